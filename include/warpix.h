@@ -1,0 +1,357 @@
+/* warpix: images from files or memory straight into GPU arrays.
+ *
+ * Conventions
+ * - Every function is thread-safe. None prints or exits.
+ * - A function that can fail returns a wpx_status and, if `error` is not NULL, describes the
+ *   failure there. Its other results are then unset, and the caller owns nothing new.
+ * - A struct that starts with `struct_size` can grow in later releases. Zero it, then set that
+ *   field to its sizeof; WPX_INIT does both. Zero always means the default.
+ * - A stream is a CUstream or cudaStream_t of the device's primary context. NULL means none, so
+ *   name CUDA's default stream as WPX_STREAM_LEGACY.
+ * - CUDA starts only when a call needs a GPU. The driver is libcuda.so.1, or the file that the
+ *   environment variable WARPIX_CUDA_DRIVER names.
+ */
+#ifndef WARPIX_H
+#define WARPIX_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define WPX_VERSION "0.1.0"
+#define WPX_API __attribute__((visibility("default")))
+
+/* wpx_read_options options = WPX_INIT(wpx_read_options); */
+#define WPX_INIT(type) {sizeof(type)}
+
+/* The version of the library that is loaded. */
+WPX_API const char *wpx_version(void);
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+typedef enum wpx_status {
+    WPX_OK = 0,
+    WPX_ERROR_ARGUMENT = 1,    /* an option or a destination is wrong, or does not fit the image */
+    WPX_ERROR_CORRUPT = 2,     /* the file is empty, truncated or damaged */
+    WPX_ERROR_UNSUPPORTED = 3, /* another format, or a variant that we do not decode */
+    WPX_ERROR_LIMIT = 4,       /* the pixel limit, the scan limit or the scratch cap */
+    WPX_ERROR_SOURCE = 5,      /* the bytes could not be read; see os_error */
+    WPX_ERROR_DEVICE = 6,      /* no usable GPU, a failed CUDA call, or GPU memory ran out */
+    WPX_ERROR_MEMORY = 7,      /* host memory ran out */
+    WPX_ERROR_CANCELLED = 8,   /* a callback stopped the call, or stop_on_error did */
+    WPX_ERROR_INDEX = 9        /* an index lies outside the array */
+} wpx_status;
+
+typedef struct wpx_error {
+    wpx_status status;
+    int os_error;       /* errno where the system refused, else 0 */
+    char message[1016]; /* "source: cause"; holds a path's bytes, so it may not be UTF-8 */
+} wpx_error;
+
+/* ---- Devices and streams --------------------------------------------------------------------- */
+
+typedef enum wpx_device_kind {
+    WPX_DEVICE_AUTO = 0, /* the current GPU if it is usable, else the CPU */
+    WPX_DEVICE_CPU = 1,
+    WPX_DEVICE_CUDA = 2
+} wpx_device_kind;
+
+/* As an index: the GPU of the calling thread's current CUDA context, else GPU 0. */
+#define WPX_CURRENT_GPU (-1)
+
+typedef struct wpx_device {
+    wpx_device_kind kind;
+    int index; /* for WPX_DEVICE_CUDA */
+} wpx_device;
+
+#define WPX_STREAM_LEGACY ((void *)1)
+#define WPX_STREAM_PER_THREAD ((void *)2)
+
+/* Turns `wanted` into the CPU or a numbered, usable GPU. WPX_DEVICE_AUTO never fails: where it
+ * gives the CPU although the machine has a GPU, error->status is WPX_ERROR_DEVICE and the message
+ * says why; otherwise error->status is WPX_OK. */
+WPX_API wpx_status wpx_device_resolve(wpx_device wanted, wpx_device *device, wpx_error *error);
+
+/* The GPU that holds `pointer`, or the CPU for memory that is not a GPU's. Starts CUDA. */
+WPX_API wpx_status wpx_device_of_pointer(const void *pointer, wpx_device *device, wpx_error *error);
+
+/* Lends a non-blocking stream, for callers that have no CUDA runtime of their own: hand it to a
+ * DLPack producer, then name it in a wpx_view. Release it after the call that used it. */
+WPX_API wpx_status wpx_stream_acquire(wpx_device device, void **stream, wpx_error *error);
+WPX_API void wpx_stream_release(wpx_device device, void *stream);
+
+typedef struct wpx_system_info {
+    size_t struct_size;
+    int threads;              /* that decode and stage; WARPIX_THREADS overrides the core count */
+    const char *jpeg_library; /* name and version */
+    bool jpeg_deep;           /* whether it decodes 12-bit and lossless files */
+    bool jpeg_arithmetic;     /* whether it decodes arithmetic coding */
+    const char *kernel_architectures; /* that the embedded kernels were built for */
+    int driver_version;               /* CUDA's, such as 13000; 0 without a driver */
+    int gpu_count;
+} wpx_system_info;
+
+/* Fills `info` in any case. WPX_ERROR_DEVICE says why gpu_count is 0. Starts CUDA. */
+WPX_API wpx_status wpx_get_system_info(wpx_system_info *info, wpx_error *error);
+
+typedef struct wpx_gpu_info {
+    size_t struct_size;
+    char name[128];
+    int compute_major, compute_minor;
+    uint64_t memory_bytes;
+} wpx_gpu_info;
+
+/* Describes a GPU. wpx_device_resolve says whether our kernels run on it. */
+WPX_API wpx_status wpx_get_gpu_info(int index, wpx_gpu_info *info, wpx_error *error);
+
+/* ---- Scratch memory --------------------------------------------------------------------------
+ * Scratch is the GPU memory and the pinned host memory that decoding works in, counted together
+ * over all GPUs. It is kept between calls and never grows past the limit (default 1 GiB).
+ * Concurrent calls wait for it. Results are not scratch. */
+
+WPX_API size_t wpx_scratch_limit(void);
+/* At least 1 MiB. Idle scratch above the new limit is freed, and the rest when its call ends. */
+WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
+/* The bytes held now. */
+WPX_API size_t wpx_scratch_size(void);
+/* Gives idle scratch, and the GPU memory of released arrays, back to the system. */
+WPX_API void wpx_release_scratch(void);
+
+/* ---- Arrays ---------------------------------------------------------------------------------- */
+
+typedef enum wpx_dtype {
+    WPX_DTYPE_DEFAULT = 0,
+    WPX_UINT8 = 1,
+    WPX_INT8 = 2,
+    WPX_UINT16 = 3,
+    WPX_INT16 = 4,
+    WPX_UINT32 = 5,
+    WPX_INT32 = 6,
+    WPX_UINT64 = 7,
+    WPX_INT64 = 8,
+    WPX_FLOAT16 = 9,
+    WPX_BFLOAT16 = 10,
+    WPX_FLOAT32 = 11,
+    WPX_FLOAT64 = 12,
+    /* Arrays can hold these three; pixels are not converted to them. */
+    WPX_BOOL = 13,
+    WPX_COMPLEX64 = 14,
+    WPX_COMPLEX128 = 15
+} wpx_dtype;
+
+/* Bytes per element and NumPy's name; 0 and NULL for a value that is no dtype. */
+WPX_API size_t wpx_dtype_size(wpx_dtype dtype);
+WPX_API const char *wpx_dtype_name(wpx_dtype dtype);
+
+#define WPX_MAX_DIMS 16
+
+/* Describes memory without owning it. */
+typedef struct wpx_view {
+    void *data;        /* element [0, 0, ...]; it and the strides are multiples of the element size */
+    wpx_device device; /* the CPU or a numbered GPU */
+    void *stream;      /* where the owner's unfinished work on this memory is queued, or NULL */
+    wpx_dtype dtype;
+    int ndim;
+    int64_t shape[WPX_MAX_DIMS];
+    int64_t strides[WPX_MAX_DIMS]; /* in bytes; may be negative */
+} wpx_view;
+
+typedef enum wpx_route {
+    WPX_ROUTE_NONE = 0,  /* not decoded: a wrapped array, or a failed image */
+    WPX_ROUTE_GPU = 1,   /* our kernels did everything */
+    WPX_ROUTE_CPU = 2,   /* a codec library decoded it */
+    WPX_ROUTE_HYBRID = 3 /* entropy decoding on the CPU, the rest on the GPU */
+} wpx_route;
+
+/* "gpu", "cpu" or "hybrid"; NULL otherwise. */
+WPX_API const char *wpx_route_name(wpx_route route);
+
+/* A counted reference to finished data: no stream has to wait for it. Each function that yields
+ * an array gives the caller one reference. */
+typedef struct wpx_array wpx_array;
+
+/* Valid for as long as the array is. */
+WPX_API const wpx_view *wpx_array_view(const wpx_array *array);
+WPX_API wpx_route wpx_array_route(const wpx_array *array);
+WPX_API wpx_array *wpx_array_retain(wpx_array *array);
+/* Accepts NULL. Never blocks on the GPU; safe on any thread, in a forked child and at exit. */
+WPX_API void wpx_array_release(wpx_array *array);
+
+/* Says that `stream` may still use the array when the last reference goes. Its memory is then
+ * reused only after the work queued by that time. The stream may be destroyed before that. */
+WPX_API void wpx_array_use_on_stream(wpx_array *array, void *stream);
+
+/* Wraps the caller's memory, after waiting for view->stream. On success `release(user)`, if not
+ * NULL, is called once, on whichever thread drops the last reference. */
+WPX_API wpx_status wpx_array_wrap(const wpx_view *view, void (*release)(void *user), void *user,
+                                  wpx_array **array, wpx_error *error);
+
+/* A C-ordered copy on `device`, aligned to 256 bytes, with the same route. */
+WPX_API wpx_status wpx_array_copy(const wpx_array *array, wpx_device device, wpx_array **copy,
+                                  wpx_error *error);
+
+typedef enum wpx_index_kind {
+    WPX_INDEX_SLICE = 0,    /* start:stop:step as in Python; WPX_INDEX_OPEN for an omitted part */
+    WPX_INDEX_INTEGER = 1,  /* start, negative from the end; drops the axis */
+    WPX_INDEX_ELLIPSIS = 2, /* as many whole axes as the others leave */
+    WPX_INDEX_NEW_AXIS = 3
+} wpx_index_kind;
+
+#define WPX_INDEX_OPEN INT64_MIN
+
+typedef struct wpx_index {
+    wpx_index_kind kind;
+    int64_t start, stop, step;
+} wpx_index;
+
+/* NumPy's basic indexing. The result shares the array's memory. */
+WPX_API wpx_status wpx_array_index(const wpx_array *array, const wpx_index *index, size_t count,
+                                   wpx_array **part, wpx_error *error);
+
+/* ---- Sources --------------------------------------------------------------------------------- */
+
+/* One encoded file: `path`, or else `size` bytes of host memory at `data`. The format is told by
+ * content. All that it points to must stay unchanged until the call, or its job, has ended. */
+typedef struct wpx_source {
+    size_t struct_size;
+    const char *path;
+    const void *data;
+    size_t size;
+    const char *name; /* for messages; default: the path, else the position in the batch */
+} wpx_source;
+
+typedef struct wpx_info {
+    size_t struct_size;
+    const char *format;      /* "jpeg"; these strings are static */
+    const char *compression; /* "baseline", "extended", "progressive" or "lossless", the last
+                                three also with "-arithmetic" appended */
+    char axes[WPX_MAX_DIMS + 1]; /* "YX" or "YXS" */
+    wpx_dtype dtype;
+    int ndim;
+    int64_t shape[WPX_MAX_DIMS]; /* what a read without options gives */
+    int bits;                    /* per sample */
+    int orientation;             /* EXIF's 1 to 8; 1 where the file has none */
+    uint64_t page_count;
+} wpx_info;
+
+/* Reads headers only, and starts no CUDA. */
+WPX_API wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *error);
+
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+typedef enum wpx_mode {
+    WPX_MODE_DEFAULT = 0, /* as Pillow opens it: grey, RGB or CMYK */
+    WPX_MODE_L = 1,
+    WPX_MODE_RGB = 2,
+    WPX_MODE_RGBA = 3
+} wpx_mode;
+
+typedef enum wpx_layout {
+    WPX_LAYOUT_DEFAULT = 0, /* HWC, but one channel gives HW */
+    WPX_LAYOUT_HWC = 1,
+    WPX_LAYOUT_CHW = 2
+} wpx_layout;
+
+typedef enum wpx_scaling {
+    WPX_SCALE_DEFAULT = 0, /* WPX_SCALE_UNIT if there is a mean or std, else WPX_SCALE_NONE */
+    WPX_SCALE_NONE = 1,
+    WPX_SCALE_UNIT = 2,  /* divide by 2^bits - 1 */
+    WPX_SCALE_FACTOR = 3 /* multiply by scale_factor */
+} wpx_scaling;
+
+#define WPX_DEFAULT_MAX_PIXELS ((uint64_t)1 << 30)
+#define WPX_DEFAULT_MAX_SCANS 1000
+
+/* The index with which `allocate` is asked for a stacked array. */
+#define WPX_STACKED SIZE_MAX
+
+/* The steps apply in this order: orient, mode, scaling, mean, std, dtype, layout. */
+typedef struct wpx_read_options {
+    size_t struct_size;
+    wpx_device device; /* default: that of `out`, else WPX_DEVICE_AUTO */
+    void *stream;      /* results are written only after the work already queued here */
+
+    bool orient; /* apply the file's orientation */
+    wpx_mode mode;
+    wpx_scaling scaling;
+    float scale_factor;
+    const float *mean; /* one value, or one per channel */
+    size_t mean_count;
+    const float *std;
+    size_t std_count;
+    wpx_dtype dtype; /* default: that of `out`, else float32 when scaling, else the file's */
+    wpx_layout layout;
+
+    bool salvage;        /* give what a damaged file still holds, and a warning */
+    bool no_fallback;    /* our kernels or an error; no effect with WPX_DEVICE_CPU */
+    uint64_t max_pixels; /* per image; UINT64_MAX for no limit */
+    uint32_t max_scans;  /* per progressive JPEG */
+
+    bool stack;         /* batches: one (N, ...) array, whose failed slots are zero */
+    bool stop_on_error; /* batches: after a failure, later images may end as WPX_ERROR_CANCELLED */
+
+    /* The caller's destination, with any strides: the image's shape for wpx_read, and (N, ...) for
+     * a batch, where it implies `stack`. Result arrays then point into it without owning it.
+     * A failed wpx_read leaves it as it was. */
+    const wpx_view *out;
+
+    /* The caller's allocator. It gets a C-ordered view, complete but for `data`, and returns that
+     * memory, or NULL to cancel the call. The memory stays the caller's, also if the image fails
+     * later, and is written only after the work that `stream` holds when this returns. */
+    void *(*allocate)(void *user, size_t index, const wpx_view *view);
+    /* Called now and then with the number of finished images; false cancels the call. */
+    bool (*progress)(void *user, size_t done, size_t count);
+    /* For both callbacks. They run on the calling thread, or on the job's after wpx_submit. */
+    void *user;
+} wpx_read_options;
+
+/* Reads one image and waits for it. `options` may be NULL. After a salvage the result is WPX_OK,
+ * while error->status is WPX_ERROR_CORRUPT and the message is the warning; after a clean read
+ * error->status is WPX_OK. */
+WPX_API wpx_status wpx_read(const wpx_source *source, const wpx_read_options *options,
+                            wpx_array **array, wpx_error *error);
+
+typedef struct wpx_batch wpx_batch;
+
+/* Reads `count` images and waits for them. A bad image is reported through the batch; the call
+ * itself fails only for wrong options, a failed device, lack of memory or a cancelling callback. */
+WPX_API wpx_status wpx_read_batch(const wpx_source *sources, size_t count,
+                                  const wpx_read_options *options, wpx_batch **batch,
+                                  wpx_error *error);
+
+/* wpx_read_batch in two halves. wpx_submit copies `sources` and `options` (but not what a source
+ * points to), notes what the streams hold, and returns at once. Call wpx_wait exactly once: it
+ * frees the job, whatever it returns. Only then may the results be used, on any stream. */
+typedef struct wpx_job wpx_job;
+WPX_API wpx_status wpx_submit(const wpx_source *sources, size_t count,
+                              const wpx_read_options *options, wpx_job **job, wpx_error *error);
+WPX_API wpx_status wpx_wait(wpx_job *job, wpx_batch **batch, wpx_error *error);
+
+WPX_API size_t wpx_batch_count(const wpx_batch *batch);
+/* How many images failed, and how many were salvaged. */
+WPX_API size_t wpx_batch_error_count(const wpx_batch *batch);
+WPX_API size_t wpx_batch_warning_count(const wpx_batch *batch);
+/* NULL where there is none. Valid for as long as the batch is. */
+WPX_API const wpx_error *wpx_batch_error(const wpx_batch *batch, size_t index);
+WPX_API const wpx_error *wpx_batch_warning(const wpx_batch *batch, size_t index);
+WPX_API wpx_route wpx_batch_route(const wpx_batch *batch, size_t index);
+
+/* One image, or that image's error. On a GPU, neighbours share allocations of up to 32 MiB, each
+ * of which is freed with its last array; wpx_array_copy detaches one. */
+WPX_API wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
+                                   wpx_error *error);
+/* The (N, ...) array of a stacked batch. Its shape is that of the first image whose header is
+ * good; without one, and without `out`, it is (N, 0, 0, 0). */
+WPX_API wpx_status wpx_batch_stacked(const wpx_batch *batch, wpx_array **array, wpx_error *error);
+/* Accepts NULL. Arrays taken from the batch stay valid. */
+WPX_API void wpx_batch_free(wpx_batch *batch);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
