@@ -1,0 +1,37 @@
+"""Fixtures that choose where a test decodes."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.environment import has_real_gpu, stand_in  # noqa: E402
+
+
+@pytest.fixture
+def cuda():
+    """The name of a device that runs our kernels: a GPU or the stand-in driver."""
+    if not (stand_in() or has_real_gpu()):
+        pytest.skip("no GPU, and WARPIX_CUDA_DRIVER does not name the stand-in driver")
+    return "cuda"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"
+
+
+@pytest.fixture
+def real_gpu():
+    if not has_real_gpu():
+        pytest.skip("needs a real GPU")
+    return "cuda"
+
+
+@pytest.fixture
+def driver():
+    """The stand-in driver's test hooks."""
+    hooks = stand_in()
+    if not hooks:
+        pytest.skip("needs the stand-in driver, named by WARPIX_CUDA_DRIVER")
+    yield hooks
+    hooks.wpx_emu_fail_call(0)

@@ -1,0 +1,1 @@
+"""What the tests share: images, a JPEG writer, the oracle and the stand-in driver."""

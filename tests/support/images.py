@@ -1,0 +1,52 @@
+"""Generated pictures, and Pillow as encoder and oracle."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+
+def picture(height, width, channels=3, seed=0):
+    """A uint8 picture with gradients, hard edges, grain, and samples at both ends of the range.
+
+    One channel gives (height, width), as Pillow has it.
+    """
+    rng = np.random.default_rng([seed, height, width, channels])
+    rows = np.arange(height, dtype=np.float32)[:, None, None]
+    columns = np.arange(width, dtype=np.float32)[None, :, None]
+    down, across, phase = rng.uniform(0.02, 0.2, (3, channels)).astype(np.float32)
+    values = 128 + 110 * np.sin(rows * down + 30 * phase) * np.cos(columns * across)
+    patches = rng.integers(-70, 71, (height // 13 + 1, width // 19 + 1, channels), np.int8)
+    values += patches.repeat(13, 0).repeat(19, 1)[:height, :width]
+    values += rng.integers(-6, 7, values.shape, np.int8)
+    pixels = values.clip(0, 255).astype(np.uint8)
+    return pixels[..., 0] if channels == 1 else pixels
+
+
+def noise(height, width, channels=3, seed=0):
+    """Uniform noise, shaped as `picture` shapes it."""
+    pixels = np.random.default_rng(seed).integers(0, 256, (height, width, channels), np.uint8)
+    return pixels[..., 0] if channels == 1 else pixels
+
+
+def to_image(array):
+    """A Pillow image of grey, RGB or, for four channels, CMYK samples."""
+    mode = {1: "L", 3: "RGB", 4: "CMYK"}[1 if array.ndim == 2 else array.shape[2]]
+    return Image.frombytes(mode, (array.shape[1], array.shape[0]), array.tobytes())
+
+
+def encode(array, file_format, **pillow_options):
+    out = io.BytesIO()
+    to_image(array).save(out, file_format, **pillow_options)
+    return out.getvalue()
+
+
+def jpeg(array, **pillow_options):
+    """The file that Pillow writes for `array`."""
+    return encode(array, "JPEG", **pillow_options)
+
+
+def pillow(data, mode=None):
+    """The pixels that Pillow reads from `data`, converted to `mode` if one is given."""
+    with Image.open(io.BytesIO(data)) as image:
+        return np.asarray(image.convert(mode) if mode else image)
