@@ -1,0 +1,80 @@
+# The common jobs; docs/building.md describes them and their variables.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+.PHONY: demo dev emu wheel gpu-bundle lint format clean setup-build setup-test \
+	test test-c test-python test-sanitize test-install
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+# The GPUs that kernels are compiled for. Tests here never run them, so one is enough for those.
+SM ?= all
+DEV_SM := $(if $(filter file,$(origin SM)),90,$(SM))
+
+CHECKED := -DWARPIX_PYTHON=ON -DWARPIX_TESTS=ON -DWARPIX_WERROR=ON \
+	-DCMAKE_BUILD_TYPE=RelWithDebInfo '-DWARPIX_CUDA_ARCHITECTURES=$(DEV_SM)'
+DEV := $(CHECKED) -DWARPIX_BUNDLE_JPEG=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O3 -g' \
+	-DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+# This one links the system's libjpeg, so that both kinds of build get tested.
+SANITIZE := $(CHECKED) -DWARPIX_SANITIZE=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -g' \
+	-DCMAKE_CXX_FLAGS_RELWITHDEBINFO=-g1
+
+STAND_IN := WARPIX_CUDA_DRIVER='$(CURDIR)/build/emu/libcuda.so.1'
+PYTEST := python -m pytest -q -n auto --maxprocesses 8
+CTEST := ctest --output-on-failure --no-tests=error
+
+demo: setup-build
+	@bash scripts/demo.sh $(FILES)
+
+dev: setup-test
+	@ln -sfn ../../build/bin/warpix .venv/bin/warpix
+	@for site in .venv/lib/python3*/site-packages; do \
+		echo '$(CURDIR)/build/python' >"$$site/warpix.pth"; done
+	@bash scripts/build.sh build all $(DEV)
+
+emu: setup-build
+	@bash scripts/build.sh build warpix_emu $(DEV)
+
+wheel: setup-build
+	@bash scripts/wheel.sh dist '$(SM)' wheel
+
+gpu-bundle: setup-build
+	@bash scripts/gpu_bundle.sh '$(SM)'
+
+test: lint test-c test-python test-sanitize test-install
+
+test-c: dev
+	$(CTEST) --test-dir build
+
+test-python: dev
+	$(STAND_IN) $(PYTEST) --ignore tests/test_install.py $(PYTEST_ARGS)
+
+# Python is not instrumented, so the runtime is preloaded, and leaks are left to the C tests.
+test-sanitize: export UBSAN_OPTIONS := print_stacktrace=1
+test-sanitize: setup-test
+	@bash scripts/build.sh build/sanitize all $(SANITIZE)
+	$(CTEST) --test-dir build/sanitize
+	PATH='$(CURDIR)/build/sanitize/bin':$$PATH PYTHONPATH='$(CURDIR)/build/sanitize/python' \
+		WARPIX_CUDA_DRIVER='$(CURDIR)/build/sanitize/emu/libcuda.so.1' \
+		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		$(PYTEST) --capture=sys --ignore tests/test_install.py \
+		--ignore-glob 'tests/test_interop*' --ignore-glob 'tests/test_bench*' $(PYTEST_ARGS)
+
+test-install: dev wheel
+	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
+		python -m pytest -q tests/test_install.py $(PYTEST_ARGS)
+
+lint: dev
+	@bash scripts/lint.sh check $(FILES)
+
+format: setup-test
+	@bash scripts/lint.sh format $(FILES)
+
+clean:
+	rm -rf build dist
+
+setup-build setup-test: setup-%:
+	@mkdir -p build
+	@flock build/.setup-lock bash scripts/setup.sh $*

@@ -1,0 +1,30 @@
+# The stand-in driver, emu/libcuda.so.1, and a program for each tests/c/test_*.c.
+
+enable_language(CXX)
+enable_testing()
+
+file(GLOB emu_sources CONFIGURE_DEPENDS tests/emu/*.c tests/emu/*.cpp)
+if(emu_sources)
+add_library(warpix_emu SHARED ${emu_sources})
+set_target_properties(warpix_emu PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY emu
+  C_VISIBILITY_PRESET default CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON)
+target_compile_definitions(warpix_emu PRIVATE WPX_EMULATED)
+# Kernels read memory through pointers of several widths, and say "#pragma unroll".
+target_compile_options(warpix_emu PRIVATE -O2 -fno-strict-aliasing -Wno-unknown-pragmas)
+target_include_directories(warpix_emu PRIVATE src include tests/emu)
+target_link_libraries(warpix_emu PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+endif()
+
+file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
+file(GLOB test_support_sources CONFIGURE_DEPENDS tests/c/*.c)
+list(FILTER test_support_sources EXCLUDE REGEX "/test_[^/]*$")
+foreach(source IN LISTS test_sources)
+  get_filename_component(name "${source}" NAME_WE)
+  add_executable(${name} "${source}" ${test_support_sources})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+  target_link_libraries(${name} PRIVATE warpix JPEG::JPEG Threads::Threads ${CMAKE_DL_LIBS} m)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "WARPIX_CUDA_DRIVER=${PROJECT_BINARY_DIR}/emu/libcuda.so.1" TIMEOUT 300)
+endforeach()

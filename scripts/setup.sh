@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# Usage: setup.sh build|test
+# Installs what is missing: system packages through apt, and all else into .venv.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+purpose=${1:?usage: setup.sh build|test}
+
+have() { command -v "$1" >/dev/null; }
+
+apt_install() {
+    local sudo=()
+    [ "$(id -u)" = 0 ] || sudo=(sudo)
+    if ! have apt-get || ! have "${sudo[0]:-apt-get}"; then
+        echo "Please install these packages, or your system's equivalents: $*" >&2
+        exit 1
+    fi
+    echo "Installing $*"
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "$@"
+}
+
+find_python() {
+    local name
+    for name in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11}; do
+        if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$name"
+            return
+        fi
+    done
+    return 1
+}
+
+install_system_packages() {
+    local missing=()
+    { have cc && have c++; } || missing+=(build-essential)
+    if [ "$purpose" = test ]; then
+        have git || missing+=(git)
+        have pkg-config || missing+=(pkg-config)
+        [ -e /usr/include/jpeglib.h ] || missing+=(libjpeg-dev)
+    fi
+    [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
+}
+
+make_venv() {
+    local python version
+    find_python >/dev/null || have python3 || apt_install python3 ca-certificates
+    # Ubuntu 22.04's python3 is 3.10.
+    find_python >/dev/null || apt_install python3.11
+    python=$(find_python) || { echo "warpix needs Python 3.11 or later" >&2; exit 1; }
+    if ! "$python" -c 'import ensurepip, os, sysconfig
+os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
+        version=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
+        apt_install "python$version-venv" "python$version-dev"
+    fi
+    "$python" -m venv .venv
+}
+
+# A copy of the list in .venv records that it is installed.
+install_requirements() {
+    local list=scripts/requirements/$1.txt record=.venv/installed-$1.txt
+    cmp -s "$list" "$record" && return
+    echo "Installing $list into .venv"
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check -r "$list"
+    cp "$list" "$record"
+}
+
+install_system_packages
+[ -x .venv/bin/pip ] || make_venv
+install_requirements build
+have nvcc || install_requirements nvcc
+[ "$purpose" != test ] || install_requirements test
