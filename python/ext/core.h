@@ -1,0 +1,152 @@
+/* What the files of the extension warpix._core share.
+ *
+ * A function that returns false or NULL has set a Python exception. All need the GIL. */
+#ifndef WARPIX_PYTHON_CORE_H
+#define WARPIX_PYTHON_CORE_H
+
+#ifndef Py_LIMITED_API
+#define Py_LIMITED_API 0x030B0000
+#endif
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <warpix.h>
+
+/* ---- helpers.c: calls into the package's Python modules ---------------------------------------
+ */
+
+typedef enum helper_module { PY_ARRAYS, PY_ERRORS, PY_FRAMEWORKS, PY_SOURCES } helper_module;
+
+/* `format` is Py_BuildValue's, and describes a tuple. */
+PyObject *call_helper(helper_module module, const char *function, const char *format, ...);
+
+/* The exception object for `error`. `of_image` marks a failure that one image may have caused. */
+PyObject *error_object(const wpx_error *error, bool of_image);
+/* These two return NULL. raise_object takes over the reference, which may be NULL. */
+PyObject *raise_object(PyObject *exception);
+PyObject *raise_error(const wpx_error *error);
+/* Raises the first value of a dict. True if it has none. */
+bool raise_first(PyObject *errors);
+/* Raises TypeError("<expectation>, not <type>"). */
+void raise_type_error(const char *expectation, PyObject *got);
+
+static inline bool wrong_type(const char *expectation, PyObject *got)
+{
+    raise_type_error(expectation, got);
+    return false;
+}
+
+bool warn_of_salvage(const wpx_error *warning);
+/* Takes what wpx_device_resolve said of the default device. Warns once per process. */
+bool warn_of_unusable_gpu(const wpx_error *reason);
+
+/* ---- options.c --------------------------------------------------------------------------------
+ */
+
+bool parse_device(PyObject *object, wpx_device *device);
+PyObject *device_name(wpx_device device);
+/* Takes an integer handle, where 0 is the legacy stream. */
+bool parse_stream(PyObject *object, void **stream);
+
+/* Takes the tuple that warpix._read builds. Call free_options whatever it returns. */
+bool parse_options(PyObject *tuple, wpx_read_options *options);
+void free_options(wpx_read_options *options);
+
+/* ---- sources.c --------------------------------------------------------------------------------
+ */
+
+/* Starts zeroed. Keeps what the sources point to alive, and at its size. */
+typedef struct source_list {
+    wpx_source *sources;
+    PyObject **owners;
+    size_t count, capacity;
+    /* NULL, or a dict from index to exception. Such a source is empty, and fails again. */
+    PyObject *failures;
+} source_list;
+
+/* Fails with the source's own error too. */
+bool gather_source(PyObject *object, source_list *list);
+bool gather_sources(PyObject *iterable, source_list *list);
+void free_sources(source_list *list);
+
+/* ---- array.c ----------------------------------------------------------------------------------
+ */
+
+typedef struct array_object {
+    PyObject base;
+    wpx_array *array;
+    wpx_route route; /* not the array's own, since it outlives pickling */
+    bool read_only;
+    PyObject *weak_references;
+} array_object;
+
+extern PyTypeObject *array_type;
+extern PyType_Spec array_spec;
+
+/* Takes over the reference to `array`, also when it fails. */
+PyObject *new_array(wpx_array *array, wpx_route route, bool read_only);
+/* wpx_array_copy without the GIL. */
+wpx_array *copy_array(const wpx_array *array, wpx_device device);
+PyObject *integer_tuple(const int64_t *values, int count);
+PyObject *route_name(wpx_route route);
+bool same_device(wpx_device a, wpx_device b);
+bool is_empty(const wpx_view *view);
+
+/* ---- index.c ----------------------------------------------------------------------------------
+ */
+
+PyObject *array_subscript(PyObject *self, PyObject *key);
+
+/* ---- dtypes.c: how other libraries spell a dtype ----------------------------------------------
+ */
+
+const char *dtype_typestr(wpx_dtype dtype);
+uint8_t dtype_dlpack_code(wpx_dtype dtype);
+/* These three give WPX_DTYPE_DEFAULT where we have no such dtype. `name` is a str. */
+wpx_dtype dtype_by_name(PyObject *name);
+wpx_dtype dtype_by_typestr(const char *typestr);
+wpx_dtype dtype_by_dlpack(uint8_t code, uint8_t bits);
+
+/* ---- export.c: our arrays to other libraries --------------------------------------------------
+ */
+
+PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *keywords);
+PyObject *array_dlpack_device(PyObject *self, PyObject *unused);
+PyObject *array_cuda_interface(PyObject *self, void *unused);
+PyObject *core_host_interface(PyObject *module, PyObject *array);
+
+/* ---- borrow.c: other libraries' arrays to us --------------------------------------------------
+ */
+
+/* Starts zeroed. */
+typedef struct borrowed {
+    wpx_view view;
+    PyObject *owner; /* keeps the memory alive */
+    bool read_only;
+    bool copied;       /* the producer gave a copy */
+    void *lent_stream; /* from wpx_stream_acquire, or NULL */
+} borrowed;
+
+/* Borrows memory to write into. `stream` is the caller's, or NULL. Call give_back whatever it
+ * returns. */
+bool borrow_destination(PyObject *object, void *stream, borrowed *memory);
+void give_back(borrowed *memory);
+PyObject *core_wrap(PyObject *module, PyObject *object);
+
+/* ---- results.c --------------------------------------------------------------------------------
+ */
+
+extern PyTypeObject *results_type;
+extern PyType_Spec results_spec;
+
+/* Takes over `batch`, also when it fails. */
+PyObject *new_results(wpx_batch *batch);
+
+/* ---- read.c -----------------------------------------------------------------------------------
+ */
+
+PyObject *core_read(PyObject *module, PyObject *args);
+PyObject *core_read_batch(PyObject *module, PyObject *args);
+PyObject *core_info(PyObject *module, PyObject *source);
+
+#endif

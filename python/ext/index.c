@@ -1,0 +1,64 @@
+/* array[key]: Python's index objects to wpx_index. */
+#include "core.h"
+
+/* The longest index that can be right: an integer for each axis, as many new ones, an ellipsis. */
+enum { MAX_INDICES = 2 * WPX_MAX_DIMS + 1 };
+
+/* Clamps, and keeps clear of WPX_INDEX_OPEN. */
+static bool parse_integer(PyObject *object, int64_t *value)
+{
+    Py_ssize_t clamped = PyNumber_AsSsize_t(object, NULL);
+    *value = clamped == WPX_INDEX_OPEN ? clamped + 1 : clamped;
+    return clamped != -1 || !PyErr_Occurred();
+}
+
+static bool parse_slice_part(PyObject *slice, const char *name, int64_t *value)
+{
+    PyObject *part = PyObject_GetAttrString(slice, name);
+    *value = WPX_INDEX_OPEN;
+    bool ok = part && (part == Py_None || parse_integer(part, value));
+    Py_XDECREF(part);
+    return ok;
+}
+
+static bool parse_index(PyObject *key, wpx_index *index)
+{
+    *index = (wpx_index){.kind = WPX_INDEX_SLICE};
+    if (PySlice_Check(key))
+        return parse_slice_part(key, "start", &index->start) &&
+               parse_slice_part(key, "stop", &index->stop) &&
+               parse_slice_part(key, "step", &index->step);
+    if (key == Py_Ellipsis || key == Py_None) {
+        index->kind = key == Py_None ? WPX_INDEX_NEW_AXIS : WPX_INDEX_ELLIPSIS;
+        return true;
+    }
+
+    /* To NumPy a bool is a mask, not 0 or 1. */
+    index->kind = WPX_INDEX_INTEGER;
+    if (!PyBool_Check(key) && parse_integer(key, &index->start))
+        return true;
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError))
+        return false;
+    PyErr_Clear();
+    return wrong_type("an index must be an integer, a slice, ... or None", key);
+}
+
+PyObject *array_subscript(PyObject *self, PyObject *key)
+{
+    const array_object *object = (array_object *)self;
+    bool several = PyTuple_Check(key);
+    Py_ssize_t count = several ? PyTuple_Size(key) : 1;
+    if (count > MAX_INDICES)
+        return PyErr_Format(PyExc_IndexError, "too many indices: %zd", count);
+
+    wpx_index indices[MAX_INDICES];
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!parse_index(several ? PyTuple_GetItem(key, i) : key, &indices[i]))
+            return NULL;
+
+    wpx_array *part;
+    wpx_error error;
+    if (wpx_array_index(object->array, indices, (size_t)count, &part, &error) != WPX_OK)
+        return raise_error(&error);
+    return new_array(part, object->route, object->read_only);
+}

@@ -1,0 +1,233 @@
+/* read, read_batch and info: one library call each, made without the GIL. */
+#include "core.h"
+
+#include <time.h>
+
+/* Taking the GIL back can cost a switch interval (5 ms), so signals are checked this seldom. */
+#define SIGNAL_INTERVAL_NS 100000000
+
+typedef struct read_call {
+    wpx_read_options options;
+    source_list list;
+    borrowed out;
+    PyObject *allocate;    /* allocate(index, shape, dtype name) -> address */
+    PyThreadState *thread; /* while the GIL is released */
+    int64_t next_signal_check;
+    bool raised; /* a callback left an exception */
+    wpx_error device_warning;
+} read_call;
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static bool on_progress(void *user, size_t done, size_t count)
+{
+    (void)done;
+    (void)count;
+    read_call *call = user;
+    if (!call->raised && now_ns() >= call->next_signal_check) {
+        PyEval_RestoreThread(call->thread);
+        call->raised = PyErr_CheckSignals() != 0;
+        call->thread = PyEval_SaveThread();
+        call->next_signal_check = now_ns() + SIGNAL_INTERVAL_NS;
+    }
+    return !call->raised;
+}
+
+static void *on_allocate(void *user, size_t index, const wpx_view *view)
+{
+    /* Frameworks give an empty array the address 0, which would cancel the call. */
+    static _Alignas(256) char nothing[1];
+
+    read_call *call = user;
+    if (call->raised)
+        return NULL;
+
+    PyEval_RestoreThread(call->thread);
+    PyObject *address = PyObject_CallFunction(
+        call->allocate, "nNs", index == WPX_STACKED ? (Py_ssize_t)-1 : (Py_ssize_t)index,
+        integer_tuple(view->shape, view->ndim), wpx_dtype_name(view->dtype));
+    void *data = address ? PyLong_AsVoidPtr(address) : NULL;
+    Py_XDECREF(address);
+    call->raised = PyErr_Occurred() != NULL;
+    call->thread = PyEval_SaveThread();
+
+    return !call->raised && is_empty(view) ? nothing : data;
+}
+
+static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)
+{
+    call->options.user = call;
+    call->options.progress = on_progress;
+    if (allocate != Py_None) {
+        call->allocate = allocate;
+        call->options.allocate = on_allocate;
+    }
+    if (out == Py_None)
+        return true;
+    call->options.out = &call->out.view;
+    return borrow_destination(out, call->options.stream, &call->out);
+}
+
+/* Releases the GIL. The default device is resolved here, to learn why it may be the CPU. */
+static void enter_library(read_call *call)
+{
+    wpx_read_options *options = &call->options;
+    call->thread = PyEval_SaveThread();
+    if (options->device.kind == WPX_DEVICE_AUTO && !options->out && !options->no_fallback)
+        wpx_device_resolve(options->device, &options->device, &call->device_warning);
+    call->next_signal_check = now_ns() + SIGNAL_INTERVAL_NS;
+}
+
+static bool leave_library(read_call *call)
+{
+    PyEval_RestoreThread(call->thread);
+    return !call->raised && warn_of_unusable_gpu(&call->device_warning);
+}
+
+static void end_call(read_call *call)
+{
+    give_back(&call->out);
+    free_sources(&call->list);
+    free_options(&call->options);
+}
+
+/* With `out` or `allocate` the memory is not ours to hand out, so the result is None. */
+static PyObject *run_read(read_call *call)
+{
+    wpx_array *array = NULL;
+    wpx_error error;
+    enter_library(call);
+    wpx_status status = wpx_read(call->list.sources, &call->options, &array, &error);
+    bool ok = leave_library(call);
+
+    if (status != WPX_OK)
+        return ok ? raise_object(error_object(&error, true)) : NULL;
+    if (ok && error.status != WPX_OK)
+        ok = warn_of_salvage(&error);
+    if (ok && !call->options.out && !call->allocate)
+        return new_array(array, wpx_array_route(array), false);
+    wpx_array_release(array);
+    return ok ? Py_NewRef(Py_None) : NULL;
+}
+
+PyObject *core_read(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *source, *options, *out, *allocate;
+    if (!PyArg_UnpackTuple(args, "read", 4, 4, &source, &options, &out, &allocate))
+        return NULL;
+
+    read_call call = {0};
+    PyObject *result = NULL;
+    if (parse_options(options, &call.options) && gather_source(source, &call.list) &&
+        set_destination(&call, out, allocate))
+        result = run_read(&call);
+    end_call(&call);
+    return result;
+}
+
+/* A source that failed before the call has a better error than the library's "empty". */
+static PyObject *item_error(const read_call *call, PyObject *index, const wpx_error *error)
+{
+    PyObject *early = call->list.failures ? PyDict_GetItem(call->list.failures, index) : NULL;
+    return early ? Py_NewRef(early) : error_object(error, true);
+}
+
+/* A dict from index to exception, in order. With stop_on_error it holds the first real one. */
+static PyObject *batch_errors(const read_call *call, const wpx_batch *batch)
+{
+    PyObject *errors = PyDict_New();
+    size_t count = wpx_batch_error_count(batch) ? wpx_batch_count(batch) : 0;
+    for (size_t i = 0; errors && i < count; i++) {
+        const wpx_error *error = wpx_batch_error(batch, i);
+        if (!error || error->status == WPX_ERROR_CANCELLED)
+            continue;
+        PyObject *index = PyLong_FromSize_t(i);
+        PyObject *exception = index ? item_error(call, index, error) : NULL;
+        if (!exception || PyDict_SetItem(errors, index, exception) != 0)
+            Py_CLEAR(errors);
+        Py_XDECREF(index);
+        Py_XDECREF(exception);
+        if (call->options.stop_on_error)
+            break;
+    }
+    return errors;
+}
+
+static bool warn_of_salvaged(const wpx_batch *batch)
+{
+    size_t count = wpx_batch_warning_count(batch) ? wpx_batch_count(batch) : 0;
+    for (size_t i = 0; i < count; i++) {
+        const wpx_error *warning = wpx_batch_warning(batch, i);
+        if (warning && !warn_of_salvage(warning))
+            return false;
+    }
+    return true;
+}
+
+static PyObject *run_batch(read_call *call)
+{
+    wpx_batch *batch = NULL;
+    wpx_error error;
+    enter_library(call);
+    wpx_status status =
+        wpx_read_batch(call->list.sources, call->list.count, &call->options, &batch, &error);
+    bool ok = leave_library(call);
+    if (status != WPX_OK)
+        return ok ? raise_error(&error) : NULL;
+
+    PyObject *errors = ok ? batch_errors(call, batch) : NULL;
+    if (errors && (!call->options.stop_on_error || raise_first(errors)) && warn_of_salvaged(batch))
+        return Py_BuildValue("NN", new_results(batch), errors);
+    Py_XDECREF(errors);
+    wpx_batch_free(batch);
+    return NULL;
+}
+
+PyObject *core_read_batch(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *sources, *options, *out, *allocate;
+    int stack, collect;
+    if (!PyArg_ParseTuple(args, "OOOOpp", &sources, &options, &out, &allocate, &stack, &collect))
+        return NULL;
+
+    read_call call = {0};
+    PyObject *result = NULL;
+    if (parse_options(options, &call.options) && gather_sources(sources, &call.list) &&
+        set_destination(&call, out, allocate)) {
+        call.options.stack = stack;
+        call.options.stop_on_error = !collect;
+        result = run_batch(&call);
+    }
+    end_call(&call);
+    return result;
+}
+
+PyObject *core_info(PyObject *module, PyObject *source)
+{
+    (void)module;
+    source_list list = {0};
+    PyObject *result = NULL;
+    if (gather_source(source, &list)) {
+        wpx_info info = {.struct_size = sizeof info};
+        wpx_error error;
+        PyThreadState *thread = PyEval_SaveThread();
+        wpx_status status = wpx_get_info(list.sources, &info, &error);
+        PyEval_RestoreThread(thread);
+        if (status == WPX_OK)
+            result = Py_BuildValue("sNssKsi", info.format, integer_tuple(info.shape, info.ndim),
+                                   wpx_dtype_name(info.dtype), info.axes,
+                                   (unsigned long long)info.page_count, info.compression,
+                                   info.orientation);
+        else
+            raise_error(&error);
+    }
+    free_sources(&list);
+    return result;
+}

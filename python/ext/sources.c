@@ -1,0 +1,175 @@
+/* Python objects to wpx_source. Bytes, paths and plain buffers never enter Python code; the rest
+ * goes through warpix._sources. */
+#include "core.h"
+
+#include <string.h>
+
+static bool reserve(source_list *list, size_t capacity)
+{
+    wpx_source *sources = PyMem_Realloc(list->sources, capacity * sizeof *sources);
+    if (sources)
+        list->sources = sources;
+    void *owners = PyMem_Realloc((void *)list->owners, capacity * sizeof(PyObject *));
+    if (owners)
+        list->owners = (PyObject **)owners;
+    if (!sources || !owners) {
+        PyErr_NoMemory();
+        return false;
+    }
+    list->capacity = capacity;
+    return true;
+}
+
+/* Takes over `owner`. There is always room: see gather_sources. */
+static bool append(source_list *list, wpx_source source, PyObject *owner)
+{
+    source.struct_size = sizeof source;
+    list->sources[list->count] = source;
+    list->owners[list->count++] = owner;
+    return true;
+}
+
+static bool add_failure(source_list *list, PyObject *exception)
+{
+    if (!list->failures)
+        list->failures = PyDict_New();
+    PyObject *index = list->failures ? PyLong_FromSize_t(list->count) : NULL;
+    bool ok = index && PyDict_SetItem(list->failures, index, exception) == 0;
+    Py_XDECREF(index);
+    return ok && append(list, (wpx_source){.data = ""}, NULL);
+}
+
+static bool add_bytes(source_list *list, PyObject *bytes)
+{
+    char *data;
+    Py_ssize_t size;
+    return PyBytes_AsStringAndSize(bytes, &data, &size) == 0 &&
+           append(list, (wpx_source){.data = data, .size = (size_t)size}, Py_NewRef(bytes));
+}
+
+/* `path` is str or bytes. */
+static bool add_path(source_list *list, PyObject *path)
+{
+    PyObject *encoded = PyBytes_Check(path) ? Py_NewRef(path) : PyUnicode_EncodeFSDefault(path);
+    if (!encoded) {
+        if (!PyErr_ExceptionMatches(PyExc_UnicodeError))
+            return false;
+        PyErr_Clear();
+    }
+    const char *text = encoded ? PyBytes_AsString(encoded) : NULL;
+
+    if (!text || strlen(text) != (size_t)PyBytes_Size(encoded) || strstr(text, "://")) {
+        PyObject *error = call_helper(PY_SOURCES, "path_error", "(O)", path);
+        if (error != Py_None) {
+            bool ok = error && add_failure(list, error);
+            Py_XDECREF(error);
+            Py_XDECREF(encoded);
+            return ok;
+        }
+        Py_DECREF(error);
+    }
+    return append(list, (wpx_source){.path = text}, encoded);
+}
+
+/* Adds `object` if it is a flat run of unsigned bytes. The memoryview that we keep stops its owner
+ * from resizing or closing it. Sets no exception. */
+static bool try_buffer(source_list *list, PyObject *object)
+{
+    PyObject *lock = PyMemoryView_FromObject(object);
+    Py_buffer buffer;
+    if (!lock || PyObject_GetBuffer(lock, &buffer, PyBUF_ND | PyBUF_FORMAT) != 0) {
+        PyErr_Clear();
+        Py_XDECREF(lock);
+        return false;
+    }
+    bool flat = buffer.ndim == 1 && strcmp(buffer.format, "B") == 0;
+    wpx_source source = {.data = buffer.len ? buffer.buf : "", .size = (size_t)buffer.len};
+    PyBuffer_Release(&buffer);
+    if (flat)
+        return append(list, source, lock);
+    Py_DECREF(lock);
+    return false;
+}
+
+/* warpix._sources.load gives an exception, or flat bytes and a name that may be None. */
+static bool add_loaded(source_list *list, PyObject *loaded)
+{
+    if (!PyTuple_Check(loaded))
+        return add_failure(list, loaded);
+
+    PyObject *content;
+    const char *name;
+    if (!PyArg_ParseTuple(loaded, "Oz", &content, &name))
+        return false;
+    if (!try_buffer(list, content))
+        return wrong_type("a source must give bytes", content);
+
+    size_t last = list->count - 1;
+    PyObject *both = PyTuple_Pack(2, list->owners[last], loaded);
+    if (!both)
+        return false;
+    Py_DECREF(list->owners[last]);
+    list->owners[last] = both;
+    list->sources[last].name = name;
+    return true;
+}
+
+static bool add_source(source_list *list, PyObject *object, bool in_batch)
+{
+    if (PyBytes_CheckExact(object))
+        return add_bytes(list, object);
+    if (PyUnicode_Check(object))
+        return add_path(list, object);
+    if (PyObject_CheckBuffer(object) && try_buffer(list, object))
+        return true;
+
+    bool is_path = PyObject_HasAttrString((PyObject *)Py_TYPE(object), "__fspath__");
+    PyObject *plain = is_path ? PyOS_FSPath(object)
+                              : call_helper(PY_SOURCES, "load", "(On)", object,
+                                            in_batch ? (Py_ssize_t)list->count : (Py_ssize_t)-1);
+    if (!plain)
+        return false;
+    bool ok = is_path ? add_path(list, plain) : add_loaded(list, plain);
+    Py_DECREF(plain);
+    return ok;
+}
+
+bool gather_source(PyObject *object, source_list *list)
+{
+    return reserve(list, 1) && add_source(list, object, false) &&
+           (!list->failures || raise_first(list->failures));
+}
+
+/* Each item is taken as it comes, since a generator may close a file once it has yielded it. */
+bool gather_sources(PyObject *iterable, source_list *list)
+{
+    bool sized = PyList_CheckExact(iterable) || PyTuple_CheckExact(iterable);
+    PyObject *iterator =
+        sized ? PyObject_GetIter(iterable) : call_helper(PY_SOURCES, "iterate", "(O)", iterable);
+    if (!iterator)
+        return false;
+
+    bool ok = reserve(list, sized ? (size_t)PyObject_Size(iterable) + 1 : 64);
+    while (ok) {
+        PyObject *item = PyIter_Next(iterator);
+        if (!item) {
+            ok = !PyErr_Occurred();
+            break;
+        }
+        if (list->count == list->capacity)
+            ok = PyErr_CheckSignals() == 0 && reserve(list, 2 * list->capacity);
+        ok = ok && add_source(list, item, true);
+        Py_DECREF(item);
+    }
+    Py_DECREF(iterator);
+    return ok;
+}
+
+void free_sources(source_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        Py_XDECREF(list->owners[i]);
+    Py_XDECREF(list->failures);
+    PyMem_Free(list->sources);
+    PyMem_Free((void *)list->owners);
+}

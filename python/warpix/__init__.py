@@ -1,0 +1,46 @@
+"""Decode JPEG files straight into GPU arrays.
+
+>>> import warpix as wx
+>>> image = wx.read("cat.jpg")  # a wx.Array, on the GPU if there is one
+>>> tensors = wx.read_batch(paths, mode="RGB", layout="CHW", to="torch")
+"""
+
+from . import _core
+from ._arrays import asarray
+from ._batch import Batch
+from ._core import Array, release_scratch, scratch_limit, scratch_size, set_scratch_limit
+from ._errors import (
+    CorruptError,
+    DeviceError,
+    Error,
+    LimitError,
+    SalvageWarning,
+    SourceError,
+    UnsupportedError,
+)
+from ._info import Info, info
+from ._read import read, read_batch
+
+__version__: str = _core.VERSION
+
+__all__ = [
+    "Array",
+    "Batch",
+    "CorruptError",
+    "DeviceError",
+    "Error",
+    "Info",
+    "LimitError",
+    "SalvageWarning",
+    "SourceError",
+    "UnsupportedError",
+    "__version__",
+    "asarray",
+    "info",
+    "read",
+    "read_batch",
+    "release_scratch",
+    "scratch_limit",
+    "scratch_size",
+    "set_scratch_limit",
+]

@@ -1,0 +1,96 @@
+from collections.abc import Callable, Iterator
+from types import EllipsisType
+from typing import Any, SupportsIndex, TypeAlias, final
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+VERSION: str
+MAX_PIXELS: int
+MAX_SCANS: int
+
+_Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
+
+# (index or -1 for the stack, shape, dtype name) -> address
+_Allocate: TypeAlias = Callable[[int, tuple[int, ...], str], int]
+
+@final
+class Array:
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def device(self) -> str: ...
+    @property
+    def route(self) -> str | None: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+    def numpy(self) -> NDArray[Any]: ...
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> NDArray[Any]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Array]: ...
+    def __getitem__(self, key: _Index | tuple[_Index, ...], /) -> Array: ...
+    def _repr_png_(self) -> bytes | None: ...
+
+@final
+class Results:
+    """A finished batch. Its arrays own their memory only without `out` and `allocate`."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Array | None]: ...
+    def __getitem__(self, index: int, /) -> Array | None: ...
+    def routes(self) -> list[str | None]: ...
+    def stacked(self) -> Array: ...
+
+def read(
+    source: object, options: tuple[object, ...], out: object, allocate: _Allocate | None, /
+) -> Any:
+    """An Array; None if `out` or `allocate` gave the memory."""
+
+def read_batch(
+    sources: object,
+    options: tuple[object, ...],
+    out: object,
+    allocate: _Allocate | None,
+    stack: bool,
+    collect: bool,
+    /,
+) -> tuple[Results, dict[int, Exception]]:
+    """The results and their errors. Unless `collect` is set, the first error is raised."""
+
+def info(source: object, /) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
+    """The fields of an Info, with the dtype by name."""
+
+def resolve(device: object, /) -> str:
+    """'cpu' or 'cuda:N' for the option `device`, which may be None."""
+
+def wrap(array: object, /) -> Array:
+    """Share another library's array, once its queued work has finished."""
+
+def move(array: Array, device: object, /) -> Array:
+    """`array` itself if it is on `device`, else a copy there."""
+
+def restore(array: Array, device: object, route: str | None, /) -> Array:
+    """A copy on `device` that has `route`."""
+
+def host_interface(array: Array, /) -> dict[str, Any]:
+    """NumPy's __array_interface__ for an array on the CPU."""
+
+def scratch_limit() -> int: ...
+def set_scratch_limit(size: SupportsIndex, /) -> None: ...
+def scratch_size() -> int: ...
+def release_scratch() -> None: ...

@@ -1,0 +1,102 @@
+"""The exceptions and warnings, and which status of the C library becomes which."""
+
+import errno
+import sys
+import warnings
+from types import FrameType
+
+
+class Error(Exception):
+    """An image could not be read. The message names the source and the cause."""
+
+    __module__ = "warpix"
+
+
+class CorruptError(Error):
+    """The file is empty, truncated or damaged."""
+
+    __module__ = "warpix"
+
+
+class UnsupportedError(Error):
+    """The source is of a format, a variant or a kind that warpix does not read."""
+
+    __module__ = "warpix"
+
+
+class LimitError(Error):
+    """The image exceeds max_pixels, max_scans or the scratch limit."""
+
+    __module__ = "warpix"
+
+
+class SourceError(Error, OSError):
+    """The source's bytes could not be read. `errno` is set where the system refused."""
+
+    __module__ = "warpix"
+
+    def __str__(self) -> str:
+        return self.strerror or super().__str__()
+
+
+class DeviceError(Error):
+    """There is no usable GPU, a CUDA call failed, or GPU memory ran out."""
+
+    __module__ = "warpix"
+
+
+class SalvageWarning(UserWarning):
+    """With salvage=True, a damaged file gave what it still holds."""
+
+    __module__ = "warpix"
+
+
+class MissingFileError(SourceError, FileNotFoundError):
+    """The path names no file."""
+
+
+class MismatchError(Error, ValueError):
+    """The options, `out` or the rest of the stack do not fit this image."""
+
+
+# wpx_status
+_ARGUMENT, _SOURCE = 1, 5
+_CLASSES: dict[int, type[Exception]] = {
+    _ARGUMENT: ValueError,
+    2: CorruptError,
+    3: UnsupportedError,
+    4: LimitError,
+    6: DeviceError,
+    7: MemoryError,
+    9: IndexError,
+}
+
+
+def source_error(number: int | None, message: str) -> SourceError:
+    if not number:
+        return SourceError(message)
+    return (MissingFileError if number == errno.ENOENT else SourceError)(number, message)
+
+
+def from_status(status: int, os_error: int, message: str, of_image: bool) -> Exception:
+    if status == _SOURCE:
+        return source_error(os_error, message)
+    if status == _ARGUMENT and of_image:
+        return MismatchError(message)
+    return _CLASSES.get(status, Error)(message)
+
+
+def _warn_at_caller(message: str, category: type[Warning]) -> None:
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_of_salvage(message: str) -> None:
+    _warn_at_caller(message, SalvageWarning)
+
+
+def warn_of_unusable_gpu(reason: str) -> None:
+    _warn_at_caller(f"warpix is decoding on the CPU: {reason}", RuntimeWarning)

@@ -1,0 +1,33 @@
+"""What a file's headers say."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._types import Source
+
+
+@dataclass(frozen=True)
+class Info:
+    """An image, as read() without options would give it."""
+
+    format: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    axes: str
+    """A letter for each axis: Y for rows, X for columns, S for samples."""
+    page_count: int
+    compression: str
+    orientation: int
+    """EXIF's 1 to 8; 1 where the file has none."""
+
+
+Info.__module__ = "warpix"
+
+
+def info(source: Source) -> Info:
+    """Describe an image from its headers, without decoding it or starting CUDA."""
+    kind, shape, dtype, axes, page_count, compression, orientation = _core.info(source)
+    return Info(kind, shape, np.dtype(dtype), axes, page_count, compression, orientation)

@@ -1,0 +1,176 @@
+"""read() and read_batch()."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any, Literal
+
+from . import _core, _targets
+from ._batch import Batch, Rows
+from ._types import Device, Layout, Library, Mode, PerChannel, Source
+
+
+def read(
+    source: Source,
+    *,
+    device: Device | None = None,
+    to: Library | None = None,
+    out: object = None,
+    stream: object = None,
+    orient: bool = False,
+    mode: Mode | None = None,
+    dtype: object = None,
+    scale: bool | float | None = None,
+    mean: PerChannel | None = None,
+    std: PerChannel | None = None,
+    layout: Layout | None = None,
+    salvage: bool = False,
+    max_pixels: int | None = _core.MAX_PIXELS,
+    max_scans: int | None = _core.MAX_SCANS,
+    fallback: bool = True,
+) -> Any:
+    """Decode one image, and return it finished: no stream has to wait for it.
+
+    Without options the pixels, dtype and shape are those of `np.asarray(PIL.Image.open(source))`.
+
+    Args:
+        source: A path, bytes, a 1-D uint8 host array or a binary file.
+        device: "cuda", "cuda:1", "cpu" or a torch.device. Default: that of `out`, else the current
+            GPU, else the CPU.
+        to: Return a "torch", "cupy", "jax" or "numpy" array in place of a warpix.Array.
+        out: Fill and return this array, which may be strided.
+        stream: Write the result only after the work that is queued on this CUDA stream.
+        orient: Apply the EXIF orientation.
+        mode: Convert to "L", "RGB" or "RGBA", as Pillow does.
+        dtype: Default: that of `out`, else float32 when scaling, else the file's.
+        scale: True divides by the largest sample value (255 for 8 bits); a number multiplies.
+        mean: Then subtract this: one number, or one per channel. Implies scale=True.
+        std: Then divide by this, likewise.
+        layout: "HWC" or "CHW". The channel axis is then there even for one channel.
+        salvage: Return what a damaged file still holds, with a SalvageWarning.
+        max_pixels: Refuse a larger image. None lifts the limit.
+        max_scans: Refuse a progressive file with more scans. None lifts the limit.
+        fallback: False demands the GPU kernels, and is an error where they cannot run.
+
+    Raises:
+        warpix.Error: The image could not be read.
+        TypeError, ValueError: An argument is wrong.
+    """
+    options = (
+        device, stream, mode, layout, orient, dtype, scale, mean, std,
+        salvage, max_pixels, max_scans, fallback,
+    )  # fmt: skip
+    if to is None:
+        array = _core.read(source, options, out, None)
+        return array if out is None else out
+
+    target = _target(to, out, device, stream, fallback)
+    if isinstance(target, _targets.Converter):
+        return target.convert(_core.read(source, _aim(options, target), None, None))
+    with ExitStack() as scope:
+        target.enter(scope)
+        _core.read(source, _aim(options, target), None, target.allocate)
+    return target.arrays[0]
+
+
+def read_batch(
+    sources: Iterable[Source],
+    *,
+    on_error: Literal["raise", "collect"] = "raise",
+    stack: bool = False,
+    device: Device | None = None,
+    to: Library | None = None,
+    out: object = None,
+    stream: object = None,
+    orient: bool = False,
+    mode: Mode | None = None,
+    dtype: object = None,
+    scale: bool | float | None = None,
+    mean: PerChannel | None = None,
+    std: PerChannel | None = None,
+    layout: Layout | None = None,
+    salvage: bool = False,
+    max_pixels: int | None = _core.MAX_PIXELS,
+    max_scans: int | None = _core.MAX_SCANS,
+    fallback: bool = True,
+) -> Batch:
+    """Decode many images, of any sizes, at once. This is far faster than read() in a loop.
+
+    Args:
+        sources: Any iterable of what read() takes.
+        on_error: "raise" raises the error of the first source that fails. "collect" decodes the
+            others, and keeps the errors in Batch.errors.
+        stack: Decode into one (N, ...) array, Batch.stacked. An image of another shape than the
+            first fails, and failed slots are zero.
+        out: An (N, ...) array to fill, which becomes Batch.stacked.
+
+    The other options are those of read(), and apply to every image.
+    """
+    collect = on_error == "collect"
+    if not collect and on_error != "raise":
+        raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
+    options = (
+        device, stream, mode, layout, orient, dtype, scale, mean, std,
+        salvage, max_pixels, max_scans, fallback,
+    )  # fmt: skip
+    if to is None:
+        results, errors = _core.read_batch(sources, options, out, None, stack, collect)
+        if out is None:
+            return Batch(results, errors, results.stacked() if stack else None, results.routes)
+        return Batch(Rows(out, len(results), errors), errors, out, results.routes)
+
+    target = _target(to, out, device, stream, fallback)
+    if isinstance(target, _targets.Converter):
+        return _read_and_convert(sources, options, target, stack, collect)
+    return _read_into_allocated(sources, options, target, stack, collect)
+
+
+def _target(
+    to: Library, out: object, device: object, stream: object, fallback: bool
+) -> _targets.Converter | _targets.Allocator:
+    if out is not None:
+        raise ValueError("give either to= or out=: with out=, that array is the result")
+    return _targets.choose(to, device, stream, fallback)
+
+
+def _aim(
+    options: tuple[object, ...], target: _targets.Converter | _targets.Allocator
+) -> tuple[object, ...]:
+    return (target.device, target.stream, *options[2:])
+
+
+def _read_and_convert(
+    sources: object,
+    options: tuple[object, ...],
+    target: _targets.Converter,
+    stack: bool,
+    collect: bool,
+) -> Batch:
+    results, errors = _core.read_batch(sources, _aim(options, target), None, None, stack, collect)
+    list_routes = results.routes().copy  # lets go of `results`, whose memory may have been copied
+    if stack:
+        stacked = target.convert(results.stacked())
+        return Batch(Rows(stacked, len(results), errors), errors, stacked, list_routes)
+    items = [None if array is None else target.convert(array) for array in results]
+    return Batch(items, errors, None, list_routes)
+
+
+def _read_into_allocated(
+    sources: object,
+    options: tuple[object, ...],
+    target: _targets.Allocator,
+    stack: bool,
+    collect: bool,
+) -> Batch:
+    with ExitStack() as scope:
+        target.enter(scope)
+        results, errors = _core.read_batch(
+            sources, _aim(options, target), None, target.allocate, stack, collect
+        )
+        if stack and _targets.STACKED not in target.arrays:  # no image had a good header
+            empty = results.stacked()
+            target.allocate(_targets.STACKED, empty.shape, empty.dtype.name)
+    if stack:
+        stacked = target.arrays[_targets.STACKED]
+        return Batch(Rows(stacked, len(results), errors), errors, stacked, results.routes)
+    items = [None if index in errors else target.arrays[index] for index in range(len(results))]
+    return Batch(items, errors, None, results.routes)

@@ -1,0 +1,128 @@
+"""The sources that the extension does not take directly, and why some cannot be read."""
+
+import errno
+import io
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ._errors import Error, UnsupportedError, source_error
+
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+://)(?:[^/]*@)?([^?#]*)")
+_DLPACK_HOST_TYPES = (1, 3)  # ordinary and pinned memory
+
+
+def iterate(sources: Any) -> Iterator[object]:
+    """Iterate over a batch's sources, unless they are one source, which may be iterable too."""
+    if (
+        isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview)
+        or hasattr(sources, "read")
+        or (getattr(sources, "ndim", None) == 1 and _is_uint8(sources))
+    ):
+        raise TypeError(
+            f"read_batch takes a list of sources, not a single {type(sources).__name__}: "
+            "write read_batch([source]) or read(source)"
+        )
+    try:
+        iterator: Iterator[object] = iter(sources)
+    except TypeError:
+        raise TypeError(
+            f"read_batch takes an iterable of sources, not {type(sources).__name__}"
+        ) from None
+    return iterator
+
+
+def path_error(path: str | bytes) -> Error | None:
+    """Why `path` cannot name a file, if that is so."""
+    text = os.fsdecode(path)
+    if url := _URL.match(text):
+        # Without its password and its query, which may be a signature.
+        return UnsupportedError(
+            f"{url[1]}{url[2]}: URLs are not supported; fetch the file and pass its bytes"
+        )
+    if "\0" in text:
+        return source_error(errno.EINVAL, f"{text!r}: the path holds a NUL character")
+    try:
+        os.fsencode(text)
+    except UnicodeError:
+        return source_error(errno.EINVAL, f"{text!r}: the file system cannot encode this path")
+    return None
+
+
+def load(source: Any, index: int) -> tuple[object, str | None] | Error:
+    """Flat bytes and a name for them, or this source's own error. `index` is -1 outside a batch."""
+    label = f"source {index}" if index >= 0 else "the source"
+    if _is_on_gpu(source):
+        return UnsupportedError(
+            f"{label}: encoded bytes in GPU memory are not supported; copy them to the host"
+        )
+    if hasattr(source, "shape") and hasattr(source, "dtype"):
+        if len(source.shape) != 1 or not _is_uint8(source):
+            raise TypeError(
+                f"{label} must be a 1-D uint8 array of encoded bytes, not {source.dtype} of shape "
+                f"{tuple(source.shape)}; asarray() takes decoded pixels"
+            )
+        return np.ascontiguousarray(np.asarray(source)), None
+    if hasattr(source, "read"):
+        return _load_file(source, label)
+    try:
+        view = memoryview(source)
+    except TypeError:
+        raise TypeError(
+            f"{label} must be a path, bytes, a 1-D uint8 array or a binary file, "
+            f"not {type(source).__name__}"
+        ) from None
+    return view.tobytes(), None
+
+
+def _is_uint8(array: object) -> bool:
+    return str(getattr(array, "dtype", None)).removeprefix("torch.") == "uint8"
+
+
+def _is_on_gpu(source: Any) -> bool:
+    if hasattr(source, "__dlpack_device__"):
+        return source.__dlpack_device__()[0] not in _DLPACK_HOST_TYPES
+    return hasattr(source, "__cuda_array_interface__")
+
+
+def _load_file(file: Any, label: str) -> tuple[object, str | None] | Error:
+    name = _file_name(file)
+    text_mode = TypeError(f"{name or label} is open in text mode; open it with 'rb'")
+    if isinstance(file, io.TextIOBase):
+        raise text_mode
+    try:
+        content = _read_whole(file)
+    except MemoryError:
+        raise
+    except Exception as cause:  # a file object may be a socket or an archive, and raise anything
+        number = cause.errno if isinstance(cause, OSError) else None
+        error = source_error(number, f"{name or label}: reading failed: {cause!r}")
+        error.__cause__ = cause
+        return error
+    if isinstance(content, str):
+        raise text_mode
+    if content is None:
+        return source_error(errno.EAGAIN, f"{name or label}: the non-blocking file has no data")
+    return content, name
+
+
+def _file_name(file: object) -> str | None:
+    name = getattr(file, "name", None)
+    if not isinstance(name, str | bytes | os.PathLike):
+        return None
+    printable = os.fsdecode(name).encode(errors="backslashreplace").decode()
+    return printable.replace("\0", "\\0") or None
+
+
+def _read_whole(file: Any) -> object:
+    if not (file.seekable() if hasattr(file, "seekable") else hasattr(file, "seek")):
+        return file.read()
+    position = file.tell()
+    file.seek(0)
+    try:
+        return file.read()
+    finally:
+        file.seek(position)
