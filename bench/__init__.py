@@ -1,0 +1,1 @@
+"""Times warpix beside its peers on a GPU: `python -m bench --help`."""

@@ -1,0 +1,49 @@
+"""Runs a peer or a framework in a process of its own, where a crash costs only its own rows."""
+
+import dataclasses
+import json
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench import nvjpeg, turbo
+from bench.timing import Row
+from bench.workloads import ORDINARY
+
+CASES = ["turbo", *(f"nvjpeg:{backend}" for backend in nvjpeg.BACKENDS), "torch"]
+TIME_LIMIT = 45
+_ROW = b"row "
+
+
+def run(case: str, workload_file: Path) -> tuple[list[Row], str | None]:
+    """The rows that the case finished, and what went wrong, if anything did."""
+    command = [sys.executable, "-m", "bench.child", case, str(workload_file)]
+    root = Path(__file__).resolve().parent.parent
+    try:
+        done = subprocess.run(command, cwd=root, stdout=subprocess.PIPE, timeout=TIME_LIMIT)
+        output = done.stdout
+        problem = f"{case} ended with status {done.returncode}" if done.returncode else None
+    except subprocess.TimeoutExpired as late:
+        output, problem = late.stdout or b"", f"{case} was stopped after {TIME_LIMIT} s"
+    lines = [line.removeprefix(_ROW) for line in output.splitlines() if line.startswith(_ROW)]
+    return [Row(**json.loads(line)) for line in lines], problem
+
+
+def _rows(case: str, workloads: dict[str, list[bytes]]) -> Iterator[Row]:
+    ordinary = {name: files for name, files in workloads.items() if name in ORDINARY}
+    if case == "turbo":
+        yield from turbo.time_turbo(workloads)
+    elif case == "torch":
+        from bench import ours
+
+        for name, files in ordinary.items():
+            yield from ours.time_to_torch(name, files)
+    else:
+        yield from nvjpeg.time_backend(case.removeprefix("nvjpeg:"), ordinary)
+
+
+if __name__ == "__main__":
+    for row in _rows(sys.argv[1], pickle.loads(Path(sys.argv[2]).read_bytes())):
+        print(_ROW.decode() + json.dumps(dataclasses.asdict(row)), flush=True)
