@@ -11,7 +11,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${bundle_script}
 # The script pins the version, so a changed script gets a fresh folder.
 file(MD5 "${bundle_script}" script_hash)
 set(bundled_jpeg_folder "${PROJECT_BINARY_DIR}/libjpeg-turbo-${script_hash}")
-set(bundled_jpeg_library "${bundled_jpeg_folder}/lib/libwarpix-jpeg.so.8")
+set(bundled_jpeg_library "${bundled_jpeg_folder}/lib/libjpeg-warpix.so.8")
 
 if(NOT EXISTS "${bundled_jpeg_library}")
   execute_process(COMMAND "${Python_EXECUTABLE}" "${bundle_script}" "${bundled_jpeg_folder}"
@@ -25,5 +25,5 @@ endif()
 add_library(JPEG::JPEG SHARED IMPORTED)
 set_target_properties(JPEG::JPEG PROPERTIES
   IMPORTED_LOCATION "${bundled_jpeg_library}"
-  IMPORTED_SONAME libwarpix-jpeg.so.8
+  IMPORTED_SONAME libjpeg-warpix.so.8
   INTERFACE_INCLUDE_DIRECTORIES "${bundled_jpeg_folder}/include")

@@ -29,7 +29,7 @@ PACKAGES = {
         "c5626ea672be2e59784f9be20dc8ceb7961b8ab0053651ded2dffec64e4b8245",
     ),
 }
-LIBRARY = "libwarpix-jpeg.so.8"
+LIBRARY = "libjpeg-warpix.so.8"
 PREFIX = "warpix_private_"
 
 

@@ -23,4 +23,4 @@ show() {
 }
 show warpix doctor || true
 show warpix info "$@" | sed -n '1,12p' || true
-show warpix decode -o $demo/decoded "$@"
+show warpix decode --overwrite -o $demo/decoded "$@"

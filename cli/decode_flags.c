@@ -1,0 +1,196 @@
+/* The flags of warpix decode. */
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli.h"
+
+enum {
+    OVERWRITE = 256,
+    DEVICE,
+    NO_FALLBACK,
+    ORIENT,
+    MODE,
+    LAYOUT,
+    DTYPE,
+    SCALE,
+    MEAN,
+    STD,
+    SALVAGE,
+    MAX_PIXELS,
+    MAX_SCANS
+};
+
+static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
+                                      {"format", required_argument, NULL, 'f'},
+                                      {"overwrite", no_argument, NULL, OVERWRITE},
+                                      {"device", required_argument, NULL, DEVICE},
+                                      {"no-fallback", no_argument, NULL, NO_FALLBACK},
+                                      {"orient", no_argument, NULL, ORIENT},
+                                      {"mode", required_argument, NULL, MODE},
+                                      {"layout", required_argument, NULL, LAYOUT},
+                                      {"dtype", required_argument, NULL, DTYPE},
+                                      {"scale", optional_argument, NULL, SCALE},
+                                      {"mean", required_argument, NULL, MEAN},
+                                      {"std", required_argument, NULL, STD},
+                                      {"salvage", no_argument, NULL, SALVAGE},
+                                      {"max-pixels", required_argument, NULL, MAX_PIXELS},
+                                      {"max-scans", required_argument, NULL, MAX_SCANS},
+                                      {"help", no_argument, NULL, 'h'},
+                                      {0}};
+
+/* The position of `text` among `choices`, which are separated by "|". */
+static int parse_choice(const char *flag, const char *text, const char *choices)
+{
+    const char *choice = choices;
+    for (int position = 0;; position++) {
+        size_t length = strcspn(choice, "|");
+        if (strlen(text) == length && strncasecmp(text, choice, length) == 0)
+            return position;
+        if (!choice[length])
+            usage_error("%s takes %s, not '%s'", flag, choices, text);
+        choice += length + 1;
+    }
+}
+
+static bool read_whole_number(const char *text, uint64_t largest, uint64_t *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, 10);
+    return isdigit((unsigned char)*text) && !*end && errno == 0 && *value <= largest;
+}
+
+static uint64_t parse_limit(const char *flag, const char *text, uint64_t largest)
+{
+    uint64_t value;
+    if (!read_whole_number(text, largest, &value) || value == 0)
+        usage_error("%s takes a whole number from 1 to %" PRIu64 ", not '%s'", flag, largest, text);
+    return value;
+}
+
+static size_t parse_floats(const char *flag, const char *text, float *values, size_t capacity)
+{
+    const char *at = text;
+    for (size_t count = 0; count < capacity;) {
+        char *end;
+        values[count] = strtof(at, &end);
+        if (end == at || !isfinite(values[count++]) || (*end && *end != ','))
+            break;
+        if (!*end)
+            return count;
+        at = end + 1;
+    }
+    usage_error("%s takes a number%s, not '%s'", flag,
+                capacity > 1 ? ", or one per channel with commas between" : "", text);
+}
+
+static wpx_device parse_device(const char *text)
+{
+    uint64_t index;
+    if (strcmp(text, "cpu") == 0)
+        return (wpx_device){WPX_DEVICE_CPU};
+    if (strcmp(text, "cuda") == 0)
+        return (wpx_device){WPX_DEVICE_CUDA, WPX_CURRENT_GPU};
+    if (strncmp(text, "cuda:", 5) == 0 && read_whole_number(text + 5, INT_MAX, &index))
+        return (wpx_device){WPX_DEVICE_CUDA, (int)index};
+    usage_error("--device takes cpu, cuda or cuda:N, not '%s'", text);
+}
+
+static wpx_dtype parse_dtype(const char *text)
+{
+    for (wpx_dtype dtype = WPX_UINT8; dtype <= WPX_FLOAT64; dtype++)
+        if (npy_type_code(dtype) && strcmp(text, wpx_dtype_name(dtype)) == 0)
+            return dtype;
+    usage_error("--dtype takes uint8 to uint64, int8 to int64 or float16 to float64, not '%s'",
+                text);
+}
+
+static void apply_flag(int flag, const char *value, decode_request *request)
+{
+    wpx_read_options *read = &request->read;
+    switch (flag) {
+    case 'o':
+        if (!*value)
+            usage_error("--output needs a folder's name");
+        request->folder = value;
+        break;
+    case 'f':
+        request->save.format = FORMAT_NPY + parse_choice("--format", value, "npy|ppm");
+        break;
+    case OVERWRITE:
+        request->save.overwrite = true;
+        break;
+    case DEVICE:
+        read->device = parse_device(value);
+        break;
+    case NO_FALLBACK:
+        read->no_fallback = true;
+        break;
+    case ORIENT:
+        read->orient = true;
+        break;
+    case MODE:
+        read->mode = WPX_MODE_L + parse_choice("--mode", value, "L|RGB|RGBA");
+        break;
+    case LAYOUT:
+        read->layout = WPX_LAYOUT_HWC + parse_choice("--layout", value, "HWC|CHW");
+        break;
+    case DTYPE:
+        read->dtype = parse_dtype(value);
+        break;
+    case SCALE:
+        read->scaling = value ? WPX_SCALE_FACTOR : WPX_SCALE_UNIT;
+        if (value)
+            parse_floats("--scale", value, &read->scale_factor, 1);
+        break;
+    case MEAN:
+        read->mean = request->mean;
+        read->mean_count = parse_floats("--mean", value, request->mean, MAX_CHANNELS);
+        break;
+    case STD:
+        read->std = request->std;
+        read->std_count = parse_floats("--std", value, request->std, MAX_CHANNELS);
+        break;
+    case SALVAGE:
+        read->salvage = true;
+        break;
+    case MAX_PIXELS:
+        read->max_pixels = parse_limit("--max-pixels", value, UINT64_MAX);
+        break;
+    case MAX_SCANS:
+        read->max_scans = (uint32_t)parse_limit("--max-scans", value, UINT32_MAX);
+        break;
+    default:
+        break;
+    }
+}
+
+static void restrict_to_ppm(wpx_read_options *read)
+{
+    if (read->mode == WPX_MODE_RGBA || read->layout || read->dtype || read->scaling || read->mean ||
+        read->std)
+        usage_error("a .ppm holds plain grey or RGB pixels, so --format ppm excludes --mode RGBA, "
+                    "--layout, --dtype, --scale, --mean and --std");
+    if (read->mode == WPX_MODE_DEFAULT)
+        read->mode = WPX_MODE_RGB;
+}
+
+void parse_decode_flags(int argc, char **argv, decode_request *request)
+{
+    *request = (decode_request){.read = WPX_INIT(wpx_read_options)};
+    for (int flag; (flag = next_option(argc, argv, ":ho:f:", flags)) != -1;)
+        apply_flag(flag, optarg, request);
+    if (optind == argc)
+        usage_error("decode needs a file or a folder");
+    request->arguments = argv + optind;
+    request->argument_count = argc - optind;
+    if (request->save.format == FORMAT_PPM)
+        restrict_to_ppm(&request->read);
+}

@@ -1,0 +1,65 @@
+/* The help text, and what all commands share in reading their flags. */
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "cli.h"
+
+static const char help[] =
+    "Usage: warpix info [--json] FILE...   describe images, from their headers\n"
+    "       warpix decode [FLAGS] FILE...  decode images, on the GPU if there is one\n"
+    "       warpix doctor                  show the driver, the GPUs and the routes\n"
+    "       warpix --help | --version\n"
+    "\n"
+    "A FILE can be a folder, which stands for all images in and below it.\n"
+    "\n"
+    "Flags of decode:\n"
+    "  -o, --output DIR   save the results in DIR; without it, only decode and report\n"
+    "  -f, --format F     npy (default) or ppm\n"
+    "  --overwrite        replace files that DIR already has, unless they are inputs\n"
+    "  --device D         cpu, cuda or cuda:N\n"
+    "  --no-fallback      use the GPU kernels or fail\n"
+    "  --orient           apply the EXIF orientation\n"
+    "  --mode M           L, RGB or RGBA\n"
+    "  --layout L         HWC or CHW\n"
+    "  --dtype T          uint8, int16, float16, float32 and so on\n"
+    "  --scale[=FACTOR]   scale to 0..1, or multiply by FACTOR\n"
+    "  --mean A[,B,C]     scale to 0..1, then subtract this\n"
+    "  --std A[,B,C]      scale to 0..1, then (after --mean) divide by this\n"
+    "  --salvage          keep what a damaged file still holds, with a warning\n"
+    "  --max-pixels N     refuse larger images (default 2^30)\n"
+    "  --max-scans N      refuse progressive files with more scans (default 1000)\n"
+    "\n"
+    "Exit status: 0 if all went well, 1 if anything failed, 2 for wrong usage.\n";
+
+void show_help(void)
+{
+    fputs(help, stdout);
+    exit(EXIT_SUCCESS);
+}
+
+void usage_error(const char *format, ...)
+{
+    char message[1024];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    complain("%s (see warpix --help)", message);
+    exit(EXIT_USAGE);
+}
+
+int next_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+    int option = getopt_long(argc, argv, letters, options, NULL);
+    if (option == 'h')
+        show_help();
+    if (option == ':')
+        usage_error("%s needs a value", argv[optind - 1]);
+    /* Within a group such as -xy, optind has not moved on yet. */
+    if (option == '?' && optopt > ' ' && optopt <= '~' && optopt != 'h')
+        usage_error("%s has no flag -%c", argv[0], optopt);
+    if (option == '?')
+        usage_error("%s has no flag %s", argv[0], argv[optind - 1]);
+    return option;
+}

@@ -1,0 +1,202 @@
+"""Each way of installing warpix, used from outside the checkout. `make test-install` runs these."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.checks import assert_same
+from support.environment import CORPUS
+from support.images import jpeg, picture, pillow
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+WHEEL = os.environ.get("WARPIX_WHEEL")
+IMAGE = jpeg(picture(45, 70))
+
+pytestmark = pytest.mark.skipif(not WHEEL, reason="slow; `make test-install` sets WARPIX_WHEEL")
+
+C_PROGRAM = r"""
+#include <stdio.h>
+#include <warpix.h>
+
+int main(void)
+{
+    wpx_source source = WPX_INIT(wpx_source);
+    source.path = "a.jpg";
+    wpx_array *image;
+    wpx_read_options options = WPX_INIT(wpx_read_options);
+    options.device.kind = WPX_DEVICE_CPU;
+    if (wpx_read(&source, &options, &image, NULL) != WPX_OK)
+        return 1;
+    const wpx_view *view = wpx_array_view(image);
+    for (int64_t i = 0; i < view->shape[0] * view->strides[0]; i++)
+        printf("%02x", ((const unsigned char *)view->data)[i]);
+    wpx_array_release(image);
+    return 0;
+}
+"""
+C_PROJECT = """
+cmake_minimum_required(VERSION 3.22)
+project(user C)
+find_package(warpix 0.1 REQUIRED)
+add_executable(user user.c)
+target_link_libraries(user PRIVATE warpix::warpix)
+"""
+
+
+@pytest.fixture(autouse=True)
+def _outside_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "PYTHONPATH", "LD_LIBRARY_PATH":
+        monkeypatch.delenv(name, raising=False)
+    Path("a.jpg").write_bytes(IMAGE)
+    Path("user.c").write_text(C_PROGRAM)
+
+
+def run(*command, **env):
+    result = subprocess.run(
+        command, env=os.environ | env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert result.returncode == 0, result.stdout[-5000:]
+    return result.stdout
+
+
+def new_venv(folder):
+    run(sys.executable, "-m", "venv", folder)
+    return folder
+
+
+def assert_command_decodes(command, device):
+    run(command, "decode", "a.jpg", "-o", "out", "--device", device, "--no-fallback")
+    assert_same(np.load("out/a.npy"), pillow(IMAGE))
+
+
+def assert_package_works(venv, device):
+    script = (
+        "import numpy, warpix; print(warpix.__file__);"
+        f"numpy.save('a.npy', warpix.read('a.jpg', device='{device}', fallback=False).numpy())"
+    )
+    assert run(venv / "bin/python", "-c", script).startswith(str(venv))
+    assert_same(np.load("a.npy"), pillow(IMAGE))
+    assert_command_decodes(venv / "bin/warpix", device)
+    assert re.search("12-bit JPEG +ready", run(venv / "bin/warpix", "doctor"))
+
+
+def assert_program_decodes(program):
+    assert bytes.fromhex(run(program)) == pillow(IMAGE).tobytes()
+
+
+@pytest.fixture(scope="module")
+def wheel_venv(tmp_path_factory):
+    venv = new_venv(tmp_path_factory.mktemp("wheel"))
+    run(venv / "bin/pip", "install", "--no-compile", WHEEL, "Pillow", "pytest")
+    return venv
+
+
+@pytest.fixture
+def package(wheel_venv):
+    return next(wheel_venv.glob("lib/python*/site-packages/warpix"))
+
+
+def test_wheel_has_its_tags_types_and_licences():
+    assert re.search(r"-cp311-abi3-manylinux_2_\d+_", WHEEL)
+    with zipfile.ZipFile(WHEEL) as wheel:
+        names = {re.sub(r".*\.dist-info/", "", name) for name in wheel.namelist()}
+    assert names >= {
+        "warpix/py.typed",
+        "licenses/LICENSE",
+        "licenses/libjpeg-turbo/LICENSE.md",
+        "licenses/libjpeg-turbo/README.ijg",
+    }
+
+
+def test_wheel_works(wheel_venv, device):
+    assert_package_works(wheel_venv, device)
+
+
+def test_wheel_needs_only_the_c_library(package):
+    for binary in package / "_core.abi3.so", package / "bin/warpix":
+        needed = dict(re.findall(r"(\S+) => (\S+)", run("ldd", binary)))
+        outside = {name for name, path in needed.items() if not path.startswith(str(package))}
+        assert "libwarpix.so.0" in needed.keys() - outside
+        assert outside <= {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
+
+
+def test_wheel_exports_its_header_and_shares_no_name_with_another_libjpeg(package):
+    def symbols(library, which):
+        return set(run("nm", "-D", "--format=just-symbols", which, package / library).split())
+
+    header = (package / "include/warpix.h").read_text()
+    declared = set(re.findall(r"^WPX_API [^(]*\b(wpx_\w+)\(", header, re.MULTILINE))
+    assert symbols("lib/libwarpix.so.0", "--defined-only") == declared
+    jpeg_names = symbols("lib/libjpeg-warpix.so.8", "--defined-only")
+    jpeg_names |= symbols("lib/libwarpix.so.0", "--undefined-only")
+    assert any("jpeg_read_header" in name for name in jpeg_names)
+    assert not [name for name in jpeg_names if name.startswith("j")]
+
+
+def test_wheel_serves_c_programs(package):
+    library = package / "lib/libwarpix.so.0"
+    run("cc", "user.c", f"-I{package}/include", library, f"-Wl,-rpath,{library.parent}", "-ouser")
+    assert_program_decodes("./user")
+
+
+@pytest.mark.skipif(not CORPUS.exists(), reason=f"no corpus at {CORPUS} (WARPIX_CORPUS)")
+def test_wheel_matches_the_corpus_with_its_deep_files(wheel_venv):
+    tests = CHECKOUT / "tests/test_corpus.py"
+    out = run(wheel_venv / "bin/pytest", "-q", "-p", "no:cacheprovider", tests, "-k", "one_batch")
+    assert re.search(r"\b4 passed, \d+ deselected", out), out
+
+
+@pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="this is not a git checkout")
+def test_pip_installs_the_last_commit_without_nvcc(tmp_path, cuda):
+    # Links to all of PATH but nvcc, which can share its folder with the C compiler.
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for folder in "/usr/local/bin", "/usr/bin", "/bin":
+        for tool in Path(folder).glob("*"):
+            if tool.name != "nvcc" and not (tools / tool.name).is_symlink():
+                (tools / tool.name).symlink_to(tool)
+    venv = new_venv(tmp_path / "venv")
+    command = [venv / "bin/pip", "install", "-v", "--no-compile", f"git+{CHECKOUT.as_uri()}"]
+    log = run(*command, PATH=str(tools), WARPIX_CUDA_ARCHITECTURES="80")
+    assert re.search(r"Using nvcc: .*/site-packages/nvidia/cu13/bin/nvcc", log)
+    assert_package_works(venv, cuda)
+    assert re.search("kernels +sm_80 compute_80", run(venv / "bin/warpix", "doctor"))
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """A plain CMake install, which is then moved and loses its build folder."""
+    folder = tmp_path_factory.mktemp("cmake")
+    options = ["-DWARPIX_CUDA_ARCHITECTURES=80", f"-DPython_EXECUTABLE={sys.executable}"]
+    run("cmake", "-S", CHECKOUT, "-B", folder / "build", *options)
+    run("cmake", "--build", folder / "build", "--parallel", str(os.cpu_count()))
+    run("cmake", "--install", folder / "build", "--prefix", folder / "first")
+    shutil.rmtree(folder / "build")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_installed_command(prefix, device):
+    assert_command_decodes(prefix / "bin/warpix", device)
+
+
+def test_cmake_package(prefix):
+    Path("CMakeLists.txt").write_text(C_PROJECT)
+    run("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "build")
+    assert_program_decodes("build/user")
+
+
+def test_pkg_config(prefix):
+    folder = next(prefix.rglob("pkgconfig"))
+    flags = run("pkg-config", "--cflags", "--libs", "warpix", PKG_CONFIG_PATH=str(folder))
+    run("cc", "user.c", *shlex.split(flags), f"-Wl,-rpath,{folder.parent}", "-ouser")
+    assert_program_decodes("./user")
