@@ -137,8 +137,7 @@ static bool parse_dl_device(PyObject *object, wpx_device *device)
     return true;
 }
 
-/* The legacy stream stands in for -1, which names none, and for the per-thread stream: it waits
- * for that of every thread, and the last reference may go on any of them. */
+/* None is the legacy stream. So is -1, with which the consumer declines to name its own. */
 static bool parse_consumer_stream(PyObject *object, void **stream)
 {
     *stream = WPX_STREAM_LEGACY;
@@ -148,7 +147,7 @@ static bool parse_consumer_stream(PyObject *object, void **stream)
         return wrong_type("stream must be an integer or None", object);
     int overflow;
     long handle = PyLong_AsLongAndOverflow(object, &overflow);
-    return (!overflow && (handle == -1 || handle == 2)) || parse_stream(object, stream);
+    return (!overflow && handle == -1) || parse_stream(object, stream);
 }
 
 PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *keywords)

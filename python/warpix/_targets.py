@@ -67,16 +67,19 @@ class _Jax(Converter):
 class _Torch(Allocator):
     def __init__(self, device: object, stream: object, fallback: bool) -> None:
         torch = self._torch = importlib.import_module("torch")
-        has_cuda = torch.cuda.is_initialized() or torch.cuda.is_available()
-        if device is None and not (fallback and has_cuda):
+        if device is None and not (fallback and self._has_cuda()):
             device = "cpu" if fallback else "cuda"
         name = _core.resolve(device)
-        if name != "cpu" and not has_cuda:
+        if name != "cpu" and not self._has_cuda():
             raise DeviceError(f"to='torch': this PyTorch cannot use {name}; pass device=\"cpu\"")
         if name != "cpu" and _means_current_gpu(device):
             name = f"cuda:{torch.cuda.current_device()}"
         super().__init__(name, stream)
         self._device = torch.device(name)
+
+    def _has_cuda(self) -> bool:
+        """Starts CUDA, after which forked children cannot use it."""
+        return bool(self._torch.cuda.is_initialized() or self._torch.cuda.is_available())
 
     def enter(self, scope: ExitStack) -> None:
         cuda = self._torch.cuda
