@@ -282,6 +282,7 @@ def test_spellings_of_mean(mean):
 
 def test_scale_one_is_a_number_and_not_true():
     assert_same(wx.read(DATA, device="cpu", scale=1), PIXELS.astype(np.float32))
+    assert wx.read(DATA, device="cpu", scale=np.True_).numpy().max() <= 1
 
 
 @pytest.mark.parametrize("limit", [None, 10**30, np.int64(714)])

@@ -174,12 +174,21 @@ static bool parse_float(PyObject *object, const char *name, const char *expectat
     return true;
 }
 
+/* NumPy's too, which would otherwise pass for the number 1 or 0. */
+static bool is_bool(PyObject *object)
+{
+    PyObject *name = PyType_GetName(Py_TYPE(object));
+    bool found = name && (is_text(name, "bool") || is_text(name, "bool_"));
+    Py_XDECREF(name);
+    return found;
+}
+
 static bool parse_scale(PyObject *object, wpx_read_options *options)
 {
     if (object == Py_None)
         return true;
-    if (PyBool_Check(object)) {
-        options->scaling = object == Py_True ? WPX_SCALE_UNIT : WPX_SCALE_NONE;
+    if (is_bool(object)) {
+        options->scaling = PyObject_IsTrue(object) > 0 ? WPX_SCALE_UNIT : WPX_SCALE_NONE;
         return true;
     }
     options->scaling = WPX_SCALE_FACTOR;

@@ -1,7 +1,10 @@
 /* read, read_batch and info: one library call each, made without the GIL. */
 #include "core.h"
 
+#include <pthread.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Taking the GIL back can cost a switch interval (5 ms), so signals are checked this seldom. */
 #define SIGNAL_INTERVAL_NS 100000000
@@ -11,6 +14,7 @@ typedef struct read_call {
     source_list list;
     borrowed out;
     PyObject *allocate;    /* allocate(index, shape, dtype name) -> address */
+    void *allocated;       /* its last answer */
     PyThreadState *thread; /* while the GIL is released */
     int64_t next_signal_check;
     bool raised; /* a callback left an exception */
@@ -24,18 +28,40 @@ static int64_t now_ns(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* Only the main thread handles signals. */
 static bool on_progress(void *user, size_t done, size_t count)
 {
     (void)done;
     (void)count;
     read_call *call = user;
     if (!call->raised && now_ns() >= call->next_signal_check) {
-        PyEval_RestoreThread(call->thread);
-        call->raised = PyErr_CheckSignals() != 0;
-        call->thread = PyEval_SaveThread();
+        if (syscall(SYS_gettid) == getpid()) {
+            PyEval_RestoreThread(call->thread);
+            call->raised = PyErr_CheckSignals() != 0;
+            call->thread = PyEval_SaveThread();
+        }
         call->next_signal_check = now_ns() + SIGNAL_INTERVAL_NS;
     }
     return !call->raised;
+}
+
+static void call_allocate(read_call *call, size_t index, const wpx_view *view)
+{
+    PyEval_RestoreThread(call->thread);
+    PyObject *address = PyObject_CallFunction(
+        call->allocate, "nNs", index == WPX_STACKED ? (Py_ssize_t)-1 : (Py_ssize_t)index,
+        integer_tuple(view->shape, view->ndim), wpx_dtype_name(view->dtype));
+    call->allocated = address ? PyLong_AsVoidPtr(address) : NULL;
+    Py_XDECREF(address);
+    call->raised = PyErr_Occurred() != NULL;
+    call->thread = PyEval_SaveThread();
+}
+
+static void sleep_for_ever(void *unused)
+{
+    (void)unused;
+    for (;;)
+        pause();
 }
 
 static void *on_allocate(void *user, size_t index, const wpx_view *view)
@@ -47,16 +73,13 @@ static void *on_allocate(void *user, size_t index, const wpx_view *view)
     if (call->raised)
         return NULL;
 
-    PyEval_RestoreThread(call->thread);
-    PyObject *address = PyObject_CallFunction(
-        call->allocate, "nNs", index == WPX_STACKED ? (Py_ssize_t)-1 : (Py_ssize_t)index,
-        integer_tuple(view->shape, view->ndim), wpx_dtype_name(view->dtype));
-    void *data = address ? PyLong_AsVoidPtr(address) : NULL;
-    Py_XDECREF(address);
-    call->raised = PyErr_Occurred() != NULL;
-    call->thread = PyEval_SaveThread();
+    /* At shutdown Python ends a daemon thread that asks for the GIL, but the library's workers
+     * may still use this thread's stack. */
+    pthread_cleanup_push(sleep_for_ever, NULL);
+    call_allocate(call, index, view);
+    pthread_cleanup_pop(0);
 
-    return !call->raised && is_empty(view) ? nothing : data;
+    return !call->raised && is_empty(view) ? nothing : call->allocated;
 }
 
 static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)

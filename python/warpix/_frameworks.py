@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 
-def _is_instance(value: object, module: str, name: str) -> bool:
+def is_instance(value: object, module: str, name: str) -> bool:
     """Whoever holds such a value has imported its module."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def device_name(device: Any) -> str:
-    if _is_instance(device, "torch", "device"):
+    if is_instance(device, "torch", "device"):
         return str(device)
     raise TypeError(
         f"device must be a string such as 'cuda:0' or a torch.device, not {type(device).__name__}"
@@ -39,7 +39,7 @@ def stream_handle(stream: Any) -> int:
 
 def dtype_name(dtype: Any) -> str:
     """NumPy's name. The caller refuses those that it does not know."""
-    if _is_instance(dtype, "torch", "dtype"):
+    if is_instance(dtype, "torch", "dtype"):
         return str(dtype).removeprefix("torch.")
     try:
         known = np.dtype(dtype)
@@ -62,10 +62,10 @@ def request_capsule(array: Any, stream: int) -> tuple[object, bool]:
     """A DLPack capsule, and whether the array is immutable. `stream` is 0 for host memory."""
     keywords = {"stream": stream} if stream else {}
     # PyTorch exports only from its current device.
-    is_cuda_tensor = stream and _is_instance(array, "torch", "Tensor")
+    is_cuda_tensor = stream and is_instance(array, "torch", "Tensor")
     with sys.modules["torch"].cuda.device(array.device) if is_cuda_tensor else nullcontext():
         try:
             capsule = array.__dlpack__(max_version=(1, 0), **keywords)
         except TypeError:
             capsule = array.__dlpack__(**keywords)
-    return capsule, _is_instance(array, "jax", "Array")
+    return capsule, is_instance(array, "jax", "Array")

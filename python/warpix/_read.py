@@ -2,13 +2,27 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, Unpack, overload
+
+from numpy.typing import NDArray
 
 from . import _core, _targets
 from ._batch import Batch, Rows
-from ._types import Device, Layout, Library, Mode, PerChannel, Source
+from ._types import Device, Layout, Library, Mode, Options, PerChannel, Source
+
+_Out = TypeVar("_Out")
 
 
+@overload
+def read(
+    source: Source, *, to: None = None, out: None = None, **options: Unpack[Options]
+) -> _core.Array: ...
+@overload
+def read(source: Source, *, to: Literal["numpy"], **options: Unpack[Options]) -> NDArray[Any]: ...
+@overload
+def read(source: Source, *, to: Library | None, **options: Unpack[Options]) -> Any: ...
+@overload
+def read(source: Source, *, out: _Out, **options: Unpack[Options]) -> _Out: ...
 def read(
     source: Source,
     *,

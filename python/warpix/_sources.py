@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import Error, UnsupportedError, source_error
+from ._frameworks import is_instance
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+://)(?:[^/]*@)?([^?#]*)")
 _DLPACK_HOST_TYPES = (1, 3)  # ordinary and pinned memory
@@ -54,6 +55,10 @@ def path_error(path: str | bytes) -> Error | None:
 
 def load(source: Any, index: int) -> tuple[object, str | None] | Error:
     """Flat bytes and a name for them, or this source's own error. `index` is -1 outside a batch."""
+    # A short cut for batches of tensors, whose __dlpack_device__ takes microseconds.
+    on_host = is_instance(source, "torch", "Tensor") and source.is_cpu
+    if on_host and source.ndim == 1 and _is_uint8(source):
+        return np.ascontiguousarray(source.numpy()), None
     label = f"source {index}" if index >= 0 else "the source"
     if _is_on_gpu(source):
         return UnsupportedError(

@@ -3,7 +3,7 @@
 import mmap
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 
 class Readable(Protocol):
@@ -34,3 +34,21 @@ Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
 Mode: TypeAlias = Literal["L", "RGB", "RGBA"]
 Layout: TypeAlias = Literal["HWC", "CHW"]
 PerChannel: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
+
+
+class Options(TypedDict, total=False):
+    """The options of read() that have no say in the type of its result."""
+
+    device: Device | None
+    stream: object
+    orient: bool
+    mode: Mode | None
+    dtype: object
+    scale: bool | float | None
+    mean: PerChannel | None
+    std: PerChannel | None
+    layout: Layout | None
+    salvage: bool
+    max_pixels: int | None
+    max_scans: int | None
+    fallback: bool
