@@ -60,7 +60,7 @@ def check_pixels(name: str, files: list[bytes]) -> None:
     for options in ({}, {"layout": "CHW"}, {"device": "cpu"}):
         for index, (data, image) in enumerate(zip(files, _read(files, **options), strict=True)):
             label = f"{name}, image {index}, route {image.route}"
-            if not str(image.device).startswith(options.get("device", "cuda")):
+            if not image.device.startswith(options.get("device", "cuda")):
                 raise BenchError(f"{label}: the result is on {image.device}")
             _compare(label, data, image.numpy(), options.get("layout", "HWC"))
 

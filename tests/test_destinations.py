@@ -137,7 +137,7 @@ def test_batch_into_a_strided_out(device, fallback):
 
 
 def test_another_shape_in_a_stack_names_its_index(device):
-    with pytest.raises((ValueError, wx.Error), match=r"\b12\b.*shape|shape.*\b12\b"):
+    with pytest.raises(ValueError, match=r"\b12\b.*shape|shape.*\b12\b"):
         wx.read_batch([*GOOD * 3, jpeg(picture(21, 38))], device=device, stack=True)
 
 

@@ -16,10 +16,10 @@ WANT = pillow(PLAIN)
 
 def test_each_gpu_gets_its_own_results(driver):
     images = [wx.read(PLAIN, device=f"cuda:{i % 2}", fallback=False) for i in range(4)]
-    assert [str(image.device) for image in images] == ["cuda:0", "cuda:1"] * 2
+    assert [image.device for image in images] == ["cuda:0", "cuda:1"] * 2
     for image in [*images, wx.read(PROGRESSIVE, device="cuda:1")]:
         assert_same(image, WANT)
-    assert str(wx.read(PLAIN).device) == "cuda:0"
+    assert wx.read(PLAIN).device == "cuda:0"
 
 
 def test_out_chooses_the_gpu(driver):

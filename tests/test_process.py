@@ -69,7 +69,7 @@ def test_cuda_starts_only_when_a_gpu_is_needed(run, cuda):
         wx.set_scratch_limit(wx.scratch_limit()), wx.scratch_size(), wx.release_scratch()
         assert not driver_loaded()
         assert not {"torch", "cupy", "jax"} & set(sys.modules)
-        assert str(wx.read(DATA).device) == "cuda:0"
+        assert wx.read(DATA).device == "cuda:0"
         assert driver_loaded()
     """)
 
@@ -81,7 +81,7 @@ def test_without_a_driver_the_cpu_is_the_default(run, tmp_path):
             warnings.simplefilter("always")
             for _ in range(3):
                 image = decodes()[0]
-        assert (str(image.device), image.route) == ("cpu", "cpu")
+        assert (image.device, image.route) == ("cpu", "cpu")
         assert len(caught) <= 1
         assert "driver" in refusal(device="cuda")
         assert "driver" in refusal(fallback=False)

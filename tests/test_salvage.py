@@ -31,7 +31,7 @@ def cut(data, share):
 @pytest.mark.parametrize("name", FILES)
 def test_truncated_file_is_as_pillow_salvages_it(device, name, share):
     data = cut(FILES[name], share)
-    with pytest.warns(Warning, match="truncated|ends"):
+    with pytest.warns(wx.SalvageWarning, match="truncated|ends"):
         image = wx.read(data, device=device, salvage=True)
     assert_same(image, salvaged(data))
 
@@ -40,7 +40,7 @@ def test_truncated_file_is_as_pillow_salvages_it(device, name, share):
 @pytest.mark.parametrize("name", FILES)
 def test_kernels_keep_intact_rows_and_leave_the_rest_grey(cuda, name, share):
     data, whole = cut(FILES[name], share), pillow(FILES[name])
-    with pytest.warns(Warning, match="truncated|ends"):
+    with pytest.warns(wx.SalvageWarning, match="truncated|ends"):
         image = wx.read(data, device=cuda, salvage=True, fallback=False)
     assert image.route == "gpu"
 
@@ -56,7 +56,7 @@ def test_damage_stays_within_its_restart_interval(device):
     tidy = jpeg(PIXELS, subsampling="4:4:4", restart_marker_rows=1)
     end = tidy.index(b"\xff\xd5")
     data = tidy[: end - 40] + tidy[end:]
-    with pytest.warns(Warning):
+    with pytest.warns(wx.SalvageWarning):
         image = wx.read(data, device=device, salvage=True)
     assert_same(image, pillow(data))
     assert_same(image[48:], pillow(tidy)[48:])
@@ -65,7 +65,7 @@ def test_damage_stays_within_its_restart_interval(device):
 def test_truncated_progressive_file(device):
     """Versions of libjpeg-turbo smooth these differently, so this asks only for a likeness."""
     data = jpeg(PIXELS, progressive=True)
-    with pytest.warns(Warning, match="truncated|ends"):
+    with pytest.warns(wx.SalvageWarning, match="truncated|ends"):
         image = wx.read(cut(data, 0.7), device=device, salvage=True)
     assert np.abs(image.numpy().astype(int) - pillow(data)).mean() < 8
 
@@ -75,7 +75,7 @@ def test_only_the_damaged_file_of_a_batch_warns(device, tmp_path, fallback):
     good, path = FILES["4:2:0"], tmp_path / "cut.jpg"
     path.write_bytes(cut(good, 0.5))
     options = {"device": device, "fallback": fallback, "salvage": True, "on_error": "collect"}
-    with pytest.warns(Warning, match=r"cut\.jpg") as caught:
+    with pytest.warns(wx.SalvageWarning, match=r"cut\.jpg") as caught:
         batch = wx.read_batch([good, path, good[:-2], good[:50]], **options)
     assert len(caught) == 1
     assert list(batch.errors) == [3]
@@ -95,7 +95,7 @@ def test_a_good_file_does_not_warn(device):
 def test_salvaged_pixels_do_not_depend_on_leftover_memory(device, fallback):
     files = damaged_files(random.Random(1), 100, headers=False)
     options = {"device": device, "fallback": fallback, "salvage": True, "on_error": "collect"}
-    with pytest.warns(Warning):
+    with pytest.warns(wx.SalvageWarning):
         forwards = wx.read_batch(files, **options)
         backwards = wx.read_batch(files[::-1], **options)
     assert len(forwards.errors) == len(backwards.errors) < 30

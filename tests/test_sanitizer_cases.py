@@ -48,7 +48,7 @@ def test_stubborn_files(cuda):
     check_batch({name: STUBBORN[name](length) for name, length in lengths.items()}, cuda)
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.mark.filterwarnings("ignore::warpix.SalvageWarning")
 @pytest.mark.parametrize("salvage", [False, True])
 def test_damaged_files(cuda, salvage):
     rng, long = random.Random(salvage), jpeg(picture(150, 200), quality=98, subsampling=0)

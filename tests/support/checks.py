@@ -32,7 +32,7 @@ def check(data, device, *, fallback=False, **options):
     """Reads one file, on a GPU through our kernels unless `fallback` is set."""
     image = wx.read(data, device=device, fallback=fallback, **options)
     assert fallback or image.route == ROUTES[device]
-    assert str(image.device).startswith(device)
+    assert image.device.startswith(device)
     assert_same(image, expected(data, **options))
     return image
 
