@@ -26,7 +26,16 @@ extern "C" {
 #define WPX_API __attribute__((visibility("default")))
 
 /* wpx_read_options options = WPX_INIT(wpx_read_options); */
-#define WPX_INIT(type) {sizeof(type)}
+#ifdef __cplusplus
+#define WPX_INIT(type)                                                                             \
+    [] {                                                                                           \
+        type zeroed = {};                                                                          \
+        zeroed.struct_size = sizeof zeroed;                                                        \
+        return zeroed;                                                                             \
+    }()
+#else
+#define WPX_INIT(type) {.struct_size = sizeof(type)}
+#endif
 
 /* The version of the library that is loaded. */
 WPX_API const char *wpx_version(void);
@@ -151,7 +160,7 @@ WPX_API const char *wpx_dtype_name(wpx_dtype dtype);
 
 /* Describes memory without owning it. */
 typedef struct wpx_view {
-    void *data;        /* element [0, 0, ...]; it and the strides are multiples of the element size */
+    void *data; /* element [0, 0, ...]; it and the strides are multiples of the element size */
     wpx_device device; /* the CPU or a numbered GPU */
     void *stream;      /* where the owner's unfinished work on this memory is queued, or NULL */
     wpx_dtype dtype;
@@ -226,9 +235,9 @@ typedef struct wpx_source {
 
 typedef struct wpx_info {
     size_t struct_size;
-    const char *format;      /* "jpeg"; these strings are static */
-    const char *compression; /* "baseline", "extended", "progressive" or "lossless", the last
-                                three also with "-arithmetic" appended */
+    const char *format;          /* "jpeg"; these strings are static */
+    const char *compression;     /* "baseline", "extended", "progressive" or "lossless", the last
+                                    three also with "-arithmetic" appended */
     char axes[WPX_MAX_DIMS + 1]; /* "YX" or "YXS" */
     wpx_dtype dtype;
     int ndim;
@@ -340,7 +349,7 @@ WPX_API const wpx_error *wpx_batch_error(const wpx_batch *batch, size_t index);
 WPX_API const wpx_error *wpx_batch_warning(const wpx_batch *batch, size_t index);
 WPX_API wpx_route wpx_batch_route(const wpx_batch *batch, size_t index);
 
-/* One image, or that image's error. On a GPU, neighbours share allocations of up to 32 MiB, each
+/* One image, or that image's error. Neighbours share allocations of up to 32 MiB, each
  * of which is freed with its last array; wpx_array_copy detaches one. */
 WPX_API wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
                                    wpx_error *error);

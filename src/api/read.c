@@ -1,0 +1,123 @@
+/* The reading calls of warpix.h. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/pool.h"
+#include "base/sizes.h"
+#include "run/schedule.h"
+
+struct wpx_job {
+    pthread_t thread;
+    wpx_source *sources;
+    wpx_status status;
+    wpx_batch *batch;
+    wpx_error error;
+    read_call call;
+};
+
+/* A copy in our own size; the caller's array steps by the size in its first element. */
+static wpx_status copy_sources(const wpx_source *sources, size_t count, wpx_source **copy,
+                               wpx_error *error)
+{
+    if (count > 0 && !sources)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "sources is NULL");
+    *copy = malloc(multiply_saturating(max_size(count, 1), sizeof **copy));
+    if (!*copy)
+        return FAIL_MEMORY(error);
+    wpx_status status = WPX_OK;
+    for (size_t i = 0; i < count && status == WPX_OK; i++) {
+        const size_t *source = (const size_t *)((const char *)sources + i * sources->struct_size);
+        status = *source == sources->struct_size
+                     ? copy_tagged(&(*copy)[i], sizeof **copy, source, "wpx_source", error)
+                     : FAIL(error, WPX_ERROR_ARGUMENT,
+                            "source %zu has another struct_size than source 0", i);
+    }
+    if (status != WPX_OK)
+        free(*copy);
+    return status;
+}
+
+static wpx_status read_now(const wpx_source *sources, size_t count, bool single,
+                           const wpx_read_options *options, wpx_batch **batch, wpx_error *error)
+{
+    wpx_source *copy;
+    read_call call;
+    TRY(copy_sources(sources, count, &copy, error));
+    wpx_status status = call_begin(&call, copy, count, single, options, error);
+    if (status == WPX_OK)
+        status = schedule_read(&call, batch, error);
+    free(copy);
+    return status;
+}
+
+wpx_status wpx_read(const wpx_source *source, const wpx_read_options *options, wpx_array **array,
+                    wpx_error *error)
+{
+    wpx_batch *batch;
+    TRY(read_now(source, 1, true, options, &batch, error));
+    wpx_status status = wpx_batch_array(batch, 0, array, error);
+    if (status == WPX_OK && wpx_batch_warning(batch, 0))
+        error_copy(error, wpx_batch_warning(batch, 0));
+    else if (status == WPX_OK)
+        error_clear(error);
+    wpx_batch_free(batch);
+    return status;
+}
+
+wpx_status wpx_read_batch(const wpx_source *sources, size_t count, const wpx_read_options *options,
+                          wpx_batch **batch, wpx_error *error)
+{
+    TRY(read_now(sources, count, false, options, batch, error));
+    error_clear(error);
+    return WPX_OK;
+}
+
+static void *run_job(void *argument)
+{
+    wpx_job *job = argument;
+    job->status = schedule_read(&job->call, &job->batch, &job->error);
+    return NULL;
+}
+
+static wpx_status start_job(wpx_job *job, size_t count, const wpx_read_options *options,
+                            wpx_error *error)
+{
+    TRY(call_begin(&job->call, job->sources, count, false, options, error));
+    if (thread_start(&job->thread, run_job, job))
+        return WPX_OK;
+    call_end(&job->call);
+    return FAIL(error, WPX_ERROR_MEMORY, "no thread could be started for the job");
+}
+
+wpx_status wpx_submit(const wpx_source *sources, size_t count, const wpx_read_options *options,
+                      wpx_job **job, wpx_error *error)
+{
+    wpx_source *copy;
+    TRY(copy_sources(sources, count, &copy, error));
+    wpx_job *made = malloc(sizeof *made);
+    if (made)
+        made->sources = copy;
+    wpx_status status = made ? start_job(made, count, options, error) : FAIL_MEMORY(error);
+    if (status == WPX_OK) {
+        *job = made;
+        return WPX_OK;
+    }
+    free(copy);
+    free(made);
+    return status;
+}
+
+wpx_status wpx_wait(wpx_job *job, wpx_batch **batch, wpx_error *error)
+{
+    pthread_join(job->thread, NULL);
+    wpx_status status = job->status;
+    if (status == WPX_OK) {
+        *batch = job->batch;
+        error_clear(error);
+    } else {
+        error_copy(error, &job->error);
+    }
+    free(job->sources);
+    free(job);
+    return status;
+}

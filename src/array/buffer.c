@@ -1,0 +1,69 @@
+#include "array/buffer.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+
+#define HUGE_PAGE (2 * MIB)
+
+static wpx_status allocate_host(size_t bytes, void **data, wpx_error *error)
+{
+    bool huge = bytes >= 2 * HUGE_PAGE;
+    if (posix_memalign(data, huge ? HUGE_PAGE : ARRAY_ALIGNMENT, bytes) != 0)
+        return FAIL(error, WPX_ERROR_MEMORY, "out of host memory: %zu more bytes are needed",
+                    bytes);
+    /* Faulting small pages in costs a good part of what decoding into them does. */
+    if (huge)
+        madvise(*data, bytes, MADV_HUGEPAGE);
+    return WPX_OK;
+}
+
+static wpx_status allocate_device(gpu_context *gpu, size_t bytes, void **data, wpx_error *error)
+{
+    device_address address = 0;
+    TRY(gpu_enter(gpu, error));
+    wpx_status status = gpu_allocate(gpu, bytes, &address, error);
+    gpu_leave();
+    *data = (void *)address;
+    return status;
+}
+
+wpx_status buffer_allocate(gpu_context *gpu, size_t bytes, buffer **made, wpx_error *error)
+{
+    buffer *memory = malloc(sizeof *memory);
+    if (!memory)
+        return FAIL_MEMORY(error);
+    *memory = (buffer){.references = 1, .gpu = gpu};
+    bytes = max_size(bytes, 1);
+    wpx_status status = gpu ? allocate_device(gpu, bytes, &memory->data, error)
+                            : allocate_host(bytes, &memory->data, error);
+    if (status == WPX_OK)
+        *made = memory;
+    else
+        free(memory);
+    return status;
+}
+
+buffer *buffer_retain(buffer *memory)
+{
+    if (memory)
+        atomic_fetch_add_explicit(&memory->references, 1, memory_order_relaxed);
+    return memory;
+}
+
+void buffer_release(buffer *memory)
+{
+    if (!memory || atomic_fetch_sub(&memory->references, 1) != 1)
+        return;
+    if (memory->release) {
+        memory->release(memory->user);
+    } else if (!memory->gpu) {
+        free(memory->data);
+    } else if (gpu_enter(memory->gpu, NULL) == WPX_OK) { /* not in a forked child, nor at exit */
+        gpu_release(memory->gpu, (device_address)memory->data, memory->users);
+        gpu_leave();
+    }
+    free(memory);
+}

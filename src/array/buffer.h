@@ -1,0 +1,24 @@
+/* The counted memory behind arrays. */
+#ifndef WPX_ARRAY_BUFFER_H
+#define WPX_ARRAY_BUFFER_H
+
+#include "cuda/memory.h"
+
+typedef struct buffer {
+    atomic_size_t references;
+    void *data;
+    gpu_context *gpu;  /* NULL for host memory */
+    atomic_uint users; /* a set of memory_users */
+    /* For memory that is somebody else's, in place of freeing it. */
+    void (*release)(void *user);
+    void *user;
+} buffer;
+
+/* On `gpu`, or on the host if that is NULL. Aligned to ARRAY_ALIGNMENT. */
+wpx_status buffer_allocate(gpu_context *gpu, size_t bytes, buffer **made, wpx_error *error);
+
+/* Both accept NULL. */
+buffer *buffer_retain(buffer *memory);
+void buffer_release(buffer *memory);
+
+#endif

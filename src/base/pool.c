@@ -1,0 +1,229 @@
+#include "base/pool.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* How long an idle thread polls before it sleeps. The stages of one call follow each other within
+ * tens of microseconds, and waking a thread takes about as long. */
+#define POLL_NANOSECONDS 100000
+#define MOST_THREADS 256
+
+static struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t posted, finished;
+    task *first, *last;
+    atomic_size_t queued; /* steps that no thread has taken */
+    size_t started, sleeping, polling;
+    atomic_size_t waiting; /* callers asleep in pool_finish */
+} pool;
+
+static pthread_once_t configured = PTHREAD_ONCE_INIT;
+static int thread_count;
+
+/* Also in a forked child, which has none of the parent's workers. */
+static void reset(void)
+{
+    pool = (struct pool){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                         .posted = PTHREAD_COND_INITIALIZER,
+                         .finished = PTHREAD_COND_INITIALIZER};
+}
+
+/* A container's share of the cores (cgroup v2), or 0. */
+static long quota_cores(void)
+{
+    char line[64] = "";
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file)
+        return 0;
+    char *rest = fgets(line, sizeof line, file);
+    (void)fclose(file);
+    long quota = rest ? strtol(line, &rest, 10) : 0;
+    long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
+    return period > 0 ? (quota + period - 1) / period : 0;
+}
+
+static void configure(void)
+{
+    const char *setting = getenv("WARPIX_THREADS");
+    long count = setting ? strtol(setting, NULL, 10) : 0;
+    if (count < 1) {
+        cpu_set_t allowed;
+        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                    : MOST_THREADS;
+        long quota = quota_cores();
+        if (quota > 0 && quota < count)
+            count = quota;
+    }
+    thread_count = (int)(count < MOST_THREADS ? count : MOST_THREADS);
+    reset();
+    pthread_atfork(NULL, NULL, reset);
+}
+
+int pool_threads(void)
+{
+    pthread_once(&configured, configure);
+    return thread_count;
+}
+
+bool thread_start(pthread_t *thread, void *(*main)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, main, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static int64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Polls for a while until `*counter == 0` equals `zero`, and says whether it does. */
+static bool poll_until(atomic_size_t *counter, bool zero)
+{
+    int64_t deadline = nanoseconds() + POLL_NANOSECONDS;
+    while ((atomic_load(counter) == 0) != zero) {
+        if (nanoseconds() > deadline)
+            return false;
+        sched_yield();
+    }
+    return true;
+}
+
+static void *serve(void *unused);
+
+/* Gets up to `most` more workers going, if the queue has steps for them. Under the lock. Where no
+ * thread can be started, pool_finish still does all the work. */
+static void recruit(size_t most)
+{
+    for (size_t i = 0; i < most && atomic_load(&pool.queued) > pool.polling; i++) {
+        pthread_t thread;
+        if (pool.sleeping > 0) {
+            pool.sleeping--;
+            pthread_cond_signal(&pool.posted);
+        } else if (pool.started + 1 < (size_t)thread_count && thread_start(&thread, serve, NULL)) {
+            pthread_detach(thread);
+            pool.started++;
+        } else {
+            return;
+        }
+    }
+}
+
+/* Takes the first queued step of `only`, else of `owner`, else (both NULL) of anyone. Under the
+ * lock. */
+static task *take(const task *only, const void *owner, size_t *step)
+{
+    task *before = NULL, *work = pool.first;
+    for (; work && (only ? work != only : owner && work->owner != owner); work = work->next)
+        before = work;
+    if (!work)
+        return NULL;
+    *step = work->next_step++;
+    atomic_fetch_sub(&pool.queued, 1);
+    if (work->next_step == work->steps) {
+        *(before ? &before->next : &pool.first) = work->next;
+        if (pool.last == work)
+            pool.last = before;
+    }
+    return work;
+}
+
+static void run_step(task *work, size_t step)
+{
+    work->run(work->context, step);
+    /* The task may be gone as soon as the count is zero. */
+    if (atomic_fetch_sub(&work->unfinished, 1) == 1 && atomic_load(&pool.waiting) > 0) {
+        pthread_mutex_lock(&pool.lock);
+        pthread_cond_broadcast(&pool.finished);
+        pthread_mutex_unlock(&pool.lock);
+    }
+}
+
+static void *serve(void *unused)
+{
+    pthread_setname_np(pthread_self(), "warpix");
+    pthread_mutex_lock(&pool.lock);
+    for (;;) {
+        size_t step;
+        task *work = take(NULL, NULL, &step);
+        if (work) {
+            recruit(2);
+            pthread_mutex_unlock(&pool.lock);
+            run_step(work, step);
+            pthread_mutex_lock(&pool.lock);
+            continue;
+        }
+        pool.polling++;
+        pthread_mutex_unlock(&pool.lock);
+        bool found = poll_until(&pool.queued, false);
+        pthread_mutex_lock(&pool.lock);
+        pool.polling--;
+        if (!found && !pool.first) {
+            pool.sleeping++;
+            pthread_cond_wait(&pool.posted, &pool.lock);
+        }
+    }
+    return unused;
+}
+
+void pool_post(task *work)
+{
+    pthread_once(&configured, configure);
+    work->next_step = 0;
+    work->next = NULL;
+    atomic_store(&work->unfinished, work->steps);
+    if (work->steps == 0)
+        return;
+    pthread_mutex_lock(&pool.lock);
+    *(pool.last ? &pool.last->next : &pool.first) = work;
+    pool.last = work;
+    atomic_fetch_add(&pool.queued, work->steps);
+    /* Each of these wakes two more, which keeps the posting thread free. */
+    recruit(work->steps < 2 ? 1 : 2);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+void pool_finish(task *work)
+{
+    while (atomic_load(&work->unfinished) > 0) {
+        size_t step;
+        pthread_mutex_lock(&pool.lock);
+        task *taken = take(work, NULL, &step);
+        pthread_mutex_unlock(&pool.lock);
+        if (!taken) {
+            if (poll_until(&work->unfinished, true))
+                return;
+            pthread_mutex_lock(&pool.lock);
+            taken = take(NULL, work->owner, &step);
+            if (!taken) {
+                atomic_fetch_add(&pool.waiting, 1);
+                while (atomic_load(&work->unfinished) > 0)
+                    pthread_cond_wait(&pool.finished, &pool.lock);
+                atomic_fetch_sub(&pool.waiting, 1);
+            }
+            pthread_mutex_unlock(&pool.lock);
+        }
+        if (taken)
+            run_step(taken, step);
+    }
+}
+
+void pool_run(task *work)
+{
+    if (work->steps == 1) {
+        atomic_store(&work->unfinished, 0);
+        work->run(work->context, 0);
+        return;
+    }
+    pool_post(work);
+    pool_finish(work);
+}

@@ -1,0 +1,37 @@
+/* The thread pool: parallel loops, served in the order in which they were posted. */
+#ifndef WPX_BASE_POOL_H
+#define WPX_BASE_POOL_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct task {
+    void (*run)(void *context, size_t step);
+    void *context;
+    size_t steps;
+    const void *owner; /* a thread that waits for one of its owner's tasks helps with them all */
+
+    /* The pool's own. */
+    size_t next_step;
+    atomic_size_t unfinished;
+    struct task *next;
+} task;
+
+/* Queues the steps. The task must stay in place until pool_finish has returned. */
+void pool_post(task *work);
+
+/* Runs steps on this thread too, and returns when all have ended. */
+void pool_finish(task *work);
+
+/* Both of those; a lone step runs on this thread and wakes nobody. */
+void pool_run(task *work);
+
+/* The threads that can work on one task, the caller's included. */
+int pool_threads(void);
+
+/* pthread_create for a thread that takes none of the process's signals. */
+bool thread_start(pthread_t *thread, void *(*main)(void *), void *argument);
+
+#endif

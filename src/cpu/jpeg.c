@@ -1,0 +1,242 @@
+#include "cpu/jpeg.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+
+#define TEXT(value) #value
+#define TEXT_OF(macro) TEXT(macro)
+#define LIBRARY_NAME "libjpeg-turbo " TEXT_OF(LIBJPEG_TURBO_VERSION)
+#define HAS_DEEP_SAMPLES (LIBJPEG_TURBO_VERSION_NUMBER >= 3000000)
+#ifdef D_ARITH_CODING_SUPPORTED
+#define HAS_ARITHMETIC true
+#else
+#define HAS_ARITHMETIC false
+#endif
+
+/* An arithmetic decoder reads this far past the end of complete data (T.81, D.1.8 and D.2). */
+#define ARITHMETIC_LOOKAHEAD 2
+
+typedef struct decoder {
+    struct jpeg_decompress_struct jpeg; /* first, so that callbacks find the rest */
+    struct jpeg_error_mgr errors;
+    struct jpeg_source_mgr input;
+    struct jpeg_progress_mgr progress;
+    jmp_buf escape;
+
+    const read_request *request;
+    wpx_error *error; /* holds the first damage, or what ended the decoding */
+    const uint8_t *data;
+    bool ran_out;     /* the file ended without an end marker */
+    int zeros_given;  /* after that */
+    unsigned scanned; /* a bit for each component that a scan has named */
+    size_t sound;     /* the bytes that were read without a fatal error */
+} decoder;
+
+size_t cpu_jpeg_row_bytes(const jpeg_header *header)
+{
+    return (size_t)header->width * header->component_count * (header->bits > 8 ? 2 : 1);
+}
+
+wpx_status cpu_jpeg_check(const jpeg_header *header, wpx_error *error)
+{
+    bool lossless = header->process == JPEG_LOSSLESS;
+    if (!HAS_DEEP_SAMPLES && (lossless || header->bits != 8))
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "%s JPEG needs libjpeg-turbo 3, and this build has " LIBRARY_NAME,
+                    lossless ? "lossless" : "12-bit");
+    if (header->arithmetic && (lossless || !HAS_ARITHMETIC))
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s JPEG is not supported by " LIBRARY_NAME,
+                    jpeg_process_name(header));
+    return WPX_OK;
+}
+
+void cpu_jpeg_describe(wpx_system_info *info)
+{
+    info->jpeg_library = LIBRARY_NAME;
+    info->jpeg_deep = HAS_DEEP_SAMPLES;
+    info->jpeg_arithmetic = HAS_ARITHMETIC;
+}
+
+/* Returns only when salvaging. */
+static void note_damage(decoder *state, const char *cause)
+{
+    if (state->error->status == WPX_OK)
+        error_set(state->error, WPX_ERROR_CORRUPT, "the JPEG is %s",
+                  state->ran_out ? "truncated: it ends before its image data does" : cause);
+    if (!state->request->options.salvage)
+        longjmp(state->escape, 1);
+}
+
+static void on_error(j_common_ptr jpeg)
+{
+    decoder *state = (decoder *)jpeg;
+    char text[JMSG_LENGTH_MAX], cause[sizeof text + 16];
+    jpeg->err->format_message(jpeg, text);
+    int code = jpeg->err->msg_code;
+    if (code == JERR_OUT_OF_MEMORY) {
+        (void)FAIL_MEMORY(state->error);
+    } else if (code == JERR_CONVERSION_NOTIMPL || code == JERR_NOT_COMPILED) {
+        error_set(state->error, WPX_ERROR_UNSUPPORTED, "libjpeg-turbo cannot decode it: %s", text);
+    } else {
+        (void)snprintf(cause, sizeof cause, "damaged: %s", text);
+        note_damage(state, cause);
+    }
+    longjmp(state->escape, 1);
+}
+
+/* The other warnings, such as junk between segments, are about ordinary files. */
+static void on_message(j_common_ptr jpeg, int level)
+{
+    decoder *state = (decoder *)jpeg;
+    int code = level < 0 ? jpeg->err->msg_code : JMSG_NOMESSAGE;
+    int marker = state->jpeg.unread_marker;
+    bool at_restart = marker >= JPEG_RST0 && marker < JPEG_RST0 + 8;
+    if (code == JWRN_MUST_RESYNC && at_restart)
+        note_damage(state, "damaged: its restart markers are out of order");
+    else if (code == JWRN_MUST_RESYNC || code == JWRN_HIT_MARKER)
+        note_damage(state, "truncated or damaged: its image data ends too soon");
+    else if (code == JWRN_HUFF_BAD_CODE)
+        note_damage(state, "damaged: its image data holds an invalid Huffman code");
+#ifdef D_ARITH_CODING_SUPPORTED
+    else if (code == JWRN_ARITH_BAD_CODE)
+        note_damage(state, "damaged: its image data holds an invalid arithmetic code");
+#endif
+}
+
+/* At the file's end, supplies the end marker. Huffman decoding warns if it needed more data.
+ * Arithmetic decoding never does, so it gets only the few zeros that complete data can need. */
+static boolean on_input_empty(j_decompress_ptr jpeg)
+{
+    static const JOCTET zero[] = {0}, end[] = {0xff, JPEG_EOI};
+    decoder *state = (decoder *)jpeg;
+    state->ran_out = true;
+    bool hungry = jpeg->arith_code && jpeg->input_iMCU_row < jpeg->total_iMCU_rows;
+    if (hungry && state->zeros_given++ < ARITHMETIC_LOOKAHEAD) {
+        state->input.next_input_byte = zero;
+        state->input.bytes_in_buffer = sizeof zero;
+        return TRUE;
+    }
+    if (hungry)
+        note_damage(state, "truncated");
+    state->input.next_input_byte = end;
+    state->input.bytes_in_buffer = sizeof end;
+    return TRUE;
+}
+
+static void on_skip(j_decompress_ptr jpeg, long count)
+{
+    size_t skipped = min_size(count > 0 ? (size_t)count : 0, jpeg->src->bytes_in_buffer);
+    jpeg->src->next_input_byte += skipped;
+    jpeg->src->bytes_in_buffer -= skipped;
+}
+
+static void on_nothing(j_decompress_ptr jpeg)
+{
+    (void)jpeg;
+}
+
+/* Called before each row of MCUs, and before the headers of each later scan. */
+static void on_progress(j_common_ptr common)
+{
+    decoder *state = (decoder *)common;
+    const struct jpeg_decompress_struct *jpeg = &state->jpeg;
+    if ((uint32_t)jpeg->input_scan_number > state->request->options.max_scans) {
+        error_set(state->error, WPX_ERROR_LIMIT,
+                  "the JPEG has more than %u scans; max_scans raises the limit",
+                  state->request->options.max_scans);
+        longjmp(state->escape, 1);
+    }
+    for (int i = 0; i < jpeg->comps_in_scan; i++)
+        state->scanned |= 1U << jpeg->cur_comp_info[i]->component_index;
+    if (!state->ran_out)
+        state->sound =
+            (size_t)(state->input.next_input_byte - state->data) - (jpeg->unread_marker ? 2 : 0);
+}
+
+/* A progression may stop early on purpose, but then an end marker says so. */
+static bool lacks_scans(const decoder *state)
+{
+    const struct jpeg_decompress_struct *jpeg = &state->jpeg;
+    if (!jpeg->progressive_mode)
+        return state->scanned != (1U << jpeg->num_components) - 1;
+    for (int i = 0; state->ran_out && i < jpeg->num_components * DCTSIZE2; i++)
+        if (jpeg->coef_bits[i / DCTSIZE2][i % DCTSIZE2] != 0)
+            return true;
+    return false;
+}
+
+static void read_rows(struct jpeg_decompress_struct *jpeg, sample_rows to)
+{
+    enum { ROWS = 16 };
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW rows[ROWS];
+        JDIMENSION count = (JDIMENSION)min_size(ROWS, jpeg->output_height - jpeg->output_scanline);
+        for (size_t i = 0; i < count; i++)
+            rows[i] = to.data + (jpeg->output_scanline + i) * to.pitch;
+#if HAS_DEEP_SAMPLES
+        if (jpeg->data_precision > 12)
+            jpeg16_read_scanlines(jpeg, &(J16SAMPROW){(J16SAMPROW)rows[0]}, 1);
+        else if (jpeg->data_precision > 8)
+            jpeg12_read_scanlines(jpeg, &(J12SAMPROW){(J12SAMPROW)rows[0]}, 1);
+        else
+#endif
+            jpeg_read_scanlines(jpeg, rows, count);
+    }
+}
+
+/* Returns false if the decoding ended early. */
+static bool decode(decoder *state, size_t size, const jpeg_header *header, sample_rows to)
+{
+    struct jpeg_decompress_struct *jpeg = &state->jpeg;
+    jpeg->err = jpeg_std_error(&state->errors);
+    state->errors.error_exit = on_error;
+    state->errors.emit_message = on_message;
+    state->input = (struct jpeg_source_mgr){
+        state->data, size, on_nothing, on_input_empty, on_skip, jpeg_resync_to_restart, on_nothing};
+    state->progress.progress_monitor = on_progress;
+    if (setjmp(state->escape)) {
+        jpeg_destroy_decompress(jpeg);
+        return false;
+    }
+    jpeg_create_decompress(jpeg);
+    jpeg->src = &state->input;
+    jpeg->progress = &state->progress;
+    jpeg_read_header(jpeg, TRUE);
+    if (jpeg->image_width != header->width || jpeg->image_height != header->height ||
+        jpeg->num_components != header->component_count || jpeg->data_precision != header->bits) {
+        error_set(state->error, WPX_ERROR_SOURCE, "its bytes changed while they were being read");
+        longjmp(state->escape, 1);
+    }
+    jpeg_start_decompress(jpeg);
+    on_progress((j_common_ptr)jpeg);
+    if (lacks_scans(state))
+        note_damage(state, "truncated or damaged: a component has no image data");
+    read_rows(jpeg, to);
+    /* What follows the last row is not read: the image does not depend on it. */
+    jpeg_destroy_decompress(jpeg);
+    return true;
+}
+
+wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
+                           const read_request *request, sample_rows to, wpx_error *error)
+{
+    error_clear(error);
+    decoder state = {.request = request, .error = error, .data = source->data};
+    if (decode(&state, source->size, header, to))
+        return WPX_OK;
+    /* Damage in the headers of a later scan is fatal, but the scans before it still count. */
+    size_t sound = state.sound;
+    if (request->options.salvage && error->status == WPX_ERROR_CORRUPT && sound > 0) {
+        state = (decoder){.request = request, .error = error, .data = source->data};
+        if (decode(&state, sound, header, to))
+            return WPX_OK;
+    }
+    return error->status;
+}

@@ -1,0 +1,28 @@
+/* JPEG through libjpeg-turbo. */
+#ifndef WPX_CPU_JPEG_H
+#define WPX_CPU_JPEG_H
+
+#include "format/jpeg/header.h"
+#include "plan/request.h"
+
+/* Pixel by pixel, a byte for each sample of up to 8 bits and two for a deeper one. */
+typedef struct sample_rows {
+    uint8_t *data;
+    size_t pitch;
+} sample_rows;
+
+/* The bytes of one such row. */
+size_t cpu_jpeg_row_bytes(const jpeg_header *header);
+
+/* Refuses what the linked library cannot decode. */
+wpx_status cpu_jpeg_check(const jpeg_header *header, wpx_error *error);
+
+/* Gives grey, RGB or CMYK as stored. The source's bytes must be loaded. On success, error->status
+ * is WPX_ERROR_CORRUPT if the image was salvaged, and otherwise WPX_OK. */
+wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
+                           const read_request *request, sample_rows to, wpx_error *error);
+
+/* Fills in the fields about JPEG. */
+void cpu_jpeg_describe(wpx_system_info *info);
+
+#endif

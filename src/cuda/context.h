@@ -1,0 +1,53 @@
+/* One GPU: its primary context, our kernels in it, and spare streams. */
+#ifndef WPX_CUDA_CONTEXT_H
+#define WPX_CUDA_CONTEXT_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "cuda/driver.h"
+#include "cuda/kernel_list.h"
+
+#define MOST_SPARE_STREAMS 16
+
+/* Lives until the process ends: the driver must not be called after main returns. */
+typedef struct gpu_context {
+    atomic_bool ready;
+    int index;
+    void *context, *module;
+    void *kernels[KERNEL_COUNT];
+
+    void *pool;        /* of results; NULL where the GPU has no memory pools */
+    void *pool_stream; /* never waits for anything, so that allocations are usable at once */
+    void *late_stream; /* frees memory behind the work of those who used it */
+    void *late_event;
+
+    pthread_mutex_t lock; /* for late_event and the spare streams */
+    void *spare_streams[MOST_SPARE_STREAMS];
+    int spare_count;
+} gpu_context;
+
+/* Starts the GPU with this index (or WPX_CURRENT_GPU) on first use. */
+wpx_status gpu_open(int index, gpu_context **gpu, wpx_error *error);
+
+/* The GPU with this index if it has been started, else NULL. */
+gpu_context *gpu_if_open(int index);
+
+/* Makes the context current until gpu_leave. Pairs may nest. Everything in src/cuda and src/gpu
+ * that takes a gpu_context must be called between them. */
+wpx_status gpu_enter(gpu_context *gpu, wpx_error *error);
+void gpu_leave(void);
+
+wpx_status gpu_take_stream(gpu_context *gpu, void **stream, wpx_error *error);
+void gpu_return_stream(gpu_context *gpu, void *stream);
+
+/* Waits for the stream. Even after a failure, none of its work is still running. */
+wpx_status gpu_drain(void *stream, wpx_error *error);
+
+/* Notes in `*event`, which is made if it is NULL, the work that `stream` holds now. */
+wpx_status gpu_mark(void *stream, void **event, wpx_error *error);
+
+wpx_status gpu_launch(gpu_context *gpu, kernel_id kernel, size_t blocks, unsigned threads,
+                      size_t shared_bytes, void *stream, void *parameter, wpx_error *error);
+
+#endif

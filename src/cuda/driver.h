@@ -1,0 +1,124 @@
+/* The CUDA driver, opened at run time. Types and numbers are those of its ABI, so that the library
+ * builds without CUDA's headers. */
+#ifndef WPX_CUDA_DRIVER_H
+#define WPX_CUDA_DRIVER_H
+
+#include "warpix.h"
+
+#define MOST_GPUS 64
+
+typedef uint64_t device_address;
+
+enum {
+    CUDA_OUT_OF_MEMORY = 2,
+    CUDA_NOT_INITIALIZED = 3,
+    CUDA_NO_DEVICE = 100,
+
+    CUDA_ATTRIBUTE_COMPUTE_MAJOR = 75,
+    CUDA_ATTRIBUTE_COMPUTE_MINOR = 76,
+    CUDA_ATTRIBUTE_MOST_SHARED_BYTES = 97,
+    CUDA_ATTRIBUTE_MEMORY_POOLS = 115,
+    CUDA_FUNCTION_MOST_SHARED_BYTES = 8,
+    CUDA_POINTER_MEMORY_TYPE = 2,
+    CUDA_POINTER_DEVICE = 9,
+    CUDA_MEMORY_TYPE_DEVICE = 2,
+    CUDA_STREAM_NON_BLOCKING = 1,
+    CUDA_EVENT_WITHOUT_TIMING = 2,
+    CUDA_HOST_PORTABLE_AND_MAPPED = 3,
+    CUDA_CAPTURE_RELAXED = 2,
+    CUDA_POOL_INTERNAL_DEPENDENCIES = 3,
+    CUDA_POOL_RELEASE_THRESHOLD = 4,
+    CUDA_ALLOCATION_PINNED = 1,
+    CUDA_LOCATION_DEVICE = 1
+};
+
+typedef struct cuda_pool_properties {
+    int allocation_type, handle_types, location_type, location_id;
+    void *security_attributes;
+    unsigned char reserved[64];
+} cuda_pool_properties;
+
+/* X(field, symbol, parameters). A plain symbol is the oldest ABI, hence the explicit _v2. */
+/* clang-format off */
+#define CUDA_FUNCTIONS(X)                                                                          \
+    X(init, cuInit, (unsigned flags))                                                              \
+    X(driver_version, cuDriverGetVersion, (int *version))                                          \
+    X(error_string, cuGetErrorString, (int result, const char **text))                             \
+    X(device_count, cuDeviceGetCount, (int *count))                                                \
+    X(device_get, cuDeviceGet, (int *device, int index))                                           \
+    X(device_name, cuDeviceGetName, (char *name, int size, int device))                            \
+    X(device_attribute, cuDeviceGetAttribute, (int *value, int attribute, int device))             \
+    X(device_memory, cuDeviceTotalMem_v2, (size_t *bytes, int device))                             \
+    X(context_retain, cuDevicePrimaryCtxRetain, (void **context, int device))                      \
+    X(context_push, cuCtxPushCurrent_v2, (void *context))                                          \
+    X(context_pop, cuCtxPopCurrent_v2, (void **context))                                           \
+    X(context_device, cuCtxGetDevice, (int *device))                                               \
+    X(context_wait, cuCtxSynchronize, (void))                                                      \
+    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int *mode))                       \
+    X(module_load, cuModuleLoadData, (void **module, const void *image))                           \
+    X(module_function, cuModuleGetFunction, (void **function, void *module, const char *name))     \
+    X(function_set, cuFuncSetAttribute, (void *function, int attribute, int value))                \
+    X(launch, cuLaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
+                               unsigned block_x, unsigned block_y, unsigned block_z,               \
+                               unsigned shared_bytes, void *stream, void **parameters,             \
+                               void **extra))                                                      \
+    X(stream_create, cuStreamCreate, (void **stream, unsigned flags))                              \
+    X(stream_destroy, cuStreamDestroy_v2, (void *stream))                                          \
+    X(stream_wait, cuStreamSynchronize, (void *stream))                                            \
+    X(stream_query, cuStreamQuery, (void *stream))                                                 \
+    X(stream_follow, cuStreamWaitEvent, (void *stream, void *event, unsigned flags))               \
+    X(event_create, cuEventCreate, (void **event, unsigned flags))                                 \
+    X(event_destroy, cuEventDestroy_v2, (void *event))                                             \
+    X(event_wait, cuEventSynchronize, (void *event))                                               \
+    X(event_record, cuEventRecord, (void *event, void *stream))                                    \
+    X(allocate, cuMemAlloc_v2, (device_address *address, size_t bytes))                            \
+    X(release, cuMemFree_v2, (device_address address))                                             \
+    X(allocate_pinned, cuMemHostAlloc, (void **pointer, size_t bytes, unsigned flags))             \
+    X(release_pinned, cuMemFreeHost, (void *pointer))                                              \
+    X(pool_create, cuMemPoolCreate, (void **pool, const cuda_pool_properties *properties))         \
+    X(pool_set, cuMemPoolSetAttribute, (void *pool, int attribute, void *value))                   \
+    X(pool_trim, cuMemPoolTrimTo, (void *pool, size_t keep))                                       \
+    X(pool_allocate, cuMemAllocFromPoolAsync, (device_address *address, size_t bytes, void *pool,  \
+                                               void *stream))                                      \
+    X(pool_release, cuMemFreeAsync, (device_address address, void *stream))                        \
+    X(upload, cuMemcpyHtoDAsync_v2, (device_address to, const void *from, size_t bytes,            \
+                                     void *stream))                                                \
+    X(download, cuMemcpyDtoHAsync_v2, (void *to, device_address from, size_t bytes, void *stream)) \
+    X(pointer_attributes, cuPointerGetAttributes, (unsigned count, int *attributes, void **values, \
+                                                   device_address address))
+/* NULL before CUDA 12.5. */
+#define CUDA_OPTIONAL_FUNCTIONS(X) X(context_record, cuCtxRecordEvent, (void *context, void *event))
+/* clang-format on */
+
+typedef struct cuda_driver {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): these are declarators */
+#define X(field, symbol, parameters) int(*field) parameters;
+    CUDA_FUNCTIONS(X)
+    CUDA_OPTIONAL_FUNCTIONS(X)
+#undef X
+    int version;
+    int gpu_count;
+} cuda_driver;
+
+/* Valid once cuda_start has succeeded. */
+extern cuda_driver cuda;
+
+/* Opens and initialises the driver, once. */
+wpx_status cuda_start(wpx_error *error);
+
+/* After cuda_start has failed: whether the machine seems to have an NVIDIA GPU all the same. */
+bool cuda_gpu_present(void);
+
+/* In a child forked after cuda_start, where nothing may call the driver. */
+bool cuda_forked(void);
+
+/* Turns a driver result into a status; `action` completes "CUDA could not ...". */
+wpx_status cuda_check(int result, const char *action, wpx_error *error);
+
+/* Whether a GPU has this index. */
+wpx_status cuda_check_index(int index, wpx_error *error);
+
+/* A non-blocking stream in the current context. */
+wpx_status cuda_make_stream(void **stream, wpx_error *error);
+
+#endif

@@ -1,0 +1,18 @@
+/* Every kernel in the embedded image. Each takes one struct, and only dynamic shared memory. */
+#ifndef WPX_CUDA_KERNEL_LIST_H
+#define WPX_CUDA_KERNEL_LIST_H
+
+/* The build generates these two. */
+extern const unsigned char wpx_kernel_image[];
+extern const char wpx_kernel_architectures[];
+
+#define KERNELS(X) X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) X(write_pixels) X(copy_elements)
+
+typedef enum kernel_id {
+#define X(name) KERNEL_##name,
+    KERNELS(X)
+#undef X
+        KERNEL_COUNT
+} kernel_id;
+
+#endif

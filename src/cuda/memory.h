@@ -1,0 +1,24 @@
+/* GPU memory for results. */
+#ifndef WPX_CUDA_MEMORY_H
+#define WPX_CUDA_MEMORY_H
+
+#include "cuda/context.h"
+
+/* Who may still have work queued on memory that is being freed. */
+typedef enum memory_users {
+    USED_BY_NONE = 0,
+    USED_BY_LEGACY_STREAM = 1,
+    /* Any other stream. Its handle is not kept, since its owner may destroy it first. */
+    USED_BY_ANY_STREAM = 2
+} memory_users;
+
+/* The memory is usable at once, on any stream. */
+wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address, wpx_error *error);
+
+/* `users` is a set of memory_users. */
+void gpu_release(gpu_context *gpu, device_address address, unsigned users);
+
+/* Gives the pool's unused memory back to the driver. */
+void gpu_trim(gpu_context *gpu);
+
+#endif

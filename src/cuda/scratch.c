@@ -1,0 +1,198 @@
+#include "cuda/scratch.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cuda/memory.h"
+
+#define SMALLEST_PINNED (64 * KIB)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static atomic_size_t limit = 1024 * MIB, held;
+static workspace *idle; /* the most recently used first */
+/* Waiting callers are served in turn, so that small needs cannot starve a large one. */
+static size_t next_turn, current_turn;
+
+static size_t total(scratch_need size)
+{
+    return size.pinned + size.device;
+}
+
+static scratch_need rounded(scratch_need need)
+{
+    size_t pinned = SMALLEST_PINNED;
+    while (pinned < need.pinned || pinned * SCRATCH_DEVICE_RATIO < need.device)
+        pinned *= 2;
+    scratch_need size = {pinned, pinned * SCRATCH_DEVICE_RATIO};
+    if (pinned > SCRATCH_USUAL_PINNED)
+        size = (scratch_need){round_up(need.pinned, SCRATCH_USUAL_PINNED),
+                              round_up(need.device, 2 * SCRATCH_USUAL_PINNED)};
+    return total(size) <= limit ? size : need;
+}
+
+static void destroy(workspace *space)
+{
+    if (gpu_enter(space->gpu, NULL) == WPX_OK) {
+        if (space->pinned)
+            cuda.release_pinned(space->pinned);
+        if (space->device)
+            cuda.release(space->device);
+        if (space->stream)
+            gpu_return_stream(space->gpu, space->stream);
+        gpu_leave();
+    }
+    free(space);
+}
+
+/* Frees idle workspaces, the least recently used first, until at most `target` bytes are held.
+ * Under the lock. */
+static void shrink(size_t target)
+{
+    while (idle && held > target) {
+        workspace **last = &idle;
+        while ((*last)->next)
+            last = &(*last)->next;
+        size_t bytes = total((*last)->size);
+        destroy(*last);
+        *last = NULL;
+        held -= bytes;
+    }
+}
+
+/* Takes the smallest idle workspace that fits, or else reserves room for a new one of `size` and
+ * gives NULL. Returns false if neither is possible. Under the lock. */
+static bool find_room(gpu_context *gpu, scratch_need need, scratch_need size, workspace **found)
+{
+    workspace **best = NULL;
+    size_t idle_bytes = 0;
+    for (workspace **link = &idle; *link; link = &(*link)->next) {
+        scratch_need has = (*link)->size;
+        idle_bytes += total(has);
+        if ((*link)->gpu == gpu && has.pinned >= need.pinned && has.device >= need.device &&
+            (!best || total(has) < total((*best)->size)))
+            best = link;
+    }
+    *found = best ? *best : NULL;
+    if (best) {
+        *best = (*best)->next;
+        return true;
+    }
+    if (held - idle_bytes + total(size) > limit)
+        return false;
+    shrink(limit - total(size));
+    held += total(size);
+    return true;
+}
+
+static wpx_status create(gpu_context *gpu, scratch_need size, workspace **made, wpx_error *error)
+{
+    workspace *space = calloc(1, sizeof *space);
+    if (!space)
+        return FAIL_MEMORY(error);
+    space->gpu = gpu;
+    space->size = size;
+    wpx_status status = gpu_take_stream(gpu, &space->stream, error);
+    if (status == WPX_OK) {
+        int result = cuda.allocate(&space->device, size.device);
+        if (result == CUDA_OUT_OF_MEMORY) {
+            scratch_free_idle();
+            result = cuda.allocate(&space->device, size.device);
+        }
+        status = cuda_check(result, "allocate scratch memory", error);
+    }
+    if (status == WPX_OK)
+        status = cuda_check(cuda.allocate_pinned((void **)&space->pinned, size.pinned,
+                                                 CUDA_HOST_PORTABLE_AND_MAPPED),
+                            "allocate pinned host memory", error);
+    if (status == WPX_OK)
+        *made = space;
+    else
+        destroy(space);
+    return status;
+}
+
+wpx_status scratch_acquire(gpu_context *gpu, scratch_need need, bool wait, workspace **space,
+                           wpx_error *error)
+{
+    *space = NULL;
+    pthread_mutex_lock(&lock);
+    scratch_need size = rounded(need);
+    bool room = next_turn == current_turn && find_room(gpu, need, size, space);
+    if (!room && wait) {
+        for (size_t turn = next_turn++;; pthread_cond_wait(&changed, &lock)) {
+            if (turn != current_turn)
+                continue;
+            size = rounded(need);
+            room = find_room(gpu, need, size, space);
+            if (room || total(need) > limit)
+                break;
+        }
+        current_turn++;
+        pthread_cond_broadcast(&changed);
+    }
+    pthread_mutex_unlock(&lock);
+    if (!room && wait)
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "%zu bytes of scratch memory are needed, above the cap of %zu", total(need),
+                    (size_t)limit);
+    if (!room || *space)
+        return WPX_OK;
+    wpx_status status = create(gpu, size, space, error);
+    if (status != WPX_OK) {
+        pthread_mutex_lock(&lock);
+        held -= total(size);
+        pthread_cond_broadcast(&changed);
+        pthread_mutex_unlock(&lock);
+    }
+    return status;
+}
+
+void scratch_return(workspace *space)
+{
+    pthread_mutex_lock(&lock);
+    space->next = idle;
+    idle = space;
+    shrink(limit);
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+size_t scratch_limit(void)
+{
+    return limit;
+}
+
+void scratch_set_limit(size_t bytes)
+{
+    if (cuda_forked()) {
+        limit = bytes;
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    limit = bytes;
+    shrink(limit);
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+size_t scratch_size(void)
+{
+    return cuda_forked() ? 0 : held;
+}
+
+void scratch_free_idle(void)
+{
+    if (cuda_forked())
+        return;
+    pthread_mutex_lock(&lock);
+    shrink(0);
+    pthread_mutex_unlock(&lock);
+    for (int index = 0; index < MOST_GPUS; index++) {
+        gpu_context *gpu = gpu_if_open(index);
+        if (gpu && gpu_enter(gpu, NULL) == WPX_OK) {
+            gpu_trim(gpu);
+            gpu_leave();
+        }
+    }
+}

@@ -1,0 +1,42 @@
+/* Scratch memory: workspaces that are kept between calls, all together under one cap. */
+#ifndef WPX_CUDA_SCRATCH_H
+#define WPX_CUDA_SCRATCH_H
+
+#include "base/sizes.h"
+#include "cuda/context.h"
+
+/* Workspaces up to this size come in powers of two, with SCRATCH_DEVICE_RATIO times as much GPU
+ * memory as pinned memory, so that any of them fits most waves. */
+#define SCRATCH_USUAL_PINNED (8 * MIB)
+#define SCRATCH_DEVICE_RATIO 8
+
+typedef struct scratch_need {
+    size_t pinned, device;
+} scratch_need;
+
+/* What one wave works in. */
+typedef struct workspace {
+    gpu_context *gpu;
+    void *stream;
+    uint8_t *pinned; /* kernels reach it at the same address */
+    device_address device;
+    scratch_need size;
+    struct workspace *next;
+} workspace;
+
+/* Fails with WPX_ERROR_LIMIT if the need is above the cap. While others hold the room, it waits if
+ * `wait` is set, and otherwise gives NULL. A caller that holds a workspace must not wait. */
+wpx_status scratch_acquire(gpu_context *gpu, scratch_need need, bool wait, workspace **space,
+                           wpx_error *error);
+
+/* The workspace's stream must be idle. */
+void scratch_return(workspace *space);
+
+size_t scratch_limit(void);
+void scratch_set_limit(size_t bytes);
+size_t scratch_size(void);
+
+/* Frees the idle workspaces, and trims every GPU's pool of results. */
+void scratch_free_idle(void);
+
+#endif

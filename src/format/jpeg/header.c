@@ -1,0 +1,374 @@
+#include "format/jpeg/header.h"
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/jpeg/markers.h"
+#include "format/jpeg/orientation.h"
+
+#define TABLE_SLOTS 4
+#define LONGEST_SIDE 65500 /* libjpeg-turbo's, and so Pillow's */
+#define MOST_MCU_UNITS 10
+
+#define DAMAGED(parser, ...)                                                                       \
+    FAIL((parser)->error, WPX_ERROR_CORRUPT, "the JPEG is damaged: " __VA_ARGS__)
+#define UNSUPPORTED(parser, ...) FAIL((parser)->error, WPX_ERROR_UNSUPPORTED, __VA_ARGS__)
+
+typedef struct jpeg_parser {
+    marker_cursor cursor;
+    jpeg_header *header;
+    wpx_error *error;
+    unsigned flags;
+    bool jfif, adobe;
+    uint8_t adobe_transform;
+    uint32_t restart_interval;
+    orientation_search orientation;
+    unsigned scanned;                           /* a bit per component */
+    unsigned quant_defined, huffman_defined[2]; /* a bit per slot */
+    struct table_slots {
+        uint16_t quant[TABLE_SLOTS][64];
+        huffman_table huffman[2][TABLE_SLOTS];
+    } *slots;
+} jpeg_parser;
+
+bool jpeg_is_sequential_huffman(const jpeg_header *header)
+{
+    return header->process <= JPEG_EXTENDED && !header->arithmetic && header->bits == 8;
+}
+
+const char *jpeg_process_name(const jpeg_header *header)
+{
+    static const char *const names[2][4] = {
+        {"baseline", "extended", "progressive", "lossless"},
+        {"", "extended-arithmetic", "progressive-arithmetic", "lossless-arithmetic"}};
+    return names[header->arithmetic][header->process];
+}
+
+uint32_t jpeg_component_width(const jpeg_header *header, const jpeg_component *component)
+{
+    return (header->width * component->across + header->most_across - 1) / header->most_across;
+}
+
+uint32_t jpeg_component_height(const jpeg_header *header, const jpeg_component *component)
+{
+    return (header->height * component->down + header->most_down - 1) / header->most_down;
+}
+
+static wpx_status read_frame_components(jpeg_parser *parser, reader *segment)
+{
+    jpeg_header *header = parser->header;
+    header->most_across = header->most_down = 1;
+    for (int i = 0; i < header->component_count; i++) {
+        jpeg_component *component = &header->components[i];
+        component->id = read_u8(segment);
+        uint8_t factors = read_u8(segment);
+        component->across = factors >> 4;
+        component->down = factors & 15;
+        component->quant_slot = read_u8(segment);
+        if (component->across < 1 || component->across > 4 || component->down < 1 ||
+            component->down > 4)
+            return DAMAGED(parser, "component %d has the sampling factors %dx%d", i,
+                           component->across, component->down);
+        header->most_across = (uint8_t)max_size(header->most_across, component->across);
+        header->most_down = (uint8_t)max_size(header->most_down, component->down);
+    }
+    for (int i = 0; i < header->component_count; i++) {
+        const jpeg_component *component = &header->components[i];
+        if (header->most_across % component->across || header->most_down % component->down)
+            return UNSUPPORTED(parser,
+                               "fractional JPEG sampling (%dx%d beside %dx%d) is not "
+                               "supported",
+                               component->across, component->down, header->most_across,
+                               header->most_down);
+    }
+    return WPX_OK;
+}
+
+/* B.2.2 */
+static wpx_status read_frame(jpeg_parser *parser, uint8_t marker, reader *segment)
+{
+    jpeg_header *header = parser->header;
+    if (header->component_count)
+        return DAMAGED(parser, "it has a second frame header");
+    if (marker & 4)
+        return UNSUPPORTED(parser, "hierarchical JPEG is not supported");
+    header->process = (jpeg_process)(marker & 3);
+    header->arithmetic = marker & 8;
+    header->bits = read_u8(segment);
+    header->height = read_u16(segment);
+    header->width = read_u16(segment);
+    size_t count = read_u8(segment);
+    if (segment->overrun || count == 0 || segment->left != 3 * count)
+        return DAMAGED(parser, "the frame header has the wrong length");
+    if (header->width == 0)
+        return DAMAGED(parser, "its width is 0");
+    if (header->height == 0)
+        return UNSUPPORTED(parser, "a JPEG whose height is 0 in the header and left to a DNL "
+                                   "marker is not supported");
+    if (header->process == JPEG_LOSSLESS ? header->bits < 2 || header->bits > 16
+                                         : header->bits != 8 && header->bits != 12)
+        return DAMAGED(parser, "it declares %d bits a sample", header->bits);
+    if (header->width > LONGEST_SIDE || header->height > LONGEST_SIDE)
+        return FAIL(parser->error, WPX_ERROR_LIMIT,
+                    "%u x %u pixels is above the limit of %d pixels a side for JPEG",
+                    header->height, header->width, LONGEST_SIDE);
+    if (count > JPEG_MOST_COMPONENTS)
+        return UNSUPPORTED(parser, "a JPEG with %zu components is not supported", count);
+    header->component_count = (uint8_t)count;
+    return read_frame_components(parser, segment);
+}
+
+/* B.2.4.1 */
+static wpx_status read_quant_tables(jpeg_parser *parser, reader *segment)
+{
+    while (segment->left > 0) {
+        unsigned label = read_u8(segment), slot = label & 15;
+        bool wide = label >> 4;
+        const uint8_t *bytes = read_bytes(segment, wide ? 128 : 64);
+        if (!bytes || slot >= TABLE_SLOTS)
+            return DAMAGED(parser, "a quantisation table is malformed");
+        uint16_t *table = parser->slots->quant[slot];
+        for (size_t i = 0; i < 64; i++)
+            table[i] = wide ? (uint16_t)(bytes[2 * i] << 8 | bytes[2 * i + 1]) : bytes[i];
+        parser->quant_defined |= 1U << slot;
+    }
+    return WPX_OK;
+}
+
+/* B.2.4.2 */
+static wpx_status read_huffman_tables(jpeg_parser *parser, reader *segment)
+{
+    while (segment->left > 0) {
+        unsigned label = read_u8(segment), kind = label >> 4, slot = label & 15;
+        const uint8_t *counts = read_bytes(segment, 16);
+        size_t count = 0;
+        for (int i = 0; counts && i < 16; i++)
+            count += counts[i];
+        const uint8_t *symbols = read_bytes(segment, count);
+        if (!counts || !symbols || count > 256 || kind > HUFFMAN_AC || slot >= TABLE_SLOTS)
+            return DAMAGED(parser, "a Huffman table is malformed");
+        huffman_table *table = &parser->slots->huffman[kind][slot];
+        memcpy(table->counts, counts, 16);
+        memcpy(table->symbols, symbols, count);
+        memset(table->symbols + count, 0, sizeof table->symbols - count);
+        parser->huffman_defined[kind] |= 1U << slot;
+    }
+    return WPX_OK;
+}
+
+static wpx_status read_application(jpeg_parser *parser, uint8_t marker)
+{
+    bool metadata = marker == MARKER_APP1 && parser->flags & JPEG_READ_ORIENTATION;
+    reader segment;
+    TRY(next_segment(&parser->cursor, metadata ? SIZE_MAX : 14, &segment, parser->error));
+    if (metadata) {
+        orientation_look(&parser->orientation, segment);
+    } else if (marker == MARKER_APP0 && segment.left >= 14 && read_match(&segment, "JFIF", 5)) {
+        parser->jfif = true;
+    } else if (marker == MARKER_APP14 && segment.left >= 12 && read_match(&segment, "Adobe", 5)) {
+        read_bytes(&segment, 6);
+        parser->adobe = true;
+        parser->adobe_transform = read_u8(&segment);
+    }
+    return WPX_OK;
+}
+
+static wpx_status read_segment(jpeg_parser *parser, uint8_t marker)
+{
+    if (marker == MARKER_TEM)
+        return WPX_OK;
+    if ((marker >= MARKER_APP0 && marker <= MARKER_APP15) || marker == MARKER_COM ||
+        marker == MARKER_DNL || marker == MARKER_DAC)
+        return read_application(parser, marker);
+    if (marker == MARKER_JPEG_LS)
+        return UNSUPPORTED(parser, "JPEG-LS is not supported");
+    if (marker == MARKER_DHP)
+        return UNSUPPORTED(parser, "hierarchical JPEG is not supported");
+    bool frame_or_huffman = marker >= MARKER_SOF0 && marker <= MARKER_SOF15 && marker != MARKER_JPG;
+    if (!frame_or_huffman && marker != MARKER_DQT && marker != MARKER_DRI)
+        return DAMAGED(parser, "the marker FF %02X at byte %zu is out of place", marker,
+                       parser->cursor.offset - 2);
+    reader segment;
+    TRY(next_segment(&parser->cursor, SIZE_MAX, &segment, parser->error));
+    if (marker == MARKER_DQT)
+        return read_quant_tables(parser, &segment);
+    if (marker == MARKER_DHT)
+        return read_huffman_tables(parser, &segment);
+    if (marker != MARKER_DRI)
+        return read_frame(parser, marker, &segment);
+    if (segment.left != 2)
+        return DAMAGED(parser, "the restart interval is malformed");
+    parser->restart_interval = read_u16(&segment);
+    return WPX_OK;
+}
+
+/* Reads segments from `marker`, which the cursor has just passed, to the next scan's marker. */
+static wpx_status read_until_scan(jpeg_parser *parser, uint8_t marker)
+{
+    while (marker != MARKER_SOS) {
+        if (marker == MARKER_NONE || marker == MARKER_EOI)
+            return FAIL(parser->error, WPX_ERROR_CORRUPT,
+                        "the JPEG is truncated: it ends before its image data");
+        TRY(read_segment(parser, marker));
+        TRY(next_marker(&parser->cursor, &marker, parser->error));
+    }
+    return WPX_OK;
+}
+
+/* Motion JPEG leaves the standard tables out. */
+static const huffman_table *table_in_slot(const jpeg_parser *parser, int kind, unsigned slot)
+{
+    if (parser->huffman_defined[kind] >> slot & 1)
+        return &parser->slots->huffman[kind][slot];
+    return slot < STANDARD_PAIRS ? &standard_huffman[slot].tables[kind] : NULL;
+}
+
+/* Copies a component's tables out of the slots, which a later segment may redefine. Equal Huffman
+ * tables get one number, whichever slots they came in. */
+static wpx_status bind_tables(jpeg_parser *parser, jpeg_component *component, uint8_t selectors)
+{
+    jpeg_header *header = parser->header;
+    if (component->quant_slot >= TABLE_SLOTS ||
+        !(parser->quant_defined >> component->quant_slot & 1))
+        return DAMAGED(parser, "quantisation table %d is missing", component->quant_slot);
+    memcpy(component->quant, parser->slots->quant[component->quant_slot], sizeof component->quant);
+
+    const huffman_table *dc = table_in_slot(parser, HUFFMAN_DC, selectors >> 4);
+    const huffman_table *ac = table_in_slot(parser, HUFFMAN_AC, selectors & 15);
+    if (!dc || !ac)
+        return DAMAGED(parser, "a Huffman table is missing");
+    uint8_t pair = 0;
+    for (; pair < STANDARD_PAIRS + header->own_pair_count; pair++) {
+        const huffman_pair *known = pair < STANDARD_PAIRS
+                                        ? &standard_huffman[pair]
+                                        : &header->own_pairs[pair - STANDARD_PAIRS];
+        if (memcmp(&known->tables[HUFFMAN_DC], dc, sizeof *dc) == 0 &&
+            memcmp(&known->tables[HUFFMAN_AC], ac, sizeof *ac) == 0) {
+            component->pair = pair;
+            return WPX_OK;
+        }
+    }
+    if (!huffman_valid(dc, HUFFMAN_DC) || !huffman_valid(ac, HUFFMAN_AC))
+        return DAMAGED(parser, "a Huffman table is invalid");
+    header->own_pairs[header->own_pair_count++] = (huffman_pair){{*dc, *ac}};
+    component->pair = pair;
+    return WPX_OK;
+}
+
+/* A.2: a lone component has no MCU padding, whatever its sampling factors. */
+static wpx_status lay_out_scan(jpeg_parser *parser, jpeg_scan *scan)
+{
+    const jpeg_header *header = parser->header;
+    if (scan->component_count == 1) {
+        const jpeg_component *component = &header->components[scan->components[0]];
+        scan->mcus_across = (jpeg_component_width(header, component) + 7) / 8;
+        scan->mcus_down = (jpeg_component_height(header, component) + 7) / 8;
+        scan->mcu_units = 1;
+        return WPX_OK;
+    }
+    scan->mcus_across = (uint32_t)divide_up(header->width, (size_t)8 * header->most_across);
+    scan->mcus_down = (uint32_t)divide_up(header->height, (size_t)8 * header->most_down);
+    for (int i = 0; i < scan->component_count; i++) {
+        const jpeg_component *component = &header->components[scan->components[i]];
+        scan->mcu_units += component->across * component->down;
+    }
+    if (scan->mcu_units > MOST_MCU_UNITS)
+        return DAMAGED(parser, "its sampling factors put %d blocks in an MCU", scan->mcu_units);
+    return WPX_OK;
+}
+
+/* B.2.3 */
+static wpx_status read_scan(jpeg_parser *parser)
+{
+    jpeg_header *header = parser->header;
+    reader segment;
+    TRY(next_segment(&parser->cursor, SIZE_MAX, &segment, parser->error));
+    size_t count = read_u8(&segment);
+    if (header->component_count == 0)
+        return DAMAGED(parser, "its image data comes before the frame header");
+    if (count < 1 || count > header->component_count || segment.left != 2 * count + 3)
+        return DAMAGED(parser, "a scan header is malformed");
+    jpeg_scan *scan = &header->scans[header->scan_count];
+    *scan = (jpeg_scan){.offset = parser->cursor.offset,
+                        .size = parser->cursor.source->size - parser->cursor.offset,
+                        .restart_interval = parser->restart_interval,
+                        .component_count = (uint8_t)count};
+    for (size_t i = 0; i < count; i++) {
+        uint8_t id = read_u8(&segment), selectors = read_u8(&segment);
+        /* Some writers give all components one id, so the search starts at this position. */
+        size_t found = i;
+        while (found < header->component_count && header->components[found].id != id)
+            found++;
+        if (found == header->component_count || parser->scanned >> found & 1)
+            return DAMAGED(parser, "a scan names the component %d, which is not due", id);
+        parser->scanned |= 1U << found;
+        scan->components[i] = (uint8_t)found;
+        if (jpeg_is_sequential_huffman(header))
+            TRY(bind_tables(parser, &header->components[found], selectors));
+    }
+    TRY(lay_out_scan(parser, scan));
+    /* Each unit's DC coefficient takes a bit at least. */
+    size_t units = (size_t)scan->mcus_across * scan->mcus_down * scan->mcu_units;
+    if (header->scan_count++ == 0)
+        header->too_short = !header->arithmetic && scan->size < units / 8;
+    return WPX_OK;
+}
+
+/* The kernels find the end of the last scan themselves, so most files are not searched here. */
+static wpx_status read_later_scans(jpeg_parser *parser)
+{
+    jpeg_header *header = parser->header;
+    for (;;) {
+        jpeg_scan *scan = &header->scans[header->scan_count - 1];
+        bool last = parser->scanned == (1U << header->component_count) - 1;
+        /* Photographs at quality 100 take about half of this. More is probably a trailer. */
+        size_t plausible = (size_t)scan->mcus_across * scan->mcus_down * scan->mcu_units * 64;
+        if (last && scan->size <= plausible)
+            return WPX_OK;
+        uint8_t marker;
+        TRY(next_marker(&parser->cursor, &marker, parser->error));
+        scan->size = parser->cursor.offset - scan->offset;
+        if (last)
+            return WPX_OK;
+        TRY(read_until_scan(parser, marker));
+        TRY(read_scan(parser));
+    }
+}
+
+static jpeg_colour colour_of(const jpeg_parser *parser)
+{
+    const jpeg_header *header = parser->header;
+    if (header->component_count == 4)
+        return parser->adobe && parser->adobe_transform != 0 ? JPEG_YCCK : JPEG_CMYK;
+    if (header->component_count != 3)
+        return JPEG_PLAIN;
+    if (parser->jfif)
+        return JPEG_YCBCR;
+    if (parser->adobe)
+        return parser->adobe_transform == 0 ? JPEG_PLAIN : JPEG_YCBCR;
+    const jpeg_component *components = header->components;
+    bool lettered = components[0].id == 'R' && components[1].id == 'G' && components[2].id == 'B';
+    return lettered || header->process == JPEG_LOSSLESS ? JPEG_PLAIN : JPEG_YCBCR;
+}
+
+wpx_status jpeg_parse(byte_source *source, unsigned flags, jpeg_header *header, wpx_error *error)
+{
+    struct table_slots slots;
+    jpeg_parser parser = {.cursor = {source, min_size(2, source->size)},
+                          .header = header,
+                          .error = error,
+                          .flags = flags,
+                          .slots = &slots};
+    memset(header, 0, offsetof(jpeg_header, scans));
+    uint8_t marker;
+    TRY(next_marker(&parser.cursor, &marker, error));
+    TRY(read_until_scan(&parser, marker));
+    TRY(read_scan(&parser));
+    header->colour = colour_of(&parser);
+    header->orientation = orientation_result(&parser.orientation);
+    if (!(flags & JPEG_READ_SCANS) || !jpeg_is_sequential_huffman(header))
+        return WPX_OK;
+    /* A file whose later scans are damaged still has something to salvage. */
+    wpx_status status = read_later_scans(&parser);
+    header->scans_known = status == WPX_OK;
+    return status == WPX_ERROR_SOURCE || status == WPX_ERROR_MEMORY ? status : WPX_OK;
+}

@@ -1,0 +1,75 @@
+/* A JPEG's headers as plain data. Clause numbers are those of ITU-T T.81. Where files bend the
+ * rules, the parser accepts what libjpeg-turbo accepts, so that both routes agree. */
+#ifndef WPX_FORMAT_JPEG_HEADER_H
+#define WPX_FORMAT_JPEG_HEADER_H
+
+#include "format/jpeg/huffman.h"
+#include "source/source.h"
+
+#define JPEG_MOST_COMPONENTS 4
+
+typedef enum jpeg_process {
+    JPEG_BASELINE,
+    JPEG_EXTENDED,
+    JPEG_PROGRESSIVE,
+    JPEG_LOSSLESS
+} jpeg_process;
+
+typedef enum jpeg_colour {
+    JPEG_PLAIN, /* grey, RGB, or two components without a meaning */
+    JPEG_YCBCR,
+    JPEG_CMYK,
+    JPEG_YCCK
+} jpeg_colour;
+
+typedef struct jpeg_component {
+    uint8_t id, across, down, quant_slot; /* across and down are the sampling factors */
+    /* These two as they stood at the component's scan. */
+    uint8_t pair;       /* into standard_huffman, or STANDARD_PAIRS + an index into own_pairs */
+    uint16_t quant[64]; /* in zigzag order */
+} jpeg_component;
+
+typedef struct jpeg_scan {
+    size_t offset, size;       /* of the entropy-coded data; the last scan's may run past its end */
+    uint32_t restart_interval; /* in MCUs, or 0 */
+    uint32_t mcus_across, mcus_down;
+    uint8_t mcu_units; /* 8x8 units in an MCU */
+    uint8_t component_count, components[JPEG_MOST_COMPONENTS];
+} jpeg_scan;
+
+typedef struct jpeg_header {
+    uint32_t width, height;
+    jpeg_process process;
+    jpeg_colour colour;
+    bool arithmetic;
+    uint8_t bits, orientation;
+    uint8_t component_count, most_across, most_down;
+    /* The data is too short for the first scan, whatever it holds. */
+    bool too_short;
+
+    /* Set with JPEG_READ_SCANS: every component's scan was found, and the rest is filled in. */
+    bool scans_known;
+    uint8_t scan_count, own_pair_count;
+    jpeg_scan scans[JPEG_MOST_COMPONENTS];
+    jpeg_component components[JPEG_MOST_COMPONENTS];
+    huffman_pair own_pairs[JPEG_MOST_COMPONENTS];
+} jpeg_header;
+
+enum {
+    JPEG_READ_ORIENTATION = 1,
+    JPEG_READ_SCANS = 2 /* of a file for which jpeg_is_sequential_huffman holds */
+};
+
+wpx_status jpeg_parse(byte_source *source, unsigned flags, jpeg_header *header, wpx_error *error);
+
+/* With 8-bit samples: what the kernels decode. */
+bool jpeg_is_sequential_huffman(const jpeg_header *header);
+
+/* As wpx_info.compression. */
+const char *jpeg_process_name(const jpeg_header *header);
+
+/* A component's size in samples (A.1.1). */
+uint32_t jpeg_component_width(const jpeg_header *header, const jpeg_component *component);
+uint32_t jpeg_component_height(const jpeg_header *header, const jpeg_component *component);
+
+#endif

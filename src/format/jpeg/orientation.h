@@ -1,0 +1,17 @@
+/* The orientation in a JPEG's APP1 segments. */
+#ifndef WPX_FORMAT_JPEG_ORIENTATION_H
+#define WPX_FORMAT_JPEG_ORIENTATION_H
+
+#include "base/reader.h"
+
+typedef struct orientation_search {
+    uint32_t exif, xmp; /* 0 until found */
+} orientation_search;
+
+/* Damaged metadata is ignored: the pixels do not depend on it. */
+void orientation_look(orientation_search *search, reader app1);
+
+/* 1 to 8. As in Pillow, XMP's value counts where EXIF has none. */
+uint8_t orientation_result(const orientation_search *search);
+
+#endif

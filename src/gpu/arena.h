@@ -1,0 +1,51 @@
+/* Lays out a workspace. The same calls first measure a wave and then place its parts.
+ *
+ * Parts are named by their offset. The first ones are written in pinned memory and uploaded in
+ * one copy to the same offsets in GPU memory; the rest exist only on the GPU. */
+#ifndef WPX_GPU_ARENA_H
+#define WPX_GPU_ARENA_H
+
+#include "base/sizes.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
+#define ARENA_ALIGNMENT 256
+
+typedef struct arena {
+    size_t size;
+    /* If set, AddressSanitizer guards the gaps between the parts, which it can on the stand-in. */
+    uint64_t guarded_address;
+} arena;
+
+static inline size_t arena_take(arena *from, size_t bytes)
+{
+    size_t offset = from->size;
+    from->size = round_up(offset + bytes + 1, ARENA_ALIGNMENT);
+#ifdef __SANITIZE_ADDRESS__
+    if (from->guarded_address)
+        __asan_poison_memory_region((char *)from->guarded_address + offset + bytes,
+                                    from->size - offset - bytes);
+#endif
+    return offset;
+}
+
+/* Lifts the guards that an earlier wave left in this memory. */
+static inline void arena_unguard(uint64_t address, size_t bytes)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __asan_unpoison_memory_region((char *)address, bytes);
+#endif
+    (void)address;
+    (void)bytes;
+}
+
+/* Writes `job` into `count` entries of a map from blocks to jobs. */
+static inline void map_blocks(void *map, size_t first, size_t count, size_t job)
+{
+    for (size_t i = 0; i < count; i++)
+        ((uint32_t *)map)[first + i] = (uint32_t)job;
+}
+
+#endif

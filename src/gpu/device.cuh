@@ -1,0 +1,126 @@
+/* What all kernels share. The stand-in driver compiles them as C++ with WPX_EMULATED set. */
+#ifndef WPX_GPU_DEVICE_CUH
+#define WPX_GPU_DEVICE_CUH
+
+#include <stdint.h>
+
+#define DEVICE static __device__ __forceinline__
+#define KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks) void
+
+#define WARP 32
+#define WHOLE_WARP 0xffffffffU
+
+#ifndef WPX_EMULATED
+DEVICE void *shared_memory()
+{
+    extern __shared__ uint4 shared_vectors[];
+    return shared_vectors;
+}
+#endif
+
+DEVICE uint32_t lane_number()
+{
+    return threadIdx.x % WARP;
+}
+
+DEVICE uint32_t warp_number()
+{
+    return threadIdx.x / WARP;
+}
+
+/* The lanes up to and including the first one in `lanes`; all of them if there is none. */
+DEVICE uint32_t lanes_through_first(uint32_t lanes)
+{
+    return lanes ^ (lanes - 1);
+}
+
+DEVICE uint32_t warp_sum(uint32_t value)
+{
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(WHOLE_WARP, value, distance);
+    return value;
+}
+
+/* Inclusive. `join(earlier, later)` is associative. */
+template <uint32_t join(uint32_t, uint32_t)> DEVICE uint32_t warp_scan(uint32_t value)
+{
+    for (uint32_t distance = 1; distance < WARP; distance *= 2) {
+        uint32_t earlier = __shfl_up_sync(WHOLE_WARP, value, distance);
+        if (lane_number() >= distance)
+            value = join(earlier, value);
+    }
+    return value;
+}
+
+struct scan_result {
+    uint32_t before; /* the join of the values of all earlier threads */
+    uint32_t total;
+};
+
+/* Over a block of WARPS warps; 0 joins as nothing. It has one barrier, so another one must come
+ * before `totals` is used again. */
+template <uint32_t join(uint32_t, uint32_t), uint32_t WARPS>
+DEVICE scan_result block_scan(uint32_t value, uint32_t *totals)
+{
+    uint32_t inclusive = warp_scan<join>(value);
+    uint32_t in_warp = __shfl_up_sync(WHOLE_WARP, inclusive, 1);
+    if (lane_number() == WARP - 1)
+        totals[warp_number()] = inclusive;
+    __syncthreads();
+    scan_result result = {0, 0};
+    for (uint32_t warp = 0; warp < WARPS; warp++) {
+        if (warp == warp_number())
+            result.before = result.total;
+        result.total = join(result.total, totals[warp]);
+    }
+    if (lane_number() > 0)
+        result.before = join(result.before, in_warp);
+    return result;
+}
+
+/* The block's place in the order in which blocks really started. A block may wait for those with
+ * earlier tickets, since they are running or done. Holds a barrier. */
+DEVICE uint32_t take_ticket(uint32_t *counter, uint32_t *shared_slot)
+{
+    if (threadIdx.x == 0)
+        *shared_slot = atomicAdd(counter, 1U);
+    __syncthreads();
+    return *shared_slot;
+}
+
+/* Both are aligned to 16 bytes, and `bytes` is a multiple of 16. */
+DEVICE void block_copy(void *to, const void *from, uint32_t bytes, uint32_t threads)
+{
+    for (uint32_t i = threadIdx.x; i < bytes / 16; i += threads)
+        ((uint4 *)to)[i] = ((const uint4 *)from)[i];
+}
+
+DEVICE uint32_t byte_of(uint32_t word, uint32_t index)
+{
+    return __byte_perm(word, 0, 0x4440 + index);
+}
+
+DEVICE uint32_t swap_bytes(uint32_t word)
+{
+    return __byte_perm(word, 0, 0x0123);
+}
+
+/* Four values, each clamped to 0..255, as the bytes of a word. */
+DEVICE uint32_t pack_clamped(int first, int second, int third, int fourth)
+{
+#ifdef WPX_EMULATED
+    uint32_t word = 0;
+    for (int value : {fourth, third, second, first})
+        word = word << 8 | (uint32_t)min(max(value, 0), 255);
+    return word;
+#else
+    uint32_t upper, word;
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, 0;" : "=r"(upper) : "r"(fourth), "r"(third));
+    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;"
+        : "=r"(word)
+        : "r"(second), "r"(first), "r"(upper));
+    return word;
+#endif
+}
+
+#endif

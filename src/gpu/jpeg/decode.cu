@@ -1,0 +1,150 @@
+/* Decodes, dequantises and transforms units into planes of samples. No coefficient leaves the chip.
+ * Grid:   a block for each DECODE_THREADS units of one component, in ticket order.
+ * Block:  one component, so one AC table, one quantiser and units of like length. It takes its DC
+ *         prediction from the records of the blocks before it.
+ * Thread: one unit, of whose samples it is the sole writer.
+ * Trusts: the jobs and the starts. The bits may be anything: a unit ends after 64 symbols, within
+ *         its slot's overlap. A missing unit becomes grey.
+ * Edge:   threads past the last unit take part in the barriers and shuffles only. */
+#include "gpu/jpeg/huffman.cuh"
+#include "gpu/jpeg/idct.cuh"
+
+/* A DC sum is 16 bits, as libjpeg stores them, below these flags. */
+#define DC_ABSOLUTE 0x80000000U /* nothing before it counts */
+#define DC_PRESENT 0x40000000U  /* in a block's record */
+#define DC_VALUE 0xffffU
+
+struct decode_shared {
+    /* [zigzag position][column]; column_of gives each lane of a warp its own bank. */
+    int16_t coefficients[64][DECODE_THREADS];
+    uint32_t code[LOOKUP_SIZE];
+    plane_job job;
+    uint32_t totals[DECODE_THREADS / WARP];
+    uint32_t ticket;
+};
+static_assert(sizeof(decode_shared) <= DECODE_SHARED_BYTES, "what the host grants");
+static_assert(sizeof(plane_job) % 16 == 0, "it is copied as vectors");
+
+DEVICE uint32_t column_of_thread()
+{
+    return warp_number() / 2 * 2 * WARP + lane_number() * 2 + warp_number() % 2;
+}
+
+DEVICE uint32_t join_dc(uint32_t earlier, uint32_t later)
+{
+    return later & DC_ABSOLUTE ? later : (earlier + later) & (DC_ABSOLUTE | DC_VALUE);
+}
+
+/* One warp sums the records before `block`. The component's first block is always absolute. */
+DEVICE uint32_t dc_before_block(const volatile uint32_t *records, uint32_t block)
+{
+    uint32_t sum = 0;
+    for (int nearest = (int)block - 1; nearest >= 0;) {
+        int other = nearest - (int)lane_number();
+        uint32_t record = other >= 0 ? records[other] : 0;
+        uint32_t absolute = __ballot_sync(WHOLE_WARP, (record & DC_ABSOLUTE) != 0);
+        uint32_t needed = lanes_through_first(absolute);
+        if (needed & __ballot_sync(WHOLE_WARP, record == 0)) {
+            __nanosleep(100);
+            continue;
+        }
+        sum += warp_sum(needed >> lane_number() & 1 ? record : 0);
+        nearest = absolute ? -1 : nearest - WARP;
+    }
+    return DC_ABSOLUTE | (sum & DC_VALUE);
+}
+
+/* The next symbol's code entry, from the table `code`, which belongs to `lookup`. */
+DEVICE uint32_t next_code(const uint32_t *code, const huffman_lookup *lookup, uint32_t kind,
+                          uint32_t bits, bool *invalid)
+{
+    uint32_t entry = code[bits >> (32 - LOOKUP_BITS)];
+    if (entry == 0) {
+        entry = long_code(lookup, kind, bits);
+        *invalid |= code_length(entry) == INVALID_LENGTH;
+    }
+    return entry;
+}
+
+/* F.2.2.2. A run of zeros and an end of block store a 0 where one is already. As in libjpeg, a run
+ * past the last coefficient stores into the last. */
+DEVICE void decode_ac(decode_shared *shared, const huffman_lookup *lookup, bit_reader *reader,
+                      bool *invalid)
+{
+    int16_t *column = &shared->coefficients[0][column_of_thread()];
+    for (uint32_t position = 0; position < 63;) {
+        uint32_t bits = peek_bits(reader);
+        uint32_t entry = next_code(shared->code, lookup, HUFFMAN_AC, bits, invalid);
+        drop_bits(reader, entry >> 24);
+        position = min(position + byte_of(entry, 2), 63U);
+        column[(size_t)position * DECODE_THREADS] = (int16_t)coded_value(bits, entry);
+    }
+}
+
+DEVICE void dequantise(const decode_shared *shared, int dc, uint32_t *values)
+{
+    /* Figure A.6: where each zigzag position lies. */
+    const uint8_t natural[64] = {0,  1,  8,  16, 9,  2,  3,  10, 17, 24, 32, 25, 18, 11, 4,  5,
+                                 12, 19, 26, 33, 40, 48, 41, 34, 27, 20, 13, 6,  7,  14, 21, 28,
+                                 35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15, 23, 30, 37, 44, 51,
+                                 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63};
+#pragma unroll
+    for (int i = 0; i < 64; i++) {
+        int coefficient = i == 0 ? dc : shared->coefficients[i][column_of_thread()];
+        values[natural[i]] = (uint32_t)coefficient * shared->job.quant[i];
+    }
+}
+
+KERNEL(DECODE_THREADS, 6) jpeg_decode(jpeg_wave wave)
+{
+    decode_shared *shared = (decode_shared *)shared_memory();
+    for (uint32_t i = threadIdx.x; i < sizeof shared->coefficients / 16; i += DECODE_THREADS)
+        ((uint4 *)shared->coefficients)[i] = make_uint4(0, 0, 0, 0);
+    uint32_t ticket = take_ticket(&wave.tickets[1], &shared->ticket);
+    const plane_job *job = &wave.planes[wave.plane_of_block[ticket]];
+    const huffman_lookup *lookup = &wave.lookups[job->lookup];
+
+    uint32_t block = ticket - job->first_block, unit = block * DECODE_THREADS + threadIdx.x;
+    uint32_t mcu = unit / job->per_mcu, in_mcu = unit % job->per_mcu, start = 0;
+    bool real = unit < job->unit_count, invalid = false;
+    if (real)
+        start =
+            ((const uint32_t *)(wave.memory +
+                                job->starts))[mcu * job->mcu_units + job->first_in_mcu + in_mcu];
+    block_copy(shared->code, lookup->code[HUFFMAN_AC], sizeof shared->code, DECODE_THREADS);
+    block_copy(&shared->job, job, sizeof *job, DECODE_THREADS);
+
+    bit_reader reader = {};
+    uint32_t dc = unit % job->interval_units == 0 ? DC_ABSOLUTE : 0;
+    if (start) {
+        reader = start_reading((const uint32_t *)(wave.memory + job->slots), start - 1);
+        uint32_t bits = peek_bits(&reader);
+        uint32_t entry = next_code(lookup->code[HUFFMAN_DC], lookup, HUFFMAN_DC, bits, &invalid);
+        drop_bits(&reader, entry >> 24);
+        dc |= (uint32_t)coded_value(bits, entry) & DC_VALUE;
+    }
+    /* Its barrier also stands behind the copies above. */
+    scan_result sums = block_scan<join_dc, DECODE_THREADS / WARP>(dc, shared->totals);
+    volatile uint32_t *records = wave.dc_records + shared->job.first_block;
+    if (threadIdx.x == 0)
+        records[block] = sums.total | DC_PRESENT;
+
+    /* By the time that this is done, the blocks before have long published their sums. */
+    if (start)
+        decode_ac(shared, lookup, &reader, &invalid);
+    if (invalid)
+        atomicOr(&wave.damage[shared->job.image], (uint32_t)DAMAGE_CODE);
+    uint32_t before = dc_before_block(records, block);
+    if (threadIdx.x == 0)
+        records[block] = join_dc(before, sums.total) | DC_PRESENT;
+    if (!real)
+        return;
+
+    job = &shared->job;
+    uint32_t values[64];
+    dequantise(shared, start ? (int16_t)join_dc(join_dc(before, sums.before), dc) : 0, values);
+    size_t column = mcu % job->mcus_across * job->across + in_mcu % job->across;
+    size_t row = mcu / job->mcus_across * job->down + in_mcu / job->across;
+    transform_unit(values, wave.memory + job->samples + (row * job->pitch + column) * 8,
+                   job->pitch);
+}

@@ -1,0 +1,102 @@
+/* The entries of a huffman_lookup, and the reader of unstuffed bits.
+ *
+ * A code entry describes one symbol in four bytes, from the lowest:
+ *   the code's length | the bits of the value that follows | its advance | the sum of the first two
+ * The advance is how many of the unit's 64 coefficients the symbol stands for.
+ *
+ * A skip entry holds two steps of 16 bits, each an advance and then a number of bits. The lower
+ * step passes one symbol, and the upper all whose codes lie within LOOKUP_BITS, up to the end of
+ * a unit. */
+#ifndef WPX_GPU_JPEG_HUFFMAN_CUH
+#define WPX_GPU_JPEG_HUFFMAN_CUH
+
+#include "gpu/device.cuh"
+#include "gpu/jpeg/jobs.h"
+
+/* The advance of "end of block". It is 1 modulo 128, so that one bit tells whether a step of
+ * several symbols ran past the last coefficient before its last symbol: see overruns_unit. */
+#define END_OF_UNIT 129U
+
+/* libjpeg-turbo reads 17 bits for a code that does not exist, and takes it for symbol 0. */
+#define INVALID_LENGTH 17U
+
+DEVICE uint32_t code_entry(uint32_t kind, uint32_t length, uint32_t symbol)
+{
+    uint32_t size = symbol & 15, run = symbol >> 4;
+    uint32_t advance = kind == HUFFMAN_DC ? 1 : size > 0 || run == 15 ? run + 1 : END_OF_UNIT;
+    return length | size << 8 | advance << 16 | (length + size) << 24;
+}
+
+DEVICE uint32_t code_length(uint32_t entry)
+{
+    return byte_of(entry, 0);
+}
+
+/* The symbol at the start of a 16-bit window. */
+DEVICE uint32_t search_code(const huffman_ranges *ranges, uint32_t kind, uint32_t window)
+{
+    uint32_t length = 1;
+    for (int i = 0; i < 16; i++)
+        length += window >= ranges->limit[i];
+    if (length == INVALID_LENGTH)
+        return code_entry(kind, length, 0);
+    int place = (int)(window >> (16 - length)) + ranges->base[length - 1];
+    return code_entry(kind, length, ranges->symbols[place]);
+}
+
+/* The code entry for 32 bits that start with a code longer than LOOKUP_BITS. */
+DEVICE uint32_t long_code(const huffman_lookup *lookup, uint32_t kind, uint32_t bits)
+{
+    uint32_t window = bits >> 16;
+    if (window >= 0x10000 - LOOKUP_SIZE)
+        return __ldg(&lookup->top[kind][window % LOOKUP_SIZE]);
+    return search_code(&lookup->ranges[kind], kind, window);
+}
+
+/* Whether a step of several symbols is wrong with `left` coefficients (1 to 64) to go, because the
+ * unit is full before its last symbol. Without an end of block, left - advance is then -64 to -1;
+ * with one, it is -192 to -129, against -128 to -65 for a good step. */
+DEVICE bool overruns_unit(int left, uint32_t advance)
+{
+    return (left - (int)advance) & 64;
+}
+
+/* The coefficient that follows the code (F.2.2.1): a leading 0 bit makes it negative. */
+DEVICE int coded_value(uint32_t bits, uint32_t entry)
+{
+    uint32_t after = __funnelshift_l(0, bits, entry);
+    int negative = (int)~after >> 31;
+    int size = (int)__funnelshift_l(after ^ (uint32_t)negative, 0, entry >> 8);
+    return (size ^ negative) - negative;
+}
+
+/* Reads bytes in the file's order. It loads one word ahead, so that no step waits for memory. */
+struct bit_reader {
+    const uint32_t *next;
+    uint32_t position, high, low, ahead;
+};
+
+DEVICE bit_reader start_reading(const uint32_t *words, uint32_t position)
+{
+    const uint32_t *at = words + position / 32;
+    return {at + 3, position, swap_bytes(at[0]), swap_bytes(at[1]), at[2]};
+}
+
+DEVICE uint32_t peek_bits(const bit_reader *reader)
+{
+    return __funnelshift_l(reader->low, reader->high, reader->position);
+}
+
+/* At most 31. */
+DEVICE void drop_bits(bit_reader *reader, uint32_t count)
+{
+    uint32_t position = reader->position + count;
+    if ((position ^ reader->position) & 32) {
+        reader->high = reader->low;
+        reader->low = swap_bytes(reader->ahead);
+        reader->ahead = *reader->next++;
+    }
+    reader->position = position;
+}
+
+#endif

@@ -1,0 +1,106 @@
+/* Unstuffs the entropy-coded data and finds the bit at which each unit starts.
+ * Grid:   a block for each tile of each scan, in ticket order.
+ * Block:  keeps its tile and the scan's skip tables in shared memory. Sole writer of the tile's
+ *         slot, and of the starts of the units whose predecessors end in it.
+ * Thread: a piece of the tile; while converging, whichever piece the queue hands it.
+ * Trusts: the jobs. The data may be anything: a start is written only for a unit that is due, and
+ *         always lies within the tile's slot. */
+#include "gpu/jpeg/converge.cuh"
+#include "gpu/jpeg/seams.cuh"
+
+/* An odd number of words, so that the threads of a warp start in different banks. */
+#define SMALLEST_PIECE_WORDS 5U
+
+/* Sets up shared memory, unstuffs the tile into it and into its slot, and cuts it into pieces. */
+DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
+{
+    index_shared *shared = tile->shared;
+    const scan_job *scan = tile->scan;
+    const uint32_t pair_entries = 2 * LOOKUP_SIZE;
+    tile->skip = (uint32_t *)((uint8_t *)shared + INDEX_FIXED_SHARED_BYTES);
+    tile->bytes = (uint8_t *)(tile->skip + (size_t)scan->lookup_count * pair_entries);
+    tile->marks = (uint32_t *)(tile->bytes + scan->tile_bytes + STUFFED_OVERLAP);
+
+    for (uint32_t i = 0; i < scan->lookup_count; i++)
+        block_copy(tile->skip + (size_t)i * pair_entries, wave->lookups[scan->lookups[i]].skip,
+                   pair_entries * sizeof(uint32_t), INDEX_THREADS);
+    for (uint32_t i = threadIdx.x; scan->interval_count > 1 && i * 32 < scan->tile_bytes;
+         i += INDEX_THREADS)
+        tile->marks[i] = 0;
+    shared->entries[threadIdx.x] = NO_STATE;
+    shared->exits[threadIdx.x] = 0;
+    if (threadIdx.x == 0) {
+        shared->end = NO_END;
+        shared->has_restarts = shared->queued[0] = shared->queued[1] = 0;
+    }
+    /* The first barrier in here comes before its first use of what was cleared above. */
+    uint32_t filled = unstuff(tile, wave->memory + scan->data);
+    __syncthreads(); /* the bytes, their length and the marks */
+
+    uint32_t length = min(shared->length, shared->end);
+    uint32_t kept = length / 16 * 16 + UNSTUFFED_OVERLAP + (length % 16 ? 16 : 0);
+    for (uint32_t i = filled + threadIdx.x; i < kept; i += INDEX_THREADS)
+        tile->bytes[i] = 0;
+    __syncthreads(); /* those zeros */
+    size_t slot = (size_t)tile->number * (scan->tile_bytes + UNSTUFFED_OVERLAP);
+    block_copy(wave->memory + scan->slots + slot, tile->bytes, kept, INDEX_THREADS);
+
+    uint32_t piece_words = (length + 4 * INDEX_THREADS - 1) / (4 * INDEX_THREADS);
+    tile->bit_count = length * 8;
+    tile->piece_bits = max(piece_words | 1, SMALLEST_PIECE_WORDS) * 32;
+    tile->piece_count = max((tile->bit_count + tile->piece_bits - 1) / tile->piece_bits, 1U);
+    tile->has_restarts = shared->has_restarts;
+    tile->is_last = shared->end != NO_END;
+}
+
+/* `before` is the sum from the scan's start up to this thread's piece. */
+DEVICE void record_starts(const jpeg_wave *wave, const jpeg_tile *tile, tile_sum before)
+{
+    const scan_job *scan = tile->scan;
+    uint32_t *starts = (uint32_t *)(wave->memory + scan->starts), piece = threadIdx.x;
+    skipper at = enter_piece(tile, piece, tile->shared->entries[piece]);
+    at.sum = before;
+    at.origin = 1 + tile->number * (scan->tile_bytes + UNSTUFFED_OVERLAP) * 8;
+    open_interval(scan, starts, &at);
+    if (tile->number == 0 && piece == 0)
+        starts[0] = at.origin;
+    skip_piece<true>(tile, piece, &at, starts);
+    if (tile->is_last && piece == tile->piece_count - 1) {
+        close_interval(&at, tile->bit_count);
+        if (at.sum.markers + 1 < scan->interval_count)
+            at.damage |= DAMAGE_SHORT;
+    }
+    if (at.damage)
+        atomicOr(&wave->damage[scan->image], at.damage);
+}
+
+KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_wave wave)
+{
+    jpeg_tile tile;
+    index_shared *shared = tile.shared = (index_shared *)shared_memory();
+    uint32_t ticket = take_ticket(&wave.tickets[0], &shared->ticket);
+    const scan_job *scan = tile.scan = &wave.scans[wave.scan_of_tile[ticket]];
+    tile.lookups = wave.lookups;
+    tile.number = ticket - scan->first_tile;
+    tile.pattern = scan->pattern;
+    load_tile(&wave, &tile);
+
+    survey found = {NULL, 0};
+    if (scan->tile_bytes >= SMALLEST_SURVEYED_TILE)
+        found.states = (uint16_t (*)[WARP + 1][WARP])(wave.memory + scan->surveys +
+                                                      (size_t)tile.number * SURVEY_BYTES);
+    seam_records seams = {wave.tile_records + scan->first_tile, wave.tile_sums + scan->first_tile};
+    bool has_piece = threadIdx.x < tile.piece_count;
+    for (uint32_t entry = 0;; entry = shared->tile_entry) {
+        converge(&tile, &found, entry);
+        scan_result tallies = block_scan<join_tallies, INDEX_WARPS>(
+            has_piece ? shared->tallies[threadIdx.x] : 0, shared->totals[0]);
+        if (warp_number() == 0)
+            join_seam(&tile, seams, entry, tallies.total);
+        __syncthreads(); /* the verdict */
+        if (shared->verdict == SEAM_SETTLED && has_piece)
+            record_starts(&wave, &tile, add_tally(shared->before, tallies.before));
+        if (shared->verdict != SEAM_MOVED)
+            return;
+    }
+}

@@ -1,0 +1,110 @@
+/* What the host tells the JPEG kernels, and what they tell each other.
+ *
+ * An 8x8 is a "unit" here, so that "block" always means CUDA's. Every size_t is an offset into
+ * the wave's workspace. The host has checked all of this; only entropy-coded data is untrusted. */
+#ifndef WPX_GPU_JPEG_JOBS_H
+#define WPX_GPU_JPEG_JOBS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "format/jpeg/huffman.h"
+
+enum { PREPARE_THREADS = 1024, INDEX_THREADS = 256, DECODE_THREADS = 128 };
+
+/* What each block of jpeg_prepare clears, if it builds no tables. */
+#define CLEARED_PER_BLOCK ((size_t)PREPARE_THREADS * 64)
+
+/* Why an image is damaged: a set of these. */
+enum { DAMAGE_SHORT = 1, DAMAGE_RESTART = 2, DAMAGE_CODE = 4 };
+
+/* ---- Huffman tables ---- */
+
+enum { LOOKUP_BITS = 10, LOOKUP_SIZE = 1 << LOOKUP_BITS };
+
+/* T.81, F.2.2.3, for a window of 16 bits. Index 0 is for codes of one bit. */
+typedef struct huffman_ranges {
+    uint32_t limit[16]; /* windows below it start with a code of this length or less */
+    int32_t base[16];   /* plus the code, gives its place in `symbols` */
+    uint8_t symbols[256];
+} huffman_ranges;
+
+/* A huffman_pair, ready for look-up; huffman.cuh describes the entries. */
+typedef struct huffman_lookup {
+    uint32_t skip[2][LOOKUP_SIZE]; /* by the next LOOKUP_BITS; 0 where the code is longer */
+    uint32_t code[2][LOOKUP_SIZE]; /* likewise */
+    uint32_t top[2][LOOKUP_SIZE];  /* the highest 16-bit windows, where long codes usually lie */
+    huffman_ranges ranges[2];
+} huffman_lookup;
+
+/* ---- Scans ---- */
+
+enum {
+    /* A scan's data is cut into tiles, one for each block of jpeg_index. The largest leaves room
+     * for four pairs of tables in the 64 KiB of shared memory that every GPU offers. */
+    LARGEST_TILE = 24 << 10,
+    /* A unit has at most 64 symbols of 31 bits: 248 bytes. A tile's last unit may start 4 bytes
+     * into the next tile, and the bit reader looks 12 bytes ahead. */
+    UNSTUFFED_OVERLAP = 272,
+    /* Those 252 bytes, all stuffed. */
+    STUFFED_OVERLAP = 512,
+    /* Tiles below this size are not worth a survey. */
+    SMALLEST_SURVEYED_TILE = 2 << 10,
+    /* [stretch][piece boundary][seed], 16 bits each */
+    SURVEY_BYTES = INDEX_THREADS / 32 * 33 * 32 * 2,
+    INDEX_FIXED_SHARED_BYTES = 2688,
+    DECODE_SHARED_BYTES = DECODE_THREADS * 128 + LOOKUP_SIZE * 4 + 512
+};
+
+typedef struct scan_job {
+    size_t data;    /* as in the file, then an end marker, then FF up to a multiple of 16 */
+    size_t slots;   /* each tile unstuffed, with its overlap: tile_bytes + UNSTUFFED_OVERLAP */
+    size_t starts;  /* for each unit, 1 + its bit position in `slots`; 0 if it is missing */
+    size_t surveys; /* SURVEY_BYTES for each tile */
+    uint32_t data_bytes, tile_bytes, first_tile;
+    uint32_t unit_count, interval_units, interval_count;
+    /* Which of `lookups` each unit of an MCU uses, two bits each from the lowest, then a 1. Only
+     * the shortest period is kept: phases that decode alike need not be told apart. */
+    uint32_t pattern;
+    uint32_t lookup_count, lookups[4];
+    uint32_t image;
+} scan_job;
+
+/* One component of one scan. */
+typedef struct plane_job {
+    uint32_t quant[64]; /* in zigzag order */
+    size_t slots, starts, samples;
+    uint32_t pitch, first_block;
+    uint32_t unit_count, interval_units; /* of this component alone */
+    uint32_t mcus_across, mcu_units;
+    uint32_t across, down, per_mcu, first_in_mcu; /* its own units in an MCU */
+    uint32_t lookup, image;
+    uint32_t padding[2]; /* so that `quant` is copied as vectors */
+} plane_job;
+
+typedef struct tile_sum {
+    uint32_t markers; /* restart markers so far */
+    uint32_t units;   /* completed since the last of them */
+} tile_sum;
+
+/* The parameter of all three kernels. */
+typedef struct jpeg_wave {
+    uint8_t *memory;
+    const huffman_pair *pairs;
+    huffman_lookup *lookups;
+    uint32_t pair_count;
+    const scan_job *scans;
+    const uint32_t *scan_of_tile;
+    const plane_job *planes;
+    const uint32_t *plane_of_block;
+    tile_sum *tile_sums;
+    uint32_t *damage; /* for each image; uploaded as 0 */
+
+    /* jpeg_prepare clears `cleared_bytes` from `tickets` on: these, and all `starts`. */
+    uint32_t *tickets;
+    uint64_t *tile_records;
+    uint32_t *dc_records;
+    size_t cleared_bytes;
+} jpeg_wave;
+
+#endif

@@ -1,0 +1,293 @@
+#include "gpu/jpeg/launch.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "gpu/jpeg/jobs.h"
+
+/* Small tiles finish sooner, and large ones take less work for each byte. So tiles grow once a
+ * batch has about this many, which keep a large GPU busy. */
+#define TILES_WANTED 512
+#define SMALLEST_TILE (5 * KIB)
+
+typedef struct scan_shape {
+    size_t tile_bytes, tiles, slot_bytes, survey_bytes, units;
+} scan_shape;
+
+/* A component's units in each MCU of its scan. */
+typedef struct mcu_share {
+    uint32_t across, down;
+} mcu_share;
+
+size_t jpeg_staged_bytes(const jpeg_scan *scan)
+{
+    return round_up(scan->size + 2, 16);
+}
+
+static scan_shape shape_of(const jpeg_scan *scan, size_t batch_count)
+{
+    size_t bytes = jpeg_staged_bytes(scan);
+    size_t wanted = multiply_saturating(bytes, batch_count) / TILES_WANTED;
+    size_t most = min_size(max_size(wanted, SMALLEST_TILE), LARGEST_TILE) / 16 * 16;
+    scan_shape shape = {.tile_bytes = round_up(divide_up(bytes, divide_up(bytes, most)), 16)};
+    shape.tiles = divide_up(bytes, shape.tile_bytes);
+    shape.slot_bytes = shape.tiles * (shape.tile_bytes + UNSTUFFED_OVERLAP);
+    shape.survey_bytes =
+        shape.tile_bytes >= SMALLEST_SURVEYED_TILE ? shape.tiles * SURVEY_BYTES : 0;
+    shape.units = (size_t)scan->mcus_across * scan->mcus_down * scan->mcu_units;
+    return shape;
+}
+
+static mcu_share share_of(const jpeg_scan *scan, const jpeg_component *component)
+{
+    return scan->component_count == 1 ? (mcu_share){1, 1}
+                                      : (mcu_share){component->across, component->down};
+}
+
+static size_t plane_units(const jpeg_scan *scan, mcu_share share)
+{
+    return (size_t)scan->mcus_across * scan->mcus_down * share.across * share.down;
+}
+
+/* Fills in the job's pattern, and its lookups as the header numbers them. */
+static void find_pattern(const jpeg_header *header, const jpeg_scan *scan, scan_job *job)
+{
+    uint32_t pattern = 0, length = 0;
+    job->lookup_count = 0;
+    for (int i = 0; i < scan->component_count; i++) {
+        const jpeg_component *component = &header->components[scan->components[i]];
+        uint32_t slot = 0;
+        while (slot < job->lookup_count && job->lookups[slot] != component->pair)
+            slot++;
+        if (slot == job->lookup_count)
+            job->lookups[job->lookup_count++] = component->pair;
+        mcu_share share = share_of(scan, component);
+        for (uint32_t unit = 0; unit < share.across * share.down; unit++, length += 2)
+            pattern |= slot << length;
+    }
+    uint32_t period = 2;
+    while (period < length && (length % period != 0 ||
+                               pattern >> period != (pattern & ((1U << (length - period)) - 1))))
+        period += 2;
+    job->pattern = 1U << period | (pattern & ((1U << period) - 1));
+}
+
+bool jpeg_measure(const jpeg_header *header, size_t batch_count, jpeg_load *load)
+{
+    *load = (jpeg_load){.scans = header->scan_count,
+                        .planes = header->component_count,
+                        .pairs = header->own_pair_count};
+    for (int i = 0; i < header->scan_count; i++) {
+        const jpeg_scan *scan = &header->scans[i];
+        scan_shape shape = shape_of(scan, batch_count);
+        if (shape.slot_bytes >= UINT32_MAX / 8)
+            return false;
+        scan_job job;
+        find_pattern(header, scan, &job);
+        size_t tables = job.lookup_count * sizeof(uint32_t[2][LOOKUP_SIZE]);
+        size_t marks = scan->restart_interval ? round_up(shape.tile_bytes, 32) / 8 : 0;
+        jpeg_load more = {.tiles = shape.tiles,
+                          .units = shape.units,
+                          .slot_bytes = shape.slot_bytes,
+                          .survey_bytes = shape.survey_bytes,
+                          .sample_bytes = shape.units * 64,
+                          .index_shared_bytes = INDEX_FIXED_SHARED_BYTES + tables +
+                                                shape.tile_bytes + STUFFED_OVERLAP + marks};
+        for (int j = 0; j < scan->component_count; j++) {
+            mcu_share share = share_of(scan, &header->components[scan->components[j]]);
+            more.decode_blocks += divide_up(plane_units(scan, share), DECODE_THREADS);
+        }
+        jpeg_add_load(load, &more);
+    }
+    return true;
+}
+
+void jpeg_add_load(jpeg_load *sum, const jpeg_load *more)
+{
+    sum->scans += more->scans;
+    sum->planes += more->planes;
+    sum->pairs += more->pairs;
+    sum->tiles += more->tiles;
+    sum->decode_blocks += more->decode_blocks;
+    sum->units += more->units;
+    sum->slot_bytes += more->slot_bytes;
+    sum->survey_bytes += more->survey_bytes;
+    sum->sample_bytes += more->sample_bytes;
+    sum->index_shared_bytes = max_size(sum->index_shared_bytes, more->index_shared_bytes);
+}
+
+void jpeg_lay_out_upload(const jpeg_load *load, arena *room, jpeg_layout *layout)
+{
+    layout->pairs = arena_take(room, (STANDARD_PAIRS + load->pairs) * sizeof(huffman_pair));
+    layout->scans = arena_take(room, load->scans * sizeof(scan_job));
+    layout->scan_of_tile = arena_take(room, load->tiles * sizeof(uint32_t));
+    layout->planes = arena_take(room, load->planes * sizeof(plane_job));
+    layout->plane_of_block = arena_take(room, load->decode_blocks * sizeof(uint32_t));
+}
+
+void jpeg_lay_out_device(const jpeg_load *load, arena *room, jpeg_layout *layout)
+{
+    size_t tile_records = 16, dc_records = tile_records + load->tiles * sizeof(uint64_t);
+    size_t starts = dc_records + load->decode_blocks * sizeof(uint32_t);
+    size_t cleared = round_up(starts + load->units * sizeof(uint32_t), 16);
+    layout->tickets = arena_take(room, cleared);
+    layout->tile_records = layout->tickets + tile_records;
+    layout->dc_records = layout->tickets + dc_records;
+    layout->starts = layout->tickets + starts;
+    layout->cleared_end = layout->tickets + cleared;
+    layout->tile_sums = arena_take(room, load->tiles * sizeof(tile_sum));
+    layout->lookups = arena_take(room, (STANDARD_PAIRS + load->pairs) * sizeof(huffman_lookup));
+    layout->slots = arena_take(room, load->slot_bytes);
+    layout->surveys = arena_take(room, load->survey_bytes);
+    layout->samples = arena_take(room, load->sample_bytes);
+}
+
+/* From the header's numbering to the wave's. */
+static uint32_t lookup_number(const jpeg_place *place, uint32_t pair)
+{
+    return pair < STANDARD_PAIRS ? pair : pair + (uint32_t)place->before->pairs;
+}
+
+/* libjpeg-turbo smooths only these ratios, and only planes of some width. */
+static bool is_smoothed(const sample_plane *plane)
+{
+    if (plane->across == 2 && plane->down <= 2)
+        return plane->width > 2;
+    return plane->across == 1 && plane->down == 2;
+}
+
+/* `at` is the running sum, which this advances. */
+static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, const scan_job *from,
+                            const jpeg_place *place, jpeg_load *at, pixel_job *pixels)
+{
+    const jpeg_layout *layout = place->layout;
+    uint32_t first_in_mcu = 0;
+    for (int i = 0; i < scan->component_count; i++) {
+        const jpeg_component *component = &header->components[scan->components[i]];
+        mcu_share share = share_of(scan, component);
+        uint32_t per_mcu = share.across * share.down;
+        size_t units = plane_units(scan, share), blocks = divide_up(units, DECODE_THREADS);
+        plane_job job = {.slots = from->slots,
+                         .starts = from->starts,
+                         .samples = layout->samples + at->sample_bytes,
+                         .pitch = scan->mcus_across * share.across * 8,
+                         .first_block = (uint32_t)at->decode_blocks,
+                         .unit_count = (uint32_t)units,
+                         .interval_units = from->interval_units / scan->mcu_units * per_mcu,
+                         .mcus_across = scan->mcus_across,
+                         .mcu_units = scan->mcu_units,
+                         .across = share.across,
+                         .down = share.down,
+                         .per_mcu = per_mcu,
+                         .first_in_mcu = first_in_mcu,
+                         .lookup = lookup_number(place, component->pair),
+                         .image = from->image};
+        for (int j = 0; j < 64; j++)
+            job.quant[j] = component->quant[j];
+        ((plane_job *)(place->pinned + layout->planes))[at->planes] = job;
+        map_blocks(place->pinned + layout->plane_of_block, at->decode_blocks, blocks, at->planes);
+
+        sample_plane plane = {.offset = job.samples,
+                              .pitch = job.pitch,
+                              .width = jpeg_component_width(header, component),
+                              .height = jpeg_component_height(header, component),
+                              .step = 1,
+                              .across = header->most_across / component->across,
+                              .down = header->most_down / component->down};
+        plane.smooth = is_smoothed(&plane);
+        pixels->planes[scan->components[i]] = plane;
+
+        first_in_mcu += per_mcu;
+        at->planes++;
+        at->decode_blocks += blocks;
+        at->sample_bytes += units * 64;
+    }
+}
+
+void jpeg_describe(const jpeg_header *header, size_t batch_count, const jpeg_place *place,
+                   pixel_job *pixels)
+{
+    const jpeg_layout *layout = place->layout;
+    jpeg_load at = *place->before;
+    memcpy((huffman_pair *)(place->pinned + layout->pairs) + STANDARD_PAIRS + at.pairs,
+           header->own_pairs, header->own_pair_count * sizeof(huffman_pair));
+    pixels->colour.ycbcr = header->colour == JPEG_YCBCR || header->colour == JPEG_YCCK;
+
+    size_t data = place->data;
+    for (int i = 0; i < header->scan_count; i++) {
+        const jpeg_scan *scan = &header->scans[i];
+        scan_shape shape = shape_of(scan, batch_count);
+        size_t interval_units = (size_t)scan->restart_interval * scan->mcu_units;
+        if (interval_units == 0)
+            interval_units = shape.units;
+        scan_job job = {.data = data,
+                        .slots = layout->slots + at.slot_bytes,
+                        .starts = layout->starts + at.units * sizeof(uint32_t),
+                        .surveys = layout->surveys + at.survey_bytes,
+                        .data_bytes = (uint32_t)jpeg_staged_bytes(scan),
+                        .tile_bytes = (uint32_t)shape.tile_bytes,
+                        .first_tile = (uint32_t)at.tiles,
+                        .unit_count = (uint32_t)shape.units,
+                        .interval_units = (uint32_t)interval_units,
+                        .interval_count = (uint32_t)divide_up(shape.units, interval_units),
+                        .image = (uint32_t)place->image};
+        find_pattern(header, scan, &job);
+        for (uint32_t j = 0; j < job.lookup_count; j++)
+            job.lookups[j] = lookup_number(place, job.lookups[j]);
+        ((scan_job *)(place->pinned + layout->scans))[at.scans] = job;
+        map_blocks(place->pinned + layout->scan_of_tile, at.tiles, shape.tiles, at.scans);
+        describe_planes(header, scan, &job, place, &at, pixels);
+
+        /* Every scan ends in a marker, even if its file just stops. */
+        uint8_t *end = place->pinned + data + scan->size;
+        memset(end, 0xff, job.data_bytes - scan->size);
+        end[1] = 0xd9;
+
+        data += job.data_bytes;
+        at.scans++;
+        at.tiles += shape.tiles;
+        at.units += shape.units;
+        at.slot_bytes += shape.slot_bytes;
+        at.survey_bytes += shape.survey_bytes;
+    }
+}
+
+void jpeg_describe_wave(const jpeg_layout *layout, uint8_t *pinned)
+{
+    memcpy(pinned + layout->pairs, standard_huffman, sizeof standard_huffman);
+}
+
+wpx_status jpeg_launch(const workspace *space, const jpeg_load *load, const jpeg_layout *layout,
+                       size_t damage, wpx_error *error)
+{
+    uint8_t *memory = (uint8_t *)space->device;
+    jpeg_wave wave = {.memory = memory,
+                      .pairs = (huffman_pair *)(memory + layout->pairs),
+                      .lookups = (huffman_lookup *)(memory + layout->lookups),
+                      .pair_count = (uint32_t)(STANDARD_PAIRS + load->pairs),
+                      .scans = (scan_job *)(memory + layout->scans),
+                      .scan_of_tile = (uint32_t *)(memory + layout->scan_of_tile),
+                      .planes = (plane_job *)(memory + layout->planes),
+                      .plane_of_block = (uint32_t *)(memory + layout->plane_of_block),
+                      .tile_sums = (tile_sum *)(memory + layout->tile_sums),
+                      .damage = (uint32_t *)(memory + damage),
+                      .tickets = (uint32_t *)(memory + layout->tickets),
+                      .tile_records = (uint64_t *)(memory + layout->tile_records),
+                      .dc_records = (uint32_t *)(memory + layout->dc_records),
+                      .cleared_bytes = layout->cleared_end - layout->tickets};
+    size_t prepare_blocks = wave.pair_count + divide_up(wave.cleared_bytes, CLEARED_PER_BLOCK);
+    TRY(gpu_launch(space->gpu, KERNEL_jpeg_prepare, prepare_blocks, PREPARE_THREADS,
+                   sizeof(huffman_lookup), space->stream, &wave, error));
+    TRY(gpu_launch(space->gpu, KERNEL_jpeg_index, load->tiles, INDEX_THREADS,
+                   load->index_shared_bytes, space->stream, &wave, error));
+    return gpu_launch(space->gpu, KERNEL_jpeg_decode, load->decode_blocks, DECODE_THREADS,
+                      DECODE_SHARED_BYTES, space->stream, &wave, error);
+}
+
+void jpeg_explain_damage(uint32_t damage, wpx_error *error)
+{
+    error_set(error, WPX_ERROR_CORRUPT, "the JPEG is %s",
+              damage & DAMAGE_RESTART ? "damaged: its restart markers are out of order"
+              : damage & DAMAGE_SHORT ? "truncated or damaged: its image data ends too soon"
+                                      : "damaged: its image data holds an invalid Huffman code");
+}

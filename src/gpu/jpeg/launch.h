@@ -1,0 +1,59 @@
+/* The host's side of the JPEG kernels: sizes a wave, describes its images, and launches. */
+#ifndef WPX_GPU_JPEG_LAUNCH_H
+#define WPX_GPU_JPEG_LAUNCH_H
+
+#include "cuda/scratch.h"
+#include "format/jpeg/header.h"
+#include "gpu/arena.h"
+#include "gpu/pixels/jobs.h"
+
+/* How much of each thing an image or a wave has. The sum over the images before one says where
+ * its own share begins. */
+typedef struct jpeg_load {
+    size_t scans, planes, pairs, tiles, decode_blocks, units;
+    size_t slot_bytes, survey_bytes, sample_bytes;
+    size_t index_shared_bytes; /* the largest, not the sum */
+} jpeg_load;
+
+/* Offsets in the workspace. */
+typedef struct jpeg_layout {
+    size_t pairs, scans, scan_of_tile, planes, plane_of_block;
+    size_t tickets, tile_records, dc_records, starts, cleared_end;
+    size_t tile_sums, lookups, slots, surveys, samples;
+} jpeg_layout;
+
+/* One image's place in a wave. */
+typedef struct jpeg_place {
+    const jpeg_layout *layout;
+    const jpeg_load *before;
+    uint8_t *pinned;
+    size_t image;
+    size_t data; /* where its scans are staged, one after another */
+} jpeg_place;
+
+/* The room that a scan takes when it is staged: its bytes, and what jpeg_describe appends. */
+size_t jpeg_staged_bytes(const jpeg_scan *scan);
+
+/* The header's scans must be known. `batch_count` says how busy the GPU will be. Returns false if
+ * a scan is too long for the kernels' 32-bit positions: about 500 MB. */
+bool jpeg_measure(const jpeg_header *header, size_t batch_count, jpeg_load *load);
+void jpeg_add_load(jpeg_load *sum, const jpeg_load *more);
+
+void jpeg_lay_out_upload(const jpeg_load *load, arena *room, jpeg_layout *layout);
+void jpeg_lay_out_device(const jpeg_load *load, arena *room, jpeg_layout *layout);
+
+/* Writes the image's jobs into pinned memory, and says in `pixels` where its samples will be. */
+void jpeg_describe(const jpeg_header *header, size_t batch_count, const jpeg_place *place,
+                   pixel_job *pixels);
+
+/* Writes what all images share. Call it before the upload. */
+void jpeg_describe_wave(const jpeg_layout *layout, uint8_t *pinned);
+
+/* Queues the kernels. `damage` is the offset of a word for each image. */
+wpx_status jpeg_launch(const workspace *space, const jpeg_load *load, const jpeg_layout *layout,
+                       size_t damage, wpx_error *error);
+
+/* Describes an image's damage word, which is not 0. */
+void jpeg_explain_damage(uint32_t damage, wpx_error *error);
+
+#endif

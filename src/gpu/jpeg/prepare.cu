@@ -1,0 +1,82 @@
+/* Builds a wave's Huffman look-up tables, and clears the memory that must start as zero.
+ * Grid:   a block for each pair of tables, then one for each CLEARED_PER_BLOCK bytes.
+ * Thread: one entry of each of its pair's six tables.
+ * Trusts: the tables (the host checked that their codes fit their lengths). */
+#include "gpu/jpeg/huffman.cuh"
+
+static_assert((int)PREPARE_THREADS == (int)LOOKUP_SIZE, "a thread for each entry");
+
+struct prepare_shared {
+    huffman_ranges ranges[2];
+    uint32_t code[2][LOOKUP_SIZE];
+};
+static_assert(sizeof(prepare_shared) <= sizeof(huffman_lookup), "what the host grants");
+
+DEVICE void find_range(const huffman_table *table, uint32_t length, huffman_ranges *ranges)
+{
+    uint32_t next_code = 0, symbols = 0;
+    for (uint32_t i = 0; i < 16; i++) {
+        uint32_t count = table->counts[i];
+        if (i < length) {
+            next_code = 2 * next_code + count;
+            symbols += count;
+        }
+    }
+    ranges->limit[length - 1] = next_code << (16 - length);
+    ranges->base[length - 1] = (int)symbols - (int)next_code;
+}
+
+DEVICE uint32_t skip_entry(const prepare_shared *shared, uint32_t kind, uint32_t window)
+{
+    uint32_t first = shared->code[kind][window];
+    uint32_t advance = byte_of(first, 2), bits = byte_of(first, 3);
+    while (first != 0 && advance < 64 && bits < LOOKUP_BITS) {
+        uint32_t next = shared->code[HUFFMAN_AC][(window << bits) % LOOKUP_SIZE];
+        uint32_t more = byte_of(next, 2);
+        if (next == 0 || bits + code_length(next) > LOOKUP_BITS ||
+            (more != END_OF_UNIT && advance + more > 64))
+            break;
+        advance += more;
+        bits += byte_of(next, 3);
+    }
+    return first >> 16 | advance << 16 | bits << 24;
+}
+
+DEVICE void build_lookup(const huffman_pair *pair, huffman_lookup *lookup)
+{
+    prepare_shared *shared = (prepare_shared *)shared_memory();
+    uint32_t thread = threadIdx.x;
+    if (thread < 2 * 256)
+        shared->ranges[thread / 256].symbols[thread % 256] =
+            pair->tables[thread / 256].symbols[thread % 256];
+    else if (thread < 2 * 256 + 2 * 16)
+        find_range(&pair->tables[thread / 16 % 2], thread % 16 + 1,
+                   &shared->ranges[thread / 16 % 2]);
+    __syncthreads(); /* the ranges */
+
+    for (uint32_t kind = 0; kind < 2; kind++) {
+        const huffman_ranges *ranges = &shared->ranges[kind];
+        uint32_t entry = search_code(ranges, kind, thread << (16 - LOOKUP_BITS));
+        lookup->code[kind][thread] = shared->code[kind][thread] =
+            code_length(entry) <= LOOKUP_BITS ? entry : 0;
+        lookup->top[kind][thread] = search_code(ranges, kind, 0x10000 - LOOKUP_SIZE + thread);
+    }
+    block_copy(lookup->ranges, shared->ranges, sizeof shared->ranges, PREPARE_THREADS);
+    __syncthreads(); /* the code entries */
+
+    for (uint32_t kind = 0; kind < 2; kind++)
+        lookup->skip[kind][thread] = skip_entry(shared, kind, thread);
+}
+
+KERNEL(PREPARE_THREADS, 1) jpeg_prepare(jpeg_wave wave)
+{
+    if (blockIdx.x < wave.pair_count) {
+        build_lookup(&wave.pairs[blockIdx.x], &wave.lookups[blockIdx.x]);
+        return;
+    }
+    size_t first = (blockIdx.x - wave.pair_count) * CLEARED_PER_BLOCK;
+    for (size_t at = first + threadIdx.x * sizeof(uint4);
+         at < first + CLEARED_PER_BLOCK && at < wave.cleared_bytes;
+         at += PREPARE_THREADS * sizeof(uint4))
+        ((uint4 *)wave.tickets)[at / sizeof(uint4)] = make_uint4(0, 0, 0, 0);
+}

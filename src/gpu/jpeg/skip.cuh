@@ -1,0 +1,136 @@
+/* Skips through one piece of a tile, from a given state to the state at its end.
+ *
+ * A state is all that a decoder knows at the start of a piece, in 15 bits, from the lowest:
+ *   5: how far the last step ran into the piece | 6: coefficients done | 4: phase in the pattern
+ * State 0 is thus the start of an MCU.
+ *
+ * A tally counts a stretch's restart markers, above the units completed since the last of them. */
+#ifndef WPX_GPU_JPEG_SKIP_CUH
+#define WPX_GPU_JPEG_SKIP_CUH
+
+#include "gpu/jpeg/huffman.cuh"
+#include "gpu/jpeg/tile.cuh"
+
+#define NO_STATE 0xffffU
+#define TALLY_UNIT_BITS 17
+#define TALLY_UNITS ((1U << TALLY_UNIT_BITS) - 1)
+static_assert(LARGEST_TILE * 8 / 2 < TALLY_UNITS, "a unit takes two bits or more");
+static_assert(LARGEST_TILE / 2 < 1 << (31 - TALLY_UNIT_BITS), "a marker takes two bytes");
+
+DEVICE uint32_t make_state(uint32_t overrun, uint32_t coefficient, uint32_t phase)
+{
+    return overrun | coefficient << 5 | phase << 11;
+}
+
+DEVICE uint32_t join_tallies(uint32_t earlier, uint32_t later)
+{
+    return (later > TALLY_UNITS ? earlier & ~TALLY_UNITS : earlier) + later;
+}
+
+struct skipper {
+    uint32_t position; /* in bits */
+    int left;          /* coefficients to go in this unit */
+    uint32_t phases;   /* the rest of the pattern */
+    tile_sum sum;
+
+    /* Only while recording. */
+    uint32_t *starts; /* of this restart interval's units */
+    uint32_t due;     /* how many it has */
+    uint32_t origin;  /* what `starts` holds for the tile's first bit */
+    uint32_t damage;
+};
+
+DEVICE skipper enter_piece(const jpeg_tile *tile, uint32_t piece, uint32_t state)
+{
+    skipper at = {};
+    at.position = piece * tile->piece_bits + state % 32;
+    at.left = 64 - (int)(state >> 5 & 63);
+    at.phases = tile->pattern >> 2 * (state >> 11);
+    return at;
+}
+
+DEVICE uint32_t piece_end(const jpeg_tile *tile, uint32_t piece)
+{
+    return min((piece + 1) * tile->piece_bits, tile->bit_count);
+}
+
+DEVICE uint32_t exit_state(const jpeg_tile *tile, uint32_t piece, const skipper *at)
+{
+    uint32_t phase = (uint32_t)(__clz((int)at->phases) - __clz((int)tile->pattern)) / 2;
+    return make_state(at->position - piece_end(tile, piece), (uint32_t)(64 - at->left), phase);
+}
+
+/* The hot loop. Every step takes at least one bit, so it ends. */
+template <bool RECORD> DEVICE void skip_until(const jpeg_tile *tile, skipper *at, uint32_t limit)
+{
+    bit_reader reader = start_reading((const uint32_t *)tile->bytes, at->position);
+    uint32_t table = ((at->phases & 3) * 2 + (at->left < 64)) * LOOKUP_SIZE;
+    while (reader.position < limit) {
+        uint32_t bits = peek_bits(&reader);
+        uint32_t entry = tile->skip[table + (bits >> (32 - LOOKUP_BITS))];
+        if (entry == 0) {
+            const huffman_lookup *lookup = &tile->lookups[tile->scan->lookups[at->phases & 3]];
+            entry = __byte_perm(long_code(lookup, at->left < 64, bits), 0, 0x3232);
+        }
+        uint32_t step = overruns_unit(at->left, entry >> 16) ? entry : entry >> 16;
+        drop_bits(&reader, byte_of(step, 1));
+        at->left -= (int)byte_of(step, 0);
+        table |= LOOKUP_SIZE;
+        if (at->left <= 0) {
+            at->left = 64;
+            at->phases = at->phases < 8 ? tile->pattern : at->phases >> 2;
+            table = (at->phases & 3) * 2 * LOOKUP_SIZE;
+            at->sum.units++;
+            if (RECORD && at->sum.units < at->due)
+                at->starts[at->sum.units] = at->origin + reader.position;
+        }
+    }
+    at->position = reader.position;
+}
+
+/* Units beyond those that are due come from padding or junk, and are not recorded. */
+DEVICE void open_interval(const scan_job *scan, uint32_t *starts, skipper *at)
+{
+    bool real = at->sum.markers < scan->interval_count;
+    uint32_t first = real ? at->sum.markers * scan->interval_units : 0;
+    at->starts = starts + first;
+    at->due = real ? min(scan->interval_units, scan->unit_count - first) : 0;
+}
+
+/* At the marker that ends an interval. A unit that ran into the marker is not complete. */
+DEVICE void close_interval(skipper *at, uint32_t marker)
+{
+    uint32_t cut = at->position > marker && at->left == 64;
+    if (at->due > 0 && at->sum.units < at->due + cut)
+        at->damage |= DAMAGE_SHORT;
+}
+
+/* With RECORD, it writes each unit's position into `starts`, and notes damage. */
+template <bool RECORD>
+DEVICE void skip_piece(const jpeg_tile *tile, uint32_t piece, skipper *at, uint32_t *starts)
+{
+    uint32_t end = piece_end(tile, piece);
+    for (uint32_t from = piece * tile->piece_bits;;) {
+        uint32_t marker = next_restart(tile, from, end);
+        skip_until<RECORD>(tile, at, marker);
+        if (marker == end)
+            return;
+        if (RECORD) {
+            close_interval(at, marker);
+            if (at->sum.markers + 1 < tile->scan->interval_count &&
+                tile->bytes[marker / 8] % 8 != at->sum.markers % 8)
+                at->damage |= DAMAGE_RESTART;
+        }
+        from = at->position = marker + 8;
+        at->left = 64;
+        at->phases = tile->pattern;
+        at->sum = {at->sum.markers + 1, 0};
+        if (RECORD) {
+            open_interval(tile->scan, starts, at);
+            if (at->due > 0)
+                at->starts[0] = at->origin + from;
+        }
+    }
+}
+
+#endif

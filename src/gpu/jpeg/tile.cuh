@@ -1,0 +1,137 @@
+/* A tile of entropy-coded data in shared memory, and how it gets there without its stuffing. */
+#ifndef WPX_GPU_JPEG_TILE_CUH
+#define WPX_GPU_JPEG_TILE_CUH
+
+#include "gpu/device.cuh"
+#include "gpu/jpeg/jobs.h"
+
+enum { INDEX_WARPS = INDEX_THREADS / WARP, NO_END = 0x7fffffff };
+
+/* The start of jpeg_index's shared memory. The skip tables, the bytes and the marks follow. */
+struct index_shared {
+    uint32_t ticket;
+    uint32_t length; /* of the tile's own bytes, unstuffed */
+    uint32_t end;    /* where a marker ends the scan, or NO_END */
+    uint32_t has_restarts;
+    uint32_t totals[2][INDEX_WARPS];
+    uint32_t queued[2]; /* by the round's parity */
+    uint32_t verdict, tile_entry;
+    tile_sum before;
+    /* For each piece: entered in `entries`, it leaves in `exits`, with that tally. */
+    uint32_t tallies[INDEX_THREADS];
+    uint16_t entries[INDEX_THREADS], exits[INDEX_THREADS];
+    uint16_t queue[INDEX_THREADS];
+};
+static_assert(sizeof(index_shared) <= INDEX_FIXED_SHARED_BYTES, "what the host grants");
+
+struct jpeg_tile {
+    index_shared *shared;
+    const scan_job *scan;
+    const huffman_lookup *lookups;
+    uint32_t number;  /* within the scan */
+    uint32_t pattern; /* the scan's */
+    uint32_t *skip;   /* [lookup][kind][LOOKUP_SIZE] */
+    uint8_t *bytes;   /* a marker stays as its second byte */
+    uint32_t *marks;  /* a bit for each byte that is a restart marker */
+
+    /* Known once it is unstuffed. The bits before `bit_count` are cut into pieces. */
+    uint32_t bit_count, piece_bits, piece_count;
+    bool has_restarts, is_last;
+};
+
+DEVICE uint32_t join_by_adding(uint32_t earlier, uint32_t later)
+{
+    return earlier + later;
+}
+
+/* A bit for each byte that is FF. */
+DEVICE uint32_t ff_bytes(uint32_t word)
+{
+    return (((word & 0x7f7f7f7f) + 0x01010101) & word & 0x80808080) * 0x00204081 >> 28;
+}
+
+struct stuffed_chunk {
+    uint4 bytes;
+    uint32_t before; /* the four bytes before them */
+};
+
+/* Past the scan's end lie fill bytes. */
+DEVICE stuffed_chunk load_chunk(const uint8_t *data, uint32_t offset, uint32_t limit)
+{
+    if (offset >= limit)
+        return {make_uint4(~0U, ~0U, ~0U, ~0U), 0};
+    return {__ldg((const uint4 *)(data + offset)),
+            offset > 0 ? __ldg((const uint32_t *)(data + offset) - 1) : 0};
+}
+
+/* Handles a byte that followed an FF, and has just been stored at `place` (B.1.1.2, B.1.1.5). */
+DEVICE void settle_escape(const jpeg_tile *tile, uint32_t place, bool after_fill, bool in_overlap)
+{
+    uint32_t code = tile->bytes[place];
+    if (code == 0 && !after_fill) {
+        tile->bytes[place] = 0xff;
+    } else if (in_overlap) {
+        return;
+    } else if ((code & 0xf8) == 0xd0 && tile->scan->interval_count > 1) {
+        atomicOr(&tile->marks[place / 32], 1U << place % 32);
+        atomicOr(&tile->shared->has_restarts, 1U);
+    } else {
+        atomicMin(&tile->shared->end, place);
+    }
+}
+
+/* Drops every FF. The byte after one stands for it: 00 becomes FF, and anything else is a marker.
+ * So a byte's fate depends on the two before it, and tiles need not know each other's lengths.
+ * The whole block calls this, after a barrier behind the clearing of marks, end and has_restarts.
+ * Returns the length with the overlap; a barrier must follow. */
+DEVICE uint32_t unstuff(const jpeg_tile *tile, const uint8_t *data)
+{
+    const uint32_t stride = INDEX_THREADS * 16, own = tile->scan->tile_bytes;
+    uint32_t first = tile->number * own, length = 0;
+    uint32_t limit = min(first + own + STUFFED_OVERLAP, tile->scan->data_bytes);
+    stuffed_chunk next = load_chunk(data, first + threadIdx.x * 16, limit);
+    for (uint32_t pass = 0; pass * stride < own + STUFFED_OVERLAP; pass++) {
+        uint32_t offset = pass * stride + threadIdx.x * 16;
+        stuffed_chunk chunk = next;
+        next = load_chunk(data, first + offset + stride, limit);
+
+        uint32_t words[4] = {chunk.bytes.x, chunk.bytes.y, chunk.bytes.z, chunk.bytes.w};
+        uint32_t dropped = ff_bytes(words[0]) | ff_bytes(words[1]) << 4 | ff_bytes(words[2]) << 8 |
+                           ff_bytes(words[3]) << 12;
+        uint32_t kept = ~dropped & 0xffff;
+        scan_result places = block_scan<join_by_adding, INDEX_WARPS>(
+            (uint32_t)__popc(kept), tile->shared->totals[pass % 2]);
+        uint32_t start = length + places.before;
+        length += places.total;
+        if (offset == own)
+            tile->shared->length = start;
+
+        uint8_t *to = tile->bytes + start;
+#pragma unroll
+        for (uint32_t i = 0; i < 16; i++)
+            if (kept >> i & 1)
+                *to++ = (uint8_t)(words[i / 4] >> 8 * (i % 4));
+
+        /* Bit i: the byte two before byte i is FF. */
+        uint32_t two_before = dropped << 2 | ff_bytes(chunk.before) >> 2;
+        for (uint32_t escaped = two_before >> 1 & kept; escaped; escaped &= escaped - 1) {
+            uint32_t bit = escaped & (0 - escaped);
+            settle_escape(tile, start + (uint32_t)__popc(kept & (bit - 1)), two_before & bit,
+                          offset >= own);
+        }
+    }
+    return length;
+}
+
+/* The bit position of the first restart marker in [from, to), or `to`. Both are whole bytes. */
+DEVICE uint32_t next_restart(const jpeg_tile *tile, uint32_t from, uint32_t to)
+{
+    for (uint32_t byte = from / 8; tile->has_restarts && byte * 8 < to; byte = (byte | 31) + 1) {
+        uint32_t marks = tile->marks[byte / 32] >> byte % 32;
+        if (marks)
+            return min((byte + (uint32_t)__ffs((int)marks) - 1) * 8, to);
+    }
+    return to;
+}
+
+#endif

@@ -1,0 +1,9 @@
+/* The one translation unit of the embedded kernel image; cuda/kernel_list.h names its kernels. */
+
+/* NOLINTBEGIN(bugprone-suspicious-include) */
+#include "gpu/copy/copy.cu"
+#include "gpu/jpeg/decode.cu"
+#include "gpu/jpeg/index.cu"
+#include "gpu/jpeg/prepare.cu"
+#include "gpu/pixels/write.cu"
+/* NOLINTEND(bugprone-suspicious-include) */

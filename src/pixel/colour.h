@@ -1,0 +1,71 @@
+/* Colour conversion, exact to libjpeg-turbo (YCbCr) and to Pillow (the modes). */
+#ifndef WPX_PIXEL_COLOUR_H
+#define WPX_PIXEL_COLOUR_H
+
+#include "pixel/portable.h"
+
+/* How a decoder's samples become the channels of the result. */
+typedef struct colour_rule {
+    uint8_t samples;  /* that the decoder gives a pixel: 1 grey, 3 colour, 4 ink */
+    uint8_t channels; /* of the result */
+    uint8_t bits;
+    bool ycbcr;   /* the first three samples are luma and chroma */
+    bool convert; /* to L, RGB or RGBA, as `channels` says; otherwise the samples stay */
+} colour_rule;
+
+/* Red, green and blue before they are clamped. The factors have 16 fraction bits. */
+PORTABLE int ycbcr_red(int y, int cr)
+{
+    return (y * 65536 + 91881 * (cr - 128) + 32768) >> 16;
+}
+
+PORTABLE int ycbcr_green(int y, int cb, int cr)
+{
+    return (y * 65536 - 22554 * (cb - 128) - 46802 * (cr - 128) + 32768) >> 16;
+}
+
+PORTABLE int ycbcr_blue(int y, int cb)
+{
+    return (y * 65536 + 116130 * (cb - 128) + 32768) >> 16;
+}
+
+PORTABLE uint32_t clamp_to_byte(int value)
+{
+    return value < 0 ? 0 : value > 255 ? 255 : (uint32_t)value;
+}
+
+/* Whether the result's channels are the decoder's samples. */
+PORTABLE bool colour_unchanged(colour_rule rule)
+{
+    return !rule.ycbcr && rule.samples == rule.channels && rule.samples != 4;
+}
+
+/* In place: `pixel` holds the samples before, and the channels after. */
+PORTABLE void colour_convert(colour_rule rule, uint32_t pixel[MOST_CHANNELS])
+{
+    uint32_t most = (1U << rule.bits) - 1;
+    if (rule.ycbcr) {
+        int y = (int)pixel[0], cb = (int)pixel[1], cr = (int)pixel[2];
+        pixel[0] = clamp_to_byte(ycbcr_red(y, cr));
+        pixel[1] = clamp_to_byte(ycbcr_green(y, cb, cr));
+        pixel[2] = clamp_to_byte(ycbcr_blue(y, cb));
+    }
+    /* JPEG stores inks inverted. For YCCK's first three, the step above has undone that. */
+    for (int i = 0; i < 4; i++)
+        if (rule.samples == 4 && (i == 3 || !rule.ycbcr))
+            pixel[i] = most - pixel[i];
+    if (!rule.convert)
+        return;
+
+    if (rule.samples == 1)
+        pixel[1] = pixel[2] = pixel[0];
+    for (int i = 0; i < 3 && rule.samples == 4; i++) {
+        uint32_t white = most - pixel[3], product = pixel[i] * white + (most + 1) / 2;
+        pixel[i] = white - (((product >> rule.bits) + product) >> rule.bits);
+    }
+    if (rule.channels == 1)
+        pixel[0] = (19595 * pixel[0] + 38470 * pixel[1] + 7471 * pixel[2] + 32768) >> 16;
+    pixel[3] = most;
+}
+
+#endif

@@ -1,0 +1,85 @@
+#include "plan/picture.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/view.h"
+
+wpx_status picture_plan(const read_request *request, const jpeg_header *header, picture *plan,
+                        wpx_error *error)
+{
+    static const uint8_t mode_channels[] = {
+        [WPX_MODE_L] = 1, [WPX_MODE_RGB] = 3, [WPX_MODE_RGBA] = 4};
+    const wpx_read_options *options = &request->options;
+    if ((uint64_t)header->width * header->height > options->max_pixels)
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "%u x %u pixels is above the limit of %" PRIu64 "; max_pixels raises it",
+                    header->height, header->width, options->max_pixels);
+    if (header->too_short && !options->salvage)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "the JPEG is truncated: %zu bytes of data cannot hold %u x %u pixels",
+                    header->scans[0].size, header->height, header->width);
+    bool convert = options->mode != WPX_MODE_DEFAULT;
+    if (convert && header->component_count == 2)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "a JPEG with 2 components has no colours, so mode cannot convert it");
+    uint8_t channels = convert ? mode_channels[options->mode] : header->component_count;
+    size_t statistics = options->mean_count > 1 ? options->mean_count : options->std_count;
+    if (statistics > 1 && statistics != channels)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "mean and std have %zu values, but the image has %d channel%s%s", statistics,
+                    channels, channels == 1 ? "" : "s",
+                    convert ? "" : "; a mode such as \"RGB\" converts it");
+
+    uint8_t orientation = options->orient ? header->orientation : 1;
+    bool turned = orientation >= 5;
+    *plan = (picture){.height = header->height,
+                      .width = header->width,
+                      .orientation = orientation,
+                      .colour = {header->component_count, channels, header->bits, false, convert},
+                      .shape = {turned ? header->width : header->height,
+                                turned ? header->height : header->width, channels,
+                                (uint8_t)request_dtype(request, header->bits)}};
+    return WPX_OK;
+}
+
+void picture_aim(picture *plan, wpx_layout layout, const wpx_view *view)
+{
+    int rows = layout == WPX_LAYOUT_CHW;
+    int64_t size = (int64_t)dtype_size(view->dtype);
+    int64_t down = view->strides[rows], across = view->strides[rows + 1];
+    char *origin = view->data;
+    /* EXIF's values say on which sides of the result the decoded rows and columns begin. */
+    int orientation = plan->orientation;
+    if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) {
+        origin += down * (plan->shape.height - 1);
+        down = -down;
+    }
+    if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) {
+        origin += across * (plan->shape.width - 1);
+        across = -across;
+    }
+    plan->target = (pixel_target){
+        .address = (uintptr_t)origin,
+        .row_stride = orientation >= 5 ? across : down,
+        .column_stride = orientation >= 5 ? down : across,
+        .channel_stride = plan->shape.channels == 1 ? size : view->strides[rows ? 0 : 2],
+        .dtype = view->dtype,
+        .element_size = (uint32_t)size};
+}
+
+void result_view(result_shape shape, wpx_layout layout, wpx_view *view)
+{
+    int rows = layout == WPX_LAYOUT_CHW;
+    view->dtype = (wpx_dtype)shape.dtype;
+    view->ndim = layout == WPX_LAYOUT_DEFAULT && shape.channels == 1 ? 2 : 3;
+    view->shape[rows] = shape.height;
+    view->shape[rows + 1] = shape.width;
+    view->shape[rows ? 0 : 2] = shape.channels;
+    view_set_c_strides(view);
+}
+
+size_t result_bytes(result_shape shape)
+{
+    return (size_t)shape.height * shape.width * shape.channels * dtype_size((wpx_dtype)shape.dtype);
+}

@@ -1,0 +1,148 @@
+#include "plan/request.h"
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+
+#define WRONG(error, ...) FAIL(error, WPX_ERROR_ARGUMENT, __VA_ARGS__)
+
+wpx_status copy_tagged(void *ours, size_t our_size, const void *theirs, const char *type,
+                       wpx_error *error)
+{
+    enum { LARGEST_STRUCT = 4096 };
+    size_t size = *(const size_t *)theirs;
+    if (size <= sizeof size || size % sizeof size != 0 || size > LARGEST_STRUCT)
+        return WRONG(error, "%s.struct_size is %zu; set it with WPX_INIT", type, size);
+    for (size_t i = our_size; i < size; i++)
+        if (((const uint8_t *)theirs)[i] != 0)
+            return WRONG(error, "%s sets a field that warpix " WPX_VERSION " does not have", type);
+    if (size < our_size)
+        memset(ours, 0, our_size);
+    memcpy(ours, theirs, min_size(size, our_size));
+    return WPX_OK;
+}
+
+static wpx_status take_per_channel(const char *name, const float *values, size_t count,
+                                   float fallback, float to[MOST_CHANNELS], wpx_error *error)
+{
+    if (count > MOST_CHANNELS || (count > 0 && !values))
+        return WRONG(error, "%s needs 1 to %d values, and has %zu", name, MOST_CHANNELS,
+                     values ? count : 0);
+    for (size_t i = 0; i < MOST_CHANNELS; i++) {
+        to[i] = count == 1 ? values[0] : i < count ? values[i] : fallback;
+        if (!isfinite(to[i]))
+            return WRONG(error, "%s must be finite, and holds %g", name, (double)to[i]);
+    }
+    return WPX_OK;
+}
+
+static wpx_status take_values(read_request *request, wpx_error *error)
+{
+    wpx_read_options *options = &request->options;
+    value_rule *values = &request->values;
+    TRY(take_per_channel("mean", options->mean, options->mean_count, 0, values->mean, error));
+    TRY(take_per_channel("std", options->std, options->std_count, 1, values->std, error));
+    options->mean = options->std = NULL;
+    for (int i = 0; i < MOST_CHANNELS; i++)
+        if (values->std[i] == 0)
+            return WRONG(error, "std must not hold 0");
+    if (options->mean_count > 1 && options->std_count > 1 &&
+        options->mean_count != options->std_count)
+        return WRONG(error, "mean has %zu values but std has %zu", options->mean_count,
+                     options->std_count);
+
+    bool normalised = options->mean_count > 0 || options->std_count > 0;
+    if (options->scaling == WPX_SCALE_DEFAULT)
+        options->scaling = normalised ? WPX_SCALE_UNIT : WPX_SCALE_NONE;
+    values->unit = options->scaling == WPX_SCALE_UNIT;
+    values->factor = options->scaling == WPX_SCALE_FACTOR ? options->scale_factor : 1;
+    if (!isfinite(values->factor))
+        return WRONG(error, "scale must be finite, and is %g", (double)values->factor);
+    request->arithmetic = normalised || options->scaling != WPX_SCALE_NONE;
+    return WPX_OK;
+}
+
+static wpx_status take_out(read_request *request, size_t count, wpx_error *error)
+{
+    wpx_read_options *options = &request->options;
+    TRY(view_check(options->out, "out", error));
+    request->out = *options->out;
+    options->out = NULL;
+    const wpx_view *out = &request->out;
+
+    int batch_axes = !request->single, image_axes = out->ndim - batch_axes;
+    if (image_axes < 2 || image_axes > 3 || (batch_axes && (size_t)out->shape[0] != count))
+        return batch_axes ? WRONG(error,
+                                  "out has the shape %s, but %zu images need (%zu, ...) "
+                                  "with 3 or 4 axes",
+                                  view_shape_text(out).text, count, count)
+                          : WRONG(error, "out has the shape %s, but an image has 2 or 3 axes",
+                                  view_shape_text(out).text);
+    for (int i = 0; i < out->ndim; i++)
+        if (out->shape[i] > 1 && out->strides[i] == 0 && view_bytes(out) > 0)
+            return WRONG(error, "out is broadcast along axis %d, so its elements overlap", i);
+    if (options->dtype != WPX_DTYPE_DEFAULT && options->dtype != out->dtype)
+        return WRONG(error, "dtype is %s, but out holds %s", dtype_name(options->dtype),
+                     dtype_name(out->dtype));
+    wpx_device wanted = options->device;
+    bool other_gpu = wanted.kind == WPX_DEVICE_CUDA && wanted.index != WPX_CURRENT_GPU &&
+                     wanted.index != out->device.index;
+    if (wanted.kind != WPX_DEVICE_AUTO && (wanted.kind != out->device.kind || other_gpu))
+        return out->device.kind == WPX_DEVICE_CPU
+                   ? WRONG(error, "device is a GPU, but out is on the CPU")
+                   : WRONG(error, "device differs from that of out, which is cuda:%d",
+                           out->device.index);
+    options->device = out->device;
+    options->dtype = out->dtype;
+    options->stack = batch_axes;
+    return WPX_OK;
+}
+
+static void fill_table(read_request *request)
+{
+    wpx_dtype dtype = request_dtype(request, 8);
+    uint32_t size = (uint32_t)dtype_size(dtype);
+    request->mapped = request->arithmetic || dtype != WPX_UINT8;
+    for (uint32_t i = 0; i < MOST_CHANNELS * 256; i++) {
+        if (request->mapped)
+            store_element((uint8_t *)&request->table + (size_t)i * size,
+                          element_bits(&request->values, i % 256, (int)i / 256, 8, dtype, size),
+                          size);
+        else
+            request->table.u8[i] = (uint8_t)i;
+    }
+}
+
+wpx_status request_make(const wpx_read_options *options, size_t count, bool single,
+                        read_request *request, wpx_error *error)
+{
+    memset(request, 0, offsetof(read_request, table));
+    wpx_read_options *own = &request->options;
+    if (options)
+        TRY(copy_tagged(own, sizeof *own, options, "wpx_read_options", error));
+    if ((unsigned)own->device.kind > WPX_DEVICE_CUDA || (unsigned)own->mode > WPX_MODE_RGBA ||
+        (unsigned)own->layout > WPX_LAYOUT_CHW || (unsigned)own->scaling > WPX_SCALE_FACTOR ||
+        (unsigned)own->dtype > WPX_COMPLEX128)
+        return WRONG(error, "device, mode, layout, scaling or dtype is not one of its constants");
+    request->single = single;
+    own->stack &= !single;
+    if (own->max_pixels == 0)
+        own->max_pixels = WPX_DEFAULT_MAX_PIXELS;
+    if (own->max_scans == 0)
+        own->max_scans = WPX_DEFAULT_MAX_SCANS;
+    TRY(take_values(request, error));
+    request->has_out = own->out != NULL;
+    if (own->out)
+        TRY(take_out(request, count, error));
+    if (own->dtype > WPX_FLOAT64)
+        return WRONG(error, "pixels cannot be converted to %s", dtype_name(own->dtype));
+    fill_table(request);
+    return WPX_OK;
+}
+
+wpx_dtype request_dtype(const read_request *request, int bits)
+{
+    if (request->options.dtype != WPX_DTYPE_DEFAULT)
+        return request->options.dtype;
+    return request->arithmetic ? WPX_FLOAT32 : bits > 8 ? WPX_UINT16 : WPX_UINT8;
+}

@@ -1,0 +1,33 @@
+/* The caller's reading options, checked and completed. */
+#ifndef WPX_PLAN_REQUEST_H
+#define WPX_PLAN_REQUEST_H
+
+#include "pixel/element.h"
+#include "warpix.h"
+
+typedef struct read_request {
+    /* With defaults filled in. `mean`, `std` and `out` are NULL: the fields below replace them. */
+    wpx_read_options options;
+    bool single; /* wpx_read: `out` has no batch axis, and messages name no index */
+    bool has_out;
+    wpx_view out;
+
+    bool arithmetic; /* the values change */
+    value_rule values;
+    /* Whether 8-bit samples need `table`, which is filled in either way. */
+    bool mapped;
+    element_table table;
+} read_request;
+
+/* `options` may be NULL. Needs no GPU, and leaves the device unresolved. */
+wpx_status request_make(const wpx_read_options *options, size_t count, bool single,
+                        read_request *request, wpx_error *error);
+
+/* The dtype of the result for a file with this many bits a sample. */
+wpx_dtype request_dtype(const read_request *request, int bits);
+
+/* Reads a size-tagged struct of the caller's into ours, which may be older or newer. */
+wpx_status copy_tagged(void *ours, size_t our_size, const void *theirs, const char *type,
+                       wpx_error *error);
+
+#endif

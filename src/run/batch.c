@@ -1,0 +1,156 @@
+#include "run/batch.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+
+/* These two are shared, and never freed. */
+static wpx_error no_memory = {WPX_ERROR_MEMORY, 0, "out of host memory"};
+static wpx_error not_read = {WPX_ERROR_CANCELLED, 0, "not read, since an earlier image failed"};
+
+wpx_batch *batch_make(size_t count, wpx_device device, wpx_layout layout)
+{
+    wpx_batch *batch = calloc(1, sizeof *batch + multiply_saturating(count, sizeof(batch_item)));
+    if (batch) {
+        batch->count = count;
+        batch->device = device;
+        batch->layout = layout;
+    }
+    return batch;
+}
+
+static void free_error(wpx_error *error)
+{
+    if (error != &no_memory && error != &not_read)
+        free(error);
+}
+
+void batch_keep(_Atomic(wpx_error *) *slot, const wpx_error *error)
+{
+    wpx_error *copy = malloc(sizeof *copy), *none = NULL;
+    if (copy)
+        *copy = *error;
+    if (!atomic_compare_exchange_strong(slot, &none, copy ? copy : &no_memory))
+        free(copy);
+} /* NOLINT(clang-analyzer-unix.Malloc): the slot holds it */
+
+void batch_view(const wpx_batch *batch, size_t index, wpx_view *view)
+{
+    if (batch->stacked) {
+        view_slot(&batch->stacked->view, index, view);
+        return;
+    }
+    if (batch->out) {
+        *view = batch->out->view;
+        return;
+    }
+    *view = (wpx_view){.data = batch->items[index].data, .device = batch->device};
+    result_view(batch->items[index].shape, batch->layout, view);
+}
+
+static wpx_status clear_failed_slots(const wpx_batch *batch, wpx_error *error)
+{
+    for (size_t first = 0, end; first < batch->count; first = end + 1) {
+        for (end = first; end < batch->count && batch->items[end].error;)
+            end++;
+        wpx_view slots = batch->stacked->view;
+        slots.shape[0] = (int64_t)(end - first);
+        if (view_bytes(&slots) == 0)
+            continue;
+        slots.data = (char *)slots.data + (int64_t)first * slots.strides[0];
+        TRY(view_copy(&slots, NULL, error));
+    }
+    return WPX_OK;
+}
+
+wpx_status batch_close(wpx_batch *batch, wpx_error *error)
+{
+    wpx_route route = WPX_ROUTE_NONE;
+    for (size_t i = 0; i < batch->count; i++) {
+        batch_item *item = &batch->items[i];
+        if (!item->error && item->route == WPX_ROUTE_NONE)
+            item->error = &not_read;
+        if (item->error) {
+            batch->error_count++;
+            item->route = WPX_ROUTE_NONE;
+            buffer_release(item->memory);
+            item->memory = NULL;
+            continue;
+        }
+        batch->warning_count += item->warning != NULL;
+        route = route == WPX_ROUTE_NONE || route == item->route ? item->route : WPX_ROUTE_HYBRID;
+    }
+    if (!batch->stacked)
+        return WPX_OK;
+    batch->stacked->route = route;
+    return batch->error_count > 0 ? clear_failed_slots(batch, error) : WPX_OK;
+}
+
+size_t wpx_batch_count(const wpx_batch *batch)
+{
+    return batch->count;
+}
+
+size_t wpx_batch_error_count(const wpx_batch *batch)
+{
+    return batch->error_count;
+}
+
+size_t wpx_batch_warning_count(const wpx_batch *batch)
+{
+    return batch->warning_count;
+}
+
+const wpx_error *wpx_batch_error(const wpx_batch *batch, size_t index)
+{
+    return index < batch->count ? batch->items[index].error : NULL;
+}
+
+const wpx_error *wpx_batch_warning(const wpx_batch *batch, size_t index)
+{
+    return index < batch->count && !batch->items[index].error ? batch->items[index].warning : NULL;
+}
+
+wpx_route wpx_batch_route(const wpx_batch *batch, size_t index)
+{
+    return index < batch->count ? batch->items[index].route : WPX_ROUTE_NONE;
+}
+
+wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
+                           wpx_error *error)
+{
+    if (index >= batch->count)
+        return FAIL(error, WPX_ERROR_INDEX, "index %zu is out of bounds for a batch of %zu", index,
+                    batch->count);
+    const batch_item *item = &batch->items[index];
+    if (item->error)
+        return error_copy(error, item->error);
+    wpx_view view;
+    batch_view(batch, index, &view);
+    return array_make(&view, batch->stacked ? batch->stacked->memory : item->memory, item->route,
+                      array, error);
+}
+
+wpx_status wpx_batch_stacked(const wpx_batch *batch, wpx_array **array, wpx_error *error)
+{
+    if (!batch->stacked)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "the batch was read without stack");
+    *array = wpx_array_retain(batch->stacked);
+    return WPX_OK;
+}
+
+void wpx_batch_free(wpx_batch *batch)
+{
+    if (!batch)
+        return;
+    for (size_t i = 0; i < batch->count; i++) {
+        buffer_release(batch->items[i].memory);
+        free_error(batch->items[i].error);
+        free_error(batch->items[i].warning);
+    }
+    wpx_array_release(batch->stacked);
+    wpx_array_release(batch->out);
+    free(batch);
+}

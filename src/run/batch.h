@@ -1,0 +1,36 @@
+/* The outcome of a call: a result or an error for each source. */
+#ifndef WPX_RUN_BATCH_H
+#define WPX_RUN_BATCH_H
+
+#include "array/array.h"
+#include "plan/picture.h"
+
+typedef struct batch_item {
+    void *data;     /* unless the batch is stacked */
+    buffer *memory; /* NULL where that is the caller's */
+    result_shape shape;
+    wpx_route route; /* set once the image is finished */
+    _Atomic(wpx_error *) error, warning;
+} batch_item;
+
+struct wpx_batch {
+    size_t count, error_count, warning_count;
+    wpx_device device;
+    wpx_layout layout;
+    wpx_array *stacked;
+    wpx_array *out; /* the caller's destination, for the one image of wpx_read */
+    batch_item items[];
+};
+
+wpx_batch *batch_make(size_t count, wpx_device device, wpx_layout layout);
+
+/* Keeps a copy of `error` in an item's `error` or `warning`. Of several threads, the first wins. */
+void batch_keep(_Atomic(wpx_error *) *slot, const wpx_error *error);
+
+/* Where an image goes, once it has been given a place. */
+void batch_view(const wpx_batch *batch, size_t index, wpx_view *view);
+
+/* After the last wave: counts, cancels what was never read, and clears the failed slots. */
+wpx_status batch_close(wpx_batch *batch, wpx_error *error);
+
+#endif

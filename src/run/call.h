@@ -1,0 +1,35 @@
+/* One reading call: what it was asked, and what its stages share. */
+#ifndef WPX_RUN_CALL_H
+#define WPX_RUN_CALL_H
+
+#include "run/batch.h"
+
+enum { GATE_STREAM, GATE_OUT, GATE_COUNT };
+
+typedef struct read_call {
+    const wpx_source *sources;
+    size_t count;
+    gpu_context *gpu; /* NULL on the CPU */
+    /* Events for the caller's queued work, behind which results are written; or NULL. */
+    void *gates[GATE_COUNT];
+    wpx_batch *batch;
+    atomic_bool any_failed;
+    atomic_bool abandoned; /* steps that have not begun do nothing */
+    read_request request;
+} read_call;
+
+/* Checks the options, starts the device and notes what the caller's streams hold. `sources` are of
+ * our own size. If this succeeds, call_end must follow. */
+wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, bool single,
+                      const wpx_read_options *options, wpx_error *error);
+
+/* Notes anew what options.stream holds. */
+wpx_status call_mark_stream(read_call *call, wpx_error *error);
+
+/* Both put the source's name into `error`, and keep it. Any thread may call them. */
+void call_fail(read_call *call, size_t index, wpx_error *error);
+void call_warn(read_call *call, size_t index, wpx_error *error);
+
+void call_end(read_call *call);
+
+#endif

@@ -1,0 +1,118 @@
+#include "run/image.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cpu/pixels.h"
+#include "format/sniff.h"
+
+size_t image_pitch(const image *entry)
+{
+    return round_up(cpu_jpeg_row_bytes(&entry->header), 8);
+}
+
+void image_take_cpu_route(image *entry)
+{
+    entry->route = WPX_ROUTE_CPU;
+    entry->load = (wave_load){.images = 1,
+                              .pixel_blocks = pixel_blocks(&entry->plan),
+                              .staged_bytes = image_pitch(entry) * entry->plan.height};
+}
+
+/* Says why not, if the kernels cannot take it. */
+static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error *error)
+{
+    const jpeg_header *header = &entry->header;
+    if (!jpeg_is_sequential_huffman(header))
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "%d-bit %s JPEG is decoded on the CPU only, and the fallback is turned off",
+                    header->bits, jpeg_process_name(header));
+    if (!header->scans_known)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "the JPEG is truncated or damaged: a component's scan is missing or malformed");
+    entry->load = (wave_load){.images = 1, .pixel_blocks = pixel_blocks(&entry->plan)};
+    for (int i = 0; i < header->scan_count; i++)
+        entry->load.staged_bytes += jpeg_staged_bytes(&header->scans[i]);
+    if (!jpeg_measure(header, call->count, &entry->load.jpeg))
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "the kernels take scans of up to 500 MB, and the fallback is turned off");
+    if (!load_fits(&entry->load, &call->request))
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "the kernels need more scratch memory for it than the cap of %zu bytes, and "
+                    "the fallback is turned off",
+                    scratch_limit());
+    entry->route = WPX_ROUTE_GPU;
+    return WPX_OK;
+}
+
+static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
+{
+    const wpx_read_options *options = &call->request.options;
+    TRY(source_open(&entry->source, &call->sources[entry->index], error));
+    TRY(sniff_jpeg(&entry->source, error));
+    unsigned flags =
+        (options->orient ? JPEG_READ_ORIENTATION : 0) | (call->gpu ? JPEG_READ_SCANS : 0);
+    TRY(jpeg_parse(&entry->source, flags, &entry->header, error));
+    TRY(picture_plan(&call->request, &entry->header, &entry->plan, error));
+    if (call->gpu) {
+        wpx_status status = take_gpu_route(entry, call, error);
+        if (status == WPX_OK || options->no_fallback)
+            return status;
+    }
+    TRY(cpu_jpeg_check(&entry->header, error));
+    image_take_cpu_route(entry);
+    return WPX_OK;
+}
+
+void image_open(image *entry, read_call *call, size_t index)
+{
+    wpx_error error;
+    entry->index = index;
+    entry->route = WPX_ROUTE_NONE;
+    if (plan(entry, call, &error) != WPX_OK)
+        call_fail(call, index, &error);
+    source_suspend(&entry->source);
+}
+
+void image_close(image *entry)
+{
+    source_close(&entry->source);
+}
+
+void image_aim(image *entry, const read_call *call)
+{
+    wpx_view view;
+    batch_view(call->batch, entry->index, &view);
+    picture_aim(&entry->plan, call->request.options.layout, &view);
+}
+
+bool image_decode(image *entry, read_call *call, sample_rows *to)
+{
+    wpx_error error;
+    if (!to->data)
+        *to = (sample_rows){malloc(entry->load.staged_bytes), image_pitch(entry)};
+    wpx_status status = to->data ? source_load(&entry->source, &error) : FAIL_MEMORY(&error);
+    if (status == WPX_OK)
+        status = cpu_jpeg_decode(&entry->source, &entry->header, &call->request, *to, &error);
+    source_close(&entry->source);
+    if (status != WPX_OK)
+        call_fail(call, entry->index, &error);
+    else if (error.status != WPX_OK)
+        call_warn(call, entry->index, &error);
+    return status == WPX_OK;
+}
+
+void image_read_to_host(image *entry, read_call *call)
+{
+    image_aim(entry, call);
+    sample_rows rows;
+    /* Damage can show up in the last row, and a failed read must leave `out` as it was. */
+    if (!call->batch->out && cpu_pixels_direct(&call->request, &entry->plan, &rows)) {
+        image_decode(entry, call, &rows);
+        return;
+    }
+    rows.data = NULL;
+    if (image_decode(entry, call, &rows))
+        cpu_pixels_write(&call->request, &entry->plan, rows);
+    free(rows.data);
+}

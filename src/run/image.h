@@ -1,0 +1,38 @@
+/* One image on its way through a call. */
+#ifndef WPX_RUN_IMAGE_H
+#define WPX_RUN_IMAGE_H
+
+#include "cpu/jpeg.h"
+#include "run/call.h"
+#include "run/load.h"
+
+typedef struct image {
+    size_t index;    /* in the batch */
+    wpx_route route; /* WPX_ROUTE_NONE once it has failed */
+    wave_load load;
+    picture plan;
+    byte_source source;
+    jpeg_header header;
+} image;
+
+/* Reads the headers and picks the route, or records the image's error. */
+void image_open(image *entry, read_call *call, size_t index);
+void image_close(image *entry);
+
+/* Puts it on the CPU route, as `plan.height` rows of samples. */
+void image_take_cpu_route(image *entry);
+
+/* Of those samples. */
+size_t image_pitch(const image *entry);
+
+/* Aims its plan at the place that it has been given in the batch. */
+void image_aim(image *entry, const read_call *call);
+
+/* Decodes on this thread into `to`, or into memory that it allocates if to->data is NULL, which the
+ * caller then frees. Records an error or warning, and returns false after an error. */
+bool image_decode(image *entry, read_call *call, sample_rows *to);
+
+/* The whole of the work for a result in host memory. */
+void image_read_to_host(image *entry, read_call *call);
+
+#endif

@@ -1,0 +1,191 @@
+#include "run/results.h"
+
+#include "base/error.h"
+#include "base/view.h"
+
+/* An allocation for each image would cost more than decoding a small one. */
+#define SHARED_ALLOCATION (32 * MIB)
+
+static void reject(read_call *call, image *entry, wpx_error *error)
+{
+    call_fail(call, entry->index, error);
+    entry->route = WPX_ROUTE_NONE;
+}
+
+static wpx_status ask_caller(const read_call *call, size_t index, wpx_view *view, wpx_error *error)
+{
+    const wpx_read_options *options = &call->request.options;
+    view->data = options->allocate(options->user, index, view);
+    return view->data ? WPX_OK : FAIL(error, WPX_ERROR_CANCELLED, "the allocator gave no memory");
+}
+
+/* `shape` is that of every slot, or NULL if no image has said what it is. */
+static wpx_status make_stack(read_call *call, const result_shape *shape, wpx_error *error)
+{
+    const read_request *request = &call->request;
+    wpx_array **stacked = &call->batch->stacked;
+    if (request->has_out)
+        return array_make(&request->out, NULL, WPX_ROUTE_NONE, stacked, error);
+    wpx_view slot = {.dtype = request_dtype(request, 8), .ndim = 3};
+    if (shape)
+        result_view(*shape, request->options.layout, &slot);
+    wpx_view view = {.device = call->batch->device, .dtype = slot.dtype, .ndim = slot.ndim + 1};
+    view.shape[0] = (int64_t)call->count;
+    memcpy(&view.shape[1], slot.shape, (size_t)slot.ndim * sizeof *slot.shape);
+    view_set_c_strides(&view);
+
+    buffer *memory = NULL;
+    if (shape && request->options.allocate) {
+        TRY(ask_caller(call, WPX_STACKED, &view, error));
+    } else if (shape) {
+        TRY(buffer_allocate(call->gpu, view_bytes(&view), &memory, error));
+        view.data = memory->data;
+    }
+    wpx_status status = array_make(&view, memory, WPX_ROUTE_NONE, stacked, error);
+    buffer_release(memory);
+    return status;
+}
+
+static void check_slot(read_call *call, image *entry, const wpx_view *slot)
+{
+    wpx_view own;
+    wpx_error error;
+    result_view(entry->plan.shape, call->request.options.layout, &own);
+    if (own.ndim == slot->ndim && own.dtype == slot->dtype &&
+        memcmp(own.shape, slot->shape, (size_t)own.ndim * sizeof *own.shape) == 0)
+        return;
+    if (call->request.single)
+        error_set(&error, WPX_ERROR_ARGUMENT, "the image has the shape %s, but out has %s",
+                  view_shape_text(&own).text, view_shape_text(slot).text);
+    else
+        error_set(&error, WPX_ERROR_ARGUMENT,
+                  "the image at index %zu has the shape %s and holds %s, but the slots of %s have "
+                  "the shape %s and hold %s",
+                  entry->index, view_shape_text(&own).text, dtype_name(own.dtype),
+                  call->request.has_out ? "out" : "the stack", view_shape_text(slot).text,
+                  dtype_name(slot->dtype));
+    reject(call, entry, &error);
+}
+
+static wpx_status place_in_stack(read_call *call, image *images, size_t count, wpx_error *error)
+{
+    wpx_view slot = {0};
+    for (image *entry = images; entry < images + count; entry++) {
+        if (entry->route == WPX_ROUTE_NONE)
+            continue;
+        if (!call->batch->stacked)
+            TRY(make_stack(call, &entry->plan.shape, error));
+        if (slot.ndim == 0)
+            view_slot(&call->batch->stacked->view, 0, &slot);
+        check_slot(call, entry, &slot);
+    }
+    return WPX_OK;
+}
+
+static wpx_status place_in_out(read_call *call, image *entry, wpx_error *error)
+{
+    if (entry->route != WPX_ROUTE_NONE)
+        check_slot(call, entry, &call->request.out);
+    return array_make(&call->request.out, NULL, WPX_ROUTE_NONE, &call->batch->out, error);
+}
+
+static wpx_status place_by_caller(read_call *call, image *images, size_t count, wpx_error *error)
+{
+    for (image *entry = images; entry < images + count; entry++) {
+        if (entry->route == WPX_ROUTE_NONE)
+            continue;
+        batch_item *item = &call->batch->items[entry->index];
+        wpx_view view;
+        item->shape = entry->plan.shape;
+        batch_view(call->batch, entry->index, &view);
+        TRY(ask_caller(call, entry->index, &view, error));
+        item->data = view.data;
+    }
+    return WPX_OK;
+}
+
+static size_t room_for(const image *entry)
+{
+    return entry->route == WPX_ROUTE_NONE
+               ? 0
+               : round_up(result_bytes(entry->plan.shape), ARRAY_ALIGNMENT);
+}
+
+/* The images from `first` to `end` share one allocation of `bytes`. */
+static wpx_status place_together(read_call *call, image *first, image *end, size_t bytes,
+                                 wpx_error *error)
+{
+    buffer *memory;
+    wpx_error cause;
+    if (buffer_allocate(call->gpu, bytes, &memory, &cause) != WPX_OK) {
+        if (bytes <= SHARED_ALLOCATION)
+            return error_copy(error, &cause);
+        /* It is a single image, and its size may be all that is wrong. */
+        reject(call, first, &cause);
+        return WPX_OK;
+    }
+    char *data = memory->data;
+    for (image *entry = first; entry < end; data += room_for(entry++)) {
+        if (entry->route == WPX_ROUTE_NONE)
+            continue;
+        batch_item *item = &call->batch->items[entry->index];
+        item->data = data;
+        item->memory = buffer_retain(memory);
+        item->shape = entry->plan.shape;
+    }
+    buffer_release(memory);
+    return WPX_OK;
+}
+
+static wpx_status place_ourselves(read_call *call, image *images, size_t count, wpx_error *error)
+{
+    for (image *first = images, *end; first < images + count; first = end) {
+        size_t bytes = room_for(first);
+        for (end = first + 1;
+             bytes > 0 && end < images + count && bytes + room_for(end) <= SHARED_ALLOCATION; end++)
+            bytes += room_for(end);
+        if (bytes > 0)
+            TRY(place_together(call, first, end, bytes, error));
+    }
+    return WPX_OK;
+}
+
+wpx_status results_place(read_call *call, image *images, size_t count, wpx_error *error)
+{
+    const read_request *request = &call->request;
+    bool callers_memory = request->options.allocate && !request->has_out && !call->batch->stacked;
+    if (request->options.stack)
+        TRY(place_in_stack(call, images, count, error));
+    else if (request->has_out)
+        TRY(place_in_out(call, images, error));
+    else if (callers_memory)
+        TRY(place_by_caller(call, images, count, error));
+    else
+        TRY(place_ourselves(call, images, count, error));
+    /* A caching allocator hands out memory that work queued a moment ago may still be using. */
+    return callers_memory ? call_mark_stream(call, error) : WPX_OK;
+}
+
+/* Where no wave has done so. */
+static wpx_status wait_for_gates(const read_call *call, wpx_error *error)
+{
+    for (int i = 0; i < GATE_COUNT; i++) {
+        if (!call->gates[i])
+            continue;
+        TRY(gpu_enter(call->gpu, error));
+        int result = cuda.event_wait(call->gates[i]);
+        gpu_leave();
+        TRY(cuda_check(result, "wait for the caller's stream", error));
+    }
+    return WPX_OK;
+}
+
+wpx_status results_finish(read_call *call, wpx_error *error)
+{
+    bool stack = call->request.options.stack;
+    if (stack && !call->batch->stacked)
+        TRY(make_stack(call, NULL, error));
+    if (stack && call->any_failed)
+        TRY(wait_for_gates(call, error));
+    return batch_close(call->batch, error);
+}

@@ -1,0 +1,190 @@
+#include "source/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+
+/* Most headers fit in this. */
+#define SMALLEST_WINDOW (4 * KIB)
+/* Ends the reading of an endless pipe. */
+#define LONGEST_PIPE (4096 * MIB)
+
+static wpx_status fail_system(wpx_error *error, int number)
+{
+    char text[128];
+    error_set(error, WPX_ERROR_SOURCE, "%s", strerror_r(number, text, sizeof text));
+    if (error)
+        error->os_error = number;
+    return WPX_ERROR_SOURCE;
+}
+
+static wpx_status fail_changed(wpx_error *error)
+{
+    return FAIL(error, WPX_ERROR_SOURCE, "the file changed while it was being read");
+}
+
+static wpx_status open_file(const char *path, int *descriptor, struct stat *facts, wpx_error *error)
+{
+    do
+        *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    while (*descriptor < 0 && errno == EINTR);
+    return *descriptor >= 0 && fstat(*descriptor, facts) == 0 ? WPX_OK : fail_system(error, errno);
+}
+
+static wpx_status read_range(int descriptor, size_t offset, size_t size, uint8_t *to,
+                             wpx_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(descriptor, to + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            return fail_changed(error);
+        if (got < 0 && errno != EINTR)
+            return fail_system(error, errno);
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return WPX_OK;
+}
+
+static wpx_status drain(byte_source *source, wpx_error *error)
+{
+    for (size_t capacity = 0;;) {
+        if (source->size == capacity) {
+            if (capacity >= LONGEST_PIPE)
+                return FAIL(error, WPX_ERROR_LIMIT, "a pipe or device must end within 4 GiB");
+            capacity = max_size(2 * capacity, 64 * KIB);
+            uint8_t *grown = realloc(source->loaded, capacity);
+            if (!grown)
+                return FAIL_MEMORY(error);
+            source->data = source->loaded = grown;
+        }
+        ssize_t got =
+            read(source->descriptor, source->loaded + source->size, capacity - source->size);
+        if (got == 0)
+            return WPX_OK;
+        if (got < 0 && errno != EINTR)
+            return fail_system(error, errno);
+        source->size += got > 0 ? (size_t)got : 0;
+    }
+}
+
+wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error)
+{
+    *source = (byte_source){.descriptor = -1};
+    if (!spec->path) {
+        if (!spec->data && spec->size > 0)
+            return FAIL(error, WPX_ERROR_ARGUMENT, "the source has a size but no data");
+        source->data = spec->data;
+        source->size = spec->size;
+        return WPX_OK;
+    }
+    struct stat facts = {0};
+    TRY(open_file(spec->path, &source->descriptor, &facts, error));
+    if (!S_ISREG(facts.st_mode))
+        return drain(source, error);
+    source->path = spec->path;
+    source->size = (size_t)facts.st_size;
+    source->inode = facts.st_ino;
+    source->modified = facts.st_mtim;
+    return WPX_OK;
+}
+
+wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const uint8_t **bytes,
+                       size_t *size, wpx_error *error)
+{
+    if (offset >= source->size) {
+        *bytes = (const uint8_t *)"";
+        *size = 0;
+        return WPX_OK;
+    }
+    size_t left = source->size - offset;
+    if (!source->path) {
+        *bytes = source->data + offset;
+        *size = left;
+        return WPX_OK;
+    }
+    if (offset < source->window_offset ||
+        offset + min_size(wanted, left) > source->window_offset + source->window_size) {
+        size_t fetch = min_size(max_size(wanted, SMALLEST_WINDOW), left);
+        source->window_size = 0;
+        if (fetch > source->window_capacity) {
+            free(source->window);
+            source->window = malloc(fetch);
+            source->window_capacity = source->window ? fetch : 0;
+            if (!source->window)
+                return FAIL_MEMORY(error);
+        }
+        TRY(read_range(source->descriptor, offset, fetch, source->window, error));
+        source->window_offset = offset;
+        source->window_size = fetch;
+    }
+    *bytes = source->window + (offset - source->window_offset);
+    *size = source->window_offset + source->window_size - offset;
+    return WPX_OK;
+}
+
+void source_suspend(byte_source *source)
+{
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    source->descriptor = -1;
+    free(source->window);
+    source->window = NULL;
+    source->window_size = source->window_capacity = 0;
+}
+
+wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
+                       wpx_error *error)
+{
+    if (!source->path) {
+        memcpy(to, source->data + offset, size);
+        return WPX_OK;
+    }
+    int descriptor;
+    struct stat facts = {0};
+    wpx_status status = open_file(source->path, &descriptor, &facts, error);
+    if (status == WPX_OK) {
+        bool same = facts.st_ino == source->inode && (size_t)facts.st_size == source->size &&
+                    facts.st_mtim.tv_sec == source->modified.tv_sec &&
+                    facts.st_mtim.tv_nsec == source->modified.tv_nsec;
+        status = same ? read_range(descriptor, offset, size, to, error) : fail_changed(error);
+    }
+    if (descriptor >= 0)
+        close(descriptor);
+    return status;
+}
+
+wpx_status source_load(byte_source *source, wpx_error *error)
+{
+    if (!source->path)
+        return WPX_OK;
+    source->loaded = malloc(source->size);
+    if (!source->loaded)
+        return FAIL_MEMORY(error);
+    TRY(source_copy(source, 0, source->size, source->loaded, error));
+    source->data = source->loaded;
+    source->path = NULL;
+    return WPX_OK;
+}
+
+void source_close(byte_source *source)
+{
+    source_suspend(source);
+    free(source->loaded);
+    source->loaded = NULL;
+}
+
+void source_name_error(const wpx_source *spec, size_t index, wpx_error *error)
+{
+    char place[64];
+    if (index == SIZE_MAX)
+        (void)snprintf(place, sizeof place, "<%zu bytes>", spec->size);
+    else
+        (void)snprintf(place, sizeof place, "source %zu <%zu bytes>", index, spec->size);
+    error_prefix(error, spec->name ? spec->name : spec->path ? spec->path : place);
+}

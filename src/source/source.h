@@ -1,0 +1,48 @@
+/* Byte ranges from memory or a file. */
+#ifndef WPX_SOURCE_SOURCE_H
+#define WPX_SOURCE_SOURCE_H
+
+#include <sys/stat.h>
+
+#include "warpix.h"
+
+typedef struct byte_source {
+    const char *path;    /* a regular file, or NULL when all bytes are at `data` */
+    const uint8_t *data; /* points to `loaded` where that is set */
+    size_t size;
+    uint8_t *loaded;
+
+    /* Tell the file that was opened from one that has taken its place. */
+    ino_t inode;
+    struct timespec modified;
+
+    /* Between source_open and source_suspend. */
+    int descriptor;
+    uint8_t *window;
+    size_t window_offset, window_size, window_capacity;
+} byte_source;
+
+/* A pipe or device is read to its end here. Call source_close after a failure too. */
+wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error);
+
+/* For headers. Gives at least `wanted` bytes at `offset` where the source has them, and perhaps
+ * more. They are valid until the next call. */
+wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const uint8_t **bytes,
+                       size_t *size, wpx_error *error);
+
+/* Ends peeking and closes the descriptor: a batch has more files than a process may hold open. */
+void source_suspend(byte_source *source);
+
+/* Copies a range that lies within the source. Threads may do so side by side. */
+wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
+                       wpx_error *error);
+
+/* Brings all bytes to `data`. */
+wpx_status source_load(byte_source *source, wpx_error *error);
+
+void source_close(byte_source *source);
+
+/* Puts the source's name before the message. `index` is its place in a batch, or SIZE_MAX. */
+void source_name_error(const wpx_source *spec, size_t index, wpx_error *error);
+
+#endif

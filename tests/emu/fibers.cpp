@@ -1,0 +1,184 @@
+#include "fibers.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "context_switch.h"
+
+emu_index threadIdx, blockIdx, gridDim;
+void *emu_shared;
+
+namespace
+{
+
+constexpr uint32_t LANES = 32;
+/* Pauses in a row, with no block ending, that count as waiting for ever. */
+constexpr uint64_t MOST_PAUSES = 20'000'000;
+
+struct fiber {
+    emu_context context;
+    uint32_t thread = 0;
+    uint32_t exchanges = 0;
+};
+
+struct warp {
+    uint32_t values[2][LANES]; /* by parity: a lane is never two exchanges ahead */
+    uint32_t arrived;
+};
+
+struct block {
+    uint32_t index = 0, alive = 0;
+    void *shared = nullptr;
+    std::vector<fiber> fibers;
+    std::vector<warp> warps;
+    std::vector<fiber *> ready, at_barrier;
+    bool paused = false;
+};
+
+struct machine {
+    std::minstd_rand random{1}; /* NOLINT(cert-msc32-c,cert-msc51-cpp): runs should repeat */
+    std::deque<block> slots;    /* kept, with their stacks */
+    emu_context scheduler;
+    const std::function<void()> *kernel = nullptr;
+    block *running_block = nullptr;
+    fiber *running = nullptr;
+};
+
+/* Never destroyed: arrays may be released after static destructors have run. */
+machine &gpu = *new machine; /* NOLINT(cert-err58-cpp) */
+
+void yield(bool ended = false)
+{
+    emu_switch(&gpu.running->context, &gpu.scheduler, ended);
+}
+
+/* As on a GPU, threads that have ended do not hold a barrier up. */
+void open_barrier_if_full(block &at)
+{
+    if (at.at_barrier.size() < at.alive)
+        return;
+    at.ready.insert(at.ready.end(), at.at_barrier.begin(), at.at_barrier.end());
+    at.at_barrier.clear();
+}
+
+void fiber_main()
+{
+    emu_arrive(&gpu.scheduler);
+    (*gpu.kernel)();
+    gpu.running_block->alive--;
+    open_barrier_if_full(*gpu.running_block);
+    yield(true);
+}
+
+void start_block(block &at, uint32_t index, uint32_t threads, size_t shared_bytes)
+{
+    at.index = index;
+    at.alive = threads;
+    at.shared = malloc(std::max<size_t>(shared_bytes, 1));
+    if (!at.shared)
+        emu_abort("no memory for shared memory");
+    memset(at.shared, (int)(gpu.random() % 256), shared_bytes);
+    at.fibers.resize(std::max<size_t>(at.fibers.size(), threads));
+    at.warps.assign(threads / LANES, warp{});
+    for (uint32_t thread = 0; thread < threads; thread++) {
+        fiber &next = at.fibers[thread];
+        next.thread = thread;
+        next.exchanges = 0;
+        emu_prepare(&next.context, fiber_main);
+        at.ready.push_back(&next);
+    }
+}
+
+/* Runs threads of the block, each until it waits, for a random while or until one pauses. */
+void give_turn(block &at)
+{
+    gpu.running_block = &at;
+    blockIdx.x = at.index;
+    emu_shared = at.shared;
+    at.paused = false;
+    for (size_t left = 1 + gpu.random() % 4096; left > 0 && at.alive > 0 && !at.paused; left--) {
+        if (at.ready.empty())
+            emu_abort("a block's threads wait for each other at different barriers");
+        std::swap(at.ready[gpu.random() % at.ready.size()], at.ready.back());
+        gpu.running = at.ready.back();
+        at.ready.pop_back();
+        threadIdx.x = gpu.running->thread;
+        emu_switch(&gpu.scheduler, &gpu.running->context, false);
+    }
+}
+
+} // namespace
+
+void emu_abort(const char *cause)
+{
+    (void)fprintf(stderr, "stand-in driver: %s\n", cause);
+    abort();
+}
+
+void emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint32_t threads,
+                  size_t shared_bytes)
+{
+    gpu.kernel = &kernel;
+    gridDim.x = blocks;
+    std::vector<uint32_t> waiting(blocks);
+    std::iota(waiting.begin(), waiting.end(), 0);
+    std::shuffle(waiting.begin(), waiting.end(), gpu.random);
+
+    /* Now and then more than a warp can look back over in one step. */
+    size_t resident = gpu.random() % 16 == 0 && threads <= 256 ? 48 : 1 + gpu.random() % 4;
+    gpu.slots.resize(std::max(gpu.slots.size(), resident));
+    uint64_t pauses = 0;
+    for (uint32_t ended = 0; ended < blocks;) {
+        block &at = gpu.slots[gpu.random() % resident];
+        if (at.alive == 0) {
+            if (waiting.empty())
+                continue;
+            start_block(at, waiting.back(), threads, shared_bytes);
+            waiting.pop_back();
+        }
+        give_turn(at);
+        if (at.paused && ++pauses > MOST_PAUSES)
+            emu_abort("a block waits for one that never comes");
+        if (at.alive == 0) {
+            free(at.shared);
+            ended++;
+            pauses = 0;
+        }
+    }
+}
+
+void emu_block_barrier()
+{
+    gpu.running_block->at_barrier.push_back(gpu.running);
+    open_barrier_if_full(*gpu.running_block);
+    yield();
+}
+
+const uint32_t *emu_warp_exchange(uint32_t value)
+{
+    block &at = *gpu.running_block;
+    fiber &self = *gpu.running;
+    warp &lanes = at.warps[self.thread / LANES];
+    uint32_t *values = lanes.values[self.exchanges++ % 2];
+    values[self.thread % LANES] = value;
+    if (++lanes.arrived == LANES) {
+        lanes.arrived = 0;
+        for (uint32_t lane = 0; lane < LANES; lane++)
+            at.ready.push_back(&at.fibers[self.thread / LANES * LANES + lane]);
+    }
+    yield();
+    return values;
+}
+
+void emu_pause()
+{
+    gpu.running_block->paused = threadIdx.x % LANES == 0;
+    gpu.running_block->ready.push_back(gpu.running);
+    yield();
+}
