@@ -4,7 +4,6 @@ enable_language(CXX)
 enable_testing()
 
 file(GLOB emu_sources CONFIGURE_DEPENDS tests/emu/*.c tests/emu/*.cpp)
-if(emu_sources)
 add_library(warpix_emu SHARED ${emu_sources})
 set_target_properties(warpix_emu PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY emu
@@ -14,7 +13,6 @@ target_compile_definitions(warpix_emu PRIVATE WPX_EMULATED)
 target_compile_options(warpix_emu PRIVATE -O2 -fno-strict-aliasing -Wno-unknown-pragmas)
 target_include_directories(warpix_emu PRIVATE src include tests/emu)
 target_link_libraries(warpix_emu PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
-endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
 file(GLOB test_support_sources CONFIGURE_DEPENDS tests/c/*.c)
