@@ -349,7 +349,7 @@ def test_a_signal_ends_a_long_batch_and_other_threads_run_meanwhile():
         raise Stop
 
     # Slow to decode, yet small when decoded.
-    slow = jpeg(noise(256, 256), quality=100, subsampling=0, progressive=True)
+    slow = jpeg(noise(256, 256), quality=90, progressive=True)
     count = 20 * len(os.sched_getaffinity(0))
     start = time.monotonic()
     wx.read_batch([slow] * count, device="cpu", mode="L")

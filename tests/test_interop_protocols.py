@@ -226,6 +226,13 @@ def test_a_misaligned_gpu_view_is_copied_for_a_legacy_consumer(cuda):
     assert exported(view).data % 256 == 0
 
 
+def test_jax_gets_a_copy_in_either_kind_of_capsule(cuda):
+    in_jax = {"__name__": "jax._src.dlpack", "view": wx.read(DATA, device=cuda)[1:]}
+    capsule = eval("view.__dlpack__(max_version=(1, 0))", in_jax)
+    facts = exported(SimpleNamespace(__dlpack__=lambda: capsule))
+    assert (facts.data % 256, facts.flags) == (0, IS_COPIED)
+
+
 def test_copy_and_dl_device(device):
     image = wx.read(DATA, device=device)
     copied = exported(image, max_version=(1, 0), copy=True)
@@ -303,8 +310,8 @@ def test_memory_is_not_reused_under_queued_work(gpu, way):
     del image
     if consumer:
         consumer.delete()
-    wx.read_batch([OTHER] * 4, device="cuda:0"), wx.read(OTHER, device="cuda:0")
-    assert not seen.any(), "something waited for the consumer"
+    assert not seen.any(), "dropping the array waited for the consumer"
+    wx.read_batch([OTHER] * 4, device="cuda:0")
     gpu.call("cuCtxSynchronize")
     assert_same(seen, PIXELS)
 

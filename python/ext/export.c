@@ -7,9 +7,10 @@
 #include "dlpack.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* XLA checks the alignment of a GPU argument only when it runs. It realigns host memory itself. */
-enum { LEGACY_GPU_ALIGNMENT = 256 };
+enum { XLA_ALIGNMENT = 256 };
 
 /* One allocation, which the consumer frees on any thread, even after Python has shut down. */
 typedef struct exported {
@@ -60,7 +61,19 @@ static bool element_strides(const wpx_view *view, int64_t *strides)
     return compact;
 }
 
-/* NULL if the consumer can share the memory. The legacy capsule is JAX's, the strictest of them. */
+/* JAX takes only compact, aligned arrays, and DLPack gives it no way to say so. Before 0.12 it was
+ * known by asking for the legacy capsule; now only the calling frame tells. */
+static bool caller_is_jax(void)
+{
+    PyObject *globals = PyEval_GetGlobals();
+    PyObject *name = globals ? PyDict_GetItemString(globals, "__name__") : NULL;
+    const char *text = name && PyUnicode_Check(name) ? PyUnicode_AsUTF8AndSize(name, NULL) : "";
+    if (!text)
+        PyErr_Clear();
+    return text && strncmp(text, "jax.", 4) == 0;
+}
+
+/* NULL if the consumer can share the memory. */
 static const char *reason_to_copy(const array_object *object, wpx_device device, bool versioned)
 {
     const wpx_view *view = wpx_array_view(object->array);
@@ -72,13 +85,12 @@ static const char *reason_to_copy(const array_object *object, wpx_device device,
     for (int axis = 0; axis < view->ndim; axis++)
         if (strides[axis] < 0)
             return "has a negative stride";
-    if (versioned || is_empty(view))
+    if (is_empty(view))
         return NULL;
-    if (!compact)
-        return "is not compact";
-    if (device.kind == WPX_DEVICE_CUDA && (uintptr_t)view->data % LEGACY_GPU_ALIGNMENT != 0)
-        return "is not aligned to 256 bytes";
-    return object->read_only ? "is read-only" : NULL;
+    bool aligned = device.kind == WPX_DEVICE_CPU || (uintptr_t)view->data % XLA_ALIGNMENT == 0;
+    if (!(compact && aligned) && (!versioned || caller_is_jax()))
+        return compact ? "is not aligned to 256 bytes" : "is not compact";
+    return object->read_only && !versioned ? "is read-only" : NULL;
 }
 
 /* Takes over the reference to `array`. */
