@@ -25,7 +25,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 # Fused multiply-adds would make results differ between routes and between machines.
 add_compile_options(-ffp-contract=off)
-# WPX_INIT names only a struct's first field, on purpose.
+# Initialisers leave fields out on purpose: zero means the default.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(WARPIX_WERROR)
   add_compile_options(-Werror)
