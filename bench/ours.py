@@ -88,7 +88,10 @@ def time_to_torch(name: str, files: list[bytes]) -> Iterator[Row]:
     files = separate_copies(files)
     for who, layout in ((TORCH_HWC, "HWC"), (TORCH_CHW, "CHW")):
         read = partial(_read, files, to="torch", layout=layout)
-        _compare(f"{name}, {who}", files[-1], read()[len(files) - 1].cpu().numpy(), layout)
+        last = read()[-1]
+        if not last.is_cuda:
+            raise BenchError("this PyTorch cannot use the GPU")
+        _compare(f"{name}, {who}", files[-1], last.cpu().numpy(), layout)
         yield Row(name, who, median_seconds(lambda read=read: list(read())))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import warpix as wx
 from support import segments as seg
-from support.checks import ROUTES, assert_same
+from support.checks import ROUTES, assert_same, difference
 from support.images import encode, jpeg, picture, pillow
 from support.samples import S420, damage, damaged_files, victims
 from support.writer import Scan, write_jpeg
@@ -53,6 +53,7 @@ CORRUPT = {
     "sampling of five": (seg.patch(GOOD, seg.SOF0, 11, b"\x51"), "sampling"),
     "too many units per mcu": (seg.patch(GOOD, seg.SOF0, 11, b"\x44"), "MCU|sampling"),
     "too many huffman codes": (seg.patch(GOOD, seg.DHT, 5, b"\3\0\3"), "Huffman"),
+    "table segment too short": (seg.patch(GOOD, seg.DHT, 2, b"\0\1"), "length|Huffman"),
     "undefined huffman table": (seg.patch(GOOD, seg.SOS, 6, b"\x33"), "Huffman"),
     "unknown component": (seg.patch(GOOD, seg.SOS, 5, b"\x63"), "component"),
 }
@@ -180,6 +181,15 @@ def assert_same_verdicts(files, cuda):
 @pytest.mark.parametrize("seed", range(3))
 def test_random_damage_gets_the_same_verdict_on_both_devices(cuda, seed, headers):
     assert_same_verdicts(damaged_files(random.Random(seed), 200, headers=headers), cuda)
+
+
+def test_unnoticed_damage_mostly_gives_the_same_pixels(cuda):
+    """They differ only where a coefficient overflows, on which libjpeg-turbo's own paths differ."""
+    files = damaged_files(random.Random(5), 200, headers=False)
+    options = {"fallback": False, "on_error": "collect"}
+    batches = [wx.read_batch(files, device=device, **options) for device in ("cpu", cuda)]
+    pairs = [(a, b) for a, b in zip(*batches, strict=True) if b is not None]
+    assert sum(difference(b, a.numpy()) is None for a, b in pairs) > 0.9 * len(pairs) > 30
 
 
 def test_random_damage_in_long_streams(cuda):

@@ -92,6 +92,29 @@ def test_orientation_is_applied_on_request(entry, device):
     check((CORPUS / entry["file"]).read_bytes(), device, orient=True)
 
 
+@each(
+    entry
+    for entry in ENTRIES
+    if not is_for_kernels(entry)
+    and not has(entry, "dnl", "incomplete-progression", "trailing-bytes")
+)
+def test_only_the_end_marker_may_be_missing(entry):
+    """For the processes that no generated file covers: arithmetic, lossless and 12-bit."""
+    data = (CORPUS / entry["file"]).read_bytes()
+    middle_of_last_scan = (data.rindex(b"\xff\xda") + len(data)) // 2
+    files = [data[:-2], data[:middle_of_last_scan]]
+    batch = wx.read_batch(files, device="cpu", layout="HWC", on_error="collect")
+    if isinstance(batch.errors.get(0), wx.UnsupportedError):
+        assert_may_be_refused(entry, batch.errors[0])
+        return
+    assert isinstance(batch.errors.get(1), wx.CorruptError)
+    if batch[0] is not None:
+        assert_matches(entry, batch[0])
+    else:
+        # An arithmetic coder drops its final zeros, so complete data can look cut short.
+        assert has(entry, "arithmetic") and isinstance(batch.errors[0], wx.CorruptError)
+
+
 @each(ENTRIES)
 def test_info_matches_the_manifest(entry):
     try:

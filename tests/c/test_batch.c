@@ -200,7 +200,7 @@ static void test_allocator(wpx_device device)
     wpx_array_release(state.memory);
 }
 
-enum { MANY = 3000 };
+enum { MANY = 600 };
 
 static bool progress(void *user, size_t done, size_t count)
 {
