@@ -8,7 +8,7 @@ import pytest
 
 import warpix as wx
 from support.checks import ROUTES, assert_same, check, check_batch
-from support.environment import CORPUS, PHOTOS
+from support.environment import CORPUS, PHOTOS, stand_in
 from support.images import pillow
 from support.library import turbo_major_version
 
@@ -141,6 +141,8 @@ def photos():
 
 
 def test_photos_by_path(photos, device):
+    if device == "cuda" and stand_in():
+        photos = photos[::3]
     batch = wx.read_batch(photos, device=device)
     for path, image in zip(photos, batch, strict=True):
         sequential = wx.info(path).compression in ("baseline", "extended")

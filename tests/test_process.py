@@ -115,6 +115,10 @@ def test_a_child_forked_before_cuda_started_may_use_it(run, device):
     """)
 
 
+@pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="ASan's allocator can deadlock in the child of a busy process",
+)
 def test_fork_while_another_thread_decodes(run):
     run("""
         def child():
