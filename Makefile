@@ -51,6 +51,9 @@ test-python: dev
 	$(STAND_IN) $(PYTEST) --ignore tests/test_install.py $(PYTEST_ARGS)
 
 # Python is not instrumented, so the runtime is preloaded, and leaks are left to the C tests.
+# ASan's use-after-return check, on by default in newer compilers, maps a second stack for each of
+# the stand-in driver's fibers, which is over ten times slower.
+test-sanitize: export ASAN_OPTIONS := detect_stack_use_after_return=0:allocator_may_return_null=1
 test-sanitize: export UBSAN_OPTIONS := print_stacktrace=1
 test-sanitize: setup-test
 	@bash scripts/build.sh build/sanitize all $(SANITIZE)
@@ -58,7 +61,7 @@ test-sanitize: setup-test
 	PATH='$(CURDIR)/build/sanitize/bin':$$PATH PYTHONPATH='$(CURDIR)/build/sanitize/python' \
 		WARPIX_CUDA_DRIVER='$(CURDIR)/build/sanitize/emu/libcuda.so.1' \
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
 		$(PYTEST) --capture=sys --ignore tests/test_install.py \
 		--ignore-glob 'tests/test_interop*' --ignore-glob 'tests/test_bench*' $(PYTEST_ARGS)
 
