@@ -5,6 +5,7 @@
 #include "base/view.h"
 #include "cpu/jpeg.h"
 #include "cuda/scratch.h"
+#include "run/window.h"
 
 #define SMALLEST_SCRATCH_LIMIT MIB
 
@@ -130,4 +131,5 @@ size_t wpx_scratch_size(void)
 void wpx_release_scratch(void)
 {
     scratch_free_idle();
+    window_free_spares();
 }

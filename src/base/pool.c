@@ -7,10 +7,15 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/sizes.h"
+
 /* How long an idle thread polls before it sleeps. The stages of one call follow each other within
  * tens of microseconds, and waking a thread takes about as long. */
 #define POLL_NANOSECONDS 100000
 #define MOST_THREADS 256
+/* A thread wakes only this many, and each of them as many more, so that none is held up for long.
+ */
+#define WOKEN_AT_ONCE 4
 
 static struct pool {
     pthread_mutex_t lock;
@@ -59,6 +64,11 @@ static void configure(void)
             count = quota;
     }
     thread_count = (int)(count < MOST_THREADS ? count : MOST_THREADS);
+}
+
+/* At load, since a handler that is added while another thread forks does not run in that child. */
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
     reset();
     pthread_atfork(NULL, NULL, reset);
 }
@@ -156,7 +166,7 @@ static void *serve(void *unused)
         size_t step;
         task *work = take(NULL, NULL, &step);
         if (work) {
-            recruit(2);
+            recruit(WOKEN_AT_ONCE);
             pthread_mutex_unlock(&pool.lock);
             run_step(work, step);
             pthread_mutex_lock(&pool.lock);
@@ -187,8 +197,7 @@ void pool_post(task *work)
     *(pool.last ? &pool.last->next : &pool.first) = work;
     pool.last = work;
     atomic_fetch_add(&pool.queued, work->steps);
-    /* Each of these wakes two more, which keeps the posting thread free. */
-    recruit(work->steps < 2 ? 1 : 2);
+    recruit(min_size(work->steps, WOKEN_AT_ONCE));
     pthread_mutex_unlock(&pool.lock);
 }
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@ cuda_driver cuda;
 
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static wpx_error start_error;
+static atomic_bool begun;
 static bool gpu_present, forked;
 
 static wpx_status fail_forked(wpx_error *error)
@@ -25,7 +27,13 @@ static wpx_status fail_forked(wpx_error *error)
 
 static void note_fork(void)
 {
-    forked = true;
+    forked = begun;
+}
+
+/* At load, since a handler that is added while another thread forks does not run in that child. */
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
 }
 
 static wpx_status resolve(void *library, wpx_error *error)
@@ -67,14 +75,13 @@ static wpx_status open_driver(wpx_error *error)
         return FAIL(error, WPX_ERROR_DEVICE,
                     "the NVIDIA driver sees no GPU (is CUDA_VISIBLE_DEVICES hiding it?)");
     }
-    TRY(cuda_check(result, "start", error));
-    pthread_atfork(NULL, NULL, note_fork);
-    return WPX_OK;
+    return cuda_check(result, "start", error);
 }
 
 static void start(void)
 {
-    open_driver(&start_error);
+    begun = true;
+    begun = open_driver(&start_error) == WPX_OK;
 }
 
 wpx_status cuda_start(wpx_error *error)

@@ -21,10 +21,10 @@ static size_t total(scratch_need size)
 
 static scratch_need rounded(scratch_need need)
 {
-    size_t pinned = SMALLEST_PINNED;
-    while (pinned < need.pinned || pinned * SCRATCH_DEVICE_RATIO < need.device)
+    size_t pinned = SMALLEST_PINNED, ratio = need.device > need.pinned ? SCRATCH_DEVICE_RATIO : 1;
+    while (pinned < need.pinned || pinned * ratio < need.device)
         pinned *= 2;
-    scratch_need size = {pinned, pinned * SCRATCH_DEVICE_RATIO};
+    scratch_need size = {pinned, pinned * ratio};
     if (pinned > SCRATCH_USUAL_PINNED)
         size = (scratch_need){round_up(need.pinned, SCRATCH_USUAL_PINNED),
                               round_up(need.device, 2 * SCRATCH_USUAL_PINNED)};

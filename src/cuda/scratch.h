@@ -6,7 +6,8 @@
 #include "cuda/context.h"
 
 /* Workspaces up to this size come in powers of two, with SCRATCH_DEVICE_RATIO times as much GPU
- * memory as pinned memory, so that any of them fits most waves. */
+ * memory as pinned memory (or just as much, for plain uploads), so that any of them fits most
+ * waves. */
 #define SCRATCH_USUAL_PINNED (8 * MIB)
 #define SCRATCH_DEVICE_RATIO 8
 

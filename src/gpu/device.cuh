@@ -7,6 +7,8 @@
 #define DEVICE static __device__ __forceinline__
 #define KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks) void
 
+#define LIKELY(condition) __builtin_expect(condition, 1)
+
 #define WARP 32
 #define WHOLE_WARP 0xffffffffU
 
@@ -98,6 +100,18 @@ DEVICE void block_copy(void *to, const void *from, uint32_t bytes, uint32_t thre
 DEVICE uint32_t byte_of(uint32_t word, uint32_t index)
 {
     return __byte_perm(word, 0, 0x4440 + index);
+}
+
+DEVICE int signed_byte_of(uint32_t word, uint32_t index)
+{
+#ifdef WPX_EMULATED
+    return (int)(word << (24 - 8 * index)) >> 24;
+#else
+    /* A selector's top bit repeats the byte's sign, which __byte_perm does not offer. */
+    int value;
+    asm("prmt.b32 %0, %1, 0, %2;" : "=r"(value) : "r"(word), "r"(0x8880 + 0x1111 * index));
+    return value;
+#endif
 }
 
 DEVICE uint32_t swap_bytes(uint32_t word)

@@ -13,20 +13,21 @@ typedef struct colour_rule {
     bool convert; /* to L, RGB or RGBA, as `channels` says; otherwise the samples stay */
 } colour_rule;
 
-/* Red, green and blue before they are clamped. The factors have 16 fraction bits. */
-PORTABLE int ycbcr_red(int y, int cr)
+/* Red, green and blue before they are clamped. The factors have 16 fraction bits, and so has
+ * `luma`, which is Y + 1/2. Chroma is signed. */
+PORTABLE int ycbcr_red(int luma, int cr)
 {
-    return (y * 65536 + 91881 * (cr - 128) + 32768) >> 16;
+    return (luma + 91881 * cr) >> 16;
 }
 
-PORTABLE int ycbcr_green(int y, int cb, int cr)
+PORTABLE int ycbcr_green(int luma, int cb, int cr)
 {
-    return (y * 65536 - 22554 * (cb - 128) - 46802 * (cr - 128) + 32768) >> 16;
+    return (luma - 22554 * cb - 46802 * cr) >> 16;
 }
 
-PORTABLE int ycbcr_blue(int y, int cb)
+PORTABLE int ycbcr_blue(int luma, int cb)
 {
-    return (y * 65536 + 116130 * (cb - 128) + 32768) >> 16;
+    return (luma + 116130 * cb) >> 16;
 }
 
 PORTABLE uint32_t clamp_to_byte(int value)
@@ -45,10 +46,11 @@ PORTABLE void colour_convert(colour_rule rule, uint32_t pixel[MOST_CHANNELS])
 {
     uint32_t most = (1U << rule.bits) - 1;
     if (rule.ycbcr) {
-        int y = (int)pixel[0], cb = (int)pixel[1], cr = (int)pixel[2];
-        pixel[0] = clamp_to_byte(ycbcr_red(y, cr));
-        pixel[1] = clamp_to_byte(ycbcr_green(y, cb, cr));
-        pixel[2] = clamp_to_byte(ycbcr_blue(y, cb));
+        int luma = (int)(pixel[0] << 16 | 0x8000), cb = (int)pixel[1] - 128,
+            cr = (int)pixel[2] - 128;
+        pixel[0] = clamp_to_byte(ycbcr_red(luma, cr));
+        pixel[1] = clamp_to_byte(ycbcr_green(luma, cb, cr));
+        pixel[2] = clamp_to_byte(ycbcr_blue(luma, cb));
     }
     /* JPEG stores inks inverted. For YCCK's first three, the step above has undone that. */
     for (int i = 0; i < 4; i++)

@@ -8,25 +8,14 @@
 
 #include "base/error.h"
 #include "run/results.h"
-#include "run/wave.h"
+#include "run/window.h"
 
-/* Windows double from the first size to the largest, so that the GPU gets its first work soon. */
+/* Windows double from this size on, so that the GPU gets its first work soon. */
 #define FIRST_WINDOW 32
-#define LARGEST_WINDOW 512
-#define HEADERS_PER_STEP 8
 /* Enough for staging, upload and the kernels' slow tails to overlap. */
 #define WAVES_IN_FLIGHT 8
-
-typedef struct window {
-    read_call *call;
-    size_t references; /* the scheduler's, and one for each wave */
-    size_t first, count;
-    struct window *next;
-    image **chosen;       /* the images of one route */
-    wave_member *members; /* the waves' shares, one after another */
-    size_t members_used;
-    image images[];
-} window;
+/* On the CPU route, enough to keep the other threads busy while one decodes a large image. */
+#define IMAGES_PER_THREAD 16
 
 typedef struct flight {
     wave work;
@@ -40,44 +29,16 @@ typedef struct scheduler {
     flight *oldest, *newest;
     size_t waves, images; /* in flight */
     size_t begun, finished;
+    window *ahead; /* its headers are being read */
     /* Images that the kernels found damaged. libjpeg-turbo has the last word on them, so that both
      * routes accept, refuse and salvage alike. */
     window *retries;
 } scheduler;
 
-static window *window_make(read_call *call, size_t capacity)
-{
-    window *made =
-        malloc(sizeof *made + capacity * (sizeof(image) + sizeof(wave_member) + sizeof(image *)));
-    if (!made)
-        return NULL;
-    *made = (window){.call = call, .references = 1};
-    made->members = (wave_member *)(made->images + capacity);
-    made->chosen = (image **)(made->members + capacity);
-    return made;
-}
-
-static void window_release(window *images)
-{
-    if (--images->references > 0)
-        return;
-    for (size_t i = 0; i < images->count; i++)
-        image_close(&images->images[i]);
-    free(images);
-}
-
-static void read_headers(void *context, size_t step)
-{
-    window *images = context;
-    size_t end = min_size((step + 1) * HEADERS_PER_STEP, images->count);
-    for (size_t i = step * HEADERS_PER_STEP; i < end; i++)
-        image_open(&images->images[i], images->call, images->first + i);
-}
-
 static wpx_status retry_on_cpu(scheduler *state, image *entry)
 {
-    if (!state->retries || state->retries->count == FIRST_WINDOW) {
-        window *more = window_make(state->call, FIRST_WINDOW);
+    if (!state->retries || state->retries->count == WINDOW_CAPACITY) {
+        window *more = window_make(state->call);
         if (!more)
             return FAIL_MEMORY(state->error);
         more->next = state->retries;
@@ -183,7 +144,9 @@ static wpx_status start_wave(scheduler *state, window *images, image **chosen, s
                              size_t *taken)
 {
     read_call *call = state->call;
-    while (state->waves >= WAVES_IN_FLIGHT && state->images >= 2 * (size_t)pool_threads()) {
+    size_t least_images =
+        chosen[0]->route == WPX_ROUTE_CPU ? IMAGES_PER_THREAD * (size_t)pool_threads() : 0;
+    while (state->waves >= WAVES_IN_FLIGHT && state->images >= least_images) {
         TRY(retire_oldest(state));
         TRY(report_progress(state));
     }
@@ -226,22 +189,31 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
     return WPX_OK;
 }
 
-static wpx_status start_window(scheduler *state, size_t count)
+/* Has the next window's headers read, if there is one and it is still wanted. */
+static wpx_status look_ahead(scheduler *state)
 {
     read_call *call = state->call;
-    window *images = window_make(call, count);
-    if (!images)
+    state->ahead = NULL;
+    if (state->begun == call->count || (call->request.options.stop_on_error && call->any_failed))
+        return WPX_OK;
+    state->ahead = window_make(call);
+    if (!state->ahead)
         return FAIL_MEMORY(state->error);
-    images->first = state->begun;
-    images->count = count;
-    state->begun += count;
-    task headers = {.run = read_headers,
-                    .context = images,
-                    .steps = divide_up(count, HEADERS_PER_STEP),
-                    .owner = call};
-    pool_run(&headers);
+    size_t size = min_size(state->begun + FIRST_WINDOW, WINDOW_CAPACITY);
+    window_read_headers(state->ahead, state->begun, min_size(size, call->count - state->begun));
+    state->begun += state->ahead->count;
+    return WPX_OK;
+}
 
-    wpx_status status = results_place(call, images->images, count, state->error);
+static wpx_status start_window(scheduler *state)
+{
+    read_call *call = state->call;
+    window *images = state->ahead;
+    size_t count = images->count;
+    window_await_headers(images);
+    wpx_status status = look_ahead(state);
+    if (status == WPX_OK)
+        status = results_place(call, images->images, count, state->error);
     for (size_t i = 0; call->any_failed && i < count; i++)
         state->finished += images->images[i].route == WPX_ROUTE_NONE;
     /* The GPU's share goes first: it is staged in a moment, and then runs beside the rest. */
@@ -264,21 +236,17 @@ static wpx_status start_retries(scheduler *state)
 
 static wpx_status read_all(scheduler *state)
 {
-    const read_call *call = state->call;
-    for (size_t size = FIRST_WINDOW;;) {
-        bool stopped = call->request.options.stop_on_error && call->any_failed;
-        if (state->retries) {
+    TRY(look_ahead(state));
+    while (state->retries || state->ahead || state->oldest) {
+        if (state->retries)
             TRY(start_retries(state));
-        } else if (state->begun < call->count && !stopped) {
-            TRY(start_window(state, min_size(size, call->count - state->begun)));
-            size = min_size(2 * size, LARGEST_WINDOW);
-        } else if (state->oldest) {
+        else if (state->ahead)
+            TRY(start_window(state));
+        else
             TRY(retire_oldest(state));
-        } else {
-            return WPX_OK;
-        }
         TRY(report_progress(state));
     }
+    return WPX_OK;
 }
 
 wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
@@ -288,6 +256,10 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
     /* Something is left only after a failure, whose message must stay. */
     atomic_store(&call->abandoned, true);
     state.error = NULL;
+    if (state.ahead) {
+        window_await_headers(state.ahead);
+        window_release(state.ahead);
+    }
     while (state.oldest)
         retire_oldest(&state);
     while (state.retries)

@@ -1,5 +1,6 @@
 #include "run/wave.h"
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 /* One thread copies this in about 15 us. */
@@ -87,7 +88,7 @@ static void stage_samples(const wave *work, const wave_member *member)
     sample_rows rows = {work->space->pinned + offset, image_pitch(member->entry)};
     pixel_describe_interleaved(describe_pixels(work, member), offset, rows.pitch);
     if (work->decoded)
-        memcpy(rows.data, work->decoded, work->load.staged_bytes);
+        copy_past_cache(rows.data, work->decoded, work->load.staged_bytes);
     else
         image_decode(member->entry, work->call, &rows);
 }

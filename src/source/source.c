@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/sizes.h"
 
@@ -71,6 +72,14 @@ static wpx_status drain(byte_source *source, wpx_error *error)
             return fail_system(error, errno);
         source->size += got > 0 ? (size_t)got : 0;
     }
+}
+
+void source_prefetch(const wpx_source *spec)
+{
+    enum { USUAL_HEADER = 640 };
+    for (size_t at = 0; !spec->path && spec->data && at < min_size(spec->size, USUAL_HEADER);
+         at += CACHE_LINE)
+        __builtin_prefetch((const char *)spec->data + at);
 }
 
 wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error)
@@ -142,7 +151,7 @@ wpx_status source_copy(const byte_source *source, size_t offset, size_t size, vo
                        wpx_error *error)
 {
     if (!source->path) {
-        memcpy(to, source->data + offset, size);
+        copy_past_cache(to, source->data + offset, size);
         return WPX_OK;
     }
     int descriptor;

@@ -22,6 +22,9 @@ typedef struct byte_source {
     size_t window_offset, window_size, window_capacity;
 } byte_source;
 
+/* A hint that the source will soon be opened. */
+void source_prefetch(const wpx_source *spec);
+
 /* A pipe or device is read to its end here. Call source_close after a failure too. */
 wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error);
 
@@ -33,7 +36,8 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
 /* Ends peeking and closes the descriptor: a batch has more files than a process may hold open. */
 void source_suspend(byte_source *source);
 
-/* Copies a range that lies within the source. Threads may do so side by side. */
+/* Copies a range that lies within the source, for a reader other than this core: a GPU, as a rule.
+ * Threads may do so side by side. */
 wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error);
 

@@ -189,6 +189,8 @@ static wpx_status read_segment(jpeg_parser *parser, uint8_t marker)
                        parser->cursor.offset - 2);
     reader segment;
     TRY(next_segment(&parser->cursor, SIZE_MAX, &segment, parser->error));
+    if (parser->cursor.bad_length)
+        return DAMAGED(parser, "the segment FF %02X has an impossible length", marker);
     if (marker == MARKER_DQT)
         return read_quant_tables(parser, &segment);
     if (marker == MARKER_DHT)
@@ -207,7 +209,7 @@ static wpx_status read_until_scan(jpeg_parser *parser, uint8_t marker)
     while (marker != MARKER_SOS) {
         if (marker == MARKER_NONE || marker == MARKER_EOI)
             return FAIL(parser->error, WPX_ERROR_CORRUPT,
-                        "the JPEG is truncated: it ends before its image data");
+                        "the JPEG is truncated: it ends before its first scan of image data");
         TRY(read_segment(parser, marker));
         TRY(next_marker(&parser->cursor, &marker, parser->error));
     }

@@ -32,7 +32,9 @@ wpx_status next_segment(marker_cursor *cursor, size_t most, reader *segment, wpx
 {
     *segment = (reader){0};
     TRY(source_peek(cursor->source, cursor->offset, 2, &segment->at, &segment->left, error));
-    size_t length = max_size(read_u16(segment), 2);
+    size_t length = read_u16(segment);
+    cursor->bad_length = length < 2;
+    length = max_size(length, 2);
     if (length > cursor->source->size - cursor->offset)
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "the JPEG is truncated: it ends inside the segment at byte %zu",

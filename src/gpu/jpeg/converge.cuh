@@ -1,129 +1,152 @@
 /* Finds the state at the start of every piece of a tile, given the state at the tile's start.
  *
  * A Huffman decoder that starts in a wrong state soon falls into step (Weissenberger and Schmidt,
- * arXiv 2111.09219). So all pieces start on a guess, and in each later round those whose
- * predecessor ended elsewhere run again, until none is left.
+ * arXiv 2111.09219). So a track starts on a guess in every piece, and moves on by one piece a
+ * round. Each piece remembers the last few states in which it was entered, with their exits, and a
+ * track ends where it meets one of them. The true path is then pieced together from these runs.
  *
- * Flat or periodic areas never fall into step: the truth then advances by one piece a round. For
- * these a survey follows 32 seeds through each stretch of 32 pieces. Where the true state is one
- * that a seed passed through, that seed's later states become the guesses. A survey only makes
- * guesses, which the next round checks like any other, so no result depends on it. */
+ * Remembering matters: the path is whole once any earlier track has fallen into step at each piece,
+ * not only once all have. On photographs that is 8,000 bits at worst, against 47,000.
+ *
+ * Flat or periodic areas never fall into step, but there the true states repeat. When the path so
+ * far does, the repetition is offered to all later pieces. Like any guess, it is then checked. */
 #ifndef WPX_GPU_JPEG_CONVERGE_CUH
 #define WPX_GPU_JPEG_CONVERGE_CUH
 
 #include "gpu/jpeg/skip.cuh"
 
-/* A survey takes as long as 33 rounds. It is made after that many, or early where most pieces are
- * still moving. */
-enum { ROUNDS_PER_SURVEY = 40, EARLY_SURVEY_ROUND = 6 };
+/* Tracing the path takes about as long as half a round of the smallest pieces. */
+#define ROUNDS_PER_TRACE 4
 
-struct survey {
-    uint16_t (*states)[WARP + 1][WARP]; /* [stretch][piece boundary][seed]; NULL for small tiles */
-    uint32_t count;
-};
+/* The number of no run: each piece has NO_RUN real ones. */
+#define NO_RUN 7U
 
-/* The first seeds put an MCU's start on each of 32 bits, which finds the true state in any flat
- * area whose MCUs are no longer than that. Later ones are scattered. */
-DEVICE uint32_t seed_state(const jpeg_tile *tile, uint32_t survey_number)
+DEVICE uint32_t half_of(uint4 halves, uint32_t index)
 {
-    if (survey_number == 0)
-        return make_state(lane_number(), 0, 0);
-    uint32_t period = (31 - (uint32_t)__clz((int)tile->pattern)) / 2;
-    uint32_t hash = (survey_number * INDEX_THREADS + threadIdx.x) * 2654435761U;
-    return make_state(hash >> 27, hash >> 16 & 63, lane_number() % period);
+    uint32_t words[4] = {halves.x, halves.y, halves.z, halves.w};
+    return words[index / 2] >> 16 * (index % 2) & 0xffff;
 }
 
-/* A warp for each stretch. The seeds start a piece early, where there is one. */
-DEVICE void make_survey(const jpeg_tile *tile, survey *found)
+DEVICE uint32_t find_run(uint4 entries, uint32_t state)
 {
-    uint32_t first = warp_number() * WARP, state = seed_state(tile, found->count++);
-    uint32_t end = min(first + WARP, tile->piece_count);
-    if (first == 0)
-        found->states[0][0][lane_number()] = (uint16_t)state;
-    for (uint32_t piece = max(first, 1U) - 1; piece < end && first < end; piece++) {
-        skipper at = enter_piece(tile, piece, state);
-        skip_piece<false>(tile, piece, &at, NULL);
-        state = exit_state(tile, piece, &at);
-        found->states[warp_number()][piece + 1 - first][lane_number()] = (uint16_t)state;
-    }
+    uint32_t found = NO_RUN;
+#pragma unroll
+    for (uint32_t run = 0; run < NO_RUN; run++)
+        found = half_of(entries, run) == state ? run : found;
+    return found;
 }
 
-/* The state in which a piece should be entered, as far as is known. */
-DEVICE uint32_t wanted_entry(const jpeg_tile *tile, uint32_t piece, uint32_t tile_entry)
+/* Links say for each run of one piece, a nibble each, which run of a later piece it leads to. They
+ * are stored XORed with these, so that 0 is the links that change nothing. */
+#define SAME_LINKS 0x76543210U
+
+DEVICE uint32_t join_links(uint32_t earlier, uint32_t later)
 {
-    return piece == 0 ? tile_entry : tile->shared->exits[piece - 1];
+    earlier ^= SAME_LINKS;
+    later ^= SAME_LINKS;
+    /* Spread to a byte each, `later` is a table that the nibbles of `earlier` select from. */
+    uint32_t even = later & 0x07070707, odd = later >> 4 & 0x07070707;
+    uint32_t low = __byte_perm(even, odd, 0x5140), high = __byte_perm(even, odd, 0x7362);
+    uint32_t first = __byte_perm(low, high, earlier), last = __byte_perm(low, high, earlier >> 16);
+    return __byte_perm(first | first >> 4, last | last >> 4, 0x6420) ^ SAME_LINKS;
 }
 
-DEVICE bool must_rerun(const jpeg_tile *tile, uint32_t piece, uint32_t tile_entry)
+/* From the runs of the piece before this thread's. The first piece's all lead from `tile_entry`. */
+DEVICE uint32_t links_into_piece(const jpeg_tile *tile, uint32_t tile_entry)
 {
-    return piece < tile->piece_count &&
-           wanted_entry(tile, piece, tile_entry) != tile->shared->entries[piece];
+    uint32_t piece = threadIdx.x;
+    if (piece >= tile->piece_count)
+        return 0;
+    uint4 entries = *(const uint4 *)tile->shared->entries[piece];
+    uint4 exits = *(const uint4 *)tile->shared->exits[max(piece, 1U) - 1];
+    uint32_t links = NO_RUN << 4 * NO_RUN;
+#pragma unroll
+    for (uint32_t run = 0; run < NO_RUN; run++)
+        links |= find_run(entries, piece == 0 ? tile_entry : half_of(exits, run)) << 4 * run;
+    return links ^ SAME_LINKS;
 }
 
-/* One warp follows the survey from the first piece that must run again, for as long as it can. */
-DEVICE void follow_survey(const jpeg_tile *tile, const survey *found, uint32_t tile_entry)
-{
-    uint32_t piece = 0, moving = 0;
-    for (; piece < tile->piece_count && !moving; piece += WARP)
-        moving = __ballot_sync(WHOLE_WARP, must_rerun(tile, piece + lane_number(), tile_entry));
-    if (!moving)
-        return;
-    piece += (uint32_t)__ffs((int)moving) - 1 - WARP;
-    while (piece < tile->piece_count) {
-        const uint16_t (*states)[WARP] = found->states[piece / WARP];
-        uint32_t entry = wanted_entry(tile, piece, tile_entry);
-        uint32_t seeds = __ballot_sync(WHOLE_WARP, states[piece % WARP][lane_number()] == entry);
-        if (!seeds)
-            return;
-        __syncwarp(); /* all lanes have read the exits that change here */
-        uint32_t mine = piece / WARP * WARP + lane_number();
-        if (mine >= piece && mine < tile->piece_count) {
-            uint16_t guess = states[lane_number() + 1][__ffs((int)seeds) - 1];
-            if (tile->shared->exits[mine] != guess) {
-                tile->shared->exits[mine] = guess;
-                tile->shared->entries[mine] = NO_STATE;
-            }
-        }
-        __syncwarp(); /* the stretch's last exit */
-        piece = (piece / WARP + 1) * WARP;
-    }
-}
-
-/* The whole block calls this, with both `queued` at 0, as it leaves them. It ends, because each
- * round settles the first piece that is not settled. */
-DEVICE void converge(const jpeg_tile *tile, survey *found, uint32_t tile_entry)
+/* Follows the true path as far as the runs reach, and leaves its states in `path`, up to and
+ * including the piece `gap`, which has no run for its state (or is piece_count). Returns this
+ * thread's run on the path. */
+DEVICE uint32_t trace_path(const jpeg_tile *tile, uint32_t tile_entry)
 {
     index_shared *shared = tile->shared;
-    for (uint32_t round = 1;; round++) {
-        if (found->count > 0) {
-            if (warp_number() == 0)
-                follow_survey(tile, found, tile_entry);
-            __syncthreads(); /* its guesses */
-        }
-        if (must_rerun(tile, threadIdx.x, tile_entry)) {
-            shared->entries[threadIdx.x] = (uint16_t)wanted_entry(tile, threadIdx.x, tile_entry);
-            shared->queue[atomicAdd(&shared->queued[round % 2], 1U)] = (uint16_t)threadIdx.x;
-        }
-        if (threadIdx.x == 0)
-            shared->queued[(round + 1) % 2] = 0;
-        __syncthreads(); /* the queue; and all have read the exits that change below */
+    uint32_t piece = threadIdx.x, links = links_into_piece(tile, tile_entry);
+    uint32_t before = block_scan<join_links, INDEX_WARPS>(links, shared->totals[1]).before % 8;
+    uint32_t run = (links ^ SAME_LINKS) >> 4 * before & 7;
+    if (piece < tile->piece_count && before != NO_RUN) {
+        shared->path[piece] = piece == 0 ? (uint16_t)tile_entry : shared->exits[piece - 1][before];
+        if (run == NO_RUN || piece + 1 == tile->piece_count)
+            shared->gap = run == NO_RUN ? piece : piece + 1;
+    }
+    __syncthreads(); /* the path and the gap */
+    return run;
+}
 
-        uint32_t queued = shared->queued[round % 2];
-        if (queued == 0)
-            return;
-        if (threadIdx.x < queued) {
-            uint32_t piece = shared->queue[threadIdx.x];
-            skipper at = enter_piece(tile, piece, shared->entries[piece]);
-            skip_piece<false>(tile, piece, &at, NULL);
-            shared->exits[piece] = (uint16_t)exit_state(tile, piece, &at);
-            shared->tallies[piece] = at.sum.markers << TALLY_UNIT_BITS | at.sum.units;
+/* What this thread's piece is offered after a trace that found a gap. Nothing before the gap
+ * changes any more, so each trace gets further than the last. */
+DEVICE uint32_t offer_after_trace(const index_shared *shared, uint32_t offer)
+{
+    uint32_t piece = threadIdx.x, gap = shared->gap, back = lane_number() + 1;
+    const uint16_t *path = shared->path;
+    bool repeats =
+        back < gap && path[gap - back] == path[gap] && path[gap - back - 1] == path[gap - 1];
+    uint32_t period = (uint32_t)__ffs((int)__ballot_sync(WHOLE_WARP, repeats));
+    if (piece <= gap)
+        return piece == gap ? path[gap] : NO_STATE;
+    return period ? path[gap - period + (piece - gap) % period] : offer;
+}
+
+/* Runs the queued pieces, side by side in the first threads, and offers their exits on. */
+DEVICE void run_queue(const jpeg_tile *tile, uint32_t queued)
+{
+    if (threadIdx.x >= queued)
+        return;
+    index_shared *shared = tile->shared;
+    uint32_t piece = shared->queue[threadIdx.x] / 8, run = shared->queue[threadIdx.x] % 8;
+    skipper at = enter_piece(tile, piece, shared->entries[piece][run]);
+    skip_piece<false>(tile, piece, &at, NULL);
+    shared->offers[piece + 1] = shared->exits[piece][run] = (uint16_t)exit_state(tile, piece, &at);
+    shared->tallies[piece][run] = (uint16_t)(at.sum.markers << PIECE_UNIT_BITS | at.sum.units);
+}
+
+/* What a thread keeps between calls of converge. */
+struct piece_owner {
+    uint32_t oldest_run; /* is replaced next: the later a track comes, the likelier it is right */
+    uint32_t round;
+};
+
+/* The whole block calls this. Returns this thread's run on the true path. */
+DEVICE uint32_t converge(const jpeg_tile *tile, piece_owner *owner, uint32_t tile_entry)
+{
+    index_shared *shared = tile->shared;
+    uint32_t piece = threadIdx.x;
+    uint32_t offer = piece == 0 ? tile_entry : owner->round == 0 ? 0 : NO_STATE;
+    for (uint32_t rounds = 1;; rounds++) {
+        uint32_t *queued = &shared->queued[++owner->round % 2];
+        if (offer != NO_STATE && piece < tile->piece_count &&
+            find_run(*(const uint4 *)shared->entries[piece], offer) == NO_RUN) {
+            shared->entries[piece][owner->oldest_run] = (uint16_t)offer;
+            shared->queue[atomicAdd(queued, 1U)] = (uint16_t)(piece * 8 + owner->oldest_run);
+            owner->oldest_run = owner->oldest_run + 1 < NO_RUN ? owner->oldest_run + 1 : 0;
         }
-        bool stubborn =
-            round % ROUNDS_PER_SURVEY == 0 || (round == EARLY_SURVEY_ROUND && found->count == 0 &&
-                                               queued > tile->piece_count / 4 * 3);
-        if (stubborn && found->states)
-            make_survey(tile, found);
-        __syncthreads(); /* the exits, and the survey */
+        shared->offers[piece] = NO_STATE;
+        if (piece == 0)
+            shared->queued[(owner->round + 1) % 2] = 0;
+        __syncthreads(); /* the queue */
+
+        uint32_t count = *queued;
+        run_queue(tile, count);
+        __syncthreads(); /* the runs and the offers */
+
+        offer = shared->offers[piece];
+        if (count > 0 && rounds % ROUNDS_PER_TRACE != 0)
+            continue;
+        uint32_t run = trace_path(tile, tile_entry);
+        if (shared->gap == tile->piece_count)
+            return run;
+        offer = offer_after_trace(shared, offer);
     }
 }
 

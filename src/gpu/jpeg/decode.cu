@@ -59,7 +59,7 @@ DEVICE uint32_t next_code(const uint32_t *code, const huffman_lookup *lookup, ui
                           uint32_t bits, bool *invalid)
 {
     uint32_t entry = code[bits >> (32 - LOOKUP_BITS)];
-    if (entry == 0) {
+    if (!LIKELY(entry != 0)) {
         entry = long_code(lookup, kind, bits);
         *invalid |= code_length(entry) == INVALID_LENGTH;
     }
@@ -68,14 +68,14 @@ DEVICE uint32_t next_code(const uint32_t *code, const huffman_lookup *lookup, ui
 
 /* F.2.2.2. A run of zeros and an end of block store a 0 where one is already. As in libjpeg, a run
  * past the last coefficient stores into the last. */
-DEVICE void decode_ac(decode_shared *shared, const huffman_lookup *lookup, bit_reader *reader,
-                      bool *invalid)
+DEVICE void decode_ac(decode_shared *shared, const huffman_lookup *lookup, const uint32_t *words,
+                      bit_reader *reader, bool *invalid)
 {
     int16_t *column = &shared->coefficients[0][column_of_thread()];
     for (uint32_t position = 0; position < 63;) {
         uint32_t bits = peek_bits(reader);
         uint32_t entry = next_code(shared->code, lookup, HUFFMAN_AC, bits, invalid);
-        drop_bits(reader, entry >> 24);
+        drop_bits(reader, words, entry >> 24);
         position = min(position + byte_of(entry, 2), 63U);
         column[(size_t)position * DECODE_THREADS] = (int16_t)coded_value(bits, entry);
     }
@@ -98,8 +98,9 @@ DEVICE void dequantise(const decode_shared *shared, int dc, uint32_t *values)
 KERNEL(DECODE_THREADS, 6) jpeg_decode(jpeg_wave wave)
 {
     decode_shared *shared = (decode_shared *)shared_memory();
-    for (uint32_t i = threadIdx.x; i < sizeof shared->coefficients / 16; i += DECODE_THREADS)
-        ((uint4 *)shared->coefficients)[i] = make_uint4(0, 0, 0, 0);
+#pragma unroll
+    for (uint32_t i = 0; i < sizeof shared->coefficients / 16; i += DECODE_THREADS)
+        ((uint4 *)shared->coefficients)[i + threadIdx.x] = make_uint4(0, 0, 0, 0);
     uint32_t ticket = take_ticket(&wave.tickets[1], &shared->ticket);
     const plane_job *job = &wave.planes[wave.plane_of_block[ticket]];
     const huffman_lookup *lookup = &wave.lookups[job->lookup];
@@ -114,13 +115,14 @@ KERNEL(DECODE_THREADS, 6) jpeg_decode(jpeg_wave wave)
     block_copy(shared->code, lookup->code[HUFFMAN_AC], sizeof shared->code, DECODE_THREADS);
     block_copy(&shared->job, job, sizeof *job, DECODE_THREADS);
 
+    const uint32_t *words = (const uint32_t *)(wave.memory + job->slots);
     bit_reader reader = {};
     uint32_t dc = unit % job->interval_units == 0 ? DC_ABSOLUTE : 0;
     if (start) {
-        reader = start_reading((const uint32_t *)(wave.memory + job->slots), start - 1);
+        reader = start_reading(words, start - 1);
         uint32_t bits = peek_bits(&reader);
         uint32_t entry = next_code(lookup->code[HUFFMAN_DC], lookup, HUFFMAN_DC, bits, &invalid);
-        drop_bits(&reader, entry >> 24);
+        drop_bits(&reader, words, entry >> 24);
         dc |= (uint32_t)coded_value(bits, entry) & DC_VALUE;
     }
     /* Its barrier also stands behind the copies above. */
@@ -131,7 +133,7 @@ KERNEL(DECODE_THREADS, 6) jpeg_decode(jpeg_wave wave)
 
     /* By the time that this is done, the blocks before have long published their sums. */
     if (start)
-        decode_ac(shared, lookup, &reader, &invalid);
+        decode_ac(shared, lookup, words, &reader, &invalid);
     if (invalid)
         atomicOr(&wave.damage[shared->job.image], (uint32_t)DAMAGE_CODE);
     uint32_t before = dc_before_block(records, block);

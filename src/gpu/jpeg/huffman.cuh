@@ -36,6 +36,7 @@ DEVICE uint32_t code_length(uint32_t entry)
 DEVICE uint32_t search_code(const huffman_ranges *ranges, uint32_t kind, uint32_t window)
 {
     uint32_t length = 1;
+#pragma unroll 4
     for (int i = 0; i < 16; i++)
         length += window >= ranges->limit[i];
     if (length == INVALID_LENGTH)
@@ -48,7 +49,7 @@ DEVICE uint32_t search_code(const huffman_ranges *ranges, uint32_t kind, uint32_
 DEVICE uint32_t long_code(const huffman_lookup *lookup, uint32_t kind, uint32_t bits)
 {
     uint32_t window = bits >> 16;
-    if (window >= 0x10000 - LOOKUP_SIZE)
+    if (LIKELY(window >= 0x10000 - LOOKUP_SIZE))
         return __ldg(&lookup->top[kind][window % LOOKUP_SIZE]);
     return search_code(&lookup->ranges[kind], kind, window);
 }
@@ -72,14 +73,14 @@ DEVICE int coded_value(uint32_t bits, uint32_t entry)
 
 /* Reads bytes in the file's order. It loads one word ahead, so that no step waits for memory. */
 struct bit_reader {
-    const uint32_t *next;
+
     uint32_t position, high, low, ahead;
 };
 
 DEVICE bit_reader start_reading(const uint32_t *words, uint32_t position)
 {
     const uint32_t *at = words + position / 32;
-    return {at + 3, position, swap_bytes(at[0]), swap_bytes(at[1]), at[2]};
+    return {position, swap_bytes(at[0]), swap_bytes(at[1]), at[2]};
 }
 
 DEVICE uint32_t peek_bits(const bit_reader *reader)
@@ -88,13 +89,13 @@ DEVICE uint32_t peek_bits(const bit_reader *reader)
 }
 
 /* At most 31. */
-DEVICE void drop_bits(bit_reader *reader, uint32_t count)
+DEVICE void drop_bits(bit_reader *reader, const uint32_t *words, uint32_t count)
 {
     uint32_t position = reader->position + count;
     if ((position ^ reader->position) & 32) {
         reader->high = reader->low;
         reader->low = swap_bytes(reader->ahead);
-        reader->ahead = *reader->next++;
+        reader->ahead = words[position / 32 + 2];
     }
     reader->position = position;
 }

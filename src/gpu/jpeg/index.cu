@@ -18,17 +18,23 @@ DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
     const scan_job *scan = tile->scan;
     const uint32_t pair_entries = 2 * LOOKUP_SIZE;
     tile->skip = (uint32_t *)((uint8_t *)shared + INDEX_FIXED_SHARED_BYTES);
-    tile->bytes = (uint8_t *)(tile->skip + (size_t)scan->lookup_count * pair_entries);
+    tile->top = (uint16_t *)(tile->skip + (size_t)scan->lookup_count * pair_entries);
+    tile->bytes = (uint8_t *)(tile->top + (size_t)scan->lookup_count * LOOKUP_SIZE);
     tile->marks = (uint32_t *)(tile->bytes + scan->tile_bytes + STUFFED_OVERLAP);
 
-    for (uint32_t i = 0; i < scan->lookup_count; i++)
-        block_copy(tile->skip + (size_t)i * pair_entries, wave->lookups[scan->lookups[i]].skip,
-                   pair_entries * sizeof(uint32_t), INDEX_THREADS);
+    for (size_t i = 0; i < scan->lookup_count; i++) {
+        const huffman_lookup *lookup = &wave->lookups[scan->lookups[i]];
+        block_copy(tile->skip + i * pair_entries, lookup->skip, sizeof lookup->skip, INDEX_THREADS);
+        block_copy(tile->top + i * LOOKUP_SIZE, lookup->top_ac_step, sizeof lookup->top_ac_step,
+                   INDEX_THREADS);
+    }
     for (uint32_t i = threadIdx.x; scan->interval_count > 1 && i * 32 < scan->tile_bytes;
          i += INDEX_THREADS)
         tile->marks[i] = 0;
-    shared->entries[threadIdx.x] = NO_STATE;
-    shared->exits[threadIdx.x] = 0;
+    /* No state is among these, and they differ, so that unused runs lead nowhere. */
+    *(uint4 *)shared->entries[threadIdx.x] = make_uint4(~0U, ~0U, ~0U, ~0U);
+    *(uint4 *)shared->exits[threadIdx.x] =
+        make_uint4(0x80008000, 0x80008000, 0x80008000, 0x80008000);
     if (threadIdx.x == 0) {
         shared->end = NO_END;
         shared->has_restarts = shared->queued[0] = shared->queued[1] = 0;
@@ -58,10 +64,10 @@ DEVICE void record_starts(const jpeg_wave *wave, const jpeg_tile *tile, tile_sum
 {
     const scan_job *scan = tile->scan;
     uint32_t *starts = (uint32_t *)(wave->memory + scan->starts), piece = threadIdx.x;
-    skipper at = enter_piece(tile, piece, tile->shared->entries[piece]);
+    skipper at = enter_piece(tile, piece, tile->shared->path[piece]);
     at.sum = before;
     at.origin = 1 + tile->number * (scan->tile_bytes + UNSTUFFED_OVERLAP) * 8;
-    open_interval(scan, starts, &at);
+    open_interval(scan, &at);
     if (tile->number == 0 && piece == 0)
         starts[0] = at.origin;
     skip_piece<true>(tile, piece, &at, starts);
@@ -85,16 +91,15 @@ KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_wave wave)
     tile.pattern = scan->pattern;
     load_tile(&wave, &tile);
 
-    survey found = {NULL, 0};
-    if (scan->tile_bytes >= SMALLEST_SURVEYED_TILE)
-        found.states = (uint16_t (*)[WARP + 1][WARP])(wave.memory + scan->surveys +
-                                                      (size_t)tile.number * SURVEY_BYTES);
+    piece_owner owner = {0, 0};
     seam_records seams = {wave.tile_records + scan->first_tile, wave.tile_sums + scan->first_tile};
     bool has_piece = threadIdx.x < tile.piece_count;
     for (uint32_t entry = 0;; entry = shared->tile_entry) {
-        converge(&tile, &found, entry);
+        uint32_t run = converge(&tile, &owner, entry);
+        if (threadIdx.x == tile.piece_count - 1)
+            shared->tile_exit = shared->exits[threadIdx.x][run];
         scan_result tallies = block_scan<join_tallies, INDEX_WARPS>(
-            has_piece ? shared->tallies[threadIdx.x] : 0, shared->totals[0]);
+            has_piece ? widen_tally(shared->tallies[threadIdx.x][run]) : 0, shared->totals[0]);
         if (warp_number() == 0)
             join_seam(&tile, seams, entry, tallies.total);
         __syncthreads(); /* the verdict */

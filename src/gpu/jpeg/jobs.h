@@ -34,33 +34,32 @@ typedef struct huffman_lookup {
     uint32_t skip[2][LOOKUP_SIZE]; /* by the next LOOKUP_BITS; 0 where the code is longer */
     uint32_t code[2][LOOKUP_SIZE]; /* likewise */
     uint32_t top[2][LOOKUP_SIZE];  /* the highest 16-bit windows, where long codes usually lie */
+    uint16_t top_ac_step[LOOKUP_SIZE]; /* the same for skipping */
     huffman_ranges ranges[2];
 } huffman_lookup;
 
 /* ---- Scans ---- */
 
 enum {
-    /* A scan's data is cut into tiles, one for each block of jpeg_index. The largest leaves room
-     * for four pairs of tables in the 64 KiB of shared memory that every GPU offers. */
-    LARGEST_TILE = 24 << 10,
+    /* A scan's data is cut into tiles, one for each block of jpeg_index. Four of the largest, with
+     * two pairs of tables each, fit the shared memory of an H100's multiprocessor. */
+    LARGEST_TILE = 20 << 10,
+    MOST_SHARED_BYTES = 64 << 10, /* that every supported GPU offers */
     /* A unit has at most 64 symbols of 31 bits: 248 bytes. A tile's last unit may start 4 bytes
      * into the next tile, and the bit reader looks 12 bytes ahead. */
     UNSTUFFED_OVERLAP = 272,
     /* Those 252 bytes, all stuffed. */
     STUFFED_OVERLAP = 512,
-    /* Tiles below this size are not worth a survey. */
-    SMALLEST_SURVEYED_TILE = 2 << 10,
-    /* [stretch][piece boundary][seed], 16 bits each */
-    SURVEY_BYTES = INDEX_THREADS / 32 * 33 * 32 * 2,
-    INDEX_FIXED_SHARED_BYTES = 2688,
+    INDEX_FIXED_SHARED_BYTES = 14080,
+    INDEX_SHARED_BYTES_PER_PAIR = LOOKUP_SIZE * (4 + 4 + 2),
     DECODE_SHARED_BYTES = DECODE_THREADS * 128 + LOOKUP_SIZE * 4 + 512
 };
 
 typedef struct scan_job {
-    size_t data;    /* as in the file, then an end marker, then FF up to a multiple of 16 */
-    size_t slots;   /* each tile unstuffed, with its overlap: tile_bytes + UNSTUFFED_OVERLAP */
-    size_t starts;  /* for each unit, 1 + its bit position in `slots`; 0 if it is missing */
-    size_t surveys; /* SURVEY_BYTES for each tile */
+    size_t data;   /* as in the file, then an end marker, then FF up to a multiple of 16 */
+    size_t slots;  /* each tile unstuffed, with its overlap: tile_bytes + UNSTUFFED_OVERLAP */
+    size_t starts; /* for each unit, 1 + its bit position in `slots`; 0 if it is missing */
+
     uint32_t data_bytes, tile_bytes, first_tile;
     uint32_t unit_count, interval_units, interval_count;
     /* Which of `lookups` each unit of an MCU uses, two bits each from the lowest, then a 1. Only

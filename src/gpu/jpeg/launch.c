@@ -11,7 +11,7 @@
 #define SMALLEST_TILE (5 * KIB)
 
 typedef struct scan_shape {
-    size_t tile_bytes, tiles, slot_bytes, survey_bytes, units;
+    size_t tile_bytes, tiles, slot_bytes, shared_bytes, units;
 } scan_shape;
 
 /* A component's units in each MCU of its scan. */
@@ -24,16 +24,20 @@ size_t jpeg_staged_bytes(const jpeg_scan *scan)
     return round_up(scan->size + 2, 16);
 }
 
-static scan_shape shape_of(const jpeg_scan *scan, size_t batch_count)
+static scan_shape shape_of(const jpeg_scan *scan, size_t lookup_count, size_t batch_count)
 {
     size_t bytes = jpeg_staged_bytes(scan);
     size_t wanted = multiply_saturating(bytes, batch_count) / TILES_WANTED;
-    size_t most = min_size(max_size(wanted, SMALLEST_TILE), LARGEST_TILE) / 16 * 16;
-    scan_shape shape = {.tile_bytes = round_up(divide_up(bytes, divide_up(bytes, most)), 16)};
+    size_t beside_tile =
+        INDEX_FIXED_SHARED_BYTES + lookup_count * INDEX_SHARED_BYTES_PER_PAIR + STUFFED_OVERLAP;
+    /* A byte of the tile may take a ninth bit as its mark. */
+    size_t largest = min_size((MOST_SHARED_BYTES - beside_tile) * 8 / 9, LARGEST_TILE);
+    size_t most = min_size(max_size(wanted, SMALLEST_TILE), largest) / 32 * 32;
+    scan_shape shape = {.tile_bytes = round_up(divide_up(bytes, divide_up(bytes, most)), 32)};
     shape.tiles = divide_up(bytes, shape.tile_bytes);
     shape.slot_bytes = shape.tiles * (shape.tile_bytes + UNSTUFFED_OVERLAP);
-    shape.survey_bytes =
-        shape.tile_bytes >= SMALLEST_SURVEYED_TILE ? shape.tiles * SURVEY_BYTES : 0;
+    shape.shared_bytes =
+        beside_tile + shape.tile_bytes + (scan->restart_interval ? shape.tile_bytes / 8 : 0);
     shape.units = (size_t)scan->mcus_across * scan->mcus_down * scan->mcu_units;
     return shape;
 }
@@ -79,20 +83,16 @@ bool jpeg_measure(const jpeg_header *header, size_t batch_count, jpeg_load *load
                         .pairs = header->own_pair_count};
     for (int i = 0; i < header->scan_count; i++) {
         const jpeg_scan *scan = &header->scans[i];
-        scan_shape shape = shape_of(scan, batch_count);
-        if (shape.slot_bytes >= UINT32_MAX / 8)
-            return false;
         scan_job job;
         find_pattern(header, scan, &job);
-        size_t tables = job.lookup_count * sizeof(uint32_t[2][LOOKUP_SIZE]);
-        size_t marks = scan->restart_interval ? round_up(shape.tile_bytes, 32) / 8 : 0;
+        scan_shape shape = shape_of(scan, job.lookup_count, batch_count);
+        if (shape.slot_bytes >= UINT32_MAX / 8)
+            return false;
         jpeg_load more = {.tiles = shape.tiles,
                           .units = shape.units,
                           .slot_bytes = shape.slot_bytes,
-                          .survey_bytes = shape.survey_bytes,
                           .sample_bytes = shape.units * 64,
-                          .index_shared_bytes = INDEX_FIXED_SHARED_BYTES + tables +
-                                                shape.tile_bytes + STUFFED_OVERLAP + marks};
+                          .index_shared_bytes = shape.shared_bytes};
         for (int j = 0; j < scan->component_count; j++) {
             mcu_share share = share_of(scan, &header->components[scan->components[j]]);
             more.decode_blocks += divide_up(plane_units(scan, share), DECODE_THREADS);
@@ -111,7 +111,7 @@ void jpeg_add_load(jpeg_load *sum, const jpeg_load *more)
     sum->decode_blocks += more->decode_blocks;
     sum->units += more->units;
     sum->slot_bytes += more->slot_bytes;
-    sum->survey_bytes += more->survey_bytes;
+
     sum->sample_bytes += more->sample_bytes;
     sum->index_shared_bytes = max_size(sum->index_shared_bytes, more->index_shared_bytes);
 }
@@ -138,7 +138,7 @@ void jpeg_lay_out_device(const jpeg_load *load, arena *room, jpeg_layout *layout
     layout->tile_sums = arena_take(room, load->tiles * sizeof(tile_sum));
     layout->lookups = arena_take(room, (STANDARD_PAIRS + load->pairs) * sizeof(huffman_lookup));
     layout->slots = arena_take(room, load->slot_bytes);
-    layout->surveys = arena_take(room, load->survey_bytes);
+
     layout->samples = arena_take(room, load->sample_bytes);
 }
 
@@ -216,22 +216,19 @@ void jpeg_describe(const jpeg_header *header, size_t batch_count, const jpeg_pla
     size_t data = place->data;
     for (int i = 0; i < header->scan_count; i++) {
         const jpeg_scan *scan = &header->scans[i];
-        scan_shape shape = shape_of(scan, batch_count);
-        size_t interval_units = (size_t)scan->restart_interval * scan->mcu_units;
-        if (interval_units == 0)
-            interval_units = shape.units;
         scan_job job = {.data = data,
                         .slots = layout->slots + at.slot_bytes,
                         .starts = layout->starts + at.units * sizeof(uint32_t),
-                        .surveys = layout->surveys + at.survey_bytes,
                         .data_bytes = (uint32_t)jpeg_staged_bytes(scan),
-                        .tile_bytes = (uint32_t)shape.tile_bytes,
                         .first_tile = (uint32_t)at.tiles,
-                        .unit_count = (uint32_t)shape.units,
-                        .interval_units = (uint32_t)interval_units,
-                        .interval_count = (uint32_t)divide_up(shape.units, interval_units),
                         .image = (uint32_t)place->image};
         find_pattern(header, scan, &job);
+        scan_shape shape = shape_of(scan, job.lookup_count, batch_count);
+        job.tile_bytes = (uint32_t)shape.tile_bytes;
+        job.unit_count = (uint32_t)shape.units;
+        job.interval_units =
+            scan->restart_interval ? scan->restart_interval * scan->mcu_units : job.unit_count;
+        job.interval_count = (uint32_t)divide_up(shape.units, job.interval_units);
         for (uint32_t j = 0; j < job.lookup_count; j++)
             job.lookups[j] = lookup_number(place, job.lookups[j]);
         ((scan_job *)(place->pinned + layout->scans))[at.scans] = job;
@@ -248,7 +245,6 @@ void jpeg_describe(const jpeg_header *header, size_t batch_count, const jpeg_pla
         at.tiles += shape.tiles;
         at.units += shape.units;
         at.slot_bytes += shape.slot_bytes;
-        at.survey_bytes += shape.survey_bytes;
     }
 }
 

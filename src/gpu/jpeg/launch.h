@@ -11,7 +11,7 @@
  * its own share begins. */
 typedef struct jpeg_load {
     size_t scans, planes, pairs, tiles, decode_blocks, units;
-    size_t slot_bytes, survey_bytes, sample_bytes;
+    size_t slot_bytes, sample_bytes;
     size_t index_shared_bytes; /* the largest, not the sum */
 } jpeg_load;
 
@@ -19,7 +19,7 @@ typedef struct jpeg_load {
 typedef struct jpeg_layout {
     size_t pairs, scans, scan_of_tile, planes, plane_of_block;
     size_t tickets, tile_records, dc_records, starts, cleared_end;
-    size_t tile_sums, lookups, slots, surveys, samples;
+    size_t tile_sums, lookups, slots, samples;
 } jpeg_layout;
 
 /* One image's place in a wave. */

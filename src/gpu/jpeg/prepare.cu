@@ -1,6 +1,6 @@
 /* Builds a wave's Huffman look-up tables, and clears the memory that must start as zero.
  * Grid:   a block for each pair of tables, then one for each CLEARED_PER_BLOCK bytes.
- * Thread: one entry of each of its pair's six tables.
+ * Thread: one entry of each of its pair's tables.
  * Trusts: the tables (the host checked that their codes fit their lengths). */
 #include "gpu/jpeg/huffman.cuh"
 
@@ -59,7 +59,10 @@ DEVICE void build_lookup(const huffman_pair *pair, huffman_lookup *lookup)
         uint32_t entry = search_code(ranges, kind, thread << (16 - LOOKUP_BITS));
         lookup->code[kind][thread] = shared->code[kind][thread] =
             code_length(entry) <= LOOKUP_BITS ? entry : 0;
-        lookup->top[kind][thread] = search_code(ranges, kind, 0x10000 - LOOKUP_SIZE + thread);
+        uint32_t top = search_code(ranges, kind, 0x10000 - LOOKUP_SIZE + thread);
+        lookup->top[kind][thread] = top;
+        if (kind == HUFFMAN_AC)
+            lookup->top_ac_step[thread] = (uint16_t)(top >> 16);
     }
     block_copy(lookup->ranges, shared->ranges, sizeof shared->ranges, PREPARE_THREADS);
     __syncthreads(); /* the code entries */

@@ -94,8 +94,7 @@ DEVICE seam_verdict look_back(seam_records seams, uint32_t tile, uint32_t *entry
 DEVICE void join_seam(const jpeg_tile *tile, seam_records seams, uint32_t entry, uint32_t tally)
 {
     index_shared *shared = tile->shared;
-    uint64_t record =
-        make_record(tally, entry, shared->exits[tile->piece_count - 1], tile->is_last);
+    uint64_t record = make_record(tally, entry, shared->tile_exit, tile->is_last);
     if (lane_number() == 0)
         seams.records[tile->number] = record;
     tile_sum before;

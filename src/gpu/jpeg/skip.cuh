@@ -12,14 +12,22 @@
 #include "gpu/jpeg/tile.cuh"
 
 #define NO_STATE 0xffffU
+#define PIECE_UNIT_BITS 9 /* a piece keeps its tallies in 16 bits */
 #define TALLY_UNIT_BITS 17
 #define TALLY_UNITS ((1U << TALLY_UNIT_BITS) - 1)
-static_assert(LARGEST_TILE * 8 / 2 < TALLY_UNITS, "a unit takes two bits or more");
+static_assert((LARGEST_TILE / INDEX_THREADS + 8) * 8 / 2 < 1 << PIECE_UNIT_BITS,
+              "a unit takes two bits or more");
+static_assert(LARGEST_TILE * 8 / 2 < TALLY_UNITS, "likewise");
 static_assert(LARGEST_TILE / 2 < 1 << (31 - TALLY_UNIT_BITS), "a marker takes two bytes");
 
 DEVICE uint32_t make_state(uint32_t overrun, uint32_t coefficient, uint32_t phase)
 {
     return overrun | coefficient << 5 | phase << 11;
+}
+
+DEVICE uint32_t widen_tally(uint32_t of_piece)
+{
+    return of_piece >> PIECE_UNIT_BITS << TALLY_UNIT_BITS | of_piece % (1U << PIECE_UNIT_BITS);
 }
 
 DEVICE uint32_t join_tallies(uint32_t earlier, uint32_t later)
@@ -33,10 +41,9 @@ struct skipper {
     uint32_t phases;   /* the rest of the pattern */
     tile_sum sum;
 
-    /* Only while recording. */
-    uint32_t *starts; /* of this restart interval's units */
-    uint32_t due;     /* how many it has */
-    uint32_t origin;  /* what `starts` holds for the tile's first bit */
+    /* Only while recording. Then sum.units counts from the scan's start. */
+    uint32_t due;    /* the unit at which this restart interval ends */
+    uint32_t origin; /* what `starts` holds for the tile's first bit */
     uint32_t damage;
 };
 
@@ -60,41 +67,51 @@ DEVICE uint32_t exit_state(const jpeg_tile *tile, uint32_t piece, const skipper 
     return make_state(at->position - piece_end(tile, piece), (uint32_t)(64 - at->left), phase);
 }
 
-/* The hot loop. Every step takes at least one bit, so it ends. */
-template <bool RECORD> DEVICE void skip_until(const jpeg_tile *tile, skipper *at, uint32_t limit)
+/* The skip entry for a code longer than LOOKUP_BITS. */
+DEVICE uint32_t long_skip(const jpeg_tile *tile, uint32_t table, uint32_t bits)
 {
-    bit_reader reader = start_reading((const uint32_t *)tile->bytes, at->position);
+    uint32_t pair = table / (2 * LOOKUP_SIZE), kind = table / LOOKUP_SIZE % 2;
+    if (LIKELY(kind == HUFFMAN_AC && bits >> 16 >= 0x10000 - LOOKUP_SIZE))
+        return tile->top[pair * LOOKUP_SIZE + (bits >> 16) % LOOKUP_SIZE] * 0x10001U;
+    return __byte_perm(long_code(&tile->lookups[tile->scan->lookups[pair]], kind, bits), 0, 0x3232);
+}
+
+/* The hot loop. Every step takes at least one bit, so it ends. */
+template <bool RECORD>
+DEVICE void skip_until(const jpeg_tile *tile, skipper *at, uint32_t limit, uint32_t *starts)
+{
+    const uint32_t *words = (const uint32_t *)tile->bytes;
+    bit_reader reader = start_reading(words, at->position);
     uint32_t table = ((at->phases & 3) * 2 + (at->left < 64)) * LOOKUP_SIZE;
     while (reader.position < limit) {
         uint32_t bits = peek_bits(&reader);
         uint32_t entry = tile->skip[table + (bits >> (32 - LOOKUP_BITS))];
-        if (entry == 0) {
-            const huffman_lookup *lookup = &tile->lookups[tile->scan->lookups[at->phases & 3]];
-            entry = __byte_perm(long_code(lookup, at->left < 64, bits), 0, 0x3232);
-        }
+        /* Ready before the entry is, whether or not this unit ends. */
+        uint32_t next_phases = at->phases < 8 ? tile->pattern : at->phases >> 2;
+        if (!LIKELY(entry != 0))
+            entry = long_skip(tile, table, bits);
         uint32_t step = overruns_unit(at->left, entry >> 16) ? entry : entry >> 16;
-        drop_bits(&reader, byte_of(step, 1));
-        at->left -= (int)byte_of(step, 0);
-        table |= LOOKUP_SIZE;
-        if (at->left <= 0) {
-            at->left = 64;
-            at->phases = at->phases < 8 ? tile->pattern : at->phases >> 2;
-            table = (at->phases & 3) * 2 * LOOKUP_SIZE;
-            at->sum.units++;
-            if (RECORD && at->sum.units < at->due)
-                at->starts[at->sum.units] = at->origin + reader.position;
-        }
+        drop_bits(&reader, words, byte_of(step, 1));
+        int left = at->left - (int)byte_of(step, 0);
+        bool ended = left <= 0;
+        at->left = ended ? 64 : left;
+        at->phases = ended ? next_phases : at->phases;
+        table = ended ? (next_phases & 3) * 2 * LOOKUP_SIZE : table | LOOKUP_SIZE;
+        at->sum.units += ended;
+        if (RECORD && (ended & (at->sum.units < at->due)))
+            starts[at->sum.units] = at->origin + reader.position;
     }
     at->position = reader.position;
 }
 
-/* Units beyond those that are due come from padding or junk, and are not recorded. */
-DEVICE void open_interval(const scan_job *scan, uint32_t *starts, skipper *at)
+/* Makes sum.units count from the scan's start. Units beyond those that are due come from padding or
+ * junk, and are not recorded. */
+DEVICE void open_interval(const scan_job *scan, skipper *at)
 {
     bool real = at->sum.markers < scan->interval_count;
     uint32_t first = real ? at->sum.markers * scan->interval_units : 0;
-    at->starts = starts + first;
-    at->due = real ? min(scan->interval_units, scan->unit_count - first) : 0;
+    at->sum.units += first;
+    at->due = real ? min(first + scan->interval_units, scan->unit_count) : 0;
 }
 
 /* At the marker that ends an interval. A unit that ran into the marker is not complete. */
@@ -112,7 +129,7 @@ DEVICE void skip_piece(const jpeg_tile *tile, uint32_t piece, skipper *at, uint3
     uint32_t end = piece_end(tile, piece);
     for (uint32_t from = piece * tile->piece_bits;;) {
         uint32_t marker = next_restart(tile, from, end);
-        skip_until<RECORD>(tile, at, marker);
+        skip_until<RECORD>(tile, at, marker, starts);
         if (marker == end)
             return;
         if (RECORD) {
@@ -126,9 +143,9 @@ DEVICE void skip_piece(const jpeg_tile *tile, uint32_t piece, skipper *at, uint3
         at->phases = tile->pattern;
         at->sum = {at->sum.markers + 1, 0};
         if (RECORD) {
-            open_interval(tile->scan, starts, at);
+            open_interval(tile->scan, at);
             if (at->due > 0)
-                at->starts[0] = at->origin + from;
+                starts[at->sum.units] = at->origin + from;
         }
     }
 }

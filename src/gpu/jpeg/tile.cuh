@@ -15,12 +15,13 @@ struct index_shared {
     uint32_t has_restarts;
     uint32_t totals[2][INDEX_WARPS];
     uint32_t queued[2]; /* by the round's parity */
-    uint32_t verdict, tile_entry;
+    uint32_t gap, verdict, tile_entry, tile_exit;
     tile_sum before;
-    /* For each piece: entered in `entries`, it leaves in `exits`, with that tally. */
-    uint32_t tallies[INDEX_THREADS];
-    uint16_t entries[INDEX_THREADS], exits[INDEX_THREADS];
-    uint16_t queue[INDEX_THREADS];
+    /* [piece][run]: entered in this state, it leaves in that one, with this tally. */
+    alignas(16) uint16_t entries[INDEX_THREADS][8];
+    uint16_t exits[INDEX_THREADS][8], tallies[INDEX_THREADS][8];
+    uint16_t queue[INDEX_THREADS]; /* 8 * piece + run */
+    uint16_t path[INDEX_THREADS], offers[INDEX_THREADS + 1];
 };
 static_assert(sizeof(index_shared) <= INDEX_FIXED_SHARED_BYTES, "what the host grants");
 
@@ -31,6 +32,7 @@ struct jpeg_tile {
     uint32_t number;  /* within the scan */
     uint32_t pattern; /* the scan's */
     uint32_t *skip;   /* [lookup][kind][LOOKUP_SIZE] */
+    uint16_t *top;    /* [lookup][LOOKUP_SIZE] */
     uint8_t *bytes;   /* a marker stays as its second byte */
     uint32_t *marks;  /* a bit for each byte that is a restart marker */
 

@@ -6,7 +6,7 @@
 #include "pixel/element.h"
 
 enum {
-    PIXEL_THREADS = 256,
+    PIXEL_THREADS = 128,
     /* The pixels of one block: each lane takes 8 of a row. */
     PATCH_WIDTH = 256,
     PATCH_HEIGHT = 32,

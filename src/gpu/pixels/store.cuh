@@ -15,19 +15,21 @@ struct element_run {
     uint32_t first_channel, channels;
 };
 
-/* Whole words between the first and the last word boundary of the result, and bytes around them. */
-DEVICE void store_bytes(element_run run)
+/* Up to MOST bytes: whole words between the result's word boundaries, and bytes around them. */
+template <uint32_t MOST> DEVICE void store_bytes(uint8_t *to, const uint8_t *staged, uint32_t count)
 {
-    uint32_t head = min((uint32_t)(0 - (uintptr_t)run.to) % 4, run.count);
-    uint32_t words = (run.count - head) / 4;
-    const uint32_t *from = (const uint32_t *)run.staged;
-    uint32_t *to = (uint32_t *)(run.to + head);
-#pragma unroll 2
-    for (uint32_t i = lane_number(); i < words; i += WARP)
-        to[i] = __funnelshift_r(from[i], from[i + 1], 8 * head);
+    uint32_t head = min((uint32_t)(0 - (uintptr_t)to) % 4, count), words = (count - head) / 4;
+    const uint32_t *from_words = (const uint32_t *)staged + lane_number();
+    uint32_t *to_words = (uint32_t *)(to + head) + lane_number();
+#pragma unroll
+    for (uint32_t i = 0; i < MOST / 4; i += WARP) {
+        uint32_t word = __funnelshift_r(from_words[i], from_words[i + 1], 8 * head);
+        if (i + lane_number() < words)
+            to_words[i] = word;
+    }
     uint32_t byte = lane_number() < head ? lane_number() : 4 * words + lane_number();
-    if (byte < run.count)
-        run.to[byte] = run.staged[byte];
+    if (byte < count)
+        to[byte] = staged[byte];
 }
 
 template <typename element> DEVICE void store_mapped(element_run run, const element *table)
@@ -44,18 +46,32 @@ template <typename element> DEVICE void store_mapped(element_run run, const elem
     }
 }
 
-DEVICE void store_run(element_run run, const element_table *table, bool mapped, uint32_t size)
+/* `count` pixels, which stage_four has laid out. */
+DEVICE void store_row(const pixel_target *target, uint8_t *to, const uint8_t *staged,
+                      uint32_t count, uint32_t channels, bool interleaved,
+                      const element_table *table, bool mapped)
 {
-    if (!mapped && run.stride == 1)
-        store_bytes(run);
-    else if (size == 1)
-        store_mapped(run, table->u8);
-    else if (size == 2)
-        store_mapped(run, table->u16);
-    else if (size == 4)
-        store_mapped(run, table->u32);
-    else
-        store_mapped(run, table->u64);
+    uint32_t size = target->element_size;
+    element_run run = {to, target->column_stride, staged, count, 0, 1};
+    if (interleaved)
+        run = {to, size, staged, count * channels, 0, channels};
+#pragma unroll 1
+    for (; run.first_channel < channels; run.first_channel += run.channels) {
+        if (!mapped && run.stride == 1 && interleaved)
+            store_bytes<MOST_CHANNELS * PATCH_WIDTH>(run.to, run.staged, run.count);
+        else if (!mapped && run.stride == 1)
+            store_bytes<PATCH_WIDTH>(run.to, run.staged, run.count);
+        else if (size == 1)
+            store_mapped(run, table->u8);
+        else if (size == 2)
+            store_mapped(run, table->u16);
+        else if (size == 4)
+            store_mapped(run, table->u32);
+        else
+            store_mapped(run, table->u64);
+        run.to += target->channel_stride;
+        run.staged += PATCH_WIDTH;
+    }
 }
 
 #endif

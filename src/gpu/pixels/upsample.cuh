@@ -6,6 +6,12 @@
 #include "gpu/device.cuh"
 #include "gpu/pixels/jobs.h"
 
+DEVICE uint2 fetch_plain(const uint8_t *samples, const sample_plane *plane, uint32_t row,
+                         uint32_t column)
+{
+    return __ldg((const uint2 *)(samples + (size_t)row * plane->pitch + column));
+}
+
 /* The row that is blended into `row` of the image: above an upper pixel, below a lower one. */
 DEVICE uint32_t farther_row(const sample_plane *plane, uint32_t row)
 {
@@ -84,7 +90,7 @@ DEVICE uint2 fetch_samples(const uint8_t *memory, const sample_plane *plane, uin
 {
     const uint8_t *samples = memory + plane->offset;
     if (plane->step == 1 && plane->across == 1 && plane->down == 1)
-        return __ldg((const uint2 *)(samples + (size_t)row * plane->pitch + column));
+        return fetch_plain(samples, plane, row, column);
     if (plane->across == 2 && plane->smooth)
         return fetch_doubled(samples, plane, row, column);
     return fetch_singly(samples, plane, row, column);

@@ -1,0 +1,71 @@
+/* The rows of most photographs: YCbCr at 4:4:4, 4:2:2 or 4:2:0 to contiguous RGB. They come out as
+ * from the general code in write.cu, in under half the instructions, since each choice is made
+ * once for the block and all that a row needs stays in registers. */
+#ifndef WPX_GPU_PIXELS_COMMON_CUH
+#define WPX_GPU_PIXELS_COMMON_CUH
+
+#include "gpu/pixels/stage.cuh"
+#include "gpu/pixels/store.cuh"
+#include "gpu/pixels/upsample.cuh"
+
+/* The rows of a patch that one warp writes. */
+struct row_range {
+    uint32_t top, bottom, left;
+};
+
+template <uint32_t ACROSS, uint32_t DOWN, bool INTERLEAVED>
+DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_range rows,
+                              uint8_t *staged, const element_table *table)
+{
+    const pixel_target target = job->target;
+    uint32_t count = min(job->width - rows.left, (uint32_t)PATCH_WIDTH);
+    /* Lanes past the edge repeat the last one that is not. */
+    uint32_t column = rows.left + min(8 * lane_number(), (count - 1) & ~7U);
+    sample_plane chroma = job->planes[1];
+    chroma.down = DOWN;
+    size_t luma_pitch = job->planes[0].pitch;
+    const uint8_t *luma = wave->memory + job->planes[0].offset + column;
+    const uint8_t *blue = wave->memory + chroma.offset, *red = wave->memory + job->planes[2].offset;
+    uint8_t *to =
+        (uint8_t *)target.address + rows.top * target.row_stride + rows.left * target.column_stride;
+
+#pragma unroll 1
+    for (uint32_t row = rows.top; row < rows.bottom; row++, to += target.row_stride) {
+        uint2 y = __ldg((const uint2 *)(luma + row * luma_pitch));
+        uint2 cb = ACROSS == 2 ? fetch_doubled(blue, &chroma, row, column)
+                               : fetch_plain(blue, &chroma, row, column);
+        uint2 cr = ACROSS == 2 ? fetch_doubled(red, &chroma, row, column)
+                               : fetch_plain(red, &chroma, row, column);
+        uint32_t left[MOST_CHANNELS] = {y.x, cb.x, cr.x}, right[MOST_CHANNELS] = {y.y, cb.y, cr.y};
+        ycbcr_to_rgba(left);
+        ycbcr_to_rgba(right);
+        stage_four(staged, 2 * lane_number(), left, 3, INTERLEAVED);
+        stage_four(staged, 2 * lane_number() + 1, right, 3, INTERLEAVED);
+        __syncwarp(); /* the staged row */
+        if (wave->mapped) {
+            store_row(&target, to, staged, count, 3, INTERLEAVED, table, true);
+        } else if (INTERLEAVED) {
+            store_bytes<3 * PATCH_WIDTH>(to, staged, 3 * count);
+        } else {
+#pragma unroll
+            for (int channel = 0; channel < 3; channel++)
+                store_bytes<PATCH_WIDTH>(to + channel * target.channel_stride,
+                                         staged + (size_t)channel * PATCH_WIDTH, count);
+        }
+        __syncwarp(); /* all have read it */
+    }
+}
+
+template <bool INTERLEAVED>
+DEVICE void write_common(const pixel_wave *wave, const pixel_job *job, row_range rows,
+                         uint8_t *staged, const element_table *table)
+{
+    if (job->planes[1].across == 1)
+        write_common_rows<1, 1, INTERLEAVED>(wave, job, rows, staged, table);
+    else if (job->planes[1].down == 1)
+        write_common_rows<2, 1, INTERLEAVED>(wave, job, rows, staged, table);
+    else
+        write_common_rows<2, 2, INTERLEAVED>(wave, job, rows, staged, table);
+}
+
+#endif

@@ -1,0 +1,76 @@
+#include "run/window.h"
+
+#include <stdlib.h>
+
+#define HEADERS_PER_STEP 8
+
+/* Faulting a new window's pages in takes longer than reading its headers. */
+static _Atomic(window *) spares[12];
+
+window *window_make(read_call *call)
+{
+    window *made = NULL;
+    for (size_t i = 0; i < COUNT_OF(spares) && !made; i++)
+        made = spares[i] ? atomic_exchange(&spares[i], NULL) : NULL;
+    if (!made)
+        made = malloc(sizeof *made);
+    if (made) {
+        memset(made, 0, offsetof(window, chosen));
+        made->call = call;
+        made->references = 1;
+    }
+    return made;
+}
+
+static void read_headers(void *context, size_t step)
+{
+    window *images = context;
+    size_t first = step * HEADERS_PER_STEP, end = min_size(first + HEADERS_PER_STEP, images->count);
+    for (size_t i = first; i < end; i++)
+        source_prefetch(&images->call->sources[images->first + i]);
+    for (size_t i = first; i < end; i++)
+        image_open(&images->images[i], images->call, images->first + i);
+}
+
+void window_read_headers(window *images, size_t first, size_t count)
+{
+    images->first = first;
+    images->count = count;
+    images->headers = (task){.run = read_headers,
+                             .context = images,
+                             .steps = divide_up(count, HEADERS_PER_STEP),
+                             .owner = images->call};
+    if (images->headers.steps == 1)
+        pool_run(&images->headers);
+    else
+        pool_post(&images->headers);
+}
+
+void window_await_headers(window *images)
+{
+    pool_finish(&images->headers);
+    /* Other cores wrote these, and the scheduler is about to go through them one by one. */
+    for (size_t i = 0; i < images->count; i++)
+        for (size_t offset = 0; offset < offsetof(image, header); offset += CACHE_LINE)
+            __builtin_prefetch((char *)&images->images[i] + offset);
+}
+
+void window_release(window *images)
+{
+    if (--images->references > 0)
+        return;
+    for (size_t i = 0; i < images->count; i++)
+        image_close(&images->images[i]);
+    for (size_t i = 0; i < COUNT_OF(spares); i++) {
+        window *none = NULL;
+        if (atomic_compare_exchange_strong(&spares[i], &none, images))
+            return;
+    }
+    free(images);
+}
+
+void window_free_spares(void)
+{
+    for (size_t i = 0; i < COUNT_OF(spares); i++)
+        free(atomic_exchange(&spares[i], NULL));
+}
