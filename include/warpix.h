@@ -173,7 +173,7 @@ typedef enum wpx_route {
     WPX_ROUTE_NONE = 0,  /* not decoded: a wrapped array, or a failed image */
     WPX_ROUTE_GPU = 1,   /* our kernels did everything */
     WPX_ROUTE_CPU = 2,   /* a codec library decoded it */
-    WPX_ROUTE_HYBRID = 3 /* entropy decoding on the CPU, the rest on the GPU */
+    WPX_ROUTE_HYBRID = 3 /* each did a part of the decoding */
 } wpx_route;
 
 /* "gpu", "cpu" or "hybrid"; NULL otherwise. */
@@ -190,8 +190,12 @@ WPX_API wpx_array *wpx_array_retain(wpx_array *array);
 /* Accepts NULL. Never blocks on the GPU; safe on any thread, in a forked child and at exit. */
 WPX_API void wpx_array_release(wpx_array *array);
 
+/* For wpx_array_use_on_stream, where the stream is not known. */
+#define WPX_STREAM_ANY ((void *)-1)
+
 /* Says that `stream` may still use the array when the last reference goes. Its memory is then
- * reused only after the work queued by that time. The stream may be destroyed before that. */
+ * reused only after the work queued by that time. The stream may be destroyed before that. This
+ * has no effect on memory that is the caller's: wrapped, allocated or `out`. */
 WPX_API void wpx_array_use_on_stream(wpx_array *array, void *stream);
 
 /* Wraps the caller's memory, after waiting for view->stream. On success `release(user)`, if not
@@ -308,10 +312,11 @@ typedef struct wpx_read_options {
      * A failed wpx_read leaves it as it was. */
     const wpx_view *out;
 
-    /* The caller's allocator. It gets a C-ordered view, complete but for `data`, and returns that
-     * memory, or NULL to cancel the call. The memory stays the caller's, also if the image fails
-     * later, and is written only after the work that `stream` holds when this returns. */
-    void *(*allocate)(void *user, size_t index, const wpx_view *view);
+    /* The caller's allocator, asked for several results at a time. Each view is C-ordered and
+     * complete but for `data`, which it sets; false cancels the call. The memory stays the
+     * caller's, also if the image fails later, and is written only after the work that `stream`
+     * holds when this returns. */
+    bool (*allocate)(void *user, size_t count, const size_t *indices, wpx_view *views);
     /* Called now and then with the number of finished images; false cancels the call. */
     bool (*progress)(void *user, size_t done, size_t count);
     /* For both callbacks. They run on the calling thread, or on the job's after wpx_submit. */
@@ -354,7 +359,8 @@ WPX_API wpx_route wpx_batch_route(const wpx_batch *batch, size_t index);
 WPX_API wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
                                    wpx_error *error);
 /* The (N, ...) array of a stacked batch. Its shape is that of the first image whose header is
- * good; without one, and without `out`, it is (N, 0, 0, 0). */
+ * good; without one, and without `out`, it is (N, 0, 0, 0). Where its images took different routes,
+ * its own is WPX_ROUTE_HYBRID. */
 WPX_API wpx_status wpx_batch_stacked(const wpx_batch *batch, wpx_array **array, wpx_error *error);
 /* Accepts NULL. Arrays taken from the batch stay valid. */
 WPX_API void wpx_batch_free(wpx_batch *batch);

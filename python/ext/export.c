@@ -149,7 +149,7 @@ static bool parse_dl_device(PyObject *object, wpx_device *device)
     return true;
 }
 
-/* None is the legacy stream. So is -1, with which the consumer declines to name its own. */
+/* None is the legacy stream. With -1, the consumer declines to name its own. */
 static bool parse_consumer_stream(PyObject *object, void **stream)
 {
     *stream = WPX_STREAM_LEGACY;
@@ -159,7 +159,10 @@ static bool parse_consumer_stream(PyObject *object, void **stream)
         return wrong_type("stream must be an integer or None", object);
     int overflow;
     long handle = PyLong_AsLongAndOverflow(object, &overflow);
-    return (!overflow && handle == -1) || parse_stream(object, stream);
+    if (overflow || handle != -1)
+        return parse_stream(object, stream);
+    *stream = WPX_STREAM_ANY;
+    return true;
 }
 
 PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *keywords)

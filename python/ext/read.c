@@ -13,8 +13,8 @@ typedef struct read_call {
     wpx_read_options options;
     source_list list;
     borrowed out;
-    PyObject *allocate;    /* allocate(index, shape, dtype name) -> address */
-    void *allocated;       /* its last answer */
+    PyObject *allocate; /* allocate(index, shape, dtype name) -> address */
+
     PyThreadState *thread; /* while the GIL is released */
     int64_t next_signal_check;
     bool raised; /* a callback left an exception */
@@ -45,15 +45,22 @@ static bool on_progress(void *user, size_t done, size_t count)
     return !call->raised;
 }
 
-static void call_allocate(read_call *call, size_t index, const wpx_view *view)
+/* Takes the GIL once for them all: beside a busy thread, each time costs milliseconds. */
+static void call_allocate(read_call *call, size_t count, const size_t *indices, wpx_view *views)
 {
+    /* Frameworks give an empty array the address 0, which would cancel the call. */
+    static _Alignas(256) char nothing[1];
+
     PyEval_RestoreThread(call->thread);
-    PyObject *address = PyObject_CallFunction(
-        call->allocate, "nNs", index == WPX_STACKED ? (Py_ssize_t)-1 : (Py_ssize_t)index,
-        integer_tuple(view->shape, view->ndim), wpx_dtype_name(view->dtype));
-    call->allocated = address ? PyLong_AsVoidPtr(address) : NULL;
-    Py_XDECREF(address);
-    call->raised = PyErr_Occurred() != NULL;
+    for (size_t i = 0; i < count && !call->raised; i++) {
+        wpx_view *view = &views[i];
+        PyObject *address = PyObject_CallFunction(
+            call->allocate, "nNs", indices[i] == WPX_STACKED ? -1 : (Py_ssize_t)indices[i],
+            integer_tuple(view->shape, view->ndim), wpx_dtype_name(view->dtype));
+        view->data = !address ? NULL : is_empty(view) ? nothing : PyLong_AsVoidPtr(address);
+        Py_XDECREF(address);
+        call->raised = PyErr_Occurred() != NULL;
+    }
     call->thread = PyEval_SaveThread();
 }
 
@@ -64,22 +71,16 @@ static void sleep_for_ever(void *unused)
         pause();
 }
 
-static void *on_allocate(void *user, size_t index, const wpx_view *view)
+static bool on_allocate(void *user, size_t count, const size_t *indices, wpx_view *views)
 {
-    /* Frameworks give an empty array the address 0, which would cancel the call. */
-    static _Alignas(256) char nothing[1];
-
     read_call *call = user;
-    if (call->raised)
-        return NULL;
-
     /* At shutdown Python ends a daemon thread that asks for the GIL, but the library's workers
      * may still use this thread's stack. */
     pthread_cleanup_push(sleep_for_ever, NULL);
-    call_allocate(call, index, view);
+    call_allocate(call, count, indices, views);
     pthread_cleanup_pop(0);
 
-    return !call->raised && is_empty(view) ? nothing : call->allocated;
+    return !call->raised;
 }
 
 static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)

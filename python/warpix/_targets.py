@@ -76,6 +76,7 @@ class _Torch(Allocator):
             name = f"cuda:{torch.cuda.current_device()}"
         super().__init__(name, stream)
         self._device = torch.device(name)
+        self._last: Any = None
 
     def _has_cuda(self) -> bool:
         """Starts CUDA, after which forked children cannot use it."""
@@ -95,9 +96,12 @@ class _Torch(Allocator):
             scope.enter_context(cuda.stream(cuda.ExternalStream(handle, self._device)))
 
     def allocate(self, index: int, shape: tuple[int, ...], dtype: str) -> int:
-        torch = self._torch
-        tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=self._device)
-        self.arrays[index] = tensor
+        wanted = getattr(self._torch, dtype)
+        if self._last is not None and self._last.dtype is wanted:
+            tensor = self._last.new_empty(shape)  # spares PyTorch the parsing of keywords
+        else:
+            tensor = self._torch.empty(shape, dtype=wanted, device=self._device)
+        self.arrays[index] = self._last = tensor
         return int(tensor.data_ptr())
 
 

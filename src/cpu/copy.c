@@ -20,6 +20,7 @@ void cpu_copy(const wpx_view *to, const wpx_view *from)
             memcpy((char *)to->data + to_offset, (char *)from->data + from_offset, (size_t)run);
         else
             memset((char *)to->data + to_offset, 0, (size_t)run);
+        /* NOLINTBEGIN(clang-analyzer-security.ArrayBound): a view has at most WPX_MAX_DIMS */
         for (int axis = axes - 1; axis >= 0; axis--) {
             bool wraps = ++index[axis] == to->shape[axis];
             int64_t step = wraps ? 1 - to->shape[axis] : 1;
@@ -29,5 +30,6 @@ void cpu_copy(const wpx_view *to, const wpx_view *from)
                 break;
             index[axis] = 0;
         }
+        /* NOLINTEND(clang-analyzer-security.ArrayBound) */
     }
 }

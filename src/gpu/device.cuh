@@ -114,11 +114,6 @@ DEVICE int signed_byte_of(uint32_t word, uint32_t index)
 #endif
 }
 
-DEVICE uint32_t swap_bytes(uint32_t word)
-{
-    return __byte_perm(word, 0, 0x0123);
-}
-
 /* Four values, each clamped to 0..255, as the bytes of a word. */
 DEVICE uint32_t pack_clamped(int first, int second, int third, int fourth)
 {

@@ -86,14 +86,18 @@ void image_aim(image *entry, const read_call *call)
     picture_aim(&entry->plan, call->request.options.layout, &view);
 }
 
-bool image_decode(image *entry, read_call *call, sample_rows *to)
+sample_rows image_allocate_rows(const image *entry)
+{
+    return (sample_rows){malloc(entry->load.staged_bytes), image_pitch(entry)};
+}
+
+bool image_decode(image *entry, read_call *call, sample_rows to)
 {
     wpx_error error;
-    if (!to->data)
-        *to = (sample_rows){malloc(entry->load.staged_bytes), image_pitch(entry)};
-    wpx_status status = to->data ? source_load(&entry->source, &error) : FAIL_MEMORY(&error);
+
+    wpx_status status = to.data ? source_load(&entry->source, &error) : FAIL_MEMORY(&error);
     if (status == WPX_OK)
-        status = cpu_jpeg_decode(&entry->source, &entry->header, &call->request, *to, &error);
+        status = cpu_jpeg_decode(&entry->source, &entry->header, &call->request, to, &error);
     source_close(&entry->source);
     if (status != WPX_OK)
         call_fail(call, entry->index, &error);
@@ -108,11 +112,11 @@ void image_read_to_host(image *entry, read_call *call)
     sample_rows rows;
     /* Damage can show up in the last row, and a failed read must leave `out` as it was. */
     if (!call->batch->out && cpu_pixels_direct(&call->request, &entry->plan, &rows)) {
-        image_decode(entry, call, &rows);
+        image_decode(entry, call, rows);
         return;
     }
-    rows.data = NULL;
-    if (image_decode(entry, call, &rows))
+    rows = image_allocate_rows(entry);
+    if (image_decode(entry, call, rows))
         cpu_pixels_write(&call->request, &entry->plan, rows);
     free(rows.data);
 }

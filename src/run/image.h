@@ -28,9 +28,12 @@ size_t image_pitch(const image *entry);
 /* Aims its plan at the place that it has been given in the batch. */
 void image_aim(image *entry, const read_call *call);
 
-/* Decodes on this thread into `to`, or into memory that it allocates if to->data is NULL, which the
- * caller then frees. Records an error or warning, and returns false after an error. */
-bool image_decode(image *entry, read_call *call, sample_rows *to);
+/* Room for its samples, which the caller frees. */
+sample_rows image_allocate_rows(const image *entry);
+
+/* Decodes on this thread. Records an error or warning, and returns false after an error. Rows
+ * without data are the error of a failed allocation. */
+bool image_decode(image *entry, read_call *call, sample_rows to);
 
 /* The whole of the work for a result in host memory. */
 void image_read_to_host(image *entry, read_call *call);

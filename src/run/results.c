@@ -1,5 +1,7 @@
 #include "run/results.h"
 
+#include <stdlib.h>
+
 #include "base/error.h"
 #include "base/view.h"
 
@@ -12,11 +14,14 @@ static void reject(read_call *call, image *entry, wpx_error *error)
     entry->route = WPX_ROUTE_NONE;
 }
 
-static wpx_status ask_caller(const read_call *call, size_t index, wpx_view *view, wpx_error *error)
+static wpx_status ask_caller(const read_call *call, size_t count, const size_t *indices,
+                             wpx_view *views, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;
-    view->data = options->allocate(options->user, index, view);
-    return view->data ? WPX_OK : FAIL(error, WPX_ERROR_CANCELLED, "the allocator gave no memory");
+    bool given = count == 0 || options->allocate(options->user, count, indices, views);
+    for (size_t i = 0; i < count; i++)
+        given = given && views[i].data;
+    return given ? WPX_OK : FAIL(error, WPX_ERROR_CANCELLED, "the allocator gave no memory");
 }
 
 /* `shape` is that of every slot, or NULL if no image has said what it is. */
@@ -36,7 +41,7 @@ static wpx_status make_stack(read_call *call, const result_shape *shape, wpx_err
 
     buffer *memory = NULL;
     if (shape && request->options.allocate) {
-        TRY(ask_caller(call, WPX_STACKED, &view, error));
+        TRY(ask_caller(call, 1, &(size_t){WPX_STACKED}, &view, error));
     } else if (shape) {
         TRY(buffer_allocate(call->gpu, view_bytes(&view), &memory, error));
         view.data = memory->data;
@@ -91,17 +96,22 @@ static wpx_status place_in_out(read_call *call, image *entry, wpx_error *error)
 
 static wpx_status place_by_caller(read_call *call, image *images, size_t count, wpx_error *error)
 {
+    wpx_view *views = malloc(count * (sizeof *views + sizeof(size_t)));
+    if (!views)
+        return FAIL_MEMORY(error);
+    size_t *indices = (size_t *)(views + count), wanted = 0;
     for (image *entry = images; entry < images + count; entry++) {
         if (entry->route == WPX_ROUTE_NONE)
             continue;
-        batch_item *item = &call->batch->items[entry->index];
-        wpx_view view;
-        item->shape = entry->plan.shape;
-        batch_view(call->batch, entry->index, &view);
-        TRY(ask_caller(call, entry->index, &view, error));
-        item->data = view.data;
+        call->batch->items[entry->index].shape = entry->plan.shape;
+        batch_view(call->batch, entry->index, &views[wanted]);
+        indices[wanted++] = entry->index;
     }
-    return WPX_OK;
+    wpx_status status = ask_caller(call, wanted, indices, views, error);
+    for (size_t i = 0; i < wanted; i++)
+        call->batch->items[indices[i]].data = views[i].data;
+    free(views);
+    return status;
 }
 
 static size_t room_for(const image *entry)

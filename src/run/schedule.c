@@ -113,9 +113,9 @@ static wpx_status acquire_workspace(scheduler *state, wave *work)
 static wpx_status read_in_bands(scheduler *state, image *entry)
 {
     read_call *call = state->call;
-    sample_rows rows = {0};
+    sample_rows rows = image_allocate_rows(entry);
     image_aim(entry, call);
-    size_t height = image_decode(entry, call, &rows) ? entry->plan.height : 0;
+    size_t height = image_decode(entry, call, rows) ? entry->plan.height : 0;
     size_t band_height = max_size(min_size(scratch_limit() / 4, 64 * MIB) / rows.pitch, 1);
     wpx_status status = WPX_OK;
     for (size_t top = 0; top < height && status == WPX_OK; top += band_height) {

@@ -90,7 +90,7 @@ static void stage_samples(const wave *work, const wave_member *member)
     if (work->decoded)
         copy_past_cache(rows.data, work->decoded, work->load.staged_bytes);
     else
-        image_decode(member->entry, work->call, &rows);
+        image_decode(member->entry, work->call, rows);
 }
 
 static wpx_status queue_work(const wave *work, wpx_error *error)

@@ -150,9 +150,8 @@ typedef struct {
     size_t calls, last_index, done;
 } caller;
 
-static void *allocate(void *user, size_t index, const wpx_view *view)
+static void place(caller *state, size_t index, wpx_view *view)
 {
-    caller *state = user;
     bool stacked = index == WPX_STACKED;
     CHECK(view->device.kind == wpx_array_view(state->memory)->device.kind);
     CHECK(view->dtype == WPX_UINT8 && view->ndim == (stacked ? 4 : 3));
@@ -160,7 +159,15 @@ static void *allocate(void *user, size_t index, const wpx_view *view)
     state->calls++;
     state->last_index = index;
     uint8_t *start = wpx_array_view(state->memory)->data;
-    return state->refuse ? NULL : start + (stacked ? 0 : index * SAMPLES);
+    view->data = start + (stacked ? 0 : index * SAMPLES);
+}
+
+static bool allocate(void *user, size_t count, const size_t *indices, wpx_view *views)
+{
+    caller *state = user;
+    for (size_t i = 0; i < count; i++)
+        place(state, indices[i], &views[i]);
+    return !state->refuse;
 }
 
 static void test_allocator(wpx_device device)

@@ -8,12 +8,12 @@
  * Remembering matters: the path is whole once any earlier track has fallen into step at each piece,
  * not only once all have. On photographs that is 8,000 bits at worst, against 47,000.
  *
- * Flat or periodic areas never fall into step, but there the true states repeat. When the path so
- * far does, the repetition is offered to all later pieces. Like any guess, it is then checked. */
+ * Flat or periodic areas never fall into step; periods.cuh makes better guesses for them. Like any
+ * guess, those are then checked, so no result depends on them. */
 #ifndef WPX_GPU_JPEG_CONVERGE_CUH
 #define WPX_GPU_JPEG_CONVERGE_CUH
 
-#include "gpu/jpeg/skip.cuh"
+#include "gpu/jpeg/periods.cuh"
 
 /* Tracing the path takes about as long as half a round of the smallest pieces. */
 #define ROUNDS_PER_TRACE 4
@@ -80,22 +80,10 @@ DEVICE uint32_t trace_path(const jpeg_tile *tile, uint32_t tile_entry)
         if (run == NO_RUN || piece + 1 == tile->piece_count)
             shared->gap = run == NO_RUN ? piece : piece + 1;
     }
+    if (piece == 0)
+        shared->period = NO_PERIOD;
     __syncthreads(); /* the path and the gap */
     return run;
-}
-
-/* What this thread's piece is offered after a trace that found a gap. Nothing before the gap
- * changes any more, so each trace gets further than the last. */
-DEVICE uint32_t offer_after_trace(const index_shared *shared, uint32_t offer)
-{
-    uint32_t piece = threadIdx.x, gap = shared->gap, back = lane_number() + 1;
-    const uint16_t *path = shared->path;
-    bool repeats =
-        back < gap && path[gap - back] == path[gap] && path[gap - back - 1] == path[gap - 1];
-    uint32_t period = (uint32_t)__ffs((int)__ballot_sync(WHOLE_WARP, repeats));
-    if (piece <= gap)
-        return piece == gap ? path[gap] : NO_STATE;
-    return period ? path[gap - period + (piece - gap) % period] : offer;
 }
 
 /* Runs the queued pieces, side by side in the first threads, and offers their exits on. */
@@ -146,7 +134,10 @@ DEVICE uint32_t converge(const jpeg_tile *tile, piece_owner *owner, uint32_t til
         uint32_t run = trace_path(tile, tile_entry);
         if (shared->gap == tile->piece_count)
             return run;
-        offer = offer_after_trace(shared, offer);
+        offer = guess_by_period(tile, offer);
+        /* Nothing before the gap changes any more, so each trace gets further than the last. */
+        if (piece <= shared->gap)
+            offer = piece == shared->gap ? shared->path[piece] : NO_STATE;
     }
 }
 

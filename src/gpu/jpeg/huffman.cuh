@@ -71,7 +71,8 @@ DEVICE int coded_value(uint32_t bits, uint32_t entry)
     return (size ^ negative) - negative;
 }
 
-/* Reads bytes in the file's order. It loads one word ahead, so that no step waits for memory. */
+/* Reads words from their highest bit down. It loads one word ahead, so that no step waits for
+ * memory. */
 struct bit_reader {
 
     uint32_t position, high, low, ahead;
@@ -80,7 +81,7 @@ struct bit_reader {
 DEVICE bit_reader start_reading(const uint32_t *words, uint32_t position)
 {
     const uint32_t *at = words + position / 32;
-    return {position, swap_bytes(at[0]), swap_bytes(at[1]), at[2]};
+    return {position, at[0], at[1], at[2]};
 }
 
 DEVICE uint32_t peek_bits(const bit_reader *reader)
@@ -94,7 +95,7 @@ DEVICE void drop_bits(bit_reader *reader, const uint32_t *words, uint32_t count)
     uint32_t position = reader->position + count;
     if ((position ^ reader->position) & 32) {
         reader->high = reader->low;
-        reader->low = swap_bytes(reader->ahead);
+        reader->low = reader->ahead;
         reader->ahead = words[position / 32 + 2];
     }
     reader->position = position;

@@ -19,8 +19,8 @@ DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
     const uint32_t pair_entries = 2 * LOOKUP_SIZE;
     tile->skip = (uint32_t *)((uint8_t *)shared + INDEX_FIXED_SHARED_BYTES);
     tile->top = (uint16_t *)(tile->skip + (size_t)scan->lookup_count * pair_entries);
-    tile->bytes = (uint8_t *)(tile->top + (size_t)scan->lookup_count * LOOKUP_SIZE);
-    tile->marks = (uint32_t *)(tile->bytes + scan->tile_bytes + STUFFED_OVERLAP);
+    tile->words = (uint32_t *)(tile->top + (size_t)scan->lookup_count * LOOKUP_SIZE);
+    tile->marks = tile->words + (scan->tile_bytes + STUFFED_OVERLAP) / 4;
 
     for (size_t i = 0; i < scan->lookup_count; i++) {
         const huffman_lookup *lookup = &wave->lookups[scan->lookups[i]];
@@ -46,10 +46,10 @@ DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
     uint32_t length = min(shared->length, shared->end);
     uint32_t kept = length / 16 * 16 + UNSTUFFED_OVERLAP + (length % 16 ? 16 : 0);
     for (uint32_t i = filled + threadIdx.x; i < kept; i += INDEX_THREADS)
-        tile->bytes[i] = 0;
+        *tile_byte(tile, i) = 0;
     __syncthreads(); /* those zeros */
     size_t slot = (size_t)tile->number * (scan->tile_bytes + UNSTUFFED_OVERLAP);
-    block_copy(wave->memory + scan->slots + slot, tile->bytes, kept, INDEX_THREADS);
+    block_copy(wave->memory + scan->slots + slot, tile->words, kept, INDEX_THREADS);
 
     uint32_t piece_words = (length + 4 * INDEX_THREADS - 1) / (4 * INDEX_THREADS);
     tile->bit_count = length * 8;
@@ -89,6 +89,7 @@ KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_wave wave)
     tile.lookups = wave.lookups;
     tile.number = ticket - scan->first_tile;
     tile.pattern = scan->pattern;
+    tile.period = scan->period;
     load_tile(&wave, &tile);
 
     piece_owner owner = {0, 0};

@@ -62,9 +62,10 @@ typedef struct scan_job {
 
     uint32_t data_bytes, tile_bytes, first_tile;
     uint32_t unit_count, interval_units, interval_count;
-    /* Which of `lookups` each unit of an MCU uses, two bits each from the lowest, then a 1. Only
-     * the shortest period is kept: phases that decode alike need not be told apart. */
-    uint32_t pattern;
+    /* Which of `lookups` each unit uses, two bits each from the lowest, for 16 units from an MCU's
+     * start. `period` is the fewest units after which that repeats: phases of an MCU that decode
+     * alike need not be told apart, and never would be. */
+    uint32_t pattern, period;
     uint32_t lookup_count, lookups[4];
     uint32_t image;
 } scan_job;

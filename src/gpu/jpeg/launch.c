@@ -73,7 +73,10 @@ static void find_pattern(const jpeg_header *header, const jpeg_scan *scan, scan_
     while (period < length && (length % period != 0 ||
                                pattern >> period != (pattern & ((1U << (length - period)) - 1))))
         period += 2;
-    job->pattern = 1U << period | (pattern & ((1U << period) - 1));
+    job->period = period / 2;
+    job->pattern = 0;
+    for (uint32_t shift = 0; shift < 32; shift += length)
+        job->pattern |= pattern << shift;
 }
 
 bool jpeg_measure(const jpeg_header *header, size_t batch_count, jpeg_load *load)

@@ -38,7 +38,7 @@ DEVICE uint32_t join_tallies(uint32_t earlier, uint32_t later)
 struct skipper {
     uint32_t position; /* in bits */
     int left;          /* coefficients to go in this unit */
-    uint32_t phases;   /* the rest of the pattern */
+    uint32_t phase;
     tile_sum sum;
 
     /* Only while recording. Then sum.units counts from the scan's start. */
@@ -52,7 +52,7 @@ DEVICE skipper enter_piece(const jpeg_tile *tile, uint32_t piece, uint32_t state
     skipper at = {};
     at.position = piece * tile->piece_bits + state % 32;
     at.left = 64 - (int)(state >> 5 & 63);
-    at.phases = tile->pattern >> 2 * (state >> 11);
+    at.phase = state >> 11;
     return at;
 }
 
@@ -63,45 +63,65 @@ DEVICE uint32_t piece_end(const jpeg_tile *tile, uint32_t piece)
 
 DEVICE uint32_t exit_state(const jpeg_tile *tile, uint32_t piece, const skipper *at)
 {
-    uint32_t phase = (uint32_t)(__clz((int)at->phases) - __clz((int)tile->pattern)) / 2;
-    return make_state(at->position - piece_end(tile, piece), (uint32_t)(64 - at->left), phase);
+
+    return make_state(at->position - piece_end(tile, piece), (uint32_t)(64 - at->left), at->phase);
 }
+
+/* A table is named by its byte offset: its pair's number above this bit, which is set for AC. */
+#define AC_TABLE (LOOKUP_SIZE * 4U)
 
 /* The skip entry for a code longer than LOOKUP_BITS. */
 DEVICE uint32_t long_skip(const jpeg_tile *tile, uint32_t table, uint32_t bits)
 {
-    uint32_t pair = table / (2 * LOOKUP_SIZE), kind = table / LOOKUP_SIZE % 2;
+    uint32_t pair = table / (2 * AC_TABLE), kind = table / AC_TABLE % 2;
     if (LIKELY(kind == HUFFMAN_AC && bits >> 16 >= 0x10000 - LOOKUP_SIZE))
         return tile->top[pair * LOOKUP_SIZE + (bits >> 16) % LOOKUP_SIZE] * 0x10001U;
     return __byte_perm(long_code(&tile->lookups[tile->scan->lookups[pair]], kind, bits), 0, 0x3232);
+}
+
+/* Moves the pattern on by `units`, fewer than its period or just one. What leaves at the bottom
+ * comes in at the top, `turn` bits up being where the period has it. */
+DEVICE uint32_t advance_pattern(uint32_t pattern, uint32_t turn, uint32_t units)
+{
+    return __funnelshift_r(pattern, pattern >> turn, 2 * units);
+}
+
+DEVICE uint32_t dc_table(uint32_t pattern)
+{
+    return pattern % 4 * 2 * AC_TABLE;
 }
 
 /* The hot loop. Every step takes at least one bit, so it ends. */
 template <bool RECORD>
 DEVICE void skip_until(const jpeg_tile *tile, skipper *at, uint32_t limit, uint32_t *starts)
 {
-    const uint32_t *words = (const uint32_t *)tile->bytes;
-    bit_reader reader = start_reading(words, at->position);
-    uint32_t table = ((at->phases & 3) * 2 + (at->left < 64)) * LOOKUP_SIZE;
+    bit_reader reader = start_reading(tile->words, at->position);
+    uint32_t turn = 32 % (2 * tile->period), units = at->sum.units;
+    uint32_t pattern = advance_pattern(tile->pattern, turn, at->phase);
+    uint32_t table = dc_table(pattern) | (at->left < 64 ? AC_TABLE : 0);
     while (reader.position < limit) {
         uint32_t bits = peek_bits(&reader);
-        uint32_t entry = tile->skip[table + (bits >> (32 - LOOKUP_BITS))];
-        /* Ready before the entry is, whether or not this unit ends. */
-        uint32_t next_phases = at->phases < 8 ? tile->pattern : at->phases >> 2;
+        uint32_t place = table | (bits >> (30 - LOOKUP_BITS) & (AC_TABLE - 4));
+        uint32_t entry = *(const uint32_t *)((const uint8_t *)tile->skip + place);
         if (!LIKELY(entry != 0))
             entry = long_skip(tile, table, bits);
         uint32_t step = overruns_unit(at->left, entry >> 16) ? entry : entry >> 16;
-        drop_bits(&reader, words, byte_of(step, 1));
-        int left = at->left - (int)byte_of(step, 0);
-        bool ended = left <= 0;
-        at->left = ended ? 64 : left;
-        at->phases = ended ? next_phases : at->phases;
-        table = ended ? (next_phases & 3) * 2 * LOOKUP_SIZE : table | LOOKUP_SIZE;
-        at->sum.units += ended;
-        if (RECORD && (ended & (at->sum.units < at->due)))
-            starts[at->sum.units] = at->origin + reader.position;
+        drop_bits(&reader, tile->words, byte_of(step, 1));
+        at->left -= (int)byte_of(step, 0);
+        table |= AC_TABLE;
+        bool ended = at->left <= 0;
+        if (ended) {
+            at->left = 64;
+            pattern = advance_pattern(pattern, turn, 1);
+            table = dc_table(pattern);
+            units++;
+        }
+        if (RECORD && ended && units < at->due)
+            starts[units] = at->origin + reader.position;
     }
     at->position = reader.position;
+    at->phase = (at->phase + units - at->sum.units) % tile->period;
+    at->sum.units = units;
 }
 
 /* Makes sum.units count from the scan's start. Units beyond those that are due come from padding or
@@ -135,12 +155,12 @@ DEVICE void skip_piece(const jpeg_tile *tile, uint32_t piece, skipper *at, uint3
         if (RECORD) {
             close_interval(at, marker);
             if (at->sum.markers + 1 < tile->scan->interval_count &&
-                tile->bytes[marker / 8] % 8 != at->sum.markers % 8)
+                *tile_byte(tile, marker / 8) % 8 != at->sum.markers % 8)
                 at->damage |= DAMAGE_RESTART;
         }
         from = at->position = marker + 8;
         at->left = 64;
-        at->phases = tile->pattern;
+        at->phase = 0;
         at->sum = {at->sum.markers + 1, 0};
         if (RECORD) {
             open_interval(tile->scan, at);

@@ -7,7 +7,7 @@
 
 enum { INDEX_WARPS = INDEX_THREADS / WARP, NO_END = 0x7fffffff };
 
-/* The start of jpeg_index's shared memory. The skip tables, the bytes and the marks follow. */
+/* The start of jpeg_index's shared memory. The skip tables, the data and the marks follow. */
 struct index_shared {
     uint32_t ticket;
     uint32_t length; /* of the tile's own bytes, unstuffed */
@@ -15,7 +15,7 @@ struct index_shared {
     uint32_t has_restarts;
     uint32_t totals[2][INDEX_WARPS];
     uint32_t queued[2]; /* by the round's parity */
-    uint32_t gap, verdict, tile_entry, tile_exit;
+    uint32_t gap, period, verdict, tile_entry, tile_exit;
     tile_sum before;
     /* [piece][run]: entered in this state, it leaves in that one, with this tally. */
     alignas(16) uint16_t entries[INDEX_THREADS][8];
@@ -29,17 +29,22 @@ struct jpeg_tile {
     index_shared *shared;
     const scan_job *scan;
     const huffman_lookup *lookups;
-    uint32_t number;  /* within the scan */
-    uint32_t pattern; /* the scan's */
-    uint32_t *skip;   /* [lookup][kind][LOOKUP_SIZE] */
-    uint16_t *top;    /* [lookup][LOOKUP_SIZE] */
-    uint8_t *bytes;   /* a marker stays as its second byte */
-    uint32_t *marks;  /* a bit for each byte that is a restart marker */
+    uint32_t number;          /* within the scan */
+    uint32_t pattern, period; /* the scan's */
+    uint32_t *skip;           /* [lookup][kind][LOOKUP_SIZE] */
+    uint16_t *top;            /* [lookup][LOOKUP_SIZE] */
+    uint32_t *words;          /* the data, first bit highest; a marker stays as its second byte */
+    uint32_t *marks;          /* a bit for each byte that is a restart marker */
 
     /* Known once it is unstuffed. The bits before `bit_count` are cut into pieces. */
     uint32_t bit_count, piece_bits, piece_count;
     bool has_restarts, is_last;
 };
+
+DEVICE uint8_t *tile_byte(const jpeg_tile *tile, uint32_t place)
+{
+    return (uint8_t *)tile->words + (place ^ 3);
+}
 
 DEVICE uint32_t join_by_adding(uint32_t earlier, uint32_t later)
 {
@@ -69,9 +74,9 @@ DEVICE stuffed_chunk load_chunk(const uint8_t *data, uint32_t offset, uint32_t l
 /* Handles a byte that followed an FF, and has just been stored at `place` (B.1.1.2, B.1.1.5). */
 DEVICE void settle_escape(const jpeg_tile *tile, uint32_t place, bool after_fill, bool in_overlap)
 {
-    uint32_t code = tile->bytes[place];
+    uint32_t code = *tile_byte(tile, place);
     if (code == 0 && !after_fill) {
-        tile->bytes[place] = 0xff;
+        *tile_byte(tile, place) = 0xff;
     } else if (in_overlap) {
         return;
     } else if ((code & 0xf8) == 0xd0 && tile->scan->interval_count > 1) {
@@ -108,11 +113,11 @@ DEVICE uint32_t unstuff(const jpeg_tile *tile, const uint8_t *data)
         if (offset == own)
             tile->shared->length = start;
 
-        uint8_t *to = tile->bytes + start;
+        uint32_t place = start;
 #pragma unroll
         for (uint32_t i = 0; i < 16; i++)
             if (kept >> i & 1)
-                *to++ = (uint8_t)(words[i / 4] >> 8 * (i % 4));
+                *tile_byte(tile, place++) = (uint8_t)(words[i / 4] >> 8 * (i % 4));
 
         /* Bit i: the byte two before byte i is FF. */
         uint32_t two_before = dropped << 2 | ff_bytes(chunk.before) >> 2;

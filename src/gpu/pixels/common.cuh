@@ -13,6 +13,21 @@ struct row_range {
     uint32_t top, bottom, left;
 };
 
+struct row_samples {
+    uint2 y, cb, cr;
+};
+
+template <uint32_t ACROSS>
+DEVICE row_samples fetch_row(const uint8_t *luma, size_t luma_pitch, const uint8_t *blue,
+                             const uint8_t *red, const sample_plane *chroma, uint32_t row,
+                             uint32_t column)
+{
+    uint2 y = __ldg((const uint2 *)(luma + row * luma_pitch));
+    if (ACROSS == 1)
+        return {y, fetch_plain(blue, chroma, row, column), fetch_plain(red, chroma, row, column)};
+    return {y, fetch_doubled(blue, chroma, row, column), fetch_doubled(red, chroma, row, column)};
+}
+
 template <uint32_t ACROSS, uint32_t DOWN, bool INTERLEAVED>
 DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_range rows,
                               uint8_t *staged, const element_table *table)
@@ -29,14 +44,14 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
     uint8_t *to =
         (uint8_t *)target.address + rows.top * target.row_stride + rows.left * target.column_stride;
 
+    /* The next row's samples are on their way while this one is converted. */
+    row_samples next = fetch_row<ACROSS>(luma, luma_pitch, blue, red, &chroma, rows.top, column);
 #pragma unroll 1
     for (uint32_t row = rows.top; row < rows.bottom; row++, to += target.row_stride) {
-        uint2 y = __ldg((const uint2 *)(luma + row * luma_pitch));
-        uint2 cb = ACROSS == 2 ? fetch_doubled(blue, &chroma, row, column)
-                               : fetch_plain(blue, &chroma, row, column);
-        uint2 cr = ACROSS == 2 ? fetch_doubled(red, &chroma, row, column)
-                               : fetch_plain(red, &chroma, row, column);
-        uint32_t left[MOST_CHANNELS] = {y.x, cb.x, cr.x}, right[MOST_CHANNELS] = {y.y, cb.y, cr.y};
+        uint32_t left[MOST_CHANNELS] = {next.y.x, next.cb.x, next.cr.x};
+        uint32_t right[MOST_CHANNELS] = {next.y.y, next.cb.y, next.cr.y};
+        if (row + 1 < rows.bottom)
+            next = fetch_row<ACROSS>(luma, luma_pitch, blue, red, &chroma, row + 1, column);
         ycbcr_to_rgba(left);
         ycbcr_to_rgba(right);
         stage_four(staged, 2 * lane_number(), left, 3, INTERLEAVED);

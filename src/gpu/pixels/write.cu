@@ -105,6 +105,8 @@ KERNEL(PIXEL_THREADS, 8) write_pixels(pixel_wave wave)
     uint32_t top = patch / patches_across * PATCH_HEIGHT + warp_number() * ROWS_PER_WARP;
     row_range rows = {top, min(top + ROWS_PER_WARP, job->height),
                       patch % patches_across * PATCH_WIDTH};
+    if (rows.top >= rows.bottom)
+        return;
     uint8_t *staged = shared->rows[warp_number()];
     if (!is_common(job)) {
         for (uint32_t row = rows.top; row < rows.bottom; row++) {
