@@ -15,7 +15,7 @@
 #define MOST_THREADS 256
 /* A thread wakes only this many, and each of them as many more, so that none is held up for long.
  */
-#define WOKEN_AT_ONCE 4
+#define WOKEN_AT_ONCE 8
 
 static struct pool {
     pthread_mutex_t lock;

@@ -11,7 +11,7 @@
 #include "run/window.h"
 
 /* Windows double from this size on, so that the GPU gets its first work soon. */
-#define FIRST_WINDOW 32
+#define FIRST_WINDOW 8
 /* Enough for staging, upload and the kernels' slow tails to overlap. */
 #define WAVES_IN_FLIGHT 8
 /* On the CPU route, enough to keep the other threads busy while one decodes a large image. */

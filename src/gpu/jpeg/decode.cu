@@ -73,9 +73,9 @@ DEVICE void decode_ac(decode_shared *shared, const huffman_lookup *lookup, const
 {
     int16_t *column = &shared->coefficients[0][column_of_thread()];
     for (uint32_t position = 0; position < 63;) {
-        uint32_t bits = peek_bits(reader);
+        uint32_t bits = peek_bits(reader, words);
         uint32_t entry = next_code(shared->code, lookup, HUFFMAN_AC, bits, invalid);
-        drop_bits(reader, words, entry >> 24);
+        drop_bits(reader, entry >> 24);
         position = min(position + byte_of(entry, 2), 63U);
         column[(size_t)position * DECODE_THREADS] = (int16_t)coded_value(bits, entry);
     }
@@ -95,7 +95,7 @@ DEVICE void dequantise(const decode_shared *shared, int dc, uint32_t *values)
     }
 }
 
-KERNEL(DECODE_THREADS, 6) jpeg_decode(jpeg_wave wave)
+KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
 {
     decode_shared *shared = (decode_shared *)shared_memory();
 #pragma unroll
@@ -120,9 +120,9 @@ KERNEL(DECODE_THREADS, 6) jpeg_decode(jpeg_wave wave)
     uint32_t dc = unit % job->interval_units == 0 ? DC_ABSOLUTE : 0;
     if (start) {
         reader = start_reading(words, start - 1);
-        uint32_t bits = peek_bits(&reader);
+        uint32_t bits = peek_bits(&reader, words);
         uint32_t entry = next_code(lookup->code[HUFFMAN_DC], lookup, HUFFMAN_DC, bits, &invalid);
-        drop_bits(&reader, words, entry >> 24);
+        drop_bits(&reader, entry >> 24);
         dc |= (uint32_t)coded_value(bits, entry) & DC_VALUE;
     }
     /* Its barrier also stands behind the copies above. */

@@ -71,32 +71,30 @@ DEVICE int coded_value(uint32_t bits, uint32_t entry)
     return (size ^ negative) - negative;
 }
 
-/* Reads words from their highest bit down. It loads one word ahead, so that no step waits for
- * memory. */
+/* Reads words from their highest bit down. */
 struct bit_reader {
-
     uint32_t position, high, low, ahead;
 };
 
 DEVICE bit_reader start_reading(const uint32_t *words, uint32_t position)
 {
-    const uint32_t *at = words + position / 32;
-    return {position, at[0], at[1], at[2]};
+    return {position, words[position / 32], words[position / 32 + 1], 0};
 }
 
-DEVICE uint32_t peek_bits(const bit_reader *reader)
+/* The next 32 bits. It also loads the word after them, which arrives during the table look-up. */
+DEVICE uint32_t peek_bits(bit_reader *reader, const uint32_t *words)
 {
+    reader->ahead = words[reader->position / 32 + 2];
     return __funnelshift_l(reader->low, reader->high, reader->position);
 }
 
-/* At most 31. */
-DEVICE void drop_bits(bit_reader *reader, const uint32_t *words, uint32_t count)
+/* At most 31, after a peek. */
+DEVICE void drop_bits(bit_reader *reader, uint32_t count)
 {
     uint32_t position = reader->position + count;
     if ((position ^ reader->position) & 32) {
         reader->high = reader->low;
         reader->low = reader->ahead;
-        reader->ahead = words[position / 32 + 2];
     }
     reader->position = position;
 }

@@ -100,13 +100,13 @@ DEVICE void skip_until(const jpeg_tile *tile, skipper *at, uint32_t limit, uint3
     uint32_t pattern = advance_pattern(tile->pattern, turn, at->phase);
     uint32_t table = dc_table(pattern) | (at->left < 64 ? AC_TABLE : 0);
     while (reader.position < limit) {
-        uint32_t bits = peek_bits(&reader);
+        uint32_t bits = peek_bits(&reader, tile->words);
         uint32_t place = table | (bits >> (30 - LOOKUP_BITS) & (AC_TABLE - 4));
         uint32_t entry = *(const uint32_t *)((const uint8_t *)tile->skip + place);
         if (!LIKELY(entry != 0))
             entry = long_skip(tile, table, bits);
         uint32_t step = overruns_unit(at->left, entry >> 16) ? entry : entry >> 16;
-        drop_bits(&reader, tile->words, byte_of(step, 1));
+        drop_bits(&reader, byte_of(step, 1));
         at->left -= (int)byte_of(step, 0);
         table |= AC_TABLE;
         bool ended = at->left <= 0;
