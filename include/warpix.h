@@ -225,24 +225,78 @@ typedef struct wpx_index {
 WPX_API wpx_status wpx_array_index(const wpx_array *array, const wpx_index *index, size_t count,
                                    wpx_array **part, wpx_error *error);
 
+/* ---- Textures -------------------------------------------------------------------------------- */
+
+typedef enum wpx_filter { WPX_FILTER_NEAREST = 0, WPX_FILTER_LINEAR = 1 } wpx_filter;
+
+typedef enum wpx_address {
+    WPX_ADDRESS_CLAMP = 0,
+    WPX_ADDRESS_BORDER = 1, /* zero */
+    WPX_ADDRESS_WRAP = 2,   /* these two need normalized coordinates */
+    WPX_ADDRESS_MIRROR = 3
+} wpx_address;
+
+typedef struct wpx_texture_options {
+    size_t struct_size;
+    wpx_filter filter; /* linear filtering reads 8-bit and 16-bit integers as floats from 0 to 1 */
+    wpx_address address;
+    bool normalized; /* coordinates run from 0 to 1 */
+} wpx_texture_options;
+
+/* A CUDA array and a texture object of the primary context. */
+typedef struct wpx_texture wpx_texture;
+
+/* Copies a GPU array of the shape (H, W) or (H, W, C), with 1, 2 or 4 channels. `options` may be
+ * NULL. */
+WPX_API wpx_status wpx_texture_make(const wpx_array *array, const wpx_texture_options *options,
+                                    wpx_texture **texture, wpx_error *error);
+/* The CUarray, and the CUtexObject. */
+WPX_API void *wpx_texture_array(const wpx_texture *texture);
+WPX_API uint64_t wpx_texture_handle(const wpx_texture *texture);
+/* Accepts NULL. Waits for the GPU's queued work, which may be using it. */
+WPX_API void wpx_texture_free(wpx_texture *texture);
+
 /* ---- Sources --------------------------------------------------------------------------------- */
 
-/* One encoded file: `path`, or else `size` bytes of host memory at `data`. The format is told by
- * content. All that it points to must stay unchanged until the call, or its job, has ended. */
+/* An open file; see wpx_open. */
+typedef struct wpx_file wpx_file;
+
+/* What to read: an encoded file, and a part of it. All that it points to must stay unchanged until
+ * the call, or its job, has ended. */
 typedef struct wpx_source {
     size_t struct_size;
+    /* `file`, or else `path`, or else `size` bytes of host memory at `data`. The format is told by
+     * content. */
     const char *path;
     const void *data;
     size_t size;
     const char *name; /* for messages; default: the path, else the position in the batch */
+    wpx_file *file;
+
+    /* A pyramid level of a series, as tifffile groups pages; by default the first, at full size.
+     * A JPEG has one series of one page. */
+    size_t series, level;
+    /* In place of those: one top-level page, negative from the end. */
+    bool by_page;
+    int64_t page;
+    bool keep_axes; /* do not drop the axes of length 1 that the file's metadata declares */
+
+    /* Then NumPy's basic indexing. Only the chunks that it touches are read. */
+    const wpx_index *index;
+    size_t index_count;
+    /* Then, after `orient`, a window on the Y and X axes. To reach outside the image it needs the
+     * option `fill`. */
+    bool has_region;
+    int64_t top, left, height, width;
 } wpx_source;
 
 typedef struct wpx_info {
     size_t struct_size;
-    const char *format;          /* "jpeg"; these strings are static */
-    const char *compression;     /* "baseline", "extended", "progressive" or "lossless", the last
-                                    three also with "-arithmetic" appended */
-    char axes[WPX_MAX_DIMS + 1]; /* "YX" or "YXS" */
+    const char *format; /* "jpeg" or "tiff"; these strings are static */
+    /* JPEG: "baseline", "extended", "progressive" or "lossless", the last three also with
+     * "-arithmetic" appended. TIFF: "none", "lzw", "deflate", "zstd", "jpeg" and so on. */
+    const char *compression;
+    char axes[WPX_MAX_DIMS + 1]; /* tifffile's letters, such as "YXS" or "TCZYX" */
     wpx_dtype dtype;
     int ndim;
     int64_t shape[WPX_MAX_DIMS]; /* what a read without options gives */
@@ -251,8 +305,81 @@ typedef struct wpx_info {
     uint64_t page_count;
 } wpx_info;
 
-/* Reads headers only, and starts no CUDA. */
+/* Of the source's series, level or page. Reads headers only, and starts no CUDA. */
 WPX_API wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *error);
+
+/* ---- Open files ------------------------------------------------------------------------------
+ * An open file reads its directories as they are needed and remembers them. Threads may share it.
+ * None of this starts CUDA. What these functions point to is valid for as long as the file is. */
+
+/* Opens the source's `path` or `data`, which must outlive the file. With `salvage`, a file that
+ * was cut short offers its complete pages, and reads from it warn. */
+WPX_API wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file,
+                            wpx_error *error);
+WPX_API wpx_file *wpx_file_retain(wpx_file *file);
+/* Accepts NULL. */
+WPX_API void wpx_file_release(wpx_file *file);
+
+/* Both may have to walk the whole file. */
+WPX_API wpx_status wpx_file_page_count(wpx_file *file, uint64_t *count, wpx_error *error);
+WPX_API wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_error *error);
+
+typedef struct wpx_description {
+    size_t struct_size;
+    const char *format, *compression; /* as in wpx_info */
+    const char *kind; /* "shaped", "imagej", "ome", "lsm", "svs", "generic", "page" or "jpeg" */
+    const char *name; /* of the series; "" if it has none */
+    char axes[WPX_MAX_DIMS + 1];
+    wpx_dtype dtype;
+    int ndim;
+    int64_t shape[WPX_MAX_DIMS];
+    int64_t chunk_shape[WPX_MAX_DIMS]; /* of a strip or tile, along the same axes */
+    size_t level_count;                /* of the series */
+    double downsample;                 /* of this level */
+} wpx_description;
+
+/* Describes the series, level or page of part->file. */
+WPX_API wpx_status wpx_describe(const wpx_source *part, wpx_description *description,
+                                wpx_error *error);
+
+/* NULL, 0 and false mean unknown. Text is as the file has it, so it may not be UTF-8. */
+typedef struct wpx_metadata {
+    size_t struct_size;
+    char size_axes[WPX_MAX_DIMS + 1]; /* the axes whose step is known, such as "ZYX" */
+    double pixel_size[WPX_MAX_DIMS];  /* in that order, for this level */
+    const char *units[WPX_MAX_DIMS];
+    size_t channel_name_count;
+    const char *const *channel_names;
+    const char *description;
+    const void *icc_profile;
+    size_t icc_profile_size;
+    bool has_transform;
+    double transform[6]; /* x = a col + b row + c, y = d col + e row + f, for this level */
+    int epsg;
+    bool has_nodata;
+    double nodata;
+} wpx_metadata;
+
+/* Of the series, level or page of part->file. */
+WPX_API wpx_status wpx_get_metadata(const wpx_source *part, wpx_metadata *metadata,
+                                    wpx_error *error);
+
+typedef struct wpx_tag {
+    size_t struct_size;
+    uint16_t code;
+    uint16_t type;    /* TIFF's number for it */
+    const char *name; /* tifffile's, or NULL */
+    uint64_t count;
+    uint64_t bytes; /* of all its values */
+} wpx_tag;
+
+/* A top-level page's tags, in the file's order. wpx_tag_read writes tag.bytes to `values`, in this
+ * machine's byte order. */
+WPX_API wpx_status wpx_tag_count(wpx_file *file, int64_t page, size_t *count, wpx_error *error);
+WPX_API wpx_status wpx_tag_at(wpx_file *file, int64_t page, size_t position, wpx_tag *tag,
+                              wpx_error *error);
+WPX_API wpx_status wpx_tag_read(wpx_file *file, int64_t page, size_t position, void *values,
+                                wpx_error *error);
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
@@ -278,11 +405,13 @@ typedef enum wpx_scaling {
 
 #define WPX_DEFAULT_MAX_PIXELS ((uint64_t)1 << 30)
 #define WPX_DEFAULT_MAX_SCANS 1000
+#define WPX_MAX_MEANS 512
 
 /* The index with which `allocate` is asked for a stacked array. */
 #define WPX_STACKED SIZE_MAX
 
-/* The steps apply in this order: orient, mode, scaling, mean, std, dtype, layout. */
+/* The steps apply in this order: the source's index, orient, mode, the source's region, scaling,
+ * mean, std, dtype, layout. */
 typedef struct wpx_read_options {
     size_t struct_size;
     wpx_device device; /* default: that of `out`, else WPX_DEVICE_AUTO */
@@ -292,7 +421,7 @@ typedef struct wpx_read_options {
     wpx_mode mode;
     wpx_scaling scaling;
     float scale_factor;
-    const float *mean; /* one value, or one per channel */
+    const float *mean; /* one value, or one per channel for up to WPX_MAX_MEANS of them */
     size_t mean_count;
     const float *std;
     size_t std_count;
@@ -301,7 +430,7 @@ typedef struct wpx_read_options {
 
     bool salvage;        /* give what a damaged file still holds, and a warning */
     bool no_fallback;    /* our kernels or an error; no effect with WPX_DEVICE_CPU */
-    uint64_t max_pixels; /* per image; UINT64_MAX for no limit */
+    uint64_t max_pixels; /* decoded for one image or page; UINT64_MAX for no limit */
     uint32_t max_scans;  /* per progressive JPEG */
 
     bool stack;         /* batches: one (N, ...) array, whose failed slots are zero */
@@ -321,6 +450,9 @@ typedef struct wpx_read_options {
     bool (*progress)(void *user, size_t done, size_t count);
     /* For both callbacks. They run on the calling thread, or on the job's after wpx_submit. */
     void *user;
+
+    bool has_fill; /* a region may reach outside the image, and has this value there */
+    double fill;
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL. After a salvage the result is WPX_OK,

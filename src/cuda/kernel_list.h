@@ -6,7 +6,11 @@
 extern const unsigned char wpx_kernel_image[];
 extern const char wpx_kernel_architectures[];
 
-#define KERNELS(X) X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) X(write_pixels) X(copy_elements)
+/* clang-format off */
+#define KERNELS(X) \
+    X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) \
+    X(write_pixels) X(copy_elements)
+/* clang-format on */
 
 typedef enum kernel_id {
 #define X(name) KERNEL_##name,

@@ -128,7 +128,7 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
             if (!source->window)
                 return FAIL_MEMORY(error);
         }
-        TRY(read_range(source->descriptor, offset, fetch, source->window, error));
+        TRY(source_read(source, offset, fetch, source->window, error));
         source->window_offset = offset;
         source->window_size = fetch;
     }
@@ -139,7 +139,7 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
 
 void source_suspend(byte_source *source)
 {
-    if (source->descriptor >= 0)
+    if (source->descriptor >= 0 && !source->borrows_descriptor)
         close(source->descriptor);
     source->descriptor = -1;
     free(source->window);
@@ -150,15 +150,40 @@ void source_suspend(byte_source *source)
 wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error)
 {
+    if (source->path)
+        return source_read(source, offset, size, to, error);
+    copy_past_cache(to, source->data + offset, size);
+    return WPX_OK;
+}
+
+void source_slice(const byte_source *whole, size_t offset, size_t size, byte_source *slice)
+{
+    *slice = (byte_source){.path = whole->path,
+                           .data = whole->path ? NULL : whole->data + offset,
+                           .size = size,
+                           .base = whole->base + offset,
+                           .borrows_descriptor = true,
+                           .inode = whole->inode,
+                           .modified = whole->modified,
+                           .descriptor = whole->descriptor};
+}
+
+wpx_status source_read(const byte_source *source, size_t offset, size_t size, void *to,
+                       wpx_error *error)
+{
     if (!source->path) {
-        copy_past_cache(to, source->data + offset, size);
+        if (size > 0)
+            memcpy(to, source->data + offset, size);
         return WPX_OK;
     }
+    offset += source->base;
+    if (source->descriptor >= 0)
+        return read_range(source->descriptor, offset, size, to, error);
     int descriptor;
     struct stat facts = {0};
     wpx_status status = open_file(source->path, &descriptor, &facts, error);
     if (status == WPX_OK) {
-        bool same = facts.st_ino == source->inode && (size_t)facts.st_size == source->size &&
+        bool same = facts.st_ino == source->inode && (size_t)facts.st_size >= offset + size &&
                     facts.st_mtim.tv_sec == source->modified.tv_sec &&
                     facts.st_mtim.tv_nsec == source->modified.tv_nsec;
         status = same ? read_range(descriptor, offset, size, to, error) : fail_changed(error);
@@ -175,7 +200,7 @@ wpx_status source_load(byte_source *source, wpx_error *error)
     source->loaded = malloc(source->size);
     if (!source->loaded)
         return FAIL_MEMORY(error);
-    TRY(source_copy(source, 0, source->size, source->loaded, error));
+    TRY(source_read(source, 0, source->size, source->loaded, error));
     source->data = source->loaded;
     source->path = NULL;
     return WPX_OK;

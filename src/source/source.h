@@ -12,11 +12,14 @@ typedef struct byte_source {
     size_t size;
     uint8_t *loaded;
 
+    size_t base; /* where a slice begins in its file */
+    bool borrows_descriptor;
+
     /* Tell the file that was opened from one that has taken its place. */
     ino_t inode;
     struct timespec modified;
 
-    /* Between source_open and source_suspend. */
+    /* Between source_open and source_suspend. After that, each copy opens the file anew. */
     int descriptor;
     uint8_t *window;
     size_t window_offset, window_size, window_capacity;
@@ -40,6 +43,14 @@ void source_suspend(byte_source *source);
  * Threads may do so side by side. */
 wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error);
+
+/* The same with ordinary stores, for bytes that this thread is about to read. */
+wpx_status source_read(const byte_source *source, size_t offset, size_t size, void *to,
+                       wpx_error *error);
+
+/* A range of `whole`, which must outlive it, as a source of its own. It is closed like any other.
+ */
+void source_slice(const byte_source *whole, size_t offset, size_t size, byte_source *slice);
 
 /* Brings all bytes to `data`. */
 wpx_status source_load(byte_source *source, wpx_error *error);

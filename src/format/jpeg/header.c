@@ -352,7 +352,31 @@ static jpeg_colour colour_of(const jpeg_parser *parser)
     return lettered || header->process == JPEG_LOSSLESS ? JPEG_PLAIN : JPEG_YCBCR;
 }
 
+static wpx_status read_tables(jpeg_parser *parser, const uint8_t *tables, size_t size)
+{
+    byte_source stream = {.data = tables, .size = size, .descriptor = -1};
+    marker_cursor image = parser->cursor;
+    parser->cursor = (marker_cursor){&stream, min_size(2, size)};
+    uint8_t marker;
+    wpx_status status;
+    while ((status = next_marker(&parser->cursor, &marker, parser->error)) == WPX_OK &&
+           marker != MARKER_NONE && marker != MARKER_EOI &&
+           (status = read_segment(parser, marker)) == WPX_OK)
+        continue;
+    /* Only tables outlast the next start of an image. */
+    parser->cursor = image;
+    parser->restart_interval = 0;
+    parser->jfif = parser->adobe = false;
+    return status;
+}
+
 wpx_status jpeg_parse(byte_source *source, unsigned flags, jpeg_header *header, wpx_error *error)
+{
+    return jpeg_parse_after_tables(source, NULL, 0, flags, header, error);
+}
+
+wpx_status jpeg_parse_after_tables(byte_source *source, const uint8_t *tables, size_t tables_size,
+                                   unsigned flags, jpeg_header *header, wpx_error *error)
 {
     struct table_slots slots;
     jpeg_parser parser = {.cursor = {source, min_size(2, source->size)},
@@ -361,11 +385,14 @@ wpx_status jpeg_parse(byte_source *source, unsigned flags, jpeg_header *header, 
                           .flags = flags,
                           .slots = &slots};
     memset(header, 0, offsetof(jpeg_header, scans));
+    if (tables_size > 0)
+        TRY(read_tables(&parser, tables, tables_size));
     uint8_t marker;
     TRY(next_marker(&parser.cursor, &marker, error));
     TRY(read_until_scan(&parser, marker));
     TRY(read_scan(&parser));
     header->colour = colour_of(&parser);
+    header->jfif = parser.jfif;
     header->orientation = orientation_result(&parser.orientation);
     if (!(flags & JPEG_READ_SCANS) || !jpeg_is_sequential_huffman(header))
         return WPX_OK;

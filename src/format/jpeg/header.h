@@ -41,7 +41,7 @@ typedef struct jpeg_header {
     uint32_t width, height;
     jpeg_process process;
     jpeg_colour colour;
-    bool arithmetic;
+    bool arithmetic, jfif;
     uint8_t bits, orientation;
     uint8_t component_count, most_across, most_down;
     /* The data is too short for the first scan, whatever it holds. */
@@ -61,6 +61,10 @@ enum {
 };
 
 wpx_status jpeg_parse(byte_source *source, unsigned flags, jpeg_header *header, wpx_error *error);
+
+/* The same for a TIFF's strip or tile, after the tables-only stream of its JPEGTables, if any. */
+wpx_status jpeg_parse_after_tables(byte_source *source, const uint8_t *tables, size_t tables_size,
+                                   unsigned flags, jpeg_header *header, wpx_error *error);
 
 /* With 8-bit samples: what the kernels decode. */
 bool jpeg_is_sequential_huffman(const jpeg_header *header);

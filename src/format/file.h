@@ -1,0 +1,58 @@
+/* An open TIFF or JPEG file, as arrays made of pages. Threads may share it. */
+#ifndef WPX_FORMAT_FILE_H
+#define WPX_FORMAT_FILE_H
+
+#include "format/tiff/page.h"
+
+/* Takes an open source over, also if it fails. `name` is copied. Errors here and below do not yet
+ * name the source. wpx_file_release closes the file. */
+wpx_status file_open(byte_source *source, const char *name, bool salvage, wpx_file **file,
+                     wpx_error *error);
+
+const char *file_name(const wpx_file *file);
+
+/* What a step along an axis moves through. */
+typedef enum axis_role {
+    AXIS_PAGE,
+    AXIS_PLANE,
+    AXIS_DEPTH,
+    AXIS_ROW,
+    AXIS_COLUMN,
+    AXIS_SAMPLE,
+    AXIS_UNIT /* nothing: its length is 1 */
+} axis_role;
+
+typedef struct array_axis {
+    char letter;
+    axis_role role; /* only AXIS_PAGE and AXIS_UNIT occur more than once */
+    int64_t length;
+    int64_t page_stride; /* for AXIS_PAGE: a page's place is the sum of index * page_stride */
+} array_axis;
+
+/* A level of a series, or one page. A role that no axis has is of length 1. */
+typedef struct file_array {
+    int ndim;
+    array_axis axes[WPX_MAX_DIMS];
+    const tiff_page *key; /* all its pages have this one's width, height, depth, samples, planes
+                             and dtype */
+    const char *warning;  /* what was salvaged, or NULL */
+
+    /* The file's own. */
+    wpx_file *file;
+    const void *level;
+} file_array;
+
+/* By the part's series, level, by_page, page and keep_axes. A number that is out of range is a
+ * WPX_ERROR_INDEX. */
+wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array, wpx_error *error);
+
+typedef struct page_place {
+    const tiff_page *page; /* NULL for a plane that is missing: it reads as zeros, with a warning */
+    uint64_t shift;        /* added to the chunks' offsets, where one directory stands for many */
+    uint64_t number;       /* for messages */
+} page_place;
+
+wpx_status file_page_at(const file_array *array, int64_t place, page_place *found,
+                        wpx_error *error);
+
+#endif
