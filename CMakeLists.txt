@@ -42,6 +42,7 @@ if(WARPIX_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 endif()
 include(cmake/Jpeg.cmake)
+include(cmake/Codecs.cmake)
 include(cmake/Kernels.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
@@ -52,7 +53,7 @@ target_include_directories(warpix
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
-target_link_libraries(warpix PRIVATE JPEG::JPEG Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(warpix PRIVATE JPEG::JPEG warpix_codecs Threads::Threads ${CMAKE_DL_LIBS} m)
 # The pool's threads outlive any dlclose, so their code has to stay mapped.
 target_link_options(warpix PRIVATE LINKER:-z,nodelete)
 if(NOT WARPIX_SANITIZE)
