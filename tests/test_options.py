@@ -1,6 +1,7 @@
 """Every reading option against Pillow and NumPy, through our kernels and through the codec."""
 
 import random
+import struct
 
 import numpy as np
 import pytest
@@ -51,6 +52,35 @@ def test_orient(device, orientation, layout):
     check(files[2], device, layout=layout)
     progressive = seg.prepend(jpeg(picture(27, 45), progressive=True), seg.exif(orientation))
     check(progressive, device, fallback=True, orient=True, layout=layout)
+
+
+def _exif_entry(kind, count=1, tag=274, label=b"Exif\0\0", magic=b"II*\0"):
+    directory = struct.pack("<IHHHIII", 8, 1, tag, kind, count, 6, 0)
+    return seg.segment(seg.APP1, label + magic + directory)
+
+
+XMP = seg.segment(seg.APP1, b'http://ns.adobe.com/xap/1.0/\0<a tiff:Orientation="8"/>')
+METADATA = {
+    "XMP alone": ([XMP], 8),
+    "EXIF before XMP": ([XMP, seg.exif(6)], 6),
+    "EXIF's 0 before XMP": ([seg.exif(0), XMP], 1),
+    "EXIF without the tag": ([_exif_entry(3, tag=256), XMP], 8),
+    "a tag without values": ([_exif_entry(3, count=0), XMP], 8),
+    "a second EXIF segment": ([_exif_entry(3, tag=256), seg.exif(6)], 1),
+    "a repeated label": ([_exif_entry(3, label=b"Exif\0\0" * 2)], 6),
+    "not a TIFF header": ([_exif_entry(3, magic=b"II\1\0")], 1),
+    "a swapped TIFF header": ([_exif_entry(3, magic=b"II\0*")], 6),
+    **{f"type {kind}": ([_exif_entry(kind)], 6) for kind in (3, 4, 6, 8, 9)},
+    **{f"type {kind}": ([_exif_entry(kind)], 1) for kind in (1, 2, 5, 7)},
+}
+
+
+@pytest.mark.parametrize("name", METADATA)
+def test_odd_metadata_is_read_as_pillow_reads_it(device, name):
+    segments, orientation = METADATA[name]
+    data = seg.prepend(jpeg(picture(10, 20)), *segments)
+    assert wx.info(data).orientation == orientation
+    check(data, device, orient=True)
 
 
 @pytest.mark.parametrize("orientation", [0, 9, 65535])

@@ -1,24 +1,43 @@
 #include "format/jpeg/orientation.h"
 
-enum { TAG_ORIENTATION = 274, TYPE_BYTE = 1, TYPE_LONG = 4, TYPE_SIGNED_LONG = 9 };
+enum { TAG_ORIENTATION = 274 };
+enum {
+    TYPE_SHORT = 3,
+    TYPE_LONG = 4,
+    TYPE_SIGNED_BYTE = 6,
+    TYPE_SIGNED_SHORT = 8,
+    TYPE_SIGNED_LONG = 9
+};
 
-/* EXIF is a TIFF file, whose first directory holds the tag. */
-static uint32_t from_exif(reader file)
+/* 0 for the other types. Pillow takes a BYTE for a string, and so does not turn the image. */
+static size_t integer_size(uint16_t type)
 {
-    file.little_endian = file.left > 0 && file.at[0] == 'I';
+    if (type == TYPE_LONG || type == TYPE_SIGNED_LONG)
+        return 4;
+    return type == TYPE_SHORT || type == TYPE_SIGNED_SHORT ? 2 : type == TYPE_SIGNED_BYTE;
+}
+
+/* EXIF is a TIFF file, whose first directory holds the tag. Returns whether the tag is there. */
+static bool from_exif(reader file, uint32_t *value)
+{
     reader directory = file;
-    read_bytes(&file, 4);
+    file.little_endian = directory.little_endian = read_match(&file, "II", 2);
+    if (!file.little_endian && !read_match(&file, "MM", 2))
+        return false;
+    /* Some writers get this number's byte order wrong. */
+    if (!read_match(&file, "*\0", 2) && !read_match(&file, "\0*", 2))
+        return false;
     read_bytes(&directory, read_number(&file, 4));
     for (uint32_t count = read_u16(&directory); count > 0 && !directory.overrun; count--) {
         uint16_t tag = read_u16(&directory), type = read_u16(&directory);
-        read_bytes(&directory, 4);
-        if (tag == TAG_ORIENTATION) {
-            bool wide = type == TYPE_LONG || type == TYPE_SIGNED_LONG;
-            return read_number(&directory, wide ? 4 : type == TYPE_BYTE ? 1 : 2);
+        uint32_t values = read_number(&directory, 4);
+        if (tag == TAG_ORIENTATION && values > 0) {
+            *value = read_number(&directory, integer_size(type));
+            return true;
         }
         read_bytes(&directory, 4);
     }
-    return 0;
+    return false;
 }
 
 static uint32_t from_xmp(reader text)
@@ -38,14 +57,19 @@ static uint32_t from_xmp(reader text)
 void orientation_look(orientation_search *search, reader app1)
 {
     static const char exif[] = "Exif\0", xmp[] = "http://ns.adobe.com/xap/1.0/";
-    if (!search->exif && read_match(&app1, exif, sizeof exif))
-        search->exif = from_exif(app1);
-    else if (read_match(&app1, xmp, sizeof xmp))
+    /* A later EXIF segment only continues the first. */
+    if (!search->exif_seen && read_match(&app1, exif, sizeof exif)) {
+        search->exif_seen = true;
+        while (read_match(&app1, exif, sizeof exif)) /* some writers repeat the label */
+            continue;
+        search->exif_has_tag = from_exif(app1, &search->exif);
+    } else if (read_match(&app1, xmp, sizeof xmp)) {
         search->xmp = from_xmp(app1);
+    }
 }
 
 uint8_t orientation_result(const orientation_search *search)
 {
-    uint32_t value = search->exif ? search->exif : search->xmp;
+    uint32_t value = search->exif_has_tag ? search->exif : search->xmp;
     return value >= 1 && value <= 8 ? (uint8_t)value : 1;
 }

@@ -5,6 +5,7 @@
 #include "base/reader.h"
 
 typedef struct orientation_search {
+    bool exif_seen, exif_has_tag;
     uint32_t exif, xmp; /* 0 until found */
 } orientation_search;
 
