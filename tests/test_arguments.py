@@ -366,3 +366,22 @@ def test_a_signal_ends_a_long_batch_and_other_threads_run_meanwhile():
     finally:
         timer.join()
         signal.signal(signal.SIGUSR1, previous)
+
+
+@pytest.mark.parametrize(
+    ("options", "of_image"),
+    [
+        ({"mean": (1, 2, 3, 4, 5)}, False),
+        ({"mean": (1, 2), "std": (1, 2, 3)}, False),
+        ({"out": np.empty(5, np.uint8)}, False),
+        ({"out": np.empty(PIXELS.shape, bool)}, False),
+        ({"out": np.empty_like(PIXELS), "dtype": "float32"}, False),
+        ({"out": np.empty_like(PIXELS), "device": "cuda"}, False),
+        ({"mean": (1, 2)}, True),
+        ({"out": np.empty_like(PIXELS[1:])}, True),
+    ],
+)
+def test_a_loop_that_skips_bad_files_does_not_hide_a_wrong_option(options, of_image):
+    with pytest.raises(ValueError, match=r"mean|out|bool") as caught:
+        wx.read(DATA, **options)
+    assert isinstance(caught.value, wx.Error) == of_image

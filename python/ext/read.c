@@ -120,6 +120,15 @@ static void end_call(read_call *call)
     free_options(&call->options);
 }
 
+/* wpx_read has one status for wrong options and for an image that does not fit them. Only the
+ * former also comes from an empty source, for which nothing is allocated or written. */
+static bool options_are_wrong(const wpx_read_options *options)
+{
+    wpx_source empty = WPX_INIT(wpx_source);
+    wpx_array *none;
+    return wpx_read(&empty, options, &none, NULL) == WPX_ERROR_ARGUMENT;
+}
+
 /* With `out` or `allocate` the memory is not ours to hand out, so the result is None. */
 static PyObject *run_read(read_call *call)
 {
@@ -127,10 +136,11 @@ static PyObject *run_read(read_call *call)
     wpx_error error;
     enter_library(call);
     wpx_status status = wpx_read(call->list.sources, &call->options, &array, &error);
+    bool of_image = status != WPX_ERROR_ARGUMENT || !options_are_wrong(&call->options);
     bool ok = leave_library(call);
 
     if (status != WPX_OK)
-        return ok ? raise_object(error_object(&error, true)) : NULL;
+        return ok ? raise_object(error_object(&error, of_image)) : NULL;
     if (ok && error.status != WPX_OK)
         ok = warn_of_salvage(&error);
     if (ok && !call->options.out && !call->allocate)
