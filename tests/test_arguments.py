@@ -385,3 +385,10 @@ def test_a_loop_that_skips_bad_files_does_not_hide_a_wrong_option(options, of_im
     with pytest.raises(ValueError, match=r"mean|out|bool") as caught:
         wx.read(DATA, **options)
     assert isinstance(caught.value, wx.Error) == of_image
+
+
+@pytest.mark.parametrize("value", ["false", None])
+@pytest.mark.parametrize("flag", ["orient", "salvage", "fallback", "stack"])
+def test_a_flag_is_neither_text_nor_none(flag, value):
+    with pytest.raises(TypeError, match=f"{flag} must be True or False"):
+        collect([DATA], **{flag: value})

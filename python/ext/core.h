@@ -49,6 +49,7 @@ PyObject *device_name(wpx_device device);
 bool parse_stream(PyObject *object, void **stream);
 
 /* Takes the tuple that warpix._read builds. Call free_options whatever it returns. */
+bool parse_flag(PyObject *object, const char *expectation, bool *flag);
 bool parse_options(PyObject *tuple, wpx_read_options *options);
 void free_options(wpx_read_options *options);
 

@@ -143,10 +143,11 @@ static bool parse_choice(PyObject *object, const char *const *choices, const cha
     return false;
 }
 
-/* A string is refused: "false" would count as true. */
-static bool parse_flag(PyObject *object, const char *expectation, bool *flag)
+/* A string is refused: "false" would count as true. So is None, which elsewhere means the default,
+ * and would turn the fallback off. */
+bool parse_flag(PyObject *object, const char *expectation, bool *flag)
 {
-    if (PyUnicode_Check(object))
+    if (PyUnicode_Check(object) || object == Py_None)
         return wrong_type(expectation, object);
     int truth = PyObject_IsTrue(object);
     *flag = truth > 0;

@@ -226,9 +226,12 @@ static PyObject *run_batch(read_call *call)
 PyObject *core_read_batch(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *sources, *options, *out, *allocate;
-    int stack, collect;
-    if (!PyArg_ParseTuple(args, "OOOOpp", &sources, &options, &out, &allocate, &stack, &collect))
+    PyObject *sources, *options, *out, *allocate, *given_stack;
+    int collect;
+    bool stack;
+    if (!PyArg_ParseTuple(args, "OOOOOp", &sources, &options, &out, &allocate, &given_stack,
+                          &collect) ||
+        !parse_flag(given_stack, "stack must be True or False", &stack))
         return NULL;
 
     read_call call = {0};
