@@ -392,3 +392,15 @@ def test_a_loop_that_skips_bad_files_does_not_hide_a_wrong_option(options, of_im
 def test_a_flag_is_neither_text_nor_none(flag, value):
     with pytest.raises(TypeError, match=f"{flag} must be True or False"):
         collect([DATA], **{flag: value})
+
+
+@pytest.mark.parametrize("stack", [False, True])
+@pytest.mark.parametrize("to", [None, "numpy"])
+def test_searching_a_batch(to, stack):
+    batch = collect([DATA, b"", DATA, b""], to=to, stack=stack)
+    assert None in batch
+    assert None not in collect([DATA], to=to, stack=stack)
+    assert (batch.count(None), batch.index(None), batch.index(None, 2)) == (2, 1, 3)
+    assert (batch.count(batch[2]), batch.index(batch[2])) == (1, 2)
+    with pytest.raises(ValueError, match="no such item"):
+        batch.index(None, 0, 1)

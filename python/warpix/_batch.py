@@ -51,6 +51,19 @@ class Batch(Sequence[Any]):
             return [self._items[i] for i in range(len(self))[index]]
         return self._items[operator.index(index)]
 
+    # These three go by identity: Sequence's use ==, which arrays answer element by element.
+    def __contains__(self, value: object) -> bool:
+        return self.count(value) > 0
+
+    def count(self, value: Any) -> int:
+        return len(self.errors) if value is None else sum(item is value for item in self)
+
+    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        for index in range(len(self))[start:stop]:
+            if self._items[index] is value:
+                return index
+        raise ValueError("the batch has no such item")
+
     def __repr__(self) -> str:
         routes = ", ".join(
             f"{self.routes.count(route)} {route or 'failed'}"
