@@ -404,3 +404,19 @@ def test_searching_a_batch(to, stack):
     assert (batch.count(batch[2]), batch.index(batch[2])) == (1, 2)
     with pytest.raises(ValueError, match="no such item"):
         batch.index(None, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (b"x", {}, "its only byte is 78$"),
+        ("", {}, "^'': No such file"),
+        ([DATA], {}, r"not list; read_batch\(\) takes several$"),
+        (DATA, {"std": (1, 2)}, ": std has 2 values, but the image has 3 channels$"),
+        (jpeg(picture(8, 8, 1)), {"mean": (1, 2, 3)}, ': mean has 3 .* 1 channel; .* "RGB"'),
+    ],
+    ids=["one byte", "empty path", "list", "std", "grey"],
+)
+def test_messages_say_only_what_is_so(source, options, message):
+    with pytest.raises((wx.Error, TypeError), match=message):
+        wx.read(source, device="cpu", **options)

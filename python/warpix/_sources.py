@@ -76,9 +76,10 @@ def load(source: Any, index: int) -> tuple[object, str | None] | Error:
     try:
         view = memoryview(source)
     except TypeError:
+        several = index < 0 and isinstance(source, list | tuple)
         raise TypeError(
             f"{label} must be a path, bytes, a 1-D uint8 array or a binary file, "
-            f"not {type(source).__name__}"
+            f"not {type(source).__name__}{'; read_batch() takes several' if several else ''}"
         ) from None
     return view.tobytes(), None
 

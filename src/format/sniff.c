@@ -51,7 +51,9 @@ wpx_status sniff_jpeg(byte_source *source, wpx_error *error)
         if (size >= others[i].offset + others[i].size &&
             memcmp(start + others[i].offset, others[i].bytes, others[i].size) == 0)
             return FAIL(error, WPX_ERROR_UNSUPPORTED, "this is %s, not a JPEG", others[i].name);
+    if (size == 1)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "not a JPEG: its only byte is %02x", start[0]);
     return FAIL(error, WPX_ERROR_UNSUPPORTED,
                 "not a JPEG or any other known format (it starts with %02x %02x)", start[0],
-                size > 1 ? start[1] : 0);
+                start[1]);
 }

@@ -27,9 +27,10 @@ wpx_status picture_plan(const read_request *request, const jpeg_header *header, 
     size_t statistics = options->mean_count > 1 ? options->mean_count : options->std_count;
     if (statistics > 1 && statistics != channels)
         return FAIL(error, WPX_ERROR_ARGUMENT,
-                    "mean and std have %zu values, but the image has %d channel%s%s", statistics,
-                    channels, channels == 1 ? "" : "s",
-                    convert ? "" : "; a mode such as \"RGB\" converts it");
+                    "%s has %zu values, but the image has %d channel%s%s",
+                    options->mean_count > 1 ? "mean" : "std", statistics, channels,
+                    channels == 1 ? "" : "s",
+                    convert || statistics != 3 ? "" : "; a mode such as \"RGB\" converts it");
 
     uint8_t orientation = options->orient ? header->orientation : 1;
     bool turned = orientation >= 5;

@@ -195,5 +195,6 @@ void source_name_error(const wpx_source *spec, size_t index, wpx_error *error)
         (void)snprintf(place, sizeof place, "<%zu bytes>", spec->size);
     else
         (void)snprintf(place, sizeof place, "source %zu <%zu bytes>", index, spec->size);
-    error_prefix(error, spec->name ? spec->name : spec->path ? spec->path : place);
+    const char *name = spec->name ? spec->name : spec->path ? spec->path : place;
+    error_prefix(error, *name ? name : "''");
 }
