@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "cli.h"
 
@@ -182,11 +183,23 @@ static void restrict_to_ppm(wpx_read_options *read)
         read->mode = WPX_MODE_RGB;
 }
 
+/* In "--scale 2" the number would be taken for a file, and the others scaled to 0..1. */
+static void refuse_detached_factor(const char *next)
+{
+    char *end;
+    (void)strtof(next, &end);
+    if (end != next && !*end && access(next, F_OK) != 0)
+        usage_error("write the factor as --scale=%s", next);
+}
+
 void parse_decode_flags(int argc, char **argv, decode_request *request)
 {
     *request = (decode_request){.read = WPX_INIT(wpx_read_options)};
-    for (int flag; (flag = next_option(argc, argv, ":ho:f:", flags)) != -1;)
+    for (int flag; (flag = next_option(argc, argv, ":ho:f:", flags)) != -1;) {
+        if (flag == SCALE && !optarg && optind < argc)
+            refuse_detached_factor(argv[optind]);
         apply_flag(flag, optarg, request);
+    }
     if (optind == argc)
         usage_error("decode needs a file or a folder");
     request->arguments = argv + optind;

@@ -339,3 +339,10 @@ def test_without_a_driver_doctor_says_why_and_decode_uses_the_cpu():
     assert "cpu 1" in run("decode", "a.jpg", env=NO_DRIVER)[0]
     for flag in "--device=cuda", "--no-fallback":
         assert "no-such-driver" in run("decode", "a.jpg", flag, env=NO_DRIVER, status=1)[1]
+
+
+def test_a_factor_after_a_space_is_wrong_usage():
+    create({"a.jpg": COLOUR, "2024/b.jpg": COLOUR})
+    assert "--scale=0.5" in run("decode", "a.jpg", "--scale", "0.5", "-o", "out", status=2)[1]
+    assert not os.path.exists("out")
+    assert run("decode", "--scale", "2024")[0].startswith("1 image,")
