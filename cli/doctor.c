@@ -35,12 +35,10 @@ static void print_routes(const wpx_system_info *system)
     wpx_device device;
     wpx_error error;
     wpx_device current = {WPX_DEVICE_CUDA, WPX_CURRENT_GPU};
-    if (wpx_device_resolve(current, &device, &error) == WPX_OK) {
-        printf(LABEL "ready\n" LABEL "ready\n", "gpu route", "hybrid route");
-    } else {
+    if (wpx_device_resolve(current, &device, &error) == WPX_OK)
+        printf(LABEL "ready\n", "gpu route");
+    else
         print_missing("gpu route", "missing", error.message);
-        print_missing("hybrid route", "missing", "it needs the gpu route");
-    }
     printf(LABEL "ready, %d thread%s\n", "cpu route", system->threads,
            system->threads == 1 ? "" : "s");
     printf(LABEL "%s\n", "12-bit JPEG",

@@ -326,6 +326,7 @@ def test_doctor_with_a_gpu(cuda):
         "default device +cuda:0",
     ):
         assert re.search(f"^{line}$", out, re.MULTILINE), out
+    assert re.findall(r"^(\w+) route", out, re.MULTILINE) == ["gpu", "cpu"]
 
 
 def test_without_a_driver_doctor_says_why_and_decode_uses_the_cpu():
