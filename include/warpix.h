@@ -286,7 +286,7 @@ typedef enum wpx_scaling {
 typedef struct wpx_read_options {
     size_t struct_size;
     wpx_device device; /* default: that of `out`, else WPX_DEVICE_AUTO */
-    void *stream;      /* results are written only after the work already queued here */
+    void *stream;      /* results on a GPU are written only after the work queued here */
 
     bool orient; /* apply the file's orientation */
     wpx_mode mode;
