@@ -323,9 +323,9 @@ typedef struct wpx_read_options {
     void *user;
 } wpx_read_options;
 
-/* Reads one image and waits for it. `options` may be NULL. After a salvage the result is WPX_OK,
- * while error->status is WPX_ERROR_CORRUPT and the message is the warning; after a clean read
- * error->status is WPX_OK. */
+/* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After
+ * a salvage the result is WPX_OK, while error->status is WPX_ERROR_CORRUPT and the message is the
+ * warning; after a clean read error->status is WPX_OK. */
 WPX_API wpx_status wpx_read(const wpx_source *source, const wpx_read_options *options,
                             wpx_array **array, wpx_error *error);
 

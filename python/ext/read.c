@@ -125,8 +125,7 @@ static void end_call(read_call *call)
 static bool options_are_wrong(const wpx_read_options *options)
 {
     wpx_source empty = WPX_INIT(wpx_source);
-    wpx_array *none;
-    return wpx_read(&empty, options, &none, NULL) == WPX_ERROR_ARGUMENT;
+    return wpx_read(&empty, options, NULL, NULL) == WPX_ERROR_ARGUMENT;
 }
 
 /* With `out` or `allocate` the memory is not ours to hand out, so the result is None. */

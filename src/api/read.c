@@ -55,7 +55,9 @@ wpx_status wpx_read(const wpx_source *source, const wpx_read_options *options, w
 {
     wpx_batch *batch;
     TRY(read_now(source, 1, true, options, &batch, error));
-    wpx_status status = wpx_batch_array(batch, 0, array, error);
+    wpx_array *unwanted = NULL;
+    wpx_status status = wpx_batch_array(batch, 0, array ? array : &unwanted, error);
+    wpx_array_release(unwanted);
     if (status == WPX_OK && wpx_batch_warning(batch, 0))
         error_copy(error, wpx_batch_warning(batch, 0));
     else if (status == WPX_OK)

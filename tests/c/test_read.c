@@ -35,6 +35,25 @@ static void test_without_options(void)
     wpx_array_release(array);
 }
 
+static void test_without_an_array(void)
+{
+    static uint8_t pixels[HEIGHT][WIDTH][CHANNELS];
+    wpx_view out = {.data = pixels,
+                    .device = {WPX_DEVICE_CPU, 0},
+                    .dtype = WPX_UINT8,
+                    .ndim = 3,
+                    .shape = {HEIGHT, WIDTH, CHANNELS},
+                    .strides = {sizeof pixels[0], CHANNELS, 1}};
+    jpeg_file file = make_jpeg(1);
+    wpx_source source = source_of(&file);
+    wpx_read_options options = options_for(out.device);
+    options.out = &out;
+    CHECK(wpx_read(&source, &options, NULL, NULL) == WPX_OK);
+    wpx_array *array = NULL;
+    CHECK(wpx_array_wrap(&out, NULL, NULL, &array, NULL) == WPX_OK && holds_picture(array, 1));
+    wpx_array_release(array);
+}
+
 static void test_pixels(wpx_device device)
 {
     jpeg_file file = make_jpeg(2);
@@ -184,6 +203,7 @@ int main(void)
     test_info();
     test_names();
     test_without_options();
+    test_without_an_array();
     test_wrong_options();
     test_longer_structs();
     on_each_device(test_pixels);
