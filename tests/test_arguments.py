@@ -366,3 +366,57 @@ def test_a_signal_ends_a_long_batch_and_other_threads_run_meanwhile():
     finally:
         timer.join()
         signal.signal(signal.SIGUSR1, previous)
+
+
+@pytest.mark.parametrize(
+    ("options", "of_image"),
+    [
+        ({"mean": (1, 2, 3, 4, 5)}, False),
+        ({"mean": (1, 2), "std": (1, 2, 3)}, False),
+        ({"out": np.empty(5, np.uint8)}, False),
+        ({"out": np.empty(PIXELS.shape, bool)}, False),
+        ({"out": np.empty_like(PIXELS), "dtype": "float32"}, False),
+        ({"out": np.empty_like(PIXELS), "device": "cuda"}, False),
+        ({"mean": (1, 2)}, True),
+        ({"out": np.empty_like(PIXELS[1:])}, True),
+    ],
+)
+def test_a_loop_that_skips_bad_files_does_not_hide_a_wrong_option(options, of_image):
+    with pytest.raises(ValueError, match=r"mean|out|bool") as caught:
+        wx.read(DATA, **options)
+    assert isinstance(caught.value, wx.Error) == of_image
+
+
+@pytest.mark.parametrize("value", ["false", None])
+@pytest.mark.parametrize("flag", ["orient", "salvage", "fallback", "stack"])
+def test_a_flag_is_neither_text_nor_none(flag, value):
+    with pytest.raises(TypeError, match=f"{flag} must be True or False"):
+        collect([DATA], **{flag: value})
+
+
+@pytest.mark.parametrize("stack", [False, True])
+@pytest.mark.parametrize("to", [None, "numpy"])
+def test_searching_a_batch(to, stack):
+    batch = collect([DATA, b"", DATA, b""], to=to, stack=stack)
+    assert None in batch
+    assert None not in collect([DATA], to=to, stack=stack)
+    assert (batch.count(None), batch.index(None), batch.index(None, 2)) == (2, 1, 3)
+    assert (batch.count(batch[2]), batch.index(batch[2])) == (1, 2)
+    with pytest.raises(ValueError, match="no such item"):
+        batch.index(None, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (b"x", {}, "its only byte is 78$"),
+        ("", {}, "^'': No such file"),
+        ([DATA], {}, r"not list; read_batch\(\) takes several$"),
+        (DATA, {"std": (1, 2)}, ": std has 2 values, but the image has 3 channels$"),
+        (jpeg(picture(8, 8, 1)), {"mean": (1, 2, 3)}, ': mean has 3 .* 1 channel; .* "RGB"'),
+    ],
+    ids=["one byte", "empty path", "list", "std", "grey"],
+)
+def test_messages_say_only_what_is_so(source, options, message):
+    with pytest.raises((wx.Error, TypeError), match=message):
+        wx.read(source, device="cpu", **options)
