@@ -172,8 +172,8 @@ typedef struct wpx_view {
 typedef enum wpx_route {
     WPX_ROUTE_NONE = 0,  /* not decoded: a wrapped array, or a failed image */
     WPX_ROUTE_GPU = 1,   /* our kernels did everything */
-    WPX_ROUTE_CPU = 2,   /* a codec library decoded it */
-    WPX_ROUTE_HYBRID = 3 /* each did a part of the decoding */
+    WPX_ROUTE_CPU = 2,   /* a codec library decoded it, or a part of it */
+    WPX_ROUTE_HYBRID = 3 /* entropy decoding on the CPU, the rest on the GPU */
 } wpx_route;
 
 /* "gpu", "cpu" or "hybrid"; NULL otherwise. */
@@ -358,9 +358,8 @@ WPX_API wpx_route wpx_batch_route(const wpx_batch *batch, size_t index);
  * of which is freed with its last array; wpx_array_copy detaches one. */
 WPX_API wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
                                    wpx_error *error);
-/* The (N, ...) array of a stacked batch. Its shape is that of the first image whose header is
- * good; without one, and without `out`, it is (N, 0, 0, 0). Where its images took different routes,
- * its own is WPX_ROUTE_HYBRID. */
+/* The (N, ...) array of a stacked batch. Its shape is that of the first sound image; without one,
+ * and without `out`, it is (N, 0, 0, 0). */
 WPX_API wpx_status wpx_batch_stacked(const wpx_batch *batch, wpx_array **array, wpx_error *error);
 /* Accepts NULL. Arrays taken from the batch stay valid. */
 WPX_API void wpx_batch_free(wpx_batch *batch);

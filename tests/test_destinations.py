@@ -144,3 +144,11 @@ def test_another_shape_in_a_stack_names_its_index(device):
 def test_empty_batch(device):
     batch = wx.read_batch([], device=device)
     assert (len(batch), batch.errors) == (0, {})
+
+
+@pytest.mark.parametrize("size", [(42, 37), (30000, 30000)])
+def test_a_damaged_size_in_the_first_file_does_not_shape_the_stack(device, size):
+    damaged = seg.with_size(GOOD[0], *size) + bytes(3 << 20)
+    batch = wx.read_batch([damaged, *GOOD], stack=True, on_error="collect", device=device)
+    assert list(batch.errors) == [0]
+    assert_same(batch.stacked.numpy()[1:], np.stack([expected(data) for data in GOOD]))

@@ -85,9 +85,15 @@ static wpx_status start_job(wpx_job *job, size_t count, const wpx_read_options *
                             wpx_error *error)
 {
     TRY(call_begin(&job->call, job->sources, count, false, options, error));
-    if (thread_start(&job->thread, run_job, job))
+    const wpx_read_options *own = &job->call.request.options;
+    bool foreign_stream = own->allocate && own->stream == WPX_STREAM_PER_THREAD;
+    if (!foreign_stream && thread_start(&job->thread, run_job, job))
         return WPX_OK;
     call_end(&job->call);
+    if (foreign_stream)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "a job's allocator runs on another thread, so it needs a stream other than "
+                    "WPX_STREAM_PER_THREAD");
     return FAIL(error, WPX_ERROR_MEMORY, "no thread could be started for the job");
 }
 

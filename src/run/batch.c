@@ -80,7 +80,7 @@ wpx_status batch_close(wpx_batch *batch, wpx_error *error)
             continue;
         }
         batch->warning_count += item->warning != NULL;
-        route = route == WPX_ROUTE_NONE || route == item->route ? item->route : WPX_ROUTE_HYBRID;
+        route = route == WPX_ROUTE_NONE || route == item->route ? item->route : WPX_ROUTE_CPU;
     }
     if (!batch->stacked)
         return WPX_OK;

@@ -88,7 +88,7 @@ void image_aim(image *entry, const read_call *call)
 
 sample_rows image_allocate_rows(const image *entry)
 {
-    return (sample_rows){malloc(entry->load.staged_bytes), image_pitch(entry)};
+    return (sample_rows){malloc(image_pitch(entry) * entry->plan.height), image_pitch(entry)};
 }
 
 bool image_decode(image *entry, read_call *call, sample_rows to)
@@ -104,6 +104,18 @@ bool image_decode(image *entry, read_call *call, sample_rows to)
     else if (error.status != WPX_OK)
         call_warn(call, entry->index, &error);
     return status == WPX_OK;
+}
+
+bool image_is_sound(image *entry, const read_call *call)
+{
+    read_request strict = call->request;
+    strict.options.salvage = false;
+    sample_rows rows = image_allocate_rows(entry);
+    wpx_error error;
+    bool sound = rows.data && source_load(&entry->source, &error) == WPX_OK &&
+                 cpu_jpeg_decode(&entry->source, &entry->header, &strict, rows, &error) == WPX_OK;
+    free(rows.data);
+    return sound;
 }
 
 void image_read_to_host(image *entry, read_call *call)

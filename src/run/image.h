@@ -35,6 +35,9 @@ sample_rows image_allocate_rows(const image *entry);
  * without data are the error of a failed allocation. */
 bool image_decode(image *entry, read_call *call, sample_rows to);
 
+/* Decodes it only to learn whether it is undamaged. */
+bool image_is_sound(image *entry, const read_call *call);
+
 /* The whole of the work for a result in host memory. */
 void image_read_to_host(image *entry, read_call *call);
 

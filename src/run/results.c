@@ -72,6 +72,25 @@ static void check_slot(read_call *call, image *entry, const wpx_view *slot)
     reject(call, entry, &error);
 }
 
+static bool same_shape(const image *one, const image *other)
+{
+    result_shape a = one->plan.shape, b = other->plan.shape;
+    return a.height == b.height && a.width == b.width && a.channels == b.channels;
+}
+
+/* The image, from `first` on, that gives a stack its shape. Where shapes differ, the first one's
+ * may be the damage, and must not cost the others their slots. */
+static const image *model_for_stack(const read_call *call, image *first, const image *end)
+{
+    bool agree = true;
+    for (const image *other = first; other < end && agree; other++)
+        agree = other->route == WPX_ROUTE_NONE || same_shape(first, other);
+    for (image *entry = first; !agree && !call->request.has_out && entry < end; entry++)
+        if (entry->route != WPX_ROUTE_NONE && image_is_sound(entry, call))
+            return entry;
+    return first;
+}
+
 static wpx_status place_in_stack(read_call *call, image *images, size_t count, wpx_error *error)
 {
     wpx_view slot = {0};
@@ -79,7 +98,7 @@ static wpx_status place_in_stack(read_call *call, image *images, size_t count, w
         if (entry->route == WPX_ROUTE_NONE)
             continue;
         if (!call->batch->stacked)
-            TRY(make_stack(call, &entry->plan.shape, error));
+            TRY(make_stack(call, &model_for_stack(call, entry, images + count)->plan.shape, error));
         if (slot.ndim == 0)
             view_slot(&call->batch->stacked->view, 0, &slot);
         check_slot(call, entry, &slot);
