@@ -172,8 +172,8 @@ typedef struct wpx_view {
 typedef enum wpx_route {
     WPX_ROUTE_NONE = 0,  /* not decoded: a wrapped array, or a failed image */
     WPX_ROUTE_GPU = 1,   /* our kernels did everything */
-    WPX_ROUTE_CPU = 2,   /* a codec library decoded it */
-    WPX_ROUTE_HYBRID = 3 /* each did a part of the decoding */
+    WPX_ROUTE_CPU = 2,   /* a codec library decoded it, or a part of it */
+    WPX_ROUTE_HYBRID = 3 /* entropy decoding on the CPU, the rest on the GPU */
 } wpx_route;
 
 /* "gpu", "cpu" or "hybrid"; NULL otherwise. */
@@ -415,7 +415,7 @@ typedef enum wpx_scaling {
 typedef struct wpx_read_options {
     size_t struct_size;
     wpx_device device; /* default: that of `out`, else WPX_DEVICE_AUTO */
-    void *stream;      /* results are written only after the work already queued here */
+    void *stream;      /* results on a GPU are written only after the work queued here */
 
     bool orient; /* apply the file's orientation */
     wpx_mode mode;
@@ -455,9 +455,9 @@ typedef struct wpx_read_options {
     double fill;
 } wpx_read_options;
 
-/* Reads one image and waits for it. `options` may be NULL. After a salvage the result is WPX_OK,
- * while error->status is WPX_ERROR_CORRUPT and the message is the warning; after a clean read
- * error->status is WPX_OK. */
+/* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After
+ * a salvage the result is WPX_OK, while error->status is WPX_ERROR_CORRUPT and the message is the
+ * warning; after a clean read error->status is WPX_OK. */
 WPX_API wpx_status wpx_read(const wpx_source *source, const wpx_read_options *options,
                             wpx_array **array, wpx_error *error);
 
@@ -490,9 +490,8 @@ WPX_API wpx_route wpx_batch_route(const wpx_batch *batch, size_t index);
  * of which is freed with its last array; wpx_array_copy detaches one. */
 WPX_API wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
                                    wpx_error *error);
-/* The (N, ...) array of a stacked batch. Its shape is that of the first image whose header is
- * good; without one, and without `out`, it is (N, 0, 0, 0). Where its images took different routes,
- * its own is WPX_ROUTE_HYBRID. */
+/* The (N, ...) array of a stacked batch. Its shape is that of the first sound image; without one,
+ * and without `out`, it is (N, 0, 0, 0). */
 WPX_API wpx_status wpx_batch_stacked(const wpx_batch *batch, wpx_array **array, wpx_error *error);
 /* Accepts NULL. Arrays taken from the batch stay valid. */
 WPX_API void wpx_batch_free(wpx_batch *batch);
