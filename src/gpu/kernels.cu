@@ -5,5 +5,7 @@
 #include "gpu/jpeg/decode.cu"
 #include "gpu/jpeg/index.cu"
 #include "gpu/jpeg/prepare.cu"
+#include "gpu/lzw/decode.cu"
+#include "gpu/packbits/decode.cu"
 #include "gpu/pixels/write.cu"
 /* NOLINTEND(bugprone-suspicious-include) */

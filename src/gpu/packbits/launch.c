@@ -1,0 +1,20 @@
+#include "gpu/chunks/codec.h"
+#include "gpu/packbits/layout.h"
+
+static size_t scratch_bytes(size_t input_bytes, size_t capacity)
+{
+    (void)input_bytes;
+    (void)capacity;
+    return 0;
+}
+
+static wpx_status launch(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,
+                         wpx_error *error)
+{
+    (void)jobs;
+    chunk_wave parameter = *wave;
+    return gpu_launch(space->gpu, KERNEL_packbits_decode, wave->count, PACKBITS_THREADS,
+                      sizeof(packbits_shared), space->stream, &parameter, error);
+}
+
+const gpu_codec gpu_packbits = {.scratch_bytes = scratch_bytes, .launch = launch};

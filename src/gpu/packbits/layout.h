@@ -1,0 +1,24 @@
+/* The shape of a block of packbits_decode. */
+#ifndef WPX_GPU_PACKBITS_LAYOUT_H
+#define WPX_GPU_PACKBITS_LAYOUT_H
+
+#include <stdint.h>
+
+#define PACKBITS_THREADS 256
+/* A block takes the runs whose headers lie in this many bytes of input at once. */
+#define PACKBITS_WINDOW 4096
+#define PACKBITS_LONGEST_RUN 128
+
+/* Positions count from the start of the window. PACKBITS_WINDOW stands for all that lie outside. */
+typedef struct packbits_shared {
+    uint8_t input[PACKBITS_WINDOW + PACKBITS_LONGEST_RUN]; /* first, to be aligned to 16 */
+    /* If a header were here, where a later one would be. Rounds use the two in turn. */
+    uint16_t jumps[2][PACKBITS_WINDOW + 2];
+    uint16_t headers[PACKBITS_WINDOW];
+    /* Those that give any output: where that ends, above the header's position. */
+    uint32_t runs[PACKBITS_WINDOW / 2];
+    uint32_t totals[PACKBITS_THREADS / 32];
+    uint32_t next_header; /* the first one after the window */
+} packbits_shared;
+
+#endif
