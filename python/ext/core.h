@@ -56,6 +56,9 @@ void free_options(wpx_read_options *options);
 /* ---- sources.c --------------------------------------------------------------------------------
  */
 
+/* The longest index that can be right: an integer for each axis, as many new ones, an ellipsis. */
+enum { MAX_INDICES = 2 * WPX_MAX_DIMS + 1 };
+
 /* Starts zeroed. Keeps what the sources point to alive, and at its size. */
 typedef struct source_list {
     wpx_source *sources;
@@ -63,12 +66,19 @@ typedef struct source_list {
     size_t count, capacity;
     /* NULL, or a dict from index to exception. Such a source is empty, and fails again. */
     PyObject *failures;
+    wpx_index index[MAX_INDICES]; /* all sources share it */
 } source_list;
 
 /* Fails with the source's own error too. */
 bool gather_source(PyObject *object, source_list *list);
 bool gather_sources(PyObject *iterable, source_list *list);
 void free_sources(source_list *list);
+
+/* ---- selection.c ------------------------------------------------------------------------------
+ */
+
+/* Takes the same tuple as parse_options, whose last item is (series, level, index, page, region). */
+bool select_parts(PyObject *options, bool in_batch, source_list *list);
 
 /* ---- array.c ----------------------------------------------------------------------------------
  */
@@ -96,6 +106,9 @@ bool is_empty(const wpx_view *view);
 /* ---- index.c ----------------------------------------------------------------------------------
  */
 
+/* Clamps, and keeps clear of WPX_INDEX_OPEN. */
+bool parse_integer(PyObject *object, int64_t *value);
+bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count);
 PyObject *array_subscript(PyObject *self, PyObject *key);
 
 /* ---- dtypes.c: how other libraries spell a dtype ----------------------------------------------

@@ -1,11 +1,7 @@
 /* array[key]: Python's index objects to wpx_index. */
 #include "core.h"
 
-/* The longest index that can be right: an integer for each axis, as many new ones, an ellipsis. */
-enum { MAX_INDICES = 2 * WPX_MAX_DIMS + 1 };
-
-/* Clamps, and keeps clear of WPX_INDEX_OPEN. */
-static bool parse_integer(PyObject *object, int64_t *value)
+bool parse_integer(PyObject *object, int64_t *value)
 {
     Py_ssize_t clamped = PyNumber_AsSsize_t(object, NULL);
     *value = clamped == WPX_INDEX_OPEN ? clamped + 1 : clamped;
@@ -43,22 +39,32 @@ static bool parse_index(PyObject *key, wpx_index *index)
     return wrong_type("an index must be an integer, a slice, ... or None", key);
 }
 
+bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count)
+{
+    bool several = PyTuple_Check(key);
+    Py_ssize_t length = several ? PyTuple_Size(key) : 1;
+    if (length > MAX_INDICES) {
+        PyErr_Format(PyExc_IndexError, "too many indices: %zd", length);
+        return false;
+    }
+    for (Py_ssize_t i = 0; i < length; i++)
+        if (!parse_index(several ? PyTuple_GetItem(key, i) : key, &indices[i]))
+            return false;
+    *count = (size_t)length;
+    return true;
+}
+
 PyObject *array_subscript(PyObject *self, PyObject *key)
 {
     const array_object *object = (array_object *)self;
-    bool several = PyTuple_Check(key);
-    Py_ssize_t count = several ? PyTuple_Size(key) : 1;
-    if (count > MAX_INDICES)
-        return PyErr_Format(PyExc_IndexError, "too many indices: %zd", count);
-
     wpx_index indices[MAX_INDICES];
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!parse_index(several ? PyTuple_GetItem(key, i) : key, &indices[i]))
-            return NULL;
+    size_t count;
+    if (!parse_indices(key, indices, &count))
+        return NULL;
 
     wpx_array *part;
     wpx_error error;
-    if (wpx_array_index(object->array, indices, (size_t)count, &part, &error) != WPX_OK)
+    if (wpx_array_index(object->array, indices, count, &part, &error) != WPX_OK)
         return raise_error(&error);
     return new_array(part, object->route, object->read_only);
 }

@@ -21,6 +21,7 @@ enum {
     OPTION_MAX_PIXELS,
     OPTION_MAX_SCANS,
     OPTION_FALLBACK,
+    OPTION_FILL,
     OPTION_COUNT
 };
 
@@ -258,6 +259,23 @@ static bool parse_limit(PyObject *object, const char *expectation, uint64_t *lim
     return true;
 }
 
+static bool parse_fill(PyObject *object, wpx_read_options *options)
+{
+    if (object == Py_None)
+        return true;
+    options->has_fill = true;
+    options->fill = PyFloat_AsDouble(object);
+    if (options->fill != -1.0 || !PyErr_Occurred())
+        return true;
+    if (PyErr_ExceptionMatches(PyExc_OverflowError)) {
+        PyErr_SetString(PyExc_ValueError, "fill is too large for any dtype");
+    } else if (PyErr_ExceptionMatches(PyExc_TypeError)) {
+        PyErr_Clear();
+        raise_type_error("fill must be one real number", object);
+    }
+    return false;
+}
+
 bool parse_options(PyObject *tuple, wpx_read_options *options)
 {
     static const char *const modes[] = {"L", "RGB", "RGBA", NULL};
@@ -283,7 +301,7 @@ bool parse_options(PyObject *tuple, wpx_read_options *options)
         !parse_scale(given[OPTION_SCALE], options) ||
         !parse_per_channel(given[OPTION_MEAN], "mean", &options->mean, &options->mean_count) ||
         !parse_per_channel(given[OPTION_STD], "std", &options->std, &options->std_count) ||
-        !check_std(options) ||
+        !check_std(options) || !parse_fill(given[OPTION_FILL], options) ||
         !parse_flag(given[OPTION_SALVAGE], "salvage must be True or False", &options->salvage) ||
         !parse_limit(given[OPTION_MAX_PIXELS], "max_pixels must be a positive integer or None",
                      &options->max_pixels) ||

@@ -1,4 +1,4 @@
-"""Decode JPEG files straight into GPU arrays.
+"""Decode JPEG and TIFF files straight into GPU arrays.
 
 >>> import warpix as wx
 >>> image = wx.read("cat.jpg")  # a wx.Array, on the GPU if there is one

@@ -59,8 +59,12 @@ class MismatchError(Error, ValueError):
     """The options, `out` or the rest of the stack do not fit this image."""
 
 
+class OutOfRangeError(Error, IndexError):
+    """This file has no such series, level or page, or the index lies outside it."""
+
+
 # wpx_status
-_ARGUMENT, _SOURCE = 1, 5
+_ARGUMENT, _SOURCE, _INDEX = 1, 5, 9
 _CLASSES: dict[int, type[Exception]] = {
     _ARGUMENT: ValueError,
     2: CorruptError,
@@ -68,7 +72,7 @@ _CLASSES: dict[int, type[Exception]] = {
     4: LimitError,
     6: DeviceError,
     7: MemoryError,
-    9: IndexError,
+    _INDEX: IndexError,
 }
 
 
@@ -83,6 +87,8 @@ def from_status(status: int, os_error: int, message: str, of_image: bool) -> Exc
         return source_error(os_error, message)
     if status == _ARGUMENT and of_image:
         return MismatchError(message)
+    if status == _INDEX and of_image:
+        return OutOfRangeError(message)
     return _CLASSES.get(status, Error)(message)
 
 

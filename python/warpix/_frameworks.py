@@ -2,10 +2,12 @@
 
 import operator
 import sys
+from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -56,6 +58,43 @@ def channel_values(values: Any) -> tuple[object, ...]:
     """The numbers of `mean` or `std`, given as one number or as any library's array."""
     plain = values.tolist() if hasattr(values, "tolist") else values
     return tuple(np.ravel(plain).tolist())
+
+
+def per_source(value: Any, name: str) -> object:
+    """A list if `value` has an item per source, else `value`.
+
+    An (N, 4) array of regions gives a bytearray of int64, which spares N lists.
+    """
+    if isinstance(value, range):
+        return list(value)
+    if not hasattr(value, "tolist"):
+        return list(value) if isinstance(value, bytearray) else value
+    if name != "region":
+        return value.tolist()
+    if getattr(value, "ndim", 1) == 1:
+        return tuple(value.tolist())
+    return bytearray(integer_rows(value, 4, "region").data)
+
+
+def integer_rows(values: Any, columns: int, name: str) -> NDArray[np.int64]:
+    """A C-ordered (N, columns) array, from any library's array or any iterable of rows."""
+    if not isinstance(values, np.ndarray):
+        values = values.tolist() if hasattr(values, "tolist") else values
+        values = list(values) if isinstance(values, Iterable) else values
+    expectation = f"{name} must be integers of the shape (N, {columns})"
+    try:
+        rows = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{expectation}, but its rows differ in length") from None
+    if rows.shape in ((0,), (0, columns)):
+        return np.empty((0, columns), np.int64)
+    if rows.dtype.kind not in "iu":
+        raise TypeError(f"{expectation}, not of dtype {rows.dtype}")
+    if rows.shape[1:] != (columns,):
+        raise ValueError(f"{expectation}, not {rows.shape}")
+    if rows.dtype == np.uint64:
+        rows = rows.clip(max=np.iinfo(np.int64).max)
+    return np.ascontiguousarray(rows, np.int64)
 
 
 def request_capsule(array: Any, stream: int) -> tuple[object, bool]:

@@ -17,11 +17,11 @@ class Info:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     axes: str
-    """A letter for each axis: Y for rows, X for columns, S for samples."""
+    """tifffile's letter for each axis: Y for rows, X for columns, S for samples, and so on."""
     page_count: int
     compression: str
     orientation: int
-    """EXIF's 1 to 8; 1 where the file has none."""
+    """EXIF's or TIFF's 1 to 8; 1 where the file has none."""
 
 
 Info.__module__ = "warpix"

@@ -1,14 +1,25 @@
 """read() and read_batch()."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from typing import Any, Literal, TypeVar, Unpack, overload
+from typing import Any, Literal, SupportsIndex, TypeVar, Unpack, overload
 
 from numpy.typing import NDArray
 
 from . import _core, _targets
 from ._batch import Batch, Rows
-from ._types import Device, Layout, Library, Mode, Options, PerChannel, Source
+from ._types import (
+    Device,
+    Index,
+    Layout,
+    Library,
+    Mode,
+    Options,
+    PerChannel,
+    PerSource,
+    Region,
+    Source,
+)
 
 _Out = TypeVar("_Out")
 
@@ -30,8 +41,14 @@ def read(
     to: Library | None = None,
     out: object = None,
     stream: object = None,
+    series: SupportsIndex | None = None,
+    level: SupportsIndex | None = None,
+    index: Index = None,
+    page: SupportsIndex | None = None,
     orient: bool = False,
     mode: Mode | None = None,
+    region: Region | None = None,
+    fill: float | None = None,
     dtype: object = None,
     scale: bool | float | None = None,
     mean: PerChannel | None = None,
@@ -44,17 +61,25 @@ def read(
 ) -> Any:
     """Decode one image, and return it finished: no stream has to wait for it.
 
-    Without options the pixels, dtype and shape are those of `np.asarray(PIL.Image.open(source))`.
+    Without options the pixels, dtype and shape are those of `np.asarray(PIL.Image.open(source))`
+    for a JPEG, and of `tifffile.imread(source)` for a TIFF.
 
     Args:
-        source: A path, bytes, a 1-D uint8 host array or a binary file.
+        source: A path, bytes, a 1-D uint8 host array, a binary file, or an open file, series,
+            level or page.
         device: "cuda", "cuda:1", "cpu" or a torch.device. Default: that of `out`, else the current
             GPU, else the CPU.
         to: Return a "torch", "cupy", "jax" or "numpy" array in place of a warpix.Array.
         out: Fill and return this array, which may be strided.
         stream: Write the result only after the work that is queued on this CUDA stream.
-        orient: Apply the EXIF orientation.
+        series: Which of the file's arrays. Default: the first.
+        level: Which level of its pyramid. Default: the full size.
+        index: Integers, slices, ... and None, as in NumPy. Only what they touch is read.
+        page: In place of those three: one top-level TIFF page, negative from the end.
+        orient: Apply the EXIF or TIFF orientation.
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does.
+        region: (top, left, height, width), in the pixels of the level.
+        fill: The value outside the image. Without it, a region must lie inside.
         dtype: Default: that of `out`, else float32 when scaling, else the file's.
         scale: True divides by the largest sample value (255 for 8 bits); a number multiplies.
         mean: Then subtract this: one number, or one per channel. Implies scale=True.
@@ -71,7 +96,7 @@ def read(
     """
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback,
+        salvage, max_pixels, max_scans, fallback, fill, (series, level, index, page, region),
     )  # fmt: skip
     if to is None:
         array = _core.read(source, options, out, None)
@@ -95,8 +120,14 @@ def read_batch(
     to: Library | None = None,
     out: object = None,
     stream: object = None,
+    series: SupportsIndex | None = None,
+    level: PerSource | None = None,
+    index: Index = None,
+    page: PerSource | None = None,
     orient: bool = False,
     mode: Mode | None = None,
+    region: Region | Sequence[Region | None] | None = None,
+    fill: float | None = None,
     dtype: object = None,
     scale: bool | float | None = None,
     mean: PerChannel | None = None,
@@ -117,14 +148,15 @@ def read_batch(
             first fails, and failed slots are zero.
         out: An (N, ...) array to fill, which becomes Batch.stacked.
 
-    The other options are those of read(), and apply to every image.
+    The other options are those of read(), and apply to every image. `level`, `page` and `region`
+    also take a list or an array with one value per source; a tuple is one value.
     """
     collect = on_error == "collect"
     if not collect and on_error != "raise":
         raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback,
+        salvage, max_pixels, max_scans, fallback, fill, (series, level, index, page, region),
     )  # fmt: skip
     if to is None:
         results, errors = _core.read_batch(sources, options, out, None, stack, collect)

@@ -3,7 +3,8 @@
 import mmap
 import os
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+from types import EllipsisType
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
 
 
 class Readable(Protocol):
@@ -34,6 +35,10 @@ Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
 Mode: TypeAlias = Literal["L", "RGB", "RGBA"]
 Layout: TypeAlias = Literal["HWC", "CHW"]
 PerChannel: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
+_AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | None
+Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
+Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
+PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
 
 
 class Options(TypedDict, total=False):
@@ -41,8 +46,14 @@ class Options(TypedDict, total=False):
 
     device: Device | None
     stream: object
+    series: SupportsIndex | None
+    level: SupportsIndex | None
+    index: Index
+    page: SupportsIndex | None
     orient: bool
     mode: Mode | None
+    region: Region | None
+    fill: float | None
     dtype: object
     scale: bool | float | None
     mean: PerChannel | None

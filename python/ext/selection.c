@@ -1,0 +1,200 @@
+/* The options series, level, index, page and region, to the fields of each wpx_source. */
+#include "core.h"
+
+#include <string.h>
+
+static bool parse_number(PyObject *object, const char *expectation, int64_t *value)
+{
+    if (!PyBool_Check(object) && parse_integer(object, value))
+        return true;
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError))
+        return false;
+    PyErr_Clear();
+    return wrong_type(expectation, object);
+}
+
+static bool parse_position(PyObject *object, const char *expectation, const char *member,
+                           size_t *position)
+{
+    int64_t value;
+    if (!parse_number(object, expectation, &value))
+        return false;
+    if (value < 0) {
+        PyErr_Format(PyExc_ValueError, "%s from 0; to count from the end, use open(source).%s[%R]",
+                     expectation, member, object);
+        return false;
+    }
+    *position = (size_t)value;
+    return true;
+}
+
+static bool parse_series(PyObject *object, wpx_source *source)
+{
+    return parse_position(object, "series must be an integer", "series", &source->series);
+}
+
+static bool parse_level(PyObject *object, wpx_source *source)
+{
+    return parse_position(object, "level must be an integer", "levels", &source->level);
+}
+
+static bool parse_page(PyObject *object, wpx_source *source)
+{
+    source->by_page = true;
+    return parse_number(object, "page must be an integer", &source->page);
+}
+
+static bool set_region(const int64_t numbers[4], wpx_source *source)
+{
+    source->has_region = true;
+    source->top = numbers[0];
+    source->left = numbers[1];
+    source->height = numbers[2];
+    source->width = numbers[3];
+    if (source->height >= 0 && source->width >= 0)
+        return true;
+    PyErr_Format(PyExc_ValueError, "a region's height and width must not be negative: %lld x %lld",
+                 (long long)source->height, (long long)source->width);
+    return false;
+}
+
+static bool parse_region(PyObject *object, wpx_source *source)
+{
+    static const char expectation[] = "region must be four integers: (top, left, height, width)";
+
+    if (!PySequence_Check(object) || PyUnicode_Check(object) || PyBytes_Check(object))
+        return wrong_type(expectation, object);
+    PyObject *tuple = PySequence_Tuple(object);
+    bool ok = tuple && PyTuple_Size(tuple) == 4;
+    if (tuple && !ok)
+        PyErr_Format(PyExc_ValueError, "%s, not %zd values", expectation, PyTuple_Size(tuple));
+
+    int64_t numbers[4];
+    for (int i = 0; ok && i < 4; i++)
+        ok = parse_number(PyTuple_GetItem(tuple, i), expectation, &numbers[i]);
+    Py_XDECREF(tuple);
+    return ok && set_region(numbers, source);
+}
+
+static bool has_one_each(const char *name, Py_ssize_t length, const source_list *list)
+{
+    if ((size_t)length == list->count)
+        return true;
+    PyErr_Format(PyExc_ValueError,
+                 "%s has %zd values for %zu sources (a list has one per source; a tuple is one)",
+                 name, length, list->count);
+    return false;
+}
+
+/* `table` is a C-ordered (N, 4) buffer of int64. */
+static bool set_regions(PyObject *table, source_list *list)
+{
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(table, &buffer, PyBUF_SIMPLE) != 0)
+        return false;
+    int64_t row[4];
+    bool ok = has_one_each("region", buffer.len / (Py_ssize_t)sizeof row, list);
+    for (size_t i = 0; ok && i < list->count; i++) {
+        memcpy(row, (const char *)buffer.buf + i * sizeof row, sizeof row);
+        ok = set_region(row, &list->sources[i]);
+    }
+    PyBuffer_Release(&buffer);
+    return ok;
+}
+
+typedef bool parse_field(PyObject *object, wpx_source *source);
+
+static bool set_all(PyObject *value, parse_field *parse, source_list *list)
+{
+    wpx_source unused = {0}; /* a wrong value is wrong for an empty batch too */
+    if (value == Py_None)
+        return true;
+    if (list->count == 0)
+        return parse(value, &unused);
+    for (size_t i = 0; i < list->count; i++)
+        if (!parse(value, &list->sources[i]))
+            return false;
+    return true;
+}
+
+/* `values` is a list. Its items may be None. */
+static bool set_each(PyObject *values, const char *name, parse_field *parse, source_list *list)
+{
+    PyObject *tuple = PyList_AsTuple(values); /* an item's __index__ could change the list */
+    bool ok = tuple && has_one_each(name, PyTuple_Size(tuple), list);
+    for (size_t i = 0; ok && i < list->count; i++) {
+        PyObject *value = PyTuple_GetItem(tuple, (Py_ssize_t)i);
+        ok = value == Py_None || parse(value, &list->sources[i]);
+    }
+    Py_XDECREF(tuple);
+    return ok;
+}
+
+static bool set_per_source(PyObject *given, const char *name, parse_field *parse, source_list *list)
+{
+    if (given == Py_None || PyLong_Check(given) || PyTuple_Check(given))
+        return set_all(given, parse, list);
+
+    PyObject *plain = call_helper(PY_FRAMEWORKS, "per_source", "(Os)", given, name);
+    bool ok = plain && (PyList_Check(plain)         ? set_each(plain, name, parse, list)
+                        : PyByteArray_Check(plain) ? set_regions(plain, list)
+                                                    : set_all(plain, parse, list));
+    Py_XDECREF(plain);
+    return ok;
+}
+
+static bool set_index(PyObject *key, source_list *list)
+{
+    if (key == Py_None)
+        return true;
+    size_t count;
+    if (!parse_indices(key, list->index, &count))
+        return false;
+    for (size_t i = 0; i < list->count; i++) {
+        list->sources[i].index = list->index;
+        list->sources[i].index_count = count;
+    }
+    return true;
+}
+
+/* Whether source `i` has a value. By now a list has the right length, unless code changed it. */
+static bool is_given(PyObject *option, size_t i)
+{
+    bool listed = PyList_Check(option) && (Py_ssize_t)i < PyList_Size(option);
+    return (listed ? PyList_GetItem(option, (Py_ssize_t)i) : option) != Py_None;
+}
+
+/* An open series or page counts as if its numbers were options, but a page can be sliced. */
+static bool check_pages(PyObject *series, PyObject *level, PyObject *index, PyObject *page,
+                        const source_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const wpx_source *source = &list->sources[i];
+        if (source->by_page && (source->series || source->level || series != Py_None ||
+                                is_given(level, i) || (index != Py_None && is_given(page, i)))) {
+            PyErr_SetString(PyExc_ValueError, "give either page, or series, level and index");
+            return false;
+        }
+    }
+    return true;
+}
+
+bool select_parts(PyObject *options, bool in_batch, source_list *list)
+{
+    PyObject *selection = PyTuple_GetItem(options, PyTuple_Size(options) - 1);
+    PyObject *series, *level, *index, *page, *region;
+    if (!selection ||
+        !PyArg_UnpackTuple(selection, "selection", 5, 5, &series, &level, &index, &page, &region))
+        return false;
+    if (series == Py_None && level == Py_None && index == Py_None && page == Py_None &&
+        region == Py_None)
+        return true;
+
+    bool ok = in_batch ? set_per_source(level, "level", parse_level, list) &&
+                             set_per_source(page, "page", parse_page, list) &&
+                             set_per_source(region, "region", parse_region, list)
+                       : set_all(level, parse_level, list) && set_all(page, parse_page, list) &&
+                             set_all(region, parse_region, list);
+    return ok && set_all(series, parse_series, list) && set_index(index, list) &&
+           check_pages(series, level, index, page, list);
+}
