@@ -15,7 +15,9 @@ def difference(got, want):
         return f"{got.dtype} {got.shape}, not {want.dtype} {want.shape}"
     if np.array_equal(got, want):
         return None
-    wrong = np.argwhere(got != want)
+    wrong = np.argwhere((got != want) & ((got == got) | (want == want)))  # NaN equals NaN
+    if not len(wrong):
+        return None
     first = tuple(wrong[0].tolist())
     return (
         f"{len(wrong)} samples of {want.shape} differ, between {wrong.min(0).tolist()} and "

@@ -1,0 +1,149 @@
+"""Public TIFF files against the answers in their manifest."""
+
+import hashlib
+import json
+import math
+
+import numpy as np
+import pytest
+
+import warpix as wx
+from support.checks import ROUTES, assert_same
+from support.environment import CORPUS, has_real_gpu, stand_in
+from support.library import turbo_major_version
+
+MANIFEST = CORPUS / "manifest.jsonl"
+LINES = MANIFEST.read_text().splitlines() if MANIFEST.exists() else []
+ENTRIES = [entry for entry in map(json.loads, LINES) if entry["file"].startswith("tiff/")]
+
+CPU_CODECS = {"ccitt-rle", "ccitt-g3", "ccitt-g4", "old-jpeg", "old-style-lzw", "lerc", "webp"}
+CPU_CODECS |= {"lzma", "jpeg2000", "png"}
+HUGE = 1 << 30  # samples; only a machine with a GPU is sure to have the memory and the time
+LARGE = 1 << 22  # above this the stand-in driver reads each file in one test only
+
+needs_corpus = pytest.mark.skipif(not ENTRIES, reason=f"no corpus at {CORPUS} (WARPIX_CORPUS)")
+
+
+def each(entries):
+    """Runs a test for every entry. Without a corpus it is skipped, with the reason."""
+    cases = [pytest.param(entry, id=entry["file"].removeprefix("tiff/")) for entry in entries]
+    return pytest.mark.parametrize("entry", cases or [pytest.param(None, marks=needs_corpus)])
+
+
+def has(entry, *features):
+    return set(features) <= set(entry["features"])
+
+
+def size(entry):
+    return math.prod(entry["series_shape"])
+
+
+def is_for_kernels(entry):
+    return CPU_CODECS.isdisjoint(entry["features"]) and not has(entry, "jpeg", "12-bit")
+
+
+def assert_may_be_refused(entry, error):
+    names = ["png"] if has(entry, "png") else []
+    if has(entry, "jpeg", "12-bit") and turbo_major_version() < 3:
+        names.append("12-bit")
+    cause = str(error).replace(str(CORPUS / entry["file"]), "")
+    assert isinstance(error, wx.UnsupportedError), error
+    assert any(name in cause.lower() for name in names), error
+
+
+def assert_matches(entry, page, image):
+    label = f"{entry['file']}, page {page['index']}"
+    assert (list(image.shape), image.dtype) == (page["shape"], page["dtype"]), label
+    digest = hashlib.sha256(np.ascontiguousarray(image.numpy())).hexdigest()
+    assert has(entry, "old-jpeg") or digest == page["sha256"], label
+
+
+@each(ENTRIES)
+def test_pages_match_the_manifest(entry, device):
+    forced, path = is_for_kernels(entry), CORPUS / entry["file"]
+    most = math.inf if device == "cuda" and has_real_gpu() else HUGE // 32
+    pages = [page for page in entry["pages"] if math.prod(page["shape"]) <= most]
+    if not pages:
+        pytest.skip("pages this large are read whole only on a real GPU")
+    for page in pages:
+        try:
+            image = wx.read(
+                path, device=device, layout="HWC", page=page["index"], fallback=not forced
+            )
+        except wx.UnsupportedError as error:
+            assert_may_be_refused(entry, error)
+            return
+        if forced or device == "cpu":
+            assert image.route == ROUTES[device]
+        else:
+            assert image.route in ("cpu", "hybrid")
+        assert_matches(entry, page, image)
+
+
+@each(ENTRIES)
+def test_series_match_the_manifest(entry):
+    info = wx.info(CORPUS / entry["file"])
+    assert (info.format, info.page_count) == ("tiff", entry["page_count"])
+    assert (info.axes, list(info.shape)) == (entry["axes"], entry["series_shape"])
+    with wx.open(CORPUS / entry["file"]) as file:
+        assert (file.axes, list(file.shape)) == (entry["axes"], entry["series_shape"])
+        assert len(file.pages) == entry["page_count"]
+        levels = [list(level.shape) for level in file.levels]
+        assert levels == entry.get("levels", [entry["series_shape"]])
+
+
+@each(
+    entry
+    for entry in ENTRIES
+    if size(entry) <= LARGE and "tifffile+" in entry["oracle"] and not has(entry, "png")
+)
+def test_levels_and_slices_equal_tifffiles(entry, device):
+    pytest.importorskip("imagecodecs")
+    tifffile = pytest.importorskip("tifffile")
+    path = CORPUS / entry["file"]
+    with wx.open(path, device=device, fallback=not is_for_kernels(entry)) as file:
+        for number, level in enumerate(file.levels):
+            try:
+                whole = level.read()
+            except wx.UnsupportedError as error:
+                assert_may_be_refused(entry, error)
+                return
+            want = tifffile.imread(path, level=number)
+            assert_same(whole, want)
+            part = tuple(slice(n // 3, None, 2) for n in want.shape)
+            assert_same(level[part], want[part])
+
+
+@each(entry for entry in ENTRIES if size(entry) > HUGE)
+def test_parts_of_a_huge_file(entry, device):
+    pytest.importorskip("imagecodecs")
+    tifffile = pytest.importorskip("tifffile")
+    with tifffile.TiffFile(CORPUS / entry["file"]) as oracle:
+        page = oracle.pages[0]
+        number = int(np.argmax(page.databytecounts))
+        oracle.filehandle.seek(page.dataoffsets[number])
+        tile, where, _ = page.decode(oracle.filehandle.read(page.databytecounts[number]), number)
+        empty = page.decode(None, page.databytecounts.index(0))[1]
+    with wx.open(CORPUS / entry["file"], device=device) as file:
+        assert_same(file.read(region=(*where[2:4], *tile.shape[1:3])), tile[0])
+        assert_same(file.read(region=(*empty[2:4], *tile.shape[1:3])), 0 * tile[0])
+
+
+@needs_corpus
+@pytest.mark.parametrize("fallback", [True, False])
+def test_corpus_as_one_batch(device, fallback):
+    most = LARGE if device == "cuda" and stand_in() else HUGE
+    entries = [entry for entry in ENTRIES if size(entry) <= most]
+    paths = [CORPUS / entry["file"] for entry in entries]
+    batch = wx.read_batch(
+        paths, device=device, page=0, layout="HWC", fallback=fallback, on_error="collect"
+    )
+    kernels_only = device == "cuda" and not fallback
+    for index, (entry, image) in enumerate(zip(entries, batch, strict=True)):
+        if kernels_only and not is_for_kernels(entry):
+            assert isinstance(batch.errors.get(index), wx.UnsupportedError), entry["file"]
+        elif image is None:
+            assert_may_be_refused(entry, batch.errors[index])
+        else:
+            assert fallback or batch.routes[index] == ROUTES[device], entry["file"]
+            assert_matches(entry, entry["pages"][0], image)
