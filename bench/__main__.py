@@ -1,15 +1,17 @@
-"""Checks warpix's pixels against Pillow, then times it beside nvJPEG and libjpeg-turbo.
+"""Checks warpix's pixels, then times it beside nvJPEG, libjpeg-turbo, nvTIFF and libtiff.
 
-A time is the median of warm Python calls, from bytes in ordinary memory to finished RGB arrays,
-with their allocation and the release of the previous result. The peers need CuPy, OpenCV, PyTorch
-and nvidia-nvjpeg. The exit status is 1 if a pixel is wrong or a peer failed.
+A time is the median of warm Python calls, with the result's allocation and the release of the
+previous one: for JPEG from bytes in ordinary memory to RGB arrays, for TIFF from a file in the page
+cache to its array. Building the TIFF files needs OpenCV, and imagecodecs or pyarrow. The peers need
+CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcomp-cu13 5. The exit
+status is 1 if a pixel is wrong or a peer failed.
 """
 
 import argparse
 import dataclasses
+import fnmatch
 import json
 import os
-import pickle
 import sys
 import tempfile
 import time
@@ -19,20 +21,38 @@ from typing import Any
 
 import warpix as wx
 from bench import child, ours, report, turbo, workloads
+from bench.tiff import files as tiff_files
+from bench.tiff import ours as tiff_ours
+from bench.tiff import report as tiff_report
 from bench.timing import Row
+
+GROUPS = {
+    "jpeg": list(workloads.ALL),
+    "tiff": tiff_files.ALL,
+    "tiff_table": tiff_files.TABLE,
+    "tiff_hard": tiff_files.HARD,
+}
+NAMES = GROUPS["jpeg"] + GROUPS["tiff"]
+PEERS = ["cpu", *child.CASES, *child.TIFF_CASES]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    names = ", ".join(workloads.ALL)
-    parser.add_argument("workload", nargs="*", help=f"{names} (default: all)")
-    parser.add_argument("--photos", metavar="DIR", help="JPEG photos (default: $WARPIX_PHOTOS)")
-    parser.add_argument("--no-peers", action="store_true", help="time only warpix on the GPU")
-    parser.add_argument("--json", metavar="FILE", type=Path, help="also write every figure here")
+    add, names = parser.add_argument, ", ".join([*GROUPS, *NAMES])
+    add("workload", nargs="*", help=f"{names}; or a pattern such as 'lzw_*' (default: all)")
+    add("--photos", metavar="DIR", help="JPEG photos (default: $WARPIX_PHOTOS)")
+    add("--files", metavar="DIR", type=Path, help="keep the TIFF files (7 GB) here, and reuse them")
+    add("--no-peers", action="store_true", help="time only warpix on the GPU")
+    add("--peer", action="append", choices=PEERS, help="time only this peer; may be repeated")
+    add("--json", metavar="FILE", type=Path, help="also write every figure here")
     arguments = parser.parse_args()
-    for name in arguments.workload:
-        if name not in workloads.ALL:
+    chosen = []
+    for name in arguments.workload or NAMES:
+        if not (matches := GROUPS.get(name) or fnmatch.filter(NAMES, name)):
             parser.error(f"no workload is called {name}; choose from {names}")
+        chosen += matches
+    arguments.workload = list(dict.fromkeys(chosen))
+    arguments.peer = [] if arguments.no_peers else arguments.peer or PEERS
     return arguments
 
 
@@ -60,32 +80,15 @@ class Run:
             record = {**self.facts, "rows": rows, "problems": self.problems}
             self.json_file.write_text(json.dumps(record, indent=1) + "\n")
 
-
-def time_peers(run: Run, timed: dict[str, list[bytes]]) -> None:
-    run.step("the CPU route")
-    for name, files in timed.items():
-        run.add(ours.time_cpu_route(name, files))
-    wx.release_scratch()
-    any_ordinary = not workloads.ORDINARY.keys().isdisjoint(timed)
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "workloads.pickle")
-        file.write_bytes(pickle.dumps(timed))
-        for case in child.CASES if any_ordinary else ["turbo"]:
-            run.step(case)
-            rows, problem = child.run(case, file)
-            run.problems += [problem] if problem else []
-            run.add(rows)
+    def add_peer(self, case: str, inputs: dict[str, Any]) -> None:
+        self.step(case)
+        rows, problem = child.run(case, inputs)
+        self.problems += [problem] if problem else []
+        self.add(rows)
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    if arguments.photos:
-        os.environ["WARPIX_PHOTOS"] = arguments.photos
-    names = arguments.workload or list(workloads.ALL)
-    run = Run(arguments.json)
-    run.save()
-
-    run.step(f"building workloads for {run.facts['gpu']} and {turbo.CORES} cores")
+def time_jpeg(run: Run, names: list[str], peers: list[str]) -> None:
+    run.step(f"building JPEG workloads for {run.facts['gpu']} and {turbo.CORES} cores")
     timed = {name: workloads.ALL[name]() for name in names if name not in workloads.SCRATCH}
     run.step("checking pixels against Pillow")
     for name, files in timed.items():
@@ -93,14 +96,63 @@ def main() -> int:
     run.step("warpix")
     for name, files in timed.items():
         run.add(ours.time_workload(name, files))
-    if timed and not arguments.no_peers:
-        time_peers(run, timed)
+    if timed and "cpu" in peers:
+        run.step("the CPU route")
+        for name, files in timed.items():
+            run.add(ours.time_cpu_route(name, files))
+    wx.release_scratch()
+    for case in child.CASES if timed.keys() & workloads.ORDINARY else ["turbo"]:
+        if timed and case in peers:
+            run.add_peer(case, timed)
     print("\n".join(report.tables(run.rows)), flush=True)
 
     for name in workloads.SCRATCH.keys() & names:
         run.facts[name] = ours.watch_scratch(name, workloads.ALL[name]())
         print(report.scratch_line(run.facts[name]), flush=True)
         run.save()
+
+
+def time_tiff(run: Run, names: list[str], peers: list[str], folder: Path) -> None:
+    run.step(f"building TIFF files for {run.facts['gpu']} and {turbo.CORES} cores")
+    paths = tiff_files.build(names, folder)
+    run.step("warpix")
+    timed = {}
+    for name, path in paths.items():
+        try:
+            if name in tiff_files.OPENING:
+                run.add([tiff_ours.time_opening(name, path)])
+            elif name == "walk":
+                run.facts[name] = tiff_ours.walk(path)
+            else:
+                run.add(tiff_ours.time_workload(name, path))
+                timed[name] = path
+        except (ours.BenchError, wx.Error) as error:
+            print(f"  {name} FAILED: {error}", flush=True)
+            run.problems.append(f"{name} failed")
+    if timed and "cpu" in peers:
+        run.step("the CPU route")
+        run.add(tiff_ours.time_cpu_route(name, path) for name, path in timed.items())
+    wx.release_scratch()
+    for case in child.TIFF_CASES:
+        if case in peers and timed.keys() - tiff_files.HARD:
+            run.add_peer(case, timed)
+    print("\n".join(tiff_report.tables(run.rows)), flush=True)
+    if "walk" in run.facts:
+        print(tiff_report.walk_line(run.facts["walk"]), flush=True)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.photos:
+        os.environ["WARPIX_PHOTOS"] = os.path.abspath(arguments.photos)
+    run = Run(arguments.json)
+    run.save()
+    if names := [name for name in arguments.workload if name in GROUPS["jpeg"]]:
+        time_jpeg(run, names, arguments.peer)
+    if names := [name for name in arguments.workload if name in GROUPS["tiff"]]:
+        with tempfile.TemporaryDirectory() as folder:
+            time_tiff(run, names, arguments.peer, arguments.files or Path(folder))
+    run.save()
     run.step("; ".join(["done", *run.problems]))
     return bool(run.problems)
 

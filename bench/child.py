@@ -5,20 +5,31 @@ import json
 import pickle
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from bench import nvjpeg, turbo
+from bench.tiff import libtiff, nvtiff
 from bench.timing import Row
 from bench.workloads import ORDINARY
 
 CASES = ["turbo", *(f"nvjpeg:{backend}" for backend in nvjpeg.BACKENDS), "torch"]
+TIFF_CASES = {"nvtiff": nvtiff.time_nvtiff, "libtiff": libtiff.time_libtiff}
 TIME_LIMIT = 45
 _ROW = b"row "
 
 
-def run(case: str, workload_file: Path) -> tuple[list[Row], str | None]:
+def run(case: str, workloads: dict[str, Any]) -> tuple[list[Row], str | None]:
     """The rows that the case finished, and what went wrong, if anything did."""
+    with tempfile.NamedTemporaryFile(suffix=".pickle") as file:
+        pickle.dump(workloads, file)
+        file.flush()
+        return _run(case, Path(file.name))
+
+
+def _run(case: str, workload_file: Path) -> tuple[list[Row], str | None]:
     command = [sys.executable, "-m", "bench.child", case, str(workload_file)]
     root = Path(__file__).resolve().parent.parent
     try:
@@ -31,9 +42,11 @@ def run(case: str, workload_file: Path) -> tuple[list[Row], str | None]:
     return [Row(**json.loads(line)) for line in lines], problem
 
 
-def _rows(case: str, workloads: dict[str, list[bytes]]) -> Iterator[Row]:
+def _rows(case: str, workloads: dict[str, Any]) -> Iterator[Row]:
     ordinary = {name: files for name, files in workloads.items() if name in ORDINARY}
-    if case == "turbo":
+    if case in TIFF_CASES:
+        yield from TIFF_CASES[case](workloads)
+    elif case == "turbo":
         yield from turbo.time_turbo(workloads)
     elif case == "torch":
         from bench import ours

@@ -21,37 +21,37 @@ LEAST_CPU_RATIO = 1 / 1.1
 Rows = dict[str, Row]  # one workload's, by who was timed
 
 
-def _ms(row: Row | None) -> str:
+def ms(row: Row | None) -> str:
     return f"{row.seconds * 1e3:.3f}" if row else "-"
 
 
-def _ratio(peer: Row | None, row: Row | None) -> str:
+def ratio(peer: Row | None, row: Row | None) -> str:
     return f"{peer.seconds / row.seconds:.2f}x" if peer and row else "-"
 
 
-def _verdict(peer: Row | None, row: Row, least: float) -> str:
+def verdict(peer: Row | None, row: Row, least: float) -> str:
     if not peer:
         return "-"
     return "met" if peer.seconds / row.seconds >= least else "MISSED"
 
 
-def _best_nvjpeg(rows: Rows) -> Row | None:
-    candidates = [row for who, row in rows.items() if who.startswith("nvJPEG")]
+def fastest(rows: Rows, peer: str) -> Row | None:
+    candidates = [row for who, row in rows.items() if who.startswith(peer)]
     return min(candidates, key=lambda row: row.seconds, default=None)
 
 
 def _against_nvjpeg(name: str, rows: Rows) -> dict[str, str]:
-    peer, hwc, chw = _best_nvjpeg(rows), rows[ours.HWC], rows[ours.CHW]
+    peer, hwc, chw = fastest(rows, "nvJPEG"), rows[ours.HWC], rows[ours.CHW]
     reach, goal = TARGETS[name]
     return {
-        "HWC ms": _ms(hwc),
-        "CHW ms": _ms(chw),
-        "nvJPEG ms": _ms(peer),
+        "HWC ms": ms(hwc),
+        "CHW ms": ms(chw),
+        "nvJPEG ms": ms(peer),
         "back end": peer.who.removeprefix("nvJPEG ") if peer else "-",
-        "HWC": _ratio(peer, hwc),
-        "CHW": _ratio(peer, chw),
-        "reach": f"{reach}x {_verdict(peer, hwc, reach)}/{_verdict(peer, chw, reach)}",
-        "goal": f"{goal}x {_verdict(peer, hwc, goal)}/{_verdict(peer, chw, goal)}",
+        "HWC": ratio(peer, hwc),
+        "CHW": ratio(peer, chw),
+        "reach": f"{reach}x {verdict(peer, hwc, reach)}/{verdict(peer, chw, reach)}",
+        "goal": f"{goal}x {verdict(peer, hwc, goal)}/{verdict(peer, chw, goal)}",
     }
 
 
@@ -59,20 +59,20 @@ def _as_objects(rows: Rows) -> dict[str, str]:
     cells = {}
     kinds = {"Array": ours.LISTED, "torch HWC": ours.TORCH_HWC, "torch CHW": ours.TORCH_CHW}
     for label, who in kinds.items():
-        cells[f"{label} ms"] = _ms(rows.get(who))
-        cells[label] = _ratio(_best_nvjpeg(rows), rows.get(who))
+        cells[f"{label} ms"] = ms(rows.get(who))
+        cells[label] = ratio(fastest(rows, "nvJPEG"), rows.get(who))
     return cells
 
 
 def _against_upload(rows: Rows) -> dict[str, str]:
     peer, hwc, chw = rows.get(turbo.UPLOADED), rows[ours.HWC], rows[ours.CHW]
     return {
-        "HWC ms": _ms(hwc),
-        "CHW ms": _ms(chw),
-        "turbo+upload ms": _ms(peer),
-        "HWC": _ratio(peer, hwc),
-        "CHW": _ratio(peer, chw),
-        "no slower": "/".join(_verdict(peer, row, LEAST_HARD_RATIO) for row in (hwc, chw)),
+        "HWC ms": ms(hwc),
+        "CHW ms": ms(chw),
+        "turbo+upload ms": ms(peer),
+        "HWC": ratio(peer, hwc),
+        "CHW": ratio(peer, chw),
+        "no slower": "/".join(verdict(peer, row, LEAST_HARD_RATIO) for row in (hwc, chw)),
         "routes": hwc.note,
     }
 
@@ -80,16 +80,16 @@ def _against_upload(rows: Rows) -> dict[str, str]:
 def _against_turbo(rows: Rows) -> dict[str, str]:
     peer, dropped, cpu = rows.get(turbo.KEPT), rows.get(turbo.DROPPED), rows[ours.CPU]
     return {
-        "warpix ms": _ms(cpu),
-        "turbo ms": _ms(peer),
-        "ratio": _ratio(peer, cpu),
-        "within 10%": _verdict(peer, cpu, LEAST_CPU_RATIO),
-        "turbo keeping nothing, ms": _ms(dropped),
-        "ratio to that": _ratio(dropped, cpu),
+        "warpix ms": ms(cpu),
+        "turbo ms": ms(peer),
+        "ratio": ratio(peer, cpu),
+        "within 10%": verdict(peer, cpu, LEAST_CPU_RATIO),
+        "turbo keeping nothing, ms": ms(dropped),
+        "ratio to that": ratio(dropped, cpu),
     }
 
 
-def _table(title: str, cells: dict[str, dict[str, str]]) -> Iterator[str]:
+def table(title: str, cells: dict[str, dict[str, str]]) -> Iterator[str]:
     if not cells:
         return
     lines = [["workload", *next(iter(cells.values()))]]
@@ -100,33 +100,38 @@ def _table(title: str, cells: dict[str, dict[str, str]]) -> Iterator[str]:
         yield "  ".join([name.ljust(widths[0]), *map(str.rjust, values, widths[1:])])
 
 
-def tables(all_rows: list[Row]) -> Iterator[str]:
+def by_workload(all_rows: list[Row]) -> dict[str, Rows]:
     workloads: dict[str, Rows] = {}
     for row in all_rows:
         workloads.setdefault(row.workload, {})[row.who] = row
+    return workloads
+
+
+def tables(all_rows: list[Row]) -> Iterator[str]:
+    workloads = {name: rows for name, rows in by_workload(all_rows).items() if ours.HWC in rows}
     ordinary = {name: rows for name, rows in workloads.items() if name in TARGETS}
-    yield from _table(
+    yield from table(
         "Against the fastest nvJPEG back end (verdicts for HWC/CHW)",
         {name: _against_nvjpeg(name, rows) for name, rows in ordinary.items()},
     )
-    yield from _table(
+    yield from table(
         "The same, with a Python object taken for each image",
         {name: _as_objects(rows) for name, rows in ordinary.items()},
     )
-    yield from _table(
+    yield from table(
         "Hard files, against libjpeg-turbo and an upload",
         {name: _against_upload(rows) for name, rows in workloads.items() if name in HARD},
     )
-    yield from _table(
+    yield from table(
         "The CPU route, against libjpeg-turbo",
         {name: _against_turbo(rows) for name, rows in workloads.items() if ours.CPU in rows},
     )
 
 
 def scratch_line(found: dict[str, Any]) -> str:
-    verdict = "met" if found["peak_bytes"] <= found["limit_bytes"] else "MISSED"
+    outcome = "met" if found["peak_bytes"] <= found["limit_bytes"] else "MISSED"
     return (
         f"\n{found['images']} images in one cold call ({found['routes']}): "
         f"{found['seconds'] * 1e3:.0f} ms; scratch peaked at {found['peak_bytes'] / 2**20:.0f} MiB "
-        f"in {found['samples']} samples, cap {found['limit_bytes'] / 2**20:.0f} MiB: {verdict}"
+        f"in {found['samples']} samples, cap {found['limit_bytes'] / 2**20:.0f} MiB: {outcome}"
     )

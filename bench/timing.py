@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 MOST_RUNS = 300
+SLOW_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Row:
     note: str = ""
 
     def __str__(self) -> str:
-        line = f"  {self.workload:12} {self.who:38}{self.seconds * 1e3:10.3f} ms  {self.note}"
+        line = f"  {self.workload:14} {self.who:38}{self.seconds * 1e3:10.3f} ms  {self.note}"
         return line.rstrip()
 
 
@@ -36,3 +37,15 @@ def median_seconds(work: Callable[[], object], budget: float = 0.15, least_runs:
             _result = work()
             times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def seconds_of_any(work: Callable[[], object]) -> float:
+    """`median_seconds`, but work that is slow twice in a row gets the better of those times."""
+    times: list[float] = []
+    while len(times) < 2:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+        if times[-1] < SLOW_SECONDS:
+            return median_seconds(work, least_runs=3)
+    return min(times)

@@ -63,7 +63,7 @@ def _patches() -> list[Image.Image]:
     return patches
 
 
-def _collage(width: int, height: int) -> Image.Image:
+def collage(width: int, height: int) -> Image.Image:
     """A picture of any size with the statistics of real photos."""
     canvas = Image.new("RGB", (width, height))
     corners = product(range(0, height, PATCH), range(0, width, PATCH))
@@ -83,14 +83,14 @@ def photos_32() -> list[bytes]:
 @cache
 def tiles_4096() -> list[bytes]:
     """256 by 256 tiles, as in a whole-slide image."""
-    slide = _collage(4096, 4096)
+    slide = collage(4096, 4096)
     corners = product(range(0, 4096, 256), repeat=2)
     return repeated([_encode(slide.crop((x, y, x + 256, y + 256)), 80) for y, x in corners], 4096)
 
 
 @cache
 def one_12mp() -> list[bytes]:
-    return [_encode(_collage(4032, 3024), 90)]
+    return [_encode(collage(4032, 3024), 90)]
 
 
 def one_small() -> list[bytes]:
@@ -107,14 +107,14 @@ def hard_white() -> list[bytes]:
 def hard_framed() -> list[bytes]:
     """A photo in a wide black border, with optimised Huffman tables."""
     canvas = Image.new("RGB", (4000, 3000), "black")
-    canvas.paste(_collage(1000, 1000), (1500, 1000))
+    canvas.paste(collage(1000, 1000), (1500, 1000))
     return [_encode(canvas, 90, "4:4:4", optimize=True)]
 
 
 @cache
 def hard_rgb() -> list[bytes]:
     """Coded as RGB, so the three components share their tables."""
-    return [_encode(_collage(2048, 2048), 80, "4:4:4", keep_rgb=True)]
+    return [_encode(collage(2048, 2048), 80, "4:4:4", keep_rgb=True)]
 
 
 @cache

@@ -193,22 +193,20 @@ def _entry(order, word, code, value):
     return struct.pack(f"{order}HH{word}", code, kind, count), data
 
 
-def _write_directory(file, tags, order, word):
-    """Returns its offset, and that of its link to the next, which is left zero."""
+def _directory(tags, start, order, word):
+    """Its bytes, to be stored at `start`, and where in them its link to the next is left zero."""
     pointer, tally = struct.Struct(order + word), struct.Struct(order + word.replace("I", "H"))
     present = sorted(item for item in tags.items() if item[1] is not None)
-    start = file.tell() + file.tell() % 2
-    link = start + tally.size + len(present) * (4 + 2 * pointer.size)
-    entries, values = [bytes(file.tell() % 2), tally.pack(len(present))], bytearray(pointer.size)
+    link = tally.size + len(present) * (4 + 2 * pointer.size)
+    entries, values = [tally.pack(len(present))], bytearray(pointer.size)
     for code, value in present:
         head, data = _entry(order, word, code, value)
         if len(data) > pointer.size:
-            entries += head, pointer.pack(link + len(values))
+            entries += head, pointer.pack(start + link + len(values))
             values += data + bytes(len(data) % 2)
         else:
             entries += head, data.ljust(pointer.size, b"\0")
-    file.write(b"".join(entries) + values)
-    return start, link
+    return b"".join(entries) + values, link
 
 
 def write(file, pages, *, big=False, start=0, share=False, last_link=0):
@@ -216,36 +214,44 @@ def write(file, pages, *, big=False, start=0, share=False, last_link=0):
 
     With `share`, equal chunks are stored once. `last_link` is an offset, or a page to loop back to.
     """
-    order, word, stored = pages[0].order, "Q" if big else "I", {}
+    order, word = pages[0].order, "Q" if big else "I"
     pointer = struct.Struct(order + word)
-    magic = struct.pack(order + "HHH", 43, 8, 0) if big else struct.pack(order + "H", 42)
-    file.write((b"II" if order == "<" else b"MM") + magic + pointer.pack(0))
-    file.seek(max(start, file.tell()))
+    end, stored, directories = file.seek(max(start, 2 * pointer.size)), {}, bytearray()
 
     def store(chunk):
+        nonlocal end
         if isinstance(chunk, tuple):
             return chunk
         if share and chunk in stored:
             return stored[chunk]
-        place = file.tell(), file.write(chunk)
+        place, end = (end, len(chunk)), end + file.write(chunk)
         return stored.setdefault(chunk, place) if share else place
 
-    def tags_of(one):
+    def store_page(one):
         tiled = TILE_WIDTH in one.tags
         codes = (TILE_OFFSETS, TILE_SIZES) if tiled else (STRIP_OFFSETS, STRIP_SIZES)
-        tags = dict(zip(codes, zip(*map(store, one.chunks), strict=True), strict=True))
-        levels = [_write_directory(file, tags_of(level), order, word)[0] for level in one.levels]
-        if levels:
-            tags[SUBIFDS] = tuple(levels)
-        return tags | one.tags
+        ranges = dict(zip(codes, zip(*map(store, one.chunks), strict=True), strict=True))
+        return ranges | one.tags, list(map(store_page, one.levels))
 
-    places = [_write_directory(file, tags, order, word) for tags in list(map(tags_of, pages))]
-    offsets, links = zip(*places, strict=True)
+    def describe(tags, levels):
+        if levels:
+            tags = {SUBIFDS: tuple(describe(*level)[0] for level in levels)} | tags
+        at = len(directories)
+        data, link = _directory(tags, end + at, order, word)
+        directories.extend(data)
+        return end + at, at + link
+
+    stored_pages = list(map(store_page, pages))
+    end += file.write(bytes(end % 2))
+    offsets, links = zip(*itertools.starmap(describe, stored_pages), strict=True)
     if isinstance(last_link, Page):
         last_link = offsets[[one is last_link for one in pages].index(True)]
-    for link, target in zip((pointer.size, *links), (*offsets, last_link), strict=True):
-        file.seek(link)
-        file.write(pointer.pack(target))
+    for link, target in zip(links, (*offsets[1:], last_link), strict=True):
+        pointer.pack_into(directories, link, target)
+    file.write(directories)
+    file.seek(0)
+    magic = struct.pack(order + "HHH", 43, 8, 0) if big else struct.pack(order + "H", 42)
+    file.write((b"II" if order == "<" else b"MM") + magic + pointer.pack(offsets[0]))
 
 
 def tiff(*pages, **options):
