@@ -231,6 +231,16 @@ def test_a_lone_source_is_no_batch(path):
         ("stream", TypeError, ["default", 1.0, True]),
         ("mode", ValueError, ["rgb", "CMYK", ""]),
         ("mode", TypeError, [3]),
+        ("series", ValueError, [-1]),
+        ("series", TypeError, ["0", 0.0, True, [0]]),
+        ("level", ValueError, [-1]),
+        ("level", TypeError, [(0,), [0.5], np.zeros(1)]),
+        ("page", TypeError, [slice(2), b"0", False]),
+        ("index", TypeError, [[0], 0.5, (0, True)]),
+        ("region", ValueError, [(), (0, 0, 1), (0, 0, -1, 1), (0, 0, 1, 1, 1)]),
+        ("region", TypeError, [5, "abcd", (0, 0, 1.0, 1), np.ones(4), np.ones((4, 4))]),
+        ("fill", ValueError, [10**400]),
+        ("fill", TypeError, ["0", (1, 2, 3), 1j]),
         ("layout", ValueError, ["NCHW"]),
         ("dtype", ValueError, ["float8", "bool", complex, ">u2", object, ","]),
         ("dtype", TypeError, [3]),
@@ -267,6 +277,20 @@ def test_options_that_exclude_each_other():
         wx.read_batch([DATA], on_error="ignore")
     with pytest.raises(ValueError, match="needs a GPU"):
         wx.read(DATA, to="cupy", device="cpu")
+    for name in ("series", "level", "index"):
+        with pytest.raises(ValueError, match="either page"):
+            wx.read(DATA, page=0, **{name: 0})
+        with pytest.raises(ValueError, match="either page"):
+            collect([DATA, DATA], page=[None, 0], **{name: 0})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"page": [0]}, {"level": range(3)}, {"region": [0, 0, 1, 1]}, {"region": np.ones((1, 4), int)}],
+)
+def test_a_list_needs_a_value_per_source(options):
+    with pytest.raises(ValueError, match=r"\d values for 2 sources"):
+        collect([DATA, DATA], **options)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "f2", "half", np.float16, np.dtype("float16")])
