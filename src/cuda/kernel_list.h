@@ -9,7 +9,7 @@ extern const char wpx_kernel_architectures[];
 /* clang-format off */
 #define KERNELS(X) \
     X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) \
-    X(lzw_decode) X(packbits_decode) \
+    X(deflate_decode) X(lzw_decode) X(packbits_decode) \
     X(write_pixels) X(copy_elements)
 /* clang-format on */
 

@@ -2,6 +2,7 @@
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "gpu/copy/copy.cu"
+#include "gpu/deflate/decode.cu"
 #include "gpu/jpeg/decode.cu"
 #include "gpu/jpeg/index.cu"
 #include "gpu/jpeg/prepare.cu"

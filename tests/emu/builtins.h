@@ -50,6 +50,11 @@ inline void __syncthreads()
     emu_block_barrier();
 }
 
+inline int __syncthreads_or(int vote)
+{
+    return emu_block_vote(vote != 0);
+}
+
 inline void __syncwarp()
 {
     emu_warp_exchange(0);
@@ -123,6 +128,20 @@ inline int __ffs(int word)
 inline int __clz(int word)
 {
     return word ? __builtin_clz((unsigned)word) : 32;
+}
+
+inline uint32_t __brev(uint32_t word)
+{
+    word = (word & 0x55555555) << 1 | (word >> 1 & 0x55555555);
+    word = (word & 0x33333333) << 2 | (word >> 2 & 0x33333333);
+    return __builtin_bswap32((word & 0x0f0f0f0f) << 4 | (word >> 4 & 0x0f0f0f0f));
+}
+
+inline uint32_t __dp4a(uint32_t bytes, uint32_t weights, uint32_t sum)
+{
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (bytes >> shift & 255) * (weights >> shift & 255);
+    return sum;
 }
 
 inline uint32_t __funnelshift_l(uint32_t low, uint32_t high, uint32_t shift)

@@ -39,6 +39,7 @@ struct block {
     std::vector<warp> warps;
     std::vector<fiber *> ready, at_barrier;
     bool paused = false;
+    bool voted = false, verdict = false; /* at the barrier that is filling, and at the last one */
 };
 
 struct machine {
@@ -65,6 +66,8 @@ void open_barrier_if_full(block &at)
         return;
     at.ready.insert(at.ready.end(), at.at_barrier.begin(), at.at_barrier.end());
     at.at_barrier.clear();
+    at.verdict = at.voted;
+    at.voted = false;
 }
 
 void fiber_main()
@@ -158,6 +161,13 @@ void emu_block_barrier()
     gpu.running_block->at_barrier.push_back(gpu.running);
     open_barrier_if_full(*gpu.running_block);
     yield();
+}
+
+bool emu_block_vote(bool vote)
+{
+    gpu.running_block->voted |= vote;
+    emu_block_barrier();
+    return gpu.running_block->verdict;
 }
 
 const uint32_t *emu_warp_exchange(uint32_t value)

@@ -23,6 +23,9 @@ void emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint32_t
 
 void emu_block_barrier();
 
+/* A barrier that tells whether any thread voted. */
+bool emu_block_vote(bool vote);
+
 /* Waits for the whole warp, and gives each lane's value; valid until this lane's next exchange. */
 const uint32_t *emu_warp_exchange(uint32_t value);
 

@@ -1,0 +1,220 @@
+/* Turns tokens into bytes. Output that is not yet stored waits in a batch of 16-bit cells, one for
+ * each byte.
+ *
+ * A token marks only its first cell, and the first of each warp's span that it reaches, so a long
+ * match costs its thread no more than a short one. Each cell of a match then becomes a pointer to
+ * its source, and takes over the source's cell until it holds a literal or points before the batch,
+ * at stored output. The chains halve in each round.
+ *
+ *   marked:    0 the match goes on | LITERAL + byte | MATCH + distance
+ *   expanded:  LITERAL + byte | POINTER + the source's place in the batch, from -32768 on */
+#ifndef WPX_GPU_DEFLATE_BATCH_CUH
+#define WPX_GPU_DEFLATE_BATCH_CUH
+
+#include "gpu/deflate/codes.cuh"
+
+namespace deflate
+{
+
+constexpr uint32_t STEP = DEFLATE_STEP, SPAN = WARP * 8;
+constexpr uint32_t LITERAL = 256, MATCH = 511, POINTER = MATCH + 1 + 32768;
+constexpr uint32_t ADLER_MODULUS = 65521;
+
+static_assert(POINTER + DEFLATE_LARGEST_BATCH <= 65536, "a pointer fits a cell");
+static_assert(sizeof(deflate_shared) % 16 == 0, "the cells are read as vectors");
+
+struct output_stream {
+    uint8_t *bytes;
+    uint32_t capacity, batch;
+    uint32_t stored, produced; /* the batch starts at `stored`, which is whole steps */
+
+    /* Each thread's own. Of its bytes, at most 2^20: their sum, and that of byte times place. */
+    uint32_t sum;
+    uint64_t weighted_sum;
+    bool too_far; /* a match reached before the start */
+};
+
+DEVICE uint16_t *cells()
+{
+    return (uint16_t *)(shared() + 1);
+}
+
+/* The thread's 8 cells of a step. */
+DEVICE uint4 *own_cells(uint32_t step)
+{
+    return (uint4 *)cells() + step * THREADS + threadIdx.x;
+}
+
+DEVICE void load_cells(uint32_t step, uint32_t *own)
+{
+    uint4 vector = *own_cells(step);
+    const uint32_t words[4] = {vector.x, vector.y, vector.z, vector.w};
+#pragma unroll
+    for (uint32_t i = 0; i < 8; i++)
+        own[i] = i % 2 ? words[i / 2] >> 16 : words[i / 2] & 0xffff;
+}
+
+DEVICE void store_cells(uint32_t step, const uint32_t *own)
+{
+    *own_cells(step) = make_uint4(own[0] + (own[1] << 16), own[2] + (own[3] << 16),
+                                  own[4] + (own[5] << 16), own[6] + (own[7] << 16));
+}
+
+DEVICE void clear_batch(const output_stream *out)
+{
+    for (uint32_t i = threadIdx.x; i < (out->batch + DEFLATE_SPARE_CELLS) / 8; i += THREADS)
+        ((uint4 *)cells())[i] = make_uint4(0, 0, 0, 0);
+}
+
+/* `cell` lies within the batch. */
+DEVICE void mark_token(output_stream *out, uint32_t cell, token found)
+{
+    uint32_t mark = found.distance ? MATCH + found.distance : LITERAL + found.literal;
+    if (found.distance > out->stored + cell) {
+        out->too_far = true;
+        mark = LITERAL;
+    }
+    cells()[cell] = (uint16_t)mark;
+#pragma unroll 1
+    for (uint32_t span = (cell | (SPAN - 1)) + 1; span < cell + found.bytes; span += SPAN)
+        cells()[span] = (uint16_t)mark;
+}
+
+/* A match that overlaps itself repeats its first `distance` sources, so all its cells point at
+ * those, and a run is no chain. */
+DEVICE void expand_marks(uint32_t step, uint32_t *own)
+{
+    uint32_t first = step * STEP + threadIdx.x * 8, last_mark = 0;
+#pragma unroll
+    for (uint32_t i = 0; i < 8; i++)
+        if (own[i])
+            last_mark = own[i] * 8 + i;
+    uint32_t marked = low_bits(__ballot_sync(WHOLE_WARP, last_mark != 0), lane_number());
+    uint32_t lane = 31 - __clz((int)(marked | 1));
+    uint32_t carried = __shfl_sync(WHOLE_WARP, last_mark, lane);
+
+    /* The cells take the values from `start` to before `end`, round and round. */
+    uint32_t start = 0, end = 0, value = 0;
+    if (own[0] == 0) {
+        uint32_t mark = carried / 8, done = (lane_number() - lane) * 8 - carried % 8;
+        uint32_t period = mark > MATCH ? mark - MATCH : 1;
+        end = mark > MATCH ? POINTER + first - done : mark + 1;
+        start = end - period;
+        value = start + (done < period ? done : done % period);
+    }
+#pragma unroll
+    for (uint32_t i = 0; i < 8; i++) {
+        if (own[i]) {
+            end = own[i] > MATCH ? POINTER + first + i : own[i] + 1;
+            value = start = own[i] > MATCH ? end + MATCH - own[i] : own[i];
+        }
+        own[i] = value++;
+        if (value == end)
+            value = start;
+    }
+}
+
+/* Leaves no pointer into the batch. Earlier steps have none, so one hop into them is the last. */
+DEVICE void resolve_step(uint32_t step)
+{
+    uint32_t own[8];
+    load_cells(step, own);
+    expand_marks(step, own);
+    for (bool open = true;;) {
+        if (open) {
+            store_cells(step, own);
+            uint32_t highest = 0;
+#pragma unroll
+            for (uint32_t cell : own)
+                highest = max(highest, cell);
+            open = highest >= POINTER;
+        }
+        if (!__syncthreads_or(open)) /* for the stores */
+            return;
+        if (open) {
+#pragma unroll
+            for (uint32_t &cell : own)
+                if (cell >= POINTER)
+                    cell = cells()[cell - POINTER];
+        }
+        __syncthreads(); /* for the loads */
+    }
+}
+
+DEVICE uint32_t pack_low_bytes(const uint32_t *four)
+{
+    return __byte_perm(__byte_perm(four[0], four[1], 0x40), __byte_perm(four[2], four[3], 0x40),
+                       0x5410);
+}
+
+DEVICE void store_step(output_stream *out, uint32_t step)
+{
+    uint32_t own[8], place = out->stored + step * STEP + threadIdx.x * 8;
+    load_cells(step, own);
+#pragma unroll
+    for (uint32_t &cell : own)
+        if (cell > MATCH)
+            cell = out->bytes[out->stored + cell - POINTER];
+    uint32_t low = pack_low_bytes(own), high = pack_low_bytes(own + 4);
+    if (place < out->produced)
+        *(uint2 *)(out->bytes + place) = make_uint2(low, high);
+    uint32_t sum = __dp4a(low, 0x01010101U, __dp4a(high, 0x01010101U, 0U));
+    out->sum += sum;
+    out->weighted_sum +=
+        (uint64_t)place * sum + __dp4a(low, 0x03020100U, __dp4a(high, 0x07060504U, 0U));
+}
+
+/* Stores the batch's whole steps, and moves the rest to its start. Tells whether all that is
+ * produced had room in it. Begins with a barrier, for the marks, and ends with one. */
+DEVICE bool flush_batch(output_stream *out)
+{
+    uint32_t waiting = out->produced - out->stored, steps = min(waiting, out->batch) / STEP;
+    __syncthreads();
+    if (steps == 0)
+        return true;
+    for (uint32_t step = 0; step < steps; step++)
+        resolve_step(step);
+    for (uint32_t step = 0; step < steps; step++) {
+        store_step(out, step);
+        *own_cells(step) = make_uint4(0, 0, 0, 0);
+    }
+    if (steps * STEP + threadIdx.x * 8 < out->batch + DEFLATE_SPARE_CELLS) {
+        *own_cells(0) = *own_cells(steps);
+        *own_cells(steps) = make_uint4(0, 0, 0, 0);
+    }
+    out->stored += steps * STEP;
+    __syncthreads();
+    return waiting <= out->batch;
+}
+
+/* Stores what is left, which is less than a step. Zeros fill it up, as they add to no sum. */
+DEVICE void flush_rest(output_stream *out)
+{
+    if (out->produced == out->stored)
+        return;
+    for (uint32_t cell = out->produced - out->stored + threadIdx.x; cell < STEP; cell += THREADS)
+        cells()[cell] = LITERAL;
+    __syncthreads();
+    resolve_step(0);
+    store_step(out, 0);
+}
+
+/* Adler-32 (RFC 1950, 8.2) of n bytes b[i] is 1 + sum b[i], below n + sum (n - i) b[i]. */
+DEVICE uint32_t output_checksum(const output_stream *out)
+{
+    uint32_t sum = warp_sum(out->sum % ADLER_MODULUS);
+    uint32_t weighted_sum = warp_sum((uint32_t)(out->weighted_sum % ADLER_MODULUS));
+    if (lane_number() == 0) {
+        atomicAdd(&shared()->sum, sum);
+        atomicAdd(&shared()->weighted_sum, weighted_sum);
+    }
+    __syncthreads();
+    uint32_t low = (1 + shared()->sum) % ADLER_MODULUS;
+    uint32_t high = out->produced % ADLER_MODULUS * low + ADLER_MODULUS -
+                    shared()->weighted_sum % ADLER_MODULUS;
+    return high % ADLER_MODULUS << 16 | low;
+}
+
+} // namespace deflate
+
+#endif

@@ -1,0 +1,147 @@
+/* Finds where the first token of each piece of a window starts.
+ *
+ * Every piece is run from a guess. A wrong decoder soon falls into step, so most runs end at the
+ * right bit all the same. Each round then reruns the pieces whose predecessor ended elsewhere than
+ * they began, packed into the first warps. A round settles at least one more piece, so no result
+ * depends on a guess. */
+#ifndef WPX_GPU_DEFLATE_CONVERGE_CUH
+#define WPX_GPU_DEFLATE_CONVERGE_CUH
+
+#include "gpu/deflate/codes.cuh"
+
+namespace deflate
+{
+
+/* Positions are bits of the window. A piece owns the tokens that start in it. */
+struct window_cut {
+    uint32_t start, end, piece_bits, pieces;
+};
+
+DEVICE uint32_t piece_start(const window_cut *cut, uint32_t piece)
+{
+    return cut->start + piece * cut->piece_bits;
+}
+
+/* A run is a word: the bit at which it ended, counted from its piece's start; its outcome; and the
+ * bytes that its tokens give, at most 258 for every 2 bits. */
+DEVICE uint32_t run_exit(uint32_t run)
+{
+    return run & 1023;
+}
+
+DEVICE outcome run_outcome(uint32_t run)
+{
+    return (outcome)(run >> 10 & 3);
+}
+
+DEVICE uint32_t run_bytes(uint32_t run)
+{
+    return run >> 12;
+}
+
+DEVICE uint32_t run_piece(const window_cut *cut, uint32_t piece, uint32_t entry)
+{
+    uint32_t start = piece_start(cut, piece), end = min(start + cut->piece_bits, cut->end);
+    uint32_t bit = start + entry, bytes = 0;
+    outcome next = GOES_ON;
+    while (bit < end) {
+        token found = read_token(bit);
+        bit += found.bits;
+        if (found.next != GOES_ON) {
+            next = found.next;
+            break;
+        }
+        bytes += found.bytes;
+    }
+    return (bit - start) | next << 10 | bytes << 12;
+}
+
+/* For streams that do not fall into step, such as noise whose codes nearly all have one length.
+ * Each piece is run from its first 15 bits, and notes in 4 bits each where that enters the next.
+ * One thread then follows the notes, and decodes only where they fail. Ends with a barrier. */
+DEVICE void try_all_entries(const window_cut *cut)
+{
+    constexpr uint32_t UNKNOWN = 15;
+    uint64_t phases = UNKNOWN;
+#pragma unroll 1
+    for (uint32_t entry = UNKNOWN; threadIdx.x + 1 < cut->pieces && entry-- > 0;) {
+        uint32_t run = run_piece(cut, threadIdx.x, entry);
+        uint32_t next_entry = min(run_exit(run) - cut->piece_bits, UNKNOWN);
+        phases = phases << 4 | (run_outcome(run) == GOES_ON ? next_entry : UNKNOWN);
+    }
+    shared()->phases[threadIdx.x] = phases;
+    __syncthreads();
+#pragma unroll 1
+    for (uint32_t piece = 0, entry = 0; threadIdx.x == 0 && piece + 1 < cut->pieces; piece++) {
+        uint32_t noted = (uint32_t)(shared()->phases[piece] >> 4 * min(entry, UNKNOWN)) & 15;
+        if (noted == UNKNOWN) {
+            uint32_t run = run_piece(cut, piece, entry);
+            if (run_outcome(run) != GOES_ON)
+                break;
+            noted = run_exit(run) - cut->piece_bits;
+        }
+        entry = noted;
+        shared()->entries[piece + 1] = (uint8_t)entry;
+    }
+    __syncthreads();
+}
+
+/* Queues the thread's piece if it began at the wrong bit. first_open becomes twice the number of
+ * the first piece that did, or that stops; plus one if it only stops. */
+DEVICE void check_piece(const window_cut *cut, uint32_t parity)
+{
+    deflate_shared *all = shared();
+    uint32_t piece = threadIdx.x;
+    bool stale = false, stops = false;
+    if (piece < cut->pieces) {
+        uint32_t before = all->runs[max(piece, 1U) - 1];
+        uint32_t entry = run_exit(before) - cut->piece_bits;
+        stale = piece > 0 && run_outcome(before) == GOES_ON && entry != all->entries[piece];
+        stops = piece + 1 == cut->pieces || run_outcome(all->runs[piece]) != GOES_ON;
+        if (stale) {
+            all->entries[piece] = (uint8_t)entry;
+            all->queue[atomicAdd(&all->queued[parity], 1U)] = (uint8_t)piece;
+        }
+    }
+    uint32_t open = __ballot_sync(WHOLE_WARP, stale || stops);
+    if (lane_number() + 1 == (uint32_t)__ffs((int)open))
+        atomicMin(&all->first_open[parity], 2 * piece + !stale);
+}
+
+/* Gives the last piece that belongs to the section; up to it, `entries` and `runs` are true.
+ * Begins with a barrier, for the window and the tables. */
+DEVICE uint32_t converge(const window_cut *cut)
+{
+    deflate_shared *all = shared();
+    /* Trying all entries takes as long as some 17 rounds; ordinary data needs under 1,200 bits. */
+    uint32_t patience = 6 + 1200 / cut->piece_bits;
+    uint32_t piece = threadIdx.x, count = cut->pieces;
+    all->entries[piece] = 0;
+    __syncthreads();
+    for (uint32_t round = 0;; round++) {
+        uint32_t parity = round % 2;
+        if (threadIdx.x == 0) {
+            all->queued[parity] = 0;
+            all->first_open[parity] = ~0U;
+        }
+        if (threadIdx.x < count)
+            all->runs[piece] = run_piece(cut, piece, all->entries[piece]);
+        __syncthreads(); /* for the runs */
+        check_piece(cut, parity);
+        __syncthreads(); /* for the queue */
+        if (all->first_open[parity] % 2)
+            return all->first_open[parity] / 2;
+        count = all->queued[parity];
+        if (round == patience) {
+            try_all_entries(cut);
+            piece = threadIdx.x;
+            count = cut->pieces;
+        } else if (threadIdx.x < count) {
+            piece = all->queue[threadIdx.x];
+        }
+    }
+}
+
+} // namespace deflate
+
+#endif

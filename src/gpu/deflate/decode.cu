@@ -1,0 +1,183 @@
+/* Decompresses zlib streams (RFC 1950 and 1951) and verifies their checksums.
+ * Grid:   a block for each chunk. Sole writer of its output and its fault.
+ * Block:  takes the sections in turn, and each a window of up to 9 KiB at a time. All its threads
+ *         hold the same stream positions and take the same branches in this file.
+ * Thread: a bit of a header; a piece of a window; 8 bytes of each step of output.
+ * Shared: deflate_shared, then the batch.
+ * Trusts: the jobs. The data may be anything: tokens are counted, and held against the capacity,
+ *         before they are written. */
+#include "gpu/deflate/batch.cuh"
+#include "gpu/deflate/converge.cuh"
+#include "gpu/deflate/header.cuh"
+
+namespace deflate
+{
+
+enum section_type { STORED, FIXED, DYNAMIC };
+
+/* Pieces are multiples of this, so that codes of 2, 3, 4, 6, 8 or 12 bits are guessed right. */
+constexpr uint32_t SHORTEST_PIECE = DEFLATE_PIECE_BITS / 3;
+
+DEVICE uint32_t whole_bytes(uint32_t bit)
+{
+    return (bit + 7) & ~7U;
+}
+
+DEVICE chunk_fault copy_stored(input_stream *in, output_stream *out)
+{
+    in->bit = whole_bytes(in->bit) + 32;
+    uint32_t lengths = peek(in->words, in->bit - 32), length = lengths & 0xffff;
+    if (in->bit + 8 * length > in->end)
+        return CHUNK_SHORT;
+    if (length != ~lengths >> 16)
+        return CHUNK_CORRUPT;
+    if (length > out->capacity - out->produced)
+        return CHUNK_FOREIGN;
+    const uint8_t *from = (const uint8_t *)in->words + in->bit / 8;
+    uint32_t start = out->produced;
+    in->bit += 8 * length;
+    out->produced += length;
+    do {
+        uint32_t end = min(out->produced, out->stored + out->batch);
+        for (uint32_t place = max(start, out->stored) + threadIdx.x; place < end; place += THREADS)
+            cells()[place - out->stored] = (uint16_t)(LITERAL + __ldg(from + (place - start)));
+    } while (!flush_batch(out));
+    return CHUNK_SOUND;
+}
+
+/* Copies up to `wanted` bits of the stream, which has some left, into the window. */
+DEVICE window_cut load_window(const input_stream *in, uint32_t wanted)
+{
+    uint32_t bits = min(min(wanted, in->end - in->bit), THREADS * DEFLATE_PIECE_BITS);
+    window_cut cut;
+    cut.start = in->bit % 128;
+    cut.end = cut.start + bits;
+    cut.piece_bits = ((bits - 1) / (THREADS * SHORTEST_PIECE) + 1) * SHORTEST_PIECE;
+    cut.pieces = (bits - 1) / cut.piece_bits + 1;
+    const uint4 *from = (const uint4 *)in->words + in->bit / 128;
+#pragma unroll
+    for (uint32_t first = 0; first < DEFLATE_WINDOW_BYTES / 16; first += THREADS)
+        if ((first + threadIdx.x) * 128 < cut.end + 64)
+            ((uint4 *)shared()->window)[first + threadIdx.x] = __ldg(from + first + threadIdx.x);
+    return cut;
+}
+
+/* Writes the tokens of the pieces up to `last`, in as many batches as they need. */
+DEVICE bool write_pieces(const window_cut *cut, uint32_t last, output_stream *out)
+{
+    uint32_t bytes = threadIdx.x <= last ? run_bytes(shared()->runs[threadIdx.x]) : 0;
+    scan_result scan = block_scan<add, WARPS>(bytes, shared()->totals);
+    if (scan.total > out->capacity - out->produced)
+        return false;
+    uint32_t bit = piece_start(cut, threadIdx.x) + shared()->entries[threadIdx.x];
+    uint32_t place = out->produced + scan.before, end = place + bytes;
+    out->produced += scan.total;
+    do {
+        if (place < end) {
+            uint32_t cell = place - out->stored, limit = min(end - out->stored, out->batch);
+            while (cell < limit) {
+                token found = read_token(bit);
+                mark_token(out, cell, found);
+                bit += found.bits;
+                cell += found.bytes;
+            }
+            place = out->stored + cell;
+        }
+    } while (!flush_batch(out));
+    return true;
+}
+
+/* Work on bits past the section's end is lost, so windows reach only a little beyond the size of
+ * the previous section, `usual_bits`, and grow from there. */
+DEVICE chunk_fault decode_tokens(input_stream *in, output_stream *out, uint32_t *usual_bits)
+{
+    uint32_t start = in->bit, expected = *usual_bits + *usual_bits / 8 + 1024;
+    for (outcome next = GOES_ON; next == GOES_ON;) {
+        if (in->bit >= in->end)
+            return CHUNK_SHORT;
+        uint32_t done = in->bit - start;
+        window_cut cut =
+            load_window(in, done < expected ? expected - done : 2 * min(done, 1U << 20));
+        uint32_t last = converge(&cut), run = shared()->runs[last];
+        next = run_outcome(run);
+        in->bit += last * cut.piece_bits + run_exit(run);
+        if (in->bit > in->end)
+            return CHUNK_SHORT;
+        if (next == INVALID)
+            return CHUNK_CORRUPT;
+        if (!write_pieces(&cut, last, out))
+            return CHUNK_FOREIGN;
+    }
+    *usual_bits = in->bit - start;
+    return CHUNK_SOUND;
+}
+
+DEVICE chunk_fault decode_sections(input_stream *in, output_stream *out)
+{
+    uint32_t usual_bits = in->end;
+    for (uint32_t sections = 0, final = 0; !final; sections++) {
+        if (in->bit + 3 > in->end)
+            return CHUNK_SHORT;
+        /* Even an empty section takes microseconds, so a flood of them is left to the CPU. */
+        if (sections > 1024 + out->produced / 16)
+            return CHUNK_FOREIGN;
+        uint32_t head = peek(in->words, in->bit), type = head >> 1 & 3;
+        final = head & 1;
+        in->bit += 3;
+
+        chunk_fault fault = CHUNK_SOUND;
+        uint32_t literals = FIXED_LITERALS, distances = FIXED_DISTANCES;
+        if (type == STORED)
+            fault = copy_stored(in, out);
+        else if (type == FIXED)
+            set_fixed_lengths();
+        else
+            fault =
+                type == DYNAMIC ? read_dynamic_header(in, &literals, &distances) : CHUNK_CORRUPT;
+        if (type != STORED && fault == CHUNK_SOUND)
+            fault = build_tables(literals, distances) ? decode_tokens(in, out, &usual_bits)
+                                                      : CHUNK_CORRUPT;
+        if (fault != CHUNK_SOUND)
+            return fault;
+    }
+    return CHUNK_SOUND;
+}
+
+DEVICE chunk_fault decode_stream(input_stream *in, output_stream *out, uint32_t needed)
+{
+    /* Method 8, a window of at most 32 KiB, no preset dictionary, and the check bits. */
+    uint32_t header = __byte_perm(peek(in->words, in->bit), 0, 0x4401);
+    if ((header & 0x8f20) != 0x0800 || header % 31 != 0)
+        return CHUNK_CORRUPT;
+    in->bit += 16;
+    chunk_fault fault = decode_sections(in, out);
+    if (fault != CHUNK_SOUND)
+        return fault;
+    if (__syncthreads_or(out->too_far))
+        return CHUNK_CORRUPT;
+    in->bit = whole_bytes(in->bit);
+    if (out->produced < needed || in->bit + 32 > in->end)
+        return CHUNK_SHORT;
+    flush_rest(out);
+    uint32_t stated = __byte_perm(peek(in->words, in->bit), 0, 0x0123);
+    return output_checksum(out) == stated ? CHUNK_SOUND : CHUNK_CHECKSUM;
+}
+
+} // namespace deflate
+
+KERNEL(DEFLATE_THREADS, 4) deflate_decode(deflate_wave wave)
+{
+    chunk_job *job = &wave.chunks.jobs[blockIdx.x];
+    const uint8_t *input = wave.chunks.memory + job->input;
+    uint32_t lead = (uint32_t)((uintptr_t)input % 16);
+    deflate::input_stream in = {(const uint32_t *)(input - lead), 8 * lead,
+                                8 * (lead + job->input_bytes)};
+    deflate::output_stream out = {wave.chunks.memory + job->output, job->capacity, wave.batch};
+    deflate::clear_batch(&out);
+    if (threadIdx.x == 0)
+        deflate::shared()->sum = deflate::shared()->weighted_sum = 0;
+    __syncthreads();
+    chunk_fault fault = deflate::decode_stream(&in, &out, job->output_bytes);
+    if (threadIdx.x == 0 && fault != CHUNK_SOUND)
+        job->fault = fault;
+}

@@ -1,0 +1,57 @@
+/* What the host and the Deflate kernel agree on. A block of the format is called a section here,
+ * so that "block" always means CUDA's. */
+#ifndef WPX_GPU_DEFLATE_JOBS_H
+#define WPX_GPU_DEFLATE_JOBS_H
+
+#include "gpu/chunks/jobs.h"
+
+#define DEFLATE_THREADS 256U
+
+/* On camera data a decoder that starts at a wrong bit is in step after 70 bits (median) to 550
+ * (99th percentile), and a window of such pieces gives about 14 KiB, which is within one batch. */
+#define DEFLATE_PIECE_BITS 288U
+/* The pieces start up to 16 bytes into the window, and a token is read from three words. */
+#define DEFLATE_WINDOW_BYTES (DEFLATE_THREADS * DEFLATE_PIECE_BITS / 8 + 32)
+
+/* On camera data, about one code in 500 is longer than these. */
+#define DEFLATE_LITERAL_BITS 11U
+#define DEFLATE_DISTANCE_BITS 9U
+
+/* Output is resolved a step at a time, 8 bytes to a thread. */
+#define DEFLATE_STEP (DEFLATE_THREADS * 8)
+/* The most with which four blocks fit the 228 KiB of an H100's multiprocessor. */
+#define DEFLATE_LARGEST_BATCH (9 * DEFLATE_STEP)
+/* For a match of 258 bytes that starts in the batch's last cell. */
+#define DEFLATE_SPARE_CELLS 264U
+
+/* A canonical Huffman code, by length. */
+typedef struct deflate_code {
+    uint16_t limits[16]; /* the first code, padded to 15 bits, that is longer */
+    uint16_t counts[16]; /* of the symbols that are no longer */
+} deflate_code;
+
+/* Shared memory starts with this; the batch's cells follow. */
+typedef struct deflate_shared {
+    uint32_t window[DEFLATE_WINDOW_BYTES / 4];
+
+    uint16_t literal_table[1 << DEFLATE_LITERAL_BITS], distance_table[1 << DEFLATE_DISTANCE_BITS];
+    deflate_code literal_code, distance_code;
+    uint16_t literal_symbols[288], distance_symbols[32]; /* in the order of their codes */
+    uint8_t lengths[288 + 32];
+
+    uint64_t phases[DEFLATE_THREADS];
+    uint32_t runs[DEFLATE_THREADS];
+    uint8_t entries[DEFLATE_THREADS], queue[DEFLATE_THREADS];
+    uint32_t queued[2], first_open[2]; /* by the round's parity */
+
+    uint8_t header_exits[DEFLATE_THREADS];
+    uint32_t totals[DEFLATE_THREADS / 32];
+    uint32_t header_end, sum, weighted_sum, padding;
+} deflate_shared;
+
+typedef struct deflate_wave {
+    chunk_wave chunks;
+    uint32_t batch; /* cells, without the spare ones; whole steps */
+} deflate_wave;
+
+#endif
