@@ -9,4 +9,7 @@
 #include "gpu/lzw/decode.cu"
 #include "gpu/packbits/decode.cu"
 #include "gpu/pixels/write.cu"
+#include "gpu/zstd/entropy.cu"
+#include "gpu/zstd/execute.cu"
+#include "gpu/zstd/survey.cu"
 /* NOLINTEND(bugprone-suspicious-include) */

@@ -94,6 +94,15 @@ inline uint32_t __ballot_sync(uint32_t /*mask*/, bool vote)
     return result;
 }
 
+inline uint32_t __match_any_sync(uint32_t /*mask*/, uint32_t value)
+{
+    const uint32_t *values = emu_warp_exchange(value);
+    uint32_t result = 0;
+    for (uint32_t lane = 0; lane < 32; lane++)
+        result |= (uint32_t)(values[lane] == value) << lane;
+    return result;
+}
+
 inline uint32_t emu_replace(uint32_t *word, uint32_t value)
 {
     std::swap(*word, value);

@@ -1,0 +1,54 @@
+/* Decodes the sequences and the Huffman-coded literals of all parts into their chunks' pools.
+ * Grid:   first the blocks for sequences, which take longest; then those for literals.
+ * Block:  four shares of sequences, a warp for each; or one of literals, a warp for each stream.
+ * Trusts: the places and counts that zstd_survey listed. */
+#include "gpu/zstd/literals.cuh"
+#include "gpu/zstd/sequences.cuh"
+
+namespace zstd
+{
+
+struct sequence_block_memory {
+    sequence_memory of_warp[ZSTD_ENTROPY_WARPS];
+    baselines least;
+};
+
+static_assert(sizeof(sequence_block_memory) <= ZSTD_ENTROPY_SHARED_BYTES);
+static_assert(sizeof(literal_memory) <= ZSTD_ENTROPY_SHARED_BYTES);
+
+/* Every chunk's first share comes first, so that shares with nothing to do lie together. */
+DEVICE void share_of_sequences(const zstd_wave &wave, uint32_t share)
+{
+    sequence_block_memory &shared = *(sequence_block_memory *)shared_memory();
+    if (warp_number() == 0)
+        find_baselines(LITERAL_LENGTHS, 0, shared.least.literal);
+    if (warp_number() == 1)
+        find_baselines(MATCH_LENGTHS, 3, shared.least.match);
+    __syncthreads();
+    if (share >= wave.chunks.count * wave.shares)
+        return;
+    chunk from = chunk_of(wave, share % wave.chunks.count);
+    for (uint32_t i = share / wave.chunks.count; i < from.list->count; i += wave.shares)
+        if (from.parts[i].sequence_count &&
+            !decode_sequences(shared.of_warp[warp_number()], shared.least, from, from.parts[i]))
+            from.job->fault = CHUNK_CORRUPT;
+}
+
+DEVICE void share_of_literals(const zstd_wave &wave, uint32_t share)
+{
+    literal_memory &shared = *(literal_memory *)shared_memory();
+    chunk from = chunk_of(wave, share % wave.chunks.count);
+    for (uint32_t i = share / wave.chunks.count; i < from.list->count; i += wave.shares)
+        if (from.parts[i].flags & HUFFMAN && !decode_literals(shared, from, from.parts[i]))
+            from.job->fault = CHUNK_CORRUPT;
+}
+
+} // namespace zstd
+
+KERNEL(ZSTD_ENTROPY_WARPS *WARP, 8) zstd_entropy(zstd_wave wave)
+{
+    if (blockIdx.x < wave.sequence_blocks)
+        zstd::share_of_sequences(wave, blockIdx.x * ZSTD_ENTROPY_WARPS + warp_number());
+    else
+        zstd::share_of_literals(wave, blockIdx.x - wave.sequence_blocks);
+}

@@ -1,0 +1,168 @@
+/* Decodes a part's Huffman-coded literals into the pool (RFC 8878, 3.1.1.3.1 and 4.2.2).
+ *
+ * A warp takes one stream, 32 pieces at a time. Each lane counts the codes in its piece from a
+ * guess at where the first one starts. It then follows the true start, which is where the piece
+ * before ended, only until the two tracks meet. That is repeated until no end moves; at worst one
+ * more lane is right each time. Then the lanes know where their literals go, and decode them. */
+#ifndef WPX_GPU_ZSTD_LITERALS_CUH
+#define WPX_GPU_ZSTD_LITERALS_CUH
+
+#include "gpu/zstd/tree.cuh"
+
+namespace zstd
+{
+
+/* An odd number of words, so that the lanes start in different banks. */
+constexpr uint32_t LONGEST_PIECE = 39 * 32, SHORTEST_PIECE = 64;
+/* The top word may hold no bit, and a reader looks up to 32 bits below the last piece. */
+constexpr int LITERAL_WORDS = LONGEST_PIECE * WARP / 32 + 3;
+
+struct literal_memory {
+    uint16_t lookup[1 << LONGEST_CODE];
+    uint32_t staged[ZSTD_ENTROPY_WARPS][LITERAL_WORDS];
+    tree work;
+};
+
+struct code_reader {
+    const uint16_t *lookup;
+    const uint32_t *staged;
+    uint32_t unused_bits; /* of 32, when the longest code is taken */
+};
+
+DEVICE uint32_t read_code(const code_reader &codes, uint32_t &position)
+{
+    uint32_t entry = codes.lookup[peek(codes.staged, position) >> codes.unused_bits];
+    position -= entry & 255;
+    return entry >> 8;
+}
+
+/* The symbols are bytes 1 and 3 of the result. */
+DEVICE uint32_t read_two_codes(const code_reader &codes, uint32_t &position)
+{
+    uint32_t bits = peek(codes.staged, position);
+    uint32_t first = codes.lookup[bits >> codes.unused_bits];
+    uint32_t second = codes.lookup[__funnelshift_l(0, bits, first) >> codes.unused_bits];
+    position -= (first + second) & 255;
+    return first | second << 16;
+}
+
+/* The codes that start above `floor`, on the track that starts at `start`. */
+struct piece {
+    uint32_t start, floor, end, count;
+};
+
+DEVICE piece count_codes(const code_reader &codes, uint32_t start, uint32_t floor)
+{
+    piece run = {start, floor, start, 0};
+    for (; run.end > floor + LONGEST_CODE; run.count += 2)
+        read_two_codes(codes, run.end);
+    for (; run.end > floor; run.count++)
+        read_code(codes, run.end);
+    return run;
+}
+
+DEVICE void move_start(const code_reader &codes, piece &run, uint32_t start)
+{
+    uint32_t old_track = run.start, new_track = start;
+    while (old_track != new_track && max(old_track, new_track) > run.floor) {
+        bool is_new = new_track > old_track;
+        uint32_t position = max(old_track, new_track);
+        read_code(codes, position);
+        run.count += is_new ? 1 : -1;
+        new_track = is_new ? position : new_track;
+        old_track = is_new ? old_track : position;
+    }
+    run.start = start;
+    if (old_track != new_track)
+        run.end = new_track;
+}
+
+DEVICE void write_symbols(const code_reader &codes, const piece &run, uint8_t *to)
+{
+    uint32_t position = run.start, left = run.count;
+    for (; left > 0 && (uintptr_t)to % 4; left--)
+        *to++ = (uint8_t)read_code(codes, position);
+    for (; left >= 4; left -= 4, to += 4) {
+        uint32_t first = read_two_codes(codes, position), second = read_two_codes(codes, position);
+        *(uint32_t *)to = __byte_perm(first, second, 0x7531);
+    }
+    for (; left > 0; left--)
+        *to++ = (uint8_t)read_code(codes, position);
+}
+
+/* The stream must hold exactly `count` codes. */
+DEVICE bool decode_stream(literal_memory &shared, bit_stream stream, uint8_t *to, uint32_t count)
+{
+    uint32_t *staged = shared.staged[warp_number()];
+    uint32_t longest = shared.work.longest, lane = lane_number();
+    code_reader codes = {shared.lookup, staged, 32 - longest};
+    while (stream.top > stream.bottom) {
+        int origin = stage_bits<LITERAL_WORDS>(staged, stream);
+        uint32_t top = stream.top - origin, left = stream.top - stream.bottom;
+        /* Codes that all have one length never fall into step, so they are guessed right. */
+        uint32_t length = max(left / WARP + longest, SHORTEST_PIECE);
+        length = min(length, LONGEST_PIECE) / longest * longest;
+        uint32_t pieces = min((left + length - 1) / length, (uint32_t)WARP);
+        piece run = count_codes(codes, top - min(lane * length, left),
+                                top - min((lane + 1) * length, left));
+        for (uint32_t round = 1; round < pieces; round++) {
+            uint32_t start = __shfl_up_sync(WHOLE_WARP, run.end, 1);
+            bool moves = lane > 0 && lane < pieces && start != run.start;
+            if (!__ballot_sync(WHOLE_WARP, moves))
+                break;
+            if (moves)
+                move_start(codes, run, start);
+        }
+        uint32_t through = warp_scan<plus>(run.count), total = last_lane_of(through);
+        if (total > count)
+            return false;
+        write_symbols(codes, run, to + through - run.count);
+        to += total;
+        count -= total;
+        stream.top = origin + (int)__shfl_sync(WHOLE_WARP, run.end, pieces - 1);
+    }
+    return stream.top == stream.bottom && count == 0;
+}
+
+/* By the block; each warp gives its own verdict. */
+DEVICE bool decode_literals(literal_memory &shared, const chunk &from, const zstd_part &part)
+{
+    __syncthreads(); /* the last part's table has been used */
+    if (warp_number() == 0) {
+        uint32_t longest = read_tree(shared.work, from.input + part.tree);
+        if (lane_number() == 0)
+            shared.work.longest = longest;
+    }
+    __syncthreads();
+    if (!shared.work.longest)
+        return false;
+    fill_lookup(shared.work, shared.lookup, ZSTD_ENTROPY_WARPS * WARP);
+    __syncthreads();
+
+    uint32_t start = part.literals, end = part.literals_end, count = part.literal_count;
+    uint32_t stream = warp_number();
+    uint8_t *to = from.scratch + part.pool + sequence_bytes(part.sequence_count);
+    if (part.tree == start)
+        start += tree_bytes(from.input + start);
+    if (part.flags & FOUR_STREAMS) {
+        const uint8_t *sizes = from.input + start;
+        uint32_t quarter = (count + 3) / 4;
+        start += 6;
+        for (uint32_t i = 0; i < stream; i++)
+            start += load_bits(sizes + 2 * i) & 0xffff;
+        if (stream < 3)
+            end = start + (load_bits(sizes + 2 * stream) & 0xffff);
+        if (3 * quarter > count)
+            return false;
+        to += stream * quarter;
+        count = stream < 3 ? quarter : count - 3 * quarter;
+    } else if (stream > 0) {
+        return true;
+    }
+    return start < end && end <= part.literals_end &&
+           decode_stream(shared, open_stream(from.input, start, end), to, count);
+}
+
+} // namespace zstd
+
+#endif

@@ -1,0 +1,200 @@
+/* One warp decodes a part's sequences into the pool (RFC 8878, 3.1.1.3.2), 32 at a time.
+ *
+ * The three states never fall into step from a guess, so one lane has to walk them. It does nothing
+ * else, and leaves a trail of entries and positions. From that the lanes take a sequence each: they
+ * read its extra bits, and find its place and its repeat offset by scans. */
+#ifndef WPX_GPU_ZSTD_SEQUENCES_CUH
+#define WPX_GPU_ZSTD_SEQUENCES_CUH
+
+#include "gpu/zstd/bits.cuh"
+#include "gpu/zstd/codes.cuh"
+#include "gpu/zstd/sequence.cuh"
+
+namespace zstd
+{
+
+constexpr int SEQUENCE_WORDS = 256;
+/* A sequence has up to 63 extra bits and 26 for its states, and the walk looks 64 bits ahead. */
+constexpr uint32_t BATCH_BITS = WARP * (63 + 26) + 64;
+
+struct alignas(16) step {
+    uint32_t literal, offset, match; /* entries */
+    uint32_t position;               /* among the staged bits */
+};
+
+struct sequence_memory {
+    uint32_t entries[CODE_ENTRIES];
+    uint32_t staged[SEQUENCE_WORDS];
+    union {
+        step trail[WARP];
+        distribution shares;
+    };
+};
+
+struct baselines {
+    uint32_t literal[FSE_SYMBOLS], match[FSE_SYMBOLS];
+};
+
+/* The quick walk loads its bits beside the entries, not after them, so a step waits for shared
+ * memory only once. It goes astray, within bounds, at a sequence with 32 extra bits or more. */
+template <bool QUICK> DEVICE step walk_states(sequence_memory &shared, step at)
+{
+    const uint32_t *entries = shared.entries;
+#pragma unroll(QUICK ? 32 : 1)
+    for (uint32_t i = 0; i < WARP; i++) {
+        shared.trail[i] = at;
+        uint32_t sum = at.literal + at.offset + at.match;
+        const uint32_t *word = shared.staged + at.position / 32;
+        uint32_t upper = __funnelshift_r(word[-1], word[0], at.position);
+        uint32_t lower = __funnelshift_r(word[-2], word[-1], at.position);
+        uint32_t bits = QUICK ? __funnelshift_l(lower, upper, sum >> 8)
+                              : peek(shared.staged, at.position - extra_bits(sum));
+        uint32_t match_bits = __funnelshift_l(0, bits, at.literal);
+        uint32_t offset_bits = __funnelshift_l(0, bits, at.literal + at.match);
+        at.position -= __dp4a(sum, 0x0101U, 0U);
+        at.literal = entries[table_start(LITERAL_LENGTHS) + next_state(at.literal, bits)];
+        at.match = entries[table_start(MATCH_LENGTHS) + next_state(at.match, match_bits)];
+        at.offset = entries[table_start(OFFSETS) + next_state(at.offset, offset_bits)];
+    }
+    return at;
+}
+
+/* Moves lane 0's `at` on by 32 sequences, and gives each lane its step. */
+DEVICE step walk_batch(sequence_memory &shared, step &at)
+{
+    step start = at;
+    __syncwarp(); /* the last trail has been read */
+    if (lane_number() == 0)
+        at = walk_states<true>(shared, start);
+    __syncwarp();
+    step own = shared.trail[lane_number()];
+    if (!__ballot_sync(WHOLE_WARP, extra_bits(own.literal + own.offset + own.match) >= 32))
+        return own;
+    __syncwarp();
+    if (lane_number() == 0)
+        at = walk_states<false>(shared, start);
+    __syncwarp();
+    return shared.trail[lane_number()];
+}
+
+/* Turns each lane's offset value into its offset, and moves `recent` past the batch. A value is
+ * 0 to 3 for a repeat (3 is the first offset less 1), or else 3 more than a new offset. */
+DEVICE uint32_t find_offset(uint32_t value, recent_offsets &recent)
+{
+    if (!__ballot_sync(WHOLE_WARP, value <= 3)) {
+        recent = {last_lane_of(value - 3), __shfl_sync(WHOLE_WARP, value - 3, WARP - 2),
+                  __shfl_sync(WHOLE_WARP, value - 3, WARP - 3)};
+        return value - 3;
+    }
+    recent_offsets after = {value > 3    ? value - 3
+                            : value == 3 ? inherited(0) - 1
+                                         : inherited(value),
+                            inherited(value == 0 ? 1 : 0), inherited(value <= 1 ? 2 : 1)};
+    /* Three new offsets in a row hide all before them, so the scan mostly ends early. */
+    for (uint32_t distance = 1; distance < WARP; distance *= 2) {
+        bool joins = lane_number() >= distance;
+        if (!__ballot_sync(WHOLE_WARP,
+                           joins && max(after.first, max(after.second, after.third)) >= INHERITED))
+            break;
+        recent_offsets before = {__shfl_up_sync(WHOLE_WARP, after.first, distance),
+                                 __shfl_up_sync(WHOLE_WARP, after.second, distance),
+                                 __shfl_up_sync(WHOLE_WARP, after.third, distance)};
+        if (joins)
+            after = resolve(after, before);
+    }
+    after = resolve(after, recent);
+    recent = {last_lane_of(after.first), last_lane_of(after.second), last_lane_of(after.third)};
+    return after.first;
+}
+
+/* Builds the tables and opens the stream. `accuracies` gets a byte for each table. */
+DEVICE bool open_sequences(sequence_memory &shared, const chunk &from, const zstd_part &part,
+                           bit_stream &stream, uint32_t &accuracies)
+{
+    uint32_t at = part.sequences + 1;
+    accuracies = 0;
+#pragma unroll 1
+    for (uint32_t kind = 0; kind < 3; kind++) {
+        uint32_t accuracy = 0, *table = shared.entries + table_start(kind);
+        if (!load_table(from, part, kind, at, shared.shares, table, accuracy))
+            return false;
+        accuracies |= accuracy << 8 * kind;
+    }
+    stream = open_stream(from.input, at, part.end);
+    return stream.top >= stream.bottom;
+}
+
+DEVICE step first_step(const sequence_memory &shared, uint32_t position, uint32_t accuracies)
+{
+    uint32_t entries[3];
+#pragma unroll
+    for (uint32_t kind = 0; kind < 3; kind++) {
+        uint32_t state = take(shared.staged, position, byte_of(accuracies, kind));
+        entries[kind] = shared.entries[table_start(kind) + state];
+    }
+    return {entries[LITERAL_LENGTHS], entries[OFFSETS], entries[MATCH_LENGTHS], position};
+}
+
+/* If this succeeds, the sequences' ends rise, and stay within the literals and the largest part.
+ * Offsets are left for zstd_execute to check. */
+DEVICE bool decode_sequences(sequence_memory &shared, const baselines &least, const chunk &from,
+                             zstd_part &part)
+{
+    bit_stream stream;
+    uint32_t accuracies;
+    if (!open_sequences(shared, from, part, stream, accuracies))
+        return false;
+    int origin = stage_bits<SEQUENCE_WORDS>(shared.staged, stream);
+    step at = first_step(shared, stream.top - origin, accuracies);
+
+    uint2 *pool = (uint2 *)(from.scratch + part.pool);
+    uint32_t count = part.sequence_count, literal_count = part.literal_count;
+    uint32_t literals = 0, matched = 0;
+    recent_offsets recent = {inherited(0), inherited(1), inherited(2)};
+    for (uint32_t done = 0; done < count; done += WARP) {
+        at.position = __shfl_sync(WHOLE_WARP, at.position, 0);
+        if (at.position < BATCH_BITS) {
+            stream.top = origin + (int)at.position;
+            origin = stage_bits<SEQUENCE_WORDS>(shared.staged, stream);
+            at.position = stream.top - origin;
+        }
+        step own = walk_batch(shared, at);
+        uint32_t index = done + lane_number(), position = own.position;
+        uint32_t value = take(shared.staged, position, extra_bits(own.offset));
+        uint32_t match = take(shared.staged, position, extra_bits(own.match));
+        uint32_t literal = take(shared.staged, position, extra_bits(own.literal));
+        value += 1U << extra_bits(own.offset);
+        match += least.match[symbol_of(own.match)];
+        literal += least.literal[symbol_of(own.literal)];
+        if (value <= 3 && literal > 0)
+            value--;
+        if (index >= count)
+            value = match = literal = 0;
+
+        /* The last sequence takes no bits for its states, and uses the stream up. */
+        bool wrong =
+            value >= INHERITED || (index == count - 1 && origin + (int)position != stream.bottom);
+        uint32_t literals_end = literals + warp_scan<plus>(literal);
+        uint32_t matched_end = matched + warp_scan<plus>(match);
+        uint32_t offset = find_offset(value, recent);
+        literals = last_lane_of(literals_end);
+        matched = last_lane_of(matched_end);
+        if (__ballot_sync(WHOLE_WARP, wrong || offset == 0) || literals > literal_count ||
+            literal_count + matched > ZSTD_LARGEST_PART)
+            return false;
+        if (index < count)
+            pool[index] = pack({literals_end + matched_end, literals_end, offset});
+    }
+    if (lane_number() == 0) {
+        pool[count] = pack({literal_count + matched, literal_count, 1});
+        part.output_bytes = literal_count + matched;
+        part.recent[0] = recent.first;
+        part.recent[1] = recent.second;
+        part.recent[2] = recent.third;
+    }
+    return true;
+}
+
+} // namespace zstd
+
+#endif
