@@ -8,7 +8,7 @@ project(warpix VERSION ${version} LANGUAGES C
 set(WARPIX_CUDA_ARCHITECTURES all CACHE STRING
     "GPUs to compile the kernels for: all, or a list such as 86;90")
 option(WARPIX_LINEINFO "Keep source lines in the kernels, for profilers" OFF)
-option(WARPIX_BUNDLE_JPEG "Ship a private libjpeg-turbo 3 instead of using the system's" OFF)
+option(WARPIX_BUNDLE_LIBRARIES "Ship private codec libraries instead of using the system's" OFF)
 option(WARPIX_PYTHON "Build the Python extension" OFF)
 option(WARPIX_TESTS "Build the stand-in driver and the C tests" OFF)
 option(WARPIX_WERROR "Treat warnings as errors" OFF)
@@ -41,7 +41,6 @@ include(GNUInstallDirs)
 if(WARPIX_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 endif()
-include(cmake/Jpeg.cmake)
 include(cmake/Codecs.cmake)
 include(cmake/Kernels.cmake)
 
@@ -53,7 +52,7 @@ target_include_directories(warpix
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
-target_link_libraries(warpix PRIVATE JPEG::JPEG warpix_codecs Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(warpix PRIVATE warpix_codecs Threads::Threads ${CMAKE_DL_LIBS} m)
 # The pool's threads outlive any dlclose, so their code has to stay mapped.
 target_link_options(warpix PRIVATE LINKER:-z,nodelete)
 if(NOT WARPIX_SANITIZE)

@@ -14,9 +14,9 @@ DEV_SM := $(if $(filter file,$(origin SM)),90,$(SM))
 
 CHECKED := -DWARPIX_PYTHON=ON -DWARPIX_TESTS=ON -DWARPIX_WERROR=ON \
 	-DCMAKE_BUILD_TYPE=RelWithDebInfo '-DWARPIX_CUDA_ARCHITECTURES=$(DEV_SM)'
-DEV := $(CHECKED) -DWARPIX_BUNDLE_JPEG=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O3 -g' \
+DEV := $(CHECKED) -DWARPIX_BUNDLE_LIBRARIES=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O3 -g' \
 	-DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-# This one links the system's libjpeg, so that both kinds of build get tested.
+# This one links the system's libraries, so that both kinds of build get tested.
 SANITIZE := $(CHECKED) -DWARPIX_SANITIZE=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -g' \
 	-DCMAKE_CXX_FLAGS_RELWITHDEBINFO=-g1
 

@@ -21,7 +21,7 @@ foreach(source IN LISTS test_sources)
   get_filename_component(name "${source}" NAME_WE)
   add_executable(${name} "${source}" ${test_support_sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
-  target_link_libraries(${name} PRIVATE warpix JPEG::JPEG Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(${name} PRIVATE warpix warpix_codecs Threads::Threads ${CMAKE_DL_LIBS} m)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "WARPIX_CUDA_DRIVER=${PROJECT_BINARY_DIR}/emu/libcuda.so.1" TIMEOUT 300)

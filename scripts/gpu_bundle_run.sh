@@ -67,7 +67,7 @@ run_sanitize() {
         # Some driver calls are meant to fail, such as asking about a host pointer.
         step "$tool" compute-sanitizer --tool "$tool" --error-exitcode 99 --report-api-errors no \
             --print-limit 20 "$(command -v "$python")" -m pytest -q \
-            tests/test_sanitizer_cases.py "$@"
+            tests/test_sanitizer_*.py "$@"
     done
 }
 
@@ -80,7 +80,7 @@ run_exec() {
 
 run_all() {
     run_tests
-    [ ! -f tests/test_sanitizer_cases.py ] || run_sanitize
+    ! compgen -G 'tests/test_sanitizer_*.py' >/dev/null || run_sanitize
     [ ! -d bench ] || run_bench
 }
 

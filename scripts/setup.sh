@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 purpose=${1:?usage: setup.sh build|test}
 
 have() { command -v "$1" >/dev/null; }
+have_header() { compgen -G "/usr/include/$1" || compgen -G "/usr/include/*-linux-gnu/$1"; } >/dev/null
 
 apt_install() {
     local sudo=()
@@ -32,12 +33,18 @@ find_python() {
 }
 
 install_system_packages() {
-    local missing=()
+    local missing=() entry
     { have cc && have c++; } || missing+=(build-essential)
     if [ "$purpose" = test ]; then
         have git || missing+=(git)
         have pkg-config || missing+=(pkg-config)
-        [ -e /usr/include/jpeglib.h ] || missing+=(libjpeg-dev)
+        # Each entry is a header and its package.
+        for entry in jpeglib.h:libjpeg-dev libdeflate.h:libdeflate-dev zlib.h:zlib1g-dev \
+            zstd.h:libzstd-dev lzma.h:liblzma-dev 'openjpeg-*/openjpeg.h:libopenjp2-7-dev' \
+            webp/decode.h:libwebp-dev Lerc_c_api.h:liblerc-dev tiffio.h:libtiff-dev \
+            expat.h:libexpat1-dev; do
+            have_header "${entry%:*}" || missing+=("${entry#*:}")
+        done
     fi
     [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
 }
