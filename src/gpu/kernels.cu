@@ -7,6 +7,7 @@
 #include "gpu/jpeg/index.cu"
 #include "gpu/jpeg/prepare.cu"
 #include "gpu/lzw/decode.cu"
+#include "gpu/lzw/survey.cu"
 #include "gpu/packbits/decode.cu"
 #include "gpu/pixels/write.cu"
 #include "gpu/zstd/entropy.cu"

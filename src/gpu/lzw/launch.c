@@ -3,17 +3,23 @@
 
 static size_t scratch_bytes(size_t input_bytes, size_t capacity)
 {
-    (void)input_bytes;
-    (void)capacity;
-    return 0;
+    return LZW_SEAMS(input_bytes, capacity) * sizeof(lzw_piece);
 }
 
 static wpx_status launch(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,
                          wpx_error *error)
 {
-    (void)jobs;
     chunk_wave parameter = *wave;
-    return gpu_launch(space->gpu, KERNEL_lzw_decode, wave->count, LZW_THREADS,
+    size_t seams = 0;
+    for (uint32_t i = 0; i < wave->count; i++)
+        seams += LZW_SEAMS(jobs[i].input_bytes, jobs[i].capacity);
+    if (seams > 0) {
+        wpx_status status = gpu_launch(space->gpu, KERNEL_lzw_survey, seams, LZW_THREADS,
+                                       sizeof(lzw_shared), space->stream, &parameter, error);
+        if (status != WPX_OK)
+            return status;
+    }
+    return gpu_launch(space->gpu, KERNEL_lzw_decode, wave->count + seams, LZW_THREADS,
                       sizeof(lzw_shared), space->stream, &parameter, error);
 }
 

@@ -1,8 +1,23 @@
-/* The shape of a block of lzw_decode. */
+/* How LZW chunks are shared among blocks, and what a block holds. */
 #ifndef WPX_GPU_LZW_LAYOUT_H
 #define WPX_GPU_LZW_LAYOUT_H
 
 #include <stdint.h>
+
+/* A large chunk is cut into pieces of this much input; the last takes the remainder too. A piece
+ * has the segments that start in it. Measuring pieces is extra work, so a chunk of up to 1 MiB,
+ * which comes with enough others to fill the GPU, stays whole. */
+#define LZW_PIECE_BYTES 65536
+#define LZW_SEAMS(input_bytes, capacity)                                                           \
+    ((capacity) > (1 << 20) && (input_bytes) >= LZW_PIECE_BYTES                                    \
+         ? (input_bytes) / LZW_PIECE_BYTES - 1                                                     \
+         : 0)
+
+/* A chunk's scratch has one for each piece but the last. All zero if it could not be measured. */
+typedef struct lzw_piece {
+    uint32_t start, end; /* the bits at which its first segment and the next piece's start */
+    uint32_t bytes;      /* of output */
+} lzw_piece;
 
 #define LZW_THREADS 256
 /* Codes are extracted a row at a time, one by each thread. The rows hold the longest segment. */
@@ -16,8 +31,9 @@ typedef struct lzw_shared {
     /* First the code's link; then where its string ends, from the start of the segment. */
     uint32_t reach[LZW_SLOTS];
     uint32_t totals[LZW_THREADS / 32];
-    uint32_t stop;        /* the slot of the code that ends the segment */
-    uint32_t open_rounds; /* a bit for each round of jumps that left a link unresolved */
+    uint32_t stop;      /* the slot of the code that ends the segment */
+    uint32_t job, seam; /* of a block that starts from a seam's number */
+    uint32_t guess;
 } lzw_shared;
 
 #endif
