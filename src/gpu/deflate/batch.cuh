@@ -69,8 +69,8 @@ DEVICE void clear_batch(const output_stream *out)
 /* `cell` lies within the batch. */
 DEVICE void mark_token(output_stream *out, uint32_t cell, token found)
 {
-    uint32_t mark = found.distance ? MATCH + found.distance : LITERAL + found.literal;
-    if (found.distance > out->stored + cell) {
+    uint32_t mark = found.value + (found.is_match ? MATCH : LITERAL);
+    if (mark > MATCH + out->stored + cell) {
         out->too_far = true;
         mark = LITERAL;
     }
@@ -80,64 +80,68 @@ DEVICE void mark_token(output_stream *out, uint32_t cell, token found)
         cells()[span] = (uint16_t)mark;
 }
 
-/* A match that overlaps itself repeats its first `distance` sources, so all its cells point at
- * those, and a run is no chain. */
-DEVICE void expand_marks(uint32_t step, uint32_t *own)
+/* A match that overlaps itself repeats its first `distance` sources. Pointing its cells at those
+ * keeps a run from being a chain. `done` of its cells lie before the thread's, which start at
+ * `first`. */
+DEVICE void shorten_overlap(const uint32_t *marks, uint32_t first, uint32_t done, uint32_t distance,
+                            uint32_t *own)
 {
-    uint32_t first = step * STEP + threadIdx.x * 8, last_mark = 0;
-#pragma unroll
-    for (uint32_t i = 0; i < 8; i++)
-        if (own[i])
-            last_mark = own[i] * 8 + i;
-    uint32_t marked = low_bits(__ballot_sync(WHOLE_WARP, last_mark != 0), lane_number());
-    uint32_t lane = 31 - __clz((int)(marked | 1));
-    uint32_t carried = __shfl_sync(WHOLE_WARP, last_mark, lane);
-
-    /* The cells take the values from `start` to before `end`, round and round. */
-    uint32_t start = 0, end = 0, value = 0;
-    if (own[0] == 0) {
-        uint32_t mark = carried / 8, done = (lane_number() - lane) * 8 - carried % 8;
-        uint32_t period = mark > MATCH ? mark - MATCH : 1;
-        end = mark > MATCH ? POINTER + first - done : mark + 1;
-        start = end - period;
-        value = start + (done < period ? done : done % period);
-    }
+    uint32_t start = POINTER + first - done - distance, phase = done % distance;
+    bool goes_on = true;
 #pragma unroll
     for (uint32_t i = 0; i < 8; i++) {
-        if (own[i]) {
-            end = own[i] > MATCH ? POINTER + first + i : own[i] + 1;
-            value = start = own[i] > MATCH ? end + MATCH - own[i] : own[i];
-        }
-        own[i] = value++;
-        if (value == end)
-            value = start;
+        goes_on &= marks[i] == 0;
+        own[i] = goes_on ? start + phase : own[i];
+        phase = phase + 1 == distance ? 0 : phase + 1;
     }
+}
+
+DEVICE void expand_marks(uint32_t step, uint32_t *own)
+{
+    uint32_t marks[8], first = step * STEP + threadIdx.x * 8, last = 0, last_place = 0;
+    load_cells(step, marks);
+#pragma unroll
+    for (uint32_t i = 0; i < 8; i++) {
+        last = marks[i] ? marks[i] : last;
+        last_place = marks[i] ? i : last_place;
+    }
+    /* The nearest mark in an earlier lane; a span's first cell always has one. */
+    uint32_t marked = low_bits(__ballot_sync(WHOLE_WARP, last != 0), lane_number());
+    uint32_t lane = 31 - __clz((int)(marked | 1));
+    uint32_t carried = __shfl_sync(WHOLE_WARP, last * 8 + last_place, lane), mark = carried / 8;
+    uint32_t done = (lane_number() - lane) * 8 - carried % 8;
+#pragma unroll
+    for (uint32_t i = 0; i < 8; i++) {
+        mark = marks[i] ? marks[i] : mark;
+        own[i] = mark > MATCH ? POINTER + MATCH + first + i - mark : mark;
+    }
+    if (marks[0] == 0 && carried / 8 > MATCH && carried / 8 - MATCH <= done)
+        shorten_overlap(marks, first, done, carried / 8 - MATCH, own);
+}
+
+DEVICE uint32_t highest_of(const uint32_t *own)
+{
+    return max(max(max(own[0], own[1]), max(own[2], own[3])),
+               max(max(own[4], own[5]), max(own[6], own[7])));
 }
 
 /* Leaves no pointer into the batch. Earlier steps have none, so one hop into them is the last. */
 DEVICE void resolve_step(uint32_t step)
 {
     uint32_t own[8];
-    load_cells(step, own);
     expand_marks(step, own);
-    for (bool open = true;;) {
-        if (open) {
-            store_cells(step, own);
-            uint32_t highest = 0;
+    store_cells(step, own);
+    uint32_t highest = highest_of(own);
+    while (__syncthreads_or(highest >= POINTER)) { /* for the stores */
 #pragma unroll
-            for (uint32_t cell : own)
-                highest = max(highest, cell);
-            open = highest >= POINTER;
-        }
-        if (!__syncthreads_or(open)) /* for the stores */
-            return;
-        if (open) {
-#pragma unroll
-            for (uint32_t &cell : own)
-                if (cell >= POINTER)
-                    cell = cells()[cell - POINTER];
-        }
+        for (uint32_t &cell : own)
+            if (cell >= POINTER)
+                cell = cells()[cell - POINTER];
         __syncthreads(); /* for the loads */
+        if (highest >= POINTER) {
+            store_cells(step, own);
+            highest = highest_of(own);
+        }
     }
 }
 

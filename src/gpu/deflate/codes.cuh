@@ -13,14 +13,18 @@ constexpr uint32_t THREADS = DEFLATE_THREADS, WARPS = THREADS / WARP;
 constexpr uint32_t LONGEST_CODE = 15, CODE_SPACE = 1 << LONGEST_CODE;
 constexpr uint32_t END_SYMBOL = 256, NO_SYMBOL = 288;
 
+enum outcome : uint8_t { GOES_ON, SECTION_ENDS, INVALID };
+
 /* An entry says what a code and its extra bits mean.
- *   bits 0-4   how many bits they take together
- *   bit  5     it is a match's length
- *   bit  6     no token follows: the section ends, or with no bits taken, the code is invalid
- *   bits 7-15  the literal or the length; or a distance's count of extra bits, and from bit 11 the
- *              two bits that lie above those
- * A table holds 0 where its index does not settle the entry, and for all that stop. */
-constexpr uint32_t ENTRY_BITS = 31, ENTRY_MATCH = 32, ENTRY_STOP = 64, ENTRY_SHIFT = 7;
+ *   bits 0-4    how many bits they take together
+ *   bit  5      it is a match's length
+ *   bits 7-15   the literal or the length; or a distance's count of extra bits, and from bit 11 the
+ *               two bits that lie above those
+ *   bits 16-17  the outcome
+ * A table holds 0 where its index does not settle the entry, and for all that do not go on. */
+constexpr uint32_t ENTRY_BITS = 31, ENTRY_MATCH = 32, ENTRY_SHIFT = 7, OUTCOME_SHIFT = 16;
+constexpr uint32_t ENTRY_END = SECTION_ENDS << OUTCOME_SHIFT;
+constexpr uint32_t ENTRY_INVALID = INVALID << OUTCOME_SHIFT, ENTRY_STOP = ENTRY_END | ENTRY_INVALID;
 
 DEVICE deflate_shared *shared()
 {
@@ -113,9 +117,9 @@ DEVICE uint32_t literal_entry(uint32_t bits)
     if (found.symbol < END_SYMBOL)
         return found.length | found.symbol << ENTRY_SHIFT;
     if (found.symbol == END_SYMBOL)
-        return found.length | ENTRY_STOP;
+        return found.length | ENTRY_END;
     if (found.symbol > 285)
-        return ENTRY_STOP;
+        return ENTRY_INVALID;
     uint32_t slot = found.symbol - 257, extra = 0, length = slot == 28 ? 258 : 3 + slot;
     if (slot >= 8 && slot < 28) {
         extra = slot / 4 - 1;
@@ -133,7 +137,7 @@ DEVICE uint32_t distance_entry(uint32_t bits)
 {
     coded_symbol found = find_symbol(&shared()->distance_code, shared()->distance_symbols, bits);
     if (found.symbol > 29)
-        return ENTRY_STOP;
+        return ENTRY_INVALID;
     uint32_t extra = max(found.symbol / 2, 1U) - 1;
     uint32_t top = found.symbol < 2 ? found.symbol : 2 + found.symbol % 2;
     return (found.length + extra) | (extra | top << 4) << ENTRY_SHIFT;
@@ -183,12 +187,12 @@ DEVICE bool build_tables(uint32_t literals, uint32_t distances)
     return true;
 }
 
-enum outcome : uint32_t { GOES_ON, SECTION_ENDS, INVALID };
-
 struct token {
-    outcome next;
+    /* With the outcome in the upper half, so that a stop leaps past the end of any piece and the
+     * loops need no test of their own for it. The end of a section counts as one byte. */
     uint32_t bits, bytes;
-    uint32_t literal, distance; /* the distance is 0 for a literal */
+    bool is_match;
+    uint32_t value; /* the literal or the distance */
 };
 
 /* At most 15 + 5 + 15 + 13 bits, from the window. */
@@ -198,24 +202,19 @@ DEVICE token read_token(uint32_t bit)
     uint32_t low = __funnelshift_r(words[0], words[1], bit);
     uint32_t high = __funnelshift_r(words[1], words[2], bit);
     uint32_t first = shared()->literal_table[low_bits(low, DEFLATE_LITERAL_BITS)];
-    if (!LIKELY(first != 0)) {
+    if (!LIKELY(first != 0))
         first = literal_entry(low);
-        if (first & ENTRY_STOP)
-            return {first == ENTRY_STOP ? INVALID : SECTION_ENDS, first & ENTRY_BITS, 0, 0, 0};
-    }
-    token found = {GOES_ON, first & ENTRY_BITS, 1, first >> ENTRY_SHIFT, 0};
+    token found = {first & (ENTRY_BITS | ENTRY_STOP), 1, false, first >> ENTRY_SHIFT};
     if (first & ENTRY_MATCH) {
         uint32_t rest = __funnelshift_r(low, high, first);
         uint32_t second = shared()->distance_table[low_bits(rest, DEFLATE_DISTANCE_BITS)];
-        if (!LIKELY(second != 0)) {
+        if (!LIKELY(second != 0))
             second = distance_entry(rest);
-            if (second & ENTRY_STOP)
-                return {INVALID, 0, 0, 0, 0};
-        }
         uint32_t taken = second & ENTRY_BITS, extra = distance_extra_bits(second);
-        found.bits += taken;
+        found.bits += second & (ENTRY_BITS | ENTRY_STOP);
         found.bytes = first >> ENTRY_SHIFT;
-        found.distance =
+        found.is_match = true;
+        found.value =
             1 + (second >> (ENTRY_SHIFT + 4) << extra) + (low_bits(rest, taken) >> (taken - extra));
     }
     return found;

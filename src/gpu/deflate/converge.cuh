@@ -43,17 +43,13 @@ DEVICE uint32_t run_piece(const window_cut *cut, uint32_t piece, uint32_t entry)
 {
     uint32_t start = piece_start(cut, piece), end = min(start + cut->piece_bits, cut->end);
     uint32_t bit = start + entry, bytes = 0;
-    outcome next = GOES_ON;
     while (bit < end) {
         token found = read_token(bit);
         bit += found.bits;
-        if (found.next != GOES_ON) {
-            next = found.next;
-            break;
-        }
         bytes += found.bytes;
     }
-    return (bit - start) | next << 10 | bytes << 12;
+    uint32_t next = (bit - start) >> OUTCOME_SHIFT;
+    return run_exit(bit - start) | next << 10 | (bytes - (next == SECTION_ENDS)) << 12;
 }
 
 /* For streams that do not fall into step, such as noise whose codes nearly all have one length.
