@@ -9,6 +9,7 @@ import pytest
 
 import warpix as wx
 from support.images import jpeg, picture
+from support.tiff_samples import values
 
 ROOT = Path(__file__).resolve().parent.parent
 if not (ROOT / "bench").is_dir():
@@ -16,6 +17,9 @@ if not (ROOT / "bench").is_dir():
 sys.path.append(str(ROOT))
 
 from bench import ours, report, turbo  # noqa: E402
+from bench.tiff import files as tiff_files  # noqa: E402
+from bench.tiff import ours as tiff_ours  # noqa: E402
+from bench.tiff import report as tiff_report  # noqa: E402
 from bench.timing import Row  # noqa: E402
 
 
@@ -48,3 +52,25 @@ def test_ratios_are_against_the_fastest_peer():
     lines = [" ".join(line.split()) for line in report.tables(rows)]
     assert lines[2].endswith("65.000 b 6.50x 5.42x 6x met/MISSED 20x MISSED/MISSED")
     assert "115.000 100.000 0.87x MISSED" in lines[-1]
+
+
+def test_tiff_rates_are_against_the_targets_and_the_fastest_peer():
+    times = {tiff_ours.DEFAULT: 0.020, "nvTIFF x1": 0.100, "nvTIFF x8": 0.050, "libtiff": 0.5}
+    rows = [Row("lzw_8k", who, seconds) for who, seconds in times.items()]
+    rows += [Row("zstd_strip", tiff_ours.DEFAULT, 0.2, "route cpu, file of 1 MB")]
+    rows += [Row("zstd_strip", tiff_ours.UPLOADED, 0.1)]
+    lines = [" ".join(line.split()) for line in tiff_report.tables(rows)]
+    assert lines[2] == "lzw_8k 20.000 26.8 25 met 50 MISSED 10.7 2.50x met 1.1 -"
+    assert lines[-1].endswith("100.000 0.50x MISSED") and " cpu " in lines[-1]
+    assert not list(report.tables(rows))
+
+
+def test_a_tiff_workload_is_built_once_and_checked(cuda, tmp_path, monkeypatch):
+    pages = list(values((tiff_files.DISTINCT_PAGES, 6, 20)))
+    monkeypatch.setattr(tiff_files, "camera_pages", lambda: pages)
+    path = tiff_files.build(["zstd_8k"], tmp_path)["zstd_8k"]
+    tiff_ours.check("zstd_8k", wx.read(path, device=cuda), pages * 8)
+    pages[5][3, 3] ^= 1
+    tiff_files.build(["zstd_8k"], tmp_path)
+    with pytest.raises(ours.BenchError, match="image 5 "):
+        list(tiff_ours.time_workload("zstd_8k", path))

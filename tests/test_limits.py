@@ -1,8 +1,6 @@
 """The limits on pixels, scans and scratch memory."""
 
-import contextlib
 import resource
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +8,7 @@ import pytest
 
 import warpix as wx
 from support import segments as seg
-from support.checks import assert_same, check, check_batch
+from support.checks import assert_same, check, check_batch, scratch_capped
 from support.images import jpeg, picture, pillow
 
 MIB = 1 << 20
@@ -55,29 +53,6 @@ def test_endless_scans_are_stopped_by_default(device):
     last_scan = PROGRESSIVE[PROGRESSIVE.rindex(b"\xff\xda") : -2]
     with pytest.raises(wx.LimitError, match="scans"):
         wx.read(PROGRESSIVE[:-2] + last_scan * 5000 + seg.EOI, device=device, salvage=True)
-
-
-@contextlib.contextmanager
-def scratch_capped(limit):
-    """Sets the cap, and checks from another thread that scratch is used and stays below it."""
-    previous, peak, done = wx.scratch_limit(), 0, threading.Event()
-
-    def watch():
-        nonlocal peak
-        while not done.wait(0.0005):
-            peak = max(peak, wx.scratch_size())
-
-    wx.set_scratch_limit(limit)
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
-        peak = max(peak, wx.scratch_size())
-        wx.set_scratch_limit(previous)
-    assert 0 < peak <= limit
 
 
 def test_scratch_can_be_read_capped_and_released(cuda):

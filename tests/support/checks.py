@@ -1,5 +1,8 @@
 """Comparisons with the oracle that say what differs, and fail if a fallback ran."""
 
+import contextlib
+import threading
+
 import numpy as np
 
 import warpix as wx
@@ -8,6 +11,7 @@ from support.oracle import expected
 ROUTES = {"cpu": "cpu", "cuda": "gpu"}
 
 
+@np.errstate(invalid="ignore")
 def difference(got, want):
     """None if the arrays are the same, else a description."""
     got = got if isinstance(got, np.ndarray) else got.numpy()
@@ -59,3 +63,49 @@ def check_batch(files, device, *, fallback=False, **options):
             problems.append(f"{name}: {problem}")
     assert not problems, "\n".join([f"{len(problems)} of {len(files)} files:", *problems[:10]])
     return batch
+
+
+def assert_reads(source, want, device, **options):
+    """Reads anything, on a GPU through our kernels, and compares it with an array."""
+    image = wx.read(source, device=device, fallback=False, **options)
+    assert_same(image, want)
+    assert image.route == ROUTES[device] or not want.size
+    return image
+
+
+def assert_all_read(cases, device, **options):
+    """The same in one call, for a dict of (source, array) by name."""
+    sources = [source for source, _ in cases.values()]
+    batch = wx.read_batch(sources, device=device, fallback=False, on_error="collect", **options)
+    problems = []
+    for index, ((name, (_, want)), image) in enumerate(zip(cases.items(), batch, strict=True)):
+        if image is None:
+            problems.append(f"{name}: {batch.errors[index]!r}")
+        elif image.route != ROUTES[device]:
+            problems.append(f"{name}: took the route {image.route}")
+        elif problem := difference(image, want):
+            problems.append(f"{name}: {problem}")
+    assert not problems, "\n".join([f"{len(problems)} of {len(cases)} files:", *problems[:10]])
+
+
+@contextlib.contextmanager
+def scratch_capped(limit):
+    """Sets the cap, and checks from another thread that scratch is used and stays below it."""
+    previous, peak, done = wx.scratch_limit(), 0, threading.Event()
+
+    def watch():
+        nonlocal peak
+        while not done.wait(0.0005):
+            peak = max(peak, wx.scratch_size())
+
+    wx.set_scratch_limit(limit)
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+        peak = max(peak, wx.scratch_size())
+        wx.set_scratch_limit(previous)
+    assert 0 < peak <= limit

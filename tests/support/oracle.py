@@ -22,19 +22,14 @@ def _cast(values, dtype):
     return result
 
 
-def expected(
-    data, *, orient=False, mode=None, scale=None, mean=None, std=None, dtype=None, layout=None
-):
-    with Image.open(io.BytesIO(data)) as image:
-        image = ImageOps.exif_transpose(image) if orient else image
-        pixels = np.atleast_3d(np.asarray(image.convert(mode) if mode else image))
-
+def converted(pixels, *, bits=8, scale=None, mean=None, std=None, dtype=None):
+    """The arithmetic options, on pixels whose channels are last."""
     normalised = mean is not None or std is not None
     scale = normalised if scale is None else scale
     if normalised or scale is not False or dtype is not None:
         values = pixels.astype(np.float32)
         if scale is True:
-            values /= np.float32(255)
+            values /= np.float32(2**bits - 1)
         elif scale is not False:
             values *= np.float32(scale)
         if mean is not None:
@@ -42,7 +37,14 @@ def expected(
         if std is not None:
             values /= np.asarray(std, np.float32)
         pixels = _cast(values, np.dtype(dtype or np.float32))
+    return pixels
 
+
+def expected(data, *, orient=False, mode=None, layout=None, **arithmetic):
+    with Image.open(io.BytesIO(data)) as image:
+        image = ImageOps.exif_transpose(image) if orient else image
+        pixels = np.atleast_3d(np.asarray(image.convert(mode) if mode else image))
+    pixels = converted(pixels, **arithmetic)
     if layout == "CHW":
         return pixels.transpose(2, 0, 1)
     return pixels[..., 0] if layout is None and pixels.shape[2] == 1 else pixels
@@ -52,3 +54,21 @@ def salvaged(data):
     """What Pillow makes of a truncated file when it is told to try."""
     with mock.patch.object(ImageFile, "LOAD_TRUNCATED_IMAGES", True):
         return pillow(data)
+
+
+def oriented(pixels, orientation):
+    """Turns the first two axes upright."""
+    pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
+    down = -1 if orientation in (3, 4, 7, 8) else 1
+    across = -1 if orientation in (2, 3, 6, 7) else 1
+    return pixels[::down, ::across]
+
+
+def window(pixels, region, fill=0):
+    """A region of the first two axes, which may reach outside them."""
+    top, left, height, width = region
+    rows, columns = np.arange(top, top + height), np.arange(left, left + width)
+    inside = rows.clip(0, pixels.shape[0] - 1), columns.clip(0, pixels.shape[1] - 1)
+    result = pixels[np.ix_(*inside)]
+    result[rows != inside[0]] = result[:, columns != inside[1]] = fill
+    return result

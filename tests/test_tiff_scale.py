@@ -1,0 +1,176 @@
+"""Large TIFF files: what a slice costs, scratch caps, and sizes past 16 and 32 bits."""
+
+import re
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import warpix as wx
+from support import tiffs
+from support.checks import assert_reads, assert_same, scratch_capped
+from support.oracle import window
+from support.tiff_samples import jpeg_page, values
+
+MIB = 1 << 20
+
+
+def saved(folder, pages, **options):
+    with open(folder / "file.tif", "wb") as file:
+        tiffs.write(file, pages, **options)
+    return folder / "file.tif"
+
+
+def cost_of(work):
+    """The bytes that it reads, and its number of read calls."""
+
+    def counters():
+        try:
+            text = Path("/proc/self/io").read_text()
+        except OSError:
+            pytest.skip("this system has no /proc/self/io")
+        return np.array([int(re.search(rf"{key}: (\d+)", text)[1]) for key in ("rchar", "syscr")])
+
+    work()
+    before = counters()
+    if not before.all():
+        pytest.skip("this system does not count reads")
+    work()
+    return (counters() - before).tolist()
+
+
+def incompressible(*shape):
+    return np.random.default_rng(0).integers(0, 2**16, shape, np.uint16)
+
+
+@pytest.mark.parametrize(
+    ("codec", "cut"),
+    [("zstd", {"tile": (128, 128)}), ("zstd", {"rows": 16}), ("none", {})],
+    ids=["tiles", "strips", "one raw strip"],
+)
+def test_a_slice_reads_only_what_it_touches(device, tmp_path, codec, cut):
+    stack = incompressible(3, 1024, 1024)
+    path = saved(tmp_path, [tiffs.page(plane, codec, **cut) for plane in stack])
+    with wx.open(path) as file:
+        for index in (np.s_[1, 500:510, 130:250], np.s_[2, ::1000, 5]):
+            size, _ = cost_of(lambda i=index: assert_reads(file, stack[i], device, index=i))
+            assert size < 200_000, index
+
+
+def test_neighbouring_reads_are_merged(device, tmp_path):
+    want = incompressible(1000, 64)
+    path = saved(tmp_path, [tiffs.page(want, "zstd", rows=1)])
+    _, calls = cost_of(lambda: assert_reads(path, want, device))
+    assert calls < 100
+
+
+def test_patches_read_a_shared_tile_once(device, tmp_path):
+    want = incompressible(256, 256)
+    origins = np.random.default_rng(0).integers(0, 248, (200, 2))
+    path = saved(tmp_path, [tiffs.page(want, "zstd", tile=(128, 128))])
+    with wx.open(path, device=device, fallback=False) as file:
+        size, _ = cost_of(lambda: file.read_regions(origins, (8, 8)))
+    assert size < 1.5 * want.nbytes
+
+
+@pytest.mark.parametrize("codec", ["none", "packbits"])
+def test_a_file_larger_than_the_scratch_cap(cuda, codec):
+    want = incompressible(3, 512, 1024) >> 15
+    data = tiffs.tiff(*(tiffs.page(plane, codec, rows=16) for plane in want))
+    with scratch_capped(MIB):
+        assert_reads(data, want, cuda)
+
+
+def test_jpeg_tiles_beyond_the_scratch_cap(cuda):
+    page, want = jpeg_page(640, 768, "4:2:0", tile=(128, 128))
+    with scratch_capped(MIB):
+        assert_reads(tiffs.tiff(page), want, cuda)
+
+
+def test_a_raw_strip_above_the_cap_is_split(cuda):
+    want = incompressible(1024, 1024)
+    with scratch_capped(MIB):
+        assert_reads(tiffs.tiff(tiffs.page(want, order=">")), want, cuda)
+
+
+def test_a_compressed_strip_above_the_cap_takes_the_cpu_route(cuda):
+    want = incompressible(1024, 1024)
+    data = tiffs.tiff(tiffs.page(want, "zstd", predictor=2))
+    with scratch_capped(MIB):
+        image = wx.read(data, device=cuda)
+        with pytest.raises(wx.LimitError, match="scratch"):
+            wx.read(data, device=cuda, fallback=False)
+    assert_same(image, want)
+    assert image.route in ("cpu", "hybrid")
+
+
+@pytest.mark.parametrize("codec", ["none", "lzw"])
+@pytest.mark.parametrize(
+    ("start", "big"), [(2**31 + 1, False), (2**32 - 999, True), (5 << 30, True)]
+)
+def test_offsets_past_32_bits(device, tmp_path, codec, start, big):
+    want = values((2, 37, 50))
+    path = saved(tmp_path, [tiffs.page(one, codec, rows=8) for one in want], start=start, big=big)
+    assert_reads(path, want, device)
+
+
+def test_an_imagej_file_of_one_directory_past_4_gib(device, tmp_path):
+    plane, count, start = values((256, 256)), 40_000, 4096
+    description = f"ImageJ=1.54f\nimages={count}\nslices={count}\n"
+    tags = tiffs.layout_tags((1, *plane.shape, 1), plane.dtype) | {tiffs.DESCRIPTION: description}
+    path = saved(tmp_path, [tiffs.Page(tags, [(start, plane.nbytes)], ">")])
+    with open(path, "r+b") as file:
+        file.seek(start + (count - 1) * plane.nbytes)
+        file.write(plane.astype(">u2").tobytes())
+    assert_reads(path, np.stack([0 * plane, plane]), device, index=np.s_[-2:])
+
+
+def test_more_than_65535_pages(device):
+    first, last = values((2, 2, 3), "u1")
+    data = tiffs.tiff(*[tiffs.page(first)] * 66_000, tiffs.page(last), share=True)
+    with wx.open(data) as file:
+        assert file.shape == (66_001, 2, 3)
+        assert_reads(file, np.stack([last, first]), device, index=np.s_[::-65_536])
+    assert_reads(data, last, device, page=66_000)
+
+
+def huge_page(side, codec):
+    """A square page that repeats one tile of 1024 by 1024."""
+    tile = values((1024, 1024), "u1")
+    tags = tiffs.layout_tags((1, side, side, 1), "u1", codec, tile=tile.shape)
+    return tiffs.Page(tags, [tiffs.compress(tile.tobytes(), codec)] * (side // 1024) ** 2), tile
+
+
+def test_a_corner_of_a_page_of_more_than_2_to_the_32_pixels(device):
+    side = 80 * 1024
+    page, tile = huge_page(side, "none")
+    data, region = tiffs.tiff(page, share=True), (side - 10, side - 20, 16, 30)
+    assert_reads(data, window(tile, (1014, 1004, 16, 30)), device, region=region, fill=0)
+
+
+def test_an_array_too_large_for_the_device(device):
+    page, tile = huge_page(32 * 1024, "none")
+    sizes = {tiffs.TILE_OFFSETS: (8,) * 1024, tiffs.TILE_SIZES: (tile.nbytes,) * 1024}
+    others = [tiffs.Page(page.tags | sizes, [(0, 0)])] * 1999
+    data, start = tiffs.tiff(page, *others, share=True), time.process_time()
+    with pytest.raises((wx.Error, MemoryError), match=r"\d.*(B|bytes)\b.*slic"):
+        wx.read(data, device=device)
+    assert time.process_time() - start < 3
+    assert_reads(data, tile[:4, :5], device, index=np.s_[-1, :4, :5])
+
+
+@pytest.mark.parametrize("codec", ["none", "lzw"])
+def test_an_output_past_4_gib(real_gpu, codec):
+    page, tile = huge_page(66 * 1024, codec)
+    image = wx.read(tiffs.tiff(page, share=True), device=real_gpu, fallback=False, max_pixels=None)
+    assert image.shape == (66 * 1024,) * 2
+    for row in (0, 31, 32, 62, 63, 65):
+        assert_same(image[1024 * row : 1024 * (row + 1), -1024:], tile)
+
+
+def test_a_stack_past_4_gib(real_gpu):
+    page, tile = huge_page(4096, "zstd")
+    stack = wx.read(tiffs.tiff(*[page] * 260, share=True), device=real_gpu, fallback=False)
+    for index in (0, 127, 128, 255, 256, 259):
+        assert_same(stack[index, -1024:, -1024:], tile)
