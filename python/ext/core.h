@@ -79,6 +79,42 @@ void free_sources(source_list *list);
 
 /* Takes the same tuple as parse_options, whose last item is (series, level, index, page, region). */
 bool select_parts(PyObject *options, bool in_batch, source_list *list);
+/* Each of the three may be None. */
+bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source);
+
+/* ---- handle.c: open files ---------------------------------------------------------------------
+ */
+
+extern PyTypeObject *handle_type;
+extern PyType_Spec handle_spec;
+
+PyObject *core_open(PyObject *module, PyObject *args);
+/* An object that keeps `file` open for as long as it lives. */
+PyObject *hold_file(PyObject *handle, wpx_file **file);
+
+/* One library call on a file. begin_query releases the GIL; answered takes it back and raises a
+ * failure; end_query lets go of the file, and of what the answer points to, and gives `result`. */
+typedef struct file_query {
+    PyObject *hold;
+    wpx_file *file;
+    PyThreadState *thread;
+    wpx_error error;
+} file_query;
+
+bool begin_query(PyObject *handle, file_query *query);
+bool answered(file_query *query, wpx_status status);
+PyObject *end_query(file_query *query, PyObject *result);
+
+/* ---- part.c: their series, levels and pages ---------------------------------------------------
+ */
+
+extern PyTypeObject *part_type;
+extern PyType_Spec part_spec;
+
+/* As hold_file, and sets the whole source. */
+PyObject *hold_part(PyObject *part, wpx_source *source);
+PyObject *core_describe(PyObject *module, PyObject *part);
+PyObject *core_metadata(PyObject *module, PyObject *part);
 
 /* ---- array.c ----------------------------------------------------------------------------------
  */

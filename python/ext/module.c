@@ -111,6 +111,9 @@ static PyMethodDef functions[] = {
     {"read", core_read, METH_VARARGS, NULL},
     {"read_batch", core_read_batch, METH_VARARGS, NULL},
     {"info", core_info, METH_O, NULL},
+    {"open", core_open, METH_VARARGS, NULL},
+    {"describe", core_describe, METH_O, NULL},
+    {"metadata", core_metadata, METH_O, NULL},
     {"resolve", core_resolve, METH_O, NULL},
     {"wrap", core_wrap, METH_O, NULL},
     {"move", core_move, METH_VARARGS, NULL},
@@ -148,6 +151,8 @@ PyMODINIT_FUNC PyInit__core(void)
     if (module &&
         (!add_type(module, &array_spec, &array_type) ||
          !add_type(module, &results_spec, &results_type) ||
+         !add_type(module, &handle_spec, &handle_type) ||
+         !add_type(module, &part_spec, &part_type) ||
          PyModule_AddStringConstant(module, "VERSION", wpx_version()) != 0 ||
          PyModule_AddIntConstant(module, "MAX_PIXELS", (long)WPX_DEFAULT_MAX_PIXELS) != 0 ||
          PyModule_AddIntConstant(module, "MAX_SCANS", WPX_DEFAULT_MAX_SCANS) != 0))

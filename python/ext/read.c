@@ -262,7 +262,7 @@ PyObject *core_info(PyObject *module, PyObject *source)
                                    (unsigned long long)info.page_count, info.compression,
                                    info.orientation);
         else
-            raise_error(&error);
+            raise_object(error_object(&error, true));
     }
     free_sources(&list);
     return result;

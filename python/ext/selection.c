@@ -179,6 +179,13 @@ static bool check_pages(PyObject *series, PyObject *level, PyObject *index, PyOb
     return true;
 }
 
+bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source)
+{
+    source_list one = {.sources = source, .count = 1};
+    return set_all(series, parse_series, &one) && set_all(level, parse_level, &one) &&
+           set_all(page, parse_page, &one) && check_pages(series, level, Py_None, page, &one);
+}
+
 bool select_parts(PyObject *options, bool in_batch, source_list *list)
 {
     PyObject *selection = PyTuple_GetItem(options, PyTuple_Size(options) - 1);

@@ -1,5 +1,5 @@
-/* Python objects to wpx_source. Bytes, paths and plain buffers never enter Python code; the rest
- * goes through warpix._sources. */
+/* Python objects to wpx_source. Bytes, paths, open files and plain buffers never enter Python code;
+ * the rest goes through warpix._sources. */
 #include "core.h"
 
 #include <string.h>
@@ -114,12 +114,21 @@ static bool add_loaded(source_list *list, PyObject *loaded)
     return true;
 }
 
+static bool add_part(source_list *list, PyObject *part)
+{
+    wpx_source source;
+    PyObject *hold = hold_part(part, &source);
+    return hold && append(list, source, hold);
+}
+
 static bool add_source(source_list *list, PyObject *object, bool in_batch)
 {
     if (PyBytes_CheckExact(object))
         return add_bytes(list, object);
     if (PyUnicode_Check(object))
         return add_path(list, object);
+    if (PyObject_TypeCheck(object, part_type))
+        return add_part(list, object);
     if (PyObject_CheckBuffer(object) && try_buffer(list, object))
         return true;
 

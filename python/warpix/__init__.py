@@ -3,6 +3,7 @@
 >>> import warpix as wx
 >>> image = wx.read("cat.jpg")  # a wx.Array, on the GPU if there is one
 >>> tensors = wx.read_batch(paths, mode="RGB", layout="CHW", to="torch")
+>>> plane = wx.open("embryo.ome.tif")[17, 0, 40]  # reads only that
 """
 
 from . import _core
@@ -18,7 +19,9 @@ from ._errors import (
     SourceError,
     UnsupportedError,
 )
+from ._file import File, open
 from ._info import Info, info
+from ._parts import Page, Series
 from ._read import read, read_batch
 
 __version__: str = _core.VERSION
@@ -29,14 +32,18 @@ __all__ = [
     "CorruptError",
     "DeviceError",
     "Error",
+    "File",
     "Info",
     "LimitError",
+    "Page",
     "SalvageWarning",
+    "Series",
     "SourceError",
     "UnsupportedError",
     "__version__",
     "asarray",
     "info",
+    "open",
     "read",
     "read_batch",
     "release_scratch",

@@ -56,6 +56,43 @@ class Results:
     def routes(self) -> list[str | None]: ...
     def stacked(self) -> Array: ...
 
+@final
+class Handle:
+    """An open file. Once it is closed, all but close() and `closed` raise ValueError."""
+
+    @property
+    def closed(self) -> bool: ...
+    def close(self) -> None: ...
+    def check(self) -> None: ...
+    def page_count(self) -> int: ...
+    def series_count(self) -> int: ...
+    def tag_count(self, page: int, /) -> int: ...
+    def tag(self, page: int, position: int, /) -> tuple[int, int, str | None]:
+        """Its code, type and name."""
+
+    def tag_bytes(self, page: int, position: int, /) -> bytes:
+        """Its values, in this machine's byte order."""
+
+class Part:
+    """A series' level or a page, which is a source."""
+
+    def __init__(
+        self,
+        handle: Handle,
+        squeeze: bool,
+        series: int | None,
+        level: int | None,
+        page: int | None,
+        /,
+    ) -> None: ...
+
+def open(source: object, name: str, salvage: bool, /) -> Handle: ...
+def describe(
+    part: Part, /
+) -> tuple[str, str, str, str, str, tuple[int, ...], tuple[int, ...], int, float]:
+    """Compression, kind, name, axes, dtype, shape, chunk shape, level count and downsample."""
+
+def metadata(part: Part, /) -> dict[str, Any]: ...
 def read(
     source: object, options: tuple[object, ...], out: object, allocate: _Allocate | None, /
 ) -> Any:

@@ -119,8 +119,16 @@ def _file_name(file: object) -> str | None:
     name = getattr(file, "name", None)
     if not isinstance(name, str | bytes | os.PathLike):
         return None
-    printable = os.fsdecode(name).encode(errors="backslashreplace").decode()
-    return printable.replace("\0", "\\0") or None
+    return printable(os.fsdecode(name)) or None
+
+
+def printable(path: str) -> str:
+    """For messages. Bytes that are not UTF-8 become escapes, as in the library's own."""
+    try:
+        text = os.fsencode(path).decode(errors="backslashreplace")
+    except UnicodeError:
+        text = path.encode(errors="backslashreplace").decode()
+    return text.replace("\0", "\\0")
 
 
 def _read_whole(file: Any) -> object:

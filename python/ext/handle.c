@@ -1,0 +1,225 @@
+/* An open wpx_file, its counts and its tags.
+ *
+ * A capsule owns the file and the bytes that it reads from. The handle holds that capsule until it
+ * is closed, and so does each call that is under way: the last of them releases the file. */
+#include "core.h"
+
+typedef struct handle_object {
+    PyObject base;
+    PyObject *capsule; /* NULL once closed */
+    PyObject *name;
+} handle_object;
+
+PyTypeObject *handle_type;
+
+static void release_file(PyObject *capsule)
+{
+    wpx_file_release(PyCapsule_GetPointer(capsule, NULL));
+    Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
+}
+
+PyObject *hold_file(PyObject *handle, wpx_file **file)
+{
+    const handle_object *object = (handle_object *)handle;
+    if (!object->capsule)
+        return PyErr_Format(PyExc_ValueError, "%U: the file is closed", object->name);
+    *file = PyCapsule_GetPointer(object->capsule, NULL);
+    return Py_NewRef(object->capsule);
+}
+
+static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject *name, bool salvage)
+{
+    wpx_file *file;
+    wpx_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    wpx_status status = wpx_open(source, salvage, &file, &error);
+    PyEval_RestoreThread(thread);
+    if (status != WPX_OK)
+        return raise_error(&error);
+
+    PyObject *capsule = PyCapsule_New(file, NULL, release_file);
+    if (!capsule) {
+        wpx_file_release(file);
+        return NULL;
+    }
+    PyCapsule_SetContext(capsule, Py_XNewRef(owner));
+    handle_object *handle = (handle_object *)PyType_GenericAlloc(handle_type, 0);
+    if (!handle) {
+        Py_DECREF(capsule);
+        return NULL;
+    }
+    handle->capsule = capsule;
+    handle->name = Py_NewRef(name);
+    return (PyObject *)handle;
+}
+
+PyObject *core_open(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *source, *name, *given_salvage;
+    bool salvage;
+    if (!PyArg_ParseTuple(args, "OUO", &source, &name, &given_salvage) ||
+        !parse_flag(given_salvage, "salvage must be True or False", &salvage))
+        return NULL;
+
+    source_list list = {0};
+    PyObject *handle = NULL;
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    if (text && gather_source(source, &list)) {
+        list.sources->name = text;
+        handle = new_handle(list.sources, list.owners[0], name, salvage);
+    }
+    free_sources(&list);
+    return handle;
+}
+
+static void handle_dealloc(PyObject *self)
+{
+    handle_object *handle = (handle_object *)self;
+    PyTypeObject *type = Py_TYPE(self);
+    Py_XDECREF(handle->capsule);
+    Py_XDECREF(handle->name);
+    PyObject_Free(self);
+    Py_DECREF(type);
+}
+
+static PyObject *handle_close(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    Py_CLEAR(((handle_object *)self)->capsule);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *handle_check(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    wpx_file *file;
+    PyObject *hold = hold_file(self, &file);
+    Py_XDECREF(hold);
+    return hold ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *handle_closed(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyBool_FromLong(!((handle_object *)self)->capsule);
+}
+
+bool begin_query(PyObject *handle, file_query *query)
+{
+    query->hold = hold_file(handle, &query->file);
+    if (query->hold)
+        query->thread = PyEval_SaveThread();
+    return query->hold != NULL;
+}
+
+bool answered(file_query *query, wpx_status status)
+{
+    PyEval_RestoreThread(query->thread);
+    if (status != WPX_OK)
+        raise_object(error_object(&query->error, true));
+    return status == WPX_OK;
+}
+
+PyObject *end_query(file_query *query, PyObject *result)
+{
+    Py_DECREF(query->hold);
+    return result;
+}
+
+static PyObject *handle_page_count(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    file_query query;
+    if (!begin_query(self, &query))
+        return NULL;
+    uint64_t count;
+    bool ok = answered(&query, wpx_file_page_count(query.file, &count, &query.error));
+    return end_query(&query, ok ? PyLong_FromUnsignedLongLong(count) : NULL);
+}
+
+static PyObject *handle_series_count(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    file_query query;
+    if (!begin_query(self, &query))
+        return NULL;
+    size_t count;
+    bool ok = answered(&query, wpx_file_series_count(query.file, &count, &query.error));
+    return end_query(&query, ok ? PyLong_FromSize_t(count) : NULL);
+}
+
+static PyObject *handle_tag_count(PyObject *self, PyObject *number)
+{
+    int64_t page;
+    file_query query;
+    if (!parse_integer(number, &page) || !begin_query(self, &query))
+        return NULL;
+    size_t count;
+    bool ok = answered(&query, wpx_tag_count(query.file, page, &count, &query.error));
+    return end_query(&query, ok ? PyLong_FromSize_t(count) : NULL);
+}
+
+static PyObject *handle_tag(PyObject *self, PyObject *args)
+{
+    long long page;
+    Py_ssize_t position;
+    file_query query;
+    if (!PyArg_ParseTuple(args, "Ln", &page, &position) || !begin_query(self, &query))
+        return NULL;
+    wpx_tag tag = WPX_INIT(wpx_tag);
+    bool ok = answered(&query, wpx_tag_at(query.file, page, (size_t)position, &tag, &query.error));
+    return end_query(&query, ok ? Py_BuildValue("iiz", tag.code, tag.type, tag.name) : NULL);
+}
+
+static PyObject *read_tag(file_query *query, int64_t page, size_t position, uint64_t size)
+{
+    PyObject *bytes = size > PY_SSIZE_T_MAX ? PyErr_NoMemory()
+                                            : PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
+    if (!bytes)
+        return NULL;
+    char *values = PyBytes_AsString(bytes);
+    query->thread = PyEval_SaveThread();
+    if (!answered(query, wpx_tag_read(query->file, page, position, values, &query->error)))
+        Py_CLEAR(bytes);
+    return bytes;
+}
+
+static PyObject *handle_tag_bytes(PyObject *self, PyObject *args)
+{
+    long long page;
+    Py_ssize_t position;
+    file_query query;
+    if (!PyArg_ParseTuple(args, "Ln", &page, &position) || !begin_query(self, &query))
+        return NULL;
+    wpx_tag tag = WPX_INIT(wpx_tag);
+    bool ok = answered(&query, wpx_tag_at(query.file, page, (size_t)position, &tag, &query.error));
+    return end_query(&query, ok ? read_tag(&query, page, (size_t)position, tag.bytes) : NULL);
+}
+
+static PyMethodDef methods[] = {
+    {"close", handle_close, METH_NOARGS, NULL},
+    {"check", handle_check, METH_NOARGS, NULL},
+    {"page_count", handle_page_count, METH_NOARGS, NULL},
+    {"series_count", handle_series_count, METH_NOARGS, NULL},
+    {"tag_count", handle_tag_count, METH_O, NULL},
+    {"tag", handle_tag, METH_VARARGS, NULL},
+    {"tag_bytes", handle_tag_bytes, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyGetSetDef properties[] = {{"closed", handle_closed, NULL, NULL, NULL}, {0}};
+
+static PyType_Slot slots[] = {
+    {Py_tp_dealloc, (void *)handle_dealloc},
+    {Py_tp_methods, methods},
+    {Py_tp_getset, properties},
+    {0},
+};
+
+PyType_Spec handle_spec = {
+    .name = "warpix._core.Handle",
+    .basicsize = sizeof(handle_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = slots,
+};

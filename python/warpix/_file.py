@@ -1,0 +1,77 @@
+"""open() and the File that it gives."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from ._opened import Opened, locate
+from ._parts import Page, Part, Parts, Series
+from ._types import Options, Source
+
+_OPTIONS = {*Options.__annotations__, "to", "out"}
+
+
+class File(Series):
+    """An open file, which acts as its first series. Threads may share it, and it can be pickled."""
+
+    __module__ = "warpix"
+
+    @property
+    def series(self) -> Sequence[Series]:
+        """The file's arrays, as tifffile groups its pages."""
+        opened = self._opened
+        return Parts(
+            f"series of {opened.name!r}",
+            lambda number: Series(opened, number, None, None)._check(),
+            opened.handle.series_count,
+        )
+
+    @property
+    def pages(self) -> Sequence[Page]:
+        """The file's top-level pages."""
+        opened = self._opened
+        return Parts(
+            f"pages of {opened.name!r}",
+            lambda number: Page(opened, None, None, number)._check(),
+            opened.handle.page_count,
+        )
+
+    @property
+    def closed(self) -> bool:
+        return self._opened.handle.closed
+
+    def close(self) -> None:
+        """Close it, with its series and pages. Reads that are under way finish first."""
+        self._opened.close()
+
+    def __enter__(self) -> Self:
+        self._opened.handle.check()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _title(self) -> str:
+        return f"File {self._opened.name!r}"
+
+
+def open(source: Source, squeeze: bool = True, **defaults: Any) -> File:
+    """Open a TIFF or JPEG file, to read parts of it. This reads no pixels and starts no CUDA.
+
+    Args:
+        source: What read() takes. A file object is read whole, and bytes must stay unchanged.
+        squeeze: False keeps the axes of length 1 that the file's metadata declares.
+        defaults: Options of read(), for the slices and the methods of the file and of its series,
+            levels and pages. With `series`, `level` or `page`, the File acts as that one.
+    """
+    if unknown := defaults.keys() - _OPTIONS:
+        raise TypeError(f"open() got an unexpected keyword argument {min(unknown)!r}")
+    series, level, page = (defaults.pop(name, None) for name in ("series", "level", "page"))
+    if not isinstance(source, Part):
+        origin, name = locate(source)
+    else:
+        origin, name = source._opened.origin(), source._opened.name
+        if series is None and level is None and page is None:
+            series, level, page = source._series, source._level, source._page
+        elif series is None and page is None:
+            series = source._series
+    return File(Opened(origin, name, squeeze, defaults), series, level, page)

@@ -1,0 +1,63 @@
+"""What an open file's series, levels and pages share, and how it is opened again elsewhere."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _core, _sources
+from ._errors import Error
+
+
+class Opened:
+    """`origin` is an absolute path, or the file's content as a flat buffer."""
+
+    def __init__(self, origin: Any, name: str, squeeze: bool, defaults: dict[str, Any]) -> None:
+        self.handle = _core.open(origin, name, defaults.get("salvage", False))
+        self._origin = origin
+        self.name = name
+        self.squeeze = squeeze
+        self.defaults = defaults
+
+    def close(self) -> None:
+        self.handle.close()
+        self._origin = None
+
+    def origin(self) -> Any:
+        origin = self._origin
+        self.handle.check()
+        return origin
+
+    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults, with `given` over them. Of `to` and `out`, the one given wins."""
+        if given.get("to") is None and given.get("out") is None:
+            return {**self.defaults, **given}
+        return {**self.defaults, "to": None, "out": None, **given}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        origin = self.origin()
+        portable = origin if isinstance(origin, str) else bytes(origin)
+        return Opened, (portable, self.name, self.squeeze, self.defaults)
+
+
+def locate(source: object) -> tuple[object, str]:
+    """The origin of a source that is not yet open, and its name for messages."""
+    if isinstance(source, str | os.PathLike):
+        path = os.fsdecode(source)
+        if error := _sources.path_error(path):
+            raise error
+        # An empty path stays one: it names no file, rather than the current folder.
+        return path and str(Path(path).absolute()), _sources.printable(path)
+    loaded = (source, None) if _is_flat(source) else _sources.load(source, -1)
+    if isinstance(loaded, Error):
+        raise loaded
+    content: Any = loaded[0]
+    return content, loaded[1] or f"<{len(content)} bytes>"
+
+
+def _is_flat(source: Any) -> bool:
+    try:
+        with memoryview(source) as view:
+            return view.ndim == 1 and view.format == "B" and view.contiguous
+    except (TypeError, ValueError, BufferError):
+        return False

@@ -1,0 +1,247 @@
+"""Series, levels and pages: the arrays of an open file, which are read only when asked."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Self, SupportsIndex, TypeVar, overload
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from ._errors import Error
+from ._frameworks import integer_rows
+from ._opened import Opened
+from ._read import read, read_batch
+from ._tags import Tags
+from ._types import Index, Region
+
+_Item = TypeVar("_Item")
+
+
+class _Description(NamedTuple):
+    compression: str
+    kind: str
+    name: str
+    axes: str
+    dtype: str
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    level_count: int
+    downsample: float
+
+
+class _DefaultFill(int):
+    """Tells the default from a fill=0 that was given, which overrides the one given to open()."""
+
+
+_ZERO = _DefaultFill()
+
+
+class Part(_core.Part):
+    """What series and pages share. Its properties describe the stored array, before any option."""
+
+    def __init__(
+        self, opened: Opened, series: int | None, level: int | None, page: int | None
+    ) -> None:
+        super().__init__(opened.handle, opened.squeeze, series, level, page)
+        self._opened = opened
+        self._series, self._level, self._page = series, level, page
+        self._description: _Description | None = None
+
+    def _describe(self) -> _Description:
+        self._opened.handle.check()
+        if self._description is None:
+            self._description = _Description(*_core.describe(self))
+        return self._description
+
+    def _check(self) -> Self:
+        """Raises IndexError if the file has no such part."""
+        self._describe()
+        return self
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._describe().shape
+
+    @property
+    def axes(self) -> str:
+        """tifffile's letter for each axis, such as "TCZYX" or "YXS"."""
+        return self._describe().axes
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self._describe().dtype)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        """The shape of a strip or tile, the least that is decoded, along the same axes."""
+        return self._describe().chunks
+
+    @property
+    def compression(self) -> str:
+        return self._describe().compression
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """Those that the file states, of pixel_size, units, channel_names, description,
+        icc_profile, transform, crs and nodata."""
+        return _core.metadata(self)
+
+    def read(self, **options: Any) -> Any:
+        """warpix.read() of this array, with the defaults given to open()."""
+        return read(self, **self._opened.options(options))
+
+    def read_regions(
+        self, origins: object, shape: Region, fill: float | None = _ZERO, **options: Any
+    ) -> Any:
+        """Read many patches into one (N, H, W, C) array. A tile that several share is decoded once.
+
+        Args:
+            origins: The (top, left) of each, in this level's pixels: pairs, or an (N, 2) array.
+            shape: The (height, width) of all.
+            fill: The value outside the image: that given to open(), else 0. With None, a patch
+                that reaches outside is an error.
+            options: Those of read(), but for `region`. The layout is "HWC" unless one is given.
+        """
+        if "region" in options:
+            raise TypeError("read_regions takes origins and a shape, not region=")
+        options = self._opened.options(options)
+        options["layout"] = options.get("layout") or "HWC"
+        if fill is not _ZERO or options.get("fill") is None:
+            options["fill"] = fill
+
+        corners = integer_rows(origins, 2, "origins")
+        # Without patches, one is read all the same, to learn the result's type and other axes.
+        probing = len(corners) == 0 and options.get("out") is None
+        if probing:
+            corners, options["fill"] = np.zeros((1, 2), np.int64), 0
+        regions = options["region"] = np.empty((len(corners), 4), np.int64)
+        regions[:, :2], regions[:, 2:] = corners, _patch_shape(shape)
+        patches = read_batch([self] * len(regions), on_error="raise", stack=True, **options).stacked
+        return patches[:0] if probing else patches
+
+    def __getitem__(self, key: Index) -> Any:
+        return self.read(index=(None,) if key is None else key)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("copy=False, but the pixels have to be read from the file")
+        pixels: NDArray[Any] = self.read(to="numpy")
+        return pixels if dtype is None else pixels.astype(dtype, copy=False)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._opened, self._series, self._level, self._page)
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        try:
+            it = self._describe()
+        except (Error, ValueError) as error:
+            state = "closed" if self._opened.handle.closed else f"unreadable ({error})"
+        else:
+            state = f"{it.axes} {it.shape} {it.dtype}"
+            state += f", {it.compression}" if it.compression != "none" else ""
+            state += f", {it.level_count} levels" if it.level_count > 1 else ""
+        return f"<warpix.{self._title()}: {state}>"
+
+
+def _patch_shape(shape: Any) -> tuple[int, int]:
+    try:
+        height, width = map(operator.index, shape)
+    except (TypeError, ValueError):
+        raise TypeError(f"shape must be two integers, (height, width), not {shape!r}") from None
+    if not (0 <= height < 2**63 and 0 <= width < 2**63):
+        raise ValueError(f"shape must be two integers from 0 to 2**63 - 1, not {shape!r}")
+    return height, width
+
+
+class Series(Part):
+    """An array of an open file, or one level of its pyramid. Slicing reads what it touches."""
+
+    __module__ = "warpix"
+
+    @property
+    def name(self) -> str:
+        """The series' name in the file; empty if it has none."""
+        return self._describe().name
+
+    @property
+    def downsample(self) -> float:
+        """How many pixels of the full size one of this level's spans."""
+        return self._describe().downsample
+
+    @property
+    def levels(self) -> Sequence["Series"]:
+        """The series' whole pyramid, from the full size down; without one, only the full size."""
+        if self._page is not None:  # open(page=) makes a File that acts as a page
+            return (self,)
+        count = self._describe().level_count
+        return tuple(Series(self._opened, self._series, level, None) for level in range(count))
+
+    def _title(self) -> str:
+        level = f", level {self._level}," if self._level else ""
+        name = f" {self._description.name!r}" if self._description and self._description.name else ""
+        return f"Series {self._series or 0}{name}{level} of {self._opened.name!r}"
+
+
+class Page(Part):
+    """One top-level directory of an open TIFF file. A JPEG file has one page, without tags."""
+
+    __module__ = "warpix"
+
+    _page: int
+    _tags: Tags | None = None
+
+    def _check(self) -> Self:
+        self._opened.handle.tag_count(self._page)  # a page that we cannot decode still has tags
+        return self
+
+    @property
+    def tags(self) -> Tags:
+        """A mapping from tag name or code to value."""
+        self._opened.handle.check()
+        if self._tags is None:
+            self._tags = Tags(self._opened.handle, self._page)
+        return self._tags
+
+    def _title(self) -> str:
+        return f"Page {self._page} of {self._opened.name!r}"
+
+
+class Parts(Sequence[_Item]):
+    """A file's series or pages. Counting may walk the whole file, so only what must does it."""
+
+    def __init__(self, title: str, make: Callable[[int], _Item], count: Callable[[], int]) -> None:
+        self._title = title
+        self._make = make
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count()
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> _Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[_Item]: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> _Item | list[_Item]:
+        if isinstance(index, slice):
+            return [self._make(i) for i in range(len(self))[index]]
+        number = operator.index(index)
+        if number < 0 and number < -len(self):
+            raise IndexError(f"{number} is out of range for the {len(self)} {self._title}")
+        return self._make(number + len(self) if number < 0 else number)
+
+    def __repr__(self) -> str:
+        return f"<warpix {self._title}>"
