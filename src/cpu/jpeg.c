@@ -30,9 +30,8 @@ typedef struct decoder {
     struct jpeg_progress_mgr progress;
     jmp_buf escape;
 
-    const read_request *request;
+    const jpeg_stream *stream;
     wpx_error *error; /* holds the first damage, or what ended the decoding */
-    const uint8_t *data;
     bool ran_out;     /* the file ended without an end marker */
     int zeros_given;  /* after that */
     unsigned scanned; /* a bit for each component that a scan has named */
@@ -70,7 +69,7 @@ static void note_damage(decoder *state, const char *cause)
     if (state->error->status == WPX_OK)
         error_set(state->error, WPX_ERROR_CORRUPT, "the JPEG is %s",
                   state->ran_out ? "truncated: it ends before its image data does" : cause);
-    if (!state->request->options.salvage)
+    if (!state->stream->salvage)
         longjmp(state->escape, 1);
 }
 
@@ -147,17 +146,17 @@ static void on_progress(j_common_ptr common)
 {
     decoder *state = (decoder *)common;
     const struct jpeg_decompress_struct *jpeg = &state->jpeg;
-    if ((uint32_t)jpeg->input_scan_number > state->request->options.max_scans) {
+    if ((uint32_t)jpeg->input_scan_number > state->stream->max_scans) {
         error_set(state->error, WPX_ERROR_LIMIT,
                   "the JPEG has more than %u scans; max_scans raises the limit",
-                  state->request->options.max_scans);
+                  state->stream->max_scans);
         longjmp(state->escape, 1);
     }
     for (int i = 0; i < jpeg->comps_in_scan; i++)
         state->scanned |= 1U << jpeg->cur_comp_info[i]->component_index;
     if (!state->ran_out)
-        state->sound =
-            (size_t)(state->input.next_input_byte - state->data) - (jpeg->unread_marker ? 2 : 0);
+        state->sound = (size_t)(state->input.next_input_byte - state->stream->data) -
+                       (jpeg->unread_marker ? 2 : 0);
 }
 
 /* A progression may stop early on purpose, but then an end marker says so. */
@@ -172,12 +171,12 @@ static bool lacks_scans(const decoder *state)
     return false;
 }
 
-static void read_rows(struct jpeg_decompress_struct *jpeg, sample_rows to)
+static void read_rows(struct jpeg_decompress_struct *jpeg, JDIMENSION height, sample_rows to)
 {
     enum { ROWS = 16 };
-    while (jpeg->output_scanline < jpeg->output_height) {
+    while (jpeg->output_scanline < height) {
         JSAMPROW rows[ROWS];
-        JDIMENSION count = (JDIMENSION)min_size(ROWS, jpeg->output_height - jpeg->output_scanline);
+        JDIMENSION count = (JDIMENSION)min_size(ROWS, height - jpeg->output_scanline);
         for (size_t i = 0; i < count; i++)
             rows[i] = to.data + (jpeg->output_scanline + i) * to.pitch;
 #if HAS_DEEP_SAMPLES
@@ -191,15 +190,34 @@ static void read_rows(struct jpeg_decompress_struct *jpeg, sample_rows to)
     }
 }
 
-/* Returns false if the decoding ended early. */
-static bool decode(decoder *state, size_t size, const jpeg_header *header, sample_rows to)
+static void read_tables(decoder *state)
 {
+    state->input.next_input_byte = state->stream->tables;
+    state->input.bytes_in_buffer = state->stream->tables_size;
+    if (jpeg_read_header(&state->jpeg, FALSE) != JPEG_HEADER_TABLES_ONLY)
+        jpeg_abort_decompress(&state->jpeg);
+    state->ran_out = false;
+}
+
+static void set_colour(struct jpeg_decompress_struct *jpeg, jpeg_colour colour)
+{
+    bool ycbcr = colour == JPEG_YCBCR && jpeg->num_components == 3;
+    bool ycck = colour == JPEG_YCCK && jpeg->num_components == 4;
+    jpeg->jpeg_color_space = ycbcr ? JCS_YCbCr : ycck ? JCS_YCCK : JCS_UNKNOWN;
+    jpeg->out_color_space = ycbcr ? JCS_RGB : ycck ? JCS_CMYK : JCS_UNKNOWN;
+}
+
+/* Returns false if the decoding ended early. */
+static bool decode(decoder *state, size_t size, sample_rows to)
+{
+    const jpeg_stream *stream = state->stream;
+    const jpeg_header *header = stream->header;
     struct jpeg_decompress_struct *jpeg = &state->jpeg;
     jpeg->err = jpeg_std_error(&state->errors);
     state->errors.error_exit = on_error;
     state->errors.emit_message = on_message;
     state->input = (struct jpeg_source_mgr){
-        state->data, size, on_nothing, on_input_empty, on_skip, jpeg_resync_to_restart, on_nothing};
+        NULL, 0, on_nothing, on_input_empty, on_skip, jpeg_resync_to_restart, on_nothing};
     state->progress.progress_monitor = on_progress;
     if (setjmp(state->escape)) {
         jpeg_destroy_decompress(jpeg);
@@ -208,35 +226,53 @@ static bool decode(decoder *state, size_t size, const jpeg_header *header, sampl
     jpeg_create_decompress(jpeg);
     jpeg->src = &state->input;
     jpeg->progress = &state->progress;
+    if (stream->tables_size > 0)
+        read_tables(state);
+    state->input.next_input_byte = stream->data;
+    state->input.bytes_in_buffer = size;
     jpeg_read_header(jpeg, TRUE);
     if (jpeg->image_width != header->width || jpeg->image_height != header->height ||
         jpeg->num_components != header->component_count || jpeg->data_precision != header->bits) {
         error_set(state->error, WPX_ERROR_SOURCE, "its bytes changed while they were being read");
         longjmp(state->escape, 1);
     }
+    if (stream->colour != header->colour)
+        set_colour(jpeg, stream->colour);
     jpeg_start_decompress(jpeg);
     on_progress((j_common_ptr)jpeg);
     if (lacks_scans(state))
         note_damage(state, "truncated or damaged: a component has no image data");
-    read_rows(jpeg, to);
+    read_rows(jpeg, stream->rows, to);
     /* What follows the last row is not read: the image does not depend on it. */
     jpeg_destroy_decompress(jpeg);
     return true;
 }
 
-wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
-                           const read_request *request, sample_rows to, wpx_error *error)
+wpx_status cpu_jpeg_decode_stream(const jpeg_stream *stream, sample_rows to, wpx_error *error)
 {
     error_clear(error);
-    decoder state = {.request = request, .error = error, .data = source->data};
-    if (decode(&state, source->size, header, to))
+    decoder state = {.stream = stream, .error = error};
+    if (decode(&state, stream->size, to))
         return WPX_OK;
     /* Damage in the headers of a later scan is fatal, but the scans before it still count. */
     size_t sound = state.sound;
-    if (request->options.salvage && error->status == WPX_ERROR_CORRUPT && sound > 0) {
-        state = (decoder){.request = request, .error = error, .data = source->data};
-        if (decode(&state, sound, header, to))
+    if (stream->salvage && error->status == WPX_ERROR_CORRUPT && sound > 0) {
+        state = (decoder){.stream = stream, .error = error};
+        if (decode(&state, sound, to))
             return WPX_OK;
     }
     return error->status;
+}
+
+wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
+                           const read_request *request, sample_rows to, wpx_error *error)
+{
+    jpeg_stream stream = {.data = source->data,
+                          .size = source->size,
+                          .header = header,
+                          .colour = header->colour,
+                          .rows = header->height,
+                          .salvage = request->options.salvage,
+                          .max_scans = request->options.max_scans};
+    return cpu_jpeg_decode_stream(&stream, to, error);
 }

@@ -22,6 +22,20 @@ wpx_status cpu_jpeg_check(const jpeg_header *header, wpx_error *error);
 wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
                            const read_request *request, sample_rows to, wpx_error *error);
 
+/* A JPEG in memory, and how to read it. */
+typedef struct jpeg_stream {
+    const uint8_t *data, *tables; /* the second is a tables-only stream to read first, or NULL */
+    size_t size, tables_size;
+    const jpeg_header *header;
+    jpeg_colour colour; /* of the components, whatever the header says */
+    uint32_t rows;      /* wanted, from the top */
+    bool salvage;
+    uint32_t max_scans;
+} jpeg_stream;
+
+/* As cpu_jpeg_decode. */
+wpx_status cpu_jpeg_decode_stream(const jpeg_stream *stream, sample_rows to, wpx_error *error);
+
 /* Fills in the fields about JPEG. */
 void cpu_jpeg_describe(wpx_system_info *info);
 

@@ -1,0 +1,202 @@
+/* JPEG 2000 through OpenJPEG: a bare codestream or a JP2 file. Clauses are those of ITU-T T.800. */
+#include <stdio.h>
+
+#include <openjpeg.h>
+
+#include "base/reader.h"
+#include "cpu/chunks/codecs.h"
+
+#define CODESTREAM_START "\xff\x4f\xff\x51"
+#define LEAST_TILE_BYTES 14 /* SOT and SOD */
+#define CAUSE_SIZE 160
+
+typedef struct input {
+    const uint8_t *data;
+    size_t size, offset;
+} input;
+
+static OPJ_SIZE_T on_read(void *to, OPJ_SIZE_T size, void *context)
+{
+    input *from = context;
+    size = min_size(size, from->size - from->offset);
+    memcpy(to, from->data + from->offset, size);
+    from->offset += size;
+    return size > 0 ? size : (OPJ_SIZE_T)-1;
+}
+
+static OPJ_BOOL on_seek(OPJ_OFF_T offset, void *context)
+{
+    input *from = context;
+    if (offset < 0 || (size_t)offset > from->size)
+        return OPJ_FALSE;
+    from->offset = (size_t)offset;
+    return OPJ_TRUE;
+}
+
+static OPJ_OFF_T on_skip(OPJ_OFF_T count, void *context)
+{
+    const input *from = context;
+    return on_seek((OPJ_OFF_T)from->offset + count, context) ? count : -1;
+}
+
+static void on_error(const char *message, void *context)
+{
+    char *cause = context;
+    if (!cause[0])
+        (void)snprintf(cause, CAUSE_SIZE, "%.*s", (int)strcspn(message, "\n"), message);
+}
+
+static wpx_status fail_damaged(const char *cause, wpx_error *error)
+{
+    return FAIL(error, WPX_ERROR_CORRUPT, "its jpeg2000 data is truncated or damaged: %s", cause);
+}
+
+/* Steps over a JP2 file's boxes (I.4) to the contents of its first codestream box. */
+static void find_codestream(reader *from)
+{
+    while (!from->overrun) {
+        size_t size = read_number(from, 4), header = size == 1 ? 16 : 8;
+        bool found = read_number(from, 4) == 0x6a703263; /* "jp2c" */
+        if (size == 1) {
+            read_bytes(from, 4);
+            size = read_number(from, 4);
+        }
+        if (found)
+            return;
+        read_bytes(from, size < header ? SIZE_MAX : size - header);
+    }
+}
+
+/* OpenJPEG allocates for each tile and component as soon as it reads this segment (A.5.1). */
+static wpx_status check_sizes(const cpu_chunk *chunk, bool bare, wpx_error *error)
+{
+    reader from = {chunk->input, chunk->input_bytes};
+    if (!bare)
+        find_codestream(&from);
+    bool found = read_match(&from, CODESTREAM_START, 4);
+    read_bytes(&from, 4);
+    enum { RIGHT, BOTTOM, LEFT, TOP, TILE_WIDTH, TILE_HEIGHT, TILE_LEFT, TILE_TOP, FIELDS };
+    uint32_t size[FIELDS];
+    for (int i = 0; i < FIELDS; i++)
+        size[i] = read_number(&from, 4);
+    unsigned components = read_u16(&from);
+    if (!found || from.overrun || size[TILE_WIDTH] == 0 || size[TILE_HEIGHT] == 0)
+        return fail_damaged("it has no valid header", error);
+    TRY(check_image_size(chunk, size[RIGHT] - size[LEFT], size[BOTTOM] - size[TOP], error));
+    if (components > chunk->page->samples)
+        return fail_damaged("it has more components than its page", error);
+    size_t tiles = divide_up(size[RIGHT] - size[TILE_LEFT], size[TILE_WIDTH]) *
+                   divide_up(size[BOTTOM] - size[TILE_TOP], size[TILE_HEIGHT]);
+    return tiles <= from.left / LEAST_TILE_BYTES
+               ? WPX_OK
+               : fail_damaged("it is too short for its tiles", error);
+}
+
+static wpx_status check_components(const cpu_chunk *chunk, const opj_image_t *image,
+                                   wpx_error *error)
+{
+    const tiff_page *page = chunk->page;
+    bool fits = image->numcomps == page->samples && page->bits <= 32 &&
+                page->dtype != WPX_FLOAT16 && page->dtype != WPX_FLOAT32;
+    for (size_t i = 0; fits && i < image->numcomps; i++) {
+        const opj_image_comp_t *component = &image->comps[i];
+        fits = component->data && component->w > 0 && component->h > 0 && component->prec > 0 &&
+               component->prec <= page->bits;
+    }
+    return fits ? WPX_OK
+                : FAIL(error, WPX_ERROR_CORRUPT, "its jpeg2000 data does not hold %u samples of %s",
+                       page->samples, wpx_dtype_name(page->dtype));
+}
+
+/* A subsampled component's values are repeated. */
+static int64_t value_at(const opj_image_comp_t *component, size_t row, size_t column)
+{
+    if (component->dx > 1 || component->dy > 1) {
+        row /= component->dy;
+        column /= component->dx;
+    }
+    return component
+        ->data[min_size(row, component->h - 1) * component->w + min_size(column, component->w - 1)];
+}
+
+/* The rounded factors and the truncation are those of OpenJPEG's tools, which tifffile uses. */
+static void ycbcr_to_rgb(int64_t pixel[3], unsigned bits)
+{
+    int64_t most = ((int64_t)1 << bits) - 1, luma = pixel[0];
+    double cb = (double)(pixel[1] - (most + 1) / 2), cr = (double)(pixel[2] - (most + 1) / 2);
+    pixel[0] = luma + (int64_t)(1.402 * cr);
+    pixel[1] = luma - (int64_t)(0.344 * cb + 0.714 * cr);
+    pixel[2] = luma + (int64_t)(1.772 * cb);
+    for (int i = 0; i < 3; i++)
+        pixel[i] = pixel[i] < 0 ? 0 : pixel[i] > most ? most : pixel[i];
+}
+
+static void store(uint8_t *row, size_t index, unsigned bits, int64_t value)
+{
+    if (bits == 8)
+        row[index] = (uint8_t)value;
+    else if (bits == 16)
+        ((uint16_t *)row)[index] = (uint16_t)value;
+    else
+        ((uint32_t *)row)[index] = (uint32_t)value;
+}
+
+static void place(const cpu_chunk *chunk, const opj_image_t *image)
+{
+    const opj_image_comp_t *components = image->comps;
+    size_t samples = image->numcomps;
+    /* A bare codestream names no colours; subsampling, as in Aperio's 33003, gives YCbCr away. */
+    bool ycbcr = (samples >= 3 && image->color_space == OPJ_CLRSPC_SYCC) ||
+                 (samples == 3 && components[1].dx > 1);
+    unsigned bits = chunk->page->bits;
+    for (size_t row = 0; row < chunk->rows; row++) {
+        uint8_t *to = chunk->output + row * page_row_bytes(chunk->page);
+        for (size_t column = 0; ycbcr && column < chunk->columns; column++) {
+            int64_t pixel[3];
+            for (size_t i = 0; i < 3; i++)
+                pixel[i] = value_at(&components[i], row, column);
+            ycbcr_to_rgb(pixel, components[0].prec);
+            for (size_t i = 0; i < 3; i++)
+                store(to, column * samples + i, bits, pixel[i]);
+        }
+        for (size_t i = ycbcr ? 3 : 0; i < samples; i++)
+            for (size_t column = 0; column < chunk->columns; column++)
+                store(to, column * samples + i, bits, value_at(&components[i], row, column));
+    }
+}
+
+static wpx_status run(const cpu_chunk *chunk, opj_codec_t *codec, opj_stream_t *stream,
+                      opj_image_t **image, wpx_error *error)
+{
+    input from = {chunk->input, chunk->input_bytes};
+    opj_stream_set_user_data(stream, &from, NULL);
+    opj_stream_set_user_data_length(stream, from.size);
+    opj_stream_set_read_function(stream, on_read);
+    opj_stream_set_seek_function(stream, on_seek);
+    opj_stream_set_skip_function(stream, on_skip);
+    char cause[CAUSE_SIZE] = "";
+    opj_set_error_handler(codec, on_error, cause);
+    opj_dparameters_t parameters;
+    opj_set_default_decoder_parameters(&parameters);
+    if (!opj_setup_decoder(codec, &parameters) || !opj_read_header(stream, codec, image) ||
+        !opj_decode(codec, stream, *image) || !opj_end_decompress(codec, stream))
+        return fail_damaged(cause[0] ? cause : "OpenJPEG cannot decode it", error);
+    TRY(check_components(chunk, *image, error));
+    place(chunk, *image);
+    return WPX_OK;
+}
+
+wpx_status decode_jpeg_2000(const cpu_chunk *chunk, wpx_error *error)
+{
+    bool bare = read_match(&(reader){chunk->input, chunk->input_bytes}, CODESTREAM_START, 4);
+    TRY(check_sizes(chunk, bare, error));
+    opj_codec_t *codec = opj_create_decompress(bare ? OPJ_CODEC_J2K : OPJ_CODEC_JP2);
+    opj_stream_t *stream = opj_stream_create(16 * KIB, OPJ_TRUE);
+    opj_image_t *image = NULL;
+    wpx_status status =
+        codec && stream ? run(chunk, codec, stream, &image, error) : FAIL_MEMORY(error);
+    opj_image_destroy(image);
+    opj_stream_destroy(stream);
+    opj_destroy_codec(codec);
+    return status;
+}
