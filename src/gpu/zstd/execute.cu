@@ -22,6 +22,7 @@ struct tile_memory {
     uint2 sequences[TILE_SEQUENCES];
     uint16_t cells[TILE];
     uint32_t marks[TILE / WARP]; /* a bit at each sequence's start but the first; 0 between tiles */
+    uint32_t has_runs;           /* matches many times their offset; cleared with the marks */
     uint32_t next_sequence;
 };
 
@@ -81,10 +82,20 @@ DEVICE bool place_sequences(tile_memory &shared, const part_view &part,
             uint32_t place = before.output_end - start;
             atomicOr(&shared.marks[place / WARP], 1U << place % WARP);
         }
+        if ((own.output_end - match) / 8 > offset && offset < TILE / 8)
+            atomicOr(&shared.has_runs, 1U);
         if (own.output_end >= end)
             shared.next_sequence = first + slot + (own.output_end == end);
     }
     return wrong;
+}
+
+DEVICE void clear_marks(tile_memory &shared)
+{
+    if (threadIdx.x < TILE / WARP)
+        shared.marks[threadIdx.x] = 0;
+    if (threadIdx.x == 0)
+        shared.has_runs = 0;
 }
 
 DEVICE uint32_t marks_before_warp(const tile_memory &shared)
@@ -104,7 +115,9 @@ DEVICE uint32_t first_place()
     return warp_number() * ROWS * WARP + lane_number();
 }
 
-/* The cells past `size` get 0. */
+/* The cells past `size` get 0. With RUNS, a match that overlaps itself links straight to the bytes
+ * before its start; that doubles the work here, and saves rounds. */
+template <bool RUNS>
 DEVICE void gather(const tile_memory &shared, const part_view &part, const uint8_t *tile,
                    uint32_t size, uint32_t (&cells)[ROWS])
 {
@@ -117,12 +130,11 @@ DEVICE void gather(const tile_memory &shared, const part_view &part, const uint8
         passed += __popc(marks);
         uint32_t offset = own.x, match = low_bits(own.y, 14);
         int source = (int)(place - offset);
-        /* A match that overlaps itself repeats the bytes before its start. */
-        if (source >= (int)match)
+        if (RUNS && source >= (int)match)
             source = (int)(match - offset + (place - match) % offset);
         bool is_literal = place < match;
         uint32_t literal = ((own.y >> 14) + place - TILE) & part.literal_mask;
-        const uint8_t *from = is_literal ? part.literals + literal : tile + source;
+        const uint8_t *from = (is_literal ? part.literals : tile) + (is_literal ? (int)literal : source);
         cells[row] = place < size ? LINK + source : 0;
         if (place < size && (is_literal || source < 0))
             cells[row] = *from;
@@ -172,11 +184,14 @@ DEVICE bool execute_sequences(tile_memory &shared, const part_view &part, uint32
 
         uint8_t *tile = part.output + start;
         uint32_t cells[ROWS] = {};
-        if (warp_number() * ROWS * WARP < end - start)
-            gather(shared, part, tile, end - start, cells);
+        if (warp_number() * ROWS * WARP < end - start) {
+            if (shared.has_runs)
+                gather<true>(shared, part, tile, end - start, cells);
+            else
+                gather<false>(shared, part, tile, end - start, cells);
+        }
         follow_links(shared, cells);
-        if (threadIdx.x < TILE / WARP)
-            shared.marks[threadIdx.x] = 0;
+        clear_marks(shared);
 #pragma unroll
         for (uint32_t row = 0; row < ROWS; row++)
             if (first_place() + row * WARP < end - start)
@@ -248,8 +263,7 @@ DEVICE chunk_fault execute_parts(const chunk &from, uint8_t *output)
 KERNEL(ZSTD_EXECUTE_THREADS, 2) zstd_execute(zstd_wave wave)
 {
     zstd::chunk chunk = zstd::chunk_of(wave, blockIdx.x);
-    if (threadIdx.x < zstd::TILE / WARP)
-        ((zstd::tile_memory *)shared_memory())->marks[threadIdx.x] = 0;
+    zstd::clear_marks(*(zstd::tile_memory *)shared_memory());
     if (__syncthreads_or(chunk.job->fault != CHUNK_SOUND))
         return;
     chunk_fault fault = zstd::execute_parts(chunk, wave.chunks.memory + chunk.job->output);

@@ -14,7 +14,7 @@
 #define ZSTD_LARGEST_PART (128U << 10)
 
 /* The smallest window makes parts of 1 KiB, and libzstd splits none much finer. */
-#define ZSTD_MOST_PARTS(capacity) ((capacity) / 1024 + 16)
+#define ZSTD_MOST_PARTS(capacity) ((capacity) / 1024 + 32)
 /* A sequence takes 8 bytes and yields 3 or more; a literal takes 1 and yields 1. A part adds a
  * closing sequence, and padding. */
 #define ZSTD_POOL_BYTES(capacity) (((capacity) / 3 + 2 * ZSTD_MOST_PARTS(capacity)) * 8)

@@ -39,22 +39,28 @@ struct baselines {
  * memory only once. It goes astray, within bounds, at a sequence with 32 extra bits or more. */
 template <bool QUICK> DEVICE step walk_states(sequence_memory &shared, step at)
 {
-    const uint32_t *entries = shared.entries;
+    const uint32_t *entries = shared.entries, *word = shared.staged + at.position / 32;
+    uint32_t high = word[0], middle = word[-1], low = word[-2];
 #pragma unroll(QUICK ? 32 : 1)
     for (uint32_t i = 0; i < WARP; i++) {
-        shared.trail[i] = at;
         uint32_t sum = at.literal + at.offset + at.match;
-        const uint32_t *word = shared.staged + at.position / 32;
-        uint32_t upper = __funnelshift_r(word[-1], word[0], at.position);
-        uint32_t lower = __funnelshift_r(word[-2], word[-1], at.position);
+        uint32_t upper = __funnelshift_r(middle, high, at.position);
+        uint32_t lower = __funnelshift_r(low, middle, at.position);
         uint32_t bits = QUICK ? __funnelshift_l(lower, upper, sum >> 8)
                               : peek(shared.staged, at.position - extra_bits(sum));
         uint32_t match_bits = __funnelshift_l(0, bits, at.literal);
         uint32_t offset_bits = __funnelshift_l(0, bits, at.literal + at.match);
-        at.position -= __dp4a(sum, 0x0101U, 0U);
-        at.literal = entries[table_start(LITERAL_LENGTHS) + next_state(at.literal, bits)];
-        at.match = entries[table_start(MATCH_LENGTHS) + next_state(at.match, match_bits)];
-        at.offset = entries[table_start(OFFSETS) + next_state(at.offset, offset_bits)];
+        step next = {entries[table_start(LITERAL_LENGTHS) + next_state(at.literal, bits)],
+                     entries[table_start(OFFSETS) + next_state(at.offset, offset_bits)],
+                     entries[table_start(MATCH_LENGTHS) + next_state(at.match, match_bits)],
+                     at.position - __dp4a(sum, 0x0101U, 0U)};
+        word = shared.staged + next.position / 32;
+        high = word[0];
+        middle = word[-1];
+        low = word[-2];
+        /* Last, because the compiler moves no load ahead of it. */
+        shared.trail[i] = at;
+        at = next;
     }
     return at;
 }
