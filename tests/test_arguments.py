@@ -286,7 +286,12 @@ def test_options_that_exclude_each_other():
 
 @pytest.mark.parametrize(
     "options",
-    [{"page": [0]}, {"level": range(3)}, {"region": [0, 0, 1, 1]}, {"region": np.ones((1, 4), int)}],
+    [
+        {"page": [0]},
+        {"level": range(3)},
+        {"region": [0, 0, 1, 1]},
+        {"region": np.ones((1, 4), int)},
+    ],
 )
 def test_a_list_needs_a_value_per_source(options):
     with pytest.raises(ValueError, match=r"\d values for 2 sources"):

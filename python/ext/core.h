@@ -77,7 +77,8 @@ void free_sources(source_list *list);
 /* ---- selection.c ------------------------------------------------------------------------------
  */
 
-/* Takes the same tuple as parse_options, whose last item is (series, level, index, page, region). */
+/* Takes the same tuple as parse_options, whose last item is (series, level, index, page, region).
+ */
 bool select_parts(PyObject *options, bool in_batch, source_list *list);
 /* Each of the three may be None. */
 bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source);

@@ -21,8 +21,10 @@ static void release_file(PyObject *capsule)
 PyObject *hold_file(PyObject *handle, wpx_file **file)
 {
     const handle_object *object = (handle_object *)handle;
-    if (!object->capsule)
-        return PyErr_Format(PyExc_ValueError, "%U: the file is closed", object->name);
+    if (!object->capsule) {
+        PyErr_Format(PyExc_ValueError, "%U: the file is closed", object->name);
+        return NULL;
+    }
     *file = PyCapsule_GetPointer(object->capsule, NULL);
     return Py_NewRef(object->capsule);
 }

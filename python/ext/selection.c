@@ -136,9 +136,9 @@ static bool set_per_source(PyObject *given, const char *name, parse_field *parse
         return set_all(given, parse, list);
 
     PyObject *plain = call_helper(PY_FRAMEWORKS, "per_source", "(Os)", given, name);
-    bool ok = plain && (PyList_Check(plain)         ? set_each(plain, name, parse, list)
+    bool ok = plain && (PyList_Check(plain)        ? set_each(plain, name, parse, list)
                         : PyByteArray_Check(plain) ? set_regions(plain, list)
-                                                    : set_all(plain, parse, list));
+                                                   : set_all(plain, parse, list));
     Py_XDECREF(plain);
     return ok;
 }

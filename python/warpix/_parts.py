@@ -192,7 +192,9 @@ class Series(Part):
 
     def _title(self) -> str:
         level = f", level {self._level}," if self._level else ""
-        name = f" {self._description.name!r}" if self._description and self._description.name else ""
+        name = (
+            f" {self._description.name!r}" if self._description and self._description.name else ""
+        )
         return f"Series {self._series or 0}{name}{level} of {self._opened.name!r}"
 
 
