@@ -115,31 +115,53 @@ def test_wheel_has_its_tags_types_and_licences():
         "licenses/libjpeg-turbo/LICENSE.md",
         "licenses/libjpeg-turbo/README.ijg",
     }
+    licensed = {match[1] for name in names if (match := re.fullmatch("licenses/(.+)/.+", name))}
+    assert licensed == {
+        *("lerc", "libdeflate", "libexpat", "libjpeg-turbo", "liblzma", "libtiff"),
+        *("libwebp-base", "libzlib", "openjpeg", "zstd"),
+    }
 
 
 def test_wheel_works(wheel_venv, device):
     assert_package_works(wheel_venv, device)
 
 
-def test_wheel_needs_only_the_c_library(package):
+def test_wheel_needs_only_the_c_and_cpp_runtimes(package):
     for binary in package / "_core.abi3.so", package / "bin/warpix":
         needed = dict(re.findall(r"(\S+) => (\S+)", run("ldd", binary)))
         outside = {name for name, path in needed.items() if not path.startswith(str(package))}
         assert "libwarpix.so.0" in needed.keys() - outside
-        assert outside <= {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
+        runtimes = {"libc", "libm", "libdl", "libpthread", "librt", "libstdc++", "libgcc_s"}
+        assert {name.partition(".so")[0] for name in outside} <= runtimes
 
 
-def test_wheel_exports_its_header_and_shares_no_name_with_another_libjpeg(package):
-    def symbols(library, which):
-        return set(run("nm", "-D", "--format=just-symbols", which, package / library).split())
+def test_wheel_exports_its_header_and_shares_no_name_with_other_copies_of_its_libraries(package):
+    def symbols(library, *which):
+        entries = map(str.split, run("nm", "-D", *which, library).splitlines())
+        return {entry[-1] for entry in entries if entry[-2] not in "Aw"}
 
     header = (package / "include/warpix.h").read_text()
     declared = set(re.findall(r"^WPX_API [^(]*\b(wpx_\w+)\(", header, re.MULTILINE))
-    assert symbols("lib/libwarpix.so.0", "--defined-only") == declared
-    jpeg_names = symbols("lib/libjpeg-warpix.so.8", "--defined-only")
-    jpeg_names |= symbols("lib/libwarpix.so.0", "--undefined-only")
-    assert any("jpeg_read_header" in name for name in jpeg_names)
-    assert not [name for name in jpeg_names if name.startswith("j")]
+    assert symbols(package / "lib/libwarpix.so.0", "--defined-only") == declared
+    # All else is either renamed or the system's.
+    allowed = re.compile(r"^warpix_private_|^_(init|fini)\b|@(GLIBC|GLIBCXX|CXXABI|GCC)_")
+    for library in (package / "lib").iterdir():
+        assert "warpix" in library.name
+        assert "jbig" not in run("ldd", library)
+        assert not [name for name in symbols(library) - declared if not allowed.search(name)]
+
+
+@pytest.mark.parametrize("first", ["warpix", "PIL.Image"])
+def test_wheel_reads_tiff_beside_the_libraries_of_pillow_and_python(wheel_venv, first):
+    script = f"""
+import {first}, lzma, pyexpat, zlib, numpy, PIL.Image, warpix
+colour = PIL.Image.open("a.jpg")
+for codec in "tiff_adobe_deflate", "lzma", "jpeg", "group4":
+    colour.convert("1" if codec == "group4" else "RGB").save("a.tif", compression=codec)
+    got = warpix.read("a.tif", device="cpu").numpy()
+    assert numpy.array_equal(got, PIL.Image.open("a.tif")), codec
+"""
+    assert run(wheel_venv / "bin/python", "-c", script) == ""
 
 
 def test_wheel_serves_c_programs(package):

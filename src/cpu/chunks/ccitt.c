@@ -128,8 +128,8 @@ wpx_status decode_ccitt(const cpu_chunk *chunk, wpx_error *error)
     TIFF *tiff = TIFFClientOpenExt("chunk", "rm", &file, on_read, on_write, on_seek, on_close,
                                    on_size, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
-    bool sound = false;
-    if (tiff) {
+    bool opened = tiff != NULL, sound = false;
+    if (opened) {
         size_t size = chunk->rows * page_row_bytes(page);
         memset(chunk->output, 0, size);
         file.cause[0] = 0; /* remarks on our own directory */
@@ -138,9 +138,11 @@ wpx_status decode_ccitt(const cpu_chunk *chunk, wpx_error *error)
     }
     if (sound && !file.cause[0])
         return WPX_OK;
-    return FAIL(error, WPX_ERROR_CORRUPT, "its %s data is truncated or damaged: %s",
-                compression_name(page->compression),
-                file.cause[0] ? file.cause : "libtiff cannot decode it");
+    error_set(error, WPX_ERROR_CORRUPT, "its %s data is truncated or damaged: %s",
+              compression_name(page->compression),
+              file.cause[0] ? file.cause : "libtiff cannot decode it");
+    /* A fax with a few bad rows is still worth reading. */
+    return opened && chunk->salvage ? WPX_OK : WPX_ERROR_CORRUPT;
 }
 
 #else

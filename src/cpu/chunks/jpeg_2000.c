@@ -122,8 +122,8 @@ static int64_t value_at(const opj_image_comp_t *component, size_t row, size_t co
 /* The rounded factors and the truncation are those of OpenJPEG's tools, which tifffile uses. */
 static void ycbcr_to_rgb(int64_t pixel[3], unsigned bits)
 {
-    int64_t most = ((int64_t)1 << bits) - 1, luma = pixel[0];
-    double cb = (double)(pixel[1] - (most + 1) / 2), cr = (double)(pixel[2] - (most + 1) / 2);
+    int64_t most = ((int64_t)1 << bits) - 1, middle = (most + 1) / 2, luma = pixel[0];
+    double cb = (double)(pixel[1] - middle), cr = (double)(pixel[2] - middle);
     pixel[0] = luma + (int64_t)(1.402 * cr);
     pixel[1] = luma - (int64_t)(0.344 * cb + 0.714 * cr);
     pixel[2] = luma + (int64_t)(1.772 * cb);

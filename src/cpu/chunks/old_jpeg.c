@@ -16,7 +16,8 @@ enum {
     TAG_AC_TABLES = 521,
     TAG_SUBSAMPLING = 530
 };
-enum { SOF0 = 0xc0, SOF1, SOF3 = 0xc3, DHT, RST0 = 0xd0, SOI = 0xd8, EOI, SOS, DQT, DRI = 0xdd };
+enum { SOF0 = 0xc0, SOF1 = 0xc1, SOF3 = 0xc3, DHT = 0xc4, RST0 = 0xd0 };
+enum { SOI = 0xd8, EOI = 0xd9, SOS = 0xda, DQT = 0xdb, DRI = 0xdd };
 
 #define MOST_SEGMENTS 256
 /* Eight Huffman and four quantisation tables take under 3 KiB, and may come up to three times. */
