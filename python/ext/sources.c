@@ -16,16 +16,26 @@ static bool reserve(source_list *list, size_t capacity)
         PyErr_NoMemory();
         return false;
     }
+    /* All at once: one by one, clearing would cost more than the rest of gathering. */
+    memset(sources + list->capacity, 0, (capacity - list->capacity) * sizeof *sources);
     list->capacity = capacity;
     return true;
 }
 
-/* Takes over `owner`. There is always room: see gather_sources. */
-static bool append(source_list *list, wpx_source source, PyObject *owner)
+/* Takes over `owner`, and gives the next source. There is always room: see gather_sources. */
+static wpx_source *append(source_list *list, PyObject *owner)
 {
-    source.struct_size = sizeof source;
-    list->sources[list->count] = source;
+    wpx_source *source = &list->sources[list->count];
+    source->struct_size = sizeof *source;
     list->owners[list->count++] = owner;
+    return source;
+}
+
+static bool append_memory(source_list *list, const void *data, size_t size, PyObject *owner)
+{
+    wpx_source *source = append(list, owner);
+    source->data = data;
+    source->size = size;
     return true;
 }
 
@@ -36,7 +46,7 @@ static bool add_failure(source_list *list, PyObject *exception)
     PyObject *index = list->failures ? PyLong_FromSize_t(list->count) : NULL;
     bool ok = index && PyDict_SetItem(list->failures, index, exception) == 0;
     Py_XDECREF(index);
-    return ok && append(list, (wpx_source){.data = ""}, NULL);
+    return ok && append_memory(list, "", 0, NULL);
 }
 
 static bool add_bytes(source_list *list, PyObject *bytes)
@@ -44,7 +54,7 @@ static bool add_bytes(source_list *list, PyObject *bytes)
     char *data;
     Py_ssize_t size;
     return PyBytes_AsStringAndSize(bytes, &data, &size) == 0 &&
-           append(list, (wpx_source){.data = data, .size = (size_t)size}, Py_NewRef(bytes));
+           append_memory(list, data, (size_t)size, Py_NewRef(bytes));
 }
 
 /* `path` is str or bytes. */
@@ -68,7 +78,8 @@ static bool add_path(source_list *list, PyObject *path)
         }
         Py_DECREF(error);
     }
-    return append(list, (wpx_source){.path = text}, encoded);
+    append(list, encoded)->path = text;
+    return true;
 }
 
 /* Adds `object` if it is a flat run of unsigned bytes. The memoryview that we keep stops its owner
@@ -83,10 +94,11 @@ static bool try_buffer(source_list *list, PyObject *object)
         return false;
     }
     bool flat = buffer.ndim == 1 && strcmp(buffer.format, "B") == 0;
-    wpx_source source = {.data = buffer.len ? buffer.buf : "", .size = (size_t)buffer.len};
+    const void *data = buffer.len ? buffer.buf : "";
+    size_t size = (size_t)buffer.len;
     PyBuffer_Release(&buffer);
     if (flat)
-        return append(list, source, lock);
+        return append_memory(list, data, size, lock);
     Py_DECREF(lock);
     return false;
 }
@@ -116,9 +128,10 @@ static bool add_loaded(source_list *list, PyObject *loaded)
 
 static bool add_part(source_list *list, PyObject *part)
 {
-    wpx_source source;
-    PyObject *hold = hold_part(part, &source);
-    return hold && append(list, source, hold);
+    PyObject *hold = hold_part(part, &list->sources[list->count]);
+    if (hold)
+        append(list, hold);
+    return hold != NULL;
 }
 
 static bool add_source(source_list *list, PyObject *object, bool in_batch)
