@@ -24,14 +24,31 @@ DEVICE void share_of_sequences(const zstd_wave &wave, uint32_t share)
         find_baselines(LITERAL_LENGTHS, 0, shared.least.literal);
     if (warp_number() == 1)
         find_baselines(MATCH_LENGTHS, 3, shared.least.match);
-    __syncthreads();
-    if (share >= wave.chunks.count * wave.shares)
-        return;
+    sequence_memory &own = shared.of_warp[warp_number()];
     chunk from = chunk_of(wave, share % wave.chunks.count);
-    for (uint32_t i = share / wave.chunks.count; i < from.list->count; i += wave.shares)
-        if (from.parts[i].sequence_count &&
-            !decode_sequences(shared.of_warp[warp_number()], shared.least, from, from.parts[i]))
+    uint32_t next = share / wave.chunks.count, parts = next < wave.shares ? from.list->count : 0;
+    sequence_reader reader = {};
+    for (uint32_t batch = 0;; batch++) {
+        for (; reader.done >= reader.count && next < parts; next += wave.shares)
+            if (from.parts[next].sequence_count &&
+                !open_sequences(own, from, from.parts[next], reader))
+                from.job->fault = CHUNK_CORRUPT;
+        bool active = prepare_batch(own, reader);
+        if (!__syncthreads_or(active))
+            return;
+        /* Four lanes of one warp walk for all, at the price of one. The warps take turns, since
+         * each runs on a scheduler of its own. */
+        if (warp_number() == batch % ZSTD_ENTROPY_WARPS && lane_number() < ZSTD_ENTROPY_WARPS) {
+            sequence_memory &walked = shared.of_warp[lane_number()];
+            if (walked.cursor.position)
+                walked.cursor = walk_states<true>(walked, walked.cursor);
+        }
+        __syncthreads(); /* the trails are laid */
+        if (active && !finish_batch(own, shared.least, reader)) {
             from.job->fault = CHUNK_CORRUPT;
+            reader.count = parts = 0;
+        }
+    }
 }
 
 DEVICE void share_of_literals(const zstd_wave &wave, uint32_t share)
@@ -45,7 +62,7 @@ DEVICE void share_of_literals(const zstd_wave &wave, uint32_t share)
 
 } // namespace zstd
 
-KERNEL(ZSTD_ENTROPY_WARPS *WARP, 8) zstd_entropy(zstd_wave wave)
+KERNEL(ZSTD_ENTROPY_WARPS *WARP, 6) zstd_entropy(zstd_wave wave)
 {
     if (blockIdx.x < wave.sequence_blocks)
         zstd::share_of_sequences(wave, blockIdx.x * ZSTD_ENTROPY_WARPS + warp_number());

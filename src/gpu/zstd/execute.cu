@@ -134,7 +134,8 @@ DEVICE void gather(const tile_memory &shared, const part_view &part, const uint8
             source = (int)(match - offset + (place - match) % offset);
         bool is_literal = place < match;
         uint32_t literal = ((own.y >> 14) + place - TILE) & part.literal_mask;
-        const uint8_t *from = (is_literal ? part.literals : tile) + (is_literal ? (int)literal : source);
+        const uint8_t *from =
+            (is_literal ? part.literals : tile) + (is_literal ? (int)literal : source);
         cells[row] = place < size ? LINK + source : 0;
         if (place < size && (is_literal || source < 0))
             cells[row] = *from;

@@ -1,4 +1,4 @@
-/* One warp decodes a part's sequences into the pool (RFC 8878, 3.1.1.3.2), 32 at a time.
+/* A warp decodes a part's sequences into the pool (RFC 8878, 3.1.1.3.2), 32 at a time.
  *
  * The three states never fall into step from a guess, so one lane has to walk them. It does nothing
  * else, and leaves a trail of entries and positions. From that the lanes take a sequence each: they
@@ -29,6 +29,7 @@ struct sequence_memory {
         step trail[WARP];
         distribution shares;
     };
+    step cursor; /* where a walk starts, and then where it ended; position 0 for none */
 };
 
 struct baselines {
@@ -41,7 +42,7 @@ template <bool QUICK> DEVICE step walk_states(sequence_memory &shared, step at)
 {
     const uint32_t *entries = shared.entries, *word = shared.staged + at.position / 32;
     uint32_t high = word[0], middle = word[-1], low = word[-2];
-#pragma unroll(QUICK ? 32 : 1)
+#pragma unroll(QUICK ? 8 : 1)
     for (uint32_t i = 0; i < WARP; i++) {
         uint32_t sum = at.literal + at.offset + at.match;
         uint32_t upper = __funnelshift_r(middle, high, at.position);
@@ -65,20 +66,15 @@ template <bool QUICK> DEVICE step walk_states(sequence_memory &shared, step at)
     return at;
 }
 
-/* Moves lane 0's `at` on by 32 sequences, and gives each lane its step. */
-DEVICE step walk_batch(sequence_memory &shared, step &at)
+/* Gives each lane its step of the quick walk, or of the careful one if that went astray. */
+DEVICE step own_step(sequence_memory &shared)
 {
-    step start = at;
-    __syncwarp(); /* the last trail has been read */
-    if (lane_number() == 0)
-        at = walk_states<true>(shared, start);
-    __syncwarp();
     step own = shared.trail[lane_number()];
     if (!__ballot_sync(WHOLE_WARP, extra_bits(own.literal + own.offset + own.match) >= 32))
         return own;
     __syncwarp();
     if (lane_number() == 0)
-        at = walk_states<false>(shared, start);
+        shared.cursor = walk_states<false>(shared, own);
     __syncwarp();
     return shared.trail[lane_number()];
 }
@@ -113,12 +109,23 @@ DEVICE uint32_t find_offset(uint32_t value, recent_offsets &recent)
     return after.first;
 }
 
-/* Builds the tables and opens the stream. `accuracies` gets a byte for each table. */
-DEVICE bool open_sequences(sequence_memory &shared, const chunk &from, const zstd_part &part,
-                           bit_stream &stream, uint32_t &accuracies)
+/* A warp's progress through a part. It has none while done >= count. */
+struct sequence_reader {
+    zstd_part *part;
+    uint2 *pool;
+    bit_stream stream;
+    int origin; /* of the staged bits */
+    step at;
+    uint32_t done, count, literal_count;
+    uint32_t literals, matched; /* bytes so far */
+    recent_offsets recent;
+};
+
+/* Builds the tables and reads the first states. */
+DEVICE bool open_sequences(sequence_memory &shared, const chunk &from, zstd_part &part,
+                           sequence_reader &reader)
 {
-    uint32_t at = part.sequences + 1;
-    accuracies = 0;
+    uint32_t at = part.sequences + 1, accuracies = 0;
 #pragma unroll 1
     for (uint32_t kind = 0; kind < 3; kind++) {
         uint32_t accuracy = 0, *table = shared.entries + table_start(kind);
@@ -126,78 +133,91 @@ DEVICE bool open_sequences(sequence_memory &shared, const chunk &from, const zst
             return false;
         accuracies |= accuracy << 8 * kind;
     }
-    stream = open_stream(from.input, at, part.end);
-    return stream.top >= stream.bottom;
-}
-
-DEVICE step first_step(const sequence_memory &shared, uint32_t position, uint32_t accuracies)
-{
-    uint32_t entries[3];
+    bit_stream stream = open_stream(from.input, at, part.end);
+    if (stream.top < stream.bottom)
+        return false;
+    int origin = stage_bits<SEQUENCE_WORDS>(shared.staged, stream);
+    uint32_t position = stream.top - origin, entries[3];
 #pragma unroll
     for (uint32_t kind = 0; kind < 3; kind++) {
         uint32_t state = take(shared.staged, position, byte_of(accuracies, kind));
         entries[kind] = shared.entries[table_start(kind) + state];
     }
-    return {entries[LITERAL_LENGTHS], entries[OFFSETS], entries[MATCH_LENGTHS], position};
+    reader = {&part,
+              (uint2 *)(from.scratch + part.pool),
+              stream,
+              origin,
+              {entries[LITERAL_LENGTHS], entries[OFFSETS], entries[MATCH_LENGTHS], position},
+              0,
+              part.sequence_count,
+              part.literal_count,
+              0,
+              0,
+              {inherited(0), inherited(1), inherited(2)}};
+    return true;
 }
 
-/* If this succeeds, the sequences' ends rise, and stay within the literals and the largest part.
- * Offsets are left for zstd_execute to check. */
-DEVICE bool decode_sequences(sequence_memory &shared, const baselines &least, const chunk &from,
-                             zstd_part &part)
+/* Sets the cursor for the next walk. Returns false if there is nothing to walk. */
+DEVICE bool prepare_batch(sequence_memory &shared, sequence_reader &reader)
 {
-    bit_stream stream;
-    uint32_t accuracies;
-    if (!open_sequences(shared, from, part, stream, accuracies))
+    bool active = reader.done < reader.count;
+    if (!active) {
+        reader.at.position = 0;
+    } else if (reader.at.position < BATCH_BITS) {
+        reader.stream.top = reader.origin + (int)reader.at.position;
+        reader.origin = stage_bits<SEQUENCE_WORDS>(shared.staged, reader.stream);
+        reader.at.position = reader.stream.top - reader.origin;
+    }
+    __syncwarp(); /* the cursor has been read */
+    if (lane_number() == 0)
+        shared.cursor = reader.at;
+    return active;
+}
+
+DEVICE void close_sequences(const sequence_reader &reader)
+{
+    uint32_t output_bytes = reader.literal_count + reader.matched;
+    reader.pool[reader.count] = pack({output_bytes, reader.literal_count, 1});
+    reader.part->output_bytes = output_bytes;
+    reader.part->recent[0] = reader.recent.first;
+    reader.part->recent[1] = reader.recent.second;
+    reader.part->recent[2] = reader.recent.third;
+}
+
+/* After the walk. If this succeeds, the sequences' ends rise, and stay within the literals and the
+ * largest part. Offsets are left for zstd_execute to check. */
+DEVICE bool finish_batch(sequence_memory &shared, const baselines &least, sequence_reader &reader)
+{
+    step own = own_step(shared);
+    reader.at = shared.cursor;
+    uint32_t index = reader.done + lane_number(), position = own.position;
+    uint32_t value = take(shared.staged, position, extra_bits(own.offset));
+    uint32_t match = take(shared.staged, position, extra_bits(own.match));
+    uint32_t literal = take(shared.staged, position, extra_bits(own.literal));
+    value += 1U << extra_bits(own.offset);
+    match += least.match[symbol_of(own.match)];
+    literal += least.literal[symbol_of(own.literal)];
+    if (value <= 3 && literal > 0)
+        value--;
+    if (index >= reader.count)
+        value = match = literal = 0;
+
+    /* The last sequence takes no bits for its states, and uses the stream up. */
+    bool wrong = value >= INHERITED || (index == reader.count - 1 &&
+                                        reader.origin + (int)position != reader.stream.bottom);
+    uint32_t literals = reader.literals + warp_scan<plus>(literal);
+    uint32_t matched = reader.matched + warp_scan<plus>(match);
+    uint32_t offset = find_offset(value, reader.recent);
+    reader.literals = last_lane_of(literals);
+    reader.matched = last_lane_of(matched);
+    if (__ballot_sync(WHOLE_WARP, wrong || offset == 0) || reader.literals > reader.literal_count ||
+        reader.literal_count + reader.matched > ZSTD_LARGEST_PART)
         return false;
-    int origin = stage_bits<SEQUENCE_WORDS>(shared.staged, stream);
-    step at = first_step(shared, stream.top - origin, accuracies);
-
-    uint2 *pool = (uint2 *)(from.scratch + part.pool);
-    uint32_t count = part.sequence_count, literal_count = part.literal_count;
-    uint32_t literals = 0, matched = 0;
-    recent_offsets recent = {inherited(0), inherited(1), inherited(2)};
-    for (uint32_t done = 0; done < count; done += WARP) {
-        at.position = __shfl_sync(WHOLE_WARP, at.position, 0);
-        if (at.position < BATCH_BITS) {
-            stream.top = origin + (int)at.position;
-            origin = stage_bits<SEQUENCE_WORDS>(shared.staged, stream);
-            at.position = stream.top - origin;
-        }
-        step own = walk_batch(shared, at);
-        uint32_t index = done + lane_number(), position = own.position;
-        uint32_t value = take(shared.staged, position, extra_bits(own.offset));
-        uint32_t match = take(shared.staged, position, extra_bits(own.match));
-        uint32_t literal = take(shared.staged, position, extra_bits(own.literal));
-        value += 1U << extra_bits(own.offset);
-        match += least.match[symbol_of(own.match)];
-        literal += least.literal[symbol_of(own.literal)];
-        if (value <= 3 && literal > 0)
-            value--;
-        if (index >= count)
-            value = match = literal = 0;
-
-        /* The last sequence takes no bits for its states, and uses the stream up. */
-        bool wrong =
-            value >= INHERITED || (index == count - 1 && origin + (int)position != stream.bottom);
-        uint32_t literals_end = literals + warp_scan<plus>(literal);
-        uint32_t matched_end = matched + warp_scan<plus>(match);
-        uint32_t offset = find_offset(value, recent);
-        literals = last_lane_of(literals_end);
-        matched = last_lane_of(matched_end);
-        if (__ballot_sync(WHOLE_WARP, wrong || offset == 0) || literals > literal_count ||
-            literal_count + matched > ZSTD_LARGEST_PART)
-            return false;
-        if (index < count)
-            pool[index] = pack({literals_end + matched_end, literals_end, offset});
-    }
-    if (lane_number() == 0) {
-        pool[count] = pack({literal_count + matched, literal_count, 1});
-        part.output_bytes = literal_count + matched;
-        part.recent[0] = recent.first;
-        part.recent[1] = recent.second;
-        part.recent[2] = recent.third;
-    }
+    if (index < reader.count)
+        reader.pool[index] = pack({literals + matched, literals, offset});
+    if (index == reader.count - 1)
+        close_sequences(reader);
+    reader.done += WARP;
     return true;
 }
 
