@@ -1,97 +1,23 @@
-/* NumPy's basic indexing. */
-#include <inttypes.h>
-
+/* Views of arrays. */
+#include "base/index.h"
 #include "array/array.h"
 #include "base/error.h"
 #include "base/view.h"
-
-typedef struct selection {
-    int64_t first, step, count;
-} selection;
-
-static int64_t clamp_bound(int64_t bound, int64_t omitted, int64_t length, bool backwards)
-{
-    if (bound == WPX_INDEX_OPEN)
-        return omitted;
-    int64_t lowest = backwards ? -1 : 0, highest = length + lowest;
-    bound += bound < 0 ? length : 0;
-    return bound < lowest ? lowest : bound > highest ? highest : bound;
-}
-
-static wpx_status select_along(const wpx_index *index, int axis, int64_t length, selection *chosen,
-                               wpx_error *error)
-{
-    if (index->kind == WPX_INDEX_INTEGER) {
-        if (index->start < -length || index->start >= length)
-            return FAIL(error, WPX_ERROR_INDEX,
-                        "index %" PRId64 " is out of bounds for axis %d with size %" PRId64,
-                        index->start, axis, length);
-        *chosen = (selection){index->start + (index->start < 0 ? length : 0), 1, 1};
-        return WPX_OK;
-    }
-    int64_t step = index->step == WPX_INDEX_OPEN ? 1 : index->step;
-    if (step == 0)
-        return FAIL(error, WPX_ERROR_ARGUMENT, "slice step cannot be zero");
-    bool backwards = step < 0;
-    int64_t first = clamp_bound(index->start, backwards ? length - 1 : 0, length, backwards);
-    int64_t stop = clamp_bound(index->stop, backwards ? -1 : length, length, backwards);
-    int64_t span = backwards ? first - stop : stop - first;
-    int64_t count = span > 0 ? (span - 1) / (backwards ? -step : step) + 1 : 0;
-    *chosen = (selection){count > 0 ? first : 0, count > 1 ? step : 1, count};
-    return WPX_OK;
-}
-
-static void add_axis(wpx_view *view, int64_t length, int64_t stride)
-{
-    view->shape[view->ndim] = length;
-    view->strides[view->ndim++] = stride;
-}
-
-/* Checks the index as a whole, and says how many axes it does not name. */
-static wpx_status count_unnamed(const wpx_view *view, const wpx_index *index, size_t count,
-                                size_t *unnamed, wpx_error *error)
-{
-    size_t kinds[WPX_INDEX_NEW_AXIS + 1] = {0}, ndim = (size_t)view->ndim;
-    for (size_t i = 0; i < count; i++) {
-        if ((unsigned)index[i].kind > WPX_INDEX_NEW_AXIS)
-            return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no kind of index", (int)index[i].kind);
-        kinds[index[i].kind]++;
-    }
-    size_t named = kinds[WPX_INDEX_SLICE] + kinds[WPX_INDEX_INTEGER];
-    if (kinds[WPX_INDEX_ELLIPSIS] > 1)
-        return FAIL(error, WPX_ERROR_INDEX, "an index can only have a single ellipsis");
-    if (named > ndim)
-        return FAIL(error, WPX_ERROR_INDEX, "too many indices: %zu for an array with %zu axes",
-                    named, ndim);
-    if (ndim - kinds[WPX_INDEX_INTEGER] + kinds[WPX_INDEX_NEW_AXIS] > WPX_MAX_DIMS)
-        return FAIL(error, WPX_ERROR_INDEX, "the result would have more than %d axes",
-                    WPX_MAX_DIMS);
-    *unnamed = ndim - named;
-    return WPX_OK;
-}
 
 wpx_status wpx_array_index(const wpx_array *array, const wpx_index *index, size_t count,
                            wpx_array **part, wpx_error *error)
 {
     const wpx_view *whole = &array->view;
-    size_t unnamed;
-    TRY(count_unnamed(whole, index, count, &unnamed, error));
+    resolved_index resolved;
+    TRY(index_resolve(whole->shape, whole->ndim, index, count, &resolved, error));
     wpx_view view = {.data = whole->data, .device = whole->device, .dtype = whole->dtype};
     int64_t offset = 0;
-    int axis = 0;
-    for (size_t i = 0; i <= count; i++) {
-        if (i == count || index[i].kind == WPX_INDEX_ELLIPSIS) {
-            for (; unnamed > 0; unnamed--, axis++)
-                add_axis(&view, whole->shape[axis], whole->strides[axis]);
-        } else if (index[i].kind == WPX_INDEX_NEW_AXIS) {
-            add_axis(&view, 1, 0);
-        } else {
-            selection chosen;
-            TRY(select_along(&index[i], axis, whole->shape[axis], &chosen, error));
-            offset += chosen.first * whole->strides[axis];
-            if (index[i].kind == WPX_INDEX_SLICE)
-                add_axis(&view, chosen.count, chosen.step * whole->strides[axis]);
-            axis++;
+    for (const indexed_axis *axis = resolved.axes; axis < resolved.axes + resolved.count; axis++) {
+        int64_t stride = axis->axis == NEW_AXIS ? 0 : whole->strides[axis->axis];
+        offset += axis->chosen.first * stride;
+        if (!axis->dropped) {
+            view.shape[view.ndim] = axis->chosen.count;
+            view.strides[view.ndim++] = axis->chosen.step * stride;
         }
     }
     if (view_bytes(&view) > 0)

@@ -94,6 +94,7 @@ static wpx_status start_gpu(gpu_context *gpu, int index, wpx_error *error)
     int device;
     gpu->index = index;
     TRY(cuda_check(cuda.device_get(&device, index), "find the GPU", error));
+    TRY(cuda_check(cuda.device_memory(&gpu->memory_bytes, device), "describe the GPU", error));
     if (!gpu->context)
         TRY(cuda_check(cuda.context_retain(&gpu->context, device), "start the GPU", error));
     TRY(gpu_enter(gpu, error));

@@ -14,6 +14,7 @@
 typedef struct gpu_context {
     atomic_bool ready;
     int index;
+    size_t memory_bytes;
     void *context, *module;
     void *kernels[KERNEL_COUNT];
 

@@ -14,10 +14,6 @@ static const struct {
     SIGNATURE(0, "\x89PNG", "a PNG image"),
     SIGNATURE(0, "GIF8", "a GIF image"),
     SIGNATURE(8, "WEBP", "a WebP image"),
-    SIGNATURE(0, "II*\0", "a TIFF image"),
-    SIGNATURE(0, "MM\0*", "a TIFF image"),
-    SIGNATURE(0, "II+\0", "a BigTIFF image"),
-    SIGNATURE(0, "MM\0+", "a BigTIFF image"),
     SIGNATURE(4, "ftypavi", "an AVIF image"),
     SIGNATURE(4, "ftyphei", "a HEIF (HEIC) image"),
     SIGNATURE(4, "ftypmif1", "a HEIF image"),
@@ -50,10 +46,21 @@ wpx_status sniff_jpeg(byte_source *source, wpx_error *error)
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (size >= others[i].offset + others[i].size &&
             memcmp(start + others[i].offset, others[i].bytes, others[i].size) == 0)
-            return FAIL(error, WPX_ERROR_UNSUPPORTED, "this is %s, not a JPEG", others[i].name);
+            return FAIL(error, WPX_ERROR_UNSUPPORTED, "this is %s, not a JPEG or TIFF",
+                        others[i].name);
     if (size == 1)
         return FAIL(error, WPX_ERROR_UNSUPPORTED, "not a JPEG: its only byte is %02x", start[0]);
     return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                "not a JPEG or any other known format (it starts with %02x %02x)", start[0],
+                "not a JPEG, a TIFF or any other known format (it starts with %02x %02x)", start[0],
                 start[1]);
+}
+
+wpx_status sniff_format(byte_source *source, file_format *format, wpx_error *error)
+{
+    const uint8_t *start;
+    size_t size;
+    TRY(source_peek(source, 0, 2, &start, &size, error));
+    bool tiff = size >= 2 && start[0] == start[1] && (start[0] == 'I' || start[0] == 'M');
+    *format = tiff ? FORMAT_TIFF : FORMAT_JPEG;
+    return tiff ? WPX_OK : sniff_jpeg(source, error);
 }

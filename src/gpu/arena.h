@@ -31,13 +31,13 @@ static inline size_t arena_take(arena *from, size_t bytes)
     return offset;
 }
 
-/* Lifts the guards that an earlier wave left in this memory. */
-static inline void arena_unguard(uint64_t address, size_t bytes)
+/* Guards the parts that are taken from now on, in place of an earlier wave's in this memory. */
+static inline void arena_guard(arena *room, uint64_t address, size_t bytes)
 {
 #ifdef __SANITIZE_ADDRESS__
     __asan_unpoison_memory_region((char *)address, bytes);
 #endif
-    (void)address;
+    room->guarded_address = address;
     (void)bytes;
 }
 

@@ -1,6 +1,9 @@
 /* The one translation unit of the embedded kernel image; cuda/kernel_list.h names its kernels. */
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
+#include "gpu/chunks/convert.cu"
+#include "gpu/chunks/place.cu"
+#include "gpu/chunks/predictor.cu"
 #include "gpu/copy/copy.cu"
 #include "gpu/deflate/decode.cu"
 #include "gpu/jpeg/decode.cu"

@@ -9,8 +9,9 @@ typedef struct colour_rule {
     uint8_t samples;  /* that the decoder gives a pixel: 1 grey, 3 colour, 4 ink */
     uint8_t channels; /* of the result */
     uint8_t bits;
-    bool ycbcr;   /* the first three samples are luma and chroma */
-    bool convert; /* to L, RGB or RGBA, as `channels` says; otherwise the samples stay */
+    bool inverted; /* four inks, stored as JPEG files store them */
+    bool ycbcr;    /* the first three samples are luma and chroma */
+    bool convert;  /* to L, RGB or RGBA, as `channels` says; otherwise the samples stay */
 } colour_rule;
 
 /* Red, green and blue before they are clamped. The factors have 16 fraction bits, and so has
@@ -38,7 +39,7 @@ PORTABLE uint32_t clamp_to_byte(int value)
 /* Whether the result's channels are the decoder's samples. */
 PORTABLE bool colour_unchanged(colour_rule rule)
 {
-    return !rule.ycbcr && rule.samples == rule.channels && rule.samples != 4;
+    return !rule.ycbcr && rule.samples == rule.channels && !rule.inverted;
 }
 
 /* In place: `pixel` holds the samples before, and the channels after. */
@@ -54,7 +55,7 @@ PORTABLE void colour_convert(colour_rule rule, uint32_t pixel[MOST_CHANNELS])
     }
     /* JPEG stores inks inverted. For YCCK's first three, the step above has undone that. */
     for (int i = 0; i < 4; i++)
-        if (rule.samples == 4 && (i == 3 || !rule.ycbcr))
+        if (rule.inverted && (i == 3 || !rule.ycbcr))
             pixel[i] = most - pixel[i];
     if (!rule.convert)
         return;

@@ -66,10 +66,10 @@ PORTABLE uint32_t bfloat16_bits(float value)
 }
 
 /* Rounds half to even and saturates; NaN gives 0. */
-PORTABLE uint64_t integer_bits(float value, uint32_t size, bool is_signed)
+PORTABLE uint64_t integer_bits(double value, uint32_t size, bool is_signed)
 {
     uint64_t most = UINT64_MAX >> (64 - 8 * size + is_signed);
-    float limit = 2.0F * (float)((most >> 1) + 1), whole = rintf(value);
+    double limit = 2.0 * (double)((most >> 1) + 1), whole = rint(value);
     if (whole >= limit)
         return most;
     if (whole > 0)
@@ -79,29 +79,50 @@ PORTABLE uint64_t integer_bits(float value, uint32_t size, bool is_signed)
     return 0;
 }
 
-/* The element, in the low bits. */
+PORTABLE bool is_signed_integer(wpx_dtype dtype)
+{
+    return dtype == WPX_INT8 || dtype == WPX_INT16 || dtype == WPX_INT32 || dtype == WPX_INT64;
+}
+
+/* The value as an element, in the low bits. */
+PORTABLE uint64_t cast_bits(double value, wpx_dtype dtype, uint32_t size)
+{
+    if (dtype == WPX_FLOAT16)
+        return float16_bits((float)value);
+    if (dtype == WPX_BFLOAT16)
+        return bfloat16_bits((float)value);
+    if (dtype == WPX_FLOAT32)
+        return bits_of_float((float)value);
+    if (dtype == WPX_FLOAT64) {
+        uint64_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        return bits;
+    }
+    return integer_bits(value, size, is_signed_integer(dtype));
+}
+
+PORTABLE float normalised(float value, float factor, float divisor, float mean, float std)
+{
+    return FLOAT_DIVIDE(FLOAT_SUBTRACT(FLOAT_DIVIDE(FLOAT_MULTIPLY(value, factor), divisor), mean),
+                        std);
+}
+
 PORTABLE uint64_t element_bits(const value_rule *rule, uint32_t sample, int channel, int bits,
                                wpx_dtype dtype, uint32_t size)
 {
-    float value = FLOAT_MULTIPLY((float)sample, rule->factor);
-    if (rule->unit)
-        value = FLOAT_DIVIDE(value, (float)((1U << bits) - 1));
-    value = FLOAT_DIVIDE(FLOAT_SUBTRACT(value, rule->mean[channel]), rule->std[channel]);
-    if (dtype == WPX_FLOAT16)
-        return float16_bits(value);
-    if (dtype == WPX_BFLOAT16)
-        return bfloat16_bits(value);
-    if (dtype == WPX_FLOAT32)
-        return bits_of_float(value);
-    if (dtype == WPX_FLOAT64) {
-        double wide = value;
-        uint64_t wide_bits;
-        memcpy(&wide_bits, &wide, sizeof wide_bits);
-        return wide_bits;
-    }
-    return integer_bits(value, size,
-                        dtype == WPX_INT8 || dtype == WPX_INT16 || dtype == WPX_INT32 ||
-                            dtype == WPX_INT64);
+    float divisor = rule->unit ? (float)((1U << bits) - 1) : 1;
+    return cast_bits(
+        normalised((float)sample, rule->factor, divisor, rule->mean[channel], rule->std[channel]),
+        dtype, size);
+}
+
+PORTABLE uint64_t load_element(const void *from, uint32_t size)
+{
+    if (size == 1)
+        return *(const uint8_t *)from;
+    if (size == 2)
+        return *(const uint16_t *)from;
+    return size == 4 ? *(const uint32_t *)from : *(const uint64_t *)from;
 }
 
 PORTABLE void store_element(void *to, uint64_t bits, uint32_t size)

@@ -8,8 +8,6 @@
 wpx_status picture_plan(const read_request *request, const jpeg_header *header, picture *plan,
                         wpx_error *error)
 {
-    static const uint8_t mode_channels[] = {
-        [WPX_MODE_L] = 1, [WPX_MODE_RGB] = 3, [WPX_MODE_RGBA] = 4};
     const wpx_read_options *options = &request->options;
     if ((uint64_t)header->width * header->height > options->max_pixels)
         return FAIL(error, WPX_ERROR_LIMIT,
@@ -23,21 +21,17 @@ wpx_status picture_plan(const read_request *request, const jpeg_header *header, 
     if (convert && header->component_count == 2)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "a JPEG with 2 components has no colours, so mode cannot convert it");
-    uint8_t channels = convert ? mode_channels[options->mode] : header->component_count;
-    size_t statistics = options->mean_count > 1 ? options->mean_count : options->std_count;
-    if (statistics > 1 && statistics != channels)
-        return FAIL(error, WPX_ERROR_ARGUMENT,
-                    "%s has %zu values, but the image has %d channel%s%s",
-                    options->mean_count > 1 ? "mean" : "std", statistics, channels,
-                    channels == 1 ? "" : "s",
-                    convert || statistics != 3 ? "" : "; a mode such as \"RGB\" converts it");
+    uint8_t channels = (uint8_t)request_channels(request, header->component_count);
+    TRY(request_check_channels(request, channels, error));
+    TRY(request_check_dtype(request_dtype(request, header->bits), error));
 
     uint8_t orientation = options->orient ? header->orientation : 1;
     bool turned = orientation >= 5;
     *plan = (picture){.height = header->height,
                       .width = header->width,
                       .orientation = orientation,
-                      .colour = {header->component_count, channels, header->bits, false, convert},
+                      .colour = {header->component_count, channels, header->bits,
+                                 header->component_count == 4, false, convert},
                       .shape = {turned ? header->width : header->height,
                                 turned ? header->height : header->width, channels,
                                 (uint8_t)request_dtype(request, header->bits)}};
@@ -50,13 +44,13 @@ void picture_aim(picture *plan, wpx_layout layout, const wpx_view *view)
     int64_t size = (int64_t)dtype_size(view->dtype);
     int64_t down = view->strides[rows], across = view->strides[rows + 1];
     char *origin = view->data;
-    /* EXIF's values say on which sides of the result the decoded rows and columns begin. */
+
     int orientation = plan->orientation;
-    if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) {
+    if (orientation_flips_rows(orientation)) {
         origin += down * (plan->shape.height - 1);
         down = -down;
     }
-    if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) {
+    if (orientation_flips_columns(orientation)) {
         origin += across * (plan->shape.width - 1);
         across = -across;
     }

@@ -23,12 +23,12 @@ wpx_status copy_tagged(void *ours, size_t our_size, const void *theirs, const ch
 }
 
 static wpx_status take_per_channel(const char *name, const float *values, size_t count,
-                                   float fallback, float to[MOST_CHANNELS], wpx_error *error)
+                                   float fallback, float *to, size_t channels, wpx_error *error)
 {
-    if (count > MOST_CHANNELS || (count > 0 && !values))
-        return WRONG(error, "%s needs 1 to %d values, and has %zu", name, MOST_CHANNELS,
+    if (count > WPX_MAX_MEANS || (count > 0 && !values))
+        return WRONG(error, "%s needs 1 to %d values, and has %zu", name, WPX_MAX_MEANS,
                      values ? count : 0);
-    for (size_t i = 0; i < MOST_CHANNELS; i++) {
+    for (size_t i = 0; i < channels; i++) {
         to[i] = count == 1 ? values[0] : i < count ? values[i] : fallback;
         if (!isfinite(to[i]))
             return WRONG(error, "%s must be finite, and holds %g", name, (double)to[i]);
@@ -40,11 +40,17 @@ static wpx_status take_values(read_request *request, wpx_error *error)
 {
     wpx_read_options *options = &request->options;
     value_rule *values = &request->values;
-    TRY(take_per_channel("mean", options->mean, options->mean_count, 0, values->mean, error));
-    TRY(take_per_channel("std", options->std, options->std_count, 1, values->std, error));
+    request->means_count = max_size(max_size(options->mean_count, options->std_count), 1);
+    size_t channels = min_size(max_size(request->means_count, MOST_CHANNELS), WPX_MAX_MEANS);
+    TRY(take_per_channel("mean", options->mean, options->mean_count, 0, request->mean, channels,
+                         error));
+    TRY(take_per_channel("std", options->std, options->std_count, 1, request->std, channels,
+                         error));
     options->mean = options->std = NULL;
-    for (int i = 0; i < MOST_CHANNELS; i++)
-        if (values->std[i] == 0)
+    memcpy(values->mean, request->mean, sizeof values->mean);
+    memcpy(values->std, request->std, sizeof values->std);
+    for (size_t i = 0; i < channels; i++)
+        if (request->std[i] == 0)
             return WRONG(error, "std must not hold 0");
     if (options->mean_count > 1 && options->std_count > 1 &&
         options->mean_count != options->std_count)
@@ -70,14 +76,10 @@ static wpx_status take_out(read_request *request, size_t count, wpx_error *error
     options->out = NULL;
     const wpx_view *out = &request->out;
 
-    int batch_axes = !request->single, image_axes = out->ndim - batch_axes;
-    if (image_axes < 2 || image_axes > 3 || (batch_axes && (size_t)out->shape[0] != count))
-        return batch_axes ? WRONG(error,
-                                  "out has the shape %s, but %zu images need (%zu, ...) "
-                                  "with 3 or 4 axes",
-                                  view_shape_text(out).text, count, count)
-                          : WRONG(error, "out has the shape %s, but an image has 2 or 3 axes",
-                                  view_shape_text(out).text);
+    bool batch_axes = !request->single;
+    if (batch_axes && (out->ndim < 1 || (size_t)out->shape[0] != count))
+        return WRONG(error, "out has the shape %s, but %zu images need (%zu, ...)",
+                     view_shape_text(out).text, count, count);
     for (int i = 0; i < out->ndim; i++)
         if (out->shape[i] > 1 && out->strides[i] == 0 && view_bytes(out) > 0)
             return WRONG(error, "out is broadcast along axis %d, so its elements overlap", i);
@@ -134,9 +136,35 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     request->has_out = own->out != NULL;
     if (own->out)
         TRY(take_out(request, count, error));
-    if (own->dtype > WPX_FLOAT64)
-        return WRONG(error, "pixels cannot be converted to %s", dtype_name(own->dtype));
-    fill_table(request);
+    else
+        TRY(request_check_dtype(own->dtype, error));
+    if (own->dtype <= WPX_FLOAT64)
+        fill_table(request);
+    return WPX_OK;
+}
+
+uint32_t request_channels(const read_request *request, uint32_t samples)
+{
+    static const uint8_t of_mode[] = {[WPX_MODE_L] = 1, [WPX_MODE_RGB] = 3, [WPX_MODE_RGBA] = 4};
+    return request->options.mode == WPX_MODE_DEFAULT ? samples : of_mode[request->options.mode];
+}
+
+wpx_status request_check_channels(const read_request *request, uint32_t channels, wpx_error *error)
+{
+    const wpx_read_options *options = &request->options;
+    size_t count = request->means_count;
+    if (count == 1 || count == channels)
+        return WPX_OK;
+    bool hint = options->mode == WPX_MODE_DEFAULT && count == 3;
+    return WRONG(error, "%s has %zu values, but the image has %u channel%s%s",
+                 options->mean_count > 1 ? "mean" : "std", count, channels,
+                 channels == 1 ? "" : "s", hint ? "; a mode such as \"RGB\" converts it" : "");
+}
+
+wpx_status request_check_dtype(wpx_dtype dtype, wpx_error *error)
+{
+    if (dtype > WPX_FLOAT64)
+        return WRONG(error, "pixels cannot be converted to %s", dtype_name(dtype));
     return WPX_OK;
 }
 

@@ -46,8 +46,12 @@ void batch_view(const wpx_batch *batch, size_t index, wpx_view *view)
         *view = batch->out->view;
         return;
     }
-    *view = (wpx_view){.data = batch->items[index].data, .device = batch->device};
-    result_view(batch->items[index].shape, batch->layout, view);
+    const batch_item *item = &batch->items[index];
+    *view = item->slice ? *item->slice : (wpx_view){0};
+    if (!item->slice)
+        result_view(item->shape, batch->layout, view);
+    view->data = item->data;
+    view->device = batch->device;
 }
 
 static wpx_status clear_failed_slots(const wpx_batch *batch, wpx_error *error)
@@ -147,6 +151,7 @@ void wpx_batch_free(wpx_batch *batch)
         return;
     for (size_t i = 0; i < batch->count; i++) {
         buffer_release(batch->items[i].memory);
+        free(batch->items[i].slice);
         free_error(batch->items[i].error);
         free_error(batch->items[i].warning);
     }

@@ -9,6 +9,7 @@ typedef struct batch_item {
     void *data;     /* unless the batch is stacked */
     buffer *memory; /* NULL where that is the caller's */
     result_shape shape;
+    wpx_view *slice; /* owned; in place of `shape` for a slice of a file */
     wpx_route route; /* set once the image is finished */
     _Atomic(wpx_error *) error, warning;
 } batch_item;

@@ -1,6 +1,7 @@
 #include "run/call.h"
 
 #include "base/error.h"
+#include "format/file.h"
 
 static wpx_status mark(read_call *call, int gate, void *stream, wpx_error *error)
 {
@@ -38,9 +39,29 @@ wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, 
     return status;
 }
 
+wpx_status call_follow_gates(const read_call *call, void *stream, wpx_error *error)
+{
+    for (int i = 0; i < GATE_COUNT; i++)
+        if (call->gates[i])
+            TRY(cuda_check(cuda.stream_follow(stream, call->gates[i], 0),
+                           "wait for the caller's stream", error));
+    return WPX_OK;
+}
+
+wpx_status call_report_progress(const read_call *call, wpx_error *error)
+{
+    const wpx_read_options *options = &call->request.options;
+    if (options->progress && !options->progress(options->user, call->finished, call->count))
+        return FAIL(error, WPX_ERROR_CANCELLED, "the call was cancelled");
+    return WPX_OK;
+}
+
 static void name_source(const read_call *call, size_t index, wpx_error *error)
 {
-    source_name_error(&call->sources[index], call->request.single ? SIZE_MAX : index, error);
+    wpx_source source = call->sources[index];
+    if (source.file && !source.name)
+        source.name = file_name(source.file);
+    source_name_error(&source, call->request.single ? SIZE_MAX : index, error);
 }
 
 void call_fail(read_call *call, size_t index, wpx_error *error)

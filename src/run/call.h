@@ -13,6 +13,7 @@ typedef struct read_call {
     /* Events for the caller's queued work, behind which results are written; or NULL. */
     void *gates[GATE_COUNT];
     wpx_batch *batch;
+    size_t finished; /* images; only the calling thread counts */
     atomic_bool any_failed;
     atomic_bool abandoned; /* steps that have not begun do nothing */
     read_request request;
@@ -25,6 +26,12 @@ wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, 
 
 /* Notes anew what options.stream holds. */
 wpx_status call_mark_stream(read_call *call, wpx_error *error);
+
+/* Makes one of our streams wait for the gates. The context must be current. */
+wpx_status call_follow_gates(const read_call *call, void *stream, wpx_error *error);
+
+/* On the calling thread. Fails if the caller cancels. */
+wpx_status call_report_progress(const read_call *call, wpx_error *error);
 
 /* Both put the source's name into `error`, and keep it. Any thread may call them. */
 void call_fail(read_call *call, size_t index, wpx_error *error);

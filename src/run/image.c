@@ -22,7 +22,7 @@ void image_take_cpu_route(image *entry)
 /* Says why not, if the kernels cannot take it. */
 static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error *error)
 {
-    const jpeg_header *header = &entry->header;
+    jpeg_header *header = &entry->header;
     if (!jpeg_is_sequential_huffman(header))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "%d-bit %s JPEG is decoded on the CPU only, and the fallback is turned off",
@@ -31,8 +31,7 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "the JPEG is truncated or damaged: a component's scan is missing or malformed");
     entry->load = (wave_load){.images = 1, .pixel_blocks = pixel_blocks(&entry->plan)};
-    for (int i = 0; i < header->scan_count; i++)
-        entry->load.staged_bytes += jpeg_staged_bytes(&header->scans[i]);
+    entry->load.staged_bytes = jpeg_staged_bytes(header);
     if (!jpeg_measure(header, call->count, &entry->load.jpeg))
         return FAIL(error, WPX_ERROR_LIMIT,
                     "the kernels take scans of up to 500 MB, and the fallback is turned off");
@@ -45,11 +44,32 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
     return WPX_OK;
 }
 
+static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
+{
+    TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
+    if (!call->request.options.stack && !call->request.has_out) {
+        wpx_view *view = call->batch->items[entry->index].slice = calloc(1, sizeof *view);
+        if (!view)
+            return FAIL_MEMORY(error);
+        slice_view(&entry->part->plan, view);
+    }
+    entry->plan.shape = (result_shape){0};
+    entry->route = WPX_ROUTE_HYBRID; /* its chunks choose their own */
+    return WPX_OK;
+}
+
 static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;
-    TRY(source_open(&entry->source, &call->sources[entry->index], error));
-    TRY(sniff_jpeg(&entry->source, error));
+    const wpx_source *source = &call->sources[entry->index];
+    file_format format = FORMAT_TIFF;
+    entry->source = (byte_source){.descriptor = -1};
+    if (!source->file) {
+        TRY(source_open(&entry->source, source, error));
+        TRY(sniff_format(&entry->source, &format, error));
+    }
+    if (format != FORMAT_JPEG || slice_wanted(source))
+        return plan_slice(entry, call, error);
     unsigned flags =
         (options->orient ? JPEG_READ_ORIENTATION : 0) | (call->gpu ? JPEG_READ_SCANS : 0);
     TRY(jpeg_parse(&entry->source, flags, &entry->header, error));
@@ -68,14 +88,24 @@ void image_open(image *entry, read_call *call, size_t index)
 {
     wpx_error error;
     entry->index = index;
+    entry->part = NULL;
     entry->route = WPX_ROUTE_NONE;
     if (plan(entry, call, &error) != WPX_OK)
         call_fail(call, index, &error);
     source_suspend(&entry->source);
 }
 
+void image_view(const image *entry, const read_call *call, wpx_view *view)
+{
+    if (entry->part)
+        slice_view(&entry->part->plan, view);
+    else
+        result_view(entry->plan.shape, call->request.options.layout, view);
+}
+
 void image_close(image *entry)
 {
+    cutout_free(entry->part);
     source_close(&entry->source);
 }
 
@@ -108,6 +138,8 @@ bool image_decode(image *entry, read_call *call, sample_rows to)
 
 bool image_is_sound(image *entry, const read_call *call)
 {
+    if (entry->part)
+        return true;
     read_request strict = call->request;
     strict.options.salvage = false;
     sample_rows rows = image_allocate_rows(entry);

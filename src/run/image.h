@@ -3,12 +3,13 @@
 #define WPX_RUN_IMAGE_H
 
 #include "cpu/jpeg.h"
-#include "run/call.h"
+#include "run/chunks/cutout.h"
 #include "run/load.h"
 
 typedef struct image {
     size_t index;    /* in the batch */
     wpx_route route; /* WPX_ROUTE_NONE once it has failed */
+    cutout *part;    /* owned; if set, it is a slice of a file, and the rest is unused */
     wave_load load;
     picture plan;
     byte_source source;
@@ -18,6 +19,9 @@ typedef struct image {
 /* Reads the headers and picks the route, or records the image's error. */
 void image_open(image *entry, read_call *call, size_t index);
 void image_close(image *entry);
+
+/* Fills in its result's dtype, shape and C-ordered strides. */
+void image_view(const image *entry, const read_call *call, wpx_view *view);
 
 /* Puts it on the CPU route, as `plan.height` rows of samples. */
 void image_take_cpu_route(image *entry);
@@ -35,7 +39,7 @@ sample_rows image_allocate_rows(const image *entry);
  * without data are the error of a failed allocation. */
 bool image_decode(image *entry, read_call *call, sample_rows to);
 
-/* Decodes it only to learn whether it is undamaged. */
+/* Decodes a JPEG only to learn whether it is undamaged. A slice counts as sound. */
 bool image_is_sound(image *entry, const read_call *call);
 
 /* The whole of the work for a result in host memory. */

@@ -18,10 +18,8 @@ void load_lay_out(const wave_load *load, const read_request *request, const work
         jpeg_lay_out_upload(&load->jpeg, &room, &layout->jpeg);
     layout->staged = arena_take(&room, load->staged_bytes);
     layout->need.pinned = room.size;
-    if (space) {
-        arena_unguard(space->device, space->size.device);
-        room.guarded_address = space->device;
-    }
+    if (space)
+        arena_guard(&room, space->device, space->size.device);
     if (kernels)
         jpeg_lay_out_device(&load->jpeg, &room, &layout->jpeg);
     layout->need.device = room.size;

@@ -24,25 +24,25 @@ static wpx_status ask_caller(const read_call *call, size_t count, const size_t *
     return given ? WPX_OK : FAIL(error, WPX_ERROR_CANCELLED, "the allocator gave no memory");
 }
 
-/* `shape` is that of every slot, or NULL if no image has said what it is. */
-static wpx_status make_stack(read_call *call, const result_shape *shape, wpx_error *error)
+/* Every slot has the model's shape; it is NULL if no image has said what that is. */
+static wpx_status make_stack(read_call *call, const image *model, wpx_error *error)
 {
     const read_request *request = &call->request;
     wpx_array **stacked = &call->batch->stacked;
     if (request->has_out)
         return array_make(&request->out, NULL, WPX_ROUTE_NONE, stacked, error);
     wpx_view slot = {.dtype = request_dtype(request, 8), .ndim = 3};
-    if (shape)
-        result_view(*shape, request->options.layout, &slot);
+    if (model)
+        image_view(model, call, &slot);
     wpx_view view = {.device = call->batch->device, .dtype = slot.dtype, .ndim = slot.ndim + 1};
     view.shape[0] = (int64_t)call->count;
     memcpy(&view.shape[1], slot.shape, (size_t)slot.ndim * sizeof *slot.shape);
     view_set_c_strides(&view);
 
     buffer *memory = NULL;
-    if (shape && request->options.allocate) {
+    if (model && request->options.allocate) {
         TRY(ask_caller(call, 1, &(size_t){WPX_STACKED}, &view, error));
-    } else if (shape) {
+    } else if (model) {
         TRY(buffer_allocate(call->gpu, view_bytes(&view), &memory, error));
         view.data = memory->data;
     }
@@ -51,13 +51,18 @@ static wpx_status make_stack(read_call *call, const result_shape *shape, wpx_err
     return status;
 }
 
+static bool same_shape(const wpx_view *one, const wpx_view *other)
+{
+    return one->ndim == other->ndim && one->dtype == other->dtype &&
+           memcmp(one->shape, other->shape, (size_t)one->ndim * sizeof *one->shape) == 0;
+}
+
 static void check_slot(read_call *call, image *entry, const wpx_view *slot)
 {
     wpx_view own;
     wpx_error error;
-    result_view(entry->plan.shape, call->request.options.layout, &own);
-    if (own.ndim == slot->ndim && own.dtype == slot->dtype &&
-        memcmp(own.shape, slot->shape, (size_t)own.ndim * sizeof *own.shape) == 0)
+    image_view(entry, call, &own);
+    if (same_shape(&own, slot))
         return;
     if (call->request.single)
         error_set(&error, WPX_ERROR_ARGUMENT, "the image has the shape %s, but out has %s",
@@ -72,19 +77,19 @@ static void check_slot(read_call *call, image *entry, const wpx_view *slot)
     reject(call, entry, &error);
 }
 
-static bool same_shape(const image *one, const image *other)
-{
-    result_shape a = one->plan.shape, b = other->plan.shape;
-    return a.height == b.height && a.width == b.width && a.channels == b.channels;
-}
-
 /* The image, from `first` on, that gives a stack its shape. Where shapes differ, the first one's
  * may be the damage, and must not cost the others their slots. */
 static const image *model_for_stack(const read_call *call, image *first, const image *end)
 {
     bool agree = true;
-    for (const image *other = first; other < end && agree; other++)
-        agree = other->route == WPX_ROUTE_NONE || same_shape(first, other);
+    wpx_view model, view;
+    image_view(first, call, &model);
+    for (const image *other = first; other < end && agree; other++) {
+        if (other->route != WPX_ROUTE_NONE) {
+            image_view(other, call, &view);
+            agree = same_shape(&model, &view);
+        }
+    }
     for (image *entry = first; !agree && !call->request.has_out && entry < end; entry++)
         if (entry->route != WPX_ROUTE_NONE && image_is_sound(entry, call))
             return entry;
@@ -98,8 +103,8 @@ static wpx_status place_in_stack(read_call *call, image *images, size_t count, w
         if (entry->route == WPX_ROUTE_NONE)
             continue;
         if (!call->batch->stacked)
-            TRY(make_stack(call, &model_for_stack(call, entry, images + count)->plan.shape, error));
-        if (slot.ndim == 0)
+            TRY(make_stack(call, model_for_stack(call, entry, images + count), error));
+        if (slot.dtype == WPX_DTYPE_DEFAULT)
             view_slot(&call->batch->stacked->view, 0, &slot);
         check_slot(call, entry, &slot);
     }
@@ -133,11 +138,13 @@ static wpx_status place_by_caller(read_call *call, image *images, size_t count, 
     return status;
 }
 
-static size_t room_for(const image *entry)
+static size_t room_for(const read_call *call, const image *entry)
 {
-    return entry->route == WPX_ROUTE_NONE
-               ? 0
-               : round_up(result_bytes(entry->plan.shape), ARRAY_ALIGNMENT);
+    if (entry->route == WPX_ROUTE_NONE)
+        return 0;
+    size_t bytes = entry->part ? view_bytes(call->batch->items[entry->index].slice)
+                               : result_bytes(entry->plan.shape);
+    return round_up(max_size(bytes, 1), ARRAY_ALIGNMENT);
 }
 
 /* The images from `first` to `end` share one allocation of `bytes`. */
@@ -150,11 +157,15 @@ static wpx_status place_together(read_call *call, image *first, image *end, size
         if (bytes <= SHARED_ALLOCATION)
             return error_copy(error, &cause);
         /* It is a single image, and its size may be all that is wrong. */
-        reject(call, first, &cause);
+        wpx_error advice = cause;
+        if (first->part)
+            error_set(&advice, cause.status, "%s; open the file and read a slice at a time",
+                      cause.message);
+        reject(call, first, &advice);
         return WPX_OK;
     }
     char *data = memory->data;
-    for (image *entry = first; entry < end; data += room_for(entry++)) {
+    for (image *entry = first; entry < end; data += room_for(call, entry++)) {
         if (entry->route == WPX_ROUTE_NONE)
             continue;
         batch_item *item = &call->batch->items[entry->index];
@@ -169,10 +180,11 @@ static wpx_status place_together(read_call *call, image *first, image *end, size
 static wpx_status place_ourselves(read_call *call, image *images, size_t count, wpx_error *error)
 {
     for (image *first = images, *end; first < images + count; first = end) {
-        size_t bytes = room_for(first);
+        size_t bytes = room_for(call, first);
         for (end = first + 1;
-             bytes > 0 && end < images + count && bytes + room_for(end) <= SHARED_ALLOCATION; end++)
-            bytes += room_for(end);
+             bytes > 0 && end < images + count && bytes + room_for(call, end) <= SHARED_ALLOCATION;
+             end++)
+            bytes += room_for(call, end);
         if (bytes > 0)
             TRY(place_together(call, first, end, bytes, error));
     }

@@ -7,28 +7,25 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "run/chunks/reader.h"
 #include "run/results.h"
 #include "run/window.h"
 
 /* Windows double from this size on, so that the GPU gets its first work soon. */
 #define FIRST_WINDOW 8
-/* Enough for staging, upload and the kernels' slow tails to overlap. */
-#define WAVES_IN_FLIGHT 8
-/* On the CPU route, enough to keep the other threads busy while one decodes a large image. */
-#define IMAGES_PER_THREAD 16
 
-typedef struct flight {
+typedef struct window_wave {
     wave work;
+    struct scheduler *state;
     window *images;
-    struct flight *next;
-} flight;
+} window_wave;
 
 typedef struct scheduler {
     read_call *call;
     wpx_error *error;
-    flight *oldest, *newest;
-    size_t waves, images; /* in flight */
-    size_t begun, finished;
+    flights all;
+    chunk_reader *reader; /* once there is a slice of a file */
+    size_t begun;
     window *ahead; /* its headers are being read */
     /* Images that the kernels found damaged. libjpeg-turbo has the last word on them, so that both
      * routes accept, refuse and salvage alike. */
@@ -65,47 +62,29 @@ static wpx_status conclude(scheduler *state, const wave *work, size_t member)
         (call->request.options.salvage ? call_warn : call_fail)(call, entry->index, &error);
     }
     item->route = work->route;
-    state->finished++;
+    call->finished++;
     return WPX_OK;
 }
 
-static wpx_status retire_oldest(scheduler *state)
+static wpx_status land(flight *base, bool sound, wpx_error *error)
 {
-    flight *oldest = state->oldest;
-    wave *work = &oldest->work;
-    wpx_status status = wave_finish(work, state->error);
-    for (size_t i = 0; i < work->load.images && status == WPX_OK && !state->call->abandoned; i++)
-        status = conclude(state, work, i);
-    if (work->space)
-        scratch_return(work->space);
-    state->oldest = oldest->next;
-    state->waves--;
-    state->images -= work->load.images;
-    window_release(oldest->images);
-    free(oldest);
+    (void)error; /* it is the scheduler's */
+    window_wave *own = (window_wave *)base;
+    wpx_status status = WPX_OK;
+    for (size_t i = 0; i < base->items && sound && status == WPX_OK; i++)
+        status = conclude(own->state, &own->work, i);
+    window_release(own->images);
+    free(own);
     return status;
 }
 
-static wpx_status report_progress(const scheduler *state)
+/* A band's wave lives on the stack, and has nothing to conclude. */
+static wpx_status land_band(flight *base, bool sound, wpx_error *error)
 {
-    const wpx_read_options *options = &state->call->request.options;
-    if (options->progress && !options->progress(options->user, state->finished, state->call->count))
-        return FAIL(state->error, WPX_ERROR_CANCELLED, "the call was cancelled");
+    (void)base;
+    (void)sound;
+    (void)error;
     return WPX_OK;
-}
-
-static wpx_status acquire_workspace(scheduler *state, wave *work)
-{
-    gpu_context *gpu = state->call->gpu;
-    for (;;) {
-        TRY(gpu_enter(gpu, state->error));
-        wpx_status status =
-            scratch_acquire(gpu, work->layout.need, !state->oldest, &work->space, state->error);
-        gpu_leave();
-        if (status != WPX_OK || work->space)
-            return status;
-        TRY(retire_oldest(state));
-    }
 }
 
 /* An image whose samples alone are above the scratch cap is decoded into ordinary memory, and
@@ -117,7 +96,7 @@ static wpx_status read_in_bands(scheduler *state, image *entry)
     image_aim(entry, call);
     size_t height = image_decode(entry, call, rows) ? entry->plan.height : 0;
     size_t band_height = max_size(min_size(scratch_limit() / 4, 64 * MIB) / rows.pitch, 1);
-    wpx_status status = WPX_OK;
+    wpx_status status = flights_drain(&state->all, state->error);
     for (size_t top = 0; top < height && status == WPX_OK; top += band_height) {
         entry->plan.height = (uint32_t)min_size(band_height, height - top);
         image_take_cpu_route(entry);
@@ -125,17 +104,15 @@ static wpx_status read_in_bands(scheduler *state, image *entry)
         wave_member member;
         wave_gather(&work, call, &entry, 1, &member);
         work.decoded = rows.data + top * rows.pitch;
-        status = acquire_workspace(state, &work);
-        if (status != WPX_OK)
-            break;
-        wave_start(&work, true);
-        status = wave_finish(&work, state->error);
-        scratch_return(work.space);
+        work.base.land = land_band;
+        status = wave_start(&work, &state->all, state->error);
+        if (status == WPX_OK)
+            status = flights_retire(&state->all, state->error);
         entry->plan.target.address += (uint64_t)entry->plan.target.row_stride * band_height;
     }
     free(rows.data);
     call->batch->items[entry->index].route = WPX_ROUTE_CPU;
-    state->finished++;
+    call->finished++;
     return status;
 }
 
@@ -143,32 +120,33 @@ static wpx_status read_in_bands(scheduler *state, image *entry)
 static wpx_status start_wave(scheduler *state, window *images, image **chosen, size_t count,
                              size_t *taken)
 {
-    read_call *call = state->call;
-    size_t least_images =
-        chosen[0]->route == WPX_ROUTE_CPU ? IMAGES_PER_THREAD * (size_t)pool_threads() : 0;
-    while (state->waves >= WAVES_IN_FLIGHT && state->images >= least_images) {
-        TRY(retire_oldest(state));
-        TRY(report_progress(state));
-    }
-    flight *next = malloc(sizeof *next);
+    window_wave *next = malloc(sizeof *next);
     if (!next)
         return FAIL_MEMORY(state->error);
-    wave_gather(&next->work, call, chosen, count, images->members + images->members_used);
-    wpx_status status = call->gpu ? acquire_workspace(state, &next->work) : WPX_OK;
+    wave_gather(&next->work, state->call, chosen, count, images->members + images->members_used);
+    *taken = next->work.load.images;
+    next->work.base.land = land;
+    next->state = state;
+    next->images = images;
+    wpx_status status = wave_start(&next->work, &state->all, state->error);
     if (status != WPX_OK) {
         free(next);
         return status;
     }
-    *taken = next->work.load.images;
-    next->images = images;
-    next->next = NULL;
     images->references++;
     images->members_used += *taken;
-    *(state->oldest ? &state->newest->next : &state->oldest) = next;
-    state->newest = next;
-    state->waves++;
-    state->images += *taken;
-    wave_start(&next->work, *taken == call->count);
+    return WPX_OK;
+}
+
+static wpx_status start_slices(scheduler *state, window *images)
+{
+    for (image *entry = images->images; entry < images->images + images->count; entry++) {
+        cutout *part = entry->part;
+        if (part && entry->route != WPX_ROUTE_NONE) {
+            entry->part = NULL;
+            TRY(reader_add(&state->reader, &state->all, part, state->error));
+        }
+    }
     return WPX_OK;
 }
 
@@ -215,10 +193,12 @@ static wpx_status start_window(scheduler *state)
     if (status == WPX_OK)
         status = results_place(call, images->images, count, state->error);
     for (size_t i = 0; call->any_failed && i < count; i++)
-        state->finished += images->images[i].route == WPX_ROUTE_NONE;
+        call->finished += images->images[i].route == WPX_ROUTE_NONE;
     /* The GPU's share goes first: it is staged in a moment, and then runs beside the rest. */
     if (status == WPX_OK)
         status = start_route(state, images, WPX_ROUTE_GPU);
+    if (status == WPX_OK)
+        status = start_slices(state, images);
     if (status == WPX_OK)
         status = start_route(state, images, WPX_ROUTE_CPU);
     window_release(images);
@@ -237,21 +217,26 @@ static wpx_status start_retries(scheduler *state)
 static wpx_status read_all(scheduler *state)
 {
     TRY(look_ahead(state));
-    while (state->retries || state->ahead || state->oldest) {
-        if (state->retries)
+    while (state->retries || state->ahead || state->reader || state->all.oldest) {
+        if (state->retries) {
             TRY(start_retries(state));
-        else if (state->ahead)
+        } else if (state->ahead) {
             TRY(start_window(state));
-        else
-            TRY(retire_oldest(state));
-        TRY(report_progress(state));
+        } else if (state->reader) {
+            TRY(reader_finish(state->reader, state->error));
+            reader_free(state->reader);
+            state->reader = NULL;
+        } else {
+            TRY(flights_retire(&state->all, state->error));
+        }
+        TRY(call_report_progress(state->call, state->error));
     }
     return WPX_OK;
 }
 
 wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
 {
-    scheduler state = {.call = call, .error = error};
+    scheduler state = {.call = call, .error = error, .all = {call}};
     wpx_status status = read_all(&state);
     /* Something is left only after a failure, whose message must stay. */
     atomic_store(&call->abandoned, true);
@@ -260,8 +245,9 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
         window_await_headers(state.ahead);
         window_release(state.ahead);
     }
-    while (state.oldest)
-        retire_oldest(&state);
+    while (state.all.oldest)
+        flights_retire(&state.all, NULL);
+    reader_free(state.reader);
     while (state.retries)
         start_retries(&state);
     if (status == WPX_OK)

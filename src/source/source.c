@@ -150,9 +150,20 @@ void source_suspend(byte_source *source)
 wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error)
 {
-    if (source->path)
+    if (!source->path) {
+        copy_past_cache(to, source->data + offset, size);
+        return WPX_OK;
+    }
+    /* The kernel's copy would leave the bytes dirty in the cache, so they pass through a buffer
+     * that stays there. */
+    uint8_t passage[64 * KIB];
+    if (source->descriptor < 0 && size > sizeof passage)
         return source_read(source, offset, size, to, error);
-    copy_past_cache(to, source->data + offset, size);
+    for (size_t done = 0; done < size; done += sizeof passage) {
+        size_t part = min_size(size - done, sizeof passage);
+        TRY(source_read(source, offset + done, part, passage, error));
+        copy_past_cache((uint8_t *)to + done, passage, part);
+    }
     return WPX_OK;
 }
 

@@ -50,6 +50,7 @@ typedef struct jpeg_header {
     /* Set with JPEG_READ_SCANS: every component's scan was found, and the rest is filled in. */
     bool scans_known;
     uint8_t scan_count, own_pair_count;
+    size_t batch_count; /* not the file's: see jpeg_measure */
     jpeg_scan scans[JPEG_MOST_COMPONENTS];
     jpeg_component components[JPEG_MOST_COMPONENTS];
     huffman_pair own_pairs[JPEG_MOST_COMPONENTS];

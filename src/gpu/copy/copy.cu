@@ -5,15 +5,6 @@
 #include "gpu/device.cuh"
 #include "pixel/element.h"
 
-DEVICE uint64_t load_word(const void *from, uint32_t size)
-{
-    if (size == 1)
-        return *(const uint8_t *)from;
-    if (size == 2)
-        return *(const uint16_t *)from;
-    return size == 4 ? *(const uint32_t *)from : *(const uint64_t *)from;
-}
-
 KERNEL(COPY_THREADS, 4) copy_elements(copy_job job)
 {
     for (uint64_t word = (uint64_t)blockIdx.x * COPY_THREADS + threadIdx.x; word < job.words;
@@ -25,7 +16,7 @@ KERNEL(COPY_THREADS, 4) copy_elements(copy_job job)
             to += index * job.to_strides[axis];
             from += index * job.from_strides[axis];
         }
-        store_element(job.to + to, job.from ? load_word(job.from + from, job.word_size) : 0,
+        store_element(job.to + to, job.from ? load_element(job.from + from, job.word_size) : 0,
                       job.word_size);
     }
 }

@@ -19,14 +19,37 @@ typedef struct mcu_share {
     uint32_t across, down;
 } mcu_share;
 
-size_t jpeg_staged_bytes(const jpeg_scan *scan)
+static size_t staged_bytes(const jpeg_scan *scan)
 {
     return round_up(scan->size + 2, 16);
 }
 
+size_t jpeg_staged_bytes(const jpeg_header *header)
+{
+    size_t bytes = 0;
+    for (int i = 0; i < header->scan_count; i++)
+        bytes += staged_bytes(&header->scans[i]);
+    return bytes;
+}
+
+wpx_status jpeg_stage(const jpeg_header *header, const byte_source *source, size_t base,
+                      size_t from, size_t to, uint8_t *staged, wpx_error *error)
+{
+    size_t start = 0;
+    for (int i = 0; i < header->scan_count; i++) {
+        const jpeg_scan *scan = &header->scans[i];
+        size_t first = max_size(from, start), end = min_size(to, start + scan->size);
+        if (first < end)
+            TRY(source_copy(source, base + scan->offset + first - start, end - first,
+                            staged + first, error));
+        start += staged_bytes(scan);
+    }
+    return WPX_OK;
+}
+
 static scan_shape shape_of(const jpeg_scan *scan, size_t lookup_count, size_t batch_count)
 {
-    size_t bytes = jpeg_staged_bytes(scan);
+    size_t bytes = staged_bytes(scan);
     size_t wanted = multiply_saturating(bytes, batch_count) / TILES_WANTED;
     size_t beside_tile =
         INDEX_FIXED_SHARED_BYTES + lookup_count * INDEX_SHARED_BYTES_PER_PAIR + STUFFED_OVERLAP;
@@ -79,8 +102,9 @@ static void find_pattern(const jpeg_header *header, const jpeg_scan *scan, scan_
         job->pattern |= pattern << shift;
 }
 
-bool jpeg_measure(const jpeg_header *header, size_t batch_count, jpeg_load *load)
+bool jpeg_measure(jpeg_header *header, size_t batch_count, jpeg_load *load)
 {
+    header->batch_count = batch_count;
     *load = (jpeg_load){.scans = header->scan_count,
                         .planes = header->component_count,
                         .pairs = header->own_pair_count};
@@ -145,6 +169,16 @@ void jpeg_lay_out_device(const jpeg_load *load, arena *room, jpeg_layout *layout
     layout->samples = arena_take(room, load->sample_bytes);
 }
 
+scratch_need jpeg_need(const jpeg_load *load)
+{
+    size_t blocks = load->tiles + load->decode_blocks;
+    return (scratch_need){load->pairs * sizeof(huffman_pair) + load->scans * sizeof(scan_job) +
+                              load->planes * sizeof(plane_job) + blocks * sizeof(uint32_t),
+                          load->pairs * sizeof(huffman_lookup) + blocks * 16 +
+                              load->units * sizeof(uint32_t) + load->slot_bytes +
+                              load->sample_bytes};
+}
+
 /* From the header's numbering to the wave's. */
 static uint32_t lookup_number(const jpeg_place *place, uint32_t pair)
 {
@@ -207,8 +241,7 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
     }
 }
 
-void jpeg_describe(const jpeg_header *header, size_t batch_count, const jpeg_place *place,
-                   pixel_job *pixels)
+void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job *pixels)
 {
     const jpeg_layout *layout = place->layout;
     jpeg_load at = *place->before;
@@ -222,11 +255,11 @@ void jpeg_describe(const jpeg_header *header, size_t batch_count, const jpeg_pla
         scan_job job = {.data = data,
                         .slots = layout->slots + at.slot_bytes,
                         .starts = layout->starts + at.units * sizeof(uint32_t),
-                        .data_bytes = (uint32_t)jpeg_staged_bytes(scan),
+                        .data_bytes = (uint32_t)staged_bytes(scan),
                         .first_tile = (uint32_t)at.tiles,
                         .image = (uint32_t)place->image};
         find_pattern(header, scan, &job);
-        scan_shape shape = shape_of(scan, job.lookup_count, batch_count);
+        scan_shape shape = shape_of(scan, job.lookup_count, header->batch_count);
         job.tile_bytes = (uint32_t)shape.tile_bytes;
         job.unit_count = (uint32_t)shape.units;
         job.interval_units =

@@ -31,20 +31,28 @@ typedef struct jpeg_place {
     size_t data; /* where its scans are staged, one after another */
 } jpeg_place;
 
-/* The room that a scan takes when it is staged: its bytes, and what jpeg_describe appends. */
-size_t jpeg_staged_bytes(const jpeg_scan *scan);
+/* The room that the scans take when they are staged: their bytes, and what jpeg_describe appends.
+ */
+size_t jpeg_staged_bytes(const jpeg_header *header);
 
-/* The header's scans must be known. `batch_count` says how busy the GPU will be. Returns false if
+/* Copies what lies from `from` to `to` in those bytes. The JPEG begins at `base` in the source. */
+wpx_status jpeg_stage(const jpeg_header *header, const byte_source *source, size_t base,
+                      size_t from, size_t to, uint8_t *staged, wpx_error *error);
+
+/* The header's scans must be known. `batch_count` says how busy the GPU will be, and the header
+ * keeps it for jpeg_describe. Returns false if
  * a scan is too long for the kernels' 32-bit positions: about 500 MB. */
-bool jpeg_measure(const jpeg_header *header, size_t batch_count, jpeg_load *load);
+bool jpeg_measure(jpeg_header *header, size_t batch_count, jpeg_load *load);
 void jpeg_add_load(jpeg_load *sum, const jpeg_load *more);
+
+/* What the load adds to the two parts of a workspace, but for its staged bytes. */
+scratch_need jpeg_need(const jpeg_load *load);
 
 void jpeg_lay_out_upload(const jpeg_load *load, arena *room, jpeg_layout *layout);
 void jpeg_lay_out_device(const jpeg_load *load, arena *room, jpeg_layout *layout);
 
 /* Writes the image's jobs into pinned memory, and says in `pixels` where its samples will be. */
-void jpeg_describe(const jpeg_header *header, size_t batch_count, const jpeg_place *place,
-                   pixel_job *pixels);
+void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job *pixels);
 
 /* Writes what all images share. Call it before the upload. */
 void jpeg_describe_wave(const jpeg_layout *layout, uint8_t *pinned);

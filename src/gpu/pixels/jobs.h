@@ -29,7 +29,7 @@ typedef struct pixel_job {
     pixel_target target;
     uint32_t width, height, first_block;
     colour_rule colour;
-    uint8_t padding[7]; /* so that it is copied as vectors */
+    uint8_t padding[6]; /* so that it is copied as vectors */
 } pixel_job;
 
 typedef struct pixel_wave {

@@ -1,0 +1,24 @@
+/* The parameters of the kernels that work on decompressed chunks and on whole arrays. */
+#ifndef WPX_GPU_CHUNKS_ROWS_H
+#define WPX_GPU_CHUNKS_ROWS_H
+
+#include "pixel/convert.h"
+#include "pixel/unpack.h"
+
+/* Few, since a strip may have only a row or two, and each warp takes one at a time. */
+enum { ROW_THREADS = 64, CONVERT_THREADS = 256 };
+
+typedef struct row_wave {
+    uint8_t *memory;
+    const predictor_job *predictors;
+    const place_job *places;
+    const uint32_t *job_of_block;
+} row_wave;
+
+typedef struct convert_wave {
+    const convert_job *jobs;
+    uint32_t blocks_per_job;
+    convert_rule rule;
+} convert_wave;
+
+#endif

@@ -1,0 +1,77 @@
+#include "plan/mode.h"
+
+#include "base/error.h"
+#include "base/view.h"
+
+/* `whole`: the index has left the page's samples as they are. Other choices are told by count. */
+static wpx_status choose_model(const tiff_page *page, bool whole, convert_job *job,
+                               wpx_error *error)
+{
+    uint32_t count = job->from_channels;
+    int photometric = page->photometric;
+    bool finished = page->codec >= CODEC_JPEG;
+    if (!whole || (photometric == PHOTOMETRIC_YCBCR && (finished || count == 1)))
+        photometric = PHOTOMETRIC_BLACK_IS_ZERO;
+
+    if (photometric == PHOTOMETRIC_PALETTE && page->palette)
+        job->model = MODEL_PALETTE;
+    else if (photometric == PHOTOMETRIC_CMYK && count >= 4)
+        job->model = MODEL_CMYK;
+    else if (photometric == PHOTOMETRIC_RGB && count >= 3)
+        job->model = MODEL_RGB;
+    else if (photometric == PHOTOMETRIC_WHITE_IS_ZERO && count <= 2)
+        job->model = is_float(page->dtype) ? MODEL_GREY : MODEL_INVERTED_GREY;
+    else if (photometric <= PHOTOMETRIC_PALETTE && count >= 1 && count <= 4)
+        job->model = count <= 2 ? MODEL_GREY : MODEL_RGB;
+    else
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "mode cannot convert %u channels of photometric interpretation %d", count,
+                    page->photometric);
+
+    uint32_t colours = job->model == MODEL_CMYK ? 4 : job->model == MODEL_RGB ? 3 : 1;
+    bool unspecified = whole && page->extra_samples > 0 && page->alpha == 0;
+    job->premultiplied = count > colours && whole && page->alpha == 1;
+    job->alpha = count > colours && !unspecified && (job->to_channels == 4 || job->premultiplied);
+    job->from_channels = colours + job->alpha;
+    job->palette = (uintptr_t)page->palette;
+    if (job->model == MODEL_PALETTE || job->bits < 8) {
+        job->mode_dtype = WPX_UINT8;
+        job->mode_bits = 8;
+    }
+    return WPX_OK;
+}
+
+wpx_status mode_plan(const read_request *request, const tiff_page *page, selection channels,
+                     convert_job *job, bool *changed, wpx_error *error)
+{
+    const wpx_read_options *options = &request->options;
+    uint32_t count = (uint32_t)channels.count;
+    *job = (convert_job){.from_channels = count,
+                         .to_channels = request_channels(request, count),
+                         .from_dtype = page->dtype,
+                         .mode_dtype = page->dtype,
+                         .from_size = (uint32_t)dtype_size(page->dtype),
+                         .bits = page->value_bits,
+                         .mode_bits = page->value_bits};
+    if (options->mode != WPX_MODE_DEFAULT)
+        TRY(choose_model(page, channels.step == 1 && count == page->planes * page->samples, job,
+                         error));
+    TRY(request_check_channels(request, job->to_channels, error));
+    job->to_dtype = options->dtype != WPX_DTYPE_DEFAULT ? options->dtype
+                    : request->arithmetic               ? WPX_FLOAT32
+                                                        : job->mode_dtype;
+    job->to_size = (uint32_t)dtype_size(job->to_dtype);
+
+    bool same_colours =
+        job->model == MODEL_NONE ||
+        ((job->model == MODEL_GREY ? job->to_channels == 1 : job->model == MODEL_RGB) &&
+         job->from_channels == job->to_channels && !job->premultiplied &&
+         job->bits == job->mode_bits);
+    *changed = !same_colours || request->arithmetic || job->to_dtype != job->from_dtype;
+    if (*changed && job->from_dtype >= WPX_COMPLEX64)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "%s samples are read only as they are, without "
+                    "mode, scaling or another dtype",
+                    dtype_name(job->from_dtype));
+    return *changed ? request_check_dtype(job->to_dtype, error) : WPX_OK;
+}

@@ -1,0 +1,16 @@
+/* What mode, scaling and dtype make of a page's samples. */
+#ifndef WPX_PLAN_MODE_H
+#define WPX_PLAN_MODE_H
+
+#include "base/index.h"
+#include "format/tiff/page.h"
+#include "pixel/convert.h"
+#include "plan/request.h"
+
+/* Fills in all of `job` but its addresses and axes. `channels` is what the index chose of them, and
+ * job->from_channels is how many of those are needed. `changed` is false if the result is just
+ * these samples. */
+wpx_status mode_plan(const read_request *request, const tiff_page *page, selection channels,
+                     convert_job *job, bool *changed, wpx_error *error);
+
+#endif

@@ -1,0 +1,271 @@
+#include "plan/pieces.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+
+/* What is chosen along one role, in ascending order. */
+typedef struct walk {
+    int64_t first, step, count, stride;
+} walk;
+
+typedef struct cutter {
+    const slice *plan;
+    walk roles[AXIS_UNIT];
+    uint64_t origin; /* the address of the first step of them all */
+    piece part;
+    piece_sink sink;
+    wpx_error *error;
+} cutter;
+
+/* The steps of a walk that lie in one chunk. */
+typedef struct span {
+    int64_t index, count; /* of the steps */
+    uint64_t chunk, offset;
+} span;
+
+/* Start with a zeroed span. */
+static bool next_span(const walk *along, uint64_t chunk_length, span *at)
+{
+    at->index += at->count;
+    if (at->index >= along->count)
+        return false;
+    uint64_t position = (uint64_t)(along->first + at->index * along->step);
+    at->chunk = position / chunk_length;
+    at->offset = position % chunk_length;
+    at->count = (int64_t)min_size(divide_up(chunk_length - at->offset, (size_t)along->step),
+                                  (size_t)(along->count - at->index));
+    return true;
+}
+
+static value_format format_of(const tiff_page *page)
+{
+    uint8_t parts = page->dtype >= WPX_COMPLEX64 ? 2 : 1;
+    uint8_t size = (uint8_t)(dtype_size(page->dtype) / parts), bits = page->bits / parts;
+    bool narrow = bits < 8 * size;
+    return (value_format){.row_values = page->chunk_width * page->samples * parts,
+                          .storage = page->predictor == 3 ? STORED_PLANES
+                                     : bits % 8           ? STORED_PACKED
+                                                          : STORED_BYTES,
+                          .bits = bits,
+                          .size = size,
+                          .parts = parts,
+                          .big_endian = page->big_endian,
+                          .is_signed = narrow && (parts == 2 || is_signed_integer(page->dtype)),
+                          .to_float = narrow && parts == 2,
+                          .float24 = narrow && page->dtype == WPX_FLOAT32};
+}
+
+predictor_job page_predictor(const tiff_page *page, size_t rows)
+{
+    value_format format = format_of(page);
+    bool bytewise = page->predictor == 3;
+    return (predictor_job){.pitch = page_row_bytes(page),
+                           .rows = (uint32_t)rows,
+                           .row_values =
+                               bytewise ? (uint32_t)page_row_bytes(page) : format.row_values,
+                           .stride = page->samples * format.parts,
+                           .size = bytewise ? 1 : format.bits / 8,
+                           .big_endian = page->big_endian};
+}
+
+void piece_fill(piece *part, wpx_dtype dtype, double value)
+{
+    uint8_t parts = dtype >= WPX_COMPLEX64 ? 2 : 1, size = (uint8_t)(dtype_size(dtype) / parts);
+    wpx_dtype real = parts == 1 ? dtype : size == 4 ? WPX_FLOAT32 : WPX_FLOAT64;
+    part->place.page = NULL;
+    part->job.format = (value_format){.storage = STORED_NOWHERE, .size = size, .parts = parts};
+    part->job.fill = dtype == WPX_BOOL ? value != 0 : cast_bits(value, real, size);
+}
+
+static uint64_t chunks_across(const tiff_page *page)
+{
+    return divide_up(page->width, page->chunk_width);
+}
+
+static uint64_t chunks_down(const tiff_page *page)
+{
+    return divide_up(page->height, page->chunk_height);
+}
+
+static uint64_t chunks_deep(const tiff_page *page)
+{
+    return divide_up(page->depth, page->chunk_depth);
+}
+
+uint64_t page_chunk_count(const tiff_page *page)
+{
+    return page->planes * chunks_deep(page) * chunks_down(page) * chunks_across(page);
+}
+
+chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk)
+{
+    uint64_t across = chunks_across(page), down = chunks_down(page);
+    size_t left = chunk % across * page->chunk_width,
+           top = chunk / across % down * page->chunk_height;
+    size_t front =
+        page->depth > 1 ? chunk / across / down % chunks_deep(page) * page->chunk_depth : 0;
+    size_t depths = min_size(page->chunk_depth, page->depth - front);
+    return (chunk_extent){(depths - 1) * page->chunk_height +
+                              min_size(page->chunk_height, page->height - top),
+                          min_size(page->chunk_width, page->width - left)};
+}
+
+/* One plane at one depth, whose first chunk is `chunk` and whose rows start at `row` in each. */
+static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t row)
+{
+    piece *part = &state->part;
+    const tiff_page *page = part->place.page;
+    const walk *rows = &state->roles[AXIS_ROW], *columns = &state->roles[AXIS_COLUMN];
+    for (span down = {0}; next_span(rows, page->chunk_height, &down);) {
+        for (span across = {0}; next_span(columns, page->chunk_width, &across);) {
+            part->chunk = chunk + down.chunk * chunks_across(page) + across.chunk;
+            part->first_row = (uint32_t)(row + down.offset);
+            part->job.to =
+                to + (uint64_t)(down.index * rows->stride + across.index * columns->stride);
+            part->job.rows = (uint32_t)down.count;
+            part->job.columns = (uint32_t)across.count;
+            part->job.first = (uint32_t)(across.offset * page->samples +
+                                         (uint64_t)state->roles[AXIS_SAMPLE].first);
+            TRY(state->sink.take(state->sink.context, part, state->error));
+        }
+    }
+    return WPX_OK;
+}
+
+/* A box of the rows and columns of the result, counted from the first that is chosen. */
+static wpx_status fill_box(cutter *state, uint64_t to, const int64_t box[4], double value)
+{
+    piece part = state->part;
+    piece_fill(&part, state->plan->array.key->dtype, value);
+    part.job.to = to + (uint64_t)(box[0] * part.job.to_row + box[1] * part.job.to_column);
+    part.job.rows = (uint32_t)box[2];
+    part.job.columns = (uint32_t)box[3];
+    return box[2] > 0 && box[3] > 0 ? state->sink.take(state->sink.context, &part, state->error)
+                                    : WPX_OK;
+}
+
+/* The steps of fill before and after those that are chosen, in the direction of the walk. */
+static void margins_of(const slice *plan, axis_role role, int64_t margins[2])
+{
+    margins[0] = margins[1] = 0;
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
+        bool backwards = axis->chosen.step < 0 && axis->chosen.count > 0;
+        if (axis->source.role == role && !plan->converted) {
+            margins[backwards] = axis->before;
+            margins[!backwards] = axis->length - axis->before - axis->chosen.count;
+        }
+    }
+}
+
+static wpx_status fill_margins(cutter *state, uint64_t to)
+{
+    int64_t down[2], across[2];
+    margins_of(state->plan, AXIS_ROW, down);
+    margins_of(state->plan, AXIS_COLUMN, across);
+    int64_t rows = state->roles[AXIS_ROW].count, columns = state->roles[AXIS_COLUMN].count;
+    int64_t width = across[0] + columns + across[1];
+    const int64_t boxes[4][4] = {{-down[0], -across[0], down[0], width},
+                                 {rows, -across[0], down[1], width},
+                                 {0, -across[0], rows, across[0]},
+                                 {0, columns, rows, across[1]}};
+    for (int i = 0; i < 4; i++)
+        TRY(fill_box(state, to, boxes[i], state->plan->fill));
+    return WPX_OK;
+}
+
+static wpx_status check_page(const tiff_page *page, uint64_t number, wpx_error *error)
+{
+    if (page->obstacle)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "page %" PRIu64 ": %s", number, page->obstacle);
+    if (page_row_bytes(page) > UINT32_MAX / 8 ||
+        (uint64_t)page->chunk_height * page->chunk_depth > UINT32_MAX)
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "page %" PRIu64 ": a strip or tile may have 2^32 rows of 512 MiB", number);
+    return WPX_OK;
+}
+
+static wpx_status cut_page(cutter *state, int64_t place, uint64_t origin, bool *missing)
+{
+    piece *part = &state->part;
+    TRY(file_page_at(&state->plan->array, place, &part->place, state->error));
+    const tiff_page *page = part->place.page;
+    *missing |= !page;
+    if (page) {
+        TRY(check_page(page, part->place.number, state->error));
+        part->job.format = format_of(page);
+        part->job.column_step = (uint32_t)state->roles[AXIS_COLUMN].step * page->samples;
+    }
+    const walk *planes = &state->roles[AXIS_PLANE], *depths = &state->roles[AXIS_DEPTH];
+    const int64_t inside[4] = {0, 0, state->roles[AXIS_ROW].count, state->roles[AXIS_COLUMN].count};
+    for (int64_t i = 0; i < planes->count; i++) {
+        for (int64_t j = 0; j < depths->count; j++) {
+            uint64_t to = origin + (uint64_t)(i * planes->stride + j * depths->stride);
+            TRY(fill_margins(state, to));
+            if (!page) {
+                TRY(fill_box(state, to, inside, 0));
+                continue;
+            }
+            uint64_t plane = (uint64_t)(planes->first + i * planes->step);
+            uint64_t depth = (uint64_t)(depths->first + j * depths->step);
+            uint64_t layer = plane * chunks_deep(page) + depth / page->chunk_depth;
+            TRY(cut_layer(state, to, layer * chunks_down(page) * chunks_across(page),
+                          depth % page->chunk_depth * page->chunk_height));
+        }
+    }
+    return WPX_OK;
+}
+
+static void find_walks(cutter *state)
+{
+    const slice *plan = state->plan;
+    for (size_t role = 0; role < COUNT_OF(state->roles); role++)
+        state->roles[role] = (walk){0, 1, 1, 0};
+    state->origin = plan->samples;
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
+        if (axis->source.role == AXIS_PAGE || axis->source.role == AXIS_UNIT)
+            continue;
+        walk along = {axis->chosen.first, axis->chosen.step, axis->chosen.count, axis->stride};
+        if (along.step < 0 && along.count > 0) {
+            state->origin += (uint64_t)((along.count - 1) * along.stride);
+            along = (walk){along.first + (along.count - 1) * along.step, -along.step, along.count,
+                           -along.stride};
+        }
+        state->roles[axis->source.role] = along;
+    }
+}
+
+wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *missing,
+                      wpx_error *error)
+{
+    cutter state = {.plan = plan, .sink = sink, .error = error};
+    find_walks(&state);
+    const walk *roles = state.roles;
+    state.part = (piece){.row_step = (uint32_t)roles[AXIS_ROW].step,
+                         .job = {.to_row = roles[AXIS_ROW].stride,
+                                 .to_column = roles[AXIS_COLUMN].stride,
+                                 .to_sample = roles[AXIS_SAMPLE].stride,
+                                 .samples = (uint32_t)roles[AXIS_SAMPLE].count,
+                                 .sample_step = (uint32_t)roles[AXIS_SAMPLE].step},
+                         .owner = owner};
+    int64_t pages = 1;
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
+        if (axis->length == 0 || axis->source.role == AXIS_PAGE)
+            pages *= axis->chosen.count;
+    for (int64_t next = 0; next < pages; next++) {
+        int64_t place = 0, offset = 0, rest = next;
+        for (int i = plan->axis_count - 1; i >= 0; i--) {
+            const slice_axis *axis = &plan->axes[i];
+            if (axis->source.role != AXIS_PAGE)
+                continue;
+            int64_t index = rest % axis->chosen.count;
+            rest /= axis->chosen.count;
+            place += (axis->chosen.first + index * axis->chosen.step) * axis->source.page_stride;
+            offset += index * axis->stride;
+        }
+        TRY(cut_page(&state, place, state.origin + (uint64_t)offset, missing));
+    }
+    return WPX_OK;
+}

@@ -1,0 +1,42 @@
+/* Cuts a slice along the file's chunks. */
+#ifndef WPX_PLAN_PIECES_H
+#define WPX_PLAN_PIECES_H
+
+#include "pixel/unpack.h"
+#include "plan/slice.h"
+
+/* The part of a slice that lies in one chunk, or a part that is only filled. */
+typedef struct piece {
+    page_place place; /* no page: the job fills */
+    uint64_t chunk;
+    uint32_t first_row, row_step; /* within the chunk, whose depths count as one run of rows */
+    place_job job;                /* but for its source rows and its blocks */
+    void *owner;
+} piece;
+
+typedef struct piece_sink {
+    wpx_status (*take)(void *context, const piece *part, wpx_error *error);
+    void *context;
+} piece_sink;
+
+/* Hands over the pieces of an aimed slice, in the order of its pages and their chunks. `missing` is
+ * set if a page is not in the file. */
+wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *missing,
+                      wpx_error *error);
+
+/* Makes the piece one that fills its box with this value. */
+void piece_fill(piece *part, wpx_dtype dtype, double value);
+
+uint64_t page_chunk_count(const tiff_page *page);
+
+/* The part of a chunk that lies within the page. */
+typedef struct chunk_extent {
+    size_t rows, columns;
+} chunk_extent;
+
+chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk);
+
+/* Describes the predictor of `rows` rows of the page's, but for their place and their blocks. */
+predictor_job page_predictor(const tiff_page *page, size_t rows);
+
+#endif

@@ -1,0 +1,295 @@
+#include "plan/slice.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+#include "plan/mode.h"
+
+/* Far above any image, and far below what would overflow. */
+#define FARTHEST_REGION ((int64_t)1 << 31)
+
+bool slice_wanted(const wpx_source *source)
+{
+    return source->file || source->series || source->level || source->by_page ||
+           source->index_count || source->has_region;
+}
+
+/* The axis of the result with one of these roles, else with this letter, else -1. */
+static int find_axis(const slice *plan, axis_role role, axis_role other_role, char letter)
+{
+    int found = -1;
+    for (int i = 0; i < plan->axis_count; i++) {
+        const slice_axis *axis = &plan->axes[i];
+        if (!axis->dropped && (axis->source.role == role || axis->source.role == other_role))
+            return i;
+        if (!axis->dropped && axis->source.letter == letter)
+            found = i;
+    }
+    return found;
+}
+
+static int row_axis(const slice *plan)
+{
+    return find_axis(plan, AXIS_ROW, AXIS_ROW, 'Y');
+}
+
+static int column_axis(const slice *plan)
+{
+    return find_axis(plan, AXIS_COLUMN, AXIS_COLUMN, 'X');
+}
+
+static int add_axis(slice *plan, array_axis source, selection chosen, bool dropped)
+{
+    plan->axes[plan->axis_count] = (slice_axis){
+        .source = source, .chosen = chosen, .dropped = dropped, .length = chosen.count};
+    return plan->axis_count++;
+}
+
+static int add_unit_axis(slice *plan)
+{
+    return add_axis(plan, (array_axis){.role = AXIS_UNIT, .length = 1}, (selection){0, 1, 1},
+                    false);
+}
+
+static wpx_status apply_index(slice *plan, const wpx_source *source, wpx_error *error)
+{
+    int64_t shape[WPX_MAX_DIMS];
+    for (int i = 0; i < plan->array.ndim; i++)
+        shape[i] = plan->array.axes[i].length;
+    resolved_index index;
+    TRY(index_resolve(shape, plan->array.ndim, source->index, source->index_count, &index, error));
+    for (const indexed_axis *axis = index.axes; axis < index.axes + index.count; axis++) {
+        if (axis->axis == NEW_AXIS)
+            add_unit_axis(plan);
+        else
+            add_axis(plan, plan->array.axes[axis->axis], axis->chosen, axis->dropped);
+    }
+    return WPX_OK;
+}
+
+static void reverse(selection *chosen)
+{
+    chosen->first += (chosen->count - 1) * chosen->step;
+    chosen->step = -chosen->step;
+}
+
+static wpx_status apply_orientation(slice *plan, int orientation, wpx_error *error)
+{
+    if (orientation < 2 || orientation > 8)
+        return WPX_OK;
+    int row = row_axis(plan), column = column_axis(plan);
+    if (row < 0 || column < 0)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "orient needs the axes Y and X, and index drops one");
+    if (orientation >= 5) {
+        slice_axis rows = plan->axes[row];
+        plan->axes[row] = plan->axes[column];
+        plan->axes[column] = rows;
+    }
+    if (orientation_flips_rows(orientation))
+        reverse(&plan->axes[row].chosen);
+    if (orientation_flips_columns(orientation))
+        reverse(&plan->axes[column].chosen);
+    return WPX_OK;
+}
+
+static void crop(slice_axis *axis, int64_t start, int64_t length)
+{
+    int64_t first = start < 0 ? 0 : start;
+    int64_t end = start + length < axis->chosen.count ? start + length : axis->chosen.count;
+    axis->length = length;
+    axis->before = end > first ? first - start : 0;
+    axis->chosen.first += end > first ? first * axis->chosen.step : 0;
+    axis->chosen.count = end > first ? end - first : 0;
+}
+
+/* `row` and `column` are the places of the result's Y and X axes. */
+static wpx_status apply_region(slice *plan, const wpx_source *source, bool has_fill, int row,
+                               int column, wpx_error *error)
+{
+    int64_t top = source->top, left = source->left, height = source->height, width = source->width;
+    if (row < 0 || column < 0)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "region needs the axes Y and X, and index drops one");
+    bool sane = height >= 1 && width >= 1 && height < FARTHEST_REGION && width < FARTHEST_REGION &&
+                top > INT64_MIN / 2 && top < INT64_MAX / 2 && left > INT64_MIN / 2 &&
+                left < INT64_MAX / 2;
+    int64_t rows = plan->axes[row].length, columns = plan->axes[column].length;
+    if (!sane ||
+        (!has_fill && (top < 0 || left < 0 || top + height > rows || left + width > columns)))
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "the region (%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64
+                    ") %s the image's %" PRId64 " x %" PRId64 " pixels%s",
+                    top, left, height, width, sane ? "reaches outside" : "is no window on", rows,
+                    columns,
+                    sane ? "; fill gives a value for that" : ": its sides must be 1 to 2^31 - 1");
+    crop(&plan->axes[row], top, height);
+    crop(&plan->axes[column], left, width);
+    return WPX_OK;
+}
+
+/* Puts the axes in the order `last` at the end, and the others before them as they are. */
+static void move_last(slice *plan, const int last[3])
+{
+    slice_axis moved[COUNT_OF(plan->axes)];
+    int count = 0, channel_axis = plan->channel_axis;
+    for (int i = 0; i < plan->axis_count; i++)
+        if (i != last[0] && i != last[1] && i != last[2])
+            moved[count++] = plan->axes[i];
+    for (int i = 0; i < 3; i++) {
+        if (last[i] == channel_axis)
+            plan->channel_axis = count;
+        if (last[i] >= 0)
+            moved[count++] = plan->axes[last[i]];
+    }
+    memcpy(plan->axes, moved, (size_t)count * sizeof *moved);
+}
+
+/* A mode converts the samples axis. Without one, the channels may also be the axis C. */
+static wpx_status apply_channels(slice *plan, const read_request *request, int row, int column,
+                                 wpx_error *error)
+{
+    const wpx_read_options *options = &request->options;
+    bool mode = options->mode != WPX_MODE_DEFAULT, layout = options->layout != WPX_LAYOUT_DEFAULT;
+    int channel = find_axis(plan, AXIS_SAMPLE, AXIS_PLANE, 'S');
+    if (!mode && (channel < 0 || plan->axes[channel].source.length == 1)) {
+        int named = find_axis(plan, AXIS_SAMPLE, AXIS_PLANE, 'C');
+        channel = named >= 0 ? named : channel;
+    }
+    if (channel < 0 && (mode || layout))
+        channel = add_unit_axis(plan);
+    plan->channel_axis = channel;
+
+    slice_axis *axis = channel < 0 ? NULL : &plan->axes[channel];
+    TRY(mode_plan(request, plan->array.key, axis ? axis->chosen : (selection){0, 1, 1},
+                  &plan->conversion, &plan->converted, error));
+    plan->dtype = plan->conversion.to_dtype;
+    if (!axis)
+        return WPX_OK;
+    axis->length = plan->conversion.to_channels;
+    axis->chosen.count = plan->conversion.from_channels;
+    axis->dropped = options->mode == WPX_MODE_L && !layout;
+    if (options->layout == WPX_LAYOUT_CHW)
+        move_last(plan, (int[]){channel, row, column});
+    else if (mode || layout)
+        move_last(plan, (int[]){row, column, channel});
+    return WPX_OK;
+}
+
+/* The pixels of the chunks that one page's part touches. */
+static uint64_t decoded_pixels(const slice *plan)
+{
+    const tiff_page *page = plan->array.key;
+    uint64_t pixels = 1;
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
+        if (axis->source.role != AXIS_ROW && axis->source.role != AXIS_COLUMN)
+            continue;
+        /* Of an uncompressed chunk, only the rows that are wanted are read. */
+        uint64_t chunk = axis->source.role == AXIS_COLUMN ? page->chunk_width
+                         : page->codec == CODEC_NONE      ? 1
+                                                          : page->chunk_height;
+        uint64_t count = (uint64_t)axis->chosen.count, step = (uint64_t)imaxabs(axis->chosen.step);
+        uint64_t chunks = count == 0 ? 0 : min_size(count, (count - 1) * step / chunk + 2);
+        uint64_t whole = round_up((size_t)axis->source.length, page->tiled ? chunk : 1);
+        pixels = multiply_saturating(pixels, min_size(multiply_saturating(chunks, chunk), whole));
+    }
+    return pixels;
+}
+
+wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
+                      slice *plan, wpx_error *error)
+{
+    const wpx_read_options *options = &request->options;
+    plan->axis_count = 0;
+    plan->fill = options->has_fill ? options->fill : 0;
+    if (source->index_count > 0 && !source->index)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "the source has an index_count but no index");
+    TRY(file_select(file, source, &plan->array, error));
+    const tiff_page *key = plan->array.key;
+    if (key->obstacle)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s", key->obstacle);
+    TRY(apply_index(plan, source, error));
+    int row = row_axis(plan), column = column_axis(plan);
+    if (options->orient)
+        TRY(apply_orientation(plan, key->orientation, error));
+    if (source->has_region)
+        TRY(apply_region(plan, source, options->has_fill, row, column, error));
+    TRY(apply_channels(plan, request, row, column, error));
+    /* Pieces fill only beside a page's own rows and columns. */
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
+        plan->converted |= axis->length != axis->chosen.count && axis->source.role != AXIS_ROW &&
+                           axis->source.role != AXIS_COLUMN;
+
+    int ndim = options->stack;
+    for (int i = 0; i < plan->axis_count; i++)
+        ndim += !plan->axes[i].dropped;
+    if (ndim > WPX_MAX_DIMS)
+        return FAIL(error, WPX_ERROR_LIMIT, "the result would have more than %d axes",
+                    WPX_MAX_DIMS);
+    if (decoded_pixels(plan) > options->max_pixels)
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "decoding %" PRIu64
+                    " pixels of a page of %u x %u is above the limit of %" PRIu64
+                    "; read a slice, a region or a smaller level, or raise max_pixels",
+                    decoded_pixels(plan), key->height, key->width, options->max_pixels);
+    return WPX_OK;
+}
+
+void slice_view(const slice *plan, wpx_view *view)
+{
+    view->dtype = plan->dtype;
+    view->ndim = 0;
+    for (int i = 0; i < plan->axis_count; i++)
+        if (!plan->axes[i].dropped)
+            view->shape[view->ndim++] = plan->axes[i].length;
+    view_set_c_strides(view);
+}
+
+size_t slice_sample_bytes(const slice *plan)
+{
+    size_t bytes = dtype_size(plan->array.key->dtype);
+    for (int i = 0; i < plan->axis_count; i++)
+        bytes = multiply_saturating(bytes, (size_t)plan->axes[i].chosen.count);
+    return bytes;
+}
+
+/* The axes hold the result's strides, and get those of the samples' own memory. */
+static void aim_conversion(slice *plan, const wpx_view *result, void *samples)
+{
+    convert_job *job = &plan->conversion;
+    job->from = plan->samples = (uintptr_t)samples;
+    job->to = (uintptr_t)result->data;
+    job->fill = plan->fill;
+    job->pixels = 1;
+    convert_axis *next = job->axes + WPX_MAX_DIMS;
+    int64_t stride = job->from_size;
+    for (int i = plan->axis_count - 1; i >= 0; i--) {
+        slice_axis *axis = &plan->axes[i];
+        if (i == plan->channel_axis) {
+            job->from_channel = stride;
+            job->to_channel = axis->stride;
+        } else if (!axis->dropped) {
+            *--next = (convert_axis){axis->length, axis->before, axis->chosen.count, stride,
+                                     axis->stride};
+            job->pixels *= (uint64_t)axis->length;
+        }
+        axis->stride = stride;
+        stride *= axis->chosen.count;
+    }
+    job->axis_count = (int)(job->axes + WPX_MAX_DIMS - next);
+    memmove(job->axes, next, (size_t)job->axis_count * sizeof *next);
+}
+
+void slice_aim(slice *plan, const wpx_view *result, void *samples)
+{
+    plan->samples = (uintptr_t)result->data;
+    for (int i = 0, next = 0; i < plan->axis_count; i++) {
+        slice_axis *axis = &plan->axes[i];
+        axis->stride = axis->dropped ? 0 : result->strides[next++];
+        plan->samples += (uint64_t)(axis->before * axis->stride);
+    }
+    if (plan->converted)
+        aim_conversion(plan, result, samples);
+}

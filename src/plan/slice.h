@@ -1,0 +1,48 @@
+/* What a request makes of an array in a file: the result's shape, and where each sample comes from.
+ */
+#ifndef WPX_PLAN_SLICE_H
+#define WPX_PLAN_SLICE_H
+
+#include "base/index.h"
+#include "format/file.h"
+#include "pixel/convert.h"
+#include "plan/request.h"
+
+/* An axis of the result, or one of the file's that the index dropped. */
+typedef struct slice_axis {
+    array_axis source; /* a new axis has the role AXIS_UNIT */
+    selection chosen;
+    bool dropped;
+    int64_t length, before; /* in the result: `before` steps of fill, the chosen ones, more fill */
+    int64_t stride;         /* of the samples, once they have a place */
+} slice_axis;
+
+typedef struct slice {
+    file_array array;
+    int axis_count;
+    slice_axis axes[2 * WPX_MAX_DIMS + 1];
+    int channel_axis; /* or -1 */
+    wpx_dtype dtype;  /* of the result */
+    double fill;
+    /* If set, the samples go to memory of their own, and `conversion` makes the result of them. */
+    bool converted;
+    convert_job conversion;
+    uint64_t samples; /* the address of the first sample that is chosen */
+} slice;
+
+/* Whether the source asks for less than, or other than, the whole of a file's first array. */
+bool slice_wanted(const wpx_source *source);
+
+wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
+                      slice *plan, wpx_error *error);
+
+/* Fills in the dtype, the shape and C-ordered strides. */
+void slice_view(const slice *plan, wpx_view *view);
+
+/* The size of that memory of their own. */
+size_t slice_sample_bytes(const slice *plan);
+
+/* Sets the strides and addresses. `samples` is that memory, if the slice is converted. */
+void slice_aim(slice *plan, const wpx_view *result, void *samples);
+
+#endif

@@ -1,0 +1,54 @@
+/* Strips and tiles, each with the pieces that are cut from it. */
+#ifndef WPX_RUN_CHUNKS_CHUNK_H
+#define WPX_RUN_CHUNKS_CHUNK_H
+
+#include "gpu/jpeg/launch.h"
+#include "plan/pieces.h"
+#include "run/chunks/cutout.h"
+
+typedef struct jpeg_chunk {
+    jpeg_load load, before;
+    size_t first_pixel_block;
+    jpeg_header header;
+} jpeg_chunk;
+
+typedef struct chunk {
+    page_place place; /* no page: its pieces are fills */
+    uint64_t number;
+    chunk_range range;
+    chunk_extent extent;
+    size_t capacity; /* of its decompressed bytes */
+    bool is_band;    /* whole rows out of an uncompressed chunk */
+    size_t first_piece, piece_count;
+    jpeg_chunk *jpeg; /* owned; only on the GPU route */
+
+    /* Its place in a wave. */
+    size_t staged, output, scratch;
+    uint32_t predictor_number, predictor_block, predictor_rows;
+} chunk;
+
+typedef struct chunk_list {
+    chunk *chunks;
+    piece *pieces;
+    size_t count, piece_count;
+    size_t room, piece_room;
+} chunk_list;
+
+/* Copies the chunk, whose first_piece it sets, and its piece_count pieces. */
+wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pieces,
+                          wpx_error *error);
+wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error *error);
+void chunk_list_free(chunk_list *list);
+
+/* Gives the error, with the chunk's page and number, to each image that needs the chunk. With
+ * `salvage`, damage is only a warning: it then returns true, and the pieces should be zero. Any
+ * thread may call it. */
+bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
+
+/* Decompresses it on this thread, or reports why not; `output` is then zero. */
+void chunk_decode(read_call *call, const chunk *at, const piece *pieces, uint8_t *output);
+
+/* The piece's job, for a chunk whose rows begin at `rows`. */
+place_job chunk_place_job(const piece *part, uint64_t rows);
+
+#endif

@@ -1,0 +1,118 @@
+#include "run/chunks/cutout.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/pool.h"
+#include "base/view.h"
+#include "cpu/chunks/decode.h"
+#include "cpu/chunks/subsampled.h"
+#include "cuda/scratch.h"
+
+/* A larger batch closes its files between reads, or it would run out of descriptors. */
+#define MOST_OPEN_FILES 8
+/* Below this, a chunk is decoded soon enough on either route. */
+#define LARGE_CHUNK MIB
+
+/* MB/s of output for one chunk, from one block of an H100 and from one core: camera data. */
+static const struct {
+    size_t gpu, cpu;
+} chunk_rates[] = {[CODEC_PACKBITS] = {1000, 2000},
+                   [CODEC_LZW] = {500, 150},
+                   [CODEC_DEFLATE] = {300, 300},
+                   [CODEC_ZSTD] = {300, 700}};
+
+bool cutout_has_kernels(const tiff_page *page)
+{
+    return page->codec <= CODEC_ZSTD || page->codec == CODEC_JPEG;
+}
+
+/* A few huge chunks leave most of a GPU idle, since each takes one block. */
+static bool cpu_is_faster(const read_call *call, const slice *plan)
+{
+    const tiff_page *page = plan->array.key;
+    size_t bytes = page_row_bytes(page) * page->chunk_height * page->chunk_depth;
+    if (page->codec == CODEC_NONE || page->codec > CODEC_ZSTD || bytes < LARGE_CHUNK)
+        return false;
+    size_t chunks = multiply_saturating(divide_up(slice_sample_bytes(plan), bytes), call->count);
+    size_t on_gpu = min_size(chunks, max_size(scratch_limit() / 3 / bytes, 1));
+    size_t on_cpu = min_size(chunks, (size_t)pool_threads());
+    return on_cpu * chunk_rates[page->codec].cpu > on_gpu * chunk_rates[page->codec].gpu;
+}
+
+static wpx_status check_size(const read_call *call, const slice *plan, wpx_error *error)
+{
+    wpx_view view;
+    slice_view(plan, &view);
+    size_t room = call->gpu ? call->gpu->memory_bytes
+                            : (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    if (call->request.has_out || view_bytes(&view) <= room)
+        return WPX_OK;
+    return FAIL(
+        error, WPX_ERROR_LIMIT,
+        "an array of the shape %s takes %.1f GB (%zu bytes), and the %s has %.1f GB; open the "
+        "file and read a slice at a time",
+        view_shape_text(&view).text, (double)view_bytes(&view) / 1e9, view_bytes(&view),
+        call->gpu ? "GPU" : "host", (double)room / 1e9);
+}
+
+static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
+{
+    TRY(slice_plan(&call->request, part->file, &call->sources[part->index], &part->plan, error));
+    const tiff_page *page = part->plan.array.key;
+    chroma_unit unit;
+    TRY(page_chroma_unit(page, &unit, error));
+    part->subsampled = unit.width * unit.height > 1;
+    bool kernels = call->gpu && cutout_has_kernels(page) && !part->subsampled;
+    if (!kernels)
+        TRY(cpu_chunk_check(page, error));
+    if (!kernels && call->gpu && call->request.options.no_fallback)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "%s TIFF is decoded on the CPU only, and the fallback is turned off",
+                    part->subsampled ? "subsampled YCbCr" : compression_name(page->compression));
+    part->used_cpu = !kernels;
+    part->prefers_cpu = part->subsampled || (kernels && !call->request.options.no_fallback &&
+                                             cpu_is_faster(call, &part->plan));
+    return check_size(call, &part->plan, error);
+}
+
+wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,
+                       wpx_error *error)
+{
+    const wpx_source *source = &call->sources[index];
+    wpx_file *file = source->file;
+    if (file) {
+        wpx_file_retain(file);
+    } else {
+        byte_source taken = *bytes;
+        *bytes = (byte_source){.descriptor = -1};
+        if (call->count > MOST_OPEN_FILES)
+            source_suspend(&taken);
+        TRY(file_open(&taken, source->path ? source->path : "", call->request.options.salvage,
+                      &file, error));
+    }
+    cutout *part = malloc(sizeof *part);
+    if (!part) {
+        wpx_file_release(file);
+        return FAIL_MEMORY(error);
+    }
+    memset(part, 0, offsetof(cutout, plan));
+    part->index = index;
+    part->file = file;
+    wpx_status status = plan(call, part, error);
+    if (status == WPX_OK)
+        *made = part;
+    else
+        cutout_free(part);
+    return status;
+}
+
+void cutout_free(cutout *part)
+{
+    if (!part)
+        return;
+    buffer_release(part->samples);
+    wpx_file_release(part->file);
+    free(part);
+}

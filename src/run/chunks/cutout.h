@@ -1,0 +1,32 @@
+/* A slice of a file on its way through a call. */
+#ifndef WPX_RUN_CHUNKS_CUTOUT_H
+#define WPX_RUN_CHUNKS_CUTOUT_H
+
+#include "plan/slice.h"
+#include "run/call.h"
+
+typedef struct cutout {
+    size_t index; /* in the batch */
+    wpx_file *file;
+    buffer *samples; /* their own memory, if the slice is converted */
+    size_t holds;    /* its pieces that are not yet in place, and one while it is being cut */
+    bool prefers_cpu, used_cpu;
+    bool subsampled; /* YCbCr without JPEG, which only the CPU expands */
+    struct cutout *next;
+    slice plan;
+} cutout;
+
+/* Plans what the source asks of its `file`, or else of `bytes`, which it takes over. */
+wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,
+                       wpx_error *error);
+
+/* Accepts NULL. */
+void cutout_free(cutout *part);
+
+/* Whether our kernels take this page's chunks. */
+bool cutout_has_kernels(const tiff_page *page);
+
+/* Makes the results of converted slices, a list, whose samples are all in place. */
+wpx_status cutouts_convert(read_call *call, const cutout *list, wpx_error *error);
+
+#endif

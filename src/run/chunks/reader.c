@@ -1,0 +1,239 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "run/chunks/state.h"
+
+/* Pieces are held back until there are this many: few where no chunk can come twice, so that work
+ * starts soon. */
+#define FEW_PIECES 512
+#define MANY_PIECES ((size_t)1 << 20)
+/* Slices that wait for their conversion hold about this much at most, or one slice. */
+#define MOST_SAMPLE_BYTES (1024 * MIB)
+
+void reader_drop(const piece *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ((cutout *)pieces[i].owner)->holds--;
+}
+
+static bool has_failed(const chunk_reader *reader, const cutout *part)
+{
+    return reader->call->any_failed && reader->call->batch->items[part->index].error;
+}
+
+/* By file, page and chunk: the order in which the bytes usually lie. */
+static int compare_pieces(const void *one, const void *other)
+{
+    const piece *a = one, *b = other;
+    const uint64_t keys[][2] = {{a->place.page ? (uintptr_t)a->place.page->source : 0,
+                                 b->place.page ? (uintptr_t)b->place.page->source : 0},
+                                {a->place.number, b->place.number},
+                                {(uintptr_t)a->place.page, (uintptr_t)b->place.page},
+                                {a->place.shift, b->place.shift},
+                                {a->chunk, b->chunk}};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return 0;
+}
+
+/* No sound stream is longer. Without a bound, every chunk could claim the whole file. */
+static size_t longest_stream(const chunk *at)
+{
+    const tiff_page *page = at->place.page;
+    if (page->whole_jpeg)
+        return SIZE_MAX;
+    return multiply_saturating(at->capacity, 4) + (page->codec >= CODEC_JPEG ? 4 * MIB : 64 * KIB);
+}
+
+/* Sets all that the file says about the chunk. A sparse one gets the size 0. */
+static wpx_status locate(chunk_reader *reader, chunk *at, wpx_error *error)
+{
+    const tiff_page *page = at->place.page;
+    if (page != reader->ranges_page || at->number - reader->first_range >= reader->range_count) {
+        reader->ranges_page = NULL;
+        reader->first_range = at->number;
+        reader->range_count = min_size(RANGES_AT_ONCE, page_chunk_count(page) - at->number);
+        /* A table that is cut short may still hold this chunk. */
+        if (page_chunks(page, at->number, reader->range_count, reader->ranges, NULL) != WPX_OK) {
+            reader->range_count = 1;
+            TRY(page_chunks(page, at->number, 1, reader->ranges, error));
+        }
+        reader->ranges_page = page;
+    }
+    chunk_range range = reader->ranges[at->number - reader->first_range];
+    at->extent = page_chunk_extent(page, at->number);
+    at->capacity =
+        multiply_saturating(page_row_bytes(page), (size_t)page->chunk_height * page->chunk_depth);
+    if ((range.offset == 0 && !page->whole_jpeg) || range.size == 0)
+        return WPX_OK;
+    size_t size = page->source->size;
+    if (range.offset >= size || at->place.shift >= size - range.offset)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "its offset %" PRIu64
+                    " lies past the end of the file, which is truncated or damaged",
+                    range.offset + at->place.shift);
+    at->range.offset = range.offset + at->place.shift;
+    at->range.size = min_size(min_size(range.size, size - at->range.offset), longest_stream(at));
+    return WPX_OK;
+}
+
+/* Completes the images, from the first on, all of whose pieces are in place. */
+static wpx_status finish_cutouts(chunk_reader *reader, wpx_error *error)
+{
+    read_call *call = reader->call;
+    cutout *converted = NULL;
+    while (reader->reading && reader->reading->holds == 0) {
+        cutout *part = reader->reading;
+        reader->reading = part->next;
+        reader->sample_bytes -= part->samples ? slice_sample_bytes(&part->plan) : 0;
+        call->batch->items[part->index].route = part->used_cpu ? WPX_ROUTE_CPU : WPX_ROUTE_GPU;
+        call->finished++;
+        if (part->samples && !has_failed(reader, part)) {
+            part->next = converted;
+            converted = part;
+        } else {
+            cutout_free(part);
+        }
+    }
+    if (!reader->reading)
+        reader->last = &reader->reading;
+    /* Another page may come to lie where a closed file's did. */
+    reader->ranges_page = NULL;
+    wpx_status status = cutouts_convert(call, converted, error);
+    for (cutout *next; converted; converted = next) {
+        next = converted->next;
+        cutout_free(converted);
+    }
+    return status;
+}
+
+static wpx_status dispatch_gathered(chunk_reader *reader, wpx_error *error)
+{
+    piece *pieces = reader->gathered.pieces;
+    size_t count = reader->gathered.piece_count;
+    if (reader->unsorted)
+        qsort(pieces, count, sizeof *pieces, compare_pieces);
+    reader->gathered.piece_count = 0;
+    reader->unsorted = false;
+    for (size_t first = 0, end; first < count; first = end) {
+        chunk at = {.place = pieces[first].place, .number = pieces[first].chunk};
+        bool wanted = !has_failed(reader, pieces[first].owner);
+        for (end = first + 1; at.place.page && end < count && pieces[end].chunk == at.number &&
+                              compare_pieces(&pieces[first], &pieces[end]) == 0;
+             end++)
+            wanted |= !has_failed(reader, pieces[end].owner);
+        at.piece_count = end - first;
+        wpx_error cause;
+        if (!wanted)
+            reader_drop(&pieces[first], at.piece_count);
+        else if (at.place.page && locate(reader, &at, &cause) != WPX_OK)
+            TRY(route_failed(reader, &at, &pieces[first], &cause, error));
+        else
+            TRY(route_chunk(reader, &at, &pieces[first], error));
+    }
+    TRY(route_faulty(reader, error));
+    return finish_cutouts(reader, error);
+}
+
+static wpx_status gather(void *context, const piece *added, wpx_error *error)
+{
+    chunk_reader *reader = context;
+    cutout *part = added->owner;
+    chunk_list *list = &reader->gathered;
+    if (has_failed(reader, part))
+        return FAIL(error, WPX_ERROR_CANCELLED, "an earlier chunk has failed");
+    const read_call *call = reader->call;
+    bool shared = (call->count > 1 && call->sources[part->index].file) ||
+                  part->plan.array.key->chunk_depth > 1;
+    if (shared && list->piece_count > 0)
+        reader->unsorted |= compare_pieces(&list->pieces[list->piece_count - 1], added) > 0;
+    part->holds++;
+    reader->fatal = chunk_list_add_piece(list, added, error);
+    if (reader->fatal == WPX_OK &&
+        list->piece_count >= (shared || reader->unsorted ? MANY_PIECES : FEW_PIECES))
+        reader->fatal = dispatch_gathered(reader, error);
+    return reader->fatal;
+}
+
+/* An error is the image's own, unless reader->fatal is set. */
+static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
+{
+    read_call *call = reader->call;
+    slice *plan = &part->plan;
+    if (plan->converted) {
+        TRY(buffer_allocate(call->gpu, slice_sample_bytes(plan), &part->samples, error));
+        reader->sample_bytes += slice_sample_bytes(plan);
+    }
+    wpx_view result;
+    batch_view(call->batch, part->index, &result);
+    slice_aim(plan, &result, part->samples ? part->samples->data : NULL);
+    bool missing = false;
+    TRY(pieces_cut(plan, part, (piece_sink){gather, reader}, &missing, error));
+    if (plan->array.warning || missing) {
+        error_set(error, WPX_ERROR_CORRUPT, "%s",
+                  plan->array.warning ? plan->array.warning
+                                      : "some of its planes are missing, and read as zeros");
+        call_warn(call, part->index, error);
+    }
+    return WPX_OK;
+}
+
+static chunk_reader *make_reader(flights *all)
+{
+    chunk_reader *reader = calloc(1, sizeof *reader);
+    if (reader) {
+        reader->call = all->call;
+        reader->all = all;
+        reader->last = &reader->reading;
+        request_make(NULL, 1, true, &reader->plain, NULL);
+    }
+    return reader;
+}
+
+wpx_status reader_add(chunk_reader **made, flights *all, cutout *part, wpx_error *error)
+{
+    chunk_reader *reader = *made = *made ? *made : make_reader(all);
+    if (!reader) {
+        cutout_free(part);
+        return FAIL_MEMORY(error);
+    }
+    *reader->last = part;
+    reader->last = &part->next;
+    part->holds = 1;
+    wpx_error cause;
+    if (cut(reader, part, &cause) != WPX_OK) {
+        if (reader->fatal != WPX_OK)
+            return error_copy(error, &cause);
+        call_fail(reader->call, part->index, &cause);
+    }
+    part->holds--;
+    return reader->sample_bytes > MOST_SAMPLE_BYTES ? reader_finish(reader, error) : WPX_OK;
+}
+
+wpx_status reader_finish(chunk_reader *reader, wpx_error *error)
+{
+    TRY(dispatch_gathered(reader, error));
+    TRY(route_drain(reader, error));
+    return finish_cutouts(reader, error);
+}
+
+void reader_free(chunk_reader *reader)
+{
+    if (!reader)
+        return;
+    for (size_t i = 0; i < COUNT_OF(reader->filling); i++) {
+        if (reader->filling[i])
+            chunk_list_free(&reader->filling[i]->list);
+        free(reader->filling[i]);
+    }
+    chunk_list_free(&reader->gathered);
+    chunk_list_free(&reader->unparsed);
+    chunk_list_free(&reader->faulty);
+    for (cutout *next; reader->reading; reader->reading = next) {
+        next = reader->reading->next;
+        cutout_free(reader->reading);
+    }
+    free(reader);
+}

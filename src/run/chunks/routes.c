@@ -1,0 +1,328 @@
+/* Picks each chunk's route, and fills a wave for each decoder. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "gpu/chunks/jobs.h"
+#include "run/chunks/state.h"
+
+/* A wave's share of pinned memory and of GPU memory. The first ones are smaller, so that the GPU
+ * gets its first work soon. */
+#define WAVE_PINNED (16 * MIB)
+#define WAVE_DEVICE_RATIO 4
+#define SMALLER_WAVES 2
+
+#define JPEG_HEADERS_AT_ONCE 512
+#define JPEG_HEADERS_PER_STEP 8
+
+static size_t wave_pinned(void)
+{
+    return flights_wave_bytes(WAVE_PINNED, 1 + WAVE_DEVICE_RATIO);
+}
+
+static wpx_status land(flight *base, bool sound, wpx_error *error)
+{
+    chunk_flight *work = (chunk_flight *)base;
+    chunk_reader *reader = work->owner;
+    wpx_status status = WPX_OK;
+    for (size_t i = 0; i < work->list.count && sound && status == WPX_OK; i++) {
+        chunk at = work->list.chunks[i];
+        const piece *pieces = &work->list.pieces[at.first_piece];
+        wpx_error cause;
+        bool faulty = chunk_wave_fault(work, i, &cause);
+        if (faulty && (!base->call->request.options.no_fallback ||
+                       chunk_report(base->call, &at, pieces, &cause))) {
+            at.jpeg = NULL;
+            status = chunk_list_add(&reader->faulty, &at, pieces, error);
+        } else {
+            reader_drop(pieces, at.piece_count);
+        }
+    }
+    chunk_list_free(&work->list);
+    free(work);
+    return status;
+}
+
+static wpx_status start_wave(chunk_reader *reader, tiff_codec codec, bool now, wpx_error *error)
+{
+    if (reader->filling[codec])
+        TRY(chunk_wave_start(reader->filling[codec], reader->all, now, error));
+    reader->waves += reader->filling[codec] != NULL;
+    reader->filling[codec] = NULL;
+    return WPX_OK;
+}
+
+static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
+                              const piece *pieces, wpx_error *error)
+{
+    scratch_need need = chunk_need(codec, at, pieces), *filled = &reader->filled[codec];
+    size_t most = wave_pinned() >> (SMALLER_WAVES - min_size(reader->waves, SMALLER_WAVES));
+    if (filled->pinned + need.pinned > most ||
+        filled->device + need.device > most * WAVE_DEVICE_RATIO)
+        TRY(start_wave(reader, codec, false, error));
+    chunk_flight *work = reader->filling[codec];
+    if (!work) {
+        work = reader->filling[codec] = calloc(1, sizeof *work);
+        if (!work)
+            return FAIL_MEMORY(error);
+        work->base.land = land;
+        work->owner = reader;
+        work->codec = codec;
+        work->plain = &reader->plain;
+        *filled = (scratch_need){min_size(CHUNK_WAVE_OVERHEAD, most / 4),
+                                 min_size(CHUNK_WAVE_OVERHEAD, most)};
+    }
+    TRY(chunk_wave_add(work, at, pieces, error));
+    at->jpeg = NULL;
+    filled->pinned += need.pinned;
+    filled->device += need.device;
+    return WPX_OK;
+}
+
+static bool fits(tiff_codec codec, const chunk *at, const piece *pieces)
+{
+    scratch_need need = chunk_need(codec, at, pieces);
+    return need.pinned + need.device + 2 * CHUNK_WAVE_OVERHEAD <= scratch_limit();
+}
+
+static tiff_codec codec_for_rows(const chunk_reader *reader)
+{
+    return reader->call->gpu ? CODEC_NONE : CODEC_ON_CPU;
+}
+
+/* Of an uncompressed chunk, only the rows that a piece spans are read, a few at a time. Fills are
+ * cut likewise. */
+static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece *whole,
+                              wpx_error *error)
+{
+    const tiff_page *page = whole->place.page;
+    size_t pitch = page ? page_row_bytes(page) : 0, step = page ? whole->row_step : 1;
+    size_t row_cost =
+        page ? pitch * step
+             : (size_t)whole->job.columns * whole->job.samples * whole->job.format.size;
+    /* Rows that lie far apart are read one by one. */
+    size_t most =
+        (step - 1) * pitch > 64 * KIB ? 1 : max_size(wave_pinned() / 16 / (row_cost + 8), 1);
+    for (size_t done = 0; done < whole->job.rows; done += most) {
+        piece part = *whole;
+        part.first_row = 0;
+        part.job.rows = (uint32_t)min_size(most, whole->job.rows - done);
+        part.job.to += (uint64_t)((int64_t)done * part.job.to_row);
+        size_t rows = (part.job.rows - 1) * step + 1;
+        chunk band = {
+            .place = whole->place,
+            .number = at->number,
+            .range = {at->range.offset + (whole->first_row + done * step) * pitch, rows * pitch},
+            .extent = {rows, at->extent.columns},
+            .capacity = rows * pitch,
+            .is_band = true,
+            .piece_count = 1};
+        ((cutout *)part.owner)->holds++;
+        TRY(add_to_wave(reader, codec_for_rows(reader), &band, &part, error));
+    }
+    reader_drop(whole, 1);
+    return WPX_OK;
+}
+
+static wpx_status route_fills(chunk_reader *reader, const chunk *at, piece *pieces, double value,
+                              wpx_error *error)
+{
+    for (size_t i = 0; i < at->piece_count; i++) {
+        piece_fill(&pieces[i], at->place.page->dtype, value);
+        TRY(route_bands(reader, at, &pieces[i], error));
+    }
+    return WPX_OK;
+}
+
+wpx_status route_failed(chunk_reader *reader, const chunk *at, piece *pieces,
+                        const wpx_error *cause, wpx_error *error)
+{
+    if (chunk_report(reader->call, at, pieces, cause))
+        return route_fills(reader, at, pieces, 0, error);
+    reader_drop(pieces, at->piece_count);
+    return WPX_OK;
+}
+
+/* A chunk above the scratch cap is decoded into ordinary memory, and read from there as if it had
+ * been stored uncompressed. */
+static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piece *pieces,
+                                     wpx_error *error)
+{
+    uint8_t *rows = malloc(at->capacity);
+    wpx_error cause;
+    if (!rows) {
+        (void)FAIL_MEMORY(&cause);
+        return route_failed(reader, at, pieces, &cause, error);
+    }
+    chunk_decode(reader->call, at, pieces, rows);
+    byte_source source = {.data = rows, .size = at->capacity, .descriptor = -1};
+    tiff_page page = *at->place.page;
+    page.source = &source;
+    page.reversed_bits = false;
+    chunk decoded = {.number = at->number, .extent = at->extent};
+    wpx_status status = WPX_OK;
+    for (size_t i = 0; i < at->piece_count && status == WPX_OK; i++) {
+        pieces[i].place.page = &page;
+        status = route_bands(reader, &decoded, &pieces[i], error);
+    }
+    if (status == WPX_OK)
+        status = start_wave(reader, CODEC_NONE, false, error);
+    /* No wave may outlive the page above, whatever has failed. */
+    while (reader->all->oldest) {
+        wpx_status retired = flights_retire(reader->all, status == WPX_OK ? error : NULL);
+        status = status == WPX_OK ? retired : status;
+    }
+    free(rows);
+    return status;
+}
+
+/* `obstacle` says why the kernels do not take it. */
+static wpx_status route_to_cpu(chunk_reader *reader, chunk *at, piece *pieces,
+                               const wpx_error *obstacle, wpx_error *error)
+{
+    const read_call *call = reader->call;
+    if (call->gpu && call->request.options.no_fallback)
+        return route_failed(reader, at, pieces, obstacle, error);
+    for (size_t i = 0; i < at->piece_count; i++)
+        ((cutout *)pieces[i].owner)->used_cpu = true;
+    if (call->gpu && !fits(CODEC_ON_CPU, at, pieces))
+        return route_through_host(reader, at, pieces, error);
+    return add_to_wave(reader, CODEC_ON_CPU, at, pieces, error);
+}
+
+static wpx_status route_to_kernels(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
+{
+    static const wpx_error too_large = {
+        WPX_ERROR_LIMIT, 0,
+        "it is too large for the kernels under the scratch cap, and the fallback is turned off"};
+    tiff_codec codec = at->place.page->codec;
+    bool small = at->jpeg || max_size(at->capacity, at->range.size) <= LARGEST_GPU_CHUNK;
+    if (small && fits(codec, at, pieces))
+        return add_to_wave(reader, codec, at, pieces, error);
+    free(at->jpeg);
+    at->jpeg = NULL;
+    return route_to_cpu(reader, at, pieces, &too_large, error);
+}
+
+/* Leaves at->jpeg set if the kernels can decode the chunk, and otherwise says why not. */
+static wpx_status parse_jpeg(chunk *at, size_t batch_count, wpx_error *error)
+{
+    const tiff_page *page = at->place.page;
+    jpeg_chunk *jpeg = malloc(sizeof *jpeg);
+    if (!jpeg)
+        return FAIL_MEMORY(error);
+    jpeg_header *header = &jpeg->header;
+    byte_source stream;
+    source_slice(page->source, at->range.offset, at->range.size, &stream);
+    wpx_status status = jpeg_parse_after_tables(&stream, page->jpeg_tables, page->jpeg_tables_size,
+                                                JPEG_READ_SCANS, header, error);
+    source_close(&stream);
+    if (status == WPX_OK) {
+        header->colour = page_jpeg_colour(page, header);
+        size_t rows = at->capacity / page_row_bytes(page);
+        bool suits = header->scans_known && page->bits == 8 &&
+                     header->component_count == page->samples &&
+                     header->width >= at->extent.columns && header->width <= page->chunk_width &&
+                     header->height >= at->extent.rows && header->height <= 2 * rows + 256 &&
+                     (header->colour != JPEG_YCCK || page->whole_jpeg);
+        if (suits && jpeg_measure(header, batch_count, &jpeg->load)) {
+            at->capacity = max_size(rows, header->height) * page_row_bytes(page);
+            at->jpeg = jpeg;
+            return WPX_OK;
+        }
+        status = FAIL(error, WPX_ERROR_UNSUPPORTED,
+                      "the kernels do not take this %d-bit %s JPEG of %u x %u x %d, and the "
+                      "fallback is turned off",
+                      header->bits, jpeg_process_name(header), header->height, header->width,
+                      header->component_count);
+    }
+    free(jpeg);
+    return status;
+}
+
+static void parse_jpegs(void *context, size_t step)
+{
+    const chunk_list *list = context;
+    size_t end = min_size((step + 1) * JPEG_HEADERS_PER_STEP, list->count);
+    for (size_t i = step * JPEG_HEADERS_PER_STEP; i < end; i++)
+        parse_jpeg(&list->chunks[i], list->count, NULL);
+}
+
+static wpx_status route_jpegs(chunk_reader *reader, wpx_error *error)
+{
+    chunk_list *list = &reader->unparsed;
+    pool_run(&(task){.run = parse_jpegs,
+                     .context = list,
+                     .steps = divide_up(list->count, JPEG_HEADERS_PER_STEP),
+                     .owner = reader->call});
+    for (size_t i = 0; i < list->count; i++) {
+        chunk *at = &list->chunks[i];
+        piece *pieces = &list->pieces[at->first_piece];
+        /* The rare one that was refused is parsed again, for the reason. */
+        wpx_error obstacle;
+        if (at->jpeg || parse_jpeg(at, list->count, &obstacle) == WPX_OK)
+            TRY(route_to_kernels(reader, at, pieces, error));
+        else
+            TRY(route_to_cpu(reader, at, pieces, &obstacle, error));
+    }
+    list->count = list->piece_count = 0;
+    return WPX_OK;
+}
+
+wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
+{
+    static const wpx_error no_kernels = {
+        WPX_ERROR_UNSUPPORTED, 0, "it is decoded on the CPU only, and the fallback is turned off"};
+    static const wpx_error cut_short = {WPX_ERROR_CORRUPT, 0,
+                                        "its data is truncated: it ends too soon"};
+    const tiff_page *page = at->place.page;
+    if (!page)
+        return route_bands(reader, at, pieces, error);
+    if (at->range.size == 0)
+        return route_fills(reader, at, pieces, page->sparse_value, error);
+    bool raw = page->codec == CODEC_NONE && !((cutout *)pieces->owner)->subsampled;
+    if (raw && at->range.size >= at->extent.rows * page_row_bytes(page)) {
+        for (size_t i = 0; i < at->piece_count; i++)
+            TRY(route_bands(reader, at, &pieces[i], error));
+        return WPX_OK;
+    }
+    /* A tile at the edge may be stored cropped. */
+    if (raw && at->extent.columns == page->chunk_width)
+        return route_failed(reader, at, pieces, &cut_short, error);
+    if (raw || !reader->call->gpu || !cutout_has_kernels(page) ||
+        ((cutout *)pieces->owner)->prefers_cpu)
+        return route_to_cpu(reader, at, pieces, &no_kernels, error);
+    if (page->codec != CODEC_JPEG)
+        return route_to_kernels(reader, at, pieces, error);
+    TRY(chunk_list_add(&reader->unparsed, at, pieces, error));
+    return reader->unparsed.count < JPEG_HEADERS_AT_ONCE ? WPX_OK : route_jpegs(reader, error);
+}
+
+wpx_status route_faulty(chunk_reader *reader, wpx_error *error)
+{
+    /* Waves that land meanwhile add to the reader's list. */
+    chunk_list list = reader->faulty;
+    reader->faulty = (chunk_list){0};
+    wpx_status status = WPX_OK;
+    for (size_t i = 0; i < list.count && status == WPX_OK; i++) {
+        chunk *at = &list.chunks[i];
+        piece *pieces = &list.pieces[at->first_piece];
+        /* Without the fallback, only chunks that have been reported as salvaged come here. */
+        status = reader->call->request.options.no_fallback
+                     ? route_fills(reader, at, pieces, 0, error)
+                     : route_to_cpu(reader, at, pieces, NULL, error);
+    }
+    chunk_list_free(&list);
+    return status;
+}
+
+wpx_status route_drain(chunk_reader *reader, wpx_error *error)
+{
+    TRY(route_jpegs(reader, error));
+    do {
+        TRY(route_faulty(reader, error));
+        for (int codec = 0; codec <= CODEC_ON_CPU; codec++)
+            TRY(start_wave(reader, (tiff_codec)codec, reader->waves == 0, error));
+        TRY(flights_drain(reader->all, error));
+    } while (reader->faulty.count > 0);
+    return WPX_OK;
+}

@@ -1,0 +1,50 @@
+/* What the two halves of the chunk reader share: reader.c gathers, and routes.c dispatches. */
+#ifndef WPX_RUN_CHUNKS_STATE_H
+#define WPX_RUN_CHUNKS_STATE_H
+
+#include "run/chunks/reader.h"
+#include "run/chunks/wave.h"
+
+#define RANGES_AT_ONCE 1024
+
+struct chunk_reader {
+    read_call *call;
+    flights *all;
+    cutout *reading;     /* in the order of the batch, until they are finished */
+    cutout **last;       /* the end of that list */
+    size_t sample_bytes; /* that they hold for conversion */
+
+    chunk_list gathered; /* pieces only */
+    bool unsorted;
+    wpx_status fatal; /* while a slice is cut: the failure that is the call's, not the image's */
+
+    /* A stretch of one page's chunk ranges. */
+    const tiff_page *ranges_page;
+    uint64_t first_range, range_count;
+    chunk_range ranges[RANGES_AT_ONCE];
+
+    chunk_list unparsed; /* JPEG chunks, whose headers are read side by side */
+    chunk_list faulty;   /* that the kernels could not decode; the libraries have the last word */
+    chunk_flight *filling[CODEC_ON_CPU + 1];
+    scratch_need filled[CODEC_ON_CPU + 1];
+    size_t waves; /* started so far */
+    read_request plain;
+};
+
+/* The pieces are in place, or never will be. */
+void reader_drop(const piece *pieces, size_t count);
+
+/* Sends a chunk whose place and range are known on its way. It may change the pieces. */
+wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error);
+
+/* Gives the chunk's images the error, or zeros and a warning. */
+wpx_status route_failed(chunk_reader *reader, const chunk *at, piece *pieces,
+                        const wpx_error *cause, wpx_error *error);
+
+/* Starts every wave that has been begun, and waits until no chunk is left. */
+wpx_status route_drain(chunk_reader *reader, wpx_error *error);
+
+/* Sends on the chunks that the kernels have found faulty so far. */
+wpx_status route_faulty(chunk_reader *reader, wpx_error *error);
+
+#endif

@@ -1,0 +1,346 @@
+#include "run/chunks/wave.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cpu/rows.h"
+#include "gpu/chunks/codec.h"
+
+#define STEP_BYTES (256 * KIB)
+/* Describing a chunk takes about as long as reading this. */
+#define CHUNK_WEIGHT KIB
+/* Chunks no further apart are read at once. Cloud-Optimized GeoTIFF leaves 8 bytes. */
+#define WIDEST_GAP 256
+
+static const gpu_codec *kernels_of(tiff_codec codec)
+{
+    static const gpu_codec *const codecs[CODEC_ON_CPU + 1] = {[CODEC_PACKBITS] = &gpu_packbits,
+                                                              [CODEC_LZW] = &gpu_lzw,
+                                                              [CODEC_DEFLATE] = &gpu_deflate,
+                                                              [CODEC_ZSTD] = &gpu_zstd};
+    return codecs[codec];
+}
+
+/* Whether the staged bytes are the chunk's rows already. */
+static bool stages_rows(tiff_codec codec)
+{
+    return codec == CODEC_NONE || codec == CODEC_ON_CPU;
+}
+
+static size_t staged_size(tiff_codec codec, const chunk *at)
+{
+    if (at->jpeg)
+        return jpeg_staged_bytes(&at->jpeg->header);
+    return codec == CODEC_ON_CPU ? at->capacity : at->range.size;
+}
+
+static size_t scratch_size_of(tiff_codec codec, const chunk *at)
+{
+    const gpu_codec *kernels = kernels_of(codec);
+    return kernels ? round_up(kernels->scratch_bytes(at->range.size, at->capacity), 16) : 0;
+}
+
+static picture picture_of(const chunk *at, uint64_t output)
+{
+    const jpeg_header *header = &at->jpeg->header;
+    uint8_t samples = header->component_count;
+    bool inverted = at->place.page->whole_jpeg && samples == 4;
+    return (picture){
+        .height = header->height,
+        .width = header->width,
+        .colour = {.samples = samples, .channels = samples, .bits = 8, .inverted = inverted},
+        .target = {output, (int64_t)page_row_bytes(at->place.page), samples, 1, WPX_UINT8, 1}};
+}
+
+scratch_need chunk_need(tiff_codec codec, const chunk *added, const piece *pieces)
+{
+    size_t pinned = staged_size(codec, added) + WIDEST_GAP + sizeof(chunk_job) +
+                    sizeof(predictor_job) + 2 * added->extent.rows + 4;
+    for (size_t i = 0; i < added->piece_count; i++)
+        pinned += sizeof(place_job) + 2 * (size_t)pieces[i].job.rows + 4;
+    size_t device = stages_rows(codec) ? 0 : added->capacity + 16 + scratch_size_of(codec, added);
+    if (added->jpeg) {
+        picture plan = picture_of(added, 0);
+        scratch_need more = jpeg_need(&added->jpeg->load);
+        pinned += more.pinned + sizeof(pixel_job) + 4 * (pixel_blocks(&plan) + 2);
+        device += more.device;
+    }
+    return (scratch_need){pinned, pinned + device};
+}
+
+/* Neighbours in a file stay neighbours in pinned memory, so that one read fetches them. */
+static size_t staged_place(const chunk_flight *work, const chunk *added)
+{
+    const chunk *last = work->list.count > 1 ? added - 1 : NULL;
+    if (last && work->codec <= CODEC_ZSTD && last->place.page && added->place.page &&
+        last->place.page->source == added->place.page->source) {
+        uint64_t gap = added->range.offset - (last->range.offset + last->range.size);
+        if (gap <= WIDEST_GAP)
+            return work->staged_bytes + gap;
+    }
+    return round_up(work->staged_bytes, 16);
+}
+
+wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *pieces,
+                          wpx_error *error)
+{
+    TRY(chunk_list_add(&work->list, added, pieces, error));
+    chunk *at = &work->list.chunks[work->list.count - 1];
+    at->staged = staged_place(work, at);
+    work->staged_bytes = at->staged + staged_size(work->codec, at);
+    at->output = work->output_bytes;
+    work->output_bytes += stages_rows(work->codec) ? 0 : round_up(at->capacity, 16);
+    at->scratch = work->scratch_bytes;
+    work->scratch_bytes += scratch_size_of(work->codec, at);
+    if (at->jpeg) {
+        picture plan = picture_of(at, 0);
+        at->jpeg->before = work->jpeg;
+        at->jpeg->first_pixel_block = work->pixel_blocks;
+        jpeg_add_load(&work->jpeg, &at->jpeg->load);
+        work->pixel_blocks += pixel_blocks(&plan);
+    }
+    if (at->place.page && at->place.page->predictor > 1) {
+        predictor_job job = page_predictor(at->place.page, at->extent.rows);
+        at->predictor_number = (uint32_t)work->predictors.count;
+        rows_count_predictor(&work->predictors, &job);
+        at->predictor_block = job.first_block;
+        at->predictor_rows = job.block_rows;
+    }
+    for (size_t i = 0; i < at->piece_count; i++)
+        rows_count_place(&work->places, &work->list.pieces[at->first_piece + i].job);
+    return WPX_OK;
+}
+
+static void lay_out(chunk_flight *work)
+{
+    chunk_wave_layout *layout = &work->layout;
+    const workspace *space = work->base.space;
+    bool jpeg = work->codec == CODEC_JPEG;
+    arena room = {0};
+    if (jpeg) {
+        pixel_lay_out(work->plain, work->list.count, work->pixel_blocks, &room, &layout->pixels);
+        jpeg_lay_out_upload(&work->jpeg, &room, &layout->jpeg);
+    }
+    layout->jobs = arena_take(&room, work->list.count * sizeof(chunk_job));
+    rows_lay_out(&work->predictors, &work->places, &room);
+    layout->staged =
+        arena_take(&room, work->staged_bytes + 2 * (size_t)CHUNK_INPUT_MARGIN) + CHUNK_INPUT_MARGIN;
+    layout->need.pinned = room.size;
+    if (space)
+        arena_guard(&room, space->device, space->size.device);
+    if (!stages_rows(work->codec)) {
+        layout->outputs = arena_take(&room, work->output_bytes);
+        layout->scratch = arena_take(&room, work->scratch_bytes);
+    }
+    if (jpeg)
+        jpeg_lay_out_device(&work->jpeg, &room, &layout->jpeg);
+    layout->need.device = room.size;
+}
+
+static const piece *pieces_of(const chunk_flight *work, const chunk *at)
+{
+    return &work->list.pieces[at->first_piece];
+}
+
+static void describe(const chunk_flight *work, size_t number)
+{
+    const chunk *at = &work->list.chunks[number];
+    const chunk_wave_layout *layout = &work->layout;
+    const tiff_page *page = at->place.page;
+    uint8_t *pinned = work->base.space->pinned;
+    size_t staged = layout->staged + at->staged;
+    size_t rows = stages_rows(work->codec) ? staged : layout->outputs + at->output;
+    if (kernels_of(work->codec))
+        ((chunk_job *)(pinned + layout->jobs))[number] =
+            (chunk_job){staged,
+                        rows,
+                        layout->scratch + at->scratch,
+                        (uint32_t)at->range.size,
+                        (uint32_t)(at->extent.rows * page_row_bytes(page)),
+                        (uint32_t)at->capacity,
+                        CHUNK_SOUND};
+    if (at->jpeg) {
+        picture plan = picture_of(at, work->base.space->device + rows);
+        jpeg_place place = {&layout->jpeg, &at->jpeg->before, pinned, number, staged};
+        jpeg_describe(
+            &at->jpeg->header, &place,
+            pixel_describe(&plan, &layout->pixels, pinned, number, at->jpeg->first_pixel_block));
+    }
+    if (page && page->predictor > 1) {
+        predictor_job job = page_predictor(page, at->extent.rows);
+        job.data = rows;
+        job.first_block = at->predictor_block;
+        job.block_rows = at->predictor_rows;
+        rows_describe_predictor(&work->predictors, pinned, at->predictor_number, &job);
+    }
+    for (size_t i = 0; i < at->piece_count; i++) {
+        place_job job = chunk_place_job(&pieces_of(work, at)[i], rows);
+        rows_describe_place(&work->places, pinned, at->first_piece + i, &job);
+    }
+}
+
+static void read_to_host(const chunk_flight *work, const chunk *at)
+{
+    const tiff_page *page = at->place.page;
+    uint8_t *rows = page ? malloc(at->capacity) : NULL;
+    if (page && !rows) {
+        wpx_error error;
+        (void)FAIL_MEMORY(&error);
+        chunk_report(work->base.call, at, pieces_of(work, at), &error);
+        return;
+    }
+    if (page)
+        chunk_decode(work->base.call, at, pieces_of(work, at), rows);
+    if (page && page->predictor > 1) {
+        predictor_job job = page_predictor(page, at->extent.rows);
+        job.data = (uintptr_t)rows;
+        cpu_undo_predictor(&job);
+    }
+    for (size_t i = 0; i < at->piece_count; i++) {
+        place_job job = chunk_place_job(&pieces_of(work, at)[i], (uintptr_t)rows);
+        cpu_place_rows(&job);
+    }
+    free(rows);
+}
+
+/* Bytes of the chunks from `first` to `last`, which lie alike in the file and in pinned memory. */
+typedef struct stretch {
+    const chunk *first, *last;
+    size_t from, to; /* from the start of `first` */
+} stretch;
+
+static void stage_stretch(const chunk_flight *work, stretch bytes)
+{
+    if (bytes.to <= bytes.from)
+        return;
+    const chunk *at = bytes.first;
+    const byte_source *source = at->place.page->source;
+    uint8_t *staged = work->base.space->pinned + work->layout.staged + at->staged;
+    wpx_error error;
+    wpx_status status = at->jpeg ? jpeg_stage(&at->jpeg->header, source, at->range.offset,
+                                              bytes.from, bytes.to, staged, &error)
+                                 : source_copy(source, at->range.offset + bytes.from,
+                                               bytes.to - bytes.from, staged + bytes.from, &error);
+    if (at->place.page->reversed_bits)
+        cpu_reverse_bits(staged + bytes.from, bytes.to - bytes.from);
+    for (; status != WPX_OK && at <= bytes.last; at++)
+        chunk_report(work->base.call, at, pieces_of(work, at), &error);
+}
+
+static bool continues(stretch bytes, const chunk *next)
+{
+    const chunk *at = bytes.first;
+    return at && !next->jpeg && next == bytes.last + 1 &&
+           next->place.page->source == at->place.page->source &&
+           next->place.page->reversed_bits == at->place.page->reversed_bits &&
+           next->range.offset - at->range.offset == next->staged - at->staged;
+}
+
+/* Steps cut the wave evenly by this measure, so a large chunk is read by several threads. */
+static size_t weight_before(const chunk_flight *work, size_t number)
+{
+    return work->list.chunks[number].staged + number * CHUNK_WEIGHT;
+}
+
+static void run_step(flight *base, size_t step)
+{
+    const chunk_flight *work = (chunk_flight *)base;
+    size_t from = step * STEP_BYTES, to = from + STEP_BYTES, first = 0;
+    for (size_t end = work->list.count; end - first > 1;) {
+        size_t middle = (first + end) / 2;
+        *(weight_before(work, middle) <= from ? &first : &end) = middle;
+    }
+    stretch bytes = {0};
+    for (size_t i = first; i < work->list.count && weight_before(work, i) < to; i++) {
+        const chunk *at = &work->list.chunks[i];
+        size_t start = weight_before(work, i),
+               end = min_size(to - start, staged_size(work->codec, at));
+        if (start >= from && !base->space)
+            read_to_host(work, at);
+        else if (start >= from)
+            describe(work, i);
+        if (!base->space || !at->place.page)
+            continue;
+        if (work->codec == CODEC_ON_CPU) {
+            if (start >= from)
+                chunk_decode(base->call, at, pieces_of(work, at),
+                             base->space->pinned + work->layout.staged + at->staged);
+        } else if (continues(bytes, at)) {
+            bytes.last = at;
+            bytes.to = at->staged - bytes.first->staged + end;
+        } else if (max_size(from, start) - start < end) {
+            stage_stretch(work, bytes);
+            bytes = (stretch){at, at, max_size(from, start) - start, end};
+        }
+    }
+    stage_stretch(work, bytes);
+}
+
+static wpx_status queue_work(flight *base, wpx_error *error)
+{
+    const chunk_flight *work = (chunk_flight *)base;
+    const workspace *space = base->space;
+    const chunk_wave_layout *layout = &work->layout;
+    const gpu_codec *kernels = kernels_of(work->codec);
+    if (work->codec == CODEC_JPEG) {
+        pixel_describe_wave(work->plain, &layout->pixels, space->pinned, work->list.count);
+        jpeg_describe_wave(&layout->jpeg, space->pinned);
+    }
+    TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
+                   "copy to the GPU", error));
+    if (work->codec == CODEC_JPEG) {
+        TRY(jpeg_launch(space, &work->jpeg, &layout->jpeg, layout->pixels.damage, error));
+        TRY(pixel_launch(space, work->plain, &layout->pixels, work->pixel_blocks, error));
+    }
+    chunk_job *jobs = (chunk_job *)(space->pinned + layout->jobs);
+    chunk_wave wave = {(uint8_t *)space->device, (chunk_job *)(space->device + layout->jobs),
+                       (uint32_t)work->list.count};
+    if (kernels)
+        TRY(kernels->launch(space, &wave, jobs, error));
+    TRY(rows_launch(space, KERNEL_undo_predictor, &work->predictors, error));
+    /* Only this kernel touches the caller's memory. */
+    TRY(call_follow_gates(base->call, space->stream, error));
+    TRY(rows_launch(space, KERNEL_place_rows, &work->places, error));
+    if (!kernels)
+        return WPX_OK;
+    return cuda_check(
+        cuda.download(jobs, (device_address)wave.jobs, wave.count * sizeof *jobs, space->stream),
+        "copy from the GPU", error);
+}
+
+wpx_status chunk_wave_start(chunk_flight *work, flights *all, bool now, wpx_error *error)
+{
+    lay_out(work);
+    TRY(flights_make_room(all, work->codec == CODEC_ON_CPU, work->layout.need, &work->base.space,
+                          error));
+    lay_out(work);
+    work->base.items = work->list.count;
+    work->base.step = run_step;
+    work->base.queue = queue_work;
+    flights_start(all, &work->base,
+                  divide_up(work->staged_bytes + work->list.count * CHUNK_WEIGHT, STEP_BYTES), now);
+    return WPX_OK;
+}
+
+bool chunk_wave_fault(const chunk_flight *work, size_t number, wpx_error *error)
+{
+    static const char *const causes[] = {
+        [CHUNK_SHORT] = "is truncated: it ends too soon",
+        [CHUNK_CORRUPT] = "is corrupt",
+        [CHUNK_CHECKSUM] = "is corrupt: it does not match its checksum",
+        [CHUNK_FOREIGN] =
+            "is of a kind that is decoded on the CPU only, and the fallback is turned off"};
+    uint32_t fault = 0;
+    if (work->codec == CODEC_JPEG)
+        fault = ((const uint32_t *)(work->base.space->pinned + work->layout.pixels.report))[number];
+    else if (kernels_of(work->codec))
+        fault = ((const chunk_job *)(work->base.space->pinned + work->layout.jobs))[number].fault;
+    if (fault && work->codec == CODEC_JPEG)
+        jpeg_explain_damage(fault, error);
+    else if (fault)
+        error_set(error, fault == CHUNK_FOREIGN ? WPX_ERROR_UNSUPPORTED : WPX_ERROR_CORRUPT,
+                  "the %s stream %s",
+                  compression_name(work->list.chunks[number].place.page->compression),
+                  causes[fault]);
+    return fault != 0;
+}

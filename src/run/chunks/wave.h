@@ -1,0 +1,51 @@
+/* A wave of strips and tiles, of any number of files, that one decoder takes. Its steps stage the
+ * stored bytes, or on the CPU route the decompressed ones; predictors and placing follow on the
+ * device of the result. */
+#ifndef WPX_RUN_CHUNKS_WAVE_H
+#define WPX_RUN_CHUNKS_WAVE_H
+
+#include "gpu/chunks/launch.h"
+#include "gpu/pixels/launch.h"
+#include "run/chunks/chunk.h"
+#include "run/flight.h"
+
+/* In place of a codec that has kernels: the libraries decode. */
+#define CODEC_ON_CPU CODEC_UNKNOWN
+
+typedef struct chunk_wave_layout {
+    size_t jobs, staged, outputs, scratch;
+    pixel_layout pixels;
+    jpeg_layout jpeg;
+    scratch_need need;
+} chunk_wave_layout;
+
+typedef struct chunk_flight {
+    flight base;
+    void *owner;
+    tiff_codec codec;
+    const read_request *plain; /* without options, for write_pixels */
+    chunk_list list;
+
+    size_t staged_bytes, output_bytes, scratch_bytes, pixel_blocks;
+    jpeg_load jpeg;
+    row_list predictors, places;
+    chunk_wave_layout layout;
+} chunk_flight;
+
+/* About what the chunk adds to a wave of this codec; never less. */
+scratch_need chunk_need(tiff_codec codec, const chunk *added, const piece *pieces);
+
+/* What any wave needs beside its chunks. */
+#define CHUNK_WAVE_OVERHEAD (128 * KIB)
+
+/* Takes over added->jpeg if it succeeds. */
+wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *pieces,
+                          wpx_error *error);
+
+/* Starts it, once base.land is set. If this fails, it has not begun. */
+wpx_status chunk_wave_start(chunk_flight *work, flights *all, bool now, wpx_error *error);
+
+/* As it lands: whether the kernels could not decode a chunk, and why. */
+bool chunk_wave_fault(const chunk_flight *work, size_t number, wpx_error *error);
+
+#endif

@@ -1,0 +1,100 @@
+#include "run/flight.h"
+
+#include "base/error.h"
+
+/* Enough for staging, upload and the kernels' slow tails to overlap. */
+#define WAVES_IN_FLIGHT 8
+/* On the CPU route, enough to keep the other threads busy while one decodes a large image. */
+#define ITEMS_PER_THREAD 16
+
+size_t flights_wave_bytes(size_t usual, size_t ratio)
+{
+    while (usual * ratio > scratch_limit() / 4 && usual > 64 * KIB)
+        usual /= 2;
+    return usual;
+}
+
+static void run_step(void *context, size_t step)
+{
+    flight *work = context;
+    if (work->call->abandoned)
+        return;
+    work->step(work, step);
+    if (atomic_fetch_sub(&work->steps_left, 1) == 1 && work->space &&
+        gpu_enter(work->call->gpu, &work->error) == WPX_OK) {
+        work->queue(work, &work->error);
+        gpu_leave();
+    }
+}
+
+void flights_start(flights *all, flight *work, size_t steps, bool now)
+{
+    *(all->oldest ? &all->newest->next : &all->oldest) = work;
+    all->newest = work;
+    all->count++;
+    all->items += work->items;
+    work->call = all->call;
+    work->steps = (task){.run = run_step, .context = work, .steps = steps, .owner = all->call};
+    atomic_store(&work->steps_left, steps);
+    if (now)
+        pool_run(&work->steps);
+    else
+        pool_post(&work->steps);
+}
+
+static wpx_status finish(flight *work, wpx_error *error)
+{
+    pool_finish(&work->steps);
+    if (!work->space)
+        return WPX_OK;
+    /* A stream names its context, so it is drained even if that cannot be made current. */
+    wpx_status entered = gpu_enter(work->call->gpu, error);
+    wpx_status drained = gpu_drain(work->space->stream, error);
+    if (entered == WPX_OK)
+        gpu_leave();
+    if (work->error.status != WPX_OK)
+        return error_copy(error, &work->error);
+    return entered != WPX_OK ? entered : drained;
+}
+
+wpx_status flights_retire(flights *all, wpx_error *error)
+{
+    flight *work = all->oldest;
+    workspace *space = work->space;
+    all->oldest = work->next;
+    all->count--;
+    all->items -= work->items;
+    wpx_status finished = finish(work, error);
+    wpx_status landed = work->land(work, finished == WPX_OK && !all->call->abandoned, error);
+    if (space)
+        scratch_return(space);
+    return finished != WPX_OK ? finished : landed;
+}
+
+wpx_status flights_drain(flights *all, wpx_error *error)
+{
+    while (all->oldest)
+        TRY(flights_retire(all, error));
+    return WPX_OK;
+}
+
+wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, workspace **space,
+                             wpx_error *error)
+{
+    size_t least_items = decodes ? ITEMS_PER_THREAD * (size_t)pool_threads() : 0;
+    while (all->count >= WAVES_IN_FLIGHT && all->items >= least_items) {
+        TRY(flights_retire(all, error));
+        TRY(call_report_progress(all->call, error));
+    }
+    *space = NULL;
+    for (gpu_context *gpu = all->call->gpu; gpu;) {
+        TRY(gpu_enter(gpu, error));
+        wpx_status status = scratch_acquire(gpu, need, !all->oldest, space, error);
+        gpu_leave();
+        if (status != WPX_OK || *space)
+            return status;
+        TRY(flights_retire(all, error));
+        TRY(call_report_progress(all->call, error));
+    }
+    return WPX_OK;
+}

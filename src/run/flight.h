@@ -1,0 +1,52 @@
+/* The waves of one call that are under way, oldest first.
+ *
+ * A wave's steps run on the thread pool and fill the pinned memory of its workspace. Whichever
+ * thread ends the last step queues the upload and the kernels. For results on the host there is no
+ * workspace, and the steps are all the work. */
+#ifndef WPX_RUN_FLIGHT_H
+#define WPX_RUN_FLIGHT_H
+
+#include "base/pool.h"
+#include "cuda/scratch.h"
+#include "run/call.h"
+
+/* The first field of each kind of wave. */
+typedef struct flight {
+    read_call *call;
+    workspace *space;
+    size_t items; /* images or chunks */
+    void (*step)(struct flight *work, size_t step);
+    wpx_status (*queue)(struct flight *work, wpx_error *error);
+    /* On the calling thread, once nothing works for the wave: takes its results if it is `sound`,
+     * and frees it. It starts no wave. */
+    wpx_status (*land)(struct flight *work, bool sound, wpx_error *error);
+
+    task steps;
+    atomic_size_t steps_left;
+    wpx_error error; /* of `queue` */
+    struct flight *next;
+} flight;
+
+typedef struct flights {
+    read_call *call;
+    flight *oldest, *newest;
+    size_t count, items;
+} flights;
+
+/* Retires waves until another may start, and gives that its workspace if the call has a GPU.
+ * `decodes` says that its steps are the decoding. */
+wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, workspace **space,
+                             wpx_error *error);
+
+/* With `now`, the calling thread has nothing else to do, and works too. */
+void flights_start(flights *all, flight *work, size_t steps, bool now);
+
+/* Waits until the oldest wave's steps and kernels are done, also after a failure, and lands it. */
+wpx_status flights_retire(flights *all, wpx_error *error);
+wpx_status flights_drain(flights *all, wpx_error *error);
+
+/* `usual` bytes, or less under a small cap, so that several waves still fit side by side. `ratio`
+ * times as much is needed in all. */
+size_t flights_wave_bytes(size_t usual, size_t ratio);
+
+#endif
