@@ -95,11 +95,6 @@ static uint64_t chunks_deep(const tiff_page *page)
     return divide_up(page->depth, page->chunk_depth);
 }
 
-uint64_t page_chunk_count(const tiff_page *page)
-{
-    return page->planes * chunks_deep(page) * chunks_down(page) * chunks_across(page);
-}
-
 chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk)
 {
     uint64_t across = chunks_across(page), down = chunks_down(page);

@@ -27,8 +27,6 @@ wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *mis
 /* Makes the piece one that fills its box with this value. */
 void piece_fill(piece *part, wpx_dtype dtype, double value);
 
-uint64_t page_chunk_count(const tiff_page *page);
-
 /* The part of a chunk that lies within the page. */
 typedef struct chunk_extent {
     size_t rows, columns;

@@ -73,6 +73,8 @@ typedef struct tiff_page {
     uint64_t directory; /* its offset, for the codecs that need more tags */
 } tiff_page;
 
+uint64_t page_chunk_count(const tiff_page *page);
+
 typedef struct chunk_range {
     uint64_t offset, size;
 } chunk_range;
