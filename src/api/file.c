@@ -1,0 +1,232 @@
+/* The "Open files" section of warpix.h, and wpx_get_info. */
+#include <stdio.h>
+
+#include "api/tagged.h"
+#include "format/open_file.h"
+#include "format/tiff/metadata.h"
+#include "format/tiff/tags.h"
+#include "plan/request.h"
+
+static wpx_status take_source(const wpx_source *theirs, wpx_source *own, wpx_error *error)
+{
+    if (!theirs)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "source is NULL");
+    return copy_tagged(own, sizeof *own, theirs, "wpx_source", error);
+}
+
+static wpx_status lock(wpx_file *file, wpx_error *error)
+{
+    if (!file)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "file is NULL; open one with wpx_open");
+    pthread_mutex_lock(&file->lock);
+    return WPX_OK;
+}
+
+/* Also names the file in an error. */
+static wpx_status unlock(wpx_file *file, wpx_status status, wpx_error *error)
+{
+    pthread_mutex_unlock(&file->lock);
+    if (status != WPX_OK)
+        error_prefix(error, file->name);
+    return status;
+}
+
+wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx_error *error)
+{
+    wpx_source own;
+    TRY(take_source(source, &own, error));
+    if (!file)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "file is NULL");
+    if (own.file) {
+        *file = wpx_file_retain(own.file);
+        return WPX_OK;
+    }
+    char unnamed[32];
+    (void)snprintf(unnamed, sizeof unnamed, "<%zu bytes>", own.size);
+    const char *name = own.name ? own.name : own.path ? own.path : unnamed;
+    byte_source bytes;
+    wpx_status status = source_open(&bytes, &own, error);
+    if (status == WPX_OK)
+        status = file_open(&bytes, name, salvage, file, error);
+    else
+        source_close(&bytes);
+    if (status != WPX_OK)
+        error_prefix(error, name);
+    return status;
+}
+
+wpx_status wpx_file_page_count(wpx_file *file, uint64_t *count, wpx_error *error)
+{
+    TRY(lock(file, error));
+    wpx_status status = tiff_walk(&file->tiff, UINT64_MAX, error);
+    *count = file->tiff.link_count;
+    return unlock(file, status, error);
+}
+
+wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_error *error)
+{
+    TRY(lock(file, error));
+    wpx_status status = file_find_series(file, SIZE_MAX, error);
+    *count = file->catalog.count;
+    return unlock(file, status, error);
+}
+
+static int64_t chunk_length(const tiff_page *page, const array_axis *axis)
+{
+    switch (axis->role) {
+    case AXIS_DEPTH:
+        return page->chunk_depth;
+    case AXIS_ROW:
+        return page->chunk_height;
+    case AXIS_COLUMN:
+        return page->chunk_width;
+    case AXIS_SAMPLE:
+        return page->samples;
+    default:
+        return 1;
+    }
+}
+
+static wpx_status describe(const wpx_source *spec, wpx_description *facts, const tiff_page **key,
+                           wpx_error *error)
+{
+    wpx_file *file = spec->file;
+    file_part part;
+    file_array array;
+    TRY(file_find_part(file, spec, &part, error));
+    part_array(file, &part, spec->keep_axes, &array);
+    *key = array.key;
+    const tiff_level *base = part.series ? &part.series->base : part.level;
+    *facts = (wpx_description){
+        .format = file->jpeg_process ? "jpeg" : "tiff",
+        .compression =
+            file->jpeg_process ? file->jpeg_process : compression_name(array.key->compression),
+        .kind = part.series ? part.series->kind : "page",
+        .name = part.series ? part.series->name : "",
+        .dtype = array.key->dtype,
+        .ndim = array.ndim,
+        .downsample = (double)base->key->page.width / array.key->width};
+    for (int i = 0; i < array.ndim; i++) {
+        facts->axes[i] = array.axes[i].letter;
+        facts->shape[i] = array.axes[i].length;
+        facts->chunk_shape[i] = chunk_length(array.key, &array.axes[i]);
+    }
+    for (const tiff_level *level = base; level; level = level->smaller)
+        facts->level_count++;
+    return WPX_OK;
+}
+
+wpx_status wpx_describe(const wpx_source *part, wpx_description *description, wpx_error *error)
+{
+    wpx_source own;
+    wpx_description facts;
+    const tiff_page *key;
+    TRY(take_source(part, &own, error));
+    TRY(lock(own.file, error));
+    TRY(unlock(own.file, describe(&own, &facts, &key, error), error));
+    return give_tagged(description, &facts, sizeof facts, error);
+}
+
+static wpx_status read_info(const wpx_source *spec, wpx_info *info, wpx_error *error)
+{
+    wpx_description facts;
+    const tiff_page *key;
+    TRY(describe(spec, &facts, &key, error));
+    TRY(tiff_walk(&spec->file->tiff, UINT64_MAX, error));
+    *info = (wpx_info){.format = facts.format,
+                       .compression = facts.compression,
+                       .dtype = facts.dtype,
+                       .ndim = facts.ndim,
+                       .bits = key->value_bits,
+                       .orientation = key->orientation,
+                       .page_count = spec->file->tiff.link_count};
+    memcpy(info->axes, facts.axes, sizeof info->axes);
+    memcpy(info->shape, facts.shape, sizeof info->shape);
+    return WPX_OK;
+}
+
+wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *error)
+{
+    wpx_source own;
+    wpx_info facts;
+    TRY(take_source(source, &own, error));
+    TRY(wpx_open(source, false, &own.file, error));
+    pthread_mutex_lock(&own.file->lock);
+    wpx_status status = unlock(own.file, read_info(&own, &facts, error), error);
+    wpx_file_release(own.file);
+    return status == WPX_OK ? give_tagged(info, &facts, sizeof facts, error) : status;
+}
+
+wpx_status wpx_get_metadata(const wpx_source *part, wpx_metadata *metadata, wpx_error *error)
+{
+    wpx_source own;
+    file_part found;
+    wpx_metadata facts = {0};
+    TRY(take_source(part, &own, error));
+    TRY(lock(own.file, error));
+    wpx_status status = file_find_part(own.file, &own, &found, error);
+    if (status == WPX_OK)
+        status = level_metadata(found.series, found.level, &facts, error);
+    TRY(unlock(own.file, status, error));
+    return give_tagged(metadata, &facts, sizeof facts, error);
+}
+
+/* Counts the tags whose values can be read, up to the one at `position`. As in tifffile, the others
+ * are left out. */
+static wpx_status scan_tags(wpx_file *file, int64_t page, size_t position, size_t *count,
+                            tiff_entry *entry, wpx_error *error)
+{
+    uint64_t number;
+    tiff_directory directory = {0};
+    TRY(file_find_page(file, page, &number, error));
+    if (!file->jpeg_process)
+        TRY(directory_read(&file->tiff, file->tiff.links[number].offset, number, &directory, error));
+    *count = 0;
+    for (size_t i = 0; i < directory.count && *count <= position; i++) {
+        *entry = directory_entry(&directory, i);
+        *count += entry->readable;
+    }
+    return WPX_OK;
+}
+
+static wpx_status find_tag(wpx_file *file, int64_t page, size_t position, tiff_entry *entry,
+                           wpx_error *error)
+{
+    size_t count;
+    TRY(scan_tags(file, page, position, &count, entry, error));
+    if (position >= count)
+        return FAIL(error, WPX_ERROR_INDEX, "tag %zu is out of range: the page has %zu", position,
+                    count);
+    return WPX_OK;
+}
+
+wpx_status wpx_tag_count(wpx_file *file, int64_t page, size_t *count, wpx_error *error)
+{
+    tiff_entry entry;
+    TRY(lock(file, error));
+    return unlock(file, scan_tags(file, page, SIZE_MAX, count, &entry, error), error);
+}
+
+wpx_status wpx_tag_at(wpx_file *file, int64_t page, size_t position, wpx_tag *tag, wpx_error *error)
+{
+    tiff_entry entry = {0};
+    TRY(lock(file, error));
+    TRY(unlock(file, find_tag(file, page, position, &entry, error), error));
+    wpx_tag facts = {.code = entry.code,
+                     .type = entry.type,
+                     .name = tag_name(entry.code),
+                     .count = entry.count,
+                     .bytes = entry_bytes(&entry)};
+    return give_tagged(tag, &facts, sizeof facts, error);
+}
+
+wpx_status wpx_tag_read(wpx_file *file, int64_t page, size_t position, void *values,
+                        wpx_error *error)
+{
+    tiff_entry entry = {0};
+    TRY(lock(file, error));
+    wpx_status status = find_tag(file, page, position, &entry, error);
+    if (status == WPX_OK)
+        status = entry_read_native(&file->tiff, &entry, values, error);
+    return unlock(file, status, error);
+}

@@ -1,0 +1,38 @@
+/* The inside of a wpx_file, for src/format and the functions of warpix.h that describe files. */
+#ifndef WPX_FORMAT_OPEN_FILE_H
+#define WPX_FORMAT_OPEN_FILE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "format/tiff/series.h"
+
+struct wpx_file {
+    atomic_size_t references;
+    const char *name;
+    const char *jpeg_process; /* NULL for a TIFF */
+
+    pthread_mutex_t lock; /* over all that follows, but for what a tiff_page leads to */
+    file_store store;
+    tiff_file tiff; /* a JPEG is a chain of one page without tags */
+    tiff_catalog catalog;
+    wpx_error *series_error; /* why it has no series */
+};
+
+/* What a wpx_source names. */
+typedef struct file_part {
+    tiff_series *series; /* NULL for a page */
+    const tiff_level *level;
+    tiff_level page; /* what `level` then points to */
+} file_part;
+
+/* These need the lock. A page's number may be negative, from the end. */
+wpx_status file_find_series(wpx_file *file, size_t count, wpx_error *error);
+wpx_status file_find_page(wpx_file *file, int64_t page, uint64_t *number, wpx_error *error);
+wpx_status file_find_part(wpx_file *file, const wpx_source *spec, file_part *part,
+                          wpx_error *error);
+
+/* The part's axes, without those that it drops. */
+void part_array(wpx_file *file, const file_part *part, bool keep_axes, file_array *array);
+
+#endif

@@ -1,0 +1,156 @@
+/* Picks the convention that a file follows, and deals with files that were cut short. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/tiff/series.h"
+
+static wpx_status set_warning(tiff_catalog *catalog, const char *text, wpx_error *error)
+{
+    catalog->warning = store_text(catalog->file->store, text, strlen(text));
+    return catalog->warning ? WPX_OK : FAIL_MEMORY(error);
+}
+
+/* The first page stays in any case: its chunks may be worth salvaging. */
+static wpx_status drop_incomplete_pages(tiff_catalog *catalog, wpx_error *error)
+{
+    tiff_file *file = catalog->file;
+    wpx_error damage = {0}, fault = {0};
+    if (tiff_walk(file, UINT64_MAX, &damage) != WPX_OK && damage.status != WPX_ERROR_CORRUPT)
+        return error_copy(error, &damage);
+    file->next = 0;
+    for (; file->link_count > 1; file->link_count--) {
+        page_record *last;
+        bool complete = false;
+        wpx_status status = record_at(file, file->link_count - 1, &last, &fault);
+        if (status == WPX_OK)
+            status = record_is_complete(last, &complete, &fault);
+        if (status != WPX_OK && status != WPX_ERROR_CORRUPT)
+            return error_copy(error, &fault);
+        if (complete || (status == WPX_OK && !record_has_image(last) && damage.status == WPX_OK))
+            break;
+        error_set(&damage, WPX_ERROR_CORRUPT,
+                  "page %" PRIu64 " is incomplete: the file is truncated or damaged",
+                  file->link_count - 1);
+    }
+    if (damage.status == WPX_OK)
+        return WPX_OK;
+    char text[400];
+    (void)snprintf(text, sizeof text, "%.300s; only the pages before it are read", damage.message);
+    return set_warning(catalog, text, error);
+}
+
+wpx_status catalog_open(tiff_catalog *catalog, wpx_error *error)
+{
+    tiff_file *file = catalog->file;
+    page_record *first;
+    TRY(record_at(file, 0, &first, error));
+    if (catalog->salvage)
+        TRY(drop_incomplete_pages(catalog, error));
+    return WPX_OK;
+}
+
+static wpx_status find_first_series(tiff_catalog *catalog, wpx_error *error)
+{
+    /* In tifffile's order. */
+    static wpx_status (*const conventions[])(tiff_catalog *, page_record *, wpx_error *) = {
+        find_generic};
+    page_record *first;
+    TRY(record_at(catalog->file, 0, &first, error));
+    TRY(record_read_texts(first, error));
+    for (size_t i = 0; i < COUNT_OF(conventions) && catalog->count == 0; i++)
+        if (record_has_image(first))
+            TRY(conventions[i](catalog, first, error));
+    if (catalog->count == 0)
+        TRY(find_generic(catalog, first, error));
+    if (catalog->count == 0)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page 0: ImageWidth or ImageLength is 0 or missing, and no other page holds "
+                    "an image");
+    return WPX_OK;
+}
+
+wpx_status catalog_fill(tiff_catalog *catalog, size_t count, wpx_error *error)
+{
+    if (!catalog->started) {
+        wpx_status status = find_first_series(catalog, error);
+        if (status != WPX_OK) {
+            catalog_close(catalog);
+            return status;
+        }
+        catalog->started = true;
+    }
+    (void)count;
+    return WPX_OK;
+}
+
+void catalog_close(tiff_catalog *catalog)
+{
+    catalog->ome = NULL;
+    catalog->count = 0;
+}
+
+wpx_status catalog_add(tiff_catalog *catalog, const char *kind, const char *name,
+                       const tiff_level *level, wpx_error *error)
+{
+    file_store *store = catalog->file->store;
+    tiff_series *series = store_take(store, 1, sizeof *series);
+    tiff_series **all = store_grow(store, catalog->series, catalog->count, sizeof(tiff_series *));
+    if (!series || !all)
+        return FAIL_MEMORY(error);
+    *series = (tiff_series){.kind = kind, .name = name, .base = *level};
+    catalog->series = all;
+    all[catalog->count++] = series;
+    return WPX_OK;
+}
+
+wpx_status level_cut_short(tiff_catalog *catalog, tiff_level *level, uint64_t present,
+                           wpx_error *error)
+{
+    char text[200];
+    (void)snprintf(text, sizeof text,
+                   "page %" PRIu64 " is incomplete or missing: the file is truncated after %" PRIu64
+                   " of its series' %" PRId64 " pages",
+                   level->key->page.number + present, present, level->page_count);
+    if (!catalog->salvage)
+        return FAIL(error, WPX_ERROR_CORRUPT, "%s; salvage reads those", text);
+    level->present = (int64_t)max_size(present, 1);
+    for (int i = 0; i < level->ndim; i++) {
+        array_axis *axis = &level->axes[i];
+        if (axis->role != AXIS_PAGE)
+            continue;
+        axis->length = (int64_t)divide_up((size_t)level->present, (size_t)axis->page_stride);
+        level->page_count = axis->length * axis->page_stride;
+        break;
+    }
+    return set_warning(catalog, text, error);
+}
+
+wpx_status level_try_packed(tiff_catalog *catalog, tiff_level *level, bool certain, bool *packed,
+                            wpx_error *error)
+{
+    enum { PADDING = 16 };
+    const page_record *key = level->key;
+    *packed = false;
+    if (level->page_count == 1)
+        return WPX_OK;
+    chunk_range plane;
+    TRY(record_plain_range(key, &plane, error));
+    if (plane.size == 0)
+        return WPX_OK;
+    uint64_t bytes = plane.size * (uint64_t)level->page_count;
+    uint64_t room = key->file->source.size - plane.offset;
+    bool directory_first = key->page.directory < plane.offset;
+    if ((key->next != 0 && key->next < plane.offset + bytes) ||
+        (!directory_first && key->page.directory < plane.offset + bytes))
+        return WPX_OK;
+    /* Else it is one page that was copied out of a stack, description and all. */
+    bool cut = certain || key->next != 0 || (directory_first && room > plane.size + PADDING);
+    if (room < bytes && !cut)
+        return WPX_OK;
+    *packed = true;
+    level->order = PAGES_PACKED;
+    level->step = plane.size;
+    return room < bytes ? level_cut_short(catalog, level, room / plane.size, error) : WPX_OK;
+}

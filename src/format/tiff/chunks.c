@@ -1,0 +1,212 @@
+/* Where a page's strips or tiles are, with the repairs that tifffile and libtiff make. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/tiff/record.h"
+
+/* Offsets and sizes are read this many at a time. */
+#define BATCH 1024
+
+uint64_t page_chunk_count(const tiff_page *page)
+{
+    return page->planes * divide_up(page->depth, page->chunk_depth) *
+           divide_up(page->height, page->chunk_height) * divide_up(page->width, page->chunk_width);
+}
+
+uint64_t page_values(const tiff_page *page)
+{
+    return (uint64_t)page->planes * page->depth * page->height * page->width * page->samples;
+}
+
+/* Without compression. */
+static uint64_t plain_size(const tiff_page *page, uint64_t chunk)
+{
+    if (page->tiled)
+        return page_row_bytes(page) * page->chunk_height * page->chunk_depth;
+    uint64_t top = chunk % divide_up(page->height, page->chunk_height) * page->chunk_height;
+    return page_row_bytes(page) * min_size(page->chunk_height, page->height - top);
+}
+
+/* The size of a compressed chunk reaches at most to whatever is known to follow it. */
+static uint64_t room_at(const page_record *record, uint64_t offset, uint64_t following)
+{
+    uint64_t ends[] = {following, record->page.directory, record->next};
+    uint64_t end = record->file->source.size;
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        if (ends[i] > offset)
+            end = min_size(end, ends[i]);
+    return end > offset ? end - offset : 1;
+}
+
+/* libtiff's sign of a writer that put something else into StripByteCounts. */
+static wpx_status sizes_are_uneven(const page_record *record, bool *uneven, wpx_error *error)
+{
+    const tiff_page *page = &record->page;
+    uint64_t sizes[2] = {0};
+    if (!page->tiled && page->planes == 1 && record->sizes.count > 2)
+        TRY(entry_integers(record->file, &record->sizes, 0, 2, sizes, error));
+    *uneven = sizes[0] != sizes[1] && sizes[0] > 0 && sizes[1] > 0;
+    return WPX_OK;
+}
+
+static wpx_status repair_size(const page_record *record, uint64_t chunk, uint64_t following,
+                              chunk_range *range, wpx_error *error)
+{
+    const tiff_page *page = &record->page;
+    bool lone = !page->tiled && record->offsets.count == 1;
+    bool unknown = record->sizes.count == 0 || (lone && range->size == 0);
+    if (range->offset == 0 || (range->size == 0 && !unknown))
+        return WPX_OK;
+    if (page->codec != CODEC_NONE) {
+        if (unknown)
+            range->size = room_at(record, range->offset, following);
+        /* Zeiss gives the size before compression, which LZW can exceed by half. */
+        else if (record->file->lsm && range->size >= plain_size(page, chunk))
+            range->size = min_size(room_at(record, range->offset, following),
+                                   2 * plain_size(page, chunk) + 16);
+        return WPX_OK;
+    }
+    uint64_t size = plain_size(page, chunk);
+    bool wrong = unknown || lone || range->size >= size;
+    if (!wrong)
+        TRY(sizes_are_uneven(record, &wrong, error));
+    if (wrong)
+        range->size = size;
+    return WPX_OK;
+}
+
+static wpx_status read_offsets(const page_record *record, uint64_t first, size_t count,
+                               uint64_t *offsets, wpx_error *error)
+{
+    TRY(entry_integers(record->file, &record->offsets, first, count, offsets, error));
+    if (!record->file->lsm || record->file->source.size <= UINT32_MAX)
+        return WPX_OK;
+    uint64_t start;
+    TRY(entry_integers(record->file, &record->offsets, 0, 1, &start, error));
+    for (size_t i = 0; i < count; i++)
+        if (offsets[i] != 0)
+            offsets[i] += record->wrap_base + (offsets[i] < start ? (uint64_t)1 << 32 : 0);
+    return WPX_OK;
+}
+
+static wpx_status read_batch(const page_record *record, uint64_t first, size_t count,
+                             chunk_range *ranges, wpx_error *error)
+{
+    uint64_t offsets[BATCH + 1], sizes[BATCH];
+    offsets[count] = 0;
+    TRY(read_offsets(record, first, min_size(count + 1, record->offsets.count - first), offsets,
+                     error));
+    bool has_sizes = record->sizes.count > 0;
+    if (has_sizes)
+        TRY(entry_integers(record->file, &record->sizes, first, count, sizes, error));
+    for (size_t i = 0; i < count; i++) {
+        ranges[i] = (chunk_range){offsets[i], has_sizes ? sizes[i] : 0};
+        TRY(repair_size(record, first + i, offsets[i + 1], &ranges[i], error));
+    }
+    return WPX_OK;
+}
+
+/* One offset for raw planes that follow each other. */
+static wpx_status spread_planes(const page_record *record, uint64_t first, size_t count,
+                                chunk_range *ranges, wpx_error *error)
+{
+    uint64_t start, size = plain_size(&record->page, 0);
+    TRY(read_offsets(record, 0, 1, &start, error));
+    start = min_size(start, INT64_MAX);
+    for (size_t i = 0; i < count; i++)
+        ranges[i] = (chunk_range){start ? start + (first + i) * size : 0, size};
+    return WPX_OK;
+}
+
+wpx_status page_chunks(const tiff_page *page, uint64_t first, size_t count, chunk_range *ranges,
+                       wpx_error *error)
+{
+    const page_record *record = (const page_record *)page;
+    if (count == 0)
+        return WPX_OK;
+    if (page->whole_jpeg) {
+        ranges[0] = (chunk_range){0, page->source->size};
+        return WPX_OK;
+    }
+    if (page->codec == CODEC_NONE && !page->tiled && record->offsets.count == 1)
+        return spread_planes(record, first, count, ranges, error);
+    bool few_sizes = record->sizes.count > 0 && record->sizes.count < record->offsets.count;
+    uint64_t listed = few_sizes ? record->sizes.count : record->offsets.count;
+    if (first > listed || count > listed - first)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 ", %s %zu: the page has %" PRIu64 " of them, but lists %" PRIu64
+                    " %s",
+                    page->number, page->tiled ? "tile" : "strip", max_size(first, listed),
+                    page_chunk_count(page), listed, few_sizes ? "byte counts" : "offsets");
+    for (size_t done = 0; done < count; done += BATCH)
+        TRY(read_batch(record, first + done, min_size(count - done, BATCH), ranges + done, error));
+    return WPX_OK;
+}
+
+wpx_status page_numbers(const tiff_page *page, uint16_t tag, uint64_t *values, size_t most,
+                        size_t *count, wpx_error *error)
+{
+    *count = 0;
+    if (page->whole_jpeg)
+        return WPX_OK;
+    /* A view of the file with its own read buffer needs no lock. */
+    const tiff_file *shared = ((const page_record *)page)->file;
+    tiff_file file = {.big_endian = shared->big_endian, .big_tiff = shared->big_tiff};
+    source_slice(page->source, 0, page->source->size, &file.source);
+    tiff_directory directory;
+    wpx_status status = directory_read(&file, page->directory, page->number, &directory, error);
+    if (status == WPX_OK) {
+        tiff_entry entry = directory_find(&directory, tag, 0);
+        *count = min_size(entry.count, most);
+        status = entry_integers(&file, &entry, 0, *count, values, error);
+    }
+    source_close(&file.source);
+    return status;
+}
+
+wpx_status record_is_complete(const page_record *record, bool *complete, wpx_error *error)
+{
+    const tiff_page *page = &record->page;
+    *complete = false;
+    if (!record_has_image(record))
+        return WPX_OK;
+    uint64_t total = page_chunk_count(page);
+    chunk_range ranges[BATCH];
+    for (uint64_t first = 0; first < total; first += BATCH) {
+        size_t count = min_size(total - first, BATCH);
+        TRY(tiff_spend(record->file, count, page->number, error));
+        TRY(page_chunks(page, first, count, ranges, error));
+        for (size_t i = 0; i < count; i++)
+            if (!tiff_holds(record->file, ranges[i].offset, ranges[i].size))
+                return WPX_OK;
+    }
+    *complete = true;
+    return WPX_OK;
+}
+
+wpx_status record_plain_range(const page_record *record, chunk_range *range, wpx_error *error)
+{
+    const tiff_page *page = &record->page;
+    uint64_t total = page_chunk_count(page);
+    *range = (chunk_range){0};
+    if (page->codec != CODEC_NONE || page->obstacle || page->bits % 8 != 0 ||
+        page->chunk_width != page->width || total > record->file->source.size)
+        return WPX_OK;
+    chunk_range ranges[BATCH], whole = {0};
+    for (uint64_t first = 0; first < total; first += BATCH) {
+        size_t count = min_size(total - first, BATCH);
+        TRY(tiff_spend(record->file, count, page->number, error));
+        TRY(page_chunks(page, first, count, ranges, error));
+        if (first == 0)
+            whole.offset = ranges[0].offset;
+        for (size_t i = 0; i < count; i++) {
+            if (ranges[i].offset == 0 || ranges[i].offset != whole.offset + whole.size)
+                return WPX_OK;
+            whole.size += ranges[i].size;
+        }
+    }
+    if (whole.size == page_values(page) * (page->bits / 8) && whole.offset <= page->source->size)
+        *range = whole;
+    return WPX_OK;
+}

@@ -1,0 +1,267 @@
+#include "format/tiff/directory.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+
+/* As in tifffile and libtiff: more is a sign that the offset points into other data. */
+#define MOST_TAGS 4096
+
+enum { RATIONAL = 5, SIGNED_RATIONAL = 10, FLOAT = 11, DOUBLE = 12 };
+
+static size_t type_size(uint16_t type)
+{
+    static const uint8_t sizes[] = {0, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8, 8, 8};
+    return type < COUNT_OF(sizes) ? sizes[type] : 0;
+}
+
+static size_t offset_size(const tiff_file *file)
+{
+    return file->big_tiff ? 8 : 4;
+}
+
+static size_t entry_size(const tiff_file *file)
+{
+    return 4 + 2 * offset_size(file);
+}
+
+reader tiff_reader(const tiff_file *file, const void *bytes, size_t size)
+{
+    return (reader){.at = bytes, .left = size, .little_endian = !file->big_endian};
+}
+
+uint64_t read_wide(reader *from, size_t size)
+{
+    if (size <= 4)
+        return read_number(from, size);
+    uint64_t first = read_number(from, 4), second = read_number(from, 4);
+    return from->little_endian ? second << 32 | first : first << 32 | second;
+}
+
+double read_double(reader *from)
+{
+    uint64_t bits = read_wide(from, 8);
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+wpx_status tiff_start(tiff_file *file, bool *is_tiff, wpx_error *error)
+{
+    reader header = {0};
+    TRY(source_peek(&file->source, 0, 16, &header.at, &header.left, error));
+    header.little_endian = read_match(&header, "II", 2);
+    file->big_endian = !header.little_endian && read_match(&header, "MM", 2);
+    uint16_t version = read_u16(&header);
+    *is_tiff = (header.little_endian || file->big_endian) && (version == 42 || version == 43);
+    if (!*is_tiff)
+        return WPX_OK;
+    file->big_tiff = version == 43;
+    bool usual = !file->big_tiff || (read_u16(&header) == 8 && read_u16(&header) == 0);
+    file->next = read_wide(&header, offset_size(file));
+    if (header.overrun)
+        return FAIL(error, WPX_ERROR_CORRUPT, "the file is truncated within its TIFF header");
+    if (!usual)
+        return FAIL(error, WPX_ERROR_CORRUPT, "the BigTIFF header does not declare 8-byte offsets");
+    if (file->next == 0)
+        return FAIL(error, WPX_ERROR_CORRUPT, "the TIFF file has no pages");
+    return WPX_OK;
+}
+
+wpx_status tiff_spend(tiff_file *file, uint64_t bytes, uint64_t page, wpx_error *error)
+{
+    file->spent += bytes;
+    if (file->spent / 4 > file->source.size + MIB)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 ": the file's directories and their values overlap", page);
+    return WPX_OK;
+}
+
+wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
+                          tiff_directory *directory, wpx_error *error)
+{
+    size_t count_size = file->big_tiff ? 8 : 2;
+    if (offset < 2 * offset_size(file))
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 ": its directory lies within the file's header", page);
+    reader from = tiff_reader(file, NULL, 0);
+    TRY(source_peek(&file->source, offset, count_size, &from.at, &from.left, error));
+    uint64_t count = read_wide(&from, count_size);
+    if (from.overrun)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 ": its directory at byte %" PRIu64
+                    " lies past the end of the file (%zu bytes), which is truncated or damaged",
+                    page, offset, file->source.size);
+    if (count > MOST_TAGS)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 ": its directory claims %" PRIu64 " tags, more than %d", page,
+                    count, MOST_TAGS);
+    size_t bytes = count_size + count * entry_size(file) + offset_size(file);
+    TRY(source_peek(&file->source, offset, bytes, &from.at, &from.left, error));
+    read_bytes(&from, count_size);
+    const uint8_t *entries = read_bytes(&from, count * entry_size(file));
+    /* A file of one page may end without the offset of a next one. */
+    bool ends_here = entries && from.left == 0 && page == 0;
+    uint64_t next = read_wide(&from, offset_size(file));
+    if (!entries || (from.overrun && !ends_here))
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 ": the file is truncated within its directory of %" PRIu64
+                    " tags",
+                    page, count);
+    *directory = (tiff_directory){file, entries, count, bytes, next};
+    return WPX_OK;
+}
+
+wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
+{
+    while (file->link_count < count && file->next != 0) {
+        uint64_t page = file->link_count;
+        tiff_directory directory;
+        TRY(directory_read(file, file->next, page, &directory, error));
+        void **seen = map_place(file->store, &file->seen, file->next);
+        if (!seen)
+            return FAIL_MEMORY(error);
+        if (*seen)
+            return FAIL(error, WPX_ERROR_CORRUPT,
+                        "page %" PRIu64 ": the directories form a loop, back to byte %" PRIu64,
+                        page, file->next);
+        TRY(tiff_spend(file, directory.bytes, page, error));
+        chain_link *links = store_grow(file->store, file->links, page, sizeof *links);
+        if (!links)
+            return FAIL_MEMORY(error);
+        *seen = file;
+        file->links = links;
+        links[file->link_count++] = (chain_link){.offset = file->next};
+        file->next = directory.next;
+    }
+    return WPX_OK;
+}
+
+tiff_entry directory_entry(const tiff_directory *directory, size_t position)
+{
+    const tiff_file *file = directory->file;
+    size_t width = offset_size(file);
+    reader from =
+        tiff_reader(file, directory->entries + position * entry_size(file), entry_size(file));
+    tiff_entry entry = {.code = read_u16(&from)};
+    entry.type = read_u16(&from);
+    entry.count = read_wide(&from, width);
+    memcpy(entry.field, from.at, width);
+    entry.offset = read_wide(&from, width);
+    uint64_t bytes = entry_bytes(&entry);
+    entry.inside = bytes <= width;
+    entry.readable = type_size(entry.type) > 0 &&
+                     (entry.inside || (entry.offset >= 8 && tiff_holds(file, entry.offset, bytes)));
+    return entry;
+}
+
+tiff_entry directory_find(const tiff_directory *directory, uint16_t code, size_t skip)
+{
+    for (size_t i = 0; i < directory->count; i++) {
+        tiff_entry entry = directory_entry(directory, i);
+        if (entry.code == code && entry.readable && skip-- == 0)
+            return entry;
+    }
+    return (tiff_entry){.code = code, .inside = true};
+}
+
+uint64_t entry_bytes(const tiff_entry *entry)
+{
+    return multiply_saturating(entry->count, type_size(entry->type));
+}
+
+static wpx_status read_part(const tiff_file *file, const tiff_entry *entry, uint64_t from,
+                            size_t size, void *to, wpx_error *error)
+{
+    if (!entry->inside)
+        return source_read(&file->source, entry->offset + from, size, to, error);
+    if (size > 0)
+        memcpy(to, entry->field + from, size);
+    return WPX_OK;
+}
+
+wpx_status entry_read(const tiff_file *file, const tiff_entry *entry, size_t size, void *to,
+                      wpx_error *error)
+{
+    return read_part(file, entry, 0, size, to, error);
+}
+
+wpx_status entry_integers(const tiff_file *file, const tiff_entry *entry, uint64_t first,
+                          size_t count, uint64_t *values, wpx_error *error)
+{
+    size_t size = type_size(entry->type);
+    /* The stored values are widened in place, from the last to the first. */
+    uint8_t *stored = (uint8_t *)values;
+    TRY(read_part(file, entry, first * size, count * size, stored, error));
+    for (size_t i = count; i-- > 0;) {
+        reader from = tiff_reader(file, stored + i * size, size);
+        values[i] = read_wide(&from, size);
+    }
+    return WPX_OK;
+}
+
+static double read_real(reader *from, uint16_t type)
+{
+    if (type == DOUBLE)
+        return read_double(from);
+    if (type != RATIONAL && type != SIGNED_RATIONAL && type != FLOAT)
+        return (double)read_wide(from, type_size(type));
+    uint32_t first = read_number(from, 4);
+    if (type == FLOAT) {
+        float value;
+        memcpy(&value, &first, sizeof value);
+        return value;
+    }
+    uint32_t second = read_number(from, 4);
+    if (second == 0)
+        return 0;
+    return type == RATIONAL ? (double)first / second : (double)(int32_t)first / (int32_t)second;
+}
+
+wpx_status entry_reals(const tiff_file *file, const tiff_entry *entry, size_t count, double *values,
+                       wpx_error *error)
+{
+    size_t size = type_size(entry->type);
+    uint8_t *stored = (uint8_t *)values;
+    TRY(read_part(file, entry, 0, count * size, stored, error));
+    for (size_t i = count; i-- > 0;) {
+        reader from = tiff_reader(file, stored + i * size, size);
+        values[i] = read_real(&from, entry->type);
+    }
+    return WPX_OK;
+}
+
+wpx_status entry_read_native(const tiff_file *file, const tiff_entry *entry, void *to,
+                             wpx_error *error)
+{
+    size_t bytes = entry_bytes(entry);
+    TRY(entry_read(file, entry, bytes, to, error));
+    if (file->big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
+        return WPX_OK;
+    bool pairs = entry->type == RATIONAL || entry->type == SIGNED_RATIONAL;
+    size_t size = pairs ? 4 : type_size(entry->type);
+    for (size_t at = 0; at < bytes; at += size)
+        for (uint8_t *low = (uint8_t *)to + at, *high = low + size - 1; low < high; low++, high--) {
+            uint8_t byte = *low;
+            *low = *high;
+            *high = byte;
+        }
+    return WPX_OK;
+}
+
+wpx_status entry_keep(tiff_file *file, const tiff_entry *entry, uint64_t page, const char **bytes,
+                      wpx_error *error)
+{
+    size_t size = entry_bytes(entry);
+    *bytes = NULL;
+    if (size == 0)
+        return WPX_OK;
+    TRY(tiff_spend(file, size, page, error));
+    char *kept = store_take(file->store, size + 1, 1);
+    if (!kept)
+        return FAIL_MEMORY(error);
+    TRY(entry_read(file, entry, size, kept, error));
+    *bytes = kept;
+    return WPX_OK;
+}

@@ -1,0 +1,91 @@
+/* A TIFF file as a chain of directories of tags (TIFF 6.0, section 2, and BigTIFF).
+ * The caller holds the open file's lock, except where a function takes a const tiff_file. */
+#ifndef WPX_FORMAT_TIFF_DIRECTORY_H
+#define WPX_FORMAT_TIFF_DIRECTORY_H
+
+#include "base/reader.h"
+#include "format/store.h"
+#include "source/source.h"
+
+typedef struct page_record page_record;
+
+typedef struct chain_link {
+    uint64_t offset;
+    page_record *record; /* once it has been parsed */
+} chain_link;
+
+typedef struct tiff_file {
+    byte_source source;
+    file_store *store;
+    bool big_endian, big_tiff, lsm;
+
+    /* The top-level pages found so far, and where the next one is: 0 at the end. */
+    chain_link *links;
+    uint64_t link_count, next;
+    number_map seen, sub_pages;
+    const page_record *latest; /* parsed last; the next page may share its tables */
+    uint64_t spent;            /* see tiff_spend */
+} tiff_file;
+
+typedef struct tiff_entry {
+    uint16_t code, type;
+    bool inside;   /* the values are in `field`, not at `offset` */
+    bool readable; /* the type is known, and the values lie within the file */
+    uint64_t count, offset;
+    uint8_t field[8];
+} tiff_entry;
+
+/* Valid until the file's next directory is read. */
+typedef struct tiff_directory {
+    const tiff_file *file;
+    const uint8_t *entries;
+    size_t count, bytes;
+    uint64_t next;
+} tiff_directory;
+
+/* Reads the header of file->source, if it has TIFF's signature. */
+wpx_status tiff_start(tiff_file *file, bool *is_tiff, wpx_error *error);
+
+/* Counts bytes of directories and tables that were gone through. A file whose parts overlap so
+ * often that this far outgrows its size is corrupt; that keeps time and memory linear. */
+wpx_status tiff_spend(tiff_file *file, uint64_t bytes, uint64_t page, wpx_error *error);
+
+/* Follows the chain until link_count is `count`, or to its end. */
+wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error);
+
+/* `page` is for messages. */
+wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
+                          tiff_directory *directory, wpx_error *error);
+tiff_entry directory_entry(const tiff_directory *directory, size_t position);
+
+/* The readable entry with this code, after `skip` others. Its count is 0 if there is none. */
+tiff_entry directory_find(const tiff_directory *directory, uint16_t code, size_t skip);
+
+uint64_t entry_bytes(const tiff_entry *entry);
+
+/* These take a readable entry, and a range within its count. */
+wpx_status entry_integers(const tiff_file *file, const tiff_entry *entry, uint64_t first,
+                          size_t count, uint64_t *values, wpx_error *error);
+wpx_status entry_reals(const tiff_file *file, const tiff_entry *entry, size_t count, double *values,
+                       wpx_error *error);
+/* The first `size` bytes as they are stored. */
+wpx_status entry_read(const tiff_file *file, const tiff_entry *entry, size_t size, void *to,
+                      wpx_error *error);
+/* All values, in this machine's byte order. */
+wpx_status entry_read_native(const tiff_file *file, const tiff_entry *entry, void *to,
+                             wpx_error *error);
+/* All bytes and a NUL, kept with the file. NULL for an entry without values. */
+wpx_status entry_keep(tiff_file *file, const tiff_entry *entry, uint64_t page, const char **bytes,
+                      wpx_error *error);
+
+reader tiff_reader(const tiff_file *file, const void *bytes, size_t size);
+/* An unsigned number of 1, 2, 4 or 8 bytes. */
+uint64_t read_wide(reader *from, size_t size);
+double read_double(reader *from);
+
+static inline bool tiff_holds(const tiff_file *file, uint64_t offset, uint64_t size)
+{
+    return offset <= file->source.size && size <= file->source.size - offset;
+}
+
+#endif

@@ -1,0 +1,130 @@
+/* A level's axes, and the page at each place. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/tiff/series.h"
+
+/* Of a whole level, so that its bytes fit 63 bits. */
+#define MOST_VALUES ((uint64_t)1 << 58)
+
+void shape_add(named_shape *shape, char letter, int64_t length)
+{
+    if (shape->ndim < WPX_MAX_DIMS) {
+        shape->letters[shape->ndim] = letter;
+        shape->lengths[shape->ndim] = length;
+    }
+    shape->ndim++;
+}
+
+void shape_add_page(named_shape *shape, const tiff_page *page)
+{
+    if (page->planes > 1)
+        shape_add(shape, 'S', page->planes);
+    if (page->depth > 1)
+        shape_add(shape, 'Z', page->depth);
+    shape_add(shape, 'Y', page->height);
+    shape_add(shape, 'X', page->width);
+    if (page->samples > 1 || (page->planes == 1 && page->photometric == PHOTOMETRIC_RGB))
+        shape_add(shape, 'S', page->samples);
+}
+
+/* Gives `role` to the axis nearest before `*end` that can have it, and moves `*end` there. */
+static bool take_axis(tiff_level *level, int *end, axis_role role, char letter, int64_t length)
+{
+    int at = *end - 1;
+    while (at >= 0 && level->axes[at].length == 1 &&
+           (length > 1 || level->axes[at].letter != letter))
+        at--;
+    if (at < 0 || level->axes[at].length != length) {
+        if (length > 1)
+            return false;
+        at = *end - 1;
+        if (at < 0 || level->axes[at].length != 1 || (role != AXIS_ROW && role != AXIS_COLUMN))
+            return true;
+    }
+    level->axes[at].role = role;
+    *end = at;
+    return true;
+}
+
+bool level_shape(tiff_level *level, const named_shape *shape, page_record *key)
+{
+    const tiff_page *page = &key->page;
+    if (shape->ndim > WPX_MAX_DIMS || !record_has_image(key))
+        return false;
+    size_t values = 1;
+    for (int i = 0; i < shape->ndim; i++) {
+        if (shape->lengths[i] < 1)
+            return false;
+        values = multiply_saturating(values, (size_t)shape->lengths[i]);
+        level->axes[i] = (array_axis){shape->letters[i], AXIS_UNIT, shape->lengths[i]};
+    }
+    level->ndim = shape->ndim;
+    level->key = key;
+    int end = shape->ndim;
+    bool has_samples = page->samples > 1 || (end > 0 && shape->letters[end - 1] == 'S' &&
+                                             shape->lengths[end - 1] == 1);
+    if (values > MOST_VALUES ||
+        (has_samples && !take_axis(level, &end, AXIS_SAMPLE, 'S', page->samples)) ||
+        !take_axis(level, &end, AXIS_COLUMN, 'X', page->width) ||
+        !take_axis(level, &end, AXIS_ROW, 'Y', page->height) ||
+        (page->depth > 1 && !take_axis(level, &end, AXIS_DEPTH, 'Z', page->depth)) ||
+        (page->planes > 1 && !take_axis(level, &end, AXIS_PLANE, 'S', page->planes)))
+        return false;
+    level->page_count = 1;
+    for (int i = end - 1; i >= 0; i--) {
+        if (level->axes[i].length == 1)
+            continue;
+        level->axes[i].role = AXIS_PAGE;
+        level->axes[i].page_stride = level->page_count;
+        level->page_count *= level->axes[i].length;
+    }
+    level->present = level->page_count;
+    return true;
+}
+
+static wpx_status find_record(const tiff_level *level, int64_t place, page_record **record,
+                              wpx_error *error)
+{
+    *record = NULL;
+    if (place < 0 || place >= level->present)
+        return WPX_OK;
+    switch (level->order) {
+    case PAGES_LISTED:
+        *record = level->list ? level->list[place] : level->key;
+        return WPX_OK;
+    case PAGES_CHAINED:
+        return record_at(level->key->file, level->first + (uint64_t)place * level->step, record,
+                         error);
+    default:
+        *record = level->key;
+        return WPX_OK;
+    }
+}
+
+wpx_status level_page_at(const tiff_level *level, int64_t place, page_place *found,
+                         wpx_error *error)
+{
+    page_record *record;
+    bool below = level->order == PAGES_BELOW;
+    TRY(find_record(below ? level->parent : level, place, &record, error));
+    if (below && record)
+        TRY(record_below(record, level->first, &record, error));
+    *found = (page_place){.number = (uint64_t)place};
+    if (!record)
+        return WPX_OK;
+    const tiff_page *page = &record->page, *key = &level->key->page;
+    if (page->width != key->width || page->height != key->height || page->depth != key->depth ||
+        page->samples != key->samples || page->planes != key->planes || page->dtype != key->dtype)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 " differs in shape or dtype from the first page of its series",
+                    page->number);
+    found->page = page;
+    found->number = page->number;
+    if (level->order == PAGES_PACKED) {
+        found->shift = (uint64_t)place * level->step;
+        found->number += (uint64_t)place;
+    }
+    return WPX_OK;
+}

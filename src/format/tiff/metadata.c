@@ -1,0 +1,97 @@
+#include "format/tiff/metadata.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/tiff/tags.h"
+
+static wpx_status read_real(const page_record *record, uint16_t code, double *value,
+                            wpx_error *error)
+{
+    tiff_entry entry;
+    TRY(record_find(record, code, &entry, error));
+    return entry_reals(record->file, &entry, min_size(entry.count, 1), value, error);
+}
+
+wpx_status resolution_steps(const page_record *record, const char *unit, series_facts *facts,
+                            wpx_error *error)
+{
+    double across = 0, down = 0, code = 2;
+    TRY(read_real(record, TAG_X_RESOLUTION, &across, error));
+    TRY(read_real(record, TAG_Y_RESOLUTION, &down, error));
+    TRY(read_real(record, TAG_RESOLUTION_UNIT, &code, error));
+    /* The last two are not in TIFF 6.0, but tifffile writes them. */
+    static const char *const units[] = {"inch", "cm", "mm", "µm"};
+    if (!unit && code >= 2 && code <= 5)
+        unit = units[(int)code - 2];
+    if (unit && across > 0)
+        facts->steps[STEP_X] = (axis_step){1 / across, unit};
+    if (unit && down > 0)
+        facts->steps[STEP_Y] = (axis_step){1 / down, unit};
+    return WPX_OK;
+}
+
+static int64_t length_of(const tiff_level *level, char letter)
+{
+    for (int i = 0; i < level->ndim; i++)
+        if (level->axes[i].letter == letter)
+            return level->axes[i].length;
+    return 0;
+}
+
+static void give_steps(const series_facts *facts, const tiff_level *base, const tiff_level *level,
+                       wpx_metadata *metadata)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < STEP_COUNT; i++) {
+        axis_step step = facts->steps[i];
+        int64_t full = length_of(base, STEP_AXES[i]), own = length_of(level, STEP_AXES[i]);
+        if (!(step.size > 0) || !isfinite(step.size) || (i < STEP_Y && full == 0))
+            continue;
+        metadata->size_axes[count] = STEP_AXES[i];
+        metadata->pixel_size[count] = own > 0 ? step.size * ((double)full / (double)own) : step.size;
+        metadata->units[count++] = step.unit;
+    }
+}
+
+static wpx_status give_profile(page_record *record, wpx_metadata *metadata, wpx_error *error)
+{
+    tiff_entry entry;
+    TRY(record_find(record, TAG_ICC_PROFILE, &entry, error));
+    if (!record->icc_profile)
+        TRY(entry_keep(record->file, &entry, record->page.number, &record->icc_profile, error));
+    metadata->icc_profile = record->icc_profile;
+    metadata->icc_profile_size = entry_bytes(&entry);
+    return WPX_OK;
+}
+
+wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,
+                          wpx_error *error)
+{
+    const tiff_level *base = series ? &series->base : level;
+    page_record *key = base->key;
+    if (series && series->read_facts) {
+        TRY(series->read_facts(series, error));
+        series->read_facts = NULL;
+    }
+    series_facts facts = series ? series->facts : (series_facts){0};
+    if (facts.steps[STEP_X].size == 0 && facts.steps[STEP_Y].size == 0)
+        TRY(resolution_steps(key, NULL, &facts, error));
+    give_steps(&facts, base, level, metadata);
+    metadata->channel_name_count = facts.channel_count;
+    metadata->channel_names = facts.channel_names;
+
+    TRY(record_read_texts(key, error));
+    metadata->description = key->descriptions[0][0] ? key->descriptions[0] : NULL;
+    if (series && series->facts.description)
+        metadata->description = series->facts.description;
+    TRY(give_profile(key, metadata, error));
+    TRY(record_nodata(key, &metadata->has_nodata, &metadata->nodata, error));
+    TRY(geo_metadata(key, metadata, error));
+    for (size_t row = 0; row < 6; row += 3) {
+        metadata->transform[row] *= (double)key->page.width / level->key->page.width;
+        metadata->transform[row + 1] *= (double)key->page.height / level->key->page.height;
+    }
+    return WPX_OK;
+}

@@ -1,0 +1,19 @@
+/* What a file says about its pixels. The caller holds the open file's lock. */
+#ifndef WPX_FORMAT_TIFF_METADATA_H
+#define WPX_FORMAT_TIFF_METADATA_H
+
+#include "format/tiff/series.h"
+
+/* Of a level of `series`; of a lone page where that is NULL. */
+wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,
+                          wpx_error *error);
+
+/* The pixel size that XResolution and YResolution give, in `unit`; with NULL, in ResolutionUnit's.
+ */
+wpx_status resolution_steps(const page_record *record, const char *unit, series_facts *facts,
+                            wpx_error *error);
+
+/* Sets the transform, for the page's own size, and the EPSG code. */
+wpx_status geo_metadata(const page_record *record, wpx_metadata *metadata, wpx_error *error);
+
+#endif

@@ -1,0 +1,60 @@
+/* A page with what only the parser needs. The caller holds the open file's lock. */
+#ifndef WPX_FORMAT_TIFF_RECORD_H
+#define WPX_FORMAT_TIFF_RECORD_H
+
+#include "format/tiff/directory.h"
+#include "format/tiff/page.h"
+
+enum { SUBFILE_REDUCED = 1, SUBFILE_MASK = 4 };
+
+struct page_record {
+    tiff_page page; /* first, so that a page leads to its record; all zero sizes without an image */
+    tiff_file *file;
+    tiff_entry offsets, sizes, sub_pages;
+    uint64_t palette_offset, tables_offset;
+    uint64_t next;      /* the offset of the directory after this one */
+    uint64_t wrap_base; /* added to the 32-bit offsets of an LSM file past 4 GiB */
+    uint32_t subfile_type;
+    uint16_t sample_format;
+    bool is_sub_page;
+
+    /* Read on demand. */
+    bool texts_known;
+    const char *descriptions[2], *icc_profile;
+};
+
+/* A top-level page; NULL if the chain ends before it. */
+wpx_status record_at(tiff_file *file, uint64_t number, page_record **record, wpx_error *error);
+
+/* A page's SubIFD; NULL if it has none at that position. */
+wpx_status record_below(const page_record *parent, uint64_t position, page_record **record,
+                        wpx_error *error);
+
+wpx_status record_find(const page_record *record, uint16_t code, tiff_entry *entry,
+                       wpx_error *error);
+
+/* Sets `descriptions`: the first two ImageDescription tags, or "". */
+wpx_status record_read_texts(page_record *record, wpx_error *error);
+
+wpx_status record_nodata(const page_record *record, bool *known, double *value, wpx_error *error);
+
+static inline bool record_has_image(const page_record *record)
+{
+    return record->page.width > 0;
+}
+
+/* From a page's sizes alone. */
+uint64_t page_chunk_count(const tiff_page *page);
+uint64_t page_values(const tiff_page *page);
+
+/* Whether all its chunks lie within the file. */
+wpx_status record_is_complete(const page_record *record, bool *complete, wpx_error *error);
+
+/* Where its samples are stored as one plain array; a size of 0 if they are not. */
+wpx_status record_plain_range(const page_record *record, chunk_range *range, wpx_error *error);
+
+/* Sets the page's codec, dtype, bits, predictor and obstacle from the fields that its tags gave.
+ * `subsampled` is about YCbCr's chroma. */
+void choose_samples(page_record *record, uint64_t bits, uint64_t predictor, bool subsampled);
+
+#endif
