@@ -1,6 +1,6 @@
 """Usage: demo_images.py FOLDER
 
-Draws a few pictures and saves them as different kinds of JPEG.
+Draws a few pictures and saves them as different kinds of JPEG and TIFF.
 """
 
 import sys
@@ -24,3 +24,6 @@ if __name__ == "__main__":
     picture.save(folder / "restarts.jpg", quality=90, restart_marker_rows=1)
     picture.convert("L").save(folder / "grey.jpg")
     picture.convert("CMYK").save(folder / "cmyk.jpg")
+    picture.save(folder / "lzw.tif", compression="tiff_lzw")
+    deep = picture.convert("L").convert("I").point(lambda value: value * 257).convert("I;16")
+    deep.save(folder / "deflate-16-bit.tif", compression="tiff_adobe_deflate")
