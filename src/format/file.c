@@ -38,7 +38,8 @@ static wpx_status open_jpeg(wpx_file *file, wpx_error *error)
 {
     tiff_file *tiff = &file->tiff;
     jpeg_header header;
-    TRY(sniff_jpeg(&tiff->source, error));
+    file_format format;
+    TRY(sniff_format(&tiff->source, &format, error));
     TRY(jpeg_parse(&tiff->source, JPEG_READ_ORIENTATION, &header, error));
     page_record *record = store_take(&file->store, 1, sizeof *record);
     tiff->links = store_take(&file->store, 1, sizeof *tiff->links);

@@ -48,14 +48,14 @@ wpx_status catalog_open(tiff_catalog *catalog, wpx_error *error)
     TRY(record_at(file, 0, &first, error));
     if (catalog->salvage)
         TRY(drop_incomplete_pages(catalog, error));
-    return WPX_OK;
+    return file->lsm && file->source.size > UINT32_MAX ? lsm_unwrap_offsets(file, error) : WPX_OK;
 }
 
 static wpx_status find_first_series(tiff_catalog *catalog, wpx_error *error)
 {
     /* In tifffile's order. */
     static wpx_status (*const conventions[])(tiff_catalog *, page_record *, wpx_error *) = {
-        find_generic};
+        find_shaped, find_lsm, find_ome, find_imagej, find_stk, find_svs};
     page_record *first;
     TRY(record_at(catalog->file, 0, &first, error));
     TRY(record_read_texts(first, error));
@@ -81,12 +81,13 @@ wpx_status catalog_fill(tiff_catalog *catalog, size_t count, wpx_error *error)
         }
         catalog->started = true;
     }
-    (void)count;
-    return WPX_OK;
+    return catalog->ome ? ome_continue(catalog, count, error) : WPX_OK;
 }
 
 void catalog_close(tiff_catalog *catalog)
 {
+    if (catalog->ome)
+        ome_close(catalog->ome);
     catalog->ome = NULL;
     catalog->count = 0;
 }
@@ -127,13 +128,27 @@ wpx_status level_cut_short(tiff_catalog *catalog, tiff_level *level, uint64_t pr
     return set_warning(catalog, text, error);
 }
 
+/* Whether the page after `key` can be parsed, and does not have its samples at `offset`. */
+static wpx_status second_is_elsewhere(const page_record *key, uint64_t offset, bool *elsewhere,
+                                      wpx_error *error)
+{
+    page_record *second;
+    chunk_range range = {offset, 0};
+    wpx_error fault;
+    wpx_status status = record_at(key->file, key->page.number + 1, &second, &fault);
+    if (status == WPX_OK && second && record_has_image(second))
+        status = page_chunks(&second->page, 0, 1, &range, &fault);
+    *elsewhere = range.offset != offset;
+    return status == WPX_OK || status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &fault);
+}
+
 wpx_status level_try_packed(tiff_catalog *catalog, tiff_level *level, bool certain, bool *packed,
                             wpx_error *error)
 {
     enum { PADDING = 16 };
     const page_record *key = level->key;
     *packed = false;
-    if (level->page_count == 1)
+    if (level->page_count == 1 || key->sub_pages.count > 0)
         return WPX_OK;
     chunk_range plane;
     TRY(record_plain_range(key, &plane, error));
@@ -145,6 +160,12 @@ wpx_status level_try_packed(tiff_catalog *catalog, tiff_level *level, bool certa
     if ((key->next != 0 && key->next < plane.offset + bytes) ||
         (!directory_first && key->page.directory < plane.offset + bytes))
         return WPX_OK;
+    if (!certain) {
+        bool elsewhere;
+        TRY(second_is_elsewhere(key, plane.offset + plane.size, &elsewhere, error));
+        if (elsewhere)
+            return WPX_OK;
+    }
     /* Else it is one page that was copied out of a stack, description and all. */
     bool cut = certain || key->next != 0 || (directory_first && room > plane.size + PADDING);
     if (room < bytes && !cut)

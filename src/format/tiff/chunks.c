@@ -58,7 +58,7 @@ static wpx_status repair_size(const page_record *record, uint64_t chunk, uint64_
     bool unknown = record->sizes.count == 0 || (lone && range->size == 0);
     if (range->offset == 0 || (range->size == 0 && !unknown))
         return WPX_OK;
-    if (page->codec != CODEC_NONE) {
+    if (!record_is_raw(record)) {
         if (unknown)
             range->size = room_at(record, range->offset, following);
         /* Zeiss gives the size before compression, which LZW can exceed by half. */
@@ -129,7 +129,7 @@ wpx_status page_chunks(const tiff_page *page, uint64_t first, size_t count, chun
         ranges[0] = (chunk_range){0, page->source->size};
         return WPX_OK;
     }
-    if (page->codec == CODEC_NONE && !page->tiled && record->offsets.count == 1)
+    if (record_is_raw(record) && !page->tiled && record->offsets.count == 1)
         return spread_planes(record, first, count, ranges, error);
     bool few_sizes = record->sizes.count > 0 && record->sizes.count < record->offsets.count;
     uint64_t listed = few_sizes ? record->sizes.count : record->offsets.count;
@@ -190,7 +190,7 @@ wpx_status record_plain_range(const page_record *record, chunk_range *range, wpx
     const tiff_page *page = &record->page;
     uint64_t total = page_chunk_count(page);
     *range = (chunk_range){0};
-    if (page->codec != CODEC_NONE || page->obstacle || page->bits % 8 != 0 ||
+    if (!record_is_raw(record) || page->obstacle || page->bits % 8 != 0 ||
         page->chunk_width != page->width || total > record->file->source.size)
         return WPX_OK;
     chunk_range ranges[BATCH], whole = {0};

@@ -84,6 +84,16 @@ bool level_shape(tiff_level *level, const named_shape *shape, page_record *key)
     return true;
 }
 
+wpx_status level_append(tiff_level **last, const tiff_level *level, wpx_error *error)
+{
+    tiff_level *kept = store_take(level->key->file->store, 1, sizeof *kept);
+    if (!kept)
+        return FAIL_MEMORY(error);
+    *kept = *level;
+    *last = (*last)->smaller = kept;
+    return WPX_OK;
+}
+
 static wpx_status find_record(const tiff_level *level, int64_t place, page_record **record,
                               wpx_error *error)
 {
@@ -97,6 +107,8 @@ static wpx_status find_record(const tiff_level *level, int64_t place, page_recor
     case PAGES_CHAINED:
         return record_at(level->key->file, level->first + (uint64_t)place * level->step, record,
                          error);
+    case PAGES_OME:
+        return ome_page_at(level->image, place, record, error);
     default:
         *record = level->key;
         return WPX_OK;

@@ -142,7 +142,7 @@ static uint16_t guess_photometric(uint16_t compression, uint32_t samples)
 static bool is_subsampled(page_parser *parser)
 {
     tiff_entry entry = find(parser, TAG_SUBSAMPLING);
-    uint64_t factors[2] = {2, 2};
+    uint64_t factors[2] = {1, 1};
     if (parser->record->page.photometric != PHOTOMETRIC_YCBCR)
         return false;
     if (entry.count >= 2 && parser->status == WPX_OK)
@@ -181,7 +181,8 @@ static void read_samples(page_parser *parser)
         parser->status = FAIL(parser->error, WPX_ERROR_CORRUPT,
                               "page %" PRIu64 ": BitsPerSample is 0", page->number);
     uint64_t predictor = number(parser, TAG_PREDICTOR, 1);
-    choose_samples(record, bits, predictor, is_subsampled(parser));
+    record->subsampled = samples > 1 && is_subsampled(parser);
+    choose_samples(record, bits, predictor);
 }
 
 static void read_chunking(page_parser *parser)
@@ -204,7 +205,7 @@ static void read_chunking(page_parser *parser)
     }
     uint64_t rows = number(parser, TAG_ROWS_PER_STRIP, 0);
     bool one_strip = rows == 0 || find(parser, TAG_ROWS_PER_STRIP).count > 1 ||
-                     (record->offsets.count == 1 && page->codec == CODEC_NONE);
+                     (record->offsets.count == 1 && record_is_raw(record));
     page->chunk_width = page->width;
     page->chunk_height = one_strip ? page->height : (uint32_t)min_size(rows, page->height);
 }

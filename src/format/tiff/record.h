@@ -17,6 +17,7 @@ struct page_record {
     uint32_t subfile_type;
     uint16_t sample_format;
     bool is_sub_page;
+    bool subsampled; /* YCbCr with less chroma, whose raw chunks are smaller than their pixels */
 
     /* Read on demand. */
     bool texts_known;
@@ -43,8 +44,13 @@ static inline bool record_has_image(const page_record *record)
     return record->page.width > 0;
 }
 
-/* From a page's sizes alone. */
-uint64_t page_chunk_count(const tiff_page *page);
+/* Whether its chunks' sizes follow from its own. */
+static inline bool record_is_raw(const page_record *record)
+{
+    return record->page.codec == CODEC_NONE && !record->subsampled;
+}
+
+/* How many samples it has in all. */
 uint64_t page_values(const tiff_page *page);
 
 /* Whether all its chunks lie within the file. */
@@ -53,8 +59,7 @@ wpx_status record_is_complete(const page_record *record, bool *complete, wpx_err
 /* Where its samples are stored as one plain array; a size of 0 if they are not. */
 wpx_status record_plain_range(const page_record *record, chunk_range *range, wpx_error *error);
 
-/* Sets the page's codec, dtype, bits, predictor and obstacle from the fields that its tags gave.
- * `subsampled` is about YCbCr's chroma. */
-void choose_samples(page_record *record, uint64_t bits, uint64_t predictor, bool subsampled);
+/* Sets the page's codec, dtype, bits, predictor and obstacle from the fields that its tags gave. */
+void choose_samples(page_record *record, uint64_t bits, uint64_t predictor);
 
 #endif

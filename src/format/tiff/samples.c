@@ -130,7 +130,7 @@ static const char *obstacle_with(page_record *record, const char *before, uint64
     return text;
 }
 
-void choose_samples(page_record *record, uint64_t bits, uint64_t predictor, bool subsampled)
+void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
 {
     tiff_page *page = &record->page;
     const compression_facts *compression = find_compression(page->compression);
@@ -151,8 +151,6 @@ void choose_samples(page_record *record, uint64_t bits, uint64_t predictor, bool
     else if (!predictor_fits(predictor, record->sample_format, bits))
         page->obstacle = obstacle_with(record, "predictor", predictor,
                                        "is not supported for samples of this depth and format");
-    else if (subsampled && !own_colour && page->planes * page->samples > 1)
-        page->obstacle = "YCbCr with subsampled chroma is supported only in JPEG";
     else if (page->codec == CODEC_CCITT && (bits != 1 || page->samples != 1))
         page->obstacle = "CCITT compression is supported only for one bit per pixel";
 

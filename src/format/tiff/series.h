@@ -90,6 +90,9 @@ void shape_add_page(named_shape *shape, const tiff_page *page);
 /* Sets the axes, key and counts. False if the shape is not a stack of such pages. */
 bool level_shape(tiff_level *level, const named_shape *shape, page_record *key);
 
+/* Keeps a level after `*last`, which then is that one. */
+wpx_status level_append(tiff_level **last, const tiff_level *level, wpx_error *error);
+
 /* Keeps a series of one level. */
 wpx_status catalog_add(tiff_catalog *catalog, const char *kind, const char *name,
                        const tiff_level *level, wpx_error *error);

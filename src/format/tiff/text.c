@@ -50,3 +50,68 @@ const char *text_setting(const char *text, char separator, const char *key)
     }
     return NULL;
 }
+
+char *text_put_unit(char *to, uint16_t unit, uint16_t *pending)
+{
+    uint32_t point = unit, first = *pending;
+    *pending = unit >> 10 == 0xd800 >> 10 ? unit : 0;
+    if (unit >> 10 == 0xdc00 >> 10 && first)
+        point = 0x10000 + ((first & 0x3ff) << 10 | (unit & 0x3ff));
+    if (point >> 11 == 0xd800 >> 11)
+        return to;
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    *to++ = (char)(leads[more] | point >> 6 * more);
+    while (more-- > 0)
+        *to++ = (char)(0x80 | (point >> 6 * more & 0x3f));
+    return to;
+}
+
+char *text_unescape(file_store *store, const char *text, size_t length)
+{
+    static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
+    char *copy = store_take(store, length + 1, 1), *to = copy;
+    uint16_t pending = 0;
+    for (size_t at = 0; copy && at < length; at++) {
+        if (text[at] != '\\' || at + 1 == length) {
+            *to++ = text[at];
+        } else if (text[++at] == 'u' && length - at > 4) {
+            char digits[5] = "";
+            memcpy(digits, text + at + 1, 4);
+            to = text_put_unit(to, (uint16_t)strtoul(digits, NULL, 16), &pending);
+            at += 4;
+        } else {
+            const char *letter = strchr(letters, text[at]);
+            *to++ = *(letter ? &controls[letter - letters] : &text[at]);
+        }
+    }
+    return copy;
+}
+
+size_t json_string_length(const char *quote)
+{
+    const char *at = quote + 1;
+    while (*at && *at != '"')
+        at += at[0] == '\\' && at[1] ? 2 : 1;
+    return (size_t)(at - quote - 1);
+}
+
+const char *json_member(const char *object, const char *key)
+{
+    static const char spaces[] = " \t\r\n";
+    int64_t depth = 0;
+    for (const char *at = object; *at; at++) {
+        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        if (*at != '"')
+            continue;
+        size_t length = json_string_length(at);
+        bool named = depth == 1 && length == strlen(key) && text_starts(at + 1, key);
+        at += length + 1;
+        if (!*at)
+            break;
+        const char *colon = at + 1 + strspn(at + 1, spaces);
+        if (named && *colon == ':')
+            return colon + 1 + strspn(colon + 1, spaces);
+    }
+    return NULL;
+}

@@ -2,9 +2,7 @@
 #ifndef WPX_FORMAT_TIFF_TEXT_H
 #define WPX_FORMAT_TIFF_TEXT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "format/store.h"
 
 bool text_starts(const char *text, const char *start);
 
@@ -14,5 +12,17 @@ int64_t text_integer(const char *text, int64_t otherwise);
 
 /* In "key=value" settings that `separator` parts: where the key's value starts, or NULL. */
 const char *text_setting(const char *text, char separator, const char *key);
+
+/* Appends a UTF-16 unit as UTF-8, in at most 3 bytes a unit. `pending` starts as 0, and holds the
+ * first half of a pair. */
+char *text_put_unit(char *to, uint16_t unit, uint16_t *pending);
+
+/* A kept copy with JSON's and Java's backslash escapes resolved; NULL if memory runs out. */
+char *text_unescape(file_store *store, const char *text, size_t length);
+
+/* In a JSON object: where the value of a member of its own starts, or NULL. */
+const char *json_member(const char *object, const char *key);
+/* Of the string whose opening quote is at `quote`, as it is written. */
+size_t json_string_length(const char *quote);
 
 #endif

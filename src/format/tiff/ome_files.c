@@ -1,0 +1,116 @@
+/* The other files of an OME data set. The XML is not trusted to name them. */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "format/tiff/ome_xml.h"
+#include "format/tiff/text.h"
+
+static size_t folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash - path) + 1 : 0;
+}
+
+/* Files get renamed, so the UUID counts first. */
+bool ome_is_own_file(const ome_document *document, const ome_member *member)
+{
+    const char *path = document->catalog->file->source.path;
+    if (document->uuid && strcasecmp(document->uuid, member->uuid) == 0)
+        return true;
+    return path && strcmp(path + folder_length(path), member->name) == 0;
+}
+
+/* Whether `path` is still in its folder when symbolic links are followed. */
+static bool stays_in_folder(const char *path)
+{
+    char written[PATH_MAX], folder[PATH_MAX], target[PATH_MAX];
+    (void)snprintf(written, sizeof written, "%.*s.", (int)folder_length(path), path);
+    if (!realpath(written, folder) || !realpath(path, target))
+        return false;
+    size_t length = folder_length(target);
+    target[length > 1 ? length - 1 : length] = '\0';
+    return strcmp(folder, target) == 0;
+}
+
+/* Stores such as git-annex keep each file behind a link. The file then has to show, by the UUID in
+ * its own XML, that it is the one that is meant. */
+static wpx_status has_uuid(tiff_file *file, const char *uuid, bool *has, wpx_error *error)
+{
+    page_record *first;
+    TRY(record_at(file, 0, &first, error));
+    TRY(record_read_texts(first, error));
+    static const char attribute[] = " UUID=\"";
+    const char *own = strstr(first->descriptions[0], attribute);
+    own = own ? own + strlen(attribute) : "";
+    *has = *uuid && strncasecmp(own, uuid, strlen(uuid)) == 0 && own[strlen(uuid)] == '"';
+    return WPX_OK;
+}
+
+static wpx_status open_member(const ome_member *member, const char *path, tiff_file *file,
+                              bool *usable, wpx_error *error)
+{
+    wpx_source spec = {.struct_size = sizeof spec, .path = path};
+    TRY(source_open(&file->source, &spec, error));
+    TRY(tiff_start(file, usable, error));
+    if (*usable && !stays_in_folder(path))
+        TRY(has_uuid(file, member->uuid, usable, error));
+    return WPX_OK;
+}
+
+static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *error)
+{
+    const char *beside = own->source.path;
+    const char *name = member->name + (text_starts(member->name, "./") ? 2 : 0);
+    if (!beside || strpbrk(name, "/\\"))
+        return WPX_OK;
+    char text[PATH_MAX];
+    struct stat facts;
+    int length = snprintf(text, sizeof text, "%.*s%s", (int)folder_length(beside), beside, name);
+    if (length < 0 || (size_t)length >= sizeof text || stat(text, &facts) != 0 ||
+        !S_ISREG(facts.st_mode))
+        return WPX_OK;
+    const char *path = store_text(own->store, text, (size_t)length);
+    tiff_file *file = store_take(own->store, 1, sizeof *file);
+    if (!path || !file)
+        return FAIL_MEMORY(error);
+    file->store = own->store;
+    bool usable = false;
+    wpx_error fault;
+    wpx_status status = open_member(member, path, file, &usable, &fault);
+    if (status == WPX_OK && usable) {
+        /* A data set may have more files than a process may hold open. */
+        source_suspend(&file->source);
+        member->file = file;
+        return WPX_OK;
+    }
+    source_close(&file->source);
+    if (status == WPX_OK || status == WPX_ERROR_CORRUPT)
+        return WPX_OK;
+    error_prefix(&fault, name);
+    return error_copy(error, &fault);
+}
+
+wpx_status ome_find_file(ome_document *document, ome_member *member, tiff_file **file,
+                         wpx_error *error)
+{
+    tiff_file *own = document->catalog->file;
+    if (member && !member->looked_for) {
+        if (ome_is_own_file(document, member))
+            member->file = own;
+        else
+            TRY(look_for(own, member, error));
+        member->looked_for = true;
+    }
+    *file = member ? member->file : own;
+    return WPX_OK;
+}
+
+void ome_close(ome_document *document)
+{
+    for (ome_member *member = document->members; member; member = member->next)
+        if (member->file && member->file != document->catalog->file)
+            source_close(&member->file->source);
+}

@@ -1,0 +1,168 @@
+/* tifffile's own convention: the first page of each series describes its shape in JSON. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/tiff/series.h"
+#include "format/tiff/text.h"
+
+typedef struct shaped_series {
+    tiff_level level;
+    const char *name;
+    bool truncated; /* one directory stands for all pages */
+} shaped_series;
+
+static const char *find_description(const page_record *record)
+{
+    for (size_t i = 0; i < COUNT_OF(record->descriptions); i++) {
+        const char *text = record->descriptions[i];
+        if (text_starts(text, "shape=") ||
+            (text[0] == '{' && strstr(text, "\"shape\":") && !strstr(text, "\"mibi.")))
+            return text;
+    }
+    return NULL;
+}
+
+/* "[2, 3]", or "(2, 3)" in the oldest files. */
+static bool read_lengths(const char *text, named_shape *shape)
+{
+    if (!text || (*text != '[' && *text != '('))
+        return false;
+    for (text++; shape->ndim <= WPX_MAX_DIMS;) {
+        text += strspn(text, ", \t\r\n");
+        char *end;
+        long long length = strtoll(text, &end, 10);
+        if (end == text)
+            return *text == ']' || *text == ')';
+        shape_add(shape, 'Q', length);
+        text = end;
+    }
+    return false;
+}
+
+static void name_axes_by_role(tiff_level *level)
+{
+    static const char letters[] = {
+        [AXIS_PAGE] = 'Q',   [AXIS_PLANE] = 'S',  [AXIS_DEPTH] = 'Z', [AXIS_ROW] = 'Y',
+        [AXIS_COLUMN] = 'X', [AXIS_SAMPLE] = 'S', [AXIS_UNIT] = 'Q'};
+    for (int i = 0; i < level->ndim; i++)
+        level->axes[i].letter = letters[level->axes[i].role];
+}
+
+/* For a shape that has the right size but does not end in the page's. */
+static bool stack_pages(tiff_level *level, const named_shape *declared, page_record *key)
+{
+    size_t values = 1, page = page_values(&key->page);
+    for (int i = 0; i < declared->ndim; i++)
+        values = multiply_saturating(values, declared->lengths[i] > 0 ? declared->lengths[i] : 0);
+    if (values == 0 || values % page != 0)
+        return false;
+    named_shape shape = {0};
+    if (values > page)
+        shape_add(&shape, 'Q', (int64_t)(values / page));
+    shape_add_page(&shape, &key->page);
+    return level_shape(level, &shape, key);
+}
+
+static wpx_status read_series(page_record *key, shaped_series *series, bool *valid,
+                              wpx_error *error)
+{
+    *valid = false;
+    *series = (shaped_series){.name = ""};
+    TRY(record_read_texts(key, error));
+    const char *text = find_description(key);
+    named_shape shape = {0};
+    if (!text || !record_has_image(key) ||
+        !read_lengths(text[0] == '{' ? json_member(text, "shape") : text + strlen("shape="), &shape))
+        return WPX_OK;
+    const char *axes = json_member(text, "axes"), *name = json_member(text, "name"),
+               *truncated = json_member(text, "truncated");
+    bool has_axes = axes && *axes == '"' && json_string_length(axes) == (size_t)shape.ndim;
+    for (int i = 0; has_axes && i < shape.ndim; i++)
+        has_axes = axes[i + 1] > ' ' && axes[i + 1] <= '~';
+    if (has_axes)
+        memcpy(shape.letters, axes + 1, (size_t)shape.ndim);
+    if (!level_shape(&series->level, &shape, key)) {
+        if (!stack_pages(&series->level, &shape, key))
+            return WPX_OK;
+    } else if (!has_axes) {
+        name_axes_by_role(&series->level);
+    }
+    series->truncated = truncated && text_starts(truncated, "true");
+    if (name && *name == '"')
+        series->name = text_unescape(key->file->store, name + 1, json_string_length(name));
+    *valid = true;
+    return series->name ? WPX_OK : FAIL_MEMORY(error);
+}
+
+static wpx_status add_series(tiff_catalog *catalog, const shaped_series *series, wpx_error *error)
+{
+    TRY(catalog_add(catalog, "shaped", series->name, &series->level, error));
+    catalog->series[catalog->count - 1]->keeps_axes = true;
+    return WPX_OK;
+}
+
+static wpx_status add_sub_series(tiff_catalog *catalog, const tiff_level *parent, bool *valid,
+                                 wpx_error *error)
+{
+    const page_record *above = parent->key;
+    for (uint64_t i = 0; *valid && i < above->sub_pages.count; i++) {
+        page_record *key;
+        shaped_series series;
+        TRY(tiff_spend(above->file, 64, above->page.number, error));
+        TRY(record_below(above, i, &key, error));
+        if (!key)
+            continue;
+        TRY(read_series(key, &series, valid, error));
+        *valid = *valid && series.level.page_count <= parent->page_count;
+        series.level.order = PAGES_BELOW;
+        series.level.parent = parent;
+        series.level.first = i;
+        if (*valid)
+            TRY(add_series(catalog, &series, error));
+    }
+    return WPX_OK;
+}
+
+static wpx_status place_pages(tiff_catalog *catalog, shaped_series *series, bool *valid,
+                              wpx_error *error)
+{
+    tiff_level *level = &series->level;
+    tiff_file *file = catalog->file;
+    bool packed;
+    TRY(level_try_packed(catalog, level, series->truncated, &packed, error));
+    if (packed)
+        return WPX_OK;
+    level->order = PAGES_CHAINED;
+    level->first = level->key->page.number;
+    level->step = 1;
+    series->truncated = false;
+    TRY(tiff_walk(file, level->first + (uint64_t)level->page_count, error));
+    uint64_t present = file->link_count - level->first;
+    if (present >= (uint64_t)level->page_count)
+        return WPX_OK;
+    /* One page that was copied out of a stack keeps the stack's description. */
+    *valid = present > 1 || catalog->warning;
+    return *valid ? level_cut_short(catalog, level, present, error) : WPX_OK;
+}
+
+wpx_status find_shaped(tiff_catalog *catalog, page_record *first, wpx_error *error)
+{
+    bool valid = true;
+    for (page_record *key = first; key && valid;) {
+        shaped_series series;
+        TRY(read_series(key, &series, &valid, error));
+        if (valid)
+            TRY(place_pages(catalog, &series, &valid, error));
+        if (!valid)
+            break;
+        TRY(add_series(catalog, &series, error));
+        TRY(add_sub_series(catalog, &catalog->series[catalog->count - 1]->base, &valid, error));
+        uint64_t pages = series.truncated ? 1 : (uint64_t)series.level.page_count;
+        TRY(record_at(catalog->file, key->page.number + pages, &key, error));
+    }
+    if (!valid)
+        catalog->count = 0;
+    link_pyramids(catalog, true);
+    return WPX_OK;
+}
