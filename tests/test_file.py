@@ -264,6 +264,7 @@ def test_a_file_may_act_as_another_part(slide):
         ({"squeeze": "no"}, TypeError, "squeeze"),
         ({"salvage": None}, TypeError, "salvage"),
         ({"level": 1.0}, TypeError, "level"),
+        ({"level": 3}, IndexError, "level 3"),
         ({"page": 0, "level": 0}, ValueError, "either page"),
     ],
 )
@@ -369,7 +370,9 @@ def test_pages_and_series_are_sequences(stack):
         pages = STACK.reshape(6, 40, 50)
         assert_same(file.pages[-2].read(), pages[4])
         assert_same(wx.read_batch(file.pages[::-2], to="numpy", stack=True).stacked, pages[::-2])
-        assert file.series[-1].shape == file.shape
+        assert file.series[-1] == file.levels[0] == file != wx.open(stack)
+        assert file.pages.index(file.pages[-2]) == 4
+        assert len({*file.pages, *file.pages}) == 6
         for parts, number in [
             (file.pages, 6),
             (file.pages, -7),

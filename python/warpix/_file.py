@@ -74,4 +74,5 @@ def open(source: Source, squeeze: bool = True, **defaults: Any) -> File:
             series, level, page = source._series, source._level, source._page
         elif series is None and page is None:
             series = source._series
-    return File(Opened(origin, name, squeeze, defaults), series, level, page)
+    file = File(Opened(origin, name, squeeze, defaults), series, level, page)
+    return file if series is None and level is None and page is None else file._check()

@@ -139,6 +139,16 @@ class Part(_core.Part):
         pixels: NDArray[Any] = self.read(to="numpy")
         return pixels if dtype is None else pixels.astype(dtype, copy=False)
 
+    def _identity(self) -> tuple[object, ...]:
+        return self._opened, self._series or 0, self._level or 0, self._page
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both are the same part of one open file: sequences make their items anew."""
+        return self._identity() == other._identity() if isinstance(other, Part) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._opened, self._series, self._level, self._page)
 
@@ -162,8 +172,8 @@ def _patch_shape(shape: Any) -> tuple[int, int]:
         height, width = map(operator.index, shape)
     except (TypeError, ValueError):
         raise TypeError(f"shape must be two integers, (height, width), not {shape!r}") from None
-    if not (0 <= height < 2**63 and 0 <= width < 2**63):
-        raise ValueError(f"shape must be two integers from 0 to 2**63 - 1, not {shape!r}")
+    if not (0 < height < 2**31 and 0 < width < 2**31):
+        raise ValueError(f"shape must be two integers from 1 to 2**31 - 1, not {shape!r}")
     return height, width
 
 
