@@ -400,13 +400,13 @@ def test_a_signal_ends_a_long_batch_and_other_threads_run_meanwhile():
 @pytest.mark.parametrize(
     ("options", "of_image"),
     [
-        ({"mean": (1, 2, 3, 4, 5)}, False),
+        ({"mean": (1,) * 513}, False),
         ({"mean": (1, 2), "std": (1, 2, 3)}, False),
-        ({"out": np.empty(5, np.uint8)}, False),
-        ({"out": np.empty(PIXELS.shape, bool)}, False),
         ({"out": np.empty_like(PIXELS), "dtype": "float32"}, False),
         ({"out": np.empty_like(PIXELS), "device": "cuda"}, False),
         ({"mean": (1, 2)}, True),
+        ({"out": np.empty(5, np.uint8)}, True),
+        ({"out": np.empty(PIXELS.shape, bool)}, True),
         ({"out": np.empty_like(PIXELS[1:])}, True),
     ],
 )
