@@ -45,9 +45,11 @@ static value_format format_of(const tiff_page *page)
     uint8_t parts = page->dtype >= WPX_COMPLEX64 ? 2 : 1;
     uint8_t size = (uint8_t)(dtype_size(page->dtype) / parts), bits = page->bits / parts;
     bool narrow = bits < 8 * size;
+    /* Only floats have a byte order at depths such as 24. */
+    bool packed = bits % 8 || ((bits & (bits - 1)) && page->dtype != WPX_FLOAT32);
     return (value_format){.row_values = page->chunk_width * page->samples * parts,
                           .storage = page->predictor == 3 ? STORED_PLANES
-                                     : bits % 8           ? STORED_PACKED
+                                     : packed             ? STORED_PACKED
                                                           : STORED_BYTES,
                           .bits = bits,
                           .size = size,

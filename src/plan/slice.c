@@ -190,8 +190,12 @@ static uint64_t decoded_pixels(const slice *plan)
         uint64_t chunk = axis->source.role == AXIS_COLUMN ? page->chunk_width
                          : page->codec == CODEC_NONE      ? 1
                                                           : page->chunk_height;
-        uint64_t count = (uint64_t)axis->chosen.count, step = (uint64_t)imaxabs(axis->chosen.step);
-        uint64_t chunks = count == 0 ? 0 : min_size(count, (count - 1) * step / chunk + 2);
+        int64_t count = axis->chosen.count, first = axis->chosen.first;
+        if (count == 0)
+            return 0;
+        int64_t last = first + (count - 1) * axis->chosen.step;
+        int64_t spanned = imaxabs(last / (int64_t)chunk - first / (int64_t)chunk) + 1;
+        uint64_t chunks = min_size((size_t)count, (size_t)spanned);
         uint64_t whole = round_up((size_t)axis->source.length, page->tiled ? chunk : 1);
         pixels = multiply_saturating(pixels, min_size(multiply_saturating(chunks, chunk), whole));
     }

@@ -203,6 +203,17 @@ static wpx_status route_to_kernels(chunk_reader *reader, chunk *at, piece *piece
     return route_to_cpu(reader, at, pieces, &too_large, error);
 }
 
+/* The parser takes the start marker for granted. */
+static wpx_status check_jpeg_start(byte_source *stream, wpx_error *error)
+{
+    const uint8_t *bytes;
+    size_t size;
+    TRY(source_peek(stream, 0, 2, &bytes, &size, error));
+    if (size < 2 || bytes[0] != 0xff || bytes[1] != 0xd8)
+        return FAIL(error, WPX_ERROR_CORRUPT, "its JPEG is damaged: it has no start marker");
+    return WPX_OK;
+}
+
 /* Leaves at->jpeg set if the kernels can decode the chunk, and otherwise says why not. */
 static wpx_status parse_jpeg(chunk *at, size_t batch_count, wpx_error *error)
 {
@@ -213,8 +224,10 @@ static wpx_status parse_jpeg(chunk *at, size_t batch_count, wpx_error *error)
     jpeg_header *header = &jpeg->header;
     byte_source stream;
     source_slice(page->source, at->range.offset, at->range.size, &stream);
-    wpx_status status = jpeg_parse_after_tables(&stream, page->jpeg_tables, page->jpeg_tables_size,
-                                                JPEG_READ_SCANS, header, error);
+    wpx_status status = check_jpeg_start(&stream, error);
+    if (status == WPX_OK)
+        status = jpeg_parse_after_tables(&stream, page->jpeg_tables, page->jpeg_tables_size,
+                                         JPEG_READ_SCANS, header, error);
     source_close(&stream);
     if (status == WPX_OK) {
         header->colour = page_jpeg_colour(page, header);
