@@ -10,7 +10,7 @@ namespace zstd
 struct code_rules {
     uint8_t symbols, most_accuracy, predefined_accuracy;
     uint8_t extra_bits[FSE_SYMBOLS];
-    int8_t predefined[FSE_SYMBOLS];
+    int16_t predefined[FSE_SYMBOLS];
 };
 
 /* clang-format off */
@@ -91,7 +91,7 @@ DEVICE bool load_table(const chunk &from, const zstd_part &part, uint32_t kind, 
     __syncwarp(); /* the last table and counts have been used */
     if (mode_of(modes, kind) == PREDEFINED)
         for (uint32_t symbol = lane_number(); symbol < FSE_SYMBOLS; symbol += WARP)
-            shares.counts[symbol] = (int16_t)rules.predefined[symbol];
+            shares.counts[symbol] = rules.predefined[symbol];
     if (mode_of(modes, kind) != ONE_SYMBOL)
         build_table(shares, accuracy, table);
     else if (lane_number() == 0)
