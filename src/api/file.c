@@ -97,15 +97,15 @@ static wpx_status describe(const wpx_source *spec, wpx_description *facts, const
     part_array(file, &part, spec->keep_axes, &array);
     *key = array.key;
     const tiff_level *base = part.series ? &part.series->base : part.level;
-    *facts = (wpx_description){
-        .format = file->jpeg_process ? "jpeg" : "tiff",
-        .compression =
-            file->jpeg_process ? file->jpeg_process : compression_name(array.key->compression),
-        .kind = part.series ? part.series->kind : "page",
-        .name = part.series ? part.series->name : "",
-        .dtype = array.key->dtype,
-        .ndim = array.ndim,
-        .downsample = (double)base->key->page.width / array.key->width};
+    *facts = (wpx_description){.format = file->jpeg_process ? "jpeg" : "tiff",
+                               .compression = file->jpeg_process
+                                                  ? file->jpeg_process
+                                                  : compression_name(array.key->compression),
+                               .kind = part.series ? part.series->kind : "page",
+                               .name = part.series ? part.series->name : "",
+                               .dtype = array.key->dtype,
+                               .ndim = array.ndim,
+                               .downsample = (double)base->key->page.width / array.key->width};
     for (int i = 0; i < array.ndim; i++) {
         facts->axes[i] = array.axes[i].letter;
         facts->shape[i] = array.axes[i].length;
@@ -180,7 +180,8 @@ static wpx_status scan_tags(wpx_file *file, int64_t page, size_t position, size_
     tiff_directory directory = {0};
     TRY(file_find_page(file, page, &number, error));
     if (!file->jpeg_process)
-        TRY(directory_read(&file->tiff, file->tiff.links[number].offset, number, &directory, error));
+        TRY(directory_read(&file->tiff, file->tiff.links[number].offset, number, &directory,
+                           error));
     *count = 0;
     for (size_t i = 0; i < directory.count && *count <= position; i++) {
         *entry = directory_entry(&directory, i);

@@ -22,11 +22,11 @@ typedef struct grouping {
 static uint64_t likeness(const page_record *record)
 {
     const tiff_page *page = &record->page;
-    uint32_t fields[] = {page->width,         page->height,       page->depth,
-                         page->planes,        page->samples,      page->tiled,
-                         page->chunk_width,   page->chunk_height, page->chunk_depth,
-                         page->value_bits,    page->compression,  page->predictor,
-                         page->reversed_bits, page->photometric,  page->extra_samples,
+    uint32_t fields[] = {page->width,         page->height,         page->depth,
+                         page->planes,        page->samples,        page->tiled,
+                         page->chunk_width,   page->chunk_height,   page->chunk_depth,
+                         page->value_bits,    page->compression,    page->predictor,
+                         page->reversed_bits, page->photometric,    page->extra_samples,
                          page->alpha,         record->sample_format};
     return hash_bytes(fields, sizeof fields);
 }

@@ -49,7 +49,7 @@ static wpx_status read_reals(const page_record *record, uint16_t code, size_t co
 }
 
 static wpx_status read_transform(const page_record *record, wpx_metadata *metadata,
-                                 wpx_error *error)
+                                 bool *only_points, wpx_error *error)
 {
     double scale[2], tie[6], matrix[16], *to = metadata->transform;
     bool has_scale, has_tie, has_matrix;
@@ -68,6 +68,7 @@ static wpx_status read_transform(const page_record *record, wpx_metadata *metada
         memcpy(to, rows, sizeof rows);
         metadata->has_transform = true;
     }
+    *only_points = has_tie && !metadata->has_transform;
     return WPX_OK;
 }
 
@@ -75,14 +76,19 @@ wpx_status geo_metadata(const page_record *record, wpx_metadata *metadata, wpx_e
 {
     geo_keys keys = {0};
     TRY(read_keys(record, &keys, error));
-    TRY(read_transform(record, metadata, error));
+    bool only_points;
+    TRY(read_transform(record, metadata, &only_points, error));
+    /* The keys are then about the ground control points, not about the pixels. */
+    if (only_points)
+        return WPX_OK;
     double *to = metadata->transform;
     if (keys.raster == PIXEL_IS_POINT) {
         to[2] -= (to[0] + to[1]) / 2;
         to[5] -= (to[3] + to[4]) / 2;
     }
     /* A projection of the writer's own also names the system that it starts from. */
-    bool projected = keys.projected != 0 || keys.model == MODEL_PROJECTED || keys.model == USER_DEFINED;
+    bool projected =
+        keys.projected != 0 || keys.model == MODEL_PROJECTED || keys.model == USER_DEFINED;
     uint64_t code = projected ? keys.projected : keys.geographic;
     metadata->epsg = code < USER_DEFINED ? (int)code : 0;
     return WPX_OK;

@@ -34,9 +34,9 @@ static wpx_status read_unit(const page_record *key, const char *name, const char
                             wpx_error *error)
 {
     static const char *const spellings[][2] = {
-        {"um", "µm"}, {"micron", "µm"}, {"microns", "µm"}, {"micrometer", "µm"}, {"\xb5m", "µm"},
-        {"μm", "µm"}, {"sec", "s"},     {"msec", "ms"},    {"pixel", NULL},      {"pixels", NULL},
-        {"", NULL}};
+        {"um", "µm"},    {"micron", "µm"}, {"microns", "µm"}, {"micrometer", "µm"},
+        {"\xb5m", "µm"}, {"μm", "µm"},     {"sec", "s"},      {"msec", "ms"},
+        {"pixel", NULL}, {"pixels", NULL}, {"", NULL}};
     const char *value = setting(find_description(key), name);
     if (!value)
         return WPX_OK;
@@ -173,9 +173,10 @@ static wpx_status read_shape(const page_record *key, const char *text, named_sha
     read_order(text, order);
     bool planes_are_channels =
         page->planes > 1 && order[0] == 'C' && (channels == 1 || channels == page->planes);
-    if (page->planes > 1 ? channels == page->planes
-                         : channels == page->samples &&
-                               (size_t)images == multiply_saturating((size_t)frames, (size_t)slices))
+    if (page->planes > 1
+            ? channels == page->planes
+            : channels == page->samples &&
+                  (size_t)images == multiply_saturating((size_t)frames, (size_t)slices))
         channels = 1;
     if (frames == 1 && slices == 1 && channels == 1 && key->next != 0) {
         TRY(tiff_walk(key->file, UINT64_MAX, error));

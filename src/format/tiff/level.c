@@ -63,8 +63,8 @@ bool level_shape(tiff_level *level, const named_shape *shape, page_record *key)
     level->ndim = shape->ndim;
     level->key = key;
     int end = shape->ndim;
-    bool has_samples = page->samples > 1 || (end > 0 && shape->letters[end - 1] == 'S' &&
-                                             shape->lengths[end - 1] == 1);
+    bool has_samples = page->samples > 1 ||
+                       (end > 0 && shape->letters[end - 1] == 'S' && shape->lengths[end - 1] == 1);
     if (values > MOST_VALUES ||
         (has_samples && !take_axis(level, &end, AXIS_SAMPLE, 'S', page->samples)) ||
         !take_axis(level, &end, AXIS_COLUMN, 'X', page->width) ||

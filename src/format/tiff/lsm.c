@@ -43,7 +43,8 @@ static int64_t length_of(const lsm_info *info, char letter)
     static const char letters[] = "XYZCT";
     if (letter == 'P' || letter == 'M')
         return (int32_t)number_at(info, letter == 'P' ? INFO_POSITIONS : INFO_MOSAIC, 4);
-    return (int32_t)number_at(info, INFO_LENGTHS + 4 * (size_t)(strchr(letters, letter) - letters), 4);
+    return (int32_t)number_at(info, INFO_LENGTHS + 4 * (size_t)(strchr(letters, letter) - letters),
+                              4);
 }
 
 static wpx_status read_info(const page_record *first, lsm_info *info, wpx_error *error)
@@ -138,7 +139,8 @@ static wpx_status add_thumbnails(tiff_catalog *catalog, const tiff_level *planes
             shape_add(&shape, planes->axes[i].letter, planes->axes[i].length);
     shape_add_page(&shape, &key->page);
     tiff_level level = {.order = PAGES_CHAINED, .first = 1, .step = 2};
-    return level_shape(&level, &shape, key) ? catalog_add(catalog, "lsm", "", &level, error) : WPX_OK;
+    return level_shape(&level, &shape, key) ? catalog_add(catalog, "lsm", "", &level, error)
+                                            : WPX_OK;
 }
 
 wpx_status find_lsm(tiff_catalog *catalog, page_record *first, wpx_error *error)

@@ -1,5 +1,6 @@
 #include "format/tiff/metadata.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "base/error.h"
@@ -47,10 +48,11 @@ static void give_steps(const series_facts *facts, const tiff_level *base, const 
     for (size_t i = 0; i < STEP_COUNT; i++) {
         axis_step step = facts->steps[i];
         int64_t full = length_of(base, STEP_AXES[i]), own = length_of(level, STEP_AXES[i]);
-        if (!(step.size > 0) || !isfinite(step.size) || (i < STEP_Y && full == 0))
+        if (!(step.size > 0) || !isfinite(step.size) || (i < STEP_Y && full <= 1))
             continue;
         metadata->size_axes[count] = STEP_AXES[i];
-        metadata->pixel_size[count] = own > 0 ? step.size * ((double)full / (double)own) : step.size;
+        metadata->pixel_size[count] =
+            own > 0 ? step.size * ((double)full / (double)own) : step.size;
         metadata->units[count++] = step.unit;
     }
 }
@@ -88,6 +90,9 @@ wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_meta
         metadata->description = series->facts.description;
     TRY(give_profile(key, metadata, error));
     TRY(record_nodata(key, &metadata->has_nodata, &metadata->nodata, error));
+    /* So that it equals the pixels that have it. */
+    if (key->page.dtype == WPX_FLOAT32 && fabs(metadata->nodata) <= FLT_MAX)
+        metadata->nodata = (float)metadata->nodata;
     TRY(geo_metadata(key, metadata, error));
     for (size_t row = 0; row < 6; row += 3) {
         metadata->transform[row] *= (double)key->page.width / level->key->page.width;

@@ -81,11 +81,10 @@ static void start_image(xml_reader *xml, const char **attributes)
 static void read_pixels(xml_reader *xml, const char **attributes)
 {
     static const char *const sizes[] = {"SizeX", "SizeY", "SizeZ", "SizeC", "SizeT"};
-    static const char *const steps[STEP_COUNT][3] = {
-        {"TimeIncrement", "TimeIncrementUnit", "s"},
-        {"PhysicalSizeZ", "PhysicalSizeZUnit", "µm"},
-        {"PhysicalSizeY", "PhysicalSizeYUnit", "µm"},
-        {"PhysicalSizeX", "PhysicalSizeXUnit", "µm"}};
+    static const char *const steps[STEP_COUNT][3] = {{"TimeIncrement", "TimeIncrementUnit", "s"},
+                                                     {"PhysicalSizeZ", "PhysicalSizeZUnit", "µm"},
+                                                     {"PhysicalSizeY", "PhysicalSizeYUnit", "µm"},
+                                                     {"PhysicalSizeX", "PhysicalSizeXUnit", "µm"}};
     ome_image *image = xml->image;
     const char *order = attribute(attributes, "DimensionOrder");
     if (order && strlen(order) == OME_AXIS_COUNT)

@@ -59,6 +59,13 @@ wpx_status record_is_complete(const page_record *record, bool *complete, wpx_err
 /* Where its samples are stored as one plain array; a size of 0 if they are not. */
 wpx_status record_plain_range(const page_record *record, chunk_range *range, wpx_error *error);
 
+/* Fills in a record that has its file, and its page's source, number and directory. */
+wpx_status record_parse(page_record *record, wpx_error *error);
+
+/* GDAL_NODATA's text as a number. */
+wpx_status entry_nodata(const tiff_file *file, const tiff_entry *entry, bool *known, double *value,
+                        wpx_error *error);
+
 /* Sets the page's codec, dtype, bits, predictor and obstacle from the fields that its tags gave. */
 void choose_samples(page_record *record, uint64_t bits, uint64_t predictor);
 

@@ -137,7 +137,8 @@ void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
     page->codec = compression->codec;
     bool finished = page->codec >= CODEC_JPEG;
     bool own_colour = finished && page->codec != CODEC_LERC && page->codec != CODEC_CCITT;
-    if (finished || page->codec == CODEC_NONE || predictor == 0)
+    /* On raw whole bytes the tag is a leftover, as in LSM files. */
+    if (finished || (page->codec == CODEC_NONE && (bits % 8 == 0 || bits == 1)) || predictor == 0)
         predictor = 1;
     wpx_dtype dtype = find_dtype(record->sample_format, bits);
 
@@ -146,8 +147,8 @@ void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
     else if (page->codec == CODEC_UNKNOWN)
         page->obstacle = obstacle_with(record, "compression", page->compression, "is unknown");
     else if (!dtype)
-        page->obstacle =
-            obstacle_with(record, "samples of", bits, "bits are not supported in this SampleFormat");
+        page->obstacle = obstacle_with(record, "samples of", bits,
+                                       "bits are not supported in this SampleFormat");
     else if (!predictor_fits(predictor, record->sample_format, bits))
         page->obstacle = obstacle_with(record, "predictor", predictor,
                                        "is not supported for samples of this depth and format");

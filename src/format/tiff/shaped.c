@@ -73,7 +73,8 @@ static wpx_status read_series(page_record *key, shaped_series *series, bool *val
     const char *text = find_description(key);
     named_shape shape = {0};
     if (!text || !record_has_image(key) ||
-        !read_lengths(text[0] == '{' ? json_member(text, "shape") : text + strlen("shape="), &shape))
+        !read_lengths(text[0] == '{' ? json_member(text, "shape") : text + strlen("shape="),
+                      &shape))
         return WPX_OK;
     const char *axes = json_member(text, "axes"), *name = json_member(text, "name"),
                *truncated = json_member(text, "truncated");

@@ -1,0 +1,333 @@
+/* From a directory's tags to a page. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+#include "format/tiff/record.h"
+#include "format/tiff/tags.h"
+#include "format/tiff/text.h"
+
+#define OLD_JPEG 6
+/* Leaves room for the products of sizes, bits and strides. */
+#define MOST_VALUES ((uint64_t)1 << 55)
+
+/* The tags that say how pixels are stored. A page cannot do without one that it has. */
+static const uint16_t layout_tags[] = {
+    TAG_WIDTH,      TAG_HEIGHT,        TAG_BITS,          TAG_COMPRESSION,    TAG_PHOTOMETRIC,
+    TAG_FILL_ORDER, TAG_STRIP_OFFSETS, TAG_SAMPLES,       TAG_ROWS_PER_STRIP, TAG_STRIP_SIZES,
+    TAG_PLANAR,     TAG_PREDICTOR,     TAG_TILE_WIDTH,    TAG_TILE_HEIGHT,    TAG_TILE_OFFSETS,
+    TAG_TILE_SIZES, TAG_PALETTE,       TAG_SAMPLE_FORMAT, TAG_JPEG_TABLES};
+
+/* The first error wins, and later reads give their defaults. */
+typedef struct page_parser {
+    page_record *record;
+    tiff_entry entries[64];
+    size_t entry_count;
+    wpx_status status;
+    wpx_error *error;
+} page_parser;
+
+static bool is_layout_tag(uint16_t code)
+{
+    for (size_t i = 0; i < COUNT_OF(layout_tags); i++)
+        if (layout_tags[i] == code)
+            return true;
+    return false;
+}
+
+static bool is_optional_tag(uint16_t code)
+{
+    return code == TAG_NEW_SUBFILE_TYPE || code == TAG_SUBFILE_TYPE || code == TAG_ORIENTATION ||
+           code == TAG_SUB_PAGES || code == TAG_EXTRA_SAMPLES || code == TAG_OLD_JPEG_OFFSET ||
+           code == TAG_OLD_JPEG_SIZE || code == TAG_SUBSAMPLING || code == TAG_DEPTH ||
+           code == TAG_TILE_DEPTH || code == TAG_NODATA || code == TAG_LSM_INFO;
+}
+
+static tiff_entry find(const page_parser *parser, uint16_t code)
+{
+    for (size_t i = 0; i < parser->entry_count; i++)
+        if (parser->entries[i].code == code)
+            return parser->entries[i];
+    return (tiff_entry){.code = code, .inside = true};
+}
+
+static bool has(const page_parser *parser, uint16_t code)
+{
+    return find(parser, code).count > 0;
+}
+
+static tiff_entry first_of(const page_parser *parser, uint16_t best, uint16_t second, uint16_t last)
+{
+    return find(parser, has(parser, best) ? best : has(parser, second) ? second : last);
+}
+
+static wpx_status gather(page_parser *parser, const tiff_directory *directory)
+{
+    for (size_t i = 0; i < directory->count; i++) {
+        tiff_entry entry = directory_entry(directory, i);
+        bool needed = is_layout_tag(entry.code);
+        if ((!needed && !is_optional_tag(entry.code)) || entry.count == 0 ||
+            has(parser, entry.code))
+            continue;
+        if (entry.readable)
+            parser->entries[parser->entry_count++] = entry;
+        else if (needed)
+            return FAIL(parser->error, WPX_ERROR_CORRUPT,
+                        "page %" PRIu64 ": the %" PRIu64 " values of %s %s",
+                        parser->record->page.number, entry.count, tag_name(entry.code),
+                        entry.inside ? "are of an unknown type"
+                                     : "lie outside the file, which is truncated or damaged");
+    }
+    return WPX_OK;
+}
+
+static uint64_t number(page_parser *parser, uint16_t code, uint64_t otherwise)
+{
+    tiff_entry entry = find(parser, code);
+    uint64_t value = otherwise;
+    if (entry.count > 0 && parser->status == WPX_OK)
+        parser->status = entry_integers(parser->record->file, &entry, 0, 1, &value, parser->error);
+    return parser->status == WPX_OK ? value : otherwise;
+}
+
+static uint16_t short_number(page_parser *parser, uint16_t code, uint16_t otherwise)
+{
+    return (uint16_t)min_size(number(parser, code, otherwise), UINT16_MAX);
+}
+
+static uint32_t size_number(page_parser *parser, uint16_t code, uint32_t otherwise, uint32_t most)
+{
+    uint64_t value = number(parser, code, otherwise);
+    if (value > 0 && value <= most)
+        return (uint32_t)value;
+    if (parser->status == WPX_OK)
+        parser->status = FAIL(parser->error, WPX_ERROR_CORRUPT, "page %" PRIu64 ": %s is %" PRIu64,
+                              parser->record->page.number, tag_name(code), value);
+    return 1;
+}
+
+/* Of a tag with a value per sample, which must all be the same. */
+static uint64_t common_number(page_parser *parser, uint16_t code, uint32_t samples)
+{
+    page_record *record = parser->record;
+    tiff_entry entry = find(parser, code);
+    if (entry.count == 0 || parser->status != WPX_OK)
+        return 1;
+    /* Zeiss stores the bits of two channels behind an offset, although they would fit. */
+    if (record->file->lsm && code == TAG_BITS && entry.count == 2 &&
+        memcmp(entry.field, entry.field + 2, 2) != 0 &&
+        tiff_holds(record->file, entry.offset, entry_bytes(&entry)))
+        entry.inside = false;
+    uint64_t values[64];
+    size_t count = min_size(min_size(entry.count, samples), COUNT_OF(values));
+    parser->status = entry_integers(record->file, &entry, 0, count, values, parser->error);
+    if (parser->status != WPX_OK)
+        return 1;
+    for (size_t i = 1; i < count; i++)
+        if (values[i] != values[0])
+            record->page.obstacle = "its samples differ in depth or format";
+    return values[0];
+}
+
+static uint16_t guess_photometric(uint16_t compression, uint32_t samples)
+{
+    if (compression >= 2 && compression <= 4)
+        return PHOTOMETRIC_WHITE_IS_ZERO;
+    if (samples != 3)
+        return PHOTOMETRIC_BLACK_IS_ZERO;
+    return compression == 7 ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_RGB;
+}
+
+static bool is_subsampled(page_parser *parser)
+{
+    tiff_entry entry = find(parser, TAG_SUBSAMPLING);
+    uint64_t factors[2] = {1, 1};
+    if (parser->record->page.photometric != PHOTOMETRIC_YCBCR)
+        return false;
+    if (entry.count >= 2 && parser->status == WPX_OK)
+        parser->status = entry_integers(parser->record->file, &entry, 0, 2, factors, parser->error);
+    return factors[0] != 1 || factors[1] != 1;
+}
+
+static void read_samples(page_parser *parser)
+{
+    page_record *record = parser->record;
+    tiff_page *page = &record->page;
+    page->compression = short_number(parser, TAG_COMPRESSION, 1);
+    bool old_colour = page->compression == OLD_JPEG &&
+                      number(parser, TAG_PHOTOMETRIC, PHOTOMETRIC_RGB) > PHOTOMETRIC_BLACK_IS_ZERO;
+    uint32_t samples = size_number(parser, TAG_SAMPLES, old_colour ? 3 : 1, INT32_MAX);
+    bool planar = number(parser, TAG_PLANAR, 1) == 2;
+    page->planes = planar ? samples : 1;
+    page->samples = planar ? 1 : samples;
+    page->photometric =
+        short_number(parser, TAG_PHOTOMETRIC, guess_photometric(page->compression, samples));
+    if (old_colour && page->photometric == PHOTOMETRIC_RGB)
+        page->photometric = PHOTOMETRIC_YCBCR;
+    page->extra_samples = (uint16_t)min_size(
+        min_size(find(parser, TAG_EXTRA_SAMPLES).count, samples - 1), UINT16_MAX);
+    uint64_t alpha = page->extra_samples ? number(parser, TAG_EXTRA_SAMPLES, 0) : 0;
+    page->alpha = alpha <= 2 ? (uint8_t)alpha : 0;
+    page->reversed_bits = number(parser, TAG_FILL_ORDER, 1) == 2;
+    page->big_endian = record->file->big_endian;
+
+    record->sample_format =
+        (uint16_t)min_size(common_number(parser, TAG_SAMPLE_FORMAT, samples), UINT16_MAX);
+    uint64_t bits = page->compression == OLD_JPEG && !has(parser, TAG_BITS)
+                        ? 8
+                        : common_number(parser, TAG_BITS, samples);
+    if (bits == 0 && parser->status == WPX_OK)
+        parser->status = FAIL(parser->error, WPX_ERROR_CORRUPT,
+                              "page %" PRIu64 ": BitsPerSample is 0", page->number);
+    uint64_t predictor = number(parser, TAG_PREDICTOR, 1);
+    record->subsampled = samples > 1 && is_subsampled(parser);
+    choose_samples(record, bits, predictor);
+}
+
+static void read_chunking(page_parser *parser)
+{
+    page_record *record = parser->record;
+    tiff_page *page = &record->page;
+    page->width = size_number(parser, TAG_WIDTH, 0, INT32_MAX);
+    page->height = size_number(parser, TAG_HEIGHT, 0, INT32_MAX);
+    page->depth = number(parser, TAG_DEPTH, 1) ? size_number(parser, TAG_DEPTH, 1, INT32_MAX) : 1;
+    record->offsets = first_of(parser, TAG_TILE_OFFSETS, TAG_STRIP_OFFSETS, TAG_OLD_JPEG_OFFSET);
+    record->sizes = first_of(parser, TAG_TILE_SIZES, TAG_STRIP_SIZES, TAG_OLD_JPEG_SIZE);
+    page->tiled = has(parser, TAG_TILE_WIDTH);
+    page->chunk_depth = 1;
+    if (page->tiled) {
+        page->chunk_width = size_number(parser, TAG_TILE_WIDTH, 0, INT32_MAX);
+        page->chunk_height = size_number(parser, TAG_TILE_HEIGHT, 0, INT32_MAX);
+        if (number(parser, TAG_TILE_DEPTH, 1))
+            page->chunk_depth = size_number(parser, TAG_TILE_DEPTH, 1, INT32_MAX);
+        return;
+    }
+    uint64_t rows = number(parser, TAG_ROWS_PER_STRIP, 0);
+    bool one_strip = rows == 0 || find(parser, TAG_ROWS_PER_STRIP).count > 1 ||
+                     (record->offsets.count == 1 && record_is_raw(record));
+    page->chunk_width = page->width;
+    page->chunk_height = one_strip ? page->height : (uint32_t)min_size(rows, page->height);
+}
+
+static wpx_status check_sizes(const tiff_page *page, wpx_error *error)
+{
+    size_t values = (size_t)page->planes * page->samples;
+    values = multiply_saturating(values, round_up(page->width, page->chunk_width));
+    values = multiply_saturating(values, round_up(page->height, page->chunk_height));
+    values = multiply_saturating(values, round_up(page->depth, page->chunk_depth));
+    if (values > MOST_VALUES)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 ": %u x %u pixels of %u samples, in chunks of %u x %u, are "
+                    "more than a file can hold",
+                    page->number, page->height, page->width, page->planes * page->samples,
+                    page->chunk_height, page->chunk_width);
+    return WPX_OK;
+}
+
+static wpx_status read_palette(page_record *record, const tiff_entry *entry, wpx_error *error)
+{
+    tiff_page *page = &record->page;
+    if (page->photometric != PHOTOMETRIC_PALETTE || page->value_bits > 16 || entry->count < 3 ||
+        entry_bytes(entry) != 2 * entry->count)
+        return WPX_OK;
+    const page_record *latest = record->file->latest;
+    record->palette_offset = entry->inside ? 0 : entry->offset;
+    if (latest && !entry->inside && latest->palette_offset == entry->offset &&
+        latest->page.value_bits == page->value_bits) {
+        page->palette = latest->page.palette;
+        return WPX_OK;
+    }
+    /* A palette of another length than the depth asks for is cut, or filled up with black. */
+    size_t colours = (size_t)1 << page->value_bits, stored = entry->count / 3;
+    TRY(tiff_spend(record->file, 6 * colours, page->number, error));
+    uint16_t *palette = store_take(record->file->store, 3 * colours, sizeof *palette);
+    if (!palette)
+        return FAIL_MEMORY(error);
+    uint64_t values[256];
+    for (size_t channel = 0; channel < 3; channel++)
+        for (size_t at = 0, end = min_size(colours, stored); at < end; at += COUNT_OF(values)) {
+            size_t count = min_size(end - at, COUNT_OF(values));
+            TRY(entry_integers(record->file, entry, channel * stored + at, count, values, error));
+            for (size_t i = 0; i < count; i++)
+                palette[channel * colours + at + i] = (uint16_t)values[i];
+        }
+    page->palette = palette;
+    return WPX_OK;
+}
+
+static wpx_status read_jpeg_tables(page_record *record, const tiff_entry *entry, wpx_error *error)
+{
+    tiff_page *page = &record->page;
+    if (page->codec != CODEC_JPEG || entry->inside)
+        return WPX_OK;
+    const page_record *latest = record->file->latest;
+    record->tables_offset = entry->offset;
+    page->jpeg_tables_size = entry_bytes(entry);
+    if (latest && latest->tables_offset == entry->offset &&
+        latest->page.jpeg_tables_size == page->jpeg_tables_size) {
+        page->jpeg_tables = latest->page.jpeg_tables;
+        return WPX_OK;
+    }
+    const char *tables;
+    TRY(entry_keep(record->file, entry, page->number, &tables, error));
+    page->jpeg_tables = (const uint8_t *)tables;
+    return WPX_OK;
+}
+
+wpx_status entry_nodata(const tiff_file *file, const tiff_entry *entry, bool *known, double *value,
+                        wpx_error *error)
+{
+    char text[64] = "";
+    TRY(entry_read(file, entry, min_size(entry_bytes(entry), sizeof text - 1), text, error));
+    *known = text[0] && text_real(text, value);
+    return WPX_OK;
+}
+
+static bool dtype_holds(wpx_dtype dtype, double value)
+{
+    if (dtype >= WPX_FLOAT16)
+        return dtype != WPX_BOOL;
+    bool is_signed =
+        dtype == WPX_INT8 || dtype == WPX_INT16 || dtype == WPX_INT32 || dtype == WPX_INT64;
+    double half = (double)((uint64_t)1 << (8 * dtype_size(dtype) - 1));
+    return is_signed ? value >= -half && value < half && value == (double)(int64_t)value
+                     : value >= 0 && value < 2 * half && value == (double)(uint64_t)value;
+}
+
+wpx_status record_parse(page_record *record, wpx_error *error)
+{
+    tiff_page *page = &record->page;
+    tiff_file *file = record->file;
+    tiff_directory directory;
+    TRY(directory_read(file, page->directory, page->number, &directory, error));
+    TRY(tiff_spend(file, directory.bytes, page->number, error));
+    record->next = directory.next;
+    page_parser parser = {.record = record, .error = error};
+    TRY(gather(&parser, &directory));
+    if (page->number == 0 && !record->is_sub_page)
+        file->lsm = has(&parser, TAG_LSM_INFO);
+    record->sub_pages = find(&parser, TAG_SUB_PAGES);
+    if (number(&parser, TAG_WIDTH, 0) == 0 || number(&parser, TAG_HEIGHT, 0) == 0)
+        return parser.status;
+
+    record->subfile_type = (uint32_t)number(&parser, TAG_NEW_SUBFILE_TYPE, 0);
+    if (record->subfile_type == 0 && number(&parser, TAG_SUBFILE_TYPE, 0) == 2)
+        record->subfile_type = SUBFILE_REDUCED;
+    uint16_t orientation = short_number(&parser, TAG_ORIENTATION, 1);
+    page->orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
+    read_samples(&parser);
+    read_chunking(&parser);
+    TRY(parser.status);
+    TRY(check_sizes(page, error));
+
+    tiff_entry palette = find(&parser, TAG_PALETTE), tables = find(&parser, TAG_JPEG_TABLES),
+               nodata = find(&parser, TAG_NODATA);
+    TRY(read_palette(record, &palette, error));
+    TRY(read_jpeg_tables(record, &tables, error));
+    bool known;
+    double value;
+    TRY(entry_nodata(file, &nodata, &known, &value, error));
+    page->sparse_value = known && dtype_holds(page->dtype, value) ? value : 0;
+    return WPX_OK;
+}
