@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import warpix as wx
+from support import tiffs
 from support.checks import assert_same, check
 from support.images import jpeg, picture, pillow
 
@@ -65,6 +66,15 @@ def test_repeated_calls_reuse_their_memory(driver, baseline):
     assert max(sizes[10:]) <= max(sizes[:10])
 
 
+def test_walking_a_tiff_keeps_memory_flat(driver, baseline):
+    data, sizes = tiffs.tiff(*[tiffs.page(WANT, "packbits", rows=8)] * 120), []
+    with wx.open(data, device="cuda", fallback=False) as file:
+        for first in range(0, 120, 3):
+            assert_same(file[first : first + 3], np.stack([WANT] * 3))
+            sizes.append(driver.wpx_emu_bytes_in_use())
+    assert max(sizes[10:]) <= max(sizes[:10])
+
+
 def read_one():
     return [wx.read(PLAIN, device="cuda", fallback=False)]
 
@@ -85,6 +95,20 @@ def read_into_out():
     return [wx.read(PLAIN, out=out, fallback=False)]
 
 
+def read_tiffs():
+    """Through a codec's kernel, a conversion, and the CPU's verdict on a damaged strip."""
+    plain = tiffs.page(WANT, "lzw", rows=8, predictor=2)
+    padded = tiffs.page(np.dstack([WANT, WANT[..., 0]]), tile=(16, 16))
+    damaged = tiffs.Page(plain.tags, [*plain.chunks[:2], b"\xff" * 9])
+    files = map(tiffs.tiff, [plain, padded, damaged])
+    batch = wx.read_batch(files, device="cuda", mode="RGB", on_error="collect")
+    for error in batch.errors.values():
+        if isinstance(error, wx.DeviceError):
+            raise error
+    assert isinstance(batch.errors[2], wx.CorruptError)
+    return [batch[0], batch[1]]
+
+
 def outcome(read):
     """The pixels, or None after a DeviceError."""
     try:
@@ -95,7 +119,7 @@ def outcome(read):
 
 
 @pytest.mark.parametrize(
-    "read", [read_one, read_both_routes, read_a_stack_with_a_bad_file, read_into_out]
+    "read", [read_one, read_both_routes, read_a_stack_with_a_bad_file, read_into_out, read_tiffs]
 )
 def test_any_driver_call_may_fail(driver, baseline, read):
     """The call then raises DeviceError or is right, and nothing is left behind."""

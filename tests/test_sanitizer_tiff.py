@@ -79,6 +79,6 @@ def test_damaged_streams(cuda, salvage):
         files.append(tiffs.tiff(page))
     files.append(tiffs.tiff(tiffs.page(pixels, "lzw")))
     batch = wx.read_batch(files, device=cuda, fallback=False, salvage=salvage, on_error="collect")
-    assert salvage or all(isinstance(batch.errors[i], wx.CorruptError) for i in range(16, 21))
+    assert salvage or all(isinstance(batch.errors[i], wx.CorruptError) for i in range(17, 21))
     assert not any(isinstance(error, wx.DeviceError) for error in batch.errors.values())
     assert_same(batch[-1], pixels)

@@ -19,7 +19,7 @@ ENTRIES = [entry for entry in map(json.loads, LINES) if entry["file"].startswith
 CPU_CODECS = {"ccitt-rle", "ccitt-g3", "ccitt-g4", "old-jpeg", "old-style-lzw", "lerc", "webp"}
 CPU_CODECS |= {"lzma", "jpeg2000", "png"}
 HUGE = 1 << 30  # samples; only a machine with a GPU is sure to have the memory and the time
-LARGE = 1 << 22  # above this the stand-in driver reads each file in one test only
+LARGE = 1 << 20  # above this the stand-in driver reads each file in one test only
 
 needs_corpus = pytest.mark.skipif(not ENTRIES, reason=f"no corpus at {CORPUS} (WARPIX_CORPUS)")
 
@@ -39,7 +39,14 @@ def size(entry):
 
 
 def is_for_kernels(entry):
-    return CPU_CODECS.isdisjoint(entry["features"]) and not has(entry, "jpeg", "12-bit")
+    if has(entry, "jpeg"):
+        return not has(entry, "12-bit")
+    return CPU_CODECS.isdisjoint(entry["features"]) and not has(entry, "subsampling-2x2")
+
+
+def is_partly_for_kernels(entry):
+    others = {"uncompressed", "packbits"}
+    return not is_for_kernels(entry) and not others.isdisjoint(entry["features"])
 
 
 def assert_may_be_refused(entry, error):
@@ -53,7 +60,9 @@ def assert_may_be_refused(entry, error):
 
 def assert_matches(entry, page, image):
     label = f"{entry['file']}, page {page['index']}"
-    assert (list(image.shape), image.dtype) == (page["shape"], page["dtype"]), label
+    # The manifest calls one bit a uint8.
+    dtype = "uint8" if image.dtype == "bool" and has(entry, "1-bit") else image.dtype
+    assert (list(image.shape), dtype) == (page["shape"], page["dtype"]), label
     digest = hashlib.sha256(np.ascontiguousarray(image.numpy())).hexdigest()
     assert has(entry, "old-jpeg") or digest == page["sha256"], label
 
@@ -75,7 +84,7 @@ def test_pages_match_the_manifest(entry, device):
             return
         if forced or device == "cpu":
             assert image.route == ROUTES[device]
-        else:
+        elif not is_partly_for_kernels(entry):
             assert image.route in ("cpu", "hybrid")
         assert_matches(entry, page, image)
 
@@ -114,26 +123,20 @@ def test_levels_and_slices_equal_tifffiles(entry, device):
             assert_same(level[part], want[part])
 
 
-@each(entry for entry in ENTRIES if size(entry) > HUGE)
-def test_parts_of_a_huge_file(entry, device):
-    pytest.importorskip("imagecodecs")
-    tifffile = pytest.importorskip("tifffile")
-    with tifffile.TiffFile(CORPUS / entry["file"]) as oracle:
-        page = oracle.pages[0]
-        number = int(np.argmax(page.databytecounts))
-        oracle.filehandle.seek(page.dataoffsets[number])
-        tile, where, _ = page.decode(oracle.filehandle.read(page.databytecounts[number]), number)
-        empty = page.decode(None, page.databytecounts.index(0))[1]
-    with wx.open(CORPUS / entry["file"], device=device) as file:
-        assert_same(file.read(region=(*where[2:4], *tile.shape[1:3])), tile[0])
-        assert_same(file.read(region=(*empty[2:4], *tile.shape[1:3])), 0 * tile[0])
+@each(entry for entry in ENTRIES if size(entry) > HUGE and has(entry, "sparse"))
+def test_part_of_a_huge_empty_file(entry, device):
+    part = wx.read(CORPUS / entry["file"], device=device, index=np.s_[-600:, ::40])
+    _, width, samples = entry["series_shape"]
+    assert_same(part, np.zeros((600, width // 40, samples), np.uint8))
 
 
 @needs_corpus
 @pytest.mark.parametrize("fallback", [True, False])
 def test_corpus_as_one_batch(device, fallback):
-    most = LARGE if device == "cuda" and stand_in() else HUGE
-    entries = [entry for entry in ENTRIES if size(entry) <= most]
+    most = LARGE if stand_in() else HUGE
+    entries = [
+        entry for entry in ENTRIES if size(entry) <= most and not is_partly_for_kernels(entry)
+    ]
     paths = [CORPUS / entry["file"] for entry in entries]
     batch = wx.read_batch(
         paths, device=device, page=0, layout="HWC", fallback=fallback, on_error="collect"

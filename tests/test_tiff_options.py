@@ -1,14 +1,16 @@
 """The reading options on TIFF files: colour, orientation, layout, arithmetic and destinations."""
 
+import random
+
 import numpy as np
 import pytest
 
 import warpix as wx
 from support import tiffs
-from support.checks import ROUTES, assert_all_read, assert_reads, assert_same
+from support.checks import ROUTES, assert_all_read, assert_reads, assert_same, difference
 from support.images import jpeg, noise, picture, pillow
 from support.oracle import converted, expected, oriented, window
-from support.tiff_samples import jpeg_page, values
+from support.tiff_samples import jpeg_page, random_cut, values
 
 RGB16 = values((21, 35, 3))
 
@@ -205,3 +207,39 @@ def test_the_pixel_limit_counts_what_is_decoded(device):
     with pytest.raises(wx.LimitError, match="max_pixels"):
         wx.read(data, device=device, max_pixels=1000)
     assert_reads(data, want[:16, :16], device, max_pixels=1000, region=(0, 0, 16, 16))
+
+
+def random_steps(rng, stack, orientation):
+    """Options for a stack of the shape (I, Y, X, S), and what they give in the layout HWC."""
+    options, want = {}, stack
+    if rng.random() < 0.6:
+        steps = (rng.choice([1, 1, 2, 5, -1, -3]) for _ in range(3))
+        options["index"] = tuple(slice(rng.choice([None, 1, -2]), None, step) for step in steps)
+        want = want[options["index"]]
+    if rng.random() < 0.5:
+        options["orient"] = True
+        want = np.stack([oriented(image, orientation) for image in want])
+    if want.shape[3] == 3 and rng.random() < 0.3:
+        options["mode"] = "RGBA"
+        want = np.concatenate([want, np.full_like(want[..., :1], 255)], 3)
+    if rng.random() < 0.6:
+        corner = (rng.randint(-8, length + 2) for length in want.shape[1:3])
+        options |= {"region": (*corner, rng.randint(1, 30), rng.randint(1, 30)), "fill": 9}
+        want = np.stack([window(image, options["region"], 9) for image in want])
+    arithmetic = rng.choice([{}, {}, {"dtype": "int16"}, {"mean": 0.5, "std": 0.25}])
+    return options | arithmetic, converted(want, **arithmetic)
+
+
+def test_the_steps_combine_in_their_order(device):
+    rng = random.Random(0)
+    for seed in range(40):
+        stack, orientation = values((3, 23, 37, rng.choice([1, 3])), "u1", seed), seed % 8 + 1
+        build = random_cut(rng, 23) | {"planar": seed % 3 == 0, "codec": "packbits"}
+        pages = (tiffs.page(one, tags={tiffs.ORIENTATION: orientation}, **build) for one in stack)
+        options, want = random_steps(rng, stack, orientation)
+        if build["planar"] and stack.shape[3] > 1 and "index" in options:
+            options["index"] = (options["index"][0], ..., *options["index"][1:])
+        options["layout"] = rng.choice(["HWC", "CHW"])
+        want = want.transpose(0, 3, 1, 2) if options["layout"] == "CHW" else want
+        image = wx.read(tiffs.tiff(*pages), device=device, fallback=False, **options)
+        assert difference(image, want) is None, (build, orientation, options)

@@ -168,7 +168,7 @@ def test_pages_by_libtiff(device):
     data = by_pillow(first, compression="tiff_lzw", save_all=True, append_images=others)
     assert_reads(data, want, device)
     assert_reads(data, want[3], device, page=3)
-    assert_reads(data, want[-1, 2:9], device, page=-1, index=np.s_[2:9])
+    assert_reads(data, want[-1, 2:9], device, page=-1, region=(2, 0, 7, 30))
 
 
 def test_default_options_give_the_same_pixels(device):

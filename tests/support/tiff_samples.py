@@ -137,7 +137,7 @@ def _numbered(data):
 
 
 def victims():
-    """Small pages of each codec, to be damaged."""
+    """Small pages of each codec, to be damaged. JPEG comes last."""
     pixels = values((24, 40, 3))
     cuts = itertools.cycle([{"rows": 9}, {"tile": (16, 32), "predictor": 2, "order": ">"}])
     pages = [tiffs.page(pixels, codec, **next(cuts)) for codec in tiffs.LOSSLESS]
