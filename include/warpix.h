@@ -438,7 +438,7 @@ typedef struct wpx_read_options {
 
     /* The caller's destination, with any strides: the image's shape for wpx_read, and (N, ...) for
      * a batch, where it implies `stack`. Result arrays then point into it without owning it.
-     * A failed wpx_read leaves it as it was. */
+     * A failed wpx_read of a whole JPEG leaves it as it was; any other may have written a part. */
     const wpx_view *out;
 
     /* The caller's allocator, asked for several results at a time. Each view is C-ordered and
@@ -463,7 +463,8 @@ WPX_API wpx_status wpx_read(const wpx_source *source, const wpx_read_options *op
 
 typedef struct wpx_batch wpx_batch;
 
-/* Reads `count` images and waits for them. A bad image is reported through the batch; the call
+/* Reads `count` images and waits for them. A strip or tile that several of them need from one open
+ * file is decoded once. A bad image is reported through the batch; the call
  * itself fails only for wrong options, a failed device, lack of memory or a cancelling callback. */
 WPX_API wpx_status wpx_read_batch(const wpx_source *sources, size_t count,
                                   const wpx_read_options *options, wpx_batch **batch,

@@ -5,6 +5,7 @@
 #include "base/view.h"
 #include "cpu/jpeg.h"
 #include "cuda/scratch.h"
+#include "run/chunks/reader.h"
 #include "run/window.h"
 
 #define SMALLEST_SCRATCH_LIMIT MIB
@@ -132,4 +133,5 @@ void wpx_release_scratch(void)
 {
     scratch_free_idle();
     window_free_spares();
+    reader_free_spares();
 }

@@ -33,7 +33,8 @@ typedef struct convert_job {
     uint32_t bits, mode_bits;
     colour_model model;
     bool alpha, premultiplied; /* the channel after the colours */
-    uint64_t palette;          /* the address of 3 << bits 16-bit entries */
+    bool copies;      /* the mode only repeats channels or adds alpha, and nothing else changes */
+    uint64_t palette; /* the address of 3 << bits 16-bit entries */
     double fill;
 } convert_job;
 
@@ -149,8 +150,13 @@ PORTABLE void convert_pixel(const convert_job *job, const convert_rule *rule, ui
             value = element_value(from + i * job->from_channel, job->from_dtype, job->from_size);
         else if (inside)
             value = i == 0 ? rgba[0] : i == 1 ? rgba[1] : i == 2 ? rgba[2] : rgba[3];
-        store_element((uint8_t *)job->to + to_offset + i * job->to_channel,
-                      converted_bits(job, rule, value, i), job->to_size);
+        uint64_t bits = converted_bits(job, rule, value, i);
+        /* A double cannot hold every 64-bit integer. */
+        if (inside && job->copies && (i < 3 || job->alpha)) {
+            uint32_t channel = job->model == MODEL_RGB ? i : i / 3;
+            bits = load_element(from + channel * job->from_channel, job->from_size);
+        }
+        store_element((uint8_t *)job->to + to_offset + i * job->to_channel, bits, job->to_size);
     }
 }
 

@@ -14,6 +14,8 @@ typedef enum value_storage {
 /* A value is an element, or half of a complex one. */
 typedef struct value_format {
     uint32_t row_values;
+    /* Predictor 2 on values narrower than the result's, whose sums cannot be stored in place. */
+    uint32_t summed_stride;
     uint8_t storage, bits;
     uint8_t size, parts; /* a value's bytes in the result, and how many make an element */
     bool big_endian;
@@ -124,11 +126,15 @@ PORTABLE void place_columns(const place_job *job, const uint8_t *from, uint8_t *
         uint32_t sample = value / format.parts, part = value % format.parts;
         uint32_t first = job->first + sample * job->sample_step;
         uint8_t *line = to + sample * job->to_sample + (size_t)part * format.size;
+        uint32_t stride = format.summed_stride;
+        uint32_t summed = stride ? (first * format.parts + part) % stride : 0;
+        uint64_t bits = part == 0 && !stride ? job->fill : 0;
         for (uint32_t i = column; i < job->columns; i += step) {
-            uint64_t bits = part == 0 ? job->fill : 0;
-            if (format.storage != STORED_NOWHERE)
-                bits =
-                    load_value(from, (first + i * job->column_step) * format.parts + part, format);
+            uint32_t index = (first + i * job->column_step) * format.parts + part;
+            for (; stride && summed <= index; summed += stride)
+                bits += load_value(from, summed, format);
+            if (!stride && format.storage != STORED_NOWHERE)
+                bits = load_value(from, index, format);
             store_element(line + i * job->to_column, bits, format.size);
         }
     }

@@ -62,12 +62,11 @@ wpx_status mode_plan(const read_request *request, const tiff_page *page, selecti
                                                         : job->mode_dtype;
     job->to_size = (uint32_t)dtype_size(job->to_dtype);
 
-    bool same_colours =
-        job->model == MODEL_NONE ||
-        ((job->model == MODEL_GREY ? job->to_channels == 1 : job->model == MODEL_RGB) &&
-         job->from_channels == job->to_channels && !job->premultiplied &&
-         job->bits == job->mode_bits);
-    *changed = !same_colours || request->arithmetic || job->to_dtype != job->from_dtype;
+    bool same_values = !request->arithmetic && job->to_dtype == job->from_dtype;
+    job->copies = same_values && !job->premultiplied && job->bits == job->mode_bits &&
+                  (job->model == MODEL_GREY || (job->model == MODEL_RGB && job->to_channels > 1));
+    *changed = job->model == MODEL_NONE ? !same_values
+                                        : !job->copies || job->from_channels != job->to_channels;
     if (*changed && job->from_dtype >= WPX_COMPLEX64)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "%s samples are read only as they are, without "

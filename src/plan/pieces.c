@@ -51,6 +51,9 @@ static value_format format_of(const tiff_page *page)
                           .storage = page->predictor == 3 ? STORED_PLANES
                                      : packed             ? STORED_PACKED
                                                           : STORED_BYTES,
+                          .summed_stride = page->predictor == 2 && !page_sums_in_place(page)
+                                               ? page->samples * parts
+                                               : 0,
                           .bits = bits,
                           .size = size,
                           .parts = parts,

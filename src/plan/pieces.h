@@ -2,6 +2,7 @@
 #ifndef WPX_PLAN_PIECES_H
 #define WPX_PLAN_PIECES_H
 
+#include "base/view.h"
 #include "pixel/unpack.h"
 #include "plan/slice.h"
 
@@ -33,6 +34,13 @@ typedef struct chunk_extent {
 } chunk_extent;
 
 chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk);
+
+/* Whether a predictor_job must run before its chunks are placed. */
+static inline bool page_sums_in_place(const tiff_page *page)
+{
+    return page->predictor == 3 ||
+           (page->predictor == 2 && page->bits == 8 * dtype_size(page->dtype));
+}
 
 /* Describes the predictor of `rows` rows of the page's, but for their place and their blocks. */
 predictor_job page_predictor(const tiff_page *page, size_t rows);

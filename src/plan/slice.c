@@ -124,7 +124,8 @@ static wpx_status apply_region(slice *plan, const wpx_source *source, bool has_f
                     ") %s the image's %" PRId64 " x %" PRId64 " pixels%s",
                     top, left, height, width, sane ? "reaches outside" : "is no window on", rows,
                     columns,
-                    sane ? "; fill gives a value for that" : ": its sides must be 1 to 2^31 - 1");
+                    sane ? "; fill gives a value for that"
+                         : ": its sides must be 1 to 2^31 - 1, and its origin within 2^62");
     crop(&plan->axes[row], top, height);
     crop(&plan->axes[column], left, width);
     return WPX_OK;

@@ -120,7 +120,7 @@ static wpx_status place_in_out(read_call *call, image *entry, wpx_error *error)
 
 static wpx_status place_by_caller(read_call *call, image *images, size_t count, wpx_error *error)
 {
-    wpx_view *views = malloc(count * (sizeof *views + sizeof(size_t)));
+    wpx_view *views = calloc(count, sizeof *views + sizeof(size_t));
     if (!views)
         return FAIL_MEMORY(error);
     size_t *indices = (size_t *)(views + count), wanted = 0;

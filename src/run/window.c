@@ -2,16 +2,15 @@
 
 #include <stdlib.h>
 
+#include "base/spares.h"
+
 #define HEADERS_PER_STEP 8
 
-/* Faulting a new window's pages in takes longer than reading its headers. */
-static _Atomic(window *) spares[12];
+static spares spare_windows;
 
 window *window_make(read_call *call)
 {
-    window *made = NULL;
-    for (size_t i = 0; i < COUNT_OF(spares) && !made; i++)
-        made = spares[i] ? atomic_exchange(&spares[i], NULL) : NULL;
+    window *made = spares_take(&spare_windows);
     if (!made)
         made = malloc(sizeof *made);
     if (made) {
@@ -61,16 +60,12 @@ void window_release(window *images)
         return;
     for (size_t i = 0; i < images->count; i++)
         image_close(&images->images[i]);
-    for (size_t i = 0; i < COUNT_OF(spares); i++) {
-        window *none = NULL;
-        if (atomic_compare_exchange_strong(&spares[i], &none, images))
-            return;
-    }
-    free(images);
+    if (!spares_keep(&spare_windows, images))
+        free(images);
 }
 
 void window_free_spares(void)
 {
-    for (size_t i = 0; i < COUNT_OF(spares); i++)
-        free(atomic_exchange(&spares[i], NULL));
+    for (window *spare; (spare = spares_take(&spare_windows));)
+        free(spare);
 }

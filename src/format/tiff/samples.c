@@ -114,7 +114,7 @@ static wpx_dtype find_dtype(uint16_t format, uint64_t bits)
 static bool predictor_fits(uint64_t predictor, uint16_t format, uint64_t bits)
 {
     if (predictor == 2)
-        return format <= UNTYPED && (bits == 8 || bits == 16 || bits == 32 || bits == 64);
+        return format <= UNTYPED && bits > 1 && (format != REAL || bits != 24);
     return predictor == 1 || (predictor == 3 && format == REAL);
 }
 

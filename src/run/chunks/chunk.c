@@ -41,10 +41,16 @@ wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pie
     return WPX_OK;
 }
 
-void chunk_list_free(chunk_list *list)
+void chunk_list_clear(chunk_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         free(list->chunks[i].jpeg);
+    list->count = list->piece_count = 0;
+}
+
+void chunk_list_free(chunk_list *list)
+{
+    chunk_list_clear(list);
     free(list->chunks);
     free(list->pieces);
     *list = (chunk_list){0};
@@ -73,11 +79,12 @@ static wpx_status read_stored(const chunk *at, uint8_t *to, wpx_error *error)
     return WPX_OK;
 }
 
-static wpx_status decompress(const read_call *call, const chunk *at, uint8_t *output,
-                             wpx_error *error)
+static wpx_status decompress(const read_call *call, const chunk *at, const uint8_t *input,
+                             uint8_t *output, wpx_error *error)
 {
     const tiff_page *page = at->place.page;
     cpu_chunk work = {.page = page,
+                      .input = input,
                       .number = at->number,
                       .input_bytes = at->range.size,
                       .output = output,
@@ -86,10 +93,10 @@ static wpx_status decompress(const read_call *call, const chunk *at, uint8_t *ou
                       .salvage = call->request.options.salvage,
                       .max_scans = call->request.options.max_scans};
     TRY(cpu_chunk_check(page, error));
-    if (!page->source->path && !page->reversed_bits) {
+    if (!input && !page->source->path && !page->reversed_bits)
         work.input = page->source->data + at->range.offset;
+    if (work.input)
         return cpu_chunk_decode(&work, error);
-    }
     uint8_t *stored = malloc(at->range.size);
     work.input = stored;
     wpx_status status = stored ? read_stored(at, stored, error) : FAIL_MEMORY(error);
@@ -99,12 +106,18 @@ static wpx_status decompress(const read_call *call, const chunk *at, uint8_t *ou
     return status;
 }
 
-void chunk_decode(read_call *call, const chunk *at, const piece *pieces, uint8_t *output)
+void chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
+                  uint8_t *output)
 {
     wpx_error error;
     error_clear(&error);
-    wpx_status status =
-        at->is_band ? read_stored(at, output, &error) : decompress(call, at, output, &error);
+    wpx_status status = WPX_OK;
+    if (!at->is_band)
+        status = decompress(call, at, stored, output, &error);
+    else if (stored)
+        memcpy(output, stored, at->range.size);
+    else
+        status = read_stored(at, output, &error);
     if (error.status != WPX_OK)
         chunk_report(call, at, pieces, &error);
     if (status != WPX_OK)
@@ -120,4 +133,65 @@ place_job chunk_place_job(const piece *part, uint64_t rows)
         job.from_row = part->row_step * pitch;
     }
     return job;
+}
+
+static void read_to_host(read_call *call, const chunk *at, const piece *pieces,
+                         const uint8_t *stored)
+{
+    const tiff_page *page = at->place.page;
+    uint8_t *rows = page ? malloc(at->capacity) : NULL;
+    if (page && !rows) {
+        wpx_error error;
+        (void)FAIL_MEMORY(&error);
+        chunk_report(call, at, pieces, &error);
+        return;
+    }
+    if (page)
+        chunk_decode(call, at, pieces, stored, rows);
+    if (page && page_sums_in_place(page)) {
+        predictor_job job = page_predictor(page, at->extent.rows);
+        job.data = (uintptr_t)rows;
+        cpu_undo_predictor(&job);
+    }
+    for (size_t i = 0; i < at->piece_count; i++) {
+        place_job job = chunk_place_job(&pieces[i], (uintptr_t)rows);
+        cpu_place_rows(&job);
+    }
+    free(rows);
+}
+
+/* The end of the chunks from `first` on, and before `end`, that one read can fetch. */
+static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
+{
+    const chunk *next = first + 1;
+    const tiff_page *page = first->place.page;
+    while (page && page->source->path && next < end && next->place.page &&
+           next->place.page->source == page->source && !page->reversed_bits &&
+           !next->place.page->reversed_bits &&
+           next->range.offset - (next[-1].range.offset + next[-1].range.size) <= WIDEST_GAP)
+        next++;
+    return next;
+}
+
+void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t end,
+                   uint8_t *staged)
+{
+    for (const chunk *at = list->chunks + first; at < list->chunks + end;) {
+        const chunk *after = end_of_neighbours(at, list->chunks + end);
+        size_t offset = at->range.offset,
+               size = after[-1].range.offset + after[-1].range.size - offset;
+        /* If this fails, each chunk is read by itself, and gets its own error. */
+        uint8_t *bytes = after - at > 1 ? malloc(size) : NULL;
+        bool fetched =
+            bytes && source_read(at->place.page->source, offset, size, bytes, NULL) == WPX_OK;
+        for (; at < after; at++) {
+            const piece *pieces = &list->pieces[at->first_piece];
+            const uint8_t *stored = fetched ? bytes + (at->range.offset - offset) : NULL;
+            if (!staged)
+                read_to_host(call, at, pieces, stored);
+            else if (at->place.page)
+                chunk_decode(call, at, pieces, stored, staged + at->staged);
+        }
+        free(bytes);
+    }
 }

@@ -6,6 +6,9 @@
 #include "plan/pieces.h"
 #include "run/chunks/cutout.h"
 
+/* Chunks no further apart are read at once. Cloud-Optimized GeoTIFF leaves 8 bytes. */
+#define WIDEST_GAP 256
+
 typedef struct jpeg_chunk {
     jpeg_load load, before;
     size_t first_pixel_block;
@@ -38,6 +41,7 @@ typedef struct chunk_list {
 wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pieces,
                           wpx_error *error);
 wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error *error);
+void chunk_list_clear(chunk_list *list);
 void chunk_list_free(chunk_list *list);
 
 /* Gives the error, with the chunk's page and number, to each image that needs the chunk. With
@@ -45,8 +49,15 @@ void chunk_list_free(chunk_list *list);
  * thread may call it. */
 bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
 
-/* Decompresses it on this thread, or reports why not; `output` is then zero. */
-void chunk_decode(read_call *call, const chunk *at, const piece *pieces, uint8_t *output);
+/* Decompresses it on this thread, or reports why not; `output` is then zero. `stored` is its bytes
+ * if the caller has read them, or NULL. */
+void chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
+                  uint8_t *output);
+
+/* Decodes the list's chunks from `first` to `end` on this thread: each to its place among the
+ * `staged` bytes or, if that is NULL, all the way into its results in host memory. */
+void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t end,
+                   uint8_t *staged);
 
 /* The piece's job, for a chunk whose rows begin at `rows`. */
 place_job chunk_place_job(const piece *part, uint64_t rows);

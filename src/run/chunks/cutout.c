@@ -15,13 +15,16 @@
 /* Below this, a chunk is decoded soon enough on either route. */
 #define LARGE_CHUNK MIB
 
-/* MB/s of output for one chunk, from one block of an H100 and from one core: camera data. */
+/* At this ratio or above, data decodes as label masks do. */
+#define SMOOTH_RATIO 8
+
+/* MB/s of output for one 8 MiB chunk, of camera data and of label masks: from the one block of an
+ * H100 that decodes it, and from one core with the upload. A large LZW chunk takes many blocks. */
 static const struct {
     size_t gpu, cpu;
-} chunk_rates[] = {[CODEC_PACKBITS] = {1000, 2000},
-                   [CODEC_LZW] = {500, 150},
-                   [CODEC_DEFLATE] = {300, 300},
-                   [CODEC_ZSTD] = {300, 700}};
+} chunk_rates[CODEC_ZSTD + 1][2] = {[CODEC_PACKBITS] = {{1000, 2000}, {1000, 2000}},
+                                    [CODEC_DEFLATE] = {{320, 300}, {1000, 2000}},
+                                    [CODEC_ZSTD] = {{1600, 320}, {1600, 1600}}};
 
 bool cutout_has_kernels(const tiff_page *page)
 {
@@ -29,16 +32,19 @@ bool cutout_has_kernels(const tiff_page *page)
 }
 
 /* A few huge chunks leave most of a GPU idle, since each takes one block. */
-static bool cpu_is_faster(const read_call *call, const slice *plan)
+bool cutout_prefers_cpu(const read_call *call, const cutout *part, const tiff_page *page,
+                        size_t size)
 {
-    const tiff_page *page = plan->array.key;
     size_t bytes = page_row_bytes(page) * page->chunk_height * page->chunk_depth;
-    if (page->codec == CODEC_NONE || page->codec > CODEC_ZSTD || bytes < LARGE_CHUNK)
-        return false;
-    size_t chunks = multiply_saturating(divide_up(slice_sample_bytes(plan), bytes), call->count);
-    size_t on_gpu = min_size(chunks, max_size(scratch_limit() / 3 / bytes, 1));
-    size_t on_cpu = min_size(chunks, (size_t)pool_threads());
-    return on_cpu * chunk_rates[page->codec].cpu > on_gpu * chunk_rates[page->codec].gpu;
+    if (bytes < LARGE_CHUNK || page->codec > CODEC_ZSTD || call->request.options.no_fallback)
+        return part->subsampled;
+    size_t chunks =
+        multiply_saturating(divide_up(slice_sample_bytes(&part->plan), bytes), call->count);
+    size_t on_gpu = min_size(chunks, max_size(scratch_limit() / 4 / bytes, 1));
+    size_t on_cpu = min_size(on_gpu, (size_t)pool_threads());
+    bool smooth = bytes / size >= SMOOTH_RATIO;
+    return part->subsampled || on_cpu * chunk_rates[page->codec][smooth].cpu >
+                                   on_gpu * chunk_rates[page->codec][smooth].gpu;
 }
 
 static wpx_status check_size(const read_call *call, const slice *plan, wpx_error *error)
@@ -72,8 +78,6 @@ static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
                     "%s TIFF is decoded on the CPU only, and the fallback is turned off",
                     part->subsampled ? "subsampled YCbCr" : compression_name(page->compression));
     part->used_cpu = !kernels;
-    part->prefers_cpu = part->subsampled || (kernels && !call->request.options.no_fallback &&
-                                             cpu_is_faster(call, &part->plan));
     return check_size(call, &part->plan, error);
 }
 

@@ -10,7 +10,7 @@ typedef struct cutout {
     wpx_file *file;
     buffer *samples; /* their own memory, if the slice is converted */
     size_t holds;    /* its pieces that are not yet in place, and one while it is being cut */
-    bool prefers_cpu, used_cpu;
+    bool used_cpu;
     bool subsampled; /* YCbCr without JPEG, which only the CPU expands */
     struct cutout *next;
     slice plan;
@@ -25,6 +25,11 @@ void cutout_free(cutout *part);
 
 /* Whether our kernels take this page's chunks. */
 bool cutout_has_kernels(const tiff_page *page);
+
+/* Whether the libraries should take a chunk of this page that is stored in `size` bytes, although
+ * the page has kernels. */
+bool cutout_prefers_cpu(const read_call *call, const cutout *part, const tiff_page *page,
+                        size_t size);
 
 /* Makes the results of converted slices, a list, whose samples are all in place. */
 wpx_status cutouts_convert(read_call *call, const cutout *list, wpx_error *error);

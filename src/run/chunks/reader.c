@@ -225,8 +225,7 @@ void reader_free(chunk_reader *reader)
         return;
     for (size_t i = 0; i < COUNT_OF(reader->filling); i++) {
         if (reader->filling[i])
-            chunk_list_free(&reader->filling[i]->list);
-        free(reader->filling[i]);
+            chunk_wave_free(reader->filling[i]);
     }
     chunk_list_free(&reader->gathered);
     chunk_list_free(&reader->unparsed);

@@ -18,4 +18,7 @@ wpx_status reader_finish(chunk_reader *reader, wpx_error *error);
 /* Once no wave is in flight. Accepts NULL. */
 void reader_free(chunk_reader *reader);
 
+/* Frees the waves' lists that are kept between calls. */
+void reader_free_spares(void);
+
 #endif

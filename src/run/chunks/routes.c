@@ -25,20 +25,20 @@ static wpx_status land(flight *base, bool sound, wpx_error *error)
     chunk_reader *reader = work->owner;
     wpx_status status = WPX_OK;
     for (size_t i = 0; i < work->list.count && sound && status == WPX_OK; i++) {
-        chunk at = work->list.chunks[i];
-        const piece *pieces = &work->list.pieces[at.first_piece];
+        chunk *at = &work->list.chunks[i];
+        const piece *pieces = &work->list.pieces[at->first_piece];
         wpx_error cause;
         bool faulty = chunk_wave_fault(work, i, &cause);
         if (faulty && (!base->call->request.options.no_fallback ||
-                       chunk_report(base->call, &at, pieces, &cause))) {
-            at.jpeg = NULL;
-            status = chunk_list_add(&reader->faulty, &at, pieces, error);
+                       chunk_report(base->call, at, pieces, &cause))) {
+            free(at->jpeg);
+            at->jpeg = NULL;
+            status = chunk_list_add(&reader->faulty, at, pieces, error);
         } else {
-            reader_drop(pieces, at.piece_count);
+            reader_drop(pieces, at->piece_count);
         }
     }
-    chunk_list_free(&work->list);
-    free(work);
+    chunk_wave_free(work);
     return status;
 }
 
@@ -61,7 +61,7 @@ static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
         TRY(start_wave(reader, codec, false, error));
     chunk_flight *work = reader->filling[codec];
     if (!work) {
-        work = reader->filling[codec] = calloc(1, sizeof *work);
+        work = reader->filling[codec] = chunk_wave_make();
         if (!work)
             return FAIL_MEMORY(error);
         work->base.land = land;
@@ -153,7 +153,7 @@ static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piec
         (void)FAIL_MEMORY(&cause);
         return route_failed(reader, at, pieces, &cause, error);
     }
-    chunk_decode(reader->call, at, pieces, rows);
+    chunk_decode(reader->call, at, pieces, NULL, rows);
     byte_source source = {.data = rows, .size = at->capacity, .descriptor = -1};
     tiff_page page = *at->place.page;
     page.source = &source;
@@ -302,7 +302,7 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
     if (raw && at->extent.columns == page->chunk_width)
         return route_failed(reader, at, pieces, &cut_short, error);
     if (raw || !reader->call->gpu || !cutout_has_kernels(page) ||
-        ((cutout *)pieces->owner)->prefers_cpu)
+        cutout_prefers_cpu(reader->call, pieces->owner, at->place.page, at->range.size))
         return route_to_cpu(reader, at, pieces, &no_kernels, error);
     if (page->codec != CODEC_JPEG)
         return route_to_kernels(reader, at, pieces, error);

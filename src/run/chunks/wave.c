@@ -3,14 +3,47 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/spares.h"
 #include "cpu/rows.h"
 #include "gpu/chunks/codec.h"
+#include "run/chunks/reader.h"
 
 #define STEP_BYTES (256 * KIB)
 /* Describing a chunk takes about as long as reading this. */
 #define CHUNK_WEIGHT KIB
-/* Chunks no further apart are read at once. Cloud-Optimized GeoTIFF leaves 8 bytes. */
-#define WIDEST_GAP 256
+
+/* A wave whose list has room for more pieces is not kept. */
+#define LARGEST_SPARE_WAVE 4096
+
+static spares spare_waves;
+
+static void destroy(chunk_flight *work)
+{
+    chunk_list_free(&work->list);
+    free(work);
+}
+
+chunk_flight *chunk_wave_make(void)
+{
+    chunk_flight *work = spares_take(&spare_waves);
+    if (!work)
+        return calloc(1, sizeof *work);
+    *work = (chunk_flight){.list = work->list};
+    return work;
+}
+
+void chunk_wave_free(chunk_flight *work)
+{
+    chunk_list_clear(&work->list);
+    if (work->list.piece_room > LARGEST_SPARE_WAVE || !spares_keep(&spare_waves, work))
+        destroy(work);
+}
+
+void reader_free_spares(void)
+{
+    for (chunk_flight *spare; (spare = spares_take(&spare_waves));)
+        destroy(spare);
+}
 
 static const gpu_codec *kernels_of(tiff_codec codec)
 {
@@ -99,7 +132,7 @@ wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *p
         jpeg_add_load(&work->jpeg, &at->jpeg->load);
         work->pixel_blocks += pixel_blocks(&plan);
     }
-    if (at->place.page && at->place.page->predictor > 1) {
+    if (at->place.page && page_sums_in_place(at->place.page)) {
         predictor_job job = page_predictor(at->place.page, at->extent.rows);
         at->predictor_number = (uint32_t)work->predictors.count;
         rows_count_predictor(&work->predictors, &job);
@@ -166,7 +199,7 @@ static void describe(const chunk_flight *work, size_t number)
             &at->jpeg->header, &place,
             pixel_describe(&plan, &layout->pixels, pinned, number, at->jpeg->first_pixel_block));
     }
-    if (page && page->predictor > 1) {
+    if (page && page_sums_in_place(page)) {
         predictor_job job = page_predictor(page, at->extent.rows);
         job.data = rows;
         job.first_block = at->predictor_block;
@@ -177,30 +210,6 @@ static void describe(const chunk_flight *work, size_t number)
         place_job job = chunk_place_job(&pieces_of(work, at)[i], rows);
         rows_describe_place(&work->places, pinned, at->first_piece + i, &job);
     }
-}
-
-static void read_to_host(const chunk_flight *work, const chunk *at)
-{
-    const tiff_page *page = at->place.page;
-    uint8_t *rows = page ? malloc(at->capacity) : NULL;
-    if (page && !rows) {
-        wpx_error error;
-        (void)FAIL_MEMORY(&error);
-        chunk_report(work->base.call, at, pieces_of(work, at), &error);
-        return;
-    }
-    if (page)
-        chunk_decode(work->base.call, at, pieces_of(work, at), rows);
-    if (page && page->predictor > 1) {
-        predictor_job job = page_predictor(page, at->extent.rows);
-        job.data = (uintptr_t)rows;
-        cpu_undo_predictor(&job);
-    }
-    for (size_t i = 0; i < at->piece_count; i++) {
-        place_job job = chunk_place_job(&pieces_of(work, at)[i], (uintptr_t)rows);
-        cpu_place_rows(&job);
-    }
-    free(rows);
 }
 
 /* Bytes of the chunks from `first` to `last`, which lie alike in the file and in pinned memory. */
@@ -242,38 +251,53 @@ static size_t weight_before(const chunk_flight *work, size_t number)
     return work->list.chunks[number].staged + number * CHUNK_WEIGHT;
 }
 
-static void run_step(flight *base, size_t step)
+/* The number of the first chunk that begins at this weight or later. */
+static size_t first_from(const chunk_flight *work, size_t weight)
 {
-    const chunk_flight *work = (chunk_flight *)base;
-    size_t from = step * STEP_BYTES, to = from + STEP_BYTES, first = 0;
-    for (size_t end = work->list.count; end - first > 1;) {
+    size_t first = 0;
+    for (size_t end = work->list.count; first < end;) {
         size_t middle = (first + end) / 2;
-        *(weight_before(work, middle) <= from ? &first : &end) = middle;
+        if (weight_before(work, middle) < weight)
+            first = middle + 1;
+        else
+            end = middle;
     }
+    return first;
+}
+
+/* Stages what the chunks from `first` to `end` have between these two weights. */
+static void stage_stored(const chunk_flight *work, size_t first, size_t end, size_t from, size_t to)
+{
     stretch bytes = {0};
-    for (size_t i = first; i < work->list.count && weight_before(work, i) < to; i++) {
+    for (size_t i = first; i < end; i++) {
         const chunk *at = &work->list.chunks[i];
-        size_t start = weight_before(work, i),
-               end = min_size(to - start, staged_size(work->codec, at));
-        if (start >= from && !base->space)
-            read_to_host(work, at);
-        else if (start >= from)
-            describe(work, i);
-        if (!base->space || !at->place.page)
+        size_t start = weight_before(work, i), skipped = max_size(from, start) - start;
+        size_t last = min_size(to - start, staged_size(work->codec, at));
+        if (skipped >= last)
             continue;
-        if (work->codec == CODEC_ON_CPU) {
-            if (start >= from)
-                chunk_decode(base->call, at, pieces_of(work, at),
-                             base->space->pinned + work->layout.staged + at->staged);
-        } else if (continues(bytes, at)) {
+        if (continues(bytes, at)) {
             bytes.last = at;
-            bytes.to = at->staged - bytes.first->staged + end;
-        } else if (max_size(from, start) - start < end) {
+            bytes.to = at->staged - bytes.first->staged + last;
+        } else {
             stage_stretch(work, bytes);
-            bytes = (stretch){at, at, max_size(from, start) - start, end};
+            bytes = (stretch){at, at, skipped, last};
         }
     }
     stage_stretch(work, bytes);
+}
+
+static void run_step(flight *base, size_t step)
+{
+    const chunk_flight *work = (chunk_flight *)base;
+    size_t from = step * STEP_BYTES, to = from + STEP_BYTES;
+    size_t first = first_from(work, from), end = first_from(work, to);
+    for (size_t i = first; base->space && i < end; i++)
+        describe(work, i);
+    if (work->codec == CODEC_ON_CPU)
+        chunks_decode(base->call, &work->list, first, end,
+                      base->space ? base->space->pinned + work->layout.staged : NULL);
+    else
+        stage_stored(work, first - (first > 0), end, from, to);
 }
 
 static wpx_status queue_work(flight *base, wpx_error *error)

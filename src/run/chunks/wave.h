@@ -32,6 +32,10 @@ typedef struct chunk_flight {
     chunk_wave_layout layout;
 } chunk_flight;
 
+/* An empty one, or NULL. */
+chunk_flight *chunk_wave_make(void);
+void chunk_wave_free(chunk_flight *work);
+
 /* About what the chunk adds to a wave of this codec; never less. */
 scratch_need chunk_need(tiff_codec codec, const chunk *added, const piece *pieces);
 
