@@ -58,10 +58,10 @@ def test_a_slice_reads_only_what_it_touches(device, tmp_path, codec, cut):
             assert size < 200_000, index
 
 
-def test_neighbouring_reads_are_merged(cuda, tmp_path):
+def test_neighbouring_reads_are_merged(device, tmp_path):
     want = incompressible(1000, 64)
     path = saved(tmp_path, [tiffs.page(want, "zstd", rows=1)])
-    _, calls = cost_of(lambda: assert_reads(path, want, cuda))
+    _, calls = cost_of(lambda: assert_reads(path, want, device))
     assert calls < 100
 
 
