@@ -43,9 +43,11 @@ def test_description_and_profile():
 
 @pytest.mark.parametrize("unit", ["um", "micron", "\\u00B5m"])
 def test_imagej_steps(unit):
-    settings = {"axes": "TZYX", "unit": unit, "spacing": 1.5, "finterval": 0.2}
+    settings = {"axes": "TZYX", "unit": "#" * len(unit), "spacing": 1.5, "finterval": 0.2}
     pixels = np.zeros((2, 3, 8, 12), np.uint8)
-    file = wx.open(written(pixels, imagej=True, resolution=(4, 2), metadata=settings))
+    data = written(pixels, imagej=True, resolution=(4, 2), metadata=settings)
+    # Some versions of tifffile would escape the backslash.
+    file = wx.open(data.replace(b"#" * len(unit), unit.encode(), 1))
     assert steps(file) == {"T": (0.2, "s"), "Z": (1.5, "µm"), "Y": (0.5, "µm"), "X": (0.25, "µm")}
 
 
@@ -58,6 +60,7 @@ def test_imagej_steps(unit):
         ([f"plane {i}" for i in range(6)], None),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*number of ImageJ Labels")
 def test_imagej_labels_name_channels_where_they_repeat(labels, names, byteorder):
     settings = {"axes": "ZCYX", "Info": "comes first", "Labels": labels}
     pixels = np.zeros((3, 2, 8, 12), np.uint8)
@@ -74,7 +77,7 @@ def test_ome_for_each_series_and_level():
         "PhysicalSizeY": 0.25,
         "PhysicalSizeZ": 300,
         "PhysicalSizeZUnit": "nm",
-        "Channel": {"Name": ["DAPI", "α-tubulin"]},
+        "Channel": {"Name": ["DAPI", "β-tubulin"]},
     }
     with tifffile.TiffWriter(out, ome=True) as writer:
         writer.write(pixels, subifds=1, metadata=settings)
@@ -84,7 +87,7 @@ def test_ome_for_each_series_and_level():
     assert file.name == "embryo"
     assert steps(file) == {"Z": (300, "nm"), "Y": (0.25, "µm"), "X": (0.5, "µm")}
     assert steps(file.levels[1]) == {"Z": (300, "nm"), "Y": (1, "µm"), "X": (2, "µm")}
-    assert file.levels[1].metadata["channel_names"] == ["DAPI", "α-tubulin"]
+    assert file.levels[1].metadata["channel_names"] == ["DAPI", "β-tubulin"]
     assert file.series[1].metadata == {"description": file.metadata["description"]}
 
 

@@ -172,7 +172,7 @@ wpx_status record_is_complete(const page_record *record, bool *complete, wpx_err
     if (!record_has_image(record))
         return WPX_OK;
     uint64_t total = page_chunk_count(page);
-    chunk_range ranges[BATCH];
+    chunk_range ranges[BATCH] = {0};
     for (uint64_t first = 0; first < total; first += BATCH) {
         size_t count = min_size(total - first, BATCH);
         TRY(tiff_spend(record->file, count, page->number, error));

@@ -10,7 +10,7 @@
 
 void shape_add(named_shape *shape, char letter, int64_t length)
 {
-    if (shape->ndim < WPX_MAX_DIMS) {
+    if (shape->ndim >= 0 && shape->ndim < WPX_MAX_DIMS) {
         shape->letters[shape->ndim] = letter;
         shape->lengths[shape->ndim] = length;
     }
@@ -51,7 +51,7 @@ static bool take_axis(tiff_level *level, int *end, axis_role role, char letter, 
 bool level_shape(tiff_level *level, const named_shape *shape, page_record *key)
 {
     const tiff_page *page = &key->page;
-    if (shape->ndim > WPX_MAX_DIMS || !record_has_image(key))
+    if (shape->ndim < 0 || shape->ndim > WPX_MAX_DIMS || !record_has_image(key))
         return false;
     size_t values = 1;
     for (int i = 0; i < shape->ndim; i++) {

@@ -75,13 +75,13 @@ char *text_unescape(file_store *store, const char *text, size_t length)
     for (size_t at = 0; copy && at < length; at++) {
         if (text[at] != '\\' || at + 1 == length) {
             *to++ = text[at];
-        } else if (text[++at] == 'u' && length - at > 4) {
+        } else if (text[at + 1] == 'u' && length - at > 5) {
             char digits[5] = "";
-            memcpy(digits, text + at + 1, 4);
+            memcpy(digits, text + at + 2, 4);
             to = text_put_unit(to, (uint16_t)strtoul(digits, NULL, 16), &pending);
-            at += 4;
+            at += 5;
         } else {
-            const char *letter = strchr(letters, text[at]);
+            const char *letter = strchr(letters, text[++at]);
             *to++ = *(letter ? &controls[letter - letters] : &text[at]);
         }
     }
