@@ -184,6 +184,9 @@ static PyGetSetDef properties[] = {
 static PyMethodDef methods[] = {
     {"numpy", array_numpy, METH_NOARGS,
      "numpy($self, /)\n--\n\nA NumPy array: a view of a CPU array, a copy of a GPU array."},
+    {"to_texture", WITH_KEYWORDS(array_to_texture),
+     "to_texture($self, /, *, filter='nearest', address='clamp', normalized=False)\n--\n\n"
+     "Copy a GPU array of the shape (H, W) or (H, W, C), with 1, 2 or 4 channels, to a Texture."},
     {"__array__", WITH_KEYWORDS(array_array),
      "__array__($self, /, dtype=None, copy=None)\n--\n\nNumPy's conversion protocol."},
     {"__dlpack__", WITH_KEYWORDS(array_dlpack),

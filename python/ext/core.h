@@ -47,6 +47,9 @@ bool parse_device(PyObject *object, wpx_device *device);
 PyObject *device_name(wpx_device device);
 /* Takes an integer handle, where 0 is the legacy stream. */
 bool parse_stream(PyObject *object, void **stream);
+/* Gives 0 for None, else the position in `choices` counted from 1, as the header's enums do. */
+bool parse_choice(PyObject *object, const char *const *choices, const char *expectation,
+                  int *choice);
 
 /* Takes the tuple that warpix._read builds. Call free_options whatever it returns. */
 bool parse_flag(PyObject *object, const char *expectation, bool *flag);
@@ -139,6 +142,14 @@ PyObject *integer_tuple(const int64_t *values, int count);
 PyObject *route_name(wpx_route route);
 bool same_device(wpx_device a, wpx_device b);
 bool is_empty(const wpx_view *view);
+
+/* ---- texture.c --------------------------------------------------------------------------------
+ */
+
+extern PyTypeObject *texture_type;
+extern PyType_Spec texture_spec;
+
+PyObject *array_to_texture(PyObject *self, PyObject *args, PyObject *keywords);
 
 /* ---- index.c ----------------------------------------------------------------------------------
  */

@@ -150,6 +150,7 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = PyModule_Create(&definition);
     if (module &&
         (!add_type(module, &array_spec, &array_type) ||
+         !add_type(module, &texture_spec, &texture_type) ||
          !add_type(module, &results_spec, &results_type) ||
          !add_type(module, &handle_spec, &handle_type) ||
          !add_type(module, &part_spec, &part_type) ||

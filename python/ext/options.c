@@ -125,9 +125,8 @@ static bool parse_dtype(PyObject *object, wpx_dtype *dtype)
     return true;
 }
 
-/* Gives 0 for None, else the position in `choices` counted from 1, as the header's enums do. */
-static bool parse_choice(PyObject *object, const char *const *choices, const char *expectation,
-                         int *choice)
+bool parse_choice(PyObject *object, const char *const *choices, const char *expectation,
+                  int *choice)
 {
     *choice = 0;
     if (object == Py_None)

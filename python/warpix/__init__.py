@@ -9,7 +9,7 @@
 from . import _core
 from ._arrays import asarray
 from ._batch import Batch
-from ._core import Array, release_scratch, scratch_limit, scratch_size, set_scratch_limit
+from ._core import Array, Texture, release_scratch, scratch_limit, scratch_size, set_scratch_limit
 from ._errors import (
     CorruptError,
     DeviceError,
@@ -39,6 +39,7 @@ __all__ = [
     "SalvageWarning",
     "Series",
     "SourceError",
+    "Texture",
     "UnsupportedError",
     "__version__",
     "asarray",

@@ -14,6 +14,8 @@ enum {
     CUDA_NOT_INITIALIZED = 3,
     CUDA_NO_DEVICE = 100,
 
+    CUDA_ATTRIBUTE_TEXTURE_WIDTH = 22,
+    CUDA_ATTRIBUTE_TEXTURE_HEIGHT = 23,
     CUDA_ATTRIBUTE_COMPUTE_MAJOR = 75,
     CUDA_ATTRIBUTE_COMPUTE_MINOR = 76,
     CUDA_ATTRIBUTE_MOST_SHARED_BYTES = 97,
@@ -29,7 +31,26 @@ enum {
     CUDA_POOL_INTERNAL_DEPENDENCIES = 3,
     CUDA_POOL_RELEASE_THRESHOLD = 4,
     CUDA_ALLOCATION_PINNED = 1,
-    CUDA_LOCATION_DEVICE = 1
+    CUDA_LOCATION_DEVICE = 1,
+
+    CUDA_MEMORY_TYPE_ARRAY = 3,
+    CUDA_RESOURCE_ARRAY = 0,
+    CUDA_FORMAT_UINT8 = 0x01,
+    CUDA_FORMAT_UINT16 = 0x02,
+    CUDA_FORMAT_UINT32 = 0x03,
+    CUDA_FORMAT_INT8 = 0x08,
+    CUDA_FORMAT_INT16 = 0x09,
+    CUDA_FORMAT_INT32 = 0x0a,
+    CUDA_FORMAT_FLOAT16 = 0x10,
+    CUDA_FORMAT_FLOAT32 = 0x20,
+    CUDA_ADDRESS_WRAP = 0,
+    CUDA_ADDRESS_CLAMP = 1,
+    CUDA_ADDRESS_MIRROR = 2,
+    CUDA_ADDRESS_BORDER = 3,
+    CUDA_FILTER_POINT = 0,
+    CUDA_FILTER_LINEAR = 1,
+    CUDA_SAMPLE_AS_INTEGER = 1,
+    CUDA_SAMPLE_NORMALIZED = 2
 };
 
 typedef struct cuda_pool_properties {
@@ -37,6 +58,45 @@ typedef struct cuda_pool_properties {
     void *security_attributes;
     unsigned char reserved[64];
 } cuda_pool_properties;
+
+/* CUDA_ARRAY_DESCRIPTOR */
+typedef struct cuda_array_description {
+    size_t width, height;
+    int format;
+    unsigned channels;
+} cuda_array_description;
+
+typedef struct cuda_copy_end {
+    size_t x_bytes, y, z, level;
+    int memory_type;
+    void *host;
+    device_address address;
+    void *array, *reserved;
+    size_t pitch, rows;
+} cuda_copy_end;
+
+/* CUDA_MEMCPY3D */
+typedef struct cuda_box_copy {
+    cuda_copy_end from, to;
+    size_t row_bytes, rows, depth;
+} cuda_box_copy;
+
+/* CUDA_RESOURCE_DESC, for an array */
+typedef struct cuda_resource {
+    int type;
+    void *array;
+    int reserved[30];
+    unsigned flags;
+} cuda_resource;
+
+/* CUDA_TEXTURE_DESC */
+typedef struct cuda_sampling {
+    int address[3], filter;
+    unsigned flags, anisotropy;
+    int mipmap_filter;
+    float mipmap_bias, mipmap_least, mipmap_most, border[4];
+    int reserved[12];
+} cuda_sampling;
 
 /* X(field, symbol, parameters). A plain symbol is the oldest ABI, hence the explicit _v2. */
 /* clang-format off */
@@ -52,6 +112,7 @@ typedef struct cuda_pool_properties {
     X(context_retain, cuDevicePrimaryCtxRetain, (void **context, int device))                      \
     X(context_push, cuCtxPushCurrent_v2, (void *context))                                          \
     X(context_pop, cuCtxPopCurrent_v2, (void **context))                                           \
+    X(context_current, cuCtxGetCurrent, (void **context))                                          \
     X(context_device, cuCtxGetDevice, (int *device))                                               \
     X(context_wait, cuCtxSynchronize, (void))                                                      \
     X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int *mode))                       \
@@ -84,6 +145,12 @@ typedef struct cuda_pool_properties {
     X(upload, cuMemcpyHtoDAsync_v2, (device_address to, const void *from, size_t bytes,            \
                                      void *stream))                                                \
     X(download, cuMemcpyDtoHAsync_v2, (void *to, device_address from, size_t bytes, void *stream)) \
+    X(array_create, cuArrayCreate_v2, (void **array, const cuda_array_description *description))   \
+    X(array_destroy, cuArrayDestroy, (void *array))                                                \
+    X(copy_box, cuMemcpy3DAsync_v2, (const cuda_box_copy *copy, void *stream))                     \
+    X(texture_create, cuTexObjectCreate, (uint64_t *texture, const cuda_resource *resource,        \
+                                          const cuda_sampling *sampling, const void *view))        \
+    X(texture_destroy, cuTexObjectDestroy, (uint64_t texture))                                     \
     X(pointer_attributes, cuPointerGetAttributes, (unsigned count, int *attributes, void **values, \
                                                    device_address address))
 /* NULL before CUDA 12.5. */

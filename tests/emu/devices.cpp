@@ -14,7 +14,7 @@ constexpr size_t MOST_NESTED_CONTEXTS = 8;
 long calls, failing_call;
 bool forked;
 int contexts[EMU_DEVICES] = {0, 1};
-thread_local int pushed[MOST_NESTED_CONTEXTS];
+thread_local int *pushed[MOST_NESTED_CONTEXTS]; /* a context points to its device's index */
 thread_local size_t depth;
 thread_local int capture_mode;
 
@@ -37,7 +37,7 @@ int emu_current_device()
 {
     if (depth == 0)
         emu_abort("a call that needs a current context has none");
-    return pushed[depth - 1];
+    return *pushed[depth - 1];
 }
 
 void wpx_emu_fail_call(long n)
@@ -95,6 +95,12 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     EMU_MAY_FAIL(EMU_UNKNOWN);
     switch (attribute) {
+    case CUDA_ATTRIBUTE_TEXTURE_WIDTH:
+        *value = 131072;
+        return 0;
+    case CUDA_ATTRIBUTE_TEXTURE_HEIGHT:
+        *value = 65536;
+        return 0;
     case CUDA_ATTRIBUTE_COMPUTE_MAJOR:
         *value = 7;
         return 0;
@@ -124,14 +130,20 @@ int cuCtxPushCurrent_v2(void *context)
     auto held = emu_lock();
     if (depth == MOST_NESTED_CONTEXTS)
         emu_abort("contexts are pushed and never popped");
-    pushed[depth++] = *(int *)context;
+    pushed[depth++] = (int *)context;
     return 0;
 }
 
 int cuCtxPopCurrent_v2(void **context)
 {
-    *context = &contexts[emu_current_device()];
-    depth--;
+    emu_current_device();
+    *context = pushed[--depth];
+    return 0;
+}
+
+int cuCtxGetCurrent(void **context)
+{
+    *context = depth > 0 ? pushed[depth - 1] : nullptr;
     return 0;
 }
 
