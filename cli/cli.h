@@ -16,6 +16,12 @@ int run_info(int argc, char **argv);
 int run_decode(int argc, char **argv);
 int run_doctor(int argc, char **argv);
 
+/* ---- series.c: what `info` says of a TIFF's series ---- */
+
+/* Indented lines, or a JSON member with a comma before it. After a failure, what was printed is
+ * still well formed. */
+wpx_status print_series(wpx_file *file, bool json, wpx_error *error);
+
 /* ---- usage.c ---- */
 
 _Noreturn void show_help(void);
@@ -34,6 +40,7 @@ PRINTF_LIKE char *format_text(const char *format, ...);
 void print_plain(FILE *out, const char *text);
 /* A quoted string. Returns false if it had to replace bytes that are not UTF-8. */
 bool print_json_string(FILE *out, const char *text);
+void print_shape(const int64_t *shape, int ndim, const char *separator);
 /* A line on standard error. */
 PRINTF_LIKE void complain(const char *format, ...);
 /* Keeps one changing line on standard error, if that is a terminal. */
@@ -55,8 +62,9 @@ void walk(walker *w, const char *argument);
 bool is_folder(const char *path);
 /* What follows the last slash. */
 const char *last_part(const char *path);
-/* Whether `path` is a regular file with an image's header. Leaves pipes and devices unread. */
-bool peek_image(const char *path, wpx_info *info);
+/* Describes a part of the file at `path`; `part` may be NULL. False if that fails or the file is
+ * not a regular one: pipes and devices are left unread. */
+bool peek_image(const char *path, const wpx_source *part, wpx_info *info);
 
 /* ---- names.c: where each result goes ---- */
 
@@ -75,30 +83,45 @@ typedef enum file_format { FORMAT_NPY, FORMAT_PPM } file_format;
 
 typedef struct save_options {
     file_format format;
+    bool grey; /* of a .ppm */
     bool overwrite;
 } save_options;
 
-/* NumPy's type code, such as "u1"; NULL where .npy has none or pixels are never of that type. */
+/* NumPy's type code, such as "u1"; NULL where .npy has none. */
 const char *npy_type_code(wpx_dtype dtype);
 /* Creates the folder and its parents. Returns 0 or an errno. */
 int make_folders(const char *folder);
 /* Arranges that an interrupt leaves no half-written file behind. */
 void guard_unfinished_files(void);
-/* Writes a C-ordered host array whose samples have `bits` bits. The file appears under `path`
- * only when it is complete. Returns 0 or an errno. */
-int save_image(const wpx_view *image, int bits, const char *path, const save_options *options);
+/* Writes an array whose samples have `bits` bits. The file appears under `path` only when it is
+ * complete. Returns NULL, or why it failed; the caller frees that. */
+char *save_image(const wpx_array *image, int bits, const char *path, const save_options *options);
+
+/* ---- part.c: the part of each file that `decode` reads ---- */
+
+/* An integer for each axis, and an ellipsis. */
+#define MAX_INDICES (WPX_MAX_DIMS + 1)
+
+/* These end the program on a wrong value. */
+int64_t parse_integer(const char *flag, const char *text, int64_t least);
+size_t parse_index(const char *text, wpx_index index[MAX_INDICES]);
+void parse_region(const char *text, wpx_source *part);
+
+/* What the part's index and region leave of the array that `info` describes. Where they do not fit
+ * it, the read will fail and these numbers mean nothing. */
+void measure_part(const wpx_source *part, const wpx_info *info, double *pixels, double *samples);
 
 /* ---- decode_flags.c ---- */
-
-#define MAX_CHANNELS 4
 
 typedef struct decode_request {
     char **arguments;
     int argument_count;
     const char *folder; /* NULL: decode, but keep nothing */
     save_options save;
+    wpx_source part; /* all but the path; points to `index` */
+    wpx_index index[MAX_INDICES];
     wpx_read_options read; /* points to the two arrays below */
-    float mean[MAX_CHANNELS], std[MAX_CHANNELS];
+    float mean[WPX_MAX_MEANS], std[WPX_MAX_MEANS];
 } decode_request;
 
 /* Ends the program on a wrong flag. */

@@ -9,19 +9,22 @@
 
 #include "cli.h"
 
-/* Large enough to fill a GPU. Two groups hold pixels at a time; a larger image goes alone. */
+/* Large enough to fill a GPU. Two groups hold pixels at a time; a larger image goes alone, and
+ * nothing else is decoded until it is saved. */
 #define GROUP_FILES 1024
-#define GROUP_BYTES ((uint64_t)128 << 20)
+#define GROUP_BYTES (128.0 * (1 << 20))
 
 typedef struct item {
     char *path, *output;
-    int bits; /* per sample; 0 where the header could not be read ahead */
+    /* These are 0 where the header could not be read ahead. */
+    int bits; /* per sample */
+    double pixels;
 } item;
 
 typedef struct group {
     item items[GROUP_FILES];
     size_t count;
-    uint64_t bytes; /* that the results will take, at most */
+    double bytes; /* that the results will take, at most */
     wpx_job *job;
 } group;
 
@@ -52,19 +55,22 @@ static void give_up(decoder *d, const wpx_error *error)
 
 static bool save(const decoder *d, const item *file, const wpx_array *image)
 {
-    wpx_array *copy;
-    wpx_error error;
-    if (wpx_array_copy(image, (wpx_device){WPX_DEVICE_CPU}, &copy, &error) != WPX_OK) {
-        complain("%s: %s", file->path, error.message);
-        return false;
-    }
-    int failure = save_image(wpx_array_view(copy), file->bits, file->output, &d->request.save);
-    wpx_array_release(copy);
-    if (failure == EEXIST)
-        complain("%s: %s exists; --overwrite replaces it", file->path, file->output);
-    else if (failure)
-        complain("%s: cannot write %s: %s", file->path, file->output, strerror(failure));
-    return !failure;
+    char *failure = save_image(image, file->bits, file->output, &d->request.save);
+    if (!failure)
+        return true;
+    complain("%s: %s", file->path, failure);
+    free(failure);
+    return false;
+}
+
+/* For a result whose axes are not known: takes a short one in the channels' place for those. */
+static double guess_pixels(const wpx_view *view, wpx_layout layout)
+{
+    int channel_axis = view->ndim < 3 ? -1 : view->ndim - (layout == WPX_LAYOUT_CHW ? 3 : 1);
+    double pixels = 1;
+    for (int i = 0; i < view->ndim; i++)
+        pixels *= i == channel_axis && view->shape[i] <= 4 ? 1 : (double)view->shape[i];
+    return pixels;
 }
 
 static void deliver(decoder *d, const item *file, const wpx_batch *batch, size_t index)
@@ -82,9 +88,8 @@ static void deliver(decoder *d, const item *file, const wpx_batch *batch, size_t
         const wpx_error *warning = wpx_batch_warning(batch, index);
         if (warning)
             complain("warning: %s", warning->message);
-        const int64_t *sides =
-            wpx_array_view(image)->shape + (d->request.read.layout == WPX_LAYOUT_CHW);
-        d->pixels += (double)sides[0] * (double)sides[1];
+        d->pixels +=
+            file->bits ? file->pixels : guess_pixels(wpx_array_view(image), d->request.read.layout);
         d->routes[wpx_array_route(image)]++;
         d->salvaged += warning != NULL;
         d->decoded++;
@@ -104,9 +109,13 @@ static void report_progress(decoder *d)
 
 static void submit(decoder *d, group *g)
 {
+    if (g->count == 0 || d->fatal_status)
+        return;
     wpx_source sources[GROUP_FILES];
-    for (size_t i = 0; i < g->count; i++)
-        sources[i] = (wpx_source){.struct_size = sizeof(wpx_source), .path = g->items[i].path};
+    for (size_t i = 0; i < g->count; i++) {
+        sources[i] = d->request.part;
+        sources[i].path = g->items[i].path;
+    }
     wpx_job *job;
     wpx_error error;
     if (wpx_submit(sources, g->count, &d->request.read, &job, &error) == WPX_OK)
@@ -127,7 +136,8 @@ static void advance(decoder *d)
     }
     d->running = d->gathering;
     d->gathering = done;
-    if (d->running->count && !d->fatal_status)
+    bool overlap = done->bytes <= GROUP_BYTES && d->running->bytes <= GROUP_BYTES;
+    if (overlap)
         submit(d, d->running);
 
     for (size_t i = 0; i < done->count; i++) {
@@ -139,16 +149,19 @@ static void advance(decoder *d)
         free(done->items[i].output);
     }
     wpx_batch_free(batch);
-    done->count = done->bytes = 0;
+    done->count = 0;
+    done->bytes = 0;
     done->job = NULL;
+    if (!overlap)
+        submit(d, d->running);
 }
 
-static uint64_t result_bytes(const wpx_info *info, const wpx_read_options *read)
+/* At most. */
+static double pixel_bytes(const wpx_info *info, double samples, const wpx_read_options *read)
 {
     bool scaled = read->scaling || read->mean || read->std;
     wpx_dtype dtype = read->dtype ? read->dtype : scaled ? WPX_FLOAT32 : info->dtype;
-    return (uint64_t)info->shape[0] * (uint64_t)info->shape[1] * MAX_CHANNELS *
-           wpx_dtype_size(dtype);
+    return (read->mode ? 4 : samples) * (double)wpx_dtype_size(dtype);
 }
 
 static void gather(void *user, const char *path, const char *name)
@@ -157,9 +170,13 @@ static void gather(void *user, const char *path, const char *name)
     if (d->fatal_status)
         return;
     wpx_info info;
-    bool known = peek_image(path, &info);
+    bool known = peek_image(path, &d->request.part, &info);
     /* What cannot be sized, such as a pipe, goes alone. */
-    uint64_t bytes = known ? result_bytes(&info, &d->request.read) : GROUP_BYTES;
+    double pixels = 0, samples, bytes = 2 * GROUP_BYTES;
+    if (known) {
+        measure_part(&d->request.part, &info, &pixels, &samples);
+        bytes = pixels * pixel_bytes(&info, samples, &d->request.read);
+    }
     group *g = d->gathering;
     if (g->count == GROUP_FILES || (g->count && g->bytes + bytes > GROUP_BYTES)) {
         advance(d);
@@ -169,7 +186,8 @@ static void gather(void *user, const char *path, const char *name)
     g->items[g->count++] =
         (item){.path = format_text("%s", path),
                .output = d->names ? namer_claim(d->names, d->argument, name) : NULL,
-               .bits = known ? info.bits : 0};
+               .bits = known ? info.bits : 0,
+               .pixels = pixels};
 }
 
 static void print_summary(const decoder *d, const walker *w)

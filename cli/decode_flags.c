@@ -16,6 +16,12 @@ enum {
     OVERWRITE = 256,
     DEVICE,
     NO_FALLBACK,
+    SERIES,
+    LEVEL,
+    PAGE,
+    INDEX,
+    REGION,
+    FILL,
     ORIENT,
     MODE,
     LAYOUT,
@@ -33,6 +39,12 @@ static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
                                       {"overwrite", no_argument, NULL, OVERWRITE},
                                       {"device", required_argument, NULL, DEVICE},
                                       {"no-fallback", no_argument, NULL, NO_FALLBACK},
+                                      {"series", required_argument, NULL, SERIES},
+                                      {"level", required_argument, NULL, LEVEL},
+                                      {"page", required_argument, NULL, PAGE},
+                                      {"index", required_argument, NULL, INDEX},
+                                      {"region", required_argument, NULL, REGION},
+                                      {"fill", required_argument, NULL, FILL},
                                       {"orient", no_argument, NULL, ORIENT},
                                       {"mode", required_argument, NULL, MODE},
                                       {"layout", required_argument, NULL, LAYOUT},
@@ -92,6 +104,15 @@ static size_t parse_floats(const char *flag, const char *text, float *values, si
                 capacity > 1 ? ", or one per channel with commas between" : "", text);
 }
 
+static double parse_fill(const char *text)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || *end)
+        usage_error("--fill takes a number, not '%s'", text);
+    return value;
+}
+
 static wpx_device parse_device(const char *text)
 {
     uint64_t index;
@@ -116,6 +137,7 @@ static wpx_dtype parse_dtype(const char *text)
 static void apply_flag(int flag, const char *value, decode_request *request)
 {
     wpx_read_options *read = &request->read;
+    wpx_source *part = &request->part;
     switch (flag) {
     case 'o':
         if (!*value)
@@ -133,6 +155,27 @@ static void apply_flag(int flag, const char *value, decode_request *request)
         break;
     case NO_FALLBACK:
         read->no_fallback = true;
+        break;
+    case SERIES:
+        part->series = (size_t)parse_integer("--series", value, 0);
+        break;
+    case LEVEL:
+        part->level = (size_t)parse_integer("--level", value, 0);
+        break;
+    case PAGE:
+        part->by_page = true;
+        part->page = parse_integer("--page", value, INT64_MIN);
+        break;
+    case INDEX:
+        part->index = request->index;
+        part->index_count = parse_index(value, request->index);
+        break;
+    case REGION:
+        parse_region(value, part);
+        break;
+    case FILL:
+        read->has_fill = true;
+        read->fill = parse_fill(value);
         break;
     case ORIENT:
         read->orient = true;
@@ -153,11 +196,11 @@ static void apply_flag(int flag, const char *value, decode_request *request)
         break;
     case MEAN:
         read->mean = request->mean;
-        read->mean_count = parse_floats("--mean", value, request->mean, MAX_CHANNELS);
+        read->mean_count = parse_floats("--mean", value, request->mean, WPX_MAX_MEANS);
         break;
     case STD:
         read->std = request->std;
-        read->std_count = parse_floats("--std", value, request->std, MAX_CHANNELS);
+        read->std_count = parse_floats("--std", value, request->std, WPX_MAX_MEANS);
         break;
     case SALVAGE:
         read->salvage = true;
@@ -194,7 +237,7 @@ static void refuse_detached_factor(const char *next)
 
 void parse_decode_flags(int argc, char **argv, decode_request *request)
 {
-    *request = (decode_request){.read = WPX_INIT(wpx_read_options)};
+    *request = (decode_request){.part = WPX_INIT(wpx_source), .read = WPX_INIT(wpx_read_options)};
     for (int flag; (flag = next_option(argc, argv, ":ho:f:", flags)) != -1;) {
         if (flag == SCALE && !optarg && optind < argc)
             refuse_detached_factor(argv[optind]);
@@ -202,8 +245,11 @@ void parse_decode_flags(int argc, char **argv, decode_request *request)
     }
     if (optind == argc)
         usage_error("decode needs a file or a folder");
+    if (request->part.by_page && (request->part.series || request->part.level))
+        usage_error("--page excludes --series and --level");
     request->arguments = argv + optind;
     request->argument_count = argc - optind;
     if (request->save.format == FORMAT_PPM)
         restrict_to_ppm(&request->read);
+    request->save.grey = request->read.mode == WPX_MODE_L;
 }

@@ -35,7 +35,8 @@ static void print_routes(const wpx_system_info *system)
     wpx_device device;
     wpx_error error;
     wpx_device current = {WPX_DEVICE_CUDA, WPX_CURRENT_GPU};
-    if (wpx_device_resolve(current, &device, &error) == WPX_OK)
+    bool gpu_ready = wpx_device_resolve(current, &device, &error) == WPX_OK;
+    if (gpu_ready)
         printf(LABEL "ready\n", "gpu route");
     else
         print_missing("gpu route", "missing", error.message);
@@ -47,6 +48,10 @@ static void print_routes(const wpx_system_info *system)
                : "missing, also lossless: they need libjpeg-turbo 3, as in the wheel");
     printf(LABEL "%s\n", "arithmetic JPEG",
            system->jpeg_arithmetic ? "ready" : "missing: this libjpeg was built without it");
+    printf(LABEL "%s: uncompressed, PackBits, LZW, Deflate, Zstandard, JPEG\n", "TIFF on GPU",
+           gpu_ready ? "ready" : "missing");
+    printf(LABEL "ready: those, and CCITT, old JPEG, old LZW, LERC, WebP, LZMA, JPEG 2000\n",
+           "TIFF on CPU");
 }
 
 int run_doctor(int argc, char **argv)

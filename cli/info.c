@@ -2,6 +2,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli.h"
 
@@ -10,17 +11,11 @@ typedef struct listing {
     size_t count, failed;
 } listing;
 
-static void print_shape(const wpx_info *info, const char *separator)
-{
-    for (int i = 0; i < info->ndim; i++)
-        printf("%s%" PRId64, i ? separator : "", info->shape[i]);
-}
-
 static void print_line(const char *path, const wpx_info *info)
 {
     print_plain(stdout, path);
     printf(": %s, %s, ", info->format, info->compression);
-    print_shape(info, " x ");
+    print_shape(info->shape, info->ndim, " x ");
     printf(" (%s), %s", info->axes, wpx_dtype_name(info->dtype));
     if ((size_t)info->bits != 8 * wpx_dtype_size(info->dtype))
         printf(" (%d bits)", info->bits);
@@ -31,8 +26,8 @@ static void print_line(const char *path, const wpx_info *info)
     putchar('\n');
 }
 
-/* `info` is NULL for a file that failed. */
-static void print_object(const char *path, const wpx_info *info, const wpx_error *error)
+/* Leaves the object open. `info` is NULL for a file that failed. */
+static void print_members(const char *path, const wpx_info *info)
 {
     printf("{\"path\": ");
     if (!print_json_string(stdout, path)) {
@@ -44,16 +39,12 @@ static void print_object(const char *path, const wpx_info *info, const wpx_error
     if (info) {
         printf(", \"format\": \"%s\", \"compression\": \"%s\", \"shape\": [", info->format,
                info->compression);
-        print_shape(info, ", ");
+        print_shape(info->shape, info->ndim, ", ");
         printf("], \"axes\": \"%s\", \"dtype\": \"%s\", \"bits\": %d, \"orientation\": %d, "
                "\"page_count\": %" PRIu64,
                info->axes, wpx_dtype_name(info->dtype), info->bits, info->orientation,
                info->page_count);
-    } else {
-        printf(", \"error\": ");
-        print_json_string(stdout, error->message);
     }
-    putchar('}');
 }
 
 static void describe(void *user, const char *path, const char *name)
@@ -64,15 +55,28 @@ static void describe(void *user, const char *path, const char *name)
     source.path = path;
     wpx_info info = WPX_INIT(wpx_info);
     wpx_error error;
-    bool good = wpx_get_info(&source, &info, &error) == WPX_OK;
+    wpx_file *file = NULL;
+    bool good = wpx_open(&source, false, &file, &error) == WPX_OK;
+    source.file = good ? file : NULL;
+    good = good && wpx_get_info(&source, &info, &error) == WPX_OK;
     if (list->json) {
         printf("%s\n  ", list->count ? "," : "");
-        print_object(path, good ? &info : NULL, &error);
+        print_members(path, good ? &info : NULL);
     } else if (good) {
         print_line(path, &info);
-    } else {
+    }
+    if (good && strcmp(info.format, "tiff") == 0)
+        good = print_series(file, list->json, &error) == WPX_OK;
+    wpx_file_release(source.file);
+
+    if (!good && list->json) {
+        printf(", \"error\": ");
+        print_json_string(stdout, error.message);
+    } else if (!good) {
         complain("%s", error.message);
     }
+    if (list->json)
+        putchar('}');
     list->count++;
     list->failed += !good;
 }

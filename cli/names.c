@@ -122,7 +122,7 @@ static bool holds_input(const namer *n, const char *path)
     struct stat status;
     wpx_info info;
     return stat(path, &status) == 0 &&
-           (*slot_of(n, inode_hash(&status)) != 0 || peek_image(path, &info));
+           (*slot_of(n, inode_hash(&status)) != 0 || peek_image(path, NULL, &info));
 }
 
 char *namer_claim(namer *n, int argument, const char *name)

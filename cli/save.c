@@ -12,14 +12,18 @@
 
 #include "cli.h"
 
+/* A result is brought to the host in pieces of at most this size. */
+#define PIECE_BYTES ((size_t)32 << 20)
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the .npy header says little-endian");
 
 const char *npy_type_code(wpx_dtype dtype)
 {
     static const char *const codes[] = {
-        [WPX_UINT8] = "u1",   [WPX_INT8] = "i1",    [WPX_UINT16] = "u2", [WPX_INT16] = "i2",
-        [WPX_UINT32] = "u4",  [WPX_INT32] = "i4",   [WPX_UINT64] = "u8", [WPX_INT64] = "i8",
-        [WPX_FLOAT16] = "f2", [WPX_FLOAT32] = "f4", [WPX_FLOAT64] = "f8"};
+        [WPX_UINT8] = "u1",     [WPX_INT8] = "i1",       [WPX_UINT16] = "u2",  [WPX_INT16] = "i2",
+        [WPX_UINT32] = "u4",    [WPX_INT32] = "i4",      [WPX_UINT64] = "u8",  [WPX_INT64] = "i8",
+        [WPX_FLOAT16] = "f2",   [WPX_FLOAT32] = "f4",    [WPX_FLOAT64] = "f8", [WPX_BOOL] = "b1",
+        [WPX_COMPLEX64] = "c8", [WPX_COMPLEX128] = "c16"};
     return (size_t)dtype < sizeof codes / sizeof *codes ? codes[dtype] : NULL;
 }
 
@@ -32,7 +36,7 @@ static size_t sample_count(const wpx_view *image)
 }
 
 /* Version 1.0: magic, the length of a Python dict, and that dict, padded to end on 64 bytes. */
-static void write_npy(FILE *file, const wpx_view *image)
+static void write_npy_header(FILE *file, const wpx_view *image)
 {
     enum { PREAMBLE = 10, ALIGNMENT = 64 };
     char dict[96 + 22 * WPX_MAX_DIMS]; /* an int64 and ", " take at most 22 characters */
@@ -43,27 +47,66 @@ static void write_npy(FILE *file, const wpx_view *image)
     length += sprintf(dict + length, ")}");
     int padded = (PREAMBLE + length + ALIGNMENT) / ALIGNMENT * ALIGNMENT - PREAMBLE;
     fprintf(file, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, padded & 0xFF, padded >> 8, padded - 1, dict);
-    fwrite(image->data, wpx_dtype_size(image->dtype), sample_count(image), file);
 }
 
-/* RGB is P6 and grey is P5. Two-byte samples are big-endian. */
-static void write_ppm(FILE *file, const wpx_view *image, int bits)
+/* RGB is P6 and grey is P5. */
+static void write_ppm_header(FILE *file, const wpx_view *image, int bits)
 {
     bool wide = image->dtype == WPX_UINT16;
     /* The maximum also tells a reader how wide the samples are. */
     int maximum = !wide ? 255 : bits > 8 ? (1 << bits) - 1 : 65535;
     fprintf(file, "P%d\n%" PRId64 " %" PRId64 "\n%d\n", image->ndim == 2 ? 5 : 6, image->shape[1],
             image->shape[0], maximum);
-    size_t count = sample_count(image);
-    if (!wide) {
-        fwrite(image->data, 1, count, file);
-        return;
+}
+
+/* With a mode, a result has the channel axis exactly if it is RGB. */
+static bool fits_ppm(const wpx_view *image, const save_options *options)
+{
+    return (image->dtype == WPX_UINT8 || image->dtype == WPX_UINT16) &&
+           (options->grey ? image->ndim == 2 : image->ndim == 3 && image->shape[2] == 3);
+}
+
+/* In a .ppm, two-byte samples are big-endian. */
+static wpx_status write_piece(FILE *file, const wpx_array *piece, file_format format,
+                              wpx_error *error)
+{
+    wpx_array *copy;
+    wpx_status status = wpx_array_copy(piece, (wpx_device){WPX_DEVICE_CPU}, &copy, error);
+    if (status != WPX_OK)
+        return status;
+    const wpx_view *view = wpx_array_view(copy);
+    size_t count = sample_count(view);
+    if (format == FORMAT_PPM && view->dtype == WPX_UINT16) {
+        uint16_t *samples = view->data;
+        for (size_t i = 0; i < count; i++)
+            samples[i] = (uint16_t)(samples[i] << 8 | samples[i] >> 8);
     }
-    const uint16_t *samples = image->data;
-    for (size_t i = 0; i < count; i++) {
-        putc_unlocked(samples[i] >> 8, file);
-        putc_unlocked(samples[i] & 0xFF, file);
+    fwrite(view->data, wpx_dtype_size(view->dtype), count, file);
+    wpx_array_release(copy);
+    return WPX_OK;
+}
+
+/* Cuts along the first axis. Each level of recursion drops that axis or reaches a piece. */
+static wpx_status write_samples(FILE *file, const wpx_array *image, file_format format,
+                                wpx_error *error)
+{
+    const wpx_view *view = wpx_array_view(image);
+    size_t bytes = sample_count(view) * wpx_dtype_size(view->dtype);
+    if (bytes <= PIECE_BYTES)
+        return write_piece(file, image, format, error);
+    int64_t rows = (int64_t)(PIECE_BYTES / (bytes / (size_t)view->shape[0]));
+    wpx_status status = WPX_OK;
+    for (int64_t row = 0; row < view->shape[0] && status == WPX_OK && !ferror(file);
+         row += rows ? rows : 1) {
+        wpx_index index = {rows ? WPX_INDEX_SLICE : WPX_INDEX_INTEGER, row, row + rows, 1};
+        wpx_array *part;
+        status = wpx_array_index(image, &index, 1, &part, error);
+        if (status == WPX_OK) {
+            status = write_samples(file, part, format, error);
+            wpx_array_release(part);
+        }
     }
+    return status;
 }
 
 int make_folders(const char *folder)
@@ -127,14 +170,16 @@ static int publish(const char *path, bool overwrite)
     if (!overwrite) {
         if (renameat2(AT_FDCWD, unfinished_path, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
             return 0;
-        /* NFS and some others lack the flag; there the check in save_image has to do. */
+        /* NFS and some others lack the flag; there the check in write_file has to do. */
         if (errno != EINVAL && errno != ENOSYS)
             return errno;
     }
     return rename(unfinished_path, path) == 0 ? 0 : errno;
 }
 
-int save_image(const wpx_view *image, int bits, const char *path, const save_options *options)
+/* Returns 0 or an errno, which is EIO where `error` tells the cause. */
+static int write_file(const wpx_array *image, int bits, const char *path,
+                      const save_options *options, wpx_error *error)
 {
     struct stat status;
     if (!options->overwrite && lstat(path, &status) == 0)
@@ -149,11 +194,12 @@ int save_image(const wpx_view *image, int bits, const char *path, const save_opt
         return failure;
 
     if (options->format == FORMAT_NPY)
-        write_npy(file, image);
+        write_npy_header(file, wpx_array_view(image));
     else
-        write_ppm(file, image, bits);
-    bool write_failed = ferror(file);
-    int cause = errno;
+        write_ppm_header(file, wpx_array_view(image), bits);
+    bool fetched = write_samples(file, image, options->format, error) == WPX_OK;
+    bool write_failed = !fetched || ferror(file);
+    int cause = fetched ? errno : EIO;
     if (fclose(file) != 0)
         failure = errno;
     else
@@ -162,4 +208,18 @@ int save_image(const wpx_view *image, int bits, const char *path, const save_opt
         unlink(unfinished_path);
     unfinished = false;
     return failure;
+}
+
+char *save_image(const wpx_array *image, int bits, const char *path, const save_options *options)
+{
+    if (options->format == FORMAT_PPM && !fits_ppm(wpx_array_view(image), options))
+        return format_text("a .ppm holds one plane of uint8 or uint16 pixels: choose one with "
+                           "--index or --page, or use --format npy");
+    wpx_error error = {0};
+    int failure = write_file(image, bits, path, options, &error);
+    if (failure == EEXIST)
+        return format_text("%s exists; --overwrite replaces it", path);
+    return failure ? format_text("cannot write %s: %s", path,
+                                 error.status ? error.message : strerror(failure))
+                   : NULL;
 }

@@ -1,5 +1,6 @@
 /* Text for people and for JSON readers. File names are arbitrary bytes, and both get them safely.
  */
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -91,6 +92,12 @@ bool print_json_string(FILE *out, const char *text)
     }
     fputc('"', out);
     return exact;
+}
+
+void print_shape(const int64_t *shape, int ndim, const char *separator)
+{
+    for (int i = 0; i < ndim; i++)
+        printf("%s%" PRId64, i ? separator : "", shape[i]);
 }
 
 static bool progress_is_showing;

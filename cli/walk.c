@@ -21,12 +21,12 @@ const char *last_part(const char *path)
     return slash ? slash + 1 : path;
 }
 
-bool peek_image(const char *path, wpx_info *info)
+bool peek_image(const char *path, const wpx_source *part, wpx_info *info)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    wpx_source source = WPX_INIT(wpx_source);
+    wpx_source source = part ? *part : (wpx_source)WPX_INIT(wpx_source);
     source.path = path;
     *info = (wpx_info)WPX_INIT(wpx_info);
     return wpx_get_info(&source, info, NULL) == WPX_OK;
@@ -34,7 +34,8 @@ bool peek_image(const char *path, wpx_info *info)
 
 static bool has_image_suffix(const char *path)
 {
-    static const char *const suffixes[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"};
+    static const char *const suffixes[] = {".jpg",  ".jpeg", ".jpe", ".jfif", ".mpo", ".tif",
+                                           ".tiff", ".btf",  ".tf8", ".svs",  ".lsm"};
     const char *suffix = strrchr(last_part(path), '.');
     for (size_t i = 0; suffix && i < sizeof suffixes / sizeof *suffixes; i++)
         if (strcasecmp(suffix, suffixes[i]) == 0)
@@ -51,7 +52,7 @@ static bool deserves_visit(const char *path)
     if (stat(path, &status) != 0)
         return errno != ENOENT || has_image_suffix(path);
     return S_ISREG(status.st_mode) &&
-           (has_image_suffix(path) || access(path, R_OK) != 0 || peek_image(path, &info));
+           (has_image_suffix(path) || access(path, R_OK) != 0 || peek_image(path, NULL, &info));
 }
 
 static int is_child(const struct dirent *entry)

@@ -4,11 +4,8 @@ import json
 import os
 import pty
 import re
-import shutil
 import struct
 import subprocess
-import sys
-import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +13,12 @@ import pytest
 
 import warpix as wx
 from support.checks import ROUTES, assert_same
+from support.command import COMMAND, create, run, run_measured, tree
 from support.images import encode, jpeg, picture, pillow
 from support.library import turbo_major_version
 from support.oracle import expected, salvaged
 from support.segments import exif, prepend, segment, with_size
 
-COMMAND = shutil.which("warpix") or str(Path(sysconfig.get_path("scripts"), "warpix"))
 COLOUR = jpeg(picture(37, 53))
 GREY = jpeg(picture(20, 31, 1))
 CMYK = jpeg(picture(18, 25, 4))
@@ -32,29 +29,6 @@ NO_DRIVER = {"WARPIX_CUDA_DRIVER": "./no-such-driver.so"}
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def run(*arguments, status=0, env=None, through=(), **options):
-    result = subprocess.run(
-        [*through, COMMAND, *arguments],
-        capture_output=True,
-        env=os.environ | (env or {}),
-        timeout=300,
-        **options,
-    )
-    assert result.returncode == status, result.stderr
-    assert b"Sanitizer" not in result.stderr, result.stderr
-    return result.stdout.decode(), result.stderr.decode()
-
-
-def create(files):
-    for name, data in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_bytes(data)
-
-
-def tree(folder):
-    return {str(p.relative_to(folder)) for p in Path(folder).rglob("*") if not p.is_dir()}
 
 
 def assert_holds(folder, files):
@@ -85,7 +59,7 @@ def test_version_and_help():
         ("decode a.jpg --device cuda:-1", "not 'cuda:-1'"),
         ("decode a.jpg --dtype bfloat16", "not 'bfloat16'"),
         ("decode a.jpg --mean 1,2,", "not '1,2,'"),
-        ("decode a.jpg --mean 1,2,3,4,5", "one per channel"),
+        pytest.param("decode a.jpg --mean 1" + ",1" * 512, "one per channel", id="513 means"),
         ("decode a.jpg --scale=nan", "not 'nan'"),
         ("decode a.jpg --std 0", "std"),
         ("decode a.jpg --max-pixels -5", "not '-5'"),
@@ -287,15 +261,9 @@ def test_thousands_of_files_keep_their_own_pixels():
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan holds freed memory")
 def test_memory_does_not_grow_with_the_pixels_decoded():
     create({"a.jpg": jpeg(np.zeros((2000, 2000, 3), np.uint8))})
-    # A child's peak starts at its parent's size, so a small parent has to measure it.
-    script = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    arguments = ["decode", "--device", "cpu", *["a.jpg"] * 150]
-    out, _ = run(*arguments, through=[sys.executable, "-c", script])
+    out, peak = run_measured("decode", "--device", "cpu", *["a.jpg"] * 150)
     assert out.startswith("150 images, 600.0 megapixels")
-    assert int(out.split()[-1]) < 500_000, "KiB at the peak, for 1,800 MB of results"
+    assert peak < 512e6, "for 1,800 MB of results"
 
 
 def test_progress_shows_on_a_terminal_and_is_cleared():

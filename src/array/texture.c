@@ -201,7 +201,8 @@ uint64_t wpx_texture_handle(const wpx_texture *texture)
 
 void wpx_texture_free(wpx_texture *texture)
 {
-    if (texture && gpu_enter(texture->gpu, NULL) == WPX_OK) { /* not in a forked child, nor at exit */
+    if (texture &&
+        gpu_enter(texture->gpu, NULL) == WPX_OK) { /* not in a forked child, nor at exit */
         /* If even this fails, the memory is better lost than freed under a running kernel. */
         if (cuda.context_wait() == 0) {
             cuda.texture_destroy(texture->handle);

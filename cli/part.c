@@ -1,0 +1,128 @@
+/* The part of each file that warpix decode reads: its flags, and its size. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+static const char *skip_spaces(const char *at)
+{
+    return at + strspn(at, " ");
+}
+
+/* Moves past an integer and the spaces around it. Without one, it leaves `value` alone. */
+static bool take_integer(const char **at, int64_t *value)
+{
+    char *end;
+    *at = skip_spaces(*at);
+    errno = 0;
+    int64_t number = strtoll(*at, &end, 10);
+    if (end == *at || errno != 0 || number == WPX_INDEX_OPEN)
+        return false;
+    *value = number;
+    *at = skip_spaces(end);
+    return true;
+}
+
+static bool take(const char **at, const char *mark)
+{
+    const char *start = skip_spaces(*at);
+    if (strncmp(start, mark, strlen(mark)) != 0)
+        return false;
+    *at = skip_spaces(start + strlen(mark));
+    return true;
+}
+
+int64_t parse_integer(const char *flag, const char *text, int64_t least)
+{
+    const char *at = text;
+    int64_t value;
+    if (!take_integer(&at, &value) || *at || value < least)
+        usage_error("%s takes a whole number%s, not '%s'", flag, least == 0 ? " from 0" : "", text);
+    return value;
+}
+
+static bool take_index(const char **at, wpx_index *index)
+{
+    *index = (wpx_index){WPX_INDEX_SLICE, WPX_INDEX_OPEN, WPX_INDEX_OPEN, WPX_INDEX_OPEN};
+    if (take(at, "...")) {
+        index->kind = WPX_INDEX_ELLIPSIS;
+        return true;
+    }
+    bool has_start = take_integer(at, &index->start);
+    if (!take(at, ":")) {
+        index->kind = WPX_INDEX_INTEGER;
+        return has_start;
+    }
+    take_integer(at, &index->stop);
+    if (take(at, ":"))
+        take_integer(at, &index->step);
+    return index->step != 0;
+}
+
+size_t parse_index(const char *text, wpx_index index[MAX_INDICES])
+{
+    const char *at = text;
+    size_t count = 0, ellipses = 0;
+    while (count < MAX_INDICES && take_index(&at, &index[count])) {
+        ellipses += index[count++].kind == WPX_INDEX_ELLIPSIS;
+        if (!*at && ellipses <= 1)
+            return count;
+        if (!take(&at, ","))
+            break;
+    }
+    usage_error("--index takes integers, slices and one ... as in NumPy, such as 3,:,10:20:2, "
+                "not '%s'",
+                text);
+}
+
+void parse_region(const char *text, wpx_source *part)
+{
+    const char *at = text;
+    part->has_region = take_integer(&at, &part->top) && take(&at, ",") &&
+                       take_integer(&at, &part->left) && take(&at, ",") &&
+                       take_integer(&at, &part->height) && take(&at, ",") &&
+                       take_integer(&at, &part->width) && !*at;
+    if (!part->has_region || part->height < 1 || part->width < 1)
+        usage_error("--region takes TOP,LEFT,HEIGHT,WIDTH with a positive size, not '%s'", text);
+}
+
+/* The library does the indexing, on an array that repeats one byte. */
+static int64_t selected_length(int64_t length, const wpx_index *index)
+{
+    static uint8_t element;
+    wpx_view view = {.data = &element,
+                     .device = {WPX_DEVICE_CPU},
+                     .dtype = WPX_UINT8,
+                     .ndim = 1,
+                     .shape = {length}};
+    wpx_array *axis, *selected;
+    if (wpx_array_wrap(&view, NULL, NULL, &axis, NULL) != WPX_OK)
+        return length;
+    if (wpx_array_index(axis, index, 1, &selected, NULL) == WPX_OK) {
+        length = wpx_array_view(selected)->ndim ? wpx_array_view(selected)->shape[0] : 1;
+        wpx_array_release(selected);
+    }
+    wpx_array_release(axis);
+    return length;
+}
+
+void measure_part(const wpx_source *part, const wpx_info *info, double *pixels, double *samples)
+{
+    int64_t lengths[WPX_MAX_DIMS];
+    memcpy(lengths, info->shape, sizeof lengths);
+    int count = (int)part->index_count;
+    for (int i = 0, shift = 0; i < count && count <= info->ndim + 1; i++) {
+        if (part->index[i].kind == WPX_INDEX_ELLIPSIS)
+            shift = info->ndim - count;
+        else if (i + shift < info->ndim)
+            lengths[i + shift] = selected_length(lengths[i + shift], &part->index[i]);
+    }
+    *pixels = *samples = 1;
+    for (int i = 0; i < info->ndim; i++) {
+        char axis = info->axes[i];
+        if (part->has_region && (axis == 'Y' || axis == 'X'))
+            lengths[i] = axis == 'Y' ? part->height : part->width;
+        *(axis == 'S' ? samples : pixels) *= (double)lengths[i];
+    }
+}
