@@ -71,6 +71,20 @@ def test_every_packed_depth(device):
     assert_all_read(cases, device)
 
 
+@pytest.mark.parametrize("signed", [False, True])
+def test_integers_of_every_depth(device, signed):
+    rng = np.random.default_rng(3)
+    for bits in range(2, 65):
+        dtype = np.dtype(f"{'i' if signed else 'u'}{np.min_scalar_type(2**bits - 1).itemsize}")
+        low = -(2 ** (bits - 1)) if signed else 0
+        want = rng.integers(low, low + 2**bits - 1, (3, 37), dtype, endpoint=True)
+        want[0, :2] = low, low + 2**bits - 1
+        data = tiffs.tiff(tiffs.page(want, "packbits", bits=bits))
+        got = wx.read(data, device=device, fallback=False).numpy()
+        assert got.dtype == dtype, bits
+        assert np.array_equal(got, want), bits
+
+
 @pytest.mark.parametrize("planar", [False, True])
 def test_hundreds_of_channels(device, planar):
     pixels = values((5, 9, 600), "i2")
