@@ -327,7 +327,8 @@ WPX_API wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_erro
 typedef struct wpx_description {
     size_t struct_size;
     const char *format, *compression; /* as in wpx_info */
-    const char *kind; /* "shaped", "imagej", "ome", "lsm", "stk", "svs", "generic", "page" or "jpeg" */
+    const char
+        *kind; /* "shaped", "imagej", "ome", "lsm", "stk", "svs", "generic", "page" or "jpeg" */
     const char *name; /* of the series; "" if it has none */
     char axes[WPX_MAX_DIMS + 1];
     wpx_dtype dtype;
