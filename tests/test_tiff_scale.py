@@ -174,3 +174,34 @@ def test_a_stack_past_4_gib(real_gpu):
     stack = wx.read(tiffs.tiff(*[page] * 260, share=True), device=real_gpu, fallback=False)
     for index in (0, 127, 128, 255, 256, 259):
         assert_same(stack[index, -1024:, -1024:], tile)
+
+
+def peak_growth(work):
+    """By how many bytes it raises the resident memory, at its peak."""
+
+    def kibibytes(key):
+        return int(re.search(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    if "asan" in Path("/proc/self/maps").read_text():
+        pytest.skip("AddressSanitizer has memory of its own")
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        pytest.skip("this system cannot reset the peak")
+    before = kibibytes("VmRSS")
+    work()
+    return 1024 * (kibibytes("VmHWM") - before)
+
+
+def test_a_damaged_chunk_does_not_cost_the_memory_that_it_claims(device):
+    claim = {tiffs.WIDTH: 1024, tiffs.HEIGHT: 1024, tiffs.ROWS_PER_STRIP: 1024, tiffs.SAMPLES: 1500}
+    data = tiffs.tiff(tiffs.page(np.ones((8, 8), np.uint8), "deflate", tags=claim))
+
+    def work():
+        with pytest.raises(wx.CorruptError, match="page 0, strip 0"):
+            wx.read(data, device=device, index=(0, 0))
+        with pytest.warns(wx.SalvageWarning, match="page 0, strip 0"):
+            pixel = wx.read(data, device=device, index=(0, 0), salvage=True)
+        assert_same(pixel, np.zeros(1500, np.uint8))
+
+    assert peak_growth(work) < 200 * MIB

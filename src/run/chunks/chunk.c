@@ -106,7 +106,7 @@ static wpx_status decompress(const read_call *call, const chunk *at, const uint8
     return status;
 }
 
-void chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
+bool chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
                   uint8_t *output)
 {
     wpx_error error;
@@ -120,8 +120,7 @@ void chunk_decode(read_call *call, const chunk *at, const piece *pieces, const u
         status = read_stored(at, output, &error);
     if (error.status != WPX_OK)
         chunk_report(call, at, pieces, &error);
-    if (status != WPX_OK)
-        memset(output, 0, at->extent.rows * page_row_bytes(at->place.page));
+    return status == WPX_OK;
 }
 
 place_job chunk_place_job(const piece *part, uint64_t rows)
@@ -146,15 +145,18 @@ static void read_to_host(read_call *call, const chunk *at, const piece *pieces,
         chunk_report(call, at, pieces, &error);
         return;
     }
-    if (page)
-        chunk_decode(call, at, pieces, stored, rows);
-    if (page && page_sums_in_place(page)) {
+    bool decoded = page && chunk_decode(call, at, pieces, stored, rows);
+    if (decoded && page_sums_in_place(page)) {
         predictor_job job = page_predictor(page, at->extent.rows);
         job.data = (uintptr_t)rows;
         cpu_undo_predictor(&job);
     }
     for (size_t i = 0; i < at->piece_count; i++) {
-        place_job job = chunk_place_job(&pieces[i], (uintptr_t)rows);
+        piece part = pieces[i];
+        /* Zeroing the rows instead would touch as much memory as a damaged page claims. */
+        if (page && !decoded)
+            piece_fill(&part, page->dtype, 0);
+        place_job job = chunk_place_job(&part, (uintptr_t)rows);
         cpu_place_rows(&job);
     }
     free(rows);
@@ -189,8 +191,8 @@ void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t
             const uint8_t *stored = fetched ? bytes + (at->range.offset - offset) : NULL;
             if (!staged)
                 read_to_host(call, at, pieces, stored);
-            else if (at->place.page)
-                chunk_decode(call, at, pieces, stored, staged + at->staged);
+            else if (at->place.page && !chunk_decode(call, at, pieces, stored, staged + at->staged))
+                memset(staged + at->staged, 0, at->capacity);
         }
         free(bytes);
     }

@@ -49,9 +49,9 @@ void chunk_list_free(chunk_list *list);
  * thread may call it. */
 bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
 
-/* Decompresses it on this thread, or reports why not; `output` is then zero. `stored` is its bytes
- * if the caller has read them, or NULL. */
-void chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
+/* Decompresses it on this thread, or reports why not and returns false. `stored` is its bytes if
+ * the caller has read them, or NULL. */
+bool chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
                   uint8_t *output);
 
 /* Decodes the list's chunks from `first` to `end` on this thread: each to its place among the

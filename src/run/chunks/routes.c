@@ -153,7 +153,10 @@ static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piec
         (void)FAIL_MEMORY(&cause);
         return route_failed(reader, at, pieces, &cause, error);
     }
-    chunk_decode(reader->call, at, pieces, NULL, rows);
+    if (!chunk_decode(reader->call, at, pieces, NULL, rows)) {
+        free(rows);
+        return route_fills(reader, at, pieces, 0, error);
+    }
     byte_source source = {.data = rows, .size = at->capacity, .descriptor = -1};
     tiff_page page = *at->place.page;
     page.source = &source;
