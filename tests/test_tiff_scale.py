@@ -205,3 +205,15 @@ def test_a_damaged_chunk_does_not_cost_the_memory_that_it_claims(device):
         assert_same(pixel, np.zeros(1500, np.uint8))
 
     assert peak_growth(work) < 200 * MIB
+
+
+def test_sampling_many_points_holds_few_plans():
+    pixels = values((300, 300))
+    points = np.random.default_rng(0).integers(0, 300, (150_000, 2))
+    with wx.open(tiffs.tiff(tiffs.page(pixels, "zstd", tile=(128, 128))), device="cpu") as file:
+
+        def work():
+            want = pixels[*points.T].reshape(-1, 1, 1, 1)
+            assert_same(file.read_regions(points, (1, 1)), want)
+
+        assert peak_growth(work) < 350 * MIB

@@ -10,6 +10,8 @@
 #define MANY_PIECES ((size_t)1 << 20)
 /* Slices that wait for their conversion hold about this much at most, or one slice. */
 #define MOST_SAMPLE_BYTES (1024 * MIB)
+/* Each slice holds a plan of some 4 KiB until it is finished, however small it is. */
+#define MOST_WAITING 32768
 
 void reader_drop(const piece *pieces, size_t count)
 {
@@ -87,6 +89,7 @@ static wpx_status finish_cutouts(chunk_reader *reader, wpx_error *error)
     while (reader->reading && reader->reading->holds == 0) {
         cutout *part = reader->reading;
         reader->reading = part->next;
+        reader->waiting--;
         reader->sample_bytes -= part->samples ? slice_sample_bytes(&part->plan) : 0;
         call->batch->items[part->index].route = part->used_cpu ? WPX_ROUTE_CPU : WPX_ROUTE_GPU;
         call->finished++;
@@ -201,6 +204,7 @@ wpx_status reader_add(chunk_reader **made, flights *all, cutout *part, wpx_error
     }
     *reader->last = part;
     reader->last = &part->next;
+    reader->waiting++;
     part->holds = 1;
     wpx_error cause;
     if (cut(reader, part, &cause) != WPX_OK) {
@@ -209,7 +213,8 @@ wpx_status reader_add(chunk_reader **made, flights *all, cutout *part, wpx_error
         call_fail(reader->call, part->index, &cause);
     }
     part->holds--;
-    return reader->sample_bytes > MOST_SAMPLE_BYTES ? reader_finish(reader, error) : WPX_OK;
+    bool full = reader->sample_bytes > MOST_SAMPLE_BYTES || reader->waiting >= MOST_WAITING;
+    return full ? reader_finish(reader, error) : WPX_OK;
 }
 
 wpx_status reader_finish(chunk_reader *reader, wpx_error *error)

@@ -12,6 +12,7 @@ struct chunk_reader {
     flights *all;
     cutout *reading;     /* in the order of the batch, until they are finished */
     cutout **last;       /* the end of that list */
+    size_t waiting;      /* its length */
     size_t sample_bytes; /* that they hold for conversion */
 
     chunk_list gathered; /* pieces only */
