@@ -217,3 +217,13 @@ def test_sampling_many_points_holds_few_plans():
             assert_same(file.read_regions(points, (1, 1)), want)
 
         assert peak_growth(work) < 350 * MIB
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "complex64"])
+def test_a_patch_of_long_raw_rows_reads_only_its_columns(device, tmp_path, dtype, order):
+    pixels = incompressible(12, 40_000, 3).astype(dtype)
+    with wx.open(saved(tmp_path, [tiffs.page(pixels, rows=8, order=order)])) as file:
+        for index in (np.s_[1:, 301:340], np.s_[::-3, :-90:-7, ::-2], np.s_[:, -1, 2]):
+            size, _ = cost_of(lambda i=index: assert_reads(file, pixels[i], device, index=i))
+            assert size < 50_000, index

@@ -89,6 +89,21 @@ static tiff_codec codec_for_rows(const chunk_reader *reader)
     return reader->call->gpu ? CODEC_NONE : CODEC_ON_CPU;
 }
 
+/* Bytes that are not wanted are read all the same, up to this many for each row. */
+#define MOST_WASTED (64 * KIB)
+
+/* The bytes of a row that a piece needs: all of them, unless it is a small part of a long row. */
+static chunk_range needed_of_row(const piece *part)
+{
+    const tiff_page *page = part->place.page;
+    const place_job *job = &part->job;
+    size_t pitch = page_row_bytes(page), element = page->bits / 8;
+    size_t size = element * ((size_t)(job->columns - 1) * job->column_step +
+                             (size_t)(job->samples - 1) * job->sample_step + 1);
+    bool narrow = page->bits % 8 == 0 && page->predictor == 1 && size + MOST_WASTED < pitch;
+    return narrow ? (chunk_range){job->first * element, size} : (chunk_range){0, pitch};
+}
+
 /* Of an uncompressed chunk, only the rows that a piece spans are read, a few at a time. Fills are
  * cut likewise. */
 static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece *whole,
@@ -99,21 +114,25 @@ static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece
     size_t row_cost =
         page ? pitch * step
              : (size_t)whole->job.columns * whole->job.samples * whole->job.format.size;
+    chunk_range needed = page ? needed_of_row(whole) : (chunk_range){0};
     /* Rows that lie far apart are read one by one. */
-    size_t most =
-        (step - 1) * pitch > 64 * KIB ? 1 : max_size(wave_pinned() / 16 / (row_cost + 8), 1);
+    size_t most = step * pitch - needed.size > MOST_WASTED
+                      ? 1
+                      : max_size(wave_pinned() / 16 / (row_cost + 8), 1);
     for (size_t done = 0; done < whole->job.rows; done += most) {
         piece part = *whole;
         part.first_row = 0;
         part.job.rows = (uint32_t)min_size(most, whole->job.rows - done);
         part.job.to += (uint64_t)((int64_t)done * part.job.to_row);
-        size_t rows = (part.job.rows - 1) * step + 1;
+        part.job.first = needed.size < pitch ? 0 : part.job.first;
+        size_t rows = (part.job.rows - 1) * step + 1, size = (rows - 1) * pitch + needed.size;
         chunk band = {
             .place = whole->place,
             .number = at->number,
-            .range = {at->range.offset + (whole->first_row + done * step) * pitch, rows * pitch},
+            .range = {at->range.offset + (whole->first_row + done * step) * pitch + needed.offset,
+                      size},
             .extent = {rows, at->extent.columns},
-            .capacity = rows * pitch,
+            .capacity = size,
             .is_band = true,
             .piece_count = 1};
         ((cutout *)part.owner)->holds++;
