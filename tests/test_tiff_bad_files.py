@@ -195,3 +195,14 @@ def test_random_damage_has_one_outcome_on_both_routes(cuda, headers, salvage):
         assert (want is None) == (error is not None), (index, error, on_cpu.errors.get(index))
         if want is not None and not salvage:
             assert difference(on_gpu[index], want.numpy()) is None, index
+
+
+@pytest.mark.parametrize("index", [np.s_[:], np.s_[::-3, 5:], np.s_[:9], np.s_[38:], np.s_[36]])
+def test_salvage_keeps_the_complete_rows_of_a_raw_strip(device, index):
+    stored = STACK[0].tobytes()
+    start = len(tiffs.tiff(tiffs.Page(tiffs.page(STACK[0]).tags, [(1000, len(stored))])))
+    data = tiffs.tiff(tiffs.Page(tiffs.page(STACK[0]).tags, [(start, len(stored))])) + stored[:-250]
+    want = STACK[0].copy()
+    want[37:] = 0
+    with pytest.warns(wx.SalvageWarning, match="page 0, strip 0"):
+        assert_reads(data, want[index], device, index=index, salvage=True)

@@ -161,6 +161,31 @@ wpx_status route_failed(chunk_reader *reader, const chunk *at, piece *pieces,
     return WPX_OK;
 }
 
+/* Of an uncompressed chunk that ends too soon, `salvage` keeps the complete rows. */
+static wpx_status route_cut_short(chunk_reader *reader, const chunk *at, piece *pieces,
+                                  wpx_error *error)
+{
+    static const wpx_error cause = {WPX_ERROR_CORRUPT, 0,
+                                    "its data is truncated: it ends too soon"};
+    if (!chunk_report(reader->call, at, pieces, &cause)) {
+        reader_drop(pieces, at->piece_count);
+        return WPX_OK;
+    }
+    size_t complete = at->range.size / page_row_bytes(at->place.page);
+    for (piece *part = pieces; part < pieces + at->piece_count; part++) {
+        size_t held = divide_up(complete - min_size(part->first_row, complete), part->row_step);
+        piece lost = *part;
+        part->job.rows = (uint32_t)min_size(held, part->job.rows);
+        lost.job.rows -= part->job.rows;
+        lost.job.to += (uint64_t)(part->job.rows * lost.job.to_row);
+        piece_fill(&lost, at->place.page->dtype, 0);
+        ((cutout *)lost.owner)->holds++;
+        TRY(route_bands(reader, at, part, error));
+        TRY(route_bands(reader, at, &lost, error));
+    }
+    return WPX_OK;
+}
+
 /* A chunk above the scratch cap is decoded into ordinary memory, and read from there as if it had
  * been stored uncompressed. */
 static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piece *pieces,
@@ -307,8 +332,6 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
 {
     static const wpx_error no_kernels = {
         WPX_ERROR_UNSUPPORTED, 0, "it is decoded on the CPU only, and the fallback is turned off"};
-    static const wpx_error cut_short = {WPX_ERROR_CORRUPT, 0,
-                                        "its data is truncated: it ends too soon"};
     const tiff_page *page = at->place.page;
     if (!page)
         return route_bands(reader, at, pieces, error);
@@ -322,7 +345,7 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
     }
     /* A tile at the edge may be stored cropped. */
     if (raw && at->extent.columns == page->chunk_width)
-        return route_failed(reader, at, pieces, &cut_short, error);
+        return route_cut_short(reader, at, pieces, error);
     if (raw || !reader->call->gpu || !cutout_has_kernels(page) ||
         cutout_prefers_cpu(reader->call, pieces->owner, at->place.page, at->range.size))
         return route_to_cpu(reader, at, pieces, &no_kernels, error);
