@@ -134,3 +134,9 @@ def test_threads_share_an_open_file(device):
     with wx.open(data, device=device, fallback=False) as file, ThreadPoolExecutor(6) as pool:
         for image, want in zip(pool.map(file.__getitem__, range(24)), stack, strict=True):
             assert_same(image, want)
+
+
+@pytest.mark.parametrize(("name", "value"), [("on_error", "collect"), ("stack", False)])
+def test_read_regions_points_to_read_batch_for_its_options(name, value):
+    with wx.open(sample("lzw tiles")[0]) as file, pytest.raises(TypeError, match=f"no {name}="):
+        file.read_regions([(0, 0)], (8, 8), **{name: value})

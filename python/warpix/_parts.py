@@ -109,6 +109,10 @@ class Part(_core.Part):
         """
         if "region" in options:
             raise TypeError("read_regions takes origins and a shape, not region=")
+        if batch_only := options.keys() & {"on_error", "stack"}:
+            raise TypeError(
+                f"read_regions has no {min(batch_only)}=; read_batch does, with region="
+            )
         options = self._opened.options(options)
         options["layout"] = options.get("layout") or "HWC"
         if fill is not _ZERO or options.get("fill") is None:
