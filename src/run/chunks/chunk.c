@@ -7,11 +7,12 @@
 #include "cpu/chunks/decode.h"
 #include "cpu/rows.h"
 
-static bool grow(void **items, size_t *room, size_t wanted, size_t size)
+/* Makes room for one more than `count`. */
+static bool grow(void **items, size_t *room, size_t count, size_t size)
 {
-    if (wanted <= *room)
+    if (count < *room)
         return true;
-    size_t more = max_size(max_size(wanted, 4 * *room), 16);
+    size_t more = max_size(4 * count, 16);
     void *grown = realloc(*items, multiply_saturating(more, size));
     if (grown) {
         *items = grown;
@@ -22,7 +23,7 @@ static bool grow(void **items, size_t *room, size_t wanted, size_t size)
 
 wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error *error)
 {
-    if (!grow((void **)&list->pieces, &list->piece_room, list->piece_count + 1, sizeof *added))
+    if (!grow((void **)&list->pieces, &list->piece_room, list->piece_count, sizeof *added))
         return FAIL_MEMORY(error);
     list->pieces[list->piece_count++] = *added;
     return WPX_OK;
@@ -31,7 +32,7 @@ wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error 
 wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pieces,
                           wpx_error *error)
 {
-    if (!grow((void **)&list->chunks, &list->room, list->count + 1, sizeof *added))
+    if (!grow((void **)&list->chunks, &list->room, list->count, sizeof *added))
         return FAIL_MEMORY(error);
     size_t first = list->piece_count;
     for (size_t i = 0; i < added->piece_count; i++)
