@@ -174,3 +174,56 @@ def test_a_stack_past_4_gib(real_gpu):
     stack = wx.read(tiffs.tiff(*[page] * 260, share=True), device=real_gpu, fallback=False)
     for index in (0, 127, 128, 255, 256, 259):
         assert_same(stack[index, -1024:, -1024:], tile)
+
+
+def peak_growth(work):
+    """By how many bytes it raises the resident memory, at its peak."""
+
+    def kibibytes(key):
+        return int(re.search(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    if "asan" in Path("/proc/self/maps").read_text():
+        pytest.skip("AddressSanitizer has memory of its own")
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        pytest.skip("this system cannot reset the peak")
+    before = kibibytes("VmRSS")
+    work()
+    return 1024 * (kibibytes("VmHWM") - before)
+
+
+def test_a_damaged_chunk_does_not_cost_the_memory_that_it_claims(device):
+    claim = {tiffs.WIDTH: 1024, tiffs.HEIGHT: 1024, tiffs.ROWS_PER_STRIP: 1024, tiffs.SAMPLES: 1500}
+    data = tiffs.tiff(tiffs.page(np.ones((8, 8), np.uint8), "deflate", tags=claim))
+
+    def work():
+        with pytest.raises(wx.CorruptError, match="page 0, strip 0"):
+            wx.read(data, device=device, index=(0, 0))
+        with pytest.warns(wx.SalvageWarning, match="page 0, strip 0"):
+            pixel = wx.read(data, device=device, index=(0, 0), salvage=True)
+        assert_same(pixel, np.zeros(1500, np.uint8))
+
+    assert peak_growth(work) < 200 * MIB
+
+
+def test_sampling_many_points_holds_few_plans():
+    pixels = values((300, 300))
+    points = np.random.default_rng(0).integers(0, 300, (150_000, 2))
+    with wx.open(tiffs.tiff(tiffs.page(pixels, "zstd", tile=(128, 128))), device="cpu") as file:
+
+        def work():
+            want = pixels[*points.T].reshape(-1, 1, 1, 1)
+            assert_same(file.read_regions(points, (1, 1)), want)
+
+        assert peak_growth(work) < 350 * MIB
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "complex64"])
+def test_a_patch_of_long_raw_rows_reads_only_its_columns(device, tmp_path, dtype, order):
+    pixels = incompressible(12, 40_000, 3).astype(dtype)
+    with wx.open(saved(tmp_path, [tiffs.page(pixels, rows=8, order=order)])) as file:
+        for index in (np.s_[1:, 301:340], np.s_[::-3, :-90:-7, ::-2], np.s_[:, -1, 2]):
+            size, _ = cost_of(lambda i=index: assert_reads(file, pixels[i], device, index=i))
+            assert size < 50_000, index

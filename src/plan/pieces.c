@@ -257,6 +257,7 @@ wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *mis
     for (int64_t next = 0; next < pages; next++) {
         int64_t place = 0, offset = 0, rest = next;
         for (int i = plan->axis_count - 1; i >= 0; i--) {
+            /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): axis_count is within it */
             const slice_axis *axis = &plan->axes[i];
             if (axis->source.role != AXIS_PAGE)
                 continue;

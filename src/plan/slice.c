@@ -271,6 +271,7 @@ static void aim_conversion(slice *plan, const wpx_view *result, void *samples)
     convert_axis *next = job->axes + WPX_MAX_DIMS;
     int64_t stride = job->from_size;
     for (int i = plan->axis_count - 1; i >= 0; i--) {
+        /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): axis_count is within it */
         slice_axis *axis = &plan->axes[i];
         if (i == plan->channel_axis) {
             job->from_channel = stride;

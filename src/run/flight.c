@@ -82,7 +82,7 @@ wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, work
                              wpx_error *error)
 {
     size_t least_items = decodes ? ITEMS_PER_THREAD * (size_t)pool_threads() : 0;
-    while (all->count >= WAVES_IN_FLIGHT && all->items >= least_items) {
+    while (all->oldest && all->count >= WAVES_IN_FLIGHT && all->items >= least_items) {
         TRY(flights_retire(all, error));
         TRY(call_report_progress(all->call, error));
     }

@@ -24,6 +24,15 @@ static wpx_status ask_caller(const read_call *call, size_t count, const size_t *
     return given ? WPX_OK : FAIL(error, WPX_ERROR_CANCELLED, "the allocator gave no memory");
 }
 
+/* Adds to the message of a failed allocation. */
+static void advise_slicing(const image *entry, wpx_error *error)
+{
+    if (!entry->part || !error)
+        return;
+    wpx_error cause = *error;
+    error_set(error, cause.status, "%s; open the file and read a slice at a time", cause.message);
+}
+
 /* Every slot has the model's shape; it is NULL if no image has said what that is. */
 static wpx_status make_stack(read_call *call, const image *model, wpx_error *error)
 {
@@ -43,7 +52,11 @@ static wpx_status make_stack(read_call *call, const image *model, wpx_error *err
     if (model && request->options.allocate) {
         TRY(ask_caller(call, 1, &(size_t){WPX_STACKED}, &view, error));
     } else if (model) {
-        TRY(buffer_allocate(call->gpu, view_bytes(&view), &memory, error));
+        wpx_status status = buffer_allocate(call->gpu, view_bytes(&view), &memory, error);
+        if (status != WPX_OK) {
+            advise_slicing(model, error);
+            return status;
+        }
         view.data = memory->data;
     }
     wpx_status status = array_make(&view, memory, WPX_ROUTE_NONE, stacked, error);
@@ -157,11 +170,8 @@ static wpx_status place_together(read_call *call, image *first, image *end, size
         if (bytes <= SHARED_ALLOCATION)
             return error_copy(error, &cause);
         /* It is a single image, and its size may be all that is wrong. */
-        wpx_error advice = cause;
-        if (first->part)
-            error_set(&advice, cause.status, "%s; open the file and read a slice at a time",
-                      cause.message);
-        reject(call, first, &advice);
+        advise_slicing(first, &cause);
+        reject(call, first, &cause);
         return WPX_OK;
     }
     char *data = memory->data;

@@ -89,6 +89,21 @@ static tiff_codec codec_for_rows(const chunk_reader *reader)
     return reader->call->gpu ? CODEC_NONE : CODEC_ON_CPU;
 }
 
+/* Bytes that are not wanted are read all the same, up to this many for each row. */
+#define MOST_WASTED (64 * KIB)
+
+/* The bytes of a row that a piece needs: all of them, unless it is a small part of a long row. */
+static chunk_range needed_of_row(const piece *part)
+{
+    const tiff_page *page = part->place.page;
+    const place_job *job = &part->job;
+    size_t pitch = page_row_bytes(page), element = page->bits / 8;
+    size_t size = element * ((size_t)(job->columns - 1) * job->column_step +
+                             (size_t)(job->samples - 1) * job->sample_step + 1);
+    bool narrow = page->bits % 8 == 0 && page->predictor == 1 && size + MOST_WASTED < pitch;
+    return narrow ? (chunk_range){job->first * element, size} : (chunk_range){0, pitch};
+}
+
 /* Of an uncompressed chunk, only the rows that a piece spans are read, a few at a time. Fills are
  * cut likewise. */
 static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece *whole,
@@ -99,21 +114,25 @@ static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece
     size_t row_cost =
         page ? pitch * step
              : (size_t)whole->job.columns * whole->job.samples * whole->job.format.size;
+    chunk_range needed = page ? needed_of_row(whole) : (chunk_range){0};
     /* Rows that lie far apart are read one by one. */
-    size_t most =
-        (step - 1) * pitch > 64 * KIB ? 1 : max_size(wave_pinned() / 16 / (row_cost + 8), 1);
+    size_t most = step * pitch - needed.size > MOST_WASTED
+                      ? 1
+                      : max_size(wave_pinned() / 16 / (row_cost + 8), 1);
     for (size_t done = 0; done < whole->job.rows; done += most) {
         piece part = *whole;
         part.first_row = 0;
         part.job.rows = (uint32_t)min_size(most, whole->job.rows - done);
         part.job.to += (uint64_t)((int64_t)done * part.job.to_row);
-        size_t rows = (part.job.rows - 1) * step + 1;
+        part.job.first = needed.size < pitch ? 0 : part.job.first;
+        size_t rows = (part.job.rows - 1) * step + 1, size = (rows - 1) * pitch + needed.size;
         chunk band = {
             .place = whole->place,
             .number = at->number,
-            .range = {at->range.offset + (whole->first_row + done * step) * pitch, rows * pitch},
+            .range = {at->range.offset + (whole->first_row + done * step) * pitch + needed.offset,
+                      size},
             .extent = {rows, at->extent.columns},
-            .capacity = rows * pitch,
+            .capacity = size,
             .is_band = true,
             .piece_count = 1};
         ((cutout *)part.owner)->holds++;
@@ -142,6 +161,31 @@ wpx_status route_failed(chunk_reader *reader, const chunk *at, piece *pieces,
     return WPX_OK;
 }
 
+/* Of an uncompressed chunk that ends too soon, `salvage` keeps the complete rows. */
+static wpx_status route_cut_short(chunk_reader *reader, const chunk *at, piece *pieces,
+                                  wpx_error *error)
+{
+    static const wpx_error cause = {WPX_ERROR_CORRUPT, 0,
+                                    "its data is truncated: it ends too soon"};
+    if (!chunk_report(reader->call, at, pieces, &cause)) {
+        reader_drop(pieces, at->piece_count);
+        return WPX_OK;
+    }
+    size_t complete = at->range.size / page_row_bytes(at->place.page);
+    for (piece *part = pieces; part < pieces + at->piece_count; part++) {
+        size_t held = divide_up(complete - min_size(part->first_row, complete), part->row_step);
+        piece lost = *part;
+        part->job.rows = (uint32_t)min_size(held, part->job.rows);
+        lost.job.rows -= part->job.rows;
+        lost.job.to += (uint64_t)(part->job.rows * lost.job.to_row);
+        piece_fill(&lost, at->place.page->dtype, 0);
+        ((cutout *)lost.owner)->holds++;
+        TRY(route_bands(reader, at, part, error));
+        TRY(route_bands(reader, at, &lost, error));
+    }
+    return WPX_OK;
+}
+
 /* A chunk above the scratch cap is decoded into ordinary memory, and read from there as if it had
  * been stored uncompressed. */
 static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piece *pieces,
@@ -153,7 +197,10 @@ static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piec
         (void)FAIL_MEMORY(&cause);
         return route_failed(reader, at, pieces, &cause, error);
     }
-    chunk_decode(reader->call, at, pieces, NULL, rows);
+    if (!chunk_decode(reader->call, at, pieces, NULL, rows)) {
+        free(rows);
+        return route_fills(reader, at, pieces, 0, error);
+    }
     byte_source source = {.data = rows, .size = at->capacity, .descriptor = -1};
     tiff_page page = *at->place.page;
     page.source = &source;
@@ -285,8 +332,6 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
 {
     static const wpx_error no_kernels = {
         WPX_ERROR_UNSUPPORTED, 0, "it is decoded on the CPU only, and the fallback is turned off"};
-    static const wpx_error cut_short = {WPX_ERROR_CORRUPT, 0,
-                                        "its data is truncated: it ends too soon"};
     const tiff_page *page = at->place.page;
     if (!page)
         return route_bands(reader, at, pieces, error);
@@ -300,7 +345,7 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
     }
     /* A tile at the edge may be stored cropped. */
     if (raw && at->extent.columns == page->chunk_width)
-        return route_failed(reader, at, pieces, &cut_short, error);
+        return route_cut_short(reader, at, pieces, error);
     if (raw || !reader->call->gpu || !cutout_has_kernels(page) ||
         cutout_prefers_cpu(reader->call, pieces->owner, at->place.page, at->range.size))
         return route_to_cpu(reader, at, pieces, &no_kernels, error);
