@@ -91,7 +91,7 @@ wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, work
         TRY(gpu_enter(gpu, error));
         wpx_status status = scratch_acquire(gpu, need, !all->oldest, space, error);
         gpu_leave();
-        if (status != WPX_OK || *space)
+        if (status != WPX_OK || *space || !all->oldest)
             return status;
         TRY(flights_retire(all, error));
         TRY(call_report_progress(all->call, error));
