@@ -261,6 +261,13 @@ WPX_API void wpx_texture_free(wpx_texture *texture);
 /* An open file; see wpx_open. */
 typedef struct wpx_file wpx_file;
 
+typedef enum wpx_interpolation {
+    WPX_BILINEAR = 0,
+    WPX_BICUBIC = 1,
+    WPX_LANCZOS = 2,
+    WPX_NEAREST = 3
+} wpx_interpolation;
+
 /* What to read: an encoded file, and a part of it. All that it points to must stay unchanged until
  * the call, or its job, has ended. */
 typedef struct wpx_source {
@@ -288,6 +295,15 @@ typedef struct wpx_source {
      * option `fill`. */
     bool has_region;
     int64_t top, left, height, width;
+    uint64_t seed; /* draws the window, where there is none and the options have `random_region` */
+
+    /* Then a resize as Pillow's: to both sides, or the shorter one to `resize_shorter`. */
+    int32_t resize_height, resize_width, resize_shorter;
+    wpx_interpolation interpolation;
+    /* Then a window of this size in the middle, as torchvision's: a smaller image gets a border of
+     * zeros. */
+    int32_t center_height, center_width;
+    bool flip; /* then mirror left to right */
 } wpx_source;
 
 typedef struct wpx_info {
@@ -411,8 +427,28 @@ typedef enum wpx_scaling {
 /* The index with which `allocate` is asked for a stacked array. */
 #define WPX_STACKED SIZE_MAX
 
-/* The steps apply in this order: the source's index, orient, mode, the source's region, scaling,
- * mean, std, dtype, layout. */
+/* A window with the distribution of torchvision's RandomResizedCrop. */
+typedef struct wpx_region_ranges {
+    double least_area, most_area;   /* as a share of the image's */
+    double least_ratio, most_ratio; /* of width to height */
+} wpx_region_ranges;
+
+/* The window (top, left, height, width) that a seed draws on an image of this size. */
+WPX_API wpx_status wpx_random_region(const wpx_region_ranges *ranges, uint64_t seed, int64_t height,
+                                     int64_t width, int64_t region[4], wpx_error *error);
+
+/* A file that we do not decode, for the caller to decode. */
+typedef struct wpx_other {
+    size_t index; /* in the batch */
+    const void *data;
+    size_t size;
+    /* To be set: a C-ordered (H, W) or (H, W, C) array in host memory, which is copied when the
+     * callback has returned. If `data` stays NULL, the image keeps its error. */
+    wpx_view pixels;
+} wpx_other;
+
+/* The steps apply in this order: the source's index, orient, mode, the source's region, resize,
+ * center window and flip, scaling, mean, std, dtype, layout. */
 typedef struct wpx_read_options {
     size_t struct_size;
     wpx_device device; /* default: that of `out`, else WPX_DEVICE_AUTO */
@@ -449,11 +485,20 @@ typedef struct wpx_read_options {
     bool (*allocate)(void *user, size_t count, const size_t *indices, wpx_view *views);
     /* Called now and then with the number of finished images; false cancels the call. */
     bool (*progress)(void *user, size_t done, size_t count);
-    /* For both callbacks. They run on the calling thread, or on the job's after wpx_submit. */
+    /* For all callbacks. They run on the calling thread, or on the job's after wpx_submit. */
     void *user;
 
     bool has_fill; /* a region may reach outside the image, and has this value there */
     double fill;
+
+    const wpx_region_ranges *random_region; /* for each source without a region; see its `seed` */
+    /* The Pillow whose resizing to match, as 100 * major + minor: its releases differ in which axis
+     * they resize first. Default: 1300. */
+    int pillow_version;
+
+    /* The caller's decoder, asked for several files at a time that would otherwise fail with
+     * WPX_ERROR_UNSUPPORTED. Their pixels then take the same steps. False cancels the call. */
+    bool (*other)(void *user, size_t count, wpx_other *const *files);
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After
