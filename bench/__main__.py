@@ -3,8 +3,8 @@
 A time is the median of warm Python calls, with the result's allocation and the release of the
 previous one: for JPEG from bytes in ordinary memory to RGB arrays, for TIFF from a file in the page
 cache to its array. Building the TIFF files needs OpenCV, and imagecodecs or pyarrow. The peers need
-CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcomp-cu13 5. The exit
-status is 1 if a pixel is wrong or a peer failed.
+CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcomp-cu13 5, and
+`training` needs torchvision. The exit status is 1 if a pixel is wrong or a peer failed.
 """
 
 import argparse
@@ -20,7 +20,9 @@ from pathlib import Path
 from typing import Any
 
 import warpix as wx
-from bench import child, ours, report, turbo, workloads
+from bench import child, nvjpeg, ours, report, turbo, workloads
+from bench.model import crops, threads
+from bench.model import report as model_report
 from bench.tiff import files as tiff_files
 from bench.tiff import ours as tiff_ours
 from bench.tiff import report as tiff_report
@@ -31,9 +33,10 @@ GROUPS = {
     "tiff": tiff_files.ALL,
     "tiff_table": tiff_files.TABLE,
     "tiff_hard": tiff_files.HARD,
+    "model": ["crops", "training", "threads"],
 }
-NAMES = GROUPS["jpeg"] + GROUPS["tiff"]
-PEERS = ["cpu", *child.CASES, *child.TIFF_CASES]
+NAMES = GROUPS["jpeg"] + GROUPS["tiff"] + GROUPS["model"]
+PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, "dataloader"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -141,6 +144,29 @@ def time_tiff(run: Run, names: list[str], peers: list[str], folder: Path) -> Non
         print(tiff_report.walk_line(run.facts["walk"]), flush=True)
 
 
+def time_model(run: Run, names: list[str], peers: list[str]) -> None:
+    files = workloads.photos_1024()
+    if "crops" in names:
+        run.step("checking crops against Pillow")
+        crops.check_pixels(files)
+        run.add(crops.time_crops(files))
+    if "threads" in names:
+        run.step("single images on threads")
+        run.add(threads.time_threads(files))
+    wx.release_scratch()
+    if "crops" in names:
+        for backend in nvjpeg.BACKENDS:
+            timed = any(
+                row.workload == crops.WORKLOAD and row.who.startswith(f"nvJPEG {backend} ")
+                for row in run.rows
+            )
+            if (case := f"nvjpeg:{backend}") in peers and not timed:
+                run.add_peer(case, {crops.WORKLOAD: files})
+    if "training" in names:
+        run.add_peer("training", {"files": files, "with_peer": "dataloader" in peers})
+    print("\n".join(model_report.tables(run.rows)), flush=True)
+
+
 def main() -> int:
     arguments = parse_arguments()
     if arguments.photos:
@@ -152,6 +178,8 @@ def main() -> int:
     if names := [name for name in arguments.workload if name in GROUPS["tiff"]]:
         with tempfile.TemporaryDirectory() as folder:
             time_tiff(run, names, arguments.peer, arguments.files or Path(folder))
+    if names := [name for name in arguments.workload if name in GROUPS["model"]]:
+        time_model(run, names, arguments.peer)
     run.save()
     run.step("; ".join(["done", *run.problems]))
     return bool(run.problems)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -18,6 +19,8 @@ from bench.workloads import ORDINARY
 CASES = ["turbo", *(f"nvjpeg:{backend}" for backend in nvjpeg.BACKENDS), "torch"]
 TIFF_CASES = {"nvtiff": nvtiff.time_nvtiff, "libtiff": libtiff.time_libtiff}
 TIME_LIMIT = 45
+TRAINING_TIME_LIMIT = 100
+TRAINING_CORES = 4
 _ROW = b"row "
 
 
@@ -32,12 +35,19 @@ def run(case: str, workloads: dict[str, Any]) -> tuple[list[Row], str | None]:
 def _run(case: str, workload_file: Path) -> tuple[list[Row], str | None]:
     command = [sys.executable, "-m", "bench.child", case, str(workload_file)]
     root = Path(__file__).resolve().parent.parent
+    limit, cores = TIME_LIMIT, os.sched_getaffinity(0)
+    if case == "training":
+        # The child inherits this, so every library in it sizes its threads for these cores.
+        os.sched_setaffinity(0, sorted(cores)[:TRAINING_CORES])
+        limit = TRAINING_TIME_LIMIT
     try:
-        done = subprocess.run(command, cwd=root, stdout=subprocess.PIPE, timeout=TIME_LIMIT)
+        done = subprocess.run(command, cwd=root, stdout=subprocess.PIPE, timeout=limit)
         output = done.stdout
         problem = f"{case} ended with status {done.returncode}" if done.returncode else None
     except subprocess.TimeoutExpired as late:
-        output, problem = late.stdout or b"", f"{case} was stopped after {TIME_LIMIT} s"
+        output, problem = late.stdout or b"", f"{case} was stopped after {limit} s"
+    finally:
+        os.sched_setaffinity(0, cores)
     lines = [line.removeprefix(_ROW) for line in output.splitlines() if line.startswith(_ROW)]
     return [Row(**json.loads(line)) for line in lines], problem
 
@@ -48,6 +58,10 @@ def _rows(case: str, workloads: dict[str, Any]) -> Iterator[Row]:
         yield from TIFF_CASES[case](workloads)
     elif case == "turbo":
         yield from turbo.time_turbo(workloads)
+    elif case == "training":
+        from bench.model import training
+
+        yield from training.time_training(**workloads)
     elif case == "torch":
         from bench import ours
 

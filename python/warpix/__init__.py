@@ -6,6 +6,9 @@
 >>> plane = wx.open("embryo.ome.tif")[17, 0, 40]  # reads only that
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from . import _core
 from ._arrays import asarray
 from ._batch import Batch
@@ -52,3 +55,14 @@ __all__ = [
     "scratch_size",
     "set_scratch_limit",
 ]
+
+
+if _typing.TYPE_CHECKING:
+    from . import torch as torch
+else:
+
+    def __getattr__(name):
+        """warpix.torch imports PyTorch, so it loads on first use."""
+        if name == "torch":
+            return _importlib.import_module(".torch", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Feeding a model: random crops, training from files, and decoding on threads."""

@@ -1,0 +1,106 @@
+"""Turns encoded batches into tensors on a thread and a CUDA stream of their own."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from numpy.typing import NDArray
+
+from .._read import read_batch
+from .._targets import choose
+from . import _labels
+from ._feeds import Fetch
+from ._recipe import Recipe
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+@dataclass
+class Decoded:
+    images: torch.Tensor
+    labels: Any
+    errors: dict[int, Exception]  # by sample number
+
+
+class Decoder:
+    def __init__(self, recipe: Recipe, device: object, channels_last: bool) -> None:
+        self._recipe = recipe
+        self._channels_last = channels_last
+        self._shape: tuple[int, ...] = recipe.image_shape()
+        self.device = torch.device(choose("torch", device, None, True).device)
+        # PyTorch deals out a few streams in turn; the model is unlikely to have one of these.
+        on_gpu = self.device.type == "cuda"
+        self._stream = torch.cuda.Stream(self.device, priority=-1) if on_gpu else None
+
+    def decode(self, keys: NDArray[Any], fetch: Fetch) -> Decoded:
+        """For the decoding thread. The result is finished, so no stream has to wait for it."""
+        if self._stream is not None:
+            # Memory from the model's stream could be written only after its queued work.
+            torch.cuda.set_device(self.device)
+            torch.cuda.set_stream(self._stream)
+        encoded = fetch()
+        batch = read_batch(
+            encoded.sources,
+            on_error="collect",
+            stack=True,
+            device=self.device,
+            to="torch",
+            layout="HWC" if self._channels_last else "CHW",
+            **self._recipe.options(keys, encoded.numbers),
+        )
+        images, kept = batch.stacked, None
+        if batch.errors:
+            kept = [index for index in range(len(batch)) if index not in batch.errors]
+            images = torch.stack([images[index] for index in kept]) if kept else images[:0]
+        if len(images):
+            images = images.movedim(-1, -3) if self._channels_last else images
+            self._shape = images.shape[1:]
+        else:
+            images = images.new_empty((0, *self._shape))
+        labels = _labels.map_tensors(encoded.labels_at(kept), lambda t: t.to(self.device))
+        if self._stream is not None:
+            self._stream.synchronize()
+        errors = {int(encoded.numbers[index]): error for index, error in batch.errors.items()}
+        return Decoded(images, labels, errors)
+
+    def hand_over(self, decoded: Decoded) -> None:
+        """Keeps the memory from our next batches until the caller's stream has finished with it."""
+        if self._stream is not None:
+            stream = torch.cuda.current_stream(self.device)
+            _labels.map_tensors((decoded.images, decoded.labels), lambda t: t.record_stream(stream))
+
+
+def map_ahead(
+    work: Callable[[_Job], _Result], jobs: Iterator[_Job], depth: int
+) -> Generator[_Result, None, None]:
+    """map(), with `work` up to `depth` jobs ahead on a thread that ends with this generator.
+
+    `jobs` advances on the caller's thread, where Ctrl-C can interrupt an iterable that hangs.
+    """
+    pending: deque[Future[_Result]] = deque()
+    worker: list[int] = []
+    pool = ThreadPoolExecutor(1, "warpix-loader", lambda: worker.append(threading.get_ident()))
+    try:
+        while True:
+            try:
+                job = next(jobs)
+            except StopIteration:
+                break
+            except Exception as error:  # is due after the batches before it
+                pending.append(Future())
+                pending[-1].set_exception(error)
+                break
+            pending.append(pool.submit(work, job))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        # The garbage collector may close this generator on the worker itself.
+        pool.shutdown(wait=threading.get_ident() not in worker, cancel_futures=True)
+        pending.clear()

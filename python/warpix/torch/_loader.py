@@ -1,0 +1,227 @@
+"""Loader: epochs, the policy for bad files, and resuming."""
+
+import operator
+import os
+import warnings
+import weakref
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any, Literal
+
+import torch
+
+from .._types import Device, Mode
+from . import _feeds, _folder
+from ._decoder import Decoder, map_ahead
+from ._recipe import Recipe
+
+_Batches = Generator[tuple[torch.Tensor, Any], None, None]
+
+
+def _integer(name: str, value: Any, least: int | None = None) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if least is not None and value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return operator.index(value)
+
+
+def _shard(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    group = torch.distributed
+    joined = group.is_available() and group.is_initialized()
+    if world_size is None:
+        world_size = group.get_world_size() if joined else 1
+    world_size = _integer("world_size", world_size, 1)
+    if rank is None and world_size > 1:
+        if not joined:
+            raise ValueError(f"world_size={world_size} needs a rank, or a process group")
+        rank = group.get_rank()
+    rank = _integer("rank", rank or 0, 0)
+    if rank >= world_size:
+        raise ValueError(f"rank must be below the world_size of {world_size}, not {rank}")
+    return rank, world_size
+
+
+class Loader:
+    """Yields (images, labels) on the device, and decodes the next batches while the model runs.
+
+    It stands in for ImageFolder, its transforms, DataLoader and DistributedSampler. `images` is
+    (N, C, H, W), and uint8 unless `dtype`, `scale`, `mean` or `std` says otherwise.
+
+    Args:
+        data: A folder of class folders; a list or map-style data set of (source, label); or an
+            iterable of batches, each (sources, labels) or a list of (source, label).
+        batch_size: For each rank. Default: 1 for samples; batches stay as they come.
+        shuffle: A new order for each epoch, that of DistributedSampler.
+        seed: With the epoch, it decides the order and each sample's crop and flip.
+        drop_last: Leave out the samples that do not fill a batch on every rank.
+        rank, world_size: This process's share. Default: those of torch.distributed.
+        random_resized_crop: The size of torchvision's RandomResizedCrop.
+        crop_scale, crop_ratio: Its `scale` and `ratio`.
+        random_flip: The probability of a mirror image; True is 0.5.
+        mode: As in read(). None keeps the files' channels.
+        channels_last: Give `images` that memory format. Their shape stays the same.
+        device: Default: PyTorch's current GPU when the first epoch starts, else the CPU.
+        on_error: "skip" leaves a bad file and its label out, warns, and notes it in `skipped`.
+        other: Decodes the formats that warpix does not: "pillow", a function of bytes, or None.
+        collate_labels: Makes a batch's labels from a list. Default: PyTorch's default_collate.
+        prefetch: How many batches are decoded ahead.
+        **options: Those of read_batch(), such as resize, center_crop, mean, std and dtype.
+    """
+
+    __module__ = "warpix.torch"
+
+    classes: list[str] | None
+    """The names of a folder's classes, in order; None for other data."""
+    class_to_idx: dict[str, int] | None
+    samples: Any
+    """Each (source, label); None for an iterable."""
+    skipped: dict[int, Exception]
+    """The latest epoch's bad files, by index in `samples` or by position in the iterable."""
+
+    def __init__(
+        self,
+        data: Any,
+        batch_size: int | None = None,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        drop_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        random_resized_crop: int | Sequence[int] | None = None,
+        crop_scale: tuple[float, float] = (0.08, 1.0),
+        crop_ratio: tuple[float, float] = (3 / 4, 4 / 3),
+        random_flip: bool | float = False,
+        mode: Mode | None = "RGB",
+        channels_last: bool = False,
+        device: Device | int | None = None,
+        on_error: Literal["raise", "skip"] = "raise",
+        other: Callable[[bytes], Any] | Literal["pillow"] | None = "pillow",
+        collate_labels: Callable[[list[Any]], Any] | None = None,
+        prefetch: int = 2,
+        **options: Any,
+    ) -> None:
+        if on_error not in ("raise", "skip"):
+            raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
+        if batch_size is not None:
+            batch_size = _integer("batch_size", batch_size, 1)
+        self._skips = on_error == "skip"
+        self._seed = _integer("seed", seed)
+        self._prefetch = _integer("prefetch", prefetch, 0)
+        self._rank, self._world_size = _shard(rank, world_size)
+        options |= {"mode": mode, "other": other}
+        self._recipe = Recipe(options, random_resized_crop, crop_scale, crop_ratio, random_flip)
+        self._device = f"cuda:{device}" if isinstance(device, int) else device
+        self._channels_last = channels_last
+        self._decoder: Decoder | None = None
+
+        self.classes = self.class_to_idx = self.samples = None
+        if isinstance(data, str | os.PathLike):
+            self.classes, data = _folder.scan(os.fsdecode(data))
+            self.class_to_idx = {name: number for number, name in enumerate(self.classes)}
+        collate = collate_labels or torch.utils.data.default_collate
+        self._feed: _feeds.Indexed | _feeds.Streamed
+        if _feeds.is_indexed(data) and (batch_size or not len(data) or _feeds.is_sample(data[0])):
+            if len(data):
+                _feeds.check_sample(data[0])
+            self.samples, batch_size = data, batch_size or 1
+            self._feed = _feeds.Indexed(
+                data, batch_size, shuffle, drop_last, self._rank, self._world_size, collate
+            )
+        elif not (hasattr(data, "__iter__") or _feeds.is_indexed(data)):
+            raise TypeError(f"data must be a folder, a list or an iterable, not {data!r}")
+        elif shuffle or (drop_last and not batch_size) or (world_size or 1) > 1:
+            raise ValueError(
+                "shuffle, world_size and drop_last need a folder or a list of samples; "
+                f"a {type(data).__name__} has to see to those itself"
+            )
+        else:
+            self._feed = _feeds.Streamed(data, batch_size, drop_last, collate)
+        self._plan = {
+            "samples": None if self.samples is None else len(self.samples),
+            "batch_size": batch_size,
+            "shuffle": bool(shuffle),
+            "drop_last": bool(drop_last),
+            "world_size": self._world_size,
+        }
+
+        self.skipped = {}
+        self._epoch = self._step = 0
+        self._pass: object = None  # the unfinished iteration that those two describe
+        self._iterators: weakref.WeakSet[_Batches] = weakref.WeakSet()
+
+    def __len__(self) -> int:
+        """The batches of a whole epoch, which are as many on every rank."""
+        return len(self._feed)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that is under way, or else the next."""
+        return self._epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the next pass's epoch. Without this, each pass takes the one after the last."""
+        epoch = _integer("epoch", epoch, 0)
+        # A place from load_state_dict survives the training loop's set_epoch.
+        if epoch != self._epoch or self._pass:
+            self._epoch, self._step, self._pass = epoch, 0, None
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch that was yielded. One rank's state serves all."""
+        return {"seed": self._seed, "epoch": self._epoch, "step": self._step, **self._plan}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next pass go on from there, with the same batches, crops and flips."""
+        seed = _integer("seed", state["seed"])
+        epoch, step = (_integer(name, state[name], 0) for name in ("epoch", "step"))
+        for name, ours in self._plan.items():
+            if step and state[name] != ours:
+                raise ValueError(
+                    f"cannot resume within an epoch: the state has {name}={state[name]}, "
+                    f"but this Loader has {ours}"
+                )
+        self._seed, self._epoch, self._step, self._pass = seed, epoch, step, None
+
+    def close(self) -> None:
+        """End the iterators that are still held, and their threads. A for loop ends its own."""
+        for iterator in list(self._iterators):
+            iterator.close()
+
+    def __iter__(self) -> _Batches:
+        iterator = self._iterate()
+        self._iterators.add(iterator)
+        return iterator
+
+    def _iterate(self) -> _Batches:
+        if self._decoder is None:
+            self._decoder = Decoder(self._recipe, self._device, self._channels_last)
+        decoder = self._decoder
+        if self._pass:
+            self.set_epoch(self._epoch + 1)
+        self._pass = this_pass = object()
+        self.skipped = {}
+        # Positions in an iterable repeat from rank to rank, which indices do not.
+        shard = self._rank if self.samples is None else 0
+        decode = partial(decoder.decode, self._recipe.keys(self._seed, self._epoch, shard))
+        jobs = self._feed.batches(self._seed, self._epoch, self._step)
+        with closing(map_ahead(decode, jobs, self._prefetch)) as batches:
+            for batch in batches:
+                self._report(batch.errors)
+                if self._pass is this_pass:
+                    self._step += 1
+                # Other ranks wait for this step's gradients, so there an empty batch counts too.
+                if len(batch.images) or self._world_size > 1:
+                    decoder.hand_over(batch)
+                    yield batch.images, batch.labels
+        if self._pass is this_pass:
+            self.set_epoch(self._epoch + 1)
+
+    def _report(self, errors: dict[int, Exception]) -> None:
+        for number, error in errors.items():
+            if not self._skips:
+                error.add_note(f"This is sample {number}; on_error='skip' would leave it out.")
+                raise error
+            self.skipped[number] = error
+            warnings.warn(f"skipped sample {number}: {error}", RuntimeWarning, stacklevel=3)

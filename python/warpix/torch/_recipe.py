@@ -1,0 +1,114 @@
+"""A Loader's options for read_batch, with each sample's random crop and flip."""
+
+import importlib
+import io
+from enum import Enum
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import LimitError
+from .._read import read_batch
+from .._types import RandomRegions
+
+_OURS = ("out", "to", "stack", "stream", "layout")
+_PER_SOURCE = ("level", "page", "region", "resize", "interpolation", "center_crop", "flip")
+_PARTS = ("series", "level", "index", "page")
+
+
+def decode_with_pillow(data: bytes, mode: str | None, orient: bool, max_pixels: int | None) -> Any:
+    try:
+        pillow = importlib.import_module("PIL.Image")
+    except ImportError:
+        raise ImportError(
+            "this format needs Pillow (pip install pillow), or a decoder of yours as other="
+        ) from None
+    image = pillow.open(io.BytesIO(data))
+    if max_pixels is not None and image.width * image.height > max_pixels:
+        raise LimitError(f"{image.width} x {image.height} pixels exceed max_pixels={max_pixels}")
+    if orient:
+        image = importlib.import_module("PIL.ImageOps").exif_transpose(image)
+    return image.convert(mode) if mode else image
+
+
+def _draw(key: np.uint64, numbers: NDArray[np.int64]) -> NDArray[np.uint64]:
+    """The outputs of SplitMix64 at these positions, which need no others to be computed."""
+    bits = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + key
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def _both_sides(size: Any) -> tuple[Any, ...]:
+    return tuple(size) if isinstance(size, list | tuple) else (size, size)
+
+
+def _plain(name: str, value: Any) -> Any:
+    """torchvision's spellings. To read_batch a list would mean one value per source."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, list) and name in ("resize", "center_crop") and len(value) in (1, 2):
+        return value[0] if len(value) == 1 else tuple(value)
+    if isinstance(value, list | range) or getattr(value, "ndim", 0) > (name == "region"):
+        raise TypeError(f"a Loader takes one {name} for all samples, not a {type(value).__name__}")
+    return value
+
+
+class Recipe:
+    def __init__(
+        self,
+        options: dict[str, Any],
+        crop: Any,
+        scale: tuple[float, float],
+        ratio: tuple[float, float],
+        flip: bool | float,
+    ) -> None:
+        if taken := [name for name in _OURS if name in options]:
+            raise TypeError(f"a Loader sets {taken[0]} itself; it yields new NCHW tensors")
+        options = {k: _plain(k, v) if k in _PER_SOURCE else v for k, v in options.items()}
+        self._ranges = None if crop is None else (tuple(scale), tuple(ratio))
+        self._flip = 0.5 if flip is True else float(flip)
+        if not 0 <= self._flip <= 1:
+            raise ValueError(f"random_flip must be True or a probability, not {flip!r}")
+        if self._flip and options.get("flip"):
+            raise ValueError("give either random_flip or flip")
+        if crop is not None:
+            if options.get("resize") is not None or options.get("region") is not None:
+                raise ValueError("random_resized_crop sets region and resize; leave those out")
+            options["resize"] = _both_sides(crop)
+        if options["mode"] and all(options.get(name) is None for name in _PARTS):
+            options["page"] = 0  # as Pillow opens a TIFF of several pages
+        if options["other"] == "pillow":
+            options["other"] = partial(
+                decode_with_pillow,
+                mode=options["mode"],
+                orient=options.get("orient", False),
+                max_pixels=options.get("max_pixels", 2**30),
+            )
+        self._options = options
+        # Wrong options show now, and not on the decoding thread.
+        read_batch([], device="cpu", **self.options(self.keys(0, 0, 0), np.empty(0, np.int64)))
+
+    @staticmethod
+    def keys(seed: int, epoch: int, shard: int) -> NDArray[Any]:
+        """One for an epoch's crops, and one for its flips."""
+        sequence = np.random.SeedSequence(seed % 2**64, spawn_key=(epoch, shard))
+        return sequence.generate_state(2, np.uint64)
+
+    def options(self, keys: NDArray[Any], numbers: NDArray[np.int64]) -> dict[str, Any]:
+        options = self._options.copy()
+        if self._ranges:
+            area, ratio = self._ranges
+            options["region"] = RandomRegions(_draw(keys[0], numbers), area=area, ratio=ratio)
+        if self._flip:
+            uniform = (_draw(keys[1], numbers) >> np.uint64(11)) * 2.0**-53
+            options["flip"] = (uniform < self._flip).tolist()
+        return options
+
+    def image_shape(self) -> tuple[int, int, int]:
+        """Channels, height and width, with a guess for what only the files can say."""
+        crop, resize, region = map(self._options.get, ("center_crop", "resize", "region"))
+        size = _both_sides(crop or resize or (1 if region is None else tuple(region)[2:]))
+        return len(self._options["mode"] or "RGB"), size[0], size[1]
