@@ -51,8 +51,11 @@ bool parse_stream(PyObject *object, void **stream);
 bool parse_choice(PyObject *object, const char *const *choices, const char *expectation,
                   int *choice);
 
-/* Takes the tuple that warpix._read builds. Call free_options whatever it returns. */
 bool parse_flag(PyObject *object, const char *expectation, bool *flag);
+/* NumPy's too, which would otherwise pass for the number 1 or 0. */
+bool is_bool(PyObject *object);
+
+/* Takes the tuple that warpix._read builds. Call free_options whatever it returns. */
 bool parse_options(PyObject *tuple, wpx_read_options *options);
 void free_options(wpx_read_options *options);
 
@@ -70,6 +73,7 @@ typedef struct source_list {
     /* NULL, or a dict from index to exception. Such a source is empty, and fails again. */
     PyObject *failures;
     wpx_index index[MAX_INDICES]; /* all sources share it */
+    wpx_region_ranges ranges;     /* and these, for random regions */
 } source_list;
 
 /* Fails with the source's own error too. */
@@ -80,11 +84,31 @@ void free_sources(source_list *list);
 /* ---- selection.c ------------------------------------------------------------------------------
  */
 
-/* Takes the same tuple as parse_options, whose last item is (series, level, index, page, region).
- */
-bool select_parts(PyObject *options, bool in_batch, source_list *list);
+/* Takes the same tuple as parse_options, whose last two items are the geometry and (series, level,
+ * index, page, region). */
+bool select_parts(PyObject *tuple, bool in_batch, source_list *list, wpx_read_options *options);
 /* Each of the three may be None. */
 bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source);
+
+/* An integer, but no bool. */
+bool parse_number(PyObject *object, const char *expectation, int64_t *value);
+
+typedef bool parse_field(PyObject *object, wpx_source *source);
+
+/* None sets nothing. The second also takes a list or an array with a value for each source. */
+bool set_all(PyObject *value, parse_field *parse, source_list *list);
+bool set_per_source(PyObject *given, const char *name, parse_field *parse, source_list *list);
+bool has_one_each(const char *name, Py_ssize_t length, const source_list *list);
+
+/* ---- geometry.c -------------------------------------------------------------------------------
+ */
+
+/* Takes (resize, interpolation, center_crop, flip, pillow_version). */
+bool select_geometry(PyObject *geometry, bool in_batch, source_list *list,
+                     wpx_read_options *options);
+/* Takes what warpix._frameworks.random_regions gives. */
+bool set_random_regions(PyObject *packed, source_list *list, wpx_read_options *options);
+PyObject *core_random_region(PyObject *module, PyObject *args);
 
 /* ---- handle.c: open files ---------------------------------------------------------------------
  */

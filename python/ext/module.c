@@ -111,6 +111,7 @@ static PyMethodDef functions[] = {
     {"read", core_read, METH_VARARGS, NULL},
     {"read_batch", core_read_batch, METH_VARARGS, NULL},
     {"info", core_info, METH_O, NULL},
+    {"random_region", core_random_region, METH_VARARGS, NULL},
     {"open", core_open, METH_VARARGS, NULL},
     {"describe", core_describe, METH_O, NULL},
     {"metadata", core_metadata, METH_O, NULL},

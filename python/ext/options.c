@@ -175,8 +175,7 @@ static bool parse_float(PyObject *object, const char *name, const char *expectat
     return true;
 }
 
-/* NumPy's too, which would otherwise pass for the number 1 or 0. */
-static bool is_bool(PyObject *object)
+bool is_bool(PyObject *object)
 {
     PyObject *name = PyType_GetName(Py_TYPE(object));
     bool found = name && (is_text(name, "bool") || is_text(name, "bool_"));

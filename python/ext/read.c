@@ -158,7 +158,7 @@ PyObject *core_read(PyObject *module, PyObject *args)
     read_call call = {0};
     PyObject *result = NULL;
     if (parse_options(options, &call.options) && gather_source(source, &call.list) &&
-        select_parts(options, false, &call.list) && set_destination(&call, out, allocate))
+        select_parts(options, false, &call.list, &call.options) && set_destination(&call, out, allocate))
         result = run_read(&call);
     end_call(&call);
     return result;
@@ -236,7 +236,7 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
     read_call call = {0};
     PyObject *result = NULL;
     if (parse_options(options, &call.options) && gather_sources(sources, &call.list) &&
-        select_parts(options, true, &call.list) && set_destination(&call, out, allocate)) {
+        select_parts(options, true, &call.list, &call.options) && set_destination(&call, out, allocate)) {
         call.options.stack = stack;
         call.options.stop_on_error = !collect;
         result = run_batch(&call);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static bool parse_number(PyObject *object, const char *expectation, int64_t *value)
+bool parse_number(PyObject *object, const char *expectation, int64_t *value)
 {
     if (!PyBool_Check(object) && parse_integer(object, value))
         return true;
@@ -76,7 +76,7 @@ static bool parse_region(PyObject *object, wpx_source *source)
     return ok && set_region(numbers, source);
 }
 
-static bool has_one_each(const char *name, Py_ssize_t length, const source_list *list)
+bool has_one_each(const char *name, Py_ssize_t length, const source_list *list)
 {
     if ((size_t)length == list->count)
         return true;
@@ -102,9 +102,7 @@ static bool set_regions(PyObject *table, source_list *list)
     return ok;
 }
 
-typedef bool parse_field(PyObject *object, wpx_source *source);
-
-static bool set_all(PyObject *value, parse_field *parse, source_list *list)
+bool set_all(PyObject *value, parse_field *parse, source_list *list)
 {
     wpx_source unused = {0}; /* a wrong value is wrong for an empty batch too */
     if (value == Py_None)
@@ -130,7 +128,7 @@ static bool set_each(PyObject *values, const char *name, parse_field *parse, sou
     return ok;
 }
 
-static bool set_per_source(PyObject *given, const char *name, parse_field *parse, source_list *list)
+bool set_per_source(PyObject *given, const char *name, parse_field *parse, source_list *list)
 {
     if (given == Py_None || PyLong_Check(given) || PyTuple_Check(given))
         return set_all(given, parse, list);
@@ -140,6 +138,17 @@ static bool set_per_source(PyObject *given, const char *name, parse_field *parse
                         : PyByteArray_Check(plain) ? set_regions(plain, list)
                                                    : set_all(plain, parse, list));
     Py_XDECREF(plain);
+    return ok;
+}
+
+static bool set_batch_regions(PyObject *given, source_list *list, wpx_read_options *options)
+{
+    if (given == Py_None)
+        return true;
+    PyObject *packed = call_helper(PY_FRAMEWORKS, "random_regions", "(O)", given);
+    bool ok = packed && (packed == Py_None ? set_per_source(given, "region", parse_region, list)
+                                           : set_random_regions(packed, list, options));
+    Py_XDECREF(packed);
     return ok;
 }
 
@@ -186,9 +195,12 @@ bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *
            set_all(page, parse_page, &one) && check_pages(series, level, Py_None, page, &one);
 }
 
-bool select_parts(PyObject *options, bool in_batch, source_list *list)
+bool select_parts(PyObject *tuple, bool in_batch, source_list *list, wpx_read_options *options)
 {
-    PyObject *selection = PyTuple_GetItem(options, PyTuple_Size(options) - 1);
+    PyObject *geometry = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 2);
+    if (!geometry || !select_geometry(geometry, in_batch, list, options))
+        return false;
+    PyObject *selection = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 1);
     PyObject *series, *level, *index, *page, *region;
     if (!selection ||
         !PyArg_UnpackTuple(selection, "selection", 5, 5, &series, &level, &index, &page, &region))
@@ -199,7 +211,7 @@ bool select_parts(PyObject *options, bool in_batch, source_list *list)
 
     bool ok = in_batch ? set_per_source(level, "level", parse_level, list) &&
                              set_per_source(page, "page", parse_page, list) &&
-                             set_per_source(region, "region", parse_region, list)
+                             set_batch_regions(region, list, options)
                        : set_all(level, parse_level, list) && set_all(page, parse_page, list) &&
                              set_all(region, parse_region, list);
     return ok && set_all(series, parse_series, list) && set_index(index, list) &&

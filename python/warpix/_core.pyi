@@ -131,6 +131,16 @@ def read_batch(
 def info(source: object, /) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
     """The fields of an Info, with the dtype by name."""
 
+def random_region(
+    area: tuple[float, float],
+    ratio: tuple[float, float],
+    seed: SupportsIndex,
+    height: int,
+    width: int,
+    /,
+) -> tuple[int, int, int, int]:
+    """The (top, left, height, width) that RandomRegions draws with this seed."""
+
 def resolve(device: object, /) -> str:
     """'cpu' or 'cuda:N' for the option `device`, which may be None."""
 

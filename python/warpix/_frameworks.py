@@ -1,6 +1,9 @@
-"""Understands other libraries' devices, streams, dtypes and arrays, without importing any."""
+"""Understands other libraries' devices, streams, dtypes and arrays."""
 
+import functools
+import importlib
 import operator
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -8,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._types import RandomRegions
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -58,6 +63,42 @@ def channel_values(values: Any) -> tuple[object, ...]:
     """The numbers of `mean` or `std`, given as one number or as any library's array."""
     plain = values.tolist() if hasattr(values, "tolist") else values
     return tuple(np.ravel(plain).tolist())
+
+
+def interpolation_name(member: object) -> object:
+    """For a member of torchvision's InterpolationMode or of Pillow's Resampling.
+
+    Plain integers stay, to be refused: Pillow and OpenCV number their filters differently.
+    """
+    name = getattr(member, "name", None)
+    # On a Pillow image, torchvision's two kinds of nearest are the same.
+    return name.lower().removesuffix("_exact") if isinstance(name, str) else member
+
+
+def pillow_version(version: object) -> int:
+    """100 * major + minor; for None that of the installed Pillow, or 0."""
+    if version is None:
+        return _installed_pillow()
+    expectation = "pillow_version must be a string such as '12.3'"
+    if not isinstance(version, str):
+        raise TypeError(f"{expectation}, not {type(version).__name__}")
+    if not (match := re.fullmatch(r"([1-9][0-9]{0,2})(?:\.([0-9]{1,2})(?:\..+)?)?", version)):
+        raise ValueError(f"{expectation}, not {version!r}")
+    return 100 * int(match[1]) + int(match[2] or 0)
+
+
+@functools.cache
+def _installed_pillow() -> int:
+    try:
+        return pillow_version(str(importlib.import_module("PIL").__version__))
+    except (ImportError, AttributeError, ValueError):
+        return 0
+
+
+def random_regions(region: object) -> tuple[bytes, object, object] | None:
+    if not isinstance(region, RandomRegions):
+        return None
+    return np.asarray(region.seeds, np.uint64).tobytes(), region.area, region.ratio
 
 
 def per_source(value: Any, name: str) -> object:

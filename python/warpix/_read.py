@@ -9,15 +9,19 @@ from numpy.typing import NDArray
 from . import _core, _targets
 from ._batch import Batch, Rows
 from ._types import (
+    ConvertibleToNumPy,
     Device,
     Index,
+    Interpolation,
     Layout,
     Library,
     Mode,
     Options,
     PerChannel,
     PerSource,
+    RandomRegions,
     Region,
+    Size,
     Source,
 )
 
@@ -49,6 +53,11 @@ def read(
     mode: Mode | None = None,
     region: Region | None = None,
     fill: float | None = None,
+    resize: Size | None = None,
+    interpolation: Interpolation | None = None,
+    center_crop: Size | None = None,
+    flip: bool = False,
+    pillow_version: str | None = None,
     dtype: object = None,
     scale: bool | float | None = None,
     mean: PerChannel | None = None,
@@ -80,6 +89,11 @@ def read(
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does.
         region: (top, left, height, width), in the pixels of the level.
         fill: The value outside the image. Without it, a region must lie inside.
+        resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.
+        interpolation: "bilinear" (the default), "bicubic", "lanczos" or "nearest".
+        center_crop: Then keep the middle: one side, or (height, width). Zeros pad a smaller image.
+        flip: Then mirror left to right.
+        pillow_version: The Pillow whose resizing to match, such as "12.3". Default: the installed.
         dtype: Default: that of `out`, else float32 when scaling, else the file's.
         scale: True divides by the largest sample value (255 for 8 bits); a number multiplies.
         mean: Then subtract this: one number, or one per channel. Implies scale=True.
@@ -96,7 +110,9 @@ def read(
     """
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill, (series, level, index, page, region),
+        salvage, max_pixels, max_scans, fallback, fill,
+        (resize, interpolation, center_crop, flip, pillow_version),
+        (series, level, index, page, region),
     )  # fmt: skip
     if to is None:
         array = _core.read(source, options, out, None)
@@ -126,8 +142,13 @@ def read_batch(
     page: PerSource | None = None,
     orient: bool = False,
     mode: Mode | None = None,
-    region: Region | Sequence[Region | None] | None = None,
+    region: Region | Sequence[Region | None] | RandomRegions | None = None,
     fill: float | None = None,
+    resize: Size | Sequence[Size | None] | None = None,
+    interpolation: Interpolation | Sequence[Interpolation | None] | None = None,
+    center_crop: Size | Sequence[Size | None] | None = None,
+    flip: bool | Sequence[bool | None] | ConvertibleToNumPy = False,
+    pillow_version: str | None = None,
     dtype: object = None,
     scale: bool | float | None = None,
     mean: PerChannel | None = None,
@@ -148,15 +169,18 @@ def read_batch(
             first fails, and failed slots are zero.
         out: An (N, ...) array to fill, which becomes Batch.stacked.
 
-    The other options are those of read(), and apply to every image. `level`, `page` and `region`
-    also take a list or an array with one value per source; a tuple is one value.
+    The other options are those of read(), and apply to every image. `level`, `page`, `region`,
+    `resize`, `interpolation`, `center_crop` and `flip` also take a list or an array with one value
+    per source; a tuple is one value.
     """
     collect = on_error == "collect"
     if not collect and on_error != "raise":
         raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill, (series, level, index, page, region),
+        salvage, max_pixels, max_scans, fallback, fill,
+        (resize, interpolation, center_crop, flip, pillow_version),
+        (series, level, index, page, region),
     )  # fmt: skip
     if to is None:
         results, errors = _core.read_batch(sources, options, out, None, stack, collect)

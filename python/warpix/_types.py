@@ -1,8 +1,9 @@
-"""The types of arguments, for annotations."""
+"""The types of arguments."""
 
 import mmap
 import os
 from collections.abc import Sequence
+from enum import Enum
 from types import EllipsisType
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
 
@@ -39,6 +40,20 @@ _AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | None
 Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
 Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
 PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
+Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy
+Interpolation: TypeAlias = Literal["bilinear", "bicubic", "lanczos", "nearest"] | Enum
+
+
+class RandomRegions:
+    """As `region` of read_batch(): each source's seed draws a window, as RandomResizedCrop does."""
+
+    def __init__(
+        self,
+        seeds: Sequence[int] | ConvertibleToNumPy,
+        area: tuple[float, float] = (0.08, 1.0),
+        ratio: tuple[float, float] = (3 / 4, 4 / 3),
+    ) -> None:
+        self.seeds, self.area, self.ratio = seeds, area, ratio
 
 
 class Options(TypedDict, total=False):
@@ -54,6 +69,11 @@ class Options(TypedDict, total=False):
     mode: Mode | None
     region: Region | None
     fill: float | None
+    resize: Size | None
+    interpolation: Interpolation | None
+    center_crop: Size | None
+    flip: bool
+    pillow_version: str | None
     dtype: object
     scale: bool | float | None
     mean: PerChannel | None

@@ -1,0 +1,161 @@
+/* The options resize, interpolation, center_crop, flip and pillow_version, and random regions. */
+#include "core.h"
+
+#include <string.h>
+
+#pragma weak wpx_random_region
+
+/* One integer gives `sides[0]` and a count of 1. */
+static bool parse_sides(PyObject *object, const char *expectation, int32_t sides[2], int *count)
+{
+    bool listed = !PyTuple_Check(object) && !PyLong_Check(object) && PyObject_HasAttrString(object, "tolist");
+    PyObject *plain = listed ? PyObject_CallMethod(object, "tolist", NULL) : Py_NewRef(object);
+    if (!plain)
+        return false;
+    bool pair = PyTuple_Check(plain) || PyList_Check(plain);
+    PyObject *tuple = pair ? PySequence_Tuple(plain) : PyTuple_Pack(1, plain);
+    Py_DECREF(plain);
+    if (!tuple)
+        return false;
+
+    *count = pair ? 2 : 1;
+    bool ok = true, fits = PyTuple_Size(tuple) == *count;
+    for (int i = 0; ok && fits && i < *count; i++) {
+        int64_t side = 0;
+        ok = parse_number(PyTuple_GetItem(tuple, i), expectation, &side);
+        fits = side > 0 && side <= INT32_MAX;
+        sides[i] = fits ? (int32_t)side : 0;
+    }
+    Py_DECREF(tuple);
+    if (ok && !fits)
+        PyErr_Format(PyExc_ValueError, "%s from 1 to 2**31 - 1, not %R", expectation, object);
+    return ok && fits;
+}
+
+static bool parse_resize(PyObject *object, wpx_source *source)
+{
+    int32_t sides[2] = {0};
+    int count;
+    if (!parse_sides(object, "resize must be the shorter side or (height, width), in integers",
+                     sides, &count))
+        return false;
+    source->resize_shorter = count == 1 ? sides[0] : 0;
+    source->resize_height = count == 2 ? sides[0] : 0;
+    source->resize_width = sides[1];
+    return true;
+}
+
+static bool parse_center_crop(PyObject *object, wpx_source *source)
+{
+    int32_t sides[2] = {0};
+    int count;
+    if (!parse_sides(object, "center_crop must be one side or (height, width), in integers", sides,
+                     &count))
+        return false;
+    source->center_height = sides[0];
+    source->center_width = sides[count - 1];
+    return true;
+}
+
+static bool parse_interpolation(PyObject *object, wpx_source *source)
+{
+    static const char *const names[] = {"bilinear", "bicubic", "lanczos", "nearest", NULL};
+
+    PyObject *name = PyUnicode_CheckExact(object)
+                         ? Py_NewRef(object)
+                         : call_helper(PY_FRAMEWORKS, "interpolation_name", "(O)", object);
+    int choice;
+    bool ok = name &&
+              parse_choice(name, names,
+                           "interpolation must be 'bilinear', 'bicubic', 'lanczos' or 'nearest'",
+                           &choice);
+    Py_XDECREF(name);
+    if (ok)
+        source->interpolation = (wpx_interpolation)(choice - 1);
+    return ok;
+}
+
+/* Not any true value: a list of flags would pass for one. */
+static bool parse_flip(PyObject *object, wpx_source *source)
+{
+    static const char expectation[] = "flip must be True or False";
+
+    if (PyBool_Check(object) || is_bool(object))
+        return parse_flag(object, expectation, &source->flip);
+    int64_t number;
+    if (!parse_number(object, expectation, &number))
+        return false;
+    source->flip = number == 1;
+    if (number != 0 && number != 1)
+        PyErr_Format(PyExc_ValueError, "%s, not %R", expectation, object);
+    return number == 0 || number == 1;
+}
+
+static bool parse_pillow_version(PyObject *given, int *version)
+{
+    PyObject *number = call_helper(PY_FRAMEWORKS, "pillow_version", "(O)", given);
+    bool ok = number && PyArg_Parse(number, "i", version);
+    Py_XDECREF(number);
+    return ok;
+}
+
+bool select_geometry(PyObject *geometry, bool in_batch, source_list *list,
+                     wpx_read_options *options)
+{
+    static const struct {
+        const char *name;
+        parse_field *parse;
+    } fields[] = {{"resize", parse_resize},
+                  {"interpolation", parse_interpolation},
+                  {"center_crop", parse_center_crop},
+                  {"flip", parse_flip}};
+    enum { RESIZE, PILLOW_VERSION = sizeof fields / sizeof *fields };
+
+    PyObject *version = PyTuple_GetItem(geometry, PILLOW_VERSION);
+    if (!version)
+        return false;
+    for (int i = 0; i < PILLOW_VERSION; i++) {
+        PyObject *given = PyTuple_GetItem(geometry, i);
+        if (given == Py_None || (given == Py_False && fields[i].parse == parse_flip))
+            continue;
+        if (!(in_batch ? set_per_source(given, fields[i].name, fields[i].parse, list)
+                       : set_all(given, fields[i].parse, list)))
+            return false;
+    }
+    return (version == Py_None && PyTuple_GetItem(geometry, RESIZE) == Py_None) ||
+           parse_pillow_version(version, &options->pillow_version);
+}
+
+bool set_random_regions(PyObject *packed, source_list *list, wpx_read_options *options)
+{
+    wpx_region_ranges *ranges = &list->ranges;
+    PyObject *seeds;
+    if (!PyArg_ParseTuple(packed, "S(dd)(dd)", &seeds, &ranges->least_area, &ranges->most_area,
+                          &ranges->least_ratio, &ranges->most_ratio) ||
+        !has_one_each("seeds", PyBytes_Size(seeds) / (Py_ssize_t)sizeof(uint64_t), list))
+        return false;
+    const char *bytes = PyBytes_AsString(seeds);
+    for (size_t i = 0; i < list->count; i++)
+        memcpy(&list->sources[i].seed, bytes + i * sizeof(uint64_t), sizeof(uint64_t));
+    options->random_region = ranges;
+    return true;
+}
+
+PyObject *core_random_region(PyObject *module, PyObject *args)
+{
+    (void)module;
+    wpx_region_ranges ranges;
+    PyObject *given_seed;
+    long long height, width;
+    if (!PyArg_ParseTuple(args, "(dd)(dd)OLL", &ranges.least_area, &ranges.most_area,
+                          &ranges.least_ratio, &ranges.most_ratio, &given_seed, &height, &width))
+        return NULL;
+    uint64_t seed = PyLong_AsUnsignedLongLongMask(given_seed);
+    if (PyErr_Occurred())
+        return NULL;
+    int64_t region[4];
+    wpx_error error;
+    if (wpx_random_region(&ranges, seed, height, width, region, &error) != WPX_OK)
+        return raise_error(&error);
+    return integer_tuple(region, 4);
+}
