@@ -106,9 +106,11 @@ char *save_image(const wpx_array *image, int bits, const char *path, const save_
 int64_t parse_integer(const char *flag, const char *text, int64_t least);
 size_t parse_index(const char *text, wpx_index index[MAX_INDICES]);
 void parse_region(const char *text, wpx_source *part);
+void parse_resize(const char *text, wpx_source *part);
+void parse_center_crop(const char *text, wpx_source *part);
 
-/* What the part's index and region leave of the array that `info` describes. Where they do not fit
- * it, the read will fail and these numbers mean nothing. */
+/* What the part's index, region, resize and center window make of the array that `info` describes.
+ * Where they do not fit it, the read will fail and these numbers mean nothing. */
 void measure_part(const wpx_source *part, const wpx_info *info, double *pixels, double *samples);
 
 /* ---- decode_flags.c ---- */

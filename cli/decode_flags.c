@@ -22,6 +22,10 @@ enum {
     INDEX,
     REGION,
     FILL,
+    RESIZE,
+    INTERPOLATION,
+    CENTER_CROP,
+    FLIP,
     ORIENT,
     MODE,
     LAYOUT,
@@ -45,6 +49,10 @@ static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
                                       {"index", required_argument, NULL, INDEX},
                                       {"region", required_argument, NULL, REGION},
                                       {"fill", required_argument, NULL, FILL},
+                                      {"resize", required_argument, NULL, RESIZE},
+                                      {"interpolation", required_argument, NULL, INTERPOLATION},
+                                      {"center-crop", required_argument, NULL, CENTER_CROP},
+                                      {"flip", no_argument, NULL, FLIP},
                                       {"orient", no_argument, NULL, ORIENT},
                                       {"mode", required_argument, NULL, MODE},
                                       {"layout", required_argument, NULL, LAYOUT},
@@ -176,6 +184,19 @@ static void apply_flag(int flag, const char *value, decode_request *request)
     case FILL:
         read->has_fill = true;
         read->fill = parse_fill(value);
+        break;
+    case RESIZE:
+        parse_resize(value, part);
+        break;
+    case INTERPOLATION:
+        part->interpolation = WPX_BILINEAR + parse_choice("--interpolation", value,
+                                                          "bilinear|bicubic|lanczos|nearest");
+        break;
+    case CENTER_CROP:
+        parse_center_crop(value, part);
+        break;
+    case FLIP:
+        part->flip = true;
         break;
     case ORIENT:
         read->orient = true;

@@ -87,6 +87,46 @@ void parse_region(const char *text, wpx_source *part)
         usage_error("--region takes TOP,LEFT,HEIGHT,WIDTH with a positive size, not '%s'", text);
 }
 
+/* One side, which leaves `width` 0, or two. */
+static void parse_sides(const char *flag, const char *text, int32_t *height, int32_t *width)
+{
+    const char *at = text;
+    int64_t first = 0, second = 0;
+    bool ok = take_integer(&at, &first) && first > 0 && first <= INT32_MAX;
+    if (ok && take(&at, ","))
+        ok = take_integer(&at, &second) && second > 0 && second <= INT32_MAX;
+    if (!ok || *at)
+        usage_error("%s takes SIDE or HEIGHT,WIDTH, each from 1 to 2^31 - 1, not '%s'", flag, text);
+    *height = (int32_t)first;
+    *width = (int32_t)second;
+}
+
+void parse_resize(const char *text, wpx_source *part)
+{
+    int32_t first;
+    parse_sides("--resize", text, &first, &part->resize_width);
+    part->resize_height = part->resize_width ? first : 0;
+    part->resize_shorter = part->resize_width ? 0 : first;
+}
+
+void parse_center_crop(const char *text, wpx_source *part)
+{
+    parse_sides("--center-crop", text, &part->center_height, &part->center_width);
+    if (!part->center_width)
+        part->center_width = part->center_height;
+}
+
+static double plane_pixels(const wpx_source *part, double height, double width)
+{
+    if (part->center_height)
+        return (double)part->center_height * part->center_width;
+    if (part->resize_height)
+        return (double)part->resize_height * part->resize_width;
+    double shorter = height < width ? height : width;
+    double factor = part->resize_shorter && shorter > 0 ? part->resize_shorter / shorter : 1;
+    return height * width * factor * factor;
+}
+
 /* The library does the indexing, on an array that repeats one byte. */
 static int64_t selected_length(int64_t length, const wpx_index *index)
 {
@@ -119,10 +159,15 @@ void measure_part(const wpx_source *part, const wpx_info *info, double *pixels, 
             lengths[i + shift] = selected_length(lengths[i + shift], &part->index[i]);
     }
     *pixels = *samples = 1;
+    double height = 1, width = 1;
     for (int i = 0; i < info->ndim; i++) {
         char axis = info->axes[i];
-        if (part->has_region && (axis == 'Y' || axis == 'X'))
-            lengths[i] = axis == 'Y' ? part->height : part->width;
-        *(axis == 'S' ? samples : pixels) *= (double)lengths[i];
+        if (axis == 'Y')
+            height = (double)(part->has_region ? part->height : lengths[i]);
+        else if (axis == 'X')
+            width = (double)(part->has_region ? part->width : lengths[i]);
+        else
+            *(axis == 'S' ? samples : pixels) *= (double)lengths[i];
     }
+    *pixels *= plane_pixels(part, height, width);
 }

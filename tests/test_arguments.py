@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 
 import numpy as np
 import pytest
@@ -449,3 +450,24 @@ def test_searching_a_batch(to, stack):
 def test_messages_say_only_what_is_so(source, options, message):
     with pytest.raises((wx.Error, TypeError), match=message):
         wx.read(source, device="cpu", **options)
+
+
+def test_errors_show_public_names_and_keep_the_path(tmp_path):
+    path = str(tmp_path / "missing.jpg")
+    data = jpeg(picture(8, 8))
+    cases = [
+        (lambda: wx.read(path), FileNotFoundError, "SourceError", path),
+        (lambda: wx.read_batch([path]), FileNotFoundError, "SourceError", path),
+        (lambda: wx.info(path), FileNotFoundError, "SourceError", path),
+        (lambda: wx.open(path), FileNotFoundError, "SourceError", path),
+        (lambda: wx.read(tmp_path), OSError, "SourceError", str(tmp_path)),
+        (lambda: wx.read(data, region=(0, 0, 9, 9)), ValueError, "Error", None),
+        (lambda: wx.read(data, page=1), IndexError, "Error", None),
+    ]
+    for call, kind, name, filename in cases:
+        with pytest.raises(kind) as caught:
+            call()
+        for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+            assert type(error) is caught.type
+            assert traceback.format_exception_only(error) == [f"warpix.{name}: {caught.value}\n"]
+            assert getattr(error, "filename", None) == filename

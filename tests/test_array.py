@@ -286,3 +286,10 @@ def test_no_framework_is_imported_unasked():
     )
     result = subprocess.run([sys.executable, "-c", program], input=DATA, capture_output=True)
     assert (result.stdout, result.stderr) == (b"[]\n", b"")
+
+
+def test_size_and_nbytes(device):
+    host = np.zeros((4, 5, 3), "u2")
+    array = wx.asarray(host, device=device)
+    for key in (..., np.s_[::2, 1], np.s_[:0], np.s_[0, 0, 0]):
+        assert (array[key].size, array[key].nbytes) == (host[key].size, host[key].nbytes)

@@ -95,6 +95,26 @@ static PyObject *get_ndim(PyObject *self, void *unused)
     return PyLong_FromLong(view_of(self)->ndim);
 }
 
+static size_t element_count(const wpx_view *view)
+{
+    size_t count = 1;
+    for (int axis = 0; axis < view->ndim; axis++)
+        count *= (size_t)view->shape[axis];
+    return count;
+}
+
+static PyObject *get_size(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyLong_FromSize_t(element_count(view_of(self)));
+}
+
+static PyObject *get_nbytes(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyLong_FromSize_t(element_count(view_of(self)) * wpx_dtype_size(view_of(self)->dtype));
+}
+
 static PyObject *get_dtype(PyObject *self, void *unused)
 {
     (void)unused;
@@ -171,6 +191,8 @@ static PyObject *array_png(PyObject *self, PyObject *unused)
 static PyGetSetDef properties[] = {
     {"shape", get_shape, NULL, "The length of each axis.", NULL},
     {"ndim", get_ndim, NULL, "The number of axes.", NULL},
+    {"size", get_size, NULL, "The number of elements.", NULL},
+    {"nbytes", get_nbytes, NULL, "The bytes that the elements take.", NULL},
     {"dtype", get_dtype, NULL, "The NumPy dtype.", NULL},
     {"device", get_device, NULL, "'cpu', or 'cuda:N'.", NULL},
     {"route", get_route, NULL, "What decoded it: 'gpu', 'cpu', 'hybrid', or None.", NULL},

@@ -15,13 +15,21 @@
 /* ---- helpers.c: calls into the package's Python modules ---------------------------------------
  */
 
-typedef enum helper_module { PY_ARRAYS, PY_ERRORS, PY_FRAMEWORKS, PY_SOURCES } helper_module;
+typedef enum helper_module {
+    PY_ARRAYS,
+    PY_ERRORS,
+    PY_FRAMEWORKS,
+    PY_OTHER,
+    PY_SOURCES
+} helper_module;
 
 /* `format` is Py_BuildValue's, and describes a tuple. */
 PyObject *call_helper(helper_module module, const char *function, const char *format, ...);
 
 /* The exception object for `error`. `of_image` marks a failure that one image may have caused. */
 PyObject *error_object(const wpx_error *error, bool of_image);
+/* The same for a failure of this source, whose path it keeps. */
+PyObject *source_error(const wpx_source *source, const wpx_error *error);
 /* These two return NULL. raise_object takes over the reference, which may be NULL. */
 PyObject *raise_object(PyObject *exception);
 PyObject *raise_error(const wpx_error *error);
@@ -55,8 +63,9 @@ bool parse_flag(PyObject *object, const char *expectation, bool *flag);
 /* NumPy's too, which would otherwise pass for the number 1 or 0. */
 bool is_bool(PyObject *object);
 
-/* Takes the tuple that warpix._read builds. Call free_options whatever it returns. */
-bool parse_options(PyObject *tuple, wpx_read_options *options);
+/* Takes the tuple that warpix._read builds. Call free_options whatever it returns. `other` is
+ * borrowed, or NULL. */
+bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other);
 void free_options(wpx_read_options *options);
 
 /* ---- sources.c --------------------------------------------------------------------------------
@@ -227,6 +236,23 @@ extern PyType_Spec results_spec;
 
 /* Takes over `batch`, also when it fails. */
 PyObject *new_results(wpx_batch *batch);
+
+/* ---- other.c: the user's decoder --------------------------------------------------------------
+ */
+
+/* Starts zeroed, but for `function`. */
+typedef struct other_decoder {
+    PyObject *function; /* borrowed */
+    PyObject *answers;  /* the latest, whose pixels the library has yet to copy */
+    PyObject *causes;   /* NULL, or a dict from index to what the function raised */
+} other_decoder;
+
+bool ask_other(other_decoder *decoder, const wpx_read_options *options, size_t count,
+               wpx_other *const *files);
+/* Takes over an image's exception, which may be NULL, and gives it with what the function raised.
+ */
+PyObject *blame_other(const other_decoder *decoder, size_t index, PyObject *exception);
+void free_other(other_decoder *decoder);
 
 /* ---- read.c -----------------------------------------------------------------------------------
  */

@@ -8,7 +8,8 @@
 /* One integer gives `sides[0]` and a count of 1. */
 static bool parse_sides(PyObject *object, const char *expectation, int32_t sides[2], int *count)
 {
-    bool listed = !PyTuple_Check(object) && !PyLong_Check(object) && PyObject_HasAttrString(object, "tolist");
+    bool listed =
+        !PyTuple_Check(object) && !PyLong_Check(object) && PyObject_HasAttrString(object, "tolist");
     PyObject *plain = listed ? PyObject_CallMethod(object, "tolist", NULL) : Py_NewRef(object);
     if (!plain)
         return false;
@@ -65,10 +66,10 @@ static bool parse_interpolation(PyObject *object, wpx_source *source)
                          ? Py_NewRef(object)
                          : call_helper(PY_FRAMEWORKS, "interpolation_name", "(O)", object);
     int choice;
-    bool ok = name &&
-              parse_choice(name, names,
-                           "interpolation must be 'bilinear', 'bicubic', 'lanczos' or 'nearest'",
-                           &choice);
+    bool ok =
+        name && parse_choice(name, names,
+                             "interpolation must be 'bilinear', 'bicubic', 'lanczos' or 'nearest'",
+                             &choice);
     Py_XDECREF(name);
     if (ok)
         source->interpolation = (wpx_interpolation)(choice - 1);

@@ -37,7 +37,7 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
     wpx_status status = wpx_open(source, salvage, &file, &error);
     PyEval_RestoreThread(thread);
     if (status != WPX_OK)
-        return raise_error(&error);
+        return raise_object(source_error(source, &error));
 
     PyObject *capsule = PyCapsule_New(file, NULL, release_file);
     if (!capsule) {

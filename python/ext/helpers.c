@@ -10,6 +10,7 @@ PyObject *call_helper(helper_module module, const char *function, const char *fo
     static const char *const names[] = {[PY_ARRAYS] = "warpix._arrays",
                                         [PY_ERRORS] = "warpix._errors",
                                         [PY_FRAMEWORKS] = "warpix._frameworks",
+                                        [PY_OTHER] = "warpix._other",
                                         [PY_SOURCES] = "warpix._sources"};
     static PyObject *modules[sizeof names / sizeof *names];
 
@@ -40,6 +41,14 @@ PyObject *error_object(const wpx_error *error, bool of_image)
 {
     return call_helper(PY_ERRORS, "from_status", "(iiNO)", (int)error->status, error->os_error,
                        message_of(error), of_image ? Py_True : Py_False);
+}
+
+PyObject *source_error(const wpx_source *source, const wpx_error *error)
+{
+    if (error->status != WPX_ERROR_SOURCE || !source->path)
+        return error_object(error, true);
+    return call_helper(PY_ERRORS, "source_error", "(iNN)", error->os_error, message_of(error),
+                       PyUnicode_DecodeFSDefault(source->path));
 }
 
 PyObject *raise_object(PyObject *exception)

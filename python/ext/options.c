@@ -22,6 +22,7 @@ enum {
     OPTION_MAX_SCANS,
     OPTION_FALLBACK,
     OPTION_FILL,
+    OPTION_OTHER,
     OPTION_COUNT
 };
 
@@ -274,7 +275,7 @@ static bool parse_fill(PyObject *object, wpx_read_options *options)
     return false;
 }
 
-bool parse_options(PyObject *tuple, wpx_read_options *options)
+bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
 {
     static const char *const modes[] = {"L", "RGB", "RGBA", NULL};
     static const char *const layouts[] = {"HWC", "CHW", NULL};
@@ -312,7 +313,9 @@ bool parse_options(PyObject *tuple, wpx_read_options *options)
     options->layout = (wpx_layout)layout;
     options->max_scans = max_scans > UINT32_MAX ? UINT32_MAX : (uint32_t)max_scans;
     options->no_fallback = !fallback;
-    return true;
+    *other = given[OPTION_OTHER] == Py_None ? NULL : given[OPTION_OTHER];
+    return !*other || PyCallable_Check(*other) ||
+           wrong_type("other must be a function from a file's bytes to an array", *other);
 }
 
 void free_options(wpx_read_options *options)

@@ -14,6 +14,7 @@ typedef struct read_call {
     source_list list;
     borrowed out;
     PyObject *allocate; /* allocate(index, shape, dtype name) -> address */
+    other_decoder other;
 
     PyThreadState *thread; /* while the GIL is released */
     int64_t next_signal_check;
@@ -83,10 +84,28 @@ static bool on_allocate(void *user, size_t count, const size_t *indices, wpx_vie
     return !call->raised;
 }
 
+static void call_other(read_call *call, size_t count, wpx_other *const *files)
+{
+    PyEval_RestoreThread(call->thread);
+    call->raised = call->raised || !ask_other(&call->other, &call->options, count, files);
+    call->thread = PyEval_SaveThread();
+}
+
+static bool on_other(void *user, size_t count, wpx_other *const *files)
+{
+    read_call *call = user;
+    pthread_cleanup_push(sleep_for_ever, NULL);
+    call_other(call, count, files);
+    pthread_cleanup_pop(0);
+
+    return !call->raised;
+}
+
 static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)
 {
     call->options.user = call;
     call->options.progress = on_progress;
+    call->options.other = call->other.function ? on_other : NULL;
     if (allocate != Py_None) {
         call->allocate = allocate;
         call->options.allocate = on_allocate;
@@ -116,6 +135,7 @@ static bool leave_library(read_call *call)
 static void end_call(read_call *call)
 {
     give_back(&call->out);
+    free_other(&call->other);
     free_sources(&call->list);
     free_options(&call->options);
 }
@@ -126,6 +146,11 @@ static bool options_are_wrong(const wpx_read_options *options)
 {
     wpx_source empty = WPX_INIT(wpx_source);
     return wpx_read(&empty, options, NULL, NULL) == WPX_ERROR_ARGUMENT;
+}
+
+static PyObject *image_error(const read_call *call, size_t index, const wpx_error *error)
+{
+    return blame_other(&call->other, index, source_error(&call->list.sources[index], error));
 }
 
 /* With `out` or `allocate` the memory is not ours to hand out, so the result is None. */
@@ -139,7 +164,9 @@ static PyObject *run_read(read_call *call)
     bool ok = leave_library(call);
 
     if (status != WPX_OK)
-        return ok ? raise_object(error_object(&error, of_image)) : NULL;
+        return ok ? raise_object(of_image ? image_error(call, 0, &error)
+                                          : error_object(&error, false))
+                  : NULL;
     if (ok && error.status != WPX_OK)
         ok = warn_of_salvage(&error);
     if (ok && !call->options.out && !call->allocate)
@@ -157,8 +184,10 @@ PyObject *core_read(PyObject *module, PyObject *args)
 
     read_call call = {0};
     PyObject *result = NULL;
-    if (parse_options(options, &call.options) && gather_source(source, &call.list) &&
-        select_parts(options, false, &call.list, &call.options) && set_destination(&call, out, allocate))
+    if (parse_options(options, &call.options, &call.other.function) &&
+        gather_source(source, &call.list) &&
+        select_parts(options, false, &call.list, &call.options) &&
+        set_destination(&call, out, allocate))
         result = run_read(&call);
     end_call(&call);
     return result;
@@ -168,7 +197,7 @@ PyObject *core_read(PyObject *module, PyObject *args)
 static PyObject *item_error(const read_call *call, PyObject *index, const wpx_error *error)
 {
     PyObject *early = call->list.failures ? PyDict_GetItem(call->list.failures, index) : NULL;
-    return early ? Py_NewRef(early) : error_object(error, true);
+    return early ? Py_NewRef(early) : image_error(call, PyLong_AsSize_t(index), error);
 }
 
 /* A dict from index to exception, in order. With stop_on_error it holds the first real one. */
@@ -235,8 +264,10 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
 
     read_call call = {0};
     PyObject *result = NULL;
-    if (parse_options(options, &call.options) && gather_sources(sources, &call.list) &&
-        select_parts(options, true, &call.list, &call.options) && set_destination(&call, out, allocate)) {
+    if (parse_options(options, &call.options, &call.other.function) &&
+        gather_sources(sources, &call.list) &&
+        select_parts(options, true, &call.list, &call.options) &&
+        set_destination(&call, out, allocate)) {
         call.options.stack = stack;
         call.options.stop_on_error = !collect;
         result = run_batch(&call);
@@ -262,7 +293,7 @@ PyObject *core_info(PyObject *module, PyObject *source)
                                    (unsigned long long)info.page_count, info.compression,
                                    info.orientation);
         else
-            raise_object(error_object(&error, true));
+            raise_object(source_error(list.sources, &error));
     }
     free_sources(&list);
     return result;

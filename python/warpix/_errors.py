@@ -4,6 +4,7 @@ import errno
 import sys
 import warnings
 from types import FrameType
+from typing import Any
 
 
 class Error(Exception):
@@ -51,15 +52,39 @@ class SalvageWarning(UserWarning):
     __module__ = "warpix"
 
 
-class MissingFileError(SourceError, FileNotFoundError):
+class _Unexported(Error):
+    """A class that only joins one of ours to one of Python's. Tracebacks show its public base."""
+
+    def __init_subclass__(cls) -> None:
+        _UNEXPORTED[cls.__name__] = cls
+        cls._key = cls.__name__
+        public = cls.__bases__[1]
+        cls.__module__ = public.__module__
+        cls.__name__ = cls.__qualname__ = public.__name__
+
+    _key: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        _, arguments, *state = super().__reduce__()
+        return _restore, (self._key, arguments), *state
+
+
+_UNEXPORTED: dict[str, type[Error]] = {}
+
+
+def _restore(key: str, arguments: tuple[object, ...]) -> Error:
+    return _UNEXPORTED[key](*arguments)
+
+
+class MissingFileError(_Unexported, SourceError, FileNotFoundError):
     """The path names no file."""
 
 
-class MismatchError(Error, ValueError):
+class MismatchError(_Unexported, Error, ValueError):
     """The options, `out` or the rest of the stack do not fit this image."""
 
 
-class OutOfRangeError(Error, IndexError):
+class OutOfRangeError(_Unexported, Error, IndexError):
     """This file has no such series, level or page, or the index lies outside it."""
 
 
@@ -76,10 +101,11 @@ _CLASSES: dict[int, type[Exception]] = {
 }
 
 
-def source_error(number: int | None, message: str) -> SourceError:
-    if not number:
-        return SourceError(message)
-    return (MissingFileError if number == errno.ENOENT else SourceError)(number, message)
+def source_error(number: int | None, message: str, path: str | None = None) -> SourceError:
+    kind = MissingFileError if number == errno.ENOENT else SourceError
+    if path is not None:
+        return kind(number or None, message, path)
+    return kind(number, message) if number else kind(message)
 
 
 def from_status(status: int, os_error: int, message: str, of_image: bool) -> Exception:

@@ -7,7 +7,7 @@ from ._opened import Opened, locate
 from ._parts import Page, Part, Parts, Series
 from ._types import Options, Source
 
-_OPTIONS = {*Options.__annotations__, "to", "out"}
+_OPTIONS = {*Options.__annotations__, "to", "out"} - {"other"}
 
 
 class File(Series):

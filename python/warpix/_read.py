@@ -1,6 +1,6 @@
 """read() and read_batch()."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, SupportsIndex, TypeVar, Unpack, overload
 
@@ -67,6 +67,7 @@ def read(
     max_pixels: int | None = _core.MAX_PIXELS,
     max_scans: int | None = _core.MAX_SCANS,
     fallback: bool = True,
+    other: Callable[[bytes], object] | None = None,
 ) -> Any:
     """Decode one image, and return it finished: no stream has to wait for it.
 
@@ -103,6 +104,8 @@ def read(
         max_pixels: Refuse a larger image. None lifts the limit.
         max_scans: Refuse a progressive file with more scans. None lifts the limit.
         fallback: False demands the GPU kernels, and is an error where they cannot run.
+        other: Turns the bytes of a format that we do not decode into an (H, W) or (H, W, C) array
+            or a Pillow image, which then takes the same steps. Threads may call it side by side.
 
     Raises:
         warpix.Error: The image could not be read.
@@ -110,7 +113,7 @@ def read(
     """
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill,
+        salvage, max_pixels, max_scans, fallback, fill, other,
         (resize, interpolation, center_crop, flip, pillow_version),
         (series, level, index, page, region),
     )  # fmt: skip
@@ -158,6 +161,7 @@ def read_batch(
     max_pixels: int | None = _core.MAX_PIXELS,
     max_scans: int | None = _core.MAX_SCANS,
     fallback: bool = True,
+    other: Callable[[bytes], object] | None = None,
 ) -> Batch:
     """Decode many images, of any sizes, at once. This is far faster than read() in a loop.
 
@@ -178,7 +182,7 @@ def read_batch(
         raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill,
+        salvage, max_pixels, max_scans, fallback, fill, other,
         (resize, interpolation, center_crop, flip, pillow_version),
         (series, level, index, page, region),
     )  # fmt: skip

@@ -45,11 +45,13 @@ def path_error(path: str | bytes) -> Error | None:
             f"{url[1]}{url[2]}: URLs are not supported; fetch the file and pass its bytes"
         )
     if "\0" in text:
-        return source_error(errno.EINVAL, f"{text!r}: the path holds a NUL character")
+        return source_error(errno.EINVAL, f"{text!r}: the path holds a NUL character", text)
     try:
         os.fsencode(text)
     except UnicodeError:
-        return source_error(errno.EINVAL, f"{text!r}: the file system cannot encode this path")
+        return source_error(
+            errno.EINVAL, f"{text!r}: the file system cannot encode this path", text
+        )
     return None
 
 

@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from types import EllipsisType
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
@@ -83,3 +83,4 @@ class Options(TypedDict, total=False):
     max_pixels: int | None
     max_scans: int | None
     fallback: bool
+    other: Callable[[bytes], object] | None

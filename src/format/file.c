@@ -34,38 +34,18 @@ static uint16_t jpeg_photometric(const jpeg_header *header)
     return header->component_count == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_BLACK_IS_ZERO;
 }
 
-static wpx_status open_jpeg(wpx_file *file, wpx_error *error)
+wpx_status file_add_only_page(wpx_file *file, const page_record *page, const char *kind,
+                              wpx_error *error)
 {
     tiff_file *tiff = &file->tiff;
-    jpeg_header header;
-    file_format format;
-    TRY(sniff_format(&tiff->source, &format, error));
-    TRY(jpeg_parse(&tiff->source, JPEG_READ_ORIENTATION, &header, error));
     page_record *record = store_take(&file->store, 1, sizeof *record);
     tiff->links = store_take(&file->store, 1, sizeof *tiff->links);
     if (!record || !tiff->links)
         return FAIL_MEMORY(error);
+    *record = *page;
     record->file = tiff;
-    record->page = (tiff_page){.source = &tiff->source,
-                               .width = header.width,
-                               .height = header.height,
-                               .depth = 1,
-                               .planes = 1,
-                               .samples = header.component_count,
-                               .chunk_width = header.width,
-                               .chunk_height = header.height,
-                               .chunk_depth = 1,
-                               .dtype = header.bits > 8 ? WPX_UINT16 : WPX_UINT8,
-                               .value_bits = header.bits,
-                               .codec = CODEC_JPEG,
-                               .compression = 7,
-                               .bits = header.bits > 8 ? 16 : 8,
-                               .predictor = 1,
-                               .photometric = jpeg_photometric(&header),
-                               .orientation = header.orientation,
-                               .whole_jpeg = true};
+    record->page.source = &tiff->source;
     tiff->links[tiff->link_count++].record = record;
-    file->jpeg_process = jpeg_process_name(&header);
 
     named_shape shape = {0};
     tiff_level level = {.order = PAGES_LISTED};
@@ -73,7 +53,35 @@ static wpx_status open_jpeg(wpx_file *file, wpx_error *error)
     if (!level_shape(&level, &shape, record))
         return FAIL(error, WPX_ERROR_CORRUPT, "the image is empty");
     file->catalog.started = true;
-    return catalog_add(&file->catalog, "jpeg", "", &level, error);
+    return catalog_add(&file->catalog, kind, "", &level, error);
+}
+
+static wpx_status open_jpeg(wpx_file *file, wpx_error *error)
+{
+    tiff_file *tiff = &file->tiff;
+    jpeg_header header;
+    file_format format;
+    TRY(sniff_format(&tiff->source, &format, error));
+    TRY(jpeg_parse(&tiff->source, JPEG_READ_ORIENTATION, &header, error));
+    page_record record = {.page = {.width = header.width,
+                                   .height = header.height,
+                                   .depth = 1,
+                                   .planes = 1,
+                                   .samples = header.component_count,
+                                   .chunk_width = header.width,
+                                   .chunk_height = header.height,
+                                   .chunk_depth = 1,
+                                   .dtype = header.bits > 8 ? WPX_UINT16 : WPX_UINT8,
+                                   .value_bits = header.bits,
+                                   .codec = CODEC_JPEG,
+                                   .compression = 7,
+                                   .bits = header.bits > 8 ? 16 : 8,
+                                   .predictor = 1,
+                                   .photometric = jpeg_photometric(&header),
+                                   .orientation = header.orientation,
+                                   .whole_jpeg = true}};
+    file->jpeg_process = jpeg_process_name(&header);
+    return file_add_only_page(file, &record, "jpeg", error);
 }
 
 static wpx_status read_start(wpx_file *file, const char *name, wpx_error *error)
@@ -87,19 +95,27 @@ static wpx_status read_start(wpx_file *file, const char *name, wpx_error *error)
     return is_tiff ? catalog_open(&file->catalog, error) : open_jpeg(file, error);
 }
 
-wpx_status file_open(byte_source *source, const char *name, bool salvage, wpx_file **opened,
-                     wpx_error *error)
+wpx_file *file_make(byte_source *source, bool salvage)
 {
     wpx_file *file = calloc(1, sizeof *file);
     if (!file) {
         source_close(source);
-        return FAIL_MEMORY(error);
+        return NULL;
     }
     atomic_init(&file->references, 1);
     pthread_mutex_init(&file->lock, NULL);
     file->tiff = (tiff_file){.source = *source, .store = &file->store};
     file->catalog = (tiff_catalog){.file = &file->tiff, .salvage = salvage};
     *source = (byte_source){.descriptor = -1};
+    return file;
+}
+
+wpx_status file_open(byte_source *source, const char *name, bool salvage, wpx_file **opened,
+                     wpx_error *error)
+{
+    wpx_file *file = file_make(source, salvage);
+    if (!file)
+        return FAIL_MEMORY(error);
     wpx_status status = read_start(file, name ? name : "", error);
     if (status == WPX_OK)
         *opened = file;

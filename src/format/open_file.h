@@ -19,6 +19,13 @@ struct wpx_file {
     wpx_error *series_error; /* why it has no series */
 };
 
+/* An empty one, or NULL. Takes an open source over, also if it fails. */
+wpx_file *file_make(byte_source *source, bool salvage);
+
+/* Gives a file that has no directories its one page and series. */
+wpx_status file_add_only_page(wpx_file *file, const page_record *page, const char *kind,
+                              wpx_error *error);
+
 /* What a wpx_source names. */
 typedef struct file_part {
     tiff_series *series; /* NULL for a page */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cpu/pixels.h"
 #include "format/sniff.h"
+#include "run/other.h"
 
 size_t image_pitch(const image *entry)
 {
@@ -44,9 +45,8 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
     return WPX_OK;
 }
 
-static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
+wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *error)
 {
-    TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
     if (!call->request.options.stack && !call->request.has_out) {
         wpx_view *view = call->batch->items[entry->index].slice = calloc(1, sizeof *view);
         if (!view)
@@ -56,6 +56,12 @@ static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *err
     entry->plan.shape = (result_shape){0};
     entry->route = WPX_ROUTE_HYBRID; /* its chunks choose their own */
     return WPX_OK;
+}
+
+static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
+{
+    TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
+    return image_take_slice(entry, call, error);
 }
 
 static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
@@ -89,8 +95,9 @@ void image_open(image *entry, read_call *call, size_t index)
     wpx_error error;
     entry->index = index;
     entry->part = NULL;
+    entry->refusal = NULL;
     entry->route = WPX_ROUTE_NONE;
-    if (plan(entry, call, &error) != WPX_OK)
+    if (plan(entry, call, &error) != WPX_OK && !other_claim(entry, call, &error))
         call_fail(call, index, &error);
     source_suspend(&entry->source);
 }
@@ -106,6 +113,7 @@ void image_view(const image *entry, const read_call *call, wpx_view *view)
 void image_close(image *entry)
 {
     cutout_free(entry->part);
+    free(entry->refusal);
     source_close(&entry->source);
 }
 

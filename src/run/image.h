@@ -7,9 +7,10 @@
 #include "run/load.h"
 
 typedef struct image {
-    size_t index;    /* in the batch */
-    wpx_route route; /* WPX_ROUTE_NONE once it has failed */
-    cutout *part;    /* owned; if set, it is a slice of a file, and the rest is unused */
+    size_t index;       /* in the batch */
+    wpx_route route;    /* WPX_ROUTE_NONE once it has failed */
+    cutout *part;       /* owned; if set, it is a slice of a file, and the rest is unused */
+    wpx_error *refusal; /* owned; set if it was left to the caller's decoder */
     wave_load load;
     picture plan;
     byte_source source;
@@ -19,6 +20,9 @@ typedef struct image {
 /* Reads the headers and picks the route, or records the image's error. */
 void image_open(image *entry, read_call *call, size_t index);
 void image_close(image *entry);
+
+/* Puts it on the route of slices, once it has a `part`. */
+wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *error);
 
 /* Fills in its result's dtype, shape and C-ordered strides. */
 void image_view(const image *entry, const read_call *call, wpx_view *view);

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "run/chunks/reader.h"
+#include "run/other.h"
 #include "run/results.h"
 #include "run/window.h"
 
@@ -190,6 +191,8 @@ static wpx_status start_window(scheduler *state)
     size_t count = images->count;
     window_await_headers(images);
     wpx_status status = look_ahead(state);
+    if (status == WPX_OK)
+        status = other_decode(call, &state->all, images->images, count, state->error);
     if (status == WPX_OK)
         status = results_place(call, images->images, count, state->error);
     for (size_t i = 0; call->any_failed && i < count; i++)

@@ -98,6 +98,12 @@ wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, 
         TRY(file_open(&taken, source->path ? source->path : "", call->request.options.salvage,
                       &file, error));
     }
+    return cutout_of_file(call, index, file, made, error);
+}
+
+wpx_status cutout_of_file(const read_call *call, size_t index, wpx_file *file, cutout **made,
+                          wpx_error *error)
+{
     cutout *part = malloc(sizeof *part);
     if (!part) {
         wpx_file_release(file);

@@ -1,0 +1,123 @@
+#include "run/other.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/pool.h"
+#include "base/sizes.h"
+
+/* The files of one question, which the caller holds decoded all at once. */
+#define MOST_FILES 64
+#define FILES_PER_THREAD 4
+
+typedef struct question {
+    read_call *call;
+    size_t count;
+    image *entries[MOST_FILES];
+    wpx_other files[MOST_FILES];
+} question;
+
+bool other_claim(image *entry, const read_call *call, const wpx_error *error)
+{
+    const wpx_source *source = &call->sources[entry->index];
+    /* The caller's decoder is not told of a series, level or page, and would give another. */
+    bool first_image = !source->series && !source->level && (!source->by_page || !source->page);
+    if (!call->request.options.other || error->status != WPX_ERROR_UNSUPPORTED || source->file ||
+        !first_image || strstr(error->message, "the fallback is turned off"))
+        return false;
+    entry->refusal = malloc(sizeof *error);
+    if (entry->refusal)
+        *entry->refusal = *error;
+    return entry->refusal != NULL;
+}
+
+/* The attempt to read a slice has taken the source with it, and a pipe cannot be read again. */
+static wpx_status load(image *entry, const wpx_source *source, wpx_error *error)
+{
+    if (entry->source.size == 0) {
+        struct stat facts;
+        if (source->path && stat(source->path, &facts) == 0 && !S_ISREG(facts.st_mode))
+            return error_copy(error, entry->refusal);
+        TRY(source_open(&entry->source, source, error));
+    }
+    return source_load(&entry->source, error);
+}
+
+static void load_step(void *context, size_t step)
+{
+    question *asked = context;
+    image *entry = asked->entries[step];
+    wpx_error error;
+    asked->files[step] = (wpx_other){.index = entry->index};
+    if (load(entry, &asked->call->sources[entry->index], &error) == WPX_OK) {
+        asked->files[step].data = entry->source.data;
+        asked->files[step].size = entry->source.size;
+    } else {
+        *entry->refusal = error;
+    }
+    source_suspend(&entry->source);
+}
+
+static wpx_status adopt(image *entry, const read_call *call, const wpx_view *pixels,
+                        wpx_error *error)
+{
+    if (!pixels->data)
+        return error_copy(error, entry->refusal);
+    wpx_file *file;
+    TRY(file_of_pixels(pixels, &file, error));
+    TRY(cutout_of_file(call, entry->index, file, &entry->part, error));
+    entry->part->used_cpu = true;
+    return image_take_slice(entry, call, error);
+}
+
+static void adopt_step(void *context, size_t step)
+{
+    question *asked = context;
+    image *entry = asked->entries[step];
+    wpx_error error;
+    if (adopt(entry, asked->call, &asked->files[step].pixels, &error) != WPX_OK)
+        call_fail(asked->call, entry->index, &error);
+    source_close(&entry->source);
+}
+
+static void run_steps(question *asked, void (*step)(void *context, size_t step))
+{
+    task work = {.run = step, .context = asked, .steps = asked->count, .owner = asked};
+    pool_run(&work);
+}
+
+static wpx_status ask(question *asked, wpx_error *error)
+{
+    const wpx_read_options *options = &asked->call->request.options;
+    run_steps(asked, load_step);
+    wpx_other *loaded[MOST_FILES];
+    size_t count = 0;
+    for (size_t i = 0; i < asked->count; i++)
+        if (asked->files[i].data)
+            loaded[count++] = &asked->files[i];
+    if (count > 0 && !options->other(options->user, count, loaded))
+        return FAIL(error, WPX_ERROR_CANCELLED, "the call was cancelled");
+    run_steps(asked, adopt_step);
+    return WPX_OK;
+}
+
+wpx_status other_decode(read_call *call, flights *all, image *images, size_t count,
+                        wpx_error *error)
+{
+    if (!call->request.options.other)
+        return WPX_OK;
+    size_t most = min_size(FILES_PER_THREAD * (size_t)pool_threads(), MOST_FILES);
+    question asked;
+    asked.call = call;
+    for (size_t next = 0; next < count;) {
+        for (asked.count = 0; next < count && asked.count < most; next++)
+            if (images[next].refusal)
+                asked.entries[asked.count++] = &images[next];
+        if (asked.count == 0)
+            break;
+        /* The caller's decoder may itself read with us, and would wait for our waves' scratch. */
+        TRY(flights_drain(all, error));
+        TRY(ask(&asked, error));
+    }
+    return WPX_OK;
+}
