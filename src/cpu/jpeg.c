@@ -38,9 +38,9 @@ typedef struct decoder {
     size_t sound;     /* the bytes that were read without a fatal error */
 } decoder;
 
-size_t cpu_jpeg_row_bytes(const jpeg_header *header)
+size_t cpu_jpeg_pixel_bytes(const jpeg_header *header)
 {
-    return (size_t)header->width * header->component_count * (header->bits > 8 ? 2 : 1);
+    return (size_t)header->component_count * (header->bits > 8 ? 2 : 1);
 }
 
 wpx_status cpu_jpeg_check(const jpeg_header *header, wpx_error *error)
@@ -174,11 +174,12 @@ static bool lacks_scans(const decoder *state)
 static void read_rows(struct jpeg_decompress_struct *jpeg, JDIMENSION height, sample_rows to)
 {
     enum { ROWS = 16 };
+    JDIMENSION top = jpeg->output_scanline;
     while (jpeg->output_scanline < height) {
         JSAMPROW rows[ROWS];
         JDIMENSION count = (JDIMENSION)min_size(ROWS, height - jpeg->output_scanline);
         for (size_t i = 0; i < count; i++)
-            rows[i] = to.data + (jpeg->output_scanline + i) * to.pitch;
+            rows[i] = to.data + (jpeg->output_scanline - top + i) * to.pitch;
 #if HAS_DEEP_SAMPLES
         if (jpeg->data_precision > 12)
             jpeg16_read_scanlines(jpeg, &(J16SAMPROW){(J16SAMPROW)rows[0]}, 1);
@@ -188,6 +189,25 @@ static void read_rows(struct jpeg_decompress_struct *jpeg, JDIMENSION height, sa
 #endif
             jpeg_read_scanlines(jpeg, rows, count);
     }
+}
+
+/* Skipped rows are only entropy-decoded. Damage below the box counts as it does on the GPU route,
+ * so the last row is read too: skipping to the very end would read nothing. */
+static void read_box(struct jpeg_decompress_struct *jpeg, pixel_box box, sample_rows to)
+{
+    if (box.width < jpeg->output_width)
+        jpeg_crop_scanline(jpeg, &box.left, &box.width);
+    if (box.top > 0)
+        jpeg_skip_scanlines(jpeg, box.top);
+    read_rows(jpeg, box.top + box.height, to);
+    JDIMENSION below = jpeg->output_height - jpeg->output_scanline;
+    if (below == 0 || jpeg_has_multiple_scans(jpeg))
+        return;
+    JSAMPARRAY last =
+        jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, (JDIMENSION)to.pitch, 1);
+    if (below > 1)
+        jpeg_skip_scanlines(jpeg, below - 1);
+    jpeg_read_scanlines(jpeg, last, 1);
 }
 
 static void read_tables(decoder *state)
@@ -242,7 +262,10 @@ static bool decode(decoder *state, size_t size, sample_rows to)
     on_progress((j_common_ptr)jpeg);
     if (lacks_scans(state))
         note_damage(state, "truncated or damaged: a component has no image data");
-    read_rows(jpeg, stream->rows, to);
+    if (stream->box.width > 0)
+        read_box(jpeg, stream->box, to);
+    else
+        read_rows(jpeg, stream->rows, to);
     /* What follows the last row is not read: the image does not depend on it. */
     jpeg_destroy_decompress(jpeg);
     return true;
@@ -264,7 +287,7 @@ wpx_status cpu_jpeg_decode_stream(const jpeg_stream *stream, sample_rows to, wpx
     return error->status;
 }
 
-wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
+wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header, pixel_box box,
                            const read_request *request, sample_rows to, wpx_error *error)
 {
     jpeg_stream stream = {.data = source->data,
@@ -272,6 +295,7 @@ wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
                           .header = header,
                           .colour = header->colour,
                           .rows = header->height,
+                          .box = box,
                           .salvage = request->options.salvage,
                           .max_scans = request->options.max_scans};
     return cpu_jpeg_decode_stream(&stream, to, error);

@@ -11,15 +11,16 @@ typedef struct sample_rows {
     size_t pitch;
 } sample_rows;
 
-/* The bytes of one such row. */
-size_t cpu_jpeg_row_bytes(const jpeg_header *header);
+/* The bytes of one such pixel. */
+size_t cpu_jpeg_pixel_bytes(const jpeg_header *header);
 
 /* Refuses what the linked library cannot decode. */
 wpx_status cpu_jpeg_check(const jpeg_header *header, wpx_error *error);
 
-/* Gives grey, RGB or CMYK as stored. The source's bytes must be loaded. On success, error->status
- * is WPX_ERROR_CORRUPT if the image was salvaged, and otherwise WPX_OK. */
-wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
+/* Gives grey, RGB or CMYK as stored, for a box that starts at an MCU's left edge. The source's
+ * bytes must be loaded. On success, error->status is WPX_ERROR_CORRUPT if the image was salvaged,
+ * and otherwise WPX_OK. */
+wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header, pixel_box box,
                            const read_request *request, sample_rows to, wpx_error *error);
 
 /* A JPEG in memory, and how to read it. */
@@ -29,6 +30,7 @@ typedef struct jpeg_stream {
     const jpeg_header *header;
     jpeg_colour colour; /* of the components, whatever the header says */
     uint32_t rows;      /* wanted, from the top */
+    pixel_box box;      /* if it has a width, only this is stored; all the rows are still checked */
     bool salvage;
     uint32_t max_scans;
 } jpeg_stream;

@@ -18,9 +18,9 @@ bool cpu_pixels_direct(const read_request *request, const picture *plan, sample_
 {
     const pixel_target *target = &plan->target;
     *rows = (sample_rows){(uint8_t *)target->address, (size_t)target->row_stride};
-    return plan->colour.bits == 8 && !request->mapped && colour_unchanged(plan->colour) &&
-           target->channel_stride == 1 && target->column_stride == plan->colour.samples &&
-           target->row_stride > 0;
+    return plan->colour.bits == 8 && (!request->mapped || plan->resized) &&
+           colour_unchanged(plan->colour) && target->channel_stride == 1 &&
+           target->column_stride == plan->colour.samples && target->row_stride > 0;
 }
 
 WITH_SHUFFLES static void split_run(colour_rule rule, const uint8_t *restrict from, size_t count,
@@ -49,13 +49,18 @@ WITH_SHUFFLES static void split_run(colour_rule rule, const uint8_t *restrict fr
     }
 }
 
-static void store_run(const read_request *request, const pixel_target *target, size_t channel,
+static void store_run(const read_request *request, const picture *plan, size_t channel,
                       const uint8_t *from, int64_t count, uint8_t *to)
 {
+    const pixel_target *target = &plan->target;
     int64_t stride = target->column_stride;
+    bool mapped = request->mapped && !plan->resized;
     const element_table *table = &request->table;
-    if (!request->mapped && stride == 1)
+    if (!mapped && stride == 1)
         memcpy(to, from, (size_t)count);
+    else if (!mapped)
+        for (int64_t i = 0; i < count; i++)
+            to[i * stride] = from[i];
     else if (target->element_size == 1)
         for (int64_t i = 0; i < count; i++)
             to[i * stride] = table->u8[channel * 256 + from[i]];
@@ -81,7 +86,7 @@ static void write_row(const read_request *request, const picture *plan, int64_t 
         uint8_t *to = (uint8_t *)target->address + row * target->row_stride +
                       (int64_t)first * target->column_stride;
         for (size_t channel = 0; channel < plan->colour.channels; channel++)
-            store_run(request, target, channel, runs[channel], (int64_t)count,
+            store_run(request, plan, channel, runs[channel], (int64_t)count,
                       to + (int64_t)channel * target->channel_stride);
     }
 }

@@ -34,6 +34,7 @@ typedef struct convert_job {
     colour_model model;
     bool alpha, premultiplied; /* the channel after the colours */
     bool copies;      /* the mode only repeats channels or adds alpha, and nothing else changes */
+    bool unscaled;    /* it is resized next, and scaled after that */
     uint64_t palette; /* the address of 3 << bits 16-bit entries */
     double fill;
 } convert_job;
@@ -116,16 +117,15 @@ PORTABLE void model_to_rgba(const convert_job *job, const uint8_t *from, double 
     }
 }
 
-PORTABLE uint64_t converted_bits(const convert_job *job, const convert_rule *rule, double value,
-                                 uint32_t channel)
+/* Of a sample of this dtype and depth. */
+PORTABLE double converted_value(const convert_rule *rule, double value, uint32_t channel,
+                                wpx_dtype dtype, uint32_t bits)
 {
-    if (rule->arithmetic) {
-        bool divided = rule->unit && !is_float(job->mode_dtype);
-        value = normalised(
-            (float)value, rule->factor, divided ? (float)(UINT64_MAX >> (64 - job->mode_bits)) : 1,
-            rule->mean[(size_t)channel * rule->step], rule->std[(size_t)channel * rule->step]);
-    }
-    return cast_bits(value, job->to_dtype, job->to_size);
+    if (!rule->arithmetic)
+        return value;
+    float divisor = rule->unit && !is_float(dtype) ? (float)(UINT64_MAX >> (64 - bits)) : 1;
+    return normalised((float)value, rule->factor, divisor, rule->mean[(size_t)channel * rule->step],
+                      rule->std[(size_t)channel * rule->step]);
 }
 
 PORTABLE void convert_pixel(const convert_job *job, const convert_rule *rule, uint64_t pixel)
@@ -150,7 +150,9 @@ PORTABLE void convert_pixel(const convert_job *job, const convert_rule *rule, ui
             value = element_value(from + i * job->from_channel, job->from_dtype, job->from_size);
         else if (inside)
             value = i == 0 ? rgba[0] : i == 1 ? rgba[1] : i == 2 ? rgba[2] : rgba[3];
-        uint64_t bits = converted_bits(job, rule, value, i);
+        if (!job->unscaled)
+            value = converted_value(rule, value, i, job->mode_dtype, job->mode_bits);
+        uint64_t bits = cast_bits(value, job->to_dtype, job->to_size);
         /* A double cannot hold every 64-bit integer. */
         if (inside && job->copies && (i < 3 || job->alpha)) {
             uint32_t channel = job->model == MODEL_RGB ? i : i / 3;

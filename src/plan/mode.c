@@ -41,8 +41,38 @@ static wpx_status choose_model(const tiff_page *page, bool whole, convert_job *j
     return WPX_OK;
 }
 
+/* Whether Pillow would open the page as LA or RGBA. */
+static bool has_straight_alpha(const tiff_page *page, uint32_t channels)
+{
+    if (page->photometric == PHOTOMETRIC_RGB)
+        return channels == 4 && (page->alpha == 2 || page->extra_samples == 0);
+    return page->photometric == PHOTOMETRIC_BLACK_IS_ZERO && channels == 2 && page->alpha == 2;
+}
+
+/* Scaling and the cast come after resizing, so only the mode is left to the job. */
+static wpx_status leave_to_resizing(const read_request *request, const tiff_page *page, bool whole,
+                                    convert_job *job, resizing *resize, wpx_error *error)
+{
+    if (job->from_dtype >= WPX_COMPLEX64)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "%s samples cannot be resized, cropped or flipped",
+                    dtype_name(job->from_dtype));
+    if (request->arithmetic || job->to_dtype != job->mode_dtype)
+        TRY(request_check_dtype(job->to_dtype, error));
+    resize->channels = job->to_channels;
+    resize->dtype = job->mode_dtype;
+    resize->to_dtype = job->to_dtype;
+    resize->bits = (uint8_t)job->mode_bits;
+    resize->alpha = job->model == MODEL_NONE
+                        ? whole && has_straight_alpha(page, job->to_channels)
+                        : job->to_channels == 4 && (job->alpha || resize->shape.filled);
+    job->to_dtype = job->mode_dtype;
+    job->unscaled = true;
+    return WPX_OK;
+}
+
 wpx_status mode_plan(const read_request *request, const tiff_page *page, selection channels,
-                     convert_job *job, bool *changed, wpx_error *error)
+                     resizing *resize, convert_job *job, bool *changed, wpx_error *error)
 {
     const wpx_read_options *options = &request->options;
     uint32_t count = (uint32_t)channels.count;
@@ -53,16 +83,18 @@ wpx_status mode_plan(const read_request *request, const tiff_page *page, selecti
                          .from_size = (uint32_t)dtype_size(page->dtype),
                          .bits = page->value_bits,
                          .mode_bits = page->value_bits};
+    bool whole = channels.step == 1 && count == page->planes * page->samples;
     if (options->mode != WPX_MODE_DEFAULT)
-        TRY(choose_model(page, channels.step == 1 && count == page->planes * page->samples, job,
-                         error));
+        TRY(choose_model(page, whole, job, error));
     TRY(request_check_channels(request, job->to_channels, error));
     job->to_dtype = options->dtype != WPX_DTYPE_DEFAULT ? options->dtype
                     : request->arithmetic               ? WPX_FLOAT32
                                                         : job->mode_dtype;
+    if (resize)
+        TRY(leave_to_resizing(request, page, whole, job, resize, error));
     job->to_size = (uint32_t)dtype_size(job->to_dtype);
 
-    bool same_values = !request->arithmetic && job->to_dtype == job->from_dtype;
+    bool same_values = (!request->arithmetic || job->unscaled) && job->to_dtype == job->from_dtype;
     job->copies = same_values && !job->premultiplied && job->bits == job->mode_bits &&
                   (job->model == MODEL_GREY || (job->model == MODEL_RGB && job->to_channels > 1));
     *changed = job->model == MODEL_NONE ? !same_values

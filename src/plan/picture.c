@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/sizes.h"
 #include "base/view.h"
 
 wpx_status picture_plan(const read_request *request, const jpeg_header *header, picture *plan,
@@ -36,6 +37,72 @@ wpx_status picture_plan(const read_request *request, const jpeg_header *header, 
                                 turned ? header->height : header->width, channels,
                                 (uint8_t)request_dtype(request, header->bits)}};
     return WPX_OK;
+}
+
+static bool flips_axis(const picture *plan, int axis)
+{
+    return axis == 0 ? orientation_flips_rows(plan->orientation)
+                     : orientation_flips_columns(plan->orientation);
+}
+
+/* Along an axis of the oriented image, of this length: the lowest decoded pixel that is read. */
+static uint32_t lowest_read(const picture *plan, const geometry *shape, int axis, uint32_t side)
+{
+    uint32_t first = (uint32_t)shape->axes[axis].read_first;
+    return flips_axis(plan, axis) ? side - first - shape->axes[axis].read_count : first;
+}
+
+wpx_status picture_resize(const read_request *request, const wpx_source *source, picture *plan,
+                          resizing *resize, wpx_error *error)
+{
+    const geometry *shape = &resize->shape;
+    *resize = (resizing){.planes = 1,
+                         .channels = plan->shape.channels,
+                         .dtype = WPX_UINT8,
+                         .to_dtype = (wpx_dtype)plan->shape.dtype,
+                         .bits = 8};
+    TRY(geometry_plan(request, source, (int64_t[]){plan->shape.height, plan->shape.width}, false,
+                      &resize->shape, error));
+    /* Elsewhere it is opaque. */
+    resize->alpha = request->options.mode == WPX_MODE_RGBA && shape->filled;
+    int down = plan->orientation >= 5;
+    uint32_t left = lowest_read(plan, shape, !down, plan->width);
+    plan->resized = true;
+    plan->top = lowest_read(plan, shape, down, plan->height);
+    plan->height = shape->axes[down].read_count;
+    plan->left = left / 8 * 8;
+    plan->width = shape->axes[!down].read_count + left % 8;
+    plan->shape.height = shape->axes[0].total;
+    plan->shape.width = shape->axes[1].total;
+    return WPX_OK;
+}
+
+void picture_widen(picture *plan, const jpeg_header *header)
+{
+    /* Smoothing an incomplete progressive file looks two units to either side. */
+    uint32_t mcu = 8 * header->most_across;
+    uint32_t margin = (header->process == JPEG_PROGRESSIVE ? 3 : 1) * mcu;
+    uint32_t right = (uint32_t)min_size(plan->left + plan->width + margin, header->width);
+    plan->left = plan->left > margin ? (plan->left - margin) / mcu * mcu : 0;
+    plan->width = right - plan->left;
+}
+
+plane_place picture_read_place(const picture *plan, const jpeg_header *header,
+                               const geometry *shape)
+{
+    const pixel_target *box = &plan->target;
+    plane_place place = {.address = box->address, .channel_stride = 1};
+    for (int axis = 0; axis < 2; axis++) {
+        bool down = axis == (plan->orientation >= 5);
+        int64_t stride = down ? box->row_stride : box->column_stride;
+        uint32_t first = lowest_read(plan, shape, axis, down ? header->height : header->width) -
+                         (down ? plan->top : plan->left);
+        if (flips_axis(plan, axis))
+            first += shape->axes[axis].read_count - 1;
+        place.address += (uint64_t)(first * stride);
+        place.strides[axis] = flips_axis(plan, axis) ? -stride : stride;
+    }
+    return place;
 }
 
 void picture_aim(picture *plan, wpx_layout layout, const wpx_view *view)

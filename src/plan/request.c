@@ -133,6 +133,16 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     if (own->max_scans == 0)
         own->max_scans = WPX_DEFAULT_MAX_SCANS;
     TRY(take_values(request, error));
+    own->fill = own->has_fill ? own->fill : 0;
+    request->random_region = own->random_region != NULL;
+    if (own->random_region) {
+        TRY(request_check_ranges(own->random_region, error));
+        request->ranges = *own->random_region;
+        own->random_region = NULL;
+    }
+    if (own->pillow_version != 0 && own->pillow_version < 100)
+        return WRONG(error, "pillow_version is %d, but 12.3 is written as 1203",
+                     own->pillow_version);
     request->has_out = own->out != NULL;
     if (own->out)
         TRY(take_out(request, count, error));
@@ -141,6 +151,32 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     if (own->dtype <= WPX_FLOAT64)
         fill_table(request);
     return WPX_OK;
+}
+
+size_t request_table_bytes(const read_request *request)
+{
+    wpx_dtype dtype = request_dtype(request, 8);
+    return dtype <= WPX_FLOAT64 ? sizeof request->table.u8 * dtype_size(dtype) : 0;
+}
+
+convert_rule request_rule(const read_request *request)
+{
+    return (convert_rule){request->arithmetic, request->values.unit, request->values.factor,
+                          request->mean,       request->std,         request->means_count > 1};
+}
+
+wpx_status request_check_ranges(const wpx_region_ranges *ranges, wpx_error *error)
+{
+    if (!ranges)
+        return WRONG(error, "the ranges of a random region are NULL");
+    if (ranges->least_area >= 0 && ranges->least_area <= ranges->most_area &&
+        isfinite(ranges->most_area) && ranges->least_ratio > 0 &&
+        ranges->least_ratio <= ranges->most_ratio && isfinite(ranges->most_ratio))
+        return WPX_OK;
+    return WRONG(error,
+                 "a random region's area is (%g, %g) and its ratio (%g, %g), but each must be two "
+                 "positive numbers, the smaller first",
+                 ranges->least_area, ranges->most_area, ranges->least_ratio, ranges->most_ratio);
 }
 
 uint32_t request_channels(const read_request *request, uint32_t samples)

@@ -2,15 +2,17 @@
 #ifndef WPX_PLAN_REQUEST_H
 #define WPX_PLAN_REQUEST_H
 
-#include "pixel/element.h"
+#include "pixel/convert.h"
 #include "warpix.h"
 
 typedef struct read_request {
-    /* With defaults filled in. `mean`, `std` and `out` are NULL: the fields below replace them. */
+    /* With defaults filled in. Its pointers to data are NULL: the fields below replace them. */
     wpx_read_options options;
     bool single; /* wpx_read: `out` has no batch axis, and messages name no index */
     bool has_out;
     wpx_view out;
+    bool random_region;
+    wpx_region_ranges ranges;
 
     bool arithmetic; /* the values change */
     value_rule values;
@@ -28,6 +30,14 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
 
 /* The dtype of the result for a file with this many bits a sample. */
 wpx_dtype request_dtype(const read_request *request, int bits);
+
+/* Of `table`, as far as it is filled in. */
+size_t request_table_bytes(const read_request *request);
+
+/* Its `mean` and `std` point into the request. */
+convert_rule request_rule(const read_request *request);
+
+wpx_status request_check_ranges(const wpx_region_ranges *ranges, wpx_error *error);
 
 /* The channels of the result, for a file with this many. */
 uint32_t request_channels(const read_request *request, uint32_t samples);

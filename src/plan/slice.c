@@ -7,13 +7,10 @@
 #include "base/view.h"
 #include "plan/mode.h"
 
-/* Far above any image, and far below what would overflow. */
-#define FARTHEST_REGION ((int64_t)1 << 31)
-
 bool slice_wanted(const wpx_source *source)
 {
     return source->file || source->series || source->level || source->by_page ||
-           source->index_count || source->has_region;
+           source->index_count;
 }
 
 /* The axis of the result with one of these roles, else with this letter, else -1. */
@@ -105,29 +102,34 @@ static void crop(slice_axis *axis, int64_t start, int64_t length)
     axis->chosen.count = end > first ? end - first : 0;
 }
 
-/* `row` and `column` are the places of the result's Y and X axes. */
-static wpx_status apply_region(slice *plan, const wpx_source *source, bool has_fill, int row,
-                               int column, wpx_error *error)
+/* Whether the samples are indices, or else bits, which Pillow never blends. */
+static bool is_indexed(const tiff_page *page, const wpx_read_options *options)
 {
-    int64_t top = source->top, left = source->left, height = source->height, width = source->width;
-    if (row < 0 || column < 0)
-        return FAIL(error, WPX_ERROR_ARGUMENT,
-                    "region needs the axes Y and X, and index drops one");
-    bool sane = height >= 1 && width >= 1 && height < FARTHEST_REGION && width < FARTHEST_REGION &&
-                top > INT64_MIN / 2 && top < INT64_MAX / 2 && left > INT64_MIN / 2 &&
-                left < INT64_MAX / 2;
-    int64_t rows = plan->axes[row].length, columns = plan->axes[column].length;
-    if (!sane ||
-        (!has_fill && (top < 0 || left < 0 || top + height > rows || left + width > columns)))
-        return FAIL(error, WPX_ERROR_ARGUMENT,
-                    "the region (%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64
-                    ") %s the image's %" PRId64 " x %" PRId64 " pixels%s",
-                    top, left, height, width, sane ? "reaches outside" : "is no window on", rows,
-                    columns,
-                    sane ? "; fill gives a value for that"
-                         : ": its sides must be 1 to 2^31 - 1, and its origin within 2^62");
-    crop(&plan->axes[row], top, height);
-    crop(&plan->axes[column], left, width);
+    return options->mode == WPX_MODE_DEFAULT &&
+           (page->dtype == WPX_BOOL || (page->photometric == PHOTOMETRIC_PALETTE && page->palette));
+}
+
+/* Crops to the region, or to what resizing reads of it. */
+static wpx_status apply_window(slice *plan, const read_request *request, const wpx_source *source,
+                               wpx_error *error)
+{
+    if (plan->row_axis < 0 || plan->column_axis < 0)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "%s needs the axes Y and X, and index drops one",
+                    plan->resized ? "resizing, cropping or flipping" : "region");
+    slice_axis *axes[2] = {&plan->axes[plan->row_axis], &plan->axes[plan->column_axis]};
+    const int64_t sides[2] = {axes[0]->length, axes[1]->length};
+    const geometry_axis *read = plan->resize.shape.axes;
+    region window;
+    if (plan->resized) {
+        TRY(geometry_plan(request, source, sides, is_indexed(plan->array.key, &request->options),
+                          &plan->resize.shape, error));
+        window = (region){{read[0].read_first, read[1].read_first},
+                          {read[0].read_count, read[1].read_count}};
+    } else {
+        TRY(region_plan(request, source, sides, &window, error));
+    }
+    for (int i = 0; i < 2; i++)
+        crop(axes[i], window.start[i], window.length[i]);
     return WPX_OK;
 }
 
@@ -135,13 +137,15 @@ static wpx_status apply_region(slice *plan, const wpx_source *source, bool has_f
 static void move_last(slice *plan, const int last[3])
 {
     slice_axis moved[COUNT_OF(plan->axes)];
-    int count = 0, channel_axis = plan->channel_axis;
+    int count = 0, *named[3] = {&plan->row_axis, &plan->column_axis, &plan->channel_axis};
+    const int before[3] = {plan->row_axis, plan->column_axis, plan->channel_axis};
     for (int i = 0; i < plan->axis_count; i++)
         if (i != last[0] && i != last[1] && i != last[2])
             moved[count++] = plan->axes[i];
     for (int i = 0; i < 3; i++) {
-        if (last[i] == channel_axis)
-            plan->channel_axis = count;
+        for (int j = 0; j < 3; j++)
+            if (last[i] >= 0 && last[i] == before[j])
+                *named[j] = count;
         if (last[i] >= 0)
             moved[count++] = plan->axes[last[i]];
     }
@@ -149,9 +153,9 @@ static void move_last(slice *plan, const int last[3])
 }
 
 /* A mode converts the samples axis. Without one, the channels may also be the axis C. */
-static wpx_status apply_channels(slice *plan, const read_request *request, int row, int column,
-                                 wpx_error *error)
+static wpx_status apply_channels(slice *plan, const read_request *request, wpx_error *error)
 {
+    int row = plan->row_axis, column = plan->column_axis;
     const wpx_read_options *options = &request->options;
     bool mode = options->mode != WPX_MODE_DEFAULT, layout = options->layout != WPX_LAYOUT_DEFAULT;
     int channel = find_axis(plan, AXIS_SAMPLE, AXIS_PLANE, 'S');
@@ -165,8 +169,9 @@ static wpx_status apply_channels(slice *plan, const read_request *request, int r
 
     slice_axis *axis = channel < 0 ? NULL : &plan->axes[channel];
     TRY(mode_plan(request, plan->array.key, axis ? axis->chosen : (selection){0, 1, 1},
-                  &plan->conversion, &plan->converted, error));
-    plan->dtype = plan->conversion.to_dtype;
+                  plan->resized ? &plan->resize : NULL, &plan->conversion, &plan->converted,
+                  error));
+    plan->dtype = plan->resized ? plan->resize.to_dtype : plan->conversion.to_dtype;
     if (!axis)
         return WPX_OK;
     axis->length = plan->conversion.to_channels;
@@ -203,12 +208,18 @@ static uint64_t decoded_pixels(const slice *plan)
     return pixels;
 }
 
+static bool is_leading(const slice *plan, int axis)
+{
+    return axis != plan->row_axis && axis != plan->column_axis && axis != plan->channel_axis;
+}
+
 wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
                       slice *plan, wpx_error *error)
 {
     const wpx_read_options *options = &request->options;
     plan->axis_count = 0;
-    plan->fill = options->has_fill ? options->fill : 0;
+    plan->fill = options->fill;
+    plan->resized = geometry_wanted(source);
     if (source->index_count > 0 && !source->index)
         return FAIL(error, WPX_ERROR_ARGUMENT, "the source has an index_count but no index");
     TRY(file_select(file, source, &plan->array, error));
@@ -216,12 +227,18 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     if (key->obstacle)
         return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s", key->obstacle);
     TRY(apply_index(plan, source, error));
-    int row = row_axis(plan), column = column_axis(plan);
+    plan->row_axis = row_axis(plan);
+    plan->column_axis = column_axis(plan);
     if (options->orient)
         TRY(apply_orientation(plan, key->orientation, error));
-    if (source->has_region)
-        TRY(apply_region(plan, source, options->has_fill, row, column, error));
-    TRY(apply_channels(plan, request, row, column, error));
+    if (plan->resized || region_wanted(request, source))
+        TRY(apply_window(plan, request, source, error));
+    TRY(apply_channels(plan, request, error));
+    plan->resize.planes = plan->resized && plan->resize.channels > 0;
+    for (int i = 0; i < plan->axis_count; i++)
+        if (is_leading(plan, i))
+            plan->resize.planes =
+                multiply_saturating(plan->resize.planes, (size_t)plan->axes[i].length);
     /* Pieces fill only beside a page's own rows and columns. */
     for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
         plan->converted |= axis->length != axis->chosen.count && axis->source.role != AXIS_ROW &&
@@ -247,7 +264,9 @@ void slice_view(const slice *plan, wpx_view *view)
     view->dtype = plan->dtype;
     view->ndim = 0;
     for (int i = 0; i < plan->axis_count; i++)
-        if (!plan->axes[i].dropped)
+        if (plan->resized && (i == plan->row_axis || i == plan->column_axis))
+            view->shape[view->ndim++] = plan->resize.shape.axes[i == plan->column_axis].total;
+        else if (!plan->axes[i].dropped)
             view->shape[view->ndim++] = plan->axes[i].length;
     view_set_c_strides(view);
 }
@@ -258,6 +277,59 @@ size_t slice_sample_bytes(const slice *plan)
     for (int i = 0; i < plan->axis_count; i++)
         bytes = multiply_saturating(bytes, (size_t)plan->axes[i].chosen.count);
     return bytes;
+}
+
+static size_t staged_bytes(const slice *plan)
+{
+    size_t bytes = dtype_size(plan->resize.dtype);
+    for (int i = 0; i < plan->axis_count; i++)
+        bytes = multiply_saturating(bytes, (size_t)plan->axes[i].length);
+    return round_up(bytes, 16);
+}
+
+size_t slice_own_bytes(const slice *plan)
+{
+    return (plan->converted ? round_up(slice_sample_bytes(plan), 16) : 0) +
+           (plan->resized ? staged_bytes(plan) + passes_work_bytes(&plan->resize) : 0);
+}
+
+/* Rows follow the file's order of samples, so that placing them is a plain copy. */
+static void aim_staged(slice *plan, void *memory)
+{
+    int channel = plan->channel_axis;
+    bool interleaved = channel >= 0 && plan->axes[channel].source.role == AXIS_SAMPLE;
+    const int fastest[3] = {interleaved ? channel : -1, plan->column_axis, plan->row_axis};
+    int64_t stride = (int64_t)dtype_size(plan->resize.dtype);
+    for (int i = -3; i < plan->axis_count; i++) {
+        int axis = i < 0 ? fastest[i + 3] : i;
+        if (axis >= 0 && (i < 0 || (i != fastest[0] && i != fastest[1] && i != fastest[2]))) {
+            plan->axes[axis].stride = stride;
+            stride *= plan->axes[axis].length;
+        }
+    }
+    plan->staged.data = memory;
+    for (int i = 0, next = 0; i < plan->axis_count; i++)
+        if (!plan->axes[i].dropped)
+            plan->staged.strides[next++] = plan->axes[i].stride;
+    plan->work = (uintptr_t)memory + staged_bytes(plan);
+}
+
+plane_place slice_plane(const slice *plan, const wpx_view *view, size_t plane)
+{
+    plane_place place = {.address = (uintptr_t)view->data};
+    for (int i = 0, next = 0; i < plan->axis_count; i++) {
+        const slice_axis *axis = &plan->axes[i];
+        int64_t stride = axis->dropped ? 0 : view->strides[next++];
+        if (is_leading(plan, i)) {
+            place.address += (uint64_t)((int64_t)(plane % (size_t)axis->length) * stride);
+            plane /= (size_t)axis->length;
+        } else if (i == plan->channel_axis) {
+            place.channel_stride = stride;
+        } else {
+            place.strides[i == plan->column_axis] = stride;
+        }
+    }
+    return place;
 }
 
 /* The axes hold the result's strides, and get those of the samples' own memory. */
@@ -288,8 +360,13 @@ static void aim_conversion(slice *plan, const wpx_view *result, void *samples)
     memmove(job->axes, next, (size_t)job->axis_count * sizeof *next);
 }
 
-void slice_aim(slice *plan, const wpx_view *result, void *samples)
+void slice_aim(slice *plan, const wpx_view *result, void *own)
 {
+    if (plan->resized) {
+        aim_staged(plan,
+                   (char *)own + (plan->converted ? round_up(slice_sample_bytes(plan), 16) : 0));
+        result = &plan->staged;
+    }
     plan->samples = (uintptr_t)result->data;
     for (int i = 0, next = 0; i < plan->axis_count; i++) {
         slice_axis *axis = &plan->axes[i];
@@ -297,5 +374,5 @@ void slice_aim(slice *plan, const wpx_view *result, void *samples)
         plan->samples += (uint64_t)(axis->before * axis->stride);
     }
     if (plan->converted)
-        aim_conversion(plan, result, samples);
+        aim_conversion(plan, result, own);
 }

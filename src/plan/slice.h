@@ -5,8 +5,7 @@
 
 #include "base/index.h"
 #include "format/file.h"
-#include "pixel/convert.h"
-#include "plan/request.h"
+#include "plan/passes.h"
 
 /* An axis of the result, or one of the file's that the index dropped. */
 typedef struct slice_axis {
@@ -21,16 +20,22 @@ typedef struct slice {
     file_array array;
     int axis_count;
     slice_axis axes[2 * WPX_MAX_DIMS + 1];
-    int channel_axis; /* or -1 */
-    wpx_dtype dtype;  /* of the result */
+    int row_axis, column_axis, channel_axis; /* or -1 */
+    wpx_dtype dtype;                         /* of the result */
     double fill;
     /* If set, the samples go to memory of their own, and `conversion` makes the result of them. */
     bool converted;
     convert_job conversion;
     uint64_t samples; /* the address of the first sample that is chosen */
+
+    /* If set, all of the above is about the pixels that `resize` reads, and they go to `staged`. */
+    bool resized;
+    resizing resize;
+    wpx_view staged;
+    uint64_t work; /* the address of its passes_work_bytes */
 } slice;
 
-/* Whether the source asks for less than, or other than, the whole of a file's first array. */
+/* Whether the source asks for other than a file's first array, or indexes it. */
 bool slice_wanted(const wpx_source *source);
 
 wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
@@ -39,10 +44,16 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
 /* Fills in the dtype, the shape and C-ordered strides. */
 void slice_view(const slice *plan, wpx_view *view);
 
-/* The size of that memory of their own. */
+/* Of the samples that are chosen. */
 size_t slice_sample_bytes(const slice *plan);
 
-/* Sets the strides and addresses. `samples` is that memory, if the slice is converted. */
-void slice_aim(slice *plan, const wpx_view *result, void *samples);
+/* The memory of its own that a converted or resized slice needs. */
+size_t slice_own_bytes(const slice *plan);
+
+/* Sets the strides and addresses. `own` is that memory. */
+void slice_aim(slice *plan, const wpx_view *result, void *own);
+
+/* One of a resized slice's planes, in `staged` or in the result. */
+plane_place slice_plane(const slice *plan, const wpx_view *view, size_t plane);
 
 #endif

@@ -48,6 +48,33 @@ wpx_status call_follow_gates(const read_call *call, void *stream, wpx_error *err
     return WPX_OK;
 }
 
+static wpx_status run_on_stream(const read_call *call, uint8_t *memory, queue_function *queue,
+                                void *context, wpx_error *error)
+{
+    void *stream;
+    TRY(gpu_take_stream(call->gpu, &stream, error));
+    wpx_status status = call_follow_gates(call, stream, error);
+    if (status == WPX_OK)
+        status = queue(context, memory, stream, error);
+    wpx_status drained = gpu_drain(stream, status == WPX_OK ? error : NULL);
+    gpu_return_stream(call->gpu, stream);
+    return status != WPX_OK ? status : drained;
+}
+
+wpx_status call_run_on_gpu(const read_call *call, size_t bytes, queue_function *queue,
+                           void *context, wpx_error *error)
+{
+    buffer *memory;
+    TRY(buffer_allocate(call->gpu, bytes, &memory, error));
+    wpx_status status = gpu_enter(call->gpu, error);
+    if (status == WPX_OK) {
+        status = run_on_stream(call, memory->data, queue, context, error);
+        gpu_leave();
+    }
+    buffer_release(memory);
+    return status;
+}
+
 wpx_status call_report_progress(const read_call *call, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;

@@ -30,6 +30,12 @@ wpx_status call_mark_stream(read_call *call, wpx_error *error);
 /* Makes one of our streams wait for the gates. The context must be current. */
 wpx_status call_follow_gates(const read_call *call, void *stream, wpx_error *error);
 
+/* For a pass outside the waves: has `queue` put its work on a stream behind the gates, with `bytes`
+ * of GPU memory for its jobs, and waits for it. */
+typedef wpx_status queue_function(void *context, uint8_t *memory, void *stream, wpx_error *error);
+wpx_status call_run_on_gpu(const read_call *call, size_t bytes, queue_function *queue,
+                           void *context, wpx_error *error);
+
 /* On the calling thread. Fails if the caller cancels. */
 wpx_status call_report_progress(const read_call *call, wpx_error *error);
 

@@ -5,18 +5,23 @@
 #include "base/error.h"
 #include "cpu/pixels.h"
 #include "format/sniff.h"
+#include "run/resized.h"
 
 size_t image_pitch(const image *entry)
 {
-    return round_up(cpu_jpeg_row_bytes(&entry->header), 8);
+    return round_up(entry->plan.width * cpu_jpeg_pixel_bytes(&entry->header), 8);
 }
 
 void image_take_cpu_route(image *entry)
 {
     entry->route = WPX_ROUTE_CPU;
+    if (entry->plan.resized)
+        picture_widen(&entry->plan, &entry->header);
     entry->load = (wave_load){.images = 1,
                               .pixel_blocks = pixel_blocks(&entry->plan),
                               .staged_bytes = image_pitch(entry) * entry->plan.height};
+    if (entry->plan.resized)
+        resized_measure(entry);
 }
 
 /* Says why not, if the kernels cannot take it. */
@@ -32,7 +37,9 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
                     "the JPEG is truncated or damaged: a component's scan is missing or malformed");
     entry->load = (wave_load){.images = 1, .pixel_blocks = pixel_blocks(&entry->plan)};
     entry->load.staged_bytes = jpeg_staged_bytes(header);
-    if (!jpeg_measure(header, call->count, &entry->load.jpeg))
+    if (entry->plan.resized)
+        resized_measure(entry);
+    if (!jpeg_measure(header, call->count, picture_box(&entry->plan), &entry->load.jpeg))
         return FAIL(error, WPX_ERROR_LIMIT,
                     "the kernels take scans of up to 500 MB, and the fallback is turned off");
     if (!load_fits(&entry->load, &call->request))
@@ -58,6 +65,15 @@ static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *err
     return WPX_OK;
 }
 
+/* Whether a wave can resize it on either route, since damage sends it from one to the other. */
+static bool fits_resized(image *entry, const read_call *call)
+{
+    picture narrow = entry->plan;
+    image_take_cpu_route(entry);
+    entry->plan = narrow;
+    return !call->gpu || load_fits(&entry->load, &call->request);
+}
+
 static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;
@@ -74,6 +90,13 @@ static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
         (options->orient ? JPEG_READ_ORIENTATION : 0) | (call->gpu ? JPEG_READ_SCANS : 0);
     TRY(jpeg_parse(&entry->source, flags, &entry->header, error));
     TRY(picture_plan(&call->request, &entry->header, &entry->plan, error));
+    if (region_wanted(&call->request, source) || geometry_wanted(source)) {
+        if (entry->header.bits != 8 || entry->header.process == JPEG_LOSSLESS)
+            return plan_slice(entry, call, error);
+        TRY(picture_resize(&call->request, source, &entry->plan, &entry->resize, error));
+        if (!fits_resized(entry, call))
+            return plan_slice(entry, call, error);
+    }
     if (call->gpu) {
         wpx_status status = take_gpu_route(entry, call, error);
         if (status == WPX_OK || options->no_fallback)
@@ -90,8 +113,10 @@ void image_open(image *entry, read_call *call, size_t index)
     entry->index = index;
     entry->part = NULL;
     entry->route = WPX_ROUTE_NONE;
-    if (plan(entry, call, &error) != WPX_OK)
+    if (plan(entry, call, &error) != WPX_OK) {
+        entry->route = WPX_ROUTE_NONE;
         call_fail(call, index, &error);
+    }
     source_suspend(&entry->source);
 }
 
@@ -121,13 +146,19 @@ sample_rows image_allocate_rows(const image *entry)
     return (sample_rows){malloc(image_pitch(entry) * entry->plan.height), image_pitch(entry)};
 }
 
+static wpx_status decode(image *entry, const read_request *request, sample_rows to,
+                         wpx_error *error)
+{
+    pixel_box box = entry->plan.resized ? picture_box(&entry->plan) : (pixel_box){0};
+    TRY(to.data ? source_load(&entry->source, error) : FAIL_MEMORY(error));
+    return cpu_jpeg_decode(&entry->source, &entry->header, box, request, to, error);
+}
+
 bool image_decode(image *entry, read_call *call, sample_rows to)
 {
     wpx_error error;
 
-    wpx_status status = to.data ? source_load(&entry->source, &error) : FAIL_MEMORY(&error);
-    if (status == WPX_OK)
-        status = cpu_jpeg_decode(&entry->source, &entry->header, &call->request, to, &error);
+    wpx_status status = decode(entry, &call->request, to, &error);
     source_close(&entry->source);
     if (status != WPX_OK)
         call_fail(call, entry->index, &error);
@@ -142,16 +173,32 @@ bool image_is_sound(image *entry, const read_call *call)
         return true;
     read_request strict = call->request;
     strict.options.salvage = false;
-    sample_rows rows = image_allocate_rows(entry);
+    image copy = *entry;
+    image_take_cpu_route(&copy);
+    sample_rows rows = image_allocate_rows(&copy);
     wpx_error error;
-    bool sound = rows.data && source_load(&entry->source, &error) == WPX_OK &&
-                 cpu_jpeg_decode(&entry->source, &entry->header, &strict, rows, &error) == WPX_OK;
+    bool sound = decode(&copy, &strict, rows, &error) == WPX_OK;
+    entry->source = copy.source;
     free(rows.data);
     return sound;
 }
 
+static void resize_to_host(image *entry, read_call *call)
+{
+    wpx_error error;
+    sample_rows rows = image_allocate_rows(entry);
+    if (image_decode(entry, call, rows) &&
+        resized_write_to_host(entry, call, rows, &error) != WPX_OK)
+        call_fail(call, entry->index, &error);
+    free(rows.data);
+}
+
 void image_read_to_host(image *entry, read_call *call)
 {
+    if (entry->plan.resized) {
+        resize_to_host(entry, call);
+        return;
+    }
     image_aim(entry, call);
     sample_rows rows;
     /* Damage can show up in the last row, and a failed read must leave `out` as it was. */

@@ -14,6 +14,7 @@ typedef struct image {
     picture plan;
     byte_source source;
     jpeg_header header;
+    resizing resize; /* if plan.resized */
 } image;
 
 /* Reads the headers and picks the route, or records the image's error. */

@@ -4,18 +4,22 @@
 
 #include "gpu/jpeg/launch.h"
 #include "gpu/pixels/launch.h"
+#include "gpu/resize/launch.h"
 
 /* The sum over the images before one says where its own share begins. */
 typedef struct wave_load {
     size_t images, pixel_blocks;
     size_t staged_bytes; /* entropy-coded data, or on the CPU route decoded samples */
+    size_t work_bytes;   /* for resizing */
     jpeg_load jpeg;
+    resize_load resize;
 } wave_load;
 
 typedef struct wave_layout {
     pixel_layout pixels;
     jpeg_layout jpeg;
-    size_t staged;
+    resize_layout resize;
+    size_t staged, work;
     scratch_need need; /* all of the pinned part is uploaded */
 } wave_layout;
 

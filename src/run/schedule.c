@@ -157,7 +157,8 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
     for (image *entry = images->images; entry < images->images + images->count; entry++) {
         if (entry->route != route)
             continue;
-        if (route == WPX_ROUTE_CPU && call->gpu && !load_fits(&entry->load, &call->request))
+        if (route == WPX_ROUTE_CPU && call->gpu && !entry->plan.resized &&
+            !load_fits(&entry->load, &call->request))
             TRY(read_in_bands(state, entry));
         else
             images->chosen[count++] = entry;

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "run/resized.h"
 
 /* One thread copies this in about 15 us. */
 #define STEP_BYTES (128 * KIB)
@@ -33,10 +34,24 @@ static size_t weight(const wave_load *load)
     return load->staged_bytes + load->images * IMAGE_WEIGHT;
 }
 
+static resize_place resize_place_of(const wave *work, const wave_member *member)
+{
+    return (resize_place){&work->layout.resize, &member->before.resize, work->base.space->pinned,
+                          0};
+}
+
 static pixel_job *describe_pixels(const wave *work, const wave_member *member)
 {
-    if (!work->decoded)
-        image_aim(member->entry, work->base.call);
+    const read_call *call = work->base.call;
+    uint64_t memory = work->base.space->device;
+    uint64_t damage =
+        memory + work->layout.pixels.damage + member->before.images * sizeof(uint32_t);
+    if (member->entry->plan.resized)
+        resized_describe(member->entry, call, resize_place_of(work, member),
+                         memory + work->layout.work + member->before.work_bytes,
+                         pixel_salvages(&call->request) ? 0 : damage);
+    else if (!work->decoded)
+        image_aim(member->entry, call);
     return pixel_describe(&member->entry->plan, &work->layout.pixels, work->base.space->pinned,
                           member->before.images, member->before.pixel_blocks);
 }
@@ -77,6 +92,45 @@ static void stage_samples(const wave *work, const wave_member *member)
         image_decode(member->entry, work->base.call, rows);
 }
 
+static void leave_out_failed(const wave *work)
+{
+    for (size_t i = 0; i < work->load.images; i++) {
+        const wave_member *member = &work->members[i];
+        if (!work->base.call->batch->items[member->entry->index].error)
+            continue;
+        resize_place place = resize_place_of(work, member);
+        pixel_leave_out(&work->layout.pixels, work->base.space->pinned, i);
+        if (member->entry->plan.resized)
+            resize_leave_out(&place);
+    }
+}
+
+static wpx_status queue_pass(const wave *work, int pass, wpx_error *error)
+{
+    const workspace *space = work->base.space;
+    return resize_launch(space->gpu, space->stream, &work->load.resize,
+                         resize_parameter(&work->base.call->request, &work->layout.resize,
+                                          (const uint8_t *)space->device, pass),
+                         pass, error);
+}
+
+/* Only the kernels that touch the caller's memory wait for the caller's stream. */
+static wpx_status queue_pixels(const wave *work, wpx_error *error)
+{
+    const read_call *call = work->base.call;
+    const workspace *space = work->base.space;
+    bool all_resized = work->load.resize.images == work->load.images;
+    if (!all_resized)
+        TRY(call_follow_gates(call, space->stream, error));
+    TRY(pixel_launch(space, &call->request, &work->layout.pixels, work->load.pixel_blocks, error));
+    if (work->load.resize.images == 0)
+        return WPX_OK;
+    TRY(queue_pass(work, 0, error));
+    if (all_resized)
+        TRY(call_follow_gates(call, space->stream, error));
+    return queue_pass(work, 1, error);
+}
+
 static wpx_status queue_work(flight *base, wpx_error *error)
 {
     const wave *work = (wave *)base;
@@ -84,18 +138,17 @@ static wpx_status queue_work(flight *base, wpx_error *error)
     const workspace *space = work->base.space;
     const wave_layout *layout = &work->layout;
     pixel_describe_wave(&call->request, &layout->pixels, space->pinned, work->load.images);
-    for (size_t i = 0; call->any_failed && i < work->load.images; i++)
-        if (call->batch->items[work->members[i].entry->index].error)
-            pixel_leave_out(&layout->pixels, space->pinned, i);
+    if (call->any_failed)
+        leave_out_failed(work);
+    if (work->load.resize.images > 0)
+        resize_describe_wave(&call->request, &layout->resize, space->pinned);
     if (work->route == WPX_ROUTE_GPU)
         jpeg_describe_wave(&layout->jpeg, space->pinned);
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
                    "copy to the GPU", error));
     if (work->route == WPX_ROUTE_GPU)
         TRY(jpeg_launch(space, &work->load.jpeg, &layout->jpeg, layout->pixels.damage, error));
-    /* Only the last kernel touches the caller's memory. */
-    TRY(call_follow_gates(call, space->stream, error));
-    return pixel_launch(space, &call->request, &layout->pixels, work->load.pixel_blocks, error);
+    return queue_pixels(work, error);
 }
 
 static void run_step(flight *base, size_t step)

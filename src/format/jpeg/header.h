@@ -37,6 +37,10 @@ typedef struct jpeg_scan {
     uint8_t component_count, components[JPEG_MOST_COMPONENTS];
 } jpeg_scan;
 
+typedef struct pixel_box {
+    uint32_t top, left, height, width;
+} pixel_box;
+
 typedef struct jpeg_header {
     uint32_t width, height;
     jpeg_process process;
@@ -50,7 +54,8 @@ typedef struct jpeg_header {
     /* Set with JPEG_READ_SCANS: every component's scan was found, and the rest is filled in. */
     bool scans_known;
     uint8_t scan_count, own_pair_count;
-    size_t batch_count; /* not the file's: see jpeg_measure */
+    size_t batch_count; /* these two are not the file's: see jpeg_measure */
+    pixel_box wanted;
     jpeg_scan scans[JPEG_MOST_COMPONENTS];
     jpeg_component components[JPEG_MOST_COMPONENTS];
     huffman_pair own_pairs[JPEG_MOST_COMPONENTS];

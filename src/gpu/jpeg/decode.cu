@@ -3,6 +3,7 @@
  * Block:  one component, so one AC table, one quantiser and units of like length. It takes its DC
  *         prediction from the records of the blocks before it.
  * Thread: one unit, of whose samples it is the sole writer.
+ * Crops:  a unit that is not wanted gives its DC, and nothing else of it is decoded.
  * Trusts: the jobs and the starts. The bits may be anything: a unit ends after 64 symbols, within
  *         its slot's overlap. A missing unit becomes grey.
  * Edge:   threads past the last unit take part in the barriers and shuffles only. */
@@ -131,8 +132,13 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
     if (threadIdx.x == 0)
         records[block] = sums.total | DC_PRESENT;
 
+    job = &shared->job;
+    uint32_t column = mcu % job->mcus_across * job->across + in_mcu % job->across;
+    uint32_t row = mcu / job->mcus_across * job->down + in_mcu / job->across;
+    real &= row >= job->top && row <= job->bottom && column >= job->left && column <= job->right;
+
     /* By the time that this is done, the blocks before have long published their sums. */
-    if (start)
+    if (start && real)
         decode_ac(shared, lookup, words, &reader, &invalid);
     if (invalid)
         atomicOr(&wave.damage[shared->job.image], (uint32_t)DAMAGE_CODE);
@@ -142,11 +148,8 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
     if (!real)
         return;
 
-    job = &shared->job;
     uint32_t values[64];
     dequantise(shared, start ? (int16_t)join_dc(join_dc(before, sums.before), dc) : 0, values);
-    size_t column = mcu % job->mcus_across * job->across + in_mcu % job->across;
-    size_t row = mcu / job->mcus_across * job->down + in_mcu / job->across;
-    transform_unit(values, wave.memory + job->samples + (row * job->pitch + column) * 8,
+    transform_unit(values, wave.memory + job->samples + ((size_t)row * job->pitch + column) * 8,
                    job->pitch);
 }

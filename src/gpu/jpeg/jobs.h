@@ -75,11 +75,11 @@ typedef struct plane_job {
     uint32_t quant[64]; /* in zigzag order */
     size_t slots, starts, samples;
     uint32_t pitch, first_block;
-    uint32_t unit_count, interval_units; /* of this component alone */
+    uint32_t unit_count, interval_units; /* of this component alone, to the last row wanted */
     uint32_t mcus_across, mcu_units;
     uint32_t across, down, per_mcu, first_in_mcu; /* its own units in an MCU */
     uint32_t lookup, image;
-    uint32_t padding[2]; /* so that `quant` is copied as vectors */
+    uint16_t top, bottom, left, right; /* the first and last units whose samples are wanted */
 } plane_job;
 
 typedef struct tile_sum {

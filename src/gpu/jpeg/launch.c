@@ -76,6 +76,31 @@ static size_t plane_units(const jpeg_scan *scan, mcu_share share)
     return (size_t)scan->mcus_across * scan->mcus_down * share.across * share.down;
 }
 
+/* The first and last of a component's units, by row and by column, that the wanted pixels need.
+ * Upsampling looks one sample further. */
+typedef struct unit_box {
+    uint16_t top, bottom, left, right;
+} unit_box;
+
+static unit_box wanted_units(const jpeg_header *header, const jpeg_component *component)
+{
+    pixel_box box = header->wanted;
+    uint32_t down = header->most_down / component->down;
+    uint32_t across = header->most_across / component->across;
+    uint32_t above = down > 1 && box.top >= down, before = across > 1 && box.left >= across;
+    return (unit_box){(uint16_t)((box.top / down - above) / 8),
+                      (uint16_t)(((box.top + box.height - 1) / down + (down > 1)) / 8),
+                      (uint16_t)((box.left / across - before) / 8),
+                      (uint16_t)(((box.left + box.width - 1) / across + (across > 1)) / 8)};
+}
+
+/* A unit's DC depends on all before it, but nothing depends on the rows below. */
+static size_t decoded_units(const jpeg_scan *scan, mcu_share share, unit_box wanted)
+{
+    size_t rows = min_size(wanted.bottom / share.down + 1, scan->mcus_down);
+    return rows * scan->mcus_across * share.across * share.down;
+}
+
 /* Fills in the job's pattern, and its lookups as the header numbers them. */
 static void find_pattern(const jpeg_header *header, const jpeg_scan *scan, scan_job *job)
 {
@@ -102,8 +127,9 @@ static void find_pattern(const jpeg_header *header, const jpeg_scan *scan, scan_
         job->pattern |= pattern << shift;
 }
 
-bool jpeg_measure(jpeg_header *header, size_t batch_count, jpeg_load *load)
+bool jpeg_measure(jpeg_header *header, size_t batch_count, pixel_box wanted, jpeg_load *load)
 {
+    header->wanted = wanted;
     header->batch_count = batch_count;
     *load = (jpeg_load){.scans = header->scan_count,
                         .planes = header->component_count,
@@ -121,8 +147,10 @@ bool jpeg_measure(jpeg_header *header, size_t batch_count, jpeg_load *load)
                           .sample_bytes = shape.units * 64,
                           .index_shared_bytes = shape.shared_bytes};
         for (int j = 0; j < scan->component_count; j++) {
-            mcu_share share = share_of(scan, &header->components[scan->components[j]]);
-            more.decode_blocks += divide_up(plane_units(scan, share), DECODE_THREADS);
+            const jpeg_component *component = &header->components[scan->components[j]];
+            more.decode_blocks += divide_up(
+                decoded_units(scan, share_of(scan, component), wanted_units(header, component)),
+                DECODE_THREADS);
         }
         jpeg_add_load(load, &more);
     }
@@ -179,6 +207,17 @@ scratch_need jpeg_need(const jpeg_load *load)
                               load->sample_bytes};
 }
 
+/* Makes the job write the same target from these pixels on. */
+static void pixel_move(pixel_job *job, uint32_t top, uint32_t left)
+{
+    job->top = (uint16_t)top;
+    job->left = (uint16_t)left;
+    job->height += top;
+    job->width += left;
+    job->target.address -=
+        (uint64_t)(top * job->target.row_stride + left * job->target.column_stride);
+}
+
 /* From the header's numbering to the wave's. */
 static uint32_t lookup_number(const jpeg_place *place, uint32_t pair)
 {
@@ -203,7 +242,9 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
         const jpeg_component *component = &header->components[scan->components[i]];
         mcu_share share = share_of(scan, component);
         uint32_t per_mcu = share.across * share.down;
-        size_t units = plane_units(scan, share), blocks = divide_up(units, DECODE_THREADS);
+        unit_box wanted = wanted_units(header, component);
+        size_t units = decoded_units(scan, share, wanted),
+               blocks = divide_up(units, DECODE_THREADS);
         plane_job job = {.slots = from->slots,
                          .starts = from->starts,
                          .samples = layout->samples + at->sample_bytes,
@@ -218,7 +259,11 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
                          .per_mcu = per_mcu,
                          .first_in_mcu = first_in_mcu,
                          .lookup = lookup_number(place, component->pair),
-                         .image = from->image};
+                         .image = from->image,
+                         .top = wanted.top,
+                         .bottom = wanted.bottom,
+                         .left = wanted.left,
+                         .right = wanted.right};
         for (int j = 0; j < 64; j++)
             job.quant[j] = component->quant[j];
         ((plane_job *)(place->pinned + layout->planes))[at->planes] = job;
@@ -237,7 +282,7 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
         first_in_mcu += per_mcu;
         at->planes++;
         at->decode_blocks += blocks;
-        at->sample_bytes += units * 64;
+        at->sample_bytes += plane_units(scan, share) * 64;
     }
 }
 
@@ -248,6 +293,8 @@ void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job
     memcpy((huffman_pair *)(place->pinned + layout->pairs) + STANDARD_PAIRS + at.pairs,
            header->own_pairs, header->own_pair_count * sizeof(huffman_pair));
     pixels->colour.ycbcr = header->colour == JPEG_YCBCR || header->colour == JPEG_YCCK;
+
+    pixel_move(pixels, header->wanted.top, header->wanted.left);
 
     size_t data = place->data;
     for (int i = 0; i < header->scan_count; i++) {

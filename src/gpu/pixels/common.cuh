@@ -39,6 +39,7 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
     sample_plane chroma = job->planes[1];
     chroma.down = DOWN;
     size_t luma_pitch = job->planes[0].pitch;
+    bool mapped = wave->mapped && !job->unmapped;
     const uint8_t *luma = wave->memory + job->planes[0].offset + column;
     const uint8_t *blue = wave->memory + chroma.offset, *red = wave->memory + job->planes[2].offset;
     uint8_t *to =
@@ -57,7 +58,7 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
         stage_four(staged, 2 * lane_number(), left, 3, INTERLEAVED);
         stage_four(staged, 2 * lane_number() + 1, right, 3, INTERLEAVED);
         __syncwarp(); /* the staged row */
-        if (wave->mapped) {
+        if (mapped) {
             store_row(&target, to, staged, count, 3, INTERLEAVED, table, true);
         } else if (INTERLEAVED) {
             store_bytes<3 * PATCH_WIDTH>(to, staged, 3 * count);

@@ -27,9 +27,10 @@ typedef struct sample_plane {
 typedef struct pixel_job {
     sample_plane planes[MOST_CHANNELS];
     pixel_target target;
-    uint32_t width, height, first_block;
+    uint32_t width, height, first_block; /* it writes from `left` and `top` up to these */
     colour_rule colour;
-    uint8_t padding[6]; /* so that it is copied as vectors */
+    uint16_t top, left; /* the second is a multiple of 8 */
+    bool unmapped;      /* it writes bytes, whatever the wave does */
 } pixel_job;
 
 typedef struct pixel_wave {

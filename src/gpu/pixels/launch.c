@@ -1,12 +1,5 @@
 #include "gpu/pixels/launch.h"
 
-#include "base/view.h"
-
-static size_t table_bytes(const read_request *request)
-{
-    return sizeof request->table.u8 * dtype_size(request_dtype(request, 8));
-}
-
 size_t pixel_blocks(const picture *plan)
 {
     return divide_up(plan->width, PATCH_WIDTH) * divide_up(plan->height, PATCH_HEIGHT);
@@ -15,7 +8,7 @@ size_t pixel_blocks(const picture *plan)
 void pixel_lay_out(const read_request *request, size_t images, size_t blocks, arena *room,
                    pixel_layout *layout)
 {
-    layout->table = arena_take(room, table_bytes(request));
+    layout->table = arena_take(room, request_table_bytes(request));
     layout->jobs = arena_take(room, images * sizeof(pixel_job));
     layout->job_of_block = arena_take(room, blocks * sizeof(uint32_t));
     layout->damage = arena_take(room, images * sizeof(uint32_t));
@@ -31,7 +24,8 @@ pixel_job *pixel_describe(const picture *plan, const pixel_layout *layout, uint8
                        .width = plan->width,
                        .height = plan->height,
                        .first_block = (uint32_t)first_block,
-                       .colour = plan->colour};
+                       .colour = plan->colour,
+                       .unmapped = plan->resized};
     return job;
 }
 
@@ -56,7 +50,7 @@ void pixel_leave_out(const pixel_layout *layout, uint8_t *pinned, size_t image)
 void pixel_describe_wave(const read_request *request, const pixel_layout *layout, uint8_t *pinned,
                          size_t images)
 {
-    memcpy(pinned + layout->table, &request->table, table_bytes(request));
+    memcpy(pinned + layout->table, &request->table, request_table_bytes(request));
     memset(pinned + layout->damage, 0, images * sizeof(uint32_t));
     memset(pinned + layout->report, 0, images * sizeof(uint32_t));
 }
@@ -71,10 +65,9 @@ wpx_status pixel_launch(const workspace *space, const read_request *request,
                        .damage = (const uint32_t *)(memory + layout->damage),
                        .report = (uint32_t *)(space->pinned + layout->report),
                        .table = (const element_table *)(memory + layout->table),
-                       .table_bytes = (uint32_t)table_bytes(request),
+                       .table_bytes = (uint32_t)request_table_bytes(request),
                        .mapped = request->mapped,
-                       /* Where libjpeg-turbo may step in, it does the salvaging. */
-                       .salvage = request->options.salvage && request->options.no_fallback,
+                       .salvage = pixel_salvages(request),
                        .values = request->values};
     return gpu_launch(space->gpu, KERNEL_write_pixels, blocks, PIXEL_THREADS,
                       PIXEL_FIXED_SHARED_BYTES + wave.table_bytes, space->stream, &wave, error);

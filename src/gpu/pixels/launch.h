@@ -12,6 +12,12 @@ typedef struct pixel_layout {
     size_t table, jobs, job_of_block, damage, report;
 } pixel_layout;
 
+/* Whether damaged images are written. Where libjpeg-turbo may step in, it does the salvaging. */
+static inline bool pixel_salvages(const read_request *request)
+{
+    return request->options.salvage && request->options.no_fallback;
+}
+
 size_t pixel_blocks(const picture *plan);
 
 void pixel_lay_out(const read_request *request, size_t images, size_t blocks, arena *room,

@@ -62,7 +62,8 @@ DEVICE void write_row(const pixel_wave *wave, const pixel_job *job, uint32_t row
 
     uint8_t *to =
         (uint8_t *)target->address + row * target->row_stride + first * target->column_stride;
-    store_row(target, to, staged, count, channels, interleaved, table, wave->mapped);
+    store_row(target, to, staged, count, channels, interleaved, table,
+              wave->mapped && !job->unmapped);
     __syncwarp(); /* all have read it */
 }
 
@@ -101,10 +102,10 @@ KERNEL(PIXEL_THREADS, 8) write_pixels(pixel_wave wave)
         wave.report[image] = damage;
     if (damage && !wave.salvage)
         return;
-    uint32_t patches_across = (job->width + PATCH_WIDTH - 1) / PATCH_WIDTH;
-    uint32_t top = patch / patches_across * PATCH_HEIGHT + warp_number() * ROWS_PER_WARP;
+    uint32_t patches_across = (job->width - job->left + PATCH_WIDTH - 1) / PATCH_WIDTH;
+    uint32_t top = job->top + patch / patches_across * PATCH_HEIGHT + warp_number() * ROWS_PER_WARP;
     row_range rows = {top, min(top + ROWS_PER_WARP, job->height),
-                      patch % patches_across * PATCH_WIDTH};
+                      job->left + patch % patches_across * PATCH_WIDTH};
     if (rows.top >= rows.bottom)
         return;
     uint8_t *staged = shared->rows[warp_number()];

@@ -13,12 +13,6 @@ typedef struct host_conversion {
     convert_rule rule;
 } host_conversion;
 
-static convert_rule rule_of(const read_request *request)
-{
-    return (convert_rule){request->arithmetic, request->values.unit, request->values.factor,
-                          request->mean,       request->std,         request->means_count > 1};
-}
-
 static void convert_step(void *context, size_t step)
 {
     const host_conversion *work = context;
@@ -32,46 +26,51 @@ static size_t palette_bytes(const convert_job *job)
     return job->model == MODEL_PALETTE ? 3 * sizeof(uint16_t) << job->bits : 0;
 }
 
-/* `staged` is uploaded to `address`: the means, the jobs, and then the palettes. */
-static wpx_status convert_on_gpu(const read_call *call, const cutout *list, size_t count,
-                                 uint8_t *staged, uint8_t *address, wpx_error *error)
+typedef struct gpu_conversion {
+    const read_call *call;
+    const cutout *list;
+    size_t count;
+    uint8_t *staged; /* the means, the jobs, and then the palettes */
+} gpu_conversion;
+
+static wpx_status queue_conversion(void *context, uint8_t *memory, void *stream, wpx_error *error)
 {
-    const read_request *request = &call->request;
+    const gpu_conversion *work = context;
+    const read_request *request = &work->call->request;
+    uint8_t *staged = work->staged;
     size_t means = request->means_count * sizeof(float), jobs = 2 * means;
-    size_t size = jobs + count * sizeof(convert_job), pixels = 0;
+    size_t size = jobs + work->count * sizeof(convert_job), pixels = 0;
     memcpy(staged, request->mean, means);
     memcpy(staged + means, request->std, means);
-    convert_rule rule = rule_of(request);
-    rule.mean = (float *)address;
-    rule.std = (float *)(address + means);
-    for (convert_job *job = (convert_job *)(staged + jobs); list; list = list->next, job++) {
-        *job = list->plan.conversion;
+    convert_rule rule = request_rule(request);
+    rule.mean = (float *)memory;
+    rule.std = (float *)(memory + means);
+    convert_job *job = (convert_job *)(staged + jobs);
+    for (const cutout *part = work->list; part; part = part->next) {
+        if (!part->plan.converted)
+            continue;
+        *job = part->plan.conversion;
         if (palette_bytes(job) > 0)
             memcpy(staged + size, (const void *)job->palette, palette_bytes(job));
-        job->palette = (uintptr_t)address + size;
+        job->palette = (uintptr_t)memory + size;
         size += palette_bytes(job);
-        pixels = max_size(pixels, job->pixels);
+        pixels = max_size(pixels, job++->pixels);
     }
-    void *stream;
-    TRY(gpu_take_stream(call->gpu, &stream, error));
-    wpx_status status = cuda_check(cuda.upload((device_address)address, staged, size, stream),
-                                   "copy to the GPU", error);
-    if (status == WPX_OK)
-        status = call_follow_gates(call, stream, error);
-    if (status == WPX_OK)
-        status = convert_launch(call->gpu, (convert_job *)(address + jobs), count, pixels, rule,
-                                stream, error);
-    wpx_status drained = gpu_drain(stream, status == WPX_OK ? error : NULL);
-    gpu_return_stream(call->gpu, stream);
-    return status != WPX_OK ? status : drained;
+    TRY(cuda_check(cuda.upload((device_address)memory, staged, size, stream), "copy to the GPU",
+                   error));
+    return convert_launch(work->call->gpu, (convert_job *)(memory + jobs), work->count, pixels,
+                          rule, stream, error);
 }
 
 wpx_status cutouts_convert(read_call *call, const cutout *list, wpx_error *error)
 {
     size_t count = 0, bytes = 2 * call->request.means_count * sizeof(float);
-    for (const cutout *part = list; part; part = part->next, count++) {
-        host_conversion work = {&part->plan.conversion, rule_of(&call->request)};
+    for (const cutout *part = list; part; part = part->next) {
+        if (!part->plan.converted)
+            continue;
+        host_conversion work = {&part->plan.conversion, request_rule(&call->request)};
         bytes += sizeof(convert_job) + palette_bytes(work.job);
+        count++;
         if (!call->gpu)
             pool_run(&(task){.run = convert_step,
                              .context = &work,
@@ -80,15 +79,10 @@ wpx_status cutouts_convert(read_call *call, const cutout *list, wpx_error *error
     }
     if (!call->gpu || count == 0)
         return WPX_OK;
-    buffer *memory;
-    TRY(buffer_allocate(call->gpu, bytes, &memory, error));
-    uint8_t *staged = malloc(bytes);
-    wpx_status status = staged ? gpu_enter(call->gpu, error) : FAIL_MEMORY(error);
-    if (status == WPX_OK) {
-        status = convert_on_gpu(call, list, count, staged, memory->data, error);
-        gpu_leave();
-    }
-    free(staged);
-    buffer_release(memory);
+    gpu_conversion work = {call, list, count, malloc(bytes)};
+    if (!work.staged)
+        return FAIL_MEMORY(error);
+    wpx_status status = call_run_on_gpu(call, bytes, queue_conversion, &work, error);
+    free(work.staged);
     return status;
 }

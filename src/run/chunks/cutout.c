@@ -18,15 +18,13 @@
 /* At this ratio or above, data decodes as label masks do. */
 #define SMOOTH_RATIO 8
 
-/* MB/s of output for one 8 MiB chunk, of camera data and of label masks: from the one block of a
- * Hopper GPU that decodes it, and from one core with the upload. Only the GPU's rates for camera
- * data in Deflate and Zstandard, and the core's in Zstandard, are measured; the rest are estimates.
- * A large LZW chunk takes many blocks. */
+/* MB/s of output for one 8 MiB chunk, of camera data and of label masks: from the one block of an
+ * H200 that decodes it, and from one core with the upload. A large LZW chunk takes many blocks. */
 static const struct {
     size_t gpu, cpu;
-} chunk_rates[CODEC_ZSTD + 1][2] = {[CODEC_PACKBITS] = {{1000, 2000}, {1000, 2000}},
-                                    [CODEC_DEFLATE] = {{320, 300}, {1000, 2000}},
-                                    [CODEC_ZSTD] = {{1600, 320}, {1600, 1600}}};
+} chunk_rates[CODEC_ZSTD + 1][2] = {[CODEC_PACKBITS] = {{830, 2100}, {2760, 4300}},
+                                    [CODEC_DEFLATE] = {{320, 270}, {980, 4800}},
+                                    [CODEC_ZSTD] = {{1630, 490}, {2110, 2900}}};
 
 bool cutout_has_kernels(const tiff_page *page)
 {

@@ -8,7 +8,7 @@
 typedef struct cutout {
     size_t index; /* in the batch */
     wpx_file *file;
-    buffer *samples; /* their own memory, if the slice is converted */
+    buffer *samples; /* its own memory, if the slice is converted or resized */
     size_t holds;    /* its pieces that are not yet in place, and one while it is being cut */
     bool used_cpu;
     bool subsampled; /* YCbCr without JPEG, which only the CPU expands */
@@ -31,7 +31,9 @@ bool cutout_has_kernels(const tiff_page *page);
 bool cutout_prefers_cpu(const read_call *call, const cutout *part, const tiff_page *page,
                         size_t size);
 
-/* Makes the results of converted slices, a list, whose samples are all in place. */
+/* Of a list of slices whose samples are all in place, these take the ones that are converted, and
+ * then the ones that are resized. */
 wpx_status cutouts_convert(read_call *call, const cutout *list, wpx_error *error);
+wpx_status cutouts_resize(read_call *call, const cutout *list, wpx_error *error);
 
 #endif

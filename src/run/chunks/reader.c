@@ -90,7 +90,7 @@ static wpx_status finish_cutouts(chunk_reader *reader, wpx_error *error)
         cutout *part = reader->reading;
         reader->reading = part->next;
         reader->waiting--;
-        reader->sample_bytes -= part->samples ? slice_sample_bytes(&part->plan) : 0;
+        reader->sample_bytes -= part->samples ? slice_own_bytes(&part->plan) : 0;
         call->batch->items[part->index].route = part->used_cpu ? WPX_ROUTE_CPU : WPX_ROUTE_GPU;
         call->finished++;
         if (part->samples && !has_failed(reader, part)) {
@@ -105,6 +105,8 @@ static wpx_status finish_cutouts(chunk_reader *reader, wpx_error *error)
     /* Another page may come to lie where a closed file's did. */
     reader->ranges_page = NULL;
     wpx_status status = cutouts_convert(call, converted, error);
+    if (status == WPX_OK)
+        status = cutouts_resize(call, converted, error);
     for (cutout *next; converted; converted = next) {
         next = converted->next;
         cutout_free(converted);
@@ -165,9 +167,9 @@ static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
 {
     read_call *call = reader->call;
     slice *plan = &part->plan;
-    if (plan->converted) {
-        TRY(buffer_allocate(call->gpu, slice_sample_bytes(plan), &part->samples, error));
-        reader->sample_bytes += slice_sample_bytes(plan);
+    if (plan->converted || plan->resized) {
+        TRY(buffer_allocate(call->gpu, slice_own_bytes(plan), &part->samples, error));
+        reader->sample_bytes += slice_own_bytes(plan);
     }
     wpx_view result;
     batch_view(call->batch, part->index, &result);

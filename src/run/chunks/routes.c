@@ -284,7 +284,8 @@ static wpx_status parse_jpeg(chunk *at, size_t batch_count, wpx_error *error)
                      header->width >= at->extent.columns && header->width <= page->chunk_width &&
                      header->height >= at->extent.rows && header->height <= 2 * rows + 256 &&
                      (header->colour != JPEG_YCCK || page->whole_jpeg);
-        if (suits && jpeg_measure(header, batch_count, &jpeg->load)) {
+        pixel_box whole = {0, 0, header->height, header->width};
+        if (suits && jpeg_measure(header, batch_count, whole, &jpeg->load)) {
             at->capacity = max_size(rows, header->height) * page_row_bytes(page);
             at->jpeg = jpeg;
             return WPX_OK;

@@ -1,0 +1,249 @@
+/* A pass of a resize: it filters along one axis, or only picks pixels. The last pass also crops,
+ * pads, mirrors, scales and casts. 8-bit samples are filtered in Pillow's fixed point, and all
+ * others as it filters floats. */
+#ifndef WPX_PIXEL_RESAMPLE_H
+#define WPX_PIXEL_RESAMPLE_H
+
+#include "pixel/colour.h"
+#include "pixel/convert.h"
+#include "pixel/weights.h"
+
+/* A pass is cut into square patches of this side. */
+#define PASS_PATCH 32U
+
+typedef struct pass_axis {
+    uint64_t spans; /* the address of `count` of them; if 0, pixel i is made from i */
+    int64_t from_stride, to_stride;
+    int64_t shift;   /* from a span's pixels to those at `from` */
+    uint32_t inside; /* that many are there, and all others are fill */
+    /* It writes `length` pixels: `before` zeros, `count` that it computes, and more zeros. */
+    uint32_t length, before, count;
+} pass_axis;
+
+typedef struct pass_job {
+    pass_axis along, across;
+    uint64_t from, to;
+    uint64_t weights; /* for `along`; 0 if it only picks */
+    uint64_t damage;  /* the address of a word that, unless it is 0, calls the pass off; or 0 */
+    int64_t from_channel, to_channel;
+    double fill;
+    uint32_t channels, first_block;
+    uint8_t from_dtype, to_dtype, from_size, to_size;
+    uint8_t sample_dtype, sample_bits; /* before the first pass */
+    bool vertical;                     /* `along` counts rows */
+    bool last;
+    bool premultiplies, divides; /* by the last channel, before and after the filter */
+    /* resample_bytes can do it. Between two such passes, a pixel is then a word. */
+    bool simple, from_words;
+} pass_job;
+
+/* The same for all of a call. */
+typedef struct pass_rule {
+    convert_rule values;
+    const element_table *table;
+} pass_rule;
+
+PORTABLE uint32_t pass_rows(const pass_job *job)
+{
+    return job->vertical ? job->along.length : job->across.length;
+}
+
+PORTABLE uint32_t pass_columns(const pass_job *job)
+{
+    return job->vertical ? job->across.length : job->along.length;
+}
+
+/* What a pixel of the pass is made from. */
+typedef struct pass_taps {
+    int64_t first, line; /* along and across, at `from` */
+    uint32_t count;      /* 0 on the border */
+    uint32_t index;      /* of its weights */
+    uint8_t *to;
+} pass_taps;
+
+PORTABLE tap_span span_at(const pass_axis *axis, uint32_t index)
+{
+    tap_span own = {index, 1};
+    return axis->spans ? ((const tap_span *)axis->spans)[index] : own;
+}
+
+PORTABLE pass_taps taps_at(const pass_job *job, uint32_t row, uint32_t column)
+{
+    uint32_t along = job->vertical ? row : column, across = job->vertical ? column : row;
+    pass_taps taps = {0, 0, 0, along - job->along.before,
+                      (uint8_t *)job->to + along * job->along.to_stride +
+                          across * job->across.to_stride};
+    across -= job->across.before;
+    if (taps.index < job->along.count && across < job->across.count) {
+        tap_span span = span_at(&job->along, taps.index);
+        taps.first = span.first + job->along.shift;
+        taps.line = span_at(&job->across, across).first + job->across.shift;
+        taps.count = span.count;
+    }
+    return taps;
+}
+
+PORTABLE const uint8_t *tap_address(const pass_job *job, const pass_taps *taps, uint32_t tap)
+{
+    return (const uint8_t *)(job->from + (uint64_t)((taps->first + tap) * job->along.from_stride +
+                                                    taps->line * job->across.from_stride));
+}
+
+PORTABLE bool tap_is_inside(const pass_job *job, const pass_taps *taps, uint32_t tap)
+{
+    return (uint64_t)(taps->first + tap) < job->along.inside &&
+           (uint64_t)taps->line < job->across.inside;
+}
+
+#define WEIGHT_HALF (1 << (WEIGHT_FRACTION_BITS - 1))
+
+/* For a simple job. It is quick where `channels` and `words`, which repeat the job's, are
+ * constants. */
+PORTABLE void resample_bytes(const pass_job *job, const element_table *table, uint32_t row,
+                             uint32_t column, int channels, bool words)
+{
+    pass_taps taps = taps_at(job, row, column);
+    const uint8_t *from = tap_address(job, &taps, 0);
+    const int32_t *weights = (const int32_t *)job->weights;
+    int sums[MOST_CHANNELS] = {WEIGHT_HALF, WEIGHT_HALF, WEIGHT_HALF, WEIGHT_HALF};
+    for (uint32_t tap = 0, place = taps.index; tap < taps.count; tap++, place += job->along.count) {
+        const uint8_t *pixel = from + tap * job->along.from_stride;
+        int weight = weights ? weights[place] : 1 << WEIGHT_FRACTION_BITS;
+        uint32_t word = words ? *(const uint32_t *)pixel : 0;
+        for (int i = 0; i < channels; i++)
+            sums[i] += weight * (int)(words ? word >> 8 * i & 255 : pixel[i * job->from_channel]);
+    }
+    uint32_t word = 0, size = job->to_size;
+    for (int i = 0; i < channels; i++) {
+        uint32_t value = clamp_to_byte(sums[i] >> WEIGHT_FRACTION_BITS);
+        word |= value << 8 * i;
+        if (job->last)
+            store_element(
+                taps.to + i * job->to_channel,
+                load_element((const uint8_t *)table + (size_t)(i * 256 + value) * size, size),
+                size);
+    }
+    if (!job->last)
+        store_element(taps.to, word, channels == 1 ? 1 : 4);
+}
+
+PORTABLE uint32_t filter_byte(const pass_job *job, const pass_taps *taps, uint32_t channel)
+{
+    uint32_t alpha = job->channels - 1, fill = (uint32_t)job->fill;
+    int sum = WEIGHT_HALF;
+    for (uint32_t tap = 0; tap < taps->count; tap++) {
+        const uint8_t *pixel = tap_address(job, taps, tap);
+        bool inside = tap_is_inside(job, taps, tap);
+        uint32_t value = inside ? pixel[channel * job->from_channel] : fill;
+        if (job->premultiplies && channel != alpha) {
+            uint32_t product = value * (inside ? pixel[alpha * job->from_channel] : fill) + 128;
+            value = (product + (product >> 8)) >> 8;
+        }
+        sum += (int)value *
+               ((const int32_t *)job->weights)[(size_t)tap * job->along.count + taps->index];
+    }
+    return clamp_to_byte(sum >> WEIGHT_FRACTION_BITS);
+}
+
+/* `dtype` and `size` repeat the job's, as constants where that pays. */
+PORTABLE double filter_number(const pass_job *job, const pass_taps *taps, uint32_t channel,
+                              wpx_dtype dtype, uint32_t size)
+{
+    double sum = 0;
+    for (uint32_t tap = 0; tap < taps->count; tap++) {
+        const uint8_t *sample = tap_address(job, taps, tap) + channel * job->from_channel;
+        sum += (tap_is_inside(job, taps, tap) ? element_value(sample, dtype, size) : job->fill) *
+               ((const double *)job->weights)[(size_t)tap * job->along.count + taps->index];
+    }
+    return sum;
+}
+
+/* Whether a float32 holds every sample, and so what lies between the passes. */
+PORTABLE bool resizes_in_float32(wpx_dtype dtype)
+{
+    return dtype <= WPX_INT16 || dtype == WPX_FLOAT16 || dtype == WPX_FLOAT32;
+}
+
+PORTABLE double filter_channel(const pass_job *job, const pass_taps *taps, uint32_t channel)
+{
+    wpx_dtype dtype = (wpx_dtype)job->from_dtype;
+    if (dtype == WPX_UINT8)
+        return filter_byte(job, taps, channel);
+    double sum = dtype == WPX_UINT16    ? filter_number(job, taps, channel, WPX_UINT16, 2)
+                 : dtype == WPX_FLOAT32 ? filter_number(job, taps, channel, WPX_FLOAT32, 4)
+                                        : filter_number(job, taps, channel, dtype, job->from_size);
+    return resizes_in_float32((wpx_dtype)job->sample_dtype) ? (double)(float)sum : sum;
+}
+
+/* For any job. */
+PORTABLE void resample_pixel(const pass_job *job, const convert_rule *rule, uint32_t row,
+                             uint32_t column)
+{
+    pass_taps taps = taps_at(job, row, column);
+    bool picked = !job->weights && taps.count && tap_is_inside(job, &taps, 0);
+    uint32_t alpha = job->divides ? filter_byte(job, &taps, job->channels - 1) : 0;
+    wpx_dtype to_dtype = (wpx_dtype)job->to_dtype;
+    for (uint32_t i = 0; i < job->channels; i++) {
+        const uint8_t *sample = tap_address(job, &taps, 0) + i * job->from_channel;
+        double value = picked ? element_value(sample, (wpx_dtype)job->from_dtype, job->from_size)
+                       : job->weights ? filter_channel(job, &taps, i)
+                       : taps.count   ? job->fill
+                                      : 0;
+        if (alpha > 0 && i < job->channels - 1)
+            value = clamp_to_byte((int)(255 * (uint32_t)value / alpha));
+        if (job->last)
+            value = converted_value(rule, value, i, (wpx_dtype)job->sample_dtype, job->sample_bits);
+        /* A double cannot hold every 64-bit integer. */
+        bool copied = picked && !rule->arithmetic && job->to_dtype == job->from_dtype;
+        store_element(taps.to + i * job->to_channel,
+                      copied ? load_element(sample, job->from_size)
+                             : cast_bits(value, to_dtype, job->to_size),
+                      job->to_size);
+    }
+}
+
+/* The rows from `top` to `bottom`, `row_step` apart, of the columns from `left` to `right`. */
+typedef struct pass_share {
+    uint32_t top, bottom, row_step, left, right;
+} pass_share;
+
+PORTABLE void resample_share_of_bytes(const pass_job *job, const element_table *table,
+                                      pass_share share, int channels, bool words)
+{
+    for (uint32_t row = share.top; row < share.bottom; row += share.row_step)
+        for (uint32_t column = share.left; column < share.right; column++)
+            resample_bytes(job, table, row, column, channels, words);
+}
+
+PORTABLE void resample_simple_share(const pass_job *job, const element_table *table,
+                                    pass_share share)
+{
+    if (job->channels == 1)
+        resample_share_of_bytes(job, table, share, 1, false);
+    else if (job->channels == 3 && job->from_words)
+        resample_share_of_bytes(job, table, share, 3, true);
+    else if (job->channels == 3)
+        resample_share_of_bytes(job, table, share, 3, false);
+    else
+        resample_share_of_bytes(job, table, share, 4, false);
+}
+
+PORTABLE void resample_any_share(const pass_job *job, const convert_rule *rule, pass_share share)
+{
+    for (uint32_t row = share.top; row < share.bottom; row += share.row_step)
+        for (uint32_t column = share.left; column < share.right; column++)
+            resample_pixel(job, rule, row, column);
+}
+
+/* The whole of one of the job's patches. */
+PORTABLE pass_share pass_patch(const pass_job *job, uint32_t patch)
+{
+    uint32_t rows = pass_rows(job), columns = pass_columns(job);
+    uint32_t across = (columns + PASS_PATCH - 1) / PASS_PATCH;
+    uint32_t top = patch / across * PASS_PATCH, left = patch % across * PASS_PATCH;
+    pass_share share = {top, top + PASS_PATCH < rows ? top + PASS_PATCH : rows, 1, left,
+                        left + PASS_PATCH < columns ? left + PASS_PATCH : columns};
+    return share;
+}
+
+#endif

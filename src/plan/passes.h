@@ -1,0 +1,40 @@
+/* From a geometry to the jobs that carry it out, on either route. */
+#ifndef WPX_PLAN_PASSES_H
+#define WPX_PLAN_PASSES_H
+
+#include "pixel/resample.h"
+#include "plan/geometry.h"
+
+/* What is to be done to each of an image's planes. */
+typedef struct resizing {
+    geometry shape;
+    size_t planes;
+    uint32_t channels;
+    wpx_dtype dtype, to_dtype;
+    uint8_t bits;
+    bool alpha; /* the last channel is, and the others are not multiplied by it */
+} resizing;
+
+/* Pixel (0, 0) of one plane, and the bytes to its neighbours. */
+typedef struct plane_place {
+    uint64_t address;
+    int64_t strides[2], channel_stride;
+} plane_place;
+
+/* Of the memory that its jobs work in; a multiple of 16. */
+size_t passes_work_bytes(const resizing *plan);
+
+/* Of one plane. The first pass has none where the last is enough. */
+size_t passes_patches(const resizing *plan, int pass);
+
+/* Whether its jobs are simple. */
+bool passes_are_simple(const resizing *plan);
+
+/* `work` is the address of that memory. */
+void passes_describe_weights(const resizing *plan, uint64_t work, weights_job jobs[2]);
+
+/* All but their blocks. `from` is the first pixel that the geometry reads. */
+void passes_describe(const resizing *plan, double fill, uint64_t work, size_t plane,
+                     const plane_place *from, const plane_place *to, pass_job jobs[2]);
+
+#endif
