@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#pragma weak wpx_random_region
-
 /* One integer gives `sides[0]` and a count of 1. */
 static bool parse_sides(PyObject *object, const char *expectation, int32_t sides[2], int *count)
 {
