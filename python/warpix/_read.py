@@ -1,6 +1,6 @@
 """read() and read_batch()."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, SupportsIndex, TypeVar, Unpack, overload
 
@@ -9,15 +9,19 @@ from numpy.typing import NDArray
 from . import _core, _targets
 from ._batch import Batch, Rows
 from ._types import (
+    ConvertibleToNumPy,
     Device,
     Index,
+    Interpolation,
     Layout,
     Library,
     Mode,
     Options,
     PerChannel,
     PerSource,
+    RandomRegions,
     Region,
+    Size,
     Source,
 )
 
@@ -49,6 +53,11 @@ def read(
     mode: Mode | None = None,
     region: Region | None = None,
     fill: float | None = None,
+    resize: Size | None = None,
+    interpolation: Interpolation | None = None,
+    center_crop: Size | None = None,
+    flip: bool = False,
+    pillow_version: str | None = None,
     dtype: object = None,
     scale: bool | float | None = None,
     mean: PerChannel | None = None,
@@ -58,6 +67,7 @@ def read(
     max_pixels: int | None = _core.MAX_PIXELS,
     max_scans: int | None = _core.MAX_SCANS,
     fallback: bool = True,
+    other: Callable[[bytes], object] | None = None,
 ) -> Any:
     """Decode one image, and return it finished: no stream has to wait for it.
 
@@ -80,6 +90,11 @@ def read(
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does.
         region: (top, left, height, width), in the pixels of the level.
         fill: The value outside the image. Without it, a region must lie inside.
+        resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.
+        interpolation: "bilinear" (the default), "bicubic", "lanczos" or "nearest".
+        center_crop: Then keep the middle: one side, or (height, width). Zeros pad a smaller image.
+        flip: Then mirror left to right.
+        pillow_version: The Pillow whose resizing to match, such as "12.3". Default: the installed.
         dtype: Default: that of `out`, else float32 when scaling, else the file's.
         scale: True divides by the largest sample value (255 for 8 bits); a number multiplies.
         mean: Then subtract this: one number, or one per channel. Implies scale=True.
@@ -89,6 +104,8 @@ def read(
         max_pixels: Refuse a larger image. None lifts the limit.
         max_scans: Refuse a progressive file with more scans. None lifts the limit.
         fallback: False demands the GPU kernels, and is an error where they cannot run.
+        other: Turns the bytes of a format that we do not decode into an (H, W) or (H, W, C) array
+            or a Pillow image, which then takes the same steps. Threads may call it side by side.
 
     Raises:
         warpix.Error: The image could not be read.
@@ -96,7 +113,9 @@ def read(
     """
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill, (series, level, index, page, region),
+        salvage, max_pixels, max_scans, fallback, fill, other,
+        (resize, interpolation, center_crop, flip, pillow_version),
+        (series, level, index, page, region),
     )  # fmt: skip
     if to is None:
         array = _core.read(source, options, out, None)
@@ -126,8 +145,13 @@ def read_batch(
     page: PerSource | None = None,
     orient: bool = False,
     mode: Mode | None = None,
-    region: Region | Sequence[Region | None] | None = None,
+    region: Region | Sequence[Region | None] | RandomRegions | None = None,
     fill: float | None = None,
+    resize: Size | Sequence[Size | None] | None = None,
+    interpolation: Interpolation | Sequence[Interpolation | None] | None = None,
+    center_crop: Size | Sequence[Size | None] | None = None,
+    flip: bool | Sequence[bool | None] | ConvertibleToNumPy = False,
+    pillow_version: str | None = None,
     dtype: object = None,
     scale: bool | float | None = None,
     mean: PerChannel | None = None,
@@ -137,6 +161,7 @@ def read_batch(
     max_pixels: int | None = _core.MAX_PIXELS,
     max_scans: int | None = _core.MAX_SCANS,
     fallback: bool = True,
+    other: Callable[[bytes], object] | None = None,
 ) -> Batch:
     """Decode many images, of any sizes, at once. This is far faster than read() in a loop.
 
@@ -148,15 +173,18 @@ def read_batch(
             first fails, and failed slots are zero.
         out: An (N, ...) array to fill, which becomes Batch.stacked.
 
-    The other options are those of read(), and apply to every image. `level`, `page` and `region`
-    also take a list or an array with one value per source; a tuple is one value.
+    The other options are those of read(), and apply to every image. `level`, `page`, `region`,
+    `resize`, `interpolation`, `center_crop` and `flip` also take a list or an array with one value
+    per source; a tuple is one value.
     """
     collect = on_error == "collect"
     if not collect and on_error != "raise":
         raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill, (series, level, index, page, region),
+        salvage, max_pixels, max_scans, fallback, fill, other,
+        (resize, interpolation, center_crop, flip, pillow_version),
+        (series, level, index, page, region),
     )  # fmt: skip
     if to is None:
         results, errors = _core.read_batch(sources, options, out, None, stack, collect)

@@ -5,18 +5,24 @@
 #include "base/error.h"
 #include "cpu/pixels.h"
 #include "format/sniff.h"
+#include "run/other.h"
+#include "run/resized.h"
 
 size_t image_pitch(const image *entry)
 {
-    return round_up(cpu_jpeg_row_bytes(&entry->header), 8);
+    return round_up(entry->plan.width * cpu_jpeg_pixel_bytes(&entry->header), 8);
 }
 
 void image_take_cpu_route(image *entry)
 {
     entry->route = WPX_ROUTE_CPU;
+    if (entry->plan.resized)
+        picture_widen(&entry->plan, &entry->header);
     entry->load = (wave_load){.images = 1,
                               .pixel_blocks = pixel_blocks(&entry->plan),
                               .staged_bytes = image_pitch(entry) * entry->plan.height};
+    if (entry->plan.resized)
+        resized_measure(entry);
 }
 
 /* Says why not, if the kernels cannot take it. */
@@ -32,7 +38,9 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
                     "the JPEG is truncated or damaged: a component's scan is missing or malformed");
     entry->load = (wave_load){.images = 1, .pixel_blocks = pixel_blocks(&entry->plan)};
     entry->load.staged_bytes = jpeg_staged_bytes(header);
-    if (!jpeg_measure(header, call->count, &entry->load.jpeg))
+    if (entry->plan.resized)
+        resized_measure(entry);
+    if (!jpeg_measure(header, call->count, picture_box(&entry->plan), &entry->load.jpeg))
         return FAIL(error, WPX_ERROR_LIMIT,
                     "the kernels take scans of up to 500 MB, and the fallback is turned off");
     if (!load_fits(&entry->load, &call->request))
@@ -44,9 +52,8 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
     return WPX_OK;
 }
 
-static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
+wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *error)
 {
-    TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
     if (!call->request.options.stack && !call->request.has_out) {
         wpx_view *view = call->batch->items[entry->index].slice = calloc(1, sizeof *view);
         if (!view)
@@ -56,6 +63,21 @@ static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *err
     entry->plan.shape = (result_shape){0};
     entry->route = WPX_ROUTE_HYBRID; /* its chunks choose their own */
     return WPX_OK;
+}
+
+static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
+{
+    TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
+    return image_take_slice(entry, call, error);
+}
+
+/* Whether a wave can resize it on either route, since damage sends it from one to the other. */
+static bool fits_resized(image *entry, const read_call *call)
+{
+    picture narrow = entry->plan;
+    image_take_cpu_route(entry);
+    entry->plan = narrow;
+    return !call->gpu || load_fits(&entry->load, &call->request);
 }
 
 static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
@@ -74,6 +96,13 @@ static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
         (options->orient ? JPEG_READ_ORIENTATION : 0) | (call->gpu ? JPEG_READ_SCANS : 0);
     TRY(jpeg_parse(&entry->source, flags, &entry->header, error));
     TRY(picture_plan(&call->request, &entry->header, &entry->plan, error));
+    if (region_wanted(&call->request, source) || geometry_wanted(source)) {
+        if (entry->header.bits != 8 || entry->header.process == JPEG_LOSSLESS)
+            return plan_slice(entry, call, error);
+        TRY(picture_resize(&call->request, source, &entry->plan, &entry->resize, error));
+        if (!fits_resized(entry, call))
+            return plan_slice(entry, call, error);
+    }
     if (call->gpu) {
         wpx_status status = take_gpu_route(entry, call, error);
         if (status == WPX_OK || options->no_fallback)
@@ -89,9 +118,13 @@ void image_open(image *entry, read_call *call, size_t index)
     wpx_error error;
     entry->index = index;
     entry->part = NULL;
+    entry->refusal = NULL;
     entry->route = WPX_ROUTE_NONE;
-    if (plan(entry, call, &error) != WPX_OK)
-        call_fail(call, index, &error);
+    if (plan(entry, call, &error) != WPX_OK) {
+        entry->route = WPX_ROUTE_NONE;
+        if (!other_claim(entry, call, &error))
+            call_fail(call, index, &error);
+    }
     source_suspend(&entry->source);
 }
 
@@ -106,6 +139,7 @@ void image_view(const image *entry, const read_call *call, wpx_view *view)
 void image_close(image *entry)
 {
     cutout_free(entry->part);
+    free(entry->refusal);
     source_close(&entry->source);
 }
 
@@ -121,13 +155,19 @@ sample_rows image_allocate_rows(const image *entry)
     return (sample_rows){malloc(image_pitch(entry) * entry->plan.height), image_pitch(entry)};
 }
 
+static wpx_status decode(image *entry, const read_request *request, sample_rows to,
+                         wpx_error *error)
+{
+    pixel_box box = entry->plan.resized ? picture_box(&entry->plan) : (pixel_box){0};
+    TRY(to.data ? source_load(&entry->source, error) : FAIL_MEMORY(error));
+    return cpu_jpeg_decode(&entry->source, &entry->header, box, request, to, error);
+}
+
 bool image_decode(image *entry, read_call *call, sample_rows to)
 {
     wpx_error error;
 
-    wpx_status status = to.data ? source_load(&entry->source, &error) : FAIL_MEMORY(&error);
-    if (status == WPX_OK)
-        status = cpu_jpeg_decode(&entry->source, &entry->header, &call->request, to, &error);
+    wpx_status status = decode(entry, &call->request, to, &error);
     source_close(&entry->source);
     if (status != WPX_OK)
         call_fail(call, entry->index, &error);
@@ -142,16 +182,32 @@ bool image_is_sound(image *entry, const read_call *call)
         return true;
     read_request strict = call->request;
     strict.options.salvage = false;
-    sample_rows rows = image_allocate_rows(entry);
+    image copy = *entry;
+    image_take_cpu_route(&copy);
+    sample_rows rows = image_allocate_rows(&copy);
     wpx_error error;
-    bool sound = rows.data && source_load(&entry->source, &error) == WPX_OK &&
-                 cpu_jpeg_decode(&entry->source, &entry->header, &strict, rows, &error) == WPX_OK;
+    bool sound = decode(&copy, &strict, rows, &error) == WPX_OK;
+    entry->source = copy.source;
     free(rows.data);
     return sound;
 }
 
+static void resize_to_host(image *entry, read_call *call)
+{
+    wpx_error error;
+    sample_rows rows = image_allocate_rows(entry);
+    if (image_decode(entry, call, rows) &&
+        resized_write_to_host(entry, call, rows, &error) != WPX_OK)
+        call_fail(call, entry->index, &error);
+    free(rows.data);
+}
+
 void image_read_to_host(image *entry, read_call *call)
 {
+    if (entry->plan.resized) {
+        resize_to_host(entry, call);
+        return;
+    }
     image_aim(entry, call);
     sample_rows rows;
     /* Damage can show up in the last row, and a failed read must leave `out` as it was. */

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "run/chunks/reader.h"
+#include "run/other.h"
 #include "run/results.h"
 #include "run/window.h"
 
@@ -157,7 +158,8 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
     for (image *entry = images->images; entry < images->images + images->count; entry++) {
         if (entry->route != route)
             continue;
-        if (route == WPX_ROUTE_CPU && call->gpu && !load_fits(&entry->load, &call->request))
+        if (route == WPX_ROUTE_CPU && call->gpu && !entry->plan.resized &&
+            !load_fits(&entry->load, &call->request))
             TRY(read_in_bands(state, entry));
         else
             images->chosen[count++] = entry;
@@ -190,6 +192,8 @@ static wpx_status start_window(scheduler *state)
     size_t count = images->count;
     window_await_headers(images);
     wpx_status status = look_ahead(state);
+    if (status == WPX_OK)
+        status = other_decode(call, &state->all, images->images, count, state->error);
     if (status == WPX_OK)
         status = results_place(call, images->images, count, state->error);
     for (size_t i = 0; call->any_failed && i < count; i++)

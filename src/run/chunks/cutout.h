@@ -8,7 +8,7 @@
 typedef struct cutout {
     size_t index; /* in the batch */
     wpx_file *file;
-    buffer *samples; /* their own memory, if the slice is converted */
+    buffer *samples; /* its own memory, if the slice is converted or resized */
     size_t holds;    /* its pieces that are not yet in place, and one while it is being cut */
     bool used_cpu;
     bool subsampled; /* YCbCr without JPEG, which only the CPU expands */
@@ -19,6 +19,10 @@ typedef struct cutout {
 /* Plans what the source asks of its `file`, or else of `bytes`, which it takes over. */
 wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,
                        wpx_error *error);
+
+/* The same of another file than the source's. Takes over the reference, also if it fails. */
+wpx_status cutout_of_file(const read_call *call, size_t index, wpx_file *file, cutout **made,
+                          wpx_error *error);
 
 /* Accepts NULL. */
 void cutout_free(cutout *part);
@@ -31,7 +35,9 @@ bool cutout_has_kernels(const tiff_page *page);
 bool cutout_prefers_cpu(const read_call *call, const cutout *part, const tiff_page *page,
                         size_t size);
 
-/* Makes the results of converted slices, a list, whose samples are all in place. */
+/* Of a list of slices whose samples are all in place, these take the ones that are converted, and
+ * then the ones that are resized. */
 wpx_status cutouts_convert(read_call *call, const cutout *list, wpx_error *error);
+wpx_status cutouts_resize(read_call *call, const cutout *list, wpx_error *error);
 
 #endif
