@@ -3,8 +3,8 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .NOTPARALLEL:
-.PHONY: demo dev emu wheel gpu-bundle lint format clean setup-build setup-test \
-	test test-c test-python test-sanitize test-install
+.PHONY: demo dev emu wheel gpu-bundle lint format clean setup-build setup-test setup-torch \
+	test test-c test-python test-torch test-sanitize test-install
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
@@ -22,6 +22,8 @@ SANITIZE := $(CHECKED) -DWARPIX_SANITIZE=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 
 
 STAND_IN := WARPIX_CUDA_DRIVER='$(CURDIR)/build/emu/libcuda.so.1'
 PYTEST := python -m pytest -q -n auto --maxprocesses 8
+TORCH_TESTS := $(wildcard tests/test_torch_*.py) tests/test_interop_torch.py tests/test_examples.py
+WITHOUT_TORCH := $(addprefix --ignore ,tests/test_install.py $(TORCH_TESTS))
 CTEST := ctest --output-on-failure --no-tests=error
 
 demo: setup-build
@@ -42,13 +44,18 @@ wheel: setup-build
 gpu-bundle: setup-build
 	@bash scripts/gpu_bundle.sh '$(SM)'
 
-test: lint test-c test-python test-sanitize test-install
+test: lint test-c test-python test-torch test-sanitize test-install
 
 test-c: dev
 	$(CTEST) --test-dir build
 
 test-python: dev
-	$(STAND_IN) $(PYTEST) --ignore tests/test_install.py $(PYTEST_ARGS)
+	$(STAND_IN) $(PYTEST) $(WITHOUT_TORCH) $(PYTEST_ARGS)
+
+# PyTorch has an interpreter of its own, which keeps it from mypy and its libraries from the others.
+test-torch: dev setup-torch
+	$(STAND_IN) PYTHONPATH='$(CURDIR)/build/python' OMP_NUM_THREADS=1 \
+		.venv/torch/bin/$(PYTEST) $(TORCH_TESTS) $(PYTEST_ARGS)
 
 # Python is not instrumented, so the runtime is preloaded, and leaks are left to the C tests.
 # ASan's use-after-return check, on by default in newer compilers, maps a second stack for each of
@@ -62,9 +69,8 @@ test-sanitize: setup-test
 		WARPIX_CUDA_DRIVER='$(CURDIR)/build/sanitize/emu/libcuda.so.1' \
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
-		$(PYTEST) --capture=sys --ignore tests/test_install.py \
-		--ignore tests/test_interop_jax.py --ignore tests/test_interop_torch.py \
-		--ignore tests/test_bench.py $(PYTEST_ARGS)
+		$(PYTEST) --capture=sys $(WITHOUT_TORCH) \
+		--ignore tests/test_interop_jax.py --ignore tests/test_bench.py $(PYTEST_ARGS)
 
 test-install: dev wheel
 	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
@@ -79,6 +85,6 @@ format: setup-test
 clean:
 	rm -rf build dist
 
-setup-build setup-test: setup-%:
+setup-build setup-test setup-torch: setup-%:
 	@mkdir -p build
 	@flock build/.setup-lock bash scripts/setup.sh $*

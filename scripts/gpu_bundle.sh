@@ -32,7 +32,7 @@ bash scripts/wheel.sh "$bundle" "$1" "$name" --config-settings "build.targets=$t
 
 install -m 755 scripts/gpu_bundle_run.sh "$bundle/run"
 # shellcheck disable=SC2086 # BENCH and EXTRA are lists
-tar -c --dereference --exclude __pycache__ pyproject.toml tests/conftest.py tests/support \
+tar -c --dereference --exclude __pycache__ pyproject.toml tests/conftest.py tests/support examples \
     "${python_tests[@]}" $BENCH $EXTRA | tar -x -C "$bundle"
 for test in "${c_tests[@]}"; do
     install -D -s "build/$name/cmake/tests/$test" "$bundle/c-tests/$test"

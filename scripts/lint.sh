@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 action=$1
 shift
 paths=("$@")
-[ ${#paths[@]} -gt 0 ] || paths=(bench cli include python scripts src tests)
+[ ${#paths[@]} -gt 0 ] || paths=(bench cli examples include python scripts src tests)
 
 # on_files SUFFIXES XARGS_ARGUMENT...
 on_files() {

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Usage: setup.sh build|test
+# Usage: setup.sh build|test|torch
 # Installs what is missing: system packages through apt, and all else into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-purpose=${1:?usage: setup.sh build|test}
+purpose=${1:?usage: setup.sh build|test|torch}
 
 have() { command -v "$1" >/dev/null; }
 have_header() { compgen -G "/usr/include/$1" || compgen -G "/usr/include/*-linux-gnu/$1"; } >/dev/null
@@ -72,8 +72,17 @@ install_requirements() {
     cp "$list" "$record"
 }
 
+install_torch() {
+    local list=scripts/requirements/torch.txt record=.venv/installed-torch.txt
+    cmp -s "$list" "$record" && return
+    echo "Installing $list into .venv/torch"
+    .venv/bin/python scripts/conda_environment.py "$list" .venv/torch
+    cp "$list" "$record"
+}
+
 install_system_packages
 [ -x .venv/bin/pip ] || make_venv
 install_requirements build
 have nvcc || install_requirements nvcc
 [ "$purpose" != test ] || install_requirements test
+[ "$purpose" != torch ] || install_torch

@@ -35,3 +35,16 @@ def driver():
         pytest.skip("needs the stand-in driver, named by WARPIX_CUDA_DRIVER")
     yield hooks
     hooks.wpx_emu_fail_call(0)
+
+
+@pytest.fixture
+def torch_gpu(real_gpu):
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    return real_gpu
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def torch_device(request):
+    """PyTorch cannot use the stand-in driver."""
+    return request.getfixturevalue("torch_gpu") if request.param == "cuda" else "cpu"

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,10 @@ if not (ROOT / "bench").is_dir():
     pytest.skip("bench/ is not beside tests/", allow_module_level=True)
 sys.path.append(str(ROOT))
 
-from bench import ours, report, turbo  # noqa: E402
+from bench import __main__ as command_line  # noqa: E402
+from bench import child, ours, report, turbo, workloads  # noqa: E402
+from bench.model import crops, threads  # noqa: E402
+from bench.model import report as model_report  # noqa: E402
 from bench.tiff import files as tiff_files  # noqa: E402
 from bench.tiff import ours as tiff_ours  # noqa: E402
 from bench.tiff import report as tiff_report  # noqa: E402
@@ -74,3 +78,34 @@ def test_a_tiff_workload_is_built_once_and_checked(cuda, tmp_path, monkeypatch):
     tiff_files.build(["zstd_8k"], tmp_path)
     with pytest.raises(ours.BenchError, match="image 5 "):
         list(tiff_ours.time_workload("zstd_8k", path))
+
+
+def test_crops_are_checked_against_pillow(cuda, monkeypatch):
+    files = [jpeg(picture(30, 41)), jpeg(picture(50, 33, 1))]
+    crops.check_pixels(files)
+    read = crops._read_random
+    monkeypatch.setattr(crops, "_read_random", lambda f, seeds, flips: read(f, seeds + 1, flips))
+    with pytest.raises(ours.BenchError, match="image 0"):
+        crops.check_pixels(files)
+
+
+def test_the_model_group_runs(cuda, monkeypatch, capsys):
+    monkeypatch.setattr(ours, "gpu_name", lambda: "any GPU")
+    monkeypatch.setattr(workloads, "photos_1024", lambda: [jpeg(picture(20, 30))])
+    monkeypatch.setattr(crops, "median_seconds", lambda work, *_, **__: work() and 0.002)
+    monkeypatch.setattr(threads, "time_threads", partial(threads.time_threads, seconds=0.01))
+    found = {
+        "nvjpeg:hardware": [Row("photos_1024", "nvJPEG hardware x1", 0.02)],
+        "training": [
+            Row("resnet50", model_report.RESIDENT, 1 / 4000),
+            Row("resnet50", model_report.LOADER, 1 / 3700),
+            Row("resnet50", model_report.DATALOADER, 1 / 1000),
+        ],
+    }
+    monkeypatch.setattr(child, "run", lambda case, _: (found.get(case, []), None))
+    monkeypatch.setattr(sys, "argv", ["bench", "model"])
+    assert command_line.main() == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "random resized crop 2.000 20.000 hardware x1 10.00x 5x met 15x MISSED" in lines
+    assert "resnet50 4000 3700 92.5% 95% MISSED 1000 25.0%" in lines
+    assert lines[-2].startswith("threads ") and " 3x " in lines[-2]

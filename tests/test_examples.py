@@ -1,0 +1,76 @@
+"""The programs in examples/, run as a user runs them."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import warpix as wx
+from support.images import jpeg, picture
+from support.torch_data import BAD, evaluation_transform, write_classes
+
+pytest.importorskip("torchvision")
+ROOT = Path(__file__).resolve().parent.parent
+EXAMPLES = ROOT / "examples"
+
+
+def run(*command, status=0, **options):
+    result = subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+@pytest.fixture
+def files(tmp_path):
+    contents = [jpeg(picture(60, 91)), BAD, jpeg(picture(80, 45, 1))]
+    for index, data in enumerate(contents):
+        (tmp_path / f"{index}.jpg").write_bytes(data)
+    return sorted(tmp_path.glob("*.jpg"))
+
+
+def assert_means(line, path):
+    want = evaluation_transform(256, 224)(Image.open(path).convert("RGB")).mean((1, 2))
+    assert line.startswith(f"{path}: ")
+    np.testing.assert_allclose([float(x) for x in line.split()[-3:]], want.tolist(), atol=1e-4)
+
+
+def test_training_and_resuming(tmp_path):
+    for part in ("train", "val"):
+        write_classes(tmp_path / part)
+    (tmp_path / "train/dog/cut.jpg").write_bytes(BAD)
+    command = [sys.executable, EXAMPLES / "train_resnet.py", tmp_path, "--model=resnet18"]
+    command += ["--size=40", "--batch-size=6", f"--checkpoint={tmp_path}/last.pt"]
+    for epoch in range(2):
+        result = run(*command, f"--epochs={epoch + 1}")
+        assert re.fullmatch(rf"epoch {epoch}: [\d.]+% of 11 right, 1 skipped\n", result.stdout)
+        assert "cut.jpg" in result.stderr
+
+
+def test_the_service(files):
+    lines = run(sys.executable, EXAMPLES / "service_decode.py", *files * 4).stdout.splitlines()
+    for line, path in zip(lines, files * 4, strict=True):
+        if path == files[1]:
+            assert line.startswith(f"{path}: 400 ")
+        else:
+            assert_means(line, path)
+
+
+def test_the_c_program(cuda, files, tmp_path):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    loaded = re.findall(r"/.*/lib(?:warpix|cuda)\.so.*", Path("/proc/self/maps").read_text())
+    library, driver = (next(p for p in loaded if f"/lib{n}.so" in p) for n in ("warpix", "cuda"))
+    headers = [f"-I{folder}/include" for folder in (Path(wx.__file__).parent, ROOT)]
+    folders = [f"-Wl,-rpath,{os.path.dirname(path)}" for path in (library, driver)]
+    program, strict = tmp_path / "own_buffer", ["-std=c11", "-Wall", "-Wextra", "-Werror"]
+    run("cc", *strict, *headers, EXAMPLES / "own_buffer.c", library, driver, *folders, "-o", program)
+    result = run(program, *files, status=1)
+    for line, path in zip(result.stdout.splitlines(), files[::2], strict=True):
+        assert_means(line, path)
+    assert result.stderr.startswith(f"{files[1]}: ")
