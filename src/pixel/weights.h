@@ -41,8 +41,8 @@ PORTABLE double filter_reach(wpx_interpolation filter, double step)
 PORTABLE tap_span taps_of(wpx_interpolation filter, uint32_t length, double step, uint32_t pixel)
 {
     double middle = (pixel + 0.5) * step, reach = filter_reach(filter, step);
-    double first = fmin(fmax(middle - reach + 0.5, 0), length - 1);
-    double end = fmin(middle + reach + 0.5, length);
+    double first = fmin(fmax(middle - reach + 0.5, 0.0), length - 1.0);
+    double end = fmin(middle + reach + 0.5, (double)length);
     tap_span span = {(uint32_t)first, (uint32_t)end - (uint32_t)first};
     return span;
 }
@@ -92,7 +92,7 @@ PORTABLE void pick_nearest(const weights_job *job)
 {
     double step = resize_step(job->length, job->resized), position = step * 0.5;
     for (uint32_t pixel = 0; pixel < job->first + job->count; pixel++) {
-        tap_span span = {(uint32_t)fmin(position, job->length - 1), 1};
+        tap_span span = {(uint32_t)fmin(position, job->length - 1.0), 1};
         if (pixel >= job->first)
             ((tap_span *)job->spans)[pixel - job->first] = span;
         position += step;
