@@ -69,7 +69,9 @@ def test_the_c_program(cuda, files, tmp_path):
     headers = [f"-I{folder}/include" for folder in (Path(wx.__file__).parent, ROOT)]
     folders = [f"-Wl,-rpath,{os.path.dirname(path)}" for path in (library, driver)]
     program, strict = tmp_path / "own_buffer", ["-std=c11", "-Wall", "-Wextra", "-Werror"]
-    run("cc", *strict, *headers, EXAMPLES / "own_buffer.c", library, driver, *folders, "-o", program)
+    run(
+        "cc", *strict, *headers, EXAMPLES / "own_buffer.c", library, driver, *folders, "-o", program
+    )
     result = run(program, *files, status=1)
     for line, path in zip(result.stdout.splitlines(), files[::2], strict=True):
         assert_means(line, path)

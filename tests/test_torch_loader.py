@@ -119,7 +119,9 @@ def test_crops_and_flips_have_torchvisions_distribution(size):
     assert abs(np.corrcoef(flipped, height)[0, 1]) < 0.08
 
 
-@pytest.mark.parametrize(("chance", "least", "most"), [(0, 0, 0), (0.1, 60, 140), (1.0, 1000, 1000)])
+@pytest.mark.parametrize(
+    ("chance", "least", "most"), [(0, 0, 0), (0.1, 60, 140), (1.0, 1000, 1000)]
+)
 def test_the_probability_of_a_flip(chance, least, most):
     data = encode(np.uint8([[0, 1]]), "TIFF")
     ((images, _),) = Loader([(data, 0)] * 1000, 1000, random_flip=chance)
@@ -133,7 +135,9 @@ def test_augmentation_depends_on_seed_epoch_and_sample_alone(torch_device):
     loader = make(4)
     first = by_label(loader)
     assert first == by_label(make(3, shuffle=False, prefetch=0, channels_last=True))
-    assert first == by_label(make(2, rank=0, world_size=2)) | by_label(make(2, rank=1, world_size=2))
+    assert first == by_label(make(2, rank=0, world_size=2)) | by_label(
+        make(2, rank=1, world_size=2)
+    )
     second, reseeded = by_label(loader), by_label(make(4, seed=1))
     assert all(first[n] != second[n] != reseeded[n] != first[n] for n in first)
 
