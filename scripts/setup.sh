@@ -77,6 +77,8 @@ install_torch() {
     cmp -s "$list" "$record" && return
     echo "Installing $list into .venv/torch"
     .venv/bin/python scripts/conda_environment.py "$list" .venv/torch
+    # It comes without bytecode, and each of the tests' processes would compile it anew.
+    PYTHONDONTWRITEBYTECODE='' .venv/torch/bin/python -c 'import pytest, torchvision'
     cp "$list" "$record"
 }
 

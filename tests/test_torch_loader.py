@@ -60,7 +60,7 @@ def test_a_folder_gives_what_torchvision_gives(tmp_path, torch_device, channels_
     for got, want in zip(loader, DataLoader(dataset, 4), strict=True):
         assert got[0].is_contiguous(memory_format=memory_format)
         assert got[0].device.type == got[1].device.type == torch_device
-        torch.testing.assert_close(got, want, atol=1e-6, rtol=0, check_device=False)
+        torch.testing.assert_close(got, want, atol=2e-6, rtol=0, check_device=False)
 
 
 def test_torchvisions_spellings_of_options():

@@ -38,7 +38,7 @@ def _draw(key: np.uint64, numbers: NDArray[np.int64]) -> NDArray[np.uint64]:
     bits = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + key
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    return np.asarray(bits ^ (bits >> np.uint64(31)), np.uint64)
 
 
 def _both_sides(size: Any) -> tuple[Any, ...]:
@@ -68,7 +68,7 @@ class Recipe:
         if taken := [name for name in _OURS if name in options]:
             raise TypeError(f"a Loader sets {taken[0]} itself; it yields new NCHW tensors")
         options = {k: _plain(k, v) if k in _PER_SOURCE else v for k, v in options.items()}
-        self._ranges = None if crop is None else (tuple(scale), tuple(ratio))
+        self._ranges = None if crop is None else (scale, ratio)
         self._flip = 0.5 if flip is True else float(flip)
         if not 0 <= self._flip <= 1:
             raise ValueError(f"random_flip must be True or a probability, not {flip!r}")
