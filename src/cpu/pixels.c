@@ -5,13 +5,6 @@
 /* Rows are converted in runs of this many pixels, a channel at a time, which vectorises. */
 #define RUN 512
 
-/* Plain x86-64 has no byte shuffle. */
-#ifdef __x86_64__
-#define WITH_SHUFFLES __attribute__((target_clones("avx2", "default")))
-#else
-#define WITH_SHUFFLES
-#endif
-
 typedef uint8_t channel_runs[MOST_CHANNELS][RUN];
 
 bool cpu_pixels_direct(const read_request *request, const picture *plan, sample_rows *rows)

@@ -5,6 +5,13 @@
 #include "cpu/jpeg.h"
 #include "plan/picture.h"
 
+/* Plain x86-64 has no byte shuffle. */
+#ifdef __x86_64__
+#define WITH_SHUFFLES __attribute__((target_clones("avx2", "default")))
+#else
+#define WITH_SHUFFLES
+#endif
+
 /* Whether the target is just rows of the decoder's samples, which `rows` then describes. */
 bool cpu_pixels_direct(const read_request *request, const picture *plan, sample_rows *rows);
 

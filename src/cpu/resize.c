@@ -3,17 +3,98 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/sizes.h"
+#include "cpu/pixels.h"
 
-/* The copy of the job is one that no store can change, and with all inlined each kind of job gets
- * loops of its own. */
-__attribute__((flatten)) void cpu_resize_share(const pass_job *job, const pass_rule *rule,
-                                               pass_share share)
+/* Lines that are filtered together, since they have the same spans and weights. */
+#define LINES 4
+
+typedef int32_t channel_sums __attribute__((vector_size(16)));
+typedef uint8_t channel_bytes __attribute__((vector_size(4)));
+
+/* `size` is 1 or 4, even for three channels. */
+static channel_sums load_pixel(const uint8_t *from, size_t size)
 {
-    const pass_job own = *job;
-    if (own.simple)
-        resample_simple_share(&own, rule->table, share);
+    uint32_t word = from[0];
+    if (size == 4)
+        memcpy(&word, from, size);
+    channel_sums words = {0, 0, 0, 0}, shifts = {0, 8, 16, 24};
+    return (words + (int32_t)word) >> shifts & 255;
+}
+
+static void store_simple(const pass_job *job, const element_table *table, uint8_t *to,
+                         channel_sums sums, int channels, uint32_t size)
+{
+    sums >>= WEIGHT_FRACTION_BITS;
+    sums = ((sums & (sums > 0)) | (sums > 255)) & 255;
+    channel_bytes bytes = __builtin_convertvector(sums, channel_bytes);
+    if (!job->last)
+        memcpy(to, &bytes, channels == 1 ? 1 : sizeof bytes);
+    for (int i = 0; job->last && i < channels; i++)
+        store_element(
+            to + i * job->to_channel,
+            load_element((const uint8_t *)table + (size_t)(i * 256 + sums[i]) * size, size), size);
+}
+
+static void filter_lines(const pass_job *job, const element_table *table, uint32_t along,
+                         uint32_t across, const int64_t places[LINES], uint32_t lines, int channels,
+                         size_t size)
+{
+    uint32_t index = along - job->along.before;
+    tap_span span = index < job->along.count ? span_at(&job->along, index) : (tap_span){0};
+    const int32_t *weights = (const int32_t *)job->weights;
+    channel_sums sums[LINES] = {0};
+    for (uint32_t tap = 0; tap < span.count; tap++, index += job->along.count) {
+        int32_t weight = weights ? weights[index] : 1 << WEIGHT_FRACTION_BITS;
+        int64_t position = span.first + tap + job->along.shift;
+        for (int line = 0; line < LINES; line++)
+            sums[line] += weight * load_pixel(pass_address(job, position, places[line]), size);
+    }
+    for (uint32_t line = 0; line < LINES; line++) {
+        bool border = across + line - job->across.before >= job->across.count;
+        if (line < lines)
+            store_simple(job, table, pass_target(job, along, across + line),
+                         border ? (channel_sums){0} : sums[line] + WEIGHT_HALF, channels,
+                         job->to_size);
+    }
+}
+
+static void filter_share(const pass_job *job, const element_table *table, pass_share share,
+                         int channels, size_t size)
+{
+    if (job->vertical)
+        share = (pass_share){share.left, share.right, share.top, share.bottom};
+    for (uint32_t across = share.top; across < share.bottom; across += LINES) {
+        int64_t places[LINES];
+        for (uint32_t line = 0; line < LINES; line++) {
+            size_t kept = min_size(across + line - job->across.before, job->across.count - 1);
+            places[line] = span_at(&job->across, (uint32_t)kept).first + job->across.shift;
+        }
+        for (uint32_t along = share.left; along < share.right; along++)
+            filter_lines(job, table, along, across, places, share.bottom - across, channels, size);
+    }
+}
+
+/* No store can change the copy of the job, and with all inlined each kind gets loops of its own. */
+WITH_SHUFFLES __attribute__((flatten)) static void
+run_share(const pass_job *shared, const pass_rule *rule, pass_share share)
+{
+    const pass_job job = *shared;
+    if (!job.simple)
+        for (uint32_t row = share.top; row < share.bottom; row++)
+            for (uint32_t column = share.left; column < share.right; column++)
+                resample_pixel(&job, &rule->values, row, column);
+    else if (job.channels == 1)
+        filter_share(&job, rule->table, share, 1, 1);
+    else if (job.channels == 4)
+        filter_share(&job, rule->table, share, 4, 4);
     else
-        resample_any_share(&own, &rule->values, share);
+        filter_share(&job, rule->table, share, 3, 4);
+}
+
+void cpu_resize_patch(const pass_job *job, const pass_rule *rule, size_t patch)
+{
+    run_share(job, rule, pass_patch(job, (uint32_t)patch));
 }
 
 wpx_status cpu_resize(const read_request *request, const resizing *plan, const plane_place *from,
@@ -30,8 +111,8 @@ wpx_status cpu_resize(const read_request *request, const resizing *plan, const p
     for (int i = 0; i < 2; i++)
         weigh_axis(&weights[i], 0, 1);
     for (int i = 0; i < 2; i++)
-        cpu_resize_share(&jobs[i], &rule,
-                         (pass_share){0, pass_rows(&jobs[i]), 1, 0, pass_columns(&jobs[i])});
+        for (size_t patch = 0, count = passes_patches(plan, i); patch < count; patch++)
+            cpu_resize_patch(&jobs[i], &rule, patch);
     free(work);
     return WPX_OK;
 }

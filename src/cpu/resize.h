@@ -4,7 +4,8 @@
 
 #include "plan/passes.h"
 
-void cpu_resize_share(const pass_job *job, const pass_rule *rule, pass_share share);
+/* Both may read a byte past the last pixel. */
+void cpu_resize_patch(const pass_job *job, const pass_rule *rule, size_t patch);
 
 /* One plane, on this thread. */
 wpx_status cpu_resize(const read_request *request, const resizing *plan, const plane_place *from,

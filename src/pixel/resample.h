@@ -33,7 +33,8 @@ typedef struct pass_job {
     bool vertical;                     /* `along` counts rows */
     bool last;
     bool premultiplies, divides; /* by the last channel, before and after the filter */
-    /* resample_bytes can do it. Between two such passes, a pixel is then a word. */
+    /* It has 1, 3 or 4 channels of 8 bits that lie side by side, no fill and no alpha. Both routes
+     * have quicker code for that, and between two such passes several channels take a word. */
     bool simple, from_words;
 } pass_job;
 
@@ -67,12 +68,21 @@ PORTABLE tap_span span_at(const pass_axis *axis, uint32_t index)
     return axis->spans ? ((const tap_span *)axis->spans)[index] : own;
 }
 
+PORTABLE const uint8_t *pass_address(const pass_job *job, int64_t along, int64_t across)
+{
+    return (const uint8_t *)(job->from + (uint64_t)(along * job->along.from_stride +
+                                                    across * job->across.from_stride));
+}
+
+PORTABLE uint8_t *pass_target(const pass_job *job, uint32_t along, uint32_t across)
+{
+    return (uint8_t *)job->to + along * job->along.to_stride + across * job->across.to_stride;
+}
+
 PORTABLE pass_taps taps_at(const pass_job *job, uint32_t row, uint32_t column)
 {
     uint32_t along = job->vertical ? row : column, across = job->vertical ? column : row;
-    pass_taps taps = {0, 0, 0, along - job->along.before,
-                      (uint8_t *)job->to + along * job->along.to_stride +
-                          across * job->across.to_stride};
+    pass_taps taps = {0, 0, 0, along - job->along.before, pass_target(job, along, across)};
     across -= job->across.before;
     if (taps.index < job->along.count && across < job->across.count) {
         tap_span span = span_at(&job->along, taps.index);
@@ -85,8 +95,7 @@ PORTABLE pass_taps taps_at(const pass_job *job, uint32_t row, uint32_t column)
 
 PORTABLE const uint8_t *tap_address(const pass_job *job, const pass_taps *taps, uint32_t tap)
 {
-    return (const uint8_t *)(job->from + (uint64_t)((taps->first + tap) * job->along.from_stride +
-                                                    taps->line * job->across.from_stride));
+    return pass_address(job, taps->first + tap, taps->line);
 }
 
 PORTABLE bool tap_is_inside(const pass_job *job, const pass_taps *taps, uint32_t tap)
@@ -96,36 +105,6 @@ PORTABLE bool tap_is_inside(const pass_job *job, const pass_taps *taps, uint32_t
 }
 
 #define WEIGHT_HALF (1 << (WEIGHT_FRACTION_BITS - 1))
-
-/* For a simple job. It is quick where `channels` and `words`, which repeat the job's, are
- * constants. */
-PORTABLE void resample_bytes(const pass_job *job, const element_table *table, uint32_t row,
-                             uint32_t column, int channels, bool words)
-{
-    pass_taps taps = taps_at(job, row, column);
-    const uint8_t *from = tap_address(job, &taps, 0);
-    const int32_t *weights = (const int32_t *)job->weights;
-    int sums[MOST_CHANNELS] = {WEIGHT_HALF, WEIGHT_HALF, WEIGHT_HALF, WEIGHT_HALF};
-    for (uint32_t tap = 0, place = taps.index; tap < taps.count; tap++, place += job->along.count) {
-        const uint8_t *pixel = from + tap * job->along.from_stride;
-        int weight = weights ? weights[place] : 1 << WEIGHT_FRACTION_BITS;
-        uint32_t word = words ? *(const uint32_t *)pixel : 0;
-        for (int i = 0; i < channels; i++)
-            sums[i] += weight * (int)(words ? word >> 8 * i & 255 : pixel[i * job->from_channel]);
-    }
-    uint32_t word = 0, size = job->to_size;
-    for (int i = 0; i < channels; i++) {
-        uint32_t value = clamp_to_byte(sums[i] >> WEIGHT_FRACTION_BITS);
-        word |= value << 8 * i;
-        if (job->last)
-            store_element(
-                taps.to + i * job->to_channel,
-                load_element((const uint8_t *)table + (size_t)(i * 256 + value) * size, size),
-                size);
-    }
-    if (!job->last)
-        store_element(taps.to, word, channels == 1 ? 1 : 4);
-}
 
 PORTABLE uint32_t filter_byte(const pass_job *job, const pass_taps *taps, uint32_t channel)
 {
@@ -202,46 +181,18 @@ PORTABLE void resample_pixel(const pass_job *job, const convert_rule *rule, uint
     }
 }
 
-/* The rows from `top` to `bottom`, `row_step` apart, of the columns from `left` to `right`. */
+/* A box of what a pass writes. */
 typedef struct pass_share {
-    uint32_t top, bottom, row_step, left, right;
+    uint32_t top, bottom, left, right;
 } pass_share;
 
-PORTABLE void resample_share_of_bytes(const pass_job *job, const element_table *table,
-                                      pass_share share, int channels, bool words)
-{
-    for (uint32_t row = share.top; row < share.bottom; row += share.row_step)
-        for (uint32_t column = share.left; column < share.right; column++)
-            resample_bytes(job, table, row, column, channels, words);
-}
-
-PORTABLE void resample_simple_share(const pass_job *job, const element_table *table,
-                                    pass_share share)
-{
-    if (job->channels == 1)
-        resample_share_of_bytes(job, table, share, 1, false);
-    else if (job->channels == 3 && job->from_words)
-        resample_share_of_bytes(job, table, share, 3, true);
-    else if (job->channels == 3)
-        resample_share_of_bytes(job, table, share, 3, false);
-    else
-        resample_share_of_bytes(job, table, share, 4, false);
-}
-
-PORTABLE void resample_any_share(const pass_job *job, const convert_rule *rule, pass_share share)
-{
-    for (uint32_t row = share.top; row < share.bottom; row += share.row_step)
-        for (uint32_t column = share.left; column < share.right; column++)
-            resample_pixel(job, rule, row, column);
-}
-
-/* The whole of one of the job's patches. */
+/* One of the job's patches. */
 PORTABLE pass_share pass_patch(const pass_job *job, uint32_t patch)
 {
     uint32_t rows = pass_rows(job), columns = pass_columns(job);
     uint32_t across = (columns + PASS_PATCH - 1) / PASS_PATCH;
     uint32_t top = patch / across * PASS_PATCH, left = patch % across * PASS_PATCH;
-    pass_share share = {top, top + PASS_PATCH < rows ? top + PASS_PATCH : rows, 1, left,
+    pass_share share = {top, top + PASS_PATCH < rows ? top + PASS_PATCH : rows, left,
                         left + PASS_PATCH < columns ? left + PASS_PATCH : columns};
     return share;
 }

@@ -284,7 +284,7 @@ static size_t staged_bytes(const slice *plan)
     size_t bytes = dtype_size(plan->resize.dtype);
     for (int i = 0; i < plan->axis_count; i++)
         bytes = multiply_saturating(bytes, (size_t)plan->axes[i].length);
-    return round_up(bytes, 16);
+    return round_up(bytes + 1, 16); /* cpu_resize_patch may read that byte */
 }
 
 size_t slice_own_bytes(const slice *plan)
@@ -293,11 +293,12 @@ size_t slice_own_bytes(const slice *plan)
            (plan->resized ? staged_bytes(plan) + passes_work_bytes(&plan->resize) : 0);
 }
 
-/* Rows follow the file's order of samples, so that placing them is a plain copy. */
+/* Where it can, this follows the file's order of samples, so that placing rows is a plain copy. */
 static void aim_staged(slice *plan, void *memory)
 {
     int channel = plan->channel_axis;
-    bool interleaved = channel >= 0 && plan->axes[channel].source.role == AXIS_SAMPLE;
+    bool interleaved = channel >= 0 && (plan->axes[channel].source.role == AXIS_SAMPLE ||
+                                        passes_are_simple(&plan->resize));
     const int fastest[3] = {interleaved ? channel : -1, plan->column_axis, plan->row_axis};
     int64_t stride = (int64_t)dtype_size(plan->resize.dtype);
     for (int i = -3; i < plan->axis_count; i++) {

@@ -143,7 +143,7 @@ void image_aim(image *entry, const read_call *call)
 
 sample_rows image_allocate_rows(const image *entry)
 {
-    return (sample_rows){malloc(image_pitch(entry) * entry->plan.height), image_pitch(entry)};
+    return (sample_rows){malloc(image_pitch(entry) * entry->plan.height + 1), image_pitch(entry)};
 }
 
 static wpx_status decode(image *entry, const read_request *request, sample_rows to,

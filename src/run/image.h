@@ -33,7 +33,7 @@ size_t image_pitch(const image *entry);
 /* Aims its plan at the place that it has been given in the batch. */
 void image_aim(image *entry, const read_call *call);
 
-/* Room for its samples, which the caller frees. */
+/* Room for its samples and a byte more, which the caller frees. */
 sample_rows image_allocate_rows(const image *entry);
 
 /* Decodes on this thread. Records an error or warning, and returns false after an error. Rows

@@ -51,7 +51,7 @@ wpx_status resized_write_to_host(image *entry, const read_call *call, sample_row
     uint8_t *converted = NULL;
     aim_at_box(plan, (uintptr_t)rows.data, rows.pitch);
     if (!colour_unchanged(plan->colour)) {
-        converted = malloc(box_pitch(plan) * plan->height);
+        converted = malloc(box_pitch(plan) * plan->height + 1);
         if (!converted)
             return FAIL_MEMORY(error);
         aim_at_box(plan, (uintptr_t)converted, box_pitch(plan));

@@ -4,7 +4,7 @@
 
 #include "pixel/resample.h"
 
-enum { WEIGHTS_THREADS = 256, PASS_THREADS = 128 };
+enum { WEIGHTS_THREADS = 256, PASS_THREADS = 256 };
 
 typedef struct resize_wave {
     const weights_job *weights;

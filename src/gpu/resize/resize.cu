@@ -1,10 +1,9 @@
 /* Resizes, crops, pads and mirrors, then scales and casts.
  * Grid:   resize_weights has a block for each axis of each image. The passes have one for each
  *         patch of what they write, of whose elements it is the sole writer.
- * Thread: every few rows of one of the patch's columns.
+ * Warp:   its lanes take neighbouring columns.
  * Trusts: the jobs. No address depends on a sample, but for the table, which has all 256. */
-#include "gpu/device.cuh"
-#include "gpu/resize/jobs.h"
+#include "gpu/resize/bytes.cuh"
 
 static_assert(PASS_PATCH == WARP, "a lane for each column");
 
@@ -14,29 +13,42 @@ KERNEL(WEIGHTS_THREADS, 2) resize_weights(resize_wave wave)
     weigh_axis(&job, threadIdx.x, WEIGHTS_THREADS);
 }
 
-/* False if the thread has nothing to do. */
-DEVICE bool take_share(const pass_job *job, pass_share *share)
+DEVICE bool is_called_off(const pass_job *job)
 {
-    *share = pass_patch(job, blockIdx.x - job->first_block);
-    uint32_t column = share->left + lane_number();
-    bool wanted = column < share->right && !(job->damage && *(const uint32_t *)job->damage);
-    *share = {share->top + warp_number(), share->bottom, PASS_THREADS / WARP, column, column + 1};
-    return wanted;
+    return job->damage && *(const uint32_t *)job->damage;
 }
 
 /* The simple jobs have a kernel of their own, which needs half the registers. */
-KERNEL(PASS_THREADS, 8) resize_bytes(resize_wave wave)
+KERNEL(PASS_THREADS, 4) resize_bytes(resize_wave wave)
 {
     const pass_job job = wave.jobs[wave.job_of_block[blockIdx.x]];
-    pass_share share;
-    if (job.simple && take_share(&job, &share))
-        resample_simple_share(&job, wave.rule.table, share);
+    if (!job.simple || is_called_off(&job))
+        return;
+    pass_share patch = pass_patch(&job, blockIdx.x - job.first_block);
+    uint32_t along =
+        job.vertical ? patch.top + threadIdx.x / LINE_STEP : patch.left + lane_number();
+    uint32_t across =
+        job.vertical ? patch.left + threadIdx.x % LINE_STEP : patch.top + warp_number();
+    if (along >= job.along.length || across >= job.across.length)
+        return;
+    if (job.channels == 1)
+        resample_lines<1, false>(&job, wave.rule.table, along, across);
+    else if (job.channels == 4)
+        resample_lines<4, false>(&job, wave.rule.table, along, across);
+    else if (job.from_words)
+        resample_lines<3, true>(&job, wave.rule.table, along, across);
+    else
+        resample_lines<3, false>(&job, wave.rule.table, along, across);
 }
 
-KERNEL(PASS_THREADS, 4) resize_any(resize_wave wave)
+KERNEL(PASS_THREADS, 2) resize_any(resize_wave wave)
 {
     const pass_job job = wave.jobs[wave.job_of_block[blockIdx.x]];
-    pass_share share;
-    if (!job.simple && take_share(&job, &share))
-        resample_any_share(&job, &wave.rule.values, share);
+    if (job.simple || is_called_off(&job))
+        return;
+    pass_share patch = pass_patch(&job, blockIdx.x - job.first_block);
+    uint32_t column = patch.left + lane_number();
+    for (uint32_t row = patch.top + warp_number(); column < patch.right && row < patch.bottom;
+         row += PASS_THREADS / WARP)
+        resample_pixel(&job, &wave.rule.values, row, column);
 }

@@ -54,7 +54,7 @@ static void pass_step(void *context, size_t step)
     size_t end = min_size((step + 1) * PATCHES_PER_STEP, round->load.blocks[round->pass]);
     for (size_t block = step * PATCHES_PER_STEP; block < end; block++) {
         const pass_job *job = &wave.jobs[wave.job_of_block[block]];
-        cpu_resize_share(job, &wave.rule, pass_patch(job, (uint32_t)block - job->first_block));
+        cpu_resize_patch(job, &wave.rule, block - job->first_block);
     }
 }
 
