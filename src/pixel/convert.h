@@ -61,6 +61,15 @@ PORTABLE double float16_value(uint32_t bits)
     return bits & 0x8000 ? -size : size;
 }
 
+/* The upper half of a float32. Only the caller's decoder gives these. */
+PORTABLE double bfloat16_value(uint32_t bits)
+{
+    uint32_t wide = bits << 16;
+    float value;
+    memcpy(&value, &wide, sizeof value);
+    return value;
+}
+
 PORTABLE double element_value(const void *from, wpx_dtype dtype, uint32_t size)
 {
     if (dtype == WPX_FLOAT32)
@@ -70,6 +79,8 @@ PORTABLE double element_value(const void *from, wpx_dtype dtype, uint32_t size)
     uint64_t bits = load_element(from, size);
     if (dtype == WPX_FLOAT16)
         return float16_value((uint32_t)bits);
+    if (dtype == WPX_BFLOAT16)
+        return bfloat16_value((uint32_t)bits);
     if (is_signed_integer(dtype))
         return (double)((int64_t)(bits << (64 - 8 * size)) >> (64 - 8 * size));
     return (double)bits;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cpu/pixels.h"
 #include "format/sniff.h"
+#include "run/other.h"
 #include "run/resized.h"
 
 size_t image_pitch(const image *entry)
@@ -51,9 +52,8 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
     return WPX_OK;
 }
 
-static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
+wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *error)
 {
-    TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
     if (!call->request.options.stack && !call->request.has_out) {
         wpx_view *view = call->batch->items[entry->index].slice = calloc(1, sizeof *view);
         if (!view)
@@ -63,6 +63,12 @@ static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *err
     entry->plan.shape = (result_shape){0};
     entry->route = WPX_ROUTE_HYBRID; /* its chunks choose their own */
     return WPX_OK;
+}
+
+static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
+{
+    TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
+    return image_take_slice(entry, call, error);
 }
 
 /* Whether a wave can resize it on either route, since damage sends it from one to the other. */
@@ -112,10 +118,12 @@ void image_open(image *entry, read_call *call, size_t index)
     wpx_error error;
     entry->index = index;
     entry->part = NULL;
+    entry->refusal = NULL;
     entry->route = WPX_ROUTE_NONE;
     if (plan(entry, call, &error) != WPX_OK) {
         entry->route = WPX_ROUTE_NONE;
-        call_fail(call, index, &error);
+        if (!other_claim(entry, call, &error))
+            call_fail(call, index, &error);
     }
     source_suspend(&entry->source);
 }
@@ -131,6 +139,7 @@ void image_view(const image *entry, const read_call *call, wpx_view *view)
 void image_close(image *entry)
 {
     cutout_free(entry->part);
+    free(entry->refusal);
     source_close(&entry->source);
 }
 
