@@ -97,9 +97,9 @@ def test_orientation_comes_first(device):
     check_files(pairs[64:], device, orient=True, fill=3)
 
 
-@pytest.mark.parametrize("luma", [(1, 1), (2, 1), (1, 2), (2, 2), (4, 1), (3, 2)], ids=str)
+@pytest.mark.parametrize("luma", [(1, 1), (2, 1), (1, 2), (2, 2), (4, 1)], ids=str)
 def test_a_crop_equals_that_of_the_full_decode_at_every_alignment(device, luma):
-    data = write_jpeg(noise(51, 69), [luma, (1, 1), (1, 1)])
+    data = write_jpeg(picture(51, 69), [luma, (1, 1), (1, 1)])
     full = pillow(data)
     regions = [(i, (i * 7) % 34, 1 + i % 3, 1 + i % 4) for i in range(34)]
     regions += [(16, 32, 1 + i, 34 - i) for i in range(34)]

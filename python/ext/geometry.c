@@ -108,7 +108,7 @@ bool select_geometry(PyObject *geometry, bool in_batch, source_list *list,
                   {"interpolation", parse_interpolation},
                   {"center_crop", parse_center_crop},
                   {"flip", parse_flip}};
-    enum { RESIZE, PILLOW_VERSION = sizeof fields / sizeof *fields };
+    enum { RESIZE = 0, PILLOW_VERSION = sizeof fields / sizeof *fields };
 
     PyObject *version = PyTuple_GetItem(geometry, PILLOW_VERSION);
     if (!version)

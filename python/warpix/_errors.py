@@ -65,8 +65,8 @@ class _Unexported(Error):
     _key: str
 
     def __reduce__(self) -> tuple[Any, ...]:
-        _, arguments, *state = super().__reduce__()
-        return _restore, (self._key, arguments), *state
+        plain = super().__reduce__()
+        return _restore, (self._key, plain[1]), *plain[2:]
 
 
 _UNEXPORTED: dict[str, type[Error]] = {}

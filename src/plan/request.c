@@ -89,11 +89,13 @@ static wpx_status take_out(read_request *request, size_t count, wpx_error *error
     wpx_device wanted = options->device;
     bool other_gpu = wanted.kind == WPX_DEVICE_CUDA && wanted.index != WPX_CURRENT_GPU &&
                      wanted.index != out->device.index;
-    if (wanted.kind != WPX_DEVICE_AUTO && (wanted.kind != out->device.kind || other_gpu))
-        return out->device.kind == WPX_DEVICE_CPU
-                   ? WRONG(error, "device is a GPU, but out is on the CPU")
-                   : WRONG(error, "device differs from that of out, which is cuda:%d",
-                           out->device.index);
+    if (wanted.kind == WPX_DEVICE_CUDA && out->device.kind == WPX_DEVICE_CPU)
+        return WRONG(error, "device is a GPU, but out is on the CPU");
+    if (wanted.kind == WPX_DEVICE_CPU && out->device.kind == WPX_DEVICE_CUDA)
+        return WRONG(error, "device is the CPU, but out is on cuda:%d", out->device.index);
+    if (other_gpu)
+        return WRONG(error, "device is cuda:%d, but out is on cuda:%d", wanted.index,
+                     out->device.index);
     options->device = out->device;
     options->dtype = out->dtype;
     options->stack = batch_axes;

@@ -118,8 +118,9 @@ static void test_other(wpx_device device)
         pixels[i] = sample(1, i / CHANNELS / WIDTH, i / CHANNELS % WIDTH, i % CHANNELS);
     wpx_source sources[IMAGES];
     for (size_t i = 0; i < IMAGES; i++)
-        sources[i] = i % 3 == 1 ? source_of(&file)
-                                : (wpx_source){.struct_size = sizeof *sources, .data = "d", .size = 1};
+        sources[i] = i % 3 == 1
+                         ? source_of(&file)
+                         : (wpx_source){.struct_size = sizeof *sources, .data = "d", .size = 1};
     sources[LEFT].data = "l";
     sources[WRONG].data = "w";
     wpx_read_options options = options_for(device);
