@@ -4,6 +4,7 @@ Makes FOLDER an environment of the conda-forge packages that the file LIST names
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -19,3 +20,5 @@ if __name__ == "__main__":
     lines = Path(sys.argv[1]).read_text().splitlines()
     specs = [line for line in lines if line and not line.startswith("#")]
     asyncio.run(create(specs, Path(sys.argv[2]).resolve()))
+    # rattler's threads can crash the interpreter while it shuts down.
+    os._exit(0)

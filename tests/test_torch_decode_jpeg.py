@@ -32,9 +32,8 @@ def test_pixels(kind, mode, torch_device):
     for spelling in (mode.lower(), theirs.ImageReadMode[mode], ours.ImageReadMode[mode]):
         got = ours.decode_jpeg(tensor(FILES[kind]), spelling, torch.device(torch_device))
         assert (got.shape, got.dtype, got.device.type) == (want.shape, want.dtype, torch_device)
-        if (mode == "GRAY" and kind != "grey") or (mode, kind) == ("RGB", "cmyk"):
-            converted = torch.tensor(pillow(FILES[kind], mode.replace("GRAY", "L")))
-            assert torch.equal(got.cpu().movedim(0, 2).squeeze(2), converted)
+        if mode == "GRAY" and kind in ("colour", "progressive"):
+            assert torch.equal(got[0].cpu(), torch.tensor(pillow(FILES[kind], "L")))
             assert (got.cpu().float() - want).abs().mean() < 1
         else:
             assert torch.equal(got.cpu(), want)
