@@ -96,7 +96,9 @@ def test_a_wrong_destination(device):
         wx.read_batch([DATA], out=out, resize=8)
     with pytest.raises(ValueError, match=r"float16.*uint8|uint8.*float16"):
         wx.read_batch([DATA], out=out, resize=(8, 8), dtype="float16")
-    with pytest.raises(ValueError, match=r"device is (a GPU|the CPU), but out is on (the CPU|cuda:0)"):
+    with pytest.raises(
+        ValueError, match=r"device is (a GPU|the CPU), but out is on (the CPU|cuda:0)"
+    ):
         wx.read_batch([DATA], out=out, resize=(8, 8), device="cuda" if device == "cpu" else "cpu")
 
 
@@ -117,7 +119,11 @@ def test_random_regions_are_those_of_their_seeds(device):
 def test_the_command(device, tmp_path):
     (tmp_path / "a.jpg").write_bytes(DATA)
     cases = {
-        "--resize 20 --center-crop 18,40 --flip": {"resize": 20, "center_crop": (18, 40), "flip": True},
+        "--resize 20 --center-crop 18,40 --flip": {
+            "resize": 20,
+            "center_crop": (18, 40),
+            "flip": True,
+        },
         "--resize 9,70 --interpolation lanczos": {"resize": (9, 70), "interpolation": "lanczos"},
         "--center-crop 7": {"center_crop": 7},
     }
