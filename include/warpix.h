@@ -258,6 +258,55 @@ WPX_API void wpx_texture_free(wpx_texture *texture);
 
 /* ---- Sources --------------------------------------------------------------------------------- */
 
+/* AWS credentials. */
+typedef struct wpx_credentials {
+    size_t struct_size;
+    const char *key, *secret, *token;
+    int64_t expires; /* in seconds since 1970, or 0 if that is not known */
+} wpx_credentials;
+
+/* How URLs are reached. What is not set comes from the AWS variables and files. */
+typedef struct wpx_storage_options {
+    size_t struct_size;
+    const char *key, *secret, *token;
+    const char *profile, *region, *endpoint_url;
+    bool anonymous, requester_pays;
+
+    /* Asked for credentials at first, before they expire and when the server calls them expired;
+     * on any thread, but one at a time. Its strings must last until it is next called. False fails
+     * the read, with the message that it has left in `error`. */
+    bool (*credentials)(void *user, wpx_credentials *credentials, wpx_error *error);
+    void (*release)(void *user); /* if not NULL, is called with the last reference */
+    void *user;
+
+    /* Each "Name: value". They go to the URL's own host, and to no other after a redirect. */
+    const char *const *headers;
+    size_t header_count;
+    const char *ca_bundle; /* a file of certificates to trust, in place of the system's */
+    int max_attempts;      /* for each request; default 5 */
+    double timeout;        /* in seconds without progress; default 30 */
+    int max_connections;   /* default 64 */
+} wpx_storage_options;
+
+/* Those options, with the credentials and bucket regions that have been found for them. */
+typedef struct wpx_storage wpx_storage;
+
+/* Copies the options, which may be NULL. Contacts no server. */
+WPX_API wpx_status wpx_storage_make(const wpx_storage_options *options, wpx_storage **storage,
+                                    wpx_error *error);
+/* Accepts NULL. Files that were opened with it keep it alive. */
+WPX_API void wpx_storage_release(wpx_storage *storage);
+
+/* A file in a store of the caller's. */
+typedef struct wpx_reader {
+    size_t struct_size;
+    uint64_t size;
+    /* Fills all `size` bytes, which lie within the file; on any thread, and on several at once.
+     * False fails the image, with the message and os_error that it has left in `error`. */
+    bool (*read)(void *user, uint64_t offset, size_t size, void *to, wpx_error *error);
+    void *user;
+} wpx_reader;
+
 /* An open file; see wpx_open. */
 typedef struct wpx_file wpx_file;
 
@@ -272,12 +321,16 @@ typedef enum wpx_interpolation {
  * the call, or its job, has ended. */
 typedef struct wpx_source {
     size_t struct_size;
-    /* `file`, or else `path`, or else `size` bytes of host memory at `data`. The format is told by
-     * content. */
+    /* `file`, or else `path`, which may be an s3://, http:// or https:// URL, or else `reader`, or
+     * else `size` bytes at `data`. The format is told by content. */
     const char *path;
     const void *data;
     size_t size;
-    const char *name; /* for messages; default: the path, else the position in the batch */
+    wpx_device data_device; /* a numbered GPU, if `data` is in its memory */
+    void *data_stream;      /* where unfinished work on that memory is queued, or NULL */
+    const wpx_reader *reader;
+    wpx_storage *storage; /* for a URL; NULL for the defaults */
+    const char *name;     /* for messages; default: the path, else the position in the batch */
     wpx_file *file;
 
     /* A pyramid level of a series, as tifffile groups pages; by default the first, at full size.
@@ -321,15 +374,16 @@ typedef struct wpx_info {
     uint64_t page_count;
 } wpx_info;
 
-/* Of the source's series, level or page. Reads headers only, and starts no CUDA. */
+/* Of the source's series, level or page. Reads headers only, and starts no CUDA unless they
+ * are in GPU memory. */
 WPX_API wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *error);
 
 /* ---- Open files ------------------------------------------------------------------------------
  * An open file reads its directories as they are needed and remembers them. Threads may share it.
  * None of this starts CUDA. What these functions point to is valid for as long as the file is. */
 
-/* Opens the source's `path` or `data`, which must outlive the file. With `salvage`, a file that
- * was cut short offers its complete pages, and reads from it warn. */
+/* Opens the source's `path`, `reader` or `data`; the last two must outlive the file. With
+ * `salvage`, a file that was cut short offers its complete pages, and reads from it warn. */
 WPX_API wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file,
                             wpx_error *error);
 WPX_API wpx_file *wpx_file_retain(wpx_file *file);
@@ -420,6 +474,13 @@ typedef enum wpx_scaling {
     WPX_SCALE_FACTOR = 3 /* multiply by scale_factor */
 } wpx_scaling;
 
+/* How files reach a GPU. */
+typedef enum wpx_io {
+    WPX_IO_DEFAULT = 0, /* cuFile where it does DMA, and else pinned memory */
+    WPX_IO_POSIX = 1,   /* through pinned memory */
+    WPX_IO_CUFILE = 2   /* through libcufile, or an error if that cannot be used */
+} wpx_io;
+
 #define WPX_DEFAULT_MAX_PIXELS ((uint64_t)1 << 30)
 #define WPX_DEFAULT_MAX_SCANS 1000
 #define WPX_MAX_MEANS 512
@@ -451,7 +512,7 @@ typedef struct wpx_other {
  * center window and flip, scaling, mean, std, dtype, layout. */
 typedef struct wpx_read_options {
     size_t struct_size;
-    wpx_device device; /* default: that of `out`, else WPX_DEVICE_AUTO */
+    wpx_device device; /* default: that of `out`, else of a source on a GPU, else WPX_DEVICE_AUTO */
     void *stream;      /* results on a GPU are written only after the work queued here */
 
     bool orient; /* apply the file's orientation */
@@ -499,6 +560,8 @@ typedef struct wpx_read_options {
     /* The caller's decoder, asked for several files at a time that would otherwise fail with
      * WPX_ERROR_UNSUPPORTED. Their pixels then take the same steps. False cancels the call. */
     bool (*other)(void *user, size_t count, wpx_other *const *files);
+
+    wpx_io io;
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After
@@ -506,6 +569,19 @@ typedef struct wpx_read_options {
  * warning; after a clean read error->status is WPX_OK. */
 WPX_API wpx_status wpx_read(const wpx_source *source, const wpx_read_options *options,
                             wpx_array **array, wpx_error *error);
+
+#define WPX_TO_END UINT64_MAX
+
+/* The source's own bytes, as a 1-D uint8 array. A range that reaches past the end is cut short
+ * there. Of the options, which may be NULL, it takes device, stream, out, allocate and io. */
+WPX_API wpx_status wpx_read_bytes(const wpx_source *source, uint64_t offset, uint64_t size,
+                                  const wpx_read_options *options, wpx_array **array,
+                                  wpx_error *error);
+
+/* Whether files in this folder go to the GPU by DMA, so that WPX_IO_DEFAULT takes cuFile for them.
+ * Fails if libcufile cannot be used at all. Either way, error->message says why. Starts CUDA. */
+WPX_API wpx_status wpx_probe_cufile(const char *folder, wpx_device device, bool *direct,
+                                    wpx_error *error);
 
 typedef struct wpx_batch wpx_batch;
 

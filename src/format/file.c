@@ -104,9 +104,9 @@ wpx_file *file_make(byte_source *source, bool salvage)
     }
     atomic_init(&file->references, 1);
     pthread_mutex_init(&file->lock, NULL);
-    file->tiff = (tiff_file){.source = *source, .store = &file->store};
+    file->tiff = (tiff_file){.source = source_take(source), .store = &file->store};
     file->catalog = (tiff_catalog){.file = &file->tiff, .salvage = salvage};
-    *source = (byte_source){.descriptor = -1};
+
     return file;
 }
 

@@ -44,7 +44,7 @@ static wpx_status retry_on_cpu(scheduler *state, image *entry)
     }
     image *moved = &state->retries->images[state->retries->count++];
     *moved = *entry;
-    entry->source.loaded = NULL;
+    moved->source = source_take(&entry->source);
     image_take_cpu_route(moved);
     return WPX_OK;
 }

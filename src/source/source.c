@@ -112,7 +112,7 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
         return WPX_OK;
     }
     size_t left = source->size - offset;
-    if (!source->path) {
+    if (source_in_memory(source)) {
         *bytes = source->data + offset;
         *size = left;
         return WPX_OK;
@@ -139,7 +139,7 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
 
 void source_suspend(byte_source *source)
 {
-    if (source->descriptor >= 0 && !source->borrows_descriptor)
+    if (source->descriptor >= 0 && !source->is_slice)
         close(source->descriptor);
     source->descriptor = -1;
     free(source->window);
@@ -150,7 +150,7 @@ void source_suspend(byte_source *source)
 wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error)
 {
-    if (!source->path) {
+    if (source_in_memory(source)) {
         copy_past_cache(to, source->data + offset, size);
         return WPX_OK;
     }
@@ -170,10 +170,12 @@ wpx_status source_copy(const byte_source *source, size_t offset, size_t size, vo
 void source_slice(const byte_source *whole, size_t offset, size_t size, byte_source *slice)
 {
     *slice = (byte_source){.path = whole->path,
-                           .data = whole->path ? NULL : whole->data + offset,
+                           .store = whole->store,
+                           .gpu = whole->gpu,
+                           .data = whole->data ? whole->data + offset : NULL,
                            .size = size,
                            .base = whole->base + offset,
-                           .borrows_descriptor = true,
+                           .is_slice = true,
                            .inode = whole->inode,
                            .modified = whole->modified,
                            .descriptor = whole->descriptor};
@@ -182,12 +184,14 @@ void source_slice(const byte_source *whole, size_t offset, size_t size, byte_sou
 wpx_status source_read(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error)
 {
-    if (!source->path) {
+    if (source_in_memory(source)) {
         if (size > 0)
             memcpy(to, source->data + offset, size);
         return WPX_OK;
     }
     offset += source->base;
+    if (source->store)
+        return source->store->read(source->store, offset, size, to, error);
     if (source->descriptor >= 0)
         return read_range(source->descriptor, offset, size, to, error);
     int descriptor;
@@ -204,9 +208,16 @@ wpx_status source_read(const byte_source *source, size_t offset, size_t size, vo
     return status;
 }
 
+static void close_store(byte_source *source)
+{
+    if (source->store && !source->is_slice)
+        source->store->close(source->store);
+    source->store = NULL;
+}
+
 wpx_status source_load(byte_source *source, wpx_error *error)
 {
-    if (!source->path)
+    if (source_in_memory(source))
         return WPX_OK;
     source->loaded = malloc(source->size);
     if (!source->loaded)
@@ -214,12 +225,15 @@ wpx_status source_load(byte_source *source, wpx_error *error)
     TRY(source_read(source, 0, source->size, source->loaded, error));
     source->data = source->loaded;
     source->path = NULL;
+    source->gpu = NULL;
+    close_store(source);
     return WPX_OK;
 }
 
 void source_close(byte_source *source)
 {
     source_suspend(source);
+    close_store(source);
     free(source->loaded);
     source->loaded = NULL;
 }

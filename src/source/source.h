@@ -1,4 +1,4 @@
-/* Byte ranges from memory or a file. */
+/* Byte ranges from memory, a file or a store. */
 #ifndef WPX_SOURCE_SOURCE_H
 #define WPX_SOURCE_SOURCE_H
 
@@ -6,14 +6,25 @@
 
 #include "warpix.h"
 
+/* The first field of what serves a URL, or a reader of the caller's. */
+typedef struct byte_store {
+    /* Of a range that lies within it. Threads may call it side by side. */
+    wpx_status (*read)(struct byte_store *store, size_t offset, size_t size, void *to,
+                       wpx_error *error);
+    void (*close)(struct byte_store *store);
+} byte_store;
+
 typedef struct byte_source {
-    const char *path;    /* a regular file, or NULL when all bytes are at `data` */
+    /* The bytes are in a regular file, in a store, at `data` on a GPU, or else at `data`. */
+    const char *path;
+    byte_store *store;
+    struct gpu_context *gpu;
     const uint8_t *data; /* points to `loaded` where that is set */
     size_t size;
     uint8_t *loaded;
 
-    size_t base; /* where a slice begins in its file */
-    bool borrows_descriptor;
+    size_t base;   /* where a slice begins in its file */
+    bool is_slice; /* it borrows the descriptor and the store */
 
     /* Tell the file that was opened from one that has taken its place. */
     ino_t inode;
@@ -24,6 +35,19 @@ typedef struct byte_source {
     uint8_t *window;
     size_t window_offset, window_size, window_capacity;
 } byte_source;
+
+static inline bool source_in_memory(const byte_source *source)
+{
+    return !source->path && !source->store && !source->gpu;
+}
+
+/* Takes over what `source` owns, and leaves it empty. */
+static inline byte_source source_take(byte_source *source)
+{
+    byte_source taken = *source;
+    *source = (byte_source){.descriptor = -1};
+    return taken;
+}
 
 /* A hint that the source will soon be opened. */
 void source_prefetch(const wpx_source *spec);

@@ -94,7 +94,7 @@ static wpx_status decompress(const read_call *call, const chunk *at, const uint8
                       .salvage = call->request.options.salvage,
                       .max_scans = call->request.options.max_scans};
     TRY(cpu_chunk_check(page, error));
-    if (!input && !page->source->path && !page->reversed_bits)
+    if (!input && source_in_memory(page->source) && !page->reversed_bits)
         work.input = page->source->data + at->range.offset;
     if (work.input)
         return cpu_chunk_decode(&work, error);
@@ -168,7 +168,7 @@ static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
 {
     const chunk *next = first + 1;
     const tiff_page *page = first->place.page;
-    while (page && page->source->path && next < end && next->place.page &&
+    while (page && !source_in_memory(page->source) && next < end && next->place.page &&
            next->place.page->source == page->source && !page->reversed_bits &&
            !next->place.page->reversed_bits &&
            next->range.offset - (next[-1].range.offset + next[-1].range.size) <= WIDEST_GAP)

@@ -89,8 +89,7 @@ wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, 
     if (file) {
         wpx_file_retain(file);
     } else {
-        byte_source taken = *bytes;
-        *bytes = (byte_source){.descriptor = -1};
+        byte_source taken = source_take(bytes);
         if (call->count > MOST_OPEN_FILES)
             source_suspend(&taken);
         TRY(file_open(&taken, source->path ? source->path : "", call->request.options.salvage,
