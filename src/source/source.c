@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/sizes.h"
+#include "source/remote/store.h"
 
 /* Most headers fit in this. */
 #define SMALLEST_WINDOW (4 * KIB)
@@ -84,6 +85,8 @@ void source_prefetch(const wpx_source *spec)
 
 wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error)
 {
+    if (remote_wanted(spec))
+        return remote_open(source, spec, false, error);
     *source = (byte_source){.descriptor = -1};
     if (!spec->path) {
         if (!spec->data && spec->size > 0)
@@ -246,5 +249,6 @@ void source_name_error(const wpx_source *spec, size_t index, wpx_error *error)
     else
         (void)snprintf(place, sizeof place, "source %zu <%zu bytes>", index, spec->size);
     const char *name = spec->name ? spec->name : spec->path ? spec->path : place;
-    error_prefix(error, *name ? name : "''");
+    shown_name room;
+    error_prefix(error, *name ? url_shown(name, &room) : "''");
 }

@@ -1,0 +1,82 @@
+/* The part of libcurl's stable ABI that we use. The system's library is opened at run time: it
+ * knows where the system's certificates are, and programs that read no URL do not need it. */
+#ifndef WPX_SOURCE_REMOTE_CURL_H
+#define WPX_SOURCE_REMOTE_CURL_H
+
+#include "warpix.h"
+
+enum {
+    CURLOPT_WRITEDATA = 10001,
+    CURLOPT_URL = 10002,
+    CURLOPT_WRITEFUNCTION = 20011,
+    CURLOPT_USERAGENT = 10018,
+    CURLOPT_HTTPHEADER = 10023,
+    CURLOPT_HEADERDATA = 10029,
+    CURLOPT_CAINFO = 10065,
+    CURLOPT_HEADERFUNCTION = 20079,
+    CURLOPT_HTTP_VERSION = 84,
+    CURLOPT_CAPATH = 10097,
+    CURLOPT_BUFFERSIZE = 98,
+    CURLOPT_NOSIGNAL = 99,
+    CURLOPT_ACCEPT_ENCODING = 10102,
+    CURLOPT_SOCKOPTFUNCTION = 20148,
+    CURLOPT_PROTOCOLS = 181,
+    CURLOPT_PATH_AS_IS = 234,
+    CURLOPT_SUPPRESS_CONNECT_HEADERS = 265,
+    CURLMOPT_MAXCONNECTS = 6,
+    CURLINFO_OS_ERRNO = 0x200000 + 25,
+    CURLINFO_REDIRECT_URL = 0x100000 + 31,
+    CURL_GLOBAL_DEFAULT = 3,
+    CURL_HTTP_VERSION_1_1 = 2,
+    CURLPROTO_HTTP = 1,
+    CURLPROTO_HTTPS = 2,
+    CURLMSG_DONE = 1
+};
+
+enum {
+    CURLE_OK = 0,
+    CURLE_UNSUPPORTED_PROTOCOL = 1,
+    CURLE_URL_MALFORMAT = 3,
+    CURLE_FAILED_INIT = 2,
+    CURLE_OUT_OF_MEMORY = 27,
+    CURLE_OPERATION_TIMEDOUT = 28,
+    CURLE_ABORTED_BY_CALLBACK = 42,
+    CURLE_PEER_FAILED_VERIFICATION = 60,
+    CURLE_BAD_CONTENT_ENCODING = 61,
+    CURLE_SSL_CACERT_BADFILE = 77
+};
+
+typedef struct curl_message {
+    int kind;
+    void *easy;
+    union {
+        void *unused;
+        int result;
+    } data;
+} curl_message;
+
+typedef struct curl_library {
+    int (*global_init)(long flags);
+    void *(*easy_init)(void);
+    int (*easy_setopt)(void *easy, int option, ...);
+    int (*easy_getinfo)(void *easy, int fact, ...);
+    const char *(*easy_strerror)(int result);
+    void (*easy_cleanup)(void *easy);
+    void *(*slist_append)(void *list, const char *text);
+    void (*slist_free_all)(void *list);
+    void *(*multi_init)(void);
+    int (*multi_setopt)(void *multi, int option, ...);
+    int (*multi_add_handle)(void *multi, void *easy);
+    int (*multi_remove_handle)(void *multi, void *easy);
+    int (*multi_perform)(void *multi, int *running);
+    int (*multi_poll)(void *multi, void *extra, unsigned count, int milliseconds, int *ready);
+    int (*multi_wakeup)(void *multi);
+    curl_message *(*multi_info_read)(void *multi, int *left);
+} curl_library;
+
+/* Valid once curl_load has succeeded. */
+extern curl_library curl;
+
+wpx_status curl_load(wpx_error *error);
+
+#endif

@@ -1,0 +1,49 @@
+/* The inside of a remote store: the ranges that it has in memory, or on their way there. */
+#ifndef WPX_SOURCE_REMOTE_EXTENTS_H
+#define WPX_SOURCE_REMOTE_EXTENTS_H
+
+#include "base/crew.h"
+#include "source/remote/object.h"
+#include "source/source.h"
+
+typedef struct extent {
+    size_t offset, size;
+    size_t holds;
+    bool arrived;
+    wpx_error *failure; /* owned; set if it arrived without its bytes */
+    bool failed;
+    uint64_t used; /* when it was last read; 0 unless it stays without holds */
+    uint8_t data[];
+} extent;
+
+typedef struct remote_store {
+    byte_store base;
+    remote_object *object; /* or else */
+    wpx_reader reader;
+    object_facts facts;
+    char *url;
+    wpx_storage *storage; /* the object keeps it alive */
+
+    pthread_mutex_t lock; /* over all that follows, and the extents but for their data */
+    pthread_cond_t arrived;
+    extent **extents; /* in order, and apart */
+    size_t count, room;
+    size_t cached_bytes;
+    uint64_t clock;
+    size_t block_end, block_size; /* of the latest read-ahead */
+} remote_store;
+
+/* One request or one call of the reader, past the extents. */
+wpx_status store_fetch(remote_store *store, size_t offset, size_t size, void *to, wpx_error *error);
+
+/* These three need the lock. The first gives the extent that has the byte, or else NULL and the
+ * number of bytes before the next extent. */
+extent *extent_find(const remote_store *store, size_t offset, size_t *free_bytes);
+/* An empty one in free bytes, with one hold; or NULL. extent_fill must follow. */
+extent *extent_add(remote_store *store, size_t offset, size_t size, bool stays);
+void extent_release(remote_store *store, extent *held);
+
+/* Fetches its bytes, or else gives it the failure `instead`. */
+void extent_fill(remote_store *store, extent *empty, const wpx_error *instead);
+
+#endif

@@ -1,0 +1,120 @@
+#include "source/remote/origin.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+typedef struct span {
+    const char *at;
+    size_t length;
+} span;
+
+bool url_is(const char *text)
+{
+    return isalpha((unsigned char)*text) &&
+           strncmp(text + strspn(text, LETTERS_AND_DIGITS "+-."), "://", 3) == 0;
+}
+
+bool url_has_scheme(const char *url, const char *scheme)
+{
+    size_t length = strlen(scheme);
+    return strncasecmp(url, scheme, length) == 0 && strncmp(url + length, "://", 3) == 0;
+}
+
+/* With its port. */
+static span host_of(const char *url)
+{
+    const char *start = strstr(url, "://") + 3, *end = start + strcspn(start, "/?#");
+    const char *at = memrchr(start, '@', (size_t)(end - start));
+    start = at ? at + 1 : start;
+    return (span){start, (size_t)(end - start)};
+}
+
+const char *url_shown(const char *name, shown_name *room)
+{
+    if (!url_is(name))
+        return name;
+    span host = host_of(name);
+    /* A "port" that is no number is the start of a password whose slash was not escaped. */
+    const char *colon = *host.at == '[' ? NULL : memchr(host.at, ':', host.length);
+    if (colon && colon + 1 + strspn(colon + 1, "0123456789") < host.at + host.length &&
+        strchr(colon, '@'))
+        host.at = strchr(colon, '@') + 1;
+    (void)snprintf(room->text, sizeof room->text, "%.*s://%.*s", (int)strcspn(name, ":"), name,
+                   (int)strcspn(host.at, url_has_scheme(name, "s3") ? "" : "?#"), host.at);
+    return room->text;
+}
+
+static bool ends_with(span text, const char *end)
+{
+    size_t length = strlen(end);
+    return text.length >= length && strncasecmp(text.at + text.length - length, end, length) == 0;
+}
+
+/* Says whether it has a port other than its scheme's, which then stays. */
+static bool trim_port(const char *url, span *host)
+{
+    const char *usual = url_has_scheme(url, "https") ? ":443" : ":80";
+    host->length -= ends_with(*host, usual) ? strlen(usual) : 0;
+    return memchr(host->at, ':', host->length) && !ends_with(*host, "]");
+}
+
+bool url_same_origin(const char *from, const char *to)
+{
+    span one = host_of(from), other = host_of(to);
+    bool own_port = trim_port(from, &one);
+    trim_port(to, &other);
+    bool was_secure = url_has_scheme(from, "https"), is_secure = url_has_scheme(to, "https");
+    return one.length == other.length && strncasecmp(one.at, other.at, one.length) == 0 &&
+           (was_secure == is_secure || (is_secure && !own_port));
+}
+
+/* The value of the query's first parameter whose name ends so. */
+static span parameter(const char *url, const char *ending)
+{
+    for (const char *at = strchr(url, '?'); at && *at && *at != '#'; at += 1 + strcspn(at + 1, "&#")) {
+        span name = {at + 1, strcspn(at + 1, "=&#")};
+        const char *value = name.at + name.length;
+        if (*value == '=' && ends_with(name, ending))
+            return (span){value + 1, strcspn(value + 1, "&#")};
+    }
+    return (span){0};
+}
+
+void url_drop_echoed_secret(const char *from, char *to)
+{
+    /* A URL that is signed anew may well repeat the token, so the signature counts first. */
+    static const char *const endings[] = {"signature", "sig", "token", "secret", "key", "auth"};
+    span secret = {0};
+    for (size_t i = 0; i < sizeof endings / sizeof *endings && secret.length == 0; i++)
+        secret = parameter(from, endings[i]);
+    char *query = strchr(to, '?');
+    for (const char *at = query; secret.length > 0 && at && (at = strchr(at + 1, '='));) {
+        if (strcspn(at + 1, "&#") == secret.length && memcmp(at + 1, secret.at, secret.length) == 0) {
+            *query = '\0';
+            return;
+        }
+    }
+}
+
+char *url_beside(const char *url, const char *name)
+{
+    size_t folder = (size_t)(strrchr(url, '/') - url) + 1;
+    char *made = malloc(folder + 3 * strlen(name) + 1);
+    if (!made)
+        return NULL;
+    char *end = mempcpy(made, url, folder);
+    /* The key in an s3:// URL is not escaped. */
+    for (bool plain = url_has_scheme(url, "s3"); *name; name++) {
+        if (plain || strchr(LETTERS_AND_DIGITS "-._~", *name))
+            *end++ = *name;
+        else
+            end += snprintf(end, 4, "%%%02X", (unsigned char)*name);
+    }
+    *end = '\0';
+    return made;
+}

@@ -1,0 +1,206 @@
+#include "source/remote/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "source/remote/extents.h"
+
+/* The first request: for the directories of most files, or for the whole of most photos. */
+#define HEAD_FOR_HEADERS (64 * KIB)
+#define HEAD_FOR_PIXELS MIB
+
+/* Read-ahead grows while each miss lies shortly after the block before: bytes up to that distance
+ * arrive sooner than another reply would. */
+#define SMALLEST_BLOCK (16 * KIB)
+#define LARGEST_BLOCK (4 * MIB)
+#define BLOCK_GROWTH 4
+#define NEAR (256 * KIB)
+
+/* Larger reads are not cached, and are made in parts of at least this size, side by side. */
+#define PART (2 * MIB)
+#define READER_THREADS 16
+
+typedef struct large_read {
+    remote_store *store;
+    size_t offset, size, part;
+    uint8_t *to;
+    atomic_bool failed;
+    wpx_error error;
+} large_read;
+
+static void read_part(void *context, size_t step)
+{
+    large_read *work = context;
+    size_t done = step * work->part;
+    wpx_error cause;
+    if (!work->failed &&
+        store_fetch(work->store, work->offset + done, min_size(work->part, work->size - done),
+                    work->to + done, &cause) != WPX_OK &&
+        !atomic_exchange(&work->failed, true))
+        work->error = cause;
+}
+
+static wpx_status read_large(remote_store *store, size_t offset, size_t size, uint8_t *to,
+                             wpx_error *error)
+{
+    size_t width = store->facts.connections, part = max_size(PART, min_size(size / width, 8 * PART));
+    large_read work = {store, offset, size, part, to};
+    errand parts = {read_part, &work, divide_up(size, part), width};
+    crew_post(&parts);
+    crew_finish(&parts);
+    return work.failed ? error_copy(error, &work.error) : WPX_OK;
+}
+
+static size_t next_block_size(remote_store *store, size_t offset, size_t wanted, size_t free_bytes)
+{
+    if (offset > 0) {
+        bool near = offset >= store->block_end && offset - store->block_end <= NEAR;
+        store->block_size =
+            near ? min_size(store->block_size * BLOCK_GROWTH, LARGEST_BLOCK) : SMALLEST_BLOCK;
+    }
+    size_t size = min_size(max_size(wanted, store->block_size), free_bytes);
+    store->block_end = offset + size;
+    return size;
+}
+
+/* Ends the hold. */
+static wpx_status copy_out(remote_store *store, extent *held, size_t offset, size_t size,
+                           uint8_t *to, wpx_error *error)
+{
+    pthread_mutex_lock(&store->lock);
+    while (!held->arrived && watch_wait(&store->arrived, &store->lock, 1)) {
+    }
+    bool arrived = held->arrived;
+    held->used = held->used ? ++store->clock : 0;
+    pthread_mutex_unlock(&store->lock);
+    wpx_status status = WPX_OK;
+    if (!arrived)
+        status = watch_fail(error);
+    else if (held->failure)
+        status = error_copy(error, held->failure);
+    else if (held->failed)
+        status = store_fetch(store, offset, size, to, error);
+    else
+        memcpy(to, held->data + (offset - held->offset), size);
+    pthread_mutex_lock(&store->lock);
+    extent_release(store, held);
+    pthread_mutex_unlock(&store->lock);
+    return status;
+}
+
+/* Reads the start of the range, and leaves in `size` how much that was. */
+static wpx_status read_some(remote_store *store, size_t offset, size_t *size, uint8_t *to,
+                            wpx_error *error)
+{
+    if (offset < store->facts.resident) {
+        *size = min_size(*size, store->facts.resident - offset);
+        return store_fetch(store, offset, *size, to, error);
+    }
+    size_t free_bytes = 0;
+    pthread_mutex_lock(&store->lock);
+    extent *held = extent_find(store, offset, &free_bytes), *added = NULL;
+    *size = min_size(*size, held ? held->offset + held->size - offset : free_bytes);
+    if (held)
+        held->holds++;
+    else if (*size <= PART)
+        held = added =
+            extent_add(store, offset, next_block_size(store, offset, *size, free_bytes), true);
+    pthread_mutex_unlock(&store->lock);
+    if (added)
+        extent_fill(store, added, NULL);
+    return held ? copy_out(store, held, offset, *size, to, error)
+                : read_large(store, offset, *size, to, error);
+}
+
+static wpx_status read_store(byte_store *base, size_t offset, size_t size, void *to,
+                             wpx_error *error)
+{
+    for (size_t done = 0, part; done < size; done += part) {
+        part = size - done;
+        TRY(read_some((remote_store *)base, offset + done, &part, (uint8_t *)to + done, error));
+    }
+    return WPX_OK;
+}
+
+static void close_store(byte_store *base)
+{
+    remote_store *store = (remote_store *)base;
+    for (size_t i = 0; i < store->count; i++)
+        free(store->extents[i]);
+    free((void *)store->extents);
+    if (store->object)
+        object_close(store->object);
+    free(store->url);
+    free(store);
+}
+
+static wpx_status open_url(remote_store *store, const wpx_source *spec, wpx_error *error)
+{
+    const char *url = spec->path;
+    if (!url_has_scheme(url, "https") && !url_has_scheme(url, "http") && !url_has_scheme(url, "s3"))
+        return FAIL(error, WPX_ERROR_SOURCE,
+                    "%.*s:// URLs are not read: give a path, an s3://, https:// or http:// URL, or "
+                    "for another store a file object (in C, a wpx_reader)",
+                    (int)strcspn(url, ":"), url);
+    store->storage = spec->storage;
+    store->url = strdup(url);
+    if (!store->url)
+        return FAIL_MEMORY(error);
+    TRY(object_open(url, spec->storage, store->block_size, &store->object, &store->facts, error));
+    store->block_end = store->facts.resident;
+    return WPX_OK;
+}
+
+static wpx_status open_reader(remote_store *store, const wpx_reader *reader, wpx_error *error)
+{
+    if (reader->struct_size < sizeof *reader || !reader->read || reader->size > INT64_MAX)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "the reader needs its struct_size, a read function and a size below 2^63");
+    store->reader = *reader;
+    store->facts = (object_facts){.size = (size_t)reader->size, .connections = READER_THREADS};
+    return WPX_OK;
+}
+
+wpx_status remote_open(byte_source *source, const wpx_source *spec, bool for_pixels,
+                       wpx_error *error)
+{
+    *source = (byte_source){.descriptor = -1};
+    remote_store *store = malloc(sizeof *store);
+    if (!store)
+        return FAIL_MEMORY(error);
+    *store = (remote_store){.base = {.read = read_store, .close = close_store},
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .arrived = PTHREAD_COND_INITIALIZER,
+                            .block_size = for_pixels ? HEAD_FOR_PIXELS : HEAD_FOR_HEADERS};
+    source->store = &store->base;
+    TRY(spec->path ? open_url(store, spec, error) : open_reader(store, spec->reader, error));
+    source->size = store->facts.size;
+    return WPX_OK;
+}
+
+bool source_is_remote(const byte_source *source)
+{
+    return source->store && source->store->read == read_store;
+}
+
+const char *remote_url(const byte_source *source)
+{
+    const char *url = source_is_remote(source) ? ((remote_store *)source->store)->url : NULL;
+    /* A query may be a signature, which holds for one object. */
+    bool plain = url && (url_has_scheme(url, "s3") || !strpbrk(url, "?#"));
+    return plain && strchr(strstr(url, "://") + 3, '/') ? url : NULL;
+}
+
+wpx_status remote_open_beside(const byte_source *own, const char *name, byte_source *source,
+                              wpx_error *error)
+{
+    const remote_store *store = (const remote_store *)own->store;
+    *source = (byte_source){.descriptor = -1};
+    char *url = url_beside(store->url, name);
+    wpx_source spec = {.struct_size = sizeof spec, .path = url, .storage = store->storage};
+    wpx_status status = url ? remote_open(source, &spec, false, error) : FAIL_MEMORY(error);
+    free(url);
+    return status;
+}

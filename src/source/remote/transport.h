@@ -1,0 +1,24 @@
+/* The one thread that drives all transfers, and keeps their connections for the next ones. */
+#ifndef WPX_SOURCE_REMOTE_TRANSPORT_H
+#define WPX_SOURCE_REMOTE_TRANSPORT_H
+
+#include "base/crew.h"
+
+typedef struct transfer {
+    void *easy;        /* a libcurl handle that is ready to go */
+    const void *group; /* at most `most` transfers of a group run at once */
+    size_t most;
+    double timeout;
+    double progressed; /* by seconds_now; the handle's callbacks move it on */
+    int result;        /* libcurl's */
+
+    /* The transport's own. */
+    bool running, cancelled, done;
+    pthread_cond_t ended;
+    struct transfer *next;
+} transfer;
+
+/* Returns when it has ended. It fails only if the transfer could not begin or was cancelled. */
+wpx_status transport_run(transfer *work, wpx_error *error);
+
+#endif
