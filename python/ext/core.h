@@ -20,7 +20,8 @@ typedef enum helper_module {
     PY_ERRORS,
     PY_FRAMEWORKS,
     PY_OTHER,
-    PY_SOURCES
+    PY_SOURCES,
+    PY_STORAGE
 } helper_module;
 
 /* `format` is Py_BuildValue's, and describes a tuple. */
@@ -48,6 +49,17 @@ bool warn_of_salvage(const wpx_error *warning);
 /* Takes what wpx_device_resolve said of the default device. Warns once per process. */
 bool warn_of_unusable_gpu(const wpx_error *reason);
 
+/* ---- callback.c: calls from the library's threads, which need no GIL to make them -------------
+ */
+
+/* A cleanup handler. At shutdown Python ends a thread that asks for the GIL, but the library's
+ * other threads may still use its stack. */
+void sleep_for_ever(void *unused);
+/* False, with a message in `error` unless that is NULL, once Python is shutting down. */
+bool with_gil(void (*work)(void *), void *argument, wpx_error *error);
+/* For such work: clears the current exception, describes it in `error`, and gives it. */
+PyObject *report_exception(const char *what, wpx_error *error);
+
 /* ---- options.c --------------------------------------------------------------------------------
  */
 
@@ -66,6 +78,8 @@ bool is_bool(PyObject *object);
 /* Takes the tuple that warpix._read builds. Call free_options whatever it returns. `other` is
  * borrowed, or NULL. */
 bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other);
+/* Borrowed from that tuple, once it has been parsed. */
+PyObject *storage_options_of(PyObject *tuple);
 void free_options(wpx_read_options *options);
 
 /* ---- sources.c --------------------------------------------------------------------------------
@@ -83,12 +97,23 @@ typedef struct source_list {
     PyObject *failures;
     wpx_index index[MAX_INDICES]; /* all sources share it */
     wpx_region_ranges ranges;     /* and these, for random regions */
+    wpx_storage *storage;         /* and this, for URLs */
+    PyObject *kept;               /* NULL, or a list of what else must stay alive */
 } source_list;
 
 /* Fails with the source's own error too. */
 bool gather_source(PyObject *object, source_list *list);
 bool gather_sources(PyObject *iterable, source_list *list);
 void free_sources(source_list *list);
+/* Takes over `object`, and fails if that is NULL. */
+bool keep_alive(source_list *list, PyObject *object);
+
+/* ---- storage.c --------------------------------------------------------------------------------
+ */
+
+/* Takes the option storage_options, before the sources are gathered. */
+bool use_storage(PyObject *options, source_list *list);
+PyObject *core_storage(PyObject *module, PyObject *args);
 
 /* ---- selection.c ------------------------------------------------------------------------------
  */
@@ -259,6 +284,6 @@ void free_other(other_decoder *decoder);
 
 PyObject *core_read(PyObject *module, PyObject *args);
 PyObject *core_read_batch(PyObject *module, PyObject *args);
-PyObject *core_info(PyObject *module, PyObject *source);
+PyObject *core_info(PyObject *module, PyObject *args);
 
 #endif

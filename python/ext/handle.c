@@ -14,7 +14,11 @@ PyTypeObject *handle_type;
 
 static void release_file(PyObject *capsule)
 {
-    wpx_file_release(PyCapsule_GetPointer(capsule, NULL));
+    wpx_file *file = PyCapsule_GetPointer(capsule, NULL);
+    /* It may wait for a request, and that for a callback. */
+    PyThreadState *thread = PyEval_SaveThread();
+    wpx_file_release(file);
+    PyEval_RestoreThread(thread);
     Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
 }
 
@@ -58,16 +62,16 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
 PyObject *core_open(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *source, *name, *given_salvage;
+    PyObject *source, *name, *given_salvage, *storage_options;
     bool salvage;
-    if (!PyArg_ParseTuple(args, "OUO", &source, &name, &given_salvage) ||
+    if (!PyArg_ParseTuple(args, "OUOO", &source, &name, &given_salvage, &storage_options) ||
         !parse_flag(given_salvage, "salvage must be True or False", &salvage))
         return NULL;
 
     source_list list = {0};
     PyObject *handle = NULL;
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
-    if (text && gather_source(source, &list)) {
+    if (text && use_storage(storage_options, &list) && gather_source(source, &list)) {
         list.sources->name = text;
         handle = new_handle(list.sources, list.owners[0], name, salvage);
     }

@@ -11,7 +11,8 @@ PyObject *call_helper(helper_module module, const char *function, const char *fo
                                         [PY_ERRORS] = "warpix._errors",
                                         [PY_FRAMEWORKS] = "warpix._frameworks",
                                         [PY_OTHER] = "warpix._other",
-                                        [PY_SOURCES] = "warpix._sources"};
+                                        [PY_SOURCES] = "warpix._sources",
+[PY_STORAGE] = "warpix._storage"};
     static PyObject *modules[sizeof names / sizeof *names];
 
     va_list values;

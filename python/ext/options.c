@@ -23,6 +23,8 @@ enum {
     OPTION_FALLBACK,
     OPTION_FILL,
     OPTION_OTHER,
+    OPTION_IO,
+    OPTION_STORAGE,
     OPTION_COUNT
 };
 
@@ -279,6 +281,7 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
 {
     static const char *const modes[] = {"L", "RGB", "RGBA", NULL};
     static const char *const layouts[] = {"HWC", "CHW", NULL};
+    static const char *const ways[] = {"posix", "cufile", "auto", NULL};
 
     *options = (wpx_read_options){.struct_size = sizeof *options};
     PyObject *given[OPTION_COUNT];
@@ -288,13 +291,14 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
             return false;
     }
 
-    int mode, layout;
+    int mode, layout, io;
     uint64_t max_scans;
     bool fallback;
     if (!parse_device(given[OPTION_DEVICE], &options->device) ||
         !parse_any_stream(given[OPTION_STREAM], &options->stream) ||
         !parse_choice(given[OPTION_MODE], modes, "mode must be 'L', 'RGB' or 'RGBA'", &mode) ||
         !parse_choice(given[OPTION_LAYOUT], layouts, "layout must be 'HWC' or 'CHW'", &layout) ||
+        !parse_choice(given[OPTION_IO], ways, "io must be 'auto', 'cufile' or 'posix'", &io) ||
         !parse_flag(given[OPTION_ORIENT], "orient must be True or False", &options->orient) ||
         !parse_dtype(given[OPTION_DTYPE], &options->dtype) ||
         !parse_scale(given[OPTION_SCALE], options) ||
@@ -311,11 +315,17 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
 
     options->mode = (wpx_mode)mode;
     options->layout = (wpx_layout)layout;
+    options->io = io > WPX_IO_CUFILE ? WPX_IO_DEFAULT : (wpx_io)io;
     options->max_scans = max_scans > UINT32_MAX ? UINT32_MAX : (uint32_t)max_scans;
     options->no_fallback = !fallback;
     *other = given[OPTION_OTHER] == Py_None ? NULL : given[OPTION_OTHER];
     return !*other || PyCallable_Check(*other) ||
            wrong_type("other must be a function from a file's bytes to an array", *other);
+}
+
+PyObject *storage_options_of(PyObject *tuple)
+{
+    return PyTuple_GetItem(tuple, OPTION_STORAGE);
 }
 
 void free_options(wpx_read_options *options)

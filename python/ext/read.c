@@ -65,18 +65,9 @@ static void call_allocate(read_call *call, size_t count, const size_t *indices, 
     call->thread = PyEval_SaveThread();
 }
 
-static void sleep_for_ever(void *unused)
-{
-    (void)unused;
-    for (;;)
-        pause();
-}
-
 static bool on_allocate(void *user, size_t count, const size_t *indices, wpx_view *views)
 {
     read_call *call = user;
-    /* At shutdown Python ends a daemon thread that asks for the GIL, but the library's workers
-     * may still use this thread's stack. */
     pthread_cleanup_push(sleep_for_ever, NULL);
     call_allocate(call, count, indices, views);
     pthread_cleanup_pop(0);
@@ -185,6 +176,7 @@ PyObject *core_read(PyObject *module, PyObject *args)
     read_call call = {0};
     PyObject *result = NULL;
     if (parse_options(options, &call.options, &call.other.function) &&
+        use_storage(storage_options_of(options), &call.list) &&
         gather_source(source, &call.list) &&
         select_parts(options, false, &call.list, &call.options) &&
         set_destination(&call, out, allocate))
@@ -265,6 +257,7 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
     read_call call = {0};
     PyObject *result = NULL;
     if (parse_options(options, &call.options, &call.other.function) &&
+        use_storage(storage_options_of(options), &call.list) &&
         gather_sources(sources, &call.list) &&
         select_parts(options, true, &call.list, &call.options) &&
         set_destination(&call, out, allocate)) {
@@ -276,12 +269,16 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
     return result;
 }
 
-PyObject *core_info(PyObject *module, PyObject *source)
+PyObject *core_info(PyObject *module, PyObject *args)
 {
     (void)module;
+    PyObject *source, *storage_options;
+    if (!PyArg_UnpackTuple(args, "info", 2, 2, &source, &storage_options))
+        return NULL;
+
     source_list list = {0};
     PyObject *result = NULL;
-    if (gather_source(source, &list)) {
+    if (use_storage(storage_options, &list) && gather_source(source, &list)) {
         wpx_info info = {.struct_size = sizeof info};
         wpx_error error;
         PyThreadState *thread = PyEval_SaveThread();

@@ -78,7 +78,9 @@ static bool add_path(source_list *list, PyObject *path)
         }
         Py_DECREF(error);
     }
-    append(list, encoded)->path = text;
+    wpx_source *source = append(list, encoded);
+    source->path = text;
+    source->storage = list->storage;
     return true;
 }
 
@@ -187,11 +189,21 @@ bool gather_sources(PyObject *iterable, source_list *list)
     return ok;
 }
 
+bool keep_alive(source_list *list, PyObject *object)
+{
+    if (object && !list->kept)
+        list->kept = PyList_New(0);
+    bool ok = object && list->kept && PyList_Append(list->kept, object) == 0;
+    Py_XDECREF(object);
+    return ok;
+}
+
 void free_sources(source_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         Py_XDECREF(list->owners[i]);
     Py_XDECREF(list->failures);
+    Py_XDECREF(list->kept);
     PyMem_Free(list->sources);
     PyMem_Free((void *)list->owners);
 }

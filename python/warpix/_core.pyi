@@ -109,7 +109,10 @@ class Part:
         /,
     ) -> None: ...
 
-def open(source: object, name: str, salvage: bool, /) -> Handle: ...
+def open(source: object, name: str, salvage: bool, storage_options: object, /) -> Handle: ...
+def storage(*settings: object) -> object:
+    """A wpx_storage for the plain fields of _storage._Settings and a function for credentials."""
+
 def describe(
     part: Part, /
 ) -> tuple[str, str, str, str, str, tuple[int, ...], tuple[int, ...], int, float]:
@@ -132,7 +135,7 @@ def read_batch(
 ) -> tuple[Results, dict[int, Exception]]:
     """The results and their errors. Unless `collect` is set, the first error is raised."""
 
-def info(source: object, /) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
+def info(source: object, storage_options: object, /) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
     """The fields of an Info, with the dtype by name."""
 
 def random_region(

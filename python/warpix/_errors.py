@@ -6,6 +6,8 @@ import warnings
 from types import FrameType
 from typing import Any
 
+from . import _urls
+
 
 class Error(Exception):
     """An image could not be read. The message names the source and the cause."""
@@ -104,8 +106,14 @@ _CLASSES: dict[int, type[Exception]] = {
 def source_error(number: int | None, message: str, path: str | None = None) -> SourceError:
     kind = MissingFileError if number == errno.ENOENT else SourceError
     if path is not None:
-        return kind(number or None, message, path)
+        return kind(number or None, message, _urls.public(path))
     return kind(number, message) if number else kind(message)
+
+
+def summary(cause: BaseException) -> tuple[int, str]:
+    """The errno, or 0, and the text of what the user's code raised."""
+    number = cause.errno if isinstance(cause, OSError) else None
+    return number if isinstance(number, int) else 0, _urls.describe(cause)
 
 
 def from_status(status: int, os_error: int, message: str, of_image: bool) -> Exception:

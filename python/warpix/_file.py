@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from ._opened import Opened, locate
 from ._parts import Page, Part, Parts, Series
-from ._types import Options, Source
+from ._types import Options, Source, StorageOptions
 
 _OPTIONS = {*Options.__annotations__, "to", "out"} - {"other"}
 
@@ -54,12 +54,13 @@ class File(Series):
         return f"File {self._opened.name!r}"
 
 
-def open(source: Source, squeeze: bool = True, **defaults: Any) -> File:
+def open(source: Source, squeeze: bool = True, *, storage_options: StorageOptions | None = None, **defaults: Any) -> File:
     """Open a TIFF or JPEG file, to read parts of it. This reads no pixels and starts no CUDA.
 
     Args:
         source: What read() takes. A file object is read whole, and bytes must stay unchanged.
         squeeze: False keeps the axes of length 1 that the file's metadata declares.
+        storage_options: As in read(). They serve all reads, and are pickled with the File.
         defaults: Options of read(), for the slices and the methods of the file and of its series,
             levels and pages. With `series`, `level` or `page`, the File acts as that one.
     """
@@ -70,9 +71,11 @@ def open(source: Source, squeeze: bool = True, **defaults: Any) -> File:
         origin, name = locate(source)
     else:
         origin, name = source._opened.origin(), source._opened.name
+        if storage_options is None:
+            storage_options = source._opened.storage_options
         if series is None and level is None and page is None:
             series, level, page = source._series, source._level, source._page
         elif series is None and page is None:
             series = source._series
-    file = File(Opened(origin, name, squeeze, defaults), series, level, page)
+    file = File(Opened(origin, name, squeeze, defaults, storage_options), series, level, page)
     return file if series is None and level is None and page is None else file._check()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._types import Source
+from ._types import Source, StorageOptions
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Info:
 Info.__module__ = "warpix"
 
 
-def info(source: Source) -> Info:
-    """Describe an image from its headers, without decoding it or starting CUDA."""
-    kind, shape, dtype, axes, page_count, compression, orientation = _core.info(source)
+def info(source: Source, *, storage_options: StorageOptions | None = None) -> Info:
+    """Describe an image from its headers, without decoding it. Only bytes on a GPU need CUDA."""
+    fields = _core.info(source, storage_options)
+    kind, shape, dtype, axes, page_count, compression, orientation = fields
     return Info(kind, shape, np.dtype(dtype), axes, page_count, compression, orientation)

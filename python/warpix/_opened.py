@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _core, _sources
+from . import _core, _sources, _urls
 from ._errors import Error
+from ._types import StorageOptions
 
 
 class Opened:
-    """`origin` is an absolute path, or the file's content as a flat buffer."""
+    """`origin` is an absolute path, a URL, or the file's content as a flat buffer."""
 
-    def __init__(self, origin: Any, name: str, squeeze: bool, defaults: dict[str, Any]) -> None:
-        self.handle = _core.open(origin, name, defaults.get("salvage", False))
+    def __init__(self, origin: Any, name: str, squeeze: bool, defaults: dict[str, Any], storage_options: StorageOptions | None = None) -> None:
+        self.handle = _core.open(origin, name, defaults.get("salvage", False), storage_options)
+        self.storage_options = dict(storage_options) if storage_options else None
         self._origin = origin
         self.name = name
         self.squeeze = squeeze
@@ -37,7 +39,7 @@ class Opened:
     def __reduce__(self) -> tuple[object, ...]:
         origin = self.origin()
         portable = origin if isinstance(origin, str) else bytes(origin)
-        return Opened, (portable, self.name, self.squeeze, self.defaults)
+        return Opened, (portable, self.name, self.squeeze, self.defaults, self.storage_options)
 
 
 def locate(source: object) -> tuple[object, str]:
@@ -46,6 +48,8 @@ def locate(source: object) -> tuple[object, str]:
         path = os.fsdecode(source)
         if error := _sources.path_error(path):
             raise error
+        if _urls.scheme(path):
+            return path, _sources.printable(path)
         # An empty path stays one: it names no file, rather than the current folder.
         return path and str(Path(path).absolute()), _sources.printable(path)
     loaded = (source, None) if _is_flat(source) else _sources.load(source, -1)

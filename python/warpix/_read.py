@@ -13,6 +13,7 @@ from ._types import (
     Device,
     Index,
     Interpolation,
+    Io,
     Layout,
     Library,
     Mode,
@@ -23,6 +24,7 @@ from ._types import (
     Region,
     Size,
     Source,
+    StorageOptions,
 )
 
 _Out = TypeVar("_Out")
@@ -68,6 +70,8 @@ def read(
     max_scans: int | None = _core.MAX_SCANS,
     fallback: bool = True,
     other: Callable[[bytes], object] | None = None,
+    io: Io | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Any:
     """Decode one image, and return it finished: no stream has to wait for it.
 
@@ -75,10 +79,10 @@ def read(
     for a JPEG, and of `tifffile.imread(source)` for a TIFF.
 
     Args:
-        source: A path, bytes, a 1-D uint8 host array, a binary file, or an open file, series,
-            level or page.
-        device: "cuda", "cuda:1", "cpu" or a torch.device. Default: that of `out`, else the current
-            GPU, else the CPU.
+        source: A path, a URL, bytes, a 1-D uint8 array on the host or a GPU, a binary file, or an
+            open file, series, level or page.
+        device: "cuda", "cuda:1", "cpu" or a torch.device. Default: that of `out`, else that of a
+            source on a GPU, else the current GPU, else the CPU.
         to: Return a "torch", "cupy", "jax" or "numpy" array in place of a warpix.Array.
         out: Fill and return this array, which may be strided.
         stream: Write the result only after the work that is queued on this CUDA stream.
@@ -106,6 +110,9 @@ def read(
         fallback: False demands the GPU kernels, and is an error where they cannot run.
         other: Turns the bytes of a format that we do not decode into an (H, W) or (H, W, C) array
             or a Pillow image, which then takes the same steps. Threads may call it side by side.
+        io: How files reach the GPU: "cufile", or "posix" for pinned memory. Default: cuFile where
+            it does DMA.
+        storage_options: Credentials, endpoint, headers and retries for URLs, named as in s3fs.
 
     Raises:
         warpix.Error: The image could not be read.
@@ -113,7 +120,7 @@ def read(
     """
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill, other,
+        salvage, max_pixels, max_scans, fallback, fill, other, io, storage_options,
         (resize, interpolation, center_crop, flip, pillow_version),
         (series, level, index, page, region),
     )  # fmt: skip
@@ -162,6 +169,8 @@ def read_batch(
     max_scans: int | None = _core.MAX_SCANS,
     fallback: bool = True,
     other: Callable[[bytes], object] | None = None,
+    io: Io | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Batch:
     """Decode many images, of any sizes, at once. This is far faster than read() in a loop.
 
@@ -182,7 +191,7 @@ def read_batch(
         raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill, other,
+        salvage, max_pixels, max_scans, fallback, fill, other, io, storage_options,
         (resize, interpolation, center_crop, flip, pillow_version),
         (series, level, index, page, region),
     )  # fmt: skip

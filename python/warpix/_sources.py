@@ -3,16 +3,16 @@
 import errno
 import io
 import os
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from . import _urls
 from ._errors import Error, UnsupportedError, source_error
 from ._frameworks import is_instance
 
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+://)(?:[^/]*@)?([^?#]*)")
+_SCHEMES = (None, "s3", "http", "https")
 _DLPACK_HOST_TYPES = (1, 3)  # ordinary and pinned memory
 
 
@@ -39,18 +39,19 @@ def iterate(sources: Any) -> Iterator[object]:
 def path_error(path: str | bytes) -> Error | None:
     """Why `path` cannot name a file, if that is so."""
     text = os.fsdecode(path)
-    if url := _URL.match(text):
-        # Without its password and its query, which may be a signature.
+    if _urls.scheme(text) not in _SCHEMES:
         return UnsupportedError(
-            f"{url[1]}{url[2]}: URLs are not supported; fetch the file and pass its bytes"
+            f"{printable(text)}: URLs must begin with s3://, http:// or https://; for other "
+            "stores, pass fsspec.open(url)"
         )
+    shown = repr(_urls.public(text))
     if "\0" in text:
-        return source_error(errno.EINVAL, f"{text!r}: the path holds a NUL character", text)
+        return source_error(errno.EINVAL, f"{shown}: the path holds a NUL character", text)
     try:
         os.fsencode(text)
     except UnicodeError:
         return source_error(
-            errno.EINVAL, f"{text!r}: the file system cannot encode this path", text
+            errno.EINVAL, f"{shown}: the file system cannot encode this path", text
         )
     return None
 
@@ -126,6 +127,7 @@ def _file_name(file: object) -> str | None:
 
 def printable(path: str) -> str:
     """For messages. Bytes that are not UTF-8 become escapes, as in the library's own."""
+    path = _urls.public(path)
     try:
         text = os.fsencode(path).decode(errors="backslashreplace")
     except UnicodeError:

@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from types import EllipsisType
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
@@ -34,6 +34,8 @@ Source: TypeAlias = (
 Device: TypeAlias = str | TorchDevice
 Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
 Mode: TypeAlias = Literal["L", "RGB", "RGBA"]
+Io: TypeAlias = Literal["auto", "cufile", "posix"]
+StorageOptions: TypeAlias = Mapping[str, Any]
 Layout: TypeAlias = Literal["HWC", "CHW"]
 PerChannel: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
 _AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | None
@@ -84,3 +86,5 @@ class Options(TypedDict, total=False):
     max_scans: int | None
     fallback: bool
     other: Callable[[bytes], object] | None
+    io: Io | None
+    storage_options: StorageOptions | None

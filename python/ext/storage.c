@@ -1,0 +1,122 @@
+/* A wpx_storage in a capsule, and its calls to a Python function for credentials. */
+#include "core.h"
+
+#include <stdlib.h>
+
+#define STORAGE_NAME "warpix.storage"
+
+typedef struct supplier {
+    PyObject *function;
+    PyObject *answer; /* the latest, which owns the strings that the library reads */
+} supplier;
+
+typedef struct question {
+    supplier *from;
+    wpx_credentials *credentials;
+    wpx_error *error;
+    bool answered;
+} question;
+
+static void ask(void *argument)
+{
+    question *asked = argument;
+    wpx_credentials *to = asked->credentials;
+    PyObject *answer = PyObject_CallNoArgs(asked->from->function);
+    long long expires;
+    asked->answered =
+        answer && PyArg_ParseTuple(answer, "sszL", &to->key, &to->secret, &to->token, &expires);
+    if (asked->answered)
+        to->expires = expires;
+    else
+        Py_XDECREF(report_exception("getting credentials failed", asked->error));
+    PyObject *previous = asked->from->answer;
+    asked->from->answer = answer;
+    Py_XDECREF(previous);
+}
+
+static bool on_credentials(void *user, wpx_credentials *credentials, wpx_error *error)
+{
+    question asked = {user, credentials, error, false};
+    return with_gil(ask, &asked, error) && asked.answered;
+}
+
+static void release_storage(PyObject *capsule)
+{
+    wpx_storage_release(PyCapsule_GetPointer(capsule, STORAGE_NAME));
+}
+
+static void drop_supplier(void *user)
+{
+    Py_XDECREF(((supplier *)user)->function);
+    Py_XDECREF(((supplier *)user)->answer);
+}
+
+static void on_release(void *user)
+{
+    with_gil(drop_supplier, user, NULL);
+    free(user);
+}
+
+static PyObject *make_storage(wpx_storage_options *options, PyObject *function)
+{
+    supplier *from = NULL;
+    if (function != Py_None) {
+        from = calloc(1, sizeof *from);
+        if (!from)
+            return PyErr_NoMemory();
+        from->function = Py_NewRef(function);
+        options->credentials = on_credentials;
+        options->release = on_release;
+        options->user = from;
+    }
+    wpx_storage *storage;
+    wpx_error error;
+    if (wpx_storage_make(options, &storage, &error) != WPX_OK) {
+        if (from)
+            on_release(from);
+        return raise_error(&error);
+    }
+    PyObject *capsule = PyCapsule_New(storage, STORAGE_NAME, release_storage);
+    if (!capsule)
+        wpx_storage_release(storage);
+    return capsule;
+}
+
+PyObject *core_storage(PyObject *module, PyObject *args)
+{
+    (void)module;
+    wpx_storage_options options = WPX_INIT(wpx_storage_options);
+    PyObject *ca_bundle, *headers, *function;
+    int anonymous, requester_pays;
+    if (!PyArg_ParseTuple(args, "zzzzzzOppiidO!O", &options.key, &options.secret, &options.token,
+                          &options.profile, &options.region, &options.endpoint_url, &ca_bundle,
+                          &anonymous, &requester_pays, &options.max_attempts,
+                          &options.max_connections, &options.timeout, &PyTuple_Type, &headers,
+                          &function) ||
+        (ca_bundle != Py_None && !PyArg_Parse(ca_bundle, "y", &options.ca_bundle)))
+        return NULL;
+    options.anonymous = anonymous;
+    options.requester_pays = requester_pays;
+
+    options.header_count = (size_t)PyTuple_Size(headers);
+    const char **lines = (const char **)PyMem_Calloc(options.header_count + 1, sizeof *lines);
+    if (!lines)
+        return PyErr_NoMemory();
+    options.headers = lines;
+    bool ok = true;
+    for (size_t i = 0; ok && i < options.header_count; i++)
+        ok = PyArg_Parse(PyTuple_GetItem(headers, (Py_ssize_t)i), "s", &lines[i]);
+    PyObject *capsule = ok ? make_storage(&options, function) : NULL;
+    PyMem_Free((void *)lines);
+    return capsule;
+}
+
+bool use_storage(PyObject *options, source_list *list)
+{
+    if (options == Py_None)
+        return true;
+    PyObject *capsule = call_helper(PY_STORAGE, "storage", "(O)", options);
+    if (capsule && capsule != Py_None)
+        list->storage = PyCapsule_GetPointer(capsule, STORAGE_NAME);
+    return keep_alive(list, capsule) && !PyErr_Occurred();
+}

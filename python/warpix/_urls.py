@@ -1,0 +1,27 @@
+"""URLs, without the parts that may be secret."""
+
+import re
+
+_SCHEME = r"[A-Za-z][A-Za-z0-9+.:-]{1,63}://"
+# A password may hold a slash, and then differs from a port only by not being a number.
+_USER = r"(?:[^/?#]*@|[^/?#:\[]*:(?!\d*(?:[/?#]|$))[^@]*@)?"
+_URL = re.compile(rf"({_SCHEME}){_USER}([^?#]*)")
+_IN_TEXT = re.compile(rf"{_SCHEME}[^\s'\"]*")
+
+
+def scheme(path: str) -> str | None:
+    url = _URL.match(path)
+    return url[1].removesuffix("://").lower() if url else None
+
+
+def public(path: str) -> str:
+    """A URL without its user, password and query, which may be a signature. A path stays."""
+    url = _URL.match(path)
+    return url[1] + url[2] if url else path
+
+
+def describe(error: BaseException) -> str:
+    """Another library's exception, which may quote URLs."""
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    text = _IN_TEXT.sub(lambda url: public(url[0]), text)
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
