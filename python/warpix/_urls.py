@@ -5,7 +5,7 @@ import re
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.:-]{1,63}://"
 # A password may hold a slash, and then differs from a port only by not being a number.
 _USER = r"(?:[^/?#]*@|[^/?#:\[]*:(?!\d*(?:[/?#]|$))[^@]*@)?"
-_URL = re.compile(rf"({_SCHEME}){_USER}([^?#]*)")
+_URL = re.compile(rf"({_SCHEME}){_USER}([^?#]*)(.*)", re.DOTALL)
 _IN_TEXT = re.compile(rf"{_SCHEME}[^\s'\"]*")
 
 
@@ -17,7 +17,10 @@ def scheme(path: str) -> str | None:
 def public(path: str) -> str:
     """A URL without its user, password and query, which may be a signature. A path stays."""
     url = _URL.match(path)
-    return url[1] + url[2] if url else path
+    if not url:
+        return path
+    is_key = url[1].lower() == "s3://" and "=" not in url[3]  # a key may hold ? and #
+    return url[1] + url[2] + (url[3] if is_key else "")
 
 
 def describe(error: BaseException) -> str:
