@@ -33,6 +33,8 @@ typedef struct prepared_request {
 /* It may block on the caller's credential callback. */
 wpx_status target_prepare(remote_target *target, prepared_request *request, wpx_error *error);
 void prepared_free(prepared_request *request);
+/* Takes over `header`. False if that is NULL, or memory runs out. */
+bool prepared_add(prepared_request *request, char *header);
 
 /* A reply that brought no data. Its texts are never NULL. */
 typedef struct refusal {

@@ -1,0 +1,121 @@
+#include "source/remote/target.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "source/remote/refusal.h"
+#include "source/remote/storage.h"
+#include "source/remote/url.h"
+
+enum { DEFAULT_ATTEMPTS = 5, DEFAULT_CONNECTIONS = 64, DEFAULT_TIMEOUT = 30 };
+
+struct remote_target {
+    wpx_storage *storage;
+    transport_settings settings;
+    char *url;
+};
+
+/* What cannot stand in a URL is escaped, as a browser would; escapes that it has are left alone. */
+static wpx_status open_http(remote_target *target, const char *url, wpx_error *error)
+{
+    const char *host = url_after_http(url);
+    if (!host)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a URL must start with s3://, http:// or https://");
+    const char *path = host + strcspn(host, "/?#");
+    if (path == host)
+        return FAIL(error, WPX_ERROR_SOURCE, "the URL has no host");
+    if (!text_is_line(url))
+        return FAIL(error, WPX_ERROR_SOURCE, "the URL has a line break or a control character");
+    char *escaped = url_escape(path, "!#$%&'()*+,-./:;=?@[\\]^_`{|}~");
+    target->url = escaped ? text_format("%.*s%s", (int)(path - url), url, escaped) : NULL;
+    free(escaped);
+    return target->url ? WPX_OK : FAIL_MEMORY(error);
+}
+
+wpx_status target_open(const char *url, wpx_storage *storage, remote_target **target,
+                       wpx_error *error)
+{
+    *target = NULL;
+    remote_target *made = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_MEMORY(error);
+    made->storage = storage_retain(storage);
+    const wpx_storage_options *options = &made->storage->options;
+    made->settings = (transport_settings){
+        .ca_bundle = options->ca_bundle,
+        .max_attempts = options->max_attempts ? options->max_attempts : DEFAULT_ATTEMPTS,
+        .max_connections =
+            options->max_connections ? options->max_connections : DEFAULT_CONNECTIONS,
+        .timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT};
+    wpx_status status = open_http(made, url, error);
+    if (status == WPX_OK)
+        *target = made;
+    else
+        target_close(made);
+    return status;
+}
+
+void target_close(remote_target *target)
+{
+    if (!target)
+        return;
+    wpx_storage_release(target->storage);
+    free(target->url);
+    free(target);
+}
+
+const transport_settings *target_settings(const remote_target *target)
+{
+    return &target->settings;
+}
+
+bool prepared_add(prepared_request *request, char *header)
+{
+    size_t size = (request->header_count + 1) * sizeof header;
+    char **grown = header ? (char **)realloc((void *)request->headers, size) : NULL;
+    if (!grown) {
+        free(header);
+        return false;
+    }
+    request->headers = grown;
+    grown[request->header_count++] = header;
+    return true;
+}
+
+static wpx_status prepare(remote_target *target, prepared_request *request, wpx_error *error)
+{
+    const wpx_storage_options *options = &target->storage->options;
+    for (size_t i = 0; i < options->header_count; i++)
+        if (!prepared_add(request, strdup(options->headers[i])))
+            return FAIL_MEMORY(error);
+    request->follows_redirects = true;
+    request->url = strdup(target->url);
+    return request->url ? WPX_OK : FAIL_MEMORY(error);
+}
+
+wpx_status target_prepare(remote_target *target, prepared_request *request, wpx_error *error)
+{
+    *request = (prepared_request){0};
+    wpx_status status = prepare(target, request, error);
+    if (status != WPX_OK)
+        prepared_free(request);
+    return status;
+}
+
+void prepared_free(prepared_request *request)
+{
+    for (size_t i = 0; i < request->header_count; i++)
+        free(request->headers[i]);
+    free((void *)request->headers);
+    free(request->url);
+    *request = (prepared_request){0};
+}
+
+refusal_verdict target_judge(remote_target *target, const prepared_request *request,
+                             const refusal *reply, wpx_error *error)
+{
+    (void)target;
+    (void)request;
+    return refusal_describe(reply, NULL, error);
+}
