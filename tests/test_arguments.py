@@ -151,10 +151,10 @@ def closed_file():
         (Pipe(None), wx.SourceError, errno.EAGAIN, "non-blocking"),
         (closed_file(), wx.SourceError, None, "closed"),
         (
-            "s3://me:secret@bucket/a.jpg?secret",
+            "gs://me:secret@bucket/a.jpg?secret",
             wx.UnsupportedError,
             None,
-            "^s3://bucket/a.jpg: URL",
+            "^gs://bucket/a.jpg: URL",
         ),
         (bytearray(), wx.CorruptError, None, "empty"),
     ],
@@ -174,12 +174,6 @@ def test_an_unreadable_source_costs_only_itself(source, kind, number, words):
         assert str(error) == str(batch.errors[1])
 
 
-def test_a_source_on_the_gpu_is_refused(cuda):
-    source = wx.asarray(np.frombuffer(DATA, np.uint8), device=cuda)
-    with pytest.raises(wx.UnsupportedError, match="GPU memory"):
-        wx.read(source)
-
-
 def test_an_interrupted_read_is_not_collected():
     with pytest.raises(KeyboardInterrupt):
         collect([Pipe(KeyboardInterrupt())])
@@ -187,7 +181,7 @@ def test_an_interrupted_read_is_not_collected():
 
 @pytest.mark.parametrize("first", [b"", "a\0"], ids=["library", "early"])
 def test_the_lowest_error_is_raised(device, first):
-    sources = [DATA] * 40 + [first, "/no/such/file.jpg", "https://host/a.jpg"] + [DATA] * 40
+    sources = [DATA] * 40 + [first, "/no/such/file.jpg", "gs://bucket/a.jpg"] + [DATA] * 40
     with pytest.raises(wx.Error, match="empty" if first == b"" else "NUL"):
         wx.read_batch(sources, device=device)
 

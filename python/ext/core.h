@@ -67,6 +67,9 @@ bool parse_device(PyObject *object, wpx_device *device);
 PyObject *device_name(wpx_device device);
 /* Takes an integer handle, where 0 is the legacy stream. */
 bool parse_stream(PyObject *object, void **stream);
+/* The options of those names. */
+bool parse_any_stream(PyObject *object, void **stream);
+bool parse_io(PyObject *object, wpx_io *io);
 /* Gives 0 for None, else the position in `choices` counted from 1, as the header's enums do. */
 bool parse_choice(PyObject *object, const char *const *choices, const char *expectation,
                   int *choice);
@@ -88,6 +91,17 @@ void free_options(wpx_read_options *options);
 /* The longest index that can be right: an integer for each axis, as many new ones, an ellipsis. */
 enum { MAX_INDICES = 2 * WPX_MAX_DIMS + 1 };
 
+/* What resident.c has learnt of a Python type, and its library's current stream on one GPU. */
+typedef struct known_type {
+    PyObject *type;
+    const struct dl_exchange *exchange; /* for PyTorch */
+    PyObject *cupy_uint8;               /* for CuPy: the dtype */
+    int gpu;
+    void *stream;
+} known_type;
+
+enum { KNOWN_TYPES = 4 };
+
 /* Starts zeroed. Keeps what the sources point to alive, and at its size. */
 typedef struct source_list {
     wpx_source *sources;
@@ -99,14 +113,45 @@ typedef struct source_list {
     wpx_region_ranges ranges;     /* and these, for random regions */
     wpx_storage *storage;         /* and this, for URLs */
     PyObject *kept;               /* NULL, or a list of what else must stay alive */
+
+    bool wants_parts; /* file objects need not be read whole */
+    void *stream;     /* the caller's, or NULL */
+    bool generated;   /* the user's code runs between the items */
+    wpx_device gpu;   /* of the first source that is on one */
+    known_type types[KNOWN_TYPES];
 } source_list;
 
 /* Fails with the source's own error too. */
 bool gather_source(PyObject *object, source_list *list);
 bool gather_sources(PyObject *iterable, source_list *list);
+/* One buffer, and what warpix._sources.spans gives. */
+bool gather_packed(PyObject *buffer, PyObject *spans, source_list *list);
 void free_sources(source_list *list);
+/* Takes over `owner`, and never fails. */
+bool append_memory(source_list *list, const void *data, size_t size, PyObject *owner);
+/* Says where that memory is. */
+void place_last(source_list *list, wpx_device device, void *stream);
 /* Takes over `object`, and fails if that is NULL. */
 bool keep_alive(source_list *list, PyObject *object);
+
+/* ---- resident.c: arrays as sources ------------------------------------------------------------
+ */
+
+/* Adds `object` if there is a quick way to. */
+bool try_resident(source_list *list, PyObject *object, bool *added);
+/* A 1-D uint8 Array of ours, which add_array takes with any stride. */
+bool is_byte_array(PyObject *object);
+bool add_array(source_list *list, PyObject *object, void *stream);
+/* Needs no GIL. Does nothing for the CPU or for NULL. */
+wpx_status wait_for_stream(wpx_device device, void *stream, wpx_error *error);
+
+/* ---- reader.c: file objects as sources --------------------------------------------------------
+ */
+
+/* Gives the owner of `made`. */
+PyObject *new_reader(PyObject *file, const wpx_reader **made);
+/* As blame_other, for the owner of any source or open file. */
+PyObject *blame_reader(PyObject *owner, PyObject *exception);
 
 /* ---- storage.c --------------------------------------------------------------------------------
  */
@@ -121,6 +166,8 @@ PyObject *core_storage(PyObject *module, PyObject *args);
 /* Takes the same tuple as parse_options, whose last two items are the geometry and (series, level,
  * index, page, region). */
 bool select_parts(PyObject *tuple, bool in_batch, source_list *list, wpx_read_options *options);
+/* Whether that tuple asks for less than whole files. */
+bool selects_parts(PyObject *tuple);
 /* Each of the three may be None. */
 bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source);
 
@@ -154,6 +201,9 @@ PyObject *core_open(PyObject *module, PyObject *args);
 /* An object that keeps `file` open for as long as it lives. */
 PyObject *hold_file(PyObject *handle, wpx_file **file);
 
+/* The GPU that holds the file's bytes, or WPX_DEVICE_AUTO. */
+wpx_device handle_gpu(PyObject *handle);
+
 /* One library call on a file. begin_query releases the GIL; answered takes it back and raises a
  * failure; end_query lets go of the file, and of what the answer points to, and gives `result`. */
 typedef struct file_query {
@@ -174,7 +224,7 @@ extern PyTypeObject *part_type;
 extern PyType_Spec part_spec;
 
 /* As hold_file, and sets the whole source. */
-PyObject *hold_part(PyObject *part, wpx_source *source);
+PyObject *hold_part(PyObject *part, wpx_source *source, wpx_device *gpu);
 PyObject *core_describe(PyObject *module, PyObject *part);
 PyObject *core_metadata(PyObject *module, PyObject *part);
 
@@ -284,6 +334,7 @@ void free_other(other_decoder *decoder);
 
 PyObject *core_read(PyObject *module, PyObject *args);
 PyObject *core_read_batch(PyObject *module, PyObject *args);
+PyObject *core_read_bytes(PyObject *module, PyObject *args);
 PyObject *core_info(PyObject *module, PyObject *args);
 
 #endif

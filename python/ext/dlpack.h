@@ -37,4 +37,15 @@ typedef struct dl_versioned {
     dl_tensor tensor;
 } dl_versioned;
 
+#define DL_EXCHANGE_NAME "dlpack_exchange_api"
+
+/* The start of the table of C functions that DLPack 1.3 gives a producer's type. */
+typedef struct dl_exchange {
+    uint32_t major, minor;
+    const void *older_table;
+    void (*unused[3])(void);
+    /* May be NULL. Orders no stream, and `tensor` borrows. Fails with a Python exception. */
+    int (*describe)(void *object, dl_tensor *tensor);
+} dl_exchange;
+
 #endif

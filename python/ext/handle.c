@@ -8,6 +8,7 @@ typedef struct handle_object {
     PyObject base;
     PyObject *capsule; /* NULL once closed */
     PyObject *name;
+    wpx_device gpu;
 } handle_object;
 
 PyTypeObject *handle_type;
@@ -33,6 +34,11 @@ PyObject *hold_file(PyObject *handle, wpx_file **file)
     return Py_NewRef(object->capsule);
 }
 
+wpx_device handle_gpu(PyObject *handle)
+{
+    return ((handle_object *)handle)->gpu;
+}
+
 static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject *name, bool salvage)
 {
     wpx_file *file;
@@ -41,7 +47,7 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
     wpx_status status = wpx_open(source, salvage, &file, &error);
     PyEval_RestoreThread(thread);
     if (status != WPX_OK)
-        return raise_object(source_error(source, &error));
+        return raise_object(blame_reader(owner, source_error(source, &error)));
 
     PyObject *capsule = PyCapsule_New(file, NULL, release_file);
     if (!capsule) {
@@ -55,6 +61,7 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
         return NULL;
     }
     handle->capsule = capsule;
+    handle->gpu = source->data_device;
     handle->name = Py_NewRef(name);
     return (PyObject *)handle;
 }
@@ -68,7 +75,7 @@ PyObject *core_open(PyObject *module, PyObject *args)
         !parse_flag(given_salvage, "salvage must be True or False", &salvage))
         return NULL;
 
-    source_list list = {0};
+    source_list list = {.wants_parts = true};
     PyObject *handle = NULL;
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
     if (text && use_storage(storage_options, &list) && gather_source(source, &list)) {
@@ -123,7 +130,7 @@ bool answered(file_query *query, wpx_status status)
 {
     PyEval_RestoreThread(query->thread);
     if (status != WPX_OK)
-        raise_object(error_object(&query->error, true));
+        raise_object(blame_reader(query->hold, error_object(&query->error, true)));
     return status == WPX_OK;
 }
 

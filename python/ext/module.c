@@ -110,6 +110,7 @@ static PyObject *core_release_scratch(PyObject *module, PyObject *unused)
 static PyMethodDef functions[] = {
     {"read", core_read, METH_VARARGS, NULL},
     {"read_batch", core_read_batch, METH_VARARGS, NULL},
+    {"read_bytes", core_read_bytes, METH_VARARGS, NULL},
     {"info", core_info, METH_VARARGS, NULL},
     {"storage", core_storage, METH_VARARGS, NULL},
     {"random_region", core_random_region, METH_VARARGS, NULL},

@@ -93,7 +93,7 @@ bool parse_stream(PyObject *object, void **stream)
     return true;
 }
 
-static bool parse_any_stream(PyObject *object, void **stream)
+bool parse_any_stream(PyObject *object, void **stream)
 {
     if (object == Py_None)
         return true;
@@ -144,6 +144,16 @@ bool parse_choice(PyObject *object, const char *const *choices, const char *expe
     }
     PyErr_Format(PyExc_ValueError, "%s, not %R", expectation, object);
     return false;
+}
+
+bool parse_io(PyObject *object, wpx_io *io)
+{
+    static const char *const ways[] = {"posix", "cufile", "auto", NULL};
+
+    int way;
+    bool ok = parse_choice(object, ways, "io must be 'auto', 'cufile' or 'posix'", &way);
+    *io = way > WPX_IO_CUFILE ? WPX_IO_DEFAULT : (wpx_io)way;
+    return ok;
 }
 
 /* A string is refused: "false" would count as true. So is None, which elsewhere means the default,
@@ -281,7 +291,6 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
 {
     static const char *const modes[] = {"L", "RGB", "RGBA", NULL};
     static const char *const layouts[] = {"HWC", "CHW", NULL};
-    static const char *const ways[] = {"posix", "cufile", "auto", NULL};
 
     *options = (wpx_read_options){.struct_size = sizeof *options};
     PyObject *given[OPTION_COUNT];
@@ -291,14 +300,14 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
             return false;
     }
 
-    int mode, layout, io;
+    int mode, layout;
     uint64_t max_scans;
     bool fallback;
     if (!parse_device(given[OPTION_DEVICE], &options->device) ||
         !parse_any_stream(given[OPTION_STREAM], &options->stream) ||
         !parse_choice(given[OPTION_MODE], modes, "mode must be 'L', 'RGB' or 'RGBA'", &mode) ||
         !parse_choice(given[OPTION_LAYOUT], layouts, "layout must be 'HWC' or 'CHW'", &layout) ||
-        !parse_choice(given[OPTION_IO], ways, "io must be 'auto', 'cufile' or 'posix'", &io) ||
+        !parse_io(given[OPTION_IO], &options->io) ||
         !parse_flag(given[OPTION_ORIENT], "orient must be True or False", &options->orient) ||
         !parse_dtype(given[OPTION_DTYPE], &options->dtype) ||
         !parse_scale(given[OPTION_SCALE], options) ||
@@ -315,7 +324,6 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
 
     options->mode = (wpx_mode)mode;
     options->layout = (wpx_layout)layout;
-    options->io = io > WPX_IO_CUFILE ? WPX_IO_DEFAULT : (wpx_io)io;
     options->max_scans = max_scans > UINT32_MAX ? UINT32_MAX : (uint32_t)max_scans;
     options->no_fallback = !fallback;
     *other = given[OPTION_OTHER] == Py_None ? NULL : given[OPTION_OTHER];

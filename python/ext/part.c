@@ -53,9 +53,11 @@ static PyObject *handle_of(PyObject *object, wpx_source *source)
     return part->handle;
 }
 
-PyObject *hold_part(PyObject *part, wpx_source *source)
+PyObject *hold_part(PyObject *part, wpx_source *source, wpx_device *gpu)
 {
     PyObject *handle = handle_of(part, source);
+    if (handle && gpu->kind != WPX_DEVICE_CUDA)
+        *gpu = handle_gpu(handle);
     return handle ? hold_file(handle, &source->file) : NULL;
 }
 

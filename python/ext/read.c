@@ -1,4 +1,4 @@
-/* read, read_batch and info: one library call each, made without the GIL. */
+/* read, read_batch, read_bytes and info: one library call each, made without the GIL. */
 #include "core.h"
 
 #include <pthread.h>
@@ -108,19 +108,37 @@ static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)
 }
 
 /* Releases the GIL. The default device is resolved here, to learn why it may be the CPU. */
-static void enter_library(read_call *call)
+static wpx_status enter_library(read_call *call, wpx_error *error)
 {
     wpx_read_options *options = &call->options;
     call->thread = PyEval_SaveThread();
+    if (options->device.kind == WPX_DEVICE_AUTO && !options->out)
+        options->device = call->list.gpu;
     if (options->device.kind == WPX_DEVICE_AUTO && !options->out && !options->no_fallback)
         wpx_device_resolve(options->device, &options->device, &call->device_warning);
     call->next_signal_check = now_ns() + SIGNAL_INTERVAL_NS;
+    if (call->list.gpu.kind != WPX_DEVICE_CUDA)
+        return WPX_OK;
+
+    /* The caller's stream may be producing the sources. */
+    wpx_device owner = options->out ? options->out->device : options->device;
+    bool is_numbered = owner.kind == WPX_DEVICE_CUDA && owner.index != WPX_CURRENT_GPU;
+    return wait_for_stream(is_numbered ? owner : call->list.gpu, options->stream, error);
 }
 
 static bool leave_library(read_call *call)
 {
     PyEval_RestoreThread(call->thread);
     return !call->raised && warn_of_unusable_gpu(&call->device_warning);
+}
+
+static bool begin_call(read_call *call, PyObject *options)
+{
+    if (!parse_options(options, &call->options, &call->other.function))
+        return false;
+    call->list.stream = call->options.stream;
+    call->list.wants_parts = selects_parts(options);
+    return use_storage(storage_options_of(options), &call->list);
 }
 
 static void end_call(read_call *call)
@@ -141,24 +159,32 @@ static bool options_are_wrong(const wpx_read_options *options)
 
 static PyObject *image_error(const read_call *call, size_t index, const wpx_error *error)
 {
-    return blame_other(&call->other, index, source_error(&call->list.sources[index], error));
+    PyObject *exception = source_error(&call->list.sources[index], error);
+    return blame_other(&call->other, index, blame_reader(call->list.owners[index], exception));
 }
 
-/* With `out` or `allocate` the memory is not ours to hand out, so the result is None. */
-static PyObject *run_read(read_call *call)
+typedef struct byte_range {
+    unsigned long long offset, size;
+} byte_range;
+
+/* Decodes, unless there is a `range`. With `out` or `allocate` the memory is not ours to hand out,
+ * so the result is None. */
+static PyObject *run_read(read_call *call, const byte_range *range)
 {
     wpx_array *array = NULL;
     wpx_error error;
-    enter_library(call);
-    wpx_status status = wpx_read(call->list.sources, &call->options, &array, &error);
-    bool of_image = status != WPX_ERROR_ARGUMENT || !options_are_wrong(&call->options);
+    wpx_status status = enter_library(call, &error);
+    if (status == WPX_OK)
+        status = range ? wpx_read_bytes(call->list.sources, range->offset, range->size, &call->options, &array, &error)
+                       : wpx_read(call->list.sources, &call->options, &array, &error);
+    bool of_image = status != WPX_ERROR_ARGUMENT || (!range && !options_are_wrong(&call->options));
     bool ok = leave_library(call);
 
     if (status != WPX_OK)
         return ok ? raise_object(of_image ? image_error(call, 0, &error)
                                           : error_object(&error, false))
                   : NULL;
-    if (ok && error.status != WPX_OK)
+    if (ok && !range && error.status != WPX_OK)
         ok = warn_of_salvage(&error);
     if (ok && !call->options.out && !call->allocate)
         return new_array(array, wpx_array_route(array), false);
@@ -175,12 +201,32 @@ PyObject *core_read(PyObject *module, PyObject *args)
 
     read_call call = {0};
     PyObject *result = NULL;
-    if (parse_options(options, &call.options, &call.other.function) &&
-        use_storage(storage_options_of(options), &call.list) &&
+    if (begin_call(&call, options) &&
         gather_source(source, &call.list) &&
         select_parts(options, false, &call.list, &call.options) &&
         set_destination(&call, out, allocate))
-        result = run_read(&call);
+        result = run_read(&call, NULL);
+    end_call(&call);
+    return result;
+}
+
+PyObject *core_read_bytes(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *source, *device, *stream, *io, *storage_options, *out, *allocate;
+    byte_range range;
+    if (!PyArg_ParseTuple(args, "OKKOOOOOO", &source, &range.offset, &range.size, &device, &stream,
+                          &io, &storage_options, &out, &allocate))
+        return NULL;
+
+    read_call call = {.options = WPX_INIT(wpx_read_options), .list = {.wants_parts = true}};
+    PyObject *result = NULL;
+    bool ok = parse_device(device, &call.options.device) &&
+              parse_any_stream(stream, &call.options.stream) && parse_io(io, &call.options.io);
+    call.list.stream = call.options.stream;
+    if (ok && use_storage(storage_options, &call.list) && gather_source(source, &call.list) &&
+        set_destination(&call, out, allocate))
+        result = run_read(&call, &range);
     end_call(&call);
     return result;
 }
@@ -228,8 +274,9 @@ static PyObject *run_batch(read_call *call)
 {
     wpx_batch *batch = NULL;
     wpx_error error;
-    enter_library(call);
-    wpx_status status =
+    wpx_status status = enter_library(call, &error);
+    if (status == WPX_OK)
+        status =
         wpx_read_batch(call->list.sources, call->list.count, &call->options, &batch, &error);
     bool ok = leave_library(call);
     if (status != WPX_OK)
@@ -246,19 +293,18 @@ static PyObject *run_batch(read_call *call)
 PyObject *core_read_batch(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *sources, *options, *out, *allocate, *given_stack;
+    PyObject *sources, *spans, *options, *out, *allocate, *given_stack;
     int collect;
     bool stack;
-    if (!PyArg_ParseTuple(args, "OOOOOp", &sources, &options, &out, &allocate, &given_stack,
+    if (!PyArg_ParseTuple(args, "OOOOOOp", &sources, &spans, &options, &out, &allocate, &given_stack,
                           &collect) ||
         !parse_flag(given_stack, "stack must be True or False", &stack))
         return NULL;
 
     read_call call = {0};
     PyObject *result = NULL;
-    if (parse_options(options, &call.options, &call.other.function) &&
-        use_storage(storage_options_of(options), &call.list) &&
-        gather_sources(sources, &call.list) &&
+    if (begin_call(&call, options) &&
+        (spans == Py_None ? gather_sources(sources, &call.list) : gather_packed(sources, spans, &call.list)) &&
         select_parts(options, true, &call.list, &call.options) &&
         set_destination(&call, out, allocate)) {
         call.options.stack = stack;
@@ -276,7 +322,7 @@ PyObject *core_info(PyObject *module, PyObject *args)
     if (!PyArg_UnpackTuple(args, "info", 2, 2, &source, &storage_options))
         return NULL;
 
-    source_list list = {0};
+    source_list list = {.wants_parts = true};
     PyObject *result = NULL;
     if (use_storage(storage_options, &list) && gather_source(source, &list)) {
         wpx_info info = {.struct_size = sizeof info};
@@ -290,7 +336,7 @@ PyObject *core_info(PyObject *module, PyObject *args)
                                    (unsigned long long)info.page_count, info.compression,
                                    info.orientation);
         else
-            raise_object(source_error(list.sources, &error));
+            raise_object(blame_reader(list.owners[0], source_error(list.sources, &error)));
     }
     free_sources(&list);
     return result;

@@ -195,6 +195,15 @@ bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *
            set_all(page, parse_page, &one) && check_pages(series, level, Py_None, page, &one);
 }
 
+bool selects_parts(PyObject *tuple)
+{
+    PyObject *selection = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 1);
+    for (Py_ssize_t i = 0; i < PyTuple_Size(selection); i++)
+        if (PyTuple_GetItem(selection, i) != Py_None)
+            return true;
+    return false;
+}
+
 bool select_parts(PyObject *tuple, bool in_batch, source_list *list, wpx_read_options *options)
 {
     PyObject *geometry = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 2);

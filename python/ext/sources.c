@@ -31,12 +31,25 @@ static wpx_source *append(source_list *list, PyObject *owner)
     return source;
 }
 
-static bool append_memory(source_list *list, const void *data, size_t size, PyObject *owner)
+bool append_memory(source_list *list, const void *data, size_t size, PyObject *owner)
 {
     wpx_source *source = append(list, owner);
-    source->data = data;
+    source->data = size ? data : "";
     source->size = size;
     return true;
+}
+
+void place_last(source_list *list, wpx_device device, void *stream)
+{
+    wpx_source *source = &list->sources[list->count - 1];
+    if (device.kind != WPX_DEVICE_CUDA)
+        return;
+    if (list->gpu.kind != WPX_DEVICE_CUDA)
+        list->gpu = device;
+    if (source->size > 0) {
+        source->data_device = device;
+        source->data_stream = stream;
+    }
 }
 
 static bool add_failure(source_list *list, PyObject *exception)
@@ -96,7 +109,7 @@ static bool try_buffer(source_list *list, PyObject *object)
         return false;
     }
     bool flat = buffer.ndim == 1 && strcmp(buffer.format, "B") == 0;
-    const void *data = buffer.len ? buffer.buf : "";
+    const void *data = buffer.buf;
     size_t size = (size_t)buffer.len;
     PyBuffer_Release(&buffer);
     if (flat)
@@ -105,7 +118,16 @@ static bool try_buffer(source_list *list, PyObject *object)
     return false;
 }
 
-/* warpix._sources.load gives an exception, or flat bytes and a name that may be None. */
+static bool add_reader(source_list *list, PyObject *file)
+{
+    const wpx_reader *reader = NULL;
+    PyObject *owner = new_reader(file, &reader);
+    if (owner)
+        append(list, owner)->reader = reader;
+    return owner != NULL;
+}
+
+/* warpix._sources.load gives an exception, or the content and a name that may be None. */
 static bool add_loaded(source_list *list, PyObject *loaded)
 {
     if (!PyTuple_Check(loaded))
@@ -113,24 +135,21 @@ static bool add_loaded(source_list *list, PyObject *loaded)
 
     PyObject *content;
     const char *name;
-    if (!PyArg_ParseTuple(loaded, "Oz", &content, &name))
+    if (!PyArg_ParseTuple(loaded, "Oz", &content, &name) ||
+        (name && !keep_alive(list, Py_NewRef(loaded))))
         return false;
-    if (!try_buffer(list, content))
-        return wrong_type("a source must give bytes", content);
-
-    size_t last = list->count - 1;
-    PyObject *both = PyTuple_Pack(2, list->owners[last], loaded);
-    if (!both)
-        return false;
-    Py_DECREF(list->owners[last]);
-    list->owners[last] = both;
-    list->sources[last].name = name;
-    return true;
+    bool ok = is_byte_array(content) ? add_array(list, content, NULL)
+              : PyObject_HasAttrString(content, "read_at")
+                  ? add_reader(list, content)
+                  : try_buffer(list, content) || wrong_type("a source must give bytes", content);
+    if (ok)
+        list->sources[list->count - 1].name = name;
+    return ok;
 }
 
 static bool add_part(source_list *list, PyObject *part)
 {
-    PyObject *hold = hold_part(part, &list->sources[list->count]);
+    PyObject *hold = hold_part(part, &list->sources[list->count], &list->gpu);
     if (hold)
         append(list, hold);
     return hold != NULL;
@@ -144,13 +163,17 @@ static bool add_source(source_list *list, PyObject *object, bool in_batch)
         return add_path(list, object);
     if (PyObject_TypeCheck(object, part_type))
         return add_part(list, object);
-    if (PyObject_CheckBuffer(object) && try_buffer(list, object))
+    bool added;
+    if (!try_resident(list, object, &added)) /* first, since CuPy is slow to refuse a buffer */
+        return false;
+    if (added || (PyObject_CheckBuffer(object) && try_buffer(list, object)))
         return true;
 
+    PyObject *lazy = list->wants_parts && !list->generated ? Py_True : Py_False;
     bool is_path = PyObject_HasAttrString((PyObject *)Py_TYPE(object), "__fspath__");
     PyObject *plain = is_path ? PyOS_FSPath(object)
-                              : call_helper(PY_SOURCES, "load", "(On)", object,
-                                            in_batch ? (Py_ssize_t)list->count : (Py_ssize_t)-1);
+                              : call_helper(PY_SOURCES, "load", "(OnO)", object,
+                                            in_batch ? (Py_ssize_t)list->count : (Py_ssize_t)-1, lazy);
     if (!plain)
         return false;
     bool ok = is_path ? add_path(list, plain) : add_loaded(list, plain);
@@ -168,6 +191,7 @@ bool gather_source(PyObject *object, source_list *list)
 bool gather_sources(PyObject *iterable, source_list *list)
 {
     bool sized = PyList_CheckExact(iterable) || PyTuple_CheckExact(iterable);
+    list->generated = !sized;
     PyObject *iterator =
         sized ? PyObject_GetIter(iterable) : call_helper(PY_SOURCES, "iterate", "(O)", iterable);
     if (!iterator)
@@ -187,6 +211,38 @@ bool gather_sources(PyObject *iterable, source_list *list)
     }
     Py_DECREF(iterator);
     return ok;
+}
+
+bool gather_packed(PyObject *buffer, PyObject *spans, source_list *list)
+{
+    int64_t span[2];
+    list->wants_parts = false;
+    const char *table = PyBytes_AsString(spans);
+    if (!table || !gather_source(buffer, list))
+        return false;
+    const wpx_source whole = list->sources[0];
+    if (!whole.data)
+        return wrong_type("with offsets and lengths, give one buffer or 1-D uint8 array", buffer);
+    size_t count = (size_t)PyBytes_Size(spans) / sizeof span;
+    list->count = 0;
+    if (!keep_alive(list, list->owners[0]) || !reserve(list, count + 1))
+        return false;
+    list->sources[0] = (wpx_source){0};
+
+    for (size_t i = 0; i < count; i++) {
+        memcpy(span, table + i * sizeof span, sizeof span);
+        uint64_t offset = (uint64_t)span[0], length = (uint64_t)span[1];
+        if (offset > whole.size || length > whole.size - offset) {
+            PyErr_Format(PyExc_ValueError,
+                         "source %zu, with offset %lld and length %lld, lies outside the buffer's "
+                         "%zu bytes",
+                         i, (long long)span[0], (long long)span[1], whole.size);
+            return false;
+        }
+        append_memory(list, (const char *)whole.data + offset, length, NULL);
+        place_last(list, whole.data_device, whole.data_stream);
+    }
+    return true;
 }
 
 bool keep_alive(source_list *list, PyObject *object)

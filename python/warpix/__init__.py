@@ -12,6 +12,7 @@ import typing as _typing
 from . import _core
 from ._arrays import asarray
 from ._batch import Batch
+from ._bytes import read_bytes
 from ._core import Array, Texture, release_scratch, scratch_limit, scratch_size, set_scratch_limit
 from ._errors import (
     CorruptError,
@@ -50,6 +51,7 @@ __all__ = [
     "open",
     "read",
     "read_batch",
+    "read_bytes",
     "release_scratch",
     "scratch_limit",
     "scratch_size",

@@ -126,6 +126,7 @@ def read(
 
 def read_batch(
     sources: object,
+    spans: bytes | None,
     options: tuple[object, ...],
     out: object,
     allocate: _Allocate | None,
@@ -134,6 +135,20 @@ def read_batch(
     /,
 ) -> tuple[Results, dict[int, Exception]]:
     """The results and their errors. Unless `collect` is set, the first error is raised."""
+
+def read_bytes(
+    source: object,
+    offset: int,
+    size: int,
+    device: object,
+    stream: object,
+    io: object,
+    storage_options: object,
+    out: object,
+    allocate: _Allocate | None,
+    /,
+) -> Any:
+    """As read()."""
 
 def info(source: object, storage_options: object, /) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
     """The fields of an Info, with the dtype by name."""

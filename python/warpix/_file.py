@@ -58,7 +58,7 @@ def open(source: Source, squeeze: bool = True, *, storage_options: StorageOption
     """Open a TIFF or JPEG file, to read parts of it. This reads no pixels and starts no CUDA.
 
     Args:
-        source: What read() takes. A file object is read whole, and bytes must stay unchanged.
+        source: What read() takes. Bytes must stay unchanged, and a file object open.
         squeeze: False keeps the axes of length 1 that the file's metadata declares.
         storage_options: As in read(). They serve all reads, and are pickled with the File.
         defaults: Options of read(), for the slices and the methods of the file and of its series,

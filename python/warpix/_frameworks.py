@@ -138,6 +138,26 @@ def integer_rows(values: Any, columns: int, name: str) -> NDArray[np.int64]:
     return np.ascontiguousarray(rows, np.int64)
 
 
+def short_cut(kind: type) -> object:
+    """What the extension needs to describe arrays of this type by itself, or None."""
+    if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
+        return getattr(kind, "__dlpack_c_exchange_api__", None)  # from PyTorch 2.10
+    if issubclass(kind, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        return np.dtype(np.uint8)
+    return None
+
+
+def current_stream(array: object, gpu: int) -> tuple[object, int]:
+    """PyTorch's or CuPy's, which has to be kept alive, and its handle."""
+    if is_instance(array, "torch", "Tensor"):
+        stream = sys.modules["torch"].cuda.current_stream(gpu)
+        return stream, stream.cuda_stream
+    cuda = sys.modules["cupy"].cuda
+    with cuda.Device(gpu):
+        stream = cuda.get_current_stream()
+    return stream, stream.ptr
+
+
 def request_capsule(array: Any, stream: int) -> tuple[object, bool]:
     """A DLPack capsule, and whether the array is immutable. `stream` is 0 for host memory."""
     keywords = {"stream": stream} if stream else {}

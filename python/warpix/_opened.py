@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _core, _sources, _urls
+from . import _core, _files, _sources, _urls
 from ._errors import Error
 from ._types import StorageOptions
 
 
 class Opened:
-    """`origin` is an absolute path, a URL, or the file's content as a flat buffer."""
+    """`origin` is an absolute path, a URL, a LazyFile, or the content as a flat buffer or Array."""
 
     def __init__(self, origin: Any, name: str, squeeze: bool, defaults: dict[str, Any], storage_options: StorageOptions | None = None) -> None:
         self.handle = _core.open(origin, name, defaults.get("salvage", False), storage_options)
@@ -38,7 +38,9 @@ class Opened:
 
     def __reduce__(self) -> tuple[object, ...]:
         origin = self.origin()
-        portable = origin if isinstance(origin, str) else bytes(origin)
+        if isinstance(origin, _core.Array):
+            origin = origin.numpy()
+        portable = origin if isinstance(origin, str | _files.LazyFile) else bytes(origin)
         return Opened, (portable, self.name, self.squeeze, self.defaults, self.storage_options)
 
 
@@ -49,10 +51,10 @@ def locate(source: object) -> tuple[object, str]:
         if error := _sources.path_error(path):
             raise error
         if _urls.scheme(path):
-            return path, _sources.printable(path)
+            return path, _urls.printable(path)
         # An empty path stays one: it names no file, rather than the current folder.
-        return path and str(Path(path).absolute()), _sources.printable(path)
-    loaded = (source, None) if _is_flat(source) else _sources.load(source, -1)
+        return path and str(Path(path).absolute()), _urls.printable(path)
+    loaded = (source, None) if _is_flat(source) else _sources.load(source, -1, True, True)
     if isinstance(loaded, Error):
         raise loaded
     content: Any = loaded[0]

@@ -6,12 +6,13 @@ from typing import Any, Literal, SupportsIndex, TypeVar, Unpack, overload
 
 from numpy.typing import NDArray
 
-from . import _core, _targets
+from . import _core, _sources, _targets
 from ._batch import Batch, Rows
 from ._types import (
     ConvertibleToNumPy,
     Device,
     Index,
+    Integers,
     Interpolation,
     Io,
     Layout,
@@ -128,7 +129,7 @@ def read(
         array = _core.read(source, options, out, None)
         return array if out is None else out
 
-    target = _target(to, out, device, stream, fallback)
+    target, _ = _targets.for_sources([source], to, out, device, stream, fallback)
     if isinstance(target, _targets.Converter):
         return target.convert(_core.read(source, _aim(options, target), None, None))
     with ExitStack() as scope:
@@ -138,8 +139,10 @@ def read(
 
 
 def read_batch(
-    sources: Iterable[Source],
+    sources: Iterable[Source] | Source,
     *,
+    offsets: Integers | None = None,
+    lengths: Integers | None = None,
     on_error: Literal["raise", "collect"] = "raise",
     stack: bool = False,
     device: Device | None = None,
@@ -175,7 +178,8 @@ def read_batch(
     """Decode many images, of any sizes, at once. This is far faster than read() in a loop.
 
     Args:
-        sources: Any iterable of what read() takes.
+        sources: Any iterable of what read() takes; or one buffer, on the host or a GPU, with:
+        offsets, lengths: Where each file lies in that buffer, as lists or arrays.
         on_error: "raise" raises the error of the first source that fails. "collect" decodes the
             others, and keeps the errors in Batch.errors.
         stack: Decode into one (N, ...) array, Batch.stacked. An image of another shape than the
@@ -189,6 +193,7 @@ def read_batch(
     collect = on_error == "collect"
     if not collect and on_error != "raise":
         raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
+    spans = None if offsets is None and lengths is None else _sources.spans(offsets, lengths)
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
         salvage, max_pixels, max_scans, fallback, fill, other, io, storage_options,
@@ -196,23 +201,18 @@ def read_batch(
         (series, level, index, page, region),
     )  # fmt: skip
     if to is None:
-        results, errors = _core.read_batch(sources, options, out, None, stack, collect)
+        results, errors = _core.read_batch(sources, spans, options, out, None, stack, collect)
         if out is None:
             return Batch(results, errors, results.stacked() if stack else None, results.routes)
         return Batch(Rows(out, len(results), errors), errors, out, results.routes)
 
-    target = _target(to, out, device, stream, fallback)
+    if spans is None:
+        target, sources = _targets.for_sources(sources, to, out, device, stream, fallback)
+    else:
+        target, _ = _targets.for_sources([sources], to, out, device, stream, fallback)
     if isinstance(target, _targets.Converter):
-        return _read_and_convert(sources, options, target, stack, collect)
-    return _read_into_allocated(sources, options, target, stack, collect)
-
-
-def _target(
-    to: Library, out: object, device: object, stream: object, fallback: bool
-) -> _targets.Converter | _targets.Allocator:
-    if out is not None:
-        raise ValueError("give either to= or out=: with out=, that array is the result")
-    return _targets.choose(to, device, stream, fallback)
+        return _read_and_convert(sources, spans, options, target, stack, collect)
+    return _read_into_allocated(sources, spans, options, target, stack, collect)
 
 
 def _aim(
@@ -223,12 +223,13 @@ def _aim(
 
 def _read_and_convert(
     sources: object,
+    spans: bytes | None,
     options: tuple[object, ...],
     target: _targets.Converter,
     stack: bool,
     collect: bool,
 ) -> Batch:
-    results, errors = _core.read_batch(sources, _aim(options, target), None, None, stack, collect)
+    results, errors = _core.read_batch(sources, spans, _aim(options, target), None, None, stack, collect)
     list_routes = results.routes().copy  # lets go of `results`, whose memory may have been copied
     if stack:
         stacked = target.convert(results.stacked())
@@ -239,6 +240,7 @@ def _read_and_convert(
 
 def _read_into_allocated(
     sources: object,
+    spans: bytes | None,
     options: tuple[object, ...],
     target: _targets.Allocator,
     stack: bool,
@@ -247,7 +249,7 @@ def _read_into_allocated(
     with ExitStack() as scope:
         target.enter(scope)
         results, errors = _core.read_batch(
-            sources, _aim(options, target), None, target.allocate, stack, collect
+            sources, spans, _aim(options, target), None, target.allocate, stack, collect
         )
         if stack and _targets.STACKED not in target.arrays:  # no image had a good header
             empty = results.stacked()

@@ -1,14 +1,16 @@
 """The sources that the extension does not take directly, and why some cannot be read."""
 
 import errno
-import io
+import itertools
 import os
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from . import _urls
+from . import _core, _files, _urls
+from ._arrays import asarray
 from ._errors import Error, UnsupportedError, source_error
 from ._frameworks import is_instance
 
@@ -20,12 +22,12 @@ def iterate(sources: Any) -> Iterator[object]:
     """Iterate over a batch's sources, unless they are one source, which may be iterable too."""
     if (
         isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview)
-        or hasattr(sources, "read")
+        or _files.is_file(sources)
         or (getattr(sources, "ndim", None) == 1 and _is_uint8(sources))
     ):
         raise TypeError(
             f"read_batch takes a list of sources, not a single {type(sources).__name__}: "
-            "write read_batch([source]) or read(source)"
+            "write read_batch([source]) or read(source), or give offsets= and lengths="
         )
     try:
         iterator: Iterator[object] = iter(sources)
@@ -41,7 +43,7 @@ def path_error(path: str | bytes) -> Error | None:
     text = os.fsdecode(path)
     if _urls.scheme(text) not in _SCHEMES:
         return UnsupportedError(
-            f"{printable(text)}: URLs must begin with s3://, http:// or https://; for other "
+            f"{_urls.printable(text)}: URLs must begin with s3://, http:// or https://; for other "
             "stores, pass fsspec.open(url)"
         )
     shown = repr(_urls.public(text))
@@ -56,26 +58,26 @@ def path_error(path: str | bytes) -> Error | None:
     return None
 
 
-def load(source: Any, index: int) -> tuple[object, str | None] | Error:
-    """Flat bytes and a name for them, or this source's own error. `index` is -1 outside a batch."""
+def load(
+    source: Any, index: int, lazy: bool, kept: bool = False
+) -> tuple[object, str | None] | Error:
+    """Flat bytes, an Array or a LazyFile, and a name; or this source's own error.
+
+    `index` is -1 outside a batch. For `lazy` and `kept`, see _files.load.
+    """
+    if isinstance(source, _files.LazyFile):
+        return source, None
     # A short cut for batches of tensors, whose __dlpack_device__ takes microseconds.
     on_host = is_instance(source, "torch", "Tensor") and source.is_cpu
     if on_host and source.ndim == 1 and _is_uint8(source):
         return np.ascontiguousarray(source.numpy()), None
     label = f"source {index}" if index >= 0 else "the source"
-    if _is_on_gpu(source):
-        return UnsupportedError(
-            f"{label}: encoded bytes in GPU memory are not supported; copy them to the host"
-        )
+    if _is_on_gpu(source) or (hasattr(source, "__dlpack__") and not hasattr(source, "__array__")):
+        return _encoded(asarray(source), label), None
     if hasattr(source, "shape") and hasattr(source, "dtype"):
-        if len(source.shape) != 1 or not _is_uint8(source):
-            raise TypeError(
-                f"{label} must be a 1-D uint8 array of encoded bytes, not {source.dtype} of shape "
-                f"{tuple(source.shape)}; asarray() takes decoded pixels"
-            )
-        return np.ascontiguousarray(np.asarray(source)), None
-    if hasattr(source, "read"):
-        return _load_file(source, label)
+        return np.ascontiguousarray(np.asarray(_encoded(source, label))), None
+    if _files.is_file(source):
+        return _files.load(source, label, lazy, kept)
     try:
         view = memoryview(source)
     except TypeError:
@@ -85,6 +87,15 @@ def load(source: Any, index: int) -> tuple[object, str | None] | Error:
             f"not {type(source).__name__}{'; read_batch() takes several' if several else ''}"
         ) from None
     return view.tobytes(), None
+
+
+def _encoded(array: Any, label: str) -> Any:
+    if len(array.shape) != 1 or not _is_uint8(array):
+        raise TypeError(
+            f"{label} must be a 1-D uint8 array of encoded bytes, not {array.dtype} of shape "
+            f"{tuple(array.shape)}; asarray() takes decoded pixels"
+        )
+    return array
 
 
 def _is_uint8(array: object) -> bool:
@@ -97,50 +108,49 @@ def _is_on_gpu(source: Any) -> bool:
     return hasattr(source, "__cuda_array_interface__")
 
 
-def _load_file(file: Any, label: str) -> tuple[object, str | None] | Error:
-    name = _file_name(file)
-    text_mode = TypeError(f"{name or label} is open in text mode; open it with 'rb'")
-    if isinstance(file, io.TextIOBase):
-        raise text_mode
-    try:
-        content = _read_whole(file)
-    except MemoryError:
-        raise
-    except Exception as cause:  # a file object may be a socket or an archive, and raise anything
-        number = cause.errno if isinstance(cause, OSError) else None
-        error = source_error(number, f"{name or label}: reading failed: {cause!r}")
-        error.__cause__ = cause
-        return error
-    if isinstance(content, str):
-        raise text_mode
-    if content is None:
-        return source_error(errno.EAGAIN, f"{name or label}: the non-blocking file has no data")
-    return content, name
-
-
-def _file_name(file: object) -> str | None:
-    name = getattr(file, "name", None)
-    if not isinstance(name, str | bytes | os.PathLike):
+def gpu_of(source: Any) -> str | None:
+    """The GPU that holds the source's bytes, if one does."""
+    if isinstance(source, bytes | str):
         return None
-    return printable(os.fsdecode(name)) or None
+    if isinstance(source, _core.Part):
+        source = source._opened.origin()  # type: ignore[attr-defined]
+    if not _is_on_gpu(source):
+        return None
+    if hasattr(source, "__dlpack_device__"):
+        return f"cuda:{source.__dlpack_device__()[1]}"
+    return asarray(source).device
 
 
-def printable(path: str) -> str:
-    """For messages. Bytes that are not UTF-8 become escapes, as in the library's own."""
-    path = _urls.public(path)
-    try:
-        text = os.fsencode(path).decode(errors="backslashreplace")
-    except UnicodeError:
-        text = path.encode(errors="backslashreplace").decode()
-    return text.replace("\0", "\\0")
+def peek(sources: Any) -> tuple[object, Any]:
+    """A batch's first source or None, and what to use in place of `sources`."""
+    if type(sources) in (list, tuple):
+        return sources[0] if sources else None, sources
+    rest = iterate(sources)
+    first = list(itertools.islice(rest, 1))
+    return first[0] if first else None, itertools.chain(first, rest)
 
 
-def _read_whole(file: Any) -> object:
-    if not (file.seekable() if hasattr(file, "seekable") else hasattr(file, "seek")):
-        return file.read()
-    position = file.tell()
-    file.seek(0)
-    try:
-        return file.read()
-    finally:
-        file.seek(position)
+def spans(offsets: object, lengths: object) -> bytes:
+    """The rows (offset, length), in int64. The extension checks them against the buffer."""
+    if offsets is None or lengths is None:
+        raise TypeError("give offsets and lengths together")
+    starts, sizes = _integers(offsets, "offsets"), _integers(lengths, "lengths")
+    if len(starts) != len(sizes):
+        raise ValueError(f"there are {len(starts)} offsets for {len(sizes)} lengths")
+    return np.stack((starts, sizes), axis=1).tobytes()
+
+
+def _integers(values: Any, name: str) -> NDArray[np.int64]:
+    if hasattr(values, "tolist") and not isinstance(values, np.ndarray):
+        values = values.tolist()
+    elif _is_on_gpu(values):
+        values = asarray(values)
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise TypeError(
+            f"{name} must be a list or a 1-D array of integers, not {array.dtype} of shape "
+            f"{array.shape}"
+        )
+    if array.dtype == np.uint64:
+        array = array.clip(max=np.iinfo(np.int64).max)
+    return array.astype(np.int64)

@@ -4,7 +4,7 @@ import importlib
 from contextlib import ExitStack
 from typing import Any
 
-from . import _core
+from . import _core, _sources
 from ._arrays import numpy_dtype
 from ._core import Array
 from ._errors import DeviceError
@@ -145,6 +145,18 @@ class _StreamHandle:
 def _means_current_gpu(device: object) -> bool:
     """The library's current GPU then counts, since it may switch to one without telling CUDA."""
     return device is None or (device if isinstance(device, str) else device_name(device)) == "cuda"
+
+
+def for_sources(
+    sources: Any, to: object, out: object, device: object, stream: object, fallback: bool
+) -> tuple[Converter | Allocator, Any]:
+    """The target, by default on the first source's GPU, and what to use in place of `sources`."""
+    if out is not None:
+        raise ValueError("give either to= or out=: with out=, that array is the result")
+    if device is None:
+        first, sources = _sources.peek(sources)
+        device = _sources.gpu_of(first)
+    return choose(to, device, stream, fallback), sources
 
 
 def choose(to: object, device: object, stream: object, fallback: bool) -> Converter | Allocator:

@@ -16,6 +16,15 @@ class ConvertibleToNumPy(Protocol):
     def __array__(self) -> Any: ...
 
 
+class DLPackArray(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+
+class CudaArray(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> Any: ...
+
+
 class TorchDevice(Protocol):
     @property
     def type(self) -> str: ...
@@ -29,6 +38,8 @@ Source: TypeAlias = (
     | memoryview
     | mmap.mmap
     | ConvertibleToNumPy
+    | DLPackArray
+    | CudaArray
     | Readable
 )
 Device: TypeAlias = str | TorchDevice
@@ -40,6 +51,7 @@ Layout: TypeAlias = Literal["HWC", "CHW"]
 PerChannel: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
 _AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | None
 Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
+Integers: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy | DLPackArray | CudaArray
 Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
 PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy

@@ -1,5 +1,6 @@
-"""URLs, without the parts that may be secret."""
+"""URLs and paths for messages, without the parts that may be secret."""
 
+import os
 import re
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.:-]{1,63}://"
@@ -21,6 +22,16 @@ def public(path: str) -> str:
         return path
     is_key = url[1].lower() == "s3://" and "=" not in url[3]  # a key may hold ? and #
     return url[1] + url[2] + (url[3] if is_key else "")
+
+
+def printable(path: str) -> str:
+    """For messages. Bytes that are not UTF-8 become escapes, as in the library's own."""
+    path = public(path)
+    try:
+        text = os.fsencode(path).decode(errors="backslashreplace")
+    except UnicodeError:
+        text = path.encode(errors="backslashreplace").decode()
+    return text.replace("\0", "\\0")
 
 
 def describe(error: BaseException) -> str:
