@@ -8,13 +8,18 @@ typedef struct handle_object {
     PyObject base;
     PyObject *capsule; /* NULL once closed */
     PyObject *name;
+    wpx_device gpu;
 } handle_object;
 
 PyTypeObject *handle_type;
 
 static void release_file(PyObject *capsule)
 {
-    wpx_file_release(PyCapsule_GetPointer(capsule, NULL));
+    wpx_file *file = PyCapsule_GetPointer(capsule, NULL);
+    /* It may wait for a request, and that for a callback. */
+    PyThreadState *thread = PyEval_SaveThread();
+    wpx_file_release(file);
+    PyEval_RestoreThread(thread);
     Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
 }
 
@@ -29,6 +34,11 @@ PyObject *hold_file(PyObject *handle, wpx_file **file)
     return Py_NewRef(object->capsule);
 }
 
+wpx_device handle_gpu(PyObject *handle)
+{
+    return ((handle_object *)handle)->gpu;
+}
+
 static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject *name, bool salvage)
 {
     wpx_file *file;
@@ -37,7 +47,7 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
     wpx_status status = wpx_open(source, salvage, &file, &error);
     PyEval_RestoreThread(thread);
     if (status != WPX_OK)
-        return raise_object(source_error(source, &error));
+        return raise_object(blame_reader(owner, source_error(source, &error)));
 
     PyObject *capsule = PyCapsule_New(file, NULL, release_file);
     if (!capsule) {
@@ -51,6 +61,7 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
         return NULL;
     }
     handle->capsule = capsule;
+    handle->gpu = source->data_device;
     handle->name = Py_NewRef(name);
     return (PyObject *)handle;
 }
@@ -58,16 +69,16 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
 PyObject *core_open(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *source, *name, *given_salvage;
+    PyObject *source, *name, *given_salvage, *storage_options;
     bool salvage;
-    if (!PyArg_ParseTuple(args, "OUO", &source, &name, &given_salvage) ||
+    if (!PyArg_ParseTuple(args, "OUOO", &source, &name, &given_salvage, &storage_options) ||
         !parse_flag(given_salvage, "salvage must be True or False", &salvage))
         return NULL;
 
-    source_list list = {0};
+    source_list list = {.wants_parts = true};
     PyObject *handle = NULL;
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
-    if (text && gather_source(source, &list)) {
+    if (text && use_storage(storage_options, &list) && gather_source(source, &list)) {
         list.sources->name = text;
         handle = new_handle(list.sources, list.owners[0], name, salvage);
     }
@@ -119,7 +130,7 @@ bool answered(file_query *query, wpx_status status)
 {
     PyEval_RestoreThread(query->thread);
     if (status != WPX_OK)
-        raise_object(error_object(&query->error, true));
+        raise_object(blame_reader(query->hold, error_object(&query->error, true)));
     return status == WPX_OK;
 }
 
