@@ -1,6 +1,7 @@
 #include "source/remote/storage.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,41 @@
 #include "source/remote/url.h"
 
 static wpx_storage defaults = {.references = 1};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+
+static void in_child(void)
+{
+    pthread_cond_init(&changed, NULL);
+    storage_unlock();
+}
+
+/* At load time: a fork during pthread_once could leave the handlers installed twice. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(storage_lock, storage_unlock, in_child);
+}
+
+void storage_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void storage_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+void storage_wait(void)
+{
+    pthread_cond_wait(&changed, &lock);
+}
+
+void storage_wake(void)
+{
+    pthread_cond_broadcast(&changed);
+}
 
 wpx_storage *storage_retain(wpx_storage *storage)
 {
@@ -93,6 +129,8 @@ static void storage_free(wpx_storage *storage)
     for (size_t i = 0; i < storage->options.header_count; i++)
         free((void *)storage->options.headers[i]);
     free((void *)storage->options.headers);
+    aws_setup_release(storage->aws);
+    aws_keys_free(&storage->credentials.keys);
     free(storage);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "source/remote/refusal.h"
+#include "source/remote/s3.h"
 #include "source/remote/storage.h"
 #include "source/remote/url.h"
 
@@ -13,7 +14,8 @@ enum { DEFAULT_ATTEMPTS = 5, DEFAULT_CONNECTIONS = 64, DEFAULT_TIMEOUT = 30 };
 struct remote_target {
     wpx_storage *storage;
     transport_settings settings;
-    char *url;
+    char *url; /* or else it is in S3 */
+    s3_object s3;
 };
 
 /* What cannot stand in a URL is escaped, as a browser would; escapes that it has are left alone. */
@@ -33,6 +35,17 @@ static wpx_status open_http(remote_target *target, const char *url, wpx_error *e
     return target->url ? WPX_OK : FAIL_MEMORY(error);
 }
 
+static wpx_status open_s3(remote_target *target, const char *name, wpx_error *error)
+{
+    TRY(s3_open(&target->s3, name, target->storage, error));
+    const aws_setup *setup = target->s3.setup;
+    if (!target->settings.ca_bundle)
+        target->settings.ca_bundle = setup->ca_bundle;
+    if (!target->storage->options.max_attempts && setup->max_attempts)
+        target->settings.max_attempts = setup->max_attempts;
+    return WPX_OK;
+}
+
 wpx_status target_open(const char *url, wpx_storage *storage, remote_target **target,
                        wpx_error *error)
 {
@@ -48,7 +61,8 @@ wpx_status target_open(const char *url, wpx_storage *storage, remote_target **ta
         .max_connections =
             options->max_connections ? options->max_connections : DEFAULT_CONNECTIONS,
         .timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT};
-    wpx_status status = open_http(made, url, error);
+    const char *name = url_after(url, "s3");
+    wpx_status status = name ? open_s3(made, name, error) : open_http(made, url, error);
     if (status == WPX_OK)
         *target = made;
     else
@@ -60,6 +74,7 @@ void target_close(remote_target *target)
 {
     if (!target)
         return;
+    s3_close(&target->s3);
     wpx_storage_release(target->storage);
     free(target->url);
     free(target);
@@ -89,6 +104,8 @@ static wpx_status prepare(remote_target *target, prepared_request *request, wpx_
     for (size_t i = 0; i < options->header_count; i++)
         if (!prepared_add(request, strdup(options->headers[i])))
             return FAIL_MEMORY(error);
+    if (!target->url)
+        return s3_prepare(&target->s3, request, error);
     request->follows_redirects = true;
     request->url = strdup(target->url);
     return request->url ? WPX_OK : FAIL_MEMORY(error);
@@ -115,7 +132,5 @@ void prepared_free(prepared_request *request)
 refusal_verdict target_judge(remote_target *target, const prepared_request *request,
                              const refusal *reply, wpx_error *error)
 {
-    (void)target;
-    (void)request;
-    return refusal_describe(reply, NULL, error);
+    return target->url ? refusal_describe(reply, NULL, error) : s3_judge(&target->s3, request, reply, error);
 }

@@ -21,13 +21,19 @@ void target_close(remote_target *target);
 
 const transport_settings *target_settings(const remote_target *target);
 
+enum { REGION_CAPACITY = 64 };
+
 /* One attempt at a GET. The transport adds Range and If-Match, which are not signed. */
 typedef struct prepared_request {
     char *url;      /* to be sent as it is */
     char **headers; /* "Name: value", for this URL's origin alone */
     size_t header_count;
     bool follows_redirects; /* otherwise target_judge deals with them */
-    uint64_t generation;    /* of the credentials and the region that it used */
+
+    /* What it was signed with, for target_judge. */
+    uint64_t generation;
+    bool keys_are_spent;
+    char region[REGION_CAPACITY];
 } prepared_request;
 
 /* It may block on the caller's credential callback. */
