@@ -54,12 +54,26 @@ static void print_routes(const wpx_system_info *system)
            "TIFF on CPU");
 }
 
+static void print_cufile(const char *folder)
+{
+    bool direct;
+    wpx_error reason;
+    if (wpx_probe_cufile(folder, (wpx_device){WPX_DEVICE_AUTO}, &direct, &reason) != WPX_OK)
+        print_missing("cuFile", "missing", reason.message);
+    else
+        print_missing("cuFile", direct ? "DMA" : "compatibility mode", reason.message);
+    printf(LABEL "%s\n", "default io",
+           reason.status == WPX_OK && direct
+               ? "cufile, for large files that are not in the page cache"
+               : "posix");
+}
+
 int run_doctor(int argc, char **argv)
 {
     static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
     next_option(argc, argv, ":h", options);
-    if (optind < argc)
-        usage_error("doctor takes no arguments");
+    if (optind + 1 < argc)
+        usage_error("doctor takes one folder at most");
 
     wpx_system_info system = WPX_INIT(wpx_system_info);
     wpx_error error;
@@ -75,6 +89,7 @@ int run_doctor(int argc, char **argv)
     for (int i = 0; i < system.gpu_count; i++)
         print_gpu(i);
     print_routes(&system);
+    print_cufile(optind < argc ? argv[optind] : ".");
 
     wpx_device device;
     wpx_device_resolve((wpx_device){WPX_DEVICE_AUTO}, &device, &error);

@@ -6,6 +6,7 @@
 #include "format/tiff/metadata.h"
 #include "format/tiff/tags.h"
 #include "plan/request.h"
+#include "source/device.h"
 
 static wpx_status take_source(const wpx_source *theirs, wpx_source *own, wpx_error *error)
 {
@@ -44,6 +45,7 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
     char unnamed[32];
     (void)snprintf(unnamed, sizeof unnamed, "<%zu bytes>", own.size);
     const char *name = own.name ? own.name : own.path ? own.path : unnamed;
+    TRY(source_await(&own, error));
     byte_source bytes;
     wpx_status status = source_open(&bytes, &own, error);
     if (status == WPX_OK)

@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/sizes.h"
+#include "run/raw.h"
 #include "run/schedule.h"
+#include "source/direct.h"
 
 struct wpx_job {
     pthread_t thread;
@@ -64,6 +66,34 @@ wpx_status wpx_read(const wpx_source *source, const wpx_read_options *options, w
         error_clear(error);
     wpx_batch_free(batch);
     return status;
+}
+
+wpx_status wpx_read_bytes(const wpx_source *source, uint64_t offset, uint64_t size,
+                          const wpx_read_options *options, wpx_array **array, wpx_error *error)
+{
+    wpx_source *copy;
+    read_call call;
+    wpx_array *unwanted = NULL;
+    TRY(copy_sources(source, 1, &copy, error));
+    wpx_status status = call_begin(&call, copy, 1, true, options, error);
+    if (status == WPX_OK) {
+        status = raw_read(&call, offset, size, array ? array : &unwanted, error);
+        call_end(&call);
+    }
+    if (status == WPX_OK)
+        error_clear(error);
+    wpx_array_release(unwanted);
+    free(copy);
+    return status;
+}
+
+wpx_status wpx_probe_cufile(const char *folder, wpx_device device, bool *direct, wpx_error *error)
+{
+    gpu_context *gpu;
+    if (device.kind == WPX_DEVICE_CPU || !direct)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "the device must be a GPU, and direct not NULL");
+    TRY(gpu_open(device.kind == WPX_DEVICE_CUDA ? device.index : WPX_CURRENT_GPU, &gpu, error));
+    return direct_probe(gpu, folder ? folder : ".", direct, error);
 }
 
 wpx_status wpx_read_batch(const wpx_source *sources, size_t count, const wpx_read_options *options,

@@ -107,6 +107,7 @@ typedef struct cuda_sampling {
     X(device_count, cuDeviceGetCount, (int *count))                                                \
     X(device_get, cuDeviceGet, (int *device, int index))                                           \
     X(device_name, cuDeviceGetName, (char *name, int size, int device))                            \
+    X(device_uuid, cuDeviceGetUuid_v2, (char *uuid, int device))                                   \
     X(device_attribute, cuDeviceGetAttribute, (int *value, int attribute, int device))             \
     X(device_memory, cuDeviceTotalMem_v2, (size_t *bytes, int device))                             \
     X(context_retain, cuDevicePrimaryCtxRetain, (void **context, int device))                      \

@@ -13,7 +13,7 @@ extern const char wpx_kernel_architectures[];
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \
     X(resize_weights) X(resize_bytes) X(resize_any) \
-    X(write_pixels) X(copy_elements)
+    X(write_pixels) X(copy_elements) X(fetch_ranges) X(gather_headers)
 /* clang-format on */
 
 typedef enum kernel_id {

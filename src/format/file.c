@@ -141,6 +141,11 @@ void wpx_file_release(wpx_file *file)
     free(file);
 }
 
+const byte_source *file_source(const wpx_file *file)
+{
+    return &file->tiff.source;
+}
+
 const char *file_name(const wpx_file *file)
 {
     return file->name;

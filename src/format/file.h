@@ -12,6 +12,7 @@ wpx_status file_open(byte_source *source, const char *name, bool salvage, wpx_fi
 /* A file of one uncompressed page, with a copy of what the caller's decoder gave. */
 wpx_status file_of_pixels(const wpx_view *pixels, wpx_file **file, wpx_error *error);
 
+const byte_source *file_source(const wpx_file *file);
 const char *file_name(const wpx_file *file);
 
 /* What a step along an axis moves through. */

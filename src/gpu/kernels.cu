@@ -6,6 +6,8 @@
 #include "gpu/chunks/predictor.cu"
 #include "gpu/copy/copy.cu"
 #include "gpu/deflate/decode.cu"
+#include "gpu/fetch/fetch.cu"
+#include "gpu/fetch/gather.cu"
 #include "gpu/jpeg/decode.cu"
 #include "gpu/jpeg/index.cu"
 #include "gpu/jpeg/prepare.cu"

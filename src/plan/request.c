@@ -126,8 +126,9 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
         TRY(copy_tagged(own, sizeof *own, options, "wpx_read_options", error));
     if ((unsigned)own->device.kind > WPX_DEVICE_CUDA || (unsigned)own->mode > WPX_MODE_RGBA ||
         (unsigned)own->layout > WPX_LAYOUT_CHW || (unsigned)own->scaling > WPX_SCALE_FACTOR ||
-        (unsigned)own->dtype > WPX_COMPLEX128)
-        return WRONG(error, "device, mode, layout, scaling or dtype is not one of its constants");
+        (unsigned)own->dtype > WPX_COMPLEX128 || (unsigned)own->io > WPX_IO_CUFILE)
+        return WRONG(error,
+                     "device, mode, layout, scaling, dtype or io is not one of its constants");
     request->single = single;
     own->stack &= !single;
     if (own->max_pixels == 0)

@@ -1,7 +1,11 @@
 #include "run/call.h"
 
+#include <stdlib.h>
+
 #include "base/error.h"
+#include "cuda/cufile.h"
 #include "format/file.h"
+#include "source/device.h"
 
 static wpx_status mark(read_call *call, int gate, void *stream, wpx_error *error)
 {
@@ -18,6 +22,57 @@ wpx_status call_mark_stream(read_call *call, wpx_error *error)
     return mark(call, GATE_STREAM, call->request.options.stream, error);
 }
 
+static wpx_status mark_source(read_call *call, gpu_context *gpu, void *stream, wpx_error *error)
+{
+    for (const source_gate *gate = call->source_gates; gate; gate = gate->next)
+        if (gate->gpu == gpu && gate->stream == stream)
+            return WPX_OK;
+    source_gate *gate = malloc(sizeof *gate);
+    if (!gate)
+        return FAIL_MEMORY(error);
+    *gate = (source_gate){gpu, stream, NULL, call->source_gates};
+    call->source_gates = gate;
+    TRY(gpu_enter(gpu, error));
+    wpx_status status = gpu_mark(stream, &gate->event, error);
+    gpu_leave();
+    return status;
+}
+
+/* `first` is the GPU of the first source that is on one, an open file included. */
+static wpx_status find_gpu_sources(read_call *call, gpu_context **first, wpx_error *error)
+{
+    for (const wpx_source *source = call->sources; source < call->sources + call->count; source++) {
+        gpu_context *gpu = source->file ? file_source(source->file)->gpu : NULL;
+        if (source_is_on_gpu(source)) {
+            TRY(gpu_open(source->data_device.index, &gpu, error));
+            call->source_gpu = call->source_gpu ? call->source_gpu : gpu;
+            if (source->data_stream)
+                TRY(mark_source(call, gpu, source->data_stream, error));
+        }
+        *first = *first ? *first : gpu;
+    }
+    return WPX_OK;
+}
+
+static wpx_status start(read_call *call, wpx_error *error)
+{
+    const wpx_read_options *options = &call->request.options;
+    wpx_device device = options->device;
+    gpu_context *holder = NULL;
+    TRY(find_gpu_sources(call, &holder, error));
+    if (device.kind == WPX_DEVICE_AUTO &&
+        (holder || options->no_fallback || options->io == WPX_IO_CUFILE))
+        device = (wpx_device){WPX_DEVICE_CUDA, holder ? holder->index : WPX_CURRENT_GPU};
+    TRY(device_open(device, &call->gpu, error));
+    if (call->gpu && options->io == WPX_IO_CUFILE)
+        TRY(cufile_start(call->gpu, error));
+    call->batch = batch_make(call->count, device_of(call->gpu), options->layout);
+    if (!call->batch)
+        return FAIL_MEMORY(error);
+    TRY(call_mark_stream(call, error));
+    return mark(call, GATE_OUT, call->request.out.stream, error);
+}
+
 wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, bool single,
                       const wpx_read_options *options, wpx_error *error)
 {
@@ -25,18 +80,34 @@ wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, 
     call->sources = sources;
     call->count = count;
     TRY(request_make(options, count, single, &call->request, error));
-    wpx_device device = call->request.options.device;
-    if (device.kind == WPX_DEVICE_AUTO && call->request.options.no_fallback)
-        device = (wpx_device){WPX_DEVICE_CUDA, WPX_CURRENT_GPU};
-    TRY(device_open(device, &call->gpu, error));
-
-    call->batch = batch_make(count, device_of(call->gpu), call->request.options.layout);
-    wpx_status status = call->batch ? call_mark_stream(call, error) : FAIL_MEMORY(error);
-    if (status == WPX_OK)
-        status = mark(call, GATE_OUT, call->request.out.stream, error);
+    wpx_status status = start(call, error);
     if (status != WPX_OK)
         call_end(call);
     return status;
+}
+
+static wpx_status await_event(gpu_context *gpu, void *event, wpx_error *error)
+{
+    if (!event)
+        return WPX_OK;
+    TRY(gpu_enter(gpu, error));
+    int result = cuda.event_wait(event);
+    gpu_leave();
+    return cuda_check(result, "wait for the caller's stream", error);
+}
+
+wpx_status call_await_sources(const read_call *call, wpx_error *error)
+{
+    for (const source_gate *gate = call->source_gates; gate; gate = gate->next)
+        TRY(await_event(gate->gpu, gate->event, error));
+    return WPX_OK;
+}
+
+wpx_status call_await_gates(const read_call *call, wpx_error *error)
+{
+    for (int i = 0; i < GATE_COUNT; i++)
+        TRY(await_event(call->gpu, call->gates[i], error));
+    return WPX_OK;
 }
 
 wpx_status call_follow_gates(const read_call *call, void *stream, wpx_error *error)
@@ -104,13 +175,21 @@ void call_warn(read_call *call, size_t index, wpx_error *error)
     batch_keep(&call->batch->items[index].warning, error);
 }
 
+static void destroy_event(gpu_context *gpu, void *event)
+{
+    if (event && gpu_enter(gpu, NULL) == WPX_OK) {
+        cuda.event_destroy(event);
+        gpu_leave();
+    }
+}
+
 void call_end(read_call *call)
 {
-    for (int i = 0; i < GATE_COUNT; i++) {
-        if (call->gates[i] && gpu_enter(call->gpu, NULL) == WPX_OK) {
-            cuda.event_destroy(call->gates[i]);
-            gpu_leave();
-        }
+    for (int i = 0; i < GATE_COUNT; i++)
+        destroy_event(call->gpu, call->gates[i]);
+    for (source_gate *gate; (gate = call->source_gates); free(gate)) {
+        call->source_gates = gate->next;
+        destroy_event(gate->gpu, gate->event);
     }
     wpx_batch_free(call->batch);
 }

@@ -6,12 +6,22 @@
 
 enum { GATE_STREAM, GATE_OUT, GATE_COUNT };
 
+/* The work that a stream held, which may still be writing sources. */
+typedef struct source_gate {
+    gpu_context *gpu;
+    void *stream, *event;
+    struct source_gate *next;
+} source_gate;
+
 typedef struct read_call {
     const wpx_source *sources;
     size_t count;
     gpu_context *gpu; /* NULL on the CPU */
     /* Events for the caller's queued work, behind which results are written; or NULL. */
     void *gates[GATE_COUNT];
+    gpu_context *source_gpu; /* that holds the first source in GPU memory, or NULL */
+    source_gate *source_gates;
+    const struct gathered *headers; /* of the sources on that GPU that are being opened */
     wpx_batch *batch;
     size_t finished; /* images; only the calling thread counts */
     atomic_bool any_failed;
@@ -26,6 +36,10 @@ wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, 
 
 /* Notes anew what options.stream holds. */
 wpx_status call_mark_stream(read_call *call, wpx_error *error);
+
+/* Both wait on this thread. */
+wpx_status call_await_sources(const read_call *call, wpx_error *error);
+wpx_status call_await_gates(const read_call *call, wpx_error *error);
 
 /* Makes one of our streams wait for the gates. The context must be current. */
 wpx_status call_follow_gates(const read_call *call, void *stream, wpx_error *error);

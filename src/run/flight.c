@@ -87,7 +87,14 @@ wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, work
         TRY(call_report_progress(all->call, error));
     }
     *space = NULL;
-    for (gpu_context *gpu = all->call->gpu; gpu;) {
+    return all->call->gpu ? flights_take_workspace(all, all->call->gpu, need, space, error)
+                          : WPX_OK;
+}
+
+wpx_status flights_take_workspace(flights *all, gpu_context *gpu, scratch_need need,
+                                  workspace **space, wpx_error *error)
+{
+    for (;;) {
         TRY(gpu_enter(gpu, error));
         wpx_status status = scratch_acquire(gpu, need, !all->oldest, space, error);
         gpu_leave();
@@ -96,5 +103,4 @@ wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, work
         TRY(flights_retire(all, error));
         TRY(call_report_progress(all->call, error));
     }
-    return WPX_OK;
 }

@@ -38,6 +38,10 @@ typedef struct flights {
 wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, workspace **space,
                              wpx_error *error);
 
+/* Retires waves only while their workspaces are needed for it. `gpu` need not be the call's. */
+wpx_status flights_take_workspace(flights *all, gpu_context *gpu, scratch_need need,
+                                  workspace **space, wpx_error *error);
+
 /* With `now`, the calling thread has nothing else to do, and works too. */
 void flights_start(flights *all, flight *work, size_t steps, bool now);
 

@@ -5,8 +5,10 @@
 #include "base/error.h"
 #include "cpu/pixels.h"
 #include "format/sniff.h"
+#include "run/gather.h"
 #include "run/other.h"
 #include "run/resized.h"
+#include "source/device.h"
 
 size_t image_pitch(const image *entry)
 {
@@ -38,6 +40,8 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
                     "the JPEG is truncated or damaged: a component's scan is missing or malformed");
     entry->load = (wave_load){.images = 1, .pixel_blocks = pixel_blocks(&entry->plan)};
     entry->load.staged_bytes = jpeg_staged_bytes(header);
+    entry->load.direct = entry->source.gpu == call->gpu ||
+                         direct_chosen(call->gpu, call->request.options.io, &entry->source);
     if (entry->plan.resized)
         resized_measure(entry);
     if (!jpeg_measure(header, call->count, picture_box(&entry->plan), &entry->load.jpeg))
@@ -88,6 +92,9 @@ static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
     entry->source = (byte_source){.descriptor = -1};
     if (!source->file) {
         TRY(source_open(&entry->source, source, error));
+        if (entry->source.gpu)
+            TRY(source_keep_excerpts(&entry->source, gathered_at(call->headers, entry->index),
+                                     error));
         TRY(sniff_format(&entry->source, &format, error));
     }
     if (format != FORMAT_JPEG || slice_wanted(source))

@@ -3,6 +3,7 @@
 void load_add(wave_load *sum, const wave_load *more)
 {
     sum->images += more->images;
+    sum->direct = more->direct;
     sum->pixel_blocks += more->pixel_blocks;
     sum->staged_bytes += more->staged_bytes;
     sum->work_bytes += more->work_bytes;
@@ -21,10 +22,15 @@ void load_lay_out(const wave_load *load, const read_request *request, const work
         jpeg_lay_out_upload(&load->jpeg, &room, &layout->jpeg);
     if (load->resize.images > 0)
         resize_lay_out(request, &load->resize, &room, &layout->resize);
-    layout->staged = arena_take(&room, load->staged_bytes);
+    if (load->direct)
+        layout->fetch_jobs = arena_take(&room, load->jpeg.scans * sizeof(fetch_job));
+    else
+        layout->staged = arena_take(&room, load->staged_bytes);
     layout->need.pinned = room.size;
     if (space)
         arena_guard(&room, space->device, space->size.device);
+    if (load->direct)
+        layout->staged = arena_take(&room, load->staged_bytes);
     if (kernels)
         jpeg_lay_out_device(&load->jpeg, &room, &layout->jpeg);
     if (load->resize.images > 0)

@@ -11,6 +11,7 @@ typedef struct wave_load {
     size_t images, pixel_blocks;
     size_t staged_bytes; /* entropy-coded data, or on the CPU route decoded samples */
     size_t work_bytes;   /* for resizing */
+    bool direct;         /* those bytes do not pass through pinned memory */
     jpeg_load jpeg;
     resize_load resize;
 } wave_load;
@@ -19,7 +20,7 @@ typedef struct wave_layout {
     pixel_layout pixels;
     jpeg_layout jpeg;
     resize_layout resize;
-    size_t staged, work;
+    size_t staged, fetch_jobs, work;
     scratch_need need; /* all of the pinned part is uploaded */
 } wave_layout;
 

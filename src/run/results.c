@@ -217,26 +217,12 @@ wpx_status results_place(read_call *call, image *images, size_t count, wpx_error
     return callers_memory ? call_mark_stream(call, error) : WPX_OK;
 }
 
-/* Where no wave has done so. */
-static wpx_status wait_for_gates(const read_call *call, wpx_error *error)
-{
-    for (int i = 0; i < GATE_COUNT; i++) {
-        if (!call->gates[i])
-            continue;
-        TRY(gpu_enter(call->gpu, error));
-        int result = cuda.event_wait(call->gates[i]);
-        gpu_leave();
-        TRY(cuda_check(result, "wait for the caller's stream", error));
-    }
-    return WPX_OK;
-}
-
 wpx_status results_finish(read_call *call, wpx_error *error)
 {
     bool stack = call->request.options.stack;
     if (stack && !call->batch->stacked)
         TRY(make_stack(call, NULL, error));
     if (stack && call->any_failed)
-        TRY(wait_for_gates(call, error));
+        TRY(call_await_gates(call, error)); /* perhaps no wave has done so */
     return batch_close(call->batch, error);
 }

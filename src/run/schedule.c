@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "run/chunks/reader.h"
+#include "run/gather.h"
 #include "run/other.h"
 #include "run/results.h"
 #include "run/window.h"
@@ -27,6 +28,7 @@ typedef struct scheduler {
     flights all;
     chunk_reader *reader; /* once there is a slice of a file */
     size_t begun;
+    gathered headers;
     window *ahead; /* its headers are being read */
     /* Images that the kernels found damaged. libjpeg-turbo has the last word on them, so that both
      * routes accept, refuse and salvage alike. */
@@ -164,6 +166,14 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
         else
             images->chosen[count++] = entry;
     }
+    /* A wave is direct or not. */
+    for (size_t i = 0, direct = 0; i < count; i++) {
+        image *entry = images->chosen[i];
+        if (entry->load.direct) {
+            images->chosen[i] = images->chosen[direct];
+            images->chosen[direct++] = entry;
+        }
+    }
     for (size_t done = 0, taken; done < count; done += taken)
         TRY(start_wave(state, images, images->chosen + done, count - done, &taken));
     return WPX_OK;
@@ -176,10 +186,12 @@ static wpx_status look_ahead(scheduler *state)
     state->ahead = NULL;
     if (state->begun == call->count || (call->request.options.stop_on_error && call->any_failed))
         return WPX_OK;
+    size_t size = min_size(state->begun + FIRST_WINDOW, WINDOW_CAPACITY);
+    TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
+                       &state->headers, state->error));
     state->ahead = window_make(call);
     if (!state->ahead)
         return FAIL_MEMORY(state->error);
-    size_t size = min_size(state->begun + FIRST_WINDOW, WINDOW_CAPACITY);
     window_read_headers(state->ahead, state->begun, min_size(size, call->count - state->begun));
     state->begun += state->ahead->count;
     return WPX_OK;
@@ -220,6 +232,8 @@ static wpx_status start_retries(scheduler *state)
 
 static wpx_status read_all(scheduler *state)
 {
+    state->call->headers = &state->headers;
+    TRY(call_await_sources(state->call, state->error));
     TRY(look_ahead(state));
     while (state->retries || state->ahead || state->reader || state->all.oldest) {
         if (state->retries) {
@@ -252,6 +266,7 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
     while (state.all.oldest)
         flights_retire(&state.all, NULL);
     reader_free(state.reader);
+    gathered_free(&state.headers);
     while (state.retries)
         start_retries(&state);
     if (status == WPX_OK)

@@ -17,6 +17,8 @@ void wave_gather(wave *work, read_call *call, image *const *images, size_t count
     for (size_t i = 0; i < count; i++) {
         wave_load load = work->load;
         wave_layout layout;
+        if (i > 0 && images[i]->load.direct != load.direct)
+            break;
         load_add(&load, &images[i]->load);
         load_lay_out(&load, &call->request, NULL, &layout);
         if (i > 0 &&
@@ -32,6 +34,11 @@ void wave_gather(wave *work, read_call *call, image *const *images, size_t count
 static size_t weight(const wave_load *load)
 {
     return load->staged_bytes + load->images * IMAGE_WEIGHT;
+}
+
+static size_t step_bytes(const wave *work)
+{
+    return STEP_BYTES * (work->load.direct ? DIRECT_STEP_FACTOR : 1);
 }
 
 static resize_place resize_place_of(const wave *work, const wave_member *member)
@@ -56,9 +63,29 @@ static pixel_job *describe_pixels(const wave *work, const wave_member *member)
                           member->before.images, member->before.pixel_blocks);
 }
 
+static void describe_for_kernels(const wave *work, const wave_member *member)
+{
+    const image *entry = member->entry;
+    const wave_load *before = &member->before;
+    uint8_t *pinned = work->base.space->pinned;
+    jpeg_place place = {&work->layout.jpeg,
+                        &before->jpeg,
+                        pinned,
+                        before->images,
+                        work->layout.staged + before->staged_bytes,
+                        work->load.direct};
+    jpeg_describe(&entry->header, &place, describe_pixels(work, member));
+    if (work->load.direct)
+        jpeg_describe_fetch(&entry->header, &entry->source, 0, before->staged_bytes,
+                            (fetch_job *)(pinned + work->layout.fetch_jobs) + before->jpeg.scans);
+}
+
 static void stage_for_kernels(const wave *work, size_t step)
 {
-    size_t from = step * STEP_BYTES, to = from + STEP_BYTES;
+    const workspace *space = work->base.space;
+    direct_reader reader = {.gpu = space->gpu}, *direct = work->load.direct ? &reader : NULL;
+    uint8_t *staged = (direct ? (uint8_t *)space->device : space->pinned) + work->layout.staged;
+    size_t from = step * step_bytes(work), to = from + step_bytes(work);
     size_t first = 0;
     for (size_t end = work->load.images; end - first > 1;) {
         size_t middle = (first + end) / 2;
@@ -67,18 +94,15 @@ static void stage_for_kernels(const wave *work, size_t step)
     for (size_t i = first; i < work->load.images && weight(&work->members[i].before) < to; i++) {
         const wave_member *member = &work->members[i];
         size_t start = weight(&member->before);
-        if (start >= from) {
-            jpeg_place place = {&work->layout.jpeg, &member->before.jpeg, work->base.space->pinned,
-                                i, work->layout.staged + member->before.staged_bytes};
-            jpeg_describe(&member->entry->header, &place, describe_pixels(work, member));
-        }
+        if (start >= from)
+            describe_for_kernels(work, member);
         wpx_error error;
-        if (jpeg_stage(&member->entry->header, &member->entry->source, 0,
+        if (jpeg_stage(direct, &member->entry->header, &member->entry->source, 0,
                        max_size(from, start) - start, to - start,
-                       work->base.space->pinned + work->layout.staged + member->before.staged_bytes,
-                       &error) != WPX_OK)
+                       staged + member->before.staged_bytes, &error) != WPX_OK)
             call_fail(work->base.call, member->entry->index, &error);
     }
+    direct_end(&reader);
 }
 
 static void stage_samples(const wave *work, const wave_member *member)
@@ -146,6 +170,9 @@ static wpx_status queue_work(flight *base, wpx_error *error)
         jpeg_describe_wave(&layout->jpeg, space->pinned);
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
                    "copy to the GPU", error));
+    if (work->load.direct)
+        TRY(fetch_launch(space, layout->fetch_jobs, work->load.jpeg.scans, layout->staged,
+                         work->load.staged_bytes, error));
     if (work->route == WPX_ROUTE_GPU)
         TRY(jpeg_launch(space, &work->load.jpeg, &layout->jpeg, layout->pixels.damage, error));
     return queue_pixels(work, error);
@@ -172,7 +199,8 @@ wpx_status wave_start(wave *work, flights *all, wpx_error *error)
     base->items = work->load.images;
     base->step = run_step;
     base->queue = queue_work;
-    flights_start(all, base, decodes ? base->items : divide_up(weight(&work->load), STEP_BYTES),
+    flights_start(all, base,
+                  decodes ? base->items : divide_up(weight(&work->load), step_bytes(work)),
                   base->items == all->call->count);
     return WPX_OK;
 }

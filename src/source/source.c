@@ -10,13 +10,14 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/sizes.h"
+#include "source/device.h"
 
 /* Most headers fit in this. */
 #define SMALLEST_WINDOW (4 * KIB)
 /* Ends the reading of an endless pipe. */
 #define LONGEST_PIPE (4096 * MIB)
 
-static wpx_status fail_system(wpx_error *error, int number)
+wpx_status source_fail_system(wpx_error *error, int number)
 {
     char text[128];
     error_set(error, WPX_ERROR_SOURCE, "%s", strerror_r(number, text, sizeof text));
@@ -25,17 +26,19 @@ static wpx_status fail_system(wpx_error *error, int number)
     return WPX_ERROR_SOURCE;
 }
 
-static wpx_status fail_changed(wpx_error *error)
+wpx_status source_fail_changed(wpx_error *error)
 {
     return FAIL(error, WPX_ERROR_SOURCE, "the file changed while it was being read");
 }
 
-static wpx_status open_file(const char *path, int *descriptor, struct stat *facts, wpx_error *error)
+static wpx_status open_file(const char *path, int flags, int *descriptor, struct stat *facts,
+                            wpx_error *error)
 {
     do
-        *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+        *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags);
     while (*descriptor < 0 && errno == EINTR);
-    return *descriptor >= 0 && fstat(*descriptor, facts) == 0 ? WPX_OK : fail_system(error, errno);
+    return *descriptor >= 0 && fstat(*descriptor, facts) == 0 ? WPX_OK
+                                                              : source_fail_system(error, errno);
 }
 
 static wpx_status read_range(int descriptor, size_t offset, size_t size, uint8_t *to,
@@ -44,9 +47,9 @@ static wpx_status read_range(int descriptor, size_t offset, size_t size, uint8_t
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(descriptor, to + done, size - done, (off_t)(offset + done));
         if (got == 0)
-            return fail_changed(error);
+            return source_fail_changed(error);
         if (got < 0 && errno != EINTR)
-            return fail_system(error, errno);
+            return source_fail_system(error, errno);
         done += got > 0 ? (size_t)got : 0;
     }
     return WPX_OK;
@@ -69,7 +72,7 @@ static wpx_status drain(byte_source *source, wpx_error *error)
         if (got == 0)
             return WPX_OK;
         if (got < 0 && errno != EINTR)
-            return fail_system(error, errno);
+            return source_fail_system(error, errno);
         source->size += got > 0 ? (size_t)got : 0;
     }
 }
@@ -90,10 +93,11 @@ wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *e
             return FAIL(error, WPX_ERROR_ARGUMENT, "the source has a size but no data");
         source->data = spec->data;
         source->size = spec->size;
-        return WPX_OK;
+        return source_is_on_gpu(spec) ? gpu_open(spec->data_device.index, &source->gpu, error)
+                                      : WPX_OK;
     }
     struct stat facts = {0};
-    TRY(open_file(spec->path, &source->descriptor, &facts, error));
+    TRY(open_file(spec->path, 0, &source->descriptor, &facts, error));
     if (!S_ISREG(facts.st_mode))
         return drain(source, error);
     source->path = spec->path;
@@ -117,6 +121,9 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
         *size = left;
         return WPX_OK;
     }
+    if (source->excerpts &&
+        (*bytes = source_find_excerpt(source, offset, min_size(wanted, left), size)))
+        return WPX_OK;
     if (offset < source->window_offset ||
         offset + min_size(wanted, left) > source->window_offset + source->window_size) {
         size_t fetch = min_size(max_size(wanted, SMALLEST_WINDOW), left);
@@ -181,6 +188,23 @@ void source_slice(const byte_source *whole, size_t offset, size_t size, byte_sou
                            .descriptor = whole->descriptor};
 }
 
+wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, wpx_error *error)
+{
+    /* An open file may have lost its name. */
+    char link[40];
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", source->descriptor);
+    bool linked = source->descriptor >= 0 && access(link, F_OK) == 0;
+    struct stat facts = {0};
+    wpx_status status = open_file(linked ? link : source->path, flags, descriptor, &facts, error);
+    bool same = facts.st_ino == source->inode && facts.st_mtim.tv_sec == source->modified.tv_sec &&
+                facts.st_mtim.tv_nsec == source->modified.tv_nsec;
+    if (status == WPX_OK && !linked && !same)
+        status = source_fail_changed(error);
+    if (status != WPX_OK && *descriptor >= 0)
+        close(*descriptor);
+    return status;
+}
+
 wpx_status source_read(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error)
 {
@@ -189,22 +213,17 @@ wpx_status source_read(const byte_source *source, size_t offset, size_t size, vo
             memcpy(to, source->data + offset, size);
         return WPX_OK;
     }
+    if (source->gpu)
+        return source_download(source, offset, size, to, error);
     offset += source->base;
     if (source->store)
         return source->store->read(source->store, offset, size, to, error);
     if (source->descriptor >= 0)
         return read_range(source->descriptor, offset, size, to, error);
     int descriptor;
-    struct stat facts = {0};
-    wpx_status status = open_file(source->path, &descriptor, &facts, error);
-    if (status == WPX_OK) {
-        bool same = facts.st_ino == source->inode && (size_t)facts.st_size >= offset + size &&
-                    facts.st_mtim.tv_sec == source->modified.tv_sec &&
-                    facts.st_mtim.tv_nsec == source->modified.tv_nsec;
-        status = same ? read_range(descriptor, offset, size, to, error) : fail_changed(error);
-    }
-    if (descriptor >= 0)
-        close(descriptor);
+    TRY(source_reopen(source, 0, &descriptor, error));
+    wpx_status status = read_range(descriptor, offset, size, to, error);
+    close(descriptor);
     return status;
 }
 
@@ -234,6 +253,8 @@ void source_close(byte_source *source)
 {
     source_suspend(source);
     close_store(source);
+    free(source->excerpts);
+    source->excerpts = NULL;
     free(source->loaded);
     source->loaded = NULL;
 }

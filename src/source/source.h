@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "source/excerpt.h"
 #include "warpix.h"
 
 /* The first field of what serves a URL, or a reader of the caller's. */
@@ -22,6 +23,7 @@ typedef struct byte_source {
     const uint8_t *data; /* points to `loaded` where that is set */
     size_t size;
     uint8_t *loaded;
+    excerpt *excerpts; /* of a source on a GPU; owned */
 
     size_t base;   /* where a slice begins in its file */
     bool is_slice; /* it borrows the descriptor and the store */
@@ -75,6 +77,13 @@ wpx_status source_read(const byte_source *source, size_t offset, size_t size, vo
 /* A range of `whole`, which must outlive it, as a source of its own. It is closed like any other.
  */
 void source_slice(const byte_source *whole, size_t offset, size_t size, byte_source *slice);
+
+/* Another descriptor for a regular file, with more flags for open(). */
+wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, wpx_error *error);
+
+/* Both give WPX_ERROR_SOURCE. */
+wpx_status source_fail_system(wpx_error *error, int number);
+wpx_status source_fail_changed(wpx_error *error);
 
 /* Brings all bytes to `data`. */
 wpx_status source_load(byte_source *source, wpx_error *error);

@@ -3,6 +3,8 @@
 #include <pthread.h>
 
 #include "kernels.h"
+#include <cstring>
+
 #include "state.h"
 
 namespace
@@ -88,6 +90,12 @@ int cuDeviceGet(int *device, int index)
 int cuDeviceGetName(char *name, int size, int /*device*/)
 {
     (void)snprintf(name, (size_t)size, "warpix stand-in");
+    return 0;
+}
+
+int cuDeviceGetUuid_v2(char *uuid, int device)
+{
+    memset(uuid, 'a' + device, 16);
     return 0;
 }
 

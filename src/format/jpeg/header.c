@@ -324,6 +324,9 @@ static wpx_status read_later_scans(jpeg_parser *parser)
         bool last = parser->scanned == (1U << header->component_count) - 1;
         /* Photographs at quality 100 take about half of this. More is probably a trailer. */
         size_t plausible = (size_t)scan->mcus_across * scan->mcus_down * scan->mcu_units * 64;
+        /* Searching bytes on a GPU would bring them all to the host. */
+        if (parser->cursor.source->gpu && plausible < 64 * MIB)
+            plausible = 64 * MIB;
         if (last && scan->size <= plausible)
             return WPX_OK;
         uint8_t marker;

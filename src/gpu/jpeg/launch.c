@@ -32,19 +32,30 @@ size_t jpeg_staged_bytes(const jpeg_header *header)
     return bytes;
 }
 
-wpx_status jpeg_stage(const jpeg_header *header, const byte_source *source, size_t base,
-                      size_t from, size_t to, uint8_t *staged, wpx_error *error)
+wpx_status jpeg_stage(direct_reader *direct, const jpeg_header *header, const byte_source *source,
+                      size_t base, size_t from, size_t to, uint8_t *staged, wpx_error *error)
 {
     size_t start = 0;
     for (int i = 0; i < header->scan_count; i++) {
         const jpeg_scan *scan = &header->scans[i];
         size_t first = max_size(from, start), end = min_size(to, start + scan->size);
         if (first < end)
-            TRY(source_copy(source, base + scan->offset + first - start, end - first,
+            TRY(stage_range(direct, source, base + scan->offset + first - start, end - first,
                             staged + first, error));
         start += staged_bytes(scan);
     }
     return WPX_OK;
+}
+
+void jpeg_describe_fetch(const jpeg_header *header, const byte_source *source, size_t base,
+                         size_t to, fetch_job *jobs)
+{
+    for (int i = 0; i < header->scan_count; i++) {
+        const jpeg_scan *scan = &header->scans[i];
+        jobs[i] = fetch_job_of(source, base + scan->offset, scan->size, to);
+        jobs[i].ending = (uint32_t)(staged_bytes(scan) - scan->size);
+        to += staged_bytes(scan);
+    }
 }
 
 static scan_shape shape_of(const jpeg_scan *scan, size_t lookup_count, size_t batch_count)
@@ -319,9 +330,11 @@ void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job
         describe_planes(header, scan, &job, place, &at, pixels);
 
         /* Every scan ends in a marker, even if its file just stops. */
-        uint8_t *end = place->pinned + data + scan->size;
-        memset(end, 0xff, job.data_bytes - scan->size);
-        end[1] = 0xd9;
+        if (!place->direct) {
+            uint8_t *end = place->pinned + data + scan->size;
+            memset(end, 0xff, job.data_bytes - scan->size);
+            end[1] = 0xd9;
+        }
 
         data += job.data_bytes;
         at.scans++;

@@ -5,6 +5,7 @@
 #include "cuda/scratch.h"
 #include "format/jpeg/header.h"
 #include "gpu/arena.h"
+#include "gpu/fetch/stage.h"
 #include "gpu/pixels/jobs.h"
 
 /* How much of each thing an image or a wave has. The sum over the images before one says where
@@ -29,6 +30,7 @@ typedef struct jpeg_place {
     uint8_t *pinned;
     size_t image;
     size_t data; /* where its scans are staged, one after another */
+    bool direct; /* jpeg_describe_fetch then ends them */
 } jpeg_place;
 
 /* The room that the scans take when they are staged: their bytes, and what jpeg_describe appends.
@@ -36,8 +38,12 @@ typedef struct jpeg_place {
 size_t jpeg_staged_bytes(const jpeg_header *header);
 
 /* Copies what lies from `from` to `to` in those bytes. The JPEG begins at `base` in the source. */
-wpx_status jpeg_stage(const jpeg_header *header, const byte_source *source, size_t base,
-                      size_t from, size_t to, uint8_t *staged, wpx_error *error);
+wpx_status jpeg_stage(direct_reader *direct, const jpeg_header *header, const byte_source *source,
+                      size_t base, size_t from, size_t to, uint8_t *staged, wpx_error *error);
+
+/* For a direct wave: a job for each scan, staged from `to` on. */
+void jpeg_describe_fetch(const jpeg_header *header, const byte_source *source, size_t base,
+                         size_t to, fetch_job *jobs);
 
 /* The header's scans must be known. `batch_count` says how busy the GPU will be, and `wanted`,
  * whose left is a multiple of 8, which pixels to decode; the header keeps both for jpeg_describe.

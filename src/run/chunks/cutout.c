@@ -9,6 +9,7 @@
 #include "cpu/chunks/decode.h"
 #include "cpu/chunks/subsampled.h"
 #include "cuda/scratch.h"
+#include "source/direct.h"
 
 /* A larger batch closes its files between reads, or it would run out of descriptors. */
 #define MOST_OPEN_FILES 8
@@ -78,6 +79,8 @@ static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
                     "%s TIFF is decoded on the CPU only, and the fallback is turned off",
                     part->subsampled ? "subsampled YCbCr" : compression_name(page->compression));
     part->used_cpu = !kernels;
+    part->through_cufile =
+        kernels && direct_chosen(call->gpu, call->request.options.io, page->source);
     return check_size(call, &part->plan, error);
 }
 

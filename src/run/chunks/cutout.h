@@ -11,6 +11,7 @@ typedef struct cutout {
     buffer *samples; /* its own memory, if the slice is converted or resized */
     size_t holds;    /* its pieces that are not yet in place, and one while it is being cut */
     bool used_cpu;
+    bool through_cufile;
     bool subsampled; /* YCbCr without JPEG, which only the CPU expands */
     struct cutout *next;
     slice plan;

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "gpu/chunks/jobs.h"
 #include "run/chunks/state.h"
+#include "run/gather.h"
+#include "source/device.h"
 
 /* A wave's share of pinned memory and of GPU memory. The first ones are smaller, so that the GPU
  * gets its first work soon. */
@@ -42,31 +44,43 @@ static wpx_status land(flight *base, bool sound, wpx_error *error)
     return status;
 }
 
-static wpx_status start_wave(chunk_reader *reader, tiff_codec codec, bool now, wpx_error *error)
+static wpx_status start_wave(chunk_reader *reader, int kind, bool now, wpx_error *error)
 {
-    if (reader->filling[codec])
-        TRY(chunk_wave_start(reader->filling[codec], reader->all, now, error));
-    reader->waves += reader->filling[codec] != NULL;
-    reader->filling[codec] = NULL;
+    if (reader->filling[kind])
+        TRY(chunk_wave_start(reader->filling[kind], reader->all, now, error));
+    reader->waves += reader->filling[kind] != NULL;
+    reader->filling[kind] = NULL;
     return WPX_OK;
+}
+
+static bool is_direct(const chunk_reader *reader, tiff_codec codec, const chunk *at,
+                      const piece *pieces)
+{
+    const byte_source *source =
+        at->place.page && codec != CODEC_ON_CPU ? at->place.page->source : NULL;
+    return source && (source->gpu == reader->call->gpu ||
+                      (source->path && ((cutout *)pieces->owner)->through_cufile));
 }
 
 static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
                               const piece *pieces, wpx_error *error)
 {
-    scratch_need need = chunk_need(codec, at, pieces), *filled = &reader->filled[codec];
+    bool direct = is_direct(reader, codec, at, pieces);
+    int kind = (int)codec + direct * WAVE_KINDS / 2;
+    scratch_need need = chunk_need(codec, direct, at, pieces), *filled = &reader->filled[kind];
     size_t most = wave_pinned() >> (SMALLER_WAVES - min_size(reader->waves, SMALLER_WAVES));
     if (filled->pinned + need.pinned > most ||
         filled->device + need.device > most * WAVE_DEVICE_RATIO)
-        TRY(start_wave(reader, codec, false, error));
-    chunk_flight *work = reader->filling[codec];
+        TRY(start_wave(reader, kind, false, error));
+    chunk_flight *work = reader->filling[kind];
     if (!work) {
-        work = reader->filling[codec] = chunk_wave_make();
+        work = reader->filling[kind] = chunk_wave_make();
         if (!work)
             return FAIL_MEMORY(error);
         work->base.land = land;
         work->owner = reader;
         work->codec = codec;
+        work->direct = direct;
         work->plain = &reader->plain;
         *filled = (scratch_need){min_size(CHUNK_WAVE_OVERHEAD, most / 4),
                                  min_size(CHUNK_WAVE_OVERHEAD, most)};
@@ -80,7 +94,7 @@ static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
 
 static bool fits(tiff_codec codec, const chunk *at, const piece *pieces)
 {
-    scratch_need need = chunk_need(codec, at, pieces);
+    scratch_need need = chunk_need(codec, false, at, pieces);
     return need.pinned + need.device + 2 * CHUNK_WAVE_OVERHEAD <= scratch_limit();
 }
 
@@ -262,7 +276,7 @@ static wpx_status check_jpeg_start(byte_source *stream, wpx_error *error)
 }
 
 /* Leaves at->jpeg set if the kernels can decode the chunk, and otherwise says why not. */
-static wpx_status parse_jpeg(chunk *at, size_t batch_count, wpx_error *error)
+static wpx_status parse_jpeg(chunk *at, const excerpt *known, size_t batch_count, wpx_error *error)
 {
     const tiff_page *page = at->place.page;
     jpeg_chunk *jpeg = malloc(sizeof *jpeg);
@@ -271,7 +285,9 @@ static wpx_status parse_jpeg(chunk *at, size_t batch_count, wpx_error *error)
     jpeg_header *header = &jpeg->header;
     byte_source stream;
     source_slice(page->source, at->range.offset, at->range.size, &stream);
-    wpx_status status = check_jpeg_start(&stream, error);
+    wpx_status status = source_keep_excerpts(&stream, known, error);
+    if (status == WPX_OK)
+        status = check_jpeg_start(&stream, error);
     if (status == WPX_OK)
         status = jpeg_parse_after_tables(&stream, page->jpeg_tables, page->jpeg_tables_size,
                                          JPEG_READ_SCANS, header, error);
@@ -300,27 +316,54 @@ static wpx_status parse_jpeg(chunk *at, size_t batch_count, wpx_error *error)
     return status;
 }
 
+typedef struct parsing {
+    const chunk_list *list;
+    gathered headers;
+} parsing;
+
 static void parse_jpegs(void *context, size_t step)
 {
-    const chunk_list *list = context;
-    size_t end = min_size((step + 1) * JPEG_HEADERS_PER_STEP, list->count);
+    const parsing *work = context;
+    size_t end = min_size((step + 1) * JPEG_HEADERS_PER_STEP, work->list->count);
     for (size_t i = step * JPEG_HEADERS_PER_STEP; i < end; i++)
-        parse_jpeg(&list->chunks[i], list->count, NULL);
+        parse_jpeg(&work->list->chunks[i], gathered_at(&work->headers, i), work->list->count, NULL);
+}
+
+/* Of the chunks that lie on the first GPU that has any. */
+static wpx_status gather_jpegs(chunk_reader *reader, parsing *work, wpx_error *error)
+{
+    gather_job files[JPEG_HEADERS_AT_ONCE];
+    gpu_context *gpu = NULL;
+    size_t count = work->list->count;
+    for (size_t i = 0; i < count; i++) {
+        const chunk *at = &work->list->chunks[i];
+        const byte_source *source = at->place.page->source;
+        gpu = gpu ? gpu : source->gpu;
+        files[i] = (gather_job){(uintptr_t)source->data + at->range.offset,
+                                gpu && gpu == source->gpu ? at->range.size : 0};
+    }
+    return gpu ? gather_files(reader->all, gpu, files, count, count, &work->headers, error)
+               : WPX_OK;
 }
 
 static wpx_status route_jpegs(chunk_reader *reader, wpx_error *error)
 {
     chunk_list *list = &reader->unparsed;
-    pool_run(&(task){.run = parse_jpegs,
-                     .context = list,
-                     .steps = divide_up(list->count, JPEG_HEADERS_PER_STEP),
-                     .owner = reader->call});
+    parsing work = {.list = list};
+    wpx_status status = gather_jpegs(reader, &work, error);
+    if (status == WPX_OK)
+        pool_run(&(task){.run = parse_jpegs,
+                         .context = &work,
+                         .steps = divide_up(list->count, JPEG_HEADERS_PER_STEP),
+                         .owner = reader->call});
+    gathered_free(&work.headers);
+    TRY(status);
     for (size_t i = 0; i < list->count; i++) {
         chunk *at = &list->chunks[i];
         piece *pieces = &list->pieces[at->first_piece];
         /* The rare one that was refused is parsed again, for the reason. */
         wpx_error obstacle;
-        if (at->jpeg || parse_jpeg(at, list->count, &obstacle) == WPX_OK)
+        if (at->jpeg || parse_jpeg(at, NULL, list->count, &obstacle) == WPX_OK)
             TRY(route_to_kernels(reader, at, pieces, error));
         else
             TRY(route_to_cpu(reader, at, pieces, &obstacle, error));
@@ -379,8 +422,8 @@ wpx_status route_drain(chunk_reader *reader, wpx_error *error)
     TRY(route_jpegs(reader, error));
     do {
         TRY(route_faulty(reader, error));
-        for (int codec = 0; codec <= CODEC_ON_CPU; codec++)
-            TRY(start_wave(reader, (tiff_codec)codec, reader->waves == 0, error));
+        for (int kind = 0; kind < WAVE_KINDS; kind++)
+            TRY(start_wave(reader, kind, reader->waves == 0, error));
         TRY(flights_drain(reader->all, error));
     } while (reader->faulty.count > 0);
     return WPX_OK;

@@ -6,6 +6,8 @@
 #include "run/chunks/wave.h"
 
 #define RANGES_AT_ONCE 1024
+/* For each codec one, and then one that is direct. */
+#define WAVE_KINDS (2 * (CODEC_ON_CPU + 1))
 
 struct chunk_reader {
     read_call *call;
@@ -26,8 +28,8 @@ struct chunk_reader {
 
     chunk_list unparsed; /* JPEG chunks, whose headers are read side by side */
     chunk_list faulty;   /* that the kernels could not decode; the libraries have the last word */
-    chunk_flight *filling[CODEC_ON_CPU + 1];
-    scratch_need filled[CODEC_ON_CPU + 1];
+    chunk_flight *filling[WAVE_KINDS];
+    scratch_need filled[WAVE_KINDS];
     size_t waves; /* started so far */
     read_request plain;
 };

@@ -85,10 +85,11 @@ static picture picture_of(const chunk *at, uint64_t output)
         .target = {output, (int64_t)page_row_bytes(at->place.page), samples, 1, WPX_UINT8, 1}};
 }
 
-scratch_need chunk_need(tiff_codec codec, const chunk *added, const piece *pieces)
+scratch_need chunk_need(tiff_codec codec, bool direct, const chunk *added, const piece *pieces)
 {
-    size_t pinned = staged_size(codec, added) + WIDEST_GAP + sizeof(chunk_job) +
-                    sizeof(predictor_job) + 2 * added->extent.rows + 4;
+    size_t staged = staged_size(codec, added) + WIDEST_GAP;
+    size_t pinned = (direct ? JPEG_MOST_COMPONENTS * sizeof(fetch_job) : staged) +
+                    sizeof(chunk_job) + sizeof(predictor_job) + 2 * added->extent.rows + 4;
     for (size_t i = 0; i < added->piece_count; i++)
         pinned += sizeof(place_job) + 2 * (size_t)pieces[i].job.rows + 4;
     size_t device = stages_rows(codec) ? 0 : added->capacity + 16 + scratch_size_of(codec, added);
@@ -98,7 +99,7 @@ scratch_need chunk_need(tiff_codec codec, const chunk *added, const piece *piece
         pinned += more.pinned + sizeof(pixel_job) + 4 * (pixel_blocks(&plan) + 2);
         device += more.device;
     }
-    return (scratch_need){pinned, pinned + device};
+    return (scratch_need){pinned, pinned + device + (direct ? staged : 0)};
 }
 
 /* Neighbours in a file stay neighbours in pinned memory, so that one read fetches them. */
@@ -144,6 +145,17 @@ wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *p
     return WPX_OK;
 }
 
+static size_t fetch_count(const chunk_flight *work)
+{
+    return work->codec == CODEC_JPEG ? work->jpeg.scans : work->list.count;
+}
+
+static size_t take_staged(const chunk_flight *work, arena *room)
+{
+    return arena_take(room, work->staged_bytes + 2 * (size_t)CHUNK_INPUT_MARGIN) +
+           CHUNK_INPUT_MARGIN;
+}
+
 static void lay_out(chunk_flight *work)
 {
     chunk_wave_layout *layout = &work->layout;
@@ -156,11 +168,15 @@ static void lay_out(chunk_flight *work)
     }
     layout->jobs = arena_take(&room, work->list.count * sizeof(chunk_job));
     rows_lay_out(&work->predictors, &work->places, &room);
-    layout->staged =
-        arena_take(&room, work->staged_bytes + 2 * (size_t)CHUNK_INPUT_MARGIN) + CHUNK_INPUT_MARGIN;
+    if (work->direct)
+        layout->fetch_jobs = arena_take(&room, fetch_count(work) * sizeof(fetch_job));
+    else
+        layout->staged = take_staged(work, &room);
     layout->need.pinned = room.size;
     if (space)
         arena_guard(&room, space->device, space->size.device);
+    if (work->direct)
+        layout->staged = take_staged(work, &room);
     if (!stages_rows(work->codec)) {
         layout->outputs = arena_take(&room, work->output_bytes);
         layout->scratch = arena_take(&room, work->scratch_bytes);
@@ -175,6 +191,20 @@ static const piece *pieces_of(const chunk_flight *work, const chunk *at)
     return &work->list.pieces[at->first_piece];
 }
 
+static void describe_fetch(const chunk_flight *work, size_t number)
+{
+    const chunk *at = &work->list.chunks[number];
+    const tiff_page *page = at->place.page;
+    fetch_job *jobs = (fetch_job *)(work->base.space->pinned + work->layout.fetch_jobs);
+    if (at->jpeg) {
+        jpeg_describe_fetch(&at->jpeg->header, page->source, at->range.offset, at->staged,
+                            jobs + at->jpeg->before.scans);
+    } else {
+        jobs[number] = fetch_job_of(page->source, at->range.offset, at->range.size, at->staged);
+        jobs[number].reversed = page->reversed_bits;
+    }
+}
+
 static void describe(const chunk_flight *work, size_t number)
 {
     const chunk *at = &work->list.chunks[number];
@@ -183,6 +213,8 @@ static void describe(const chunk_flight *work, size_t number)
     uint8_t *pinned = work->base.space->pinned;
     size_t staged = layout->staged + at->staged;
     size_t rows = stages_rows(work->codec) ? staged : layout->outputs + at->output;
+    if (work->direct)
+        describe_fetch(work, number);
     if (kernels_of(work->codec))
         ((chunk_job *)(pinned + layout->jobs))[number] =
             (chunk_job){staged,
@@ -194,7 +226,7 @@ static void describe(const chunk_flight *work, size_t number)
                         CHUNK_SOUND};
     if (at->jpeg) {
         picture plan = picture_of(at, work->base.space->device + rows);
-        jpeg_place place = {&layout->jpeg, &at->jpeg->before, pinned, number, staged};
+        jpeg_place place = {&layout->jpeg, &at->jpeg->before, pinned, number, staged, work->direct};
         jpeg_describe(
             &at->jpeg->header, &place,
             pixel_describe(&plan, &layout->pixels, pinned, number, at->jpeg->first_pixel_block));
@@ -218,19 +250,21 @@ typedef struct stretch {
     size_t from, to; /* from the start of `first` */
 } stretch;
 
-static void stage_stretch(const chunk_flight *work, stretch bytes)
+static void stage_stretch(const chunk_flight *work, direct_reader *direct, stretch bytes)
 {
     if (bytes.to <= bytes.from)
         return;
     const chunk *at = bytes.first;
     const byte_source *source = at->place.page->source;
-    uint8_t *staged = work->base.space->pinned + work->layout.staged + at->staged;
+    const workspace *space = work->base.space;
+    uint8_t *staged =
+        (direct ? (uint8_t *)space->device : space->pinned) + work->layout.staged + at->staged;
     wpx_error error;
-    wpx_status status = at->jpeg ? jpeg_stage(&at->jpeg->header, source, at->range.offset,
+    wpx_status status = at->jpeg ? jpeg_stage(direct, &at->jpeg->header, source, at->range.offset,
                                               bytes.from, bytes.to, staged, &error)
-                                 : source_copy(source, at->range.offset + bytes.from,
+                                 : stage_range(direct, source, at->range.offset + bytes.from,
                                                bytes.to - bytes.from, staged + bytes.from, &error);
-    if (at->place.page->reversed_bits)
+    if (at->place.page->reversed_bits && !direct)
         cpu_reverse_bits(staged + bytes.from, bytes.to - bytes.from);
     for (; status != WPX_OK && at <= bytes.last; at++)
         chunk_report(work->base.call, at, pieces_of(work, at), &error);
@@ -268,6 +302,7 @@ static size_t first_from(const chunk_flight *work, size_t weight)
 /* Stages what the chunks from `first` to `end` have between these two weights. */
 static void stage_stored(const chunk_flight *work, size_t first, size_t end, size_t from, size_t to)
 {
+    direct_reader reader = {.gpu = work->base.call->gpu}, *direct = work->direct ? &reader : NULL;
     stretch bytes = {0};
     for (size_t i = first; i < end; i++) {
         const chunk *at = &work->list.chunks[i];
@@ -279,17 +314,23 @@ static void stage_stored(const chunk_flight *work, size_t first, size_t end, siz
             bytes.last = at;
             bytes.to = at->staged - bytes.first->staged + last;
         } else {
-            stage_stretch(work, bytes);
+            stage_stretch(work, direct, bytes);
             bytes = (stretch){at, at, skipped, last};
         }
     }
-    stage_stretch(work, bytes);
+    stage_stretch(work, direct, bytes);
+    direct_end(&reader);
+}
+
+static size_t step_bytes(const chunk_flight *work)
+{
+    return STEP_BYTES * (work->direct ? DIRECT_STEP_FACTOR : 1);
 }
 
 static void run_step(flight *base, size_t step)
 {
     const chunk_flight *work = (chunk_flight *)base;
-    size_t from = step * STEP_BYTES, to = from + STEP_BYTES;
+    size_t from = step * step_bytes(work), to = from + step_bytes(work);
     size_t first = first_from(work, from), end = first_from(work, to);
     for (size_t i = first; base->space && i < end; i++)
         describe(work, i);
@@ -312,6 +353,9 @@ static wpx_status queue_work(flight *base, wpx_error *error)
     }
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
                    "copy to the GPU", error));
+    if (work->direct)
+        TRY(fetch_launch(space, layout->fetch_jobs, fetch_count(work), layout->staged,
+                         work->staged_bytes, error));
     if (work->codec == CODEC_JPEG) {
         TRY(jpeg_launch(space, &work->jpeg, &layout->jpeg, layout->pixels.damage, error));
         TRY(pixel_launch(space, work->plain, &layout->pixels, work->pixel_blocks, error));
@@ -342,7 +386,8 @@ wpx_status chunk_wave_start(chunk_flight *work, flights *all, bool now, wpx_erro
     work->base.step = run_step;
     work->base.queue = queue_work;
     flights_start(all, &work->base,
-                  divide_up(work->staged_bytes + work->list.count * CHUNK_WEIGHT, STEP_BYTES), now);
+                  divide_up(work->staged_bytes + work->list.count * CHUNK_WEIGHT, step_bytes(work)),
+                  now);
     return WPX_OK;
 }
 

@@ -13,7 +13,7 @@
 #define CODEC_ON_CPU CODEC_UNKNOWN
 
 typedef struct chunk_wave_layout {
-    size_t jobs, staged, outputs, scratch;
+    size_t jobs, fetch_jobs, staged, outputs, scratch;
     pixel_layout pixels;
     jpeg_layout jpeg;
     scratch_need need;
@@ -23,6 +23,7 @@ typedef struct chunk_flight {
     flight base;
     void *owner;
     tiff_codec codec;
+    bool direct;               /* the stored bytes do not pass through pinned memory */
     const read_request *plain; /* without options, for write_pixels */
     chunk_list list;
 
@@ -37,7 +38,7 @@ chunk_flight *chunk_wave_make(void);
 void chunk_wave_free(chunk_flight *work);
 
 /* About what the chunk adds to a wave of this codec; never less. */
-scratch_need chunk_need(tiff_codec codec, const chunk *added, const piece *pieces);
+scratch_need chunk_need(tiff_codec codec, bool direct, const chunk *added, const piece *pieces);
 
 /* What any wave needs beside its chunks. */
 #define CHUNK_WAVE_OVERHEAD (128 * KIB)

@@ -1,0 +1,59 @@
+/* Stages ranges that lie in GPU memory, at any alignment.
+ * Grid:   a block for each FETCH_BLOCK_BYTES of the staged bytes, of which it is the sole writer.
+ * Trusts: the jobs. It reads no byte outside a range, not even within a word. */
+#include "gpu/device.cuh"
+#include "gpu/fetch/jobs.h"
+
+DEVICE uint32_t in_order(uint32_t word, bool reversed)
+{
+    return reversed ? __byte_perm(__brev(word), 0, 0x0123) : word;
+}
+
+/* `from` may be `to`. */
+DEVICE void fetch_bytes(uint8_t *to, const uint8_t *from, uint32_t size, bool reversed)
+{
+    /* A word that is not aligned is made from two that are, so those keep a word from each end. */
+    uint32_t head = min(4 + (uint32_t)(0 - (uintptr_t)to) % 4, size);
+    uint32_t words = max((size - head) / 4, 1U) - 1, skew = (uintptr_t)(from + head) % 4;
+    const uint32_t *from_words = (const uint32_t *)(from + head - skew);
+    uint32_t *to_words = (uint32_t *)(to + head);
+    for (uint32_t first = threadIdx.x; first < words; first += 4 * FETCH_THREADS) {
+        uint32_t values[4];
+#pragma unroll
+        for (uint32_t j = 0, i = first; j < 4; j++, i += FETCH_THREADS)
+            values[j] = i < words
+                            ? __funnelshift_r(from_words[i], skew ? from_words[i + 1] : 0, 8 * skew)
+                            : 0;
+#pragma unroll
+        for (uint32_t j = 0, i = first; j < 4; j++, i += FETCH_THREADS)
+            if (i < words)
+                to_words[i] = in_order(values[j], reversed);
+    }
+    uint32_t byte = threadIdx.x < head ? threadIdx.x : 4 * words + threadIdx.x;
+    if (byte < size)
+        to[byte] = (uint8_t)in_order(from[byte], reversed);
+}
+
+KERNEL(FETCH_THREADS, 8) fetch_ranges(fetch_wave wave)
+{
+    uint64_t start = (uint64_t)blockIdx.x * FETCH_BLOCK_BYTES, end = start + FETCH_BLOCK_BYTES;
+    uint32_t number = 0;
+    for (uint32_t after = wave.count; after - number > 1;) {
+        uint32_t middle = (number + after) / 2;
+        if (wave.jobs[middle].to <= start)
+            number = middle;
+        else
+            after = middle;
+    }
+    for (; number < wave.count && wave.jobs[number].to < end; number++) {
+        const fetch_job job = wave.jobs[number];
+        uint64_t first = job.to > start ? job.to : start, stop = job.to + job.size;
+        uint64_t last = stop < end ? stop : end, byte = stop + threadIdx.x;
+        uint8_t *to = wave.staged + first;
+        if (first < last && (job.from || job.reversed))
+            fetch_bytes(to, job.from ? (const uint8_t *)job.from + (first - job.to) : to,
+                        (uint32_t)(last - first), job.reversed);
+        if (threadIdx.x < job.ending && byte >= start && byte < end)
+            wave.staged[byte] = threadIdx.x == 1 ? 0xd9 : 0xff;
+    }
+}

@@ -1,0 +1,29 @@
+/* The headers of many files in GPU memory, brought to the host at once. */
+#ifndef WPX_RUN_GATHER_H
+#define WPX_RUN_GATHER_H
+
+#include "gpu/fetch/jobs.h"
+#include "run/flight.h"
+
+/* Starts zeroed. */
+typedef struct gathered {
+    size_t first, count; /* of the files */
+    uint32_t *positions;
+    excerpt *excerpts;
+} gathered;
+
+/* Replaces `found` with the first of `count` files and as many more as one transfer holds, but no
+ * fewer than `least`. It may retire waves. */
+wpx_status gather_files(flights *all, gpu_context *gpu, const gather_job *files, size_t count,
+                        size_t least, gathered *found, wpx_error *error);
+
+/* Makes `found` hold those of the call's sources from `first` to `end` that are on a GPU. */
+wpx_status gather_sources(flights *all, size_t first, size_t end, gathered *found,
+                          wpx_error *error);
+
+/* NULL where it has none. */
+const excerpt *gathered_at(const gathered *found, size_t number);
+
+void gathered_free(gathered *found);
+
+#endif
