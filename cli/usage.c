@@ -8,7 +8,7 @@
 static const char help[] =
     "Usage: warpix info [--json] FILE...   describe images, from their headers\n"
     "       warpix decode [FLAGS] FILE...  decode images, on the GPU if there is one\n"
-    "       warpix doctor                  show the driver, the GPUs and the routes\n"
+    "       warpix doctor [FOLDER]         show the driver, the GPUs, the routes and cuFile\n"
     "       warpix --help | --version\n"
     "\n"
     "A FILE can be a folder, which stands for all images in and below it.\n"

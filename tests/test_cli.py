@@ -51,7 +51,7 @@ def test_version_and_help():
         ("convert a.jpg", "'convert' is not a command"),
         ("info", "needs a file"),
         ("info --xml a.jpg", "no flag --xml"),
-        ("doctor now", "no arguments"),
+        ("doctor here now", "one folder at most"),
         ("decode", "needs a file"),
         ("decode -xy a.jpg", "no flag -x"),
         ("decode a.jpg -o", "-o needs a value"),

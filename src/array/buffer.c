@@ -35,8 +35,8 @@ wpx_status buffer_allocate(gpu_context *gpu, size_t bytes, buffer **made, wpx_er
     buffer *memory = malloc(sizeof *memory);
     if (!memory)
         return FAIL_MEMORY(error);
-    *memory = (buffer){.references = 1, .gpu = gpu};
     bytes = max_size(bytes, 1);
+    *memory = (buffer){.references = 1, .bytes = bytes, .gpu = gpu};
     wpx_status status = gpu ? allocate_device(gpu, bytes, &memory->data, error)
                             : allocate_host(bytes, &memory->data, error);
     if (status == WPX_OK)
@@ -62,7 +62,7 @@ void buffer_release(buffer *memory)
     } else if (!memory->gpu) {
         free(memory->data);
     } else if (gpu_enter(memory->gpu, NULL) == WPX_OK) { /* not in a forked child, nor at exit */
-        gpu_release(memory->gpu, (device_address)memory->data, memory->users);
+        gpu_release(memory->gpu, (device_address)memory->data, memory->bytes, memory->users);
         gpu_leave();
     }
     free(memory);

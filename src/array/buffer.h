@@ -7,6 +7,7 @@
 typedef struct buffer {
     atomic_size_t references;
     void *data;
+    size_t bytes;
     gpu_context *gpu;  /* NULL for host memory */
     atomic_uint users; /* a set of memory_users */
     /* For memory that is somebody else's, in place of freeing it. */

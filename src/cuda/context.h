@@ -9,6 +9,12 @@
 #include "cuda/kernel_list.h"
 
 #define MOST_SPARE_STREAMS 16
+#define MOST_SPARE_BLOCKS 32
+
+typedef struct spare_block {
+    device_address address;
+    size_t bytes;
+} spare_block;
 
 /* Lives until the process ends: the driver must not be called after main returns. */
 typedef struct gpu_context {
@@ -23,9 +29,11 @@ typedef struct gpu_context {
     void *late_stream; /* frees memory behind the work of those who used it */
     void *late_event;
 
-    pthread_mutex_t lock; /* for late_event and the spare streams */
+    pthread_mutex_t lock; /* for late_event and the spares */
     void *spare_streams[MOST_SPARE_STREAMS];
     int spare_count;
+    spare_block spare_blocks[MOST_SPARE_BLOCKS]; /* of the pool, oldest first */
+    int block_count;
 } gpu_context;
 
 /* Starts the GPU with this index (or WPX_CURRENT_GPU) on first use. */

@@ -1,8 +1,77 @@
 #include "cuda/memory.h"
 
-#include "base/error.h"
+#include <string.h>
 
-wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address, wpx_error *error)
+#include "base/error.h"
+#include "base/sizes.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, bytes) ((void)0)
+#endif
+
+/* Threads take turns in the driver, and the pool would cost a small image three of its eight calls.
+ * So a few blocks up to this size are kept for the next results. */
+#define LARGEST_SPARE (4 * MIB)
+
+static bool is_kept(const gpu_context *gpu, size_t bytes)
+{
+    return gpu->pool && bytes <= LARGEST_SPARE;
+}
+
+/* Four sizes to each power of two. */
+static size_t block_size(size_t bytes)
+{
+    size_t step = ARRAY_ALIGNMENT;
+    while (8 * step < bytes)
+        step *= 2;
+    return round_up(bytes, step);
+}
+
+/* Under the lock. */
+static device_address remove_spare(gpu_context *gpu, int index)
+{
+    spare_block *block = &gpu->spare_blocks[index];
+    device_address address = block->address;
+    ASAN_UNPOISON_MEMORY_REGION((void *)address, block->bytes);
+    memmove(block, block + 1, (size_t)(--gpu->block_count - index) * sizeof *block);
+    return address;
+}
+
+static device_address take_spare(gpu_context *gpu, size_t bytes)
+{
+    pthread_mutex_lock(&gpu->lock);
+    int index = gpu->block_count - 1;
+    while (index >= 0 && gpu->spare_blocks[index].bytes != bytes)
+        index--;
+    device_address address = index >= 0 ? remove_spare(gpu, index) : 0;
+    pthread_mutex_unlock(&gpu->lock);
+    return address;
+}
+
+static void keep_spare(gpu_context *gpu, spare_block block)
+{
+    ASAN_POISON_MEMORY_REGION((void *)block.address, block.bytes);
+    pthread_mutex_lock(&gpu->lock);
+    device_address oldest = gpu->block_count == MOST_SPARE_BLOCKS ? remove_spare(gpu, 0) : 0;
+    gpu->spare_blocks[gpu->block_count++] = block;
+    pthread_mutex_unlock(&gpu->lock);
+    if (oldest)
+        cuda.pool_release(oldest, gpu->pool_stream);
+}
+
+static void free_spares(gpu_context *gpu)
+{
+    pthread_mutex_lock(&gpu->lock);
+    while (gpu->block_count > 0)
+        cuda.pool_release(remove_spare(gpu, 0), gpu->pool_stream);
+    pthread_mutex_unlock(&gpu->lock);
+}
+
+static wpx_status allocate(gpu_context *gpu, size_t bytes, device_address *address,
+                           wpx_error *error)
 {
     int result = gpu->pool ? cuda.pool_allocate(address, bytes, gpu->pool, gpu->pool_stream)
                            : cuda.allocate(address, bytes);
@@ -15,6 +84,17 @@ wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address,
             cuda.pool_release(*address, gpu->pool_stream);
     }
     return cuda_check(result, "allocate memory", error);
+}
+
+wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address, wpx_error *error)
+{
+    if (!is_kept(gpu, bytes))
+        return allocate(gpu, bytes, address, error);
+    *address = take_spare(gpu, block_size(bytes));
+    if (!*address)
+        TRY(allocate(gpu, block_size(bytes), address, error));
+    ASAN_POISON_MEMORY_REGION((char *)*address + bytes, block_size(bytes) - bytes);
+    return WPX_OK;
 }
 
 /* Makes late_stream wait for the users' queued work. */
@@ -35,8 +115,12 @@ static bool follow_users(gpu_context *gpu, unsigned users)
     return result == 0;
 }
 
-void gpu_release(gpu_context *gpu, device_address address, unsigned users)
+void gpu_release(gpu_context *gpu, device_address address, size_t bytes, unsigned users)
 {
+    if (!users && is_kept(gpu, bytes)) {
+        keep_spare(gpu, (spare_block){address, block_size(bytes)});
+        return;
+    }
     if (users && gpu->pool && follow_users(gpu, users)) {
         cuda.pool_release(address, gpu->late_stream);
         return;
@@ -54,6 +138,7 @@ void gpu_trim(gpu_context *gpu)
 {
     if (!gpu->pool)
         return;
+    free_spares(gpu);
     /* The pool gives up only what the host has seen to be free. Asking never blocks. */
     cuda.stream_query(gpu->late_stream);
     cuda.stream_wait(gpu->pool_stream);

@@ -15,8 +15,8 @@ typedef enum memory_users {
 /* The memory is usable at once, on any stream. */
 wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address, wpx_error *error);
 
-/* `users` is a set of memory_users. */
-void gpu_release(gpu_context *gpu, device_address address, unsigned users);
+/* `bytes` is what was asked for, and `users` a set of memory_users. */
+void gpu_release(gpu_context *gpu, device_address address, size_t bytes, unsigned users);
 
 /* Gives the pool's unused memory back to the driver. */
 void gpu_trim(gpu_context *gpu);
