@@ -106,6 +106,7 @@ def test_a_failure_in_any_call_is_no_corrupt_file(driver, bytes_read, tmp_path):
         else:
             driver.wpx_emu_fail_call(0)
             assert_same(image, pillow(data))
+            del image  # so that each attempt makes the same calls
     assert kinds == {wx.DeviceError, wx.SourceError}
 
 
