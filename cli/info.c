@@ -59,12 +59,14 @@ static void describe(void *user, const char *path, const char *name)
     bool good = wpx_open(&source, false, &file, &error) == WPX_OK;
     source.file = good ? file : NULL;
     good = good && wpx_get_info(&source, &info, &error) == WPX_OK;
+    char *shown = shown_path(path);
     if (list->json) {
         printf("%s\n  ", list->count ? "," : "");
-        print_members(path, good ? &info : NULL);
+        print_members(shown, good ? &info : NULL);
     } else if (good) {
-        print_line(path, &info);
+        print_line(shown, &info);
     }
+    free(shown);
     if (good && strcmp(info.format, "tiff") == 0)
         good = print_series(file, list->json, &error) == WPX_OK;
     wpx_file_release(source.file);

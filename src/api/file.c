@@ -7,6 +7,7 @@
 #include "format/tiff/tags.h"
 #include "plan/request.h"
 #include "source/remote/origin.h"
+#include "source/device.h"
 
 static wpx_status take_source(const wpx_source *theirs, wpx_source *own, wpx_error *error)
 {
@@ -46,6 +47,7 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
     (void)snprintf(unnamed, sizeof unnamed, "<%zu bytes>", own.size);
     shown_name room;
     const char *name = url_shown(own.name ? own.name : own.path ? own.path : unnamed, &room);
+    TRY(source_await(&own, error));
     byte_source bytes;
     wpx_status status = source_open(&bytes, &own, error);
     if (status == WPX_OK)

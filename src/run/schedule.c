@@ -8,7 +8,9 @@
 
 #include "base/error.h"
 #include "run/chunks/reader.h"
+#include "run/gather.h"
 #include "run/other.h"
+#include "run/remote.h"
 #include "run/results.h"
 #include "run/window.h"
 
@@ -27,6 +29,7 @@ typedef struct scheduler {
     flights all;
     chunk_reader *reader; /* once there is a slice of a file */
     size_t begun;
+    gathered headers;
     window *ahead; /* its headers are being read */
     /* Images that the kernels found damaged. libjpeg-turbo has the last word on them, so that both
      * routes accept, refuse and salvage alike. */
@@ -164,6 +167,14 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
         else
             images->chosen[count++] = entry;
     }
+    /* A wave is direct or not. */
+    for (size_t i = 0, direct = 0; i < count; i++) {
+        image *entry = images->chosen[i];
+        if (entry->load.direct) {
+            images->chosen[i] = images->chosen[direct];
+            images->chosen[direct++] = entry;
+        }
+    }
     for (size_t done = 0, taken; done < count; done += taken)
         TRY(start_wave(state, images, images->chosen + done, count - done, &taken));
     return WPX_OK;
@@ -173,13 +184,15 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
 static wpx_status look_ahead(scheduler *state)
 {
     read_call *call = state->call;
-    state->ahead = NULL;
     if (state->begun == call->count || (call->request.options.stop_on_error && call->any_failed))
         return WPX_OK;
+    size_t size = min_size(state->begun + FIRST_WINDOW, WINDOW_CAPACITY);
+    size = remote_window_size(call, state->begun, size);
+    TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
+                       &state->headers, state->error));
     state->ahead = window_make(call);
     if (!state->ahead)
         return FAIL_MEMORY(state->error);
-    size_t size = min_size(state->begun + FIRST_WINDOW, WINDOW_CAPACITY);
     window_read_headers(state->ahead, state->begun, min_size(size, call->count - state->begun));
     state->begun += state->ahead->count;
     return WPX_OK;
@@ -191,7 +204,8 @@ static wpx_status start_window(scheduler *state)
     window *images = state->ahead;
     size_t count = images->count;
     window_await_headers(images);
-    wpx_status status = look_ahead(state);
+    state->ahead = NULL;
+    wpx_status status = call->waiting.stopped ? watch_fail(state->error) : look_ahead(state);
     if (status == WPX_OK)
         status = other_decode(call, &state->all, images->images, count, state->error);
     if (status == WPX_OK)
@@ -220,6 +234,8 @@ static wpx_status start_retries(scheduler *state)
 
 static wpx_status read_all(scheduler *state)
 {
+    state->call->headers = &state->headers;
+    TRY(call_await_sources(state->call, state->error));
     TRY(look_ahead(state));
     while (state->retries || state->ahead || state->reader || state->all.oldest) {
         if (state->retries) {
@@ -238,10 +254,18 @@ static wpx_status read_all(scheduler *state)
     return WPX_OK;
 }
 
+static bool goes_on(void *call)
+{
+    return call_report_progress(call, NULL) == WPX_OK;
+}
+
 wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
 {
     scheduler state = {.call = call, .error = error, .all = {call}};
+    call->waiting = (watch){.goes_on = goes_on, .context = call};
+    watch *outer = watch_swap(&call->waiting);
     wpx_status status = read_all(&state);
+    atomic_store(&call->waiting.stopped, status != WPX_OK);
     /* Something is left only after a failure, whose message must stay. */
     atomic_store(&call->abandoned, true);
     state.error = NULL;
@@ -252,10 +276,12 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
     while (state.all.oldest)
         flights_retire(&state.all, NULL);
     reader_free(state.reader);
+    gathered_free(&state.headers);
     while (state.retries)
         start_retries(&state);
     if (status == WPX_OK)
         status = results_finish(call, error);
+    watch_swap(outer);
     if (status == WPX_OK) {
         *batch = call->batch;
         call->batch = NULL;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/spares.h"
+#include "run/remote.h"
 
 #define HEADERS_PER_STEP 8
 
@@ -35,6 +36,8 @@ void window_read_headers(window *images, size_t first, size_t count)
 {
     images->first = first;
     images->count = count;
+    if (remote_read_headers(images))
+        return;
     images->headers = (task){.run = read_headers,
                              .context = images,
                              .steps = divide_up(count, HEADERS_PER_STEP),
@@ -47,6 +50,8 @@ void window_read_headers(window *images, size_t first, size_t count)
 
 void window_await_headers(window *images)
 {
+    if (images->openings.steps > 0)
+        crew_finish(&images->openings);
     pool_finish(&images->headers);
     /* Other cores wrote these, and the scheduler is about to go through them one by one. */
     for (size_t i = 0; i < images->count; i++)

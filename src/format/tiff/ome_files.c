@@ -1,4 +1,5 @@
 /* The other files of an OME data set. The XML is not trusted to name them. */
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include "base/error.h"
 #include "format/tiff/ome_xml.h"
 #include "format/tiff/text.h"
+#include "source/remote/store.h"
 
 static size_t folder_length(const char *path)
 {
@@ -17,9 +19,12 @@ static size_t folder_length(const char *path)
 /* Files get renamed, so the UUID counts first. */
 bool ome_is_own_file(const ome_document *document, const ome_member *member)
 {
-    const char *path = document->catalog->file->source.path;
+    const byte_source *source = &document->catalog->file->source;
+    const char *path = source->path;
     if (document->uuid && strcasecmp(document->uuid, member->uuid) == 0)
         return true;
+    if (source_is_remote(source))
+        return remote_is_named(source, member->name);
     return path && strcmp(path + folder_length(path), member->name) == 0;
 }
 
@@ -60,17 +65,28 @@ static wpx_status open_member(const ome_member *member, const char *path, tiff_f
     return WPX_OK;
 }
 
+static wpx_status open_remote_member(const tiff_file *own, const char *name, tiff_file *file,
+                                     bool *usable, wpx_error *error)
+{
+    wpx_status status = remote_open_beside(&own->source, name, &file->source, error);
+    if (status == WPX_OK)
+        return tiff_start(file, usable, error);
+    return error->os_error == ENOENT ? WPX_OK : status;
+}
+
 static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *error)
 {
     const char *beside = own->source.path;
     const char *name = member->name + (text_starts(member->name, "./") ? 2 : 0);
-    if (!beside || strpbrk(name, "/\\"))
+    bool remote = remote_has_folder(&own->source);
+    if ((!beside && !remote) || strpbrk(name, "/\\") || !name[strspn(name, ".")])
         return WPX_OK;
-    char text[PATH_MAX];
+    char text[PATH_MAX] = "";
     struct stat facts;
-    int length = snprintf(text, sizeof text, "%.*s%s", (int)folder_length(beside), beside, name);
-    if (length < 0 || (size_t)length >= sizeof text || stat(text, &facts) != 0 ||
-        !S_ISREG(facts.st_mode))
+    int length =
+        remote ? 0 : snprintf(text, sizeof text, "%.*s%s", (int)folder_length(beside), beside, name);
+    if (!remote && (length < 0 || (size_t)length >= sizeof text || stat(text, &facts) != 0 ||
+        !S_ISREG(facts.st_mode)))
         return WPX_OK;
     const char *path = store_text(own->store, text, (size_t)length);
     tiff_file *file = store_take(own->store, 1, sizeof *file);
@@ -79,7 +95,7 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
     file->store = own->store;
     bool usable = false;
     wpx_error fault;
-    wpx_status status = open_member(member, path, file, &usable, &fault);
+    wpx_status status = remote ? open_remote_member(own, name, file, &usable, &fault) : open_member(member, path, file, &usable, &fault);
     if (status == WPX_OK && usable) {
         /* A data set may have more files than a process may hold open. */
         source_suspend(&file->source);

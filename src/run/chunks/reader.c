@@ -230,6 +230,7 @@ void reader_free(chunk_reader *reader)
 {
     if (!reader)
         return;
+    arrivals_free(&reader->arriving);
     for (size_t i = 0; i < COUNT_OF(reader->filling); i++) {
         if (reader->filling[i])
             chunk_wave_free(reader->filling[i]);

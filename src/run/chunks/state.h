@@ -2,10 +2,12 @@
 #ifndef WPX_RUN_CHUNKS_STATE_H
 #define WPX_RUN_CHUNKS_STATE_H
 
-#include "run/chunks/reader.h"
+#include "run/chunks/arrivals.h"
 #include "run/chunks/wave.h"
 
 #define RANGES_AT_ONCE 1024
+/* For each codec one, and then one that is direct. */
+#define WAVE_KINDS (2 * (CODEC_ON_CPU + 1))
 
 struct chunk_reader {
     read_call *call;
@@ -24,10 +26,11 @@ struct chunk_reader {
     uint64_t first_range, range_count;
     chunk_range ranges[RANGES_AT_ONCE];
 
+    arrivals arriving;
     chunk_list unparsed; /* JPEG chunks, whose headers are read side by side */
     chunk_list faulty;   /* that the kernels could not decode; the libraries have the last word */
-    chunk_flight *filling[CODEC_ON_CPU + 1];
-    scratch_need filled[CODEC_ON_CPU + 1];
+    chunk_flight *filling[WAVE_KINDS];
+    scratch_need filled[WAVE_KINDS];
     size_t waves; /* started so far */
     read_request plain;
 };
@@ -37,6 +40,12 @@ void reader_drop(const piece *pieces, size_t count);
 
 /* Sends a chunk whose place and range are known on its way. It may change the pieces. */
 wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error);
+
+/* The rest of that, for a band or a whole chunk whose bytes can be read without delay. */
+wpx_status route_arrived(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error);
+
+/* Starts every wave that has been begun. */
+wpx_status route_flush(chunk_reader *reader, wpx_error *error);
 
 /* Gives the chunk's images the error, or zeros and a warning. */
 wpx_status route_failed(chunk_reader *reader, const chunk *at, piece *pieces,

@@ -67,7 +67,8 @@ static double read_delay(const char *text)
 /* A value that does not fit counts as not sent. */
 static void keep_text(char *to, size_t room, const char *value)
 {
-    (void)snprintf(to, room, "%s", strlen(value) < room ? value : "");
+    size_t length = strlen(value) < room ? strlen(value) : 0;
+    *(char *)mempcpy(to, value, length) = '\0';
 }
 
 static void read_header(reply *head, const char *name, const char *value)

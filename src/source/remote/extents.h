@@ -9,9 +9,8 @@
 typedef struct extent {
     size_t offset, size;
     size_t holds;
-    bool arrived;
-    wpx_error *failure; /* owned; set if it arrived without its bytes */
-    bool failed;
+    bool arrived, failed;
+    wpx_error *failure; /* owned; why it failed, or NULL if a reader should try for itself */
     uint64_t used; /* when it was last read; 0 unless it stays without holds */
     uint8_t data[];
 } extent;

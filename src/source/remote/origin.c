@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#include "source/remote/url.h"
 
 typedef struct span {
     const char *at;
@@ -16,13 +16,12 @@ typedef struct span {
 bool url_is(const char *text)
 {
     return isalpha((unsigned char)*text) &&
-           strncmp(text + strspn(text, LETTERS_AND_DIGITS "+-."), "://", 3) == 0;
+           strncmp(text + strspn(text, ALPHANUMERIC "+-."), "://", 3) == 0;
 }
 
 bool url_has_scheme(const char *url, const char *scheme)
 {
-    size_t length = strlen(scheme);
-    return strncasecmp(url, scheme, length) == 0 && strncmp(url + length, "://", 3) == 0;
+    return url_after(url, scheme) != NULL;
 }
 
 /* With its port. */
@@ -41,7 +40,7 @@ const char *url_shown(const char *name, shown_name *room)
     span host = host_of(name);
     /* A "port" that is no number is the start of a password whose slash was not escaped. */
     const char *colon = *host.at == '[' ? NULL : memchr(host.at, ':', host.length);
-    if (colon && colon + 1 + strspn(colon + 1, "0123456789") < host.at + host.length &&
+    if (colon && colon + 1 + strspn(colon + 1, DIGITS) < host.at + host.length &&
         strchr(colon, '@'))
         host.at = strchr(colon, '@') + 1;
     (void)snprintf(room->text, sizeof room->text, "%.*s://%.*s", (int)strcspn(name, ":"), name,
@@ -101,20 +100,29 @@ void url_drop_echoed_secret(const char *from, char *to)
     }
 }
 
+bool url_is_named(const char *url, const char *name)
+{
+    bool escaped = !url_has_scheme(url, "s3");
+    size_t length = strcspn(url, escaped ? "?#" : "");
+    const char *at = (const char *)memrchr(url, '/', length) + 1;
+    for (; at < url + length; name++) {
+        char next = *at++;
+        if (escaped && next == '%' && isxdigit((unsigned char)at[0]) && isxdigit((unsigned char)at[1])) {
+            next = (char)strtol((char[]){at[0], at[1], '\0'}, NULL, 16);
+            at += 2;
+        }
+        if (!*name || *name != next)
+            return false;
+    }
+    return !*name;
+}
+
 char *url_beside(const char *url, const char *name)
 {
-    size_t folder = (size_t)(strrchr(url, '/') - url) + 1;
-    char *made = malloc(folder + 3 * strlen(name) + 1);
-    if (!made)
-        return NULL;
-    char *end = mempcpy(made, url, folder);
+    int folder = (int)(strrchr(url, '/') - url) + 1;
     /* The key in an s3:// URL is not escaped. */
-    for (bool plain = url_has_scheme(url, "s3"); *name; name++) {
-        if (plain || strchr(LETTERS_AND_DIGITS "-._~", *name))
-            *end++ = *name;
-        else
-            end += snprintf(end, 4, "%%%02X", (unsigned char)*name);
-    }
-    *end = '\0';
+    char *last = url_has_scheme(url, "s3") ? strdup(name) : url_escape(name, "-._~");
+    char *made = last ? text_format("%.*s%s", folder, url, last) : NULL;
+    free(last);
     return made;
 }

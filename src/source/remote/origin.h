@@ -22,6 +22,9 @@ bool url_same_origin(const char *from, const char *to);
 /* Cuts off the query of `to` if it repeats the signature or token of `from`. */
 void url_drop_echoed_secret(const char *from, char *to);
 
+/* Whether the last part of its path, once unescaped, is `name`. */
+bool url_is_named(const char *url, const char *name);
+
 /* The URL of the file `name` in the same folder, to be freed; NULL without memory. */
 char *url_beside(const char *url, const char *name);
 

@@ -185,12 +185,18 @@ bool source_is_remote(const byte_source *source)
     return source->store && source->store->read == read_store;
 }
 
-const char *remote_url(const byte_source *source)
+bool remote_has_folder(const byte_source *source)
 {
     const char *url = source_is_remote(source) ? ((remote_store *)source->store)->url : NULL;
     /* A query may be a signature, which holds for one object. */
     bool plain = url && (url_has_scheme(url, "s3") || !strpbrk(url, "?#"));
-    return plain && strchr(strstr(url, "://") + 3, '/') ? url : NULL;
+    return plain && strchr(strstr(url, "://") + 3, '/');
+}
+
+bool remote_is_named(const byte_source *source, const char *name)
+{
+    const char *url = ((const remote_store *)source->store)->url;
+    return url && url_is_named(url, name);
 }
 
 wpx_status remote_open_beside(const byte_source *own, const char *name, byte_source *source,

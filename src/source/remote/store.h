@@ -19,8 +19,11 @@ wpx_status remote_open(byte_source *source, const wpx_source *spec, bool for_pix
 /* Whether remote_open made its store. */
 bool source_is_remote(const byte_source *source);
 
-/* Its URL if other files can be looked for beside that, or else NULL. */
-const char *remote_url(const byte_source *source);
+/* Whether it has a URL beside which other files can be looked for. */
+bool remote_has_folder(const byte_source *source);
+
+/* Whether it has a URL whose path ends in this file name. */
+bool remote_is_named(const byte_source *source, const char *name);
 
 /* Opens the file `name` in the folder of that URL. */
 wpx_status remote_open_beside(const byte_source *own, const char *name, byte_source *source,
