@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import warpix as wx
-from bench import child, nvjpeg, ours, report, turbo, workloads
+from bench import child, nvjpeg, ours, report, sources, turbo, workloads
 from bench.model import crops, threads
 from bench.model import report as model_report
 from bench.tiff import files as tiff_files
@@ -34,8 +34,10 @@ GROUPS = {
     "tiff_table": tiff_files.TABLE,
     "tiff_hard": tiff_files.HARD,
     "model": ["crops", "training", "threads"],
+    "sources": ["sources"],
 }
 NAMES = GROUPS["jpeg"] + GROUPS["tiff"] + GROUPS["model"]
+NAMES += GROUPS["sources"]
 PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, "dataloader"]
 
 
@@ -167,6 +169,15 @@ def time_model(run: Run, names: list[str], peers: list[str]) -> None:
     print("\n".join(model_report.tables(run.rows)), flush=True)
 
 
+def time_sources(run: Run, peers: list[str]) -> None:
+    run.step("photos from GPU memory and from files")
+    files = workloads.photos_1024()
+    run.add(sources.time_sources(files, frameworks=bool(peers)))
+    if sources.PEER in peers:
+        run.add_peer(sources.PEER, {sources.WORKLOAD: files})
+    print("\n".join(sources.verdicts(run.rows)), flush=True)
+
+
 def main() -> int:
     arguments = parse_arguments()
     if arguments.photos:
@@ -180,6 +191,8 @@ def main() -> int:
             time_tiff(run, names, arguments.peer, arguments.files or Path(folder))
     if names := [name for name in arguments.workload if name in GROUPS["model"]]:
         time_model(run, names, arguments.peer)
+    if "sources" in arguments.workload:
+        time_sources(run, arguments.peer)
     run.save()
     run.step("; ".join(["done", *run.problems]))
     return bool(run.problems)

@@ -18,7 +18,7 @@ if not (ROOT / "bench").is_dir():
 sys.path.append(str(ROOT))
 
 from bench import __main__ as command_line  # noqa: E402
-from bench import child, ours, report, turbo, workloads  # noqa: E402
+from bench import child, ours, report, sources, turbo, workloads  # noqa: E402
 from bench.model import crops, threads  # noqa: E402
 from bench.model import report as model_report  # noqa: E402
 from bench.tiff import files as tiff_files  # noqa: E402
@@ -47,6 +47,14 @@ def test_wrong_pixels_stop_it(cuda, monkeypatch):
     monkeypatch.setattr(wx, "read_batch", lambda _, **options: read_batch(files[:1] * 2, **options))
     with pytest.raises(ours.BenchError, match="image 1"):
         ours.check_pixels("two", files)
+
+
+def test_each_kind_of_source_is_timed(driver):
+    files = [jpeg(picture(20, 30, seed=seed)) for seed in range(2)]
+    rows = list(sources.time_sources(files, frameworks=False))
+    assert len(rows) == 4
+    rows.append(Row(sources.WORKLOAD, "nvJPEG gpu_hybrid_device x1", rows[1].seconds * 20))
+    assert next(sources.verdicts(rows)).endswith("20.0x nvJPEG: 15x met, 40x MISSED")
 
 
 def test_ratios_are_against_the_fastest_peer():

@@ -175,7 +175,8 @@ static PyObject *run_read(read_call *call, const byte_range *range)
     wpx_error error;
     wpx_status status = enter_library(call, &error);
     if (status == WPX_OK)
-        status = range ? wpx_read_bytes(call->list.sources, range->offset, range->size, &call->options, &array, &error)
+        status = range ? wpx_read_bytes(call->list.sources, range->offset, range->size,
+                                        &call->options, &array, &error)
                        : wpx_read(call->list.sources, &call->options, &array, &error);
     bool of_image = status != WPX_ERROR_ARGUMENT || (!range && !options_are_wrong(&call->options));
     bool ok = leave_library(call);
@@ -201,8 +202,7 @@ PyObject *core_read(PyObject *module, PyObject *args)
 
     read_call call = {0};
     PyObject *result = NULL;
-    if (begin_call(&call, options) &&
-        gather_source(source, &call.list) &&
+    if (begin_call(&call, options) && gather_source(source, &call.list) &&
         select_parts(options, false, &call.list, &call.options) &&
         set_destination(&call, out, allocate))
         result = run_read(&call, NULL);
@@ -277,7 +277,7 @@ static PyObject *run_batch(read_call *call)
     wpx_status status = enter_library(call, &error);
     if (status == WPX_OK)
         status =
-        wpx_read_batch(call->list.sources, call->list.count, &call->options, &batch, &error);
+            wpx_read_batch(call->list.sources, call->list.count, &call->options, &batch, &error);
     bool ok = leave_library(call);
     if (status != WPX_OK)
         return ok ? raise_error(&error) : NULL;
@@ -296,15 +296,16 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
     PyObject *sources, *spans, *options, *out, *allocate, *given_stack;
     int collect;
     bool stack;
-    if (!PyArg_ParseTuple(args, "OOOOOOp", &sources, &spans, &options, &out, &allocate, &given_stack,
-                          &collect) ||
+    if (!PyArg_ParseTuple(args, "OOOOOOp", &sources, &spans, &options, &out, &allocate,
+                          &given_stack, &collect) ||
         !parse_flag(given_stack, "stack must be True or False", &stack))
         return NULL;
 
     read_call call = {0};
     PyObject *result = NULL;
     if (begin_call(&call, options) &&
-        (spans == Py_None ? gather_sources(sources, &call.list) : gather_packed(sources, spans, &call.list)) &&
+        (spans == Py_None ? gather_sources(sources, &call.list)
+                          : gather_packed(sources, spans, &call.list)) &&
         select_parts(options, true, &call.list, &call.options) &&
         set_destination(&call, out, allocate)) {
         call.options.stack = stack;

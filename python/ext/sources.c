@@ -163,17 +163,20 @@ static bool add_source(source_list *list, PyObject *object, bool in_batch)
         return add_path(list, object);
     if (PyObject_TypeCheck(object, part_type))
         return add_part(list, object);
+    if (!in_batch && PyObject_CheckBuffer(object) && try_buffer(list, object))
+        return true;
     bool added;
-    if (!try_resident(list, object, &added)) /* first, since CuPy is slow to refuse a buffer */
+    if (!try_resident(list, object, &added)) /* CuPy is slow to refuse a buffer */
         return false;
-    if (added || (PyObject_CheckBuffer(object) && try_buffer(list, object)))
+    if (added || (in_batch && PyObject_CheckBuffer(object) && try_buffer(list, object)))
         return true;
 
     PyObject *lazy = list->wants_parts && !list->generated ? Py_True : Py_False;
     bool is_path = PyObject_HasAttrString((PyObject *)Py_TYPE(object), "__fspath__");
-    PyObject *plain = is_path ? PyOS_FSPath(object)
-                              : call_helper(PY_SOURCES, "load", "(OnO)", object,
-                                            in_batch ? (Py_ssize_t)list->count : (Py_ssize_t)-1, lazy);
+    PyObject *plain = is_path
+                          ? PyOS_FSPath(object)
+                          : call_helper(PY_SOURCES, "load", "(OnO)", object,
+                                        in_batch ? (Py_ssize_t)list->count : (Py_ssize_t)-1, lazy);
     if (!plain)
         return false;
     bool ok = is_path ? add_path(list, plain) : add_loaded(list, plain);

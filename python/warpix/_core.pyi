@@ -150,7 +150,9 @@ def read_bytes(
 ) -> Any:
     """As read()."""
 
-def info(source: object, storage_options: object, /) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
+def info(
+    source: object, storage_options: object, /
+) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
     """The fields of an Info, with the dtype by name."""
 
 def random_region(

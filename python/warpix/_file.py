@@ -54,7 +54,13 @@ class File(Series):
         return f"File {self._opened.name!r}"
 
 
-def open(source: Source, squeeze: bool = True, *, storage_options: StorageOptions | None = None, **defaults: Any) -> File:
+def open(
+    source: Source,
+    squeeze: bool = True,
+    *,
+    storage_options: StorageOptions | None = None,
+    **defaults: Any,
+) -> File:
     """Open a TIFF or JPEG file, to read parts of it. This reads no pixels and starts no CUDA.
 
     Args:

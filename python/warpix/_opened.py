@@ -13,7 +13,14 @@ from ._types import StorageOptions
 class Opened:
     """`origin` is an absolute path, a URL, a LazyFile, or the content as a flat buffer or Array."""
 
-    def __init__(self, origin: Any, name: str, squeeze: bool, defaults: dict[str, Any], storage_options: StorageOptions | None = None) -> None:
+    def __init__(
+        self,
+        origin: Any,
+        name: str,
+        squeeze: bool,
+        defaults: dict[str, Any],
+        storage_options: StorageOptions | None = None,
+    ) -> None:
         self.handle = _core.open(origin, name, defaults.get("salvage", False), storage_options)
         self.storage_options = dict(storage_options) if storage_options else None
         self._origin = origin

@@ -229,7 +229,9 @@ def _read_and_convert(
     stack: bool,
     collect: bool,
 ) -> Batch:
-    results, errors = _core.read_batch(sources, spans, _aim(options, target), None, None, stack, collect)
+    results, errors = _core.read_batch(
+        sources, spans, _aim(options, target), None, None, stack, collect
+    )
     list_routes = results.routes().copy  # lets go of `results`, whose memory may have been copied
     if stack:
         stacked = target.convert(results.stacked())

@@ -52,9 +52,7 @@ def path_error(path: str | bytes) -> Error | None:
     try:
         os.fsencode(text)
     except UnicodeError:
-        return source_error(
-            errno.EINVAL, f"{shown}: the file system cannot encode this path", text
-        )
+        return source_error(errno.EINVAL, f"{shown}: the file system cannot encode this path", text)
     return None
 
 
