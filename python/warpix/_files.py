@@ -7,7 +7,7 @@ import os
 import threading
 import weakref
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, ClassVar
 
 from . import _urls
 from ._errors import Error, source_error, summary
@@ -21,7 +21,7 @@ _SLOW_SEEKERS = {"gzip", "bz2", "lzma", "zipfile", "tarfile", "compression", "lz
 class _Turn:
     """The lock of one file object, which several sources and calls may share."""
 
-    _all: "weakref.WeakValueDictionary[int, _Turn]" = weakref.WeakValueDictionary()
+    _all: ClassVar["weakref.WeakValueDictionary[int, _Turn]"] = weakref.WeakValueDictionary()
     _making = threading.RLock()
 
     def __init__(self) -> None:
