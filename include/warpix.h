@@ -458,7 +458,8 @@ typedef enum wpx_mode {
     WPX_MODE_DEFAULT = 0, /* as Pillow opens it: grey, RGB or CMYK */
     WPX_MODE_L = 1,
     WPX_MODE_RGB = 2,
-    WPX_MODE_RGBA = 3
+    WPX_MODE_RGBA = 3,
+    WPX_MODE_Y = 4 /* a YCbCr JPEG's luma plane, which is libjpeg's grey; for other files L */
 } wpx_mode;
 
 typedef enum wpx_layout {

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -40,16 +41,19 @@ def assert_means(line, path):
     np.testing.assert_allclose([float(x) for x in line.split()[-3:]], want.tolist(), atol=1e-4)
 
 
-def test_training_and_resuming(tmp_path):
+def test_training_and_resuming(tmp_path, monkeypatch, capsys):
+    """In this process, since starting PyTorch takes far longer than the training."""
     for part in ("train", "val"):
         write_classes(tmp_path / part)
     (tmp_path / "train/dog/cut.jpg").write_bytes(BAD)
-    command = [sys.executable, EXAMPLES / "train_resnet.py", tmp_path, "--model=resnet18"]
+    command = [str(EXAMPLES / "train_resnet.py"), str(tmp_path), "--model=resnet18"]
     command += ["--size=40", "--batch-size=6", f"--checkpoint={tmp_path}/last.pt"]
     for epoch in range(2):
-        result = run(*command, f"--epochs={epoch + 1}")
-        assert re.fullmatch(rf"epoch {epoch}: [\d.]+% of 11 right, 1 skipped\n", result.stdout)
-        assert "cut.jpg" in result.stderr
+        monkeypatch.setattr(sys, "argv", [*command, f"--epochs={epoch + 1}"])
+        with pytest.warns(RuntimeWarning, match="cut.jpg"):
+            runpy.run_path(command[0], run_name="__main__")
+        printed = capsys.readouterr().out
+        assert re.fullmatch(rf"epoch {epoch}: [\d.]+% of 11 right, 1 skipped\n", printed)
 
 
 def test_the_service(files):

@@ -3,6 +3,7 @@
 import io
 import itertools
 import random
+import re
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from PIL import Image
 import warpix as wx
 from support import segments as seg
 from support.checks import assert_same, scratch_capped
-from support.images import jpeg, noise, picture, pillow
+from support.images import encode, jpeg, noise, picture, pillow
 from support.oracle import salvaged
 from support.resizing import (
     FILTERS,
@@ -105,6 +106,39 @@ def test_a_crop_equals_that_of_the_full_decode_at_every_alignment(device, luma):
     regions += [(16, 32, 1 + i, 34 - i) for i in range(34)]
     regions += [(17 + i, 68 - i, 34 - i, 1 + i) for i in range(34)]
     check_cases([(data, {"region": r}, transformed(full, region=r)) for r in regions], device)
+
+
+@pytest.mark.parametrize("subsampling", SAMPLINGS)
+def test_crops_of_a_progression_that_stops_early(device, subsampling):
+    """libjpeg-turbo smooths such files, with the units around each one."""
+    data = jpeg(picture(150, 260), progressive=True, subsampling=subsampling)
+    scans = [match.start() for match in re.finditer(b"\xff\xda", data)]
+    rng, cases = random.Random(0), []
+    for end in scans[1:6:2]:
+        cut = data[:end] + b"\xff\xd9"
+        full = wx.read(cut, to="numpy")
+        for _ in range(25):
+            top, left = rng.randrange(150), rng.randrange(260)
+            region = top, left, rng.randint(1, 150 - top), rng.randint(1, min(40, 260 - left))
+            cases.append((cut, {"region": region}, transformed(full, region=region)))
+    check_cases(cases, device, fallback=True)
+
+
+def test_the_luma_plane(device):
+    def luma(data):
+        with Image.open(io.BytesIO(data)) as image:
+            image.draft("L", None)
+            return np.asarray(image.convert("L"))
+
+    rng = random.Random(0)
+    files = [*colour_spaces().values(), *(random_layout(rng)[1] for _ in range(10))]
+    files += [jpeg(noise(40, 70), progressive=True), encode(noise(9, 14), "TIFF")]
+    pairs = [(data, {}) for data in files] + with_random_steps(rng, files, 2)
+    cases = [(data, steps, transformed(luma(data), **steps)) for data, steps in pairs]
+    # The first page is the file, and not a slice of it.
+    check_cases(cases, device, fallback=True, mode="Y", page=0)
+    with pytest.raises(wx.UnsupportedError, match="mode Y .* slice"):
+        wx.read(jpeg(noise(9, 9)), device=device, mode="Y", index=np.s_[2:])
 
 
 def test_crops_of_a_larger_file_with_and_without_restarts(device):

@@ -35,8 +35,10 @@ def test_one_value_or_one_per_source():
 
 @pytest.mark.parametrize("name", ["bilinear", "bicubic", "lanczos", "nearest"])
 def test_pillows_names_for_filters(name):
-    got = wx.read(DATA, device="cpu", resize=17, interpolation=Image.Resampling[name.upper()])
-    assert_same(got, expected(DATA, resize=17, interpolation=name))
+    member = Image.Resampling[name.upper()]
+    for spelling in (member, member.value):
+        got = wx.read(DATA, device="cpu", resize=17, interpolation=spelling)
+        assert_same(got, expected(DATA, resize=17, interpolation=name))
 
 
 @pytest.mark.parametrize("name", ["resize", "center_crop"])
@@ -62,7 +64,9 @@ def test_wrong_sizes(name, value):
         ({"flip": 2}, ValueError, "flip must be True or False, not 2"),
         ({"interpolation": "area"}, ValueError, "'bilinear', .* not 'area'"),
         ({"interpolation": Image.Resampling.BOX}, ValueError, "'bilinear', .* not 'box'"),
-        ({"interpolation": 1}, TypeError, "'bilinear', .* not int"),
+        ({"interpolation": 5}, ValueError, "'bilinear', .* not 'hamming'"),
+        ({"interpolation": -1}, ValueError, "'bilinear', .* not '-1'"),
+        ({"interpolation": True}, TypeError, "'bilinear', .* not bool"),
         ({"pillow_version": 12.3}, TypeError, "such as '12.3', not float"),
         ({"pillow_version": "latest"}, ValueError, "such as '12.3', not 'latest'"),
         ({"resize": [224, 224]}, ValueError, "2 values for 1 sources .* a tuple is one"),

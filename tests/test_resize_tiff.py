@@ -162,3 +162,14 @@ def test_a_stack_of_both_formats_with_a_damaged_file(device):
     assert list(batch.errors) == [1]
     first, last = (transformed(pillow(data), resize=(9, 9)) for data in files[::2])
     assert_same(batch.stacked, np.stack([first, 0 * first, last]))
+
+
+def test_a_stack_beyond_the_memory_costs_only_itself(device):
+    side = 1 << 15
+    layout = {"shape": (8192, side, side), "dtype": "u1", "tile": (side // 2, side // 2)}
+    empty = written(iter([b""] * 4 * 8192), compression="zlib", bigtiff=True, **layout)
+    small = noise(9, 9, 1)
+    batch = wx.read_batch([empty, written(small)], device=device, resize=4, on_error="collect")
+    assert isinstance(batch.errors[0], wx.LimitError)
+    assert "while it is resized" in str(batch.errors[0])
+    assert_same(batch[1], transformed(small, resize=4))

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 import warpix as wx
-from support.images import jpeg, picture, pillow
+from support.images import jpeg, picture
 
 torch = pytest.importorskip("torch")
 theirs = pytest.importorskip("torchvision.io")
@@ -20,6 +20,7 @@ def tensor(data):
 FILES = {
     "colour": jpeg(picture(37, 50)),
     "progressive": jpeg(picture(20, 33), progressive=True),
+    "rgb": jpeg(picture(19, 26), keep_rgb=True),
     "grey": jpeg(picture(41, 18, 1)),
     "cmyk": jpeg(picture(24, 31, 4)),
 }
@@ -32,11 +33,7 @@ def test_pixels(kind, mode, torch_device):
     for spelling in (mode.lower(), theirs.ImageReadMode[mode], ours.ImageReadMode[mode]):
         got = ours.decode_jpeg(tensor(FILES[kind]), spelling, torch.device(torch_device))
         assert (got.shape, got.dtype, got.device.type) == (want.shape, want.dtype, torch_device)
-        if mode == "GRAY" and kind in ("colour", "progressive"):
-            assert torch.equal(got[0].cpu(), torch.tensor(pillow(FILES[kind], "L")))
-            assert (got.cpu().float() - want).abs().mean() < 1
-        else:
-            assert torch.equal(got.cpu(), want)
+        assert torch.equal(got.cpu(), want)
 
 
 def test_lists_and_orientation(torch_device):

@@ -63,10 +63,19 @@ def test_a_folder_gives_what_torchvision_gives(tmp_path, torch_device, channels_
         torch.testing.assert_close(got, want, atol=2e-6, rtol=0, check_device=False)
 
 
-def test_torchvisions_spellings_of_options():
-    bicubic = transforms.InterpolationMode.BICUBIC
-    ((images, _),) = Loader(PICTURES[:2], 2, resize=[9, 14], interpolation=bicubic)
-    want = transforms.Resize([9, 14], bicubic)(Image.open(io.BytesIO(PICTURES[1][0])))
+@pytest.mark.parametrize(
+    "kind",
+    [
+        transforms.InterpolationMode.BICUBIC,
+        transforms.InterpolationMode.NEAREST_EXACT,
+        Image.Resampling.BICUBIC,
+        int(Image.LANCZOS),
+    ],
+    ids=repr,
+)
+def test_torchvisions_spellings_of_options(kind):
+    ((images, _),) = Loader(PICTURES[:2], 2, resize=[9, 14], interpolation=kind)
+    want = transforms.Resize([9, 14], kind)(Image.open(io.BytesIO(PICTURES[1][0])))
     assert torch.equal(images[1].cpu(), transforms.PILToTensor()(want))
 
 

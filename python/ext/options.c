@@ -277,7 +277,7 @@ static bool parse_fill(PyObject *object, wpx_read_options *options)
 
 bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
 {
-    static const char *const modes[] = {"L", "RGB", "RGBA", NULL};
+    static const char *const modes[] = {"L", "RGB", "RGBA", "Y", NULL};
     static const char *const layouts[] = {"HWC", "CHW", NULL};
 
     *options = (wpx_read_options){.struct_size = sizeof *options};
@@ -293,7 +293,7 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
     bool fallback;
     if (!parse_device(given[OPTION_DEVICE], &options->device) ||
         !parse_any_stream(given[OPTION_STREAM], &options->stream) ||
-        !parse_choice(given[OPTION_MODE], modes, "mode must be 'L', 'RGB' or 'RGBA'", &mode) ||
+        !parse_choice(given[OPTION_MODE], modes, "mode must be 'L', 'RGB', 'RGBA' or 'Y'", &mode) ||
         !parse_choice(given[OPTION_LAYOUT], layouts, "layout must be 'HWC' or 'CHW'", &layout) ||
         !parse_flag(given[OPTION_ORIENT], "orient must be True or False", &options->orient) ||
         !parse_dtype(given[OPTION_DTYPE], &options->dtype) ||

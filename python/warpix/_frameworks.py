@@ -66,10 +66,10 @@ def channel_values(values: Any) -> tuple[object, ...]:
 
 
 def interpolation_name(member: object) -> object:
-    """For a member of torchvision's InterpolationMode or of Pillow's Resampling.
-
-    Plain integers stay, to be refused: Pillow and OpenCV number their filters differently.
-    """
+    """For a member of torchvision's InterpolationMode, or Pillow's Resampling or its number."""
+    if type(member) is int:
+        names = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
+        return names[member] if 0 <= member < len(names) else str(member)
     name = getattr(member, "name", None)
     # On a Pillow image, torchvision's two kinds of nearest are the same.
     return name.lower().removesuffix("_exact") if isinstance(name, str) else member

@@ -87,7 +87,7 @@ def read(
         index: Integers, slices, ... and None, as in NumPy. Only what they touch is read.
         page: In place of those three: one top-level TIFF page, negative from the end.
         orient: Apply the EXIF or TIFF orientation.
-        mode: Convert to "L", "RGB" or "RGBA", as Pillow does.
+        mode: Convert to "L", "RGB" or "RGBA", as Pillow does, or take a JPEG's luma with "Y".
         region: (top, left, height, width), in the pixels of the level.
         fill: The value outside the image. Without it, a region must lie inside.
         resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.

@@ -33,7 +33,7 @@ Source: TypeAlias = (
 )
 Device: TypeAlias = str | TorchDevice
 Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
-Mode: TypeAlias = Literal["L", "RGB", "RGBA"]
+Mode: TypeAlias = Literal["L", "RGB", "RGBA", "Y"]
 Layout: TypeAlias = Literal["HWC", "CHW"]
 PerChannel: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
 _AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | None
@@ -41,7 +41,7 @@ Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
 Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
 PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy
-Interpolation: TypeAlias = Literal["bilinear", "bicubic", "lanczos", "nearest"] | Enum
+Interpolation: TypeAlias = Literal["bilinear", "bicubic", "lanczos", "nearest"] | Enum | int
 
 
 class RandomRegions:

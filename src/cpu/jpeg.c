@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "plan/picture.h"
 
 #define TEXT(value) #value
 #define TEXT_OF(macro) TEXT(macro)
@@ -258,6 +259,8 @@ static bool decode(decoder *state, size_t size, sample_rows to)
     }
     if (stream->colour != header->colour)
         set_colour(jpeg, stream->colour);
+    if (stream->luma)
+        jpeg->out_color_space = JCS_GRAYSCALE;
     jpeg_start_decompress(jpeg);
     on_progress((j_common_ptr)jpeg);
     if (lacks_scans(state))
@@ -296,6 +299,7 @@ wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header,
                           .colour = header->colour,
                           .rows = header->height,
                           .box = box,
+                          .luma = takes_luma(request, header),
                           .salvage = request->options.salvage,
                           .max_scans = request->options.max_scans};
     return cpu_jpeg_decode_stream(&stream, to, error);

@@ -84,6 +84,10 @@ wpx_status mode_plan(const read_request *request, const tiff_page *page, selecti
                          .bits = page->value_bits,
                          .mode_bits = page->value_bits};
     bool whole = channels.step == 1 && count == page->planes * page->samples;
+    if (request->luma && page->codec == CODEC_JPEG && page->samples == 3)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "mode Y cannot take the luma of JPEG data that is read as a slice, as that of "
+                    "a TIFF, an open file or an index is; mode L makes grey of it");
     if (options->mode != WPX_MODE_DEFAULT)
         TRY(choose_model(page, whole, job, error));
     TRY(request_check_channels(request, job->to_channels, error));

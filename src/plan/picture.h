@@ -21,6 +21,12 @@ typedef struct picture {
     pixel_target target;
 } picture;
 
+/* Whether the first component alone makes the result. */
+static inline bool takes_luma(const read_request *request, const jpeg_header *header)
+{
+    return request->luma && header->colour == JPEG_YCBCR;
+}
+
 /* Everything but the target. Refuses what the request rules out. */
 wpx_status picture_plan(const read_request *request, const jpeg_header *header, picture *plan,
                         wpx_error *error);

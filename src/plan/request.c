@@ -124,10 +124,12 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     wpx_read_options *own = &request->options;
     if (options)
         TRY(copy_tagged(own, sizeof *own, options, "wpx_read_options", error));
-    if ((unsigned)own->device.kind > WPX_DEVICE_CUDA || (unsigned)own->mode > WPX_MODE_RGBA ||
+    if ((unsigned)own->device.kind > WPX_DEVICE_CUDA || (unsigned)own->mode > WPX_MODE_Y ||
         (unsigned)own->layout > WPX_LAYOUT_CHW || (unsigned)own->scaling > WPX_SCALE_FACTOR ||
         (unsigned)own->dtype > WPX_COMPLEX128)
         return WRONG(error, "device, mode, layout, scaling or dtype is not one of its constants");
+    request->luma = own->mode == WPX_MODE_Y;
+    own->mode = request->luma ? WPX_MODE_L : own->mode;
     request->single = single;
     own->stack &= !single;
     if (own->max_pixels == 0)

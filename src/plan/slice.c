@@ -9,7 +9,7 @@
 
 bool slice_wanted(const wpx_source *source)
 {
-    return source->file || source->series || source->level || source->by_page ||
+    return source->file || source->series || source->level || (source->by_page && source->page) ||
            source->index_count;
 }
 

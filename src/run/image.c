@@ -68,6 +68,12 @@ wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *erro
 static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
 {
     TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
+    entry->needs_fallback = cutout_check_fallback(call, entry->part, error) != WPX_OK;
+    if (entry->needs_fallback) {
+        cutout_free(entry->part);
+        entry->part = NULL;
+        return WPX_ERROR_UNSUPPORTED;
+    }
     return image_take_slice(entry, call, error);
 }
 
@@ -105,6 +111,7 @@ static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
     }
     if (call->gpu) {
         wpx_status status = take_gpu_route(entry, call, error);
+        entry->needs_fallback = status != WPX_OK && options->no_fallback;
         if (status == WPX_OK || options->no_fallback)
             return status;
     }
@@ -119,6 +126,7 @@ void image_open(image *entry, read_call *call, size_t index)
     entry->index = index;
     entry->part = NULL;
     entry->refusal = NULL;
+    entry->needs_fallback = false;
     entry->route = WPX_ROUTE_NONE;
     if (plan(entry, call, &error) != WPX_OK) {
         entry->route = WPX_ROUTE_NONE;

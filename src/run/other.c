@@ -23,7 +23,7 @@ bool other_claim(image *entry, const read_call *call, const wpx_error *error)
     /* The caller's decoder is not told of a series, level or page, and would give another. */
     bool first_image = !source->series && !source->level && (!source->by_page || !source->page);
     if (!call->request.options.other || error->status != WPX_ERROR_UNSUPPORTED || source->file ||
-        !first_image || strstr(error->message, "the fallback is turned off"))
+        !first_image || entry->needs_fallback)
         return false;
     entry->refusal = malloc(sizeof *error);
     if (entry->refusal)

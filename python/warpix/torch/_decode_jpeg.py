@@ -25,7 +25,7 @@ class DecodeError(Error, RuntimeError):
     """Programs written for torchvision catch RuntimeError."""
 
 
-_MODES: dict[str, Mode | None] = {"UNCHANGED": None, "GRAY": "L", "RGB": "RGB"}
+_MODES: dict[str, Mode | None] = {"UNCHANGED": None, "GRAY": "Y", "RGB": "RGB"}
 
 
 def _mode(mode: Enum | str) -> Mode | None:

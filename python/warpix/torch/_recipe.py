@@ -2,7 +2,6 @@
 
 import importlib
 import io
-from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -30,7 +29,7 @@ def decode_with_pillow(data: bytes, mode: str | None, orient: bool, max_pixels: 
         raise LimitError(f"{image.width} x {image.height} pixels exceed max_pixels={max_pixels}")
     if orient:
         image = importlib.import_module("PIL.ImageOps").exif_transpose(image)
-    return image.convert(mode) if mode else image
+    return image.convert("L" if mode == "Y" else mode) if mode else image
 
 
 def _draw(key: np.uint64, numbers: NDArray[np.int64]) -> NDArray[np.uint64]:
@@ -47,8 +46,6 @@ def _both_sides(size: Any) -> tuple[Any, ...]:
 
 def _plain(name: str, value: Any) -> Any:
     """torchvision's spellings. To read_batch a list would mean one value per source."""
-    if isinstance(value, Enum):
-        return value.value
     if isinstance(value, list) and name in ("resize", "center_crop") and len(value) in (1, 2):
         return value[0] if len(value) == 1 else tuple(value)
     if isinstance(value, list | range) or getattr(value, "ndim", 0) > (name == "region"):

@@ -53,6 +53,11 @@ static wpx_status check_size(const read_call *call, const slice *plan, wpx_error
     slice_view(plan, &view);
     size_t room = call->gpu ? call->gpu->memory_bytes
                             : (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    if (view_bytes(&view) <= room && slice_own_bytes(plan) > room)
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "it takes %.1f GB while it is %s, and the %s has %.1f GB; "
+                    "open the file and read a slice at a time", (double)slice_own_bytes(plan) / 1e9,
+                    plan->resized ? "resized" : "converted", call->gpu ? "GPU" : "host", (double)room / 1e9);
     if (call->request.has_out || view_bytes(&view) <= room)
         return WPX_OK;
     return FAIL(
@@ -73,12 +78,17 @@ static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
     bool kernels = call->gpu && cutout_has_kernels(page) && !part->subsampled;
     if (!kernels)
         TRY(cpu_chunk_check(page, error));
-    if (!kernels && call->gpu && call->request.options.no_fallback)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                    "%s TIFF is decoded on the CPU only, and the fallback is turned off",
-                    part->subsampled ? "subsampled YCbCr" : compression_name(page->compression));
     part->used_cpu = !kernels;
     return check_size(call, &part->plan, error);
+}
+
+wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_error *error)
+{
+    if (!part->used_cpu || !call->gpu || !call->request.options.no_fallback)
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                "%s TIFF is decoded on the CPU only, and the fallback is turned off",
+                part->subsampled ? "subsampled YCbCr" : compression_name(part->plan.array.key->compression));
 }
 
 wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,
