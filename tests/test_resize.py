@@ -141,6 +141,14 @@ def test_the_luma_plane(device):
         wx.read(jpeg(noise(9, 9)), device=device, mode="Y", index=np.s_[2:])
 
 
+@pytest.mark.parametrize("downs", [(4, 2, 1), (2, 4, 2), (3, 1, 1), (2, 1, 1)], ids=str)
+def test_a_crop_may_start_and_end_on_any_row(downs):
+    data = write_jpeg(picture(101, 20), [(1, down) for down in downs])
+    full = pillow(data)
+    regions = [(top, 0, rows, 20) for top in range(99) for rows in (1, 3)]
+    check_cases([(data, {"region": r}, transformed(full, region=r)) for r in regions], "cpu")
+
+
 def test_crops_of_a_larger_file_with_and_without_restarts(device):
     pixels = picture(330, 700)
     files = [jpeg(pixels), jpeg(pixels, restart_marker_rows=1), jpeg(pixels[..., 0])]

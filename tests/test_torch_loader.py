@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import sys
 from collections import namedtuple
 from itertools import islice
@@ -77,6 +78,21 @@ def test_torchvisions_spellings_of_options(kind):
     ((images, _),) = Loader(PICTURES[:2], 2, resize=[9, 14], interpolation=kind)
     want = transforms.Resize([9, 14], kind)(Image.open(io.BytesIO(PICTURES[1][0])))
     assert torch.equal(images[1].cpu(), transforms.PILToTensor()(want))
+
+
+@pytest.mark.parametrize("option", ["random_resized_crop", "center_crop"])
+@pytest.mark.parametrize("size", [[9], (9,), [9, 9]], ids=repr)
+def test_torchvisions_spellings_of_sizes(option, size):
+    ((images, _),) = Loader(PICTURES[:2], 2, **{option: size})
+    assert images.shape == (2, 3, 9, 9)
+
+
+def test_a_pickled_loader_goes_on_from_the_same_place(torch_device):
+    loader = Loader(numbered(6), 2, device=torch_device, **AUGMENTED)
+    batches = iter(loader)
+    next(batches)
+    copy = pickle.loads(pickle.dumps(loader))
+    torch.testing.assert_close(list(copy), list(batches), atol=0, rtol=0)
 
 
 def test_a_tiff_of_several_pages_gives_its_first():

@@ -201,14 +201,18 @@ static void read_box(struct jpeg_decompress_struct *jpeg, pixel_box box, sample_
     if (box.top > 0)
         jpeg_skip_scanlines(jpeg, box.top);
     read_rows(jpeg, box.top + box.height, to);
-    JDIMENSION below = jpeg->output_height - jpeg->output_scanline;
-    if (below == 0 || jpeg_has_multiple_scans(jpeg))
+    if (jpeg_has_multiple_scans(jpeg))
         return;
     JSAMPARRAY last =
         jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, (JDIMENSION)to.pitch, 1);
-    if (below > 1)
-        jpeg_skip_scanlines(jpeg, below - 1);
-    jpeg_read_scanlines(jpeg, last, 1);
+    /* From within an MCU of four units' height, libjpeg-turbo can skip a row of MCUs too many. */
+    JDIMENSION mcu_height = (JDIMENSION)jpeg->max_v_samp_factor * DCTSIZE;
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JDIMENSION below = jpeg->output_height - jpeg->output_scanline;
+        if (below > 1 && jpeg->output_scanline % mcu_height == 0)
+            jpeg_skip_scanlines(jpeg, below - 1);
+        jpeg_read_scanlines(jpeg, last, 1);
+    }
 }
 
 static void read_tables(decoder *state)

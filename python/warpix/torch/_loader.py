@@ -152,6 +152,13 @@ class Loader:
         self._pass: object = None  # the unfinished iteration that those two describe
         self._iterators: weakref.WeakSet[_Batches] = weakref.WeakSet()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy goes on from the same place, with a stream and iterators of its own."""
+        return self.__dict__ | {"_decoder": None, "_pass": None, "_iterators": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _iterators=weakref.WeakSet())
+
     def __len__(self) -> int:
         """The batches of a whole epoch, which are as many on every rank."""
         return len(self._feed)

@@ -46,7 +46,8 @@ def _both_sides(size: Any) -> tuple[Any, ...]:
 
 def _plain(name: str, value: Any) -> Any:
     """torchvision's spellings. To read_batch a list would mean one value per source."""
-    if isinstance(value, list) and name in ("resize", "center_crop") and len(value) in (1, 2):
+    is_size = name in ("resize", "center_crop") and isinstance(value, list | tuple)
+    if is_size and len(value) in (1, 2):
         return value[0] if len(value) == 1 else tuple(value)
     if isinstance(value, list | range) or getattr(value, "ndim", 0) > (name == "region"):
         raise TypeError(f"a Loader takes one {name} for all samples, not a {type(value).__name__}")
@@ -66,7 +67,7 @@ class Recipe:
             raise TypeError(f"a Loader sets {taken[0]} itself; it yields new NCHW tensors")
         options = {k: _plain(k, v) if k in _PER_SOURCE else v for k, v in options.items()}
         self._ranges = None if crop is None else (scale, ratio)
-        self._flip = 0.5 if flip is True else float(flip)
+        self._flip = 0.5 if flip is True or flip is np.True_ else float(flip)
         if not 0 <= self._flip <= 1:
             raise ValueError(f"random_flip must be True or a probability, not {flip!r}")
         if self._flip and options.get("flip"):
@@ -74,7 +75,7 @@ class Recipe:
         if crop is not None:
             if options.get("resize") is not None or options.get("region") is not None:
                 raise ValueError("random_resized_crop sets region and resize; leave those out")
-            options["resize"] = _both_sides(crop)
+            options["resize"] = _both_sides(_plain("resize", crop))
         if options["mode"] and all(options.get(name) is None for name in _PARTS):
             options["page"] = 0  # as Pillow opens a TIFF of several pages
         if options["other"] == "pillow":
