@@ -31,7 +31,7 @@ typedef struct jpeg_stream {
     jpeg_colour colour; /* of the components, whatever the header says */
     uint32_t rows;      /* wanted, from the top */
     pixel_box box;      /* if it has a width, only this is stored; all the rows are still checked */
-    bool luma; /* only the first component is stored */
+    bool luma;          /* only the first component is stored */
     bool salvage;
     uint32_t max_scans;
 } jpeg_stream;

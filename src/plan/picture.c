@@ -28,14 +28,14 @@ wpx_status picture_plan(const read_request *request, const jpeg_header *header, 
 
     uint8_t orientation = options->orient ? header->orientation : 1;
     bool turned = orientation >= 5;
-    *plan = (picture){.height = header->height,
-                      .width = header->width,
-                      .orientation = orientation,
-                      .colour = {takes_luma(request, header) ? 1 : header->component_count, channels, header->bits,
-                                 header->component_count == 4, false, convert},
-                      .shape = {turned ? header->width : header->height,
-                                turned ? header->height : header->width, channels,
-                                (uint8_t)request_dtype(request, header->bits)}};
+    *plan = (picture){
+        .height = header->height,
+        .width = header->width,
+        .orientation = orientation,
+        .colour = {takes_luma(request, header) ? 1 : header->component_count, channels,
+                   header->bits, header->component_count == 4, false, convert},
+        .shape = {turned ? header->width : header->height, turned ? header->height : header->width,
+                  channels, (uint8_t)request_dtype(request, header->bits)}};
     return WPX_OK;
 }
 

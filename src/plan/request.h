@@ -9,7 +9,7 @@ typedef struct read_request {
     /* With defaults filled in. Its pointers to data are NULL: the fields below replace them. */
     wpx_read_options options;
     bool single; /* wpx_read: `out` has no batch axis, and messages name no index */
-    bool luma; /* the mode was Y, and `options` has L */
+    bool luma;   /* the mode was Y, and `options` has L */
     bool has_out;
     wpx_view out;
     bool random_region;

@@ -7,10 +7,10 @@
 #include "run/load.h"
 
 typedef struct image {
-    size_t index;       /* in the batch */
-    wpx_route route;    /* WPX_ROUTE_NONE once it has failed */
-    cutout *part;       /* owned; if set, it is a slice of a file, and the rest is unused */
-    wpx_error *refusal; /* owned; set if it was left to the caller's decoder */
+    size_t index;        /* in the batch */
+    wpx_route route;     /* WPX_ROUTE_NONE once it has failed */
+    cutout *part;        /* owned; if set, it is a slice of a file, and the rest is unused */
+    wpx_error *refusal;  /* owned; set if it was left to the caller's decoder */
     bool needs_fallback; /* it was refused only because the request rules out the CPU */
     wave_load load;
     picture plan;

@@ -56,8 +56,9 @@ static wpx_status check_size(const read_call *call, const slice *plan, wpx_error
     if (view_bytes(&view) <= room && slice_own_bytes(plan) > room)
         return FAIL(error, WPX_ERROR_LIMIT,
                     "it takes %.1f GB while it is %s, and the %s has %.1f GB; "
-                    "open the file and read a slice at a time", (double)slice_own_bytes(plan) / 1e9,
-                    plan->resized ? "resized" : "converted", call->gpu ? "GPU" : "host", (double)room / 1e9);
+                    "open the file and read a slice at a time",
+                    (double)slice_own_bytes(plan) / 1e9, plan->resized ? "resized" : "converted",
+                    call->gpu ? "GPU" : "host", (double)room / 1e9);
     if (call->request.has_out || view_bytes(&view) <= room)
         return WPX_OK;
     return FAIL(
@@ -88,7 +89,8 @@ wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_
         return WPX_OK;
     return FAIL(error, WPX_ERROR_UNSUPPORTED,
                 "%s TIFF is decoded on the CPU only, and the fallback is turned off",
-                part->subsampled ? "subsampled YCbCr" : compression_name(part->plan.array.key->compression));
+                part->subsampled ? "subsampled YCbCr"
+                                 : compression_name(part->plan.array.key->compression));
 }
 
 wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,

@@ -20,7 +20,8 @@ typedef struct cutout {
 wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,
                        wpx_error *error);
 
-/* Refuses a slice that has just been planned, if it needs the CPU and the request rules that out. */
+/* Refuses a slice that has just been planned, if it needs the CPU and the request rules that out.
+ */
 wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_error *error);
 
 /* As cutout_open, of another file. Takes over the reference, also if it fails. */
