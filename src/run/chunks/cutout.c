@@ -9,6 +9,7 @@
 #include "cpu/chunks/decode.h"
 #include "cpu/chunks/subsampled.h"
 #include "cuda/scratch.h"
+#include "source/direct.h"
 
 /* A larger batch closes its files between reads, or it would run out of descriptors. */
 #define MOST_OPEN_FILES 8
@@ -80,6 +81,8 @@ static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
     if (!kernels)
         TRY(cpu_chunk_check(page, error));
     part->used_cpu = !kernels;
+    part->through_cufile =
+        kernels && direct_chosen(call->gpu, call->request.options.io, page->source);
     return check_size(call, &part->plan, error);
 }
 
