@@ -137,7 +137,7 @@ def test_the_luma_plane(device):
     cases = [(data, steps, transformed(luma(data), **steps)) for data, steps in pairs]
     # The first page is the file, and not a slice of it.
     check_cases(cases, device, fallback=True, mode="Y", page=0)
-    with pytest.raises(wx.UnsupportedError, match="mode Y .* slice"):
+    with pytest.raises(wx.UnsupportedError, match=r"mode Y .* slice"):
         wx.read(jpeg(noise(9, 9)), device=device, mode="Y", index=np.s_[2:])
 
 

@@ -67,7 +67,7 @@ class Recipe:
             raise TypeError(f"a Loader sets {taken[0]} itself; it yields new NCHW tensors")
         options = {k: _plain(k, v) if k in _PER_SOURCE else v for k, v in options.items()}
         self._ranges = None if crop is None else (scale, ratio)
-        self._flip = 0.5 if flip is True or flip is np.True_ else float(flip)
+        self._flip = float(flip) / (2 if isinstance(flip, bool | np.bool_) else 1)
         if not 0 <= self._flip <= 1:
             raise ValueError(f"random_flip must be True or a probability, not {flip!r}")
         if self._flip and options.get("flip"):
