@@ -132,13 +132,17 @@ def test_a_closed_texture_says_so(cuda):
 
 
 def test_nothing_leaks_when_it_is_dropped_or_a_driver_call_fails(driver):
+    def in_use():
+        wx.release_scratch()
+        return driver.wpx_emu_bytes_in_use()
+
     view = wx.asarray(noise((40, 40), "u1"), "cuda")[::2]
-    before, calls = driver.wpx_emu_bytes_in_use(), driver.wpx_emu_calls()
+    before, calls = in_use(), driver.wpx_emu_calls()
     texture = view.to_texture()
     calls = driver.wpx_emu_calls() - calls
-    assert driver.wpx_emu_bytes_in_use() > before
+    assert in_use() > before
     del texture
-    assert driver.wpx_emu_bytes_in_use() == before
+    assert in_use() == before
     failures = 0
     for call in range(1, calls + 1):
         driver.wpx_emu_fail_call(call)
@@ -147,7 +151,7 @@ def test_nothing_leaks_when_it_is_dropped_or_a_driver_call_fails(driver):
             view.to_texture()
             failures -= 1
         driver.wpx_emu_fail_call(0)
-        assert driver.wpx_emu_bytes_in_use() == before
+        assert in_use() == before
     assert failures >= 6
 
 

@@ -9,11 +9,14 @@
 /* Lines that are filtered together, since they have the same spans and weights. */
 #define LINES 4
 
+/* So that each kind of job gets loops of its own. */
+#define INLINED static inline __attribute__((always_inline))
+
 typedef int32_t channel_sums __attribute__((vector_size(16)));
 typedef uint8_t channel_bytes __attribute__((vector_size(4)));
 
 /* `size` is 1 or 4, even for three channels. */
-static channel_sums load_pixel(const uint8_t *from, size_t size)
+INLINED channel_sums load_pixel(const uint8_t *from, size_t size)
 {
     uint32_t word = from[0];
     if (size == 4)
@@ -22,8 +25,8 @@ static channel_sums load_pixel(const uint8_t *from, size_t size)
     return (words + (int32_t)word) >> shifts & 255;
 }
 
-static void store_simple(const pass_job *job, const element_table *table, uint8_t *to,
-                         channel_sums sums, int channels, uint32_t size)
+INLINED void store_simple(const pass_job *job, const element_table *table, uint8_t *to,
+                          channel_sums sums, int channels, uint32_t size)
 {
     sums >>= WEIGHT_FRACTION_BITS;
     sums = ((sums & (sums > 0)) | (sums > 255)) & 255;
@@ -36,9 +39,9 @@ static void store_simple(const pass_job *job, const element_table *table, uint8_
             load_element((const uint8_t *)table + (size_t)(i * 256 + sums[i]) * size, size), size);
 }
 
-static void filter_lines(const pass_job *job, const element_table *table, uint32_t along,
-                         uint32_t across, const int64_t places[LINES], uint32_t lines, int channels,
-                         size_t size)
+INLINED void filter_lines(const pass_job *job, const element_table *table, uint32_t along,
+                          uint32_t across, const int64_t places[LINES], uint32_t lines,
+                          int channels, size_t size)
 {
     uint32_t index = along - job->along.before;
     tap_span span = index < job->along.count ? span_at(&job->along, index) : (tap_span){0};
@@ -59,8 +62,8 @@ static void filter_lines(const pass_job *job, const element_table *table, uint32
     }
 }
 
-static void filter_share(const pass_job *job, const element_table *table, pass_share share,
-                         int channels, size_t size)
+INLINED void filter_share(const pass_job *job, const element_table *table, pass_share share,
+                          int channels, size_t size)
 {
     if (job->vertical)
         share = (pass_share){share.left, share.right, share.top, share.bottom};
@@ -75,26 +78,35 @@ static void filter_share(const pass_job *job, const element_table *table, pass_s
     }
 }
 
-/* No store can change the copy of the job, and with all inlined each kind gets loops of its own. */
-WITH_SHUFFLES __attribute__((flatten)) static void
-run_share(const pass_job *shared, const pass_rule *rule, pass_share share)
+/* These two copy the job, which no store can then change. */
+WITH_SHUFFLES static void run_simple(const pass_job *shared, const element_table *table,
+                                     pass_share share)
 {
     const pass_job job = *shared;
-    if (!job.simple)
-        for (uint32_t row = share.top; row < share.bottom; row++)
-            for (uint32_t column = share.left; column < share.right; column++)
-                resample_pixel(&job, &rule->values, row, column);
-    else if (job.channels == 1)
-        filter_share(&job, rule->table, share, 1, 1);
+    if (job.channels == 1)
+        filter_share(&job, table, share, 1, 1);
     else if (job.channels == 4)
-        filter_share(&job, rule->table, share, 4, 4);
+        filter_share(&job, table, share, 4, 4);
     else
-        filter_share(&job, rule->table, share, 3, 4);
+        filter_share(&job, table, share, 3, 4);
+}
+
+__attribute__((flatten)) static void run_any(const pass_job *shared, const convert_rule *rule,
+                                             pass_share share)
+{
+    const pass_job job = *shared;
+    for (uint32_t row = share.top; row < share.bottom; row++)
+        for (uint32_t column = share.left; column < share.right; column++)
+            resample_pixel(&job, rule, row, column);
 }
 
 void cpu_resize_patch(const pass_job *job, const pass_rule *rule, size_t patch)
 {
-    run_share(job, rule, pass_patch(job, (uint32_t)patch));
+    pass_share share = pass_patch(job, (uint32_t)patch);
+    if (job->simple)
+        run_simple(job, rule->table, share);
+    else
+        run_any(job, &rule->values, share);
 }
 
 wpx_status cpu_resize(const read_request *request, const resizing *plan, const plane_place *from,

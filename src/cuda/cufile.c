@@ -16,11 +16,11 @@ static wpx_error outcome;
 
 static void *open_library(void)
 {
-    const char *named = getenv("WARPIX_CUFILE");
+    const char *named = secure_getenv("WARPIX_CUFILE");
     if (named)
         return dlopen(named, RTLD_NOW | RTLD_LOCAL);
     /* A stand-in driver brings its own. The last two are NVIDIA's wheels, beside ours. */
-    const char *names[] = {getenv("WARPIX_CUDA_DRIVER"), "libcufile.so.0",
+    const char *names[] = {secure_getenv("WARPIX_CUDA_DRIVER"), "libcufile.so.0",
                            "/usr/local/cuda/lib64/libcufile.so.0",
                            "$ORIGIN/../../nvidia/cu13/lib/libcufile.so.0",
                            "$ORIGIN/../../nvidia/cufile/lib/libcufile.so.0"};
@@ -80,9 +80,10 @@ static bool asks_for_peer_dma(void)
     FILE *file = fopen(path ? path : "/etc/cufile.json", "re");
     bool asks = false;
     for (char line[256]; file && fgets(line, sizeof line, file);) {
-        line[strcspn(line, "/")] = 0; /* a comment */
+        const char *comment = strchr(line, '/');
         const char *key = strstr(line, "\"use_pci_p2pdma\"");
-        asks |= key && strstr(key, "true");
+        const char *value = key ? strstr(key, "true") : NULL;
+        asks |= value && (!comment || value < comment);
     }
     if (file)
         (void)fclose(file);

@@ -78,8 +78,8 @@ static wpx_status transfer(const workspace *space, const gather_layout *layout, 
         TRY(run_kernel(space, layout, wave, &used, error));
     }
     size_t bytes = min_size(used, wave.room) * sizeof(excerpt);
-    found->positions = malloc(wave.count * sizeof(uint32_t));
-    found->excerpts = malloc(bytes);
+    found->positions = malloc(max_size(wave.count, 1) * sizeof(uint32_t));
+    found->excerpts = malloc(max_size(bytes, 1));
     if (!found->positions || !found->excerpts)
         return FAIL_MEMORY(error);
     memcpy(found->positions, wave.positions, wave.count * sizeof(uint32_t));
