@@ -92,7 +92,7 @@ def read(
         index: Integers, slices, ... and None, as in NumPy. Only what they touch is read.
         page: In place of those three: one top-level TIFF page, negative from the end.
         orient: Apply the EXIF or TIFF orientation.
-        mode: Convert to "L", "RGB" or "RGBA", as Pillow does.
+        mode: Convert to "L", "RGB" or "RGBA", as Pillow does, or take a JPEG's luma with "Y".
         region: (top, left, height, width), in the pixels of the level.
         fill: The value outside the image. Without it, a region must lie inside.
         resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.
@@ -229,7 +229,9 @@ def _read_and_convert(
     stack: bool,
     collect: bool,
 ) -> Batch:
-    results, errors = _core.read_batch(sources, spans, _aim(options, target), None, None, stack, collect)
+    results, errors = _core.read_batch(
+        sources, spans, _aim(options, target), None, None, stack, collect
+    )
     list_routes = results.routes().copy  # lets go of `results`, whose memory may have been copied
     if stack:
         stacked = target.convert(results.stacked())
