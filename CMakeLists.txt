@@ -62,7 +62,7 @@ endif()
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(warpix_command ${command_sources})
 set_target_properties(warpix_command PROPERTIES OUTPUT_NAME warpix RUNTIME_OUTPUT_DIRECTORY bin)
-target_link_libraries(warpix_command PRIVATE warpix)
+target_link_libraries(warpix_command PRIVATE warpix Threads::Threads)
 
 if(WARPIX_PYTHON)
   include(cmake/Extension.cmake)

@@ -66,6 +66,21 @@ const char *last_part(const char *path);
  * not a regular one: pipes and devices are left unread. */
 bool peek_image(const char *path, const wpx_source *part, wpx_info *info);
 
+/* ---- url.c ---- */
+
+bool is_url(const char *path);
+/* A URL loses its password and query, which can be secrets. The caller frees these two results. */
+char *shown_path(const char *path);
+char *url_file_name(const char *url);
+
+/* Opens the URLs among the arguments ahead of their turn, side by side. */
+typedef struct url_opener url_opener;
+
+url_opener *opener_create(char **arguments, int count, bool salvage);
+/* For each URL, in order. NULL if it could not be opened. */
+wpx_file *opener_take(url_opener *u, int argument, wpx_error *error);
+void opener_free(url_opener *u);
+
 /* ---- names.c: where each result goes ---- */
 
 typedef struct namer namer;

@@ -16,6 +16,7 @@
 
 typedef struct item {
     char *path, *output;
+    wpx_file *remote; /* for a URL, whose `path` is only for messages */
     /* These are 0 where the header could not be read ahead. */
     int bits; /* per sample */
     double pixels;
@@ -31,6 +32,7 @@ typedef struct group {
 typedef struct decoder {
     decode_request request;
     namer *names; /* NULL without an output folder */
+    url_opener *urls;
     int argument; /* that is being walked */
     group groups[2], *gathering, *running;
     int fatal_status; /* the exit status, once the library has refused a whole group */
@@ -115,6 +117,7 @@ static void submit(decoder *d, group *g)
     for (size_t i = 0; i < g->count; i++) {
         sources[i] = d->request.part;
         sources[i].path = g->items[i].path;
+        sources[i].file = g->items[i].remote;
     }
     wpx_job *job;
     wpx_error error;
@@ -147,6 +150,7 @@ static void advance(decoder *d)
         }
         free(done->items[i].path);
         free(done->items[i].output);
+        wpx_file_release(done->items[i].remote);
     }
     wpx_batch_free(batch);
     done->count = 0;
@@ -169,8 +173,16 @@ static void gather(void *user, const char *path, const char *name)
     decoder *d = user;
     if (d->fatal_status)
         return;
-    wpx_info info;
-    bool known = peek_image(path, &d->request.part, &info);
+    wpx_source part = d->request.part;
+    wpx_error error;
+    part.file = is_url(path) ? opener_take(d->urls, d->argument, &error) : NULL;
+    if (is_url(path) && !part.file) {
+        complain("%s", error.message);
+        d->failed++;
+        return;
+    }
+    wpx_info info = WPX_INIT(wpx_info);
+    bool known = part.file ? wpx_get_info(&part, &info, NULL) == WPX_OK : peek_image(path, &part, &info);
     /* What cannot be sized, such as a pipe, goes alone. */
     double pixels = 0, samples, bytes = 2 * GROUP_BYTES;
     if (known) {
@@ -184,7 +196,8 @@ static void gather(void *user, const char *path, const char *name)
     }
     g->bytes += bytes;
     g->items[g->count++] =
-        (item){.path = format_text("%s", path),
+        (item){.path = shown_path(path),
+ .remote = part.file,
                .output = d->names ? namer_claim(d->names, d->argument, name) : NULL,
                .bits = known ? info.bits : 0,
                .pixels = pixels};
@@ -248,12 +261,14 @@ int run_decode(int argc, char **argv)
         return d.fatal_status;
 
     walker w = {.visit = gather, .user = &d};
+    d.urls = opener_create(d.request.arguments, d.request.argument_count, d.request.read.salvage);
     d.start = now();
     report_progress(&d);
     for (; d.argument < d.request.argument_count && !d.fatal_status; d.argument++)
         walk(&w, d.request.arguments[d.argument]);
     while (d.gathering->count || d.running->count)
         advance(&d);
+    opener_free(d.urls);
     clear_progress();
 
     if (d.fatal_status)

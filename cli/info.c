@@ -9,6 +9,8 @@
 typedef struct listing {
     bool json;
     size_t count, failed;
+    url_opener *urls;
+    int argument; /* that is being walked */
 } listing;
 
 static void print_line(const char *path, const wpx_info *info)
@@ -52,22 +54,25 @@ static void describe(void *user, const char *path, const char *name)
     (void)name;
     listing *list = user;
     wpx_source source = WPX_INIT(wpx_source);
+    char *shown = shown_path(path);
     source.path = path;
+    source.name = shown;
     wpx_info info = WPX_INIT(wpx_info);
     wpx_error error;
-    wpx_file *file = NULL;
-    bool good = wpx_open(&source, false, &file, &error) == WPX_OK;
+    wpx_file *file = is_url(path) ? opener_take(list->urls, list->argument, &error) : NULL;
+    bool good = is_url(path) ? file != NULL : wpx_open(&source, false, &file, &error) == WPX_OK;
     source.file = good ? file : NULL;
     good = good && wpx_get_info(&source, &info, &error) == WPX_OK;
     if (list->json) {
         printf("%s\n  ", list->count ? "," : "");
-        print_members(path, good ? &info : NULL);
+        print_members(shown, good ? &info : NULL);
     } else if (good) {
-        print_line(path, &info);
+        print_line(shown, &info);
     }
     if (good && strcmp(info.format, "tiff") == 0)
         good = print_series(file, list->json, &error) == WPX_OK;
     wpx_file_release(source.file);
+    free(shown);
 
     if (!good && list->json) {
         printf(", \"error\": ");
@@ -95,8 +100,10 @@ int run_info(int argc, char **argv)
     walker w = {.visit = describe, .user = &list};
     if (list.json)
         putchar('[');
-    for (int i = optind; i < argc; i++)
-        walk(&w, argv[i]);
+    list.urls = opener_create(argv + optind, argc - optind, false);
+    for (; list.argument < argc - optind; list.argument++)
+        walk(&w, argv[optind + list.argument]);
+    opener_free(list.urls);
     if (list.json)
         puts("\n]");
     if (list.count == 0)

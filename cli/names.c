@@ -72,11 +72,11 @@ static char *with_last_slash(const char *folder)
     return format_text("%s%s", folder, *last_part(folder) ? "/" : "");
 }
 
-/* NULL for an argument that does not exist: it has no say in where the others go. */
+/* NULL for an argument that is a URL or does not exist: it has no say in where the others go. */
 static char *base_of(namer *n, const char *argument)
 {
     struct stat status;
-    if (stat(argument, &status) != 0)
+    if (is_url(argument) || stat(argument, &status) != 0)
         return NULL;
     take(n, inode_hash(&status));
     char *folder = S_ISDIR(status.st_mode)

@@ -91,6 +91,12 @@ static void walk_folder(walker *w, const char *folder, size_t root_length)
 
 void walk(walker *w, const char *argument)
 {
+    if (is_url(argument)) {
+        char *name = url_file_name(argument);
+        w->visit(w->user, argument, name);
+        free(name);
+        return;
+    }
     if (!is_folder(argument)) {
         w->visit(w->user, argument, last_part(argument));
         return;

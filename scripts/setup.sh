@@ -82,9 +82,18 @@ install_torch() {
     cp "$list" "$record"
 }
 
+install_s3_server() {
+    local list=scripts/requirements/s3.txt record=.venv/installed-s3.txt
+    cmp -s "$list" "$record" && return
+    echo "Installing $list into .venv/s3"
+    .venv/bin/python scripts/conda_environment.py "$list" .venv/s3
+    cp "$list" "$record"
+}
+
 install_system_packages
 [ -x .venv/bin/pip ] || make_venv
 install_requirements build
 have nvcc || install_requirements nvcc
 [ "$purpose" != test ] || install_requirements test
+[ "$purpose" != test ] || install_s3_server
 [ "$purpose" != torch ] || install_torch
