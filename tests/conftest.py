@@ -1,10 +1,23 @@
-"""Fixtures that choose where a test decodes."""
+"""Fixtures that choose where a test decodes, and what it can reach."""
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support.environment import has_real_gpu, stand_in  # noqa: E402
+from support.network import confine  # noqa: E402
+
+confine()
+
+
+@pytest.fixture
+def mock_s3(monkeypatch):
+    """A mock that s3:// URLs lead to."""
+    from support.s3 import Mock
+
+    with Mock() as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        yield server
 
 
 @pytest.fixture
