@@ -60,8 +60,6 @@ def seaweedfs(folder):
         {"name": "anonymous", "actions": ["Read:public"]},
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
-    # It waits 15 seconds before it adds a second volume to a bucket.
-    (folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
     parts = ("master", "volume", "filer", "s3")
     names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
     ports = dict(zip(names, _free_ports(len(names)), strict=True))
@@ -73,6 +71,7 @@ def seaweedfs(folder):
         "master.peers": "none",
         "master.volumeSizeLimitMB": 16,
         "volume.max": 64,
+        "master.resumeState": "false",
         "volume.minFreeSpace": 0,
         "filer.localSocket": "filer.sock",
         "s3.localSocket": "s3.sock",
