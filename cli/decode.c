@@ -182,7 +182,8 @@ static void gather(void *user, const char *path, const char *name)
         return;
     }
     wpx_info info = WPX_INIT(wpx_info);
-    bool known = part.file ? wpx_get_info(&part, &info, NULL) == WPX_OK : peek_image(path, &part, &info);
+    bool known =
+        part.file ? wpx_get_info(&part, &info, NULL) == WPX_OK : peek_image(path, &part, &info);
     /* What cannot be sized, such as a pipe, goes alone. */
     double pixels = 0, samples, bytes = 2 * GROUP_BYTES;
     if (known) {
@@ -197,7 +198,7 @@ static void gather(void *user, const char *path, const char *name)
     g->bytes += bytes;
     g->items[g->count++] =
         (item){.path = shown_path(path),
- .remote = part.file,
+               .remote = part.file,
                .output = d->names ? namer_claim(d->names, d->argument, name) : NULL,
                .bits = known ? info.bits : 0,
                .pixels = pixels};

@@ -33,7 +33,16 @@ def presign(s3, key):
 
 @pytest.mark.parametrize(
     "key",
-    ["a b.jpg", "a+b.jpg", "100%.jpg", "a%20b", "why?.jpg", "#1.jpg", "é/猫.jpg", "x=1&y;z,@:$'()*~"],
+    [
+        "a b.jpg",
+        "a+b.jpg",
+        "100%.jpg",
+        "a%20b",
+        "why?.jpg",
+        "#1.jpg",
+        "é/猫.jpg",
+        "x=1&y;z,@:$'()*~",
+    ],
 )
 def test_odd_keys(s3, key):
     s3.put_object(Bucket="private", Key=key, Body=PHOTO)

@@ -1,4 +1,5 @@
-/* What a server's refusal says. Its own sentences are never repeated: they may quote the request. */
+/* What a server's refusal says. Its own sentences are never repeated: they may quote the request.
+ */
 #ifndef WPX_SOURCE_REMOTE_REFUSAL_H
 #define WPX_SOURCE_REMOTE_REFUSAL_H
 

@@ -17,8 +17,8 @@ static bool signs(const s3_object *object)
 
 static wpx_status check_headers(const s3_object *object, wpx_error *error)
 {
-    static const char *const ours[] = {
-        "Host", "Authorization", "x-amz-date", "x-amz-content-sha256", "x-amz-security-token"};
+    static const char *const ours[] = {"Host", "Authorization", "x-amz-date",
+                                       "x-amz-content-sha256", "x-amz-security-token"};
     const wpx_storage_options *options = &object->storage->options;
     size_t count = signs(object) ? sizeof ours / sizeof *ours : 1;
     for (size_t i = 0; i < options->header_count; i++) {

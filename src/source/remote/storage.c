@@ -102,7 +102,8 @@ static void own(const char **text, bool *complete)
 }
 
 #define OPTION_TEXTS(o)                                                                            \
-    {&(o).key, &(o).secret, &(o).token, &(o).profile, &(o).region, &(o).endpoint_url, &(o).ca_bundle}
+    {&(o).key,    &(o).secret,       &(o).token,    &(o).profile,                                  \
+     &(o).region, &(o).endpoint_url, &(o).ca_bundle}
 
 static bool own_texts(wpx_storage_options *options)
 {

@@ -10,7 +10,7 @@
 struct wpx_storage {
     atomic_size_t references;
     wpx_storage_options options; /* owns its strings, none of which is empty */
-    aws_setup *aws; /* the latest; guarded by storage_lock */
+    aws_setup *aws;              /* the latest; guarded by storage_lock */
     credential_cache credentials;
 };
 

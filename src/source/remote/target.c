@@ -132,5 +132,6 @@ void prepared_free(prepared_request *request)
 refusal_verdict target_judge(remote_target *target, const prepared_request *request,
                              const refusal *reply, wpx_error *error)
 {
-    return target->url ? refusal_describe(reply, NULL, error) : s3_judge(&target->s3, request, reply, error);
+    return target->url ? refusal_describe(reply, NULL, error)
+                       : s3_judge(&target->s3, request, reply, error);
 }
