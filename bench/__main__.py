@@ -4,7 +4,8 @@ A time is the median of warm Python calls, with the result's allocation and the 
 previous one: for JPEG from bytes in ordinary memory to RGB arrays, for TIFF from a file in the page
 cache to its array. Building the TIFF files needs OpenCV, and imagecodecs or pyarrow. The peers need
 CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcomp-cu13 5, and
-`training` needs torchvision. The exit status is 1 if a pixel is wrong or a peer failed.
+`training` needs torchvision. The group `remote` needs no GPU, and has rasterio as its peer.
+The exit status is 1 if a pixel is wrong or a peer failed.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import warpix as wx
-from bench import child, nvjpeg, ours, report, sources, turbo, workloads
+from bench import child, nvjpeg, ours, remote, report, sources, turbo, workloads
 from bench.model import crops, threads
 from bench.model import report as model_report
 from bench.tiff import files as tiff_files
@@ -34,11 +35,12 @@ GROUPS = {
     "tiff_table": tiff_files.TABLE,
     "tiff_hard": tiff_files.HARD,
     "model": ["crops", "training", "threads"],
+    "remote": list(remote.ALL),
     "sources": ["sources"],
 }
-NAMES = GROUPS["jpeg"] + GROUPS["tiff"] + GROUPS["model"]
+NAMES = GROUPS["jpeg"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
 NAMES += GROUPS["sources"]
-PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, "dataloader"]
+PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, "dataloader", "rasterio"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -64,11 +66,12 @@ def parse_arguments() -> argparse.Namespace:
 class Run:
     """What has been measured so far. It is printed and saved as it comes."""
 
-    def __init__(self, json_file: Path | None) -> None:
+    def __init__(self, json_file: Path | None, needs_gpu: bool = True) -> None:
         self.json_file, self.start = json_file, time.perf_counter()
         self.rows: list[Row] = []
         self.problems: list[str] = []
-        self.facts: dict[str, Any] = {"gpu": ours.gpu_name(), "cores": turbo.CORES}
+        gpu = ours.gpu_name() if needs_gpu else None
+        self.facts: dict[str, Any] = {"gpu": gpu, "cores": turbo.CORES}
 
     def step(self, title: str) -> None:
         print(f"[{time.perf_counter() - self.start:5.1f} s] {title}", flush=True)
@@ -182,7 +185,7 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.photos:
         os.environ["WARPIX_PHOTOS"] = os.path.abspath(arguments.photos)
-    run = Run(arguments.json)
+    run = Run(arguments.json, needs_gpu=not remote.ALL.keys() >= set(arguments.workload))
     run.save()
     if names := [name for name in arguments.workload if name in GROUPS["jpeg"]]:
         time_jpeg(run, names, arguments.peer)
@@ -193,6 +196,10 @@ def main() -> int:
         time_model(run, names, arguments.peer)
     if "sources" in arguments.workload:
         time_sources(run, arguments.peer)
+    for name in arguments.workload:
+        if name in remote.ALL:
+            run.step(f"{name}, with {remote.DELAY * 1e3:.0f} ms added to each request")
+            run.add(remote.ALL[name]("rasterio" in arguments.peer))
     run.save()
     run.step("; ".join(["done", *run.problems]))
     return bool(run.problems)

@@ -54,7 +54,7 @@ static void describe(void *user, const char *path, const char *name)
     (void)name;
     listing *list = user;
     wpx_source source = WPX_INIT(wpx_source);
-    char *shown = shown_path(path);
+    char *title = shown_path(path);
     source.path = path;
     source.name = shown;
     wpx_info info = WPX_INIT(wpx_info);
@@ -66,11 +66,11 @@ static void describe(void *user, const char *path, const char *name)
     char *shown = shown_path(path);
     if (list->json) {
         printf("%s\n  ", list->count ? "," : "");
-        print_members(shown, good ? &info : NULL);
+        print_members(title, good ? &info : NULL);
     } else if (good) {
-        print_line(shown, &info);
+        print_line(title, &info);
     }
-    free(shown);
+    free(title);
     if (good && strcmp(info.format, "tiff") == 0)
         good = print_series(file, list->json, &error) == WPX_OK;
     wpx_file_release(source.file);

@@ -77,7 +77,9 @@ wpx_status wpx_read_bytes(const wpx_source *source, uint64_t offset, uint64_t si
     TRY(copy_sources(source, 1, &copy, error));
     wpx_status status = call_begin(&call, copy, 1, true, options, error);
     if (status == WPX_OK) {
+        watch *outer = call_watch(&call);
         status = raw_read(&call, offset, size, array ? array : &unwanted, error);
+        watch_swap(outer);
         call_end(&call);
     }
     if (status == WPX_OK)

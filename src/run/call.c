@@ -154,6 +154,17 @@ wpx_status call_report_progress(const read_call *call, wpx_error *error)
     return WPX_OK;
 }
 
+static bool goes_on(void *call)
+{
+    return call_report_progress(call, NULL) == WPX_OK;
+}
+
+watch *call_watch(read_call *call)
+{
+    call->waiting = (watch){.goes_on = goes_on, .context = call};
+    return watch_swap(&call->waiting);
+}
+
 static void name_source(const read_call *call, size_t index, wpx_error *error)
 {
     wpx_source source = call->sources[index];

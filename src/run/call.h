@@ -56,6 +56,10 @@ wpx_status call_run_on_gpu(const read_call *call, size_t bytes, queue_function *
 /* On the calling thread. Fails if the caller cancels. */
 wpx_status call_report_progress(const read_call *call, wpx_error *error);
 
+/* Lets the caller cancel while this thread waits for a server. Give the result to watch_swap
+ * before the call ends. */
+watch *call_watch(read_call *call);
+
 /* Both put the source's name into `error`, and keep it. Any thread may call them. */
 void call_fail(read_call *call, size_t index, wpx_error *error);
 void call_warn(read_call *call, size_t index, wpx_error *error);

@@ -254,16 +254,10 @@ static wpx_status read_all(scheduler *state)
     return WPX_OK;
 }
 
-static bool goes_on(void *call)
-{
-    return call_report_progress(call, NULL) == WPX_OK;
-}
-
 wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
 {
     scheduler state = {.call = call, .error = error, .all = {call}};
-    call->waiting = (watch){.goes_on = goes_on, .context = call};
-    watch *outer = watch_swap(&call->waiting);
+    watch *outer = call_watch(call);
     wpx_status status = read_all(&state);
     atomic_store(&call->waiting.stopped, status != WPX_OK);
     /* Something is left only after a failure, whose message must stay. */

@@ -170,7 +170,7 @@ static const char *setting(const char *name)
 /* libcurl reads none of these variables itself. */
 static void set_trust(void *easy, const char *bundle)
 {
-    static const char *const names[] = {"CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"};
+    static const char *const names[] = {"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"};
     const char *folder = bundle ? NULL : setting("SSL_CERT_DIR");
     for (size_t i = 0; i < COUNT_OF(names) && !bundle; i++)
         bundle = setting(names[i]);
