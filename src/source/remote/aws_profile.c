@@ -40,7 +40,8 @@ typedef struct parser {
 
 static char *trim(char *text)
 {
-    text += strspn(text, BLANKS);
+    while (*text == ' ' || *text == '\t')
+        text++;
     for (size_t end = strlen(text); end > 0 && strchr(BLANKS, text[end - 1]);)
         text[--end] = '\0';
     return text;
