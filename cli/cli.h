@@ -62,8 +62,6 @@ void walk(walker *w, const char *argument);
 bool is_folder(const char *path);
 /* What follows the last slash. */
 const char *last_part(const char *path);
-/* A copy to be freed, without the userinfo and query that a URL may have. */
-char *shown_path(const char *path);
 /* Describes a part of the file at `path`; `part` may be NULL. False if that fails or the file is
  * not a regular one: pipes and devices are left unread. */
 bool peek_image(const char *path, const wpx_source *part, wpx_info *info);

@@ -60,9 +60,7 @@ static bool save(const decoder *d, const item *file, const wpx_array *image)
     char *failure = save_image(image, file->bits, file->output, &d->request.save);
     if (!failure)
         return true;
-    char *shown = shown_path(file->path);
-    complain("%s: %s", shown, failure);
-    free(shown);
+    complain("%s: %s", file->path, failure);
     free(failure);
     return false;
 }

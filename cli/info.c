@@ -63,14 +63,12 @@ static void describe(void *user, const char *path, const char *name)
     bool good = is_url(path) ? file != NULL : wpx_open(&source, false, &file, &error) == WPX_OK;
     source.file = good ? file : NULL;
     good = good && wpx_get_info(&source, &info, &error) == WPX_OK;
-    char *shown = shown_path(path);
     if (list->json) {
         printf("%s\n  ", list->count ? "," : "");
         print_members(shown, good ? &info : NULL);
     } else if (good) {
         print_line(shown, &info);
     }
-    free(shown);
     if (good && strcmp(info.format, "tiff") == 0)
         good = print_series(file, list->json, &error) == WPX_OK;
     wpx_file_release(source.file);

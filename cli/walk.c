@@ -21,17 +21,6 @@ const char *last_part(const char *path)
     return slash ? slash + 1 : path;
 }
 
-char *shown_path(const char *path)
-{
-    size_t scheme = strcspn(path, ":/");
-    if (strncmp(path + scheme, "://", 3) != 0)
-        return format_text("%s", path);
-    const char *host = path + scheme + 3, *at = memrchr(host, '@', strcspn(host, "/?#"));
-    host = at ? at + 1 : host;
-    const char *ends = strncasecmp(path, "s3:", 3) == 0 ? "" : "?#";
-    return format_text("%.*s%.*s", (int)scheme + 3, path, (int)strcspn(host, ends), host);
-}
-
 bool peek_image(const char *path, const wpx_source *part, wpx_info *info)
 {
     struct stat status;
@@ -109,9 +98,7 @@ void walk(walker *w, const char *argument)
         return;
     }
     if (!is_folder(argument)) {
-        char *shown = shown_path(argument);
-        w->visit(w->user, argument, last_part(shown));
-        free(shown);
+        w->visit(w->user, argument, last_part(argument));
         return;
     }
     char *folder = format_text("%s%s", argument, *last_part(argument) ? "/" : "");

@@ -71,7 +71,6 @@ def seaweedfs(folder):
         "master.peers": "none",
         "master.volumeSizeLimitMB": 16,
         "volume.max": 64,
-        "master.resumeState": "false",
         "volume.minFreeSpace": 0,
         "filer.localSocket": "filer.sock",
         "s3.localSocket": "s3.sock",
@@ -158,7 +157,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Mock(ThreadingHTTPServer):
-    """Serves PHOTO under any name, unless `rule` gives a refusal. As a proxy it forwards nothing."""
+    """Serves PHOTO under any name, unless `rule` refuses. As a proxy it forwards nothing."""
 
     request_queue_size = 128
 
