@@ -11,9 +11,10 @@ import torch
 from numpy.typing import NDArray
 
 from .._read import read_batch
+from .._sources import gpu_of
 from .._targets import choose
 from . import _labels
-from ._feeds import Fetch
+from ._feeds import Encoded, Fetch
 from ._recipe import Recipe
 
 _Job = TypeVar("_Job")
@@ -36,6 +37,21 @@ class Decoder:
         # PyTorch deals out a few streams in turn; the model is unlikely to have one of these.
         on_gpu = self.device.type == "cuda"
         self._stream = torch.cuda.Stream(self.device, priority=-1) if on_gpu else None
+
+    def after_caller(self, fetch: Fetch) -> Fetch:
+        """For the caller's thread, whose stream may still be writing sources on the GPU."""
+        if self._stream is None:
+            return fetch
+        ready = torch.cuda.current_stream(self.device).record_event()
+
+        def fetch_when_ready() -> Encoded:
+            encoded = fetch()
+            one_of_each = {type(source): source for source in encoded.sources}
+            if any(map(gpu_of, one_of_each.values())):
+                ready.synchronize()
+            return encoded
+
+        return fetch_when_ready
 
     def decode(self, keys: NDArray[Any], fetch: Fetch) -> Decoded:
         """For the decoding thread. The result is finished, so no stream has to wait for it."""
