@@ -620,6 +620,134 @@ WPX_API wpx_status wpx_batch_stacked(const wpx_batch *batch, wpx_array **array, 
 /* Accepts NULL. Arrays taken from the batch stay valid. */
 WPX_API void wpx_batch_free(wpx_batch *batch);
 
+/* ---- Writing ---------------------------------------------------------------------------------
+ * An array may lie on a GPU or on the host, with any strides. It is read after the work that its
+ * view's stream holds, and must stay unchanged until the call returns. */
+
+typedef enum wpx_format {
+    WPX_FORMAT_DEFAULT = 0, /* by the path's extension */
+    WPX_FORMAT_JPEG = 1,
+    WPX_FORMAT_TIFF = 2
+} wpx_format;
+
+typedef enum wpx_subsampling {
+    WPX_SUBSAMPLING_DEFAULT = 0, /* 4:2:0 */
+    WPX_SUBSAMPLING_444 = 1,
+    WPX_SUBSAMPLING_422 = 2,
+    WPX_SUBSAMPLING_420 = 3
+} wpx_subsampling;
+
+typedef enum wpx_compression {
+    WPX_COMPRESSION_NONE = 0,
+    WPX_COMPRESSION_PACKBITS = 1,
+    WPX_COMPRESSION_LZW = 2,
+    WPX_COMPRESSION_DEFLATE = 3,
+    WPX_COMPRESSION_ZSTD = 4,
+    WPX_COMPRESSION_JPEG = 5
+} wpx_compression;
+
+typedef enum wpx_tiff_kind {
+    WPX_TIFF_DEFAULT = 0, /* OME if the path ends in .ome.tif or .ome.tiff, else shaped */
+    WPX_TIFF_SHAPED = 1,  /* with the shape and axes as tifffile writes them */
+    WPX_TIFF_OME = 2,
+    WPX_TIFF_IMAGEJ = 3,
+    WPX_TIFF_COG = 4
+} wpx_tiff_kind;
+
+/* How a pyramid's level is made from the one before. */
+typedef enum wpx_reduction { WPX_REDUCE_MEAN = 0, WPX_REDUCE_NEAREST = 1 } wpx_reduction;
+
+/* As `levels`: until one tile holds the smallest. */
+#define WPX_ALL_LEVELS (-1)
+
+typedef struct wpx_tag_value {
+    uint16_t code, type; /* TIFF's numbers */
+    uint64_t count;
+    const void *values; /* in this machine's byte order */
+} wpx_tag_value;
+
+typedef struct wpx_write_options {
+    size_t struct_size;
+    wpx_format format;
+    /* Encoded bytes go to the host, unless this is a GPU. Our kernels encode what lies on a GPU or
+     * goes to one; other arrays too if a GPU is usable, unless this is WPX_DEVICE_CPU. */
+    wpx_device device;
+    void *stream;     /* arrays are read only after the work queued here */
+    bool no_fallback; /* our kernels or an error */
+
+    /* What the axes are: tifffile's letters, or else where the channels lie. By default a last axis
+     * of 3 or 4 is colour, and all else is grey pages. */
+    const char *axes;
+    wpx_layout layout;
+    /* What the format can hold of it is written; a JPEG takes the ICC profile. */
+    const wpx_metadata *metadata;
+    double resolution[2]; /* pixels an inch, across and then down */
+
+    /* JPEG, as in Pillow. The first three also serve WPX_COMPRESSION_JPEG. */
+    int quality; /* 1 to 100; default 75 */
+    wpx_subsampling subsampling;
+    bool optimize;
+    uint32_t restart_blocks, restart_rows; /* MCUs, or else rows of them, to a restart marker */
+    const void *exif;                      /* an APP1 segment's content */
+    size_t exif_size;
+    const void *comment;
+    size_t comment_size;
+
+    /* TIFF */
+    wpx_compression compression;
+    int compression_level; /* for the CPU's Deflate and Zstandard */
+    int predictor;         /* 1 for none, 2 or 3; -1 for the one that suits the dtype */
+    uint32_t tile_height, tile_width, rows_per_strip;
+    wpx_tiff_kind kind;
+    bool bigtiff; /* even where it is not needed */
+    int levels;   /* of the pyramid, with the full size */
+    wpx_reduction reduction;
+    const wpx_tag_value *tags;
+    size_t tag_count;
+
+    /* As in wpx_read_options. Results are 1-D arrays of uint8; progress counts the array's bytes.
+     */
+    bool (*allocate)(void *user, size_t count, const size_t *indices, wpx_view *views);
+    bool (*progress)(void *user, size_t done, size_t count);
+    void *user;
+} wpx_write_options;
+
+/* A whole file, as an array of bytes whose route says what encoded it. */
+WPX_API wpx_status wpx_encode(const wpx_view *image, const wpx_write_options *options,
+                              wpx_array **bytes, wpx_error *error);
+
+/* A file for each image; they may differ in size. An image that the format cannot hold fails the
+ * call, with its index in the message. */
+WPX_API wpx_status wpx_encode_batch(const wpx_view *images, size_t count,
+                                    const wpx_write_options *options, wpx_batch **batch,
+                                    wpx_error *error);
+
+/* The file appears under its name only when it is complete; until then, and after any failure, one
+ * that was there is untouched. `route` may be NULL. */
+WPX_API wpx_status wpx_write(const char *path, const wpx_view *image,
+                             const wpx_write_options *options, wpx_route *route, wpx_error *error);
+
+/* Writes one series of a TIFF piece by piece, in bounded memory. One thread at a time may use it.
+ */
+typedef struct wpx_writer wpx_writer;
+
+/* Copies the options, with all that they point to. */
+WPX_API wpx_status wpx_writer_open(const char *path, int ndim, const int64_t *shape,
+                                   wpx_dtype dtype, const wpx_write_options *options,
+                                   wpx_writer **writer, wpx_error *error);
+/* The next planes, with the series' last axes; or the next rows of one plane. */
+WPX_API wpx_status wpx_writer_append(wpx_writer *writer, const wpx_view *block, wpx_error *error);
+/* Publishes the file if it is complete. Frees the writer, whatever it returns. */
+WPX_API wpx_status wpx_writer_finish(wpx_writer *writer, wpx_route *route, wpx_error *error);
+/* Frees the writer and publishes nothing. Accepts NULL. */
+WPX_API void wpx_writer_abort(wpx_writer *writer);
+
+/* Reads what the source names and writes it to `path`, which may be its own file. A TIFF is written
+ * in bounded memory. The source's axes and metadata are kept where `writing` has none. */
+WPX_API wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading,
+                               const char *path, const wpx_write_options *writing, wpx_route *route,
+                               wpx_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,50 @@
+/* A baseline JPEG's headers, byte for byte as Pillow has libjpeg-turbo write them. */
+#ifndef WPX_FORMAT_JPEG_WRITE_H
+#define WPX_FORMAT_JPEG_WRITE_H
+
+#include "format/jpeg/huffman.h"
+#include "warpix.h"
+
+/* libjpeg's limit. */
+#define JPEG_LONGEST_SIDE 65500
+
+typedef struct jpeg_settings {
+    int quality;
+    wpx_subsampling subsampling;
+    bool optimize;
+    uint32_t restart_blocks, restart_rows;
+    /* The segments between the start marker and the tables. */
+    const uint8_t *preamble;
+    size_t preamble_size;
+} jpeg_settings;
+
+/* JFIF, EXIF, the ICC profile and the comment. The caller frees it. */
+wpx_status jpeg_make_preamble(const wpx_write_options *options, uint8_t **preamble, size_t *size,
+                              wpx_error *error);
+
+/* How one image is cut into units. */
+typedef struct jpeg_frame {
+    uint32_t height, width, components;
+    uint32_t across, down; /* luma units in an MCU */
+    uint32_t mcu_units, mcus_across, mcus_down;
+    uint32_t restart_interval; /* in MCUs, or 0 */
+} jpeg_frame;
+
+jpeg_frame jpeg_frame_of(const jpeg_settings *settings, uint32_t height, uint32_t width,
+                         uint32_t components);
+
+/* In zigzag order, for luma and for chroma. */
+void jpeg_quantisers(int quality, uint8_t tables[2][64]);
+
+/* What stands before the Huffman tables, but for the start marker and the preamble; and after them.
+ * Both return the size. */
+#define JPEG_FRAME_BYTES 160
+#define JPEG_SCAN_BYTES 20
+size_t jpeg_write_frame(const jpeg_settings *settings, const jpeg_frame *frame,
+                        uint8_t quantisers[2][64], uint8_t to[JPEG_FRAME_BYTES]);
+size_t jpeg_write_scan(const jpeg_frame *frame, uint8_t to[JPEG_SCAN_BYTES]);
+
+/* No file is longer. */
+size_t jpeg_bound(const jpeg_settings *settings, const jpeg_frame *frame);
+
+#endif

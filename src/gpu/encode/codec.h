@@ -1,0 +1,23 @@
+/* The codecs that have kernels to compress a wave of chunks. */
+#ifndef WPX_GPU_ENCODE_CODEC_H
+#define WPX_GPU_ENCODE_CODEC_H
+
+#include "cuda/scratch.h"
+#include "gpu/encode/jobs.h"
+
+/* What one chunk needs. */
+typedef struct compress_need {
+    size_t bound; /* of its stream */
+    size_t scratch;
+    size_t pieces; /* whatever the codec cuts it into, such as thread blocks */
+} compress_need;
+
+typedef struct gpu_compressor {
+    compress_need (*measure)(size_t input_bytes, size_t row_bytes);
+    /* Queues the kernels on the workspace's stream. */
+    wpx_status (*launch)(const workspace *space, compress_wave wave, wpx_error *error);
+} gpu_compressor;
+
+extern const gpu_compressor gpu_packbits_encoder, gpu_lzw_encoder, gpu_deflate_encoder;
+
+#endif

@@ -1,0 +1,30 @@
+/* What the host tells a kernel that compresses strips and tiles. */
+#ifndef WPX_GPU_ENCODE_JOBS_H
+#define WPX_GPU_ENCODE_JOBS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* No input is larger. */
+#define LARGEST_ENCODED_CHUNK ((size_t)128 << 20)
+
+/* The size_t are offsets into the wave's workspace, and multiples of 16. */
+typedef struct compress_job {
+    size_t input;         /* may be read up to the next multiple of 16, and 16 bytes more */
+    size_t output;        /* has the codec's bound, rounded up to 16; holds anything */
+    size_t scratch;       /* has what the codec asked for; holds anything */
+    uint32_t input_bytes; /* at least 1, and a multiple of row_bytes */
+    uint32_t row_bytes;
+    uint32_t first_piece;  /* the sum of the pieces of the jobs before */
+    uint32_t output_bytes; /* the kernels set it */
+} compress_job;
+
+typedef struct compress_wave {
+    uint8_t *memory;
+    compress_job *jobs;
+    const uint32_t *job_of_piece;
+    uint32_t *counters; /* 16 of them, uploaded as 0 */
+    uint32_t count, pieces;
+} compress_wave;
+
+#endif

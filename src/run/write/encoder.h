@@ -1,0 +1,47 @@
+/* Turns boxes of pixels into compressed streams, on either route. It knows nothing of files. */
+#ifndef WPX_RUN_WRITE_ENCODER_H
+#define WPX_RUN_WRITE_ENCODER_H
+
+#include "cuda/context.h"
+#include "format/jpeg/write.h"
+#include "pixel/cut.h"
+
+typedef struct encode_rule {
+    wpx_compression compression;
+    cut_rule cut;
+    int level;          /* 0 for the default */
+    jpeg_settings jpeg; /* each stream is a whole JPEG of 1 or 3 samples of uint8 */
+} encode_rule;
+
+/* The streams of neighbouring boxes, one after another. */
+typedef struct encoded_run {
+    size_t first, count;
+    const size_t *sizes;
+    const uint8_t *data; /* finished, and valid until `take` returns */
+    size_t bytes;
+    gpu_context *gpu; /* that holds `data`, or NULL for the host */
+    wpx_route route;
+} encoded_run;
+
+typedef struct encode_task {
+    const encode_rule *rule;
+    const encode_box *boxes; /* no work on their memory is queued */
+    size_t count;
+    gpu_context *holder; /* the GPU on which they lie, or NULL */
+    gpu_context *gpu; /* whose kernels encode: `holder` if there is one; NULL for the CPU route */
+    bool no_fallback;
+    bool keep_on_gpu; /* runs that the kernels have made are not brought to the host */
+    /* On the calling thread, in order, while later boxes are being encoded. It may use the thread
+     * pool, but no scratch memory. */
+    wpx_status (*take)(void *context, const encoded_run *run, wpx_error *error);
+    void *context;
+} encode_task;
+
+/* Returns when every run has been taken. The more boxes it gets at once, the more overlaps; its
+ * memory stays under the scratch cap on a GPU, and at a few boxes a thread on the CPU. */
+wpx_status encode_boxes(const encode_task *task, wpx_error *error);
+
+/* The most bytes that the box's stream can have. */
+size_t encode_bound(const encode_rule *rule, const encode_box *box);
+
+#endif

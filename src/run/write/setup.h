@@ -1,0 +1,26 @@
+/* What all writing calls do first. */
+#ifndef WPX_RUN_WRITE_SETUP_H
+#define WPX_RUN_WRITE_SETUP_H
+
+#include "run/write/encoder.h"
+
+/* Reads the caller's options, which may be NULL, and checks the constants and those for JPEG.
+ * `format` is set afterwards. `path` may be NULL. */
+wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
+                              wpx_write_options *options, wpx_error *error);
+
+/* Checks an array, waits for its stream and the options', and sets the task's holder, gpu and
+ * no_fallback. */
+wpx_status write_take_array(const wpx_write_options *options, const wpx_view *array,
+                            encode_task *task, wpx_error *error);
+
+/* For JPEG chunks: without any segment but their tables. */
+jpeg_settings write_chunk_settings(const wpx_write_options *options);
+
+/* The route of a whole, of which one part has taken `route` and another `more`. */
+static inline wpx_route route_join(wpx_route route, wpx_route more)
+{
+    return route == WPX_ROUTE_NONE || route == more ? more : WPX_ROUTE_HYBRID;
+}
+
+#endif

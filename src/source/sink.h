@@ -1,0 +1,21 @@
+/* A file that gets its name only when it is complete. */
+#ifndef WPX_SOURCE_SINK_H
+#define WPX_SOURCE_SINK_H
+
+#include "warpix.h"
+
+typedef struct file_sink file_sink;
+
+/* Errors of all these are WPX_ERROR_SOURCE, and name the path. */
+wpx_status sink_open(const char *path, file_sink **sink, wpx_error *error);
+
+/* Threads may call both side by side. */
+wpx_status sink_write(file_sink *sink, uint64_t offset, const void *data, size_t size,
+                      wpx_error *error);
+wpx_status sink_read(file_sink *sink, uint64_t offset, void *to, size_t size, wpx_error *error);
+
+/* Both free the sink. The second accepts NULL. */
+wpx_status sink_publish(file_sink *sink, wpx_error *error);
+void sink_discard(file_sink *sink);
+
+#endif
