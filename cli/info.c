@@ -69,10 +69,6 @@ static void describe(void *user, const char *path, const char *name)
     } else if (good) {
         print_line(title, &info);
     }
-<<<<<<< HEAD
-    free(title);
-=======
->>>>>>> s3
     if (good && strcmp(info.format, "tiff") == 0)
         good = print_series(file, list->json, &error) == WPX_OK;
     wpx_file_release(source.file);
