@@ -69,6 +69,13 @@ static void describe(void *user, const char *path, const char *name)
     } else if (good) {
         print_line(shown, &info);
     }
+<<<<<<< HEAD
+=======
+<<<<<<< HEAD
+    free(title);
+=======
+>>>>>>> s3
+>>>>>>> main
     if (good && strcmp(info.format, "tiff") == 0)
         good = print_series(file, list->json, &error) == WPX_OK;
     wpx_file_release(source.file);

@@ -51,6 +51,12 @@ def test_packed(framework):
     assert_same(batch.stacked, np.stack([PIXELS] * 3))
 
 
+def test_the_loader(framework, torch_gpu):
+    _, upload = framework
+    ((images, _),) = wx.torch.Loader([(upload(BYTES), 0)] * 2, 2)
+    assert_same(images[1].permute(1, 2, 0).cpu().numpy(), PIXELS)
+
+
 def test_wrong_arrays(framework):
     _, upload = framework
     for wrong in (BYTES[None], BYTES.view(np.int8)):

@@ -7,13 +7,13 @@ import random
 import numpy as np
 import pytest
 import tifffile
+
+import warpix as wx
 from support import command
 from support.checks import assert_all_read, assert_reads, assert_same
 from support.http_server import Server
 from support.images import jpeg, noise, picture, pillow
 from support.tiff_samples import random_index
-
-import warpix as wx
 
 
 def written(pixels, **options):

@@ -11,11 +11,11 @@ import time
 import numpy as np
 import pytest
 import tifffile
+
+import warpix as wx
 from support.checks import assert_reads, assert_same
 from support.http_server import Server, make_certificate
 from support.images import jpeg, noise, picture, pillow
-
-import warpix as wx
 
 PASSING = [429, 500, 502, 503, 504, "reset", "hang_up", "stall", "silent", "short", "short_unsized"]
 SMALL = jpeg(picture(16, 16))
@@ -176,7 +176,9 @@ def test_interrupt_while_the_server_stalls(stalled):
     tifffile.imwrite(file, PIXELS.reshape(-1, 1024), tile=(256, 256))
     script = "import sys, warpix; warpix.read_batch(sys.argv[1:], device='cpu')"
     sound = 0 if stalled == "head" else 3
-    with Server({"a": file.getvalue()}, fault=lambda r: "stall" if r.number >= sound else None) as server:
+    with Server(
+        {"a": file.getvalue()}, fault=lambda r: "stall" if r.number >= sound else None
+    ) as server:
         arguments = [sys.executable, "-c", script, *[server.url("a")] * 3]
         with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as child:
             while len(server.requests) <= sound and child.poll() is None:

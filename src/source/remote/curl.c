@@ -18,12 +18,11 @@ static wpx_error failure;
 static const struct {
     const char *name;
     size_t offset;
-} entries[] = {ENTRY(global_init),   ENTRY(easy_init),           ENTRY(easy_setopt),
-               ENTRY(easy_getinfo),  ENTRY(easy_strerror),       ENTRY(easy_cleanup),
-               ENTRY(slist_append),  ENTRY(slist_free_all),      ENTRY(multi_init),
-               ENTRY(multi_setopt),  ENTRY(multi_add_handle),    ENTRY(multi_remove_handle),
-               ENTRY(multi_perform), ENTRY(multi_poll),          ENTRY(multi_wakeup),
-               ENTRY(multi_info_read)};
+} entries[] = {
+    ENTRY(global_init),   ENTRY(easy_init),    ENTRY(easy_setopt),      ENTRY(easy_getinfo),
+    ENTRY(easy_strerror), ENTRY(easy_cleanup), ENTRY(slist_append),     ENTRY(slist_free_all),
+    ENTRY(multi_init),    ENTRY(multi_setopt), ENTRY(multi_add_handle), ENTRY(multi_remove_handle),
+    ENTRY(multi_perform), ENTRY(multi_poll),   ENTRY(multi_wakeup),     ENTRY(multi_info_read)};
 
 static void load(void)
 {
