@@ -54,7 +54,7 @@ static void describe(void *user, const char *path, const char *name)
     (void)name;
     listing *list = user;
     wpx_source source = WPX_INIT(wpx_source);
-    char *title = shown_path(path);
+    char *shown = shown_path(path);
     source.path = path;
     source.name = shown;
     wpx_info info = WPX_INIT(wpx_info);
@@ -65,14 +65,10 @@ static void describe(void *user, const char *path, const char *name)
     good = good && wpx_get_info(&source, &info, &error) == WPX_OK;
     if (list->json) {
         printf("%s\n  ", list->count ? "," : "");
-        print_members(title, good ? &info : NULL);
+        print_members(shown, good ? &info : NULL);
     } else if (good) {
-        print_line(title, &info);
+        print_line(shown, &info);
     }
-<<<<<<< HEAD
-    free(title);
-=======
->>>>>>> s3
     if (good && strcmp(info.format, "tiff") == 0)
         good = print_series(file, list->json, &error) == WPX_OK;
     wpx_file_release(source.file);

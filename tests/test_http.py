@@ -100,6 +100,17 @@ def test_pages_share_requests():
     assert server.sent == len(file.getvalue())
 
 
+def test_even_directories_are_fetched_side_by_side():
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        for _ in range(40):
+            writer.write(random_bytes(640, 512), metadata=None, contiguous=False)
+    with Server({"a": file.getvalue()}, delay=0.05) as server:
+        assert wx.info(server.url("a")).shape == (40, 640, 512)
+    assert server.most_busy > 4
+    assert server.sent < len(file.getvalue()) / 10
+
+
 def ome_plane(number, names):
     planes = "".join(
         f'<TiffData FirstZ="{z}" PlaneCount="1"><UUID FileName="{name}">urn:uuid:{z}</UUID>'

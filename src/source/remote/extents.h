@@ -29,7 +29,8 @@ typedef struct remote_store {
     size_t count, room;
     size_t cached_bytes;
     uint64_t clock;
-    size_t block_end, block_size; /* of the latest read-ahead */
+    size_t block_end, block_size;      /* of the latest read-ahead */
+    size_t last_jump, stride, guesses; /* see guess_blocks */
 } remote_store;
 
 /* One request or one call of the reader, past the extents. */

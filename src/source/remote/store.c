@@ -17,6 +17,8 @@
 #define LARGEST_BLOCK (4 * MIB)
 #define BLOCK_GROWTH 4
 #define NEAR (256 * KIB)
+#define GUESSED_BLOCK (8 * KIB)
+#define MOST_GUESSES 64
 
 /* Larger reads are not cached, and are made in parts of at least this size, side by side. */
 #define PART (2 * MIB)
@@ -66,6 +68,55 @@ static size_t next_block_size(remote_store *store, size_t offset, size_t wanted,
     return size;
 }
 
+typedef struct blocks {
+    remote_store *store;
+    size_t count;
+    extent *added[1 + MOST_GUESSES];
+} blocks;
+
+/* Large pages of one size have their directories at even distances. While the misses keep to such
+ * a stride, ever more of the next ones are fetched along. Needs the lock. */
+static void guess_blocks(remote_store *store, size_t offset, blocks *wanted)
+{
+    size_t stride = offset - min_size(offset, store->last_jump);
+    bool even = stride > NEAR && stride == store->stride;
+    store->guesses = even ? min_size(max_size(store->guesses, 1) * BLOCK_GROWTH, MOST_GUESSES) : 0;
+    store->stride = stride;
+    for (size_t i = 0; i < store->guesses && stride < store->facts.size - offset; i++) {
+        offset += stride;
+        size_t size = 0;
+        extent *added = extent_find(store, offset, &size)
+                            ? NULL
+                            : extent_add(store, offset, min_size(size, GUESSED_BLOCK), true);
+        if (added)
+            wanted->added[wanted->count++] = added;
+    }
+    store->last_jump = offset;
+}
+
+/* The first is the one that is being read, which its reader releases. */
+static void fill_block(void *context, size_t step)
+{
+    blocks *wanted = context;
+    extent_fill(wanted->store, wanted->added[step], NULL);
+    if (step == 0)
+        return;
+    pthread_mutex_lock(&wanted->store->lock);
+    extent_release(wanted->store, wanted->added[step]);
+    pthread_mutex_unlock(&wanted->store->lock);
+}
+
+static void fill_blocks(blocks *wanted)
+{
+    if (wanted->count == 1)
+        fill_block(wanted, 0);
+    if (wanted->count <= 1)
+        return;
+    errand fills = {fill_block, wanted, wanted->count, wanted->store->facts.connections};
+    crew_post(&fills);
+    crew_finish(&fills);
+}
+
 /* Ends the hold. */
 static wpx_status copy_out(remote_store *store, extent *held, size_t offset, size_t size,
                            uint8_t *to, wpx_error *error)
@@ -108,9 +159,11 @@ static wpx_status read_some(remote_store *store, size_t offset, size_t *size, ui
     else if (*size <= PART)
         held = added =
             extent_add(store, offset, next_block_size(store, offset, *size, free_bytes), true);
+    blocks wanted = {store, added != NULL, {added}};
+    if (added && *size <= GUESSED_BLOCK)
+        guess_blocks(store, offset, &wanted);
     pthread_mutex_unlock(&store->lock);
-    if (added)
-        extent_fill(store, added, NULL);
+    fill_blocks(&wanted);
     return held ? copy_out(store, held, offset, *size, to, error)
                 : read_large(store, offset, *size, to, error);
 }
