@@ -49,8 +49,9 @@ def test_passing_fault_is_retried(fault):
 @pytest.mark.parametrize("fault", PASSING)
 def test_lasting_fault_is_reported(fault):
     with Server({"a": SMALL}, fault=lambda _: fault) as server:
+        url = server.url("a")
         with pytest.raises(wx.SourceError, match="after 2 attempts"):
-            wx.read(server.url("a"), device="cpu", storage_options=patience(fault, 2))
+            wx.read(url, device="cpu", storage_options=patience(fault, 2))
     assert len(server.requests) == 2
 
 
@@ -104,8 +105,9 @@ def test_odd_server_gives_the_pixels(way, start):
 
 def test_wrong_range_is_refused():
     with Server({"a": DATA}, fault=lambda r: "wrong_range" if r.number else None) as server:
+        url = server.url("a")
         with pytest.raises(wx.SourceError, match="another range"):
-            wx.read(server.url("a"), device="cpu")
+            wx.read(url, device="cpu")
 
 
 @pytest.mark.parametrize("way", [None, "no_range"])

@@ -167,9 +167,9 @@ class Server:
             return 404, {}, b""
         headers = self._version(data)
         match = request.headers.get("if-match")
-        if match and self.validator != "unchecked":
-            if match.startswith("W/") or match != headers.get("ETag"):
-                return 412, {}, b""
+        checked = match and self.validator != "unchecked"
+        if checked and (match.startswith("W/") or match != headers.get("ETag")):
+            return 412, {}, b""
         if fault == "gzip":
             data = gzip.compress(data, 1, mtime=0)
             headers["Content-Encoding"] = "gzip"

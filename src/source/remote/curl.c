@@ -26,7 +26,7 @@ static const struct {
 
 static void load(void)
 {
-    const char *chosen = getenv("WARPIX_LIBCURL");
+    const char *chosen = secure_getenv("WARPIX_LIBCURL");
     bool usual = !chosen || !*chosen;
     void *library = dlopen(usual ? "libcurl.so.4" : chosen, RTLD_NOW | RTLD_LOCAL);
     if (!library && usual)

@@ -222,7 +222,7 @@ static wpx_status persist(fetch *work, reply *head, wpx_error *error)
 
 static wpx_status fetch_head(remote_object *object, size_t size, wpx_error *error)
 {
-    reply head;
+    reply head = {0};
     fetch work = {object, .size = size, .kept = &object->head};
     TRY(persist(&work, &head, error));
     if (work.needs_whole) {
@@ -276,7 +276,7 @@ static wpx_status download(remote_object *object, wpx_error *error)
     pthread_mutex_unlock(&object->lock);
     if (!mine)
         return cancelled ? watch_fail(error) : WPX_OK;
-    reply head;
+    reply head = {0};
     wpx_status status = persist(&(fetch){object, .kept = &object->whole}, &head, error);
     if (status == WPX_OK && object->whole.size != object->version.size)
         status = fail_changed(error);
@@ -298,7 +298,7 @@ wpx_status object_read(remote_object *object, size_t offset, size_t size, void *
         fetch work = {object, offset + done, size - done, (uint8_t *)to + done};
         if (object->has_whole)
             return spool_read(&object->whole, work.offset, work.size, work.to, error);
-        reply head;
+        reply head = {0};
         TRY(persist(&work, &head, error));
         if (work.needs_whole)
             TRY(download(object, error));
