@@ -80,7 +80,9 @@ def _rasterio() -> Any:
 def cog() -> tuple[bytes, NDArray[Any]]:
     """A noisy Deflate raster with overviews: GDAL's COG, or without rasterio a tiled pyramid."""
     ramp = np.arange(SIDE, dtype=np.uint16)
-    pixels = np.random.default_rng(0).integers(0, 16, (SIDE, SIDE), np.uint16) + ramp + ramp[:, None]
+    pixels = (
+        np.random.default_rng(0).integers(0, 16, (SIDE, SIDE), np.uint16) + ramp + ramp[:, None]
+    )
     if rasterio := _rasterio():
         place = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 5e5, 0, -10, 6e6)}
         form = {"width": SIDE, "height": SIDE, "count": 1, "dtype": "uint16", "blocksize": TILE}

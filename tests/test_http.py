@@ -7,13 +7,13 @@ import random
 import numpy as np
 import pytest
 import tifffile
+
+import warpix as wx
 from support import command
 from support.checks import assert_all_read, assert_reads, assert_same
 from support.http_server import Server
 from support.images import jpeg, noise, picture, pillow
 from support.tiff_samples import random_index
-
-import warpix as wx
 
 
 def written(pixels, **options):
@@ -98,6 +98,17 @@ def test_pages_share_requests():
         assert_reads(server.url("a"), random_bytes(1000, 64, 64), "cpu")
     assert len(server.requests) <= 6
     assert server.sent == len(file.getvalue())
+
+
+def test_even_directories_are_fetched_side_by_side():
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        for _ in range(40):
+            writer.write(random_bytes(640, 512), metadata=None, contiguous=False)
+    with Server({"a": file.getvalue()}, delay=0.05) as server:
+        assert wx.info(server.url("a")).shape == (40, 640, 512)
+    assert server.most_busy > 4
+    assert server.sent < len(file.getvalue()) / 10
 
 
 def ome_plane(number, names):

@@ -88,7 +88,8 @@ static bool examine(fetch *work, const reply *head)
         work->needs_whole = true;
     else if (partial && (!ranged || !head->has_range || head->first > work->offset ||
                          head->end <= work->offset))
-        error_set(&work->fault, WPX_ERROR_SOURCE, "the server sent another range than was asked for");
+        error_set(&work->fault, WPX_ERROR_SOURCE,
+                  "the server sent another range than was asked for");
     else if (partial && !object->opened)
         work->needs_whole = head->version.size == UNKNOWN_SIZE;
     work->examined = true;
@@ -132,7 +133,8 @@ static wpx_status conclude(fetch *work, exchange *attempt, wpx_error *error)
         return error_copy(error, &work->fault);
     if (work->needs_whole)
         return WPX_OK;
-    size_t expected = head->status == 206 ? min_size(head->end, work->offset + work->size) - head->first
+    size_t expected = head->status == 206
+                          ? min_size(head->end, work->offset + work->size) - head->first
                       : work->object->opened ? work->object->version.size
                                              : 0;
     attempt->passing = work->got < expected;
@@ -220,7 +222,7 @@ static wpx_status persist(fetch *work, reply *head, wpx_error *error)
 
 static wpx_status fetch_head(remote_object *object, size_t size, wpx_error *error)
 {
-    reply head;
+    reply head = {0};
     fetch work = {object, .size = size, .kept = &object->head};
     TRY(persist(&work, &head, error));
     if (work.needs_whole) {
@@ -274,7 +276,7 @@ static wpx_status download(remote_object *object, wpx_error *error)
     pthread_mutex_unlock(&object->lock);
     if (!mine)
         return cancelled ? watch_fail(error) : WPX_OK;
-    reply head;
+    reply head = {0};
     wpx_status status = persist(&(fetch){object, .kept = &object->whole}, &head, error);
     if (status == WPX_OK && object->whole.size != object->version.size)
         status = fail_changed(error);
@@ -296,7 +298,7 @@ wpx_status object_read(remote_object *object, size_t offset, size_t size, void *
         fetch work = {object, offset + done, size - done, (uint8_t *)to + done};
         if (object->has_whole)
             return spool_read(&object->whole, work.offset, work.size, work.to, error);
-        reply head;
+        reply head = {0};
         TRY(persist(&work, &head, error));
         if (work.needs_whole)
             TRY(download(object, error));

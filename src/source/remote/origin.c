@@ -75,7 +75,8 @@ bool url_same_origin(const char *from, const char *to)
 /* The value of the query's first parameter whose name ends so. */
 static span parameter(const char *url, const char *ending)
 {
-    for (const char *at = strchr(url, '?'); at && *at && *at != '#'; at += 1 + strcspn(at + 1, "&#")) {
+    for (const char *at = strchr(url, '?'); at && *at && *at != '#';
+         at += 1 + strcspn(at + 1, "&#")) {
         span name = {at + 1, strcspn(at + 1, "=&#")};
         const char *value = name.at + name.length;
         if (*value == '=' && ends_with(name, ending))
@@ -93,7 +94,8 @@ void url_drop_echoed_secret(const char *from, char *to)
         secret = parameter(from, endings[i]);
     char *query = strchr(to, '?');
     for (const char *at = query; secret.length > 0 && at && (at = strchr(at + 1, '='));) {
-        if (strcspn(at + 1, "&#") == secret.length && memcmp(at + 1, secret.at, secret.length) == 0) {
+        if (strcspn(at + 1, "&#") == secret.length &&
+            memcmp(at + 1, secret.at, secret.length) == 0) {
             *query = '\0';
             return;
         }
@@ -107,7 +109,8 @@ bool url_is_named(const char *url, const char *name)
     const char *at = (const char *)memrchr(url, '/', length) + 1;
     for (; at < url + length; name++) {
         char next = *at++;
-        if (escaped && next == '%' && isxdigit((unsigned char)at[0]) && isxdigit((unsigned char)at[1])) {
+        if (escaped && next == '%' && isxdigit((unsigned char)at[0]) &&
+            isxdigit((unsigned char)at[1])) {
             next = (char)strtol((char[]){at[0], at[1], '\0'}, NULL, 16);
             at += 2;
         }
