@@ -33,10 +33,12 @@ def test_signatures_are_botocores(mock_s3):
 
 def test_headers_are_signed(mock_s3):
     headers = {"X-Amz-Z": "a   b", "x-amz-a-b": "1", "x-amz-a": "2", "X-AMZ-A": "0", "Other": "o"}
+    headers["x-amz-empty"] = ""
     assert_reads(URL, **KEYS, token="t", headers=headers, requester_pays=True)
     request = mock_s3.seen[-1]
     assert request.signature == botocore_signature(request)
     assert (request.token, request.headers["Other"]) == ("t", "o")
+    assert request.names.count("x-amz-a;") == 1
     assert "sets the header" in str(failure(URL, **KEYS, headers={"authorization": "hush"}))
 
 
