@@ -101,9 +101,12 @@ bool prepared_add(prepared_request *request, char *header)
 static wpx_status prepare(remote_target *target, prepared_request *request, wpx_error *error)
 {
     const wpx_storage_options *options = &target->storage->options;
-    for (size_t i = 0; i < options->header_count; i++)
-        if (!prepared_add(request, strdup(options->headers[i])))
+    for (size_t i = 0; i < options->header_count; i++) {
+        const char *header = options->headers[i], *value = strchr(header, ':') + 1;
+        /* libcurl would drop an empty one after it had been signed. */
+        if (value[strspn(value, " \t")] && !prepared_add(request, strdup(header)))
             return FAIL_MEMORY(error);
+    }
     if (!target->url)
         return s3_prepare(&target->s3, request, error);
     request->follows_redirects = true;
