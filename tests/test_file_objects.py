@@ -59,6 +59,16 @@ def test_a_large_jpeg(device):
     assert_same(wx.open(Store(data)).read(device=device), pillow(data))
 
 
+def test_a_store_that_refuses_ranges():
+    class Whole(io.BytesIO):
+        def read(self, size=-1):
+            if self.tell():
+                raise ValueError("The HTTP server doesn't support range requests.")
+            return super().read(size)
+
+    assert_same(wx.read(Whole(DATA), region=REGION, device="cpu"), PATCH)
+
+
 def test_threads_share_a_file():
     file = Store(DATA)
     sources = [file, wx.open(file), wx.open(file)] * 3

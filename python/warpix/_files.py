@@ -59,12 +59,14 @@ class LazyFile:
 
     def _read_some(self, offset: int, size: int) -> Any:
         with self._turn.lock:
-            position = self._file.tell()
             try:
-                self._file.seek(offset)
-                return self._file.read(size)
-            finally:
-                self._file.seek(position)
+                return _read_from(self._file, offset, size)
+            except ValueError as error:
+                # fsspec's HTTP files are seekable even where the server ignores ranges.
+                if "range request" not in str(error):
+                    raise
+            self._file = io.BytesIO(_read_from(self._file, 0, -1))
+            return _read_from(self._file, offset, size)
 
     def __reduce__(self) -> tuple[object, ...]:
         if self._recipe is None:
@@ -77,6 +79,15 @@ class _Descriptor(LazyFile):
 
     def _read_some(self, offset: int, size: int) -> bytes:
         return os.pread(self._file, size, offset)
+
+
+def _read_from(file: Any, offset: int, size: int) -> Any:
+    position = file.tell()
+    try:
+        file.seek(offset)
+        return file.read(size)
+    finally:
+        file.seek(position)
 
 
 def _reopen(recipe: object) -> object:
