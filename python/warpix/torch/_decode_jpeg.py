@@ -63,7 +63,7 @@ def decode_jpeg(
     """Decode a JPEG into a uint8 tensor (channels, height, width), or a list into a list.
 
     Args:
-        input: A 1-D uint8 tensor on the CPU or any other source of warpix.read, or a list of them.
+        input: A 1-D uint8 tensor on any device, another source of warpix.read, or a list of them.
         mode: UNCHANGED, GRAY or RGB: our ImageReadMode, torchvision's, or the name.
         device: Where to decode, and where the result is.
         apply_exif_orientation: Turn the image upright, on any device.

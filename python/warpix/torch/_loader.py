@@ -212,7 +212,7 @@ class Loader:
         # Positions in an iterable repeat from rank to rank, which indices do not.
         shard = self._rank if self.samples is None else 0
         decode = partial(decoder.decode, self._recipe.keys(self._seed, self._epoch, shard))
-        jobs = self._feed.batches(self._seed, self._epoch, self._step)
+        jobs = map(decoder.after_caller, self._feed.batches(self._seed, self._epoch, self._step))
         with closing(map_ahead(decode, jobs, self._prefetch)) as batches:
             for batch in batches:
                 self._report(batch.errors)
