@@ -26,8 +26,8 @@ typedef struct read_call {
     wpx_batch *batch;
     size_t finished; /* images; only the calling thread counts */
     atomic_bool any_failed;
-    atomic_bool abandoned; /* steps that have not begun do nothing */
-    watch waiting;         /* for servers */
+    atomic_bool abandoned;       /* steps that have not begun do nothing */
+    watch waiting;               /* for servers */
     atomic_size_t fetched_bytes; /* of the remote files that are decoded whole */
     read_request request;
 } read_call;

@@ -37,9 +37,13 @@ static uint8_t *put(uint8_t *at, uint32_t value, int bytes)
 
 static void make_tiff(void)
 {
-    static const uint32_t tags[TAGS][3] = {
-        {256, 1, SIDE},      {257, 1, SIDE}, {258, 1, 8}, {262, 1, 1},
-        {273, SIDE, TABLES}, {278, 1, 1},    {279, SIDE, TABLES + 4 * SIDE}};
+    static const uint32_t tags[TAGS][3] = {{256, 1, SIDE},
+                                           {257, 1, SIDE},
+                                           {258, 1, 8},
+                                           {262, 1, 1},
+                                           {273, SIDE, TABLES},
+                                           {278, 1, 1},
+                                           {279, SIDE, TABLES + 4 * SIDE}};
     uint8_t *at = put(put(tiff, 0x002A4949, 4), DIRECTORY, 4);
     for (uint32_t i = 0; i < SIDE * SIDE; i++)
         *at++ = (uint8_t)(i % 251);

@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "source/remote/curl.h"
-#include "source/remote/transport.h"
 #include "source/remote/origin.h"
+#include "source/remote/transport.h"
 
 #define MOST_REDIRECTS 10
 #define RECEIVE_BUFFER (128L * 1024)

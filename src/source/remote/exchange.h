@@ -25,8 +25,8 @@ typedef struct reply {
 
 typedef struct exchange {
     const transport_settings *settings;
-    const void *group; /* shares settings->max_connections */
-    size_t offset, size; /* the range; a size of 0 asks for all, and undoes its encoding */
+    const void *group;    /* shares settings->max_connections */
+    size_t offset, size;  /* the range; a size of 0 asks for all, and undoes its encoding */
     const char *if_match; /* or NULL */
 
     /* For the body of a 200 or 206, on the transport's thread. False ends the transfer. */

@@ -114,8 +114,9 @@ void extent_release(remote_store *store, extent *held)
 void extent_fill(remote_store *store, extent *empty, const wpx_error *instead)
 {
     wpx_error cause;
-    wpx_status status = instead ? error_copy(&cause, instead)
-                                : store_fetch(store, empty->offset, empty->size, empty->data, &cause);
+    wpx_status status = instead
+                            ? error_copy(&cause, instead)
+                            : store_fetch(store, empty->offset, empty->size, empty->data, &cause);
     /* That one call was cancelled says nothing to another that wants the same bytes. */
     bool lasting = status != WPX_OK && status != WPX_ERROR_CANCELLED;
     wpx_error *failure = lasting ? malloc(sizeof cause) : NULL;

@@ -11,7 +11,7 @@ typedef struct extent {
     size_t holds;
     bool arrived, failed;
     wpx_error *failure; /* owned; why it failed, or NULL if a reader should try for itself */
-    uint64_t used; /* when it was last read; 0 unless it stays without holds */
+    uint64_t used;      /* when it was last read; 0 unless it stays without holds */
     uint8_t data[];
 } extent;
 

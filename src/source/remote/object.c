@@ -88,7 +88,8 @@ static bool examine(fetch *work, const reply *head)
         work->needs_whole = true;
     else if (partial && (!ranged || !head->has_range || head->first > work->offset ||
                          head->end <= work->offset))
-        error_set(&work->fault, WPX_ERROR_SOURCE, "the server sent another range than was asked for");
+        error_set(&work->fault, WPX_ERROR_SOURCE,
+                  "the server sent another range than was asked for");
     else if (partial && !object->opened)
         work->needs_whole = head->version.size == UNKNOWN_SIZE;
     work->examined = true;
@@ -132,7 +133,8 @@ static wpx_status conclude(fetch *work, exchange *attempt, wpx_error *error)
         return error_copy(error, &work->fault);
     if (work->needs_whole)
         return WPX_OK;
-    size_t expected = head->status == 206 ? min_size(head->end, work->offset + work->size) - head->first
+    size_t expected = head->status == 206
+                          ? min_size(head->end, work->offset + work->size) - head->first
                       : work->object->opened ? work->object->version.size
                                              : 0;
     attempt->passing = work->got < expected;

@@ -45,7 +45,8 @@ static void read_part(void *context, size_t step)
 static wpx_status read_large(remote_store *store, size_t offset, size_t size, uint8_t *to,
                              wpx_error *error)
 {
-    size_t width = store->facts.connections, part = max_size(PART, min_size(size / width, 8 * PART));
+    size_t width = store->facts.connections,
+           part = max_size(PART, min_size(size / width, 8 * PART));
     large_read work = {store, offset, size, part, to};
     errand parts = {read_part, &work, divide_up(size, part), width};
     crew_post(&parts);
