@@ -70,7 +70,8 @@ test-sanitize: setup-test
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
 		$(PYTEST) --capture=sys $(WITHOUT_TORCH) \
-		--ignore tests/test_interop_jax.py --ignore tests/test_bench.py $(PYTEST_ARGS)
+		--ignore tests/test_interop_jax.py --ignore tests/test_bench.py \
+		--ignore tests/test_dask_cluster.py $(PYTEST_ARGS)
 
 test-install: dev wheel
 	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \

@@ -23,3 +23,12 @@ foreach(file IN LISTS package_files)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/python/warpix/${file}" "${package_folder}/${file}"
        SYMBOLIC)
 endforeach()
+
+# xarray finds its backends in packages' metadata. A wheel gets this from pyproject.toml.
+if(NOT SKBUILD)
+  set(metadata_folder "${PROJECT_BINARY_DIR}/python/warpix.dist-info")
+  file(WRITE "${metadata_folder}/METADATA"
+       "Metadata-Version: 2.1\nName: warpix\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE "${metadata_folder}/entry_points.txt"
+       "[xarray.backends]\nwarpix = warpix._xarray:WarpixBackend\n")
+endif()

@@ -13,6 +13,7 @@ from . import _core
 from ._arrays import asarray
 from ._batch import Batch
 from ._core import Array, Texture, release_scratch, scratch_limit, scratch_size, set_scratch_limit
+from ._dask import to_dask
 from ._errors import (
     CorruptError,
     DeviceError,
@@ -54,6 +55,7 @@ __all__ = [
     "scratch_limit",
     "scratch_size",
     "set_scratch_limit",
+    "to_dask",
 ]
 
 

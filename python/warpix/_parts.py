@@ -128,6 +128,18 @@ class Part(_core.Part):
         patches = read_batch([self] * len(regions), on_error="raise", stack=True, **options).stacked
         return patches[:0] if probing else patches
 
+    def to_dask(self, chunks: object = "auto", **options: Any) -> Any:
+        """A lazy Dask array, which stays usable after the file is closed.
+
+        Args:
+            chunks: As in Dask. "auto" takes multiples of the strips or tiles, of about 128 MiB.
+            options: `to` ("numpy" or "cupy"), and those of read() that leave pixels in their
+                places, over the defaults given to open().
+        """
+        from ._dask import part_to_dask  # it imports this module
+
+        return part_to_dask(self, chunks, options)
+
     def __getitem__(self, key: Index) -> Any:
         return self.read(index=(None,) if key is None else key)
 

@@ -1,0 +1,111 @@
+"""to_dask(). Dask itself is imported only when that is called."""
+
+import errno
+import glob
+import importlib
+import operator
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ._dask_blocks import Blocks, Selection
+from ._dask_files import Opener, Reference, is_url
+from ._errors import MismatchError, source_error
+from ._opened import locate
+from ._parts import Part
+from ._sources import iterate, printable
+from ._types import Source
+
+
+def to_dask(
+    sources: str | os.PathLike[Any] | Iterable[Source],
+    chunks: object = "auto",
+    *,
+    squeeze: bool = True,
+    **options: Any,
+) -> Any:
+    """A lazy Dask array of a sequence of files, which lie along its first axis.
+
+    Only the first file is opened here. One of another shape or dtype fails the blocks that hold it.
+
+    Args:
+        sources: A glob pattern, whose matches are taken in natural order (2 before 10), or a list
+            of paths or URLs. An open file, series, level or page gives its own to_dask().
+        chunks: As in Dask. "auto" takes multiples of the files' strips or tiles, of about 128 MiB.
+        squeeze: As in open().
+        options: `to` ("numpy" or "cupy"), and those of read() that leave pixels in their places.
+    """
+    if isinstance(sources, Part):
+        return sources.to_dask(chunks, **options)
+    graph = _graph_module()
+    opener = Opener(squeeze, options)
+    listed = _matches(sources) if isinstance(sources, str | os.PathLike) else iterate(sources)
+    files = []
+    for source in listed:
+        if isinstance(source, Part):
+            raise TypeError(
+                "to_dask takes paths or URLs; for open files, use dask.array.stack on the "
+                "to_dask() of each"
+            )
+        files.append(Reference(*locate(source), opener))
+    if not files:
+        raise ValueError("to_dask needs at least one file")
+    selection = _take_selection(options, (None, None, None))
+    return graph.dask_array(Blocks(files, opener, selection, options, stacked=True), chunks)
+
+
+def part_to_dask(part: Part, chunks: object, options: Mapping[str, Any]) -> Any:
+    return _graph_module().dask_array(part_blocks(part, options), chunks)
+
+
+def part_blocks(part: Part, given: Mapping[str, Any]) -> Blocks:
+    """They outlive `part`: its file may be closed."""
+    opened = part._opened
+    options = opened.options(given)
+    own = part._series, part._level, part._page
+    selection = _take_selection(options, own)
+    opener = Opener(opened.squeeze, options)
+    blocks = Blocks([Reference(opened.origin(), opened.name, opener)], opener, selection, options)
+    if selection == own and (now := blocks.part()).shape != part.shape:
+        raise MismatchError(
+            f"{opened.name}: had the shape {part.shape} when it was opened, and now {now.shape}"
+        )
+    return blocks
+
+
+def _take_selection(options: dict[str, Any], own: Selection) -> Selection:
+    series, level, page = (
+        None if (value := options.pop(name, None)) is None else operator.index(value)
+        for name in ("series", "level", "page")
+    )
+    if series is None and page is None:
+        return own if level is None else (own[0], level, None)
+    return series, level, page
+
+
+def _graph_module() -> Any:
+    try:
+        importlib.import_module("dask.array")
+    except ImportError as cause:
+        raise ImportError("to_dask needs Dask: pip install 'warpix[dask]'") from cause
+    return importlib.import_module("._dask_graph", __package__)
+
+
+def _matches(pattern: str | os.PathLike[Any]) -> list[str]:
+    text = os.fsdecode(pattern)
+    if is_url(text):
+        if "*" in text.partition("?")[0]:
+            raise ValueError("to_dask cannot list a server's files: pass a list of URLs")
+        return [text]
+    if os.path.isfile(text):  # its name may hold brackets
+        return [text]
+    if paths := [path for path in glob.glob(text, recursive=True) if not os.path.isdir(path)]:
+        return sorted(paths, key=_natural_key)
+    raise source_error(errno.ENOENT, f"{printable(text)}: no file matches", text)
+
+
+def _natural_key(path: str) -> tuple[list[Any], str]:
+    pieces: list[Any] = re.split(r"([0-9]+)", path)
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, path

@@ -1,0 +1,163 @@
+"""Files that travel to workers by name, and each process's cache of those that it has opened."""
+
+import errno
+import hashlib
+import os
+import threading
+import uuid
+from collections import OrderedDict
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ._errors import Error, source_error
+from ._file import open
+from ._opened import Opened
+
+MOST_OPEN_FILES = 64
+_CREDENTIALS = {"key", "secret", "token"}
+
+
+def is_url(origin: object) -> bool:
+    """A path is absolute by now."""
+    return isinstance(origin, str) and "://" in origin and not origin.startswith("/")
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
+
+
+class _Stamp(NamedTuple):
+    size: int
+    modified: int
+    changed: int
+    inode: int
+
+
+def _stamp(path: str) -> _Stamp | None:
+    try:
+        status = os.stat(path)
+    except OSError:  # opening it says why
+        return None
+    return _Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+class _Slot:
+    """Threads that want one file wait for the first to open it; other files do not wait."""
+
+    def __init__(self, version: object) -> None:
+        self.version = version
+        self.lock = threading.Lock()
+        self.opened: Opened | None = None
+
+
+class _Cache:
+    """A file that leaves is dropped rather than closed, since a thread may be about to read it."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._lock = threading.Lock()
+        self._slots: OrderedDict[object, _Slot] = OrderedDict()
+
+    def slot(self, key: object, version: object) -> _Slot:
+        with self._lock:
+            slot = self._slots.pop(key, None)
+            if slot is None or slot.version != version:
+                slot = _Slot(version)
+            self._slots[key] = slot
+            if len(self._slots) > MOST_OPEN_FILES:
+                self._slots.popitem(last=False)
+            return slot
+
+
+_cache = _Cache()
+os.register_at_fork(after_in_child=_cache.clear)
+
+
+class Opener:
+    """How the files of one array are opened. Its repr shows no credentials."""
+
+    def __init__(self, squeeze: bool, options: Mapping[str, Any]) -> None:
+        self.squeeze = squeeze
+        self.options = {
+            name: options[name] for name in ("salvage", "storage_options") if options.get(name)
+        }
+        self.host = os.uname().nodename
+        # Whether an object has changed shows only on opening it, so each array does that anew.
+        self.visit = uuid.uuid4().bytes
+
+    def token(self) -> str:
+        storage = self.options.get("storage_options", {})
+        plain = sorted(
+            (name, value)
+            for name, value in storage.items()
+            if name not in _CREDENTIALS and isinstance(value, str | int | dict)
+        )
+        return digest(self.squeeze, "salvage" in self.options, plain)
+
+    def open(self, origin: Any) -> Opened:
+        return open(origin, self.squeeze, **self.options)._opened
+
+
+class Reference:
+    """One version of a file. Making it opens no path or URL."""
+
+    __slots__ = "_held", "_origin", "_stamp", "name"
+
+    def __init__(self, origin: Any, name: str, opener: Opener) -> None:
+        named = isinstance(origin, str)
+        self.name = name
+        self._origin = origin if named else None
+        self._held = None if named else opener.open(origin)
+        self._stamp = _stamp(origin) if named and not is_url(origin) else None
+
+    @property
+    def has_content(self) -> bool:
+        return self._held is not None
+
+    @property
+    def is_remote(self) -> bool:
+        return is_url(self._origin)
+
+    def open(self, opener: Opener) -> Opened:
+        if self._held is not None:
+            return self._held
+        key = self._origin, opener.squeeze, "salvage" in opener.options
+        if self.is_remote:
+            slot = _cache.slot((key, opener.visit), None)
+        else:
+            slot = _cache.slot(key, self._current_stamp(opener))
+        with slot.lock:
+            if slot.opened is None:
+                slot.opened = opener.open(self._origin)
+            return slot.opened
+
+    def _current_stamp(self, opener: Opener) -> _Stamp | None:
+        then, now = self._stamp, _stamp(str(self._origin))
+        # Another machine may have its own copy, with its own time.
+        compared = 2 if opener.host == os.uname().nodename else 1
+        if then and now and then[:compared] != now[:compared]:
+            raise source_error(
+                errno.ESTALE, f"{self.name}: the file has changed since the lazy array was made"
+            )
+        return now
+
+    def token(self) -> object:
+        if self._held is None:
+            return self._origin, self._stamp
+        try:
+            return hashlib.sha256(self._held.origin()).digest()
+        except (TypeError, ValueError, BufferError):  # not in host memory
+            return uuid.uuid4().bytes
+
+    def fingerprint(self, opener: Opener) -> str:
+        """For a URL, which has no stamp: the first page's tags, with its chunks' sizes."""
+        total = hashlib.sha256()
+        if self.is_remote:
+            handle = self.open(opener).handle
+            with suppress(Error):
+                for position in range(handle.tag_count(0)):
+                    total.update(handle.tag_bytes(0, position))
+        return total.hexdigest()
