@@ -23,6 +23,8 @@ enum {
     OPTION_FALLBACK,
     OPTION_FILL,
     OPTION_OTHER,
+    OPTION_IO,
+    OPTION_STORAGE,
     OPTION_COUNT
 };
 
@@ -91,7 +93,7 @@ bool parse_stream(PyObject *object, void **stream)
     return true;
 }
 
-static bool parse_any_stream(PyObject *object, void **stream)
+bool parse_any_stream(PyObject *object, void **stream)
 {
     if (object == Py_None)
         return true;
@@ -142,6 +144,16 @@ bool parse_choice(PyObject *object, const char *const *choices, const char *expe
     }
     PyErr_Format(PyExc_ValueError, "%s, not %R", expectation, object);
     return false;
+}
+
+bool parse_io(PyObject *object, wpx_io *io)
+{
+    static const char *const ways[] = {"posix", "cufile", "auto", NULL};
+
+    int way;
+    bool ok = parse_choice(object, ways, "io must be 'auto', 'cufile' or 'posix'", &way);
+    *io = way > WPX_IO_CUFILE ? WPX_IO_DEFAULT : (wpx_io)way;
+    return ok;
 }
 
 /* A string is refused: "false" would count as true. So is None, which elsewhere means the default,
@@ -295,6 +307,7 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
         !parse_any_stream(given[OPTION_STREAM], &options->stream) ||
         !parse_choice(given[OPTION_MODE], modes, "mode must be 'L', 'RGB' or 'RGBA'", &mode) ||
         !parse_choice(given[OPTION_LAYOUT], layouts, "layout must be 'HWC' or 'CHW'", &layout) ||
+        !parse_io(given[OPTION_IO], &options->io) ||
         !parse_flag(given[OPTION_ORIENT], "orient must be True or False", &options->orient) ||
         !parse_dtype(given[OPTION_DTYPE], &options->dtype) ||
         !parse_scale(given[OPTION_SCALE], options) ||
@@ -316,6 +329,11 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
     *other = given[OPTION_OTHER] == Py_None ? NULL : given[OPTION_OTHER];
     return !*other || PyCallable_Check(*other) ||
            wrong_type("other must be a function from a file's bytes to an array", *other);
+}
+
+PyObject *storage_options_of(PyObject *tuple)
+{
+    return PyTuple_GetItem(tuple, OPTION_STORAGE);
 }
 
 void free_options(wpx_read_options *options)

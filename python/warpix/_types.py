@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from types import EllipsisType
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
@@ -14,6 +14,15 @@ class Readable(Protocol):
 
 class ConvertibleToNumPy(Protocol):
     def __array__(self) -> Any: ...
+
+
+class DLPackArray(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+
+class CudaArray(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> Any: ...
 
 
 class TorchDevice(Protocol):
@@ -29,15 +38,20 @@ Source: TypeAlias = (
     | memoryview
     | mmap.mmap
     | ConvertibleToNumPy
+    | DLPackArray
+    | CudaArray
     | Readable
 )
 Device: TypeAlias = str | TorchDevice
 Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
 Mode: TypeAlias = Literal["L", "RGB", "RGBA"]
+Io: TypeAlias = Literal["auto", "cufile", "posix"]
+StorageOptions: TypeAlias = Mapping[str, Any]
 Layout: TypeAlias = Literal["HWC", "CHW"]
 PerChannel: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
 _AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | None
 Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
+Integers: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy | DLPackArray | CudaArray
 Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
 PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy
@@ -84,3 +98,5 @@ class Options(TypedDict, total=False):
     max_scans: int | None
     fallback: bool
     other: Callable[[bytes], object] | None
+    io: Io | None
+    storage_options: StorageOptions | None
