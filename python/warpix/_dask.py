@@ -14,8 +14,8 @@ from ._dask_files import Opener, Reference, is_url
 from ._errors import MismatchError, source_error
 from ._opened import locate
 from ._parts import Part
-from ._sources import iterate, printable
 from ._types import Source
+from ._urls import printable
 
 
 def to_dask(
@@ -38,9 +38,11 @@ def to_dask(
     """
     if isinstance(sources, Part):
         return sources.to_dask(chunks, **options)
+    if isinstance(sources, bytes | bytearray | memoryview) or hasattr(sources, "read"):
+        raise TypeError("to_dask takes a glob or a list; for one file, use open(source).to_dask()")
     graph = _graph_module()
     opener = Opener(squeeze, options)
-    listed = _matches(sources) if isinstance(sources, str | os.PathLike) else iterate(sources)
+    listed = _matches(sources) if isinstance(sources, str | os.PathLike) else sources
     files = []
     for source in listed:
         if isinstance(source, Part):
@@ -63,6 +65,8 @@ def part_blocks(part: Part, given: Mapping[str, Any]) -> Blocks:
     """They outlive `part`: its file may be closed."""
     opened = part._opened
     options = opened.options(given)
+    if options.get("storage_options") is None:
+        options["storage_options"] = opened.storage_options
     own = part._series, part._level, part._page
     selection = _take_selection(options, own)
     opener = Opener(opened.squeeze, options)

@@ -1,5 +1,6 @@
 """Files that travel to workers by name, and each process's cache of those that it has opened."""
 
+import copy
 import errno
 import hashlib
 import os
@@ -10,17 +11,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from . import _storage, _urls
 from ._errors import Error, source_error
-from ._file import open
+from ._files import LazyFile
 from ._opened import Opened
 
 MOST_OPEN_FILES = 64
-_CREDENTIALS = {"key", "secret", "token"}
+_LOCATING = ("endpoint_url", "profile", "headers")
 
 
 def is_url(origin: object) -> bool:
-    """A path is absolute by now."""
-    return isinstance(origin, str) and "://" in origin and not origin.startswith("/")
+    return isinstance(origin, str) and _urls.scheme(origin) is not None
 
 
 def digest(*values: object) -> str:
@@ -81,24 +82,22 @@ class Opener:
 
     def __init__(self, squeeze: bool, options: Mapping[str, Any]) -> None:
         self.squeeze = squeeze
-        self.options = {
-            name: options[name] for name in ("salvage", "storage_options") if options.get(name)
-        }
+        self.salvage = bool(options.get("salvage"))
+        storage = options.get("storage_options")
+        _storage.storage({} if storage is None else storage)  # checks them
+        self._storage: Any = copy.copy(storage)
         self.host = os.uname().nodename
         # Whether an object has changed shows only on opening it, so each array does that anew.
         self.visit = uuid.uuid4().bytes
 
     def token(self) -> str:
-        storage = self.options.get("storage_options", {})
-        plain = sorted(
-            (name, value)
-            for name, value in storage.items()
-            if name not in _CREDENTIALS and isinstance(value, str | int | dict)
-        )
-        return digest(self.squeeze, "salvage" in self.options, plain)
+        """Of the storage options, only those that may lead to another object."""
+        entries = _storage._entries(self._storage or {}, "storage_options")
+        named = {_storage._ALIASES.get(name, name): value for name, value in entries}
+        return digest(self.squeeze, self.salvage, *map(named.get, _LOCATING))
 
-    def open(self, origin: Any) -> Opened:
-        return open(origin, self.squeeze, **self.options)._opened
+    def open(self, origin: Any, name: str) -> Opened:
+        return Opened(origin, name, self.squeeze, {"salvage": self.salvage}, self._storage)
 
 
 class Reference:
@@ -110,7 +109,7 @@ class Reference:
         named = isinstance(origin, str)
         self.name = name
         self._origin = origin if named else None
-        self._held = None if named else opener.open(origin)
+        self._held = None if named else opener.open(origin, name)
         self._stamp = _stamp(origin) if named and not is_url(origin) else None
 
     @property
@@ -124,14 +123,14 @@ class Reference:
     def open(self, opener: Opener) -> Opened:
         if self._held is not None:
             return self._held
-        key = self._origin, opener.squeeze, "salvage" in opener.options
+        key = self._origin, opener.squeeze, opener.salvage
         if self.is_remote:
             slot = _cache.slot((key, opener.visit), None)
         else:
             slot = _cache.slot(key, self._current_stamp(opener))
         with slot.lock:
             if slot.opened is None:
-                slot.opened = opener.open(self._origin)
+                slot.opened = opener.open(self._origin, self.name)
             return slot.opened
 
     def _current_stamp(self, opener: Opener) -> _Stamp | None:
@@ -147,8 +146,12 @@ class Reference:
     def token(self) -> object:
         if self._held is None:
             return self._origin, self._stamp
+        origin = self._held.origin()
+        recipe: Any = origin._recipe if isinstance(origin, LazyFile) else None
+        if recipe is not None:  # fsspec's
+            return recipe.path, recipe.fs.ukey(recipe.path)
         try:
-            return hashlib.sha256(self._held.origin()).digest()
+            return hashlib.sha256(origin).digest()
         except (TypeError, ValueError, BufferError):  # not in host memory
             return uuid.uuid4().bytes
 

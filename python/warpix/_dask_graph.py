@@ -1,5 +1,6 @@
 """The chunks and the graph of a Dask array."""
 
+import itertools
 import math
 import operator
 import sys
@@ -12,7 +13,7 @@ import numpy as np
 from dask.array.core import getter, normalize_chunks
 from dask.blockwise import blockwise
 from dask.highlevelgraph import HighLevelGraph
-from dask.layers import ArraySliceDep
+from dask.layers import ArrayBlockwiseDep, ArraySliceDep
 from dask.utils import parse_bytes
 
 from ._dask_blocks import Blocks
@@ -21,15 +22,19 @@ from ._dask_files import digest
 _Chunks = tuple[tuple[int, ...], ...]
 
 
-class _BlocksOfTask(ArraySliceDep):  # type: ignore[misc]
+class _BlocksOfTask(ArrayBlockwiseDep):  # type: ignore[misc]
     """Gives each task only its own files."""
 
     def __init__(self, chunks: _Chunks, blocks: Blocks) -> None:
         super().__init__(chunks)
         self.blocks = blocks
+        self.starts = (0, *itertools.accumulate(chunks[0]))
 
     def __getitem__(self, position: tuple[int, ...]) -> Blocks:
-        return self.blocks.only(*self.starts[0][position[0] : position[0] + 2])
+        return self.blocks.only(*self.starts[position[0] : position[0] + 2])
+
+    def __dask_tokenize__(self) -> object:
+        return self.blocks.__dask_tokenize__(), self.chunks
 
 
 def dask_array(blocks: Blocks, wanted: object) -> Any:
@@ -42,7 +47,7 @@ def dask_array(blocks: Blocks, wanted: object) -> Any:
     axes = tuple(range(blocks.ndim))
     layer = blockwise(
         getter, name, axes, _BlocksOfTask(chunks, blocks), axes, ArraySliceDep(chunks), axes,
-        numblocks={},
+        numblocks={}, _data_producer=True,
     )  # fmt: skip
     return da.Array(HighLevelGraph.from_collections(name, layer), name, chunks, meta=meta)
 

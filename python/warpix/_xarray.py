@@ -17,6 +17,7 @@ from ._dask_blocks import Blocks
 from ._dask_files import is_url
 from ._file import open
 from ._parts import Part
+from ._types import StorageOptions
 
 _SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs", ".lsm", ".stk")
 
@@ -78,17 +79,15 @@ class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
         masked: bool = False,
         device: str | None = None,
         salvage: bool = False,
-        storage_options: dict[str, Any] | None = None,
+        storage_options: StorageOptions | None = None,
     ) -> Any:
         source = filename_or_obj
-        options: dict[str, Any] = {"device": device, "salvage": salvage}
-        if isinstance(source, Part):
-            storage_options = storage_options or source._opened.defaults.get("storage_options")
-        elif isinstance(source, str | os.PathLike):
+        if isinstance(source, str | os.PathLike):
             source = os.path.expanduser(source)
-        if storage_options is not None:
-            options["storage_options"] = storage_options
-        with open(source, squeeze, series=series, level=level, page=page, **options) as file:
+        with open(
+            source, squeeze, series=series, level=level, page=page,
+            device=device, salvage=salvage, storage_options=storage_options,
+        ) as file:  # fmt: skip
             metadata = file.metadata
             is_map = bool(metadata.keys() & {"transform", "crs", "nodata"})
             is_map = is_map and "Y" in file.axes and "X" in file.axes
