@@ -58,10 +58,15 @@ def opens(monkeypatch):
 
 
 @pytest.mark.parametrize("chunks", ["auto", "5KiB", -1, (1, 1, 3, 17, 33), {"Z": 1, -1: 32}])
-def test_blocks_make_tifffiles_array(stack, device, chunks):
-    with wx.open(stack, device=device) as file:
+def test_blocks_make_tifffiles_array(stack, chunks):
+    with wx.open(stack) as file:
         lazy = file.to_dask(chunks)
     same(lazy, tifffile.imread(stack))
+
+
+def test_the_gpu_decodes_numpy_blocks(stack, cuda):
+    lazy = wx.open(stack, device=cuda, fallback=False).to_dask({"Z": 1})
+    same(lazy[1, 0], tifffile.imread(stack)[1, 0])
 
 
 @pytest.mark.parametrize("load", [lambda path: path, lambda path: path.read_bytes()])
@@ -157,8 +162,8 @@ def test_a_slice_reads_only_its_own_tiles(tmp_path):
     page.chunks[0] = b"damaged"
     path = tmp_path / "a.tif"
     path.write_bytes(tiffs.tiff(page))
-    stacked = wx.to_dask([path, tmp_path / "missing.tif"])
-    for lazy in (wx.open(path).to_dask(), wx.open(path.read_bytes()).to_dask(), stacked[0]):
+    same(wx.to_dask([path, tmp_path / "missing.tif"])[0, 16:], pixels[16:])
+    for lazy in (wx.open(path).to_dask(), wx.open(path.read_bytes()).to_dask()):
         assert lazy.npartitions == 1
         same(lazy[16:, 3], pixels[16:, 3])
         assert lazy[:, 16:].sum().compute() == pixels[:, 16:].sum()

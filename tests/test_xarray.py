@@ -34,7 +34,12 @@ def ome(tmp_path):
 
 def geotiff(path, count=2, dtype="int16", point=False, transform=NORTH_UP, **profile):
     rasterio = pytest.importorskip("rasterio")
-    profile = {"crs": "EPSG:32633", "nodata": 3, "transform": rasterio.Affine(*transform), **profile}
+    profile = {
+        "crs": "EPSG:32633",
+        "nodata": 3,
+        "transform": rasterio.Affine(*transform),
+        **profile,
+    }
     with rasterio.open(path, "w", "GTiff", 80, 48, count, dtype=dtype, **profile) as out:
         out.update_tags(AREA_OR_POINT="Point" if point else "Area")
         out.write(PIXELS[0, 0, :count].astype(dtype))
@@ -141,6 +146,9 @@ def test_rioxarray_writes_it_back_even_if_it_was_opened_without_pyproj(tmp_path,
         patch.setitem(sys.modules, "pyproj", None)
         ours = xr.open_dataarray(path, engine="warpix", masked=True)
     ours.rio.to_raster(tmp_path / "b.tif")
-    with rioxarray.open_rasterio(tmp_path / "b.tif") as copy, rioxarray.open_rasterio(path) as first:
+    with (
+        rioxarray.open_rasterio(tmp_path / "b.tif") as copy,
+        rioxarray.open_rasterio(path) as first,
+    ):
         xr.testing.assert_equal(copy, first)
         assert (copy.dtype, copy.rio.crs, copy.rio.nodata) == (first.dtype, first.rio.crs, 3)

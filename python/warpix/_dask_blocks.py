@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import _frameworks
-from ._dask_files import MOST_OPEN_FILES, Opener, Reference, digest
+from ._dask_files import Opener, Reference, digest, files_at_once
 from ._errors import MismatchError
 from ._file import _OPTIONS
 from ._parts import Series
@@ -193,9 +193,9 @@ class Blocks:
         return importlib.import_module(self.to).empty(tuple(shape), self.dtype)
 
     def _read_files(self, files: list[Reference], shape: list[int], options: dict[str, Any]) -> Any:
-        block = None
-        for start in range(0, len(files), MOST_OPEN_FILES):
-            group = files[start : start + MOST_OPEN_FILES]
+        block, count = None, files_at_once(files[0].is_remote)
+        for start in range(0, len(files), count):
+            group = files[start : start + count]
             if any(file.is_remote for file in group):
                 with ThreadPoolExecutor(len(group)) as pool:
                     parts = list(pool.map(self._checked_part, group))

@@ -16,7 +16,7 @@ from ._errors import Error, source_error
 from ._files import LazyFile
 from ._opened import Opened
 
-MOST_OPEN_FILES = 64
+_MOST_OPEN_FILES = 64
 _LOCATING = ("endpoint_url", "profile", "headers")
 
 
@@ -26,6 +26,12 @@ def is_url(origin: object) -> bool:
 
 def digest(*values: object) -> str:
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
+
+
+def files_at_once(remote: bool) -> int:
+    """How many one task may hold open, when each core runs such a task."""
+    descriptors = os.sysconf("SC_OPEN_MAX") // (4 * (os.cpu_count() or 1))
+    return _MOST_OPEN_FILES if remote else max(min(descriptors, _MOST_OPEN_FILES), 1)
 
 
 class _Stamp(NamedTuple):
@@ -68,7 +74,7 @@ class _Cache:
             if slot is None or slot.version != version:
                 slot = _Slot(version)
             self._slots[key] = slot
-            if len(self._slots) > MOST_OPEN_FILES:
+            if len(self._slots) > _MOST_OPEN_FILES:
                 self._slots.popitem(last=False)
             return slot
 

@@ -120,7 +120,9 @@ class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
 def _dimensions(axes: str) -> list[str]:
     """The letters in lower case, and numbered where one is repeated."""
     numbers = {letter: itertools.count() for letter in axes if axes.count(letter) > 1}
-    return [f"{letter.lower()}{next(numbers[letter]) if letter in numbers else ''}" for letter in axes]
+    return [
+        f"{letter.lower()}{next(numbers[letter]) if letter in numbers else ''}" for letter in axes
+    ]
 
 
 def _physical_coordinates(blocks: Blocks, dims: list[str], metadata: Any) -> dict[str, Any]:
