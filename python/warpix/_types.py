@@ -44,7 +44,7 @@ Source: TypeAlias = (
 )
 Device: TypeAlias = str | TorchDevice
 Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
-Mode: TypeAlias = Literal["L", "RGB", "RGBA"]
+Mode: TypeAlias = Literal["L", "RGB", "RGBA", "Y"]
 Io: TypeAlias = Literal["auto", "cufile", "posix"]
 StorageOptions: TypeAlias = Mapping[str, Any]
 Layout: TypeAlias = Literal["HWC", "CHW"]
@@ -55,7 +55,7 @@ Integers: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy | DLPackArray
 Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
 PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy
-Interpolation: TypeAlias = Literal["bilinear", "bicubic", "lanczos", "nearest"] | Enum
+Interpolation: TypeAlias = Literal["bilinear", "bicubic", "lanczos", "nearest"] | Enum | int
 
 
 class RandomRegions:
