@@ -62,9 +62,26 @@ void walk(walker *w, const char *argument);
 bool is_folder(const char *path);
 /* What follows the last slash. */
 const char *last_part(const char *path);
+/* A copy to be freed, without the userinfo and query that a URL may have. */
+char *shown_path(const char *path);
 /* Describes a part of the file at `path`; `part` may be NULL. False if that fails or the file is
  * not a regular one: pipes and devices are left unread. */
 bool peek_image(const char *path, const wpx_source *part, wpx_info *info);
+
+/* ---- url.c ---- */
+
+bool is_url(const char *path);
+/* A URL loses its password and query, which can be secrets. The caller frees these two results. */
+char *shown_path(const char *path);
+char *url_file_name(const char *url);
+
+/* Opens the URLs among the arguments ahead of their turn, side by side. */
+typedef struct url_opener url_opener;
+
+url_opener *opener_create(char **arguments, int count, bool salvage);
+/* For each URL, in order. NULL if it could not be opened. */
+wpx_file *opener_take(url_opener *u, int argument, wpx_error *error);
+void opener_free(url_opener *u);
 
 /* ---- names.c: where each result goes ---- */
 

@@ -2,6 +2,7 @@
 #ifndef WPX_RUN_CALL_H
 #define WPX_RUN_CALL_H
 
+#include "base/crew.h"
 #include "run/batch.h"
 
 enum { GATE_STREAM, GATE_OUT, GATE_COUNT };
@@ -26,6 +27,8 @@ typedef struct read_call {
     size_t finished; /* images; only the calling thread counts */
     atomic_bool any_failed;
     atomic_bool abandoned; /* steps that have not begun do nothing */
+    watch waiting;         /* for servers */
+    atomic_size_t fetched_bytes; /* of the remote files that are decoded whole */
     read_request request;
 } read_call;
 

@@ -7,6 +7,7 @@
 #include "format/sniff.h"
 #include "run/gather.h"
 #include "run/other.h"
+#include "run/remote.h"
 #include "run/resized.h"
 #include "source/device.h"
 
@@ -97,7 +98,7 @@ static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
     file_format format = FORMAT_TIFF;
     entry->source = (byte_source){.descriptor = -1};
     if (!source->file) {
-        TRY(source_open(&entry->source, source, error));
+        TRY(remote_open_for(call, source, &entry->source, error));
         if (entry->source.gpu)
             TRY(source_keep_excerpts(&entry->source, gathered_at(call->headers, entry->index),
                                      error));

@@ -10,6 +10,7 @@
 #include "run/chunks/reader.h"
 #include "run/gather.h"
 #include "run/other.h"
+#include "run/remote.h"
 #include "run/results.h"
 #include "run/window.h"
 
@@ -183,10 +184,10 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
 static wpx_status look_ahead(scheduler *state)
 {
     read_call *call = state->call;
-    state->ahead = NULL;
     if (state->begun == call->count || (call->request.options.stop_on_error && call->any_failed))
         return WPX_OK;
     size_t size = min_size(state->begun + FIRST_WINDOW, WINDOW_CAPACITY);
+    size = remote_window_size(call, state->begun, size);
     TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
                        &state->headers, state->error));
     state->ahead = window_make(call);
@@ -203,7 +204,8 @@ static wpx_status start_window(scheduler *state)
     window *images = state->ahead;
     size_t count = images->count;
     window_await_headers(images);
-    wpx_status status = look_ahead(state);
+    state->ahead = NULL;
+    wpx_status status = call->waiting.stopped ? watch_fail(state->error) : look_ahead(state);
     if (status == WPX_OK)
         status = other_decode(call, &state->all, images->images, count, state->error);
     if (status == WPX_OK)
@@ -252,10 +254,18 @@ static wpx_status read_all(scheduler *state)
     return WPX_OK;
 }
 
+static bool goes_on(void *call)
+{
+    return call_report_progress(call, NULL) == WPX_OK;
+}
+
 wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
 {
     scheduler state = {.call = call, .error = error, .all = {call}};
+    call->waiting = (watch){.goes_on = goes_on, .context = call};
+    watch *outer = watch_swap(&call->waiting);
     wpx_status status = read_all(&state);
+    atomic_store(&call->waiting.stopped, status != WPX_OK);
     /* Something is left only after a failure, whose message must stay. */
     atomic_store(&call->abandoned, true);
     state.error = NULL;
@@ -271,6 +281,7 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
         start_retries(&state);
     if (status == WPX_OK)
         status = results_finish(call, error);
+    watch_swap(outer);
     if (status == WPX_OK) {
         *batch = call->batch;
         call->batch = NULL;

@@ -13,6 +13,8 @@ typedef struct window {
     size_t members_used;
     struct window *next;
     task headers;
+    errand openings; /* in place of that, if it has steps */
+    atomic_size_t fetched_bytes;
     image *chosen[WINDOW_CAPACITY];       /* the images of one route */
     wave_member members[WINDOW_CAPACITY]; /* the waves' shares, one after another */
     image images[WINDOW_CAPACITY];

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "gpu/chunks/jobs.h"
 #include "run/chunks/state.h"
+#include "source/remote/store.h"
 #include "run/gather.h"
 #include "source/device.h"
 
@@ -103,6 +104,13 @@ static tiff_codec codec_for_rows(const chunk_reader *reader)
     return reader->call->gpu ? CODEC_NONE : CODEC_ON_CPU;
 }
 
+static wpx_status await_bytes(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
+{
+    if (at->place.page && source_is_remote(at->place.page->source))
+        return arrivals_add(reader, at, pieces, error);
+    return route_arrived(reader, at, pieces, error);
+}
+
 /* Bytes that are not wanted are read all the same, up to this many for each row. */
 #define MOST_WASTED (64 * KIB)
 
@@ -150,7 +158,7 @@ static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece
             .is_band = true,
             .piece_count = 1};
         ((cutout *)part.owner)->holds++;
-        TRY(add_to_wave(reader, codec_for_rows(reader), &band, &part, error));
+        TRY(await_bytes(reader, &band, &part, error));
     }
     reader_drop(whole, 1);
     return WPX_OK;
@@ -374,8 +382,6 @@ static wpx_status route_jpegs(chunk_reader *reader, wpx_error *error)
 
 wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
 {
-    static const wpx_error no_kernels = {
-        WPX_ERROR_UNSUPPORTED, 0, "it is decoded on the CPU only, and the fallback is turned off"};
     const tiff_page *page = at->place.page;
     if (!page)
         return route_bands(reader, at, pieces, error);
@@ -390,6 +396,17 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
     /* A tile at the edge may be stored cropped. */
     if (raw && at->extent.columns == page->chunk_width)
         return route_cut_short(reader, at, pieces, error);
+    return await_bytes(reader, at, pieces, error);
+}
+
+wpx_status route_arrived(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
+{
+    static const wpx_error no_kernels = {
+        WPX_ERROR_UNSUPPORTED, 0, "it is decoded on the CPU only, and the fallback is turned off"};
+    const tiff_page *page = at->place.page;
+    if (at->is_band)
+        return add_to_wave(reader, codec_for_rows(reader), at, pieces, error);
+    bool raw = page->codec == CODEC_NONE && !((cutout *)pieces->owner)->subsampled;
     if (raw || !reader->call->gpu || !cutout_has_kernels(page) ||
         cutout_prefers_cpu(reader->call, pieces->owner, at->place.page, at->range.size))
         return route_to_cpu(reader, at, pieces, &no_kernels, error);
@@ -417,8 +434,17 @@ wpx_status route_faulty(chunk_reader *reader, wpx_error *error)
     return status;
 }
 
+wpx_status route_flush(chunk_reader *reader, wpx_error *error)
+{
+    TRY(route_jpegs(reader, error));
+    for (int codec = 0; codec <= CODEC_ON_CPU; codec++)
+        TRY(start_wave(reader, (tiff_codec)codec, false, error));
+    return WPX_OK;
+}
+
 wpx_status route_drain(chunk_reader *reader, wpx_error *error)
 {
+    TRY(arrivals_drain(reader, error));
     TRY(route_jpegs(reader, error));
     do {
         TRY(route_faulty(reader, error));

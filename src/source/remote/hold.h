@@ -1,0 +1,31 @@
+/* Ranges of remote sources that are fetched side by side, and then kept for the reads to come. */
+#ifndef WPX_SOURCE_REMOTE_HOLD_H
+#define WPX_SOURCE_REMOTE_HOLD_H
+
+#include "base/crew.h"
+#include "source/source.h"
+
+/* All zeros is an empty one. Its sources must outlive it. */
+typedef struct range_hold {
+    size_t bytes; /* about what it keeps in memory */
+
+    struct held_range *wanted, *held;
+    size_t wanted_count, wanted_room, held_count, held_room;
+    errand fetches;
+    bool fetching;
+    _Atomic(const struct held_range *) latest_failure;
+} range_hold;
+
+/* A range for which memory runs out is left to the read itself, here and in hold_start. */
+void hold_add(range_hold *hold, const byte_source *source, size_t offset, size_t size);
+
+/* Merges neighbours, splits long ranges and begins to fetch. The hold must then stay in place. */
+void hold_start(range_hold *hold);
+
+/* A range that failed gives its error to those who read it. */
+void hold_await(range_hold *hold);
+
+/* Waits too. */
+void hold_end(range_hold *hold);
+
+#endif
