@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from .._files import is_file
 from . import _labels
 
 Collate = Callable[[list[Any]], Any]
@@ -29,11 +30,11 @@ class Encoded:
 Fetch = Callable[[], Encoded]
 
 
-def _is_source(value: object) -> bool:
-    if isinstance(value, torch.Tensor | np.ndarray):
+def _is_source(value: Any) -> bool:
+    if hasattr(value, "__dlpack__") and hasattr(value, "ndim") and hasattr(value, "dtype"):
         return bool(value.ndim == 1 and str(value.dtype).endswith("uint8"))
     plain = isinstance(value, str | bytes | bytearray | memoryview | os.PathLike)
-    return plain or hasattr(value, "read")
+    return plain or is_file(value) or hasattr(value, "__cuda_array_interface__")
 
 
 def _is_pair(value: Any) -> bool:
