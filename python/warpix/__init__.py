@@ -14,6 +14,7 @@ from ._arrays import asarray
 from ._batch import Batch
 from ._bytes import read_bytes
 from ._core import Array, Texture, release_scratch, scratch_limit, scratch_size, set_scratch_limit
+from ._dask import to_dask
 from ._errors import (
     CorruptError,
     DeviceError,
@@ -56,6 +57,7 @@ __all__ = [
     "scratch_limit",
     "scratch_size",
     "set_scratch_limit",
+    "to_dask",
 ]
 
 
