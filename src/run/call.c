@@ -149,7 +149,8 @@ wpx_status call_run_on_gpu(const read_call *call, size_t bytes, queue_function *
 wpx_status call_report_progress(const read_call *call, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;
-    if (call->waiting.stopped || (options->progress && !options->progress(options->user, call->finished, call->count)))
+    if (call->waiting.stopped ||
+        (options->progress && !options->progress(options->user, call->finished, call->count)))
         return FAIL(error, WPX_ERROR_CANCELLED, "the call was cancelled");
     return WPX_OK;
 }

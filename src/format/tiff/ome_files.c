@@ -84,9 +84,10 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
     char text[PATH_MAX] = "";
     struct stat facts;
     int length =
-        remote ? 0 : snprintf(text, sizeof text, "%.*s%s", (int)folder_length(beside), beside, name);
+        remote ? 0
+               : snprintf(text, sizeof text, "%.*s%s", (int)folder_length(beside), beside, name);
     if (!remote && (length < 0 || (size_t)length >= sizeof text || stat(text, &facts) != 0 ||
-        !S_ISREG(facts.st_mode)))
+                    !S_ISREG(facts.st_mode)))
         return WPX_OK;
     const char *path = store_text(own->store, text, (size_t)length);
     tiff_file *file = store_take(own->store, 1, sizeof *file);
@@ -95,7 +96,8 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
     file->store = own->store;
     bool usable = false;
     wpx_error fault;
-    wpx_status status = remote ? open_remote_member(own, name, file, &usable, &fault) : open_member(member, path, file, &usable, &fault);
+    wpx_status status = remote ? open_remote_member(own, name, file, &usable, &fault)
+                               : open_member(member, path, file, &usable, &fault);
     if (status == WPX_OK && usable) {
         /* A data set may have more files than a process may hold open. */
         source_suspend(&file->source);

@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "gpu/chunks/jobs.h"
 #include "run/chunks/state.h"
-#include "source/remote/store.h"
 #include "run/gather.h"
 #include "source/device.h"
+#include "source/remote/store.h"
 
 /* A wave's share of pinned memory and of GPU memory. The first ones are smaller, so that the GPU
  * gets its first work soon. */

@@ -11,7 +11,7 @@ typedef struct extent {
     size_t holds;
     bool arrived, failed;
     wpx_error *failure; /* owned; why it failed, or NULL if a reader should try for itself */
-    uint64_t used; /* when it was last read; 0 unless it stays without holds */
+    uint64_t used;      /* when it was last read; 0 unless it stays without holds */
     uint8_t data[];
 } extent;
 
@@ -29,7 +29,8 @@ typedef struct remote_store {
     size_t count, room;
     size_t cached_bytes;
     uint64_t clock;
-    size_t block_end, block_size; /* of the latest read-ahead */
+    size_t block_end, block_size;      /* of the latest read-ahead */
+    size_t last_jump, stride, guesses; /* see guess_blocks */
 } remote_store;
 
 /* One request or one call of the reader, past the extents. */

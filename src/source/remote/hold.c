@@ -65,10 +65,12 @@ static void merge(range_hold *hold, size_t allowance)
         held_range next = hold->wanted[i], *last = count ? &hold->wanted[count - 1] : NULL;
         if (next.offset == next.end)
             continue;
-        size_t gap = last && last->store == next.store ? next.offset - min_size(next.offset, last->end)
-                                                       : SIZE_MAX / 2;
+        size_t gap = last && last->store == next.store
+                         ? next.offset - min_size(next.offset, last->end)
+                         : SIZE_MAX / 2;
         wanted += next.end - next.offset;
-        bool cheap = gap <= TINY_GAP || (gap <= WIDE_GAP && wasted + gap <= wanted / WANTED_PER_WASTED);
+        bool cheap =
+            gap <= TINY_GAP || (gap <= WIDE_GAP && wasted + gap <= wanted / WANTED_PER_WASTED);
         if (last && (cheap || gap <= min_size(WIDE_GAP, allowance))) {
             last->end = max_size(last->end, next.end);
             wasted += gap;

@@ -1,0 +1,172 @@
+"""Files that travel to workers by name, and each process's cache of those that it has opened."""
+
+import copy
+import errno
+import hashlib
+import os
+import threading
+import uuid
+from collections import OrderedDict
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from . import _storage, _urls
+from ._errors import Error, source_error
+from ._files import LazyFile
+from ._opened import Opened
+
+_MOST_OPEN_FILES = 64
+_LOCATING = ("endpoint_url", "profile", "headers")
+
+
+def is_url(origin: object) -> bool:
+    return isinstance(origin, str) and _urls.scheme(origin) is not None
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
+
+
+def files_at_once(remote: bool) -> int:
+    """How many one task may hold open, when each core runs such a task."""
+    descriptors = os.sysconf("SC_OPEN_MAX") // (4 * (os.cpu_count() or 1))
+    return _MOST_OPEN_FILES if remote else max(min(descriptors, _MOST_OPEN_FILES), 1)
+
+
+class _Stamp(NamedTuple):
+    size: int
+    modified: int
+    changed: int
+    inode: int
+
+
+def _stamp(path: str) -> _Stamp | None:
+    try:
+        status = os.stat(path)
+    except OSError:  # opening it says why
+        return None
+    return _Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+class _Slot:
+    """Threads that want one file wait for the first to open it; other files do not wait."""
+
+    def __init__(self, version: object) -> None:
+        self.version = version
+        self.lock = threading.Lock()
+        self.opened: Opened | None = None
+
+
+class _Cache:
+    """A file that leaves is dropped rather than closed, since a thread may be about to read it."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._lock = threading.Lock()
+        self._slots: OrderedDict[object, _Slot] = OrderedDict()
+
+    def slot(self, key: object, version: object) -> _Slot:
+        with self._lock:
+            slot = self._slots.pop(key, None)
+            if slot is None or slot.version != version:
+                slot = _Slot(version)
+            self._slots[key] = slot
+            if len(self._slots) > _MOST_OPEN_FILES:
+                self._slots.popitem(last=False)
+            return slot
+
+
+_cache = _Cache()
+os.register_at_fork(after_in_child=_cache.clear)
+
+
+class Opener:
+    """How the files of one array are opened. Its repr shows no credentials."""
+
+    def __init__(self, squeeze: bool, options: Mapping[str, Any]) -> None:
+        self.squeeze = squeeze
+        self.salvage = bool(options.get("salvage"))
+        storage = options.get("storage_options")
+        _storage.storage({} if storage is None else storage)  # checks them
+        self._storage: Any = copy.copy(storage)
+        self.host = os.uname().nodename
+        # Whether an object has changed shows only on opening it, so each array does that anew.
+        self.visit = uuid.uuid4().bytes
+
+    def token(self) -> str:
+        """Of the storage options, only those that may lead to another object."""
+        entries = _storage._entries(self._storage or {}, "storage_options")
+        named = {_storage._ALIASES.get(name, name): value for name, value in entries}
+        return digest(self.squeeze, self.salvage, *map(named.get, _LOCATING))
+
+    def open(self, origin: Any, name: str) -> Opened:
+        return Opened(origin, name, self.squeeze, {"salvage": self.salvage}, self._storage)
+
+
+class Reference:
+    """One version of a file. Making it opens no path or URL."""
+
+    __slots__ = "_held", "_origin", "_stamp", "name"
+
+    def __init__(self, origin: Any, name: str, opener: Opener) -> None:
+        named = isinstance(origin, str)
+        self.name = name
+        self._origin = origin if named else None
+        self._held = None if named else opener.open(origin, name)
+        self._stamp = _stamp(origin) if named and not is_url(origin) else None
+
+    @property
+    def has_content(self) -> bool:
+        return self._held is not None
+
+    @property
+    def is_remote(self) -> bool:
+        return is_url(self._origin)
+
+    def open(self, opener: Opener) -> Opened:
+        if self._held is not None:
+            return self._held
+        key = self._origin, opener.squeeze, opener.salvage
+        if self.is_remote:
+            slot = _cache.slot((key, opener.visit), None)
+        else:
+            slot = _cache.slot(key, self._current_stamp(opener))
+        with slot.lock:
+            if slot.opened is None:
+                slot.opened = opener.open(self._origin, self.name)
+            return slot.opened
+
+    def _current_stamp(self, opener: Opener) -> _Stamp | None:
+        then, now = self._stamp, _stamp(str(self._origin))
+        # Another machine may have its own copy, with its own time.
+        compared = 2 if opener.host == os.uname().nodename else 1
+        if then and now and then[:compared] != now[:compared]:
+            raise source_error(
+                errno.ESTALE, f"{self.name}: the file has changed since the lazy array was made"
+            )
+        return now
+
+    def token(self) -> object:
+        if self._held is None:
+            return self._origin, self._stamp
+        origin = self._held.origin()
+        recipe: Any = origin._recipe if isinstance(origin, LazyFile) else None
+        if recipe is not None:  # fsspec's
+            return recipe.path, recipe.fs.ukey(recipe.path)
+        try:
+            return hashlib.sha256(origin).digest()
+        except (TypeError, ValueError, BufferError):  # not in host memory
+            return uuid.uuid4().bytes
+
+    def fingerprint(self, opener: Opener) -> str:
+        """For a URL, which has no stamp: the first page's tags, with its chunks' sizes."""
+        total = hashlib.sha256()
+        if self.is_remote:
+            handle = self.open(opener).handle
+            with suppress(Error):
+                for position in range(handle.tag_count(0)):
+                    total.update(handle.tag_bytes(0, position))
+        return total.hexdigest()
