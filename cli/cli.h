@@ -14,6 +14,7 @@
 
 int run_info(int argc, char **argv);
 int run_decode(int argc, char **argv);
+int run_convert(int argc, char **argv);
 int run_doctor(int argc, char **argv);
 
 /* ---- series.c: what `info` says of a TIFF's series ---- */
@@ -46,6 +47,8 @@ PRINTF_LIKE void complain(const char *format, ...);
 /* Keeps one changing line on standard error, if that is a terminal. */
 PRINTF_LIKE void show_progress(const char *format, ...);
 void clear_progress(void);
+/* In seconds, from any start. */
+double now(void);
 
 /* ---- walk.c ---- */
 
@@ -121,6 +124,8 @@ char *save_image(const wpx_array *image, int bits, const char *path, const save_
 int64_t parse_integer(const char *flag, const char *text, int64_t least);
 size_t parse_index(const char *text, wpx_index index[MAX_INDICES]);
 void parse_region(const char *text, wpx_source *part);
+/* One side, which leaves `width` 0, or two. */
+void parse_sides(const char *flag, const char *text, int32_t *height, int32_t *width);
 void parse_resize(const char *text, wpx_source *part);
 void parse_center_crop(const char *text, wpx_source *part);
 
@@ -143,5 +148,49 @@ typedef struct decode_request {
 
 /* Ends the program on a wrong flag. */
 void parse_decode_flags(int argc, char **argv, decode_request *request);
+
+#define FIRST_OWN_FLAG 512
+#define MAX_OWN_FLAGS 32
+
+/* Applies the flags that decode and convert share, up to the next of the command's own, whose value
+ * is a letter or from FIRST_OWN_FLAG on. After the last, it sets the arguments and gives -1. */
+int next_own_flag(int argc, char **argv, const char *letters, const struct option *own,
+                  size_t own_count, decode_request *request);
+/* The position of `text` among `choices`, which are separated by "|". */
+int parse_choice(const char *flag, const char *text, const char *choices);
+/* From 1 to `largest`. */
+uint64_t parse_limit(const char *flag, const char *text, uint64_t largest);
+
+/* ---- convert_flags.c ---- */
+
+typedef struct convert_request {
+    decode_request reading;
+    const char *in, *out;
+    wpx_write_options write; /* its format can be the default */
+    wpx_metadata metadata;
+    bool has_compression;
+    const char *tiff_flag; /* one that was given and that only a TIFF takes, or NULL */
+} convert_request;
+
+/* Ends the program on a wrong flag. */
+void parse_convert_flags(int argc, char **argv, convert_request *request);
+
+/* ---- convert_names.c ---- */
+
+typedef struct convert_task {
+    char *in, *out;
+    wpx_format format;
+} convert_task;
+
+typedef struct convert_list {
+    convert_task *tasks;
+    size_t count;
+    bool to_folder;
+    size_t skipped, unreadable; /* as in walker */
+} convert_list;
+
+/* Lists all the work first, so that no result is taken for an input, or replaces another's. */
+convert_list list_conversions(const convert_request *request);
+void free_conversions(convert_list *list);
 
 #endif

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "cli.h"
 
@@ -40,13 +39,6 @@ typedef struct decoder {
     size_t decoded, failed, salvaged, routes[WPX_ROUTE_HYBRID + 1];
     double pixels, start, last_progress;
 } decoder;
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static void give_up(decoder *d, const wpx_error *error)
 {

@@ -1,4 +1,4 @@
-/* The flags of warpix decode. */
+/* The flags of warpix decode, most of which convert has too. */
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -38,8 +38,7 @@ enum {
     MAX_SCANS
 };
 
-static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
-                                      {"format", required_argument, NULL, 'f'},
+static const struct option shared_flags[] = {
                                       {"overwrite", no_argument, NULL, OVERWRITE},
                                       {"device", required_argument, NULL, DEVICE},
                                       {"no-fallback", no_argument, NULL, NO_FALLBACK},
@@ -63,11 +62,9 @@ static const struct option flags[] = {{"output", required_argument, NULL, 'o'},
                                       {"salvage", no_argument, NULL, SALVAGE},
                                       {"max-pixels", required_argument, NULL, MAX_PIXELS},
                                       {"max-scans", required_argument, NULL, MAX_SCANS},
-                                      {"help", no_argument, NULL, 'h'},
-                                      {0}};
+                                      {"help", no_argument, NULL, 'h'}};
 
-/* The position of `text` among `choices`, which are separated by "|". */
-static int parse_choice(const char *flag, const char *text, const char *choices)
+int parse_choice(const char *flag, const char *text, const char *choices)
 {
     const char *choice = choices;
     for (int position = 0;; position++) {
@@ -88,7 +85,7 @@ static bool read_whole_number(const char *text, uint64_t largest, uint64_t *valu
     return isdigit((unsigned char)*text) && !*end && errno == 0 && *value <= largest;
 }
 
-static uint64_t parse_limit(const char *flag, const char *text, uint64_t largest)
+uint64_t parse_limit(const char *flag, const char *text, uint64_t largest)
 {
     uint64_t value;
     if (!read_whole_number(text, largest, &value) || value == 0)
@@ -147,14 +144,6 @@ static void apply_flag(int flag, const char *value, decode_request *request)
     wpx_read_options *read = &request->read;
     wpx_source *part = &request->part;
     switch (flag) {
-    case 'o':
-        if (!*value)
-            usage_error("--output needs a folder's name");
-        request->folder = value;
-        break;
-    case 'f':
-        request->save.format = FORMAT_NPY + parse_choice("--format", value, "npy|ppm");
-        break;
     case OVERWRITE:
         request->save.overwrite = true;
         break;
@@ -256,20 +245,42 @@ static void refuse_detached_factor(const char *next)
         usage_error("write the factor as --scale=%s", next);
 }
 
-void parse_decode_flags(int argc, char **argv, decode_request *request)
+int next_own_flag(int argc, char **argv, const char *letters, const struct option *own,
+                  size_t own_count, decode_request *request)
 {
-    *request = (decode_request){.part = WPX_INIT(wpx_source), .read = WPX_INIT(wpx_read_options)};
-    for (int flag; (flag = next_option(argc, argv, ":ho:f:", flags)) != -1;) {
+    enum { SHARED_COUNT = sizeof shared_flags / sizeof *shared_flags };
+    struct option flags[SHARED_COUNT + MAX_OWN_FLAGS + 1] = {0};
+    memcpy(flags, shared_flags, sizeof shared_flags);
+    memcpy(flags + SHARED_COUNT, own, own_count * sizeof *own);
+    for (int flag; (flag = next_option(argc, argv, letters, flags)) != -1;) {
+        if (flag < OVERWRITE || flag >= FIRST_OWN_FLAG)
+            return flag;
         if (flag == SCALE && !optarg && optind < argc)
             refuse_detached_factor(argv[optind]);
         apply_flag(flag, optarg, request);
     }
-    if (optind == argc)
-        usage_error("decode needs a file or a folder");
     if (request->part.by_page && (request->part.series || request->part.level))
         usage_error("--page excludes --series and --level");
     request->arguments = argv + optind;
     request->argument_count = argc - optind;
+    return -1;
+}
+
+void parse_decode_flags(int argc, char **argv, decode_request *request)
+{
+    static const struct option own[] = {{"output", required_argument, NULL, 'o'},
+                                        {"format", required_argument, NULL, 'f'}};
+    *request = (decode_request){.part = WPX_INIT(wpx_source), .read = WPX_INIT(wpx_read_options)};
+    for (int flag; (flag = next_own_flag(argc, argv, ":ho:f:", own, 2, request)) != -1;) {
+        if (flag == 'f')
+            request->save.format = FORMAT_NPY + parse_choice("--format", optarg, "npy|ppm");
+        else if (*optarg)
+            request->folder = optarg;
+        else
+            usage_error("--output needs a folder's name");
+    }
+    if (request->argument_count == 0)
+        usage_error("decode needs a file or a folder");
     if (request->save.format == FORMAT_PPM)
         restrict_to_ppm(&request->read);
     request->save.grey = request->read.mode == WPX_MODE_L;

@@ -87,8 +87,7 @@ void parse_region(const char *text, wpx_source *part)
         usage_error("--region takes TOP,LEFT,HEIGHT,WIDTH with a positive size, not '%s'", text);
 }
 
-/* One side, which leaves `width` 0, or two. */
-static void parse_sides(const char *flag, const char *text, int32_t *height, int32_t *width)
+void parse_sides(const char *flag, const char *text, int32_t *height, int32_t *width)
 {
     const char *at = text;
     int64_t first = 0, second = 0;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -98,6 +99,13 @@ void print_shape(const int64_t *shape, int ndim, const char *separator)
 {
     for (int i = 0; i < ndim; i++)
         printf("%s%" PRId64, i ? separator : "", shape[i]);
+}
+
+double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 static bool progress_is_showing;

@@ -8,6 +8,7 @@
 static const char help[] =
     "Usage: warpix info [--json] FILE...   describe images, from their headers\n"
     "       warpix decode [FLAGS] FILE...  decode images, on the GPU if there is one\n"
+    "       warpix convert [FLAGS] IN OUT  write a file or a folder anew, as TIFF or JPEG\n"
     "       warpix doctor [FOLDER]         show the driver, the GPUs, the routes and cuFile\n"
     "       warpix --help | --version\n"
     "\n"
@@ -40,12 +41,35 @@ static const char help[] =
     "  --salvage          keep what a damaged file still holds, with a warning\n"
     "  --max-pixels N     refuse larger images (default 2^30)\n"
     "  --max-scans N      refuse progressive files with more scans (default 1000)\n"
+    "\n";
+
+/* Apart, since C promises no longer strings than 4,095 bytes. */
+static const char more_help[] =
+    "Flags of convert: those of decode from --device on, and these\n"
+    "  -f, --format F     tiff or jpeg; by default as OUT's name says\n"
+    "  --overwrite        replace OUT, which may be IN\n"
+    "  --compression C    none, packbits, lzw, deflate, zstd or jpeg\n"
+    "  --compression-level N  for Deflate on the CPU, and Zstandard\n"
+    "  --predictor P      none, horizontal, float or auto\n"
+    "  --tile H,W         tiles of this size; one number gives squares\n"
+    "  --rows-per-strip N strips in place of tiles\n"
+    "  --kind K           shaped, ome, imagej or cog\n"
+    "  --levels N         of the pyramid, with the full size; or all\n"
+    "  --reduction R      how levels are made: mean (default) or nearest\n"
+    "  --bigtiff          even where it is not needed\n"
+    "  --axes A           new letters for the axes, such as TZYX\n"
+    "  --description TEXT in place of the file's\n"
+    "  --quality N        of JPEG data, 1 to 100 (default 75)\n"
+    "  --subsampling S    4:4:4, 4:2:2 or 4:2:0 (default)\n"
+    "  --optimize         smaller JPEG data, by Huffman tables of its own\n"
+    "  --restart-rows N   a JPEG restart marker after so many rows of blocks\n"
     "\n"
     "Exit status: 0 if all went well, 1 if anything failed, 2 for wrong usage.\n";
 
 void show_help(void)
 {
     fputs(help, stdout);
+    fputs(more_help, stdout);
     exit(EXIT_SUCCESS);
 }
 

@@ -1,0 +1,78 @@
+/* The state of one wpx_convert. */
+#ifndef WPX_RUN_CONVERT_CONVERSION_H
+#define WPX_RUN_CONVERT_CONVERSION_H
+
+#include "format/store.h"
+#include "plan/slice.h"
+
+typedef struct conversion {
+    wpx_source source; /* with its open file */
+    wpx_read_options reading;
+    wpx_write_options writing;
+    wpx_description described;
+
+    /* What one read of it all would give. */
+    read_request request;
+    slice plan;
+    wpx_view whole; /* without data */
+    char axes[WPX_MAX_DIMS + 1];
+    int planned[WPX_MAX_DIMS]; /* each axis's place in `plan` */
+
+    /* What `writing` points to. */
+    wpx_metadata metadata;
+    file_store store;
+
+    bool own_crs;           /* the caller has named one */
+    bool has_more_pictures; /* a JPEG names others after its first */
+    wpx_error warning; /* what the new file lacks */
+} conversion;
+
+/* ---- conversion.c ---- */
+
+/* Adds a clause to the warning. */
+void conversion_warn(conversion *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The same for a warning from a read. */
+void conversion_warn_of_damage(conversion *c, const wpx_error *warning);
+
+/* ---- layout.c ---- */
+
+/* Chooses the kind, tiles and pyramid, and writes the file. */
+wpx_status convert_to_tiff(conversion *c, const char *path, wpx_route *route, wpx_error *error);
+
+/* ---- blocks.c ---- */
+
+/* Reads it all, and appends it. `order` has the axis of `whole` for each of the file's, whose rows
+ * are axis `row`. */
+wpx_status convert_blocks(conversion *c, const int *order, int row, wpx_writer *writer,
+                          wpx_error *error);
+
+/* ---- metadata.c ---- */
+
+/* Completes writing.metadata. */
+wpx_status keep_metadata(conversion *c, wpx_error *error);
+
+/* Whether each pixel stays at its row and column. */
+bool keeps_places(const conversion *c);
+/* Whether a pixel keeps all its samples, in their order. */
+bool keeps_samples(const conversion *c);
+/* Whether numbers mean what they did. */
+bool keeps_values(const conversion *c);
+
+/* ---- description.c ---- */
+
+/* Takes a TIFF's text, but not the description of its own structure. */
+wpx_status keep_description(conversion *c, const char **text, wpx_error *error);
+
+/* ---- tags.c ---- */
+
+/* Completes writing.tags, after keep_metadata. */
+wpx_status keep_tags(conversion *c, wpx_error *error);
+
+/* ---- segments.c ---- */
+
+/* A JPEG's EXIF goes to `writing`, and its profile, density and comment to `to`. */
+wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error);
+/* Gives a new JPEG without EXIF one that tells the orientation. */
+wpx_status keep_orientation(conversion *c, wpx_error *error);
+
+#endif

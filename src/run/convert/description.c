@@ -1,0 +1,135 @@
+/* Tells a TIFF's own text from the descriptions that lay out its series. */
+#include <expat.h>
+#include <limits.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/open_file.h"
+#include "format/tiff/text.h"
+#include "run/convert/conversion.h"
+
+typedef struct ome_search {
+    size_t wanted, images;
+    int depth;
+    bool in_image, in_text, has_more;
+    char *text; /* as long as the XML */
+    size_t length, capacity;
+} ome_search;
+
+static void on_start(void *user, const char *name, const char **attributes)
+{
+    static const char *const rewritten[] = {"OME",      "Image", "Pixels",    "Channel",
+                                            "TiffData", "UUID",  "LightPath", "MetadataOnly"};
+    ome_search *s = user;
+    const char *colon = strrchr(name, ':');
+    name = colon ? colon + 1 : name;
+    if (++s->depth == 2)
+        s->in_image = strcmp(name, "Image") == 0 && s->images++ == s->wanted;
+    s->in_text = s->in_image && s->depth == 3 && strcmp(name, "Description") == 0;
+    bool known = s->in_text;
+    for (size_t i = 0; i < COUNT_OF(rewritten); i++)
+        known |= strcmp(name, rewritten[i]) == 0;
+    s->has_more |= !known && (s->in_image || s->depth == 2);
+    for (; s->in_image && strcmp(name, "Channel") == 0 && *attributes; attributes += 2)
+        s->has_more |= strcmp(*attributes, "ID") != 0 && strcmp(*attributes, "Name") != 0 &&
+                       strcmp(*attributes, "SamplesPerPixel") != 0;
+}
+
+static void on_end(void *user, const char *name)
+{
+    (void)name;
+    ome_search *s = user;
+    s->depth--;
+    s->in_text = false;
+}
+
+static void on_text(void *user, const char *text, int length)
+{
+    ome_search *s = user;
+    size_t count = s->in_text ? min_size((size_t)length, s->capacity - s->length) : 0;
+    memcpy(s->text + s->length, text, count);
+    s->length += count;
+}
+
+static wpx_status from_ome(conversion *c, const char *xml, const char **text, wpx_error *error)
+{
+    ome_search s = {.wanted = c->source.series, .capacity = min_size(strlen(xml), INT_MAX)};
+    s.text = store_take(&c->store, s.capacity + 1, 1);
+    XML_Parser parser = s.text ? XML_ParserCreate(NULL) : NULL;
+    if (!parser)
+        return FAIL_MEMORY(error);
+    XML_SetUserData(parser, &s);
+    XML_SetElementHandler(parser, on_start, on_end);
+    XML_SetCharacterDataHandler(parser, on_text);
+    s.has_more |= XML_Parse(parser, xml, (int)s.capacity, true) != XML_STATUS_OK;
+    XML_ParserFree(parser);
+    if (s.has_more)
+        conversion_warn(c, "of the OME-XML, only sizes, channel names and description are kept");
+    *text = s.length ? s.text : NULL;
+    return WPX_OK;
+}
+
+/* Whether "key" stands in a list with a space on both sides of each. */
+static bool is_listed(const char *list, const char *key, size_t length)
+{
+    for (const char *at = list; (at = strchr(at, ' ')) && at[1]; at++)
+        if (strncmp(at + 1, key, length) == 0 && at[1 + length] == ' ')
+            return true;
+    return false;
+}
+
+static bool imagej_has_more(const char *text)
+{
+    static const char rewritten[] = " ImageJ images channels slices frames hyperstack mode loop "
+                                    "unit yunit zunit tunit spacing finterval ";
+    for (const char *line = text; *line; line += strspn(line, "\n")) {
+        if (!is_listed(rewritten, line, strcspn(line, "=\n")))
+            return true;
+        line += strcspn(line, "\n");
+    }
+    return false;
+}
+
+static bool shaped_has_more(const char *text)
+{
+    for (const char *end = text; (end = strstr(end + 1, "\":"));) {
+        const char *key = end;
+        while (key > text && key[-1] != '"')
+            key--;
+        if (!is_listed(" shape axes truncated ", key, (size_t)(end - key)))
+            return true;
+    }
+    return false;
+}
+
+wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
+{
+    wpx_file *file = c->source.file;
+    if (*text && strcmp(c->described.kind, "ome") == 0)
+        return from_ome(c, *text, text, error);
+    file_part part;
+    pthread_mutex_lock(&file->lock);
+    wpx_status status = file_find_part(file, &c->source, &part, error);
+    pthread_mutex_unlock(&file->lock);
+    TRY(status);
+    const page_record *key = part.series ? part.series->base.key : part.level->key;
+    *text = NULL;
+    for (size_t i = 0; i < COUNT_OF(key->descriptions); i++) {
+        const char *own = key->descriptions[i];
+        if (text_starts(own, "ImageJ=") || text_starts(own, "SCIFIO=")) {
+            if (imagej_has_more(own))
+                conversion_warn(c, "of ImageJ's settings, only the axes and sizes are kept");
+        } else if (own[0] == '{' && strstr(own, "\"shape\":")) {
+            if (shaped_has_more(own))
+                conversion_warn(c, "of the JSON description, only shape and axes are kept");
+        } else if (own[0] && !*text && !text_starts(own, "shape=") && !strstr(own, "OME>")) {
+            *text = own;
+        }
+    }
+    /* It gives the size of a pixel. */
+    if (*text && text_starts(*text, "Aperio ") && (c->source.level || !keeps_places(c))) {
+        conversion_warn(c, "Aperio's description is left out, as it is of the full slide");
+        *text = NULL;
+    }
+    return WPX_OK;
+}

@@ -1,0 +1,231 @@
+/* The tags that say what the samples mean, and those that only describe the image. */
+#include "format/tiff/tags.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/open_file.h"
+#include "run/convert/conversion.h"
+
+enum { TYPE_ASCII = 2, TYPE_SHORT = 3, TYPE_IFD = 13, TYPE_LONG8 = 16 };
+enum { TAG_GEO_DOUBLES = 34736, TAG_GEO_TEXT = 34737, TAG_RPC = 50844 };
+
+#define MOST_KEPT_TAGS 256
+
+typedef enum tag_fate { REWRITTEN, COPIED, LOST } tag_fate;
+
+typedef struct tag_list {
+    conversion *c;
+    wpx_tag_value *tags;
+    size_t count;
+} tag_list;
+
+static bool has_tag(const tag_list *list, uint16_t code)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->tags[i].code == code)
+            return true;
+    return false;
+}
+
+static void add(tag_list *list, uint16_t code, uint16_t type, uint64_t count, const void *values)
+{
+    if (!has_tag(list, code))
+        list->tags[list->count++] = (wpx_tag_value){code, type, count, values};
+}
+
+static bool is_among(uint16_t code, const uint16_t *ranges, size_t count)
+{
+    for (size_t i = 0; i < count; i += 2)
+        if (code >= ranges[i] && code <= ranges[i + 1])
+            return true;
+    return false;
+}
+
+/* A tag that we do not know may hold offsets into the old file, or claim a vendor's layout. */
+static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
+{
+    /* Each is a first and a last code. */
+    static const uint16_t storage[] = {
+        254,   266,   270,   270,   273,   284,   288,   289,   292,   293,   296,   297,
+        305,   305,   317,   317,   320,   330,   338,   341,   347,   347,   512,   521,
+        529,   532,   32995, 32998, 33550, 33550, 34264, 34264, 34675, 34675, 42113, 42113,
+        50674, 50674, 50838, 50838};
+    static const uint16_t descriptive[] = {269, 272, 285, 287,   306,   306,   315,   316,  318,
+                                           319, 700, 700, 33432, 33432, 33723, 33723, 65000, 65399};
+    static const uint16_t of_values[] = {290, 291, 301, 301, 332, 337, 42112, 42112};
+    const conversion *c = list->c;
+    uint16_t code = entry->code;
+    if (is_among(code, storage, COUNT_OF(storage)))
+        return REWRITTEN;
+    if (code >= TAG_GEO_KEYS && code <= TAG_GEO_TEXT)
+        return c->own_crs ? REWRITTEN : COPIED;
+    if (code == TAG_MODEL_TIEPOINTS && c->metadata.has_transform)
+        return REWRITTEN;
+    if (code == TAG_MODEL_TIEPOINTS || code == TAG_RPC)
+        return keeps_places(c) && !c->source.level ? COPIED : LOST;
+    if (is_among(code, of_values, COUNT_OF(of_values)))
+        return keeps_samples(c) && keeps_values(c) ? COPIED : LOST;
+    if (code == TAG_IMAGEJ_DATA && c->metadata.channel_name_count)
+        return REWRITTEN;
+    bool plain = entry->type != TYPE_IFD && entry->type < TYPE_LONG8;
+    return plain && (is_among(code, descriptive, COUNT_OF(descriptive)) ||
+                     (entry->type == TYPE_ASCII && !tag_name(code) && code < 50000))
+               ? COPIED
+               : LOST;
+}
+
+/* The transform that is written is about the pixels' corners. */
+static void make_pixel_an_area(uint16_t *keys, size_t count)
+{
+    enum { KEY_RASTER = 1025, PIXEL_IS_AREA = 1 };
+    for (size_t at = 4; at + 4 <= count; at += 4)
+        if (keys[at] == KEY_RASTER && keys[at + 1] == 0)
+            keys[at + 3] = PIXEL_IS_AREA;
+}
+
+static wpx_status copy(tag_list *list, const page_record *record, const tiff_entry *entry,
+                       wpx_error *error)
+{
+    conversion *c = list->c;
+    void *values = store_take(&c->store, entry_bytes(entry), 1);
+    if (!values)
+        return FAIL_MEMORY(error);
+    TRY(entry_read_native(record->file, entry, values, error));
+    /* The keys can say more than an EPSG code does. */
+    if (entry->code == TAG_GEO_KEYS && entry->type == TYPE_SHORT) {
+        c->metadata.epsg = 0;
+        if (c->metadata.has_transform)
+            make_pixel_an_area(values, entry->count);
+    }
+    add(list, entry->code, entry->type, entry->count, values);
+    return WPX_OK;
+}
+
+static wpx_status copy_all(tag_list *list, const page_record *record, wpx_error *error)
+{
+    tiff_directory directory;
+    char lost[160] = "";
+    size_t length = 0, room = list->count + MOST_KEPT_TAGS - 8;
+    TRY(directory_read(record->file, record->page.directory, record->page.number, &directory,
+                       error));
+    for (size_t i = 0; i < directory.count; i++) {
+        tiff_entry entry = directory_entry(&directory, i);
+        if (!entry.readable || !entry.count || has_tag(list, entry.code))
+            continue;
+        tag_fate fate = fate_of(list, &entry);
+        if (fate == COPIED && list->count < room) {
+            TRY(tiff_spend(record->file, entry_bytes(&entry), record->page.number, error));
+            TRY(copy(list, record, &entry, error));
+        } else if (fate != REWRITTEN && length < sizeof lost) {
+            const char *name = tag_name(entry.code), *comma = length ? ", " : "";
+            char *end = lost + length;
+            length += (size_t)(name ? snprintf(end, sizeof lost - length, "%s%s", comma, name)
+                                    : snprintf(end, sizeof lost - length, "%s%u", comma, entry.code));
+        }
+    }
+    if (length)
+        conversion_warn(list->c, "tags left out: %s%s", lost, length < sizeof lost ? "" : "...");
+    return WPX_OK;
+}
+
+static wpx_status add_short(tag_list *list, uint16_t code, uint16_t value, wpx_error *error)
+{
+    uint16_t *kept = store_take(&list->c->store, 1, sizeof *kept);
+    if (!kept)
+        return FAIL_MEMORY(error);
+    *kept = value;
+    add(list, code, TYPE_SHORT, 1, kept);
+    return WPX_OK;
+}
+
+/* Indices of fewer bits become whole bytes, for which the palette has to be longer. */
+static wpx_status add_palette(tag_list *list, const tiff_page *page, wpx_error *error)
+{
+    size_t from = (size_t)1 << page->value_bits, to = page->dtype == WPX_UINT16 ? 65536 : 256;
+    uint16_t *palette = store_take(&list->c->store, 3 * to, sizeof *palette);
+    if (!palette)
+        return FAIL_MEMORY(error);
+    for (size_t colour = 0; colour < 3; colour++)
+        memcpy(palette + colour * to, page->palette + colour * from,
+               min_size(from, to) * sizeof *palette);
+    add(list, TAG_PALETTE, TYPE_SHORT, 3 * to, palette);
+    list->c->writing.reduction = WPX_REDUCE_NEAREST;
+    return WPX_OK;
+}
+
+static wpx_status copy_one(tag_list *list, const page_record *record, uint16_t code,
+                           wpx_error *error)
+{
+    tiff_entry entry;
+    TRY(record_find(record, code, &entry, error));
+    return entry.count ? copy(list, record, &entry, error) : WPX_OK;
+}
+
+static wpx_status add_meaning(tag_list *list, const page_record *record, wpx_error *error)
+{
+    conversion *c = list->c;
+    const tiff_page *page = &record->page;
+    uint32_t samples = page->samples * page->planes;
+    uint16_t meaning = page->photometric;
+    if (!c->reading.orient && page->orientation > 1)
+        TRY(add_short(list, TAG_ORIENTATION, page->orientation, error));
+    if (!keeps_samples(c) || has_tag(list, TAG_PHOTOMETRIC))
+        return WPX_OK;
+    if (meaning == PHOTOMETRIC_YCBCR && (samples == 1 || page->codec >= CODEC_JPEG))
+        meaning = samples == 1 ? PHOTOMETRIC_BLACK_IS_ZERO : PHOTOMETRIC_RGB;
+    if (meaning == PHOTOMETRIC_PALETTE) {
+        bool fits = page->palette && keeps_values(c) && c->whole.dtype == page->dtype &&
+                    (page->dtype == WPX_UINT8 || page->dtype == WPX_UINT16);
+        if (fits)
+            TRY(add_palette(list, page, error));
+        else if (page->palette)
+            conversion_warn(c, "the palette is left out; a mode turns the indices into colours");
+        meaning = fits ? meaning : PHOTOMETRIC_BLACK_IS_ZERO;
+    } else if (page->value_bits > 1 && page->value_bits < 8 * wpx_dtype_size(page->dtype) &&
+               c->whole.dtype == page->dtype && keeps_values(c)) {
+        conversion_warn(c, "%u-bit samples keep their values as %s, and so may look different",
+                        page->value_bits, wpx_dtype_name(page->dtype));
+    }
+    if (meaning == PHOTOMETRIC_YCBCR) {
+        static const uint16_t full[] = {1, 1};
+        add(list, TAG_SUBSAMPLING, TYPE_SHORT, 2, full);
+        TRY(copy_one(list, record, 529, error)); /* YCbCrCoefficients */
+        TRY(copy_one(list, record, 532, error)); /* ReferenceBlackWhite */
+    }
+    bool usual = meaning == PHOTOMETRIC_RGB ? samples == 3 || samples == 4
+                                            : meaning == PHOTOMETRIC_BLACK_IS_ZERO && samples == 1;
+    if (!usual)
+        TRY(add_short(list, TAG_PHOTOMETRIC, meaning, error));
+    return page->extra_samples ? copy_one(list, record, TAG_EXTRA_SAMPLES, error) : WPX_OK;
+}
+
+static wpx_status gather(tag_list *list, wpx_error *error)
+{
+    file_part part;
+    TRY(file_find_part(list->c->source.file, &list->c->source, &part, error));
+    TRY(add_meaning(list, part.level->key, error));
+    const page_record *first = part.series ? part.series->base.key : part.level->key;
+    return first->page.whole_jpeg ? WPX_OK : copy_all(list, first, error);
+}
+
+wpx_status keep_tags(conversion *c, wpx_error *error)
+{
+    wpx_write_options *writing = &c->writing;
+    if (writing->tag_count && !writing->tags)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "there is a tag_count but no tags");
+    tag_list list = {.c = c};
+    list.tags = store_take(&c->store, writing->tag_count + MOST_KEPT_TAGS, sizeof *list.tags);
+    if (!list.tags)
+        return FAIL_MEMORY(error);
+    for (; list.count < writing->tag_count; list.count++)
+        list.tags[list.count] = writing->tags[list.count];
+    wpx_file *file = c->source.file;
+    pthread_mutex_lock(&file->lock);
+    wpx_status status = gather(&list, error);
+    pthread_mutex_unlock(&file->lock);
+    writing->tags = list.tags;
+    writing->tag_count = list.count;
+    return status;
+}
