@@ -9,6 +9,7 @@ extern const char wpx_kernel_architectures[];
 /* clang-format off */
 #define KERNELS(X) \
     X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) \
+    X(jpeg_transform) X(jpeg_count) X(jpeg_tables) X(jpeg_emit) X(cut_chunks) X(list_streams) \
     X(deflate_decode) X(lzw_survey) X(lzw_decode) X(packbits_decode) \
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \

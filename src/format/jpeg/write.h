@@ -19,12 +19,13 @@ typedef struct jpeg_settings {
 } jpeg_settings;
 
 /* JFIF, EXIF, the ICC profile and the comment. The caller frees it. */
-wpx_status jpeg_make_preamble(const wpx_write_options *options, uint8_t **preamble, size_t *size,
-                              wpx_error *error);
+wpx_status jpeg_make_preamble(const wpx_write_options *options, const void *icc, size_t icc_size,
+                              uint8_t **preamble, size_t *size, wpx_error *error);
 
 /* How one image is cut into units. */
 typedef struct jpeg_frame {
     uint32_t height, width, components;
+    uint32_t factors;      /* luma's, as the frame header has them */
     uint32_t across, down; /* luma units in an MCU */
     uint32_t mcu_units, mcus_across, mcus_down;
     uint32_t restart_interval; /* in MCUs, or 0 */
@@ -40,9 +41,14 @@ void jpeg_quantisers(int quality, uint8_t tables[2][64]);
  * Both return the size. */
 #define JPEG_FRAME_BYTES 160
 #define JPEG_SCAN_BYTES 20
-size_t jpeg_write_frame(const jpeg_settings *settings, const jpeg_frame *frame,
-                        uint8_t quantisers[2][64], uint8_t to[JPEG_FRAME_BYTES]);
+size_t jpeg_write_frame(const jpeg_frame *frame, const uint8_t *quantisers,
+                        uint8_t to[JPEG_FRAME_BYTES]);
 size_t jpeg_write_scan(const jpeg_frame *frame, uint8_t to[JPEG_SCAN_BYTES]);
+
+/* But for the preamble. */
+#define JPEG_MOST_HEADER_BYTES 1400
+/* Before stuffing: 27 bits of DC, 63 times 26 of AC, padding and a marker. */
+#define JPEG_LONGEST_UNIT 211
 
 /* No file is longer. */
 size_t jpeg_bound(const jpeg_settings *settings, const jpeg_frame *frame);

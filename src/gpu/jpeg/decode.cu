@@ -84,11 +84,7 @@ DEVICE void decode_ac(decode_shared *shared, const huffman_lookup *lookup, const
 
 DEVICE void dequantise(const decode_shared *shared, int dc, uint32_t *values)
 {
-    /* Figure A.6: where each zigzag position lies. */
-    const uint8_t natural[64] = {0,  1,  8,  16, 9,  2,  3,  10, 17, 24, 32, 25, 18, 11, 4,  5,
-                                 12, 19, 26, 33, 40, 48, 41, 34, 27, 20, 13, 6,  7,  14, 21, 28,
-                                 35, 42, 49, 56, 57, 50, 43, 36, 29, 22, 15, 23, 30, 37, 44, 51,
-                                 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63};
+    const uint8_t natural[64] = ZIGZAG_ORDER;
 #pragma unroll
     for (int i = 0; i < 64; i++) {
         int coefficient = i == 0 ? dc : shared->coefficients[i][column_of_thread()];

@@ -39,7 +39,7 @@ typedef struct encode_task {
 
 /* Returns when every run has been taken. The more boxes it gets at once, the more overlaps; its
  * memory stays under the scratch cap on a GPU, and at a few boxes a thread on the CPU. */
-wpx_status encode_boxes(const encode_task *task, wpx_error *error);
+wpx_status encode_boxes(const encode_task *job, wpx_error *error);
 
 /* The most bytes that the box's stream can have. */
 size_t encode_bound(const encode_rule *rule, const encode_box *box);

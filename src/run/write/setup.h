@@ -12,7 +12,13 @@ wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
 /* Checks an array, waits for its stream and the options', and sets the task's holder, gpu and
  * no_fallback. */
 wpx_status write_take_array(const wpx_write_options *options, const wpx_view *array,
-                            encode_task *task, wpx_error *error);
+                            encode_task *job, wpx_error *error);
+
+/* Waits for the stream. Either may be NULL. */
+wpx_status write_await(gpu_context *gpu, void *stream, wpx_error *error);
+
+/* Puts an image's place in its batch before the message. */
+void write_name_image(size_t index, wpx_error *error);
 
 /* For JPEG chunks: without any segment but their tables. */
 jpeg_settings write_chunk_settings(const wpx_write_options *options);

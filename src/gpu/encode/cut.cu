@@ -1,0 +1,52 @@
+/* cut_chunks:   from boxes of an array to the bytes of strips and tiles, with their predictor. A
+ *               block takes CUT_BLOCK_PIXELS of one chunk, and a thread one pixel at a time.
+ * list_streams: one block writes the jobs with which fetch_ranges packs the compressed streams. */
+#include "gpu/device.cuh"
+#include "gpu/encode/cuts.h"
+
+/* `size` repeats the rule's, as a constant. */
+DEVICE void cut_share(const cut_job *job, uint8_t *to, uint8_t size, uint8_t predictor)
+{
+    const encode_box *box = &job->box;
+    uint32_t first = (blockIdx.x - job->first_block) * CUT_BLOCK_PIXELS;
+    uint32_t end = min(first + CUT_BLOCK_PIXELS, box->full_rows * box->full_columns);
+    size_t pitch = (size_t)box->full_columns * box->samples * size;
+    for (uint32_t pixel = first + threadIdx.x; pixel < end; pixel += CUT_THREADS) {
+        uint32_t row = pixel / box->full_columns;
+        cut_pixel(box, {size, predictor}, row, pixel - row * box->full_columns, to + row * pitch);
+    }
+}
+
+KERNEL(CUT_THREADS, 4) cut_chunks(cut_wave wave)
+{
+    const cut_job job = wave.cuts[wave.cut_of_block[blockIdx.x]];
+    uint8_t *to = wave.memory + job.to;
+    if (wave.rule.size == 1)
+        cut_share(&job, to, 1, wave.rule.predictor);
+    else if (wave.rule.size == 2)
+        cut_share(&job, to, 2, wave.rule.predictor);
+    else
+        cut_share(&job, to, wave.rule.size, wave.rule.predictor);
+}
+
+DEVICE uint32_t join_sizes(uint32_t earlier, uint32_t later)
+{
+    return earlier + later;
+}
+
+KERNEL(PACK_THREADS, 1) list_streams(cut_wave wave)
+{
+    uint32_t packed = 0;
+    for (uint32_t first = 0; first < wave.count; first += PACK_THREADS) {
+        uint32_t i = first + threadIdx.x, size = i < wave.count ? wave.streams[i].output_bytes : 0;
+        scan_result sums =
+            block_scan<join_sizes, PACK_THREADS / WARP>(size, (uint32_t *)shared_memory());
+        if (i < wave.count) {
+            wave.fetches[i] = {(uintptr_t)wave.memory + wave.streams[i].output,
+                               packed + sums.before, size, 0, false};
+            wave.ends[i] = packed + sums.before + size;
+        }
+        packed += sums.total;
+        __syncthreads(); /* before the next scan */
+    }
+}

@@ -1,0 +1,29 @@
+/* The parameter of the kernels before and after a compressor's. */
+#ifndef WPX_GPU_ENCODE_CUTS_H
+#define WPX_GPU_ENCODE_CUTS_H
+
+#include "gpu/encode/jobs.h"
+#include "gpu/fetch/jobs.h"
+#include "pixel/cut.h"
+
+enum { CUT_THREADS = 256, CUT_BLOCK_PIXELS = 4096, PACK_THREADS = 256 };
+
+typedef struct cut_job {
+    encode_box box;
+    size_t to; /* in the workspace */
+    uint32_t first_block;
+} cut_job;
+
+typedef struct cut_wave {
+    uint8_t *memory;
+    const cut_job *cuts;
+    const uint32_t *cut_of_block;
+    cut_rule rule;
+
+    const compress_job *streams;
+    fetch_job *fetches;
+    uint64_t *ends; /* of each stream once they are packed, in host memory */
+    uint32_t count;
+} cut_wave;
+
+#endif

@@ -1,0 +1,89 @@
+/* What the host tells the JPEG encoder's kernels, and what they tell each other.
+ *
+ * A block takes ENCODE_THREADS units in whole MCUs. Thread t has unit t / mcus of MCU t % mcus, so
+ * that a warp's units are of one component, and alike. */
+#ifndef WPX_GPU_JPEG_ENCODE_JOBS_H
+#define WPX_GPU_JPEG_ENCODE_JOBS_H
+
+#include "format/jpeg/write.h"
+#include "pixel/cut.h"
+
+/* An MCU has 1, 3, 4 or 6 units. */
+enum { ENCODE_THREADS = 192, TABLE_THREADS = 128 };
+
+/* A table's entries are DC sizes and then AC symbols. */
+enum { FIRST_AC_ENTRY = 16, TABLE_ENTRIES = FIRST_AC_ENTRY + 256 };
+
+typedef struct coding_tables {
+    uint32_t codes[2][TABLE_ENTRIES]; /* for luma and chroma: code << 8 | length */
+    huffman_table tables[4];          /* in the order of the file: DC, AC, DC, AC */
+    uint32_t symbol_counts[4];
+} coding_tables;
+
+typedef struct encode_job {
+    encode_box box;
+    jpeg_frame frame;
+    uint32_t first_block, blocks;
+    uint32_t frame_size, scan_size;
+    uint8_t frame_bytes[JPEG_FRAME_BYTES], scan_bytes[JPEG_SCAN_BYTES];
+} encode_job;
+
+/* Divides by 8 times a quantiser: add `half`, then take the high half of the product. */
+typedef struct divisor {
+    uint32_t half, reciprocal;
+} divisor;
+
+/* What a block tells those after it. Each is 0 until it has done so. */
+typedef struct block_records {
+    uint64_t phase; /* bits since a byte boundary that is known */
+    uint64_t tail;  /* its last bits, which do not fill a byte */
+    uint64_t bytes;
+} block_records;
+
+typedef struct unit_block {
+    /* In zigzag order, eight to a vector. But for the first, one that is all zero is not written.
+     */
+    int16_t coefficients[8][ENCODE_THREADS][8];
+    uint64_t nonzero[ENCODE_THREADS];
+} unit_block;
+
+typedef struct encode_wave {
+    const encode_job *jobs;
+    const uint32_t *job_of_block;
+    const divisor *divisors; /* [2][64], in zigzag order */
+    unit_block *units;
+    uint32_t *histograms;  /* [image][2][TABLE_ENTRIES], if `optimize` */
+    coding_tables *tables; /* for each image if `optimize`, else one */
+    bool optimize;
+
+    /* jpeg_transform clears two records for each block: these, and a set for a second run. */
+    block_records *records;
+    uint32_t *tickets; /* uploaded as 0 */
+    const uint8_t *preamble;
+    uint32_t preamble_size;
+    uint8_t *output; /* the files, one after another; nothing is written past `capacity` */
+    uint64_t capacity;
+    uint64_t *ends; /* of each file, in host memory */
+} encode_wave;
+
+enum {
+    TRANSFORM_SHARED_BYTES = 64 * ENCODE_THREADS * 2,
+    COUNT_SHARED_BYTES = 2 * TABLE_ENTRIES * 4,
+    TABLE_SHARED_BYTES = 4 * 2048,
+    STREAM_WORDS = (ENCODE_THREADS * JPEG_LONGEST_UNIT + 31) / 32 * 8 + 8,
+    EMIT_SHARED_BYTES = STREAM_WORDS * 4 + STREAM_WORDS / 2 + 3328
+};
+
+/* T.81, C.2. `kind` is HUFFMAN_DC or HUFFMAN_AC. */
+PORTABLE void assign_codes(coding_tables *set, int chroma, int kind)
+{
+    const huffman_table *table = &set->tables[2 * chroma + kind];
+    uint32_t *codes = set->codes[chroma] + (kind == HUFFMAN_AC ? FIRST_AC_ENTRY : 0);
+    uint32_t code = 0, next = 0;
+    for (uint32_t length = 1; length <= 16; length++, code *= 2)
+        for (uint32_t i = 0; i < table->counts[length - 1]; i++)
+            codes[table->symbols[next++]] = code++ << 8 | length;
+    set->symbol_counts[2 * chroma + kind] = next;
+}
+
+#endif

@@ -1,0 +1,159 @@
+/* From pixels to quantised coefficients, exact to libjpeg-turbo: colour, downsampling, and the
+ * accurate integer DCT.
+ * Thread: one unit, whose rows it keeps in its own column of shared memory. There is no barrier.
+ * Edge:   pixels beyond the image repeat its last column and row. */
+#include "gpu/jpeg/encode/units.cuh"
+
+/* One component from red, green and blue, with 16 fraction bits. */
+struct colour_mix {
+    int red, green, blue, bias;
+};
+
+DEVICE colour_mix mix_of(uint32_t component)
+{
+    if (component == 0)
+        return {19595, 38470, 7471, 32768};
+    if (component == 1)
+        return {-11059, -21709, 32768, (128 << 16) + 32767};
+    return {32768, -27439, -5329, (128 << 16) + 32767};
+}
+
+/* Adds eight samples' worth of one row of pixels. */
+template <uint32_t ACROSS>
+DEVICE void add_row(const encode_box *box, colour_mix mix, uint32_t row, uint32_t first,
+                    int sums[8])
+{
+    const uint8_t *pixels = (const uint8_t *)box->data + min(row, box->rows - 1) * box->strides[0];
+    int64_t next = box->samples == 1 ? 0 : box->strides[2];
+#pragma unroll
+    for (uint32_t i = 0; i < 8 * ACROSS; i++) {
+        const uint8_t *pixel = pixels + min(ACROSS * first + i, box->columns - 1) * box->strides[1];
+        sums[i / ACROSS] += (mix.red * __ldg(pixel) + mix.green * __ldg(pixel + next) +
+                             mix.blue * __ldg(pixel + 2 * next) + mix.bias) >>
+                            16;
+    }
+}
+
+/* In place. The constants have 13 fraction bits, of which SHIFT are dropped. */
+template <int SHIFT> DEVICE void forward_line(int line[8])
+{
+    int sums[4], odd[4];
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        sums[i] = line[i] + line[7 - i];
+        odd[i] = line[i] - line[7 - i];
+    }
+    int outer = sums[0] - sums[3], inner = sums[1] - sums[2];
+    int sum_13 = odd[1] + odd[3], sum_02 = odd[0] + odd[2];
+    int turn_13 = sum_02 * 9633 - sum_13 * (16069 - 9633);
+    int turn_02 = sum_13 * 9633 + sum_02 * (9633 - 3196);
+    const int exact[8] = {(sums[0] + sums[3] + sums[1] + sums[2]) * 8192,
+                          turn_02 + odd[0] * (12299 - 7373) - odd[3] * 7373,
+                          outer * (4433 + 6270) + inner * 4433,
+                          turn_13 + odd[1] * (25172 - 20995) - odd[2] * 20995,
+                          (sums[0] + sums[3] - sums[1] - sums[2]) * 8192,
+                          turn_02 - odd[2] * (20995 - 16819) - odd[1] * 20995,
+                          outer * 4433 - inner * (15137 - 4433),
+                          turn_13 - odd[3] * (7373 - 2446) - odd[0] * 7373};
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        line[i] = (exact[i] + (1 << (SHIFT - 1))) >> SHIFT;
+}
+
+/* In its component. */
+struct unit_position {
+    uint32_t row, column;
+    bool dummy;
+};
+
+/* A luma unit that only fills out an MCU has the DC of the last real one before it, and no AC. */
+DEVICE unit_position position_of(const jpeg_frame *frame, unit_place place)
+{
+    uint32_t row = place.mcu / frame->mcus_across, column = place.mcu % frame->mcus_across;
+    if (place.chroma)
+        return {row, column, false};
+    uint32_t last_row = (frame->height - 1) / 8, last_column = (frame->width - 1) / 8;
+    row = row * frame->down + place.slot / frame->across;
+    column =
+        column * frame->across + (row > last_row ? frame->across - 1 : place.slot % frame->across);
+    return {min(row, last_row), min(column, last_column), row > last_row || column > last_column};
+}
+
+DEVICE void transform_rows(const encode_job *job, unit_place place, unit_position unit,
+                           int16_t *kept)
+{
+    const encode_box box = job->box;
+    uint32_t luma_units = job->frame.across * job->frame.down;
+    colour_mix mix = mix_of(place.chroma ? place.slot - luma_units + 1 : 0);
+    uint32_t merged = place.chroma ? luma_units : 1, last_pair = (job->frame.height - 1) / 2;
+#pragma unroll 1
+    for (uint32_t row = 8 * unit.row; row < 8 * unit.row + 8; row++) {
+        int line[8] = {};
+        if (merged == 1)
+            add_row<1>(&box, mix, row, 8 * unit.column, line);
+#pragma unroll 1
+        for (uint32_t i = 0; i < merged / 2; i++)
+            add_row<2>(&box, mix, merged == 2 ? row : 2 * min(row, last_pair) + i, 8 * unit.column,
+                       line);
+        /* The bias of a mean alternates from column to column. */
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            line[i] = ((line[i] + (merged == 1 ? 0 : (int)merged / 4 + i % 2)) >> merged / 2) - 128;
+        forward_line<11>(line);
+#pragma unroll
+        for (uint32_t i = 0; i < 8; i++)
+            kept[(size_t)(row % 8 * 8 + i) * ENCODE_THREADS] = (int16_t)line[i];
+    }
+}
+
+DEVICE void quantise(const int columns[8][8], const divisor *divisors, bool dummy,
+                     unit_block *units)
+{
+    const uint8_t natural[64] = ZIGZAG_ORDER;
+    uint64_t nonzero = 0;
+#pragma unroll
+    for (uint32_t group = 0; group < 8; group++) {
+        uint32_t pairs[4] = {}, found = 0;
+#pragma unroll
+        for (uint32_t i = 0; i < 8; i++) {
+            uint32_t place = natural[8 * group + i];
+            int value = columns[place % 8][place / 8];
+            uint2 by = __ldg((const uint2 *)&divisors[8 * group + i]);
+            uint32_t size = __umulhi((uint32_t)(value < 0 ? -value : value) + by.x, by.y);
+            pairs[i / 2] |= ((value < 0 ? 0 - size : size) & 0xffff) << 16 * (i % 2);
+            found |= size ? 1U << i : 0;
+        }
+        if (group == 0 || found)
+            *(uint4 *)units->coefficients[group][threadIdx.x] =
+                make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
+        nonzero |= (uint64_t)found << 8 * group;
+    }
+    units->nonzero[threadIdx.x] = dummy ? 0 : nonzero & ~1ULL;
+}
+
+KERNEL(ENCODE_THREADS, 3) jpeg_transform(encode_wave wave)
+{
+    uint32_t image = wave.job_of_block[blockIdx.x];
+    const encode_job *job = &wave.jobs[image];
+    if (threadIdx.x < 2)
+        wave.records[threadIdx.x * gridDim.x + blockIdx.x] = {};
+    if (wave.optimize && blockIdx.x == job->first_block)
+        for (uint32_t i = threadIdx.x; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
+            wave.histograms[(size_t)image * 2 * TABLE_ENTRIES + i] = 0;
+    unit_place place = place_of_thread(job, blockIdx.x);
+    if (!place.real)
+        return;
+    unit_position unit = position_of(&job->frame, place);
+    int16_t *kept = (int16_t *)shared_memory() + threadIdx.x;
+    transform_rows(job, place, unit, kept);
+
+    int columns[8][8];
+#pragma unroll
+    for (size_t column = 0; column < 8; column++) {
+#pragma unroll
+        for (size_t row = 0; row < 8; row++)
+            columns[column][row] = kept[(8 * row + column) * ENCODE_THREADS];
+        forward_line<15>(columns[column]);
+    }
+    quantise(columns, wave.divisors + (place.chroma ? 64 : 0), unit.dummy, &wave.units[blockIdx.x]);
+}

@@ -1,0 +1,98 @@
+/* Which unit a thread has, and the symbols that code it. */
+#ifndef WPX_GPU_JPEG_ENCODE_UNITS_CUH
+#define WPX_GPU_JPEG_ENCODE_UNITS_CUH
+
+#include "gpu/device.cuh"
+#include "gpu/jpeg/encode/jobs.h"
+
+struct unit_place {
+    uint32_t mcus;      /* of a block */
+    uint32_t mcu, slot; /* in the image, and in that MCU */
+    bool real, chroma;
+};
+
+DEVICE unit_place place_of_thread(const encode_job *job, uint32_t block)
+{
+    const jpeg_frame *frame = &job->frame;
+    uint32_t mcus = ENCODE_THREADS / frame->mcu_units, slot = threadIdx.x / mcus;
+    uint32_t mcu = (block - job->first_block) * mcus + threadIdx.x % mcus;
+    return {mcus, mcu, slot, mcu < frame->mcus_across * frame->mcus_down,
+            slot >= frame->across * frame->down};
+}
+
+DEVICE bool starts_interval(const jpeg_frame *frame, uint32_t mcu)
+{
+    return frame->restart_interval ? mcu % frame->restart_interval == 0 : mcu == 0;
+}
+
+/* Its DC, less that of its component's unit before it. */
+DEVICE int dc_difference(const unit_block *units, const jpeg_frame *frame, unit_place place)
+{
+    int dc = units->coefficients[0][threadIdx.x][0];
+    if (!place.chroma && place.slot > 0)
+        return dc - units->coefficients[0][threadIdx.x - place.mcus][0];
+    if (starts_interval(frame, place.mcu))
+        return dc;
+    uint32_t slot = place.chroma ? place.slot : frame->across * frame->down - 1;
+    uint32_t own = threadIdx.x % place.mcus;
+    const unit_block *holder = own == 0 ? units - 1 : units;
+    return dc - holder->coefficients[0][slot * place.mcus + (own == 0 ? place.mcus : own) - 1][0];
+}
+
+enum symbol_use { COUNT_SYMBOLS, MEASURE_SYMBOLS, EMIT_SYMBOLS };
+
+struct symbol_sink {
+    uint32_t *table; /* counts, or codes */
+    uint32_t *word;  /* that the pending bits begin; its first bit is the highest */
+    uint64_t pending;
+    uint32_t bits;
+};
+
+/* At most 32. Neighbours share their first and last words. */
+DEVICE void put_bits(symbol_sink *sink, uint32_t value, uint32_t count)
+{
+    sink->pending = sink->pending << count | value;
+    sink->bits += count;
+    if (sink->bits >= 32) {
+        sink->bits -= 32;
+        atomicOr(sink->word++, (uint32_t)(sink->pending >> sink->bits));
+    }
+}
+
+/* F.1.2: the entry is for the value's size, and its bits follow. */
+template <symbol_use USE> DEVICE void take_symbol(symbol_sink *sink, uint32_t entry, int value)
+{
+    uint32_t size = 32 - __clz(value < 0 ? -value : value);
+    if (USE == COUNT_SYMBOLS) {
+        atomicAdd(&sink->table[entry + size], 1U);
+        return;
+    }
+    uint32_t code = sink->table[entry + size], length = (code & 255) + size;
+    if (USE == MEASURE_SYMBOLS)
+        sink->bits += length;
+    else
+        put_bits(sink, (code >> 8 << size) | ((uint32_t)(value - (value < 0)) & ((1U << size) - 1)),
+                 length);
+}
+
+template <symbol_use USE> DEVICE void take_unit(symbol_sink *sink, const unit_block *units, int dc)
+{
+    take_symbol<USE>(sink, 0, dc);
+    uint64_t nonzero = units->nonzero[threadIdx.x];
+    uint32_t next = 1;
+#pragma unroll 1
+    for (uint32_t half = 0; half < 64; half += 32) {
+        for (uint32_t left = (uint32_t)(nonzero >> half); left; left &= left - 1) {
+            uint32_t position = half + __ffs((int)left) - 1, run = position - next;
+            int value = __ldg(&units->coefficients[position / 8][threadIdx.x][position % 8]);
+            for (; run >= 16; run -= 16)
+                take_symbol<USE>(sink, FIRST_AC_ENTRY + 0xf0, 0);
+            take_symbol<USE>(sink, FIRST_AC_ENTRY + 16 * run, value);
+            next = position + 1;
+        }
+    }
+    if (next < 64)
+        take_symbol<USE>(sink, FIRST_AC_ENTRY, 0);
+}
+
+#endif

@@ -1,0 +1,133 @@
+/* The GPU route: a few waves are under way at a time. While one is taken, the next comes to the
+ * host, and the others are encoded. */
+#include <stdlib.h>
+
+#include "array/buffer.h"
+#include "base/error.h"
+#include "run/write/routes.h"
+#include "run/write/wave.h"
+
+#define WAVES_IN_FLIGHT 4
+#define WAVE_PIXEL_BYTES (32 * MIB)
+
+typedef struct write_flight {
+    write_wave work;
+    encoded_run run; /* once its kernels are done */
+    size_t *sizes;
+    buffer *overflow; /* for streams that outgrew the workspace */
+    uint8_t *on_host; /* for those that outgrew its pinned memory */
+} write_flight;
+
+/* The context is current. */
+static wpx_status emit_again(write_flight *own, uint64_t *ends, wpx_error *error)
+{
+    const workspace *space = own->work.space;
+    TRY(buffer_allocate(space->gpu, own->run.bytes, &own->overflow, error));
+    own->run.data = own->overflow->data;
+    return jpeg_encode_launch(&own->work.jpeg, space, own->overflow->data, own->run.bytes, ends,
+                              true, error);
+}
+
+/* Waits for its kernels, and queues the download. */
+static wpx_status collect(write_flight *own, wpx_error *error)
+{
+    const write_wave *work = &own->work;
+    const workspace *space = work->space;
+    if (own->sizes)
+        return WPX_OK;
+    TRY(gpu_drain(space->stream, error));
+    size_t count = work->load.boxes;
+    uint64_t *ends = (uint64_t *)(space->pinned + work->layout.ends);
+    own->sizes = malloc(count * sizeof *own->sizes);
+    if (!own->sizes)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < count; i++)
+        own->sizes[i] = ends[i] - (i > 0 ? ends[i - 1] : 0);
+    own->run = (encoded_run){
+        work->first,     count,      own->sizes,   (uint8_t *)space->device + work->layout.packed,
+        ends[count - 1], space->gpu, WPX_ROUTE_GPU};
+    if (own->run.bytes > work->load.output)
+        TRY(emit_again(own, ends, error));
+    if (work->job->keep_on_gpu)
+        return WPX_OK;
+    device_address from = (uintptr_t)own->run.data;
+    uint8_t *to = space->pinned;
+    if (own->run.bytes > space->size.pinned && !(to = own->on_host = malloc(own->run.bytes)))
+        return FAIL_MEMORY(error);
+    own->run.data = to;
+    own->run.gpu = NULL;
+    return cuda_check(cuda.download(to, from, own->run.bytes, space->stream), "copy from the GPU",
+                      error);
+}
+
+typedef struct write_flights {
+    const encode_task *job;
+    size_t next, end; /* boxes */
+    size_t started, landed;
+    write_flight ring[WAVES_IN_FLIGHT];
+} write_flights;
+
+static write_flight *flight_at(write_flights *all, size_t number)
+{
+    return &all->ring[number % WAVES_IN_FLIGHT];
+}
+
+/* Starts what there is room for, and gets the oldest wave ready to be taken. */
+static wpx_status advance(write_flights *all, wpx_error *error)
+{
+    while (all->next < all->end && all->started - all->landed < WAVES_IN_FLIGHT) {
+        write_flight *own = flight_at(all, all->started);
+        *own = (write_flight){0};
+        write_wave_gather(&own->work, all->job, all->next, all->end, WAVE_PIXEL_BYTES,
+                          scratch_limit() / (WAVES_IN_FLIGHT + 1));
+        TRY(scratch_acquire(all->job->gpu, own->work.layout.need, all->started == all->landed,
+                            &own->work.space, error));
+        if (!own->work.space)
+            break;
+        all->started++;
+        all->next += own->work.load.boxes;
+        TRY(write_wave_start(&own->work, error));
+    }
+    write_flight *oldest = flight_at(all, all->landed);
+    TRY(collect(oldest, error));
+    TRY(gpu_drain(oldest->work.space->stream, error));
+    for (size_t i = all->landed + 1; i < all->started; i++)
+        if (cuda.stream_query(flight_at(all, i)->work.space->stream) == 0)
+            TRY(collect(flight_at(all, i), error));
+    return WPX_OK;
+}
+
+static void end_flight(write_flight *own)
+{
+    scratch_return(own->work.space);
+    buffer_release(own->overflow);
+    free(own->sizes);
+    free(own->on_host);
+}
+
+wpx_status encode_on_gpu(const encode_task *job, size_t first, size_t end, wpx_error *error)
+{
+    write_flights all = {.job = job, .next = first, .end = end};
+    wpx_status status = WPX_OK;
+    while (status == WPX_OK && (all.next < end || all.landed < all.started)) {
+        status = gpu_enter(job->gpu, error);
+        if (status != WPX_OK)
+            break;
+        status = advance(&all, error);
+        gpu_leave();
+        if (status != WPX_OK)
+            break;
+        write_flight *oldest = flight_at(&all, all.landed++);
+        status = job->take(job->context, &oldest->run, error);
+        end_flight(oldest);
+    }
+    /* A stream names its context, so it is drained even if that cannot be made current. */
+    for (; all.landed < all.started; all.landed++) {
+        bool entered = gpu_enter(job->gpu, NULL) == WPX_OK;
+        gpu_drain(flight_at(&all, all.landed)->work.space->stream, NULL);
+        if (entered)
+            gpu_leave();
+        end_flight(flight_at(&all, all.landed));
+    }
+    return status;
+}

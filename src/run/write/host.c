@@ -1,0 +1,156 @@
+/* The CPU route: the pool compresses one group of boxes while the one before it is taken. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/pool.h"
+#include "base/sizes.h"
+#include "cpu/encode/codec.h"
+#include "cpu/encode/cut.h"
+#include "cpu/encode/jpeg.h"
+#include "run/write/routes.h"
+
+#define MOST_IN_GROUP 1024
+#define BYTES_PER_THREAD (2 * MIB)
+/* Larger streams are taken one by one, rather than copied together. */
+#define LARGEST_JOINED (256 * KIB)
+
+typedef struct group {
+    const encode_task *job;
+    size_t first, count;
+    task work;
+    atomic_bool failed;
+    wpx_error error;
+    uint8_t *streams[MOST_IN_GROUP];
+    size_t sizes[MOST_IN_GROUP];
+} group;
+
+static const cpu_compressor *compressor_of(const encode_rule *rule)
+{
+    static const cpu_compressor *const all[WPX_COMPRESSION_JPEG + 1] = {
+        [WPX_COMPRESSION_PACKBITS] = &cpu_packbits_encoder,
+        [WPX_COMPRESSION_LZW] = &cpu_lzw_encoder,
+        [WPX_COMPRESSION_DEFLATE] = &cpu_deflate_encoder,
+        [WPX_COMPRESSION_ZSTD] = &cpu_zstd_encoder};
+    return all[rule->compression];
+}
+
+size_t encode_cpu_bound(const encode_rule *rule, const encode_box *box)
+{
+    size_t bytes = box_bytes(box, rule->cut);
+    if (compressor_of(rule))
+        return compressor_of(rule)->bound(bytes, box_row_bytes(box, rule->cut));
+    if (rule->compression == WPX_COMPRESSION_NONE)
+        return bytes;
+    jpeg_frame frame = jpeg_frame_of(&rule->jpeg, box->full_rows, box->full_columns, box->samples);
+    return jpeg_bound(&rule->jpeg, &frame);
+}
+
+/* The caller frees `*stream`, also after a failure. */
+static wpx_status encode_one(const encode_rule *rule, const encode_box *box, uint8_t **stream,
+                             size_t *size, wpx_error *error)
+{
+    if (rule->compression == WPX_COMPRESSION_JPEG)
+        return cpu_jpeg_encode(&rule->jpeg, box, stream, size, error);
+    size_t pitch = box_row_bytes(box, rule->cut);
+    *size = box_bytes(box, rule->cut);
+    uint8_t *raw = *stream = malloc(*size);
+    if (!raw)
+        return FAIL_MEMORY(error);
+    for (uint32_t row = 0; row < box->full_rows; row++)
+        cpu_cut_row(box, rule->cut, row, raw + row * pitch);
+    if (!compressor_of(rule))
+        return WPX_OK;
+    raw_chunk chunk = {raw, *size, pitch, rule->level};
+    *stream = malloc(encode_cpu_bound(rule, box));
+    wpx_status status =
+        *stream ? compressor_of(rule)->compress(&chunk, *stream, size, error) : FAIL_MEMORY(error);
+    free(raw);
+    return status;
+}
+
+static void run_step(void *context, size_t step)
+{
+    group *own = context;
+    wpx_error error;
+    own->streams[step] = NULL;
+    if (!own->failed &&
+        encode_one(own->job->rule, &own->job->boxes[own->first + step], &own->streams[step],
+                   &own->sizes[step], &error) != WPX_OK &&
+        !atomic_exchange(&own->failed, true))
+        own->error = error;
+}
+
+static void start_group(group *own, const encode_task *job, size_t first, size_t end)
+{
+    size_t threads = (size_t)pool_threads(), count = 0;
+    for (size_t bytes = 0; first + count < end && count < MOST_IN_GROUP &&
+                           (count < threads || bytes < threads * BYTES_PER_THREAD);
+         count++)
+        bytes += box_bytes(&job->boxes[first + count], job->rule->cut);
+    own->job = job;
+    own->first = first;
+    own->count = count;
+    own->failed = false;
+    own->work = (task){.run = run_step, .context = own, .steps = count, .owner = job};
+    if (count == 1)
+        pool_run(&own->work);
+    else
+        pool_post(&own->work);
+}
+
+static wpx_status take_streams(const group *own, size_t first, size_t end, size_t bytes,
+                               wpx_error *error)
+{
+    uint8_t *joined = end - first > 1 ? malloc(bytes) : NULL;
+    if (end - first > 1 && !joined)
+        return FAIL_MEMORY(error);
+    for (size_t i = first, at = 0; joined && i < end; at += own->sizes[i++])
+        memcpy(joined + at, own->streams[i], own->sizes[i]);
+    encoded_run run = {own->first + first,
+                       end - first,
+                       &own->sizes[first],
+                       joined ? joined : own->streams[first],
+                       bytes,
+                       NULL,
+                       WPX_ROUTE_CPU};
+    wpx_status status = own->job->take(own->job->context, &run, error);
+    free(joined);
+    return status;
+}
+
+/* Its streams are taken only if `status` is WPX_OK. */
+static wpx_status end_group(group *own, wpx_status status, wpx_error *error)
+{
+    if (status != WPX_OK)
+        own->failed = true;
+    pool_finish(&own->work);
+    if (status == WPX_OK && own->failed)
+        status = error_copy(error, &own->error);
+    for (size_t first = 0, end; status == WPX_OK && first < own->count; first = end) {
+        size_t bytes = own->sizes[first];
+        for (end = first + 1;
+             end < own->count && max_size(own->sizes[first], own->sizes[end]) < LARGEST_JOINED;
+             end++)
+            bytes += own->sizes[end];
+        status = take_streams(own, first, end, bytes, error);
+    }
+    for (size_t i = 0; i < own->count; i++)
+        free(own->streams[i]);
+    return status;
+}
+
+wpx_status encode_on_cpu(const encode_task *job, size_t first, size_t end, wpx_error *error)
+{
+    group *groups = malloc(2 * sizeof *groups);
+    if (!groups)
+        return FAIL_MEMORY(error);
+    wpx_status status = WPX_OK;
+    start_group(&groups[0], job, first, end);
+    for (size_t i = 0; groups[i].count > 0; i = !i) {
+        start_group(&groups[!i], job, status == WPX_OK ? groups[i].first + groups[i].count : end,
+                    end);
+        status = end_group(&groups[i], status, error);
+    }
+    free(groups);
+    return status;
+}

@@ -1,0 +1,98 @@
+#include "run/write/setup.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+#include "array/array.h"
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+#include "plan/request.h"
+
+#define WRONG(error, ...) FAIL(error, WPX_ERROR_ARGUMENT, __VA_ARGS__)
+
+static wpx_format format_of(const char *path)
+{
+    static const char *const jpeg[] = {".jpg", ".jpeg", ".jpe", ".jfif"};
+    static const char *const tiff[] = {".tif", ".tiff", ".btf", ".tf2", ".tf8"};
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    for (size_t i = 0; extension && i < COUNT_OF(tiff); i++) {
+        if (i < COUNT_OF(jpeg) && strcasecmp(extension, jpeg[i]) == 0)
+            return WPX_FORMAT_JPEG;
+        if (strcasecmp(extension, tiff[i]) == 0)
+            return WPX_FORMAT_TIFF;
+    }
+    return WPX_FORMAT_DEFAULT;
+}
+
+wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
+                              wpx_write_options *options, wpx_error *error)
+{
+    *options = (wpx_write_options)WPX_INIT(wpx_write_options);
+    if (theirs)
+        TRY(copy_tagged(options, sizeof *options, theirs, "wpx_write_options", error));
+    options->struct_size = sizeof *options;
+    if ((unsigned)options->format > WPX_FORMAT_TIFF ||
+        (unsigned)options->device.kind > WPX_DEVICE_CUDA ||
+        (unsigned)options->layout > WPX_LAYOUT_CHW ||
+        (unsigned)options->subsampling > WPX_SUBSAMPLING_420 ||
+        (unsigned)options->compression > WPX_COMPRESSION_JPEG ||
+        (unsigned)options->kind > WPX_TIFF_COG || (unsigned)options->reduction > WPX_REDUCE_NEAREST)
+        return WRONG(error,
+                     "format, device, layout, subsampling, compression, kind or reduction is "
+                     "not one of its constants");
+    if (options->quality < 0 || options->quality > 100)
+        return WRONG(error, "quality is %d, but must be 1 to 100", options->quality);
+    if (options->restart_blocks > UINT16_MAX)
+        return WRONG(error, "the restart interval is %u blocks, but a JPEG holds 65535 at most",
+                     options->restart_blocks);
+    if (options->format == WPX_FORMAT_DEFAULT)
+        options->format = format_of(path);
+    if (options->format != WPX_FORMAT_DEFAULT)
+        return WPX_OK;
+    return path ? WRONG(error, "%s: the name ends in neither .jpg nor .tif, so give a format", path)
+                : WRONG(error, "give a format: JPEG or TIFF");
+}
+
+wpx_status write_await(gpu_context *gpu, void *stream, wpx_error *error)
+{
+    if (!gpu || !stream)
+        return WPX_OK;
+    TRY(gpu_enter(gpu, error));
+    wpx_status status = gpu_drain(stream, error);
+    gpu_leave();
+    return status;
+}
+
+wpx_status write_take_array(const wpx_write_options *options, const wpx_view *array,
+                            encode_task *job, wpx_error *error)
+{
+    if (!array)
+        return WRONG(error, "the array is NULL");
+    TRY(view_check(array, "the array", error));
+    TRY(device_open(array->device, &job->holder, error));
+    wpx_device device = options->device;
+    if (device.kind == WPX_DEVICE_AUTO && options->no_fallback)
+        device = (wpx_device){WPX_DEVICE_CUDA, WPX_CURRENT_GPU};
+    job->gpu = job->holder;
+    if (!job->holder)
+        TRY(device_open(device, &job->gpu, error));
+    job->no_fallback = options->no_fallback && job->gpu;
+    TRY(write_await(job->holder, array->stream, error));
+    return write_await(
+        job->gpu, options->stream == array->stream && job->holder ? NULL : options->stream, error);
+}
+
+void write_name_image(size_t index, wpx_error *error)
+{
+    char name[32];
+    (void)snprintf(name, sizeof name, "image %zu", index);
+    error_prefix(error, name);
+}
+
+jpeg_settings write_chunk_settings(const wpx_write_options *options)
+{
+    return (jpeg_settings){.quality = options->quality ? options->quality : 75,
+                           .subsampling = options->subsampling,
+                           .optimize = options->optimize};
+}

@@ -1,0 +1,49 @@
+/* Boxes that our kernels encode together, in one workspace. */
+#ifndef WPX_RUN_WRITE_WAVE_H
+#define WPX_RUN_WRITE_WAVE_H
+
+#include "gpu/jpeg/encode/launch.h"
+#include "run/write/encoder.h"
+
+/* The sum over the boxes before one says where its own share begins. */
+typedef struct write_load {
+    size_t boxes;
+    size_t staged;      /* pixels from the host */
+    size_t raw, blocks; /* chunks before compression, and the blocks that cut or transform them */
+    size_t output;      /* room for streams */
+    size_t scratch, pieces; /* the compressor's */
+} write_load;
+
+/* Offsets in the workspace. */
+typedef struct write_layout {
+    size_t cuts, cut_of_block, streams, job_of_piece, counters, staged, uploaded, ends;
+    size_t raw, outputs, scratch, fetches, packed;
+    scratch_need need;
+} write_layout;
+
+typedef struct write_wave {
+    const encode_task *job;
+    size_t first;
+    write_load load;
+    write_layout layout;
+    jpeg_encoding jpeg;
+    workspace *space;
+} write_wave;
+
+/* Takes the box `first`, and as many more before `end` as stay within `raw` bytes of pixels and
+ * `memory` bytes of scratch. */
+void write_wave_gather(write_wave *work, const encode_task *job, size_t first, size_t end,
+                       size_t raw, size_t memory);
+
+/* Whether a wave can take the box. */
+bool write_wave_takes(const encode_task *job, size_t box);
+
+/* 0 where there are no kernels for it. */
+size_t write_wave_bound(const encode_rule *rule, const encode_box *box);
+
+/* Queues its work, once it has a workspace. The context must be current. When that is done, the
+ * streams are at layout.packed, as far as load.output has room for them, and their ends at
+ * layout.ends in pinned memory. */
+wpx_status write_wave_start(write_wave *work, wpx_error *error);
+
+#endif
