@@ -1,0 +1,14 @@
+/* What the LZW encoders of both routes know of the format. */
+#ifndef WPX_GPU_LZW_CODES_H
+#define WPX_GPU_LZW_CODES_H
+
+#define LZW_CLEAR 256U
+#define LZW_END 257U
+#define LZW_FIRST_ENTRY 258U
+/* Between two clears, as libtiff writes. */
+#define LZW_SEGMENT_CODES 3836U
+
+/* A 12-bit code for each byte, and a clear for each segment and each piece of a chunk. */
+#define LZW_BOUND(bytes) ((bytes) + (bytes) / 2 + (bytes) / 1024 + 16)
+
+#endif
