@@ -11,6 +11,7 @@ extern const char wpx_kernel_architectures[];
     X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) \
     X(deflate_decode) X(lzw_survey) X(lzw_decode) X(packbits_decode) \
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
+    X(lzw_parse) X(lzw_join) X(lzw_pack) X(packbits_measure) X(packbits_encode) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \
     X(resize_weights) X(resize_bytes) X(resize_any) \
     X(write_pixels) X(copy_elements) X(fetch_ranges) X(gather_headers)

@@ -1,0 +1,166 @@
+/* Compresses chunks with LZW, in three kernels with a block for each piece.
+ * lzw_parse: a warp finds the piece's codes, starting from an empty table.
+ * lzw_join:  pieces with few codes lose much by their empty tables, so a warp parses each group of
+ *            them again as one.
+ * lzw_pack:  writes a group's codes at their bits of the stream, with the clears and the end.
+ * Trusts:    the jobs. */
+#include "gpu/encode/jobs.h"
+#include "gpu/lzw/parse.cuh"
+
+namespace lzw_encoder
+{
+
+struct piece {
+    compress_job *job;
+    uint32_t number, count; /* in the chunk */
+    uint32_t bytes;         /* of all but the last */
+    lzw_tally *tallies;     /* of the chunk */
+    uint16_t *codes, *marks;
+};
+
+DEVICE piece find_piece(const compress_wave &wave)
+{
+    compress_job *job = &wave.jobs[wave.job_of_piece[blockIdx.x]];
+    uint32_t size = job->input_bytes, number = blockIdx.x - job->first_piece;
+    uint32_t count = LZW_PIECES(size), bytes = (size + count - 1) / count;
+    lzw_tally *tallies = (lzw_tally *)(wave.memory + job->scratch);
+    uint16_t *codes = (uint16_t *)(tallies + count);
+    uint32_t trail = number * LZW_TRAILS + lane_number() % LZW_TRAILS;
+    uint32_t start = number * bytes, marks = size + trail * LZW_TRAIL_MARKS(size);
+    return {job, number, count, bytes, tallies, codes + start, codes + marks};
+}
+
+DEVICE uint32_t parse_pieces(const compress_wave &wave, const piece &first, uint32_t count)
+{
+    uint32_t start = first.number * first.bytes;
+    uint32_t end = min(start + count * first.bytes, first.job->input_bytes);
+    return parse({(lzw_encode_shared *)shared_memory(), wave.memory + first.job->input, start, end,
+                  0, 0, first.codes},
+                 first.marks);
+}
+
+constexpr uint32_t GROUP_WEIGHT = LZW_GROUP_TABLES * LZW_SEGMENT_CODES;
+
+/* About how many codes a piece adds to a group. Those of a run grow with the root of its length,
+ * so squares add up; of the codes beyond a plain run's, a good part stays in any group. */
+DEVICE uint32_t weight_of(uint32_t codes)
+{
+    uint32_t square = codes * codes;
+    uint32_t beyond_run = square > 4 * LZW_ENCODE_PIECE ? codes / 4 : 0;
+    return min(max(square / LZW_SEGMENT_CODES, beyond_run), GROUP_WEIGHT);
+}
+
+/* How many pieces the group has that starts with this one; 0 if none does. A group has the pieces
+ * before which the weights add up to the same multiple of GROUP_WEIGHT. */
+DEVICE uint32_t group_size(const piece &own)
+{
+    uint32_t before = 0;
+    for (uint32_t i = lane_number(); i < own.number; i += WARP)
+        before += weight_of(own.tallies[i].alone);
+    before = warp_sum(before) % GROUP_WEIGHT;
+    if (own.number > 0 && before >= weight_of(own.tallies[own.number - 1].alone))
+        return 0;
+    uint32_t end = own.number;
+    while (end < own.count && before < GROUP_WEIGHT)
+        before += weight_of(own.tallies[end++].alone);
+    return end - own.number;
+}
+
+/* Codes widen from 9 bits at these places after a clear. */
+constexpr uint32_t FIRST_10 = 254, FIRST_11 = 766, FIRST_12 = 1790;
+
+DEVICE constexpr uint32_t bits_before(uint32_t place)
+{
+    return 9 * place + (place > FIRST_10 ? place - FIRST_10 : 0) +
+           (place > FIRST_11 ? place - FIRST_11 : 0) + (place > FIRST_12 ? place - FIRST_12 : 0);
+}
+
+constexpr uint32_t SEGMENT_BITS = 12 * (LZW_SEGMENT_CODES + 1) - FIRST_10 - FIRST_11 - FIRST_12;
+
+DEVICE uint32_t place_at(uint32_t bit)
+{
+    return min(min(bit / 9, (bit + FIRST_10) / 10),
+               min((bit + FIRST_10 + FIRST_11) / 11, (bit + FIRST_10 + FIRST_11 + FIRST_12) / 12));
+}
+
+/* With the clear or end that follows them. */
+DEVICE uint32_t group_bits(uint32_t codes)
+{
+    if (codes == 0)
+        return 0;
+    uint32_t full = (codes - 1) / LZW_SEGMENT_CODES;
+    return full * SEGMENT_BITS + bits_before(codes - full * LZW_SEGMENT_CODES + 1);
+}
+
+/* The 32 bits from `bit` on of a group that `last` closes; zeros follow it. */
+DEVICE uint32_t bits_at(const uint16_t *codes, uint32_t count, uint32_t last, uint32_t bit)
+{
+    uint32_t place = place_at(bit % SEGMENT_BITS);
+    uint32_t index = bit / SEGMENT_BITS * LZW_SEGMENT_CODES + place;
+    uint32_t room = 64 + bit % SEGMENT_BITS - bits_before(place);
+    uint64_t bits = 0;
+    for (int i = 0; i < 5; i++) {
+        bool clears = place == LZW_SEGMENT_CODES && index < count;
+        uint32_t code = index < count ? __ldg(codes + index) : index == count ? last : 0;
+        room -= 9 + (place >= FIRST_10) + (place >= FIRST_11) + (place >= FIRST_12);
+        bits |= (uint64_t)(clears ? LZW_CLEAR : code) << room;
+        place = clears ? 0 : place + 1;
+        index += !clears;
+    }
+    return (uint32_t)(bits >> 32);
+}
+
+} // namespace lzw_encoder
+
+KERNEL(WARP, 8) lzw_parse(compress_wave wave)
+{
+    lzw_encoder::piece own = lzw_encoder::find_piece(wave);
+    uint32_t codes = lzw_encoder::parse_pieces(wave, own, 1);
+    if (threadIdx.x == 0)
+        own.tallies[own.number] = {codes, codes};
+}
+
+KERNEL(WARP, 8) lzw_join(compress_wave wave)
+{
+    lzw_encoder::piece own = lzw_encoder::find_piece(wave);
+    uint32_t pieces = lzw_encoder::group_size(own);
+    if (pieces == 1)
+        return;
+    uint32_t codes = pieces ? lzw_encoder::parse_pieces(wave, own, pieces) : 0;
+    if (threadIdx.x == 0)
+        own.tallies[own.number].codes = codes;
+}
+
+KERNEL(LZW_PACK_THREADS, 4) lzw_pack(compress_wave wave)
+{
+    using namespace lzw_encoder;
+    piece own = find_piece(wave);
+    uint32_t count = own.tallies[own.number].codes, start = 0, total = 0;
+    if (count == 0)
+        return;
+    for (uint32_t i = lane_number(); i < own.count; i += WARP) {
+        uint32_t bits = group_bits(own.tallies[i].codes);
+        start += i < own.number ? bits : 0;
+        total += bits;
+    }
+    start = 9 + warp_sum(start);
+    total = 9 + warp_sum(total);
+    /* A clear ends in eight zeros, so a byte that two groups share is left to the second. */
+    uint32_t end = start + group_bits(count), last = end == total ? LZW_END : LZW_CLEAR;
+    uint32_t first_byte = start / 8, end_byte = (end == total ? end + 7 : end) / 8;
+    uint8_t *output = wave.memory + own.job->output;
+    for (uint32_t at = (first_byte & ~3U) + 4 * threadIdx.x; at < end_byte;
+         at += 4 * LZW_PACK_THREADS) {
+        uint32_t bit = max(8 * at, start);
+        uint32_t word = bits_at(own.codes, count, last, bit - start) >> (bit - 8 * at);
+        if (at >= first_byte && at + 4 <= end_byte)
+            *(uint32_t *)(output + at) = __byte_perm(word, 0, 0x0123);
+        else
+            for (uint32_t i = max(at, first_byte); i < min(at + 4, end_byte); i++)
+                output[i] = (uint8_t)(word >> 8 * (at + 3 - i));
+    }
+    if (own.number == 0 && threadIdx.x == 0) {
+        output[0] = LZW_CLEAR >> 1;
+        own.job->output_bytes = (total + 7) / 8;
+    }
+}

@@ -1,0 +1,42 @@
+/* How the LZW encoder shares a chunk among warps, and its tuning. */
+#ifndef WPX_GPU_LZW_ENCODE_H
+#define WPX_GPU_LZW_ENCODE_H
+
+#include <stdint.h>
+
+#include "gpu/lzw/codes.h"
+
+/* A chunk is cut into equal pieces of at most this size. */
+#define LZW_ENCODE_PIECE 32768U
+/* Pieces are joined until they would fill about this many tables. */
+#define LZW_GROUP_TABLES 5U
+/* Of four entries each. Fewer let more warps run at once, and take more probes. */
+#define LZW_BUCKETS 1472U
+/* Of input that a warp holds; a multiple of 512. */
+#define LZW_STAGE_BYTES 1024U
+/* A lane leaves a string of this length to the whole warp. */
+#define LZW_LANE_STRING 24U
+/* Strings are taken one by one while the recent ones average this length. */
+#define LZW_LONG_AVERAGE 20U
+/* The long strings that a warp remembers, and the bytes between the codes that it keeps of them. */
+#define LZW_TRAILS 8U
+#define LZW_TRAIL_STEP 8U
+#define LZW_PACK_THREADS 256U
+
+#define LZW_PIECES(bytes) (((bytes) + LZW_ENCODE_PIECE - 1) / LZW_ENCODE_PIECE)
+#define LZW_TRAIL_MARKS(bytes)                                                                     \
+    (((bytes) < LZW_SEGMENT_CODES ? (bytes) : LZW_SEGMENT_CODES) / LZW_TRAIL_STEP + 1)
+
+/* A chunk's scratch has one for each piece, then a uint16_t for each byte, which holds the codes,
+ * then each piece's marks. */
+typedef struct lzw_tally {
+    uint32_t alone; /* codes of the piece by itself */
+    uint32_t codes; /* of the group that it starts; 0 inside a group */
+} lzw_tally;
+
+typedef struct lzw_encode_shared {
+    uint32_t slots[4 * LZW_BUCKETS];
+    uint8_t stage[LZW_STAGE_BYTES];
+} lzw_encode_shared;
+
+#endif
