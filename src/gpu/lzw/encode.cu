@@ -45,23 +45,30 @@ constexpr uint32_t GROUP_WEIGHT = LZW_GROUP_TABLES * LZW_SEGMENT_CODES;
  * so squares add up; of the codes beyond a plain run's, a good part stays in any group. */
 DEVICE uint32_t weight_of(uint32_t codes)
 {
-    uint32_t square = codes * codes;
+    uint32_t square = codes * min(codes, GROUP_WEIGHT);
     uint32_t beyond_run = square > 4 * LZW_ENCODE_PIECE ? codes / 4 : 0;
     return min(max(square / LZW_SEGMENT_CODES, beyond_run), GROUP_WEIGHT);
 }
 
-/* How many pieces the group has that starts with this one; 0 if none does. A group has the pieces
- * before which the weights add up to the same multiple of GROUP_WEIGHT. */
+static_assert((uint64_t)LZW_ENCODE_PIECE * GROUP_WEIGHT <= UINT32_MAX);
+
+/* How many pieces the group has that starts with this one; 0 if none does. The chunk's weight is
+ * cut into equal shares of at least GROUP_WEIGHT, and a group has the pieces that start in one. */
 DEVICE uint32_t group_size(const piece &own)
 {
-    uint32_t before = 0;
-    for (uint32_t i = lane_number(); i < own.number; i += WARP)
-        before += weight_of(own.tallies[i].alone);
-    before = warp_sum(before) % GROUP_WEIGHT;
+    uint32_t before = 0, total = 0;
+    for (uint32_t i = lane_number(); i < own.count; i += WARP) {
+        uint32_t weight = weight_of(own.tallies[i].alone);
+        before += i < own.number ? weight : 0;
+        total += weight;
+    }
+    total = max(warp_sum(total), GROUP_WEIGHT);
+    uint32_t shares = total / GROUP_WEIGHT, share = (total + shares - 1) / shares;
+    before = warp_sum(before) % share;
     if (own.number > 0 && before >= weight_of(own.tallies[own.number - 1].alone))
         return 0;
     uint32_t end = own.number;
-    while (end < own.count && before < GROUP_WEIGHT)
+    while (end < own.count && before < share)
         before += weight_of(own.tallies[end++].alone);
     return end - own.number;
 }

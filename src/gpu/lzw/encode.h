@@ -7,9 +7,9 @@
 #include "gpu/lzw/codes.h"
 
 /* A chunk is cut into equal pieces of at most this size. */
-#define LZW_ENCODE_PIECE 32768U
+#define LZW_ENCODE_PIECE 44000U
 /* Pieces are joined until they would fill about this many tables. */
-#define LZW_GROUP_TABLES 5U
+#define LZW_GROUP_TABLES 10U
 /* Of four entries each. Fewer let more warps run at once, and take more probes. */
 #define LZW_BUCKETS 1472U
 /* Of input that a warp holds; a multiple of 512. */
