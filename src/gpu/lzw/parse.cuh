@@ -106,8 +106,9 @@ DEVICE void take_string(parser *in, trail *own)
     uint32_t lane = lane_number(), left = in->end - in->at;
     match found = {*stage(in, in->at, 2 * LZW_TRAIL_STEP), 1, 0, NO_SLOT};
     uint2 head = eight_bytes(in->shared->stage, in->at - in->staged);
-    uint32_t holders = __ballot_sync(WHOLE_WARP, own->length > 0 && own->head.x == head.x &&
-                                                     own->head.y == head.y && left >= LZW_TRAIL_STEP);
+    uint32_t holders =
+        __ballot_sync(WHOLE_WARP, own->length > 0 && own->head.x == head.x &&
+                                      own->head.y == head.y && left >= LZW_TRAIL_STEP);
     uint32_t holder = (uint32_t)__ffs((int)holders) - 1;
     if (holders) {
         uint32_t most = min(__shfl_sync(WHOLE_WARP, own->length, holder), left) / LZW_TRAIL_STEP;

@@ -27,8 +27,9 @@ template <bool WRITE> DEVICE void close_literals(packer *out)
 /* Two equal bytes are a run only where they interrupt no literals. */
 template <bool WRITE> DEVICE void put_repeats(packer *out)
 {
-    bool is_run = out->repeats > 2 ||
-                  (out->repeats == 2 && (out->literals == 0 || out->literals > PACKBITS_LONGEST_RUN - 2));
+    bool is_run =
+        out->repeats > 2 ||
+        (out->repeats == 2 && (out->literals == 0 || out->literals > PACKBITS_LONGEST_RUN - 2));
     if (is_run || out->literals == PACKBITS_LONGEST_RUN)
         close_literals<WRITE>(out);
     if (WRITE && is_run)
@@ -89,7 +90,8 @@ KERNEL(WARP, 16) packbits_measure(compress_wave wave)
     compress_job job = wave.jobs[wave.job_of_piece[blockIdx.x]];
     packbits_tally *tallies = (packbits_tally *)(wave.memory + job.scratch);
     uint32_t size = packbits_encoder::pack_span<false>(wave.memory + job.input, job, nullptr);
-    tallies[blockIdx.x - job.first_piece].ends[threadIdx.x] = warp_scan<packbits_encoder::add>(size);
+    tallies[blockIdx.x - job.first_piece].ends[threadIdx.x] =
+        warp_scan<packbits_encoder::add>(size);
 }
 
 KERNEL(WARP, 16) packbits_encode(compress_wave wave)
