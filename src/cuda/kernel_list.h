@@ -10,6 +10,7 @@ extern const char wpx_kernel_architectures[];
 #define KERNELS(X) \
     X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) \
     X(deflate_decode) X(lzw_survey) X(lzw_decode) X(packbits_decode) \
+    X(deflate_match) X(deflate_plan) X(deflate_place) X(deflate_emit) \
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \
     X(resize_weights) X(resize_bytes) X(resize_any) \

@@ -1,0 +1,195 @@
+/* Lays the pieces of each chunk end to end, bit against bit, and writes them. */
+#include "gpu/deflate/piece.cuh"
+
+namespace deflating {
+
+/* A window of 32 KiB and a fast method, in the order of writing. */
+constexpr uint32_t ZLIB_HEADER = 0x5e78, ZLIB_HEADER_BITS = 16;
+
+DEVICE uint32_t whole_bytes(uint32_t bits)
+{
+    return (bits + 7) & ~7U;
+}
+
+/* Where a stored piece's bytes start, if its header starts at bit `at`. */
+DEVICE uint32_t after_stored_header(uint32_t at)
+{
+    return whole_bytes(at + 3) + 32;
+}
+
+DEVICE uint32_t find_checksum(piece own)
+{
+    uint32_t sum = 0, weighted_sum = 0;
+    for (own.index = lane_number(); own.offset() < own.chunk_bytes; own.index += WARP) {
+        const piece_record *record = own.record();
+        uint32_t after = (own.chunk_bytes - own.offset() - own.bytes()) % ADLER_PRIME;
+        sum += record->sum;
+        weighted_sum += (record->weighted_sum + record->sum * after) % ADLER_PRIME;
+    }
+    return (warp_sum(weighted_sum) + own.chunk_bytes) % ADLER_PRIME << 16 |
+           (warp_sum(sum) + 1) % ADLER_PRIME;
+}
+
+/* A warp for each chunk. It zeroes the first and last word of each piece, which neighbours share. */
+DEVICE void place_pieces(const compress_wave &wave, compress_job &job)
+{
+    piece own = piece_of(wave, job, 0);
+    uint32_t *output = (uint32_t *)(wave.memory + job.output);
+    uint32_t pieces = PIECES_OF(own.chunk_bytes), checksum = find_checksum(own);
+    uint32_t at = ZLIB_HEADER_BITS;
+    for (uint32_t base = 0; base < pieces; base += WARP) {
+        own.index = min(base + lane_number(), pieces - 1);
+        piece_record *record = own.record();
+        uint32_t own_bits = record->bits, first = 0, end = 0;
+        for (uint32_t lane = 0; lane < min(pieces - base, (uint32_t)WARP); lane++) {
+            uint32_t bits = __shfl_sync(WHOLE_WARP, own_bits, lane);
+            uint32_t bytes = __shfl_sync(WHOLE_WARP, own.bytes(), lane);
+            uint32_t next = bits ? at + bits : after_stored_header(at) + 8 * bytes;
+            if (lane == lane_number()) {
+                first = own.index ? at : 0;
+                end = next;
+            }
+            at = next;
+        }
+        if (end == 0)
+            continue;
+        if (own.is_last()) {
+            end = whole_bytes(end) + 32;
+            record->checksum = checksum;
+            job.output_bytes = end / 8;
+        }
+        record->first_bit = first;
+        record->end_bit = end;
+        output[first / 32] = output[(end - 1) / 32] = 0;
+    }
+}
+
+/* These two write the piece from bit `at` of the shared words on. */
+DEVICE void emit_stored(emit_shared *shared, const piece &own, uint32_t at)
+{
+    uint32_t bytes = own.bytes(), start = after_stored_header(at) / 8;
+    if (threadIdx.x == 0) {
+        bit_writer to = {shared->words, at, 0};
+        to.put(own.is_last(), 3);
+        to.align();
+        to.put(bytes, 16);
+        to.put(bytes ^ 0xffff, 16);
+        to.finish();
+    }
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < bytes; i += PIECE_THREADS)
+        ((uint8_t *)shared->words)[start + i] = __ldg(own.chunk + own.offset() + i);
+    __syncthreads();
+}
+
+DEVICE uint32_t add_bits(uint32_t earlier, uint32_t later)
+{
+    return earlier + later;
+}
+
+DEVICE uint32_t group_bits(const emit_shared *shared, const piece &own, piece_marks marks)
+{
+    uint32_t bits = 0, literals = marks.tokens & ~marks.matches;
+    const uint4 *vectors = (const uint4 *)(own.chunk + own.offset()) + 2 * (size_t)threadIdx.x;
+    for (; literals; literals >>= 16) {
+        uint4 part = __ldg(vectors++);
+        uint32_t words[] = {part.x, part.y, part.z, part.w};
+#pragma unroll
+        for (uint32_t i = 0; i < 16; i++)
+            if (literals >> i & 1)
+                bits += bits_of(shared->codes[byte_of(words[i / 4], i % 4)]);
+    }
+    const uint32_t *matches = own.matches() + threadIdx.x;
+    for (int left = __popc(marks.matches); left > 0; left--, matches += own.groups()) {
+        uint32_t match = __ldg(matches);
+        bits += bits_of(shared->codes[length_symbol(match)]) +
+                bits_of(shared->codes[distance_symbol(match)]);
+    }
+    return bits;
+}
+
+DEVICE void emit_group(const emit_shared *shared, const piece &own, piece_marks marks,
+                       bit_writer &to)
+{
+    const uint8_t *bytes = own.chunk + own.offset() + (size_t)threadIdx.x * WARP;
+    const uint32_t *matches = own.matches() + threadIdx.x;
+    for (uint32_t left = marks.tokens; left; left &= left - 1) {
+        uint32_t i = trailing_zeros(left), symbol, extra = 0;
+        if (marks.matches >> i & 1) {
+            uint32_t match = __ldg(matches);
+            matches += own.groups();
+            to.put_code(shared->codes[length_symbol(match)], match >> 10 & 31);
+            symbol = distance_symbol(match);
+            extra = match >> 15;
+        } else {
+            symbol = __ldg(bytes + i);
+        }
+        to.put_code(shared->codes[symbol], extra);
+    }
+}
+
+DEVICE void emit_tokens(emit_shared *shared, const piece &own, uint32_t at)
+{
+    const piece_record *record = own.record(), *leader = own.record_of(record->leader);
+    if (threadIdx.x < ALL_SYMBOLS)
+        shared->codes[threadIdx.x] = leader->codes[threadIdx.x];
+    piece_marks marks = threadIdx.x < own.groups() ? own.marks()[threadIdx.x] : piece_marks{0, 0};
+    if (record == leader) {
+        if (threadIdx.x * 16 < leader->header_bits) {
+            bit_writer to = {shared->words, at + threadIdx.x * 16, 0};
+            to.put(leader->header[threadIdx.x / 2] >> threadIdx.x % 2 * 16 & 0xffff, 16);
+            to.finish();
+        }
+        at += leader->header_bits;
+    }
+    __syncthreads();
+    scan_result place =
+        block_scan<add_bits, PIECE_THREADS / WARP>(group_bits(shared, own, marks), shared->totals);
+    bit_writer to = {shared->words, at + place.before, 0};
+    emit_group(shared, own, marks, to);
+    if (threadIdx.x == PIECE_THREADS - 1 && record->ends_section)
+        to.put_code(shared->codes[END_SYMBOL], 0);
+    to.finish();
+}
+
+DEVICE void emit_piece(emit_shared *shared, const piece &own, uint32_t *output)
+{
+    const piece_record *record = own.record();
+    uint32_t first = record->first_bit, end = record->end_bit - first / 32 * 32;
+    uint32_t words = (end + 31) / 32, at = own.index ? first % 32 : ZLIB_HEADER_BITS;
+    for (uint32_t i = threadIdx.x; i < words; i += PIECE_THREADS)
+        shared->words[i] = i == 0 && own.index == 0 ? ZLIB_HEADER : 0;
+    __syncthreads();
+    if (record->bits)
+        emit_tokens(shared, own, at);
+    else
+        emit_stored(shared, own, at);
+    if (threadIdx.x < 4 && own.is_last()) {
+        bit_writer to = {shared->words, end - 8 - 8 * threadIdx.x, 0};
+        to.put(byte_of(record->checksum, threadIdx.x), 8);
+        to.finish();
+    }
+    __syncthreads();
+    output += first / 32;
+    for (uint32_t i = threadIdx.x; i < words; i += PIECE_THREADS) {
+        if (i == 0 || i == words - 1)
+            atomicOr(&output[i], shared->words[i]);
+        else
+            output[i] = shared->words[i];
+    }
+}
+
+} // namespace deflating
+
+KERNEL(WARP, 1) deflate_place(compress_wave wave)
+{
+    deflating::place_pieces(wave, wave.jobs[blockIdx.x]);
+}
+
+KERNEL(PIECE_THREADS, PIECE_BLOCKS) deflate_emit(compress_wave wave)
+{
+    const compress_job &job = wave.jobs[wave.job_of_piece[blockIdx.x]];
+    deflating::emit_piece((emit_shared *)shared_memory(),
+                          deflating::piece_of(wave, job, blockIdx.x - job.first_piece),
+                          (uint32_t *)(wave.memory + job.output));
+}

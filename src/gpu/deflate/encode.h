@@ -1,0 +1,109 @@
+/* What the host and the Deflate encoder's kernels agree on, and all that can be tuned.
+ *
+ * A chunk is cut into pieces. deflate_match turns each into tokens, deflate_plan joins pieces into
+ * sections (the format's blocks) and gives each its codes, deflate_place finds the bit at which
+ * each piece starts, and deflate_emit writes it there. */
+#ifndef WPX_GPU_DEFLATE_ENCODE_H
+#define WPX_GPU_DEFLATE_ENCODE_H
+
+#include "gpu/encode/jobs.h"
+
+/* A group is 32 bytes: a warp's share of a step of matching, and a thread's share of a piece. */
+#define PIECE_THREADS 512U
+#define PIECE_BYTES (PIECE_THREADS * 32)
+#define PIECE_HISTORY 16384U /* how far before a piece the hashes reach; whole steps */
+#define GROUP_MATCHES 11U
+
+/* Hashes of 3 and of 8 bytes. */
+#define SHORT_HASH_BITS 11U
+#define LONG_HASH_BITS 11U
+
+/* Distances that are tried everywhere: one byte, the likeliest size of a pixel, and one row. */
+#define FIXED_DISTANCES 3U
+#define PIXEL_SIZES {2, 3, 4, 6, 8, 12, 16}
+#define PIXEL_SIZE_COUNT 7U
+/* Of the matches of 8 bytes or more that hashes find in a group, so many are followed further. */
+#define GROUP_EXTENSIONS 4U
+
+/* Estimates in eighths of a bit. A match also costs its distance's extra bits. */
+#define HASHED_MATCH_COST 72
+#define FIXED_MATCH_COST 56
+#define LEAST_LITERAL_COST 12U
+
+/* A section ends with its span, or before it has too many tokens. */
+#define SPAN_PIECES 32U
+#define SECTION_TOKENS 24576U
+#define PLAN_THREADS 128U
+
+/* Literals and lengths, and then distances. */
+#define FIRST_DISTANCE_SYMBOL 288U
+#define ALL_SYMBOLS (FIRST_DISTANCE_SYMBOL + 32)
+#define SECTION_HEADER_WORDS 76U
+
+/* A piece's part of the scratch. After it come a piece_marks for each group, and GROUP_MATCHES rows
+ * of a word for each group. */
+typedef struct piece_record {
+    uint32_t counts[ALL_SYMBOLS];
+    uint32_t tokens, sum, weighted_sum; /* the sums are Adler-32's */
+
+    uint32_t leader; /* the first piece of its section */
+    uint32_t bits;   /* with the section's header and end, where it has them; 0 if it is stored */
+    uint32_t ends_section;
+
+    uint32_t first_bit, end_bit;
+    uint32_t checksum; /* the last piece only */
+
+    /* Leaders only. */
+    uint32_t header_bits, header[SECTION_HEADER_WORDS];
+    uint32_t codes[ALL_SYMBOLS];
+} piece_record;
+
+/* A bit for each byte of a group. */
+typedef struct piece_marks {
+    uint32_t tokens, matches;
+} piece_marks;
+
+#define PIECES_OF(bytes) (((bytes) + PIECE_BYTES - 1) / PIECE_BYTES)
+#define PIECE_SCRATCH(bytes)                                                                       \
+    (sizeof(piece_record) + ((bytes) + 31) / 32 * (sizeof(piece_marks) + GROUP_MATCHES * 4UL))
+
+typedef struct match_shared {
+    /* A comparison may run 12 bytes for each lane past the end. */
+    uint32_t window[(PIECE_HISTORY + PIECE_BYTES + 416) / 4];
+    uint32_t short_table[1 << SHORT_HASH_BITS], long_table[1 << LONG_HASH_BITS];
+    /* Which bytes of a group equal those a fixed distance back, and how many more do after it. */
+    uint32_t same[FIXED_DISTANCES][PIECE_THREADS];
+    uint16_t same_after[FIXED_DISTANCES][PIECE_THREADS];
+
+    uint16_t exits[PIECE_THREADS]; /* where a parse that gets to this byte leaves its group */
+    uint32_t entries[PIECE_THREADS / 32];
+
+    uint32_t counts[ALL_SYMBOLS], byte_counts[256];
+    uint8_t literal_costs[256];
+    uint32_t pixel_votes[PIXEL_SIZE_COUNT], sampled, tokens, sum, weighted_sum;
+} match_shared;
+
+typedef struct plan_shared {
+    uint32_t counts[ALL_SYMBOLS], codes[ALL_SYMBOLS];
+    uint32_t keys[FIRST_DISTANCE_SYMBOL], sorted[FIRST_DISTANCE_SYMBOL];
+    uint32_t weights[FIRST_DISTANCE_SYMBOL];
+    uint16_t parents[2 * FIRST_DISTANCE_SYMBOL];
+    uint8_t lengths[ALL_SYMBOLS];
+
+    /* The header's own code, and what it encodes: a symbol, with its extra bits above. */
+    uint32_t item_counts[20], item_codes[20];
+    uint8_t item_lengths[20];
+    uint16_t items[ALL_SYMBOLS];
+
+    uint32_t header[SECTION_HEADER_WORDS], header_bits;
+    uint32_t used, dynamic_bits, fixed_bits;
+} plan_shared;
+
+typedef struct emit_shared {
+    /* No byte takes more than 16 bits. */
+    uint32_t words[PIECE_BYTES / 2 + SECTION_HEADER_WORDS + 8];
+    uint32_t codes[ALL_SYMBOLS];
+    uint32_t totals[PIECE_THREADS / 32];
+} emit_shared;
+
+#endif

@@ -1,0 +1,34 @@
+#include "base/error.h"
+#include "gpu/deflate/encode.h"
+#include "gpu/encode/codec.h"
+
+/* zlib's header and checksum; and a stored section's header, with its padding. */
+#define STREAM_OVERHEAD 6
+#define STORED_OVERHEAD 6
+
+_Static_assert(sizeof(match_shared) <= 64 * KIB, "sm_75 has no more shared memory");
+
+static compress_need measure(size_t input_bytes, size_t row_bytes)
+{
+    (void)row_bytes;
+    size_t pieces = PIECES_OF(input_bytes), last_bytes = input_bytes - (pieces - 1) * PIECE_BYTES;
+    return (compress_need){
+        .bound = input_bytes + pieces * STORED_OVERHEAD + STREAM_OVERHEAD,
+        .scratch = (pieces - 1) * PIECE_SCRATCH(PIECE_BYTES) + PIECE_SCRATCH(last_bytes),
+        .pieces = pieces,
+    };
+}
+
+static wpx_status launch(const workspace *space, compress_wave wave, wpx_error *error)
+{
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_match, wave.pieces, PIECE_THREADS,
+                   sizeof(match_shared), space->stream, &wave, error));
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_plan, wave.pieces, PLAN_THREADS, sizeof(plan_shared),
+                   space->stream, &wave, error));
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_place, wave.count, 32, 0, space->stream, &wave,
+                   error));
+    return gpu_launch(space->gpu, KERNEL_deflate_emit, wave.pieces, PIECE_THREADS,
+                      sizeof(emit_shared), space->stream, &wave, error);
+}
+
+const gpu_compressor gpu_deflate_encoder = {.measure = measure, .launch = launch};

@@ -1,0 +1,115 @@
+/* Builds Huffman codes of limited length. The whole block calls these, and they end in a barrier. */
+#ifndef WPX_GPU_DEFLATE_LENGTHS_CUH
+#define WPX_GPU_DEFLATE_LENGTHS_CUH
+
+#include "gpu/deflate/piece.cuh"
+
+namespace deflating {
+
+/* A key is a count above a symbol. */
+constexpr uint32_t SYMBOL_BITS = 9;
+static_assert(SPAN_PIECES * PIECE_BYTES < 1U << (32 - SYMBOL_BITS), "a count fits its key");
+
+/* Sorts the symbols that occur, rarest first, and returns their number. Readers want a complete
+ * code, so there are at least two. */
+DEVICE uint32_t sort_symbols(plan_shared *shared, const uint32_t *counts, uint32_t symbols)
+{
+    if (threadIdx.x == 0)
+        shared->used = 0;
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < symbols; i += PLAN_THREADS)
+        if (counts[i])
+            shared->keys[atomicAdd(&shared->used, 1U)] = counts[i] << SYMBOL_BITS | i;
+    __syncthreads();
+    uint32_t used = shared->used;
+    if (threadIdx.x == 0)
+        for (uint32_t i = 0, added = used; added < 2; i++)
+            if (!counts[i])
+                shared->keys[added++] = i;
+    used = max(used, 2U);
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < used; i += PLAN_THREADS) {
+        uint32_t key = shared->keys[i], rank = 0;
+        for (uint32_t other = 0; other < used; other++)
+            rank += shared->keys[other] < key;
+        shared->sorted[rank] = key;
+    }
+    __syncthreads();
+    return used;
+}
+
+/* One thread. Nodes are numbered after the leaves, and arise in the order of their weights. */
+DEVICE void join_leaves(plan_shared *shared, uint32_t leaves, uint32_t least_weight)
+{
+    auto weigh = [&](uint32_t leaf) {
+        return leaf < leaves ? max(shared->sorted[leaf] >> SYMBOL_BITS, least_weight) : ~0U;
+    };
+    uint32_t leaf = 0, node = 0, leaf_weight = weigh(0), node_weight = ~0U;
+    for (uint32_t made = 0; made < leaves - 1; made++) {
+        uint32_t weight = 0;
+        for (int child = 0; child < 2; child++) {
+            if (leaf_weight <= node_weight) {
+                weight += leaf_weight;
+                shared->parents[leaf++] = (uint16_t)(leaves + made);
+                leaf_weight = weigh(leaf);
+            } else {
+                weight += node_weight;
+                shared->parents[leaves + node++] = (uint16_t)(leaves + made);
+                node_weight = node < made ? shared->weights[node] : ~0U;
+            }
+        }
+        shared->weights[made] = weight;
+        if (node == made)
+            node_weight = weight;
+    }
+}
+
+/* While the tree is too deep, its rarest symbols are taken for more common than they are. */
+DEVICE void find_lengths(plan_shared *shared, const uint32_t *counts, uint32_t symbols,
+                         uint32_t limit, uint8_t *lengths)
+{
+    for (uint32_t i = threadIdx.x; i < symbols; i += PLAN_THREADS)
+        lengths[i] = 0;
+    uint32_t leaves = sort_symbols(shared, counts, symbols);
+    for (uint32_t least_weight = 1;; least_weight *= 2) {
+        if (threadIdx.x == 0)
+            join_leaves(shared, leaves, least_weight);
+        __syncthreads();
+        bool too_deep = false;
+        for (uint32_t leaf = threadIdx.x; leaf < leaves; leaf += PLAN_THREADS) {
+            uint32_t depth = 0;
+            for (uint32_t at = leaf; at != 2 * leaves - 2; at = shared->parents[at])
+                depth++;
+            lengths[shared->sorted[leaf] % (1U << SYMBOL_BITS)] = (uint8_t)depth;
+            too_deep |= depth > limit;
+        }
+        if (!__syncthreads_or(too_deep))
+            return;
+    }
+}
+
+/* The canonical codes, as pack_code gives them. Lane n of the first warp knows the next code of n
+ * bits. */
+template <typename extra_function>
+DEVICE void assign_codes(const uint8_t *lengths, uint32_t symbols, uint32_t *codes,
+                         extra_function extra_bits)
+{
+    if (warp_number() == 0) {
+        uint32_t lane = lane_number(), next = 0;
+        for (uint32_t i = 0; i < symbols; i++)
+            next += lengths[i] && lengths[i] < lane ? 1U << (lane - lengths[i]) : 0;
+        for (uint32_t i = 0; i < symbols; i++)
+            if (lengths[i] == lane)
+                codes[i] = next++;
+    }
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < symbols; i += PLAN_THREADS)
+        codes[i] = lengths[i] ? pack_code(__brev(codes[i]) >> (32 - lengths[i]), lengths[i],
+                                          extra_bits(i))
+                              : 0;
+    __syncthreads();
+}
+
+} // namespace deflating
+
+#endif

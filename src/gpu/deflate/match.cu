@@ -1,0 +1,288 @@
+/* Turns a piece into literals and matches, in steps of a byte for each thread.
+ *
+ * Every byte gets its best match, as if a token began there. Each warp then works out where a
+ * parse would leave its group from any byte, so that one thread can walk the real parse a group at
+ * a time. It does so during the next step, whose barriers it shares. */
+#include "gpu/deflate/survey.cuh"
+
+namespace deflating {
+
+/* A table keeps its least key: the first place in the latest step. So it is the same in whatever
+ * order threads come, and gives one candidate before a step is entered and another after. */
+DEVICE uint32_t flip_step(uint32_t place_or_key)
+{
+    return place_or_key ^ ~(PIECE_THREADS - 1);
+}
+
+/* A place counts bytes from the start of the window. */
+DEVICE uint2 eight_bytes(const match_shared *shared, uint32_t place)
+{
+    const uint32_t *words = shared->window + place / 4;
+    return make_uint2(__funnelshift_r(words[0], words[1], 8 * place),
+                      __funnelshift_r(words[1], words[2], 8 * place));
+}
+
+DEVICE uint32_t *short_slot(match_shared *shared, uint2 ahead)
+{
+    return &shared->short_table[ahead.x * 0x3779b100U >> (32 - SHORT_HASH_BITS)];
+}
+
+DEVICE uint32_t *long_slot(match_shared *shared, uint2 ahead)
+{
+    uint32_t hash = ahead.x * 0x9e3779b1U + ahead.y * 0x85ebca6bU;
+    return &shared->long_table[hash >> (32 - LONG_HASH_BITS)];
+}
+
+/* Runs stay out: a fixed distance finds them, and all lanes would queue for one slot. */
+DEVICE void enter(match_shared *shared, uint32_t place, uint2 ahead)
+{
+    if (ahead.x == ahead.y)
+        return;
+    atomicMin(short_slot(shared, ahead), flip_step(place));
+    atomicMin(long_slot(shared, ahead), flip_step(place));
+}
+
+DEVICE uint32_t common_bytes(uint2 one, uint2 other)
+{
+    uint32_t low = one.x ^ other.x;
+    return trailing_zeros(low ? low : one.y ^ other.y) / 8 + (low ? 0 : 4);
+}
+
+/* How many bytes from `place` on repeat, up to 12 for each lane. The warp compares them together. */
+DEVICE uint32_t repeated_bytes(const match_shared *shared, uint32_t place, uint32_t distance)
+{
+    uint32_t to = place + 12 * lane_number(), from = to - distance, length = 12;
+    const uint32_t *later = shared->window + to / 4, *earlier = shared->window + from / 4;
+#pragma unroll
+    for (int i = 2; i >= 0; i--) {
+        uint32_t change = __funnelshift_r(later[i], later[i + 1], 8 * to) ^
+                          __funnelshift_r(earlier[i], earlier[i + 1], 8 * from);
+        if (change)
+            length = 4 * (uint32_t)i + trailing_zeros(change) / 8;
+    }
+    uint32_t last = trailing_zeros(__ballot_sync(WHOLE_WARP, length < 12) | 1U << 31);
+    return 12 * last + __shfl_sync(WHOLE_WARP, length, last);
+}
+
+/* The best match at one byte so far. */
+struct choice {
+    uint32_t longest;     /* that fits the piece */
+    int base_worth, rate; /* as literals, n bytes would cost base_worth + n * rate */
+    int gain;
+    uint32_t length, distance;
+
+    __device__ void offer(uint32_t bytes, uint32_t back, int cost)
+    {
+        bytes = min(bytes, longest);
+        int saved = base_worth + (int)bytes * rate - cost - 8 * (int)distance_extra_bits(back);
+        if (bytes >= SHORTEST && saved > gain) {
+            gain = saved;
+            length = bytes;
+            distance = back;
+        }
+    }
+};
+
+DEVICE choice literal_choice(const match_shared *shared, uint32_t word, int bytes_left)
+{
+    const uint8_t *costs = shared->literal_costs;
+    int three = costs[byte_of(word, 0)] + costs[byte_of(word, 1)] + costs[byte_of(word, 2)];
+    int rate = (three + costs[byte_of(word, 3)]) >> 2;
+    return {(uint32_t)min(max(bytes_left, 0), (int)LONGEST), three - 3 * rate, rate, 0, 1, 0};
+}
+
+DEVICE void offer_fixed(const match_shared *shared, choice &best, uint32_t group, uint32_t which,
+                        uint32_t distance)
+{
+    uint32_t length = trailing_zeros(~(shared->same[which][group] >> lane_number()));
+    if (length + lane_number() == WARP)
+        length += shared->same_after[which][group];
+    best.offer(length, distance, FIXED_MATCH_COST);
+}
+
+/* Follows the warp's first few matches that are `open` to their ends. The lanes that such a match
+ * covers may take the rest of it. */
+DEVICE void extend(const match_shared *shared, choice &best, uint32_t place, uint32_t distance,
+                   bool open)
+{
+    for (uint32_t round = 0; round < GROUP_EXTENSIONS; round++) {
+        uint32_t lanes = __ballot_sync(WHOLE_WARP, open);
+        if (!lanes)
+            return;
+        uint32_t first = trailing_zeros(lanes), back = __shfl_sync(WHOLE_WARP, distance, first);
+        uint32_t end = first + repeated_bytes(shared, place - lane_number() + first, back);
+        if (lane_number() < first || lane_number() >= end)
+            continue;
+        best.offer(end - lane_number(), back, HASHED_MATCH_COST);
+        open = open && distance != back && end - lane_number() < 8;
+    }
+}
+
+/* The candidates are keys, and the likelier to be long come later. */
+DEVICE void offer_hashed(const match_shared *shared, choice &best, uint32_t place, uint2 ahead,
+                         uint32_t first_place, const uint32_t (&keys)[3])
+{
+    uint32_t length = 0, distance = 1;
+#pragma unroll
+    for (uint32_t key : keys) {
+        uint32_t from = flip_step(key);
+        uint32_t common = common_bytes(ahead, eight_bytes(shared, from));
+        if (from >= first_place && from < place && (common > length || common == 8)) {
+            length = common;
+            distance = place - from;
+        }
+    }
+    bool open = length == 8 && best.length < best.longest;
+    best.offer(length, distance, HASHED_MATCH_COST);
+    extend(shared, best, place, distance, open);
+}
+
+/* What a thread keeps of a step until the parse has been walked. */
+struct token {
+    uint32_t length, distance_or_byte;
+    uint32_t path; /* the lanes at which tokens begin, if one begins at this lane */
+};
+
+DEVICE token settle(match_shared *shared, const choice &best, uint32_t at, uint32_t byte)
+{
+    uint32_t lane = lane_number(), score = (uint32_t)best.gain << 9 | best.length;
+    uint32_t rival = __shfl_sync(WHOLE_WARP, score, min(lane + 1, WARP - 1U));
+    bool literal = best.length == 1 || (rival > score && (rival & 511) > best.length);
+    token own = {literal ? 1 : best.length, literal ? byte : best.distance, 1U << lane};
+    uint32_t next = lane + own.length;
+#pragma unroll
+    for (uint32_t round = 0; round < 5; round++) {
+        uint32_t from = next < WARP ? next : lane;
+        own.path |= __shfl_sync(WHOLE_WARP, own.path, from);
+        next = __shfl_sync(WHOLE_WARP, next, from);
+    }
+    shared->exits[threadIdx.x] = (uint16_t)(at - lane + next);
+    return own;
+}
+
+DEVICE uint32_t walk(match_shared *shared, uint32_t at, uint32_t end)
+{
+    for (; at < end; at = shared->exits[at % PIECE_THREADS])
+        shared->entries[at % PIECE_THREADS / WARP] = at;
+    return at;
+}
+
+/* Returns how many tokens the group has. */
+DEVICE uint32_t keep_tokens(match_shared *shared, const piece &own, uint32_t group, token last)
+{
+    uint32_t entry = shared->entries[warp_number()], lane = lane_number();
+    uint32_t tokens = __shfl_sync(WHOLE_WARP, last.path, entry % WARP);
+    tokens &= entry / WARP == group ? low_bits((int)(own.bytes() - group * WARP)) : 0;
+    bool begins = tokens >> lane & 1;
+    uint32_t matches = __ballot_sync(WHOLE_WARP, begins && last.length > 1);
+    uint32_t symbol = last.distance_or_byte;
+    if (matches >> lane & 1) {
+        uint32_t match = pack_match(last.length, last.distance_or_byte);
+        own.matches()[(uint32_t)__popc(matches & ((1U << lane) - 1)) * own.groups() + group] = match;
+        atomicAdd(&shared->counts[distance_symbol(match)], 1U);
+        symbol = length_symbol(match);
+    }
+    if (begins)
+        atomicAdd(&shared->counts[symbol], 1U);
+    if (lane == 0 && group < own.groups())
+        own.marks()[group] = {tokens, matches};
+    return (uint32_t)__popc(tokens);
+}
+
+DEVICE void fill_words(uint32_t *words, uint32_t count, uint32_t value)
+{
+    for (uint32_t i = threadIdx.x; i < count; i += PIECE_THREADS)
+        words[i] = value;
+}
+
+DEVICE void clear(match_shared *shared)
+{
+    fill_words(shared->short_table, 1 << SHORT_HASH_BITS, ~0U);
+    fill_words(shared->long_table, 1 << LONG_HASH_BITS, ~0U);
+    fill_words(shared->entries, PIECE_THREADS / WARP, ~0U);
+    fill_words(shared->counts, ALL_SYMBOLS, 0);
+    fill_words(shared->byte_counts, 256, 0);
+    fill_words(shared->pixel_votes, PIXEL_SIZE_COUNT, 0);
+    if (threadIdx.x == 0)
+        shared->sampled = shared->tokens = shared->sum = shared->weighted_sum = 0;
+}
+
+DEVICE void parse(match_shared *shared, const piece &own, uint32_t first_place,
+                  const uint32_t (&distances)[FIXED_DISTANCES])
+{
+    uint32_t bytes = own.bytes(), walked = 0, tokens = 0;
+    token last = {};
+    for (uint32_t step = 0;; step += PIECE_THREADS) {
+        bool more = step < bytes;
+        uint32_t at = step + threadIdx.x, place = PIECE_HISTORY + (more ? at : 0);
+        uint2 ahead = eight_bytes(shared, place);
+        uint32_t old_short = *short_slot(shared, ahead), old_long = *long_slot(shared, ahead);
+        __syncthreads();
+        enter(shared, place, ahead);
+        if (threadIdx.x == 0)
+            walked = walk(shared, walked, step);
+        __syncthreads();
+        if (step > 0)
+            tokens += keep_tokens(shared, own, (at - PIECE_THREADS) / WARP, last);
+        if (!more)
+            break;
+
+        choice best = literal_choice(shared, ahead.x, (int)bytes - (int)at);
+#pragma unroll
+        for (uint32_t i = 0; i < FIXED_DISTANCES; i++)
+            offer_fixed(shared, best, at / WARP, i, distances[i]);
+        if (__ballot_sync(WHOLE_WARP, best.length < best.longest)) {
+            uint32_t new_long = *long_slot(shared, ahead);
+            uint32_t keys[] = {*short_slot(shared, ahead), old_short,
+                               flip_step(new_long) < place ? new_long : old_long};
+            offer_hashed(shared, best, place, ahead, first_place, keys);
+        }
+        last = settle(shared, best, at, ahead.x & 255);
+    }
+    if (lane_number() == 0)
+        atomicAdd(&shared->tokens, tokens);
+}
+
+DEVICE void match_piece(match_shared *shared, const piece &own, uint32_t row_bytes)
+{
+    load_window(shared, own);
+    clear(shared);
+    __syncthreads();
+
+    survey_words(shared, own.bytes());
+    uint32_t first_place = PIECE_HISTORY - min(own.offset(), PIECE_HISTORY);
+    for (uint32_t place = first_place + threadIdx.x; place < PIECE_HISTORY; place += PIECE_THREADS)
+        enter(shared, place, eight_bytes(shared, place));
+    __syncthreads();
+
+    estimate_literal_costs(shared);
+    uint32_t distances[] = {1, likeliest_pixel_size(shared), row_bytes};
+#pragma unroll
+    for (uint32_t i = 0; i < FIXED_DISTANCES; i++)
+        shared->same[i][threadIdx.x] = same_bytes(shared, own, distances[i]);
+    __syncthreads();
+
+    for (uint32_t i = 0; i < FIXED_DISTANCES; i++)
+        shared->same_after[i][threadIdx.x] = (uint16_t)same_after_group(shared->same[i]);
+    parse(shared, own, first_place, distances);
+    __syncthreads();
+
+    piece_record *record = own.record();
+    if (threadIdx.x < ALL_SYMBOLS)
+        record->counts[threadIdx.x] = shared->counts[threadIdx.x];
+    if (threadIdx.x == 0) {
+        record->tokens = shared->tokens;
+        record->sum = shared->sum % ADLER_PRIME;
+        record->weighted_sum = shared->weighted_sum % ADLER_PRIME;
+    }
+}
+
+} // namespace deflating
+
+KERNEL(PIECE_THREADS, PIECE_BLOCKS) deflate_match(compress_wave wave)
+{
+    const compress_job &job = wave.jobs[wave.job_of_piece[blockIdx.x]];
+    deflating::match_piece((match_shared *)shared_memory(),
+                           deflating::piece_of(wave, job, blockIdx.x - job.first_piece),
+                           job.row_bytes);
+}

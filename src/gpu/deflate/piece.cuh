@@ -1,0 +1,161 @@
+/* What the Deflate encoder's kernels share: pieces, tokens and a writer of bits. */
+#ifndef WPX_GPU_DEFLATE_PIECE_CUH
+#define WPX_GPU_DEFLATE_PIECE_CUH
+
+#include "gpu/deflate/encode.h"
+#include "gpu/device.cuh"
+
+/* As many as a multiprocessor has threads for. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define PIECE_BLOCKS 2
+#else
+#define PIECE_BLOCKS 3
+#endif
+
+namespace deflating {
+
+constexpr uint32_t SHORTEST = 3, LONGEST = 258, FARTHEST = 32768;
+constexpr uint32_t END_SYMBOL = 256, FIRST_LENGTH_SYMBOL = 257;
+constexpr uint32_t ADLER_PRIME = 65521;
+
+struct piece {
+    const uint8_t *chunk;
+    uint8_t *scratch; /* the chunk's */
+    uint32_t chunk_bytes, index;
+
+    __device__ uint32_t offset() const
+    {
+        return index * PIECE_BYTES;
+    }
+    __device__ uint32_t bytes() const
+    {
+        return min(chunk_bytes - offset(), PIECE_BYTES);
+    }
+    __device__ uint32_t groups() const
+    {
+        return (bytes() + WARP - 1) / WARP;
+    }
+    __device__ bool is_last() const
+    {
+        return chunk_bytes - offset() <= PIECE_BYTES;
+    }
+    __device__ piece_record *record_of(uint32_t other) const
+    {
+        return (piece_record *)(scratch + other * PIECE_SCRATCH(PIECE_BYTES));
+    }
+    __device__ piece_record *record() const
+    {
+        return record_of(index);
+    }
+    __device__ piece_marks *marks() const
+    {
+        return (piece_marks *)(record() + 1);
+    }
+    __device__ uint32_t *matches() const
+    {
+        return (uint32_t *)(marks() + groups());
+    }
+};
+
+DEVICE piece piece_of(const compress_wave &wave, const compress_job &job, uint32_t index)
+{
+    return {wave.memory + job.input, wave.memory + job.scratch, job.input_bytes, index};
+}
+
+DEVICE void add_warp_sum(uint32_t *total, uint32_t value)
+{
+    value = warp_sum(value);
+    if (lane_number() == 0)
+        atomicAdd(total, value);
+}
+
+DEVICE uint32_t top_bit(uint32_t value)
+{
+    return 31 - (uint32_t)__clz((int)value);
+}
+
+/* 32 for 0. */
+DEVICE uint32_t trailing_zeros(uint32_t value)
+{
+    return (uint32_t)__clz((int)__brev(value));
+}
+
+DEVICE uint32_t distance_extra_bits(uint32_t distance)
+{
+    return top_bit((distance - 1) | 2) - 1;
+}
+
+DEVICE uint32_t extra_bits_of(uint32_t symbol)
+{
+    if (symbol >= FIRST_DISTANCE_SYMBOL)
+        return max((symbol - FIRST_DISTANCE_SYMBOL) / 2, 1U) - 1;
+    return symbol >= 265 && symbol < 285 ? (symbol - 261) / 4 : 0;
+}
+
+/* From the lowest bit: 5 of the length's symbol, 5 of the distance's, 5 extra bits of the length,
+ * and those of the distance. */
+DEVICE uint32_t pack_match(uint32_t length, uint32_t distance)
+{
+    uint32_t over = length - SHORTEST, bits = top_bit(over | 4) - 2;
+    uint32_t low = length == LONGEST ? 28 : (4 * bits + (over >> bits)) | (over & ((1U << bits) - 1)) << 10;
+    over = distance - 1;
+    bits = distance_extra_bits(distance);
+    return low | (2 * bits + (over >> bits)) << 5 | (over & ((1U << bits) - 1)) << 15;
+}
+
+DEVICE uint32_t length_symbol(uint32_t match)
+{
+    return FIRST_LENGTH_SYMBOL + (match & 31);
+}
+
+DEVICE uint32_t distance_symbol(uint32_t match)
+{
+    return FIRST_DISTANCE_SYMBOL + (match >> 5 & 31);
+}
+
+/* A code as it is written, with its length in the third byte, and in the fourth the length with
+ * the symbol's extra bits. */
+DEVICE uint32_t pack_code(uint32_t code, uint32_t length, uint32_t extra_bits)
+{
+    return code | length << 16 | (length + extra_bits) << 24;
+}
+
+DEVICE uint32_t bits_of(uint32_t code)
+{
+    return code >> 24;
+}
+
+/* Adds bits to zeroed words of shared memory, which other threads may be adding to. */
+struct bit_writer {
+    uint32_t *words;
+    uint32_t at, pending;
+
+    /* Fewer than 32. */
+    __device__ void put(uint32_t value, uint32_t bits)
+    {
+        uint32_t used = at % 32;
+        pending |= value << used;
+        if (used + bits >= 32) {
+            atomicOr(&words[at / 32], pending);
+            pending = value >> (32 - used);
+        }
+        at += bits;
+    }
+    __device__ void put_code(uint32_t code, uint32_t extra)
+    {
+        put((code & 0xffff) | extra << byte_of(code, 2), bits_of(code));
+    }
+    __device__ void align()
+    {
+        put(0, -at % 8);
+    }
+    __device__ void finish()
+    {
+        if (pending)
+            atomicOr(&words[at / 32], pending);
+    }
+};
+
+} // namespace deflating
+
+#endif
