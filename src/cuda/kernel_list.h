@@ -11,6 +11,7 @@ extern const char wpx_kernel_architectures[];
     X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) \
     X(jpeg_transform) X(jpeg_count) X(jpeg_tables) X(jpeg_emit) X(cut_chunks) X(list_streams) \
     X(deflate_decode) X(lzw_survey) X(lzw_decode) X(packbits_decode) \
+    X(deflate_match) X(deflate_plan) X(deflate_place) X(deflate_emit) \
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
     X(lzw_parse) X(lzw_join) X(lzw_pack) X(packbits_measure) X(packbits_encode) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \
