@@ -657,6 +657,24 @@ typedef enum wpx_tiff_kind {
 /* How a pyramid's level is made from the one before. */
 typedef enum wpx_reduction { WPX_REDUCE_MEAN = 0, WPX_REDUCE_NEAREST = 1 } wpx_reduction;
 
+/* What a TIFF's samples mean. By default three or four are RGB, and all others grey. */
+typedef enum wpx_photometric {
+    WPX_PHOTOMETRIC_DEFAULT = 0,
+    WPX_PHOTOMETRIC_MINISBLACK = 1,
+    WPX_PHOTOMETRIC_MINISWHITE = 2,
+    WPX_PHOTOMETRIC_RGB = 3,
+    WPX_PHOTOMETRIC_PALETTE = 4,
+    WPX_PHOTOMETRIC_CMYK = 5
+} wpx_photometric;
+
+/* What the first sample after those is. By default the last of four in RGB is straight alpha. */
+typedef enum wpx_alpha {
+    WPX_ALPHA_DEFAULT = 0,
+    WPX_ALPHA_NONE = 1,
+    WPX_ALPHA_PREMULTIPLIED = 2,
+    WPX_ALPHA_STRAIGHT = 3
+} wpx_alpha;
+
 /* As `levels`: until one tile holds the smallest. */
 #define WPX_ALL_LEVELS (-1)
 
@@ -704,6 +722,10 @@ typedef struct wpx_write_options {
     wpx_reduction reduction;
     const wpx_tag_value *tags;
     size_t tag_count;
+    wpx_photometric photometric;
+    wpx_alpha alpha;
+    const uint16_t *colormap; /* all reds, greens and then blues; it implies a palette */
+    size_t colormap_count;    /* 3 * 256 for uint8, 3 * 65536 for uint16 */
 
     /* As in wpx_read_options. Results are 1-D arrays of uint8; progress counts the array's bytes.
      */
