@@ -12,7 +12,7 @@ extern const char wpx_kernel_architectures[];
     X(deflate_decode) X(lzw_survey) X(lzw_decode) X(packbits_decode) \
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \
-    X(resize_weights) X(resize_bytes) X(resize_any) \
+    X(resize_weights) X(resize_bytes) X(resize_any) X(reduce_planes) \
     X(write_pixels) X(copy_elements) X(fetch_ranges) X(gather_headers)
 /* clang-format on */
 

@@ -15,6 +15,7 @@
 #include "gpu/lzw/survey.cu"
 #include "gpu/packbits/decode.cu"
 #include "gpu/pixels/write.cu"
+#include "gpu/reduce/reduce.cu"
 #include "gpu/resize/resize.cu"
 #include "gpu/zstd/entropy.cu"
 #include "gpu/zstd/execute.cu"

@@ -1,0 +1,287 @@
+#include "format/tiff/write/plan.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+#include "format/jpeg/write.h"
+#include "format/tiff/page.h"
+
+#define STRIP_BYTES (256 * KIB)
+#define MOST_CHUNK_BYTES (2048 * MIB)
+#define MOST_ARRAY_BYTES ((size_t)1 << 58)
+enum { PYRAMID_TILE = 256, COG_TILE = 512, TILE_STEP = 16 };
+
+static bool ends_in(const char *path, const char *end)
+{
+    size_t length = path ? strlen(path) : 0;
+    return length >= strlen(end) && strcasecmp(path + length - strlen(end), end) == 0;
+}
+
+static wpx_status check_constants(const wpx_write_options *options, wpx_error *error)
+{
+    const struct {
+        const char *name;
+        unsigned value, most;
+    } constants[] = {{"kind", options->kind, WPX_TIFF_COG},
+                     {"layout", options->layout, WPX_LAYOUT_CHW},
+                     {"compression", options->compression, WPX_COMPRESSION_JPEG},
+                     {"reduction", options->reduction, WPX_REDUCE_NEAREST},
+                     {"photometric", options->photometric, WPX_PHOTOMETRIC_CMYK},
+                     {"alpha", options->alpha, WPX_ALPHA_STRAIGHT}};
+    for (size_t i = 0; i < COUNT_OF(constants); i++)
+        if (constants[i].value > constants[i].most)
+            return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no value for %s", (int)constants[i].value,
+                        constants[i].name);
+    return WPX_OK;
+}
+
+static wpx_status take_shape(tiff_plan *plan, const int64_t *shape, wpx_error *error)
+{
+    if (plan->ndim < 0 || plan->ndim > WPX_MAX_DIMS || (plan->ndim > 0 && !shape))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a shape must have 0 to %d axes", WPX_MAX_DIMS);
+    wpx_view view = {.ndim = plan->ndim};
+    size_t bytes = dtype_size(plan->dtype);
+    bool negative = false, too_long = false;
+    for (int i = 0; i < plan->ndim; i++) {
+        view.shape[i] = plan->shape[i] = shape[i];
+        negative |= shape[i] < 0;
+        too_long |= shape[i] > INT32_MAX;
+        bytes = multiply_saturating(bytes, (size_t)shape[i]);
+    }
+    if (negative)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "shape %s has a negative length",
+                    view_shape_text(&view).text);
+    if (bytes == 0 || too_long || bytes > MOST_ARRAY_BYTES)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "a TIFF cannot hold shape %s, which is %s",
+                    view_shape_text(&view).text, bytes ? "too large" : "empty");
+    return WPX_OK;
+}
+
+static wpx_status check_dtype(const tiff_plan *plan, wpx_error *error)
+{
+    wpx_dtype dtype = plan->dtype;
+    const char *name = dtype_name(dtype);
+    if (dtype == WPX_BOOL || dtype == WPX_BFLOAT16)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "a TIFF is not written from %s; cast it to %s",
+                    name, dtype == WPX_BOOL ? "uint8" : "float32");
+    if (plan->kind == WPX_TIFF_OME &&
+        (dtype == WPX_INT64 || dtype == WPX_UINT64 || dtype == WPX_FLOAT16))
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "OME-TIFF cannot hold %s", name);
+    if (plan->kind != WPX_TIFF_IMAGEJ)
+        return WPX_OK;
+    if (dtype != WPX_UINT8 && dtype != WPX_UINT16 && dtype != WPX_INT16 && dtype != WPX_FLOAT32)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "an ImageJ file cannot hold %s, only uint8, uint16, int16 and float32", name);
+    if (plan->samples > 1 && (dtype != WPX_UINT8 || plan->samples < 3 || plan->samples > 4))
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "an ImageJ file cannot hold %u samples of %s a pixel, only 3 or 4 of uint8; "
+                    "put the channels before the rows",
+                    plan->samples, name);
+    return WPX_OK;
+}
+
+static wpx_photometric usual_photometric(const tiff_plan *plan, const wpx_write_options *options)
+{
+    uint32_t count = plan->planes * plan->samples;
+    if (options->colormap)
+        return WPX_PHOTOMETRIC_PALETTE;
+    /* A map's bands are seldom colours. */
+    bool bands = plan->has_planes &&
+                 (plan->axes[plan->page_axes] != 'S' || plan->kind == WPX_TIFF_COG);
+    bool colour = bands ? count == 3 && plan->dtype == WPX_UINT8 : count == 3 || count == 4;
+    return colour && !is_complex_dtype(plan->dtype) ? WPX_PHOTOMETRIC_RGB
+                                                    : WPX_PHOTOMETRIC_MINISBLACK;
+}
+
+static wpx_status plan_colours(tiff_plan *plan, const wpx_write_options *options, wpx_error *error)
+{
+    static const struct {
+        const char *name;
+        uint16_t code, samples;
+    } meanings[] = {[WPX_PHOTOMETRIC_MINISBLACK] = {"minisblack", PHOTOMETRIC_BLACK_IS_ZERO, 1},
+                    [WPX_PHOTOMETRIC_MINISWHITE] = {"miniswhite", PHOTOMETRIC_WHITE_IS_ZERO, 1},
+                    [WPX_PHOTOMETRIC_RGB] = {"rgb", PHOTOMETRIC_RGB, 3},
+                    [WPX_PHOTOMETRIC_PALETTE] = {"palette", PHOTOMETRIC_PALETTE, 1},
+                    [WPX_PHOTOMETRIC_CMYK] = {"cmyk", PHOTOMETRIC_CMYK, 4}};
+    wpx_photometric chosen =
+        options->photometric ? options->photometric : usual_photometric(plan, options);
+    uint32_t count = plan->planes * plan->samples;
+    uint32_t needed = meanings[chosen].samples + (options->alpha > WPX_ALPHA_NONE);
+    if (count < needed)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "photometric %s%s needs %u samples a pixel, but axes \"%s\" give %u",
+                    meanings[chosen].name, options->alpha > WPX_ALPHA_NONE ? " with alpha" : "",
+                    needed, plan->axes, count);
+    plan->photometric = meanings[chosen].code;
+    plan->extra_samples = count - meanings[chosen].samples;
+    wpx_alpha alpha = options->alpha;
+    if (!alpha)
+        alpha = chosen == WPX_PHOTOMETRIC_RGB && count == 4 ? WPX_ALPHA_STRAIGHT : WPX_ALPHA_NONE;
+    plan->first_extra = (uint16_t)(alpha - WPX_ALPHA_NONE);
+
+    if ((chosen == WPX_PHOTOMETRIC_PALETTE) != (options->colormap != NULL))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a colormap and photometric palette go together");
+    if (!options->colormap)
+        return WPX_OK;
+    if (plan->dtype != WPX_UINT8 && plan->dtype != WPX_UINT16)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a colormap is for uint8 or uint16, not %s",
+                    dtype_name(plan->dtype));
+    size_t colours = (size_t)1 << 8 * dtype_size(plan->dtype);
+    if (options->colormap_count != 3 * colours)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a colormap for %s has 3 x %zu values, not %zu",
+                    dtype_name(plan->dtype), colours, options->colormap_count);
+    return WPX_OK;
+}
+
+static wpx_status plan_predictor(tiff_plan *plan, int wanted, wpx_error *error)
+{
+    bool applies = plan->compression == WPX_COMPRESSION_LZW ||
+                   plan->compression == WPX_COMPRESSION_DEFLATE ||
+                   plan->compression == WPX_COMPRESSION_ZSTD;
+    uint16_t suited = is_complex_dtype(plan->dtype) ? 1 : is_float_dtype(plan->dtype) ? 3 : 2;
+    if (wanted < -1 || wanted > 3)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "predictor must be 1, 2 or 3, not %d", wanted);
+    if (wanted > 1 && !applies)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "predictor %d needs LZW, Deflate or Zstandard",
+                    wanted);
+    if (wanted > 1 && wanted != suited)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "predictor %d is for %s, not %s", wanted,
+                    wanted == 2 ? "integers" : "floats", dtype_name(plan->dtype));
+    plan->predictor = applies && (wanted > 1 || wanted == -1) ? suited : 1;
+    return WPX_OK;
+}
+
+static wpx_status plan_jpeg(tiff_plan *plan, wpx_subsampling subsampling, wpx_error *error)
+{
+    if (plan->dtype != WPX_UINT8)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "JPEG compression holds uint8, not %s",
+                    dtype_name(plan->dtype));
+    if (plan->photometric == PHOTOMETRIC_PALETTE)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "JPEG compression cannot hold a palette image");
+    if (plan->samples == 1)
+        return WPX_OK;
+    if (plan->samples != 3 || plan->photometric != PHOTOMETRIC_RGB)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "JPEG compression holds grey, RGB or separate planes, not %u other channels",
+                    plan->samples);
+    plan->photometric = PHOTOMETRIC_YCBCR;
+    plan->subsampling[0] = subsampling == WPX_SUBSAMPLING_444 ? 1 : 2;
+    plan->subsampling[1] = subsampling == WPX_SUBSAMPLING_422 ? 1 : plan->subsampling[0];
+    return WPX_OK;
+}
+
+static size_t pixel_bytes(const tiff_plan *plan)
+{
+    return plan->samples * dtype_size(plan->dtype);
+}
+
+static wpx_status plan_strips(const tiff_plan *plan, uint32_t wanted, plan_level *level,
+                              wpx_error *error)
+{
+    bool jpeg = plan->compression == WPX_COMPRESSION_JPEG;
+    size_t step = jpeg ? 8 * plan->subsampling[1] : 1, rows = wanted;
+    if (rows < level->height && rows % step != 0)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "rows per strip must be a multiple of %zu for this JPEG compression, not %zu",
+                    step, rows);
+    if (rows == 0) {
+        rows = STRIP_BYTES / (level->width * pixel_bytes(plan));
+        rows = max_size((jpeg ? min_size(rows, JPEG_LONGEST_SIDE) : rows) / step, 1) * step;
+    }
+    level->chunk_height = (uint32_t)min_size(rows, level->height);
+    level->chunk_width = level->width;
+    return WPX_OK;
+}
+
+static wpx_status count_chunks(const tiff_plan *plan, plan_level *level, wpx_error *error)
+{
+    uint32_t height = level->chunk_height, width = level->chunk_width;
+    if (plan->compression == WPX_COMPRESSION_JPEG && max_size(height, width) > JPEG_LONGEST_SIDE)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "a JPEG strip or tile of %u x %u has a side over %d; use smaller tiles", height,
+                    width, JPEG_LONGEST_SIDE);
+    if (multiply_saturating((size_t)height * width, pixel_bytes(plan)) > MOST_CHUNK_BYTES)
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "a strip or tile of %u x %u is over 2 GiB; use smaller ones", height, width);
+    level->across = divide_up(level->width, width);
+    level->chunks = level->across * divide_up(level->height, height);
+    return WPX_OK;
+}
+
+static wpx_status plan_tiles(tiff_plan *plan, const wpx_write_options *options, plan_level *level,
+                             wpx_error *error)
+{
+    bool cog = plan->kind == WPX_TIFF_COG, pyramid = options->levels < 0 || options->levels > 1;
+    bool asked = options->tile_height || options->tile_width;
+    plan->tiled = asked || cog || (pyramid && !options->rows_per_strip);
+    if (plan->kind == WPX_TIFF_IMAGEJ && (asked || pyramid))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "an ImageJ file has neither tiles nor levels");
+    if (plan->tiled && options->rows_per_strip)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "rows per strip do not go with tiles%s",
+                    cog ? ", which a COG has" : "");
+    uint32_t usual = cog ? COG_TILE : PYRAMID_TILE;
+    uint32_t height = level->chunk_height = asked ? options->tile_height : usual;
+    uint32_t width = level->chunk_width = asked ? options->tile_width : usual;
+    if (!height || !width || height % TILE_STEP || width % TILE_STEP)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "a tile's sides must be multiples of 16, not %u x %u", height, width);
+    return WPX_OK;
+}
+
+static wpx_status plan_levels(tiff_plan *plan, const wpx_write_options *options, wpx_error *error)
+{
+    plan_level level = {.height = plan->ndim > 1 ? (uint32_t)plan->shape[plan->row_axis] : 1,
+                        .width = plan->ndim > 0 ? (uint32_t)plan->shape[plan->row_axis + 1] : 1};
+    int wanted = options->levels;
+    if (wanted < WPX_ALL_LEVELS)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no number of levels", wanted);
+    if (wanted == 0)
+        wanted = plan->kind == WPX_TIFF_COG ? WPX_ALL_LEVELS : 1;
+    TRY(plan_tiles(plan, options, &level, error));
+    uint32_t tile_height = level.chunk_height, tile_width = level.chunk_width;
+    for (;;) {
+        if (!plan->tiled)
+            TRY(plan_strips(plan, options->rows_per_strip, &level, error));
+        TRY(count_chunks(plan, &level, error));
+        plan->levels[plan->level_count++] = level;
+        if (plan->level_count == wanted ||
+            (wanted == WPX_ALL_LEVELS && level.height <= tile_height && level.width <= tile_width))
+            return WPX_OK;
+        if (level.height == 1 && level.width == 1)
+            return FAIL(error, WPX_ERROR_ARGUMENT,
+                        "%d levels are too many: an image of %u x %u has at most %d", wanted,
+                        plan->levels[0].height, plan->levels[0].width, plan->level_count);
+        level.height -= level.height / 2;
+        level.width -= level.width / 2;
+    }
+}
+
+wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
+                          const wpx_write_options *options, const char *path, tiff_plan *plan,
+                          wpx_error *error)
+{
+    *plan = (tiff_plan){.kind = options->kind,
+                        .dtype = dtype,
+                        .ndim = ndim,
+                        .compression = options->compression,
+                        .subsampling = {1, 1}};
+    if (!wpx_dtype_size(dtype))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no dtype", (int)dtype);
+    TRY(check_constants(options, error));
+    if (plan->kind == WPX_TIFF_DEFAULT) {
+        bool ome = ends_in(path, ".ome.tif") || ends_in(path, ".ome.tiff") ||
+                   ends_in(path, ".ome.btf");
+        plan->kind = ome ? WPX_TIFF_OME : WPX_TIFF_SHAPED;
+    }
+    TRY(take_shape(plan, shape, error));
+    TRY(plan_axes(plan, options, error));
+    TRY(check_dtype(plan, error));
+    TRY(plan_colours(plan, options, error));
+    TRY(plan_predictor(plan, options->predictor, error));
+    if (plan->compression == WPX_COMPRESSION_JPEG)
+        TRY(plan_jpeg(plan, options->subsampling, error));
+    return plan_levels(plan, options, error);
+}

@@ -1,0 +1,60 @@
+/* How an array lies in a TIFF: its pages, levels and chunks. */
+#ifndef WPX_FORMAT_TIFF_WRITE_PLAN_H
+#define WPX_FORMAT_TIFF_WRITE_PLAN_H
+
+#include "warpix.h"
+
+/* Halving a side of 31 bits down to one pixel. */
+#define MOST_LEVELS 32
+
+typedef struct plan_level {
+    uint32_t height, width;
+    uint32_t chunk_height, chunk_width;
+    size_t across, chunks; /* in a row of chunks, and in a plane */
+} plan_level;
+
+typedef struct tiff_plan {
+    wpx_tiff_kind kind;
+    wpx_dtype dtype;
+    int ndim;
+    int64_t shape[WPX_MAX_DIMS];
+    char axes[WPX_MAX_DIMS + 1];
+    /* The axes are: those of pages, one of separate planes, rows, columns, and one of samples. Only
+     * an array of under two axes lacks rows or columns, whose place is then negative. */
+    int page_axes, row_axis;
+    bool has_planes, has_samples;
+    size_t pages;
+    uint32_t planes, samples; /* at least one of them is 1 */
+
+    wpx_compression compression;
+    uint16_t predictor, photometric;
+    uint16_t subsampling[2]; /* of YCbCr: across and down */
+    uint32_t extra_samples;
+    uint16_t first_extra; /* TIFF's number for its meaning */
+    bool tiled;
+    int level_count;
+    plan_level levels[MOST_LEVELS];
+} tiff_plan;
+
+/* Checks the options against the array. `path` may be NULL. */
+wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
+                          const wpx_write_options *options, const char *path, tiff_plan *plan,
+                          wpx_error *error);
+
+/* The part of that which names the axes and gives them their roles. */
+wpx_status plan_axes(tiff_plan *plan, const wpx_write_options *options, wpx_error *error);
+
+/* Of the axis of pages with this letter; 1 if there is none. */
+int64_t plan_length(const tiff_plan *plan, char letter);
+
+static inline bool is_float_dtype(wpx_dtype dtype)
+{
+    return dtype == WPX_FLOAT16 || dtype == WPX_FLOAT32 || dtype == WPX_FLOAT64;
+}
+
+static inline bool is_complex_dtype(wpx_dtype dtype)
+{
+    return dtype == WPX_COMPLEX64 || dtype == WPX_COMPLEX128;
+}
+
+#endif

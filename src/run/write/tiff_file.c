@@ -1,0 +1,218 @@
+#include "run/write/tiff_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+
+#define COPY_BYTES (8 * MIB)
+
+/* GDAL's promises about a COG's layout. By the last two, each tile stands between its size and a
+ * repeat of its last bytes. */
+#define COG_PROMISES                                                                               \
+    "LAYOUT=IFDS_BEFORE_DATA\nBLOCK_ORDER=ROW_MAJOR\nBLOCK_LEADER=SIZE_AS_UINT4\n"                 \
+    "BLOCK_TRAILER=LAST_4_BYTES_REPEATED\nKNOWN_INCOMPATIBLE_EDITION=NO\n "
+#define COG_FRAME ((size_t)4)
+
+static bool is_cog(const tiff_output *file)
+{
+    return file->plan.kind == WPX_TIFF_COG;
+}
+
+static size_t chunk_count(const tiff_plan *plan, int level)
+{
+    return plan->pages * plan->planes * plan->levels[level].chunks;
+}
+
+static directory_request request_for(tiff_output *file, uint64_t start)
+{
+    return (directory_request){.plan = &file->plan,
+                               .tags = &file->tags,
+                               .places = file->places,
+                               .pages = file->one_directory ? 1 : file->plan.pages,
+                               .start = start,
+                               .big = file->tags.big};
+}
+
+/* ImageJ reads no BigTIFF. It finds the planes of a large raw stack from the first directory. */
+static wpx_status start_imagej(tiff_output *file, wpx_error *error)
+{
+    const tiff_plan *plan = &file->plan;
+    uint64_t page_bytes = (uint64_t)plan->levels[0].height * plan->levels[0].width * plan->samples *
+                          dtype_size(plan->dtype);
+    draft directories = {0};
+    directory_request request = request_for(file, HEADER_ROOM);
+    wpx_status status = draft_directories(&directories, &request, error);
+    if (status == WPX_OK && round_up(file->end + plan->pages * page_bytes, 2) + directories.size >
+                                MOST_CLASSIC_BYTES) {
+        request.pages = 1;
+        status = draft_directories(&directories, &request, error);
+        uint64_t start = round_up(HEADER_ROOM + directories.size, HEADER_ROOM);
+        file->one_directory = start + page_bytes <= MOST_CLASSIC_BYTES;
+        if (file->one_directory)
+            file->end = start;
+    }
+    free(directories.bytes);
+    return status;
+}
+
+wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error)
+{
+    const tiff_plan *plan = &file->plan;
+    file->end = HEADER_ROOM;
+    for (int i = 0; i < plan->level_count; i++) {
+        file->places[i] = calloc(chunk_count(plan, i), sizeof(chunk_place));
+        if (!file->places[i])
+            return FAIL_MEMORY(error);
+        if (is_cog(file) && path)
+            TRY(sink_open(path, &file->spills[i].sink, error));
+    }
+    if (plan->kind == WPX_TIFF_IMAGEJ && plan->compression == WPX_COMPRESSION_NONE && !file->tags.big)
+        return start_imagej(file, error);
+    return WPX_OK;
+}
+
+bool tiff_output_takes_gpu_bytes(const tiff_output *file)
+{
+    return !is_cog(file) && output_takes_gpu_bytes(file->to);
+}
+
+wpx_status tiff_output_store(tiff_output *file, int level, size_t first, const encoded_run *run,
+                             wpx_error *error)
+{
+    level_spill *spill = &file->spills[level];
+    uint64_t *end = is_cog(file) ? &spill->size : &file->end, start = *end;
+    for (size_t i = 0; i < run->count; i++) {
+        file->places[level][first + i] = (chunk_place){*end, run->sizes[i]};
+        *end += run->sizes[i];
+    }
+    if (!is_cog(file))
+        return output_write(file->to, start, run->data, run->bytes, run->gpu, error);
+    if (spill->sink)
+        return sink_write(spill->sink, start, run->data, run->bytes, error);
+    draft_add(&spill->memory, run->data, run->bytes);
+    return spill->memory.failed ? FAIL_MEMORY(error) : WPX_OK;
+}
+
+static wpx_status write_draft(const tiff_output *file, uint64_t offset, const draft *bytes,
+                              wpx_error *error)
+{
+    if (bytes->failed)
+        return FAIL_MEMORY(error);
+    return output_write(file->to, offset, bytes->bytes, bytes->size, NULL, error);
+}
+
+/* Directories come last, when it is known whether 32 bits reach them. */
+static wpx_status complete_plain(tiff_output *file, draft *header, draft *directories,
+                                 wpx_error *error)
+{
+    directory_request request =
+        request_for(file, file->one_directory ? HEADER_ROOM : round_up(file->end, 2));
+    TRY(draft_directories(directories, &request, error));
+    if (!request.big && request.start + directories->size > MOST_CLASSIC_BYTES) {
+        request.big = true;
+        TRY(draft_directories(directories, &request, error));
+    }
+    draft_header(header, request.big, request.start);
+    TRY(write_draft(file, request.start, directories, error));
+    return write_draft(file, 0, header, error);
+}
+
+static void free_spill(level_spill *spill)
+{
+    sink_discard(spill->sink);
+    free(spill->memory.bytes);
+    *spill = (level_spill){0};
+}
+
+static wpx_status add_framed(draft *to, const level_spill *spill, uint64_t offset, size_t size,
+                             wpx_error *error)
+{
+    draft_number(to, size, COG_FRAME);
+    draft_add(to, spill->sink ? NULL : spill->memory.bytes + offset, size);
+    draft_add(to, NULL, COG_FRAME);
+    if (to->failed)
+        return FAIL_MEMORY(error);
+    uint8_t *end = to->bytes + to->size - COG_FRAME;
+    if (spill->sink)
+        TRY(sink_read(spill->sink, offset, end - size, size, error));
+    memcpy(end, end - COG_FRAME, COG_FRAME);
+    return WPX_OK;
+}
+
+static wpx_status copy_level(tiff_output *file, int level, draft *tiles, wpx_error *error)
+{
+    uint64_t from = 0;
+    tiles->size = 0;
+    for (size_t i = 0, count = chunk_count(&file->plan, level); i < count; i++) {
+        size_t size = file->places[level][i].size;
+        TRY(add_framed(tiles, &file->spills[level], from, size, error));
+        from += size;
+        if (tiles->size >= COPY_BYTES || i + 1 == count) {
+            TRY(write_draft(file, file->end, tiles, error));
+            file->end += tiles->size;
+            tiles->size = 0;
+        }
+    }
+    free_spill(&file->spills[level]);
+    return WPX_OK;
+}
+
+static wpx_status draft_cog_front(directory_request *request, draft *header, draft *directories,
+                                  wpx_error *error)
+{
+    static const char size_line[] = "GDAL_STRUCTURAL_METADATA_SIZE=%06zu bytes\n";
+    enum { SIZE_LINE_BYTES = 43 };
+    request->start = round_up((request->big ? 16 : 8) + SIZE_LINE_BYTES + strlen(COG_PROMISES), 2);
+    header->size = 0;
+    draft_header(header, request->big, request->start);
+    draft_print(header, size_line, strlen(COG_PROMISES));
+    draft_text(header, COG_PROMISES);
+    TRY(draft_directories(directories, request, error));
+    request->shift = request->start + directories->size;
+    return draft_directories(directories, request, error);
+}
+
+static wpx_status complete_cog(tiff_output *file, draft *header, draft *directories,
+                               wpx_error *error)
+{
+    uint64_t bytes = 0;
+    for (int level = file->plan.level_count - 1; level >= 0; level--)
+        for (size_t i = 0; i < chunk_count(&file->plan, level); i++) {
+            file->places[level][i].offset = bytes + COG_FRAME;
+            bytes += file->places[level][i].size + 2 * COG_FRAME;
+        }
+    directory_request request = request_for(file, 0);
+    TRY(draft_cog_front(&request, header, directories, error));
+    if (!request.big && request.shift + bytes > MOST_CLASSIC_BYTES) {
+        request.big = true;
+        TRY(draft_cog_front(&request, header, directories, error));
+    }
+    TRY(write_draft(file, 0, header, error));
+    TRY(write_draft(file, request.start, directories, error));
+    file->end = request.shift;
+    for (int level = file->plan.level_count - 1; level >= 0; level--)
+        TRY(copy_level(file, level, directories, error));
+    return WPX_OK;
+}
+
+wpx_status tiff_output_complete(tiff_output *file, wpx_error *error)
+{
+    draft header = {0}, directories = {0};
+    wpx_status status = is_cog(file) ? complete_cog(file, &header, &directories, error)
+                                     : complete_plain(file, &header, &directories, error);
+    free(header.bytes);
+    free(directories.bytes);
+    return status;
+}
+
+void tiff_output_free(tiff_output *file)
+{
+    tag_set_free(&file->tags);
+    for (int i = 0; i < MOST_LEVELS; i++) {
+        free(file->places[i]);
+        free_spill(&file->spills[i]);
+    }
+}

@@ -1,0 +1,41 @@
+/* Puts a TIFF's compressed chunks and its directories in their places. */
+#ifndef WPX_RUN_WRITE_TIFF_FILE_H
+#define WPX_RUN_WRITE_TIFF_FILE_H
+
+#include "format/tiff/write/directories.h"
+#include "run/write/encoder.h"
+#include "run/write/output.h"
+
+/* A COG's level, which waits until the sizes of all smaller ones are known. */
+typedef struct level_spill {
+    file_sink *sink; /* or, where the output is no file either: */
+    draft memory;
+    uint64_t size;
+} level_spill;
+
+typedef struct tiff_output {
+    tiff_plan plan;
+    tag_set tags;
+    output *to;
+    chunk_place *places[MOST_LEVELS];
+    uint64_t end;       /* of the chunks so far */
+    bool one_directory; /* ImageJ's form for raw stacks over 4 GiB */
+    level_spill spills[MOST_LEVELS];
+} tiff_output;
+
+/* The caller has set the plan, the tags and the output. `path` is the output's, or NULL. */
+wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error);
+
+bool tiff_output_takes_gpu_bytes(const tiff_output *file);
+
+/* The run's streams are the level's chunks from `first` on. A level's chunks come in order. */
+wpx_status tiff_output_store(tiff_output *file, int level, size_t first, const encoded_run *run,
+                             wpx_error *error);
+
+/* Writes all that the output still lacks. */
+wpx_status tiff_output_complete(tiff_output *file, wpx_error *error);
+
+/* Leaves the output to the caller. */
+void tiff_output_free(tiff_output *file);
+
+#endif
