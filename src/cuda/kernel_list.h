@@ -15,7 +15,7 @@ extern const char wpx_kernel_architectures[];
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
     X(lzw_parse) X(lzw_join) X(lzw_pack) X(packbits_measure) X(packbits_encode) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \
-    X(resize_weights) X(resize_bytes) X(resize_any) \
+    X(resize_weights) X(resize_bytes) X(resize_any) X(reduce_planes) \
     X(write_pixels) X(copy_elements) X(fetch_ranges) X(gather_headers)
 /* clang-format on */
 

@@ -24,6 +24,7 @@
 #include "gpu/packbits/decode.cu"
 #include "gpu/packbits/encode.cu"
 #include "gpu/pixels/write.cu"
+#include "gpu/reduce/reduce.cu"
 #include "gpu/resize/resize.cu"
 #include "gpu/zstd/entropy.cu"
 #include "gpu/zstd/execute.cu"
