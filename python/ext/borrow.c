@@ -62,7 +62,7 @@ static bool is_gpu_type(int device_type)
     return device_type == DL_CUDA || device_type == DL_CUDA_MANAGED;
 }
 
-static bool describe_tensor(const dl_tensor *tensor, wpx_view *view)
+bool view_of_tensor(const dl_tensor *tensor, wpx_view *view)
 {
     if (is_gpu_type(tensor->device_type) != (view->device.kind == WPX_DEVICE_CUDA))
         return refuse(PyExc_BufferError, "__dlpack__ and __dlpack_device__ name different devices");
@@ -97,7 +97,7 @@ static bool consume_capsule(PyObject *capsule, borrowed *memory)
         return false;
     PyCapsule_SetName(capsule, is_versioned ? "used_" DL_VERSIONED_NAME : "used_" DL_LEGACY_NAME);
     if (!is_versioned)
-        return describe_tensor(&((dl_legacy *)managed)->tensor, &memory->view);
+        return view_of_tensor(&((dl_legacy *)managed)->tensor, &memory->view);
 
     const dl_versioned *versioned = managed;
     PyCapsule_SetContext(memory->owner, managed);
@@ -105,7 +105,7 @@ static bool consume_capsule(PyObject *capsule, borrowed *memory)
         return refuse(PyExc_BufferError, "the array's DLPack version is not 1.x");
     memory->read_only = versioned->flags & DL_READ_ONLY;
     memory->copied = versioned->flags & DL_IS_COPIED;
-    return describe_tensor(&versioned->tensor, &memory->view);
+    return view_of_tensor(&versioned->tensor, &memory->view);
 }
 
 static bool find_dlpack_device(PyObject *object, wpx_device *device)
@@ -173,7 +173,7 @@ static PyObject *entry(PyObject *interface, const char *key)
     return value ? value : Py_None;
 }
 
-static bool parse_integers(PyObject *sequence, int count, int64_t *values)
+bool parse_integers(PyObject *sequence, int count, int64_t *values)
 {
     if (PySequence_Size(sequence) != count)
         return refuse(PyExc_ValueError, "the array interface's strides do not match its shape");

@@ -20,6 +20,7 @@ typedef enum helper_module {
     PY_ERRORS,
     PY_FRAMEWORKS,
     PY_OTHER,
+    PY_PIXELS,
     PY_SOURCES,
     PY_STORAGE
 } helper_module;
@@ -60,6 +61,21 @@ bool with_gil(void (*work)(void *), void *argument, wpx_error *error);
 /* For such work: clears the current exception, describes it in `error`, and gives it. */
 PyObject *report_exception(const char *what, wpx_error *error);
 
+/* ---- signals.c --------------------------------------------------------------------------------
+ */
+
+typedef struct signal_watch {
+    PyThreadState *thread; /* while the GIL is released */
+    int64_t next_check;
+    bool raised; /* a callback left an exception */
+} signal_watch;
+
+/* These release the GIL and take it back. */
+void begin_watch(signal_watch *watch);
+bool end_watch(signal_watch *watch);
+/* The `progress` callback, for a `user` that starts with a signal_watch. */
+bool check_signals(void *user, size_t done, size_t count);
+
 /* ---- options.c --------------------------------------------------------------------------------
  */
 
@@ -96,6 +112,8 @@ typedef struct known_type {
     PyObject *type;
     const struct dl_exchange *exchange; /* for PyTorch */
     PyObject *cupy_uint8;               /* for CuPy: the dtype */
+    PyObject *last_dtype;               /* and the latest of an image, with ours for it */
+    wpx_dtype dtype;
     int gpu;
     void *stream;
 } known_type;
@@ -139,6 +157,8 @@ bool keep_alive(source_list *list, PyObject *object);
 
 /* Adds `object` if there is a quick way to. */
 bool try_resident(source_list *list, PyObject *object, bool *added);
+/* The same for an image. The caller keeps `object` alive. */
+bool describe_resident(source_list *list, PyObject *object, wpx_view *view, bool *described);
 /* A 1-D uint8 Array of ours, which add_array takes with any stride. */
 bool is_byte_array(PyObject *object);
 bool add_array(source_list *list, PyObject *object, void *stream);
@@ -301,6 +321,10 @@ typedef struct borrowed {
  * returns. */
 bool borrow_destination(PyObject *object, void *stream, borrowed *memory);
 void give_back(borrowed *memory);
+/* The view's device is set already. */
+struct dl_tensor;
+bool view_of_tensor(const struct dl_tensor *tensor, wpx_view *view);
+bool parse_integers(PyObject *sequence, int count, int64_t *values);
 PyObject *core_wrap(PyObject *module, PyObject *object);
 
 /* ---- results.c --------------------------------------------------------------------------------

@@ -1,5 +1,5 @@
 /* The module warpix._core, and its functions for devices and scratch memory. */
-#include "core.h"
+#include "write.h"
 
 #include <string.h>
 
@@ -111,6 +111,10 @@ static PyMethodDef functions[] = {
     {"read", core_read, METH_VARARGS, NULL},
     {"read_batch", core_read_batch, METH_VARARGS, NULL},
     {"read_bytes", core_read_bytes, METH_VARARGS, NULL},
+    {"encode", core_encode, METH_VARARGS, NULL},
+    {"write", core_write, METH_VARARGS, NULL},
+    {"convert", core_convert, METH_VARARGS, NULL},
+    {"open_writer", core_open_writer, METH_VARARGS, NULL},
     {"info", core_info, METH_VARARGS, NULL},
     {"storage", core_storage, METH_VARARGS, NULL},
     {"random_region", core_random_region, METH_VARARGS, NULL},
@@ -157,6 +161,7 @@ PyMODINIT_FUNC PyInit__core(void)
          !add_type(module, &results_spec, &results_type) ||
          !add_type(module, &handle_spec, &handle_type) ||
          !add_type(module, &part_spec, &part_type) ||
+         !add_type(module, &writer_spec, &writer_type) ||
          PyModule_AddStringConstant(module, "VERSION", wpx_version()) != 0 ||
          PyModule_AddIntConstant(module, "MAX_PIXELS", (long)WPX_DEFAULT_MAX_PIXELS) != 0 ||
          PyModule_AddIntConstant(module, "MAX_SCANS", WPX_DEFAULT_MAX_SCANS) != 0))

@@ -2,49 +2,16 @@
 #include "core.h"
 
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-
-/* Taking the GIL back can cost a switch interval (5 ms), so signals are checked this seldom. */
-#define SIGNAL_INTERVAL_NS 100000000
 
 typedef struct read_call {
+    signal_watch watch; /* first, since check_signals gets the same `user` */
     wpx_read_options options;
     source_list list;
     borrowed out;
     PyObject *allocate; /* allocate(index, shape, dtype name) -> address */
     other_decoder other;
-
-    PyThreadState *thread; /* while the GIL is released */
-    int64_t next_signal_check;
-    bool raised; /* a callback left an exception */
     wpx_error device_warning;
 } read_call;
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-/* Only the main thread handles signals. */
-static bool on_progress(void *user, size_t done, size_t count)
-{
-    (void)done;
-    (void)count;
-    read_call *call = user;
-    if (!call->raised && now_ns() >= call->next_signal_check) {
-        if (syscall(SYS_gettid) == getpid()) {
-            PyEval_RestoreThread(call->thread);
-            call->raised = PyErr_CheckSignals() != 0;
-            call->thread = PyEval_SaveThread();
-        }
-        call->next_signal_check = now_ns() + SIGNAL_INTERVAL_NS;
-    }
-    return !call->raised;
-}
 
 /* Takes the GIL once for them all: beside a busy thread, each time costs milliseconds. */
 static void call_allocate(read_call *call, size_t count, const size_t *indices, wpx_view *views)
@@ -52,17 +19,17 @@ static void call_allocate(read_call *call, size_t count, const size_t *indices, 
     /* Frameworks give an empty array the address 0, which would cancel the call. */
     static _Alignas(256) char nothing[1];
 
-    PyEval_RestoreThread(call->thread);
-    for (size_t i = 0; i < count && !call->raised; i++) {
+    PyEval_RestoreThread(call->watch.thread);
+    for (size_t i = 0; i < count && !call->watch.raised; i++) {
         wpx_view *view = &views[i];
         PyObject *address = PyObject_CallFunction(
             call->allocate, "nNs", indices[i] == WPX_STACKED ? -1 : (Py_ssize_t)indices[i],
             integer_tuple(view->shape, view->ndim), wpx_dtype_name(view->dtype));
         view->data = !address ? NULL : is_empty(view) ? nothing : PyLong_AsVoidPtr(address);
         Py_XDECREF(address);
-        call->raised = PyErr_Occurred() != NULL;
+        call->watch.raised = PyErr_Occurred() != NULL;
     }
-    call->thread = PyEval_SaveThread();
+    call->watch.thread = PyEval_SaveThread();
 }
 
 static bool on_allocate(void *user, size_t count, const size_t *indices, wpx_view *views)
@@ -72,14 +39,15 @@ static bool on_allocate(void *user, size_t count, const size_t *indices, wpx_vie
     call_allocate(call, count, indices, views);
     pthread_cleanup_pop(0);
 
-    return !call->raised;
+    return !call->watch.raised;
 }
 
 static void call_other(read_call *call, size_t count, wpx_other *const *files)
 {
-    PyEval_RestoreThread(call->thread);
-    call->raised = call->raised || !ask_other(&call->other, &call->options, count, files);
-    call->thread = PyEval_SaveThread();
+    PyEval_RestoreThread(call->watch.thread);
+    call->watch.raised =
+        call->watch.raised || !ask_other(&call->other, &call->options, count, files);
+    call->watch.thread = PyEval_SaveThread();
 }
 
 static bool on_other(void *user, size_t count, wpx_other *const *files)
@@ -89,13 +57,13 @@ static bool on_other(void *user, size_t count, wpx_other *const *files)
     call_other(call, count, files);
     pthread_cleanup_pop(0);
 
-    return !call->raised;
+    return !call->watch.raised;
 }
 
 static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)
 {
     call->options.user = call;
-    call->options.progress = on_progress;
+    call->options.progress = check_signals;
     call->options.other = call->other.function ? on_other : NULL;
     if (allocate != Py_None) {
         call->allocate = allocate;
@@ -111,12 +79,11 @@ static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)
 static wpx_status enter_library(read_call *call, wpx_error *error)
 {
     wpx_read_options *options = &call->options;
-    call->thread = PyEval_SaveThread();
+    begin_watch(&call->watch);
     if (options->device.kind == WPX_DEVICE_AUTO && !options->out)
         options->device = call->list.gpu;
     if (options->device.kind == WPX_DEVICE_AUTO && !options->out && !options->no_fallback)
         wpx_device_resolve(options->device, &options->device, &call->device_warning);
-    call->next_signal_check = now_ns() + SIGNAL_INTERVAL_NS;
     if (call->list.gpu.kind != WPX_DEVICE_CUDA)
         return WPX_OK;
 
@@ -128,8 +95,7 @@ static wpx_status enter_library(read_call *call, wpx_error *error)
 
 static bool leave_library(read_call *call)
 {
-    PyEval_RestoreThread(call->thread);
-    return !call->raised && warn_of_unusable_gpu(&call->device_warning);
+    return end_watch(&call->watch) && warn_of_unusable_gpu(&call->device_warning);
 }
 
 static bool begin_call(read_call *call, PyObject *options)

@@ -72,12 +72,21 @@ static bool describe_tensor(const dl_exchange *exchange, PyObject *object, byte_
     return tensor.device_type == DL_CUDA || tensor.device_type == DL_CPU;
 }
 
-typedef enum attribute_name { DTYPE, SHAPE, CONTIGUOUS, DATA, PTR, DEVICE_ID } attribute_name;
+typedef enum attribute_name {
+    DTYPE,
+    SHAPE,
+    CONTIGUOUS,
+    DATA,
+    PTR,
+    DEVICE_ID,
+    STRIDES,
+    STR
+} attribute_name;
 
 static PyObject *attribute(PyObject *object, attribute_name name)
 {
-    static const char *const texts[] = {"dtype", "shape", "_c_contiguous",
-                                        "data",  "ptr",   "device_id"};
+    static const char *const texts[] = {"dtype", "shape",     "_c_contiguous", "data",
+                                        "ptr",   "device_id", "strides",       "str"};
     static PyObject *names[sizeof texts / sizeof *texts];
 
     if (!names[name])
@@ -156,6 +165,14 @@ static bool find_stream(source_list *list, PyObject *object, int gpu, known_type
            parse_stream(handle, &known->stream);
 }
 
+/* Which raises a better error, if there is one. */
+static bool take_longer_way(void)
+{
+    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception))
+        PyErr_Clear();
+    return !PyErr_Occurred();
+}
+
 bool try_resident(source_list *list, PyObject *object, bool *added)
 {
     *added = is_byte_array(object);
@@ -171,14 +188,93 @@ bool try_resident(source_list *list, PyObject *object, bool *added)
                      : known->cupy_uint8 ? describe_cupy(known->cupy_uint8, object, &run)
                                          : false;
     /* A generator could resize a tensor, which the longer way forbids. */
-    if (!described || (list->generated && run.device.kind == WPX_DEVICE_CPU)) {
-        if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception))
-            PyErr_Clear();
-        return !PyErr_Occurred();
-    }
+    if (!described || (list->generated && run.device.kind == WPX_DEVICE_CPU))
+        return take_longer_way();
     if (run.device.kind == WPX_DEVICE_CUDA && !find_stream(list, object, run.device.index, known))
         return false;
     *added = append_memory(list, run.data, run.size, Py_NewRef(object));
     place_last(list, run.device, known->stream);
     return true;
+}
+
+static bool view_torch(const dl_exchange *exchange, PyObject *object, wpx_view *view)
+{
+    dl_tensor tensor;
+    if (exchange->describe(object, &tensor) != 0 || !tensor.data || tensor.code == DL_COMPLEX ||
+        (tensor.device_type != DL_CUDA && tensor.device_type != DL_CPU))
+        return false;
+    /* PyTorch conjugates and negates lazily, which DLPack cannot say. */
+    if (tensor.code == DL_FLOAT) {
+        PyObject *negated = PyObject_CallMethod(object, "is_neg", NULL);
+        Py_XDECREF(negated);
+        if (negated != Py_False)
+            return false;
+    }
+    view->device = tensor.device_type == DL_CUDA ? (wpx_device){WPX_DEVICE_CUDA, tensor.device_id}
+                                                 : (wpx_device){WPX_DEVICE_CPU, 0};
+    return view_of_tensor(&tensor, view);
+}
+
+static wpx_dtype cupy_dtype(source_list *list, known_type *known, PyObject *object)
+{
+    PyObject *dtype = attribute(object, DTYPE);
+    if (dtype && dtype == known->last_dtype) {
+        Py_DECREF(dtype);
+        return known->dtype;
+    }
+    if (!keep_alive(list, dtype))
+        return WPX_DTYPE_DEFAULT;
+    PyObject *typestr = attribute(dtype, STR);
+    const char *text = typestr ? PyUnicode_AsUTF8AndSize(typestr, NULL) : NULL;
+    known->last_dtype = dtype;
+    known->dtype = text && text[1] != 'V' ? dtype_by_typestr(text) : WPX_DTYPE_DEFAULT;
+    Py_XDECREF(typestr);
+    return known->dtype;
+}
+
+static bool view_cupy(wpx_dtype dtype, PyObject *object, wpx_view *view)
+{
+    PyObject *shape = dtype != WPX_DTYPE_DEFAULT ? attribute(object, SHAPE) : NULL;
+    PyObject *strides = shape ? attribute(object, STRIDES) : NULL;
+    PyObject *pointer = strides ? attribute(object, DATA) : NULL;
+    long long address = pointer ? integer_attribute(pointer, PTR) : -1;
+    long long gpu = address > 0 ? integer_attribute(pointer, DEVICE_ID) : -1;
+    Py_ssize_t ndim = gpu >= 0 ? PyTuple_Size(shape) : -1;
+    bool ok = ndim >= 0 && ndim <= WPX_MAX_DIMS && parse_integers(shape, (int)ndim, view->shape) &&
+              parse_integers(strides, (int)ndim, view->strides);
+    Py_XDECREF(shape);
+    Py_XDECREF(strides);
+    Py_XDECREF(pointer);
+    view->data = (void *)(uintptr_t)address;
+    view->device = (wpx_device){WPX_DEVICE_CUDA, (int)gpu};
+    view->dtype = dtype;
+    view->ndim = (int)ndim;
+    return ok;
+}
+
+bool describe_resident(source_list *list, PyObject *object, wpx_view *view, bool *described)
+{
+    *described = Py_IS_TYPE(object, array_type);
+    if (*described) {
+        *view = *wpx_array_view(((array_object *)object)->array);
+        bool on_gpu = view->device.kind == WPX_DEVICE_CUDA;
+        view->stream = on_gpu && !list->stream ? WPX_STREAM_LEGACY : NULL;
+        return true;
+    }
+
+    known_type *known = find_type(list, object);
+    if (!known)
+        return false;
+    *view = (wpx_view){0};
+    bool seen = known->exchange     ? view_torch(known->exchange, object, view)
+                : known->cupy_uint8 ? view_cupy(cupy_dtype(list, known, object), object, view)
+                                    : false;
+    if (!seen || (list->generated && view->device.kind == WPX_DEVICE_CPU))
+        return take_longer_way();
+    *described = true;
+    if (view->device.kind == WPX_DEVICE_CPU)
+        return true;
+    bool ok = find_stream(list, object, view->device.index, known);
+    view->stream = known->stream;
+    return ok;
 }

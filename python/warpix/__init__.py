@@ -1,9 +1,10 @@
-"""Decode JPEG and TIFF files straight into GPU arrays.
+"""Decode JPEG and TIFF files straight into GPU arrays, and encode them from there.
 
 >>> import warpix as wx
 >>> image = wx.read("cat.jpg")  # a wx.Array, on the GPU if there is one
 >>> tensors = wx.read_batch(paths, mode="RGB", layout="CHW", to="torch")
 >>> plane = wx.open("embryo.ome.tif")[17, 0, 40]  # reads only that
+>>> data = wx.encode(image, "jpeg", quality=90)
 """
 
 import importlib as _importlib
@@ -28,6 +29,8 @@ from ._file import File, open
 from ._info import Info, info
 from ._parts import Page, Series
 from ._read import read, read_batch
+from ._write import encode, encode_batch, write
+from ._writer import TiffWriter
 
 __version__: str = _core.VERSION
 
@@ -45,9 +48,12 @@ __all__ = [
     "Series",
     "SourceError",
     "Texture",
+    "TiffWriter",
     "UnsupportedError",
     "__version__",
     "asarray",
+    "encode",
+    "encode_batch",
     "info",
     "open",
     "read",
@@ -58,6 +64,7 @@ __all__ = [
     "scratch_size",
     "set_scratch_limit",
     "to_dask",
+    "write",
 ]
 
 

@@ -96,6 +96,14 @@ class Handle:
     def tag_bytes(self, page: int, position: int, /) -> bytes:
         """Its values, in this machine's byte order."""
 
+@final
+class Writer:
+    """Once it has ended, all but abort() raise ValueError."""
+
+    def append(self, block: object, /) -> None: ...
+    def finish(self) -> None: ...
+    def abort(self) -> None: ...
+
 class Part:
     """A series' level or a page, which is a source."""
 
@@ -150,6 +158,21 @@ def read_bytes(
 ) -> Any:
     """As read()."""
 
+def encode(
+    images: object, form: int, settings: dict[str, Any], allocate: _Allocate | type | None, /
+) -> Any:
+    """The files of one image (form 0), an iterable (1) or a stacked array (2), as Arrays.
+
+    With the type bytes as `allocate`, those on the host are bytes; with a function, it gives None.
+    """
+
+def write(path: bytes, image: object, settings: dict[str, Any], /) -> None: ...
+def convert(
+    path: bytes, part: Part, options: tuple[object, ...], settings: dict[str, Any], /
+) -> None: ...
+def open_writer(
+    path: bytes, shape: tuple[object, ...], dtype: str, settings: dict[str, Any], /
+) -> Writer: ...
 def info(
     source: object, storage_options: object, /
 ) -> tuple[str, tuple[int, ...], str, str, int, str, int]:

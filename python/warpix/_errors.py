@@ -10,7 +10,7 @@ from . import _urls
 
 
 class Error(Exception):
-    """An image could not be read. The message names the source and the cause."""
+    """An image could not be read or written. The message names the source and the cause."""
 
     __module__ = "warpix"
 
@@ -34,7 +34,7 @@ class LimitError(Error):
 
 
 class SourceError(Error, OSError):
-    """The source's bytes could not be read. `errno` is set where the system refused."""
+    """A file's bytes could not be read or written. `errno` is set where the system refused."""
 
     __module__ = "warpix"
 

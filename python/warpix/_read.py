@@ -215,6 +215,21 @@ def read_batch(
     return _read_into_allocated(sources, spans, options, target, stack, collect)
 
 
+def option_tuple(given: dict[str, Any]) -> tuple[object, ...]:
+    """What read() hands to the extension for these options."""
+    values = {**(read.__kwdefaults__ or {}), **given}
+    plain, geometry, selection = (
+        tuple(values[name] for name in names.split())
+        for names in (
+            "device stream mode layout orient dtype scale mean std "
+            "salvage max_pixels max_scans fallback fill other io storage_options",
+            "resize interpolation center_crop flip pillow_version",
+            "series level index page region",
+        )
+    )
+    return (*plain, geometry, selection)
+
+
 def _aim(
     options: tuple[object, ...], target: _targets.Converter | _targets.Allocator
 ) -> tuple[object, ...]:

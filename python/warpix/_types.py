@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from types import EllipsisType
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
@@ -10,6 +10,10 @@ from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
 
 class Readable(Protocol):
     def read(self) -> bytes: ...
+
+
+class Writable(Protocol):
+    def write(self, data: Any, /) -> object: ...
 
 
 class ConvertibleToNumPy(Protocol):
@@ -44,6 +48,7 @@ Source: TypeAlias = (
 )
 Device: TypeAlias = str | TorchDevice
 Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
+Format: TypeAlias = Literal["jpeg", "tiff"]
 Mode: TypeAlias = Literal["L", "RGB", "RGBA", "Y"]
 Io: TypeAlias = Literal["auto", "cufile", "posix"]
 StorageOptions: TypeAlias = Mapping[str, Any]
@@ -100,3 +105,40 @@ class Options(TypedDict, total=False):
     other: Callable[[bytes], object] | None
     io: Io | None
     storage_options: StorageOptions | None
+
+
+class WriteOptions(TypedDict, total=False):
+    """The options of encode(), write() and TiffWriter that have no say in the result's type."""
+
+    stream: object
+    fallback: bool
+    axes: str | None
+    layout: Layout | None
+    metadata: Mapping[str, Any] | None
+    icc_profile: bytes | None
+
+    quality: SupportsIndex | None
+    subsampling: str | int | tuple[int, int] | None
+    optimize: bool
+    progressive: Literal[False]
+    restart_marker_blocks: SupportsIndex | None
+    restart_marker_rows: SupportsIndex | None
+    exif: object
+    dpi: float | Sequence[float] | None
+    comment: str | bytes | None
+
+    compression: str | int | None
+    compressionargs: Mapping[str, Any] | None
+    predictor: bool | int | str | None
+    tile: Sequence[SupportsIndex] | None
+    rowsperstrip: SupportsIndex | None
+    bigtiff: bool
+    resolution: float | Sequence[float | tuple[int, int]] | None
+    resolutionunit: str | int | None
+    description: str | bytes | None
+    extratags: Iterable[Sequence[Any]] | None
+    ome: bool | None
+    imagej: bool
+    cog: bool
+    levels: SupportsIndex | Literal["all"] | None
+    reduction: Literal["mean", "nearest"] | None

@@ -1,0 +1,210 @@
+/* encode, write and convert: one library call each, made without the GIL. */
+#include "write.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((uintptr_t)2 << 20)
+
+typedef struct write_call {
+    signal_watch watch; /* first, since check_signals gets the same `user` */
+    write_settings settings;
+    image_list images;
+    PyObject *allocate; /* allocate(index, shape, dtype name) -> address */
+    PyObject *files;    /* or a list, to fill with bytes objects */
+} write_call;
+
+/* The first touch of ordinary pages would take longer than the encoding. */
+static void ask_for_huge_pages(const char *data, size_t size)
+{
+    uintptr_t first = ((uintptr_t)data + HUGE_PAGE - 1) & -HUGE_PAGE;
+    uintptr_t end = ((uintptr_t)data + size) & -HUGE_PAGE;
+    if (first < end)
+        madvise((void *)first, end - first, MADV_HUGEPAGE);
+}
+
+static void *allocate_one(write_call *call, Py_ssize_t index, Py_ssize_t size)
+{
+    if (!call->files) {
+        PyObject *address = PyObject_CallFunction(call->allocate, "n(n)s", index, size, "uint8");
+        void *data = address ? PyLong_AsVoidPtr(address) : NULL;
+        Py_XDECREF(address);
+        return data;
+    }
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, size);
+    if (!bytes || PyList_SetItem(call->files, index, bytes) != 0)
+        return NULL;
+    char *data = PyBytes_AsString(bytes);
+    ask_for_huge_pages(data, (size_t)size);
+    return data;
+}
+
+static void call_allocate(write_call *call, size_t count, const size_t *indices, wpx_view *views)
+{
+    signal_watch *watch = &call->watch;
+    PyEval_RestoreThread(watch->thread);
+    for (size_t i = 0; i < count && !watch->raised; i++) {
+        views[i].data = allocate_one(call, (Py_ssize_t)indices[i], views[i].shape[0]);
+        watch->raised = PyErr_Occurred() != NULL;
+    }
+    watch->thread = PyEval_SaveThread();
+}
+
+static bool on_allocate(void *user, size_t count, const size_t *indices, wpx_view *views)
+{
+    write_call *call = user;
+    pthread_cleanup_push(sleep_for_ever, NULL);
+    call_allocate(call, count, indices, views);
+    pthread_cleanup_pop(0);
+
+    return !call->watch.raised;
+}
+
+bool write_succeeded(signal_watch *watch, wpx_status status, const wpx_error *error,
+                     const char *path)
+{
+    if (!end_watch(watch))
+        return false;
+    if (status != WPX_OK)
+        raise_object(source_error(&(wpx_source){.path = path}, error));
+    return status == WPX_OK;
+}
+
+static bool begin_call(write_call *call, PyObject *settings)
+{
+    bool ok = parse_settings(settings, &call->settings);
+    call->settings.options.user = call;
+    call->images.held.stream = call->settings.options.stream;
+    return ok;
+}
+
+static PyObject *end_call(write_call *call, PyObject *result)
+{
+    Py_XDECREF(call->files);
+    free_images(&call->images);
+    free_settings(&call->settings);
+    return result;
+}
+
+/* `allocate` is a function, the type bytes, or None for Arrays. A GPU's memory is never bytes. */
+static bool set_destination(write_call *call, PyObject *allocate)
+{
+    wpx_write_options *options = &call->settings.options;
+    bool as_bytes = allocate == (PyObject *)&PyBytes_Type;
+    if (allocate == Py_None || (as_bytes && options->device.kind == WPX_DEVICE_CUDA))
+        return true;
+    options->allocate = on_allocate;
+    call->allocate = allocate;
+    /* Not yet a list that Python code may see, which the garbage collector could show it. */
+    if (as_bytes && (call->files = PyList_New((Py_ssize_t)call->images.count)))
+        PyObject_GC_UnTrack(call->files);
+    return !as_bytes || call->files;
+}
+
+static PyObject *allocated_results(write_call *call)
+{
+    if (!call->files)
+        return Py_NewRef(Py_None);
+    PyObject_GC_Track(call->files);
+    return Py_NewRef(call->files);
+}
+
+static PyObject *encode_one(write_call *call)
+{
+    wpx_array *array = NULL;
+    wpx_error error;
+    begin_watch(&call->watch);
+    wpx_status status = wpx_encode(call->images.views, &call->settings.options, &array, &error);
+    bool ok = write_succeeded(&call->watch, status, &error, NULL);
+    if (ok && !call->allocate)
+        return Py_BuildValue("[N]", new_array(array, wpx_array_route(array), false));
+    if (status == WPX_OK)
+        wpx_array_release(array);
+    return ok ? allocated_results(call) : NULL;
+}
+
+static PyObject *encode_all(write_call *call)
+{
+    wpx_batch *batch = NULL;
+    wpx_error error;
+    begin_watch(&call->watch);
+    wpx_status status = wpx_encode_batch(call->images.views, call->images.count,
+                                         &call->settings.options, &batch, &error);
+    bool ok = write_succeeded(&call->watch, status, &error, NULL);
+    if (ok && !call->allocate)
+        return new_results(batch);
+    if (status == WPX_OK)
+        wpx_batch_free(batch);
+    return ok ? allocated_results(call) : NULL;
+}
+
+PyObject *core_encode(PyObject *module, PyObject *args)
+{
+    enum { ONE, SEVERAL, STACKED };
+
+    (void)module;
+    PyObject *images, *settings, *allocate;
+    int form;
+    if (!PyArg_ParseTuple(args, "OiO!O", &images, &form, &PyDict_Type, &settings, &allocate))
+        return NULL;
+
+    write_call call = {0};
+    bool (*gather)(PyObject *, image_list *) = form == ONE       ? gather_image
+                                               : form == SEVERAL ? gather_images
+                                                                 : gather_stacked;
+    if (!begin_call(&call, settings) || !gather(images, &call.images) ||
+        !set_destination(&call, allocate))
+        return end_call(&call, NULL);
+    return end_call(&call, form == ONE ? encode_one(&call) : encode_all(&call));
+}
+
+PyObject *core_write(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *path;
+    PyObject *image, *settings;
+    if (!PyArg_ParseTuple(args, "yOO!", &path, &image, &PyDict_Type, &settings))
+        return NULL;
+
+    write_call call = {0};
+    if (!begin_call(&call, settings) || !gather_image(image, &call.images))
+        return end_call(&call, NULL);
+    wpx_error error;
+    begin_watch(&call.watch);
+    wpx_status status = wpx_write(path, call.images.views, &call.settings.options, NULL, &error);
+    bool ok = write_succeeded(&call.watch, status, &error, path);
+    return end_call(&call, ok ? Py_NewRef(Py_None) : NULL);
+}
+
+static bool convert(write_call *call, const wpx_read_options *reading, const char *path)
+{
+    const source_list *list = &call->images.held;
+    wpx_error error = {0};
+    begin_watch(&call->watch);
+    wpx_status status =
+        wpx_convert(list->sources, reading, path, &call->settings.options, NULL, &error);
+    if (!end_watch(&call->watch))
+        return false;
+    if (status != WPX_OK)
+        return raise_object(blame_reader(list->owners[0], error_object(&error, true))) != NULL;
+    return error.status != WPX_ERROR_CORRUPT || warn_of_salvage(&error);
+}
+
+PyObject *core_convert(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *path;
+    PyObject *part, *options, *settings, *other;
+    if (!PyArg_ParseTuple(args, "yOO!O!", &path, &part, &PyTuple_Type, &options, &PyDict_Type,
+                          &settings))
+        return NULL;
+
+    write_call call = {0};
+    wpx_read_options reading;
+    source_list *list = &call.images.held;
+    bool ok = parse_options(options, &reading, &other) && begin_call(&call, settings) &&
+              gather_source(part, list) && select_parts(options, false, list, &reading) &&
+              convert(&call, &reading, path);
+    free_options(&reading);
+    return end_call(&call, ok ? Py_NewRef(Py_None) : NULL);
+}

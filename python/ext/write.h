@@ -1,0 +1,51 @@
+/* What the extension's files for writing share. The conventions are those of core.h. */
+#ifndef WARPIX_PYTHON_WRITE_H
+#define WARPIX_PYTHON_WRITE_H
+
+#include "core.h"
+
+/* ---- settings.c ------------------------------------------------------------------------------ */
+
+/* Starts zeroed. Its text and bytes are borrowed from the dict that it was parsed from. */
+typedef struct write_settings {
+    wpx_write_options options;
+    wpx_metadata metadata;
+} write_settings;
+
+/* Takes the dict that warpix._settings builds. Call free_settings whatever it returns. */
+bool parse_settings(PyObject *dict, write_settings *settings);
+void free_settings(write_settings *settings);
+
+/* ---- images.c -------------------------------------------------------------------------------- */
+
+/* Starts zeroed, but for held.stream. */
+typedef struct image_list {
+    wpx_view *views;
+    size_t count, capacity;
+    source_list held; /* has no sources: only the arrays, and what is known of their types */
+} image_list;
+
+bool gather_image(PyObject *object, image_list *list);
+bool gather_images(PyObject *iterable, image_list *list);
+/* The items of one (N, ...) array. */
+bool gather_stacked(PyObject *object, image_list *list);
+void free_images(image_list *list);
+
+/* ---- write.c --------------------------------------------------------------------------------- */
+
+/* Raises what a callback left, or else the failure. `path` may be NULL. */
+bool write_succeeded(signal_watch *watch, wpx_status status, const wpx_error *error,
+                     const char *path);
+
+PyObject *core_encode(PyObject *module, PyObject *args);
+PyObject *core_write(PyObject *module, PyObject *args);
+PyObject *core_convert(PyObject *module, PyObject *args);
+
+/* ---- writer.c -------------------------------------------------------------------------------- */
+
+extern PyTypeObject *writer_type;
+extern PyType_Spec writer_spec;
+
+PyObject *core_open_writer(PyObject *module, PyObject *args);
+
+#endif

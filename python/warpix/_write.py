@@ -1,0 +1,222 @@
+"""encode(), encode_batch() and write()."""
+
+import errno
+import io
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal, Unpack, overload
+
+from . import _checks, _core, _dask_write, _pixels, _settings, _sources, _targets
+from ._batch import Batch
+from ._errors import source_error
+from ._frameworks import is_instance
+from ._parts import Part
+from ._read import option_tuple
+from ._settings import Settings
+from ._types import Device, Format, Library, Writable, WriteOptions
+from ._writer import local_path
+
+_ONE, _SEVERAL, _STACKED = range(3)
+_COPY_BYTES = 8 << 20
+
+
+@overload
+def encode(
+    array: object,
+    format: Format,
+    *,
+    device: Literal["cpu"] | None = None,
+    to: None = None,
+    **options: Unpack[WriteOptions],
+) -> bytes: ...
+@overload
+def encode(
+    array: object,
+    format: Format,
+    *,
+    device: Device | None = None,
+    to: Library | None = None,
+    **options: Unpack[WriteOptions],
+) -> Any: ...
+def encode(
+    array: object,
+    format: Format,
+    *,
+    device: Device | None = None,
+    to: Library | None = None,
+    **options: Unpack[WriteOptions],
+) -> Any:
+    """Encode an array as a whole file, and return its bytes. A JPEG is byte for byte Pillow's.
+
+    Args:
+        array: Any array on a GPU or the host, with any strides, or a Pillow image. It is read after
+            the work that its library has queued.
+        format: "jpeg" or "tiff".
+        device: With "cuda" the bytes stay on the GPU, as a 1-D uint8 array. With "cpu" an array on
+            the host is encoded there.
+        to: Return a 1-D "torch", "cupy", "jax" or "numpy" array.
+        stream: Read the array only after the work that is queued on this CUDA stream.
+        fallback: False demands the GPU kernels, and is an error where they cannot run.
+        axes, layout: tifffile's letters, such as "TZYX"; or "HWC" or "CHW". By default a last axis
+            of 3 or 4 is colour, and all else is grey pages.
+        metadata: A dict like File.metadata. What the format can hold of it is written.
+        icc_profile: Its bytes.
+
+    For JPEG, as in Pillow:
+        quality, subsampling, optimize, restart_marker_blocks, restart_marker_rows, exif, dpi and
+        comment. The first three also serve a TIFF with compression="jpeg".
+
+    For TIFF, as in tifffile:
+        compression, compressionargs, predictor, tile, rowsperstrip, bigtiff, resolution,
+        resolutionunit, description, extratags, ome and imagej. And:
+        cog: Write a Cloud-Optimized GeoTIFF.
+        levels: How many a pyramid has, with the full size; or "all", until one tile holds a level.
+        reduction: How a level is made from the one before: "mean" or "nearest".
+
+    Raises:
+        warpix.Error: The format cannot hold the array, or the GPU failed.
+        TypeError, ValueError: An argument is wrong.
+    """
+    settings = _settings.parse(_settings.format_of(format), {**options, "device": device})
+    return _encode(_with_axes(array, settings), _ONE, settings, to)[0]
+
+
+def encode_batch(
+    arrays: Iterable[object] | object,
+    format: Format,
+    *,
+    device: Device | None = None,
+    to: Library | None = None,
+    **options: Unpack[WriteOptions],
+) -> list[Any]:
+    """Encode many arrays, of any sizes, as a file each. This is far faster than encode() in a loop.
+
+    `arrays` is any iterable of what encode() takes, a Batch, or one (N, ...) array. The options
+    are those of encode(), and apply to every image.
+    """
+    settings = _settings.parse(_settings.format_of(format), {**options, "device": device})
+    if isinstance(arrays, Batch):
+        arrays = list(arrays) if arrays.stacked is None or arrays.errors else arrays.stacked
+    if _pixels.is_array(arrays):
+        return _encode(_pixels.unwrap(arrays), _STACKED, settings, to)
+    if isinstance(arrays, str | bytes) or not hasattr(arrays, "__iter__"):
+        raise _checks.wrong_type("encode_batch's images", "an iterable or one array", arrays)
+    return _encode(arrays, _SEVERAL, settings, to)
+
+
+def _with_axes(image: Any, settings: Settings) -> Any:
+    """What knows its axes says so, unless the options do."""
+    axes = None
+    if is_instance(image, "PIL.Image", "Image") and image.mode == "LA":
+        axes = "YXS"
+    elif isinstance(image, Part):
+        part, image = image, image.read(to=None)
+        axes = part.axes if part.shape == image.shape else None
+    if axes and "layout" not in settings:
+        settings.setdefault("axes", axes)
+    return _pixels.unwrap(image)
+
+
+def _encode(images: Any, form: int, settings: Settings, to: object) -> list[Any]:
+    if to is None:
+        files = _core.encode(images, form, settings, bytes)
+        return files if isinstance(files, list) else list(files)
+
+    device, stream = settings.get("device"), settings.get("stream")
+    if device is None and to != "numpy":
+        first, images = _sources.peek(images) if form == _SEVERAL else (images, images)
+        device = _sources.gpu_of(first)
+    target = _targets.choose(to, device, stream, settings.get("fallback", True))
+    if isinstance(target, _targets.Converter):
+        if to == "jax":
+            settings["device"] = _core.resolve(target.device)
+        return [target.convert(file) for file in _core.encode(images, form, settings, None)]
+    with ExitStack() as scope:
+        if stream is not None:
+            # The producer's stream is the current one, which `target` is about to change.
+            images = _finished(images, form)
+        target.enter(scope)
+        settings |= {"device": target.device, "stream": target.stream}
+        _core.encode(images, form, settings, target.allocate)
+    return [target.arrays[index] for index in range(len(target.arrays))]
+
+
+def _finished(images: Any, form: int) -> object:
+    if form == _SEVERAL:
+        return [_pixels.finished(image, index) for index, image in enumerate(images)]
+    return _pixels.finished(images, -1)
+
+
+def write(
+    path: str | bytes | os.PathLike[Any] | Writable,
+    data: object,
+    *,
+    format: Format | None = None,
+    device: Device | None = None,
+    **options: Unpack[WriteOptions],
+) -> None:
+    """Write a file, which appears under its name only when it is complete.
+
+    Args:
+        path: A path, or a binary file object.
+        data: What encode() takes; or a Dask array or an open file, series, level or page, from
+            which a TIFF is written in bounded memory. The latter keep their axes and metadata.
+        format: "jpeg" or "tiff". Default: by the extension. A ".ome.tif" implies ome=True.
+        device: Where arrays on the host are encoded. Default: the current GPU, else the CPU.
+        options: Those of encode().
+    """
+    file: Any = path if hasattr(path, "write") else None
+    if isinstance(file, io.TextIOBase):
+        raise TypeError("the file is open for text; open it with 'wb'")
+    name = local_path(path) if file is None else _name_of(file)
+    settings = _settings.parse(
+        _settings.format_of(format, name), {**options, "device": device}, name
+    )
+    if not isinstance(data, Part):
+        data = _with_axes(data, settings)
+
+    if file is None:
+        _write_path(name, data, settings)
+    elif isinstance(data, Part) or _is_streamed(data, settings):
+        with tempfile.TemporaryDirectory() as folder:
+            _write_path(str(whole := Path(folder, "image")), data, settings)
+            with whole.open("rb") as source:
+                while piece := source.read(_COPY_BYTES):
+                    _write_all(file, piece)
+    else:
+        (encoded,) = _core.encode(data, _ONE, settings, bytes)
+        _write_all(file, encoded if isinstance(encoded, bytes) else encoded.numpy().tobytes())
+
+
+def _name_of(file: object) -> str:
+    name = getattr(file, "name", None) or getattr(file, "path", None)
+    return os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else ""
+
+
+def _is_streamed(data: object, settings: Settings) -> bool:
+    return settings["format"] == _settings.TIFF and is_instance(data, "dask.array", "Array")
+
+
+def _write_path(path: str, data: Any, settings: Settings) -> None:
+    if isinstance(data, Part):
+        reading = data._opened.options(
+            {"device": settings["device"]} if "device" in settings else {}
+        )
+        _core.convert(os.fsencode(path), data, option_tuple(reading), settings)
+    elif _is_streamed(data, settings):
+        _dask_write.write(path, data, settings)
+    else:
+        _core.write(os.fsencode(path), data, settings)
+
+
+def _write_all(file: Any, data: bytes) -> None:
+    """A raw file may take only a part; some other files do not say how much they took."""
+    done = 0
+    while done < len(data):
+        count = file.write(memoryview(data)[done:] if done else data)
+        if count == 0 or (count is None and isinstance(file, io.RawIOBase)):
+            raise source_error(errno.EIO, f"the file took only {done} of {len(data)} bytes")
+        done = done + count if isinstance(count, int) else len(data)

@@ -1,0 +1,103 @@
+"""TiffWriter."""
+
+import os
+import threading
+from collections.abc import Iterable
+from typing import Any, Self, SupportsIndex, Unpack
+
+import numpy as np
+
+from . import _checks, _core, _settings, _sources, _urls
+from ._errors import UnsupportedError
+from ._frameworks import dtype_name
+from ._types import Device, WriteOptions
+
+
+class TiffWriter:
+    """Writes one series of a TIFF file piece by piece, in bounded memory.
+
+    The file appears under its name when close() finds it complete. A writer that is closed short,
+    left by an exception or dropped publishes nothing, and leaves an existing file untouched.
+
+    Args:
+        path: Where the file goes.
+        shape, dtype: Of the whole series.
+        options: Those of write() for TIFF, such as `axes`, `compression` and `tile`.
+    """
+
+    __module__ = "warpix"
+
+    def __init__(
+        self,
+        path: str | bytes | os.PathLike[Any],
+        shape: Iterable[SupportsIndex],
+        dtype: object,
+        *,
+        device: Device | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> None:
+        name = local_path(path)
+        settings = _settings.parse(_settings.TIFF, {**options, "device": device}, name)
+        self._writer: _core.Writer | None = open_writer(name, shape, dtype, settings)
+        self._lock = threading.RLock()
+        self._name = name
+
+    def append(self, block: object) -> None:
+        """Add the next plane or planes, or the next rows of one plane, from any array.
+
+        The block may be changed as soon as this returns.
+        """
+        with self._lock:
+            if self._writer is None:
+                raise ValueError("the TiffWriter is closed")
+            self._writer.append(block)
+
+    @property
+    def closed(self) -> bool:
+        return self._writer is None
+
+    def close(self) -> None:
+        """Publish the file, or raise ValueError if it lacks planes."""
+        if writer := self._take():
+            writer.finish()
+
+    def _take(self) -> _core.Writer | None:
+        with self._lock:
+            writer, self._writer = self._writer, None
+        return writer
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *exception: object) -> None:
+        if kind is None:
+            self.close()
+        elif writer := self._take():
+            writer.abort()
+
+    def __repr__(self) -> str:
+        return f"<warpix.TiffWriter {self._name!r}{': closed' * self.closed}>"
+
+
+def local_path(path: Any) -> str:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise _checks.wrong_type("path", "a string or a Path", path)
+    name = os.fsdecode(path)
+    if _urls.scheme(name):
+        raise UnsupportedError(
+            f"{_urls.printable(name)}: warpix writes no URLs; give write() a file object, such as "
+            "the one of `with fsspec.open(url, 'wb') as file`"
+        )
+    if error := _sources.path_error(name):
+        raise error
+    return name
+
+
+def open_writer(path: str, shape: object, dtype: Any, settings: _settings.Settings) -> _core.Writer:
+    if dtype is None:
+        raise TypeError("dtype must be a name, or a NumPy, PyTorch or JAX type, not None")
+    name = dtype_name(dtype)
+    if name.startswith(">"):  # blocks of either byte order are taken
+        name = np.dtype(name).name
+    sizes = _checks.items("shape", shape, "a tuple of integers")
+    return _core.open_writer(os.fsencode(path), sizes, name, settings)
