@@ -722,6 +722,7 @@ typedef struct wpx_write_options {
     wpx_reduction reduction;
     const wpx_tag_value *tags;
     size_t tag_count;
+    int resolution_unit; /* in place of the inch, by TIFF's number: 1 for none, 3 for the cm */
     wpx_photometric photometric;
     wpx_alpha alpha;
     const uint16_t *colormap; /* all reds, greens and then blues; it implies a palette */

@@ -76,7 +76,7 @@ static wpx_status fit_hyperstack(tiff_plan *plan, wpx_error *error)
     }
     if (fits)
         return WPX_OK;
-    return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s cannot hold axes \"%s\": it has %s",
+    return FAIL(error, WPX_ERROR_ARGUMENT, "%s cannot hold axes \"%s\": it has %s",
                 imagej ? "an ImageJ file" : "OME-TIFF", given,
                 imagej ? "TZCYXS, in that order" : "T, Z and C in any order, then YX, YXS or SYX");
 }
@@ -101,7 +101,7 @@ wpx_status plan_axes(tiff_plan *plan, const wpx_write_options *options, wpx_erro
     int64_t planes = plan->has_planes ? plan->shape[plan->page_axes] : 1,
             samples = plan->has_samples ? plan->shape[ndim - 1] : 1;
     if (planes * samples > UINT16_MAX)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+        return FAIL(error, WPX_ERROR_ARGUMENT,
                     "a TIFF cannot hold %" PRId64 " samples a pixel; the most is 65535",
                     planes * samples);
     plan->planes = (uint32_t)planes;
@@ -110,7 +110,7 @@ wpx_status plan_axes(tiff_plan *plan, const wpx_write_options *options, wpx_erro
     for (int i = 0; i < plan->page_axes; i++)
         plan->pages *= (size_t)plan->shape[i];
     if (plan->kind == WPX_TIFF_COG && plan->pages > 1)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+        return FAIL(error, WPX_ERROR_ARGUMENT,
                     "a COG holds one image with its bands, but axes \"%s\" make %zu pages",
                     plan->axes, plan->pages);
     return is_hyperstack(plan) ? fit_hyperstack(plan, error) : WPX_OK;

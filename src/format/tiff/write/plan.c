@@ -55,7 +55,7 @@ static wpx_status take_shape(tiff_plan *plan, const int64_t *shape, wpx_error *e
         return FAIL(error, WPX_ERROR_ARGUMENT, "shape %s has a negative length",
                     view_shape_text(&view).text);
     if (bytes == 0 || too_long || bytes > MOST_ARRAY_BYTES)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED, "a TIFF cannot hold shape %s, which is %s",
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a TIFF cannot hold shape %s, which is %s",
                     view_shape_text(&view).text, bytes ? "too large" : "empty");
     return WPX_OK;
 }
@@ -65,18 +65,18 @@ static wpx_status check_dtype(const tiff_plan *plan, wpx_error *error)
     wpx_dtype dtype = plan->dtype;
     const char *name = dtype_name(dtype);
     if (dtype == WPX_BOOL || dtype == WPX_BFLOAT16)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED, "a TIFF is not written from %s; cast it to %s",
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a TIFF is not written from %s; cast it to %s",
                     name, dtype == WPX_BOOL ? "uint8" : "float32");
     if (plan->kind == WPX_TIFF_OME &&
         (dtype == WPX_INT64 || dtype == WPX_UINT64 || dtype == WPX_FLOAT16))
-        return FAIL(error, WPX_ERROR_UNSUPPORTED, "OME-TIFF cannot hold %s", name);
+        return FAIL(error, WPX_ERROR_ARGUMENT, "OME-TIFF cannot hold %s", name);
     if (plan->kind != WPX_TIFF_IMAGEJ)
         return WPX_OK;
     if (dtype != WPX_UINT8 && dtype != WPX_UINT16 && dtype != WPX_INT16 && dtype != WPX_FLOAT32)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+        return FAIL(error, WPX_ERROR_ARGUMENT,
                     "an ImageJ file cannot hold %s, only uint8, uint16, int16 and float32", name);
     if (plan->samples > 1 && (dtype != WPX_UINT8 || plan->samples < 3 || plan->samples > 4))
-        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+        return FAIL(error, WPX_ERROR_ARGUMENT,
                     "an ImageJ file cannot hold %u samples of %s a pixel, only 3 or 4 of uint8; "
                     "put the channels before the rows",
                     plan->samples, name);
@@ -157,14 +157,14 @@ static wpx_status plan_predictor(tiff_plan *plan, int wanted, wpx_error *error)
 static wpx_status plan_jpeg(tiff_plan *plan, wpx_subsampling subsampling, wpx_error *error)
 {
     if (plan->dtype != WPX_UINT8)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED, "JPEG compression holds uint8, not %s",
+        return FAIL(error, WPX_ERROR_ARGUMENT, "JPEG compression holds uint8, not %s",
                     dtype_name(plan->dtype));
     if (plan->photometric == PHOTOMETRIC_PALETTE)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED, "JPEG compression cannot hold a palette image");
+        return FAIL(error, WPX_ERROR_ARGUMENT, "JPEG compression cannot hold a palette image");
     if (plan->samples == 1)
         return WPX_OK;
     if (plan->samples != 3 || plan->photometric != PHOTOMETRIC_RGB)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+        return FAIL(error, WPX_ERROR_ARGUMENT,
                     "JPEG compression holds grey, RGB or separate planes, not %u other channels",
                     plan->samples);
     plan->photometric = PHOTOMETRIC_YCBCR;
@@ -200,7 +200,7 @@ static wpx_status count_chunks(const tiff_plan *plan, plan_level *level, wpx_err
 {
     uint32_t height = level->chunk_height, width = level->chunk_width;
     if (plan->compression == WPX_COMPRESSION_JPEG && max_size(height, width) > JPEG_LONGEST_SIDE)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+        return FAIL(error, WPX_ERROR_ARGUMENT,
                     "a JPEG strip or tile of %u x %u has a side over %d; use smaller tiles", height,
                     width, JPEG_LONGEST_SIDE);
     if (multiply_saturating((size_t)height * width, pixel_bytes(plan)) > MOST_CHUNK_BYTES)

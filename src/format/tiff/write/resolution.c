@@ -115,8 +115,11 @@ static uint16_t densities_from_steps(const wpx_metadata *metadata, bool imagej, 
 }
 
 wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metadata,
-                               const double resolution[2], tag_set *set, wpx_error *error)
+                               const wpx_write_options *options, tag_set *set, wpx_error *error)
 {
+    const double *resolution = options->resolution;
+    if ((unsigned)options->resolution_unit > UNIT_CENTIMETRE)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no resolution unit", options->resolution_unit);
     for (size_t i = 0; metadata->size_axes[i]; i++)
         if (!(metadata->pixel_size[i] >= 0) || !isfinite(metadata->pixel_size[i]))
             return FAIL(error, WPX_ERROR_ARGUMENT, "the pixel size along %c must be positive, not %g",
@@ -129,7 +132,7 @@ wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metada
                     "an ImageJ file holds a resolution or a pixel size, not both");
     for (int i = 0; given && i < 2; i++) {
         density[i] = resolution[resolution[i] != 0 ? i : 1 - i];
-        unit = UNIT_INCH;
+        unit = options->resolution_unit ? (uint16_t)options->resolution_unit : UNIT_INCH;
         if (!(density[i] > 0 && density[i] <= UINT32_MAX))
             return FAIL(error, WPX_ERROR_ARGUMENT,
                         "a resolution must be positive and fit 32 bits, not %g", density[i]);

@@ -125,7 +125,8 @@ static wpx_status add_custom_tag(const wpx_tag_value *tag, size_t own_count, tag
     if (tag->count > INT32_MAX || (tag->count ? !tag->values : tag->type != FIELD_ASCII))
         return FAIL(error, WPX_ERROR_ARGUMENT, "tag %u must have 1 to 2147483647 values", tag->code);
     set->big |= tag->type >= FIELD_LONG8;
-    tag_set_add(set, ON_FULL_SIZE_PAGES, tag->code, tag->type, tag->count, tag->values);
+    tag_scope scope = tag->code == TAG_ORIENTATION ? ON_EVERY_PAGE : ON_FULL_SIZE_PAGES;
+    tag_set_add(set, scope, tag->code, tag->type, tag->count, tag->values);
     return WPX_OK;
 }
 
@@ -164,7 +165,7 @@ wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options,
     if (metadata.icc_profile && metadata.icc_profile_size)
         tag_set_add(set, ON_FULL_SIZE_PAGES, TAG_ICC_PROFILE, FIELD_UNDEFINED,
                     metadata.icc_profile_size, metadata.icc_profile);
-    TRY(add_resolution_tags(plan, &metadata, options->resolution, set, error));
+    TRY(add_resolution_tags(plan, &metadata, options, set, error));
     TRY(add_geo_tags(&metadata, set, error));
     if (plan->kind == WPX_TIFF_OME)
         TRY(add_ome_tags(plan, &metadata, set, error));

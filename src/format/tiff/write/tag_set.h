@@ -85,6 +85,6 @@ wpx_status add_imagej_tags(const tiff_plan *plan, const wpx_metadata *metadata, 
                            wpx_error *error);
 wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *error);
 wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metadata,
-                               const double resolution[2], tag_set *set, wpx_error *error);
+                               const wpx_write_options *options, tag_set *set, wpx_error *error);
 
 #endif
