@@ -6,9 +6,9 @@
  * Thread: one unit while coding, and one word at a time while stuffing. */
 #include "gpu/jpeg/encode/units.cuh"
 
-#define RECORD_PRESENT (1ULL << 62)
-#define RECORD_ABSOLUTE (1ULL << 63) /* nothing before it counts */
-#define RECORD_VALUE (RECORD_PRESENT - 1)
+#define CHAIN_PRESENT (1ULL << 62)
+#define CHAIN_ABSOLUTE (1ULL << 63) /* nothing before it counts */
+#define CHAIN_VALUE (CHAIN_PRESENT - 1)
 
 /* In a sum of lengths: it begins at a byte boundary. */
 #define ALIGNED 0x80000000U
@@ -43,18 +43,18 @@ DEVICE uint64_t chain_sum(emit_shared *shared, volatile uint64_t *record, uint32
 {
     enum { STEP = sizeof(block_records) / sizeof(uint64_t) };
     if (threadIdx.x == 0)
-        *record = own | RECORD_PRESENT | (absolute ? RECORD_ABSOLUTE : 0);
+        *record = own | CHAIN_PRESENT | (absolute ? CHAIN_ABSOLUTE : 0);
     uint64_t sum = 0;
     for (uint32_t passed = 0; warp_number() == 0 && wants_sum;) {
         uint32_t back = passed + lane_number() + 1;
         uint64_t other = back <= shared->ticket ? *(record - (size_t)back * STEP) : 0;
-        uint32_t anchors = __ballot_sync(WHOLE_WARP, (other & RECORD_ABSOLUTE) != 0);
+        uint32_t anchors = __ballot_sync(WHOLE_WARP, (other & CHAIN_ABSOLUTE) != 0);
         uint32_t needed = lanes_through_first(anchors);
         if (needed & __ballot_sync(WHOLE_WARP, other == 0)) {
             __nanosleep(50);
             continue;
         }
-        other = needed >> lane_number() & 1 ? other & RECORD_VALUE : 0;
+        other = needed >> lane_number() & 1 ? other & CHAIN_VALUE : 0;
         sum += warp_sum((uint32_t)other & 0xffffff) +
                ((uint64_t)warp_sum((uint32_t)(other >> 24)) << 24);
         wants_sum = !anchors;
@@ -63,7 +63,7 @@ DEVICE uint64_t chain_sum(emit_shared *shared, volatile uint64_t *record, uint32
     if (threadIdx.x == 0) {
         shared->before = sum;
         if (!absolute)
-            *record = (sum + own) | RECORD_PRESENT | RECORD_ABSOLUTE;
+            *record = (sum + own) | CHAIN_PRESENT | CHAIN_ABSOLUTE;
     }
     __syncthreads();
     return shared->before;
@@ -119,7 +119,7 @@ DEVICE void emit_unit(emit_shared *shared, symbol_sink sink, const unit_block *u
 /* On one thread. A byte that two blocks share is the later one's. */
 DEVICE void pass_tail(emit_shared *shared, volatile block_records *records, uint32_t end)
 {
-    records->tail = byte_of(shared->words[end / 32], 3 - end / 8 % 4) | RECORD_PRESENT;
+    records->tail = byte_of(shared->words[end / 32], 3 - end / 8 % 4) | CHAIN_PRESENT;
     if (shared->places[0] == 0)
         return;
     uint64_t tail;
