@@ -22,7 +22,11 @@ typedef struct conversion {
     wpx_metadata metadata;
     file_store store;
 
-    bool own_crs;           /* the caller has named one */
+    /* ImageJ's two tags, where they hold for the result too. `writing.tags` has room for them. */
+    bool has_imagej_items;
+    wpx_tag_value imagej_items[2];
+
+    bool own_crs, own_names; /* the caller has given these */
     bool has_more_pictures; /* a JPEG names others after its first */
     wpx_error warning; /* what the new file lacks */
 } conversion;
@@ -65,7 +69,7 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error);
 
 /* ---- tags.c ---- */
 
-/* Completes writing.tags, after keep_metadata. */
+/* Completes writing.tags and what the samples mean, after keep_metadata. */
 wpx_status keep_tags(conversion *c, wpx_error *error);
 
 /* ---- segments.c ---- */

@@ -1,4 +1,5 @@
 /* The kind, tiles and pyramid of a converted TIFF: the source's, unless the caller has chosen. */
+#include <ctype.h>
 #include <math.h>
 #include <strings.h>
 
@@ -29,7 +30,7 @@ static wpx_status is_cloud_optimized(const conversion *c, bool *is, wpx_error *e
     size_t size = min_size(sizeof start, bytes->size);
     TRY(source_read(bytes, 0, size, start, error));
     *is = memmem(start, size, mark, sizeof mark - 1) != NULL;
-    if (*is || c->described.level_count < 2 || !c->metadata.has_transform)
+    if (*is || !c->metadata.has_transform)
         return WPX_OK;
     file_array smallest;
     chunk_range first;
@@ -80,77 +81,120 @@ static wpx_status keep_chunks(const conversion *c, wpx_write_options *writing, w
     }
     if (!writing->levels && c->source.level + 1 < c->described.level_count)
         TRY(count_levels(c, &writing->levels, error));
+    if (!writing->levels && !c->writing.kind)
+        writing->levels = 1;
     return WPX_OK;
 }
 
-/* OME and ImageJ know only these, so another axis of pages takes a letter that is free. */
-static void name_pages(char *axes, int row)
-{
-    for (int i = row - 1; i >= 0; i--)
-        for (const char *letter = "ZTC"; *letter && strchr("IQ", axes[i]); letter++)
-            if (!strchr(axes, *letter))
-                axes[i] = *letter;
-}
-
-static void sort_for_imagej(char *axes, int *order, int row)
-{
-    int next = 0;
-    for (const char *letter = "TZC"; *letter; letter++) {
-        char *found = memchr(axes + next, *letter, (size_t)(row - next));
-        if (!found)
-            continue;
-        int at = (int)(found - axes), moved = order[at];
-        order[at] = order[next];
-        order[next] = moved;
-        axes[at] = axes[next];
-        axes[next++] = *letter;
-    }
-}
-
 typedef struct arrangement {
+    char axes[WPX_MAX_DIMS + 1];
     int order[WPX_MAX_DIMS], row;
     wpx_writer *writer;
 } arrangement;
 
-static wpx_status open_as(const conversion *c, const char *path, wpx_tiff_kind kind, arrangement *a,
+static void move_axis(arrangement *a, int from, int to)
+{
+    char letter = a->axes[from];
+    int moved = a->order[from], step = to > from ? 1 : -1;
+    for (; from != to; from += step) {
+        a->axes[from] = a->axes[from + step];
+        a->order[from] = a->order[from + step];
+    }
+    a->axes[to] = letter;
+    a->order[to] = moved;
+}
+
+static void sort_for_imagej(arrangement *a, int ndim)
+{
+    if (a->row > 0 && a->axes[a->row - 1] == 'S')
+        move_axis(a, --a->row, ndim - 1);
+    int next = 0;
+    for (const char *letter = "TZC"; *letter && !strpbrk(a->axes, "IQ"); letter++) {
+        const char *found = memchr(a->axes, *letter, (size_t)a->row);
+        if (found)
+            move_axis(a, (int)(found - a->axes), next++);
+    }
+}
+
+static wpx_status arrange(const conversion *c, wpx_tiff_kind kind, arrangement *a, wpx_error *error)
+{
+    const char *given = c->writing.axes;
+    int ndim = c->whole.ndim;
+    if (given && strlen(given) != (size_t)ndim)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "axes is '%s', but what is read has the axes %s",
+                    given, c->axes);
+    /* Turned pixels, and those of a file that names its axes freely, still lie in rows. */
+    bool rename = !given && (!strstr(c->axes, "YX") && (c->reading.orient || !strstr(c->axes, "XY")));
+    for (int i = 0; i < ndim; i++) {
+        int place = c->planned[i];
+        a->order[i] = i;
+        a->axes[i] = given ? (char)toupper((unsigned char)given[i]) : c->axes[i];
+        if (rename && (place == c->plan.row_axis || place == c->plan.column_axis))
+            a->axes[i] = place == c->plan.row_axis ? 'Y' : 'X';
+        else if (rename && (a->axes[i] == 'Y' || a->axes[i] == 'X'))
+            a->axes[i] = 'Q';
+    }
+    /* As the writer will see it. */
+    bool samples = ndim > 2 && (a->axes[ndim - 1] == 'S' || strncmp(a->axes + ndim - 3, "YX", 2) == 0);
+    a->row = ndim - 2 - samples;
+    if (kind == WPX_TIFF_IMAGEJ)
+        sort_for_imagej(a, ndim);
+    return WPX_OK;
+}
+
+/* Where planes that were samples have another letter than S, they could be taken for pages. */
+static void keep_planes(const conversion *c, const arrangement *a, wpx_write_options *writing)
+{
+    if (a->row == 0 || a->row + 2 < c->whole.ndim || a->axes[a->row - 1] == 'S')
+        return;
+    axis_role role = c->plan.axes[c->planned[a->order[a->row - 1]]].source.role;
+    if (role != AXIS_PLANE && role != AXIS_SAMPLE)
+        return;
+    if (writing->kind != WPX_TIFF_OME && writing->kind != WPX_TIFF_IMAGEJ) {
+        writing->layout = WPX_LAYOUT_CHW;
+    } else if (writing->photometric == WPX_PHOTOMETRIC_RGB) {
+        writing->photometric = WPX_PHOTOMETRIC_MINISBLACK;
+        writing->alpha = WPX_ALPHA_DEFAULT;
+    }
+}
+
+static wpx_status open_as(conversion *c, const char *path, wpx_tiff_kind kind, arrangement *a,
                           wpx_error *error)
 {
-    wpx_write_options writing = c->writing;
-    int ndim = c->whole.ndim;
-    char axes[WPX_MAX_DIMS + 1] = "";
-    if (writing.axes && strlen(writing.axes) != (size_t)ndim)
-        return FAIL(error, WPX_ERROR_ARGUMENT, "axes is '%s', but what is read has the axes %s",
-                    writing.axes, c->axes);
-    memcpy(axes, writing.axes ? writing.axes : c->axes, (size_t)ndim);
-    for (int i = 0; i < ndim; i++) {
-        a->order[i] = i;
-        if (c->planned[i] == c->plan.row_axis)
-            a->row = i;
-    }
-    /* Turned pixels, and those of a file that names its axes freely, still lie in rows. */
-    for (int i = 0; i < ndim && !writing.axes; i++) {
-        int place = c->planned[i];
-        if (c->reading.orient || !strchr(c->axes, 'Y') || !strchr(c->axes, 'X'))
-            axes[i] = place == c->plan.row_axis      ? 'Y'
-                      : place == c->plan.column_axis ? 'X'
-                      : strchr("YX", axes[i])        ? 'Q'
-                                                     : axes[i];
-    }
-    if (strchr(axes, 'Y'))
-        a->row = (int)(strchr(axes, 'Y') - axes);
-    if (kind == WPX_TIFF_OME || kind == WPX_TIFF_IMAGEJ)
-        name_pages(axes, a->row);
-    if (kind == WPX_TIFF_IMAGEJ)
-        sort_for_imagej(axes, a->order, a->row);
-    int64_t shape[WPX_MAX_DIMS];
-    for (int i = 0; i < ndim; i++)
+    TRY(arrange(c, kind, a, error));
+    int64_t shape[WPX_MAX_DIMS], channels = 1;
+    for (int i = 0; i < c->whole.ndim; i++) {
         shape[i] = c->whole.shape[a->order[i]];
-    writing.axes = axes;
+        channels = a->axes[i] == 'C' && i < a->row ? shape[i] : channels;
+    }
+    wpx_metadata metadata = c->metadata;
+    wpx_write_options writing = c->writing;
+    writing.metadata = &metadata;
+    writing.axes = a->axes;
     writing.layout = WPX_LAYOUT_DEFAULT;
     writing.kind = kind;
     writing.progress = NULL;
+    keep_planes(c, a, &writing);
     TRY(keep_chunks(c, &writing, error));
-    return wpx_writer_open(path, ndim, shape, c->whole.dtype, &writing, &a->writer, error);
+
+    bool hyperstack = kind == WPX_TIFF_OME || kind == WPX_TIFF_IMAGEJ;
+    bool with_items = kind == WPX_TIFF_IMAGEJ && c->imagej_items[1].count;
+    bool names_fit = hyperstack && metadata.channel_name_count == (size_t)channels;
+    if (with_items || (!names_fit && !c->own_names))
+        metadata.channel_name_count = 0;
+    if (with_items) {
+        memcpy((wpx_tag_value *)writing.tags + writing.tag_count, c->imagej_items,
+               sizeof c->imagej_items);
+        writing.tag_count += COUNT_OF(c->imagej_items);
+    }
+    TRY(wpx_writer_open(path, c->whole.ndim, shape, c->whole.dtype, &writing, &a->writer, error));
+    if (c->has_imagej_items && !with_items)
+        conversion_warn(c, "ImageJ's info, colour tables, overlays and plane labels are left out");
+    if (c->metadata.channel_name_count && !names_fit)
+        conversion_warn(c, "channel names are left out: they need OME or ImageJ, and an axis C");
+    if (!hyperstack && strpbrk(metadata.size_axes, "ZT"))
+        conversion_warn(c, "the steps along Z and T are left out: they need OME or ImageJ");
+    return WPX_OK;
 }
 
 wpx_status convert_to_tiff(conversion *c, const char *path, wpx_route *route, wpx_error *error)

@@ -51,7 +51,7 @@ static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
         254,   266,   270,   270,   273,   284,   288,   289,   292,   293,   296,   297,
         305,   305,   317,   317,   320,   330,   338,   341,   347,   347,   512,   521,
         529,   532,   32995, 32998, 33550, 33550, 34264, 34264, 34675, 34675, 42113, 42113,
-        50674, 50674, 50838, 50838};
+        50674, 50674, 50838, 50839};
     static const uint16_t descriptive[] = {269, 272, 285, 287,   306,   306,   315,   316,  318,
                                            319, 700, 700, 33432, 33432, 33723, 33723, 65000, 65399};
     static const uint16_t of_values[] = {290, 291, 301, 301, 332, 337, 42112, 42112};
@@ -67,8 +67,6 @@ static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
         return keeps_places(c) && !c->source.level ? COPIED : LOST;
     if (is_among(code, of_values, COUNT_OF(of_values)))
         return keeps_samples(c) && keeps_values(c) ? COPIED : LOST;
-    if (code == TAG_IMAGEJ_DATA && c->metadata.channel_name_count)
-        return REWRITTEN;
     bool plain = entry->type != TYPE_IFD && entry->type < TYPE_LONG8;
     return plain && (is_among(code, descriptive, COUNT_OF(descriptive)) ||
                      (entry->type == TYPE_ASCII && !tag_name(code) && code < 50000))
@@ -130,83 +128,90 @@ static wpx_status copy_all(tag_list *list, const page_record *record, wpx_error 
     return WPX_OK;
 }
 
-static wpx_status add_short(tag_list *list, uint16_t code, uint16_t value, wpx_error *error)
-{
-    uint16_t *kept = store_take(&list->c->store, 1, sizeof *kept);
-    if (!kept)
-        return FAIL_MEMORY(error);
-    *kept = value;
-    add(list, code, TYPE_SHORT, 1, kept);
-    return WPX_OK;
-}
-
 /* Indices of fewer bits become whole bytes, for which the palette has to be longer. */
-static wpx_status add_palette(tag_list *list, const tiff_page *page, wpx_error *error)
+static wpx_status keep_palette(conversion *c, const tiff_page *page, wpx_error *error)
 {
+    if (!page->palette)
+        return WPX_OK;
+    if (!keeps_values(c) || c->whole.dtype != page->dtype ||
+        (page->dtype != WPX_UINT8 && page->dtype != WPX_UINT16)) {
+        conversion_warn(c, "the palette is left out; a mode turns the indices into colours");
+        return WPX_OK;
+    }
     size_t from = (size_t)1 << page->value_bits, to = page->dtype == WPX_UINT16 ? 65536 : 256;
-    uint16_t *palette = store_take(&list->c->store, 3 * to, sizeof *palette);
+    uint16_t *palette = store_take(&c->store, 3 * to, sizeof *palette);
     if (!palette)
         return FAIL_MEMORY(error);
     for (size_t colour = 0; colour < 3; colour++)
         memcpy(palette + colour * to, page->palette + colour * from,
                min_size(from, to) * sizeof *palette);
-    add(list, TAG_PALETTE, TYPE_SHORT, 3 * to, palette);
-    list->c->writing.reduction = WPX_REDUCE_NEAREST;
+    c->writing.photometric = WPX_PHOTOMETRIC_PALETTE;
+    c->writing.colormap = palette;
+    c->writing.colormap_count = 3 * to;
     return WPX_OK;
 }
 
-static wpx_status copy_one(tag_list *list, const page_record *record, uint16_t code,
-                           wpx_error *error)
+static wpx_status keep_meaning(conversion *c, wpx_error *error)
 {
-    tiff_entry entry;
-    TRY(record_find(record, code, &entry, error));
-    return entry.count ? copy(list, record, &entry, error) : WPX_OK;
-}
-
-static wpx_status add_meaning(tag_list *list, const page_record *record, wpx_error *error)
-{
-    conversion *c = list->c;
-    const tiff_page *page = &record->page;
-    uint32_t samples = page->samples * page->planes;
-    uint16_t meaning = page->photometric;
-    if (!c->reading.orient && page->orientation > 1)
-        TRY(add_short(list, TAG_ORIENTATION, page->orientation, error));
-    if (!keeps_samples(c) || has_tag(list, TAG_PHOTOMETRIC))
+    const tiff_page *page = c->plan.array.key;
+    wpx_write_options *writing = &c->writing;
+    if (!keeps_samples(c) || writing->photometric || writing->colormap)
         return WPX_OK;
+    uint32_t samples = page->samples * page->planes, colours = 1;
+    uint16_t meaning = page->photometric;
     if (meaning == PHOTOMETRIC_YCBCR && (samples == 1 || page->codec >= CODEC_JPEG))
         meaning = samples == 1 ? PHOTOMETRIC_BLACK_IS_ZERO : PHOTOMETRIC_RGB;
-    if (meaning == PHOTOMETRIC_PALETTE) {
-        bool fits = page->palette && keeps_values(c) && c->whole.dtype == page->dtype &&
-                    (page->dtype == WPX_UINT8 || page->dtype == WPX_UINT16);
-        if (fits)
-            TRY(add_palette(list, page, error));
-        else if (page->palette)
-            conversion_warn(c, "the palette is left out; a mode turns the indices into colours");
-        meaning = fits ? meaning : PHOTOMETRIC_BLACK_IS_ZERO;
-    } else if (page->value_bits > 1 && page->value_bits < 8 * wpx_dtype_size(page->dtype) &&
-               c->whole.dtype == page->dtype && keeps_values(c)) {
+    writing->photometric = WPX_PHOTOMETRIC_MINISBLACK;
+    if (meaning == PHOTOMETRIC_WHITE_IS_ZERO) {
+        writing->photometric = WPX_PHOTOMETRIC_MINISWHITE;
+    } else if (meaning == PHOTOMETRIC_RGB && samples >= 3) {
+        writing->photometric = WPX_PHOTOMETRIC_RGB;
+        colours = 3;
+    } else if (meaning == PHOTOMETRIC_CMYK && samples >= 4) {
+        writing->photometric = WPX_PHOTOMETRIC_CMYK;
+        colours = 4;
+    } else if (meaning == PHOTOMETRIC_PALETTE) {
+        TRY(keep_palette(c, page, error));
+    } else if (meaning > PHOTOMETRIC_PALETTE) {
+        conversion_warn(c, "samples of photometric interpretation %u become plain channels",
+                        meaning);
+    }
+    if (!writing->alpha && page->extra_samples && samples > colours)
+        writing->alpha = page->alpha == 1   ? WPX_ALPHA_PREMULTIPLIED
+                         : page->alpha == 2 ? WPX_ALPHA_STRAIGHT
+                                            : WPX_ALPHA_NONE;
+    if (!writing->colormap && page->value_bits < 8 * wpx_dtype_size(page->dtype) &&
+        c->whole.dtype == page->dtype && page->dtype < WPX_FLOAT16 && keeps_values(c))
         conversion_warn(c, "%u-bit samples keep their values as %s, and so may look different",
                         page->value_bits, wpx_dtype_name(page->dtype));
-    }
-    if (meaning == PHOTOMETRIC_YCBCR) {
-        static const uint16_t full[] = {1, 1};
-        add(list, TAG_SUBSAMPLING, TYPE_SHORT, 2, full);
-        TRY(copy_one(list, record, 529, error)); /* YCbCrCoefficients */
-        TRY(copy_one(list, record, 532, error)); /* ReferenceBlackWhite */
-    }
-    bool usual = meaning == PHOTOMETRIC_RGB ? samples == 3 || samples == 4
-                                            : meaning == PHOTOMETRIC_BLACK_IS_ZERO && samples == 1;
-    if (!usual)
-        TRY(add_short(list, TAG_PHOTOMETRIC, meaning, error));
-    return page->extra_samples ? copy_one(list, record, TAG_EXTRA_SAMPLES, error) : WPX_OK;
+    return WPX_OK;
+}
+
+/* Its labels, tables and overlays belong to the planes and pixels as they are. */
+static wpx_status find_imagej_items(conversion *c, const page_record *record, wpx_error *error)
+{
+    tiff_entry sizes, data;
+    TRY(record_find(record, TAG_IMAGEJ_SIZES, &sizes, error));
+    TRY(record_find(record, TAG_IMAGEJ_DATA, &data, error));
+    c->has_imagej_items = sizes.count && data.count;
+    if (!c->has_imagej_items || record->file->big_endian || c->source.index_count ||
+        c->source.by_page || c->reading.layout || c->writing.axes || c->metadata.description ||
+        c->own_names || !keeps_places(c) || !keeps_values(c))
+        return WPX_OK;
+    tag_list items = {.c = c, .tags = c->imagej_items};
+    TRY(copy(&items, record, &sizes, error));
+    return copy(&items, record, &data, error);
 }
 
 static wpx_status gather(tag_list *list, wpx_error *error)
 {
     file_part part;
     TRY(file_find_part(list->c->source.file, &list->c->source, &part, error));
-    TRY(add_meaning(list, part.level->key, error));
+    const uint16_t *orientation = &list->c->plan.array.key->orientation;
+    if (!list->c->reading.orient && *orientation > 1)
+        add(list, TAG_ORIENTATION, TYPE_SHORT, 1, orientation);
     const page_record *first = part.series ? part.series->base.key : part.level->key;
+    TRY(find_imagej_items(list->c, first, error));
     return first->page.whole_jpeg ? WPX_OK : copy_all(list, first, error);
 }
 
@@ -215,6 +220,7 @@ wpx_status keep_tags(conversion *c, wpx_error *error)
     wpx_write_options *writing = &c->writing;
     if (writing->tag_count && !writing->tags)
         return FAIL(error, WPX_ERROR_ARGUMENT, "there is a tag_count but no tags");
+    TRY(keep_meaning(c, error));
     tag_list list = {.c = c};
     list.tags = store_take(&c->store, writing->tag_count + MOST_KEPT_TAGS, sizeof *list.tags);
     if (!list.tags)
