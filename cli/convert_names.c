@@ -75,7 +75,8 @@ static bool is_other_input(const lister *l, const convert_task *task, const char
 static void append(convert_list *list, const char *in, const char *out, wpx_format format)
 {
     if ((list->count & (list->count - 1)) == 0)
-        list->tasks = allocated(reallocarray(list->tasks, 2 * list->count + 1, sizeof *list->tasks));
+        list->tasks =
+            allocated(reallocarray(list->tasks, 2 * list->count + 1, sizeof *list->tasks));
     list->tasks[list->count++] =
         (convert_task){format_text("%s", in), format_text("%s", out), format};
 }
@@ -135,7 +136,8 @@ convert_list list_conversions(const convert_request *request)
 {
     lister l = {.request = request};
     wpx_format format = request->write.format;
-    l.list.to_folder = is_folder(request->in) || is_folder(request->out) || !*last_part(request->out);
+    l.list.to_folder =
+        is_folder(request->in) || is_folder(request->out) || !*last_part(request->out);
     if (!l.list.to_folder && !format && !(format = format_of_name(request->out)))
         usage_error("OUT must end in .tif or .jpg, or --format must name the format");
     if (format == WPX_FORMAT_JPEG && request->tiff_flag)

@@ -236,9 +236,19 @@ def test_progress_shows_on_a_terminal():
     ("shape", "options", "flags", "expect"),
     [
         ((2, 70, 1000, 1000), {}, ["--index", "::-1,68:0:-1"], lambda a: a[::-1, 68:0:-1]),
-        ((9000, 8000), {"tile": (512, 512)}, ["--region", "70,9,8900,7990"], lambda a: a[70:8970, 9:7999]),
+        (
+            (9000, 8000),
+            {"tile": (512, 512)},
+            ["--region", "70,9,8900,7990"],
+            lambda a: a[70:8970, 9:7999],
+        ),
         ((9000, 8000), {"extratags": [(274, "H", 1, 6, True)]}, ["--orient"], lambda a: a[::-1].T),
-        ((3, 5000, 5000), {"photometric": "rgb"}, ["--layout", "HWC"], lambda a: a.transpose(1, 2, 0)),
+        (
+            (3, 5000, 5000),
+            {"photometric": "rgb"},
+            ["--layout", "HWC"],
+            lambda a: a.transpose(1, 2, 0),
+        ),
         ((5000, 5000, 3), {}, ["--mode", "RGB", "--layout", "CHW"], lambda a: a.transpose(2, 0, 1)),
     ],
 )

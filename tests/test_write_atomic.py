@@ -155,6 +155,8 @@ def test_a_pipe_is_written_to_and_not_replaced():
 
 def test_standard_output_gets_only_the_image():
     with Path("b.jpg").open("w+b") as out:
-        subprocess.run([COMMAND, "convert", "a.tif", "/dev/stdout", "-fjpeg"], stdout=out, check=True)
+        subprocess.run(
+            [COMMAND, "convert", "a.tif", "/dev/stdout", "-fjpeg"], stdout=out, check=True
+        )
         assert out.read().endswith(b"\xff\xd9")
         assert Image.open(out).size == (300, 200)

@@ -13,7 +13,16 @@ from support.command import run
 
 SEEDS = range(8)
 COMPRESSIONS = ["none", "lzw", "deflate", "packbits", "zstd"]
-HOSTILE = ['"/><Channel ID="x', "a<b&c>'d", "]]><!--", "&amp;", "é 日本 🙂", "%s%n", "a=b\\u0041", "</OME>"]
+HOSTILE = [
+    '"/><Channel ID="x',
+    "a<b&c>'d",
+    "]]><!--",
+    "&amp;",
+    "é 日本 🙂",
+    "%s%n",
+    "a=b\\u0041",
+    "</OME>",
+]
 
 
 def contents(random, shape, dtype):

@@ -95,7 +95,8 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
     if (view_bytes(&c->whole) == 0)
         return WRONG(error, "there are no pixels in the shape %s", view_shape_text(&c->whole).text);
     if (c->whole.dtype == WPX_BOOL)
-        return WRONG(error, "1-bit pixels (bool) are not written as they are; mode L makes grey of them");
+        return WRONG(error,
+                     "1-bit pixels (bool) are not written as they are; mode L makes grey of them");
     name_axes(c);
     return WPX_OK;
 }
@@ -137,8 +138,9 @@ static wpx_status write_jpeg(conversion *c, const char *path, wpx_route *route, 
         if (!is_side && c->whole.shape[i] == 1)
             continue;
         if (!is_side && c->axes[i] != 'S')
-            return WRONG(error, "%s: a JPEG holds one plane, not the shape %s (%s); choose one with "
-                                "index or page",
+            return WRONG(error,
+                         "%s: a JPEG holds one plane, not the shape %s (%s); choose one with "
+                         "index or page",
                          file_name(c->source.file), view_shape_text(&c->whole).text, c->axes);
         axes[count] = !is_side ? 'S' : place == c->plan.row_axis ? 'Y' : 'X';
         kept[count++] = i;

@@ -27,8 +27,8 @@ typedef struct conversion {
     wpx_tag_value imagej_items[2];
 
     bool own_crs, own_names; /* the caller has given these */
-    bool has_more_pictures; /* a JPEG names others after its first */
-    wpx_error warning; /* what the new file lacks */
+    bool has_more_pictures;  /* a JPEG names others after its first */
+    wpx_error warning;       /* what the new file lacks */
 } conversion;
 
 /* ---- conversion.c ---- */

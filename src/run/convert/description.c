@@ -83,7 +83,8 @@ static bool imagej_has_more(const char *text)
     static const char rewritten[] = " ImageJ images channels slices frames hyperstack loop "
                                     "unit yunit zunit tunit spacing finterval ";
     for (const char *line = text; *line; line += strspn(line, "\n")) {
-        if (!is_listed(rewritten, line, strcspn(line, "=\n")) && !text_starts(line, "mode=grayscale"))
+        if (!is_listed(rewritten, line, strcspn(line, "=\n")) &&
+            !text_starts(line, "mode=grayscale"))
             return true;
         line += strcspn(line, "\n");
     }

@@ -124,7 +124,8 @@ static wpx_status arrange(const conversion *c, wpx_tiff_kind kind, arrangement *
         return FAIL(error, WPX_ERROR_ARGUMENT, "axes is '%s', but what is read has the axes %s",
                     given, c->axes);
     /* Turned pixels, and those of a file that names its axes freely, still lie in rows. */
-    bool rename = !given && (!strstr(c->axes, "YX") && (c->reading.orient || !strstr(c->axes, "XY")));
+    bool rename =
+        !given && (!strstr(c->axes, "YX") && (c->reading.orient || !strstr(c->axes, "XY")));
     for (int i = 0; i < ndim; i++) {
         int place = c->planned[i];
         a->order[i] = i;
@@ -135,7 +136,8 @@ static wpx_status arrange(const conversion *c, wpx_tiff_kind kind, arrangement *
             a->axes[i] = 'Q';
     }
     /* As the writer will see it. */
-    bool samples = ndim > 2 && (a->axes[ndim - 1] == 'S' || strncmp(a->axes + ndim - 3, "YX", 2) == 0);
+    bool samples =
+        ndim > 2 && (a->axes[ndim - 1] == 'S' || strncmp(a->axes + ndim - 3, "YX", 2) == 0);
     a->row = ndim - 2 - samples;
     if (kind == WPX_TIFF_IMAGEJ)
         sort_for_imagej(a, ndim);

@@ -47,12 +47,12 @@ static bool is_among(uint16_t code, const uint16_t *ranges, size_t count)
 static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
 {
     /* Each is a first and a last code. */
-    static const uint16_t storage[] = {
-        254,   266,   270,   270,   273,   284,   288,   289,   292,   293,   296,   297,
-        305,   305,   317,   317,   320,   330,   338,   341,   347,   347,   512,   521,
-        529,   532,   32995, 32998, 33550, 33550, 34264, 34264, 34675, 34675, 42113, 42113,
-        50674, 50674, 50838, 50839};
-    static const uint16_t descriptive[] = {269, 272, 285, 287,   306,   306,   315,   316,  318,
+    static const uint16_t storage[] = {254,   266,   270,   270,   273,   284,   288,   289,
+                                       292,   293,   296,   297,   305,   305,   317,   317,
+                                       320,   330,   338,   341,   347,   347,   512,   521,
+                                       529,   532,   32995, 32998, 33550, 33550, 34264, 34264,
+                                       34675, 34675, 42113, 42113, 50674, 50674, 50838, 50839};
+    static const uint16_t descriptive[] = {269, 272, 285, 287,   306,   306,   315,   316,   318,
                                            319, 700, 700, 33432, 33432, 33723, 33723, 65000, 65399};
     static const uint16_t of_values[] = {290, 291, 301, 301, 332, 337, 42112, 42112};
     const conversion *c = list->c;
@@ -119,8 +119,9 @@ static wpx_status copy_all(tag_list *list, const page_record *record, wpx_error 
         } else if (fate != REWRITTEN && length < sizeof lost) {
             const char *name = tag_name(entry.code), *comma = length ? ", " : "";
             char *end = lost + length;
-            length += (size_t)(name ? snprintf(end, sizeof lost - length, "%s%s", comma, name)
-                                    : snprintf(end, sizeof lost - length, "%s%u", comma, entry.code));
+            length +=
+                (size_t)(name ? snprintf(end, sizeof lost - length, "%s%s", comma, name)
+                              : snprintf(end, sizeof lost - length, "%s%u", comma, entry.code));
         }
     }
     if (length)
