@@ -40,6 +40,11 @@ inline void *shared_memory()
     return emu_shared;
 }
 
+inline uint32_t __umulhi(uint32_t a, uint32_t b)
+{
+    return (uint32_t)((uint64_t)a * b >> 32);
+}
+
 template <typename value> value __ldg(const value *from)
 {
     return *from;

@@ -15,7 +15,7 @@
 
 enum { ENCODE_WARPS = ENCODE_THREADS / WARP };
 
-struct emit_shared {
+struct coder_shared {
     uint32_t codes[2][TABLE_ENTRIES];
     uint32_t words[STREAM_WORDS];
     uint32_t markers[STREAM_WORDS / 8]; /* a bit for each byte: an FF that is not stuffed */
@@ -24,7 +24,7 @@ struct emit_shared {
     uint64_t before;
     uint32_t ticket;
 };
-static_assert(sizeof(emit_shared) <= EMIT_SHARED_BYTES, "what the host grants");
+static_assert(sizeof(coder_shared) <= EMIT_SHARED_BYTES, "what the host grants");
 
 DEVICE uint32_t join_plain(uint32_t earlier, uint32_t later)
 {
@@ -38,7 +38,7 @@ DEVICE uint32_t join_aligned(uint32_t earlier, uint32_t later)
 
 /* Publishes the block's own value, and gives the sum of those before it, back to one that is
  * absolute. The first warp does the work. Holds a barrier. */
-DEVICE uint64_t chain_sum(emit_shared *shared, volatile uint64_t *record, uint32_t own,
+DEVICE uint64_t chain_sum(coder_shared *shared, volatile uint64_t *record, uint32_t own,
                           bool absolute, bool wants_sum)
 {
     enum { STEP = sizeof(block_records) / sizeof(uint64_t) };
@@ -81,7 +81,7 @@ DEVICE uint32_t marker_after(const jpeg_frame *frame, uint32_t mcu, uint32_t slo
 
 /* Turns the units' lengths into positions, and gives the end of the last. Here thread t takes the
  * stream's unit t. */
-DEVICE uint32_t find_places(emit_shared *shared, const jpeg_frame *frame, uint32_t first_mcu,
+DEVICE uint32_t find_places(coder_shared *shared, const jpeg_frame *frame, uint32_t first_mcu,
                             block_records *records)
 {
     uint32_t mcu = first_mcu + threadIdx.x / frame->mcu_units,
@@ -100,7 +100,7 @@ DEVICE uint32_t find_places(emit_shared *shared, const jpeg_frame *frame, uint32
     return phase + sums.total;
 }
 
-DEVICE void emit_unit(emit_shared *shared, symbol_sink sink, const unit_block *units, int dc,
+DEVICE void emit_unit(coder_shared *shared, symbol_sink sink, const unit_block *units, int dc,
                       uint32_t start, uint32_t marker)
 {
     sink.word = &shared->words[start / 32];
@@ -117,7 +117,7 @@ DEVICE void emit_unit(emit_shared *shared, symbol_sink sink, const unit_block *u
 }
 
 /* On one thread. A byte that two blocks share is the later one's. */
-DEVICE void pass_tail(emit_shared *shared, volatile block_records *records, uint32_t end)
+DEVICE void pass_tail(coder_shared *shared, volatile block_records *records, uint32_t end)
 {
     records->tail = byte_of(shared->words[end / 32], 3 - end / 8 % 4) | CHAIN_PRESENT;
     if (shared->places[0] == 0)
@@ -129,7 +129,7 @@ DEVICE void pass_tail(emit_shared *shared, volatile block_records *records, uint
 }
 
 /* A bit for each of the word's bytes, from its first, that a zero must follow. */
-DEVICE uint32_t stuffed_in(const emit_shared *shared, uint32_t index, uint32_t bytes)
+DEVICE uint32_t stuffed_in(const coder_shared *shared, uint32_t index, uint32_t bytes)
 {
     uint32_t word = shared->words[index], found = 0;
     for (uint32_t i = 0; i < 4; i++)
@@ -175,7 +175,7 @@ DEVICE void write_header(uint8_t *to, const encode_wave *wave, const encode_job 
 }
 
 /* Each thread takes a run of words, from `first` to `end`. */
-DEVICE void write_stuffed(const emit_shared *shared, uint8_t *to, uint32_t first, uint32_t end,
+DEVICE void write_stuffed(const coder_shared *shared, uint8_t *to, uint32_t first, uint32_t end,
                           uint32_t bytes)
 {
     for (uint32_t index = first; index < end; index++) {
@@ -190,7 +190,7 @@ DEVICE void write_stuffed(const emit_shared *shared, uint8_t *to, uint32_t first
 
 KERNEL(ENCODE_THREADS, 4) jpeg_emit(encode_wave wave)
 {
-    emit_shared *shared = (emit_shared *)shared_memory();
+    coder_shared *shared = (coder_shared *)shared_memory();
     uint32_t ticket = take_ticket(wave.tickets, &shared->ticket), image = wave.job_of_block[ticket];
     const encode_job *job = &wave.jobs[image];
     const jpeg_frame frame = job->frame;
