@@ -14,9 +14,19 @@ static bool ends_as_ome(const char *text)
     return length >= 4 && strncmp(text + length - 4, "OME>", 4) == 0;
 }
 
+/* JSON with other members than these two has something of the user's. */
+static bool is_bare_shape(const char *text)
+{
+    int colons = 0;
+    for (const char *at = text; *at; at++)
+        colons += *at == ':';
+    return text_starts(text, "{\"shape\": [") && colons == 1 + !!json_member(text, "axes");
+}
+
 bool describes_pages(const char *description)
 {
-    return text_starts(description, "{\"shape\": [") || text_starts(description, "ImageJ=") ||
+    return is_bare_shape(description) ||
+           (text_starts(description, "ImageJ=") && strchr(description, '\n')) ||
            (text_starts(description, "<?xml") && ends_as_ome(description));
 }
 
