@@ -5,6 +5,7 @@ previous one: for JPEG from bytes in ordinary memory to RGB arrays, for TIFF fro
 cache to its array. Building the TIFF files needs OpenCV, and imagecodecs or pyarrow. The peers need
 CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcomp-cu13 5, and
 `training` needs torchvision. The group `remote` needs no GPU, and has rasterio as its peer.
+The group `encode` goes from GPU arrays to bytes on the host, and needs OpenCV to check its files.
 The exit status is 1 if a pixel is wrong or a peer failed.
 """
 
@@ -22,6 +23,9 @@ from typing import Any
 
 import warpix as wx
 from bench import child, nvjpeg, ours, remote, report, sources, turbo, workloads
+from bench.encode import inputs as encode_inputs
+from bench.encode import ours as encode_ours
+from bench.encode import report as encode_report
 from bench.model import crops, threads
 from bench.model import report as model_report
 from bench.tiff import files as tiff_files
@@ -37,10 +41,11 @@ GROUPS = {
     "model": ["crops", "training", "threads"],
     "remote": list(remote.ALL),
     "sources": ["sources"],
+    "encode": encode_inputs.ALL,
 }
 NAMES = GROUPS["jpeg"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
-NAMES += GROUPS["sources"]
-PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, "dataloader", "rasterio"]
+NAMES += GROUPS["sources"] + GROUPS["encode"]
+PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, *child.ENCODERS, "dataloader", "rasterio"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -181,6 +186,31 @@ def time_sources(run: Run, peers: list[str]) -> None:
     print("\n".join(sources.verdicts(run.rows)), flush=True)
 
 
+def time_encoding(run: Run, names: list[str], peers: list[str]) -> None:
+    run.step("encoding, checked by Pillow and libtiff")
+    jpegs, stacks, sizes = {}, {}, run.facts.setdefault("sizes", {})
+    for name in names:
+        try:
+            if name in encode_inputs.JPEG:
+                run.add(list(encode_ours.time_jpeg(name)))
+                jpegs[name] = encode_inputs.jpeg_files(name)
+                continue
+            row, sizes[name] = encode_ours.time_tiff(name)
+            run.add([row])
+            if (content := encode_inputs.TIFF[name].content) != "rgb":
+                stacks[name] = encode_inputs.distinct_pages(content) * encode_inputs.repeats(
+                    content
+                )
+        except (ours.BenchError, wx.Error) as error:
+            print(f"  {name} FAILED: {error}", flush=True)
+            run.problems.append(f"{name} failed")
+    encode_ours.release()
+    for case in child.ENCODERS:
+        if case in peers and (inputs := jpegs if case.endswith("torchvision") else stacks):
+            run.add_peer(case, inputs)
+    print("\n".join(encode_report.tables(run.rows, sizes)), flush=True)
+
+
 def main() -> int:
     arguments = parse_arguments()
     if arguments.photos:
@@ -196,6 +226,8 @@ def main() -> int:
         time_model(run, names, arguments.peer)
     if "sources" in arguments.workload:
         time_sources(run, arguments.peer)
+    if names := [name for name in arguments.workload if name in GROUPS["encode"]]:
+        time_encoding(run, names, arguments.peer)
     for name in arguments.workload:
         if name in remote.ALL:
             run.step(f"{name}, with {remote.DELAY * 1e3:.0f} ms added to each request")

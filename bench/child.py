@@ -12,12 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from bench import nvjpeg, turbo
+from bench.encode import nvtiff as nvtiff_encoder
+from bench.encode import peers as encoders
 from bench.tiff import libtiff, nvtiff
 from bench.timing import Row
 from bench.workloads import ORDINARY
 
 CASES = ["turbo", *(f"nvjpeg:{backend}" for backend in nvjpeg.BACKENDS), "torch"]
 TIFF_CASES = {"nvtiff": nvtiff.time_nvtiff, "libtiff": libtiff.time_libtiff}
+ENCODERS = {
+    "encode:torchvision": encoders.time_torchvision,
+    "encode:libtiff": encoders.time_libtiff,
+    "encode:nvtiff": nvtiff_encoder.time_nvtiff,
+}
 TIME_LIMIT = 45
 TRAINING_TIME_LIMIT = 100
 TRAINING_CORES = 4
@@ -56,6 +63,8 @@ def _rows(case: str, workloads: dict[str, Any]) -> Iterator[Row]:
     ordinary = {name: files for name, files in workloads.items() if name in ORDINARY}
     if case in TIFF_CASES:
         yield from TIFF_CASES[case](workloads)
+    elif case in ENCODERS:
+        yield from ENCODERS[case](workloads)
     elif case == "turbo":
         yield from turbo.time_turbo(workloads)
     elif case == "training":

@@ -17,7 +17,7 @@ class Row:
     note: str = ""
 
     def __str__(self) -> str:
-        line = f"  {self.workload:14} {self.who:38}{self.seconds * 1e3:10.3f} ms  {self.note}"
+        line = f"  {self.workload:20} {self.who:38}{self.seconds * 1e3:10.3f} ms  {self.note}"
         return line.rstrip()
 
 

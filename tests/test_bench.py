@@ -19,6 +19,8 @@ sys.path.append(str(ROOT))
 
 from bench import __main__ as command_line  # noqa: E402
 from bench import child, ours, report, sources, turbo, workloads  # noqa: E402
+from bench.encode import inputs as encode_inputs  # noqa: E402
+from bench.encode import ours as encode_ours  # noqa: E402
 from bench.model import crops, threads  # noqa: E402
 from bench.model import report as model_report  # noqa: E402
 from bench.tiff import files as tiff_files  # noqa: E402
@@ -117,3 +119,30 @@ def test_the_model_group_runs(cuda, monkeypatch, capsys):
     assert "random resized crop 2.000 20.000 hardware x1 10.00x 5x met 15x MISSED" in lines
     assert "resnet50 4000 3700 92.5% 95% MISSED 1000 25.0%" in lines
     assert lines[-2].startswith("threads ") and " 3x " in lines[-2]
+
+
+def test_the_encode_group_runs_and_checks_its_files(cuda, monkeypatch, capsys):
+    pytest.importorskip("cv2")
+    pages = {"stack": list(values((2, 40, 20))), "rgb": [picture(40, 20)]}
+    monkeypatch.setattr(ours, "gpu_name", lambda: "any GPU")
+    monkeypatch.setattr(encode_inputs, "jpeg_files", lambda _: [jpeg(picture(20, 30))] * 2)
+    monkeypatch.setattr(encode_inputs, "distinct_pages", pages.get)
+    monkeypatch.setattr(encode_inputs, "repeats", lambda _: 2)
+    for timer in ("median_seconds", "seconds_of_any"):
+        monkeypatch.setattr(encode_ours, timer, lambda work: 0.002)
+    peers = {
+        "encode:torchvision": [Row("encode_photos", "torchvision", 0.02)],
+        "encode:libtiff": [Row("encode_stack_lzw", "libtiff", 0.04)],
+    }
+    monkeypatch.setattr(child, "run", lambda case, _: (peers.get(case, []), None))
+    monkeypatch.setattr(sys, "argv", ["bench", "encode_photos", "encode_stack_*", "encode_rgb_lzw"])
+    assert command_line.main() == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "20.000 10.00x 10.00x 6x met/met 20x MISSED/MISSED" in printed
+    assert "20.00x 10x met 30x MISSED" in printed
+
+    encode = wx.encode
+    monkeypatch.setattr(wx, "encode", lambda array, *a, **o: encode(array[:, ::-1], *a, **o))
+    monkeypatch.setattr(wx, "encode_batch", lambda images, *_, **__: [b""] * len(images))
+    assert command_line.main() == 1
+    assert capsys.readouterr().out.count("FAILED") == 4

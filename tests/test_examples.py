@@ -80,3 +80,17 @@ def test_the_c_program(cuda, files, tmp_path):
     for line, path in zip(result.stdout.splitlines(), files[::2], strict=True):
         assert_means(line, path)
     assert result.stderr.startswith(f"{files[1]}: ")
+
+
+def test_the_texture_blur(real_gpu, tmp_path, monkeypatch):
+    pytest.importorskip("cupy")
+    tifffile = pytest.importorskip("tifffile")
+    pixels = np.random.default_rng(0).integers(0, 65536, (45, 70, 3), np.uint16)
+    tifffile.imwrite(source := tmp_path / "in.tif", pixels, compression="zlib")
+    command = [str(EXAMPLES / "texture_blur.py"), str(source), str(tmp_path / "out.tif"), "2"]
+    monkeypatch.setattr(sys, "argv", command)
+    runpy.run_path(command[0], run_name="__main__")
+
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(pixels[..., 1], 2, "edge"), (5, 5))
+    pixels[..., 1] = (windows.sum((2, 3)) + 12) // 25
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out.tif"), pixels, strict=True)

@@ -62,17 +62,17 @@ def _library() -> ctypes.CDLL:
     )
 
 
-def _call(function: str, *arguments: Any) -> None:
+def call(function: str, *arguments: Any) -> None:
     if status := getattr(_library(), function)(*arguments):
         raise Refused(f"{function} returned {status}")
 
 
 def _directories(file: c_void_p, count: int) -> list[int]:
     header, following = Header(), c_size_t()
-    _call("nvtiffStreamGetHeader", file, byref(header))
+    call("nvtiffStreamGetHeader", file, byref(header))
     offsets = [header.first_directory]
     while len(offsets) < count:
-        _call("nvtiffStreamGetNextIFDOffset", file, c_size_t(offsets[-1]), byref(following))
+        call("nvtiffStreamGetNextIFDOffset", file, c_size_t(offsets[-1]), byref(following))
         offsets.append(following.value)
     return offsets
 
@@ -84,33 +84,33 @@ class Decoder:
         self.path, self.pages = bytes(path), range(0) if name == "patches" else share
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self.handle, self.options = c_void_p(), c_void_p()
-        _call("nvtiffDecoderCreateSimple", byref(self.handle), c_void_p(self.stream.ptr))
-        _call("nvtiffDecodeParamsCreate", byref(self.options))
+        call("nvtiffDecoderCreateSimple", byref(self.handle), c_void_p(self.stream.ptr))
+        call("nvtiffDecodeParamsCreate", byref(self.options))
         self.regions, self.outputs = (Region * len(share))(), (Output * len(share))()
         for output, index in zip(self.outputs, share, strict=True):
             output.planes = pointer(c_void_p(result.data.ptr + index * result.strides[0]))
             output.pitches, output.count = pointer(c_size_t(result.strides[1])), 1
         if name == "patches":
-            _call("nvtiffDecodeParamsSetOutputFormat", self.options, OUTPUT_RGB)
+            call("nvtiffDecodeParamsSetOutputFormat", self.options, OUTPUT_RGB)
             for slot, (top, left) in enumerate(files.patch_origins()[share].tolist()):
                 self.regions[slot] = Region(0, left, top, files.PATCH_SIDE, files.PATCH_SIDE)
 
     def decode(self) -> None:
         file, stream = c_void_p(), c_void_p(self.stream.ptr)
-        _call("nvtiffStreamOpenFromFile", self.path, byref(file))
+        call("nvtiffStreamOpenFromFile", self.path, byref(file))
         try:
             offsets = _directories(file, self.pages.stop)
             for region, page in zip(self.regions, self.pages, strict=False):
                 region.directory = offsets[page]
-            _call("nvtiffDecodeParamsSetRegions", self.options, self.regions, len(self.regions))
-            _call("nvtiffDecode", file, self.handle, self.options, self.outputs, stream)
+            call("nvtiffDecodeParamsSetRegions", self.options, self.regions, len(self.regions))
+            call("nvtiffDecode", file, self.handle, self.options, self.outputs, stream)
         finally:
             self.stream.synchronize()
-            _call("nvtiffStreamClose", file)
+            call("nvtiffStreamClose", file)
 
     def close(self) -> None:
-        _call("nvtiffDecodeParamsDestroy", self.options)
-        _call("nvtiffDecoderDestroy", self.handle, c_void_p(self.stream.ptr))
+        call("nvtiffDecodeParamsDestroy", self.options)
+        call("nvtiffDecoderDestroy", self.handle, c_void_p(self.stream.ptr))
 
 
 def _time(cupy: Any, name: str, path: Path, threads: int, last: np.ndarray) -> Row:

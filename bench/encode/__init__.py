@@ -1,0 +1,1 @@
+"""The workloads that write: from GPU arrays to bytes on the host."""
