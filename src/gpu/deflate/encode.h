@@ -17,6 +17,7 @@
 /* Hashes of 3 and of 8 bytes. */
 #define SHORT_HASH_BITS 11U
 #define LONG_HASH_BITS 11U
+#define LONG_HASH_STRIDE 4U /* entering fewer places keeps them for longer */
 
 /* Distances that are tried everywhere: one byte, the likeliest size of a pixel, and one row. */
 #define FIXED_DISTANCES 3U
@@ -24,6 +25,8 @@
 #define PIXEL_SIZE_COUNT 7U
 /* Of the matches of 8 bytes or more that hashes find in a group, so many are followed further. */
 #define GROUP_EXTENSIONS 4U
+#define COVERING_MATCH 8U /* a lane that another's match gives this much drops its own */
+#define RECENT_MATCH 32U
 
 /* Estimates in eighths of a bit. A match also costs its distance's extra bits. */
 #define HASHED_MATCH_COST 72
@@ -69,7 +72,7 @@ typedef struct piece_marks {
 
 typedef struct match_shared {
     /* A comparison may run 12 bytes for each lane past the end. */
-    uint32_t window[(PIECE_HISTORY + PIECE_BYTES + 416) / 4];
+    uint32_t window[(PIECE_HISTORY + PIECE_BYTES + 400) / 4];
     uint32_t short_table[1 << SHORT_HASH_BITS], long_table[1 << LONG_HASH_BITS];
     /* Which bytes of a group equal those a fixed distance back, and how many more do after it. */
     uint32_t same[FIXED_DISTANCES][PIECE_THREADS];

@@ -39,7 +39,8 @@ DEVICE void enter(match_shared *shared, uint32_t place, uint2 ahead)
     if (ahead.x == ahead.y)
         return;
     atomicMin(short_slot(shared, ahead), flip_step(place));
-    atomicMin(long_slot(shared, ahead), flip_step(place));
+    if (place % LONG_HASH_STRIDE == 0)
+        atomicMin(long_slot(shared, ahead), flip_step(place));
 }
 
 DEVICE uint32_t common_bytes(uint2 one, uint2 other)
@@ -91,36 +92,57 @@ DEVICE choice literal_choice(const match_shared *shared, uint32_t word, int byte
     return {(uint32_t)min(max(bytes_left, 0), (int)LONGEST), three - 3 * rate, rate, 0, 1, 0};
 }
 
+/* How many bits are set from this lane's on, if `after` more follow the last. */
+DEVICE uint32_t run_from_lane(uint32_t lanes, uint32_t after)
+{
+    uint32_t length = trailing_zeros(~(lanes >> lane_number()));
+    return length + lane_number() == WARP ? length + after : length;
+}
+
 DEVICE void offer_fixed(const match_shared *shared, choice &best, uint32_t group, uint32_t which,
                         uint32_t distance)
 {
-    uint32_t length = trailing_zeros(~(shared->same[which][group] >> lane_number()));
-    if (length + lane_number() == WARP)
-        length += shared->same_after[which][group];
+    uint32_t length = run_from_lane(shared->same[which][group], shared->same_after[which][group]);
     best.offer(length, distance, FIXED_MATCH_COST);
 }
 
-/* Follows the warp's first few matches that are `open` to their ends. The lanes that such a match
- * covers may take the rest of it. */
-DEVICE void extend(const match_shared *shared, choice &best, uint32_t place, uint32_t distance,
-                   bool open)
+/* Offers every lane its match at one distance, however long. Returns the length. */
+DEVICE uint32_t offer_to_all(const match_shared *shared, choice &best, uint32_t place,
+                             uint32_t first_place, uint32_t distance)
 {
-    for (uint32_t round = 0; round < GROUP_EXTENSIONS; round++) {
-        uint32_t lanes = __ballot_sync(WHOLE_WARP, open);
-        if (!lanes)
-            return;
-        uint32_t first = trailing_zeros(lanes), back = __shfl_sync(WHOLE_WARP, distance, first);
-        uint32_t end = first + repeated_bytes(shared, place - lane_number() + first, back);
-        if (lane_number() < first || lane_number() >= end)
-            continue;
-        best.offer(end - lane_number(), back, HASHED_MATCH_COST);
-        open = open && distance != back && end - lane_number() < 8;
+    const uint8_t *window = (const uint8_t *)shared->window;
+    bool same = place >= first_place + distance && window[place] == window[place - distance];
+    uint32_t lanes = __ballot_sync(WHOLE_WARP, same), lane = lane_number();
+    uint32_t after = lanes >> 31 ? repeated_bytes(shared, place - lane + WARP, distance) : 0;
+    uint32_t length = run_from_lane(lanes, after);
+    best.offer(length, distance, HASHED_MATCH_COST);
+    return length;
+}
+
+/* Follows the warp's first few matches that are `open` to their ends. A distance that gives a long
+ * match becomes `recent`, and is tried again in the next step. */
+DEVICE void extend(const match_shared *shared, choice &best, uint32_t place, uint32_t first_place,
+                   uint32_t distance, bool open, uint32_t &recent)
+{
+    uint32_t back = recent;
+    recent = 0;
+    for (uint32_t round = 0; round < GROUP_EXTENSIONS; round++, back = 0) {
+        if (!back) {
+            uint32_t lanes = __ballot_sync(WHOLE_WARP, open);
+            if (!lanes)
+                return;
+            back = __shfl_sync(WHOLE_WARP, distance, trailing_zeros(lanes));
+        }
+        uint32_t length = offer_to_all(shared, best, place, first_place, back);
+        open = open && distance != back && length < COVERING_MATCH;
+        if (__ballot_sync(WHOLE_WARP, length >= RECENT_MATCH && best.distance == back))
+            recent = back;
     }
 }
 
 /* The candidates are keys, and the likelier to be long come later. */
 DEVICE void offer_hashed(const match_shared *shared, choice &best, uint32_t place, uint2 ahead,
-                         uint32_t first_place, const uint32_t (&keys)[3])
+                         uint32_t first_place, const uint32_t (&keys)[3], uint32_t &recent)
 {
     uint32_t length = 0, distance = 1;
 #pragma unroll
@@ -134,7 +156,7 @@ DEVICE void offer_hashed(const match_shared *shared, choice &best, uint32_t plac
     }
     bool open = length == 8 && best.length < best.longest;
     best.offer(length, distance, HASHED_MATCH_COST);
-    extend(shared, best, place, distance, open);
+    extend(shared, best, place, first_place, distance, open, recent);
 }
 
 /* What a thread keeps of a step until the parse has been walked. */
@@ -210,7 +232,7 @@ DEVICE void clear(match_shared *shared)
 DEVICE void parse(match_shared *shared, const piece &own, uint32_t first_place,
                   const uint32_t (&distances)[FIXED_DISTANCES])
 {
-    uint32_t bytes = own.bytes(), walked = 0, tokens = 0;
+    uint32_t bytes = own.bytes(), walked = 0, tokens = 0, recent = 0;
     token last = {};
     for (uint32_t step = 0;; step += PIECE_THREADS) {
         bool more = step < bytes;
@@ -235,7 +257,7 @@ DEVICE void parse(match_shared *shared, const piece &own, uint32_t first_place,
             uint32_t new_long = *long_slot(shared, ahead);
             uint32_t keys[] = {*short_slot(shared, ahead), old_short,
                                flip_step(new_long) < place ? new_long : old_long};
-            offer_hashed(shared, best, place, ahead, first_place, keys);
+            offer_hashed(shared, best, place, ahead, first_place, keys, recent);
         }
         last = settle(shared, best, at, ahead.x & 255);
     }
