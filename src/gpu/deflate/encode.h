@@ -29,9 +29,9 @@
 #define RECENT_MATCH 32U
 
 /* Estimates in eighths of a bit. A match also costs its distance's extra bits. */
-#define HASHED_MATCH_COST 72
+#define HASHED_MATCH_COST 76
 #define FIXED_MATCH_COST 56
-#define LEAST_LITERAL_COST 12U
+#define LEAST_LITERAL_COST 4U
 
 /* A section ends with its span, or before it has too many tokens. */
 #define SPAN_PIECES 32U
@@ -74,8 +74,9 @@ typedef struct match_shared {
     /* A comparison may run 12 bytes for each lane past the end. */
     uint32_t window[(PIECE_HISTORY + PIECE_BYTES + 400) / 4];
     uint32_t short_table[1 << SHORT_HASH_BITS], long_table[1 << LONG_HASH_BITS];
-    /* Which bytes of a group equal those a fixed distance back, and how many more do after it. */
-    uint32_t same[FIXED_DISTANCES][PIECE_THREADS];
+    /* Which bytes of a group differ from those a fixed distance back, the first in the top bit;
+     * and how many after the group do not. */
+    uint32_t changes[FIXED_DISTANCES][PIECE_THREADS];
     uint16_t same_after[FIXED_DISTANCES][PIECE_THREADS];
 
     uint16_t exits[PIECE_THREADS]; /* where a parse that gets to this byte leaves its group */

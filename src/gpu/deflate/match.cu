@@ -92,18 +92,25 @@ DEVICE choice literal_choice(const match_shared *shared, uint32_t word, int byte
     return {(uint32_t)min(max(bytes_left, 0), (int)LONGEST), three - 3 * rate, rate, 0, 1, 0};
 }
 
-/* How many bits are set from this lane's on, if `after` more follow the last. */
-DEVICE uint32_t run_from_lane(uint32_t lanes, uint32_t after)
+/* The bytes from this lane's to the next change, which has the first lane's in its top bit. `after`
+ * bytes without a change follow the group. */
+DEVICE uint32_t run_from_lane(uint32_t changes, uint32_t after)
 {
-    uint32_t length = trailing_zeros(~(lanes >> lane_number()));
-    return length + lane_number() == WARP ? length + after : length;
+    uint32_t ahead = changes << lane_number();
+    return ahead ? 31 - top_bit(ahead) : WARP - lane_number() + after;
 }
 
-DEVICE void offer_fixed(const match_shared *shared, choice &best, uint32_t group, uint32_t which,
-                        uint32_t distance)
+DEVICE void offer_fixed(const match_shared *shared, choice &best, uint32_t group,
+                        const uint32_t (&distances)[FIXED_DISTANCES])
 {
-    uint32_t length = run_from_lane(shared->same[which][group], shared->same_after[which][group]);
-    best.offer(length, distance, FIXED_MATCH_COST);
+    uint32_t lengths[FIXED_DISTANCES];
+#pragma unroll
+    for (uint32_t i = 0; i < FIXED_DISTANCES; i++)
+        lengths[i] = min(run_from_lane(shared->changes[i][group], shared->same_after[i][group]),
+                         best.longest);
+    best.offer(max(lengths[0], lengths[1]), lengths[1] > lengths[0] ? distances[1] : distances[0],
+               FIXED_MATCH_COST);
+    best.offer(lengths[2], distances[2], FIXED_MATCH_COST);
 }
 
 /* Offers every lane its match at one distance, however long. Returns the length. */
@@ -114,7 +121,7 @@ DEVICE uint32_t offer_to_all(const match_shared *shared, choice &best, uint32_t 
     bool same = place >= first_place + distance && window[place] == window[place - distance];
     uint32_t lanes = __ballot_sync(WHOLE_WARP, same), lane = lane_number();
     uint32_t after = lanes >> 31 ? repeated_bytes(shared, place - lane + WARP, distance) : 0;
-    uint32_t length = run_from_lane(lanes, after);
+    uint32_t length = run_from_lane(__brev(~lanes), after);
     best.offer(length, distance, HASHED_MATCH_COST);
     return length;
 }
@@ -140,19 +147,22 @@ DEVICE void extend(const match_shared *shared, choice &best, uint32_t place, uin
     }
 }
 
-/* The candidates are keys, and the likelier to be long come later. */
-DEVICE void offer_hashed(const match_shared *shared, choice &best, uint32_t place, uint2 ahead,
-                         uint32_t first_place, const uint32_t (&keys)[3], uint32_t &recent)
+/* A place that a hash gave, from this step if it is before `place`, or else from an earlier one.
+ * It may still be neither, where the table is empty. */
+DEVICE uint32_t candidate(uint32_t new_key, uint32_t old_key, uint32_t place)
 {
-    uint32_t length = 0, distance = 1;
-#pragma unroll
-    for (uint32_t key : keys) {
-        uint32_t from = flip_step(key);
-        uint32_t common = common_bytes(ahead, eight_bytes(shared, from));
-        if (from >= first_place && from < place && (common > length || common == 8)) {
-            length = common;
-            distance = place - from;
-        }
+    return flip_step(flip_step(new_key) < place ? new_key : old_key);
+}
+
+DEVICE void offer_hashed(const match_shared *shared, choice &best, uint32_t place, uint2 ahead,
+                         uint32_t first_place, uint2 candidates, uint32_t &recent)
+{
+    uint2 near = eight_bytes(shared, candidates.x), far = eight_bytes(shared, candidates.y);
+    uint32_t length = candidates.x < place ? common_bytes(ahead, near) : 0;
+    uint32_t distance = place - candidates.x;
+    if (candidates.y < place && far.x == ahead.x && far.y == ahead.y) {
+        length = 8;
+        distance = place - candidates.y;
     }
     bool open = length == 8 && best.length < best.longest;
     best.offer(length, distance, HASHED_MATCH_COST);
@@ -189,26 +199,43 @@ DEVICE uint32_t walk(match_shared *shared, uint32_t at, uint32_t end)
     return at;
 }
 
-/* Returns how many tokens the group has. */
-DEVICE uint32_t keep_tokens(match_shared *shared, const piece &own, uint32_t group, token last)
+/* Matches are kept as a length above a distance, until count_matches. */
+DEVICE void keep_tokens(match_shared *shared, const piece &own, uint32_t at, token last)
 {
-    uint32_t entry = shared->entries[warp_number()], lane = lane_number();
-    uint32_t tokens = __shfl_sync(WHOLE_WARP, last.path, entry % WARP);
-    tokens &= entry / WARP == group ? low_bits((int)(own.bytes() - group * WARP)) : 0;
-    bool begins = tokens >> lane & 1;
-    uint32_t matches = __ballot_sync(WHOLE_WARP, begins && last.length > 1);
-    uint32_t symbol = last.distance_or_byte;
-    if (matches >> lane & 1) {
-        uint32_t match = pack_match(last.length, last.distance_or_byte);
-        own.matches()[(uint32_t)__popc(matches & ((1U << lane) - 1)) * own.groups() + group] = match;
-        atomicAdd(&shared->counts[distance_symbol(match)], 1U);
-        symbol = length_symbol(match);
-    }
-    if (begins)
-        atomicAdd(&shared->counts[symbol], 1U);
-    if (lane == 0 && group < own.groups())
+    uint32_t entry = shared->entries[warp_number()], lane = lane_number(), group = at / WARP;
+    uint32_t path = __shfl_sync(WHOLE_WARP, last.path, entry);
+    bool begins = (path >> lane & 1) && entry / WARP == group && at < own.bytes();
+    bool is_match = begins && last.length > 1;
+    uint32_t tokens = __ballot_sync(WHOLE_WARP, begins);
+    uint32_t matches = __ballot_sync(WHOLE_WARP, is_match);
+    uint32_t rank = (uint32_t)__popc(matches & ((1U << lane) - 1));
+    if (is_match)
+        own.matches()[rank * own.groups() + group] = last.length << 16 | last.distance_or_byte;
+    else if (begins)
+        atomicAdd(&shared->counts[last.distance_or_byte], 1U);
+    if (lane == 0 && at < own.bytes())
         own.marks()[group] = {tokens, matches};
-    return (uint32_t)__popc(tokens);
+}
+
+/* A thread for each group. */
+DEVICE void count_matches(match_shared *shared, const piece &own)
+{
+    piece_marks marks = threadIdx.x < own.groups() ? own.marks()[threadIdx.x] : piece_marks{0, 0};
+    uint32_t *column = own.matches() + threadIdx.x, count = (uint32_t)__popc(marks.matches);
+    uint32_t kept[GROUP_MATCHES];
+#pragma unroll
+    for (uint32_t i = 0; i < GROUP_MATCHES; i++)
+        kept[i] = i < count ? column[(size_t)i * own.groups()] : 0;
+#pragma unroll
+    for (uint32_t i = 0; i < GROUP_MATCHES; i++) {
+        if (i >= count)
+            break;
+        uint32_t match = pack_match(kept[i] >> 16, kept[i] & 0xffff);
+        column[(size_t)i * own.groups()] = match;
+        atomicAdd(&shared->counts[length_symbol(match)], 1U);
+        atomicAdd(&shared->counts[distance_symbol(match)], 1U);
+    }
+    add_warp_sum(&shared->tokens, (uint32_t)__popc(marks.tokens));
 }
 
 DEVICE void fill_words(uint32_t *words, uint32_t count, uint32_t value)
@@ -217,10 +244,12 @@ DEVICE void fill_words(uint32_t *words, uint32_t count, uint32_t value)
         words[i] = value;
 }
 
-DEVICE void clear(match_shared *shared)
+DEVICE void clear(match_shared *shared, uint32_t first_place)
 {
-    fill_words(shared->short_table, 1 << SHORT_HASH_BITS, ~0U);
-    fill_words(shared->long_table, 1 << LONG_HASH_BITS, ~0U);
+    /* The greatest key of a place that holds data. */
+    uint32_t empty = flip_step(first_place + PIECE_THREADS - 1);
+    fill_words(shared->short_table, 1 << SHORT_HASH_BITS, empty);
+    fill_words(shared->long_table, 1 << LONG_HASH_BITS, empty);
     fill_words(shared->entries, PIECE_THREADS / WARP, ~0U);
     fill_words(shared->counts, ALL_SYMBOLS, 0);
     fill_words(shared->byte_counts, 256, 0);
@@ -232,7 +261,7 @@ DEVICE void clear(match_shared *shared)
 DEVICE void parse(match_shared *shared, const piece &own, uint32_t first_place,
                   const uint32_t (&distances)[FIXED_DISTANCES])
 {
-    uint32_t bytes = own.bytes(), walked = 0, tokens = 0, recent = 0;
+    uint32_t bytes = own.bytes(), walked = 0, recent = 0;
     token last = {};
     for (uint32_t step = 0;; step += PIECE_THREADS) {
         bool more = step < bytes;
@@ -245,34 +274,29 @@ DEVICE void parse(match_shared *shared, const piece &own, uint32_t first_place,
             walked = walk(shared, walked, step);
         __syncthreads();
         if (step > 0)
-            tokens += keep_tokens(shared, own, (at - PIECE_THREADS) / WARP, last);
+            keep_tokens(shared, own, at - PIECE_THREADS, last);
         if (!more)
             break;
 
         choice best = literal_choice(shared, ahead.x, (int)bytes - (int)at);
-#pragma unroll
-        for (uint32_t i = 0; i < FIXED_DISTANCES; i++)
-            offer_fixed(shared, best, at / WARP, i, distances[i]);
+        offer_fixed(shared, best, at / WARP, distances);
         if (__ballot_sync(WHOLE_WARP, best.length < best.longest)) {
-            uint32_t new_long = *long_slot(shared, ahead);
-            uint32_t keys[] = {*short_slot(shared, ahead), old_short,
-                               flip_step(new_long) < place ? new_long : old_long};
-            offer_hashed(shared, best, place, ahead, first_place, keys, recent);
+            uint2 candidates = make_uint2(candidate(*short_slot(shared, ahead), old_short, place),
+                                          candidate(*long_slot(shared, ahead), old_long, place));
+            offer_hashed(shared, best, place, ahead, first_place, candidates, recent);
         }
         last = settle(shared, best, at, ahead.x & 255);
     }
-    if (lane_number() == 0)
-        atomicAdd(&shared->tokens, tokens);
 }
 
 DEVICE void match_piece(match_shared *shared, const piece &own, uint32_t row_bytes)
 {
     load_window(shared, own);
-    clear(shared);
+    uint32_t first_place = PIECE_HISTORY - min(own.offset(), PIECE_HISTORY);
+    clear(shared, first_place);
     __syncthreads();
 
     survey_words(shared, own.bytes());
-    uint32_t first_place = PIECE_HISTORY - min(own.offset(), PIECE_HISTORY);
     for (uint32_t place = first_place + threadIdx.x; place < PIECE_HISTORY; place += PIECE_THREADS)
         enter(shared, place, eight_bytes(shared, place));
     __syncthreads();
@@ -281,12 +305,14 @@ DEVICE void match_piece(match_shared *shared, const piece &own, uint32_t row_byt
     uint32_t distances[] = {1, likeliest_pixel_size(shared), row_bytes};
 #pragma unroll
     for (uint32_t i = 0; i < FIXED_DISTANCES; i++)
-        shared->same[i][threadIdx.x] = same_bytes(shared, own, distances[i]);
+        shared->changes[i][threadIdx.x] = __brev(~same_bytes(shared, own, distances[i]));
     __syncthreads();
 
     for (uint32_t i = 0; i < FIXED_DISTANCES; i++)
-        shared->same_after[i][threadIdx.x] = (uint16_t)same_after_group(shared->same[i]);
+        shared->same_after[i][threadIdx.x] = (uint16_t)same_after_group(shared->changes[i]);
     parse(shared, own, first_place, distances);
+    __syncthreads();
+    count_matches(shared, own);
     __syncthreads();
 
     piece_record *record = own.record();

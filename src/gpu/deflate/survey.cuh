@@ -128,11 +128,11 @@ DEVICE uint32_t same_bytes(const match_shared *shared, const piece &own, uint32_
     return same & low_bits(left) & ~low_bits(-from);
 }
 
-DEVICE uint32_t same_after_group(const uint32_t *same)
+DEVICE uint32_t same_after_group(const uint32_t *changes)
 {
     uint32_t length = 0, more = WARP;
     for (uint32_t i = threadIdx.x + 1; i < PIECE_THREADS && more == WARP && length < LONGEST; i++) {
-        more = trailing_zeros(~same[i]);
+        more = (uint32_t)__clz((int)changes[i]);
         length += more;
     }
     return length;
