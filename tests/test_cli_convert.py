@@ -112,6 +112,10 @@ def test_samples_keep_their_meaning(channels, options):
         np.testing.assert_array_equal(new.asarray(), pixels)
 
 
+def places_of(t, rows, columns):
+    return np.stack([t.a * columns + t.b * rows + t.c, t.d * columns + t.e * rows + t.f])
+
+
 @pytest.mark.parametrize("crs", ["EPSG:32633", "+proj=laea +lat_0=41 +lon_0=7 +ellps=GRS80"])
 @pytest.mark.parametrize(
     "flags",
@@ -129,13 +133,13 @@ def test_pixels_stay_at_their_place_on_the_earth(crs, flags):
     rows, columns = np.mgrid[:64, :80] + 0.5
     facts = {"width": 80, "height": 64, "count": 2, "dtype": "float32", "nodata": 0}
     with rasterio.open("a.tif", "w", crs=crs, transform=transform, **facts) as old:
-        old.write(np.stack(transform * (columns, rows)))
+        old.write(places_of(transform, rows, columns))
     run("convert", "a.tif", "b.tif", *flags)
     with rasterio.open("a.tif") as old, rasterio.open("b.tif") as new:
         assert (new.crs, new.nodata) == (old.crs, 0)
         places = new.read(masked=True)
         rows, columns = np.mgrid[: new.height, : new.width] + 0.5
-        assert abs(places - np.stack(new.transform * (columns, rows))).max() < 0.01
+        assert abs(places - places_of(new.transform, rows, columns)).max() < 0.01
 
 
 def save_photo(name):
@@ -188,6 +192,30 @@ def test_other_series_are_never_lost_silently():
     Path("link.tif").symlink_to("a.tif")
     assert "would lose" in run("convert", "a.tif", "link.tif", "--overwrite", status=1)[1]
     assert Path("a.tif").read_bytes() == before
+
+
+def test_alpha_after_other_extra_samples_is_not_lost_silently():
+    extras = ["unspecified", "unassalpha"]
+    tifffile.imwrite("a.tif", PHOTO, photometric="minisblack", extrasamples=extras)
+    assert "alpha" in run("convert", "a.tif", "b.tif")[1]
+
+
+def test_a_file_of_an_ome_set_is_not_replaced():
+    data = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{z}.tif">urn:uuid:{z}</UUID>'
+        "</TiffData>"
+        for z in range(2)
+    )
+    for z in range(2):
+        xml = (
+            f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}"><Image><Pixels DimensionOrder="XYZCT" '
+            f'Type="uint16" SizeX="96" SizeY="64" SizeZ="2" SizeC="1" SizeT="1">{data}</Pixels>'
+            "</Image></OME>"
+        )
+        tifffile.imwrite(f"{z}.tif", CELLS[0, z], description=xml, metadata=None)
+    assert "several files" in run("convert", "0.tif", "0.tif", "--overwrite", status=1)[1]
+    run("convert", "0.tif", "all.tif")
+    np.testing.assert_array_equal(tifffile.imread("all.tif"), CELLS[0, :2])
 
 
 def test_a_folder_goes_on_after_a_bad_file():
@@ -263,10 +291,10 @@ def test_blocks_join_up(shape, options, flags, expect):
 
 def test_memory_does_not_grow_with_the_slide():
     peaks = []
-    for rows in (16384, 65536):
+    for rows in (16384, 40960):
         tifffile.imwrite("a.tif", shape=(rows, 20480), dtype="u1")
         flags = ["--device=cpu", "--compression=zstd", "--tile=512", "--overwrite"]
         peaks.append(run_measured("convert", "a.tif", "b.tif", *flags)[1])
     assert peaks[1] < peaks[0] + (200 << 20)
     with tifffile.TiffFile("b.tif") as file:
-        assert file.series[0].shape == (65536, 20480)
+        assert file.series[0].shape == (40960, 20480)

@@ -131,7 +131,7 @@ def test_refusals_name_the_path(path, cause):
 
 
 def test_a_url_is_refused():
-    with pytest.raises((OSError, ValueError), match="URL"):
+    with pytest.raises(wx.Error, match="URL"):
         wx.write("s3://bucket/b.tif", NOISE, device="cpu")
 
 

@@ -80,7 +80,7 @@ def test_a_cog_of_gdal_stays_a_cog(tmp_path, device):
     with rasterio.open(old, "w", "COG", blocksize=256, transform=transform, **facts) as file:
         file.write(bands)
         file.set_band_description(2, "red & <near>")
-    run("convert", old, new, "--device", device)
+    run("convert", old, new, "--compression=packbits", "--device", device)
     with rasterio.open(new) as file:
         assert (file.overviews(1), file.block_shapes[0]) == ([2, 4], (256, 256))
         assert (file.transform, file.descriptions[1]) == (transform, "red & <near>")

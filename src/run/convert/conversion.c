@@ -109,6 +109,25 @@ static bool is_own_file(const conversion *c, const char *path)
            from.st_ino == to.st_ino;
 }
 
+/* The other files of an OME set would then point to the wrong pages. */
+static wpx_status check_companions(const conversion *c, const char *path, wpx_error *error)
+{
+    if (strcmp(c->described.kind, "ome") != 0 || !is_own_file(c, path))
+        return WPX_OK;
+    const file_array *array = &c->plan.array;
+    int64_t pages = 1;
+    for (int i = 0; i < array->ndim; i++)
+        pages *= array->axes[i].role == AXIS_PAGE ? array->axes[i].length : 1;
+    for (int64_t place = 0; place < pages; place++) {
+        page_place found;
+        TRY(file_page_at(array, place, &found, error));
+        if (found.page && found.page->source != file_source(c->source.file))
+            return WRONG(error, "%s: its planes lie in several files, so write to another name",
+                         file_name(c->source.file));
+    }
+    return WPX_OK;
+}
+
 static wpx_status check_other_images(conversion *c, const char *path, wpx_error *error)
 {
     size_t count = 1;
@@ -175,6 +194,7 @@ static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx
     }
     TRY(keep_metadata(c, error));
     TRY(check_other_images(c, path, error));
+    TRY(check_companions(c, path, error));
     if (c->writing.format == WPX_FORMAT_JPEG)
         return write_jpeg(c, path, route, error);
     TRY(keep_tags(c, error));

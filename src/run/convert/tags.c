@@ -152,6 +152,23 @@ static wpx_status keep_palette(conversion *c, const tiff_page *page, wpx_error *
     return WPX_OK;
 }
 
+/* Only the first extra sample can be written as alpha. */
+static wpx_status check_later_alpha(conversion *c, const tiff_page *page, wpx_error *error)
+{
+    if (page->extra_samples < 2)
+        return WPX_OK;
+    size_t count;
+    uint64_t *kinds = store_take(&c->store, page->extra_samples, sizeof *kinds);
+    if (!kinds)
+        return FAIL_MEMORY(error);
+    TRY(page_numbers(page, TAG_EXTRA_SAMPLES, kinds, page->extra_samples, &count, error));
+    while (count > 1 && kinds[count - 1] == 0)
+        count--;
+    if (count > 1)
+        conversion_warn(c, "extra sample %zu is no longer marked as alpha", count);
+    return WPX_OK;
+}
+
 static wpx_status keep_meaning(conversion *c, wpx_error *error)
 {
     const tiff_page *page = c->plan.array.key;
@@ -185,7 +202,7 @@ static wpx_status keep_meaning(conversion *c, wpx_error *error)
         c->whole.dtype == page->dtype && page->dtype < WPX_FLOAT16 && keeps_values(c))
         conversion_warn(c, "%u-bit samples keep their values as %s, and so may look different",
                         page->value_bits, wpx_dtype_name(page->dtype));
-    return WPX_OK;
+    return check_later_alpha(c, page, error);
 }
 
 /* Its labels, tables and overlays belong to the planes and pixels as they are. */
