@@ -202,8 +202,8 @@ def test_alpha_after_other_extra_samples_is_not_lost_silently():
 
 def test_a_file_of_an_ome_set_is_not_replaced():
     data = "".join(
-        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{z}.tif">urn:uuid:{z}</UUID>'
-        "</TiffData>"
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{z}.tif">urn:uuid:{z}'
+        "</UUID></TiffData>"
         for z in range(2)
     )
     for z in range(2):

@@ -52,7 +52,7 @@ static int move_to(file_sink *s, char *path)
         return ENAMETOOLONG;
     if (!*name)
         return slash ? EISDIR : ENOENT;
-    strcpy(s->name, name);
+    memcpy(s->name, name, strlen(name) + 1);
     if (slash)
         slash[1] = '\0';
     int folder = openat(s->folder, slash ? path : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -71,7 +71,7 @@ static int locate(file_sink *s)
     char path[PATH_MAX];
     if (strlen(s->path) >= sizeof path)
         return ENAMETOOLONG;
-    strcpy(path, s->path);
+    memcpy(path, s->path, strlen(s->path) + 1);
     for (int links = 0; links <= MAX_LINKS; links++) {
         int failure = move_to(s, path);
         if (failure)
@@ -166,7 +166,7 @@ wpx_status sink_open(const char *path, file_sink **sink, wpx_error *error)
         return FAIL_MEMORY(error);
     s->file = -1;
     s->folder = AT_FDCWD;
-    strcpy(s->path, path);
+    memcpy(s->path, path, strlen(path) + 1);
     int failure = locate(s);
     if (!failure)
         failure = create(s);

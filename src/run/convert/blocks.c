@@ -65,17 +65,15 @@ static void choose_cut(cutter *cut, int row)
 {
     const conversion *c = cut->c;
     size_t bytes = max_size(dtype_size(c->whole.dtype), dtype_size(c->plan.array.key->dtype));
-    /* What is read for a smaller result counts too. */
-    int64_t lengths[WPX_MAX_DIMS] = {0};
-    for (int i = 0; i < c->whole.ndim; i++) {
-        int64_t read = c->plan.axes[place_at(cut, i)].chosen.count;
-        lengths[i] = read > length_at(cut, i) ? read : length_at(cut, i);
-    }
-    for (cut->axis = c->whole.ndim - 1; cut->axis > 0; cut->axis--) {
-        size_t more = multiply_saturating(bytes, (size_t)lengths[cut->axis]);
-        if (cut->axis <= row && more > BLOCK_BYTES &&
-            (cut->axis < row || reads_in_parts(c, place_at(cut, row))))
+    cut->axis = 0;
+    for (int i = c->whole.ndim - 1; i > 0; i--) {
+        /* What is read for a smaller result counts too. */
+        size_t read = (size_t)c->plan.axes[place_at(cut, i)].chosen.count;
+        size_t more = multiply_saturating(bytes, max_size(read, (size_t)length_at(cut, i)));
+        if (more > BLOCK_BYTES && (i < row || (i == row && reads_in_parts(c, place_at(cut, i))))) {
+            cut->axis = i;
             break;
+        }
         bytes = more;
     }
     int place = place_at(cut, cut->axis);

@@ -120,6 +120,8 @@ static wpx_status arrange(const conversion *c, wpx_tiff_kind kind, arrangement *
 {
     const char *given = c->writing.axes;
     int ndim = c->whole.ndim;
+    if (ndim < 2 || ndim > WPX_MAX_DIMS)
+        __builtin_unreachable(); /* it has been planned, with rows and columns */
     if (given && strlen(given) != (size_t)ndim)
         return FAIL(error, WPX_ERROR_ARGUMENT, "axes is '%s', but what is read has the axes %s",
                     given, c->axes);
@@ -147,7 +149,7 @@ static wpx_status arrange(const conversion *c, wpx_tiff_kind kind, arrangement *
 /* Where planes that were samples have another letter than S, they could be taken for pages. */
 static void keep_planes(const conversion *c, const arrangement *a, wpx_write_options *writing)
 {
-    if (a->row == 0 || a->row + 2 < c->whole.ndim || a->axes[a->row - 1] == 'S')
+    if (a->row <= 0 || a->row + 2 < c->whole.ndim || a->axes[a->row - 1] == 'S')
         return;
     axis_role role = c->plan.axes[c->planned[a->order[a->row - 1]]].source.role;
     if (role != AXIS_PLANE && role != AXIS_SAMPLE)

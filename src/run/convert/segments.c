@@ -119,7 +119,7 @@ wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error)
     c->has_more_pictures = found.has_more_pictures;
     to->description = found.comment.left ? (const char *)found.comment.at : NULL;
     if ((found.unit == 1 || found.unit == 2) && found.density[0] && found.density[1]) {
-        strcpy(to->size_axes, "YX");
+        memcpy(to->size_axes, "YX", sizeof "YX");
         for (int i = 0; i < 2; i++) {
             to->pixel_size[i] = 1.0 / found.density[!i];
             to->units[i] = found.unit == 1 ? "inch" : "cm";
