@@ -48,7 +48,7 @@ def test_version_and_help():
     ("arguments", "cause"),
     [
         ("", "name a command"),
-        ("convert a.jpg", "'convert' is not a command"),
+        ("compress a.jpg", "'compress' is not a command"),
         ("info", "needs a file"),
         ("info --xml a.jpg", "no flag --xml"),
         ("doctor here now", "one folder at most"),
