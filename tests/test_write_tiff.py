@@ -54,6 +54,8 @@ def test_outsiders_read_every_combination(dtype, device):
         ((4, 5, 3), {"axes": "ZYX"}, "ZYX", 4),
         ((4, 5, 6), {"axes": "YXC"}, "YXC", 1),
         ((4, 5, 6), {"axes": "XYZ"}, "XYZ", 4),
+        ((4, 5, 3), {"photometric": "minisblack"}, "QYX", 4),
+        ((3, 5, 6), {"photometric": "rgb"}, "SYX", 1),
         ((4, 5, 6), {"layout": "HWC"}, "YXS", 1),
         ((2, 3, 1, 1), {"layout": "CHW"}, "QSYX", 2),
         ((1, 5, 3), {"layout": "CHW"}, "SYX", 1),

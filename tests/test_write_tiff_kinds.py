@@ -19,13 +19,20 @@ CALIBRATION = {
 def test_levels_are_means(dtype, device):
     rng = np.random.default_rng(1)
     pixels = noise(rng, (2, 19, 21, 2), dtype)
-    data = encoded(scattered(rng, pixels, device), device, levels=6, axes="ZYXS", tile=(16, 16))
+    data = encoded(scattered(rng, pixels, device), device, levels=6, axes="TYXS", tile=(16, 16))
     with opened(data) as file:
         assert (len(file.pages), len(file.series[0].levels)) == (2, 6)
         want = pixels[1, ..., 1]
         for level in file.series[0].levels:
             same(level.asarray()[1, ..., 1], want)
             want = halved(want)
+
+
+def test_a_volume_has_levels_too():
+    pixels = noise(np.random.default_rng(1), (5, 40, 30), "u2")
+    with opened(encoded(pixels, "cpu", levels=2, axes="ZYX")) as file:
+        assert file.series[0].axes == "ZYX"
+        same(file.series[0].levels[1].asarray()[4], halved(pixels[4]))
 
 
 @pytest.mark.parametrize(("dtype", "nodata"), [("i1", -1), ("u2", 2), ("f4", np.nan), ("f8", -9)])

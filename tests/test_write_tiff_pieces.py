@@ -17,13 +17,13 @@ from support.written import encoded, noise, opened, same, scattered
 def test_bands_of_any_height_make_the_same_pixels(seed, device, tmp_path):
     rng = np.random.default_rng(seed)
     options = [
-        {"axes": "ZYXS", "rowsperstrip": 5, "levels": 3},
+        {"axes": "TYXS", "rowsperstrip": 5, "levels": 3},
         {"axes": "SYX", "tile": (16, 32), "cog": True},
         {"axes": "CYX", "tile": (32, 16), "ome": True, "levels": 4},
         {"axes": "YX", "rowsperstrip": 7, "imagej": True},
     ][seed % 4]
     height = int(rng.integers(33, 90))
-    lengths = {"Z": 2, "C": 2, "S": 3, "Y": height, "X": 37}
+    lengths = {"T": 2, "C": 2, "S": 3, "Y": height, "X": 37}
     pixels = noise(rng, [lengths[axis] for axis in options["axes"]], "u2")
     path = tmp_path / "a.tif"
     with wx.TiffWriter(path, pixels.shape, "u2", device="cpu", **options) as writer:

@@ -58,6 +58,20 @@ static wpx_status start_imagej(tiff_output *file, wpx_error *error)
     return status;
 }
 
+/* If the chunks of one raw page follow each other, tifffile takes it that those of all do. So the
+ * levels must not mix. */
+static void part_raw_levels(tiff_output *file)
+{
+    const tiff_plan *plan = &file->plan;
+    for (int i = 0; i < plan->level_count; i++) {
+        const plan_level *level = &plan->levels[i];
+        uint64_t pixels = plan->tiled ? level->chunks * level->chunk_height * level->chunk_width
+                                      : (uint64_t)level->height * level->width;
+        file->raw_ends[i] = file->end;
+        file->end += pixels * plan->pages * plan->planes * plan->samples * dtype_size(plan->dtype);
+    }
+}
+
 wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error)
 {
     const tiff_plan *plan = &file->plan;
@@ -69,8 +83,11 @@ wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *err
         if (is_cog(file) && path)
             TRY(sink_open(path, &file->spills[i].sink, error));
     }
-    if (plan->kind == WPX_TIFF_IMAGEJ && plan->compression == WPX_COMPRESSION_NONE && !file->tags.big)
-        return start_imagej(file, error);
+    if (plan->compression != WPX_COMPRESSION_NONE || is_cog(file))
+        return WPX_OK;
+    if (plan->kind == WPX_TIFF_IMAGEJ && !file->tags.big)
+        TRY(start_imagej(file, error));
+    part_raw_levels(file);
     return WPX_OK;
 }
 
@@ -83,7 +100,9 @@ wpx_status tiff_output_store(tiff_output *file, int level, size_t first, const e
                              wpx_error *error)
 {
     level_spill *spill = &file->spills[level];
-    uint64_t *end = is_cog(file) ? &spill->size : &file->end, start = *end;
+    bool raw = file->plan.compression == WPX_COMPRESSION_NONE;
+    uint64_t *end = is_cog(file) ? &spill->size : raw ? &file->raw_ends[level] : &file->end;
+    uint64_t start = *end;
     for (size_t i = 0; i < run->count; i++) {
         file->places[level][first + i] = (chunk_place){*end, run->sizes[i]};
         *end += run->sizes[i];

@@ -37,6 +37,12 @@ wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *sha
     /* libtiff takes no subsampled chunk that is not YCbCr. */
     if (plan->photometric != PHOTOMETRIC_YCBCR)
         writer->rule.jpeg.subsampling = WPX_SUBSAMPLING_444;
+    /* Without this segment, tifffile takes each plane's stream for one of three colours. */
+    static const uint8_t jfif[] = {0xff, 0xe0, 0, 16, 'J', 'F', 'I', 'F', 0, 1, 1, 0, 0, 1, 0, 1, 0, 0};
+    if (plan->planes > 1 && plan->photometric == PHOTOMETRIC_RGB) {
+        writer->rule.jpeg.preamble = jfif;
+        writer->rule.jpeg.preamble_size = sizeof jfif;
+    }
     bool nearest =
         options->reduction == WPX_REDUCE_NEAREST || plan->photometric == PHOTOMETRIC_PALETTE;
     writer->reduction = reduce_rule_for(dtype, nearest, options->metadata);

@@ -22,16 +22,29 @@ static bool is_map(const tiff_plan *plan, const wpx_metadata *metadata)
                                           (metadata->has_transform || metadata->epsg));
 }
 
+/* Of three or more axes. The default means that there are no samples. */
+static wpx_layout guess_layout(const tiff_plan *plan, const wpx_write_options *options)
+{
+    const int64_t *last = plan->shape + plan->ndim - 3;
+    bool colour = options->photometric == WPX_PHOTOMETRIC_RGB ||
+                  options->photometric == WPX_PHOTOMETRIC_CMYK;
+    if (colour)
+        return is_colour(last[0]) && !is_colour(last[2]) ? WPX_LAYOUT_CHW : WPX_LAYOUT_HWC;
+    bool grey = options->photometric || options->colormap;
+    bool samples = options->alpha || last[2] == 1 || (!grey && is_colour(last[2]));
+    return samples ? WPX_LAYOUT_HWC : WPX_LAYOUT_DEFAULT;
+}
+
 static void guess_axes(tiff_plan *plan, const wpx_write_options *options)
 {
     int ndim = plan->ndim;
     const char *last = "YX";
     bool named = options->metadata && options->metadata->channel_name_count > 0;
-    if (ndim >= 3 && options->layout == WPX_LAYOUT_CHW) {
+    wpx_layout layout = ndim < 3 || options->layout ? options->layout : guess_layout(plan, options);
+    if (ndim >= 3 && layout == WPX_LAYOUT_CHW) {
         bool rgb = plan->kind == WPX_TIFF_OME && is_colour(plan->shape[ndim - 3]) && !named;
         last = is_hyperstack(plan) && !rgb ? "CYX" : "SYX";
-    } else if (ndim >= 3 && (options->layout == WPX_LAYOUT_HWC || plan->shape[ndim - 1] == 1 ||
-                             is_colour(plan->shape[ndim - 1]))) {
+    } else if (ndim >= 3 && layout == WPX_LAYOUT_HWC) {
         last = "YXS";
     } else if (ndim >= 3 && is_hyperstack(plan)) {
         last = "CYX";

@@ -259,6 +259,18 @@ static wpx_status plan_levels(tiff_plan *plan, const wpx_write_options *options,
     }
 }
 
+/* In a shaped file, tifffile sees no pyramid whose Z axis keeps its length. */
+static void prefer_ome_for_volume(tiff_plan *plan, const wpx_write_options *options)
+{
+    if ((options->levels >= 0 && options->levels <= 1) || plan_length(plan, 'Z') == 1)
+        return;
+    tiff_plan ome = *plan;
+    ome.kind = WPX_TIFF_OME;
+    if (plan_axes(&ome, options, NULL) == WPX_OK && check_dtype(&ome, NULL) == WPX_OK &&
+        strcmp(ome.axes, plan->axes) == 0 && ome.pages == plan->pages)
+        *plan = ome;
+}
+
 wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
                           const wpx_write_options *options, const char *path, tiff_plan *plan,
                           wpx_error *error)
@@ -278,6 +290,8 @@ wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
     }
     TRY(take_shape(plan, shape, error));
     TRY(plan_axes(plan, options, error));
+    if (options->kind == WPX_TIFF_DEFAULT)
+        prefer_ome_for_volume(plan, options);
     TRY(check_dtype(plan, error));
     TRY(plan_colours(plan, options, error));
     TRY(plan_predictor(plan, options->predictor, error));
