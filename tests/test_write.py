@@ -54,7 +54,7 @@ def test_foreign_byte_order_and_alignment(device):
         assert_same(as_tiff(array, **on_route(device)).asarray(), pixels)
 
 
-@pytest.mark.parametrize("mode", ["1", "L", "LA", "RGBA", "I", "F", "I;16"])
+@pytest.mark.parametrize("mode", ["L", "LA", "RGBA", "I", "F", "I;16"])
 def test_pillow_images(mode):
     image = Image.fromarray(GREY).convert(mode)
     with as_tiff(image) as file:
@@ -128,7 +128,10 @@ def test_to_numpy(device):
         ("tiff", {"ome": True, "cog": True}, ValueError, "ome.*cog"),
         ("tiff", {"levels": 0}, ValueError, "levels"),
         ("tiff", {"axes": "YX"}, ValueError, "axes"),
-        ("tiff", {"photometric": "rgb"}, TypeError, "axes="),
+        ("tiff", {"photometric": "lab"}, ValueError, "photometric"),
+        ("tiff", {"planarconfig": "separate", "layout": "HWC"}, ValueError, "planarconfig"),
+        ("tiff", {"extrasamples": (0, 2)}, ValueError, "extrasamples"),
+        ("tiff", {"colormap": np.zeros((256, 3), "u2")}, ValueError, "colormap"),
         ("tiff", {"description": "a\0b"}, ValueError, "NUL"),
         ("tiff", {"metadata": {"size": 1}}, ValueError, "'size'"),
         ("tiff", {"metadata": {"crs": "WGS 84"}}, ValueError, "EPSG"),
@@ -184,6 +187,15 @@ def test_tifffiles_other_options():
     assert (page.rowsperstrip, page.resolutionunit, page.resolution) == (5, 3, (40, 40))
     assert as_tiff(GREY, description="a <b>").pages[0].description == "a <b>"
     assert as_tiff(GREY[None], metadata={"axes": "TYX"}).series[0].axes == "TYX"
+
+
+def test_tifffiles_options_for_colour():
+    table = values((3, 256))
+    assert_same(as_tiff(GREY, colormap=table).pages[0].colormap, table)
+    assert as_tiff(GREY, photometric="miniswhite").pages[0].photometric == 0
+    assert as_tiff(noise(5, 6, 4), extrasamples=["assocalpha"]).pages[0].extrasamples == (1,)
+    page = as_tiff(RGB.transpose(2, 0, 1), photometric="rgb", planarconfig="separate").pages[0]
+    assert (page.photometric, page.planarconfig) == (2, 2)
 
 
 @pytest.mark.parametrize(("compression", "levels"), [("zlib", (1, 9)), ("jpeg", (95, 20))])

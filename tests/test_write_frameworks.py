@@ -36,7 +36,7 @@ def test_every_call(framework, tmp_path):  # noqa: F811
         assert type(file) is type(image) and wx.asarray(file).device == "cuda:0"
         assert_same_file(file, WANT)
 
-    stacks = [values((2, 20, 30), dtype) for dtype in ("i2", "f4", "f2", "c8", "?")]
+    stacks = [values((2, 20, 30), dtype) for dtype in ("i2", "f4", "f2", "c8")]
     files = wx.encode_batch([upload(stack) for stack in stacks], "tiff")
     for stack, file in zip(stacks, files, strict=True):
         assert_same(tifffile.imread(io.BytesIO(file)), stack)

@@ -100,6 +100,7 @@ def da(monkeypatch):
         ((40, 50), {}),
         ((2, 3, 20, 30), {"axes": "TZYX"}),
         ((2, 20, 30, 3), {}),
+        ((3, 400, 1), {}),
         ((3, 20, 30), {"layout": "CHW"}),
         ((2, 3, 20, 30), {"axes": "TSYX"}),
         ((20, 30, 5), {"layout": "HWC"}),
@@ -170,6 +171,15 @@ def test_an_open_file_may_replace_itself(device, path):
         assert (file.series[0].axes, file.pages[0].compression) == ("TZYX", 8)
         assert 'PhysicalSizeX="0.25"' in file.ome_metadata
         assert_same(file.asarray(), STACK)
+
+
+def test_what_is_left_out_is_named(path):
+    with tifffile.TiffWriter(source := io.BytesIO()) as writer:
+        writer.write(STACK[0, 0])
+        writer.write(STACK[1, 1, 1:])
+    with pytest.warns(UserWarning, match="series"):
+        wx.write(path, wx.open(source.getvalue()))
+    assert_same(tifffile.imread(path), STACK[0, 0])
 
 
 def test_parts_of_an_open_file_and_its_defaults(path):

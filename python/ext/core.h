@@ -47,6 +47,7 @@ static inline bool wrong_type(const char *expectation, PyObject *got)
 }
 
 bool warn_of_salvage(const wpx_error *warning);
+bool warn_of_omission(const wpx_error *warning);
 /* Takes what wpx_device_resolve said of the default device. Warns once per process. */
 bool warn_of_unusable_gpu(const wpx_error *reason);
 

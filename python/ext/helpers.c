@@ -96,6 +96,11 @@ bool warn_of_salvage(const wpx_error *warning)
     return warn("warn_of_salvage", warning);
 }
 
+bool warn_of_omission(const wpx_error *warning)
+{
+    return warn("warn_of_omission", warning);
+}
+
 bool warn_of_unusable_gpu(const wpx_error *reason)
 {
     static pid_t warned; /* a forked child has a reason of its own */

@@ -88,14 +88,19 @@ static bool parse_tiff(PyObject *dict, wpx_write_options *it)
 {
     PyObject *value, *tags = NULL;
     int bigtiff = 0;
-    bool ok =
-        TAKE("compression", "i", &it->compression) && TAKE("level", "i", &it->compression_level) &&
-        TAKE("predictor", "i", &it->predictor) &&
-        TAKE("tile", "(II)", &it->tile_height, &it->tile_width) &&
-        TAKE("rowsperstrip", "I", &it->rows_per_strip) && TAKE("kind", "i", &it->kind) &&
-        TAKE("bigtiff", "p", &bigtiff) && TAKE("levels", "i", &it->levels) &&
-        TAKE("reduction", "i", &it->reduction) && TAKE("extratags", "O!", &PyTuple_Type, &tags);
+    bool ok = TAKE("compression", "i", &it->compression) &&
+              TAKE("level", "i", &it->compression_level) &&
+              TAKE("predictor", "i", &it->predictor) &&
+              TAKE("tile", "(II)", &it->tile_height, &it->tile_width) &&
+              TAKE("rowsperstrip", "I", &it->rows_per_strip) && TAKE("kind", "i", &it->kind) &&
+              TAKE("bigtiff", "p", &bigtiff) && TAKE("levels", "i", &it->levels) &&
+              TAKE("reduction", "i", &it->reduction) &&
+              TAKE("resolutionunit", "i", &it->resolution_unit) &&
+              TAKE("photometric", "i", &it->photometric) && TAKE("extrasamples", "i", &it->alpha) &&
+              TAKE("colormap", "y#", &it->colormap, &it->colormap_count) &&
+              TAKE("extratags", "O!", &PyTuple_Type, &tags);
     it->bigtiff = bigtiff;
+    it->colormap_count /= sizeof *it->colormap;
     return ok && (!tags || parse_tags(tags, it));
 }
 

@@ -187,7 +187,8 @@ static bool convert(write_call *call, const wpx_read_options *reading, const cha
         return false;
     if (status != WPX_OK)
         return raise_object(blame_reader(list->owners[0], error_object(&error, true))) != NULL;
-    return error.status != WPX_ERROR_CORRUPT || warn_of_salvage(&error);
+    return error.status == WPX_OK ||
+           (error.status == WPX_ERROR_CORRUPT ? warn_of_salvage : warn_of_omission)(&error);
 }
 
 PyObject *core_convert(PyObject *module, PyObject *args)

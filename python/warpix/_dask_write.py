@@ -30,6 +30,9 @@ SLAB_BYTES, MOST_SLAB_BYTES = 128 << 20, 1 << 30
 def write(path: str, array: Any, settings: _settings.Settings) -> None:
     if any(map(math.isnan, array.shape)):
         raise ValueError("the Dask array's shape is unknown; call compute_chunk_sizes() first")
+    if array.ndim == 0:
+        _core.write(os.fsencode(path), array, settings)
+        return
     writer = open_writer(path, array.shape, array.dtype, settings)
     try:
         rows = _row_axis(array.shape, settings)
@@ -49,13 +52,13 @@ def write(path: str, array: Any, settings: _settings.Settings) -> None:
 
 
 def _row_axis(shape: tuple[int, ...], settings: _settings.Settings) -> int:
-    """The last axis along which the writer takes pieces."""
-    if "axes" in settings:
-        has_samples = settings["axes"][-2:] != "YX"
+    """The last axis along which the writer is sure to take pieces."""
+    if last := settings.get("axes", "").upper()[-3:]:
+        has_samples = last.endswith("S") or last.startswith("YX")
+    elif "layout" in settings:
+        has_samples = settings["layout"] == _settings.HWC
     else:
-        has_samples = (
-            settings.get("layout", _settings.HWC if shape[-1] in (3, 4) else 0) == _settings.HWC
-        )
+        has_samples = shape[-1] in (1, 3, 4) or "extrasamples" in settings
     return max(len(shape) - 2 - has_samples, 0)
 
 

@@ -138,5 +138,9 @@ def warn_of_salvage(message: str) -> None:
     _warn_at_caller(message, SalvageWarning)
 
 
+def warn_of_omission(message: str) -> None:
+    _warn_at_caller(message, UserWarning)
+
+
 def warn_of_unusable_gpu(reason: str) -> None:
     _warn_at_caller(f"warpix is decoding on the CPU: {reason}", RuntimeWarning)

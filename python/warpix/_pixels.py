@@ -9,7 +9,7 @@ from ._core import Array
 from ._frameworks import is_instance
 
 # In Pillow's other modes the numbers would be written as something that they are not.
-_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
+_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
 
 def finished(image: Any, index: int) -> Array:
@@ -24,8 +24,8 @@ def finished(image: Any, index: int) -> Array:
         image = image.detach().resolve_conj().resolve_neg()
     elif is_instance(image, "PIL.Image", "Image"):
         if image.mode not in _MODES:
-            raise ValueError(f"{label} has the mode {image.mode}; convert it to RGB first")
-        image = np.asarray(image.convert("L")) > 0 if image.mode == "1" else np.asarray(image)
+            raise ValueError(f"{label} has the mode {image.mode}; convert it to L or RGB first")
+        image = np.asarray(image)
     elif not hasattr(image, "__dlpack__") and not hasattr(image, "__cuda_array_interface__"):
         image = np.asarray(image)
     if isinstance(image, np.ndarray) and image.dtype.kind in "OSUMm":
@@ -41,7 +41,7 @@ def unwrap(image: Any) -> Any:
 def is_array(images: object) -> bool:
     """Whether a batch is one (N, ...) array of numbers."""
     if isinstance(images, np.ndarray):
-        return images.dtype != object
+        return images.dtype.kind != "O"
     return any(
         hasattr(images, name) for name in ("__dlpack__", "__cuda_array_interface__", "__array__")
     )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from . import _checks as check
 from . import _metadata
 
@@ -14,6 +16,7 @@ _Parsers: TypeAlias = dict[str, Callable[[str, Any], object]]
 JPEG, TIFF = 1, 2
 HWC, CHW = 1, 2
 _SHAPED, _OME = 1, 2
+_NO_ALPHA = 1
 _KINDS = {"ome": _OME, "imagej": 3, "cog": 4}
 _NONE, _DEFLATE, _ZSTD, _JPEG_CHUNKS = 0, 3, 4, 5
 
@@ -28,10 +31,13 @@ _COMPRESSIONS = {
     "jpeg": 5, 0: 0, 1: 0, 32773: 1, 5: 2, 8: 3, 32946: 3, 50000: 4, 7: 5,
 }  # fmt: skip
 _PREDICTORS = {"none": 1, "horizontal": 2, "floatingpoint": 3, 0: 1, 1: 1, 2: 2, 3: 3}
-_PER_INCH = {
-    "inch": 1, "centimeter": 2.54, "millimeter": 25.4, "micrometer": 25400,
-    2: 1, 3: 2.54, 4: 25.4, 5: 25400,
+_UNITS = {"none": 1, "inch": 2, "centimeter": 3, 1: 1, 2: 2, 3: 3}
+_PHOTOMETRICS = {
+    "minisblack": 1, "miniswhite": 2, "rgb": 3, "palette": 4, "separated": 5,
+    1: 1, 0: 2, 2: 3, 3: 4, 5: 5,
 }  # fmt: skip
+_PLANAR_CONFIGS = {"contig": HWC, "separate": CHW, 1: HWC, 2: CHW}
+_EXTRA_SAMPLES = {"unspecified": 1, "assocalpha": 2, "unassalpha": 3, 0: 1, 1: 2, 2: 3}
 _LARGEST = 2**31 - 1
 
 
@@ -96,6 +102,21 @@ def _rows(name: str, value: object) -> int:
     return check.integer(name, value, 1, 2**32 - 1)
 
 
+def _alpha(name: str, value: object) -> int:
+    values = (value,) if isinstance(value, str | int) else check.items(name, value, "a list")
+    meanings = [check.choice(name, item, _EXTRA_SAMPLES) for item in values] or [_NO_ALPHA]
+    if set(meanings[1:]) - {_NO_ALPHA}:
+        raise ValueError("only the first of extrasamples can be alpha")
+    return meanings[0]
+
+
+def _colormap(name: str, value: object) -> bytes:
+    table = np.asarray(value)
+    if table.dtype.name != "uint16" or table.shape[:-1] != (3,):
+        raise ValueError(f"colormap must be uint16 (3, N), not {table.dtype} {table.shape}")
+    return table.astype(np.uint16).tobytes()
+
+
 def _layout(name: str, value: object) -> int:
     if value not in ("HWC", "CHW"):
         raise ValueError(f"layout must be 'HWC' or 'CHW', not {value!r}")
@@ -132,7 +153,11 @@ _TIFF_ONLY: _Parsers = {
     "rowsperstrip": _rows,
     "bigtiff": check.flag,
     "resolution": _density,
-    "resolutionunit": partial(check.choice, choices=_PER_INCH),
+    "resolutionunit": partial(check.choice, choices=_UNITS),
+    "photometric": partial(check.choice, choices=_PHOTOMETRICS),
+    "planarconfig": partial(check.choice, choices=_PLANAR_CONFIGS),
+    "extrasamples": _alpha,
+    "colormap": _colormap,
     "description": _description,
     "extratags": lambda _, value: _metadata.tags(value),
     **dict.fromkeys(_KINDS, check.flag),
@@ -168,9 +193,10 @@ def parse(format: int, options: Mapping[str, Any], file_name: str = "") -> Setti
     if format == TIFF:
         _join_compression(settings)
         _join_kind(settings, file_name)
-        if "resolution" in settings:
-            factor = settings.get("resolutionunit", 1)
-            settings["resolution"] = tuple(factor * value for value in settings["resolution"])
+        if (order := settings.get("planarconfig")) and settings.setdefault(
+            "layout", order
+        ) != order:
+            raise ValueError("planarconfig contradicts the layout")
     elif "dpi" in settings:
         settings["resolution"] = settings["dpi"]
     _join_metadata(settings)
@@ -182,10 +208,7 @@ def _unknown(name: str) -> TypeError:
         return TypeError(f"{name}= is an option for JPEG files, not for TIFF")
     if name in _TIFF_ONLY:
         return TypeError(f"{name}= is an option for TIFF files, not for JPEG")
-    hint = "; axes= or layout= says which axis is colour" * (
-        name in ("photometric", "planarconfig")
-    )
-    return TypeError(f"writing has no option {name!r}{hint}")
+    return TypeError(f"writing has no option {name!r}")
 
 
 def _join_compression(settings: Settings) -> None:

@@ -135,6 +135,10 @@ class WriteOptions(TypedDict, total=False):
     bigtiff: bool
     resolution: float | Sequence[float | tuple[int, int]] | None
     resolutionunit: str | int | None
+    photometric: str | int | None
+    planarconfig: str | int | None
+    extrasamples: str | int | Sequence[str | int] | None
+    colormap: ConvertibleToNumPy | None
     description: str | bytes | None
     extratags: Iterable[Sequence[Any]] | None
     ome: bool | None

@@ -71,7 +71,8 @@ def encode(
 
     For TIFF, as in tifffile:
         compression, compressionargs, predictor, tile, rowsperstrip, bigtiff, resolution,
-        resolutionunit, description, extratags, ome and imagej. And:
+        resolutionunit, photometric, planarconfig, extrasamples, colormap, description, extratags,
+        ome and imagej. And:
         cog: Write a Cloud-Optimized GeoTIFF.
         levels: How many a pyramid has, with the full size; or "all", until one tile holds a level.
         reduction: How a level is made from the one before: "mean" or "nearest".
@@ -163,7 +164,8 @@ def write(
     Args:
         path: A path, or a binary file object.
         data: What encode() takes; or a Dask array or an open file, series, level or page, from
-            which a TIFF is written in bounded memory. The latter keep their axes and metadata.
+            which a TIFF is written in bounded memory. The latter keep their axes, metadata,
+            tiles and pyramid, but not their compression.
         format: "jpeg" or "tiff". Default: by the extension. A ".ome.tif" implies ome=True.
         device: Where arrays on the host are encoded. Default: the current GPU, else the CPU.
         options: Those of encode().
