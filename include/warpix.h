@@ -767,8 +767,8 @@ WPX_API void wpx_writer_abort(wpx_writer *writer);
 
 /* Reads what the source names and writes it to `path`, which may be its own file. A TIFF is written
  * in bounded memory. The source's axes, metadata, kind, tiles and pyramid are kept where `writing`
- * has none; its compression is not. Both options may be NULL, and `reading` has no `out` or `stack`.
- * After WPX_OK, error->status is WPX_OK too, unless the message is a warning: of a salvage
+ * has none; its compression is not. Both options may be NULL, and `reading` has no `out` or
+ * `stack`. After WPX_OK, error->status is WPX_OK too, unless the message is a warning: of a salvage
  * (WPX_ERROR_CORRUPT), or of other series or metadata that were left out (WPX_ERROR_UNSUPPORTED).
  * A file is not replaced by one of several series that it holds. */
 WPX_API wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading,

@@ -56,7 +56,8 @@ PORTABLE uint64_t mean_value(const reduce_rule *rule, const uint8_t *from, int64
     double sum = 0;
     for (uint32_t row = 0; row < rows; row++)
         for (uint32_t column = 0; column < columns; column++) {
-            uint64_t bits = load_element(from + row * row_stride + column * column_stride, rule->size);
+            uint64_t bits =
+                load_element(from + row * row_stride + column * column_stride, rule->size);
             if (is_nodata(rule, bits))
                 continue;
             kept = bits;
@@ -88,7 +89,8 @@ PORTABLE void reduce_pixel(const reduce_job *job, uint64_t line, uint32_t column
     const uint8_t *from = job->from + (int64_t)(line / height) * job->strides[0] +
                           row * job->strides[1] * 2 + column * job->strides[2] * 2;
     uint8_t *to = job->to + (line * width + column) * job->samples * rule->parts * rule->size;
-    uint32_t rows = 2 * row + 1 < job->rows ? 2 : 1, columns = 2 * column + 1 < job->columns ? 2 : 1;
+    uint32_t rows = 2 * row + 1 < job->rows ? 2 : 1,
+             columns = 2 * column + 1 < job->columns ? 2 : 1;
     for (uint32_t sample = 0; sample < job->samples; sample++)
         for (uint32_t part = 0; part < rule->parts; part++, to += rule->size) {
             const uint8_t *first = from + sample * job->strides[3] + (size_t)part * rule->size;

@@ -129,7 +129,8 @@ static void test_refusals(void)
 {
     wpx_writer *writer;
     wpx_error error;
-    CHECK(wpx_writer_open(path, 3, SHAPE, WPX_BFLOAT16, NULL, &writer, &error) == WPX_ERROR_ARGUMENT);
+    CHECK(wpx_writer_open(path, 3, SHAPE, WPX_BFLOAT16, NULL, &writer, &error) ==
+          WPX_ERROR_ARGUMENT);
     CHECK(!writer && strstr(error.message, "bfloat16"));
     const int64_t huge[] = {INT32_MAX, INT32_MAX, INT32_MAX};
     CHECK(wpx_writer_open(path, 3, huge, WPX_UINT8, NULL, &writer, &error) == WPX_ERROR_ARGUMENT);

@@ -28,7 +28,9 @@ def scattered(rng, pixels, device):
     """The same values on the device, with gaps and reversed axes."""
     steps = [int(step) for step in rng.choice([1, 1, 2, -1], pixels.ndim)]
     index = tuple(slice(None, None, step) for step in steps)
-    whole = np.ones([n * abs(step) for n, step in zip(pixels.shape, steps, strict=True)], pixels.dtype)
+    whole = np.ones(
+        [n * abs(step) for n, step in zip(pixels.shape, steps, strict=True)], pixels.dtype
+    )
     if device == "cpu" and rng.integers(2):
         whole = np.asfortranarray(whole)
     whole[index] = pixels

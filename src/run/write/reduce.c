@@ -24,8 +24,8 @@ reduce_rule reduce_rule_for(wpx_dtype dtype, bool nearest, const wpx_metadata *m
     double nodata = metadata->nodata;
     uint64_t bits = cast_bits(nodata, dtype, rule.size);
     /* No pixel has a value that its dtype cannot hold. */
-    rule.has_nodata =
-        rule.is_float || nodata == (is_signed_integer(dtype) ? (double)(int64_t)bits : (double)bits);
+    rule.has_nodata = rule.is_float ||
+                      nodata == (is_signed_integer(dtype) ? (double)(int64_t)bits : (double)bits);
     rule.nodata = bits & UINT64_MAX >> (64 - 8 * rule.size);
     return rule;
 }

@@ -65,8 +65,10 @@ static wpx_status take_run(void *context, const encoded_run *run, wpx_error *err
     writer->route = route_join(writer->route, run->route);
     if (batch->level > 0 || !writer->options.progress)
         return WPX_OK;
-    for (const encode_box *box = batch->boxes + run->first, *end = box + run->count; box < end; box++)
-        writer->done_bytes += (size_t)box->rows * box->columns * box->samples * writer->rule.cut.size;
+    for (const encode_box *box = batch->boxes + run->first, *end = box + run->count; box < end;
+         box++)
+        writer->done_bytes +=
+            (size_t)box->rows * box->columns * box->samples * writer->rule.cut.size;
     if (!writer->options.progress(writer->options.user, writer->done_bytes, writer->total_bytes))
         return FAIL(error, WPX_ERROR_CANCELLED, "the progress callback stopped the call");
     return WPX_OK;
@@ -99,10 +101,9 @@ static wpx_status encode_stack(tiff_writer *writer, int index, const plane_stack
     encode_box *boxes = malloc(min_size(total, MOST_BOXES) * sizeof *boxes);
     if (!boxes)
         return FAIL_MEMORY(error);
-    chunk_batch batch = {writer, index,
-                         cursor->plane * level->chunks +
-                             cursor->row / level->chunk_height * level->across,
-                         boxes};
+    chunk_batch batch = {
+        writer, index,
+        cursor->plane * level->chunks + cursor->row / level->chunk_height * level->across, boxes};
     encode_task task = {.rule = &writer->rule,
                         .boxes = boxes,
                         .holder = stack->holder,

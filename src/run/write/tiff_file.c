@@ -45,8 +45,8 @@ static wpx_status start_imagej(tiff_output *file, wpx_error *error)
     draft directories = {0};
     directory_request request = request_for(file, HEADER_ROOM);
     wpx_status status = draft_directories(&directories, &request, error);
-    if (status == WPX_OK && round_up(file->end + plan->pages * page_bytes, 2) + directories.size >
-                                MOST_CLASSIC_BYTES) {
+    if (status == WPX_OK &&
+        round_up(file->end + plan->pages * page_bytes, 2) + directories.size > MOST_CLASSIC_BYTES) {
         request.pages = 1;
         status = draft_directories(&directories, &request, error);
         uint64_t start = round_up(HEADER_ROOM + directories.size, HEADER_ROOM);

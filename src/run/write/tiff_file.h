@@ -18,9 +18,9 @@ typedef struct tiff_output {
     tag_set tags;
     output *to;
     chunk_place *places[MOST_LEVELS];
-    uint64_t end;       /* of the chunks so far */
+    uint64_t end;                   /* of the chunks so far */
     uint64_t raw_ends[MOST_LEVELS]; /* of each level's, where raw levels have their own room */
-    bool one_directory; /* ImageJ's form for raw stacks over 4 GiB */
+    bool one_directory;             /* ImageJ's form for raw stacks over 4 GiB */
     level_spill spills[MOST_LEVELS];
 } tiff_output;
 

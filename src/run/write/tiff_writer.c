@@ -38,7 +38,8 @@ wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *sha
     if (plan->photometric != PHOTOMETRIC_YCBCR)
         writer->rule.jpeg.subsampling = WPX_SUBSAMPLING_444;
     /* Without this segment, tifffile takes each plane's stream for one of three colours. */
-    static const uint8_t jfif[] = {0xff, 0xe0, 0, 16, 'J', 'F', 'I', 'F', 0, 1, 1, 0, 0, 1, 0, 1, 0, 0};
+    static const uint8_t jfif[] = {0xff, 0xe0, 0, 16, 'J', 'F', 'I', 'F', 0,
+                                   1,    1,    0, 0,  1,   0,   1,   0,   0};
     if (plan->planes > 1 && plan->photometric == PHOTOMETRIC_RGB) {
         writer->rule.jpeg.preamble = jfif;
         writer->rule.jpeg.preamble_size = sizeof jfif;
@@ -57,8 +58,11 @@ static bool arrange(const tiff_plan *plan, const wpx_view *block, plane_stack *s
 {
     const plan_level *level = plan->levels;
     wpx_view *first = &stack->first;
-    *first = (wpx_view){.data = block->data, .device = block->device, .dtype = block->dtype,
-                        .ndim = 4, .shape = {1, 1, 1, 1}};
+    *first = (wpx_view){.data = block->data,
+                        .device = block->device,
+                        .dtype = block->dtype,
+                        .ndim = 4,
+                        .shape = {1, 1, 1, 1}};
     int64_t size = (int64_t)dtype_size(block->dtype);
     first->strides[3] = size;
     first->strides[2] = size * plan->samples;

@@ -27,7 +27,8 @@ typedef struct tiff_writer {
 /* Checks everything, and touches no file. `writer` starts as zeros, and is to be freed even after a
  * failure. The caller then sets file.to and calls tiff_output_start. */
 wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *shape, wpx_dtype dtype,
-                               const wpx_write_options *options, const char *path, wpx_error *error);
+                               const wpx_write_options *options, const char *path,
+                               wpx_error *error);
 
 /* A block that is refused changes nothing. */
 wpx_status tiff_writer_append(tiff_writer *writer, const wpx_view *block, wpx_error *error);

@@ -26,8 +26,8 @@ static bool is_map(const tiff_plan *plan, const wpx_metadata *metadata)
 static wpx_layout guess_layout(const tiff_plan *plan, const wpx_write_options *options)
 {
     const int64_t *last = plan->shape + plan->ndim - 3;
-    bool colour = options->photometric == WPX_PHOTOMETRIC_RGB ||
-                  options->photometric == WPX_PHOTOMETRIC_CMYK;
+    bool colour =
+        options->photometric == WPX_PHOTOMETRIC_RGB || options->photometric == WPX_PHOTOMETRIC_CMYK;
     if (colour)
         return is_colour(last[0]) && !is_colour(last[2]) ? WPX_LAYOUT_CHW : WPX_LAYOUT_HWC;
     bool grey = options->photometric || options->colormap;
@@ -105,9 +105,11 @@ wpx_status plan_axes(tiff_plan *plan, const wpx_write_options *options, wpx_erro
         const char *last = plan->axes + ndim - 3;
         plan->has_samples = last[2] == 'S' || strncmp(last, "YX", 2) == 0;
         bool bands = is_map(plan, options->metadata) || options->layout == WPX_LAYOUT_CHW;
-        plan->has_planes = !plan->has_samples && (last[0] == 'S' || (bands && !is_hyperstack(plan)));
+        plan->has_planes =
+            !plan->has_samples && (last[0] == 'S' || (bands && !is_hyperstack(plan)));
         if (options->layout == (plan->has_samples ? WPX_LAYOUT_CHW : WPX_LAYOUT_HWC))
-            return FAIL(error, WPX_ERROR_ARGUMENT, "the layout contradicts axes \"%s\"", plan->axes);
+            return FAIL(error, WPX_ERROR_ARGUMENT, "the layout contradicts axes \"%s\"",
+                        plan->axes);
     }
     plan->row_axis = ndim - 2 - plan->has_samples;
     plan->page_axes = plan->row_axis > 0 ? plan->row_axis - plan->has_planes : 0;

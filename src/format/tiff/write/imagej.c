@@ -87,7 +87,8 @@ wpx_status add_imagej_tags(const tiff_plan *plan, const wpx_metadata *metadata, 
         if (plan_length(plan, "CZT"[i]) > 1)
             draft_print(&text, "%s=%" PRId64 "\n", keys[i], plan_length(plan, "CZT"[i]));
     if (plan->photometric != PHOTOMETRIC_PALETTE)
-        draft_text(&text, plan->samples > 1 ? "hyperstack=true\n" : "hyperstack=true\nmode=grayscale\n");
+        draft_text(&text,
+                   plan->samples > 1 ? "hyperstack=true\n" : "hyperstack=true\nmode=grayscale\n");
     put_calibration(&text, metadata);
     tag_set_take(set, ON_FIRST_PAGE, TAG_DESCRIPTION, FIELD_ASCII, &text);
     add_items(plan, metadata, set);

@@ -97,7 +97,8 @@ wpx_status add_ome_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag
         }
         draft_text(&xml, "><LightPath/></Channel>");
     }
-    draft_print(&xml, "<TiffData IFD=\"0\" PlaneCount=\"%zu\"/></Pixels></Image></OME>", plan->pages);
+    draft_print(&xml, "<TiffData IFD=\"0\" PlaneCount=\"%zu\"/></Pixels></Image></OME>",
+                plan->pages);
     tag_set_take(set, ON_FIRST_PAGE, TAG_DESCRIPTION, FIELD_ASCII, &xml);
     return status;
 }

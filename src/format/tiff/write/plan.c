@@ -65,8 +65,8 @@ static wpx_status check_dtype(const tiff_plan *plan, wpx_error *error)
     wpx_dtype dtype = plan->dtype;
     const char *name = dtype_name(dtype);
     if (dtype == WPX_BOOL || dtype == WPX_BFLOAT16)
-        return FAIL(error, WPX_ERROR_ARGUMENT, "a TIFF is not written from %s; cast it to %s",
-                    name, dtype == WPX_BOOL ? "uint8" : "float32");
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a TIFF is not written from %s; cast it to %s", name,
+                    dtype == WPX_BOOL ? "uint8" : "float32");
     if (plan->kind == WPX_TIFF_OME &&
         (dtype == WPX_INT64 || dtype == WPX_UINT64 || dtype == WPX_FLOAT16))
         return FAIL(error, WPX_ERROR_ARGUMENT, "OME-TIFF cannot hold %s", name);
@@ -89,8 +89,8 @@ static wpx_photometric usual_photometric(const tiff_plan *plan, const wpx_write_
     if (options->colormap)
         return WPX_PHOTOMETRIC_PALETTE;
     /* A map's bands are seldom colours. */
-    bool bands = plan->has_planes &&
-                 (plan->axes[plan->page_axes] != 'S' || plan->kind == WPX_TIFF_COG);
+    bool bands =
+        plan->has_planes && (plan->axes[plan->page_axes] != 'S' || plan->kind == WPX_TIFF_COG);
     bool colour = bands ? count == 3 && plan->dtype == WPX_UINT8 : count == 3 || count == 4;
     return colour && !is_complex_dtype(plan->dtype) ? WPX_PHOTOMETRIC_RGB
                                                     : WPX_PHOTOMETRIC_MINISBLACK;
@@ -284,8 +284,8 @@ wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
         return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no dtype", (int)dtype);
     TRY(check_constants(options, error));
     if (plan->kind == WPX_TIFF_DEFAULT) {
-        bool ome = ends_in(path, ".ome.tif") || ends_in(path, ".ome.tiff") ||
-                   ends_in(path, ".ome.btf");
+        bool ome =
+            ends_in(path, ".ome.tif") || ends_in(path, ".ome.tiff") || ends_in(path, ".ome.btf");
         plan->kind = ome ? WPX_TIFF_OME : WPX_TIFF_SHAPED;
     }
     TRY(take_shape(plan, shape, error));

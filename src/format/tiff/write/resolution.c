@@ -64,9 +64,15 @@ const char *length_unit(const char *name, double *metres)
 
 const char *time_unit(const char *name)
 {
-    static const char *const units[][2] = {
-        {"s", "sec second seconds"}, {"ms", "msec"}, {"µs", "us μs usec"}, {"ns", ""}, {"ps", ""},
-        {"fs", ""}, {"min", "minute minutes"}, {"h", "hr hour hours"}, {"d", "day days"}};
+    static const char *const units[][2] = {{"s", "sec second seconds"},
+                                           {"ms", "msec"},
+                                           {"µs", "us μs usec"},
+                                           {"ns", ""},
+                                           {"ps", ""},
+                                           {"fs", ""},
+                                           {"min", "minute minutes"},
+                                           {"h", "hr hour hours"},
+                                           {"d", "day days"}};
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (strcmp(name, units[i][0]) == 0 || is_among(name, units[i][1]))
             return units[i][0];
@@ -80,7 +86,8 @@ static void to_rational(double value, uint32_t fraction[2])
     double above = 1, below = 0, earlier_above = 0, earlier_below = 1, rest = value;
     do {
         double whole = floor(rest);
-        double next_above = whole * above + earlier_above, next_below = whole * below + earlier_below;
+        double next_above = whole * above + earlier_above,
+               next_below = whole * below + earlier_below;
         if (!(next_above <= UINT32_MAX && next_below <= UINT32_MAX))
             break;
         earlier_above = above;
@@ -119,11 +126,13 @@ wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metada
 {
     const double *resolution = options->resolution;
     if ((unsigned)options->resolution_unit > UNIT_CENTIMETRE)
-        return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no resolution unit", options->resolution_unit);
+        return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no resolution unit",
+                    options->resolution_unit);
     for (size_t i = 0; metadata->size_axes[i]; i++)
         if (!(metadata->pixel_size[i] >= 0) || !isfinite(metadata->pixel_size[i]))
-            return FAIL(error, WPX_ERROR_ARGUMENT, "the pixel size along %c must be positive, not %g",
-                        metadata->size_axes[i], metadata->pixel_size[i]);
+            return FAIL(error, WPX_ERROR_ARGUMENT,
+                        "the pixel size along %c must be positive, not %g", metadata->size_axes[i],
+                        metadata->pixel_size[i]);
     bool imagej = plan->kind == WPX_TIFF_IMAGEJ, given = resolution[0] != 0 || resolution[1] != 0;
     double density[2];
     uint16_t unit = densities_from_steps(metadata, imagej, density);

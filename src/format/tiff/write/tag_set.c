@@ -53,8 +53,9 @@ static void add_shorts(tag_set *set, uint16_t code, size_t count, uint16_t first
 static void add_sample_tags(const tiff_plan *plan, tag_set *set)
 {
     static const uint16_t compressions[] = {
-        [WPX_COMPRESSION_NONE] = 1,    [WPX_COMPRESSION_PACKBITS] = 32773, [WPX_COMPRESSION_LZW] = 5,
-        [WPX_COMPRESSION_DEFLATE] = 8, [WPX_COMPRESSION_ZSTD] = 50000,     [WPX_COMPRESSION_JPEG] = 7};
+        [WPX_COMPRESSION_NONE] = 1,     [WPX_COMPRESSION_PACKBITS] = 32773,
+        [WPX_COMPRESSION_LZW] = 5,      [WPX_COMPRESSION_DEFLATE] = 8,
+        [WPX_COMPRESSION_ZSTD] = 50000, [WPX_COMPRESSION_JPEG] = 7};
     uint16_t samples = (uint16_t)(plan->planes * plan->samples);
     uint16_t bits = (uint16_t)(8 * dtype_size(plan->dtype));
     uint16_t format = is_complex_dtype(plan->dtype)    ? 6
@@ -96,12 +97,15 @@ static void add_level_tags(const tiff_plan *plan, int index, tag_set *set)
 /* Tags that would change how the pixels are read, or that point into the file. */
 static bool is_reserved(uint16_t code)
 {
-    static const uint16_t codes[] = {
-        TAG_NEW_SUBFILE_TYPE, TAG_SUBFILE_TYPE, TAG_FILL_ORDER, TAG_DESCRIPTION, TAG_STRIP_OFFSETS,
-        TAG_ROWS_PER_STRIP, TAG_STRIP_SIZES, TAG_PREDICTOR, TAG_PALETTE, TAG_TILE_WIDTH,
-        TAG_TILE_HEIGHT, TAG_TILE_OFFSETS, TAG_TILE_SIZES, TAG_SUB_PAGES, TAG_EXTRA_SAMPLES,
-        TAG_SAMPLE_FORMAT, TAG_JPEG_TABLES, TAG_OLD_JPEG_OFFSET, TAG_OLD_JPEG_SIZE, TAG_SUBSAMPLING,
-        TAG_DEPTH, TAG_TILE_DEPTH, TAG_EXIF, TAG_GPS, TAG_INTEROPERABILITY};
+    static const uint16_t codes[] = {TAG_NEW_SUBFILE_TYPE, TAG_SUBFILE_TYPE,  TAG_FILL_ORDER,
+                                     TAG_DESCRIPTION,      TAG_STRIP_OFFSETS, TAG_ROWS_PER_STRIP,
+                                     TAG_STRIP_SIZES,      TAG_PREDICTOR,     TAG_PALETTE,
+                                     TAG_TILE_WIDTH,       TAG_TILE_HEIGHT,   TAG_TILE_OFFSETS,
+                                     TAG_TILE_SIZES,       TAG_SUB_PAGES,     TAG_EXTRA_SAMPLES,
+                                     TAG_SAMPLE_FORMAT,    TAG_JPEG_TABLES,   TAG_OLD_JPEG_OFFSET,
+                                     TAG_OLD_JPEG_SIZE,    TAG_SUBSAMPLING,   TAG_DEPTH,
+                                     TAG_TILE_DEPTH,       TAG_EXIF,          TAG_GPS,
+                                     TAG_INTEROPERABILITY};
     for (size_t i = 0; i < COUNT_OF(codes); i++)
         if (codes[i] == code)
             return true;
@@ -116,14 +120,16 @@ static wpx_status add_custom_tag(const wpx_tag_value *tag, size_t own_count, tag
     while (found < count && list[found].code != tag->code)
         found++;
     if (found < own_count || is_reserved(tag->code))
-        return FAIL(error, WPX_ERROR_ARGUMENT, "tag %u (%s) is the writer's own and cannot be given",
-                    tag->code, tag_name(tag->code) ? tag_name(tag->code) : "unnamed");
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "tag %u (%s) is the writer's own and cannot be given", tag->code,
+                    tag_name(tag->code) ? tag_name(tag->code) : "unnamed");
     if (found < count)
         return FAIL(error, WPX_ERROR_ARGUMENT, "tag %u is given twice", tag->code);
     if (!field_size(tag->type) || tag->type == FIELD_IFD || tag->type == FIELD_IFD8)
         return FAIL(error, WPX_ERROR_ARGUMENT, "tag %u cannot have type %u", tag->code, tag->type);
     if (tag->count > INT32_MAX || (tag->count ? !tag->values : tag->type != FIELD_ASCII))
-        return FAIL(error, WPX_ERROR_ARGUMENT, "tag %u must have 1 to 2147483647 values", tag->code);
+        return FAIL(error, WPX_ERROR_ARGUMENT, "tag %u must have 1 to 2147483647 values",
+                    tag->code);
     set->big |= tag->type >= FIELD_LONG8;
     tag_scope scope = tag->code == TAG_ORIENTATION ? ON_EVERY_PAGE : ON_FULL_SIZE_PAGES;
     tag_set_add(set, scope, tag->code, tag->type, tag->count, tag->values);
@@ -142,7 +148,8 @@ static wpx_status take_metadata(const wpx_metadata *theirs, wpx_metadata *ours, 
     if (!theirs)
         return WPX_OK;
     if (theirs->struct_size <= sizeof theirs->struct_size)
-        return FAIL(error, WPX_ERROR_ARGUMENT, "the metadata's struct_size is not set; use WPX_INIT");
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "the metadata's struct_size is not set; use WPX_INIT");
     memcpy(ours, theirs, min_size(theirs->struct_size, sizeof *ours));
     ours->size_axes[WPX_MAX_DIMS] = 0;
     if (!ours->channel_names)
