@@ -41,7 +41,7 @@ def unwrap(image: Any) -> Any:
 def is_array(images: object) -> bool:
     """Whether a batch is one (N, ...) array of numbers."""
     if isinstance(images, np.ndarray):
-        return images.dtype.kind != "O"
+        return not images.dtype.hasobject
     return any(
         hasattr(images, name) for name in ("__dlpack__", "__cuda_array_interface__", "__array__")
     )
