@@ -65,7 +65,7 @@ DEVICE void place_pieces(const compress_wave &wave, compress_job &job)
 }
 
 /* These two write the piece from bit `at` of the shared words on. */
-DEVICE void emit_stored(emit_shared *shared, const piece &own, uint32_t at)
+DEVICE void emit_stored(emit_memory *shared, const piece &own, uint32_t at)
 {
     uint32_t bytes = own.bytes(), start = after_stored_header(at) / 8;
     if (threadIdx.x == 0) {
@@ -87,7 +87,7 @@ DEVICE uint32_t add_bits(uint32_t earlier, uint32_t later)
     return earlier + later;
 }
 
-DEVICE uint32_t group_bits(const emit_shared *shared, const piece &own, piece_marks marks)
+DEVICE uint32_t group_bits(const emit_memory *shared, const piece &own, piece_marks marks)
 {
     uint32_t bits = 0, literals = marks.tokens & ~marks.matches;
     const uint4 *vectors = (const uint4 *)(own.chunk + own.offset()) + 2 * (size_t)threadIdx.x;
@@ -108,7 +108,7 @@ DEVICE uint32_t group_bits(const emit_shared *shared, const piece &own, piece_ma
     return bits;
 }
 
-DEVICE void emit_group(const emit_shared *shared, const piece &own, piece_marks marks,
+DEVICE void emit_group(const emit_memory *shared, const piece &own, piece_marks marks,
                        bit_writer &to)
 {
     const uint8_t *bytes = own.chunk + own.offset() + (size_t)threadIdx.x * WARP;
@@ -128,7 +128,7 @@ DEVICE void emit_group(const emit_shared *shared, const piece &own, piece_marks 
     }
 }
 
-DEVICE void emit_tokens(emit_shared *shared, const piece &own, uint32_t at)
+DEVICE void emit_tokens(emit_memory *shared, const piece &own, uint32_t at)
 {
     const piece_record *record = own.record(), *leader = own.record_of(record->leader);
     if (threadIdx.x < ALL_SYMBOLS)
@@ -152,7 +152,7 @@ DEVICE void emit_tokens(emit_shared *shared, const piece &own, uint32_t at)
     to.finish();
 }
 
-DEVICE void emit_piece(emit_shared *shared, const piece &own, uint32_t *output)
+DEVICE void emit_piece(emit_memory *shared, const piece &own, uint32_t *output)
 {
     const piece_record *record = own.record();
     uint32_t first = record->first_bit, end = record->end_bit - first / 32 * 32;
@@ -189,7 +189,7 @@ KERNEL(WARP, 1) deflate_place(compress_wave wave)
 KERNEL(PIECE_THREADS, PIECE_BLOCKS) deflate_emit(compress_wave wave)
 {
     const compress_job &job = wave.jobs[wave.job_of_piece[blockIdx.x]];
-    deflating::emit_piece((emit_shared *)shared_memory(),
+    deflating::emit_piece((emit_memory *)shared_memory(),
                           deflating::piece_of(wave, job, blockIdx.x - job.first_piece),
                           (uint32_t *)(wave.memory + job.output));
 }

@@ -70,7 +70,7 @@ typedef struct piece_marks {
 #define PIECE_SCRATCH(bytes)                                                                       \
     (sizeof(piece_record) + ((bytes) + 31) / 32 * (sizeof(piece_marks) + GROUP_MATCHES * 4UL))
 
-typedef struct match_shared {
+typedef struct match_memory {
     /* A comparison may run 12 bytes for each lane past the end. */
     uint32_t window[(PIECE_HISTORY + PIECE_BYTES + 400) / 4];
     uint32_t short_table[1 << SHORT_HASH_BITS], long_table[1 << LONG_HASH_BITS];
@@ -85,9 +85,9 @@ typedef struct match_shared {
     uint32_t counts[ALL_SYMBOLS], byte_counts[256];
     uint8_t literal_costs[256];
     uint32_t pixel_votes[PIXEL_SIZE_COUNT], sampled, tokens, sum, weighted_sum;
-} match_shared;
+} match_memory;
 
-typedef struct plan_shared {
+typedef struct plan_memory {
     uint32_t counts[ALL_SYMBOLS], codes[ALL_SYMBOLS];
     uint32_t keys[FIRST_DISTANCE_SYMBOL], sorted[FIRST_DISTANCE_SYMBOL];
     uint32_t weights[FIRST_DISTANCE_SYMBOL];
@@ -101,13 +101,13 @@ typedef struct plan_shared {
 
     uint32_t header[SECTION_HEADER_WORDS], header_bits;
     uint32_t used, dynamic_bits, fixed_bits;
-} plan_shared;
+} plan_memory;
 
-typedef struct emit_shared {
+typedef struct emit_memory {
     /* No byte takes more than 16 bits. */
     uint32_t words[PIECE_BYTES / 2 + SECTION_HEADER_WORDS + 8];
     uint32_t codes[ALL_SYMBOLS];
     uint32_t totals[PIECE_THREADS / 32];
-} emit_shared;
+} emit_memory;
 
 #endif

@@ -6,7 +6,7 @@
 #define STREAM_OVERHEAD 6
 #define STORED_OVERHEAD 6
 
-_Static_assert(sizeof(match_shared) <= 64 * KIB, "sm_75 has no more shared memory");
+_Static_assert(sizeof(match_memory) <= 64 * KIB, "sm_75 has no more shared memory");
 
 static compress_need measure(size_t input_bytes, size_t row_bytes)
 {
@@ -22,13 +22,13 @@ static compress_need measure(size_t input_bytes, size_t row_bytes)
 static wpx_status launch(const workspace *space, compress_wave wave, wpx_error *error)
 {
     TRY(gpu_launch(space->gpu, KERNEL_deflate_match, wave.pieces, PIECE_THREADS,
-                   sizeof(match_shared), space->stream, &wave, error));
-    TRY(gpu_launch(space->gpu, KERNEL_deflate_plan, wave.pieces, PLAN_THREADS, sizeof(plan_shared),
+                   sizeof(match_memory), space->stream, &wave, error));
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_plan, wave.pieces, PLAN_THREADS, sizeof(plan_memory),
                    space->stream, &wave, error));
     TRY(gpu_launch(space->gpu, KERNEL_deflate_place, wave.count, 32, 0, space->stream, &wave,
                    error));
     return gpu_launch(space->gpu, KERNEL_deflate_emit, wave.pieces, PIECE_THREADS,
-                      sizeof(emit_shared), space->stream, &wave, error);
+                      sizeof(emit_memory), space->stream, &wave, error);
 }
 
 const gpu_compressor gpu_deflate_encoder = {.measure = measure, .launch = launch};

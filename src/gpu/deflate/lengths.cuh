@@ -12,7 +12,7 @@ static_assert(SPAN_PIECES * PIECE_BYTES < 1U << (32 - SYMBOL_BITS), "a count fit
 
 /* Sorts the symbols that occur, rarest first, and returns their number. Readers want a complete
  * code, so there are at least two. */
-DEVICE uint32_t sort_symbols(plan_shared *shared, const uint32_t *counts, uint32_t symbols)
+DEVICE uint32_t sort_symbols(plan_memory *shared, const uint32_t *counts, uint32_t symbols)
 {
     if (threadIdx.x == 0)
         shared->used = 0;
@@ -39,7 +39,7 @@ DEVICE uint32_t sort_symbols(plan_shared *shared, const uint32_t *counts, uint32
 }
 
 /* One thread. Nodes are numbered after the leaves, and arise in the order of their weights. */
-DEVICE void join_leaves(plan_shared *shared, uint32_t leaves, uint32_t least_weight)
+DEVICE void join_leaves(plan_memory *shared, uint32_t leaves, uint32_t least_weight)
 {
     auto weigh = [&](uint32_t leaf) {
         return leaf < leaves ? max(shared->sorted[leaf] >> SYMBOL_BITS, least_weight) : ~0U;
@@ -65,7 +65,7 @@ DEVICE void join_leaves(plan_shared *shared, uint32_t leaves, uint32_t least_wei
 }
 
 /* While the tree is too deep, its rarest symbols are taken for more common than they are. */
-DEVICE void find_lengths(plan_shared *shared, const uint32_t *counts, uint32_t symbols,
+DEVICE void find_lengths(plan_memory *shared, const uint32_t *counts, uint32_t symbols,
                          uint32_t limit, uint8_t *lengths)
 {
     for (uint32_t i = threadIdx.x; i < symbols; i += PLAN_THREADS)

@@ -15,26 +15,26 @@ DEVICE uint32_t flip_step(uint32_t place_or_key)
 }
 
 /* A place counts bytes from the start of the window. */
-DEVICE uint2 eight_bytes(const match_shared *shared, uint32_t place)
+DEVICE uint2 eight_bytes(const match_memory *shared, uint32_t place)
 {
     const uint32_t *words = shared->window + place / 4;
     return make_uint2(__funnelshift_r(words[0], words[1], 8 * place),
                       __funnelshift_r(words[1], words[2], 8 * place));
 }
 
-DEVICE uint32_t *short_slot(match_shared *shared, uint2 ahead)
+DEVICE uint32_t *short_slot(match_memory *shared, uint2 ahead)
 {
     return &shared->short_table[ahead.x * 0x3779b100U >> (32 - SHORT_HASH_BITS)];
 }
 
-DEVICE uint32_t *long_slot(match_shared *shared, uint2 ahead)
+DEVICE uint32_t *long_slot(match_memory *shared, uint2 ahead)
 {
     uint32_t hash = ahead.x * 0x9e3779b1U + ahead.y * 0x85ebca6bU;
     return &shared->long_table[hash >> (32 - LONG_HASH_BITS)];
 }
 
 /* Runs stay out: a fixed distance finds them, and all lanes would queue for one slot. */
-DEVICE void enter(match_shared *shared, uint32_t place, uint2 ahead)
+DEVICE void enter(match_memory *shared, uint32_t place, uint2 ahead)
 {
     if (ahead.x == ahead.y)
         return;
@@ -50,7 +50,7 @@ DEVICE uint32_t common_bytes(uint2 one, uint2 other)
 }
 
 /* How many bytes from `place` on repeat, up to 12 for each lane. The warp compares them together. */
-DEVICE uint32_t repeated_bytes(const match_shared *shared, uint32_t place, uint32_t distance)
+DEVICE uint32_t repeated_bytes(const match_memory *shared, uint32_t place, uint32_t distance)
 {
     uint32_t to = place + 12 * lane_number(), from = to - distance, length = 12;
     const uint32_t *later = shared->window + to / 4, *earlier = shared->window + from / 4;
@@ -84,7 +84,7 @@ struct choice {
     }
 };
 
-DEVICE choice literal_choice(const match_shared *shared, uint32_t word, int bytes_left)
+DEVICE choice literal_choice(const match_memory *shared, uint32_t word, int bytes_left)
 {
     const uint8_t *costs = shared->literal_costs;
     int three = costs[byte_of(word, 0)] + costs[byte_of(word, 1)] + costs[byte_of(word, 2)];
@@ -97,10 +97,10 @@ DEVICE choice literal_choice(const match_shared *shared, uint32_t word, int byte
 DEVICE uint32_t run_from_lane(uint32_t changes, uint32_t after)
 {
     uint32_t ahead = changes << lane_number();
-    return ahead ? 31 - top_bit(ahead) : WARP - lane_number() + after;
+    return (uint32_t)__clz((int)ahead) + (ahead ? 0 : after - lane_number());
 }
 
-DEVICE void offer_fixed(const match_shared *shared, choice &best, uint32_t group,
+DEVICE void offer_fixed(const match_memory *shared, choice &best, uint32_t group,
                         const uint32_t (&distances)[FIXED_DISTANCES])
 {
     uint32_t lengths[FIXED_DISTANCES];
@@ -114,7 +114,7 @@ DEVICE void offer_fixed(const match_shared *shared, choice &best, uint32_t group
 }
 
 /* Offers every lane its match at one distance, however long. Returns the length. */
-DEVICE uint32_t offer_to_all(const match_shared *shared, choice &best, uint32_t place,
+DEVICE uint32_t offer_to_all(const match_memory *shared, choice &best, uint32_t place,
                              uint32_t first_place, uint32_t distance)
 {
     const uint8_t *window = (const uint8_t *)shared->window;
@@ -128,7 +128,7 @@ DEVICE uint32_t offer_to_all(const match_shared *shared, choice &best, uint32_t 
 
 /* Follows the warp's first few matches that are `open` to their ends. A distance that gives a long
  * match becomes `recent`, and is tried again in the next step. */
-DEVICE void extend(const match_shared *shared, choice &best, uint32_t place, uint32_t first_place,
+DEVICE void extend(const match_memory *shared, choice &best, uint32_t place, uint32_t first_place,
                    uint32_t distance, bool open, uint32_t &recent)
 {
     uint32_t back = recent;
@@ -154,7 +154,7 @@ DEVICE uint32_t candidate(uint32_t new_key, uint32_t old_key, uint32_t place)
     return flip_step(flip_step(new_key) < place ? new_key : old_key);
 }
 
-DEVICE void offer_hashed(const match_shared *shared, choice &best, uint32_t place, uint2 ahead,
+DEVICE void offer_hashed(const match_memory *shared, choice &best, uint32_t place, uint2 ahead,
                          uint32_t first_place, uint2 candidates, uint32_t &recent)
 {
     uint2 near = eight_bytes(shared, candidates.x), far = eight_bytes(shared, candidates.y);
@@ -175,7 +175,7 @@ struct token {
     uint32_t path; /* the lanes at which tokens begin, if one begins at this lane */
 };
 
-DEVICE token settle(match_shared *shared, const choice &best, uint32_t at, uint32_t byte)
+DEVICE token settle(match_memory *shared, const choice &best, uint32_t at, uint32_t byte)
 {
     uint32_t lane = lane_number(), score = (uint32_t)best.gain << 9 | best.length;
     uint32_t rival = __shfl_sync(WHOLE_WARP, score, min(lane + 1, WARP - 1U));
@@ -192,7 +192,7 @@ DEVICE token settle(match_shared *shared, const choice &best, uint32_t at, uint3
     return own;
 }
 
-DEVICE uint32_t walk(match_shared *shared, uint32_t at, uint32_t end)
+DEVICE uint32_t walk(match_memory *shared, uint32_t at, uint32_t end)
 {
     for (; at < end; at = shared->exits[at % PIECE_THREADS])
         shared->entries[at % PIECE_THREADS / WARP] = at;
@@ -200,7 +200,7 @@ DEVICE uint32_t walk(match_shared *shared, uint32_t at, uint32_t end)
 }
 
 /* Matches are kept as a length above a distance, until count_matches. */
-DEVICE void keep_tokens(match_shared *shared, const piece &own, uint32_t at, token last)
+DEVICE void keep_tokens(match_memory *shared, const piece &own, uint32_t at, token last)
 {
     uint32_t entry = shared->entries[warp_number()], lane = lane_number(), group = at / WARP;
     uint32_t path = __shfl_sync(WHOLE_WARP, last.path, entry);
@@ -218,7 +218,7 @@ DEVICE void keep_tokens(match_shared *shared, const piece &own, uint32_t at, tok
 }
 
 /* A thread for each group. */
-DEVICE void count_matches(match_shared *shared, const piece &own)
+DEVICE void count_matches(match_memory *shared, const piece &own)
 {
     piece_marks marks = threadIdx.x < own.groups() ? own.marks()[threadIdx.x] : piece_marks{0, 0};
     uint32_t *column = own.matches() + threadIdx.x, count = (uint32_t)__popc(marks.matches);
@@ -244,7 +244,7 @@ DEVICE void fill_words(uint32_t *words, uint32_t count, uint32_t value)
         words[i] = value;
 }
 
-DEVICE void clear(match_shared *shared, uint32_t first_place)
+DEVICE void clear(match_memory *shared, uint32_t first_place)
 {
     /* The greatest key of a place that holds data. */
     uint32_t empty = flip_step(first_place + PIECE_THREADS - 1);
@@ -258,7 +258,7 @@ DEVICE void clear(match_shared *shared, uint32_t first_place)
         shared->sampled = shared->tokens = shared->sum = shared->weighted_sum = 0;
 }
 
-DEVICE void parse(match_shared *shared, const piece &own, uint32_t first_place,
+DEVICE void parse(match_memory *shared, const piece &own, uint32_t first_place,
                   const uint32_t (&distances)[FIXED_DISTANCES])
 {
     uint32_t bytes = own.bytes(), walked = 0, recent = 0;
@@ -289,7 +289,7 @@ DEVICE void parse(match_shared *shared, const piece &own, uint32_t first_place,
     }
 }
 
-DEVICE void match_piece(match_shared *shared, const piece &own, uint32_t row_bytes)
+DEVICE void match_piece(match_memory *shared, const piece &own, uint32_t row_bytes)
 {
     load_window(shared, own);
     uint32_t first_place = PIECE_HISTORY - min(own.offset(), PIECE_HISTORY);
@@ -330,7 +330,7 @@ DEVICE void match_piece(match_shared *shared, const piece &own, uint32_t row_byt
 KERNEL(PIECE_THREADS, PIECE_BLOCKS) deflate_match(compress_wave wave)
 {
     const compress_job &job = wave.jobs[wave.job_of_piece[blockIdx.x]];
-    deflating::match_piece((match_shared *)shared_memory(),
+    deflating::match_piece((match_memory *)shared_memory(),
                            deflating::piece_of(wave, job, blockIdx.x - job.first_piece),
                            job.row_bytes);
 }

@@ -72,14 +72,7 @@ DEVICE void add_warp_sum(uint32_t *total, uint32_t value)
 /* Of a value that is not 0. */
 DEVICE uint32_t top_bit(uint32_t value)
 {
-#ifdef WPX_EMULATED
     return 31 - (uint32_t)__clz((int)value);
-#else
-    /* The compiler makes three instructions of the above. */
-    uint32_t bit;
-    asm("bfind.u32 %0, %1;" : "=r"(bit) : "r"(value));
-    return bit;
-#endif
 }
 
 /* 32 for 0. */

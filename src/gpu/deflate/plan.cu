@@ -34,13 +34,13 @@ struct length_list {
     uint32_t literals, distances, items;
 };
 
-DEVICE void add_item(plan_shared *shared, length_list &list, uint32_t symbol, uint32_t extra)
+DEVICE void add_item(plan_memory *shared, length_list &list, uint32_t symbol, uint32_t extra)
 {
     shared->items[list.items++] = (uint16_t)(symbol | extra << 8);
     atomicAdd(&shared->item_counts[symbol], 1U);
 }
 
-DEVICE void add_lengths(plan_shared *shared, length_list &list, const uint8_t *lengths,
+DEVICE void add_lengths(plan_memory *shared, length_list &list, const uint8_t *lengths,
                         uint32_t count)
 {
     for (uint32_t i = 0; i < count;) {
@@ -66,7 +66,7 @@ DEVICE void add_lengths(plan_shared *shared, length_list &list, const uint8_t *l
 }
 
 /* One thread. */
-DEVICE length_list list_lengths(plan_shared *shared)
+DEVICE length_list list_lengths(plan_memory *shared)
 {
     const uint8_t *distance_lengths = shared->lengths + FIRST_DISTANCE_SYMBOL;
     length_list list = {FIRST_DISTANCE_SYMBOL, ALL_SYMBOLS - FIRST_DISTANCE_SYMBOL, 0};
@@ -86,7 +86,7 @@ DEVICE uint32_t item_in_order(uint32_t i)
 }
 
 /* One thread. */
-DEVICE void write_header(plan_shared *shared, length_list list, bool last)
+DEVICE void write_header(plan_memory *shared, length_list list, bool last)
 {
     uint32_t listed = ITEM_SYMBOLS;
     while (listed > 4 && !shared->item_lengths[item_in_order(listed - 1)])
@@ -104,7 +104,7 @@ DEVICE void write_header(plan_shared *shared, length_list list, bool last)
     shared->header_bits = to.at;
 }
 
-DEVICE void design_dynamic(plan_shared *shared, bool last)
+DEVICE void design_dynamic(plan_memory *shared, bool last)
 {
     find_lengths(shared, shared->counts, FIRST_DISTANCE_SYMBOL, 15, shared->lengths);
     find_lengths(shared, shared->counts + FIRST_DISTANCE_SYMBOL,
@@ -127,7 +127,7 @@ DEVICE uint32_t fixed_length(uint32_t symbol)
     return symbol < 144 || symbol >= 280 ? 8 : symbol < END_SYMBOL ? 9 : 7;
 }
 
-DEVICE void gather_counts(plan_shared *shared, const piece &own, uint32_t end)
+DEVICE void gather_counts(plan_memory *shared, const piece &own, uint32_t end)
 {
     for (uint32_t symbol = threadIdx.x; symbol < ALL_SYMBOLS; symbol += PLAN_THREADS) {
         uint32_t count = symbol == END_SYMBOL;
@@ -143,7 +143,7 @@ DEVICE void gather_counts(plan_shared *shared, const piece &own, uint32_t end)
         shared->dynamic_bits = shared->fixed_bits = 0;
 }
 
-DEVICE void measure_forms(plan_shared *shared)
+DEVICE void measure_forms(plan_memory *shared)
 {
     uint32_t dynamic_bits = 0, fixed_bits = 0;
     for (uint32_t symbol = threadIdx.x; symbol < ALL_SYMBOLS; symbol += PLAN_THREADS) {
@@ -155,7 +155,7 @@ DEVICE void measure_forms(plan_shared *shared)
     __syncthreads();
 }
 
-DEVICE void publish_codes(plan_shared *shared, const piece &own, uint32_t end, uint32_t header_bits)
+DEVICE void publish_codes(plan_memory *shared, const piece &own, uint32_t end, uint32_t header_bits)
 {
     assign_codes(shared->lengths, FIRST_DISTANCE_SYMBOL, shared->codes,
                  [](uint32_t i) { return extra_bits_of(i); });
@@ -184,7 +184,7 @@ DEVICE void publish_codes(plan_shared *shared, const piece &own, uint32_t end, u
     }
 }
 
-DEVICE void plan_section(plan_shared *shared, const piece &own)
+DEVICE void plan_section(plan_memory *shared, const piece &own)
 {
     uint32_t end = section_end(own);
     if (end == 0)
@@ -218,6 +218,6 @@ DEVICE void plan_section(plan_shared *shared, const piece &own)
 KERNEL(PLAN_THREADS, 8) deflate_plan(compress_wave wave)
 {
     const compress_job &job = wave.jobs[wave.job_of_piece[blockIdx.x]];
-    deflating::plan_section((plan_shared *)shared_memory(),
+    deflating::plan_section((plan_memory *)shared_memory(),
                             deflating::piece_of(wave, job, blockIdx.x - job.first_piece));
 }

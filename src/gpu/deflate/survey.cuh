@@ -13,7 +13,7 @@ DEVICE uint32_t clip_word(uint32_t word, int at, int end)
 }
 
 /* The piece and its history, with zeros around them so that nothing else shapes the stream. */
-DEVICE void load_window(match_shared *shared, const piece &own)
+DEVICE void load_window(match_memory *shared, const piece &own)
 {
     int end = (int)own.bytes();
     for (uint32_t i = threadIdx.x; i < sizeof shared->window / 16; i += PIECE_THREADS) {
@@ -29,7 +29,7 @@ DEVICE void load_window(match_shared *shared, const piece &own)
 }
 
 /* Sums for the checksum, votes for the size of a pixel, and counts the bytes outside runs. */
-DEVICE void survey_words(match_shared *shared, uint32_t bytes)
+DEVICE void survey_words(match_memory *shared, uint32_t bytes)
 {
     constexpr uint32_t sizes[] = PIXEL_SIZES;
     uint32_t votes[PIXEL_SIZE_COUNT] = {}, sampled = 0, sum = 0, weighted_sum = 0;
@@ -62,7 +62,7 @@ DEVICE void survey_words(match_shared *shared, uint32_t bytes)
     add_warp_sum(&shared->weighted_sum, weighted_sum % ADLER_PRIME);
 }
 
-DEVICE uint32_t likeliest_pixel_size(const match_shared *shared)
+DEVICE uint32_t likeliest_pixel_size(const match_memory *shared)
 {
     constexpr uint32_t sizes[] = PIXEL_SIZES;
     uint32_t best = sizes[0], most = 0;
@@ -82,7 +82,7 @@ DEVICE uint32_t eighths_of_log(uint32_t value)
     return 8 * top_bit(value) + (value << 3 >> top_bit(value));
 }
 
-DEVICE void estimate_literal_costs(match_shared *shared)
+DEVICE void estimate_literal_costs(match_memory *shared)
 {
     if (threadIdx.x >= 256)
         return;
@@ -104,7 +104,7 @@ DEVICE uint32_t low_bits(int count)
 }
 
 /* Which bytes of this thread's group equal those `distance` back, which may be before the window. */
-DEVICE uint32_t same_bytes(const match_shared *shared, const piece &own, uint32_t distance)
+DEVICE uint32_t same_bytes(const match_memory *shared, const piece &own, uint32_t distance)
 {
     int at = (int)(threadIdx.x * WARP), left = (int)own.bytes() - at;
     if (left <= 0 || distance > FARTHEST)
