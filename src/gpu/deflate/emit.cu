@@ -1,7 +1,8 @@
 /* Lays the pieces of each chunk end to end, bit against bit, and writes them. */
 #include "gpu/deflate/piece.cuh"
 
-namespace deflating {
+namespace deflating
+{
 
 /* A window of 32 KiB and a fast method, in the order of writing. */
 constexpr uint32_t ZLIB_HEADER = 0x5e78, ZLIB_HEADER_BITS = 16;
@@ -30,7 +31,8 @@ DEVICE uint32_t find_checksum(piece own)
            (warp_sum(sum) + 1) % ADLER_PRIME;
 }
 
-/* A warp for each chunk. It zeroes the first and last word of each piece, which neighbours share. */
+/* A warp for each chunk. It zeroes the first and last word of each piece, which neighbours share.
+ */
 DEVICE void place_pieces(const compress_wave &wave, compress_job &job)
 {
     piece own = piece_of(wave, job, 0);

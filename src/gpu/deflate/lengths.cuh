@@ -1,10 +1,12 @@
-/* Builds Huffman codes of limited length. The whole block calls these, and they end in a barrier. */
+/* Builds Huffman codes of limited length. The whole block calls these, and they end in a barrier.
+ */
 #ifndef WPX_GPU_DEFLATE_LENGTHS_CUH
 #define WPX_GPU_DEFLATE_LENGTHS_CUH
 
 #include "gpu/deflate/piece.cuh"
 
-namespace deflating {
+namespace deflating
+{
 
 /* A key is a count above a symbol. */
 constexpr uint32_t SYMBOL_BITS = 9;
@@ -104,9 +106,9 @@ DEVICE void assign_codes(const uint8_t *lengths, uint32_t symbols, uint32_t *cod
     }
     __syncthreads();
     for (uint32_t i = threadIdx.x; i < symbols; i += PLAN_THREADS)
-        codes[i] = lengths[i] ? pack_code(__brev(codes[i]) >> (32 - lengths[i]), lengths[i],
-                                          extra_bits(i))
-                              : 0;
+        codes[i] = lengths[i]
+                       ? pack_code(__brev(codes[i]) >> (32 - lengths[i]), lengths[i], extra_bits(i))
+                       : 0;
     __syncthreads();
 }
 

@@ -5,7 +5,8 @@
  * a time. It does so during the next step, whose barriers it shares. */
 #include "gpu/deflate/survey.cuh"
 
-namespace deflating {
+namespace deflating
+{
 
 /* A table keeps its least key: the first place in the latest step. So it is the same in whatever
  * order threads come, and gives one candidate before a step is entered and another after. */
@@ -49,7 +50,8 @@ DEVICE uint32_t common_bytes(uint2 one, uint2 other)
     return trailing_zeros(low ? low : one.y ^ other.y) / 8 + (low ? 0 : 4);
 }
 
-/* How many bytes from `place` on repeat, up to 12 for each lane. The warp compares them together. */
+/* How many bytes from `place` on repeat, up to 12 for each lane. The warp compares them together.
+ */
 DEVICE uint32_t repeated_bytes(const match_memory *shared, uint32_t place, uint32_t distance)
 {
     uint32_t to = place + 12 * lane_number(), from = to - distance, length = 12;

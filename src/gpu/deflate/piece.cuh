@@ -12,7 +12,8 @@
 #define PIECE_BLOCKS 3
 #endif
 
-namespace deflating {
+namespace deflating
+{
 
 constexpr uint32_t SHORTEST = 3, LONGEST = 258, FARTHEST = 32768;
 constexpr uint32_t END_SYMBOL = 256, FIRST_LENGTH_SYMBOL = 257;
@@ -98,7 +99,8 @@ DEVICE uint32_t extra_bits_of(uint32_t symbol)
 DEVICE uint32_t pack_match(uint32_t length, uint32_t distance)
 {
     uint32_t over = length - SHORTEST, bits = top_bit(over | 4) - 2;
-    uint32_t low = length == LONGEST ? 28 : (4 * bits + (over >> bits)) | (over & ((1U << bits) - 1)) << 10;
+    uint32_t low =
+        length == LONGEST ? 28 : (4 * bits + (over >> bits)) | (over & ((1U << bits) - 1)) << 10;
     over = distance - 1;
     bits = distance_extra_bits(distance);
     return low | (2 * bits + (over >> bits)) << 5 | (over & ((1U << bits) - 1)) << 15;

@@ -2,7 +2,8 @@
  * stored. A block starts for each piece, and stays if that piece leads a section. */
 #include "gpu/deflate/lengths.cuh"
 
-namespace deflating {
+namespace deflating
+{
 
 constexpr uint32_t REPEAT_ITEM = 16, FEW_ZEROS_ITEM = 17, MANY_ZEROS_ITEM = 18, ITEM_SYMBOLS = 19;
 constexpr uint32_t FIXED_SECTION = 1, DYNAMIC_SECTION = 2;

@@ -4,7 +4,8 @@
 
 #include "gpu/deflate/piece.cuh"
 
-namespace deflating {
+namespace deflating
+{
 
 /* Those bytes of a word at `at` that lie before `end`. */
 DEVICE uint32_t clip_word(uint32_t word, int at, int end)
@@ -103,7 +104,8 @@ DEVICE uint32_t low_bits(int count)
     return count >= 32 ? WHOLE_WARP : (1U << max(count, 0)) - 1;
 }
 
-/* Which bytes of this thread's group equal those `distance` back, which may be before the window. */
+/* Which bytes of this thread's group equal those `distance` back, which may be before the window.
+ */
 DEVICE uint32_t same_bytes(const match_memory *shared, const piece &own, uint32_t distance)
 {
     int at = (int)(threadIdx.x * WARP), left = (int)own.bytes() - at;
