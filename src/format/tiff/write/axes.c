@@ -114,7 +114,7 @@ wpx_status plan_axes(tiff_plan *plan, const wpx_write_options *options, wpx_erro
     plan->row_axis = ndim - 2 - plan->has_samples;
     plan->page_axes = plan->row_axis > 0 ? plan->row_axis - plan->has_planes : 0;
     int64_t planes = plan->has_planes ? plan->shape[plan->page_axes] : 1,
-            samples = plan->has_samples ? plan->shape[ndim - 1] : 1;
+            samples = ndim >= 3 && plan->has_samples ? plan->shape[ndim - 1] : 1;
     if (planes * samples > UINT16_MAX)
         return FAIL(error, WPX_ERROR_ARGUMENT,
                     "a TIFF cannot hold %" PRId64 " samples a pixel; the most is 65535",

@@ -50,7 +50,7 @@ static wpx_status open_pixels(draft *xml, const tiff_plan *plan, const wpx_metad
                        : plan->dtype == WPX_COMPLEX128 ? "double-complex"
                                                        : wpx_dtype_name(plan->dtype);
     /* The fastest axis comes first. */
-    char order[4] = "";
+    char order[WPX_MAX_DIMS + 4] = "";
     size_t count = 0;
     for (int i = plan->page_axes - 1; i >= 0; i--)
         order[count++] = plan->axes[i];

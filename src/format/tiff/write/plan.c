@@ -188,7 +188,7 @@ static wpx_status plan_strips(const tiff_plan *plan, uint32_t wanted, plan_level
                     "rows per strip must be a multiple of %zu for this JPEG compression, not %zu",
                     step, rows);
     if (rows == 0) {
-        rows = STRIP_BYTES / (level->width * pixel_bytes(plan));
+        rows = STRIP_BYTES / max_size(level->width * pixel_bytes(plan), 1);
         rows = max_size((jpeg ? min_size(rows, JPEG_LONGEST_SIDE) : rows) / step, 1) * step;
     }
     level->chunk_height = (uint32_t)min_size(rows, level->height);
@@ -206,8 +206,8 @@ static wpx_status count_chunks(const tiff_plan *plan, plan_level *level, wpx_err
     if (multiply_saturating((size_t)height * width, pixel_bytes(plan)) > MOST_CHUNK_BYTES)
         return FAIL(error, WPX_ERROR_LIMIT,
                     "a strip or tile of %u x %u is over 2 GiB; use smaller ones", height, width);
-    level->across = divide_up(level->width, width);
-    level->chunks = level->across * divide_up(level->height, height);
+    level->across = divide_up(level->width, max_size(width, 1));
+    level->chunks = level->across * divide_up(level->height, max_size(height, 1));
     return WPX_OK;
 }
 
