@@ -1,6 +1,8 @@
 """The limits on pixels, scans and scratch memory."""
 
 import resource
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -134,3 +136,19 @@ def test_offsets_beyond_32_bits(real_gpu):
     batch = wx.read_batch(files * 62, device=real_gpu, fallback=False, stack=True, dtype="float32")
     for index in (0, 59, 60, 119, 123):
         assert_same(batch.stacked[index], pillow(files[index % 2]).astype("float32"))
+
+
+def test_a_batch_of_more_files_than_descriptors(cuda, tmp_path):
+    paths = [tmp_path / f"{i}.jpg" for i in range(400)]
+    for path in paths:
+        path.write_bytes(jpeg(picture(8, 8)))
+    script = """if True:
+        import os, sys, warpix
+        warpix.read(sys.argv[1])
+        held = len(os.listdir("/proc/self/fd"))
+        warpix.read_batch(sys.argv[1:], fallback=False)
+        assert len(os.listdir("/proc/self/fd")) == held
+    """
+    command = ["sh", "-c", 'ulimit -n 128; exec "$@"', "sh", sys.executable, "-c", script, *paths]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

@@ -42,10 +42,14 @@ static wpx_status copy_sources(const wpx_source *sources, size_t count, wpx_sour
 static wpx_status read_now(const wpx_source *sources, size_t count, bool single,
                            const wpx_read_options *options, wpx_batch **batch, wpx_error *error)
 {
-    wpx_source *copy;
+    wpx_source *copy = NULL;
     read_call call;
-    TRY(copy_sources(sources, count, &copy, error));
-    wpx_status status = call_begin(&call, copy, count, single, options, error);
+    size_t ours = 0;
+    while (sources && ours < count && sources[ours].struct_size == sizeof *sources)
+        ours++;
+    if (ours < count)
+        TRY(copy_sources(sources, count, &copy, error));
+    wpx_status status = call_begin(&call, copy ? copy : sources, count, single, options, error);
     if (status == WPX_OK)
         status = schedule_read(&call, batch, error);
     free(copy);

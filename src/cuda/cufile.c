@@ -48,10 +48,20 @@ static wpx_status open_driver(wpx_error *error)
         return FAIL(error, WPX_ERROR_DEVICE,
                     "libcufile.so.0 was not found; install nvidia-cufile or the CUDA toolkit, or "
                     "name it in WARPIX_CUFILE");
+    if (dlsym(library, "cuFileGetVersion") && access("/proc/modules", R_OK) != 0)
+        return FAIL(error, WPX_ERROR_DEVICE,
+                    "libcufile would hang on this kernel, which has no /proc/modules");
+    /* It takes these two only from the environment. Without the first it refuses, even in
+     * compatibility mode, every file whose volume udev does not know, as in most containers. */
+    if (!cufile_may_be_direct())
+        setenv("CUFILE_EXPERIMENTAL_FS", "true", 0);
     /* It would leave cufile.log in the working directory. */
-    if (cufile.set_text && !getenv("CUFILE_LOGFILE_PATH") && !getenv("CUFILE_ENV_PATH_JSON"))
-        cufile.set_text(CUFILE_LOG_PATH, "/dev/null");
+    bool quiet = !getenv("CUFILE_LOGFILE_PATH") && !getenv("CUFILE_ENV_PATH_JSON");
+    if (quiet)
+        setenv("CUFILE_LOGFILE_PATH", "/dev/null", 0);
     cufile_result result = cufile.start();
+    if (quiet)
+        unsetenv("CUFILE_LOGFILE_PATH");
     if (result.code != 0)
         return FAIL(error, WPX_ERROR_DEVICE, "libcufile could not open its driver: error %d",
                     result.code);

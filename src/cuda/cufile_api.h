@@ -9,7 +9,7 @@ typedef struct cufile_result {
     int code, cuda_code;
 } cufile_result;
 
-enum { CUFILE_OPAQUE_DESCRIPTOR = 1, CUFILE_LOG_PATH = 1, CUFILE_STATISTICS_BY_GPU = 3 };
+enum { CUFILE_OPAQUE_DESCRIPTOR = 1, CUFILE_STATISTICS_BY_GPU = 3 };
 
 typedef struct cufile_description {
     int type;
@@ -36,7 +36,6 @@ typedef struct cufile_statistics {
     X(ssize_t, read, cuFileRead, (void *handle, void *to, size_t size, off_t offset, off_t skip))
 /* NULL in older releases. */
 #define CUFILE_OPTIONAL_FUNCTIONS(X)                                                               \
-    X(cufile_result, set_text, cuFileSetParameterString, (int parameter, const char *text))        \
     X(cufile_result, level, cuFileGetStatsLevel, (int *level))                                     \
     X(cufile_result, set_level, cuFileSetStatsLevel, (int level))                                  \
     X(cufile_result, statistics, cuFileGetStatsL3, (void *statistics))

@@ -141,7 +141,10 @@ void image_open(image *entry, read_call *call, size_t index)
         if (!other_claim(entry, call, &error))
             call_fail(call, index, &error);
     }
-    source_suspend(&entry->source);
+    if (entry->route == WPX_ROUTE_GPU)
+        source_linger(&entry->source);
+    else
+        source_suspend(&entry->source);
 }
 
 void image_view(const image *entry, const read_call *call, wpx_view *view)

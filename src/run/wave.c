@@ -8,23 +8,31 @@
 #define STEP_BYTES (128 * KIB)
 /* Describing an image takes about as long as copying this. */
 #define IMAGE_WEIGHT (4 * KIB)
+#define FIRST_STRIDE 16
+/* A file up to this size is read, and then closed, by the step in which it begins. */
+#define LARGEST_UNSHARED_FILE (4 * STEP_BYTES)
 
 void wave_gather(wave *work, read_call *call, image *const *images, size_t count,
                  wave_member *members)
 {
     size_t most = flights_wave_bytes(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
     *work = (wave){.route = images[0]->route, .members = members};
-    for (size_t i = 0; i < count; i++) {
+    /* Laying out costs more than adding up, so it tries several images at a time. */
+    for (size_t stride = FIRST_STRIDE; stride > 0 && work->load.images < count;) {
         wave_load load = work->load;
         wave_layout layout;
-        if (i > 0 && images[i]->load.direct != load.direct)
-            break;
-        load_add(&load, &images[i]->load);
+        bool alike = true;
+        for (size_t i = load.images, end = min_size(i + stride, count); i < end; i++) {
+            members[i] = (wave_member){images[i], load};
+            load_add(&load, &images[i]->load);
+            alike &= load.direct == images[0]->load.direct;
+        }
         load_lay_out(&load, &call->request, NULL, &layout);
-        if (i > 0 &&
-            (layout.need.pinned > most || layout.need.device > most * SCRATCH_DEVICE_RATIO))
-            break;
-        members[i] = (wave_member){images[i], work->load};
+        if (load.images > 1 && (!alike || layout.need.pinned > most ||
+                                layout.need.device > most * SCRATCH_DEVICE_RATIO)) {
+            stride /= 4;
+            continue;
+        }
         work->load = load;
         work->layout.need = layout.need;
     }
@@ -94,13 +102,19 @@ static void stage_for_kernels(const wave *work, size_t step)
     for (size_t i = first; i < work->load.images && weight(&work->members[i].before) < to; i++) {
         const wave_member *member = &work->members[i];
         size_t start = weight(&member->before);
+        image *entry = member->entry;
+        bool whole = entry->source.path && entry->load.staged_bytes <= LARGEST_UNSHARED_FILE;
         if (start >= from)
             describe_for_kernels(work, member);
+        else if (whole)
+            continue;
         wpx_error error;
-        if (jpeg_stage(direct, &member->entry->header, &member->entry->source, 0,
-                       max_size(from, start) - start, to - start,
-                       staged + member->before.staged_bytes, &error) != WPX_OK)
-            call_fail(work->base.call, member->entry->index, &error);
+        if (jpeg_stage(direct, &entry->header, &entry->source, 0, max_size(from, start) - start,
+                       whole ? SIZE_MAX : to - start, staged + member->before.staged_bytes,
+                       &error) != WPX_OK)
+            call_fail(work->base.call, entry->index, &error);
+        if (whole)
+            source_suspend(&entry->source);
     }
     direct_end(&reader);
 }

@@ -49,8 +49,8 @@ static wpx_status adopt(direct_reader *reader, const byte_source *source, wpx_er
         if (flags == 0)
             return status != WPX_OK ? status
                                     : FAIL(error, WPX_ERROR_SOURCE,
-                                           "libcufile refuses the file (error %d); io=\"posix\" "
-                                           "reads it without",
+                                           "libcufile refuses the file or its file system (error "
+                                           "%d); io=\"posix\" reads it without",
                                            result.code);
     }
 }
@@ -235,6 +235,10 @@ wpx_status direct_probe(gpu_context *gpu, const char *folder, bool *direct, wpx_
     pthread_mutex_lock(&lock);
     if (status == WPX_OK)
         status = run_trial(gpu, &source, direct, reason);
+    /* It is the folder that cuFile cannot serve. */
+    if (status == WPX_ERROR_SOURCE && reason)
+        reason->status = WPX_OK;
+    status = status == WPX_ERROR_SOURCE ? WPX_OK : status;
     pthread_mutex_unlock(&lock);
     source_close(&source);
     return status;

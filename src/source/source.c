@@ -2,16 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/sizes.h"
-#include "source/remote/store.h"
 #include "source/device.h"
+#include "source/remote/store.h"
 
 /* Most headers fit in this. */
 #define SMALLEST_WINDOW (4 * KIB)
@@ -147,14 +149,43 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
     return WPX_OK;
 }
 
+static atomic_size_t lingering;
+
+/* A quarter of what the process may hold. */
+static size_t most_lingering(void)
+{
+    static atomic_size_t most;
+    struct rlimit limit;
+    if (most == 0)
+        most = 1 + (getrlimit(RLIMIT_NOFILE, &limit) == 0 ? min_size(limit.rlim_cur / 4, 1024) : 0);
+    return most - 1;
+}
+
+static void free_window(byte_source *source)
+{
+    free(source->window);
+    source->window = NULL;
+    source->window_size = source->window_capacity = 0;
+}
+
 void source_suspend(byte_source *source)
 {
     if (source->descriptor >= 0 && !source->is_slice)
         close(source->descriptor);
+    if (source->lingers)
+        atomic_fetch_sub(&lingering, 1);
     source->descriptor = -1;
-    free(source->window);
-    source->window = NULL;
-    source->window_size = source->window_capacity = 0;
+    source->lingers = false;
+    free_window(source);
+}
+
+void source_linger(byte_source *source)
+{
+    source->lingers = source->descriptor >= 0;
+    if (source->lingers && atomic_fetch_add(&lingering, 1) < most_lingering())
+        free_window(source);
+    else
+        source_suspend(source);
 }
 
 wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
@@ -167,14 +198,20 @@ wpx_status source_copy(const byte_source *source, size_t offset, size_t size, vo
     /* The kernel's copy would leave the bytes dirty in the cache, so they pass through a buffer
      * that stays there. */
     uint8_t passage[64 * KIB];
-    if (source->descriptor < 0 && size > sizeof passage)
+    if (!source->path)
         return source_read(source, offset, size, to, error);
-    for (size_t done = 0; done < size; done += sizeof passage) {
+    int descriptor = source->descriptor;
+    if (descriptor < 0)
+        TRY(source_reopen(source, 0, &descriptor, error));
+    wpx_status status = WPX_OK;
+    for (size_t done = 0; done < size && status == WPX_OK; done += sizeof passage) {
         size_t part = min_size(size - done, sizeof passage);
-        TRY(source_read(source, offset + done, part, passage, error));
+        status = read_range(descriptor, source->base + offset + done, part, passage, error);
         copy_past_cache((uint8_t *)to + done, passage, part);
     }
-    return WPX_OK;
+    if (source->descriptor < 0)
+        close(descriptor);
+    return status;
 }
 
 void source_slice(const byte_source *whole, size_t offset, size_t size, byte_source *slice)

@@ -26,6 +26,7 @@ typedef struct byte_source {
     excerpt *excerpts; /* of a source on a GPU; owned */
 
     size_t base;   /* where a slice begins in its file */
+    bool lingers;  /* its descriptor counts against source_linger's budget */
     bool is_slice; /* it borrows the descriptor and the store */
 
     /* Tell the file that was opened from one that has taken its place. */
@@ -64,6 +65,9 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
 
 /* Ends peeking and closes the descriptor: a batch has more files than a process may hold open. */
 void source_suspend(byte_source *source);
+
+/* Like source_suspend, but keeps the descriptor until then if the process has some to spare. */
+void source_linger(byte_source *source);
 
 /* Copies a range that lies within the source, for a reader other than this core: a GPU, as a rule.
  * Threads may do so side by side. */

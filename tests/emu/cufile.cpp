@@ -80,11 +80,6 @@ ssize_t cuFileRead(void *handle, void *to, size_t size, off_t offset, off_t skip
     return got;
 }
 
-cufile_result cuFileSetParameterString(int /*parameter*/, const char * /*text*/)
-{
-    return {};
-}
-
 cufile_result cuFileGetStatsLevel(int *level)
 {
     *level = statistics_level;
