@@ -8,6 +8,7 @@ project(warpix VERSION ${version} LANGUAGES C
 set(WARPIX_CUDA_ARCHITECTURES all CACHE STRING
     "GPUs to compile the kernels for: all, or a list such as 86;90")
 option(WARPIX_LINEINFO "Keep source lines in the kernels, for profilers" OFF)
+option(WARPIX_QUICK_KERNELS "Compile the kernels quickly rather than well" OFF)
 option(WARPIX_BUNDLE_LIBRARIES "Ship private codec libraries instead of using the system's" OFF)
 option(WARPIX_PYTHON "Build the Python extension" OFF)
 option(WARPIX_TESTS "Build the stand-in driver and the C tests" OFF)

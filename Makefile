@@ -2,11 +2,13 @@
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
-.NOTPARALLEL:
-.PHONY: demo dev emu wheel gpu-bundle lint format clean setup-build setup-test setup-torch \
+.PHONY: demo dev emu wheel gpu-bundle lint format clean build-dev build-sanitize \
+	setup-build setup-test setup-s3 setup-torch \
 	test test-c test-python test-torch test-sanitize test-install
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Without bytecode, each of the tests' many processes would compile what it imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 # The GPUs that kernels are compiled for. Tests here never run them, so one is enough for those.
 SM ?= all
@@ -15,10 +17,15 @@ DEV_SM := $(if $(filter file,$(origin SM)),90,$(SM))
 CHECKED := -DWARPIX_PYTHON=ON -DWARPIX_TESTS=ON -DWARPIX_WERROR=ON \
 	-DCMAKE_BUILD_TYPE=RelWithDebInfo '-DWARPIX_CUDA_ARCHITECTURES=$(DEV_SM)'
 DEV := $(CHECKED) -DWARPIX_BUNDLE_LIBRARIES=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O3 -g' \
-	-DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+	-DCMAKE_CXX_FLAGS_RELWITHDEBINFO=-g1 -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 # This one links the system's libraries, so that both kinds of build get tested.
 SANITIZE := $(CHECKED) -DWARPIX_SANITIZE=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -g' \
-	-DCMAKE_CXX_FLAGS_RELWITHDEBINFO=-g1
+	-DCMAKE_CXX_FLAGS_RELWITHDEBINFO=-g1 -DWARPIX_QUICK_KERNELS=ON
+
+# `make test` runs its steps at once, so that no core idles during a download or a test's wait.
+# Some tests watch the clock, so their passes take turns, and the other steps give way to them.
+IN_TURN := flock build/.test-lock
+GIVE_WAY := nice
 
 STAND_IN := WARPIX_CUDA_DRIVER='$(CURDIR)/build/emu/libcuda.so.1'
 PYTEST := python -m pytest -q -n auto --maxprocesses 8
@@ -29,7 +36,9 @@ CTEST := ctest --output-on-failure --no-tests=error
 demo: setup-build
 	@bash scripts/demo.sh $(FILES)
 
-dev: setup-test
+dev: build-dev setup-test setup-s3
+
+build-dev: setup-build
 	@ln -sfn ../../build/bin/warpix .venv/bin/warpix
 	@for site in .venv/lib/python3*/site-packages; do \
 		echo '$(CURDIR)/build/python' >"$$site/warpix.pth"; done
@@ -39,33 +48,38 @@ emu: setup-build
 	@bash scripts/build.sh build warpix_emu $(DEV)
 
 wheel: setup-build
-	@bash scripts/wheel.sh dist '$(SM)' wheel
+	@$(GIVE_WAY) bash scripts/wheel.sh dist '$(SM)' wheel
 
 gpu-bundle: setup-build
 	@bash scripts/gpu_bundle.sh '$(SM)'
 
-test: lint test-c test-python test-torch test-sanitize test-install
+test:
+	@$(MAKE) --jobs --output-sync=target --no-print-directory \
+		test-c test-python test-torch test-sanitize test-install lint
 
-test-c: dev
+test-c: build-dev
 	$(CTEST) --test-dir build
 
 test-python: dev
-	$(STAND_IN) $(PYTEST) $(WITHOUT_TORCH) $(PYTEST_ARGS)
+	$(STAND_IN) $(IN_TURN) $(PYTEST) $(WITHOUT_TORCH) $(PYTEST_ARGS)
 
 # PyTorch has an interpreter of its own, which keeps it from mypy and its libraries from the others.
-test-torch: dev setup-torch
+test-torch: build-dev setup-torch
 	$(STAND_IN) PYTHONPATH='$(CURDIR)/build/python' OMP_NUM_THREADS=1 \
-		.venv/torch/bin/$(PYTEST) $(TORCH_TESTS) $(PYTEST_ARGS)
+		$(IN_TURN) .venv/torch/bin/$(PYTEST) $(TORCH_TESTS) $(PYTEST_ARGS)
+
+build-sanitize: setup-test
+	@$(GIVE_WAY) bash scripts/build.sh build/sanitize all $(SANITIZE)
 
 # Python is not instrumented, so the runtime is preloaded, and leaks are left to the C tests.
 # ASan's use-after-return check, on by default in newer compilers, maps a second stack for each of
 # the stand-in driver's fibers, which is over ten times slower.
 test-sanitize: export ASAN_OPTIONS := detect_stack_use_after_return=0:allocator_may_return_null=1
 test-sanitize: export UBSAN_OPTIONS := print_stacktrace=1
-test-sanitize: setup-test
-	@bash scripts/build.sh build/sanitize all $(SANITIZE)
+test-sanitize: build-sanitize setup-s3
 	$(CTEST) --test-dir build/sanitize
-	PATH='$(CURDIR)/build/sanitize/bin':$$PATH PYTHONPATH='$(CURDIR)/build/sanitize/python' \
+	$(IN_TURN) env PATH='$(CURDIR)/build/sanitize/bin':"$$PATH" \
+		PYTHONPATH='$(CURDIR)/build/sanitize/python' \
 		WARPIX_CUDA_DRIVER='$(CURDIR)/build/sanitize/emu/libcuda.so.1' \
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
@@ -75,10 +89,10 @@ test-sanitize: setup-test
 
 test-install: dev wheel
 	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
-		python -m pytest -q tests/test_install.py $(PYTEST_ARGS)
+		$(GIVE_WAY) python -m pytest -q tests/test_install.py $(PYTEST_ARGS)
 
-lint: dev
-	@bash scripts/lint.sh check $(FILES)
+lint: build-dev setup-test
+	@$(GIVE_WAY) bash scripts/lint.sh check $(FILES)
 
 format: setup-test
 	@bash scripts/lint.sh format $(FILES)
@@ -86,6 +100,6 @@ format: setup-test
 clean:
 	rm -rf build dist
 
-setup-build setup-test setup-torch: setup-%:
-	@mkdir -p build
-	@flock build/.setup-lock bash scripts/setup.sh $*
+setup-test setup-s3 setup-torch: setup-build
+setup-build setup-test setup-s3 setup-torch: setup-%:
+	@bash scripts/setup.sh $*

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Usage: setup.sh build|test|torch
+# Usage: setup.sh build|test|s3|torch
 # Installs what is missing: system packages through apt, and all else into .venv.
+# The last two are conda-forge environments, and need `build` to have run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-purpose=${1:?usage: setup.sh build|test|torch}
+purpose=${1:?usage: setup.sh build|test|s3|torch}
 
 have() { command -v "$1" >/dev/null; }
 have_header() { compgen -G "/usr/include/$1" || compgen -G "/usr/include/*-linux-gnu/$1"; } >/dev/null
@@ -63,37 +64,43 @@ os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
     "$python" -m venv .venv
 }
 
+# Packages come without bytecode, as most of their modules are never imported. These always are.
+compile_imports() { PYTHONDONTWRITEBYTECODE='' "$1/bin/python" -c "import $2"; }
+
 # A copy of the list in .venv records that it is installed.
 install_requirements() {
     local list=scripts/requirements/$1.txt record=.venv/installed-$1.txt
     cmp -s "$list" "$record" && return
     echo "Installing $list into .venv"
-    .venv/bin/python -m pip install --quiet --disable-pip-version-check -r "$list"
+    .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r "$list"
+    [ "$1" != test ] || compile_imports .venv 'hypothesis, numpy, PIL.Image, pytest, tifffile'
     cp "$list" "$record"
 }
 
-install_torch() {
-    local list=scripts/requirements/torch.txt record=.venv/installed-torch.txt
+install_environment() {
+    local list=scripts/requirements/$1.txt record=.venv/installed-$1.txt
     cmp -s "$list" "$record" && return
-    echo "Installing $list into .venv/torch"
-    .venv/bin/python scripts/conda_environment.py "$list" .venv/torch
-    # It comes without bytecode, and each of the tests' processes would compile it anew.
-    PYTHONDONTWRITEBYTECODE='' .venv/torch/bin/python -c 'import pytest, torchvision'
+    echo "Installing $list into .venv/$1"
+    .venv/bin/python scripts/conda_environment.py "$list" ".venv/$1"
+    [ "$1" != torch ] || compile_imports .venv/torch 'pytest, torchvision'
     cp "$list" "$record"
 }
 
-install_s3_server() {
-    local list=scripts/requirements/s3.txt record=.venv/installed-s3.txt
-    cmp -s "$list" "$record" && return
-    echo "Installing $list into .venv/s3"
-    .venv/bin/python scripts/conda_environment.py "$list" .venv/s3
-    cp "$list" "$record"
+# One installer of each kind runs at a time.
+lock() {
+    mkdir -p build
+    exec 9>"build/.$1-lock"
+    flock 9
 }
 
+if [[ $purpose = s3 || $purpose = torch ]]; then
+    lock conda
+    install_environment "$purpose"
+    exit
+fi
+lock setup
 install_system_packages
 [ -x .venv/bin/pip ] || make_venv
 install_requirements build
 have nvcc || install_requirements nvcc
 [ "$purpose" != test ] || install_requirements test
-[ "$purpose" != test ] || install_s3_server
-[ "$purpose" != torch ] || install_torch

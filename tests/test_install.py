@@ -19,6 +19,8 @@ from support.images import jpeg, picture, pillow
 CHECKOUT = Path(__file__).resolve().parents[1]
 WHEEL = os.environ.get("WARPIX_WHEEL")
 IMAGE = jpeg(picture(45, 70))
+# These builds decode one small image, and optimising would take most of their time.
+UNOPTIMISED = ["-DWARPIX_QUICK_KERNELS=ON", "-DCMAKE_C_FLAGS_RELEASE=-DNDEBUG"]
 
 pytestmark = pytest.mark.skipif(not WHEEL, reason="slow; `make test-install` sets WARPIX_WHEEL")
 
@@ -188,7 +190,8 @@ def test_pip_installs_the_last_commit_without_nvcc(tmp_path, cuda):
                 (tools / tool.name).symlink_to(tool)
     venv = new_venv(tmp_path / "venv")
     command = [venv / "bin/pip", "install", "-v", "--no-compile", f"git+{CHECKOUT.as_uri()}"]
-    log = run(*command, PATH=str(tools), WARPIX_CUDA_ARCHITECTURES="80")
+    settings = {"WARPIX_CUDA_ARCHITECTURES": "80", "CMAKE_ARGS": " ".join(UNOPTIMISED)}
+    log = run(*command, PATH=str(tools), **settings)
     assert re.search(r"Using nvcc: .*/site-packages/nvidia/cu13/bin/nvcc", log)
     assert_package_works(venv, cuda)
     assert re.search("kernels +sm_80 compute_80", run(venv / "bin/warpix", "doctor"))
@@ -199,7 +202,7 @@ def prefix(tmp_path_factory):
     """A plain CMake install, which is then moved and loses its build folder."""
     folder = tmp_path_factory.mktemp("cmake")
     options = ["-DWARPIX_CUDA_ARCHITECTURES=80", f"-DPython_EXECUTABLE={sys.executable}"]
-    run("cmake", "-S", CHECKOUT, "-B", folder / "build", *options)
+    run("cmake", "-S", CHECKOUT, "-B", folder / "build", *options, *UNOPTIMISED)
     run("cmake", "--build", folder / "build", "--parallel", str(os.cpu_count()))
     run("cmake", "--install", folder / "build", "--prefix", folder / "first")
     shutil.rmtree(folder / "build")
