@@ -31,6 +31,9 @@ STAND_IN := WARPIX_CUDA_DRIVER='$(CURDIR)/build/emu/libcuda.so.1'
 PYTEST := python -m pytest -q -n auto --maxprocesses 8
 TORCH_TESTS := $(wildcard tests/test_torch_*.py) tests/test_interop_torch.py tests/test_examples.py
 WITHOUT_TORCH := $(addprefix --ignore ,tests/test_install.py $(TORCH_TESTS))
+# These spend their time in other projects' code, where the sanitizers see nothing.
+WITHOUT_OUTSIDERS := $(addprefix --ignore ,$(wildcard tests/test_dask*.py) $(patsubst \
+	%,tests/test_%.py,bench interop_jax s3_profiles s3_server s3_sessions xarray))
 CTEST := ctest --output-on-failure --no-tests=error
 
 demo: setup-build
@@ -76,16 +79,14 @@ build-sanitize: setup-test
 # the stand-in driver's fibers, which is over ten times slower.
 test-sanitize: export ASAN_OPTIONS := detect_stack_use_after_return=0:allocator_may_return_null=1
 test-sanitize: export UBSAN_OPTIONS := print_stacktrace=1
-test-sanitize: build-sanitize setup-s3
+test-sanitize: build-sanitize
 	$(CTEST) --test-dir build/sanitize
 	$(IN_TURN) env PATH='$(CURDIR)/build/sanitize/bin':"$$PATH" \
 		PYTHONPATH='$(CURDIR)/build/sanitize/python' \
 		WARPIX_CUDA_DRIVER='$(CURDIR)/build/sanitize/emu/libcuda.so.1' \
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
-		$(PYTEST) --capture=sys $(WITHOUT_TORCH) \
-		--ignore tests/test_interop_jax.py --ignore tests/test_bench.py \
-		--ignore tests/test_dask_cluster.py $(PYTEST_ARGS)
+		$(PYTEST) --capture=sys $(WITHOUT_TORCH) $(WITHOUT_OUTSIDERS) $(PYTEST_ARGS)
 
 test-install: dev wheel
 	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
