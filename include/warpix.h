@@ -390,6 +390,14 @@ WPX_API wpx_file *wpx_file_retain(wpx_file *file);
 /* Accepts NULL. */
 WPX_API void wpx_file_release(wpx_file *file);
 
+/* For a URL, a text that differs between versions of its object, as far as the server tells them
+ * apart; else "". */
+WPX_API const char *wpx_file_version(const wpx_file *file);
+
+/* While this thread waits for a server in wpx_get_info or a function of this section, it calls
+ * `goes_on` now and then; false cancels that call. NULL ends this. Reads have `progress` instead. */
+WPX_API void wpx_set_wait_callback(bool (*goes_on)(void *user), void *user);
+
 /* Both may have to walk the whole file. */
 WPX_API wpx_status wpx_file_page_count(wpx_file *file, uint64_t *count, wpx_error *error);
 WPX_API wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_error *error);

@@ -155,3 +155,14 @@ def test_a_thousand_photos(photos, real_gpu, layout):
     files = [path.read_bytes() for path in photos]
     files = [files[i % len(files)] for i in range(1024)]
     check_batch(files, real_gpu, fallback=True, mode="RGB", layout=layout)
+
+
+@each([entry for entry in ENTRIES if has(entry, "lossless") and not has(entry, "8-bit")])
+@pytest.mark.parametrize("options", [{"mode": "L"}, {"mode": "RGBA", "scale": True}])
+def test_mode_treats_a_slice_as_the_whole_file_at_any_depth(entry, options, device):
+    if turbo_major_version() < 3:
+        pytest.skip("lossless JPEG needs libjpeg-turbo 3")
+    path = CORPUS / entry["file"]
+    whole = wx.read(path, device=device, **options).numpy()
+    assert_same(wx.open(path).read(device=device, **options), whole)
+    assert_same(wx.read(path, index=np.s_[1:], device=device, **options), whole[1:])

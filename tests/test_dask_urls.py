@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 import warpix as wx
 from support import tiffs
 from support.http_server import Server
+from warpix import _dask_files
 
 pytest.importorskip("dask.array")
 
@@ -41,6 +42,36 @@ def test_a_new_array_reads_a_replaced_object():
         for number in range(2):
             server.objects["a.tif"] = FILES[f"{number}.tif"]
             assert_array_equal(wx.open(server.url("a.tif")).to_dask(), PLANES[number])
+
+
+@pytest.mark.parametrize("validator", ["etag", "weak", "date"])
+@pytest.mark.parametrize("replaced", ["0.tif", "2.tif"])
+def test_keys_and_workers_follow_the_version(validator, replaced):
+    def arrays():
+        urls = list(map(server.url, FILES))
+        return wx.open(server.url(replaced)).to_dask(), wx.to_dask(urls, (1, 256, 512))
+
+    with Server(FILES, validator=validator) as server:
+        file, before = wx.open(server.url(replaced)), arrays()
+        assert [lazy.name for lazy in arrays()] == [lazy.name for lazy in before]
+        server.objects[replaced] = FILES["1.tif"]  # of the same size, with the same tags
+        after = arrays()
+        _dask_files._cache.clear()  # as in a worker
+        for old, new in zip(before, after, strict=True):
+            assert old.name != new.name
+            with pytest.raises(wx.SourceError, match="changed"):
+                pickle.loads(pickle.dumps(old)).compute()
+        assert_array_equal(after[1][int(replaced[0])], PLANES[1])
+        with pytest.raises(wx.SourceError, match="changed"):
+            file.to_dask()
+
+
+def test_a_missing_url_fails_only_its_blocks():
+    with Server(FILES) as server:
+        lazy = wx.to_dask([server.url("0.tif"), server.url("absent")], (1, 256, 512))
+        assert_array_equal(lazy[0], PLANES[0])
+        with pytest.raises(FileNotFoundError, match="absent"):
+            lazy[1].compute()
 
 
 def test_fsspec_files(tmp_path):

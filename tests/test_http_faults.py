@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -187,3 +188,32 @@ def test_interrupt_while_the_server_stalls(stalled):
                 time.sleep(0.01)
             child.send_signal(signal.SIGINT)
             assert "KeyboardInterrupt" in child.communicate(timeout=10)[1]
+
+
+@pytest.mark.parametrize("fault", ["silent", (503, {"Retry-After": 20})])
+@pytest.mark.parametrize("call", ["open", "info", "pages", "series", "shape"])
+def test_interrupt_while_a_file_is_described(call, fault):
+    def interrupt(_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return fault
+
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("only the main thread handles signals")
+    with Server({"a": DATA}) as server:
+        url, options = server.url("a"), {"max_attempts": 2, "timeout": 10}
+        file = wx.open(url, storage_options=options)
+        describe, expected = {
+            "open": (lambda: wx.open(url, storage_options=options).shape, PIXELS.shape),
+            "info": (lambda: wx.info(url, storage_options=options).shape, PIXELS.shape),
+            "pages": (lambda: len(file.pages), 3),
+            "series": (lambda: len(file.series), 1),
+            "shape": (lambda: file.shape, PIXELS.shape),
+        }[call]
+        server.fault, start = interrupt, time.monotonic()
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt):
+            describe()
+        signal.signal(signal.SIGINT, before)
+        assert time.monotonic() - start < 5
+        server.fault = lambda _: None
+        assert describe() == expected

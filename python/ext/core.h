@@ -204,6 +204,10 @@ PyObject *hold_file(PyObject *handle, wpx_file **file);
 /* The GPU that holds the file's bytes, or WPX_DEVICE_AUTO. */
 wpx_device handle_gpu(PyObject *handle);
 
+/* Releases the GIL for a call that describes a file. While that waits for a server, signals are
+ * handled, so that an exception may be set afterwards, whatever the call returns. */
+PyThreadState *release_for_query(void);
+
 /* One library call on a file. begin_query releases the GIL; answered takes it back and raises a
  * failure; end_query lets go of the file, and of what the answer points to, and gives `result`. */
 typedef struct file_query {
@@ -336,5 +340,8 @@ PyObject *core_read(PyObject *module, PyObject *args);
 PyObject *core_read_batch(PyObject *module, PyObject *args);
 PyObject *core_read_bytes(PyObject *module, PyObject *args);
 PyObject *core_info(PyObject *module, PyObject *args);
+
+/* Only that one handles signals. */
+bool is_main_thread(void);
 
 #endif

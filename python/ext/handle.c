@@ -39,17 +39,35 @@ wpx_device handle_gpu(PyObject *handle)
     return ((handle_object *)handle)->gpu;
 }
 
+static bool no_signal_raises(void *unused)
+{
+    (void)unused;
+    if (!is_main_thread())
+        return true;
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool quiet = PyErr_CheckSignals() == 0;
+    PyGILState_Release(state);
+    return quiet;
+}
+
+PyThreadState *release_for_query(void)
+{
+    wpx_set_wait_callback(no_signal_raises, NULL);
+    return PyEval_SaveThread();
+}
+
 static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject *name, bool salvage)
 {
     wpx_file *file;
     wpx_error error;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = release_for_query();
     wpx_status status = wpx_open(source, salvage, &file, &error);
     PyEval_RestoreThread(thread);
+    bool interrupted = PyErr_Occurred() != NULL;
     if (status != WPX_OK)
-        return raise_object(blame_reader(owner, source_error(source, &error)));
+        return interrupted ? NULL : raise_object(blame_reader(owner, source_error(source, &error)));
 
-    PyObject *capsule = PyCapsule_New(file, NULL, release_file);
+    PyObject *capsule = interrupted ? NULL : PyCapsule_New(file, NULL, release_file);
     if (!capsule) {
         wpx_file_release(file);
         return NULL;
@@ -122,13 +140,15 @@ bool begin_query(PyObject *handle, file_query *query)
 {
     query->hold = hold_file(handle, &query->file);
     if (query->hold)
-        query->thread = PyEval_SaveThread();
+        query->thread = release_for_query();
     return query->hold != NULL;
 }
 
 bool answered(file_query *query, wpx_status status)
 {
     PyEval_RestoreThread(query->thread);
+    if (PyErr_Occurred())
+        return false;
     if (status != WPX_OK)
         raise_object(blame_reader(query->hold, error_object(&query->error, true)));
     return status == WPX_OK;
@@ -138,6 +158,16 @@ PyObject *end_query(file_query *query, PyObject *result)
 {
     Py_DECREF(query->hold);
     return result;
+}
+
+static PyObject *handle_version(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    wpx_file *file;
+    PyObject *hold = hold_file(self, &file);
+    PyObject *version = hold ? PyBytes_FromString(wpx_file_version(file)) : NULL;
+    Py_XDECREF(hold);
+    return version;
 }
 
 static PyObject *handle_page_count(PyObject *self, PyObject *unused)
@@ -192,7 +222,7 @@ static PyObject *read_tag(file_query *query, int64_t page, size_t position, uint
     if (!bytes)
         return NULL;
     char *values = PyBytes_AsString(bytes);
-    query->thread = PyEval_SaveThread();
+    query->thread = release_for_query();
     if (!answered(query, wpx_tag_read(query->file, page, position, values, &query->error)))
         Py_CLEAR(bytes);
     return bytes;
@@ -213,6 +243,7 @@ static PyObject *handle_tag_bytes(PyObject *self, PyObject *args)
 static PyMethodDef methods[] = {
     {"close", handle_close, METH_NOARGS, NULL},
     {"check", handle_check, METH_NOARGS, NULL},
+    {"version", handle_version, METH_NOARGS, NULL},
     {"page_count", handle_page_count, METH_NOARGS, NULL},
     {"series_count", handle_series_count, METH_NOARGS, NULL},
     {"tag_count", handle_tag_count, METH_O, NULL},

@@ -29,14 +29,18 @@ static int64_t now_ns(void)
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Only the main thread handles signals. */
+bool is_main_thread(void)
+{
+    return syscall(SYS_gettid) == getpid();
+}
+
 static bool on_progress(void *user, size_t done, size_t count)
 {
     (void)done;
     (void)count;
     read_call *call = user;
     if (!call->raised && now_ns() >= call->next_signal_check) {
-        if (syscall(SYS_gettid) == getpid()) {
+        if (is_main_thread()) {
             PyEval_RestoreThread(call->thread);
             call->raised = PyErr_CheckSignals() != 0;
             call->thread = PyEval_SaveThread();
@@ -328,15 +332,16 @@ PyObject *core_info(PyObject *module, PyObject *args)
     if (use_storage(storage_options, &list) && gather_source(source, &list)) {
         wpx_info info = {.struct_size = sizeof info};
         wpx_error error;
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = release_for_query();
         wpx_status status = wpx_get_info(list.sources, &info, &error);
         PyEval_RestoreThread(thread);
-        if (status == WPX_OK)
+        bool interrupted = PyErr_Occurred() != NULL;
+        if (!interrupted && status == WPX_OK)
             result = Py_BuildValue("sNssKsi", info.format, integer_tuple(info.shape, info.ndim),
                                    wpx_dtype_name(info.dtype), info.axes,
                                    (unsigned long long)info.page_count, info.compression,
                                    info.orientation);
-        else
+        else if (!interrupted)
             raise_object(blame_reader(list.owners[0], source_error(list.sources, &error)));
     }
     free_sources(&list);

@@ -27,7 +27,8 @@ def to_dask(
 ) -> Any:
     """A lazy Dask array of a sequence of files, which lie along its first axis.
 
-    Only the first file is opened here. One of another shape or dtype fails the blocks that hold it.
+    Only the first file is opened here, and URLs that several blocks share. A file of another shape
+    or dtype fails the blocks that hold it.
 
     Args:
         sources: A glob pattern, whose matches are taken in natural order (2 before 10), or a list
@@ -70,7 +71,8 @@ def part_blocks(part: Part, given: Mapping[str, Any]) -> Blocks:
     own = part._series, part._level, part._page
     selection = _take_selection(options, own)
     opener = Opener(opened.squeeze, options)
-    blocks = Blocks([Reference(opened.origin(), opened.name, opener)], opener, selection, options)
+    file = Reference(opened.origin(), opened.name, opener, opened.handle.version())
+    blocks = Blocks([file], opener, selection, options)
     if selection == own and (now := blocks.part()).shape != part.shape:
         raise MismatchError(
             f"{opened.name}: had the shape {part.shape} when it was opened, and now {now.shape}"

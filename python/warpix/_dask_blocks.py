@@ -5,14 +5,14 @@ import importlib
 import operator
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, Self
 
 import numpy as np
 
 from . import _frameworks
 from ._dask_files import Opener, Reference, digest, files_at_once
-from ._errors import MismatchError
+from ._errors import Error, MismatchError
 from ._file import _OPTIONS
 from ._parts import Series
 from ._read import read, read_batch
@@ -150,6 +150,21 @@ class Blocks:
                 f"from {self.name}, which is {axes} {shape} {dtype}"
             )
         return part
+
+    def fix_versions(self) -> None:
+        """Opens each URL, so that the tasks that share it cannot read different versions."""
+
+        def visit(file: Reference) -> None:
+            with suppress(Error):  # it fails the blocks that read it
+                file.open(self._opener)
+
+        if unknown := [file for file in self._files if file.is_remote and not file.version]:
+            pool = ThreadPoolExecutor(files_at_once(remote=True))
+            try:
+                list(pool.map(visit, unknown))
+            finally:  # Ctrl-C waits for no server
+                pool.shutdown(wait=False, cancel_futures=True)
+            self._token = digest(self._token, [file.version for file in unknown])
 
     def only(self, start: int, stop: int) -> Self:
         """The same array, for reads within start:stop of the first axis: it lacks other files."""

@@ -1,6 +1,5 @@
 """Files that travel to workers by name, and each process's cache of those that it has opened."""
 
-import copy
 import errno
 import hashlib
 import os
@@ -11,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from . import _storage, _urls
+from . import _sessions, _storage, _urls
 from ._errors import Error, source_error
 from ._files import LazyFile
 from ._opened import Opened
@@ -91,7 +90,7 @@ class Opener:
         self.salvage = bool(options.get("salvage"))
         storage = options.get("storage_options")
         _storage.storage({} if storage is None else storage)  # checks them
-        self._storage: Any = copy.copy(storage)
+        self._storage = _sessions.portable(storage)
         self.host = os.uname().nodename
         # Whether an object has changed shows only on opening it, so each array does that anew.
         self.visit = uuid.uuid4().bytes
@@ -107,13 +106,17 @@ class Opener:
 
 
 class Reference:
-    """One version of a file. Making it opens no path or URL."""
+    """One version of a file. Making it opens no path or URL.
 
-    __slots__ = "_held", "_origin", "_stamp", "name"
+    A URL without a `version` takes that of its first opening, and its later copies are held to it.
+    """
 
-    def __init__(self, origin: Any, name: str, opener: Opener) -> None:
+    __slots__ = "_held", "_origin", "_stamp", "name", "version"
+
+    def __init__(self, origin: Any, name: str, opener: Opener, version: bytes = b"") -> None:
         named = isinstance(origin, str)
         self.name = name
+        self.version = version
         self._origin = origin if named else None
         self._held = None if named else opener.open(origin, name)
         self._stamp = _stamp(origin) if named and not is_url(origin) else None
@@ -137,21 +140,29 @@ class Reference:
         with slot.lock:
             if slot.opened is None:
                 slot.opened = opener.open(self._origin, self.name)
-            return slot.opened
+            opened = slot.opened
+        if self.is_remote:
+            self.version = self.version or opened.handle.version()
+            if self.version != opened.handle.version():
+                raise self._changed()
+        return opened
+
+    def _changed(self) -> Exception:
+        return source_error(
+            errno.ESTALE, f"{self.name}: the file has changed since the lazy array was made"
+        )
 
     def _current_stamp(self, opener: Opener) -> _Stamp | None:
         then, now = self._stamp, _stamp(str(self._origin))
         # Another machine may have its own copy, with its own time.
         compared = 2 if opener.host == os.uname().nodename else 1
         if then and now and then[:compared] != now[:compared]:
-            raise source_error(
-                errno.ESTALE, f"{self.name}: the file has changed since the lazy array was made"
-            )
+            raise self._changed()
         return now
 
     def token(self) -> object:
         if self._held is None:
-            return self._origin, self._stamp
+            return self._origin, self._stamp, self.version
         origin = self._held.origin()
         recipe: Any = origin._recipe if isinstance(origin, LazyFile) else None
         if recipe is not None:  # fsspec's
@@ -162,7 +173,7 @@ class Reference:
             return uuid.uuid4().bytes
 
     def fingerprint(self, opener: Opener) -> str:
-        """For a URL, which has no stamp: the first page's tags, with its chunks' sizes."""
+        """For a server that tells no versions apart: the first page's tags, with its chunks' sizes."""
         total = hashlib.sha256()
         if self.is_remote:
             handle = self.open(opener).handle

@@ -39,6 +39,8 @@ class _BlocksOfTask(ArrayBlockwiseDep):  # type: ignore[misc]
 
 def dask_array(blocks: Blocks, wanted: object) -> Any:
     chunks = _chunks(blocks, wanted)
+    if any(len(lengths) > 1 for lengths in chunks[1:]):
+        blocks.fix_versions()
     name = f"warpix-{digest(blocks.__dask_tokenize__(), chunks)}"
     meta = _meta(blocks)
     if blocks.has_content:  # the bytes go into the graph once, and not into each task

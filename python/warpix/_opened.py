@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _core, _files, _sources, _urls
+from . import _core, _files, _sessions, _sources, _urls
 from ._errors import Error
 from ._types import StorageOptions
 
@@ -22,7 +22,7 @@ class Opened:
         storage_options: StorageOptions | None = None,
     ) -> None:
         self.handle = _core.open(origin, name, defaults.get("salvage", False), storage_options)
-        self.storage_options = dict(storage_options) if storage_options else None
+        self.storage_options = _sessions.portable(storage_options)
         self._origin = origin
         self.name = name
         self.squeeze = squeeze

@@ -6,8 +6,22 @@
 #include "format/tiff/metadata.h"
 #include "format/tiff/tags.h"
 #include "plan/request.h"
-#include "source/remote/origin.h"
 #include "source/device.h"
+#include "source/remote/store.h"
+
+static _Thread_local watch wait_callback;
+
+void wpx_set_wait_callback(bool (*goes_on)(void *user), void *user)
+{
+    wait_callback = (watch){.goes_on = goes_on, .context = user};
+}
+
+/* Give the result to watch_swap before the call ends. */
+static watch *start_watch(watch *own)
+{
+    *own = (watch){.goes_on = wait_callback.goes_on, .context = wait_callback.context};
+    return watch_swap(own->goes_on ? own : NULL);
+}
 
 static wpx_status take_source(const wpx_source *theirs, wpx_source *own, wpx_error *error)
 {
@@ -21,12 +35,14 @@ static wpx_status lock(wpx_file *file, wpx_error *error)
     if (!file)
         return FAIL(error, WPX_ERROR_ARGUMENT, "file is NULL; open one with wpx_open");
     pthread_mutex_lock(&file->lock);
+    file->outer = start_watch(&file->waiting);
     return WPX_OK;
 }
 
 /* Also names the file in an error. */
 static wpx_status unlock(wpx_file *file, wpx_status status, wpx_error *error)
 {
+    watch_swap(file->outer);
     pthread_mutex_unlock(&file->lock);
     if (status != WPX_OK)
         error_prefix(error, file->name);
@@ -49,14 +65,21 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
     const char *name = url_shown(own.name ? own.name : own.path ? own.path : unnamed, &room);
     TRY(source_await(&own, error));
     byte_source bytes;
+    watch waiting, *outer = start_watch(&waiting);
     wpx_status status = source_open(&bytes, &own, error);
     if (status == WPX_OK)
         status = file_open(&bytes, name, salvage, file, error);
     else
         source_close(&bytes);
+    watch_swap(outer);
     if (status != WPX_OK)
         error_prefix(error, name);
     return status;
+}
+
+const char *wpx_file_version(const wpx_file *file)
+{
+    return file ? remote_version(&file->tiff.source) : "";
 }
 
 wpx_status wpx_file_page_count(wpx_file *file, uint64_t *count, wpx_error *error)
@@ -155,7 +178,7 @@ wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *err
     wpx_info facts;
     TRY(take_source(source, &own, error));
     TRY(wpx_open(source, false, &own.file, error));
-    pthread_mutex_lock(&own.file->lock);
+    TRY(lock(own.file, error));
     wpx_status status = unlock(own.file, read_info(&own, &facts, error), error);
     wpx_file_release(own.file);
     return status == WPX_OK ? give_tagged(info, &facts, sizeof facts, error) : status;

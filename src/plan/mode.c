@@ -34,7 +34,8 @@ static wpx_status choose_model(const tiff_page *page, bool whole, convert_job *j
     job->alpha = count > colours && !unspecified && (job->to_channels == 4 || job->premultiplied);
     job->from_channels = colours + job->alpha;
     job->palette = (uintptr_t)page->palette;
-    if (job->model == MODEL_PALETTE || job->bits < 8) {
+    /* A JPEG file's samples stay unscaled, as they do when it is read whole. */
+    if (job->model == MODEL_PALETTE || (job->bits < 8 && !page->whole_jpeg)) {
         job->mode_dtype = WPX_UINT8;
         job->mode_bits = 8;
     }

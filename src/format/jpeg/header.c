@@ -402,5 +402,7 @@ wpx_status jpeg_parse_after_tables(byte_source *source, const uint8_t *tables, s
     /* A file whose later scans are damaged still has something to salvage. */
     wpx_status status = read_later_scans(&parser);
     header->scans_known = status == WPX_OK;
-    return status == WPX_ERROR_SOURCE || status == WPX_ERROR_MEMORY ? status : WPX_OK;
+    return status == WPX_ERROR_SOURCE || status == WPX_ERROR_MEMORY || status == WPX_ERROR_CANCELLED
+               ? status
+               : WPX_OK;
 }

@@ -23,6 +23,7 @@ struct remote_object {
     const void *group;
     bool opened;
     object_version version;
+    char version_text[sizeof(object_version) + 32];
     spool head;
 
     /* Once a server has stopped serving ranges, one thread downloads it all. */
@@ -232,6 +233,10 @@ static wpx_status fetch_head(remote_object *object, size_t size, wpx_error *erro
     object->version = head.version;
     if (head.status == 200)
         object->version.size = object->head.size;
+    const char *etag = head.version.etag;
+    (void)snprintf(object->version_text, sizeof object->version_text, "%zu %s %s",
+                   object->version.size, opaque_part(etag),
+                   is_strong(etag) ? "" : head.version.modified);
     object->opened = true;
     return WPX_OK;
 }
@@ -255,6 +260,11 @@ wpx_status object_open(const char *url, wpx_storage *storage, size_t head, remot
                             (size_t)target_settings(made->target)->max_connections};
     *object = made;
     return WPX_OK;
+}
+
+const char *object_version_text(const remote_object *object)
+{
+    return object->version_text;
 }
 
 void object_close(remote_object *object)

@@ -17,6 +17,9 @@ wpx_status object_open(const char *url, wpx_storage *storage, size_t head, remot
                        object_facts *facts, wpx_error *error);
 void object_close(remote_object *object);
 
+/* Its size and what else tells it from other versions. */
+const char *object_version_text(const remote_object *object);
+
 /* Of a range that lies within it. Faults that may pass are retried. */
 wpx_status object_read(remote_object *object, size_t offset, size_t size, void *to,
                        wpx_error *error);

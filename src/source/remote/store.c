@@ -239,6 +239,12 @@ bool source_is_remote(const byte_source *source)
     return source->store && source->store->read == read_store;
 }
 
+const char *remote_version(const byte_source *source)
+{
+    const remote_store *store = source_is_remote(source) ? (remote_store *)source->store : NULL;
+    return store && store->object ? object_version_text(store->object) : "";
+}
+
 bool remote_has_folder(const byte_source *source)
 {
     const char *url = source_is_remote(source) ? ((remote_store *)source->store)->url : NULL;

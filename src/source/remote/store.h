@@ -19,6 +19,9 @@ wpx_status remote_open(byte_source *source, const wpx_source *spec, bool for_pix
 /* Whether remote_open made its store. */
 bool source_is_remote(const byte_source *source);
 
+/* See wpx_file_version. */
+const char *remote_version(const byte_source *source);
+
 /* Whether it has a URL beside which other files can be looked for. */
 bool remote_has_folder(const byte_source *source);
 
