@@ -18,7 +18,7 @@ from support.checks import assert_reads, assert_same
 from support.http_server import Server, make_certificate
 from support.images import jpeg, noise, picture, pillow
 
-PASSING = [429, 500, 502, 503, 504, "reset", "hang_up", "stall", "silent", "short", "short_unsized"]
+PASSING = [429, 500, 503, 504, 522, "reset", "hang_up", "stall", "silent", "short", "short_unsized"]
 SMALL = jpeg(picture(16, 16))
 
 

@@ -126,12 +126,22 @@ def test_one_refresh_serves_a_batch(mock_s3):
     assert (len(batch), len(batch.errors), credentials.calls) == (100, 0, 2)
 
 
-def test_refresh_comes_before_expiry(mock_s3):
-    credentials = counting(life=3)
+def test_refresh_comes_before_expiry_and_may_fail_then(mock_s3):
+    def failing():
+        asked.append(True)
+        if len(asked) > 1:
+            raise OSError("the issuer is down")
+        return KEY, "hush", "old", start + 4
+
+    start, asked, credentials = int(time.time()), [], counting(life=3)
+    assert_reads(URL, credentials=failing)
     assert_reads(URL, credentials=credentials)
-    time.sleep(2)
+    renewal = int(time.time()) + 2.05
+    time.sleep(renewal - time.time())
+    assert_reads(URL, credentials=failing)
     assert_reads(URL, credentials=credentials)
-    assert [r.token for r in mock_s3.seen] == ["t1", "t2"]
+    assert [r.token for r in mock_s3.seen] == ["old", "t1", "old", "t2"]
+    assert len(asked) == 2
 
 
 def test_expired_for_good_and_then_mended(mock_s3):

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import gzip
-import http
+import http.client
 import re
 import socket
 import ssl
@@ -146,7 +146,7 @@ class Server:
         if method == "HEAD":
             body = b""
         request.sent = len(body)
-        lines = [f"HTTP/1.1 {status} {http.HTTPStatus(status).phrase}"]
+        lines = [f"HTTP/1.1 {status} {http.client.responses.get(status, 'Other')}"]
         lines += [f"{name}: {value}" for name, value in headers.items()]
         writer.write("\r\n".join([*lines, "", ""]).encode() + body)
 

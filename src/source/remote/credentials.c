@@ -69,6 +69,11 @@ static int64_t renewal_time(int64_t expires)
     return expires - (half < RENEWAL_MARGIN ? half : RENEWAL_MARGIN);
 }
 
+static bool serves_until(const credential_cache *cache, int64_t limit)
+{
+    return cache->keys.key && !cache->refused && (!limit || time(NULL) < limit);
+}
+
 /* Lets go of the lock while the callback runs. */
 static void renew(wpx_storage *storage)
 {
@@ -88,15 +93,14 @@ static void renew(wpx_storage *storage)
         cache->keys = keys;
         cache->expires = expires;
         cache->renew_at = expires ? renewal_time(expires) : 0;
+    } else if (serves_until(cache, cache->expires)) {
+        /* A passing fault of the issuer fails no read while the old keys last. */
+        cache->failure = (wpx_error){0};
+        cache->renew_at = renewal_time(cache->expires);
     }
     cache->generation++;
     cache->asking = 0;
     storage_wake();
-}
-
-static bool serves_until(const credential_cache *cache, int64_t limit)
-{
-    return cache->keys.key && !cache->refused && (!limit || time(NULL) < limit);
 }
 
 wpx_status credentials_get(wpx_storage *storage, credential_lease *lease, wpx_error *error)

@@ -234,7 +234,7 @@ static wpx_status fetch_head(remote_object *object, size_t size, wpx_error *erro
     if (head.status == 200)
         object->version.size = object->head.size;
     const char *etag = head.version.etag;
-    (void)snprintf(object->version_text, sizeof object->version_text, "%zu %s %s",
+    (void)snprintf(object->version_text, sizeof object->version_text, "%zu %.255s %.63s",
                    object->version.size, opaque_part(etag),
                    is_strong(etag) ? "" : head.version.modified);
     object->opened = true;

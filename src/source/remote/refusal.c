@@ -38,10 +38,10 @@ static const cause causes[] = {
     {NULL, 408, "the server timed out", 0, true},
     {NULL, 410, "not found", ENOENT},
     {NULL, 429, "the server is throttling requests", 0, true},
-    {NULL, 500, "the server failed", 0, true},
-    {NULL, 502, "the server failed", 0, true},
+    {NULL, 501, "the server does not support the request"},
     {NULL, 503, "the server is unavailable", 0, true},
     {NULL, 504, "the server timed out", 0, true},
+    {NULL, 505, "the server does not support HTTP/1.1"},
 };
 
 void refusal_field(const refusal *reply, const char *element, char *text, size_t capacity)
@@ -71,6 +71,8 @@ static cause find_cause(const refusal *reply, const char *code)
     for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
         if (causes[i].code ? strcmp(causes[i].code, code) == 0 : causes[i].status == reply->status)
             return causes[i];
+    if (reply->status / 100 == 5)
+        return (cause){.meaning = "the server failed", .passes = true};
     return (cause){.meaning = reply->status / 100 == 3 ? "a redirect that cannot be followed"
                                                        : "the server refused the request"};
 }
