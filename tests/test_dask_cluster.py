@@ -24,7 +24,10 @@ def test_two_workers_reduce_a_large_stack_and_one_is_killed(tmp_path):
     with open(path, "wb") as out:
         tiffs.write(out, [kinds[kind] for kind in random.integers(0, 7, PAGES)], share=True)
     with tifffile.TiffFile(path) as reference:
-        expected = [page.asarray().sum(dtype=np.uint32) for page in reference.pages]
+        pages = list(reference.pages)
+        distinct = {page.dataoffsets: page for page in pages}  # the pages share their strips
+        totals = {strips: page.asarray().sum(dtype=np.uint32) for strips, page in distinct.items()}
+        expected = [totals[page.dataoffsets] for page in pages]
 
     stack = wx.open(path).to_dask("32MiB")
     assert stack.nbytes == 8 * MEMORY_LIMIT

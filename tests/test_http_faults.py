@@ -177,7 +177,10 @@ def test_tls_is_verified(tmp_path, monkeypatch):
 def test_interrupt_while_the_server_stalls(stalled):
     file = io.BytesIO()
     tifffile.imwrite(file, PIXELS.reshape(-1, 1024), tile=(256, 256))
-    script = "import sys, warpix; warpix.read_batch(sys.argv[1:], device='cpu')"
+    script = (  # a shell's background job starts with SIGINT ignored
+        "import signal, sys, warpix; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "warpix.read_batch(sys.argv[1:], device='cpu')"
+    )
     sound = 0 if stalled == "head" else 3
     with Server(
         {"a": file.getvalue()}, fault=lambda r: "stall" if r.number >= sound else None

@@ -73,8 +73,8 @@ def test_missing(s3, url):
 
 
 def test_without_credentials(s3):
-    assert_reads("s3://public/a.jpg")
-    assert_reads("s3://public/a.jpg", anon=True)
+    assert_reads("s3://private/public/a.jpg")
+    assert_reads("s3://private/public/a.jpg", anon=True)
     error = failure("s3://private/a.jpg")
     assert error.errno == errno.EACCES
     assert "set AWS_ACCESS_KEY_ID" in str(error)

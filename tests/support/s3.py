@@ -47,7 +47,10 @@ def _free_ports(count):
 
 @contextlib.contextmanager
 def seaweedfs(folder):
-    """Gives a boto3 client. The bucket `private` needs KEYS, and anybody may read `public`."""
+    """Gives a boto3 client. The bucket `private` needs KEYS, but anybody may read its `public/`.
+
+    It is one bucket with one volume, since a second volume is made only 15 seconds after the start.
+    """
     boto3 = pytest.importorskip("boto3")
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError
@@ -57,7 +60,7 @@ def seaweedfs(folder):
     user = {"accessKey": KEY, "secretKey": SECRET}
     identities = [
         {"name": "owner", "credentials": [user], "actions": ["Admin", "Read", "Write", "List"]},
-        {"name": "anonymous", "actions": ["Read:public"]},
+        {"name": "anonymous", "actions": ["Read:private/public/*"]},
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     parts = ("master", "volume", "filer", "s3")
@@ -85,15 +88,16 @@ def seaweedfs(folder):
     log = folder / "log"
     with log.open("wb") as out:
         command = [WEED, "server", "-s3", *(f"-{name}={value}" for name, value in flags.items())]
-        server = subprocess.Popen(command, cwd=folder, stdout=out, stderr=out, env={})
+        env = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        server = subprocess.Popen(command, cwd=folder, stdout=out, stderr=out, env=env)
     try:
         deadline = time.monotonic() + 90
-        for bucket in ("private", "public"):
+        for key in ("a.jpg", "public/a.jpg"):
             while True:
                 try:
                     with contextlib.suppress(client.exceptions.BucketAlreadyOwnedByYou):
-                        client.create_bucket(Bucket=bucket)
-                    client.put_object(Bucket=bucket, Key="a.jpg", Body=PHOTO)
+                        client.create_bucket(Bucket="private")
+                    client.put_object(Bucket="private", Key=key, Body=PHOTO)
                     break
                 except (BotoCoreError, ClientError):
                     assert server.poll() is None, log.read_text()
