@@ -92,12 +92,17 @@ def seaweedfs(folder):
         server = subprocess.Popen(command, cwd=folder, stdout=out, stderr=out, env=env)
     try:
         deadline = time.monotonic() + 90
-        for key in ("a.jpg", "public/a.jpg"):
+        exists = client.exceptions.BucketAlreadyExists, client.exceptions.BucketAlreadyOwnedByYou
+        for step in (
+            lambda: client.create_bucket(Bucket="private"),
+            lambda: client.put_object(Bucket="private", Key="a.jpg", Body=PHOTO),
+            lambda: client.put_object(Bucket="private", Key="public/a.jpg", Body=PHOTO),
+        ):
             while True:
                 try:
-                    with contextlib.suppress(client.exceptions.BucketAlreadyOwnedByYou):
-                        client.create_bucket(Bucket="private")
-                    client.put_object(Bucket="private", Key=key, Body=PHOTO)
+                    step()
+                    break
+                except exists:
                     break
                 except (BotoCoreError, ClientError):
                     assert server.poll() is None, log.read_text()
