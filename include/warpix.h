@@ -395,7 +395,8 @@ WPX_API void wpx_file_release(wpx_file *file);
 WPX_API const char *wpx_file_version(const wpx_file *file);
 
 /* While this thread waits for a server in wpx_get_info or a function of this section, it calls
- * `goes_on` now and then; false cancels that call. NULL ends this. Reads have `progress` instead. */
+ * `goes_on` now and then; false cancels that call. NULL ends this. Reads have `progress` instead.
+ */
 WPX_API void wpx_set_wait_callback(bool (*goes_on)(void *user), void *user);
 
 /* Both may have to walk the whole file. */

@@ -45,7 +45,7 @@ def presign(s3, key):
     ],
 )
 def test_odd_keys(s3, key):
-    s3.put_object(Bucket="private", Key=key, Body=PHOTO)
+    s3.store("private", key, PHOTO)
     assert_reads(f"s3://private/{key}", **KEYS)
     assert_reads(presign(s3, key))
 
@@ -53,7 +53,7 @@ def test_odd_keys(s3, key):
 def test_window_of_a_tiff(s3, device):
     pixels, file = picture(700, 900), io.BytesIO()
     tifffile.imwrite(file, pixels, tile=(128, 128), compression="zlib")
-    s3.put_object(Bucket="private", Key="big.tif", Body=file.getvalue())
+    s3.store("private", "big.tif", file.getvalue())
     with warpix.open("s3://private/big.tif", device=device, storage_options=KEYS) as opened:
         np.testing.assert_array_equal(opened[400:650, 300:520].numpy(), pixels[400:650, 300:520])
 
@@ -73,8 +73,8 @@ def test_missing(s3, url):
 
 
 def test_without_credentials(s3):
-    assert_reads("s3://private/public/a.jpg")
-    assert_reads("s3://private/public/a.jpg", anon=True)
+    assert_reads("s3://public/a.jpg")
+    assert_reads("s3://public/a.jpg", anon=True)
     error = failure("s3://private/a.jpg")
     assert error.errno == errno.EACCES
     assert "set AWS_ACCESS_KEY_ID" in str(error)
@@ -103,7 +103,7 @@ def test_refreshing_session(s3):
 
 
 def test_command(s3, tmp_path):
-    s3.put_object(Bucket="private", Key="in/b c.jpg", Body=PHOTO)
+    s3.store("private", "in/b c.jpg", PHOTO)
     signed, absent = presign(s3, "in/b c.jpg"), presign(s3, "absent.jpg")
     urls = ["s3://private/a.jpg", signed, absent]
     env = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}

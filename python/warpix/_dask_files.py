@@ -173,7 +173,7 @@ class Reference:
             return uuid.uuid4().bytes
 
     def fingerprint(self, opener: Opener) -> str:
-        """For a server that tells no versions apart: the first page's tags, with its chunks' sizes."""
+        """For a server that tells no versions apart: the first page's tags."""
         total = hashlib.sha256()
         if self.is_remote:
             handle = self.open(opener).handle

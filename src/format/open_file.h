@@ -18,7 +18,7 @@ struct wpx_file {
     tiff_file tiff; /* a JPEG is a chain of one page without tags */
     tiff_catalog catalog;
     wpx_error *series_error; /* why it has no series */
-    watch waiting, *outer; /* of the query that holds the lock */
+    watch waiting, *outer;   /* of the query that holds the lock */
 };
 
 /* An empty one, or NULL. Takes an open source over, also if it fails. */

@@ -11,7 +11,8 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
+from urllib.request import Request, urlopen
 
 import numpy as np
 import pytest
@@ -47,9 +48,10 @@ def _free_ports(count):
 
 @contextlib.contextmanager
 def seaweedfs(folder):
-    """Gives a boto3 client. The bucket `private` needs KEYS, but anybody may read its `public/`.
+    """Gives a boto3 client. The bucket `private` needs KEYS, and anybody may read `public`.
 
-    It is one bucket with one volume, since a second volume is made only 15 seconds after the start.
+    Its `store` puts an object into the filer's own database. `put_object` would need a volume, and
+    those take no data for the server's first 15 seconds.
     """
     boto3 = pytest.importorskip("boto3")
     from botocore.config import Config
@@ -60,7 +62,7 @@ def seaweedfs(folder):
     user = {"accessKey": KEY, "secretKey": SECRET}
     identities = [
         {"name": "owner", "credentials": [user], "actions": ["Admin", "Read", "Write", "List"]},
-        {"name": "anonymous", "actions": ["Read:private/public/*"]},
+        {"name": "anonymous", "actions": ["Read:public"]},
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     parts = ("master", "volume", "filer", "s3")
@@ -75,6 +77,7 @@ def seaweedfs(folder):
         "master.volumeSizeLimitMB": 16,
         "volume.max": 64,
         "volume.minFreeSpace": 0,
+        "filer.saveToFilerLimit": 4 << 20,
         "filer.localSocket": "filer.sock",
         "s3.localSocket": "s3.sock",
         "s3.port.iceberg": 0,
@@ -85,29 +88,29 @@ def seaweedfs(folder):
         endpoint_url=f"http://127.0.0.1:{ports['s3.port']}",
         config=Config(signature_version="s3v4", retries={"total_max_attempts": 1}),
     )
+
+    def store(bucket, key, body):
+        url = f"http://127.0.0.1:{ports['filer.port']}/buckets/{bucket}/{quote(key)}"
+        urlopen(Request(url, body, {"Content-Type": "image/jpeg"}, method="PUT")).close()
+
+    client.store = store
     log = folder / "log"
     with log.open("wb") as out:
         command = [WEED, "server", "-s3", *(f"-{name}={value}" for name, value in flags.items())]
-        env = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        server = subprocess.Popen(command, cwd=folder, stdout=out, stderr=out, env=env)
+        server = subprocess.Popen(command, cwd=folder, stdout=out, stderr=out, env={})
     try:
         deadline = time.monotonic() + 90
-        exists = client.exceptions.BucketAlreadyExists, client.exceptions.BucketAlreadyOwnedByYou
-        for step in (
-            lambda: client.create_bucket(Bucket="private"),
-            lambda: client.put_object(Bucket="private", Key="a.jpg", Body=PHOTO),
-            lambda: client.put_object(Bucket="private", Key="public/a.jpg", Body=PHOTO),
-        ):
+        for bucket in ("private", "public"):
             while True:
                 try:
-                    step()
-                    break
-                except exists:
+                    with contextlib.suppress(client.exceptions.BucketAlreadyExists):
+                        client.create_bucket(Bucket=bucket)
                     break
                 except (BotoCoreError, ClientError):
                     assert server.poll() is None, log.read_text()
                     assert time.monotonic() < deadline, log.read_text()
                     time.sleep(0.1)
+            store(bucket, "a.jpg", PHOTO)
         yield client
     finally:
         server.kill()
