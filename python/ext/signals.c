@@ -8,6 +8,11 @@
 /* Taking the GIL back can cost a switch interval (5 ms), so signals are checked this seldom. */
 #define SIGNAL_INTERVAL_NS 100000000
 
+bool is_main_thread(void)
+{
+    return syscall(SYS_gettid) == getpid();
+}
+
 static int64_t now_ns(void)
 {
     struct timespec now;
@@ -33,7 +38,7 @@ bool check_signals(void *user, size_t done, size_t count)
     (void)count;
     signal_watch *watch = user;
     if (!watch->raised && now_ns() >= watch->next_check) {
-        if (syscall(SYS_gettid) == getpid()) {
+        if (is_main_thread()) {
             PyEval_RestoreThread(watch->thread);
             watch->raised = PyErr_CheckSignals() != 0;
             watch->thread = PyEval_SaveThread();

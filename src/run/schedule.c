@@ -16,6 +16,8 @@
 
 /* Windows double from this size on, so that the GPU gets its first work soon. */
 #define FIRST_WINDOW 8
+/* Sources on a GPU need no staging, and small waves only slow it down. */
+#define FIRST_WINDOW_ON_GPU 64
 
 typedef struct window_wave {
     wave work;
@@ -186,7 +188,8 @@ static wpx_status look_ahead(scheduler *state)
     read_call *call = state->call;
     if (state->begun == call->count || (call->request.options.stop_on_error && call->any_failed))
         return WPX_OK;
-    size_t size = min_size(state->begun + FIRST_WINDOW, WINDOW_CAPACITY);
+    size_t size = min_size(state->begun + (call->source_gpu ? FIRST_WINDOW_ON_GPU : FIRST_WINDOW),
+                           WINDOW_CAPACITY);
     size = remote_window_size(call, state->begun, size);
     TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
                        &state->headers, state->error));
