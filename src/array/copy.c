@@ -15,6 +15,10 @@ static wpx_status queue_copy(gpu_context *gpu, const wpx_view *to, const wpx_vie
     if (from && to->device.kind == WPX_DEVICE_CPU)
         return cuda_check(cuda.download(to->data, (device_address)from->data, bytes, stream),
                           "copy from the GPU", error);
+    if (from && view_is_c_ordered(from) && view_is_c_ordered(to))
+        return cuda_check(
+            cuda.copy((device_address)to->data, (device_address)from->data, bytes, stream),
+            "copy on the GPU", error);
     return copy_launch(gpu, to, from, stream, error);
 }
 

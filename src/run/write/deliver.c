@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/sizes.h"
 #include "run/write/setup.h"
 
-#define STEP_BYTES (256 * KIB)
+#define STEP_BYTES (128 * KIB)
+#define HUGE_PAGE (2 * MIB)
+/* No cache holds this much for the caller. */
+#define SMALLEST_STREAMED (8 * MIB)
 
 wpx_status deliver_device(const wpx_write_options *options, gpu_context **gpu, wpx_error *error)
 {
@@ -62,9 +66,33 @@ static void copy_step(void *context, size_t step)
     }
     for (; i < work->count && work->starts[i] < to; i++) {
         size_t first = max_size(from, work->starts[i]), end = min_size(to, work->starts[i + 1]);
-        memcpy((char *)work->views[i].data + (first - work->starts[i]), work->data + first,
-               end - first);
+        char *place = (char *)work->views[i].data + (first - work->starts[i]);
+        if ((size_t)work->views[i].shape[0] >= SMALLEST_STREAMED)
+            copy_past_cache(place, work->data + first, end - first);
+        else
+            memcpy(place, work->data + first, end - first);
+        /* As a rule this is pinned memory, which the next download will fill. */
+        evict_from_cache(work->data + first, end - first);
     }
+}
+
+static void touch_step(void *context, size_t step)
+{
+    const wpx_view *view = context;
+    size_t skew = (uintptr_t)view->data % HUGE_PAGE;
+    size_t end = min_size((step + 1) * HUGE_PAGE - skew, (size_t)view->shape[0]);
+    for (size_t at = step > 0 ? step * HUGE_PAGE - skew : 0; at < end; at += 4 * KIB)
+        ((volatile char *)view->data)[at] = 0;
+}
+
+void deliver_prepare(const wpx_view *view)
+{
+    size_t size = (size_t)view->shape[0];
+    if (view->device.kind == WPX_DEVICE_CPU && size >= SMALLEST_STREAMED)
+        pool_run(&(task){.run = touch_step,
+                         .context = (void *)view,
+                         .steps = divide_up((uintptr_t)view->data % HUGE_PAGE + size, HUGE_PAGE),
+                         .owner = view});
 }
 
 static wpx_status share_on_host(const uint8_t *data, const wpx_view *views, size_t count,
