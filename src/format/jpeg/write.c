@@ -121,7 +121,8 @@ size_t jpeg_write_frame(const jpeg_frame *frame, const uint8_t *quantisers,
                         uint8_t start[JPEG_FRAME_BYTES])
 {
     uint8_t *to = start;
-    for (uint8_t table = 0; table < (frame->components == 1 ? 1 : 2); table++)
+    uint8_t tables = frame->components == 1 ? 1 : 2;
+    for (uint8_t table = 0; table < tables; table++)
         to = put(put(start_segment(to, MARKER_DQT, 65), &table, 1), quantisers + (size_t)64 * table,
                  64);
     to = start_segment(to, MARKER_SOF0, 6 + (size_t)3 * frame->components);
