@@ -712,6 +712,7 @@ typedef struct wpx_write_options {
     size_t comment_size;
 
     /* TIFF */
+    const char *name; /* of the series, in OME and shaped files */
     wpx_compression compression;
     int compression_level; /* for the CPU's Deflate and Zstandard */
     int predictor;         /* 1 for none, 2 or 3; -1 for the one that suits the dtype */

@@ -134,7 +134,7 @@ def test_default_strips_and_raw_pages_that_can_be_mapped():
 @pytest.mark.parametrize(
     ("shape", "dtype", "options", "message"),
     [
-        ((2, 2), "?", {}, "bool"),
+        ((2, 2), "?", {"imagej": True}, "bool"),
         ((0, 2), "u1", {}, r"\(0, 2\).*empty"),
         ((1, 1, 70000), "u1", {"layout": "HWC"}, "70000 samples"),
         ((2, 2), "u1", {"axes": "ZYX"}, "2 letters"),

@@ -58,7 +58,7 @@ def _row_axis(shape: tuple[int, ...], settings: _settings.Settings) -> int:
     elif "layout" in settings:
         has_samples = settings["layout"] == _settings.HWC
     else:
-        has_samples = shape[-1] in (1, 3, 4) or "extrasamples" in settings
+        has_samples = shape[-1] in (1, 3, 4) or bool({"extrasamples", "photometric"} & {*settings})
     return max(len(shape) - 2 - has_samples, 0)
 
 

@@ -9,7 +9,7 @@ from ._core import Array
 from ._frameworks import is_instance
 
 # In Pillow's other modes the numbers would be written as something that they are not.
-_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
+_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
 
 def finished(image: Any, index: int) -> Array:

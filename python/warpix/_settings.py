@@ -16,7 +16,7 @@ _Parsers: TypeAlias = dict[str, Callable[[str, Any], object]]
 JPEG, TIFF = 1, 2
 HWC, CHW = 1, 2
 _SHAPED, _OME = 1, 2
-_NO_ALPHA = 1
+_NO_ALPHA, STRAIGHT_ALPHA = 1, 3
 _KINDS = {"ome": _OME, "imagej": 3, "cog": 4}
 _NONE, _DEFLATE, _ZSTD, _JPEG_CHUNKS = 0, 3, 4, 5
 
@@ -161,6 +161,7 @@ _TIFF_ONLY: _Parsers = {
     "description": _description,
     "extratags": lambda _, value: _metadata.tags(value),
     **dict.fromkeys(_KINDS, check.flag),
+    "name": check.text,
     "levels": _levels,
     "reduction": partial(check.choice, choices={"mean": 0, "nearest": 1}),
 }

@@ -143,6 +143,7 @@ class WriteOptions(TypedDict, total=False):
     extratags: Iterable[Sequence[Any]] | None
     ome: bool | None
     imagej: bool
+    name: str | None
     cog: bool
     levels: SupportsIndex | Literal["all"] | None
     reduction: Literal["mean", "nearest"] | None

@@ -74,6 +74,7 @@ def encode(
         resolutionunit, photometric, planarconfig, extrasamples, colormap, description, extratags,
         ome and imagej. And:
         cog: Write a Cloud-Optimized GeoTIFF.
+        name: The series' name.
         levels: How many a pyramid has, with the full size; or "all", until one tile holds a level.
         reduction: How a level is made from the one before: "mean" or "nearest".
 
@@ -113,6 +114,7 @@ def _with_axes(image: Any, settings: Settings) -> Any:
     axes = None
     if is_instance(image, "PIL.Image", "Image") and image.mode == "LA":
         axes = "YXS"
+        settings.setdefault("extrasamples", _settings.STRAIGHT_ALPHA)
     elif isinstance(image, Part):
         part, image = image, image.read(to=None)
         axes = part.axes if part.shape == image.shape else None

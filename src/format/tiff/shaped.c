@@ -64,6 +64,11 @@ static bool stack_pages(tiff_level *level, const named_shape *declared, page_rec
     return level_shape(level, &shape, key);
 }
 
+static const char *keep_string(const page_record *key, const char *quote)
+{
+    return text_unescape(key->file->store, quote + 1, json_string_length(quote));
+}
+
 static wpx_status read_series(page_record *key, shaped_series *series, bool *valid,
                               wpx_error *error)
 {
@@ -91,15 +96,50 @@ static wpx_status read_series(page_record *key, shaped_series *series, bool *val
     }
     series->truncated = truncated && text_starts(truncated, "true");
     if (name && *name == '"')
-        series->name = text_unescape(key->file->store, name + 1, json_string_length(name));
+        series->name = keep_string(key, name);
     *valid = true;
     return series->name ? WPX_OK : FAIL_MEMORY(error);
+}
+
+/* Of the object that the description has under `key`. */
+static const char *find_for_axis(const char *text, const char *key, char letter)
+{
+    const char *object = json_member(text, key);
+    return object && *object == '{' ? json_member(object, (char[]){letter, 0}) : NULL;
+}
+
+static wpx_status read_facts(tiff_series *series, wpx_error *error)
+{
+    const page_record *key = series->base.key;
+    const char *text = find_description(key);
+    series_facts *facts = &series->facts;
+    for (size_t i = 0; i < STEP_COUNT; i++) {
+        axis_step *step = &facts->steps[i];
+        const char *unit = find_for_axis(text, "units", STEP_AXES[i]);
+        text_real(find_for_axis(text, "pixel_size", STEP_AXES[i]), &step->size);
+        if (unit && *unit == '"' && !(step->unit = keep_string(key, unit)))
+            return FAIL_MEMORY(error);
+    }
+    const char *list = json_member(text, "channel_names");
+    size_t count = 0;
+    for (const char *at = list; list && *list == '[' && (at = json_next_string(at));)
+        count++;
+    if (count == 0)
+        return WPX_OK;
+    const char **names = store_take(key->file->store, count, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        if (!names || !(names[i] = keep_string(key, list = json_next_string(list))))
+            return FAIL_MEMORY(error);
+    facts->channel_names = names;
+    facts->channel_count = count;
+    return WPX_OK;
 }
 
 static wpx_status add_series(tiff_catalog *catalog, const shaped_series *series, wpx_error *error)
 {
     TRY(catalog_add(catalog, "shaped", series->name, &series->level, error));
     catalog->series[catalog->count - 1]->keeps_axes = true;
+    catalog->series[catalog->count - 1]->read_facts = read_facts;
     return WPX_OK;
 }
 

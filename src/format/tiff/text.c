@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sizes.h"
+
 bool text_starts(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -96,22 +98,80 @@ size_t json_string_length(const char *quote)
     return (size_t)(at - quote - 1);
 }
 
-const char *json_member(const char *object, const char *key)
+static const char *skip_spaces(const char *text)
 {
-    static const char spaces[] = " \t\r\n";
-    int64_t depth = 0;
-    for (const char *at = object; *at; at++) {
-        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+    return text + strspn(text, " \t\r\n");
+}
+
+/* Moves to the value of the object's next member, and gives its key's quote; NULL at the end. */
+static const char *next_member(const char **cursor, int64_t *depth)
+{
+    for (const char *at = *cursor; *at; at++) {
+        *depth += *at == '{' || *at == '[';
+        if ((*at == '}' || *at == ']') && --*depth == 0)
+            break;
         if (*at != '"')
             continue;
-        size_t length = json_string_length(at);
-        bool named = depth == 1 && length == strlen(key) && text_starts(at + 1, key);
-        at += length + 1;
+        const char *quote = at;
+        at += json_string_length(at) + 1;
         if (!*at)
             break;
-        const char *colon = at + 1 + strspn(at + 1, spaces);
-        if (named && *colon == ':')
-            return colon + 1 + strspn(colon + 1, spaces);
+        const char *colon = skip_spaces(at + 1);
+        if (*depth == 1 && *colon == ':') {
+            *cursor = skip_spaces(colon + 1);
+            return quote;
+        }
     }
     return NULL;
+}
+
+static bool is_key(const char *quote, const char *key)
+{
+    return json_string_length(quote) == strlen(key) && text_starts(quote + 1, key);
+}
+
+const char *json_member(const char *object, const char *key)
+{
+    int64_t depth = 0;
+    for (const char *quote; (quote = next_member(&object, &depth));)
+        if (is_key(quote, key))
+            return object;
+    return NULL;
+}
+
+const char *json_next_string(const char *before)
+{
+    const char *at = *before == '"' ? before + 1 + json_string_length(before) : before;
+    if (*at == '"')
+        at = skip_spaces(at + 1);
+    if (*at != (*before == '"' ? ',' : '['))
+        return NULL;
+    at = skip_spaces(at + 1);
+    return *at == '"' ? at : NULL;
+}
+
+bool shaped_has_more(const char *object)
+{
+    static const struct {
+        const char *key;
+        char opening;
+    } known[] = {{"shape", '['},      {"axes", '"'},  {"truncated", 't'},    {"name", '"'},
+                 {"pixel_size", '{'}, {"units", '{'}, {"channel_names", '['}};
+    int64_t depth = 0;
+    for (const char *quote; (quote = next_member(&object, &depth));) {
+        bool found = false;
+        for (size_t i = 0; i < COUNT_OF(known); i++)
+            found |= is_key(quote, known[i].key) && *object == known[i].opening;
+        if (!found)
+            return true;
+    }
+    return false;
+}
+
+bool ends_as_ome(const char *text)
+{
+    size_t length = strlen(text);
+    while (length > 0 && strchr(" \t\r\n", text[length - 1]))
+        length--;
+    return length >= 4 && strncmp(text + length - 4, "OME>", 4) == 0;
 }

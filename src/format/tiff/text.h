@@ -24,5 +24,12 @@ char *text_unescape(file_store *store, const char *text, size_t length);
 const char *json_member(const char *object, const char *key);
 /* Of the string whose opening quote is at `quote`, as it is written. */
 size_t json_string_length(const char *quote);
+/* In a list: the quote of the string after the bracket or string at `before`, or NULL. */
+const char *json_next_string(const char *before);
+
+/* Whether tifffile's JSON description has members beside those that warpix reads and writes. */
+bool shaped_has_more(const char *object);
+/* By which readers know OME-XML. */
+bool ends_as_ome(const char *text);
 
 #endif

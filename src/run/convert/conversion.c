@@ -94,9 +94,6 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
     slice_view(&c->plan, &c->whole);
     if (view_bytes(&c->whole) == 0)
         return WRONG(error, "there are no pixels in the shape %s", view_shape_text(&c->whole).text);
-    if (c->whole.dtype == WPX_BOOL)
-        return WRONG(error,
-                     "1-bit pixels (bool) are not written as they are; mode L makes grey of them");
     name_axes(c);
     return WPX_OK;
 }

@@ -64,7 +64,7 @@ static wpx_status from_ome(conversion *c, const char *xml, const char **text, wp
     s.has_more |= XML_Parse(parser, xml, (int)s.capacity, true) != XML_STATUS_OK;
     XML_ParserFree(parser);
     if (s.has_more)
-        conversion_warn(c, "of the OME-XML, only sizes, channel names and description are kept");
+        conversion_warn(c, "of the OME-XML, only sizes, names and description are kept");
     *text = s.length ? s.text : NULL;
     return WPX_OK;
 }
@@ -91,18 +91,6 @@ static bool imagej_has_more(const char *text)
     return false;
 }
 
-static bool shaped_has_more(const char *text)
-{
-    for (const char *end = text; (end = strstr(end + 1, "\":"));) {
-        const char *key = end;
-        while (key > text && key[-1] != '"')
-            key--;
-        if (!is_listed(" shape axes truncated ", key, (size_t)(end - key)))
-            return true;
-    }
-    return false;
-}
-
 wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
 {
     wpx_file *file = c->source.file;
@@ -122,8 +110,9 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
                 conversion_warn(c, "of ImageJ's settings, only the axes and sizes are kept");
         } else if (own[0] == '{' && strstr(own, "\"shape\":")) {
             if (shaped_has_more(own))
-                conversion_warn(c, "of the JSON description, only shape and axes are kept");
-        } else if (own[0] && !*text && !text_starts(own, "shape=") && !strstr(own, "OME>")) {
+                conversion_warn(
+                    c, "of the JSON description, only shape, axes, sizes and names are kept");
+        } else if (own[0] && !*text && !text_starts(own, "shape=") && !ends_as_ome(own)) {
             *text = own;
         }
     }

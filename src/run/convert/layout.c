@@ -166,10 +166,11 @@ static wpx_status open_as(conversion *c, const char *path, wpx_tiff_kind kind, a
                           wpx_error *error)
 {
     TRY(arrange(c, kind, a, error));
-    int64_t shape[WPX_MAX_DIMS], channels = 1;
+    int64_t shape[WPX_MAX_DIMS], channels = 1, samples = 1;
     for (int i = 0; i < c->whole.ndim; i++) {
         shape[i] = c->whole.shape[a->order[i]];
         channels = a->axes[i] == 'C' && i < a->row ? shape[i] : channels;
+        samples = a->axes[i] == 'S' || a->axes[i] == 'C' ? shape[i] : samples;
     }
     wpx_metadata metadata = c->metadata;
     wpx_write_options writing = c->writing;
@@ -178,12 +179,17 @@ static wpx_status open_as(conversion *c, const char *path, wpx_tiff_kind kind, a
     writing.layout = WPX_LAYOUT_DEFAULT;
     writing.kind = kind;
     writing.progress = NULL;
+    /* The other kinds' names, such as a slide's "Baseline", are the reader's. */
+    if (!writing.name &&
+        (strcmp(c->described.kind, "ome") == 0 || strcmp(c->described.kind, "shaped") == 0))
+        writing.name = c->described.name;
     keep_planes(c, a, &writing);
     TRY(keep_chunks(c, &writing, error));
 
     bool hyperstack = kind == WPX_TIFF_OME || kind == WPX_TIFF_IMAGEJ;
     bool with_items = kind == WPX_TIFF_IMAGEJ && c->imagej_items[1].count;
-    bool names_fit = hyperstack && metadata.channel_name_count == (size_t)channels;
+    bool names_fit = metadata.channel_name_count == (size_t)channels ||
+                     (!hyperstack && metadata.channel_name_count == (size_t)samples);
     if (with_items || (!names_fit && !c->own_names))
         metadata.channel_name_count = 0;
     if (with_items) {
@@ -195,9 +201,7 @@ static wpx_status open_as(conversion *c, const char *path, wpx_tiff_kind kind, a
     if (c->has_imagej_items && !with_items)
         conversion_warn(c, "ImageJ's info, colour tables, overlays and plane labels are left out");
     if (c->metadata.channel_name_count && !names_fit)
-        conversion_warn(c, "channel names are left out: they need OME or ImageJ, and an axis C");
-    if (!hyperstack && strpbrk(metadata.size_axes, "ZT"))
-        conversion_warn(c, "the steps along Z and T are left out: they need OME or ImageJ");
+        conversion_warn(c, "channel names are left out: they need an axis C before the rows");
     return WPX_OK;
 }
 

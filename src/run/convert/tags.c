@@ -199,7 +199,8 @@ static wpx_status keep_meaning(conversion *c, wpx_error *error)
                          : page->alpha == 2 ? WPX_ALPHA_STRAIGHT
                                             : WPX_ALPHA_NONE;
     if (!writing->colormap && page->value_bits < 8 * wpx_dtype_size(page->dtype) &&
-        c->whole.dtype == page->dtype && page->dtype < WPX_FLOAT16 && keeps_values(c))
+        c->whole.dtype == page->dtype && page->dtype < WPX_FLOAT16 && page->dtype != WPX_BOOL &&
+        keeps_values(c))
         conversion_warn(c, "%u-bit samples keep their values as %s, and so may look different",
                         page->value_bits, wpx_dtype_name(page->dtype));
     return check_later_alpha(c, page, error);

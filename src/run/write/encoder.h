@@ -41,6 +41,9 @@ typedef struct encode_task {
  * memory stays under the scratch cap on a GPU, and at a few boxes a thread on the CPU. */
 wpx_status encode_boxes(const encode_task *job, wpx_error *error);
 
+/* The same for boxes of one sample of bool, which the CPU first packs eight to a byte. */
+wpx_status encode_bit_boxes(const encode_task *job, wpx_error *error);
+
 /* The most bytes that the box's stream can have. */
 size_t encode_bound(const encode_rule *rule, const encode_box *box);
 

@@ -120,7 +120,8 @@ static wpx_status encode_stack(tiff_writer *writer, int index, const plane_stack
                 plane = plane_address(stack, done / each);
             boxes[task.count++] = box_at(plan, level, &stack->first, plane, done % each);
         }
-        status = encode_boxes(&task, error);
+        status =
+            plan->dtype == WPX_BOOL ? encode_bit_boxes(&task, error) : encode_boxes(&task, error);
     }
     free(boxes);
     return status;

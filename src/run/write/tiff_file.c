@@ -65,10 +65,9 @@ static void part_raw_levels(tiff_output *file)
     const tiff_plan *plan = &file->plan;
     for (int i = 0; i < plan->level_count; i++) {
         const plan_level *level = &plan->levels[i];
-        uint64_t pixels = plan->tiled ? level->chunks * level->chunk_height * level->chunk_width
-                                      : (uint64_t)level->height * level->width;
+        uint64_t rows = plan->tiled ? level->chunks * level->chunk_height : level->height;
         file->raw_ends[i] = file->end;
-        file->end += pixels * plan->pages * plan->planes * plan->samples * dtype_size(plan->dtype);
+        file->end += rows * plan_row_bytes(plan, level->chunk_width) * plan->pages * plan->planes;
     }
 }
 

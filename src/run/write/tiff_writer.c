@@ -44,8 +44,8 @@ wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *sha
         writer->rule.jpeg.preamble = jfif;
         writer->rule.jpeg.preamble_size = sizeof jfif;
     }
-    bool nearest =
-        options->reduction == WPX_REDUCE_NEAREST || plan->photometric == PHOTOMETRIC_PALETTE;
+    bool nearest = options->reduction == WPX_REDUCE_NEAREST ||
+                   plan->photometric == PHOTOMETRIC_PALETTE || dtype == WPX_BOOL;
     writer->reduction = reduce_rule_for(dtype, nearest, options->metadata);
     wpx_view series = series_view(plan);
     writer->total_bytes = view_bytes(&series);

@@ -30,7 +30,7 @@ static wpx_layout guess_layout(const tiff_plan *plan, const wpx_write_options *o
         options->photometric == WPX_PHOTOMETRIC_RGB || options->photometric == WPX_PHOTOMETRIC_CMYK;
     if (colour)
         return is_colour(last[0]) && !is_colour(last[2]) ? WPX_LAYOUT_CHW : WPX_LAYOUT_HWC;
-    bool grey = options->photometric || options->colormap;
+    bool grey = options->photometric || options->colormap || plan->dtype == WPX_BOOL;
     bool samples = options->alpha || last[2] == 1 || (!grey && is_colour(last[2]));
     return samples ? WPX_LAYOUT_HWC : WPX_LAYOUT_DEFAULT;
 }
@@ -39,14 +39,14 @@ static void guess_axes(tiff_plan *plan, const wpx_write_options *options)
 {
     int ndim = plan->ndim;
     const char *last = "YX";
-    bool named = options->metadata && options->metadata->channel_name_count > 0;
+    size_t names = options->metadata ? options->metadata->channel_name_count : 0;
     wpx_layout layout = ndim < 3 || options->layout ? options->layout : guess_layout(plan, options);
     if (ndim >= 3 && layout == WPX_LAYOUT_CHW) {
-        bool rgb = plan->kind == WPX_TIFF_OME && is_colour(plan->shape[ndim - 3]) && !named;
+        bool rgb = plan->kind == WPX_TIFF_OME && is_colour(plan->shape[ndim - 3]) && !names;
         last = is_hyperstack(plan) && !rgb ? "CYX" : "SYX";
     } else if (ndim >= 3 && layout == WPX_LAYOUT_HWC) {
         last = "YXS";
-    } else if (ndim >= 3 && is_hyperstack(plan)) {
+    } else if (ndim >= 3 && (is_hyperstack(plan) || names == (size_t)plan->shape[ndim - 3])) {
         last = "CYX";
     }
     memset(plan->axes, 'Q', (size_t)ndim);

@@ -1,5 +1,6 @@
-/* GeoTIFF's tags (OGC 19-008r4), and GDAL's for nodata. */
+/* GeoTIFF's tags (OGC 19-008r4), and GDAL's for nodata and the names of bands. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/sizes.h"
@@ -94,4 +95,32 @@ wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *e
                           {geographic ? KEY_GEOGRAPHIC : KEY_PROJECTED, 0, 1, (uint16_t)code}};
     tag_set_add(set, ON_FULL_SIZE_PAGES, TAG_GEO_KEYS, FIELD_SHORT, 4 * COUNT_OF(keys), keys);
     return WPX_OK;
+}
+
+void add_band_names(const tiff_plan *plan, const wpx_metadata *metadata,
+                    const wpx_write_options *options, tag_set *set)
+{
+    enum { TAG_GDAL_METADATA = 42112 };
+    bool map = plan->kind == WPX_TIFF_COG || metadata->has_transform || metadata->epsg;
+    if (!map || plan->pages > 1 ||
+        metadata->channel_name_count != (size_t)plan->planes * plan->samples)
+        return;
+    for (size_t i = 0; i < options->tag_count; i++)
+        if (options->tags[i].code == TAG_GDAL_METADATA)
+            return;
+    draft xml = {0};
+    draft_text(&xml, "<GDALMetadata>");
+    for (size_t i = 0; i < metadata->channel_name_count; i++) {
+        /* GDAL unescapes an item's text once more after parsing. */
+        draft once = {0};
+        draft_xml(&once, metadata->channel_names[i] ? metadata->channel_names[i] : "");
+        draft_number(&once, 0, 1);
+        draft_print(&xml, "<Item name=\"DESCRIPTION\" sample=\"%zu\" role=\"description\">", i);
+        draft_xml(&xml, once.failed ? "" : (const char *)once.bytes);
+        draft_text(&xml, "</Item>");
+        xml.failed |= once.failed;
+        free(once.bytes);
+    }
+    draft_text(&xml, "</GDALMetadata>");
+    tag_set_take(set, ON_FIRST_PAGE, TAG_GDAL_METADATA, FIELD_ASCII, &xml);
 }

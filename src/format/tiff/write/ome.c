@@ -48,6 +48,7 @@ static wpx_status open_pixels(draft *xml, const tiff_plan *plan, const wpx_metad
                        : plan->dtype == WPX_FLOAT64    ? "double"
                        : plan->dtype == WPX_COMPLEX64  ? "complex"
                        : plan->dtype == WPX_COMPLEX128 ? "double-complex"
+                       : plan->dtype == WPX_BOOL       ? "bit"
                                                        : wpx_dtype_name(plan->dtype);
     /* The fastest axis comes first. */
     char order[WPX_MAX_DIMS + 4] = "";
@@ -72,15 +73,21 @@ static wpx_status open_pixels(draft *xml, const tiff_plan *plan, const wpx_metad
     return WPX_OK;
 }
 
-wpx_status add_ome_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set,
-                        wpx_error *error)
+wpx_status add_ome_tags(const tiff_plan *plan, const wpx_metadata *metadata, const char *name,
+                        tag_set *set, wpx_error *error)
 {
     TRY(check_channel_names(plan, metadata, error));
     draft xml = {0};
     draft_text(&xml, "<?xml version=\"1.0\" encoding=\"UTF-8\"?><OME xmlns=\"" SCHEMA "\" "
                      "xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\" "
                      "xsi:schemaLocation=\"" SCHEMA " " SCHEMA "/ome.xsd\" "
-                     "Creator=\"warpix " WPX_VERSION "\"><Image ID=\"Image:0\">");
+                     "Creator=\"warpix " WPX_VERSION "\"><Image ID=\"Image:0\"");
+    if (name && *name) {
+        draft_text(&xml, " Name=\"");
+        draft_xml(&xml, name);
+        draft_text(&xml, "\"");
+    }
+    draft_text(&xml, ">");
     if (metadata->description && !describes_pages(metadata->description)) {
         draft_text(&xml, "<Description>");
         draft_xml(&xml, metadata->description);

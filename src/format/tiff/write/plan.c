@@ -64,9 +64,13 @@ static wpx_status check_dtype(const tiff_plan *plan, wpx_error *error)
 {
     wpx_dtype dtype = plan->dtype;
     const char *name = dtype_name(dtype);
-    if (dtype == WPX_BOOL || dtype == WPX_BFLOAT16)
-        return FAIL(error, WPX_ERROR_ARGUMENT, "a TIFF is not written from %s; cast it to %s", name,
-                    dtype == WPX_BOOL ? "uint8" : "float32");
+    if (dtype == WPX_BFLOAT16)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a TIFF cannot hold bfloat16; cast it to float32");
+    if (dtype == WPX_BOOL && plan->samples > 1)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "bool is not written with %u samples a pixel; put the channels before the "
+                    "rows, or cast it to uint8",
+                    plan->samples);
     if (plan->kind == WPX_TIFF_OME &&
         (dtype == WPX_INT64 || dtype == WPX_UINT64 || dtype == WPX_FLOAT16))
         return FAIL(error, WPX_ERROR_ARGUMENT, "OME-TIFF cannot hold %s", name);
@@ -92,8 +96,9 @@ static wpx_photometric usual_photometric(const tiff_plan *plan, const wpx_write_
     bool bands =
         plan->has_planes && (plan->axes[plan->page_axes] != 'S' || plan->kind == WPX_TIFF_COG);
     bool colour = bands ? count == 3 && plan->dtype == WPX_UINT8 : count == 3 || count == 4;
-    return colour && !is_complex_dtype(plan->dtype) ? WPX_PHOTOMETRIC_RGB
-                                                    : WPX_PHOTOMETRIC_MINISBLACK;
+    return colour && !is_complex_dtype(plan->dtype) && plan->dtype != WPX_BOOL
+               ? WPX_PHOTOMETRIC_RGB
+               : WPX_PHOTOMETRIC_MINISBLACK;
 }
 
 static wpx_status plan_colours(tiff_plan *plan, const wpx_write_options *options, wpx_error *error)
@@ -141,7 +146,9 @@ static wpx_status plan_predictor(tiff_plan *plan, int wanted, wpx_error *error)
     bool applies = plan->compression == WPX_COMPRESSION_LZW ||
                    plan->compression == WPX_COMPRESSION_DEFLATE ||
                    plan->compression == WPX_COMPRESSION_ZSTD;
-    uint16_t suited = is_complex_dtype(plan->dtype) ? 1 : is_float_dtype(plan->dtype) ? 3 : 2;
+    uint16_t suited = is_complex_dtype(plan->dtype) || plan->dtype == WPX_BOOL ? 1
+                      : is_float_dtype(plan->dtype)                            ? 3
+                                                                               : 2;
     if (wanted < -1 || wanted > 3)
         return FAIL(error, WPX_ERROR_ARGUMENT, "predictor must be 1, 2 or 3, not %d", wanted);
     if (wanted > 1 && !applies)
@@ -173,9 +180,10 @@ static wpx_status plan_jpeg(tiff_plan *plan, wpx_subsampling subsampling, wpx_er
     return WPX_OK;
 }
 
-static size_t pixel_bytes(const tiff_plan *plan)
+size_t plan_row_bytes(const tiff_plan *plan, size_t width)
 {
-    return plan->samples * dtype_size(plan->dtype);
+    return plan->dtype == WPX_BOOL ? divide_up(width, 8)
+                                   : width * plan->samples * dtype_size(plan->dtype);
 }
 
 static wpx_status plan_strips(const tiff_plan *plan, uint32_t wanted, plan_level *level,
@@ -188,7 +196,7 @@ static wpx_status plan_strips(const tiff_plan *plan, uint32_t wanted, plan_level
                     "rows per strip must be a multiple of %zu for this JPEG compression, not %zu",
                     step, rows);
     if (rows == 0) {
-        rows = STRIP_BYTES / max_size(level->width * pixel_bytes(plan), 1);
+        rows = STRIP_BYTES / max_size(plan_row_bytes(plan, level->width), 1);
         rows = max_size((jpeg ? min_size(rows, JPEG_LONGEST_SIDE) : rows) / step, 1) * step;
     }
     level->chunk_height = (uint32_t)min_size(rows, level->height);
@@ -203,7 +211,7 @@ static wpx_status count_chunks(const tiff_plan *plan, plan_level *level, wpx_err
         return FAIL(error, WPX_ERROR_ARGUMENT,
                     "a JPEG strip or tile of %u x %u has a side over %d; use smaller tiles", height,
                     width, JPEG_LONGEST_SIDE);
-    if (multiply_saturating((size_t)height * width, pixel_bytes(plan)) > MOST_CHUNK_BYTES)
+    if (multiply_saturating(height, plan_row_bytes(plan, width)) > MOST_CHUNK_BYTES)
         return FAIL(error, WPX_ERROR_LIMIT,
                     "a strip or tile of %u x %u is over 2 GiB; use smaller ones", height, width);
     level->across = divide_up(level->width, max_size(width, 1));

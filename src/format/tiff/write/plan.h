@@ -47,6 +47,9 @@ wpx_status plan_axes(tiff_plan *plan, const wpx_write_options *options, wpx_erro
 /* Of the axis of pages with this letter; 1 if there is none. */
 int64_t plan_length(const tiff_plan *plan, char letter);
 
+/* As it is stored: bool takes a bit. */
+size_t plan_row_bytes(const tiff_plan *plan, size_t width);
+
 static inline bool is_float_dtype(wpx_dtype dtype)
 {
     return dtype == WPX_FLOAT16 || dtype == WPX_FLOAT32 || dtype == WPX_FLOAT64;

@@ -1,31 +1,15 @@
-/* tifffile's description of the shape, and the user's own beside it. */
+/* tifffile's description of the shape, with what no tag holds, and the user's own beside it. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "format/tiff/tags.h"
 #include "format/tiff/text.h"
 #include "format/tiff/write/tag_set.h"
 
-static bool ends_as_ome(const char *text)
-{
-    size_t length = strlen(text);
-    while (length > 0 && strchr(" \t\r\n", text[length - 1]))
-        length--;
-    return length >= 4 && strncmp(text + length - 4, "OME>", 4) == 0;
-}
-
-/* JSON with other members than these two has something of the user's. */
-static bool is_bare_shape(const char *text)
-{
-    int colons = 0;
-    for (const char *at = text; *at; at++)
-        colons += *at == ':';
-    return text_starts(text, "{\"shape\": [") && colons == 1 + !!json_member(text, "axes");
-}
-
 bool describes_pages(const char *description)
 {
-    return is_bare_shape(description) ||
+    return (text_starts(description, "{\"shape\": [") && !shaped_has_more(description)) ||
            (text_starts(description, "ImageJ=") && strchr(description, '\n')) ||
            (text_starts(description, "<?xml") && ends_as_ome(description));
 }
@@ -44,9 +28,74 @@ static bool is_plain_page(const tiff_plan *plan)
     return strcmp(plan->axes, axes) == 0 || (plan->planes > 1 && strcmp(plan->axes, "QYX") == 0);
 }
 
-static void add_shape(const tiff_plan *plan, int level, tag_set *set)
+static void put_string(draft *to, const char *text)
 {
-    draft text = {0};
+    /* Readers take a description with "mibi. in it for another format's. */
+    bool misleads = text_starts(text, "mibi.");
+    draft_text(to, misleads ? "\"\\u006D" : "\"");
+    draft_escaped(to, text + misleads);
+    draft_text(to, "\"");
+}
+
+/* The resolution tags give X and Y back only in their own units, and `resolution` overrides. */
+static bool needs_plane_steps(const wpx_metadata *metadata, const wpx_write_options *options)
+{
+    const char *across, *down;
+    metadata_step(metadata, 'X', &across);
+    metadata_step(metadata, 'Y', &down);
+    bool in_tags = across && down && strcmp(across, down) == 0 &&
+                   (strcmp(across, "inch") == 0 || strcmp(across, "cm") == 0);
+    return !in_tags && options->resolution[0] == 0 && options->resolution[1] == 0;
+}
+
+static void put_steps(draft *to, const wpx_metadata *metadata, const char *axes, bool units)
+{
+    size_t count = 0;
+    for (; *axes; axes++) {
+        const char *unit;
+        double step = metadata_step(metadata, *axes, &unit);
+        if (step == 0 || (units && !unit))
+            continue;
+        draft_text(to, count++ ? ", " : units ? ", \"units\": {" : ", \"pixel_size\": {");
+        draft_print(to, "\"%c\": ", *axes);
+        if (units)
+            put_string(to, unit);
+        else
+            draft_real(to, step);
+    }
+    draft_text(to, count ? "}" : "");
+}
+
+/* Names that fit no axis were those of another array. */
+static bool names_fit(const tiff_plan *plan, size_t count)
+{
+    const char *channels = strchr(plan->axes, 'C');
+    if (channels)
+        return (size_t)plan->shape[channels - plan->axes] == count;
+    return count == 1 || count == (size_t)plan->planes * plan->samples;
+}
+
+static void put_facts(draft *to, const tiff_plan *plan, const wpx_metadata *metadata,
+                      const wpx_write_options *options)
+{
+    if (options->name && *options->name) {
+        draft_text(to, ", \"name\": ");
+        put_string(to, options->name);
+    }
+    const char *axes = needs_plane_steps(metadata, options) ? "TZYX" : "TZ";
+    put_steps(to, metadata, axes, false);
+    put_steps(to, metadata, axes, true);
+    size_t count = names_fit(plan, metadata->channel_name_count) ? metadata->channel_name_count : 0;
+    for (size_t i = 0; i < count; i++) {
+        draft_text(to, i ? ", " : ", \"channel_names\": [");
+        put_string(to, metadata->channel_names[i] ? metadata->channel_names[i] : "");
+    }
+    draft_text(to, count ? "]" : "");
+}
+
+static void add_shape(const tiff_plan *plan, int level, const draft *facts, tag_set *set)
+{
+    draft text = {.failed = facts->failed};
     draft_text(&text, "{\"shape\": [");
     for (int i = 0; i < plan->ndim; i++) {
         int64_t length = i == plan->row_axis       ? plan->levels[level].height
@@ -54,11 +103,14 @@ static void add_shape(const tiff_plan *plan, int level, tag_set *set)
                                                    : plan->shape[i];
         draft_print(&text, "%s%" PRId64, i ? ", " : "", length);
     }
-    draft_print(&text, "], \"axes\": \"%s\"}", plan->axes);
+    draft_print(&text, "], \"axes\": \"%s\"", plan->axes);
+    draft_add(&text, facts->bytes, level == 0 ? facts->size : 0);
+    draft_text(&text, "}");
     tag_set_take(set, (tag_scope){level, true}, TAG_DESCRIPTION, FIELD_ASCII, &text);
 }
 
-void add_shaped_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set)
+void add_shaped_tags(const tiff_plan *plan, const wpx_metadata *metadata,
+                     const wpx_write_options *options, tag_set *set)
 {
     const char *theirs = metadata->description ? metadata->description : "";
     if (describes_pages(theirs))
@@ -66,9 +118,12 @@ void add_shaped_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag_se
     bool second = would_mislead(theirs);
     if (*theirs && !second)
         tag_set_add(set, ON_FIRST_PAGE, TAG_DESCRIPTION, FIELD_ASCII, strlen(theirs), theirs);
-    if (plan->kind != WPX_TIFF_COG || !is_plain_page(plan) || second)
+    draft facts = {0};
+    put_facts(&facts, plan, metadata, options);
+    if (plan->kind != WPX_TIFF_COG || !is_plain_page(plan) || second || facts.size || facts.failed)
         for (int i = 0; i < plan->level_count; i++)
-            add_shape(plan, i, set);
+            add_shape(plan, i, &facts, set);
+    free(facts.bytes);
     if (second)
         tag_set_add(set, ON_FIRST_PAGE, TAG_DESCRIPTION, FIELD_ASCII, strlen(theirs), theirs);
 }

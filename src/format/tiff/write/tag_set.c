@@ -57,7 +57,7 @@ static void add_sample_tags(const tiff_plan *plan, tag_set *set)
         [WPX_COMPRESSION_LZW] = 5,      [WPX_COMPRESSION_DEFLATE] = 8,
         [WPX_COMPRESSION_ZSTD] = 50000, [WPX_COMPRESSION_JPEG] = 7};
     uint16_t samples = (uint16_t)(plan->planes * plan->samples);
-    uint16_t bits = (uint16_t)(8 * dtype_size(plan->dtype));
+    uint16_t bits = plan->dtype == WPX_BOOL ? 1 : (uint16_t)(8 * dtype_size(plan->dtype));
     uint16_t format = is_complex_dtype(plan->dtype)    ? 6
                       : is_float_dtype(plan->dtype)    ? 3
                       : is_signed_integer(plan->dtype) ? 2
@@ -175,15 +175,16 @@ wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options,
     TRY(add_resolution_tags(plan, &metadata, options, set, error));
     TRY(add_geo_tags(&metadata, set, error));
     if (plan->kind == WPX_TIFF_OME)
-        TRY(add_ome_tags(plan, &metadata, set, error));
+        TRY(add_ome_tags(plan, &metadata, options->name, set, error));
     else if (plan->kind == WPX_TIFF_IMAGEJ)
         TRY(add_imagej_tags(plan, &metadata, set, error));
     else
-        add_shaped_tags(plan, &metadata, set);
+        add_shaped_tags(plan, &metadata, options, set);
 
     if (options->tag_count > MOST_CUSTOM_TAGS || (options->tag_count && !options->tags))
         return FAIL(error, WPX_ERROR_ARGUMENT, "tags must be a list of at most %d",
                     MOST_CUSTOM_TAGS);
+    add_band_names(plan, &metadata, options, set);
     size_t count;
     tag_set_list(set, &count);
     for (size_t i = 0; i < options->tag_count; i++)

@@ -78,12 +78,16 @@ bool describes_pages(const char *description);
 wpx_status check_channel_names(const tiff_plan *plan, const wpx_metadata *metadata,
                                wpx_error *error);
 
-void add_shaped_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set);
-wpx_status add_ome_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set,
-                        wpx_error *error);
+void add_shaped_tags(const tiff_plan *plan, const wpx_metadata *metadata,
+                     const wpx_write_options *options, tag_set *set);
+wpx_status add_ome_tags(const tiff_plan *plan, const wpx_metadata *metadata, const char *name,
+                        tag_set *set, wpx_error *error);
 wpx_status add_imagej_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set,
                            wpx_error *error);
 wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *error);
+/* A map's channel names as GDAL's descriptions of its bands. */
+void add_band_names(const tiff_plan *plan, const wpx_metadata *metadata,
+                    const wpx_write_options *options, tag_set *set);
 wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metadata,
                                const wpx_write_options *options, tag_set *set, wpx_error *error);
 
