@@ -81,7 +81,7 @@ static void apply_flag(int flag, const char *value, convert_request *request)
         write->restart_rows = (uint32_t)parse_limit("--restart-rows", value, UINT16_MAX);
         break;
     case DESCRIPTION:
-        request->metadata.description = value;
+        request->write.description = value;
         break;
     case COMPRESSION:
         request->has_compression = true;
@@ -125,8 +125,7 @@ void parse_convert_flags(int argc, char **argv, convert_request *request)
 {
     *request = (convert_request){
         .reading = {.part = WPX_INIT(wpx_source), .read = WPX_INIT(wpx_read_options)},
-        .write = WPX_INIT(wpx_write_options),
-        .metadata = WPX_INIT(wpx_metadata)};
+        .write = WPX_INIT(wpx_write_options)};
     decode_request *reading = &request->reading;
     for (int flag; (flag = next_own_flag(argc, argv, ":hf:", flags, FLAG_COUNT, reading)) != -1;) {
         apply_flag(flag, optarg, request);
@@ -142,7 +141,6 @@ void parse_convert_flags(int argc, char **argv, convert_request *request)
         usage_error("OUT cannot be a URL; write a local file and upload it");
     if (request->write.tile_height && request->write.rows_per_strip)
         usage_error("--tile excludes --rows-per-strip");
-    request->write.metadata = &request->metadata;
     request->write.device = reading->read.device;
     request->write.no_fallback = reading->read.no_fallback;
 }

@@ -713,6 +713,8 @@ typedef struct wpx_write_options {
 
     /* TIFF */
     const char *name; /* of the series, in OME and shaped files */
+    /* In place of the metadata's, of which what lays out another file's pages is left out. */
+    const char *description;
     wpx_compression compression;
     int compression_level; /* for the CPU's Deflate and Zstandard */
     int predictor;         /* 1 for none, 2 or 3; -1 for the one that suits the dtype */

@@ -2,6 +2,7 @@
 
 import io
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -136,3 +137,45 @@ def test_convert_keeps_a_description_that_only_mentions_ome():
     with tifffile.TiffFile("b.tif") as file:
         assert file.pages[0].description == "<HOME> is the origin"
         assert json.loads(file.pages[0].description1)["shape"] == [20, 24]
+
+
+def test_convert_keeps_the_members_of_tifffiles_description():
+    mine = {"exposure": 3, "units": "mm", "notes": {"a": ['},"', [1, 2]], "shape": None}, "z": "\\"}
+    tifffile.imwrite("a.tif", CELLS[0, 0], photometric="minisblack", metadata=mine)
+    assert run("convert", "a.tif", "b.tif", "--index", "1")[1] == ""
+    with tifffile.TiffFile("b.tif") as file:
+        assert file.shaped_metadata == ({"shape": [20, 24], "axes": "YX"} | mine,)
+
+
+@pytest.mark.parametrize("kind", [{}, {"ome": True}, {"imagej": True}, {"cog": True}])
+@pytest.mark.parametrize(
+    "text", ['<?xml version="1.0"?><OME><Image/></OME>', "ImageJ=1\nimages=9", '{"shape": [9]}']
+)
+def test_a_given_description_is_never_dropped(kind, text):
+    with opened(wx.encode(CELLS[0, 0, 0], "tiff", description=text, **kind)) as file:
+        same(file.asarray(), CELLS[0, 0, 0])
+        if "ome" in kind:
+            assert ElementTree.fromstring(file.ome_metadata).findtext(".//{*}Description") == text
+        elif "imagej" in kind:
+            assert file.imagej_metadata["Info"] == text
+        else:
+            assert text in (file.pages[0].description, file.pages[0].description1)
+
+
+def test_a_description_need_not_be_utf8():
+    assert (
+        opened(wx.encode(CELLS[0, 0, 0], "tiff", description=b"\xb5m")).pages[0].description == "µm"
+    )
+
+
+def test_a_data_array_gives_its_axes():
+    xr = pytest.importorskip("xarray", reason="it makes the array")
+    narrow = xr.DataArray(CELLS[0, 0, :, :, :4], dims=("t", "y", "x"))
+    assert opened(wx.encode(narrow, "tiff")).series[0].axes == "TYX"
+
+
+def test_a_jpegs_axes_and_layout_must_agree():
+    pixels = np.zeros((3, 8, 3), "u1")
+    assert Image.open(io.BytesIO(wx.encode(pixels, "jpeg", axes="syx"))).size == (3, 8)
+    with pytest.raises(ValueError, match="contradicts"):
+        wx.encode(pixels, "jpeg", axes="YXS", layout="CHW")

@@ -88,7 +88,8 @@ static bool parse_tiff(PyObject *dict, wpx_write_options *it)
 {
     PyObject *value, *tags = NULL;
     int bigtiff = 0;
-    bool ok = TAKE("name", "s", &it->name) && TAKE("compression", "i", &it->compression) &&
+    bool ok = TAKE("name", "s", &it->name) && TAKE("description", "y", &it->description) &&
+              TAKE("compression", "i", &it->compression) &&
               TAKE("level", "i", &it->compression_level) &&
               TAKE("predictor", "i", &it->predictor) &&
               TAKE("tile", "(II)", &it->tile_height, &it->tile_width) &&

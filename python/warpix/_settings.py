@@ -64,8 +64,10 @@ def _comment(name: str, value: object) -> bytes:
     return value.encode() if isinstance(value, str) else check.binary(name, value)
 
 
-def _description(name: str, value: object) -> object:
-    return value.decode() if isinstance(value, bytes) else value
+def _description(name: str, value: object) -> bytes:
+    """Bytes, and those in a file's name that is not UTF-8, are written as they are."""
+    text = value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
+    return check.text(name, text).encode(errors="surrogateescape")
 
 
 def _density(name: str, value: Any) -> tuple[float, ...]:
@@ -248,6 +250,7 @@ def _join_metadata(settings: Settings) -> None:
     metadata = dict(settings.pop("metadata", ()))
     if (axes := metadata.pop("axes", None)) is not None:  # where tifffile takes them
         settings.setdefault("axes", check.text("axes", axes))
-    metadata |= {key: settings[key] for key in ("description", "icc_profile") if key in settings}
+    if "icc_profile" in settings:
+        metadata["icc_profile"] = settings["icc_profile"]
     if metadata:
         settings["metadata"] = _metadata.fields(metadata)

@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -115,6 +116,9 @@ def _with_axes(image: Any, settings: Settings) -> Any:
     if is_instance(image, "PIL.Image", "Image") and image.mode == "LA":
         axes = "YXS"
         settings.setdefault("extrasamples", _settings.STRAIGHT_ALPHA)
+    elif is_instance(image, "xarray", "DataArray"):
+        letters = "".join(str(dim).upper() if len(str(dim)) == 1 else "?" for dim in image.dims)
+        axes = letters if re.fullmatch("[TZC]*(S?YX|YX[SC])", letters) else None
     elif isinstance(image, Part):
         part, image = image, image.read(to=None)
         axes = part.axes if part.shape == image.shape else None

@@ -150,22 +150,35 @@ const char *json_next_string(const char *before)
     return *at == '"' ? at : NULL;
 }
 
-bool shaped_has_more(const char *object)
+static bool is_known_member(const char *quote, const char *value)
 {
     static const struct {
         const char *key;
         char opening;
     } known[] = {{"shape", '['},      {"axes", '"'},  {"truncated", 't'},    {"name", '"'},
                  {"pixel_size", '{'}, {"units", '{'}, {"channel_names", '['}};
-    int64_t depth = 0;
-    for (const char *quote; (quote = next_member(&object, &depth));) {
-        bool found = false;
-        for (size_t i = 0; i < COUNT_OF(known); i++)
-            found |= is_key(quote, known[i].key) && *object == known[i].opening;
-        if (!found)
-            return true;
-    }
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (is_key(quote, known[i].key))
+            return *value == known[i].opening;
     return false;
+}
+
+const char *shaped_other_member(const char *from, size_t *length)
+{
+    int64_t depth = *from != '{';
+    for (const char *quote; (quote = next_member(&from, &depth));) {
+        if (is_known_member(quote, from))
+            continue;
+        const char *end = from;
+        for (int64_t inner = 0; *end && (inner > 0 || !strchr(",}", *end)); end += *end != 0) {
+            inner += (*end == '{' || *end == '[') - (*end == '}' || *end == ']');
+            if (*end == '"')
+                end += json_string_length(end) + 1;
+        }
+        *length = (size_t)(end - quote);
+        return *end ? quote : NULL;
+    }
+    return NULL;
 }
 
 bool ends_as_ome(const char *text)
@@ -174,4 +187,9 @@ bool ends_as_ome(const char *text)
     while (length > 0 && strchr(" \t\r\n", text[length - 1]))
         length--;
     return length >= 4 && strncmp(text + length - 4, "OME>", 4) == 0;
+}
+
+bool starts_as_shaped(const char *text)
+{
+    return text_starts(text, "{\"shape\": [");
 }

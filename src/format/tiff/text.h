@@ -27,9 +27,12 @@ size_t json_string_length(const char *quote);
 /* In a list: the quote of the string after the bracket or string at `before`, or NULL. */
 const char *json_next_string(const char *before);
 
-/* Whether tifffile's JSON description has members beside those that warpix reads and writes. */
-bool shaped_has_more(const char *object);
+/* In tifffile's JSON description: the next `"key": value` that warpix does not read and write
+ * itself, or NULL. `from` is the description, or the end of the member before. */
+const char *shaped_other_member(const char *from, size_t *length);
 /* By which readers know OME-XML. */
 bool ends_as_ome(const char *text);
+/* Whether it starts as tifffile writes its JSON. */
+bool starts_as_shaped(const char *text);
 
 #endif

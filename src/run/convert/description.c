@@ -103,19 +103,27 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
     TRY(status);
     const page_record *key = part.series ? part.series->base.key : part.level->key;
     *text = NULL;
-    for (size_t i = 0; i < COUNT_OF(key->descriptions); i++) {
+    const char *members = NULL;
+    for (size_t i = 0, length; i < COUNT_OF(key->descriptions); i++) {
         const char *own = key->descriptions[i];
         if (text_starts(own, "ImageJ=") || text_starts(own, "SCIFIO=")) {
             if (imagej_has_more(own))
                 conversion_warn(c, "of ImageJ's settings, only the axes and sizes are kept");
         } else if (own[0] == '{' && strstr(own, "\"shape\":")) {
-            if (shaped_has_more(own))
-                conversion_warn(
-                    c, "of the JSON description, only shape, axes, sizes and names are kept");
-        } else if (own[0] && !*text && !text_starts(own, "shape=") && !ends_as_ome(own)) {
+            if (shaped_other_member(own, &length))
+                members = own;
+        } else if (ends_as_ome(own)) {
+            if (part.series)
+                conversion_warn(c, "OME-XML that does not lay out the series is left out");
+        } else if (own[0] && !*text && !text_starts(own, "shape=")) {
             *text = own;
         }
     }
+    /* The writer takes the user's members from it. */
+    if (members && !*text && !c->metadata.description)
+        *text = members;
+    else if (members)
+        conversion_warn(c, "of the JSON description, only shape, axes, sizes and names are kept");
     /* It gives the size of a pixel. */
     if (*text && text_starts(*text, "Aperio ") && (c->source.level || !keeps_places(c))) {
         conversion_warn(c, "Aperio's description is left out, as it is of the full slide");

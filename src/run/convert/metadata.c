@@ -166,6 +166,8 @@ wpx_status keep_metadata(conversion *c, wpx_error *error)
     if (c->writing.metadata)
         TRY(copy_tagged(to, sizeof *to, c->writing.metadata, "wpx_metadata", error));
     to->struct_size = sizeof *to;
+    if (c->writing.description)
+        to->description = c->writing.description;
     c->own_names = to->channel_name_count != 0;
     c->own_crs = to->epsg != 0;
     c->writing.metadata = to;

@@ -1,6 +1,7 @@
 #include "run/write/jpeg.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/error.h"
 #include "base/sizes.h"
@@ -17,9 +18,12 @@ static wpx_status find_layout(const wpx_view *image, const wpx_write_options *op
     *channels_first = image->ndim == 3 && options->layout == WPX_LAYOUT_CHW;
     if (!axes)
         return WPX_OK;
-    *channels_first = strcmp(axes, "SYX") == 0 || strcmp(axes, "CYX") == 0;
-    bool known = *channels_first || strcmp(axes, "YX") == 0 || strcmp(axes, "YXS") == 0 ||
-                 strcmp(axes, "YXC") == 0;
+    *channels_first = strcasecmp(axes, "SYX") == 0 || strcasecmp(axes, "CYX") == 0;
+    bool known = *channels_first || strcasecmp(axes, "YX") == 0 || strcasecmp(axes, "YXS") == 0 ||
+                 strcasecmp(axes, "YXC") == 0;
+    if (known && image->ndim == 3 &&
+        options->layout == (*channels_first ? WPX_LAYOUT_HWC : WPX_LAYOUT_CHW))
+        return WRONG(error, "the layout contradicts axes \"%s\"", axes);
     if (known && strlen(axes) == (size_t)image->ndim)
         return WPX_OK;
     return WRONG(error, "axes is \"%s\" for the shape %s, but a JPEG holds YX, YXS or SYX", axes,

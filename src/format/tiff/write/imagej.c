@@ -57,7 +57,7 @@ static void put_item(draft *sizes, draft *data, const char *text)
 static void add_items(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set)
 {
     const char *info = metadata->description;
-    bool has_info = info && *info && !describes_pages(info);
+    bool has_info = info && *info;
     size_t names = metadata->channel_name_count;
     if (!has_info && names == 0)
         return;

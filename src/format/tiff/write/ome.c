@@ -88,7 +88,7 @@ wpx_status add_ome_tags(const tiff_plan *plan, const wpx_metadata *metadata, con
         draft_text(&xml, "\"");
     }
     draft_text(&xml, ">");
-    if (metadata->description && !describes_pages(metadata->description)) {
+    if (metadata->description) {
         draft_text(&xml, "<Description>");
         draft_xml(&xml, metadata->description);
         draft_text(&xml, "</Description>");

@@ -7,11 +7,17 @@
 #include "format/tiff/text.h"
 #include "format/tiff/write/tag_set.h"
 
+static bool is_ome_document(const char *text)
+{
+    return text_starts(text, "<?xml") && ends_as_ome(text);
+}
+
 bool describes_pages(const char *description)
 {
-    return (text_starts(description, "{\"shape\": [") && !shaped_has_more(description)) ||
+    size_t length;
+    return (starts_as_shaped(description) && !shaped_other_member(description, &length)) ||
            (text_starts(description, "ImageJ=") && strchr(description, '\n')) ||
-           (text_starts(description, "<?xml") && ends_as_ome(description));
+           is_ome_document(description);
 }
 
 /* Readers go by the first description that looks like one of theirs. */
@@ -113,13 +119,20 @@ void add_shaped_tags(const tiff_plan *plan, const wpx_metadata *metadata,
                      const wpx_write_options *options, tag_set *set)
 {
     const char *theirs = metadata->description ? metadata->description : "";
-    if (describes_pages(theirs))
-        theirs = "";
-    bool second = would_mislead(theirs);
-    if (*theirs && !second)
-        tag_set_add(set, ON_FIRST_PAGE, TAG_DESCRIPTION, FIELD_ASCII, strlen(theirs), theirs);
     draft facts = {0};
     put_facts(&facts, plan, metadata, options);
+    if (!options->description && starts_as_shaped(theirs)) {
+        size_t length;
+        for (const char *at = theirs; (at = shaped_other_member(at, &length)); at += length) {
+            draft_text(&facts, ", ");
+            draft_add(&facts, at, length);
+        }
+        theirs = "";
+    }
+    /* OME's readers look only at the first, and tifffile prefers the shape to it. */
+    bool second = would_mislead(theirs) && (!is_ome_document(theirs) || plan->kind == WPX_TIFF_COG);
+    if (*theirs && !second)
+        tag_set_add(set, ON_FIRST_PAGE, TAG_DESCRIPTION, FIELD_ASCII, strlen(theirs), theirs);
     if (plan->kind != WPX_TIFF_COG || !is_plain_page(plan) || second || facts.size || facts.failed)
         for (int i = 0; i < plan->level_count; i++)
             add_shape(plan, i, &facts, set);

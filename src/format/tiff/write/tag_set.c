@@ -162,6 +162,8 @@ wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options,
 {
     wpx_metadata metadata = {0};
     TRY(take_metadata(options->metadata, &metadata, error));
+    if (options->description || (metadata.description && describes_pages(metadata.description)))
+        metadata.description = options->description;
     set->big = options->bigtiff;
     add_sample_tags(plan, set);
     for (int i = 0; i < plan->level_count; i++)
