@@ -1,11 +1,32 @@
 #include "base/bytes.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/sizes.h"
 
 #ifdef __SSE2__
-#include <emmintrin.h>
+#include <cpuid.h>
+#include <immintrin.h>
+#include <stdatomic.h>
+
+/* Asking is slow in a virtual machine. */
+static bool has_quick_flush(void)
+{
+    enum { UNKNOWN, NO, YES };
+    static atomic_int answer;
+    unsigned a, b, c, d;
+    if (answer == UNKNOWN)
+        answer = __get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_CLFLUSHOPT ? YES : NO;
+    return answer == YES;
+}
+
+__attribute__((target("clflushopt"))) void evict_from_cache(const void *bytes, size_t size)
+{
+    size_t end = has_quick_flush() ? size : 0;
+    for (size_t done = 0; done < end; done += CACHE_LINE)
+        _mm_clflushopt((char *)bytes + done);
+}
 
 void copy_past_cache(void *to, const void *from, size_t size)
 {
@@ -24,6 +45,12 @@ void copy_past_cache(void *to, const void *from, size_t size)
     _mm_sfence();
 }
 #else
+void evict_from_cache(const void *bytes, size_t size)
+{
+    (void)bytes;
+    (void)size;
+}
+
 void copy_past_cache(void *to, const void *from, size_t size)
 {
     memcpy(to, from, size);

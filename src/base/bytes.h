@@ -8,4 +8,8 @@
  * caches at a fraction of the link's speed. */
 void copy_past_cache(void *to, const void *from, size_t size);
 
+/* Drops the bytes from all caches, where the processor can do that quickly. A GPU writes to lines
+ * that a core has read at a third of the link's speed. */
+void evict_from_cache(const void *bytes, size_t size);
+
 #endif

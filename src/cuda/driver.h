@@ -146,6 +146,8 @@ typedef struct cuda_sampling {
     X(upload, cuMemcpyHtoDAsync_v2, (device_address to, const void *from, size_t bytes,            \
                                      void *stream))                                                \
     X(download, cuMemcpyDtoHAsync_v2, (void *to, device_address from, size_t bytes, void *stream)) \
+    X(copy, cuMemcpyDtoDAsync_v2, (device_address to, device_address from, size_t bytes,           \
+                                   void *stream))                                                  \
     X(array_create, cuArrayCreate_v2, (void **array, const cuda_array_description *description))   \
     X(array_destroy, cuArrayDestroy, (void *array))                                                \
     X(copy_box, cuMemcpy3DAsync_v2, (const cuda_box_copy *copy, void *stream))                     \

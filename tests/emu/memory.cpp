@@ -162,6 +162,14 @@ int cuMemcpyHtoDAsync_v2(device_address to, const void *from, size_t bytes, void
     return copy((void *)to, from, bytes, to, stream);
 }
 
+int cuMemcpyDtoDAsync_v2(device_address to, device_address from, size_t bytes, void *stream)
+{
+    EMU_MAY_FAIL(EMU_UNKNOWN);
+    if (!holder(from, bytes))
+        return EMU_INVALID_VALUE;
+    return copy((void *)to, (const void *)from, bytes, to, stream);
+}
+
 int cuMemcpyDtoHAsync_v2(void *to, device_address from, size_t bytes, void *stream)
 {
     EMU_MAY_FAIL(EMU_UNKNOWN);

@@ -40,29 +40,22 @@ DEVICE uint32_t sort_symbols(plan_memory *shared, const uint32_t *counts, uint32
     return used;
 }
 
-/* One thread. Nodes are numbered after the leaves, and arise in the order of their weights. */
+/* One thread. Nodes are numbered after the leaves, and arise in the order of their weights. It has
+ * no branch, since ptxas 13.0 compiled the usual form to read the weight of the wrong node. */
 DEVICE void join_leaves(plan_memory *shared, uint32_t leaves, uint32_t least_weight)
 {
-    auto weigh = [&](uint32_t leaf) {
-        return leaf < leaves ? max(shared->sorted[leaf] >> SYMBOL_BITS, least_weight) : ~0U;
-    };
-    uint32_t leaf = 0, node = 0, leaf_weight = weigh(0), node_weight = ~0U;
-    for (uint32_t made = 0; made < leaves - 1; made++) {
-        uint32_t weight = 0;
-        for (int child = 0; child < 2; child++) {
-            if (leaf_weight <= node_weight) {
-                weight += leaf_weight;
-                shared->parents[leaf++] = (uint16_t)(leaves + made);
-                leaf_weight = weigh(leaf);
-            } else {
-                weight += node_weight;
-                shared->parents[leaves + node++] = (uint16_t)(leaves + made);
-                node_weight = node < made ? shared->weights[node] : ~0U;
-            }
-        }
+    uint32_t leaf = 0, node = 0, weight = 0;
+#pragma unroll 1
+    for (uint32_t child = 0; child < 2 * leaves - 2; child++) {
+        uint32_t made = child / 2, key = shared->sorted[min(leaf, leaves - 1)];
+        uint32_t leaf_weight = leaf < leaves ? max(key >> SYMBOL_BITS, least_weight) : ~0U;
+        uint32_t node_weight = node < made ? shared->weights[node] : ~0U;
+        uint32_t is_leaf = leaf_weight <= node_weight;
+        shared->parents[is_leaf ? leaf : leaves + node] = (uint16_t)(leaves + made);
+        weight = weight * (child % 2) + min(leaf_weight, node_weight);
         shared->weights[made] = weight;
-        if (node == made)
-            node_weight = weight;
+        leaf += is_leaf;
+        node += 1 - is_leaf;
     }
 }
 

@@ -182,6 +182,7 @@ static wpx_status make_array(output *to, const wpx_write_options *options, size_
     size_t size = to->size;
     TRY(deliver_device(options, &gpu, error));
     TRY(deliver_allocate(options, gpu, index, &size, 1, &view, &memory, error));
+    deliver_prepare(&view);
     wpx_status status = join_pieces(to, view.data, gpu, error);
     if (status == WPX_OK)
         status = clear_gaps(to, view.data, gpu, error);
