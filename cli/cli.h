@@ -167,7 +167,6 @@ typedef struct convert_request {
     decode_request reading;
     const char *in, *out;
     wpx_write_options write; /* its format can be the default */
-    wpx_metadata metadata;
     bool has_compression;
     const char *tiff_flag; /* one that was given and that only a TIFF takes, or NULL */
 } convert_request;

@@ -141,6 +141,7 @@ def test_convert_keeps_a_description_that_only_mentions_ome():
 
 def test_convert_keeps_the_members_of_tifffiles_description():
     mine = {"exposure": 3, "units": "mm", "notes": {"a": ['},"', [1, 2]], "shape": None}, "z": "\\"}
+    mine |= {"pixel_size": {"x": 1}, "channel_names": [488, 561]}
     tifffile.imwrite("a.tif", CELLS[0, 0], photometric="minisblack", metadata=mine)
     assert run("convert", "a.tif", "b.tif", "--index", "1")[1] == ""
     with tifffile.TiffFile("b.tif") as file:
@@ -179,3 +180,8 @@ def test_a_jpegs_axes_and_layout_must_agree():
     assert Image.open(io.BytesIO(wx.encode(pixels, "jpeg", axes="syx"))).size == (3, 8)
     with pytest.raises(ValueError, match="contradicts"):
         wx.encode(pixels, "jpeg", axes="YXS", layout="CHW")
+
+
+def test_names_without_an_axis_are_not_lost_silently():
+    tifffile.imwrite("a.tif", CELLS[0, :, 0], metadata={"channel_names": ["a", "b"]})
+    assert "channel names are left out" in run("convert", "a.tif", "b.tif")[1]

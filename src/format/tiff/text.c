@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/sizes.h"
-
 bool text_starts(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -152,15 +150,15 @@ const char *json_next_string(const char *before)
 
 static bool is_known_member(const char *quote, const char *value)
 {
-    static const struct {
-        const char *key;
-        char opening;
-    } known[] = {{"shape", '['},      {"axes", '"'},  {"truncated", 't'},    {"name", '"'},
-                 {"pixel_size", '{'}, {"units", '{'}, {"channel_names", '['}};
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (is_key(quote, known[i].key))
-            return *value == known[i].opening;
-    return false;
+    if (is_key(quote, "pixel_size") || is_key(quote, "units")) {
+        const char *axis = *value == '{' ? skip_spaces(value + 1) : "";
+        return *axis == '"' && json_string_length(axis) == 1 && strchr("TZYX", axis[1]);
+    }
+    if (is_key(quote, "channel_names"))
+        return *value == '[' && json_next_string(value);
+    if (is_key(quote, "name"))
+        return *value == '"';
+    return is_key(quote, "shape") || is_key(quote, "axes") || is_key(quote, "truncated");
 }
 
 const char *shaped_other_member(const char *from, size_t *length)

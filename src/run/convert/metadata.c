@@ -85,8 +85,11 @@ static wpx_status keep_names(conversion *c, const wpx_metadata *from, wpx_error 
     int place = place_of(c, 'C');
     if (place < 0 && from->channel_name_count > 1)
         place = c->reading.mode ? -1 : place_of(c, 'S');
-    if (place < 0 && from->channel_name_count != 1)
+    if (place < 0 && from->channel_name_count != 1) {
+        if (!c->reading.mode)
+            conversion_warn(c, "channel names are left out: they need an axis C");
         return WPX_OK;
+    }
     selection chosen = place < 0 ? (selection){0, 1, 1} : c->plan.axes[place].chosen;
     const char **names = store_take(&c->store, (size_t)chosen.count, sizeof *names);
     if (!names)
