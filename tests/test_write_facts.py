@@ -118,7 +118,7 @@ def test_bool_takes_one_bit(device, compression):
 
 
 def test_bool_as_samples_is_refused(device):
-    with pytest.raises(ValueError, match="bool.*uint8"):
+    with pytest.raises(ValueError, match=r"bool.*uint8"):
         encoded(np.ones((4, 5, 3), bool), device, layout="HWC")
 
 
