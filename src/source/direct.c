@@ -119,7 +119,7 @@ static wpx_status count_trial(gpu_context *gpu, const byte_source *source, void 
     error_set(reason, WPX_OK, "%s",
               *direct  ? "libcufile counted a trial read as DMA"
               : copied ? "libcufile took a trial read through host memory"
-                       : "libcufile did not say how it made a trial read");
+                       : "libcufile counted no DMA for a trial read");
     return WPX_OK;
 }
 
