@@ -8,7 +8,7 @@ extern const char wpx_kernel_architectures[];
 
 /* clang-format off */
 #define KERNELS(X) \
-    X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) \
+    X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) X(jpeg_scans) X(jpeg_restore) \
     X(jpeg_transform) X(jpeg_count) X(jpeg_tables) X(jpeg_emit) X(cut_chunks) X(list_streams) \
     X(deflate_decode) X(lzw_survey) X(lzw_decode) X(packbits_decode) \
     X(deflate_match) X(deflate_plan) X(deflate_place) X(deflate_emit) \

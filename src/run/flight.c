@@ -6,6 +6,8 @@
 #define WAVES_IN_FLIGHT 8
 /* On the CPU route, enough to keep the other threads busy while one decodes a large image. */
 #define ITEMS_PER_THREAD 16
+/* More than a large GPU runs at once. The scratch cap is usually reached first. */
+#define PROGRESSIONS_IN_FLIGHT 1024
 
 size_t flights_wave_bytes(size_t usual, size_t ratio)
 {
@@ -78,10 +80,12 @@ wpx_status flights_drain(flights *all, wpx_error *error)
     return WPX_OK;
 }
 
-wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, workspace **space,
+wpx_status flights_make_room(flights *all, flight_pace pace, scratch_need need, workspace **space,
                              wpx_error *error)
 {
-    size_t least_items = decodes ? ITEMS_PER_THREAD * (size_t)pool_threads() : 0;
+    size_t least_items = pace == PACE_OF_CORES   ? ITEMS_PER_THREAD * (size_t)pool_threads()
+                         : pace == PACE_OF_SCANS ? PROGRESSIONS_IN_FLIGHT
+                                                 : 0;
     while (all->oldest && all->count >= WAVES_IN_FLIGHT && all->items >= least_items) {
         TRY(flights_retire(all, error));
         TRY(call_report_progress(all->call, error));

@@ -33,9 +33,15 @@ typedef struct flights {
     size_t count, items;
 } flights;
 
-/* Retires waves until another may start, and gives that its workspace if the call has a GPU.
- * `decodes` says that its steps are the decoding. */
-wpx_status flights_make_room(flights *all, bool decodes, scratch_need need, workspace **space,
+/* What a wave mostly waits for, which says how much should be under way beside it. */
+typedef enum flight_pace {
+    PACE_OF_LINK,
+    PACE_OF_CORES, /* its steps are the decoding */
+    PACE_OF_SCANS  /* its longest progressive scan, on one warp */
+} flight_pace;
+
+/* Retires waves until another may start, and gives that its workspace if the call has a GPU. */
+wpx_status flights_make_room(flights *all, flight_pace pace, scratch_need need, workspace **space,
                              wpx_error *error);
 
 /* Retires waves only while their workspaces are needed for it. `gpu` need not be the call's. */

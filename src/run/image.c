@@ -28,11 +28,36 @@ void image_take_cpu_route(image *entry)
         resized_measure(entry);
 }
 
+static wpx_status refuse_progression(const jpeg_header *header, const read_call *call,
+                                     wpx_error *error)
+{
+    if (header->scans_known)
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "the JPEG has more than %u scans; max_scans raises the limit",
+                    call->request.options.max_scans);
+    return FAIL(
+        error, WPX_ERROR_UNSUPPORTED,
+        "a progressive JPEG that is incomplete, truncated or irregular, or has over %d scans, is "
+        "decoded on the CPU only, and the fallback is turned off",
+        MOST_PROGRESSIVE_SCANS);
+}
+
+/* A block decodes a progressive file about as fast as a core does, so the GPU wins by numbers. */
+static unsigned scans_to_read(const read_call *call)
+{
+    bool many = call->request.options.no_fallback || call->count >= 2 * (size_t)pool_threads();
+    return call->gpu ? JPEG_READ_SCANS | (many ? JPEG_READ_PROGRESSION : 0) : 0;
+}
+
 /* Says why not, if the kernels cannot take it. */
 static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error *error)
 {
     jpeg_header *header = &entry->header;
-    if (!jpeg_is_sequential_huffman(header))
+    bool progressive = jpeg_is_progressive_huffman(header);
+    if (progressive &&
+        (!header->scans_known || header->progression.count > call->request.options.max_scans))
+        return refuse_progression(header, call, error);
+    if (!progressive && !jpeg_is_sequential_huffman(header))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "%d-bit %s JPEG is decoded on the CPU only, and the fallback is turned off",
                     header->bits, jpeg_process_name(header));
@@ -106,8 +131,7 @@ static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
     }
     if (format != FORMAT_JPEG || slice_wanted(source))
         return plan_slice(entry, call, error);
-    unsigned flags =
-        (options->orient ? JPEG_READ_ORIENTATION : 0) | (call->gpu ? JPEG_READ_SCANS : 0);
+    unsigned flags = (options->orient ? JPEG_READ_ORIENTATION : 0) | scans_to_read(call);
     TRY(jpeg_parse(&entry->source, flags, &entry->header, error));
     TRY(picture_plan(&call->request, &entry->header, &entry->plan, error));
     if (region_wanted(&call->request, source) || geometry_wanted(source)) {

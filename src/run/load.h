@@ -24,6 +24,14 @@ typedef struct wave_layout {
     scratch_need need; /* all of the pinned part is uploaded */
 } wave_layout;
 
+/* Images on the GPU route share a wave only with those of their kind. */
+#define LOAD_KINDS 4
+
+static inline int load_kind(const wave_load *load)
+{
+    return load->direct + 2 * (load->jpeg.progressions > 0);
+}
+
 void load_add(wave_load *sum, const wave_load *more);
 
 /* `space` is the workspace in which it will be used, or NULL to measure only. */

@@ -62,7 +62,8 @@ static wpx_status start_waves(flights *all, raw_wave whole, wpx_error *error)
         part.to += done;
         part.size = min_size(most, whole.size - done);
         size_t staged = whole.direct ? 1 : part.size;
-        TRY(flights_make_room(all, false, (scratch_need){staged, 1}, &part.base.space, error));
+        TRY(flights_make_room(all, PACE_OF_LINK, (scratch_need){staged, 1}, &part.base.space,
+                              error));
         raw_wave *work = malloc(sizeof *work);
         if (!work && part.base.space)
             scratch_return(part.base.space);

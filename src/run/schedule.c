@@ -169,12 +169,13 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
         else
             images->chosen[count++] = entry;
     }
-    /* A wave is direct or not. */
-    for (size_t i = 0, direct = 0; i < count; i++) {
-        image *entry = images->chosen[i];
-        if (entry->load.direct) {
-            images->chosen[i] = images->chosen[direct];
-            images->chosen[direct++] = entry;
+    for (size_t kind = LOAD_KINDS - 1, sorted = 0; kind > 0; kind--) {
+        for (size_t i = sorted; i < count; i++) {
+            image *entry = images->chosen[i];
+            if ((size_t)load_kind(&entry->load) == kind) {
+                images->chosen[i] = images->chosen[sorted];
+                images->chosen[sorted++] = entry;
+            }
         }
     }
     for (size_t done = 0, taken; done < count; done += taken)

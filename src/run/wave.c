@@ -25,7 +25,7 @@ void wave_gather(wave *work, read_call *call, image *const *images, size_t count
         for (size_t i = load.images, end = min_size(i + stride, count); i < end; i++) {
             members[i] = (wave_member){images[i], load};
             load_add(&load, &images[i]->load);
-            alike &= load.direct == images[0]->load.direct;
+            alike &= load_kind(&images[i]->load) == load_kind(&images[0]->load);
         }
         load_lay_out(&load, &call->request, NULL, &layout);
         if (load.images > 1 && (!alike || layout.need.pinned > most ||
@@ -207,7 +207,11 @@ wpx_status wave_start(wave *work, flights *all, wpx_error *error)
 {
     flight *base = &work->base;
     bool decodes = work->route == WPX_ROUTE_CPU;
-    TRY(flights_make_room(all, decodes, work->layout.need, &base->space, error));
+    TRY(flights_make_room(all,
+                          decodes                        ? PACE_OF_CORES
+                          : work->load.jpeg.progressions ? PACE_OF_SCANS
+                                                         : PACE_OF_LINK,
+                          work->layout.need, &base->space, error));
     if (base->space)
         load_lay_out(&work->load, &all->call->request, base->space, &work->layout);
     base->items = work->load.images;

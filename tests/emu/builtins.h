@@ -69,6 +69,10 @@ inline void __threadfence()
 {
 }
 
+inline void __threadfence_block()
+{
+}
+
 inline void __nanosleep(unsigned /*nanoseconds*/)
 {
     emu_pause();

@@ -27,12 +27,20 @@ typedef struct jpeg_parser {
     struct table_slots {
         uint16_t quant[TABLE_SLOTS][64];
         huffman_table huffman[2][TABLE_SLOTS];
+        size_t huffman_offsets[2][TABLE_SLOTS];
     } *slots;
+    /* Of the last scan header. */
+    uint8_t selectors[JPEG_MOST_COMPONENTS], band[3];
 } jpeg_parser;
 
 bool jpeg_is_sequential_huffman(const jpeg_header *header)
 {
     return header->process <= JPEG_EXTENDED && !header->arithmetic && header->bits == 8;
+}
+
+bool jpeg_is_progressive_huffman(const jpeg_header *header)
+{
+    return header->process == JPEG_PROGRESSIVE && !header->arithmetic && header->bits == 8;
 }
 
 const char *jpeg_process_name(const jpeg_header *header)
@@ -147,6 +155,8 @@ static wpx_status read_huffman_tables(jpeg_parser *parser, reader *segment)
         if (!counts || !symbols || count > 256 || kind > HUFFMAN_AC || slot >= TABLE_SLOTS)
             return DAMAGED(parser, "a Huffman table is malformed");
         huffman_table *table = &parser->slots->huffman[kind][slot];
+        parser->slots->huffman_offsets[kind][slot] =
+            parser->cursor.offset - segment->left - count - 16;
         memcpy(table->counts, counts, 16);
         memcpy(table->symbols, symbols, count);
         memset(table->symbols + count, 0, sizeof table->symbols - count);
@@ -304,9 +314,12 @@ static wpx_status read_scan(jpeg_parser *parser)
             return DAMAGED(parser, "a scan names the component %d, which is not due", id);
         parser->scanned |= 1U << found;
         scan->components[i] = (uint8_t)found;
+        parser->selectors[i] = selectors;
         if (jpeg_is_sequential_huffman(header))
             TRY(bind_tables(parser, &header->components[found], selectors));
     }
+    for (size_t i = 0; i < sizeof parser->band; i++)
+        parser->band[i] = read_u8(&segment);
     TRY(lay_out_scan(parser, scan));
     /* Each unit's DC coefficient takes a bit at least. */
     size_t units = (size_t)scan->mcus_across * scan->mcus_down * scan->mcu_units;
@@ -337,6 +350,77 @@ static wpx_status read_later_scans(jpeg_parser *parser)
         TRY(read_until_scan(parser, marker));
         TRY(read_scan(parser));
     }
+}
+
+/* Notes where the scan's table for component `i` is, and takes the quantiser at its first scan. */
+static bool bind_progressive(jpeg_parser *parser, progressive_scan *scan, int i, unsigned *seen)
+{
+    jpeg_component *component = &parser->header->components[scan->components[i]];
+    if (component->quant_slot >= TABLE_SLOTS ||
+        !(parser->quant_defined >> component->quant_slot & 1))
+        return false;
+    if (!(*seen >> scan->components[i] & 1))
+        memcpy(component->quant, parser->slots->quant[component->quant_slot],
+               sizeof component->quant);
+    *seen |= 1U << scan->components[i];
+    int kind = scan->first == 0 ? HUFFMAN_DC : HUFFMAN_AC;
+    unsigned slot = kind == HUFFMAN_DC ? parser->selectors[i] >> 4 : parser->selectors[i] & 15;
+    if (kind == HUFFMAN_DC && parser->band[2] >> 4)
+        return true;
+    if (!(parser->huffman_defined[kind] >> slot & 1))
+        return false;
+    const huffman_table *table = &parser->slots->huffman[kind][slot];
+    size_t symbols = 0;
+    for (int j = 0; j < 16; j++)
+        symbols += table->counts[j];
+    scan->tables[i] = (uint32_t)parser->slots->huffman_offsets[kind][slot];
+    return huffman_valid(table, kind) && (kind == HUFFMAN_AC || symbols <= MOST_DC_SYMBOLS);
+}
+
+/* Sets scans_known. The first scan's header has been read. */
+static wpx_status read_progression(jpeg_parser *parser)
+{
+    jpeg_header *header = parser->header;
+    progression_state state = {0};
+    jpeg_scan *whole = &header->scans[0];
+    size_t start = whole->offset;
+    header->progression.count = 0;
+    for (unsigned seen = 0;;) {
+        const jpeg_scan *plain = &header->scans[header->scan_count - 1];
+        uint8_t marker;
+        TRY(next_marker(&parser->cursor, &marker, parser->error));
+        progressive_scan scan = {.offset = (uint32_t)plain->offset,
+                                 .size = (uint32_t)(parser->cursor.offset - plain->offset),
+                                 .restart_interval = plain->restart_interval,
+                                 .mcus_across = plain->mcus_across,
+                                 .mcus_down = plain->mcus_down,
+                                 .component_count = plain->component_count,
+                                 .first = parser->band[0],
+                                 .last = parser->band[1],
+                                 .shift = parser->band[2] & 15};
+        memcpy(scan.components, plain->components, sizeof scan.components);
+        for (int i = 0; i < scan.component_count; i++) {
+            if (!bind_progressive(parser, &scan, i, &seen))
+                return WPX_OK;
+            start = scan.tables[i] ? min_size(start, scan.tables[i]) : start;
+        }
+        if (parser->cursor.offset > INT32_MAX ||
+            !progression_add(&header->progression, state, scan, parser->band[2] >> 4))
+            return WPX_OK;
+        header->scan_count = 1;
+        if (progression_is_complete(state, header->component_count)) {
+            header->scans_known = marker == MARKER_EOI || marker == MARKER_NONE;
+            break;
+        }
+        parser->scanned = 0;
+        TRY(read_until_scan(parser, marker));
+        TRY(read_scan(parser));
+    }
+    *whole = (jpeg_scan){.offset = start,
+                         .size = parser->cursor.offset - start,
+                         .component_count = header->component_count,
+                         .components = {0, 1, 2, 3}};
+    return lay_out_scan(parser, whole);
 }
 
 static jpeg_colour colour_of(const jpeg_parser *parser)
@@ -397,11 +481,16 @@ wpx_status jpeg_parse_after_tables(byte_source *source, const uint8_t *tables, s
     header->colour = colour_of(&parser);
     header->jfif = parser.jfif;
     header->orientation = orientation_result(&parser.orientation);
-    if (!(flags & JPEG_READ_SCANS) || !jpeg_is_sequential_huffman(header))
-        return WPX_OK;
     /* A file whose later scans are damaged still has something to salvage. */
-    wpx_status status = read_later_scans(&parser);
-    header->scans_known = status == WPX_OK;
+    wpx_status status = WPX_OK;
+    if (flags & JPEG_READ_SCANS && jpeg_is_sequential_huffman(header)) {
+        status = read_later_scans(&parser);
+        header->scans_known = status == WPX_OK;
+    } else if (flags & JPEG_READ_PROGRESSION && jpeg_is_progressive_huffman(header) &&
+               !header->too_short) {
+        status = read_progression(&parser);
+        header->scans_known &= status == WPX_OK;
+    }
     return status == WPX_ERROR_SOURCE || status == WPX_ERROR_MEMORY || status == WPX_ERROR_CANCELLED
                ? status
                : WPX_OK;

@@ -4,6 +4,7 @@
 #define WPX_FORMAT_JPEG_HEADER_H
 
 #include "format/jpeg/huffman.h"
+#include "format/jpeg/progression.h"
 #include "source/source.h"
 
 #define JPEG_MOST_COMPONENTS 4
@@ -58,12 +59,19 @@ typedef struct jpeg_header {
     pixel_box wanted;
     jpeg_scan scans[JPEG_MOST_COMPONENTS];
     jpeg_component components[JPEG_MOST_COMPONENTS];
-    huffman_pair own_pairs[JPEG_MOST_COMPONENTS];
+    union {
+        huffman_pair own_pairs[JPEG_MOST_COMPONENTS];
+        /* scans[0] then spans them all, with their tables, and has the MCUs of all components. */
+        jpeg_progression progression;
+    };
 } jpeg_header;
 
 enum {
     JPEG_READ_ORIENTATION = 1,
-    JPEG_READ_SCANS = 2 /* of a file for which jpeg_is_sequential_huffman holds */
+    JPEG_READ_SCANS = 2, /* of a file for which jpeg_is_sequential_huffman holds */
+    /* Of one for which jpeg_is_progressive_huffman does. They are known only if they are in order,
+     * complete and few. This searches the whole file. */
+    JPEG_READ_PROGRESSION = 4
 };
 
 wpx_status jpeg_parse(byte_source *source, unsigned flags, jpeg_header *header, wpx_error *error);
@@ -74,6 +82,7 @@ wpx_status jpeg_parse_after_tables(byte_source *source, const uint8_t *tables, s
 
 /* With 8-bit samples: what the kernels decode. */
 bool jpeg_is_sequential_huffman(const jpeg_header *header);
+bool jpeg_is_progressive_huffman(const jpeg_header *header);
 
 /* As wpx_info.compression. */
 const char *jpeg_process_name(const jpeg_header *header);

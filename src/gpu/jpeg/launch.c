@@ -3,12 +3,15 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "gpu/jpeg/jobs.h"
+#include "gpu/jpeg/progressive/jobs.h"
 
 /* Small tiles finish sooner, and large ones take less work for each byte. So tiles grow once a
  * batch has about this many, which keep a large GPU busy. */
 #define TILES_WANTED 320
 #define SMALLEST_TILE (5 * KIB)
+#define UNIT_COEFFICIENT_BYTES (64 * sizeof(int16_t))
+
+_Static_assert((int)RESTORE_THREADS == DECODE_THREADS, "their blocks are counted alike");
 
 typedef struct scan_shape {
     size_t tile_bytes, tiles, slot_bytes, shared_bytes, units;
@@ -144,17 +147,22 @@ bool jpeg_measure(jpeg_header *header, size_t batch_count, pixel_box wanted, jpe
     header->batch_count = batch_count;
     *load = (jpeg_load){.scans = header->scan_count,
                         .planes = header->component_count,
-                        .pairs = header->own_pair_count};
+                        .pairs = header->own_pair_count,
+                        .progressions = header->process == JPEG_PROGRESSIVE};
     for (int i = 0; i < header->scan_count; i++) {
         const jpeg_scan *scan = &header->scans[i];
-        scan_job job;
-        find_pattern(header, scan, &job);
-        scan_shape shape = shape_of(scan, job.lookup_count, batch_count);
+        scan_shape shape = {.units = (size_t)scan->mcus_across * scan->mcus_down * scan->mcu_units};
+        if (!load->progressions) {
+            scan_job job;
+            find_pattern(header, scan, &job);
+            shape = shape_of(scan, job.lookup_count, batch_count);
+        }
         if (shape.slot_bytes >= UINT32_MAX / 8)
             return false;
         jpeg_load more = {.tiles = shape.tiles,
-                          .units = shape.units,
-                          .slot_bytes = shape.slot_bytes,
+                          .units = load->progressions ? 0 : shape.units,
+                          .slot_bytes = load->progressions ? shape.units * UNIT_COEFFICIENT_BYTES
+                                                           : shape.slot_bytes,
                           .sample_bytes = shape.units * 64,
                           .index_shared_bytes = shape.shared_bytes};
         for (int j = 0; j < scan->component_count; j++) {
@@ -173,6 +181,7 @@ void jpeg_add_load(jpeg_load *sum, const jpeg_load *more)
     sum->scans += more->scans;
     sum->planes += more->planes;
     sum->pairs += more->pairs;
+    sum->progressions += more->progressions;
     sum->tiles += more->tiles;
     sum->decode_blocks += more->decode_blocks;
     sum->units += more->units;
@@ -185,6 +194,7 @@ void jpeg_add_load(jpeg_load *sum, const jpeg_load *more)
 void jpeg_lay_out_upload(const jpeg_load *load, arena *room, jpeg_layout *layout)
 {
     layout->pairs = arena_take(room, (STANDARD_PAIRS + load->pairs) * sizeof(huffman_pair));
+    layout->progressions = arena_take(room, load->progressions * sizeof(progressive_job));
     layout->scans = arena_take(room, load->scans * sizeof(scan_job));
     layout->scan_of_tile = arena_take(room, load->tiles * sizeof(uint32_t));
     layout->planes = arena_take(room, load->planes * sizeof(plane_job));
@@ -256,8 +266,11 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
         unit_box wanted = wanted_units(header, component);
         size_t units = decoded_units(scan, share, wanted),
                blocks = divide_up(units, DECODE_THREADS);
+        /* Coefficients lie as the samples do. */
+        size_t coefficients = layout->slots + at->sample_bytes * sizeof(int16_t);
         plane_job job = {.slots = from->slots,
-                         .starts = from->starts,
+                         .starts =
+                             header->process == JPEG_PROGRESSIVE ? coefficients : from->starts,
                          .samples = layout->samples + at->sample_bytes,
                          .pitch = scan->mcus_across * share.across * 8,
                          .first_block = (uint32_t)at->decode_blocks,
@@ -297,6 +310,27 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
     }
 }
 
+static void describe_progression(const jpeg_header *header, const jpeg_place *place,
+                                 pixel_job *pixels)
+{
+    const jpeg_scan *whole = &header->scans[0];
+    jpeg_load at = *place->before;
+    const plane_job *planes = (plane_job *)(place->pinned + place->layout->planes) + at.planes;
+    progressive_job *job =
+        (progressive_job *)(place->pinned + place->layout->progressions) + at.progressions;
+    describe_planes(header, whole, &(scan_job){.image = (uint32_t)place->image}, place, &at,
+                    pixels);
+    *job = (progressive_job){.file = place->data - whole->offset,
+                             .coefficients = planes->starts,
+                             .coefficient_bytes =
+                                 (at.sample_bytes - place->before->sample_bytes) * sizeof(int16_t),
+                             .image = (uint32_t)place->image,
+                             .progression = header->progression};
+    for (int i = 0; i < header->component_count; i++)
+        job->grids[i] = (unit_grid){planes[i].starts, planes[i].pitch / 8, planes[i].across,
+                                    planes[i].down, 8U * pixels->planes[i].down};
+}
+
 void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job *pixels)
 {
     const jpeg_layout *layout = place->layout;
@@ -306,6 +340,11 @@ void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job
     pixels->colour.ycbcr = header->colour == JPEG_YCBCR || header->colour == JPEG_YCCK;
 
     pixel_move(pixels, header->wanted.top, header->wanted.left);
+
+    if (header->process == JPEG_PROGRESSIVE) {
+        describe_progression(header, place, pixels);
+        return;
+    }
 
     size_t data = place->data;
     for (int i = 0; i < header->scan_count; i++) {
@@ -349,9 +388,25 @@ void jpeg_describe_wave(const jpeg_layout *layout, uint8_t *pinned)
     memcpy(pinned + layout->pairs, standard_huffman, sizeof standard_huffman);
 }
 
+static wpx_status launch_progressive(const workspace *space, const jpeg_load *load,
+                                     const jpeg_layout *layout, size_t damage, wpx_error *error)
+{
+    uint8_t *memory = (uint8_t *)space->device;
+    progressive_wave wave = {memory, (progressive_job *)(memory + layout->progressions),
+                             (plane_job *)(memory + layout->planes),
+                             (uint32_t *)(memory + layout->plane_of_block),
+                             (uint32_t *)(memory + damage)};
+    TRY(gpu_launch(space->gpu, KERNEL_jpeg_scans, load->progressions, SCAN_WARPS * 32,
+                   (size_t)SCAN_WARPS * SCAN_SHARED_BYTES, space->stream, &wave, error));
+    return gpu_launch(space->gpu, KERNEL_jpeg_restore, load->decode_blocks, RESTORE_THREADS, 0,
+                      space->stream, &wave, error);
+}
+
 wpx_status jpeg_launch(const workspace *space, const jpeg_load *load, const jpeg_layout *layout,
                        size_t damage, wpx_error *error)
 {
+    if (load->progressions > 0)
+        return launch_progressive(space, load, layout, damage, error);
     uint8_t *memory = (uint8_t *)space->device;
     jpeg_wave wave = {.memory = memory,
                       .pairs = (huffman_pair *)(memory + layout->pairs),

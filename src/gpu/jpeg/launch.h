@@ -13,14 +13,15 @@
 typedef struct jpeg_load {
     size_t scans, planes, pairs, tiles, decode_blocks, units;
     size_t slot_bytes, sample_bytes;
+    size_t progressions;       /* a wave has only such images, or none */
     size_t index_shared_bytes; /* the largest, not the sum */
 } jpeg_load;
 
 /* Offsets in the workspace. */
 typedef struct jpeg_layout {
-    size_t pairs, scans, scan_of_tile, planes, plane_of_block;
+    size_t pairs, progressions, scans, scan_of_tile, planes, plane_of_block;
     size_t tickets, tile_records, dc_records, starts, cleared_end;
-    size_t tile_sums, lookups, slots, samples;
+    size_t tile_sums, lookups, slots, samples; /* `slots` holds the coefficients of progressions */
 } jpeg_layout;
 
 /* One image's place in a wave. */

@@ -379,8 +379,8 @@ static wpx_status queue_work(flight *base, wpx_error *error)
 wpx_status chunk_wave_start(chunk_flight *work, flights *all, bool now, wpx_error *error)
 {
     lay_out(work);
-    TRY(flights_make_room(all, work->codec == CODEC_ON_CPU, work->layout.need, &work->base.space,
-                          error));
+    TRY(flights_make_room(all, work->codec == CODEC_ON_CPU ? PACE_OF_CORES : PACE_OF_LINK,
+                          work->layout.need, &work->base.space, error));
     lay_out(work);
     work->base.items = work->list.count;
     work->base.step = run_step;

@@ -1,0 +1,37 @@
+/* What the host tells the kernels for progressive JPEG. Every size_t is an offset into the wave's
+ * workspace. */
+#ifndef WPX_GPU_JPEG_PROGRESSIVE_JOBS_H
+#define WPX_GPU_JPEG_PROGRESSIVE_JOBS_H
+
+#include "format/jpeg/progression.h"
+#include "gpu/jpeg/jobs.h"
+
+/* A warp for each scan of the usual ten. */
+enum { SCAN_WARPS = 10, SCAN_SHARED_BYTES = 3344, RESTORE_THREADS = 128 };
+
+/* A component's units, row by row with the MCUs' padding: 64 int16_t each, in zigzag order. */
+typedef struct unit_grid {
+    size_t coefficients;
+    uint32_t width;        /* in units */
+    uint32_t across, down; /* its own in an MCU of several components */
+    uint32_t row_height;   /* of a row of units, in pixels */
+} unit_grid;
+
+typedef struct progressive_job {
+    size_t file; /* where its byte 0 would be staged */
+    size_t coefficients, coefficient_bytes;
+    uint32_t image;
+    uint32_t progress[MOST_PROGRESSIVE_SCANS]; /* the rows of pixels that are done; uploaded as 0 */
+    unit_grid grids[4];
+    jpeg_progression progression;
+} progressive_job;
+
+typedef struct progressive_wave {
+    uint8_t *memory;
+    progressive_job *jobs;
+    const plane_job *planes; /* whose `starts` are the coefficients */
+    const uint32_t *plane_of_block;
+    uint32_t *damage;
+} progressive_wave;
+
+#endif

@@ -1,0 +1,104 @@
+"""Progressive JPEG on the GPU route."""
+
+import io
+import os
+import random
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import warpix as wx
+from support.checks import assert_same
+from support.environment import CORPUS
+from support.images import jpeg, noise, picture, pillow
+
+
+def random_file(rng):
+    height, width = (rng.randint(1, rng.choice([20, 90])) for _ in range(2))
+    pixels = rng.choice([picture, noise, lambda *size: np.full((*size, 3), 77, "u1")])(
+        height, width
+    )
+    options = {"quality": rng.choice([5, 50, 90, 100]), "subsampling": rng.randrange(3)}
+    options["restart_marker_blocks"] = rng.choice([0, 0, 1, 5])
+    file = io.BytesIO()
+    image = Image.fromarray(pixels).convert(rng.choice(["RGB", "RGB", "L", "CMYK"]))
+    # The comment only makes Pillow's buffer large enough for noise.
+    image.save(file, "JPEG", progressive=True, comment=bytes(50_000), **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_files_are_exact(cuda, seed):
+    rng = random.Random(seed)
+    files = [random_file(rng) for _ in range(12)] + [jpeg(picture(20, 30))]
+    rng.shuffle(files)
+    batch = wx.read_batch(files, device=cuda, fallback=False)
+    for image, data in zip(batch, files, strict=True):
+        assert_same(image, pillow(data))
+
+
+def test_small_crops_and_gpu_sources(cuda):
+    data = jpeg(picture(50, 70), progressive=True)
+    on_gpu = wx.asarray(np.frombuffer(data, np.uint8), device=cuda)
+    for source in (data, on_gpu):
+        part = wx.read(source, region=(17, 9, 20, 33), device=cuda, fallback=False)
+        assert_same(part, pillow(data)[17:37, 9:42])
+
+
+def test_the_corpus(cuda):
+    """Other writers' scripts: separate DC scans, single coefficients, many bits of refinement."""
+    if not CORPUS.is_dir():
+        pytest.skip("needs the corpus")
+    decoded = 0
+    for path in sorted(CORPUS.rglob("*.jp*g")):
+        if path.stat().st_size > 40_000:
+            continue
+        try:
+            if wx.info(path).compression != "progressive":
+                continue
+            image = wx.read(path, device=cuda, fallback=False)
+        except wx.Error:
+            continue
+        assert_same(image, wx.read(path, device="cpu").numpy())
+        decoded += 1
+    assert decoded >= 5
+
+
+def test_only_large_batches_take_the_gpu(cuda):
+    data = jpeg(picture(8, 8), progressive=True)
+    threads = int(os.environ.get("WARPIX_THREADS") or len(os.sched_getaffinity(0)))
+    assert wx.read(data, device=cuda).route == "cpu"
+    assert set(wx.read_batch([data] * 2 * threads, device=cuda).routes) == {"gpu"}
+
+
+def test_an_incomplete_file_takes_the_cpu(cuda):
+    data = jpeg(picture(24, 40), progressive=True)
+    early = data[: data.rindex(b"\xff\xc4")] + b"\xff\xd9"
+    with pytest.raises(wx.UnsupportedError, match=r"progressive.*incomplete"):
+        wx.read(early, device=cuda, fallback=False)
+    batch = wx.read_batch([early] * 600, device=cuda)
+    assert set(batch.routes) == {"cpu"}
+    with pytest.raises(wx.LimitError, match="max_scans"):
+        wx.read(data, device=cuda, fallback=False, max_scans=3)
+
+
+def test_small_damaged_files_cost_only_themselves(cuda):
+    rng = random.Random(0)
+    good = [jpeg(picture(24, 24), progressive=True, restart_marker_blocks=n) for n in (0, 2)]
+    files = []
+    for _ in range(60):
+        data = bytearray(rng.choice(good))
+        data[rng.randrange(data.index(b"\xff\xda"), len(data))] = rng.choice(
+            [0, 255, rng.randrange(256)]
+        )
+        files.append(bytes(data))
+    files += [good[0][:-20], *good]
+    kernels = wx.read_batch(files, device=cuda, fallback=False, on_error="collect")
+    library = wx.read_batch(files, device="cpu", on_error="collect")
+    assert isinstance(kernels.errors[60], wx.CorruptError)
+    assert library.errors.keys() <= kernels.errors.keys()
+    both = [i for i in range(len(files)) if i not in kernels.errors]
+    assert {61, 62} < set(both)
+    for i in both:
+        assert_same(kernels[i], library[i].numpy())
