@@ -16,7 +16,7 @@ _Parsers: TypeAlias = dict[str, Callable[[str, Any], object]]
 JPEG, TIFF = 1, 2
 HWC, CHW = 1, 2
 _SHAPED, _OME = 1, 2
-_NO_ALPHA = 1
+_NO_ALPHA, STRAIGHT_ALPHA = 1, 3
 _KINDS = {"ome": _OME, "imagej": 3, "cog": 4}
 _NONE, _DEFLATE, _ZSTD, _JPEG_CHUNKS = 0, 3, 4, 5
 
@@ -64,8 +64,10 @@ def _comment(name: str, value: object) -> bytes:
     return value.encode() if isinstance(value, str) else check.binary(name, value)
 
 
-def _description(name: str, value: object) -> object:
-    return value.decode() if isinstance(value, bytes) else value
+def _description(name: str, value: object) -> bytes:
+    """Bytes, and those in a file's name that is not UTF-8, are written as they are."""
+    text = value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
+    return check.text(name, text).encode(errors="surrogateescape")
 
 
 def _density(name: str, value: Any) -> tuple[float, ...]:
@@ -161,6 +163,7 @@ _TIFF_ONLY: _Parsers = {
     "description": _description,
     "extratags": lambda _, value: _metadata.tags(value),
     **dict.fromkeys(_KINDS, check.flag),
+    "name": check.text,
     "levels": _levels,
     "reduction": partial(check.choice, choices={"mean": 0, "nearest": 1}),
 }
@@ -247,6 +250,7 @@ def _join_metadata(settings: Settings) -> None:
     metadata = dict(settings.pop("metadata", ()))
     if (axes := metadata.pop("axes", None)) is not None:  # where tifffile takes them
         settings.setdefault("axes", check.text("axes", axes))
-    metadata |= {key: settings[key] for key in ("description", "icc_profile") if key in settings}
+    if "icc_profile" in settings:
+        metadata["icc_profile"] = settings["icc_profile"]
     if metadata:
         settings["metadata"] = _metadata.fields(metadata)

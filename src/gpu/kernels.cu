@@ -18,6 +18,8 @@
 #include "gpu/jpeg/encode/transform.cu"
 #include "gpu/jpeg/index.cu"
 #include "gpu/jpeg/prepare.cu"
+#include "gpu/jpeg/progressive/restore.cu"
+#include "gpu/jpeg/progressive/scans.cu"
 #include "gpu/lzw/decode.cu"
 #include "gpu/lzw/encode.cu"
 #include "gpu/lzw/survey.cu"
