@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import warpix as wx
-from bench import child, nvjpeg, ours, remote, report, sources, turbo, workloads
+from bench import child, nvjpeg, ours, remote, report, sources, startup, turbo, workloads
 from bench.encode import inputs as encode_inputs
 from bench.encode import ours as encode_ours
 from bench.encode import report as encode_report
@@ -42,9 +42,10 @@ GROUPS = {
     "remote": list(remote.ALL),
     "sources": ["sources"],
     "encode": encode_inputs.ALL,
+    "startup": [startup.WORKLOAD],
 }
 NAMES = GROUPS["jpeg"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
-NAMES += GROUPS["sources"] + GROUPS["encode"]
+NAMES += GROUPS["sources"] + GROUPS["encode"] + GROUPS["startup"]
 PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, *child.ENCODERS, "dataloader", "rasterio"]
 
 
@@ -228,6 +229,10 @@ def main() -> int:
         time_sources(run, arguments.peer)
     if names := [name for name in arguments.workload if name in GROUPS["encode"]]:
         time_encoding(run, names, arguments.peer)
+    if startup.WORKLOAD in arguments.workload:
+        run.step("starting fresh processes: the median, then each one's time")
+        run.add(startup.time_startup(workloads.one_small()[0]))
+        print(startup.verdict(run.rows), flush=True)
     for name in arguments.workload:
         if name in remote.ALL:
             run.step(f"{name}, with {remote.DELAY * 1e3:.0f} ms added to each request")

@@ -18,7 +18,7 @@ if not (ROOT / "bench").is_dir():
 sys.path.append(str(ROOT))
 
 from bench import __main__ as command_line  # noqa: E402
-from bench import child, ours, report, sources, turbo, workloads  # noqa: E402
+from bench import child, ours, report, sources, startup, turbo, workloads  # noqa: E402
 from bench.encode import inputs as encode_inputs  # noqa: E402
 from bench.encode import ours as encode_ours  # noqa: E402
 from bench.model import crops, threads  # noqa: E402
@@ -57,6 +57,14 @@ def test_each_kind_of_source_is_timed(driver):
     assert len(rows) == 4
     rows.append(Row(sources.WORKLOAD, "nvJPEG gpu_hybrid_device x1", rows[1].seconds * 20))
     assert next(sources.verdicts(rows)).endswith("20.0x nvJPEG: 15x met, 40x MISSED")
+
+
+def test_startup_counts_only_our_steps(cuda, monkeypatch):
+    monkeypatch.setattr(startup, "MOST_PROCESSES", 1)
+    steps = [row.who for row in startup.time_startup(jpeg(picture(20, 30)))]
+    for each, ending in [(0.03, "90.0 ms; under 100 ms: met"), (0.04, "MISSED")]:
+        rows = [Row("startup", step, each if step in startup.OURS else 1) for step in steps]
+        assert startup.verdict(rows).endswith(ending)
 
 
 def test_ratios_are_against_the_fastest_peer():

@@ -1,21 +1,21 @@
-"""to_dask(). Dask itself is imported only when that is called."""
+"""to_dask(). What only it needs is imported when it is called, to keep `import warpix` quick."""
 
 import errno
-import glob
 import importlib
 import operator
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ._dask_blocks import Blocks, Selection
-from ._dask_files import Opener, Reference, is_url
 from ._errors import MismatchError, source_error
 from ._opened import locate
 from ._parts import Part
 from ._types import Source
-from ._urls import printable
+from ._urls import printable, scheme
+
+if TYPE_CHECKING:
+    from ._dask_blocks import Blocks, Selection
 
 
 def to_dask(
@@ -37,6 +37,9 @@ def to_dask(
         squeeze: As in open().
         options: `to` ("numpy" or "cupy"), and those of read() that leave pixels in their places.
     """
+    from ._dask_blocks import Blocks
+    from ._dask_files import Opener, Reference
+
     if isinstance(sources, Part):
         return sources.to_dask(chunks, **options)
     if isinstance(sources, bytes | bytearray | memoryview) or hasattr(sources, "read"):
@@ -62,8 +65,11 @@ def part_to_dask(part: Part, chunks: object, options: Mapping[str, Any]) -> Any:
     return _graph_module().dask_array(part_blocks(part, options), chunks)
 
 
-def part_blocks(part: Part, given: Mapping[str, Any]) -> Blocks:
+def part_blocks(part: Part, given: Mapping[str, Any]) -> "Blocks":
     """They outlive `part`: its file may be closed."""
+    from ._dask_blocks import Blocks
+    from ._dask_files import Opener, Reference
+
     opened = part._opened
     options = opened.options(given)
     if options.get("storage_options") is None:
@@ -80,7 +86,7 @@ def part_blocks(part: Part, given: Mapping[str, Any]) -> Blocks:
     return blocks
 
 
-def _take_selection(options: dict[str, Any], own: Selection) -> Selection:
+def _take_selection(options: dict[str, Any], own: "Selection") -> "Selection":
     series, level, page = (
         None if (value := options.pop(name, None)) is None else operator.index(value)
         for name in ("series", "level", "page")
@@ -99,8 +105,10 @@ def _graph_module() -> Any:
 
 
 def _matches(pattern: str | os.PathLike[Any]) -> list[str]:
+    import glob
+
     text = os.fsdecode(pattern)
-    if is_url(text):
+    if scheme(text) is not None:
         if "*" in text.partition("?")[0]:
             raise ValueError("to_dask cannot list a server's files: pass a list of URLs")
         return [text]

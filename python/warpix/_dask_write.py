@@ -7,9 +7,7 @@ so deep that a slab is too large for memory, its blocks are put in order in a te
 import itertools
 import math
 import os
-import tempfile
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -97,6 +95,8 @@ def _computed(array: Any, boxes: Iterable[_Box]) -> Generator[tuple[_Box, _core.
             )
         return box, block
 
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
     with ThreadPoolExecutor(1) as pool:
         waiting = None
         for box in boxes:
@@ -110,6 +110,8 @@ def _computed(array: Any, boxes: Iterable[_Box]) -> Generator[tuple[_Box, _core.
 
 def _append_through_file(writer: _core.Writer, slab: Any, rows: int, folder: Path) -> None:
     """The file lies beside the result, since the system's temporary folder may be in memory."""
+    import tempfile  # slow to import
+
     dtype = slab.dtype.newbyteorder("=")
     with tempfile.TemporaryFile(dir=folder) as file:
         try:

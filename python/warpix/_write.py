@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -183,6 +182,8 @@ def write(
     if file is None:
         _write_path(name, data, settings)
     elif isinstance(data, Part) or _is_streamed(data, settings):
+        import tempfile  # slow to import
+
         with tempfile.TemporaryDirectory() as folder:
             _write_path(str(whole := Path(folder, "image")), data, settings)
             with whole.open("rb") as source:
