@@ -22,6 +22,8 @@ from support.http_server import Server
 
 if not manual.PAGES:
     pytest.skip("README.md and docs/ are not beside tests/", allow_module_level=True)
+if "libasan" in os.environ.get("LD_PRELOAD", ""):
+    pytest.skip("the manual is checked in the pass without sanitizers", allow_module_level=True)
 
 # The manual's jobs are too large for a test, and its places are not on this machine.
 SMALLER = {
