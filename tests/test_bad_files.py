@@ -149,11 +149,12 @@ def test_the_first_error_is_raised_and_names_its_index(device):
         wx.read_batch(files, device=device, fallback=False)
 
 
-def test_progressive_file_is_refused_without_fallback(cuda):
-    error = error_between_good_files(PROGRESSIVE, cuda, fallback=False)
+def test_incomplete_progression_is_refused_without_fallback(cuda):
+    early = PROGRESSIVE[: PROGRESSIVE.rindex(b"\xff\xc4")] + b"\xff\xd9"
+    error = error_between_good_files(early, cuda, fallback=False)
     assert isinstance(error, wx.UnsupportedError)
     assert "progressive" in str(error)
-    assert wx.read(PROGRESSIVE, device="cpu", fallback=False).route == "cpu"
+    assert wx.read(early, device="cpu", fallback=False).route == "cpu"
 
 
 def read_damaged(files, device, **options):

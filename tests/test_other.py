@@ -172,7 +172,11 @@ def test_it_must_be_a_function():
 
 
 def test_it_is_no_way_around_the_fallback_or_a_page(cuda):
-    files = [jpeg(PIXELS, progressive=True), encode(PIXELS, "TIFF", compression="lzma")]
+    whole = jpeg(PIXELS, progressive=True)
+    files = [
+        whole[: whole.rindex(b"\xff\xc4")] + b"\xff\xd9",
+        encode(PIXELS, "TIFF", compression="lzma"),
+    ]
     files += [UNKNOWN_TIFF, PNG]
     options = {"device": cuda, "fallback": False, "on_error": "collect"}
     batch = wx.read_batch(files, other=lambda _: PIXELS, page=[None, None, -1, 0], **options)

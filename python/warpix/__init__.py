@@ -15,7 +15,6 @@ from ._arrays import asarray
 from ._batch import Batch
 from ._bytes import read_bytes
 from ._core import Array, Texture, release_scratch, scratch_limit, scratch_size, set_scratch_limit
-from ._dask import to_dask
 from ._errors import (
     CorruptError,
     DeviceError,
@@ -29,8 +28,6 @@ from ._file import File, open
 from ._info import Info, info
 from ._parts import Page, Series
 from ._read import read, read_batch
-from ._write import encode, encode_batch, write
-from ._writer import TiffWriter
 
 __version__: str = _core.VERSION
 
@@ -70,10 +67,26 @@ __all__ = [
 
 if _typing.TYPE_CHECKING:
     from . import torch as torch
+    from ._dask import to_dask
+    from ._write import encode, encode_batch, write
+    from ._writer import TiffWriter
 else:
+    # These load on first use, to keep `import warpix` quick.
+    _HOMES = {
+        "TiffWriter": "._writer",
+        "encode": "._write",
+        "encode_batch": "._write",
+        "to_dask": "._dask",
+        "write": "._write",
+    }
 
     def __getattr__(name):
-        """warpix.torch imports PyTorch, so it loads on first use."""
         if name == "torch":
             return _importlib.import_module(".torch", __name__)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = found = getattr(_importlib.import_module(_HOMES[name], __name__), name)
+        return found
+
+    def __dir__():
+        return sorted({*globals(), *_HOMES})

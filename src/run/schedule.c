@@ -31,6 +31,7 @@ typedef struct scheduler {
     flights all;
     chunk_reader *reader; /* once there is a slice of a file */
     size_t begun;
+    bool progressive; /* such files are on the GPU route, and want few waves */
     gathered headers;
     window *ahead; /* its headers are being read */
     /* Images that the kernels found damaged. libjpeg-turbo has the last word on them, so that both
@@ -156,6 +157,30 @@ static wpx_status start_slices(scheduler *state, window *images)
     return WPX_OK;
 }
 
+static int compare_longest_first(const void *first, const void *second)
+{
+    size_t a = (*(image *const *)first)->load.staged_bytes;
+    size_t b = (*(image *const *)second)->load.staged_bytes;
+    return (a < b) - (a > b);
+}
+
+/* Brings the images that may share a wave together. */
+static void sort_by_kind(image **chosen, size_t count)
+{
+    for (size_t kind = LOAD_KINDS - 1, sorted = 0; kind > 0; kind--) {
+        size_t first = sorted;
+        for (size_t i = sorted; i < count; i++) {
+            image *entry = chosen[i];
+            if ((size_t)load_kind(&entry->load) == kind) {
+                chosen[i] = chosen[sorted];
+                chosen[sorted++] = entry;
+            }
+        }
+        if (sorted > first && chosen[first]->load.jpeg.progressions)
+            qsort((void *)(chosen + first), sorted - first, sizeof *chosen, compare_longest_first);
+    }
+}
+
 static wpx_status start_route(scheduler *state, window *images, wpx_route route)
 {
     const read_call *call = state->call;
@@ -169,15 +194,7 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
         else
             images->chosen[count++] = entry;
     }
-    for (size_t kind = LOAD_KINDS - 1, sorted = 0; kind > 0; kind--) {
-        for (size_t i = sorted; i < count; i++) {
-            image *entry = images->chosen[i];
-            if ((size_t)load_kind(&entry->load) == kind) {
-                images->chosen[i] = images->chosen[sorted];
-                images->chosen[sorted++] = entry;
-            }
-        }
-    }
+    sort_by_kind(images->chosen, count);
     for (size_t done = 0, taken; done < count; done += taken)
         TRY(start_wave(state, images, images->chosen + done, count - done, &taken));
     return WPX_OK;
@@ -191,7 +208,7 @@ static wpx_status look_ahead(scheduler *state)
         return WPX_OK;
     size_t size = min_size(state->begun + (call->source_gpu ? FIRST_WINDOW_ON_GPU : FIRST_WINDOW),
                            WINDOW_CAPACITY);
-    size = remote_window_size(call, state->begun, size);
+    size = remote_window_size(call, state->begun, state->progressive ? WINDOW_CAPACITY : size);
     TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
                        &state->headers, state->error));
     state->ahead = window_make(call);
@@ -209,6 +226,9 @@ static wpx_status start_window(scheduler *state)
     size_t count = images->count;
     window_await_headers(images);
     state->ahead = NULL;
+    for (size_t i = 0; i < count && state->begun < WINDOW_CAPACITY; i++)
+        state->progressive |=
+            images->images[i].route == WPX_ROUTE_GPU && images->images[i].load.jpeg.progressions;
     wpx_status status = call->waiting.stopped ? watch_fail(state->error) : look_ahead(state);
     if (status == WPX_OK)
         status = other_decode(call, &state->all, images->images, count, state->error);

@@ -15,7 +15,10 @@
 void wave_gather(wave *work, read_call *call, image *const *images, size_t count,
                  wave_member *members)
 {
-    size_t most = flights_wave_bytes(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
+    /* A progressive wave lasts as long as its longest scan, and only eight streams run at once. */
+    size_t most = images[0]->load.jpeg.progressions
+                      ? flights_wave_bytes(4 * SCRATCH_USUAL_PINNED, SCRATCH_DEVICE_RATIO)
+                      : flights_wave_bytes(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
     *work = (wave){.route = images[0]->route, .members = members};
     /* Laying out costs more than adding up, so it tries several images at a time. */
     for (size_t stride = FIRST_STRIDE; stride > 0 && work->load.images < count;) {

@@ -9,7 +9,6 @@
  * batch has about this many, which keep a large GPU busy. */
 #define TILES_WANTED 320
 #define SMALLEST_TILE (5 * KIB)
-#define UNIT_COEFFICIENT_BYTES (64 * sizeof(int16_t))
 
 _Static_assert((int)RESTORE_THREADS == DECODE_THREADS, "their blocks are counted alike");
 
@@ -141,6 +140,12 @@ static void find_pattern(const jpeg_header *header, const jpeg_scan *scan, scan_
         job->pattern |= pattern << shift;
 }
 
+/* A progressive file's planes hold its coefficients first. */
+static uint32_t bytes_per_sample(const jpeg_header *header)
+{
+    return header->process == JPEG_PROGRESSIVE ? sizeof(int16_t) : 1;
+}
+
 bool jpeg_measure(jpeg_header *header, size_t batch_count, pixel_box wanted, jpeg_load *load)
 {
     header->wanted = wanted;
@@ -161,9 +166,8 @@ bool jpeg_measure(jpeg_header *header, size_t batch_count, pixel_box wanted, jpe
             return false;
         jpeg_load more = {.tiles = shape.tiles,
                           .units = load->progressions ? 0 : shape.units,
-                          .slot_bytes = load->progressions ? shape.units * UNIT_COEFFICIENT_BYTES
-                                                           : shape.slot_bytes,
-                          .sample_bytes = shape.units * 64,
+                          .slot_bytes = shape.slot_bytes,
+                          .sample_bytes = shape.units * 64 * bytes_per_sample(header),
                           .index_shared_bytes = shape.shared_bytes};
         for (int j = 0; j < scan->component_count; j++) {
             const jpeg_component *component = &header->components[scan->components[j]];
@@ -266,13 +270,11 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
         unit_box wanted = wanted_units(header, component);
         size_t units = decoded_units(scan, share, wanted),
                blocks = divide_up(units, DECODE_THREADS);
-        /* Coefficients lie as the samples do. */
-        size_t coefficients = layout->slots + at->sample_bytes * sizeof(int16_t);
+
         plane_job job = {.slots = from->slots,
-                         .starts =
-                             header->process == JPEG_PROGRESSIVE ? coefficients : from->starts,
+                         .starts = from->starts,
                          .samples = layout->samples + at->sample_bytes,
-                         .pitch = scan->mcus_across * share.across * 8,
+                         .pitch = scan->mcus_across * share.across * 8 * bytes_per_sample(header),
                          .first_block = (uint32_t)at->decode_blocks,
                          .unit_count = (uint32_t)units,
                          .interval_units = from->interval_units / scan->mcu_units * per_mcu,
@@ -306,7 +308,7 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
         first_in_mcu += per_mcu;
         at->planes++;
         at->decode_blocks += blocks;
-        at->sample_bytes += plane_units(scan, share) * 64;
+        at->sample_bytes += plane_units(scan, share) * 64 * bytes_per_sample(header);
     }
 }
 
@@ -321,13 +323,12 @@ static void describe_progression(const jpeg_header *header, const jpeg_place *pl
     describe_planes(header, whole, &(scan_job){.image = (uint32_t)place->image}, place, &at,
                     pixels);
     *job = (progressive_job){.file = place->data - whole->offset,
-                             .coefficients = planes->starts,
-                             .coefficient_bytes =
-                                 (at.sample_bytes - place->before->sample_bytes) * sizeof(int16_t),
+                             .coefficients = planes->samples,
+                             .coefficient_bytes = at.sample_bytes - place->before->sample_bytes,
                              .image = (uint32_t)place->image,
                              .progression = header->progression};
     for (int i = 0; i < header->component_count; i++)
-        job->grids[i] = (unit_grid){planes[i].starts, planes[i].pitch / 8, planes[i].across,
+        job->grids[i] = (unit_grid){planes[i].samples, planes[i].pitch / 16, planes[i].across,
                                     planes[i].down, 8U * pixels->planes[i].down};
 }
 

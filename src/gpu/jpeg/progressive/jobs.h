@@ -9,7 +9,9 @@
 /* A warp for each scan of the usual ten. */
 enum { SCAN_WARPS = 10, SCAN_SHARED_BYTES = 3344, RESTORE_THREADS = 128 };
 
-/* A component's units, row by row with the MCUs' padding: 64 int16_t each, in zigzag order. */
+/* A component's coefficients, as int16_t in zigzag order, with the MCUs' padding. A row of units is
+ * 16 lines, and a unit has four coefficients in each. Its samples then replace its even lines, so
+ * they need no memory of their own. */
 typedef struct unit_grid {
     size_t coefficients;
     uint32_t width;        /* in units */
@@ -29,7 +31,7 @@ typedef struct progressive_job {
 typedef struct progressive_wave {
     uint8_t *memory;
     progressive_job *jobs;
-    const plane_job *planes; /* whose `starts` are the coefficients */
+    const plane_job *planes; /* whose pitch is two lines */
     const uint32_t *plane_of_block;
     uint32_t *damage;
 } progressive_wave;

@@ -14,7 +14,7 @@ struct scan_state {
 
 DEVICE int16_t *unit_at(uint8_t *memory, const unit_grid *grid, uint32_t row, uint32_t column)
 {
-    return (int16_t *)(memory + grid->coefficients) + ((size_t)row * grid->width + column) * 64;
+    return (int16_t *)(memory + grid->coefficients) + ((size_t)row * grid->width * 16 + column) * 4;
 }
 
 DEVICE void decode_dc_mcu(scan_stream *stream, scan_state *state, uint8_t *memory,
@@ -47,7 +47,13 @@ DEVICE void decode_dc_mcu(scan_stream *stream, scan_state *state, uint8_t *memor
 
 struct scan_band {
     uint32_t first, last, shift;
+    uint32_t line; /* in coefficients */
 };
+
+DEVICE uint32_t offset_of(scan_band band, uint32_t place)
+{
+    return place / 4 * band.line + place % 4;
+}
 
 /* G.1.2.2 */
 DEVICE void decode_band(scan_stream *stream, scan_state *state, scan_band band, int16_t *unit)
@@ -64,7 +70,7 @@ DEVICE void decode_band(scan_stream *stream, scan_state *state, scan_band band, 
         if (size && place > band.last)
             stream->damage |= DAMAGE_CODE;
         else if (size && lane_number() == 0)
-            unit[place] = (int16_t)value;
+            unit[offset_of(band, place)] = (int16_t)value;
     }
 }
 
@@ -129,14 +135,14 @@ DEVICE void refine_band(scan_stream *stream, scan_state *state, scan_band band, 
         if (value && bits_at(stream, bit) >> 31 && !(value & step))
             own[i].after += value > 0 ? step : -step;
         if (own[i].after != value)
-            unit[own[i].place] = (int16_t)own[i].after;
+            unit[offset_of(band, own[i].place)] = (int16_t)own[i].after;
     }
 }
 
 /* Other scans may be writing outside the band. */
 DEVICE int load_in_band(const int16_t *unit, scan_band band, uint32_t place)
 {
-    return place >= band.first && place <= band.last ? unit[place] : 0;
+    return place >= band.first && place <= band.last ? unit[offset_of(band, place)] : 0;
 }
 
 struct restart_count {
@@ -161,12 +167,12 @@ DEVICE bool is_sound(scan_stream *stream)
 }
 
 DEVICE void decode_ac_row(scan_stream *stream, scan_state *state, restart_count *restarts,
-                          const progressive_scan *scan, int16_t *unit)
+                          const progressive_scan *scan, int16_t *unit, uint32_t width)
 {
-    scan_band band = {scan->first, scan->last, scan->shift};
+    scan_band band = {scan->first, scan->last, scan->shift, 4 * width};
     uint32_t left = scan->mcus_across, lane = lane_number();
     if (!scan->refines) {
-        for (; left > 0 && is_sound(stream); left--, unit += 64) {
+        for (; left > 0 && is_sound(stream); left--, unit += 4) {
             start_mcu(stream, state, restarts);
             if (state->ended > 0)
                 state->ended--;
@@ -177,9 +183,9 @@ DEVICE void decode_ac_row(scan_stream *stream, scan_state *state, restart_count 
     }
     /* The next unit is on its way while this one is refined. */
     int low = load_in_band(unit, band, lane), high = load_in_band(unit, band, WARP + lane);
-    for (; left > 0 && is_sound(stream); left--, unit += 64) {
-        int next_low = left > 1 ? load_in_band(unit + 64, band, lane) : 0;
-        int next_high = left > 1 ? load_in_band(unit + 64, band, WARP + lane) : 0;
+    for (; left > 0 && is_sound(stream); left--, unit += 4) {
+        int next_low = left > 1 ? load_in_band(unit + 4, band, lane) : 0;
+        int next_high = left > 1 ? load_in_band(unit + 4, band, WARP + lane) : 0;
         start_mcu(stream, state, restarts);
         refine_band(stream, state, band, unit, low, high);
         low = next_low;
@@ -223,7 +229,8 @@ DEVICE uint32_t decode_scan(uint8_t *memory, progressive_job *job, uint32_t numb
     for (uint32_t row = 0; row < scan->mcus_down && is_sound(&stream); row++) {
         await_rows(job->progress, scan->follows, (row + 1) * height);
         if (scan->first > 0)
-            decode_ac_row(&stream, &state, &restarts, scan, unit_at(memory, grid, row, 0));
+            decode_ac_row(&stream, &state, &restarts, scan, unit_at(memory, grid, row, 0),
+                          grid->width);
         for (uint32_t column = 0;
              scan->first == 0 && column < scan->mcus_across && is_sound(&stream); column++) {
             start_mcu(&stream, &state, &restarts);

@@ -15,11 +15,12 @@ enum {
 };
 
 struct scan_shared {
-    uint32_t ring[RING_WORDS + 1]; /* unstuffed, first bit highest; the last repeats the first */
+
     uint16_t quick[1 << AC_LOOKUP_BITS]; /* symbol << 8 | length; 0 where the code is longer */
     uint32_t limits[4][16];              /* as in huffman_ranges */
     int32_t bases[4][16];
     uint8_t symbols[256];
+    uint32_t ring[RING_WORDS + 1]; /* unstuffed, first bit highest; the last repeats the first */
 };
 static_assert(sizeof(scan_shared) <= SCAN_SHARED_BYTES, "what the host grants");
 
