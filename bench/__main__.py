@@ -6,12 +6,14 @@ cache to its array. Building the TIFF files needs OpenCV, and imagecodecs or pya
 CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcomp-cu13 5, and
 `training` needs torchvision. The group `remote` needs no GPU, and has rasterio as its peer.
 The group `encode` goes from GPU arrays to bytes on the host, and needs OpenCV to check its files.
+The group `soak` runs only when it is named: it looks for faults in long runs, and needs PyTorch.
 The exit status is 1 if a pixel is wrong or a peer failed.
 """
 
 import argparse
 import dataclasses
 import fnmatch
+import importlib
 import json
 import os
 import sys
@@ -22,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 import warpix as wx
-from bench import child, nvjpeg, ours, remote, report, sources, turbo, workloads
+from bench import child, nvjpeg, ours, remote, report, soak, sources, turbo, workloads
 from bench.encode import inputs as encode_inputs
 from bench.encode import ours as encode_ours
 from bench.encode import report as encode_report
@@ -42,6 +44,7 @@ GROUPS = {
     "remote": list(remote.ALL),
     "sources": ["sources"],
     "encode": encode_inputs.ALL,
+    "soak": soak.ALL,
 }
 NAMES = GROUPS["jpeg"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
 NAMES += GROUPS["sources"] + GROUPS["encode"]
@@ -50,8 +53,10 @@ PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, *child.ENCODERS, "dataloader", 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    add, names = parser.add_argument, ", ".join([*GROUPS, *NAMES])
-    add("workload", nargs="*", help=f"{names}; or a pattern such as 'lzw_*' (default: all)")
+    add, names = parser.add_argument, ", ".join([*GROUPS, *NAMES, *soak.ALL])
+    add(
+        "workload", nargs="*", help=f"{names}; or a pattern such as 'lzw_*' (default: all but soak)"
+    )
     add("--photos", metavar="DIR", help="JPEG photos (default: $WARPIX_PHOTOS)")
     add("--files", metavar="DIR", type=Path, help="keep the TIFF files (7 GB) here, and reuse them")
     add("--no-peers", action="store_true", help="time only warpix on the GPU")
@@ -60,7 +65,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     chosen = []
     for name in arguments.workload or NAMES:
-        if not (matches := GROUPS.get(name) or fnmatch.filter(NAMES, name)):
+        if not (matches := GROUPS.get(name) or fnmatch.filter(NAMES + soak.ALL, name)):
             parser.error(f"no workload is called {name}; choose from {names}")
         chosen += matches
     arguments.workload = list(dict.fromkeys(chosen))
@@ -211,6 +216,18 @@ def time_encoding(run: Run, names: list[str], peers: list[str]) -> None:
     print("\n".join(encode_report.tables(run.rows, sizes)), flush=True)
 
 
+def run_soak(run: Run, name: str) -> None:
+    run.step(name)
+    module = importlib.import_module(f"bench.soak.{name.removeprefix('soak_')}")
+    try:
+        run.facts[name] = module.soak()
+        print(f"  {name} passed: {run.facts[name]}", flush=True)
+    except (ours.BenchError, wx.Error) as error:
+        print(f"  {name} FAILED: {error}", flush=True)
+        run.problems.append(f"{name} failed")
+    run.save()
+
+
 def main() -> int:
     arguments = parse_arguments()
     if arguments.photos:
@@ -232,6 +249,8 @@ def main() -> int:
         if name in remote.ALL:
             run.step(f"{name}, with {remote.DELAY * 1e3:.0f} ms added to each request")
             run.add(remote.ALL[name]("rasterio" in arguments.peer))
+        elif name in soak.ALL:
+            run_soak(run, name)
     run.save()
     run.step("; ".join(["done", *run.problems]))
     return bool(run.problems)

@@ -23,6 +23,7 @@ from bench.encode import inputs as encode_inputs  # noqa: E402
 from bench.encode import ours as encode_ours  # noqa: E402
 from bench.model import crops, threads  # noqa: E402
 from bench.model import report as model_report  # noqa: E402
+from bench.soak import damaged  # noqa: E402
 from bench.tiff import files as tiff_files  # noqa: E402
 from bench.tiff import ours as tiff_ours  # noqa: E402
 from bench.tiff import report as tiff_report  # noqa: E402
@@ -146,3 +147,15 @@ def test_the_encode_group_runs_and_checks_its_files(cuda, monkeypatch, capsys):
     monkeypatch.setattr(wx, "encode_batch", lambda images, *_, **__: [b""] * len(images))
     assert command_line.main() == 1
     assert capsys.readouterr().out.count("FAILED") == 4
+
+
+def test_the_damaged_soak_runs_and_finds_wrong_pixels(cuda, monkeypatch):
+    toy = partial(damaged.soak, batch=5, shape=(20, 28), limit=100)
+    tally = toy(total=4 * len(damaged.WAYS))
+    assert tally["good and exact"] == len(damaged.WAYS)
+    assert 0 < tally["damaged, refused"] < tally["damaged"]
+    with pytest.raises(ours.BenchError, match="time limit"):
+        toy(limit=0)
+    monkeypatch.setattr(wx, "read_batch", partial(wx.read_batch, flip=True))
+    with pytest.raises(ours.BenchError, match="1 faults"):
+        toy(total=1)

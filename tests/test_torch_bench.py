@@ -1,10 +1,12 @@
-"""The benchmark's training, at a toy size."""
+"""The benchmark's training and its soak on threads, at toy sizes."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+import warpix as wx
 from support.images import jpeg, picture
 
 torch = pytest.importorskip("torch")
@@ -16,6 +18,8 @@ sys.path.append(str(ROOT))
 
 from bench import child  # noqa: E402
 from bench.model import report  # noqa: E402
+from bench.ours import BenchError  # noqa: E402
+from bench.soak import threads  # noqa: E402
 
 
 def test_training_runs_in_a_child_on_few_cores(monkeypatch):
@@ -28,3 +32,17 @@ def test_training_runs_in_a_child_on_few_cores(monkeypatch):
     assert problem is None
     assert [row.who for row in rows] == [report.RESIDENT, report.LOADER, report.DATALOADER]
     assert all(row.seconds > 0 for row in rows) and "of 1 cores" in rows[1].note
+
+
+def test_the_soak_on_threads_runs_and_finds_wrong_pixels_and_leaks(torch_device, monkeypatch):
+    toy = partial(threads.soak, total=480, batch=3, side=16, device=torch_device, limit=100)
+    assert toy()["decodes"] >= 480
+    read_batch, kept = wx.read_batch, []
+    monkeypatch.setattr(wx, "read_batch", partial(read_batch, flip=True))
+    with pytest.raises(BenchError, match=r"[1-9]\d* images and 0 of"):
+        toy()
+    monkeypatch.setattr(
+        wx, "read_batch", lambda *a, **o: kept.append(b"x" * (1 << 20)) or read_batch(*a, **o)
+    )
+    with pytest.raises(BenchError, match="memory grew"):
+        toy()

@@ -1,0 +1,3 @@
+"""Long runs that look for faults, and measure no speed."""
+
+ALL = ["soak_damaged", "soak_threads"]
