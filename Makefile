@@ -83,6 +83,11 @@ lint: dev
 format: setup-test
 	@bash scripts/lint.sh format $(FILES)
 
+.PHONY: test-threads
+test-threads: emu
+	@bash scripts/build.sh build races $(DEV)
+	$(STAND_IN) build/tests/races
+
 clean:
 	rm -rf build dist
 

@@ -21,8 +21,27 @@ foreach(source IN LISTS test_sources)
   get_filename_component(name "${source}" NAME_WE)
   add_executable(${name} "${source}" ${test_support_sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
-  target_link_libraries(${name} PRIVATE warpix warpix_codecs Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(${name} PRIVATE warpix_codecs Threads::Threads ${CMAKE_DL_LIBS} m)
+  if(name STREQUAL test_faults)
+    # It holds the library's own objects, so that only their allocations reach its wrappers.
+    set(wrapped malloc calloc realloc strdup strndup posix_memalign pthread_create)
+    list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+    target_link_options(${name} PRIVATE ${wrapped})
+    target_sources(${name} PRIVATE $<TARGET_OBJECTS:warpix>)
+    target_include_directories(${name} PRIVATE include)
+  else()
+    target_link_libraries(${name} PRIVATE warpix)
+  endif()
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "WARPIX_CUDA_DRIVER=${PROJECT_BINARY_DIR}/emu/libcuda.so.1" TIMEOUT 300)
 endforeach()
+
+# For `make test-threads`. The stand-in driver is not instrumented, as it switches stacks.
+add_executable(races EXCLUDE_FROM_ALL
+  tests/c/test_threads.c ${library_sources} ${kernel_image_source})
+set_target_properties(races PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(races PRIVATE src include)
+target_compile_options(races PRIVATE -fsanitize=thread -O1)
+target_link_libraries(races PRIVATE
+  -fsanitize=thread warpix_codecs Threads::Threads ${CMAKE_DL_LIBS} m)
