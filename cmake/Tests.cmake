@@ -15,6 +15,7 @@ target_include_directories(warpix_emu PRIVATE src include tests/emu)
 target_link_libraries(warpix_emu PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
+list(FILTER test_sources EXCLUDE REGEX "/test_threads.c$")
 file(GLOB test_support_sources CONFIGURE_DEPENDS tests/c/*.c)
 list(FILTER test_support_sources EXCLUDE REGEX "/test_[^/]*$")
 foreach(source IN LISTS test_sources)

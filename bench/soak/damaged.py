@@ -73,9 +73,7 @@ def _faults(
             tally[f"damaged, route {route}" if route else "damaged, refused"] += 1
             continue
         name, refusal = good[kinds[index]].name, batch.errors.get(index)
-        if "progressive" in name and not fallback and isinstance(refusal, wx.UnsupportedError):
-            tally["good, progressive and refused without fallback"] += 1
-        elif refusal:
+        if refusal:
             yield f"{label}, good image {index}, {name}: {refusal}"
         elif np.array_equal(batch[index].numpy(), wanted[kinds[index]]):
             tally["good and exact"] += 1

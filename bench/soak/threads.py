@@ -33,10 +33,9 @@ class Reader:
         self.backend, self.device, rng = getattr(torch, device), device, random.Random(seed)
         self.stream = self.backend.Stream()
         self.wrong = torch.zeros((), dtype=torch.int64, device=device)
-        sequential = [sample for sample in good if "progressive" not in sample.name]
         plans = []
         for way in rng.sample(WAYS, len(WAYS)):
-            chosen = rng.choices(good if way == "default" else sequential, k=size)
+            chosen = rng.choices(good, k=size)
             files = [sample.data for sample in chosen]
             sources: Any = files
             options: dict[str, Any] = {"device": device, "fallback": way == "default"}

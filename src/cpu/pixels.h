@@ -5,8 +5,8 @@
 #include "cpu/jpeg.h"
 #include "plan/picture.h"
 
-/* Plain x86-64 has no byte shuffle. */
-#ifdef __x86_64__
+/* Plain x86-64 has no byte shuffle. A clone's resolver would run before ThreadSanitizer starts. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define WITH_SHUFFLES __attribute__((target_clones("avx2", "default")))
 #else
 #define WITH_SHUFFLES

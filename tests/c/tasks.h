@@ -5,12 +5,16 @@
 #include <unistd.h>
 
 #include "harness.h"
+/* After stdio.h, which it needs. */
+#include <jpeglib.h>
 
 /* Tasks only read this. */
 typedef struct {
     wpx_device device;
     char folder[32], tiff_path[64];
     jpeg_file jpegs[2];
+    unsigned char *progressive;
+    unsigned long progressive_size;
     wpx_array *picture, *planes, *jpeg_bytes, *tiff_bytes; /* on the device */
     wpx_file *tiff;
 } task_inputs;
@@ -92,6 +96,14 @@ static wpx_source in_array(const wpx_array *bytes)
 static wpx_status read_one_jpeg(task_run *run)
 {
     wpx_source source = source_of(&run->in->jpegs[0]);
+    return digest_read(run, &source, options_for(run->in->device));
+}
+
+static wpx_status read_progressive_jpeg(task_run *run)
+{
+    wpx_source source = {.struct_size = sizeof source,
+                         .data = run->in->progressive,
+                         .size = run->in->progressive_size};
     return digest_read(run, &source, options_for(run->in->device));
 }
 
@@ -294,11 +306,13 @@ typedef struct {
 } task;
 
 #define TASK(name) {#name, name}
-static const task TASKS[] = {
-    TASK(read_one_jpeg), TASK(read_resized_jpegs),   TASK(read_converted_slice),
-    TASK(open_ome),      TASK(read_from_the_device), TASK(submit_windows_of_an_open_file),
-    TASK(read_bytes),    TASK(encode_jpegs),         TASK(encode_tiff),
-    TASK(write_cog),     TASK(append_to_imagej),     TASK(convert_ome)};
+static const task TASKS[] = {TASK(read_one_jpeg),        TASK(read_resized_jpegs),
+                             TASK(read_converted_slice), TASK(open_ome),
+                             TASK(read_from_the_device), TASK(submit_windows_of_an_open_file),
+                             TASK(read_bytes),           TASK(encode_jpegs),
+                             TASK(encode_tiff),          TASK(write_cog),
+                             TASK(append_to_imagej),     TASK(convert_ome),
+                             TASK(read_progressive_jpeg)};
 
 /* Runs that go on at one time need different numbers. */
 static task_run new_run(const task_inputs *in, int number)
@@ -316,10 +330,34 @@ static wpx_array *moved(wpx_array *array, wpx_device device)
     return copy;
 }
 
+static void make_progressive(task_inputs *in)
+{
+    struct jpeg_error_mgr errors;
+    struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&errors)};
+    jpeg_create_compress(&jpeg);
+    jpeg_mem_dest(&jpeg, &in->progressive, &in->progressive_size);
+    jpeg.image_width = WIDTH;
+    jpeg.image_height = HEIGHT;
+    jpeg.input_components = 1;
+    jpeg.in_color_space = JCS_GRAYSCALE;
+    jpeg_set_defaults(&jpeg);
+    jpeg_simple_progression(&jpeg);
+    jpeg_start_compress(&jpeg, TRUE);
+    for (int y = 0; y < HEIGHT; y++) {
+        JSAMPLE row[WIDTH];
+        for (int x = 0; x < WIDTH; x++)
+            row[x] = (JSAMPLE)(x * y);
+        jpeg_write_scanlines(&jpeg, (JSAMPROW[]){row}, 1);
+    }
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
+}
+
 static void make_inputs(task_inputs *in, wpx_device device)
 {
     *in = (task_inputs){device, "/tmp/warpix-XXXXXX", .jpegs = {make_jpeg(1), make_jpeg(2)}};
     CHECK(mkdtemp(in->folder));
+    make_progressive(in);
     (void)snprintf(in->tiff_path, sizeof in->tiff_path, "%s/in.tif", in->folder);
     wpx_source jpeg = source_of(&in->jpegs[0]), tiff = at_path(in->tiff_path);
     wpx_read_options options = options_for(device);
@@ -345,6 +383,7 @@ static void free_inputs(task_inputs *in)
     wpx_array_release(in->jpeg_bytes);
     wpx_array_release(in->tiff_bytes);
     wpx_file_release(in->tiff);
+    free(in->progressive);
     CHECK(unlink(in->tiff_path) == 0 && rmdir(in->folder) == 0);
 }
 
