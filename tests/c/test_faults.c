@@ -10,6 +10,12 @@
 
 #include "tasks.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#define FORKS_ARE_QUICK false
+#else
+#define FORKS_ARE_QUICK true
+#endif
+
 static atomic_long allocations, failing_allocation;
 
 static bool allocation_fails(void)
@@ -143,7 +149,7 @@ static void fail_each(const task *work, const task_inputs *in, const fault *kind
         at.n++;
         last = run_trial(&at, right);
         size_t now = held_at_rest();
-        expect(now == held, &at, "a leak", "");
+        expect(now == held, &at, now > held ? "a leak" : "something else was freed", "");
         held = now;
     }
     expect(at.n == 1 || refused > 0, &at, "nothing failed", "");
@@ -187,7 +193,7 @@ static void test_the_first_call(const fault *kind)
 int main(void)
 {
     find_the_stand_in();
-    if (driver_bytes) {
+    if (driver_bytes && FORKS_ARE_QUICK) {
         test_the_first_call(&ALLOCATION);
         test_the_first_call(&driver_call);
     }
