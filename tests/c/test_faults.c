@@ -71,6 +71,7 @@ static int problems;
 static void find_the_stand_in(void)
 {
     const char *path = getenv("WARPIX_CUDA_DRIVER");
+    /* NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the library loads it too */
     void *driver = path ? dlopen(path, RTLD_NOW) : NULL;
     if (!driver)
         return;
@@ -114,6 +115,7 @@ typedef enum { REFUSED, SURVIVED, NOT_REACHED } outcome;
 static outcome run_trial(const trial *at, uint64_t right)
 {
     task_run run = new_run(at->in, 0), next = run;
+    CHECK(at->fault->count && at->fault->fail);
     long before = at->fault->count();
     at->fault->fail(at->n);
     wpx_status status = at->task->run(&run);
@@ -162,7 +164,7 @@ static void test_tasks(wpx_device device)
     make_inputs(&in, device);
     for (size_t i = 0; i < COUNT(TASKS); i++) {
         fail_each(&TASKS[i], &in, &ALLOCATION);
-        if (device.kind == WPX_DEVICE_CUDA && driver_bytes)
+        if (device.kind == WPX_DEVICE_CUDA && driver_call.count)
             fail_each(&TASKS[i], &in, &driver_call);
     }
     free_inputs(&in);
@@ -193,7 +195,7 @@ static void test_the_first_call(const fault *kind)
 int main(void)
 {
     find_the_stand_in();
-    if (driver_bytes && FORKS_ARE_QUICK) {
+    if (driver_call.count && FORKS_ARE_QUICK) {
         test_the_first_call(&ALLOCATION);
         test_the_first_call(&driver_call);
     }
