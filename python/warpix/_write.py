@@ -3,7 +3,7 @@
 import errno
 import io
 import os
-import tempfile
+import re
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -74,6 +74,7 @@ def encode(
         resolutionunit, photometric, planarconfig, extrasamples, colormap, description, extratags,
         ome and imagej. And:
         cog: Write a Cloud-Optimized GeoTIFF.
+        name: The series' name.
         levels: How many a pyramid has, with the full size; or "all", until one tile holds a level.
         reduction: How a level is made from the one before: "mean" or "nearest".
 
@@ -113,6 +114,10 @@ def _with_axes(image: Any, settings: Settings) -> Any:
     axes = None
     if is_instance(image, "PIL.Image", "Image") and image.mode == "LA":
         axes = "YXS"
+        settings.setdefault("extrasamples", _settings.STRAIGHT_ALPHA)
+    elif is_instance(image, "xarray", "DataArray"):
+        letters = "".join(str(dim).upper() if len(str(dim)) == 1 else "?" for dim in image.dims)
+        axes = letters if re.fullmatch("[TZC]*(S?YX|YX[SC])", letters) else None
     elif isinstance(image, Part):
         part, image = image, image.read(to=None)
         axes = part.axes if part.shape == image.shape else None
@@ -183,6 +188,8 @@ def write(
     if file is None:
         _write_path(name, data, settings)
     elif isinstance(data, Part) or _is_streamed(data, settings):
+        import tempfile  # slow to import
+
         with tempfile.TemporaryDirectory() as folder:
             _write_path(str(whole := Path(folder, "image")), data, settings)
             with whole.open("rb") as source:
