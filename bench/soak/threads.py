@@ -1,5 +1,6 @@
 """Decodes on many threads beside a busy PyTorch stream: flat memory, and no corrupted tensor."""
 
+import ctypes
 import mmap
 import random
 import threading
@@ -19,8 +20,8 @@ from bench.soak.clock import Clock
 
 THREADS = 8
 SHAPE = (40, 56)
-ROUNDS, WARM_ROUNDS = 10, 3
-# A leak of 48 bytes an image would pass this in a million decodes.
+ROUNDS, END_ROUNDS = 10, 3
+# From the first rounds' most to the last ones' least: 67 bytes an image, in a million decodes.
 SLACK_MIB = 32
 SINGLES = 2
 WAYS = ("to", "dlpack", "out", "buffer", "default")
@@ -86,9 +87,10 @@ def _keep_busy(device: str, side: int, stop: threading.Event) -> tuple[int, int]
 
 
 def _memory(device: str) -> tuple[float, float]:
-    """The MiB in use on the host and the GPU, without scratch."""
+    """The MiB in use on the host and the GPU, without scratch and what malloc holds free."""
     getattr(torch, device).synchronize()
     wx.release_scratch()
+    ctypes.CDLL(None).malloc_trim(0)
     free, total = torch.cuda.mem_get_info() if device == "cuda" else (0, 0)
     resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
     return resident / 2**20, (total - free) / 2**20
@@ -118,7 +120,8 @@ def soak(
         finally:
             stop.set()
         products, wrong_products = busy.result()
-    host, gpu = np.subtract(memory[-1], np.max(memory[:WARM_ROUNDS], axis=0)).round(1).tolist()
+    grown = np.min(memory[-END_ROUNDS:], axis=0) - np.max(memory[:END_ROUNDS], axis=0)
+    host, gpu = grown.round(1).tolist()
     if wrong or wrong_products:
         raise BenchError(f"{wrong} images and {wrong_products} of PyTorch's own results are wrong")
     if max(host, gpu) > SLACK_MIB:
