@@ -98,6 +98,11 @@ lint: build-dev setup-test
 format: setup-test
 	@bash scripts/lint.sh format $(FILES)
 
+.PHONY: test-threads
+test-threads: emu
+	@bash scripts/build.sh build races $(DEV)
+	$(STAND_IN) build/tests/races
+
 clean:
 	rm -rf build dist
 
