@@ -83,6 +83,10 @@ lint: dev
 format: setup-test
 	@bash scripts/lint.sh format $(FILES)
 
+.PHONY: fuzz
+fuzz: setup-test
+	@bash scripts/fuzz.sh '$(or $(SECONDS),600)' $(TARGET)
+
 clean:
 	rm -rf build dist
 

@@ -26,3 +26,5 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "WARPIX_CUDA_DRIVER=${PROJECT_BINARY_DIR}/emu/libcuda.so.1" TIMEOUT 300)
 endforeach()
+
+add_subdirectory(tests/fuzz)

@@ -1,0 +1,56 @@
+/* libFuzzer's entry points, and the targets by name. Some differ only in their seeds. */
+#include "fuzz.h"
+
+static const struct {
+    const char *name;
+    fuzz_target *run;
+} targets[] = {
+    {"jpeg_header", fuzz_jpeg_header},
+    {"tiff_header", fuzz_tiff_header},
+    {"ome", fuzz_description},
+    {"imagej", fuzz_imagej},
+    {"shaped", fuzz_description},
+    {"svs", fuzz_svs},
+    {"geotiff", fuzz_geotiff},
+    {"exif", fuzz_exif},
+    {"jpeg", fuzz_jpeg},
+    {"progressive", fuzz_jpeg},
+    {"tiff_layout", fuzz_tiff_layout},
+    {"packbits", fuzz_packbits},
+    {"lzw", fuzz_lzw},
+    {"deflate", fuzz_deflate},
+    {"zstd", fuzz_zstd},
+};
+
+fuzz_target *choose_target(int count, char **arguments)
+{
+    static const char flag[] = "--target=";
+    for (int i = 1; i < count; i++)
+        for (size_t t = 0; t < COUNT(targets); t++)
+            if (strncmp(arguments[i], flag, strlen(flag)) == 0 &&
+                strcmp(arguments[i] + strlen(flag), targets[t].name) == 0)
+                return targets[t].run;
+    (void)fprintf(stderr, "give %sNAME, with one of:", flag);
+    for (size_t t = 0; t < COUNT(targets); t++)
+        (void)fprintf(stderr, " %s", targets[t].name);
+    (void)fprintf(stderr, "\n");
+    exit(2);
+}
+
+static fuzz_target *chosen;
+
+WPX_API int LLVMFuzzerInitialize(int *count, char ***arguments)
+{
+    chosen = choose_target(*count, *arguments);
+    /* Loads the driver, so that libFuzzer knows the kernels' counters from the start. */
+    wpx_device gpu;
+    wpx_error error;
+    CHECK(succeeded(wpx_device_resolve((wpx_device){WPX_DEVICE_CUDA, 0}, &gpu, &error), &error));
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    (void)chosen((input){data, size});
+    return 0;
+}

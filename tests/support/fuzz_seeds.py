@@ -1,0 +1,214 @@
+"""The sound inputs that each target in tests/fuzz starts from, in the form that it takes.
+
+`python -m support.fuzz_seeds FOLDER` writes them to FOLDER/TARGET/.
+"""
+
+import io
+import json
+import random
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from imagecodecs import zstd_encode
+
+from support import samples, tiff_samples, tiffs
+from support import segments as seg
+from support.images import jpeg, noise, picture
+
+CROP, ORIENT, SALVAGE, LUMA, PLANES = 1, 2, 4, 8, 16
+
+# The metadata targets put their input in a file of six 16 x 16 pages.
+STACK = np.zeros((2, 3, 16, 16), np.uint8)
+
+
+def _sequential():
+    rng = random.Random(1)
+    yield from samples.colour_spaces(19, 27).values()
+    yield from samples.victims().values()
+    yield from (samples.random_layout(rng)[1] for _ in range(4))
+    yield seg.prepend(jpeg(picture(17, 35), icc_profile=bytes(40)), seg.exif(6))
+    yield seg.without(jpeg(picture(9, 9)), seg.DHT)
+    yield jpeg(noise(64, 80), quality=98)
+    yield jpeg(np.zeros((256, 320), np.uint8), optimize=True)
+
+
+def _progressive():
+    for pixels, options in [
+        (picture(8, 8, 1), {}),
+        (picture(20, 28, 1), {"quality": 95, "restart_marker_blocks": 2}),
+        (picture(17, 35), {}),
+        (picture(24, 24), {"subsampling": "4:2:2", "restart_marker_rows": 1}),
+        (picture(16, 24), {"subsampling": "4:4:4", "quality": 30}),
+        (picture(9, 17, 4), {}),
+        (noise(40, 48, 1), {"quality": 98}),
+        (np.pad(picture(8, 8, 1), 60), {}),
+    ]:
+        yield jpeg(pixels, progressive=True, **options)
+
+
+def _with_options(files):
+    choices = [0, CROP, PLANES, CROP | ORIENT, SALVAGE, CROP | LUMA]
+    for i, data in enumerate(files):
+        yield bytes([choices[i % len(choices)], 100, 150, 120, 90]) + data
+
+
+def _strips(*encoders):
+    contents = [
+        b"x",
+        tiff_samples.values((300,), "u1").tobytes(),
+        picture(40, 60, 1).tobytes(),
+        (noise(1, 6000, 1) % 16).tobytes(),
+        bytes(30_000) + b"abc" * 3000,
+    ]
+    for i, data in enumerate(contents):
+        for encode in encoders:
+            yield struct.pack("<BH", 4 * i, len(data) - 1) + encode(data)
+
+
+def _deflate(level, strategy=zlib.Z_DEFAULT_STRATEGY):
+    def encode(data):
+        stream, half = zlib.compressobj(level, strategy=strategy), len(data) // 2
+        first = stream.compress(data[:half]) + stream.flush(zlib.Z_SYNC_FLUSH)
+        return first + stream.compress(data[half:]) + stream.flush()
+
+    return encode
+
+
+def _by_tifffile(array, **options):
+    out = io.BytesIO()
+    tifffile.imwrite(out, array, **{"photometric": "minisblack"} | options)
+    return out.getvalue()
+
+
+def _layouts():
+    yield from map(tiffs.tiff, tiff_samples.victims())
+    for dtype, options in [
+        ("?", {"fill_order": 2}),
+        ("u1", {"bits": 4, "tile": (16, 16)}),
+        ("i2", {"planar": True, "order": ">", "rows": 2}),
+        ("u4", {"predictor": 2}),
+        ("f8", {"predictor": 3}),
+    ]:
+        pixels = tiff_samples.values((5, 7, 2), dtype, bits=options.get("bits"))
+        codec = "lzw" if "predictor" in options else "none"
+        yield tiffs.tiff(tiffs.page(pixels, codec, **options), big=dtype == "i2")
+
+
+def _tiff_files():
+    yield from _layouts()
+    small, grey = STACK[..., :2, :3], picture(16, 16, 1)
+    yield _by_tifffile(small, resolution=(3, 4), iccprofile=bytes(20))
+    yield _by_tifffile(small, truncate=True, byteorder=">")
+    yield _by_tifffile(small, imagej=True, metadata={"axes": "ZCYX", "Labels": list("abcdef")})
+    yield _by_tifffile(small, ome=True, metadata={"axes": "TCYX", "UUID": "urn:uuid:0"})
+    yield _by_tifffile(grey, photometric="palette", colormap=np.zeros((3, 256), np.uint16))
+    yield tiff_samples.by_pillow(grey > 128, compression="group4")
+
+    def level(side, **tags):
+        return tiffs.page(grey[:side, :side], "deflate", tile=(16, 16), **tags)
+
+    pyramid = level(16)
+    pyramid.levels = [level(side, tags={tiffs.SUBFILE_TYPE: 1}) for side in (8, 4)]
+    yield tiffs.tiff(pyramid)
+    yield tiffs.tiff(level(16), *pyramid.levels, big=True)
+    slide = level(16, tags={tiffs.DESCRIPTION: "Aperio Image|MPP = 0.5"})
+    yield tiffs.tiff(slide, tiffs.page(grey[:2, :2]), level(8), tiffs.page(grey[:3, :2]))
+
+
+def _ome():
+    def image(sizes, inside, after=""):
+        return (
+            f'<Image ID="Image:0" Name="a &amp; b"><Pixels DimensionOrder="XYCZT" Type="uint8" '
+            f'SizeX="16" SizeY="16" {sizes}>{inside}</Pixels>{after}</Image>'
+        )
+
+    sizes = 'SizeC="3" SizeZ="2" SizeT="1" PhysicalSizeX="0.5" PhysicalSizeXUnit="nm"'
+    channels = '<Channel Name="red" SamplesPerPixel="1"/>' * 3
+    planes = "".join(
+        f'<TiffData IFD="{i}" FirstC="{i % 3}" FirstZ="{i // 3}" FirstT="0" PlaneCount="1">'
+        '<UUID FileName="a.ome.tif">urn:uuid:0</UUID></TiffData>'
+        for i in range(5)
+    )
+    halves = 'SizeC="1" SizeZ="1" SizeT="3" TimeIncrement="2"'
+    modulo = (
+        '<StructuredAnnotations><XMLAnnotation ID="Annotation:0" '
+        'Namespace="openmicroscopy.org/omero/dimension/modulo"><Value><Modulo>'
+        '<ModuloAlongC Type="phase" Start="0" End="2" Step="1"/>'
+        '<ModuloAlongZ Type="angle"><Label>0</Label><Label>90</Label></ModuloAlongZ>'
+        "</Modulo></Value></XMLAnnotation></StructuredAnnotations>"
+    )
+    for body in [
+        image(sizes, channels + "<TiffData/>"),
+        image(sizes, channels + planes),
+        "".join(image(halves, f'<TiffData IFD="{i}" NumPlanes="3"/>') for i in (0, 3)),
+        image(sizes, "<TiffData/>", '<AnnotationRef ID="Annotation:0"/>') + modulo,
+    ]:
+        yield f'<?xml version="1.0"?><OME UUID="urn:uuid:0">{body}</OME>'.encode()
+
+
+def _fields(*fields):
+    return b"".join(bytes([len(field)]) + field for field in fields)
+
+
+def _imagej():
+    labels = struct.pack("<III", 0x494A494A, 0x6C61626C, 6) + "abcdef".encode("utf-16-le")
+    start = b"ImageJ=1.11a\nimages=6\n"
+    yield _fields(b"", b"") + start + b"slices=6\nunit=\\u00B5m\nspacing=0.5\nzunit=nm\n"
+    yield _fields(b"", b"") + start + b"frames=3\nslices=2\norder=tzc\nfinterval=2\ntunit=ms\n"
+    yield _fields(struct.pack("<7I", 12, *[2] * 6), labels) + start + b"channels=6\n"
+
+
+def _shaped():
+    yield b"shape=(6,16,16)"
+    for more in [
+        {"shape": STACK.shape, "axes": "TZYX", "name": 'µ "a"\n😀'},
+        {"shape": [6, 1, 16, 16, 1], "truncated": True},
+        {"shape": [3, 16, 16], "other": {"shape": [1.5e3, None, "]"]}},
+    ]:
+        yield json.dumps(more).encode()
+
+
+def _geotiff():
+    def reals(*values):
+        return struct.pack(f"<{len(values)}d", *values)
+
+    keys = struct.pack("<16H", 1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 2, 3072, 0, 1, 32633)
+    yield _fields(reals(30, 30, 0), reals(0, 0, 0, 5e5, 4e6, 0), b"", b"255\0") + keys
+    yield _fields(b"", b"", reals(*range(16)), b"-1.5e3\0") + keys
+
+
+SEEDS = {
+    "jpeg_header": lambda: [*_sequential(), *_progressive()],
+    "tiff_header": _tiff_files,
+    "ome": _ome,
+    "imagej": _imagej,
+    "shaped": _shaped,
+    "svs": lambda: [b"Aperio Image Library v12\r\n16x16 (16x16) RAW|AppMag = 20|MPP = 0.499"],
+    "geotiff": _geotiff,
+    "exif": lambda: [seg.exif(6)[4:], seg.exif(3, ">", thumbnail=b"\xff\xd8\xff\xd9")[4:]],
+    "jpeg": lambda: _with_options(_sequential()),
+    "progressive": lambda: _with_options(_progressive()),
+    "tiff_layout": _layouts,
+    "packbits": lambda: _strips(lambda data: tiffs.compress(data, "packbits")),
+    "lzw": lambda: _strips(lambda data: tiffs.compress(data, "lzw")),
+    "deflate": lambda: _strips(_deflate(0), _deflate(6, zlib.Z_FIXED), _deflate(9)),
+    "zstd": lambda: _strips(lambda data: zstd_encode(data, 1), lambda data: zstd_encode(data, 15)),
+}
+
+
+def write_seeds(target, folder):
+    """Returns their paths."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {folder / f"seed-{i}": data for i, data in enumerate(SEEDS[target]())}
+    for path, data in files.items():
+        path.write_bytes(data)
+    return list(files)
+
+
+if __name__ == "__main__":
+    for name in SEEDS:
+        write_seeds(name, Path(sys.argv[1], name))
