@@ -20,7 +20,7 @@ bash scripts/build.sh $folder fuzz_targets "${options[@]}"
 PYTHONPATH=tests .venv/bin/python -m support.fuzz_seeds $folder/corpus
 
 export WARPIX_CUDA_DRIVER=$PWD/$folder/emu/libcuda.so.1 WARPIX_THREADS=1
-export ASAN_OPTIONS=detect_stack_use_after_return=0:allocator_may_return_null=1
+export ASAN_OPTIONS=detect_stack_use_after_return=0:allocator_may_return_null=1:quarantine_size_mb=32
 export UBSAN_OPTIONS=print_stacktrace=1
 [ $# -gt 0 ] || set -- $(ls $folder/corpus)
 mkdir -p $folder/found

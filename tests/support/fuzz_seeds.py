@@ -131,7 +131,7 @@ def _ome():
     planes = "".join(
         f'<TiffData IFD="{i}" FirstC="{i % 3}" FirstZ="{i // 3}" FirstT="0" PlaneCount="1">'
         '<UUID FileName="a.ome.tif">urn:uuid:0</UUID></TiffData>'
-        for i in range(5)
+        for i in range(6)
     )
     halves = 'SizeC="1" SizeZ="1" SizeT="3" TimeIncrement="2"'
     modulo = (
