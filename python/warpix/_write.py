@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -74,6 +75,7 @@ def encode(
         resolutionunit, photometric, planarconfig, extrasamples, colormap, description, extratags,
         ome and imagej. And:
         cog: Write a Cloud-Optimized GeoTIFF.
+        name: The series' name.
         levels: How many a pyramid has, with the full size; or "all", until one tile holds a level.
         reduction: How a level is made from the one before: "mean" or "nearest".
 
@@ -113,6 +115,10 @@ def _with_axes(image: Any, settings: Settings) -> Any:
     axes = None
     if is_instance(image, "PIL.Image", "Image") and image.mode == "LA":
         axes = "YXS"
+        settings.setdefault("extrasamples", _settings.STRAIGHT_ALPHA)
+    elif is_instance(image, "xarray", "DataArray"):
+        letters = "".join(str(dim).upper() if len(str(dim)) == 1 else "?" for dim in image.dims)
+        axes = letters if re.fullmatch("[TZC]*(S?YX|YX[SC])", letters) else None
     elif isinstance(image, Part):
         part, image = image, image.read(to=None)
         axes = part.axes if part.shape == image.shape else None

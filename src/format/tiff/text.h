@@ -24,5 +24,15 @@ char *text_unescape(file_store *store, const char *text, size_t length);
 const char *json_member(const char *object, const char *key);
 /* Of the string whose opening quote is at `quote`, as it is written. */
 size_t json_string_length(const char *quote);
+/* In a list: the quote of the string after the bracket or string at `before`, or NULL. */
+const char *json_next_string(const char *before);
+
+/* In tifffile's JSON description: the next `"key": value` that warpix does not read and write
+ * itself, or NULL. `from` is the description, or the end of the member before. */
+const char *shaped_other_member(const char *from, size_t *length);
+/* By which readers know OME-XML. */
+bool ends_as_ome(const char *text);
+/* Whether it starts as tifffile writes its JSON. */
+bool starts_as_shaped(const char *text);
 
 #endif
