@@ -16,7 +16,8 @@ typedef struct input {
 typedef bool fuzz_target(input in);
 fuzz_target fuzz_jpeg_header, fuzz_tiff_header;
 fuzz_target fuzz_description, fuzz_imagej, fuzz_svs, fuzz_geotiff, fuzz_exif;
-fuzz_target fuzz_jpeg, fuzz_tiff_layout, fuzz_packbits, fuzz_lzw, fuzz_deflate, fuzz_zstd;
+fuzz_target fuzz_jpeg, fuzz_scan_script;
+fuzz_target fuzz_tiff_layout, fuzz_packbits, fuzz_lzw, fuzz_deflate, fuzz_zstd;
 
 /* The target that an argument --target=NAME names. Exits if there is none. */
 fuzz_target *choose_target(int count, char **arguments);
@@ -56,6 +57,11 @@ typedef enum verdict { REFUSED, SAME, DIFFERENT } verdict;
 
 /* Reads on the CPU and with the kernels. REFUSED if either finds fault with the source. */
 verdict compare_routes(const wpx_source *source, wpx_read_options options);
+
+enum { JPEG_OPTION_BYTES = 5 };
+
+/* With the options that those bytes choose. DIFFERENT only where coefficients overflow. */
+verdict compare_jpeg(input reading, input file);
 
 /* Opens a file and asks it everything. Whether its first series could be read. */
 bool explore(input file, bool salvage);

@@ -96,16 +96,15 @@ static void choose_span(input *shares, int64_t side, int64_t *start, int64_t *le
     *length = 1 + (side - *start) * take_byte(shares) / 256;
 }
 
-bool fuzz_jpeg(input in)
+verdict compare_jpeg(input reading, input file)
 {
-    unsigned flags = take_byte(&in);
-    input shares = take(&in, 4);
-    wpx_source source = source_in(in);
+    unsigned flags = take_byte(&reading);
+    wpx_source source = source_in(file);
     wpx_info info = WPX_INIT(wpx_info);
     wpx_error error;
     if (!succeeded(wpx_get_info(&source, &info, &error), &error) ||
         strcmp(info.format, "jpeg") != 0)
-        return false;
+        return REFUSED;
 
     wpx_read_options options = WPX_INIT(wpx_read_options);
     options.orient = flags & ORIENT;
@@ -115,10 +114,16 @@ bool fuzz_jpeg(input in)
     bool turned = options.orient && info.orientation > 4;
     source.has_region = flags & CROP;
     if (source.has_region) {
-        choose_span(&shares, info.shape[turned], &source.top, &source.height);
-        choose_span(&shares, info.shape[!turned], &source.left, &source.width);
+        choose_span(&reading, info.shape[turned], &source.top, &source.height);
+        choose_span(&reading, info.shape[!turned], &source.left, &source.width);
     }
     verdict result = compare_routes(&source, options);
-    CHECK(result != DIFFERENT || overflows(in));
-    return result == SAME;
+    CHECK(result != DIFFERENT || overflows(file));
+    return result;
+}
+
+bool fuzz_jpeg(input in)
+{
+    input reading = take(&in, JPEG_OPTION_BYTES);
+    return compare_jpeg(reading, in) == SAME;
 }

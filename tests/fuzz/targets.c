@@ -15,6 +15,7 @@ static const struct {
     {"exif", fuzz_exif},
     {"jpeg", fuzz_jpeg},
     {"progressive", fuzz_jpeg},
+    {"scan_script", fuzz_scan_script},
     {"tiff_layout", fuzz_tiff_layout},
     {"packbits", fuzz_packbits},
     {"lzw", fuzz_lzw},

@@ -50,6 +50,13 @@ def _progressive():
         yield jpeg(pixels, progressive=True, **options)
 
 
+def _scan_scripts():
+    rng = random.Random(2)
+    for i, sampling in enumerate([(5, 0, 0, 0), (5, 0, 0, 0), (1, 4, 0, 5), (2, 0, 2, 0)] * 2):
+        frame = bytes([i % 3, rng.randrange(40), rng.randrange(40), 9 * i, i // 2])
+        yield frame + bytes(sampling) + rng.randbytes(12).ljust(32, b"\0") + rng.randbytes(7)
+
+
 def _with_options(files):
     choices = [0, CROP, PLANES, CROP | ORIENT, SALVAGE, CROP | LUMA]
     for i, data in enumerate(files):
@@ -192,6 +199,7 @@ SEEDS = {
     "exif": lambda: [seg.exif(6)[4:], seg.exif(3, ">", thumbnail=b"\xff\xd8\xff\xd9")[4:]],
     "jpeg": lambda: _with_options(_sequential()),
     "progressive": lambda: _with_options(_progressive()),
+    "scan_script": lambda: _with_options(_scan_scripts()),
     "tiff_layout": _layouts,
     "packbits": lambda: _strips(lambda data: tiffs.compress(data, "packbits")),
     "lzw": lambda: _strips(lambda data: tiffs.compress(data, "lzw")),
