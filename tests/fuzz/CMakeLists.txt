@@ -12,6 +12,7 @@ if(NOT WARPIX_FUZZ)
   return()
 endif()
 
+target_sources(fuzz_targets PRIVATE libfuzzer.c)
 # The stand-in driver needs the C++ part of the sanitizers, which clang links only into programs.
 set_target_properties(fuzz_targets PROPERTIES LINKER_LANGUAGE CXX)
 target_link_options(fuzz_targets PRIVATE -fsanitize=fuzzer)

@@ -1,4 +1,4 @@
-/* libFuzzer's entry points, and the targets by name. Some differ only in their seeds. */
+/* The targets by name. Some differ only in their seeds. */
 #include "fuzz.h"
 
 static const struct {
@@ -36,22 +36,4 @@ fuzz_target *choose_target(int count, char **arguments)
         (void)fprintf(stderr, " %s", targets[t].name);
     (void)fprintf(stderr, "\n");
     exit(2);
-}
-
-static fuzz_target *chosen;
-
-WPX_API int LLVMFuzzerInitialize(int *count, char ***arguments)
-{
-    chosen = choose_target(*count, *arguments);
-    /* Loads the driver, so that libFuzzer knows the kernels' counters from the start. */
-    wpx_device gpu;
-    wpx_error error;
-    CHECK(succeeded(wpx_device_resolve((wpx_device){WPX_DEVICE_CUDA, 0}, &gpu, &error), &error));
-    return 0;
-}
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
-{
-    (void)chosen((input){data, size});
-    return 0;
 }
