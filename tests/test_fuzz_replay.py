@@ -1,4 +1,4 @@
-"""Runs each fuzz target, without libFuzzer, on its seeds and on inputs that once found faults."""
+"""Runs each fuzz target, without libFuzzer, on its seeds and on the inputs that were kept."""
 
 import os
 import subprocess
