@@ -103,6 +103,10 @@ test-threads: emu
 	@bash scripts/build.sh build races $(DEV)
 	$(STAND_IN) build/tests/races
 
+.PHONY: fuzz
+fuzz: setup-test
+	@bash scripts/fuzz.sh '$(or $(SECONDS),600)' $(TARGET)
+
 clean:
 	rm -rf build dist
 

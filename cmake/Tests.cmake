@@ -46,3 +46,5 @@ target_include_directories(races PRIVATE src include)
 target_compile_options(races PRIVATE -fsanitize=thread -O1)
 target_link_libraries(races PRIVATE
   -fsanitize=thread warpix_codecs Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_subdirectory(tests/fuzz)
