@@ -160,7 +160,7 @@ PORTABLE void resample_pixel(const pass_job *job, const convert_rule *rule, uint
 {
     pass_taps taps = taps_at(job, row, column);
     bool picked = !job->weights && taps.count && tap_is_inside(job, &taps, 0);
-    uint32_t alpha = job->divides ? filter_byte(job, &taps, job->channels - 1) : 0;
+    uint32_t alpha = job->divides && job->weights ? filter_byte(job, &taps, job->channels - 1) : 0;
     wpx_dtype to_dtype = (wpx_dtype)job->to_dtype;
     for (uint32_t i = 0; i < job->channels; i++) {
         const uint8_t *sample = tap_address(job, &taps, 0) + i * job->from_channel;
