@@ -15,9 +15,8 @@ target_include_directories(warpix_emu PRIVATE src include tests/emu)
 target_link_libraries(warpix_emu PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
-list(FILTER test_sources EXCLUDE REGEX "/test_threads.c$")
 file(GLOB test_support_sources CONFIGURE_DEPENDS tests/c/*.c)
-list(FILTER test_support_sources EXCLUDE REGEX "/test_[^/]*$")
+list(FILTER test_support_sources EXCLUDE REGEX "/(test_[^/]*|races.c)$")
 foreach(source IN LISTS test_sources)
   get_filename_component(name "${source}" NAME_WE)
   add_executable(${name} "${source}" ${test_support_sources})
@@ -40,7 +39,7 @@ endforeach()
 
 # For `make test-threads`. The stand-in driver is not instrumented, as it switches stacks.
 add_executable(races EXCLUDE_FROM_ALL
-  tests/c/test_threads.c ${library_sources} ${kernel_image_source})
+  tests/c/races.c ${library_sources} ${kernel_image_source})
 set_target_properties(races PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(races PRIVATE src include)
 target_compile_options(races PRIVATE -fsanitize=thread -O1)
