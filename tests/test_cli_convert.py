@@ -13,6 +13,7 @@ import tifffile
 from PIL import Image, ImageCms, ImageOps
 
 from support.command import COMMAND, create, run, run_measured, tree
+from support.written import needs_codecs
 
 RANDOM = np.random.default_rng(0)
 CELLS = RANDOM.integers(0, 4096, (3, 4, 64, 96), "u2")
@@ -40,6 +41,7 @@ def sizes(pixels):
 
 
 def test_ome_stays_ome_with_its_tiles(device):
+    needs_codecs()
     write_cells("a.tif", tile=(32, 48))
     out, err = run("convert", "a.tif", "b.tif", "--compression", "lzw", "--device", device)
     assert (out.split(",")[0], err) == ("1 file", "")

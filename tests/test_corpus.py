@@ -30,7 +30,11 @@ def has(entry, *features):
 
 
 def is_for_kernels(entry):
-    return has(entry, "8-bit") and not has(entry, "progressive", "arithmetic", "lossless")
+    if has(entry, "progressive") and (CORPUS / entry["file"]).read_bytes().count(b"\xff\xda") > 32:
+        return False
+    return has(entry, "8-bit") and not has(
+        entry, "incomplete-progression", "arithmetic", "lossless"
+    )
 
 
 def assert_may_be_refused(entry, error):

@@ -219,11 +219,13 @@ def test_keys_follow_the_options_and_not_the_process(stack):
     names = [file.to_dask(**options).name for options in variants]
     assert len(set(names)) == len(names)
     code = """if True:
-        import sys, warpix
+        import importlib.util, sys, warpix
         assert not {"dask", "xarray"} & sys.modules.keys()
         print(warpix.open(sys.argv[1]).to_dask().name)
         print(warpix.open(sys.argv[1]).to_dask(to="cupy", device="cuda").name)
-        assert "cupy" not in sys.modules and "libcuda" not in open("/proc/self/maps").read()
+        if not importlib.util.find_spec("cupy"):  # else the array's meta is CuPy's
+            assert "libcuda" not in open("/proc/self/maps").read()
+
     """
     assert python(code, stack).split() == [names[0], file.to_dask(to="cupy", device="cuda").name]
 

@@ -240,6 +240,8 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
 def test_links(page):
+    if not (manual.PAGES[0].parent / "LICENSE").exists():
+        pytest.skip("needs the whole checkout")
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         target = page.parent / name if name else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{name}#{anchor}"

@@ -204,3 +204,14 @@ def test_wrong_spans(offsets, lengths, kind, words):
 def test_only_memory_can_be_packed(source):
     with pytest.raises(TypeError):
         wx.read_batch(source, offsets=[0], lengths=[1], device="cpu")
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_stack_whose_shapes_differ(cuda, progressive):
+    """The first file is then tried on the CPU, which must leave it a source on the GPU."""
+    files = [jpeg(picture(20, width), progressive=progressive) for width in (30, 31, 30)]
+    sources = [wx.asarray(np.frombuffer(data, np.uint8), device=cuda) for data in files]
+    batch = wx.read_batch(sources, stack=True, fallback=False, on_error="collect")
+    assert list(batch.errors) == [1]
+    for i in (0, 2):
+        assert_same(batch[i], pillow(files[i]))

@@ -15,6 +15,7 @@ from PIL import Image
 
 import warpix as wx
 from support.command import COMMAND, run, tree
+from support.written import needs_codecs
 
 NOISE = np.random.default_rng(0).integers(0, 256, (200, 300), "u1")
 
@@ -90,6 +91,7 @@ def test_a_kill_leaves_the_old_file():
 
 
 def test_the_input_is_replaced_through_a_link_and_keeps_its_permissions(device):
+    needs_codecs()
     Path("a.tif").chmod(0o640)
     Path("sub").mkdir()
     Path("sub/link.tif").symlink_to("../a.tif")

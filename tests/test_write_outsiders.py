@@ -10,6 +10,7 @@ import tifffile
 
 import warpix as wx
 from support.command import run
+from support.written import needs_codecs
 
 SEEDS = range(8)
 COMPRESSIONS = ["none", "lzw", "deflate", "packbits", "zstd"]
@@ -165,6 +166,7 @@ def test_characters_that_xml_cannot_hold_leave_it_valid(tmp_path, ome_schema):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_imagej_metadata_also_after_a_conversion(tmp_path, device, seed):
+    needs_codecs()
     random, path = np.random.default_rng(seed), tmp_path / "a.tif"
     pixels, facts = hyperstack(random, seed, "TZC", ["u1", "u2", "i2", "f4"])
     wx.write(path, pixels, imagej=True, axes="TZCYX", metadata=facts, device=device)

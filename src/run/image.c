@@ -225,12 +225,15 @@ bool image_is_sound(image *entry, const read_call *call)
         return true;
     read_request strict = call->request;
     strict.options.salvage = false;
+    /* The entry's load was measured for its source as it is, so only the copy goes into memory. */
     image copy = *entry;
+    copy.source.is_slice = true;
     image_take_cpu_route(&copy);
     sample_rows rows = image_allocate_rows(&copy);
     wpx_error error;
     bool sound = decode(&copy, &strict, rows, &error) == WPX_OK;
-    entry->source = copy.source;
+    if (copy.source.loaded != entry->source.loaded)
+        free(copy.source.loaded);
     free(rows.data);
     return sound;
 }
