@@ -7,6 +7,21 @@
 #include "cpu/chunks/decode.h"
 #include "cpu/rows.h"
 
+#define CLAIMED_AHEAD 1024
+
+/* A list's memory was last read by other cores, and each store would wait for them to let go. */
+static void claim_ahead(const void *item, size_t size)
+{
+    for (size_t i = 0; i < size; i += 64) {
+        uintptr_t line = (uintptr_t)item + CLAIMED_AHEAD + i;
+#ifdef __x86_64__
+        __asm__("prefetchw (%0)" : : "r"(line));
+#else
+        __builtin_prefetch((const void *)line, 1);
+#endif
+    }
+}
+
 /* Makes room for one more than `count`. */
 static bool grow(void **items, size_t *room, size_t count, size_t size)
 {
@@ -25,6 +40,7 @@ wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error 
 {
     if (!grow((void **)&list->pieces, &list->piece_room, list->piece_count, sizeof *added))
         return FAIL_MEMORY(error);
+    claim_ahead(&list->pieces[list->piece_count], sizeof *added);
     list->pieces[list->piece_count++] = *added;
     return WPX_OK;
 }
@@ -37,6 +53,7 @@ wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pie
     size_t first = list->piece_count;
     for (size_t i = 0; i < added->piece_count; i++)
         TRY(chunk_list_add_piece(list, &pieces[i], error));
+    claim_ahead(&list->chunks[list->count], sizeof *added);
     list->chunks[list->count] = *added;
     list->chunks[list->count++].first_piece = first;
     return WPX_OK;
