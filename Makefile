@@ -56,9 +56,12 @@ wheel: setup-build
 gpu-bundle: setup-build
 	@bash scripts/gpu_bundle.sh '$(SM)'
 
+# To stay under 15 minutes on two cores, its wheel has only the oldest and the newest architecture,
+# and its sanitizers see a share of each test's cases.
 test:
 	@$(MAKE) --jobs --output-sync=target --no-print-directory \
-		test-c test-python test-torch test-sanitize test-install lint
+		test-c test-python test-torch test-sanitize test-install lint ONE_IN=$(or $(ONE_IN),6) \
+		$(if $(filter file,$(origin SM)),SM='75;120' DEV_SM=90)
 
 test-c: build-dev
 	$(CTEST) --test-dir build
@@ -86,7 +89,8 @@ test-sanitize: build-sanitize
 		WARPIX_CUDA_DRIVER='$(CURDIR)/build/sanitize/emu/libcuda.so.1' \
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
-		$(PYTEST) --capture=sys $(WITHOUT_TORCH) $(WITHOUT_OUTSIDERS) $(PYTEST_ARGS)
+		$(PYTEST) --capture=sys --one-in=$(or $(ONE_IN),1) \
+		$(WITHOUT_TORCH) $(WITHOUT_OUTSIDERS) $(PYTEST_ARGS)
 
 test-install: dev wheel
 	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \

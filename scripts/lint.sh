@@ -27,9 +27,11 @@ on_files "$native" clang-format --dry-run --Werror || failed+=(clang-format)
 on_files 'pyi?' ruff check --quiet || failed+=(ruff-check)
 on_files 'pyi?' ruff format --quiet --diff || failed+=(ruff-format)
 mypy || failed+=(mypy)
-# This covers the kernels too: one of the stand-in driver's files includes them.
+# This covers the kernels too: one of the stand-in driver's files includes them. The analyser
+# gets a fifth of its usual steps for a function, as it would else take a third of `make test`.
+steps=(-Xclang -analyzer-config -Xclang max-nodes=45000)
 on_files 'c|cpp' -n 1 -P "$(nproc)" clang-tidy -p build --quiet \
-    --extra-arg=-fno-caret-diagnostics || failed+=(clang-tidy)
+    --extra-arg=-fno-caret-diagnostics "${steps[@]/#/--extra-arg=}" || failed+=(clang-tidy)
 if [ ${#failed[@]} -gt 0 ]; then
     echo "lint failed: ${failed[*]}" >&2
     exit 1

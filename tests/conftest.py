@@ -1,5 +1,7 @@
 """Fixtures that choose where a test decodes, and what it can reach."""
 
+import zlib
+
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -8,6 +10,25 @@ from support.environment import has_real_gpu, stand_in  # noqa: E402
 from support.network import confine  # noqa: E402
 
 confine()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--one-in", type=int, default=1, metavar="N", help="run one in N of each test's cases"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keeps a fixed choice of cases, and at least one of each test on each device."""
+    cases = {}
+    for item in items:
+        device = item.callspec.params.get("device") if hasattr(item, "callspec") else None
+        cases.setdefault((item.nodeid.partition("[")[0], device), []).append(item)
+    kept = set()
+    for group in cases.values():
+        group.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+        kept.update(group[:: config.getoption("--one-in")])
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """The benchmark's training and its soak on threads, at toy sizes."""
 
-import contextlib
+import math
 import sys
 from functools import partial
 from pathlib import Path
@@ -37,13 +37,14 @@ def test_training_runs_in_a_child_on_few_cores(monkeypatch):
 
 def test_the_soak_on_threads_runs_and_finds_wrong_pixels_and_leaks(torch_device, monkeypatch):
     toy = partial(threads.soak, total=480, batch=3, side=16, device=torch_device, limit=100)
-    with contextlib.suppress(BenchError):
-        toy()  # the first run's memory grows, as PyTorch and the pools warm up
+    if torch_device == "cuda":  # its memory is measured for the whole GPU, which other tests share
+        monkeypatch.setattr(threads, "SLACK_MIB", math.inf)
     assert toy()["decodes"] >= 480
     read_batch, kept = wx.read_batch, []
     monkeypatch.setattr(wx, "read_batch", partial(read_batch, flip=True))
     with pytest.raises(BenchError, match=r"[1-9]\d* images and 0 of"):
         toy()
+    monkeypatch.undo()
     monkeypatch.setattr(
         wx, "read_batch", lambda *a, **o: kept.append(b"x" * (1 << 20)) or read_batch(*a, **o)
     )
