@@ -133,9 +133,12 @@ static wpx_status read_range(read_call *call, const byte_source *source, size_t 
                     "out has the shape %s and holds %s, but the bytes need %s and uint8",
                     view_shape_text(out).text, dtype_name(out->dtype), view_shape_text(&view).text);
     wpx_array *own = NULL;
-    if (!out || !view_is_c_ordered(out))
+    if (out && view_is_c_ordered(out)) {
+        view.data = out->data;
+    } else {
         TRY(make_array(call, view, out != NULL, &own, error));
-    view.data = own ? own->view.data : out->data;
+        view.data = own->view.data;
+    }
     wpx_status status = call_await_gates(call, error);
     if (status == WPX_OK)
         status = fill(call, source, offset, &view, error);

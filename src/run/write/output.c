@@ -48,7 +48,7 @@ bool output_takes_gpu_bytes(const output *to)
 static wpx_status add_piece(output *to, uint64_t offset, size_t size, gpu_context *gpu,
                             wpx_error *error)
 {
-    if (to->count == to->room) {
+    if (!to->pieces || to->count == to->room) {
         piece *grown = realloc(to->pieces, (2 * to->room + 16) * sizeof *grown);
         if (!grown)
             return FAIL_MEMORY(error);

@@ -30,7 +30,7 @@ void jpeg_encode_lay_out_upload(jpeg_encoding *work, arena *room)
     jpeg_encode_layout *layout = &work->layout;
     layout->jobs = arena_take(room, work->images * sizeof(encode_job));
     layout->job_of_block = arena_take(room, work->blocks * sizeof(uint32_t));
-    layout->divisors = arena_take(room, sizeof work->quantisers * sizeof(divisor));
+    layout->divisors = arena_take(room, COUNT_OF(work->quantisers) * 64 * sizeof(divisor));
     layout->tickets = arena_take(room, 2 * sizeof(uint32_t));
     layout->preamble = arena_take(room, work->settings->preamble_size);
     if (!work->settings->optimize)
@@ -53,7 +53,8 @@ void jpeg_encode_describe_wave(jpeg_encoding *work, uint8_t *pinned)
     const jpeg_settings *settings = work->settings;
     const jpeg_encode_layout *layout = &work->layout;
     jpeg_quantisers(settings->quality, work->quantisers);
-    for (size_t i = 0; i < sizeof work->quantisers; i++) {
+    size_t count = COUNT_OF(work->quantisers) * 64;
+    for (size_t i = 0; i < count; i++) {
         uint32_t step = 8U * work->quantisers[i / 64][i % 64];
         ((divisor *)(pinned + layout->divisors))[i] = (divisor){step / 2, UINT32_MAX / step + 1};
     }
