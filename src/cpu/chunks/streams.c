@@ -3,7 +3,6 @@
  * The first two decode in one call, with state that each thread keeps. That call fails on a stream
  * that outruns its chunk, so a streaming decoder then gives the verdict. */
 #include <limits.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #include <libdeflate.h>
@@ -15,47 +14,20 @@
 
 #include "base/reader.h"
 #include "cpu/chunks/codecs.h"
+#include "cpu/contexts.h"
 
 /* Twice what the highest preset needs. Only as much of it is touched as is decoded. */
 #define LZMA_MEMORY_LIMIT (130 * MIB)
 
-typedef struct thread_state {
-    struct libdeflate_decompressor *deflate;
-    ZSTD_DCtx *zstd;
-} thread_state;
-
-static pthread_key_t state_key;
-static bool has_state_key;
-
-static void free_state(void *pointer)
+/* With both decoders, or NULL without memory. */
+static thread_contexts *own_decoders(void)
 {
-    thread_state *state = pointer;
-    libdeflate_free_decompressor(state->deflate);
-    ZSTD_freeDCtx(state->zstd);
-    free(state);
-}
-
-static void make_state_key(void)
-{
-    has_state_key = pthread_key_create(&state_key, free_state) == 0;
-}
-
-/* NULL without memory. */
-static thread_state *own_state(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_state_key);
-    if (!has_state_key)
-        return NULL;
-    thread_state *state = pthread_getspecific(state_key);
-    if (state || !(state = calloc(1, sizeof *state)))
-        return state;
-    state->deflate = libdeflate_alloc_decompressor();
-    state->zstd = ZSTD_createDCtx();
-    if (state->deflate && state->zstd && pthread_setspecific(state_key, state) == 0)
-        return state;
-    free_state(state);
-    return NULL;
+    thread_contexts *state = own_contexts();
+    if (state && !state->deflate_decoder)
+        state->deflate_decoder = libdeflate_alloc_decompressor();
+    if (state && !state->zstd_decoder)
+        state->zstd_decoder = ZSTD_createDCtx();
+    return state && state->deflate_decoder && state->zstd_decoder ? state : NULL;
 }
 
 /* Where a streaming decoder writes: the output, and after that a buffer that nobody reads. */
@@ -118,11 +90,11 @@ static wpx_status stream_deflate(byte_stream *stream, wpx_error *error)
 
 wpx_status decode_deflate(byte_stream *stream, wpx_error *error)
 {
-    thread_state *state = own_state();
+    thread_contexts *state = own_decoders();
     if (!state)
         return FAIL_MEMORY(error);
     size_t used;
-    if (libdeflate_zlib_decompress_ex(state->deflate, stream->input, stream->input_bytes,
+    if (libdeflate_zlib_decompress_ex(state->deflate_decoder, stream->input, stream->input_bytes,
                                       stream->output, stream->capacity, &used,
                                       &stream->written) == LIBDEFLATE_SUCCESS)
         return WPX_OK;
@@ -166,10 +138,10 @@ static wpx_status stream_zstd(byte_stream *stream, wpx_error *error)
 
 wpx_status decode_zstd(byte_stream *stream, wpx_error *error)
 {
-    thread_state *state = own_state();
+    thread_contexts *state = own_decoders();
     if (!state)
         return FAIL_MEMORY(error);
-    stream->written = ZSTD_decompressDCtx(state->zstd, stream->output, stream->capacity,
+    stream->written = ZSTD_decompressDCtx(state->zstd_decoder, stream->output, stream->capacity,
                                           stream->input, stream->input_bytes);
     return ZSTD_isError(stream->written) ? stream_zstd(stream, error) : WPX_OK;
 }
