@@ -24,6 +24,11 @@ typedef struct value_format {
     bool float24;
 } value_format;
 
+/* On the GPU, rows may come in strips of `rows` that lie `bytes` further apart than their size. */
+typedef struct row_gaps {
+    uint32_t rows, bytes;
+} row_gaps;
+
 /* Puts a box of rows, columns and samples in its place. */
 typedef struct place_job {
     uint64_t to;
@@ -34,6 +39,7 @@ typedef struct place_job {
     uint32_t rows, columns, samples;
     uint32_t first, column_step, sample_step; /* within a row, in elements */
     uint32_t first_block, block_rows;
+    row_gaps gaps;
     value_format format;
 } place_job;
 
@@ -43,9 +49,15 @@ typedef struct predictor_job {
     uint64_t pitch;
     uint32_t rows, row_values, stride;
     uint32_t first_block, block_rows;
+    row_gaps gaps;
     uint8_t size;
     bool big_endian;
 } predictor_job;
+
+PORTABLE uint64_t row_offset(uint32_t row, uint64_t pitch, row_gaps gaps)
+{
+    return row * pitch + (gaps.bytes ? row / gaps.rows * gaps.bytes : 0);
+}
 
 PORTABLE uint64_t load_bytes(const uint8_t *from, uint32_t size, size_t stride, bool big_endian)
 {

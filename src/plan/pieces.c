@@ -119,7 +119,13 @@ static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t
     piece *part = &state->part;
     const tiff_page *page = part->place.page;
     const walk *rows = &state->roles[AXIS_ROW], *columns = &state->roles[AXIS_COLUMN];
+    size_t run = page->tiled || rows->step > 1
+                     ? 0
+                     : state->sink.run_bytes / (page_row_bytes(page) * page->chunk_height);
     for (span down = {0}; next_span(rows, page->chunk_height, &down);) {
+        if (run > 1 && down.offset == 0)
+            down.count = (int64_t)min_size(min_size(run, LONGEST_RUN) * page->chunk_height,
+                                           (size_t)(rows->count - down.index));
         for (span across = {0}; next_span(columns, page->chunk_width, &across);) {
             part->chunk = chunk + down.chunk * chunks_across(page) + across.chunk;
             part->first_row = (uint32_t)(row + down.offset);

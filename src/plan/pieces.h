@@ -2,11 +2,16 @@
 #ifndef WPX_PLAN_PIECES_H
 #define WPX_PLAN_PIECES_H
 
+#include "base/sizes.h"
 #include "base/view.h"
 #include "pixel/unpack.h"
 #include "plan/slice.h"
 
-/* The part of a slice that lies in one chunk, or a part that is only filled. */
+/* The most strips that a piece spans. */
+#define LONGEST_RUN 256
+
+/* The part of a slice that lies in one chunk, or in a run of strips from the first one's top on, or
+ * a part that is only filled. */
 typedef struct piece {
     page_place place; /* no page: the job fills */
     uint64_t chunk;
@@ -18,12 +23,21 @@ typedef struct piece {
 typedef struct piece_sink {
     wpx_status (*take)(void *context, const piece *part, wpx_error *error);
     void *context;
+    size_t run_bytes; /* a piece may span as many strips as fit in this, decompressed */
 } piece_sink;
 
 /* Hands over the pieces of an aimed slice, in the order of its pages and their chunks. `missing` is
  * set if a page is not in the file. */
 wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *missing,
                       wpx_error *error);
+
+/* How many strips it spans. */
+static inline size_t piece_strips(const piece *part)
+{
+    const tiff_page *page = part->place.page;
+    bool run = page && part->job.rows > page->chunk_height;
+    return run ? divide_up(part->job.rows, page->chunk_height) : 1;
+}
 
 /* Makes the piece one that fills its box with this value. */
 void piece_fill(piece *part, wpx_dtype dtype, double value);

@@ -7,6 +7,7 @@
 
 /* This many bytes before and after a chunk's input may be read. They hold anything. */
 #define CHUNK_INPUT_MARGIN 256
+#define CHUNK_OUTPUT_ALIGNMENT 16
 /* No input or output is larger, so bit positions fit 32 bits. */
 #define LARGEST_GPU_CHUNK ((size_t)256 << 20)
 

@@ -30,7 +30,7 @@ KERNEL(ROW_THREADS, 16) place_rows(row_wave wave)
     uint32_t element = (uint32_t)job.format.size * job.format.parts;
     bool plain = is_plain_copy(&job);
     for (uint32_t row = first + warp_number(); row < end; row += ROW_THREADS / WARP) {
-        const uint8_t *from = wave.memory + job.from + row * job.from_row;
+        const uint8_t *from = wave.memory + job.from + row_offset(row, job.from_row, job.gaps);
         uint8_t *to = (uint8_t *)job.to + row * job.to_row;
         if (plain)
             copy_row(to, from + (size_t)job.first * element, job.columns * job.samples * element);

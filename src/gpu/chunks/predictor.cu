@@ -72,7 +72,7 @@ KERNEL(ROW_THREADS, 16) undo_predictor(row_wave wave)
     uint32_t first = (blockIdx.x - job.first_block) * job.block_rows;
     uint32_t end = min(first + job.block_rows, job.rows);
     for (uint32_t i = first + warp_number(); i < end; i += ROW_THREADS / WARP) {
-        uint8_t *row = wave.memory + job.data + i * job.pitch;
+        uint8_t *row = wave.memory + job.data + row_offset(i, job.pitch, job.gaps);
         if (job.size == 1)
             sum_row<uint8_t, uint32_t>(&job, row);
         else if (job.size == 2)

@@ -81,8 +81,7 @@ wpx_status arrivals_add(chunk_reader *reader, const chunk *at, const piece *piec
     shipment *load = waiting->newest;
     TRY(chunk_list_add(&load->list, at, pieces, error));
     /* The files must stay open for as long as their ranges are held. */
-    for (size_t i = 0; i < at->piece_count; i++)
-        ((cutout *)pieces[i].owner)->holds++;
+    reader_hold(pieces, at->piece_count);
     hold_add(&load->ranges, at->place.page->source, at->range.offset, at->range.size);
     if (load->ranges.bytes < SHIPMENT_BYTES && load->list.count < SHIPMENT_CHUNKS)
         return WPX_OK;

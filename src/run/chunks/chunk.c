@@ -61,8 +61,10 @@ wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pie
 
 void chunk_list_clear(chunk_list *list)
 {
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; i < list->count; i++) {
         free(list->chunks[i].jpeg);
+        free(list->chunks[i].run);
+    }
     list->count = list->piece_count = 0;
 }
 

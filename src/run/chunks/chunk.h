@@ -2,6 +2,7 @@
 #ifndef WPX_RUN_CHUNKS_CHUNK_H
 #define WPX_RUN_CHUNKS_CHUNK_H
 
+#include "gpu/chunks/jobs.h"
 #include "gpu/jpeg/launch.h"
 #include "plan/pieces.h"
 #include "run/chunks/cutout.h"
@@ -15,6 +16,15 @@ typedef struct jpeg_chunk {
     jpeg_header header;
 } jpeg_chunk;
 
+/* Compressed strips that go to the kernels as one chunk. */
+typedef struct strip_run {
+    size_t count;
+    size_t capacity, largest; /* of one strip: decompressed, and stored */
+    struct {
+        uint32_t offset, size; /* within the chunk's range */
+    } strips[];
+} strip_run;
+
 typedef struct chunk {
     page_place place; /* no page: its pieces are fills */
     uint64_t number;
@@ -23,12 +33,20 @@ typedef struct chunk {
     size_t capacity; /* of its decompressed bytes */
     bool is_band;    /* whole rows out of an uncompressed chunk */
     size_t first_piece, piece_count;
-    jpeg_chunk *jpeg; /* owned; only on the GPU route */
+    /* Owned, and only on the GPU route. */
+    jpeg_chunk *jpeg;
+    strip_run *run;
 
     /* Its place in a wave. */
-    size_t staged, output, scratch;
+    size_t staged, output, scratch, first_job;
     uint32_t predictor_number, predictor_block, predictor_rows;
 } chunk;
+
+/* The streams in it, each of which a kernel decodes by itself. */
+static inline size_t chunk_streams(const chunk *at)
+{
+    return at->run ? at->run->count : 1;
+}
 
 typedef struct chunk_list {
     chunk *chunks;

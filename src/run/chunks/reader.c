@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "run/chunks/runs.h"
 #include "run/chunks/state.h"
 
 /* Pieces are held back until there are this many: few where no chunk can come twice, so that work
@@ -12,6 +13,14 @@
 #define MOST_SAMPLE_BYTES scratch_limit()
 /* Each slice holds a plan of some 4 KiB until it is finished, however small it is. */
 #define MOST_WAITING 32768
+
+_Static_assert(LONGEST_RUN <= RANGES_AT_ONCE, "a run's ranges are read at once");
+
+void reader_hold(const piece *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ((cutout *)pieces[i].owner)->holds++;
+}
 
 void reader_drop(const piece *pieces, size_t count)
 {
@@ -49,22 +58,33 @@ static size_t longest_stream(const chunk *at)
     return multiply_saturating(at->capacity, 4) + (page->codec >= CODEC_JPEG ? 4 * MIB : 64 * KIB);
 }
 
+/* Those of `count` chunks, at most RANGES_AT_ONCE. They last until the next call. */
+static wpx_status find_ranges(chunk_reader *reader, const tiff_page *page, uint64_t first,
+                              size_t count, const chunk_range **ranges, wpx_error *error)
+{
+    if (page != reader->ranges_page || first < reader->first_range ||
+        first + count > reader->first_range + reader->range_count) {
+        reader->ranges_page = NULL;
+        reader->first_range = first;
+        reader->range_count = min_size(RANGES_AT_ONCE, page_chunk_count(page) - first);
+        /* A table that is cut short may still hold these chunks. */
+        if (page_chunks(page, first, reader->range_count, reader->ranges, NULL) != WPX_OK) {
+            reader->range_count = count;
+            TRY(page_chunks(page, first, count, reader->ranges, error));
+        }
+        reader->ranges_page = page;
+    }
+    *ranges = &reader->ranges[first - reader->first_range];
+    return WPX_OK;
+}
+
 /* Sets all that the file says about the chunk. A sparse one gets the size 0. */
 static wpx_status locate(chunk_reader *reader, chunk *at, wpx_error *error)
 {
     const tiff_page *page = at->place.page;
-    if (page != reader->ranges_page || at->number - reader->first_range >= reader->range_count) {
-        reader->ranges_page = NULL;
-        reader->first_range = at->number;
-        reader->range_count = min_size(RANGES_AT_ONCE, page_chunk_count(page) - at->number);
-        /* A table that is cut short may still hold this chunk. */
-        if (page_chunks(page, at->number, reader->range_count, reader->ranges, NULL) != WPX_OK) {
-            reader->range_count = 1;
-            TRY(page_chunks(page, at->number, 1, reader->ranges, error));
-        }
-        reader->ranges_page = page;
-    }
-    chunk_range range = reader->ranges[at->number - reader->first_range];
+    const chunk_range *found;
+    TRY(find_ranges(reader, page, at->number, 1, &found, error));
+    chunk_range range = *found;
     at->extent = page_chunk_extent(page, at->number);
     at->capacity =
         multiply_saturating(page_row_bytes(page), (size_t)page->chunk_height * page->chunk_depth);
@@ -114,6 +134,46 @@ static wpx_status finish_cutouts(chunk_reader *reader, wpx_error *error)
     return status;
 }
 
+/* The pieces are all of one chunk. */
+static wpx_status dispatch_chunk(chunk_reader *reader, piece *pieces, size_t count,
+                                 wpx_error *error)
+{
+    chunk at = {.place = pieces->place, .number = pieces->chunk, .piece_count = count};
+    bool wanted = false;
+    for (size_t i = 0; i < count; i++)
+        wanted |= !has_failed(reader, pieces[i].owner);
+    if (!wanted) {
+        reader_drop(pieces, count);
+        return WPX_OK;
+    }
+    wpx_error cause;
+    if (at.place.page && locate(reader, &at, &cause) != WPX_OK)
+        return route_failed(reader, &at, pieces, &cause, error);
+    return route_chunk(reader, &at, pieces, error);
+}
+
+static wpx_status dispatch_run(chunk_reader *reader, piece *whole, wpx_error *error)
+{
+    size_t count = piece_strips(whole);
+    const chunk_range *ranges;
+    bool taken = false;
+    if (!has_failed(reader, whole->owner) &&
+        find_ranges(reader, whole->place.page, whole->chunk, count, &ranges, NULL) == WPX_OK)
+        TRY(route_run(reader, whole, ranges, &taken, error));
+    for (size_t i = 0; !taken && i < count; i++) {
+        piece part = run_piece(whole, i);
+        reader_hold(&part, i + 1 < count);
+        TRY(dispatch_chunk(reader, &part, 1, error));
+    }
+    return WPX_OK;
+}
+
+static bool share_chunk(const piece *first, const piece *other)
+{
+    return first->place.page && other->chunk == first->chunk && compare_pieces(first, other) == 0 &&
+           piece_strips(first) == 1 && piece_strips(other) == 1;
+}
+
 static wpx_status dispatch_gathered(chunk_reader *reader, wpx_error *error)
 {
     piece *pieces = reader->gathered.pieces;
@@ -123,23 +183,21 @@ static wpx_status dispatch_gathered(chunk_reader *reader, wpx_error *error)
     reader->gathered.piece_count = 0;
     reader->unsorted = false;
     for (size_t first = 0, end; first < count; first = end) {
-        chunk at = {.place = pieces[first].place, .number = pieces[first].chunk};
-        bool wanted = !has_failed(reader, pieces[first].owner);
-        for (end = first + 1; at.place.page && end < count && pieces[end].chunk == at.number &&
-                              compare_pieces(&pieces[first], &pieces[end]) == 0;
-             end++)
-            wanted |= !has_failed(reader, pieces[end].owner);
-        at.piece_count = end - first;
-        wpx_error cause;
-        if (!wanted)
-            reader_drop(&pieces[first], at.piece_count);
-        else if (at.place.page && locate(reader, &at, &cause) != WPX_OK)
-            TRY(route_failed(reader, &at, &pieces[first], &cause, error));
-        else
-            TRY(route_chunk(reader, &at, &pieces[first], error));
+        for (end = first + 1; end < count && share_chunk(&pieces[first], &pieces[end]);)
+            end++;
+        TRY(piece_strips(&pieces[first]) > 1
+                ? dispatch_run(reader, &pieces[first], error)
+                : dispatch_chunk(reader, &pieces[first], end - first, error));
     }
     TRY(route_faulty(reader, error));
     return finish_cutouts(reader, error);
+}
+
+/* Whether other pieces may want the same chunks. */
+static bool is_shared(const read_call *call, const cutout *part)
+{
+    return (call->count > 1 && call->sources[part->index].file) ||
+           part->plan.array.key->chunk_depth > 1;
 }
 
 static wpx_status gather(void *context, const piece *added, wpx_error *error)
@@ -149,9 +207,7 @@ static wpx_status gather(void *context, const piece *added, wpx_error *error)
     chunk_list *list = &reader->gathered;
     if (has_failed(reader, part))
         return FAIL(error, WPX_ERROR_CANCELLED, "an earlier chunk has failed");
-    const read_call *call = reader->call;
-    bool shared = (call->count > 1 && call->sources[part->index].file) ||
-                  part->plan.array.key->chunk_depth > 1;
+    bool shared = is_shared(reader->call, part);
     if (shared && list->piece_count > 0)
         reader->unsorted |= compare_pieces(&list->pieces[list->piece_count - 1], added) > 0;
     part->holds++;
@@ -175,7 +231,8 @@ static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
     batch_view(call->batch, part->index, &result);
     slice_aim(plan, &result, part->samples ? part->samples->data : NULL);
     bool missing = false;
-    TRY(pieces_cut(plan, part, (piece_sink){gather, reader}, &missing, error));
+    piece_sink sink = {gather, reader, is_shared(call, part) ? 0 : route_run_bytes(reader, part)};
+    TRY(pieces_cut(plan, part, sink, &missing, error));
     if (plan->array.warning || missing) {
         error_set(error, WPX_ERROR_CORRUPT, "%s",
                   plan->array.warning ? plan->array.warning

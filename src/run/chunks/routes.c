@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "gpu/chunks/jobs.h"
+#include "run/chunks/runs.h"
 #include "run/chunks/state.h"
 #include "run/gather.h"
 #include "source/device.h"
@@ -14,6 +15,8 @@
 #define WAVE_DEVICE_RATIO 4
 #define SMALLER_WAVES 2
 
+#define RUNS_PER_WAVE 64
+
 #define JPEG_HEADERS_AT_ONCE 512
 #define JPEG_HEADERS_PER_STEP 8
 
@@ -22,24 +25,32 @@ static size_t wave_pinned(void)
     return flights_wave_bytes(WAVE_PINNED, 1 + WAVE_DEVICE_RATIO);
 }
 
+static wpx_status land_faulty(chunk_reader *reader, const chunk *whole, size_t stream,
+                              const piece *pieces, const wpx_error *cause, wpx_error *error)
+{
+    chunk at = whole->run ? run_strip(whole, stream) : *whole;
+    piece part = whole->run ? run_piece(pieces, stream) : *pieces;
+    pieces = whole->run ? &part : pieces;
+    at.jpeg = NULL;
+    if (reader->call->request.options.no_fallback &&
+        !chunk_report(reader->call, &at, pieces, cause))
+        return WPX_OK;
+    reader_hold(pieces, at.piece_count);
+    return chunk_list_add(&reader->faulty, &at, pieces, error);
+}
+
 static wpx_status land(flight *base, bool sound, wpx_error *error)
 {
     chunk_flight *work = (chunk_flight *)base;
-    chunk_reader *reader = work->owner;
     wpx_status status = WPX_OK;
     for (size_t i = 0; i < work->list.count && sound && status == WPX_OK; i++) {
-        chunk *at = &work->list.chunks[i];
+        const chunk *at = &work->list.chunks[i];
         const piece *pieces = &work->list.pieces[at->first_piece];
         wpx_error cause;
-        bool faulty = chunk_wave_fault(work, i, &cause);
-        if (faulty && (!base->call->request.options.no_fallback ||
-                       chunk_report(base->call, at, pieces, &cause))) {
-            free(at->jpeg);
-            at->jpeg = NULL;
-            status = chunk_list_add(&reader->faulty, at, pieces, error);
-        } else {
-            reader_drop(pieces, at->piece_count);
-        }
+        for (size_t stream = 0; stream < chunk_streams(at) && status == WPX_OK; stream++)
+            if (chunk_wave_fault(work, at, stream, &cause))
+                status = land_faulty(work->owner, at, stream, pieces, &cause, error);
+        reader_drop(pieces, at->piece_count);
     }
     chunk_wave_free(work);
     return status;
@@ -88,6 +99,7 @@ static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
     }
     TRY(chunk_wave_add(work, at, pieces, error));
     at->jpeg = NULL;
+    at->run = NULL;
     filled->pinned += need.pinned;
     filled->device += need.device;
     return WPX_OK;
@@ -157,7 +169,7 @@ static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece
             .capacity = size,
             .is_band = true,
             .piece_count = 1};
-        ((cutout *)part.owner)->holds++;
+        reader_hold(&part, 1);
         TRY(await_bytes(reader, &band, &part, error));
     }
     reader_drop(whole, 1);
@@ -201,7 +213,7 @@ static wpx_status route_cut_short(chunk_reader *reader, const chunk *at, piece *
         lost.job.rows -= part->job.rows;
         lost.job.to += (uint64_t)(part->job.rows * lost.job.to_row);
         piece_fill(&lost, at->place.page->dtype, 0);
-        ((cutout *)lost.owner)->holds++;
+        reader_hold(&lost, 1);
         TRY(route_bands(reader, at, part, error));
         TRY(route_bands(reader, at, &lost, error));
     }
@@ -397,6 +409,32 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
     if (raw && at->extent.columns == page->chunk_width)
         return route_cut_short(reader, at, pieces, error);
     return await_bytes(reader, at, pieces, error);
+}
+
+static bool takes_runs(const chunk_reader *reader, const cutout *part, const tiff_page *page)
+{
+    return !part->subsampled &&
+           (page->codec == CODEC_NONE ||
+            (page->codec <= CODEC_ZSTD && reader->call->gpu && !source_is_remote(page->source)));
+}
+
+size_t route_run_bytes(const chunk_reader *reader, const cutout *part)
+{
+    return takes_runs(reader, part, part->plan.array.key) ? wave_pinned() / RUNS_PER_WAVE : 0;
+}
+
+wpx_status route_run(chunk_reader *reader, piece *whole, const chunk_range *ranges, bool *taken,
+                     wpx_error *error)
+{
+    const tiff_page *page = whole->place.page;
+    chunk at = {.place = whole->place, .number = whole->chunk, .piece_count = 1};
+    *taken = takes_runs(reader, whole->owner, page) && run_join(&at, ranges, piece_strips(whole));
+    if (*taken && !at.run)
+        return route_bands(reader, &at, whole, error);
+    *taken = *taken && fits(page->codec, &at, whole);
+    wpx_status status = *taken ? add_to_wave(reader, page->codec, &at, whole, error) : WPX_OK;
+    free(at.run);
+    return status;
 }
 
 wpx_status route_arrived(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)

@@ -35,13 +35,23 @@ struct chunk_reader {
     read_request plain;
 };
 
+/* Their slices wait for them until they are dropped. */
+void reader_hold(const piece *pieces, size_t count);
+
 /* The pieces are in place, or never will be. */
 void reader_drop(const piece *pieces, size_t count);
 
 /* Sends a chunk whose place and range are known on its way. It may change the pieces. */
 wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error);
 
-/* The rest of that, for a band or a whole chunk whose bytes can be read without delay. */
+/* How much of the slice may go in one run of strips. */
+size_t route_run_bytes(const chunk_reader *reader, const cutout *part);
+
+/* Sends a run on its way, unless its strips, which have these ranges, must go one by one. */
+wpx_status route_run(chunk_reader *reader, piece *whole, const chunk_range *ranges, bool *taken,
+                     wpx_error *error);
+
+/* The rest of route_chunk, for a band or a whole chunk whose bytes can be read without delay. */
 wpx_status route_arrived(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error);
 
 /* Starts every wave that has been begun. */

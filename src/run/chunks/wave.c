@@ -67,10 +67,15 @@ static size_t staged_size(tiff_codec codec, const chunk *at)
     return codec == CODEC_ON_CPU ? at->capacity : at->range.size;
 }
 
+/* Of each of its streams. */
 static size_t scratch_size_of(tiff_codec codec, const chunk *at)
 {
     const gpu_codec *kernels = kernels_of(codec);
-    return kernels ? round_up(kernels->scratch_bytes(at->range.size, at->capacity), 16) : 0;
+    if (!kernels)
+        return 0;
+    return round_up(at->run ? kernels->scratch_bytes(at->run->largest, at->run->capacity)
+                            : kernels->scratch_bytes(at->range.size, at->capacity),
+                    16);
 }
 
 static picture picture_of(const chunk *at, uint64_t output)
@@ -89,10 +94,12 @@ scratch_need chunk_need(tiff_codec codec, bool direct, const chunk *added, const
 {
     size_t staged = staged_size(codec, added) + WIDEST_GAP;
     size_t pinned = (direct ? JPEG_MOST_COMPONENTS * sizeof(fetch_job) : staged) +
-                    sizeof(chunk_job) + sizeof(predictor_job) + 2 * added->extent.rows + 4;
+                    chunk_streams(added) * sizeof(chunk_job) + sizeof(predictor_job) +
+                    2 * added->extent.rows + 4;
     for (size_t i = 0; i < added->piece_count; i++)
         pinned += sizeof(place_job) + 2 * (size_t)pieces[i].job.rows + 4;
-    size_t device = stages_rows(codec) ? 0 : added->capacity + 16 + scratch_size_of(codec, added);
+    size_t scratch = chunk_streams(added) * scratch_size_of(codec, added);
+    size_t device = stages_rows(codec) ? 0 : added->capacity + CHUNK_OUTPUT_ALIGNMENT + scratch;
     if (added->jpeg) {
         picture plan = picture_of(added, 0);
         scratch_need more = jpeg_need(&added->jpeg->load);
@@ -123,9 +130,12 @@ wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *p
     at->staged = staged_place(work, at);
     work->staged_bytes = at->staged + staged_size(work->codec, at);
     at->output = work->output_bytes;
-    work->output_bytes += stages_rows(work->codec) ? 0 : round_up(at->capacity, 16);
+    work->output_bytes +=
+        stages_rows(work->codec) ? 0 : round_up(at->capacity, CHUNK_OUTPUT_ALIGNMENT);
     at->scratch = work->scratch_bytes;
-    work->scratch_bytes += scratch_size_of(work->codec, at);
+    work->scratch_bytes += chunk_streams(at) * scratch_size_of(work->codec, at);
+    at->first_job = work->streams;
+    work->streams += chunk_streams(at);
     if (at->jpeg) {
         picture plan = picture_of(at, 0);
         at->jpeg->before = work->jpeg;
@@ -166,7 +176,7 @@ static void lay_out(chunk_flight *work)
         pixel_lay_out(work->plain, work->list.count, work->pixel_blocks, &room, &layout->pixels);
         jpeg_lay_out_upload(&work->jpeg, &room, &layout->jpeg);
     }
-    layout->jobs = arena_take(&room, work->list.count * sizeof(chunk_job));
+    layout->jobs = arena_take(&room, work->streams * sizeof(chunk_job));
     rows_lay_out(&work->predictors, &work->places, &room);
     if (work->direct)
         layout->fetch_jobs = arena_take(&room, fetch_count(work) * sizeof(fetch_job));
@@ -205,6 +215,27 @@ static void describe_fetch(const chunk_flight *work, size_t number)
     }
 }
 
+/* Returns how the streams' rows lie, from `rows` on. */
+static row_gaps describe_streams(const chunk_flight *work, const chunk *at, size_t staged,
+                                 size_t rows)
+{
+    const tiff_page *page = at->place.page;
+    const strip_run *run = at->run;
+    chunk_job *jobs = (chunk_job *)(work->base.space->pinned + work->layout.jobs) + at->first_job;
+    size_t scratch = work->layout.scratch + at->scratch, each = scratch_size_of(work->codec, at);
+    size_t needed = at->extent.rows * page_row_bytes(page);
+    size_t capacity = run ? run->capacity : at->capacity;
+    size_t stride = round_up(capacity, CHUNK_OUTPUT_ALIGNMENT);
+    for (size_t i = 0; i < chunk_streams(at); i++)
+        jobs[i] = (chunk_job){.input = staged + (run ? run->strips[i].offset : 0),
+                              .output = rows + i * stride,
+                              .scratch = scratch + i * each,
+                              .input_bytes = run ? run->strips[i].size : (uint32_t)at->range.size,
+                              .output_bytes = (uint32_t)min_size(needed - i * capacity, capacity),
+                              .capacity = (uint32_t)capacity};
+    return (row_gaps){page->chunk_height, run ? (uint32_t)(stride - capacity) : 0};
+}
+
 static void describe(const chunk_flight *work, size_t number)
 {
     const chunk *at = &work->list.chunks[number];
@@ -215,15 +246,9 @@ static void describe(const chunk_flight *work, size_t number)
     size_t rows = stages_rows(work->codec) ? staged : layout->outputs + at->output;
     if (work->direct)
         describe_fetch(work, number);
+    row_gaps gaps = {0};
     if (kernels_of(work->codec))
-        ((chunk_job *)(pinned + layout->jobs))[number] =
-            (chunk_job){staged,
-                        rows,
-                        layout->scratch + at->scratch,
-                        (uint32_t)at->range.size,
-                        (uint32_t)(at->extent.rows * page_row_bytes(page)),
-                        (uint32_t)at->capacity,
-                        CHUNK_SOUND};
+        gaps = describe_streams(work, at, staged, rows);
     if (at->jpeg) {
         picture plan = picture_of(at, work->base.space->device + rows);
         jpeg_place place = {&layout->jpeg, &at->jpeg->before, pinned, number, staged, work->direct};
@@ -234,12 +259,14 @@ static void describe(const chunk_flight *work, size_t number)
     if (page && page_sums_in_place(page)) {
         predictor_job job = page_predictor(page, at->extent.rows);
         job.data = rows;
+        job.gaps = gaps;
         job.first_block = at->predictor_block;
         job.block_rows = at->predictor_rows;
         rows_describe_predictor(&work->predictors, pinned, at->predictor_number, &job);
     }
     for (size_t i = 0; i < at->piece_count; i++) {
         place_job job = chunk_place_job(&pieces_of(work, at)[i], rows);
+        job.gaps = gaps;
         rows_describe_place(&work->places, pinned, at->first_piece + i, &job);
     }
 }
@@ -362,7 +389,7 @@ static wpx_status queue_work(flight *base, wpx_error *error)
     }
     chunk_job *jobs = (chunk_job *)(space->pinned + layout->jobs);
     chunk_wave wave = {(uint8_t *)space->device, (chunk_job *)(space->device + layout->jobs),
-                       (uint32_t)work->list.count};
+                       (uint32_t)work->streams};
     if (kernels)
         TRY(kernels->launch(space, &wave, jobs, error));
     TRY(rows_launch(space, KERNEL_undo_predictor, &work->predictors, error));
@@ -391,7 +418,7 @@ wpx_status chunk_wave_start(chunk_flight *work, flights *all, bool now, wpx_erro
     return WPX_OK;
 }
 
-bool chunk_wave_fault(const chunk_flight *work, size_t number, wpx_error *error)
+bool chunk_wave_fault(const chunk_flight *work, const chunk *at, size_t stream, wpx_error *error)
 {
     static const char *const causes[] = {
         [CHUNK_SHORT] = "is truncated: it ends too soon",
@@ -400,6 +427,7 @@ bool chunk_wave_fault(const chunk_flight *work, size_t number, wpx_error *error)
         [CHUNK_FOREIGN] =
             "is of a kind that is decoded on the CPU only, and the fallback is turned off"};
     uint32_t fault = 0;
+    size_t number = at->first_job + stream;
     if (work->codec == CODEC_JPEG)
         fault = ((const uint32_t *)(work->base.space->pinned + work->layout.pixels.report))[number];
     else if (kernels_of(work->codec))
@@ -408,8 +436,6 @@ bool chunk_wave_fault(const chunk_flight *work, size_t number, wpx_error *error)
         jpeg_explain_damage(fault, error);
     else if (fault)
         error_set(error, fault == CHUNK_FOREIGN ? WPX_ERROR_UNSUPPORTED : WPX_ERROR_CORRUPT,
-                  "the %s stream %s",
-                  compression_name(work->list.chunks[number].place.page->compression),
-                  causes[fault]);
+                  "the %s stream %s", compression_name(at->place.page->compression), causes[fault]);
     return fault != 0;
 }

@@ -27,7 +27,7 @@ typedef struct chunk_flight {
     const read_request *plain; /* without options, for write_pixels */
     chunk_list list;
 
-    size_t staged_bytes, output_bytes, scratch_bytes, pixel_blocks;
+    size_t streams, staged_bytes, output_bytes, scratch_bytes, pixel_blocks;
     jpeg_load jpeg;
     row_list predictors, places;
     chunk_wave_layout layout;
@@ -43,14 +43,14 @@ scratch_need chunk_need(tiff_codec codec, bool direct, const chunk *added, const
 /* What any wave needs beside its chunks. */
 #define CHUNK_WAVE_OVERHEAD (128 * KIB)
 
-/* Takes over added->jpeg if it succeeds. */
+/* Takes over added->jpeg and added->run if it succeeds. */
 wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *pieces,
                           wpx_error *error);
 
 /* Starts it, once base.land is set. If this fails, it has not begun. */
 wpx_status chunk_wave_start(chunk_flight *work, flights *all, bool now, wpx_error *error);
 
-/* As it lands: whether the kernels could not decode a chunk, and why. */
-bool chunk_wave_fault(const chunk_flight *work, size_t number, wpx_error *error);
+/* As it lands: whether the kernels could not decode a stream of a chunk, and why. */
+bool chunk_wave_fault(const chunk_flight *work, const chunk *at, size_t stream, wpx_error *error);
 
 #endif
