@@ -36,7 +36,7 @@ def gpu_name() -> str:
     return name.value.decode()
 
 
-def _read(files: list[bytes], **options: Any) -> Any:
+def read(files: list[bytes], **options: Any) -> Any:
     """The call that is timed. Without a layout, RGB results are HWC."""
     if len(files) == 1:
         return [wx.read(files[0], mode="RGB", **options)]
@@ -58,7 +58,7 @@ def _compare(label: str, data: bytes, pixels: np.ndarray, layout: str = "HWC") -
 def check_pixels(name: str, files: list[bytes]) -> None:
     """Every image, with each set of options that `time_workload` uses."""
     for options in ({}, {"layout": "CHW"}, {"device": "cpu"}):
-        for index, (data, image) in enumerate(zip(files, _read(files, **options), strict=True)):
+        for index, (data, image) in enumerate(zip(files, read(files, **options), strict=True)):
             label = f"{name}, image {index}, route {image.route}"
             if not image.device.startswith(options.get("device", "cuda")):
                 raise BenchError(f"{label}: the result is on {image.device}")
@@ -72,27 +72,27 @@ def _routes(images: Any) -> str:
 
 def time_workload(name: str, files: list[bytes]) -> Iterator[Row]:
     files = separate_copies(files)
-    routes = _routes(_read(files))
+    routes = _routes(read(files))
     runs = 9 if name in ORDINARY else 3
-    yield Row(name, HWC, median_seconds(partial(_read, files), least_runs=runs), routes)
-    yield Row(name, CHW, median_seconds(partial(_read, files, layout="CHW"), least_runs=runs))
+    yield Row(name, HWC, median_seconds(partial(read, files), least_runs=runs), routes)
+    yield Row(name, CHW, median_seconds(partial(read, files, layout="CHW"), least_runs=runs))
     if name in ORDINARY and len(files) > 1:
-        yield Row(name, LISTED, median_seconds(lambda: list(_read(files))))
+        yield Row(name, LISTED, median_seconds(lambda: list(read(files))))
 
 
 def time_cpu_route(name: str, files: list[bytes]) -> Iterator[Row]:
-    yield Row(name, CPU, median_seconds(partial(_read, separate_copies(files), device="cpu")))
+    yield Row(name, CPU, median_seconds(partial(read, separate_copies(files), device="cpu")))
 
 
 def time_to_torch(name: str, files: list[bytes]) -> Iterator[Row]:
     files = separate_copies(files)
     for who, layout in ((TORCH_HWC, "HWC"), (TORCH_CHW, "CHW")):
-        read = partial(_read, files, to="torch", layout=layout)
-        last = read()[-1]
+        call = partial(read, files, to="torch", layout=layout)
+        last = call()[-1]
         if not last.is_cuda:
             raise BenchError("this PyTorch cannot use the GPU")
         _compare(f"{name}, {who}", files[-1], last.cpu().numpy(), layout)
-        yield Row(name, who, median_seconds(lambda read=read: list(read())))
+        yield Row(name, who, median_seconds(lambda call=call: list(call())))
 
 
 def watch_scratch(name: str, files: list[bytes]) -> dict[str, Any]:
@@ -108,7 +108,7 @@ def watch_scratch(name: str, files: list[bytes]) -> dict[str, Any]:
     sampler.start()
     try:
         start = time.perf_counter()
-        batch = _read(files)
+        batch = read(files)
         seconds = time.perf_counter() - start
     finally:
         done.set()

@@ -102,8 +102,8 @@ def test_a_tiff_workload_is_built_once_and_checked(cuda, tmp_path, monkeypatch):
 def test_crops_are_checked_against_pillow(cuda, monkeypatch):
     files = [jpeg(picture(30, 41)), jpeg(picture(50, 33, 1))]
     crops.check_pixels(files)
-    read = crops._read_random
-    monkeypatch.setattr(crops, "_read_random", lambda f, seeds, flips: read(f, seeds + 1, flips))
+    read = crops.read_random
+    monkeypatch.setattr(crops, "read_random", lambda f, seeds, flips: read(f, seeds + 1, flips))
     with pytest.raises(ours.BenchError, match="image 0"):
         crops.check_pixels(files)
 

@@ -25,7 +25,7 @@ def _by_pillow(data: bytes) -> bytes:
     return file.getvalue()
 
 
-def _encode(images: list[wx.Array], layout: str) -> list[bytes]:
+def encode(images: list[wx.Array], layout: str) -> list[bytes]:
     options = {"quality": inputs.QUALITY, "subsampling": "4:4:4", "layout": layout}
     if len(images) == 1:
         return [wx.encode(images[0], "jpeg", fallback=False, **options)]
@@ -38,12 +38,12 @@ def time_jpeg(name: str) -> Iterator[Row]:
     wanted = dict(zip(distinct, POOL.map(_by_pillow, distinct), strict=True))
     for who, layout in ((HWC, "HWC"), (CHW, "CHW")):
         images = list(wx.read_batch(files, device="cuda", mode="RGB", layout=layout))
-        encode = partial(_encode, images, layout)
-        for index, (source, result) in enumerate(zip(files, encode(), strict=True)):
+        call = partial(encode, images, layout)
+        for index, (source, result) in enumerate(zip(files, call(), strict=True)):
             if result != wanted[source]:
                 raise BenchError(f"{name}: image {index} from {layout} differs from Pillow's file")
         size = sum(len(wanted[source]) for source in files)
-        yield Row(name, who, median_seconds(encode), f"{size / 1e6:.1f} MB")
+        yield Row(name, who, median_seconds(call), f"{size / 1e6:.1f} MB")
 
 
 def check_tiff(name: str, data: Any, pages: list[np.ndarray]) -> None:
@@ -65,23 +65,28 @@ def check_tiff(name: str, data: Any, pages: list[np.ndarray]) -> None:
 
 
 @cache
-def _on_gpu(content: str) -> wx.Array:
+def on_gpu(content: str) -> wx.Array:
     pages = inputs.distinct_pages(content) * inputs.repeats(content)
     return wx.asarray(np.stack(pages), device="cuda")
+
+
+def encode_tiff(name: str, array: wx.Array) -> bytes:
+    stack = inputs.TIFF[name]
+    options = {"compression": stack.compression, "predictor": stack.predictor}
+    return wx.encode(array, "tiff", rowsperstrip=inputs.ROWS, fallback=False, **options)
 
 
 def time_tiff(name: str) -> tuple[Row, dict[str, int]]:
     """The time, and the sizes of the array, of our file and of the reference."""
     stack = inputs.TIFF[name]
-    array = _on_gpu(stack.content)
-    options = {"compression": stack.compression, "predictor": stack.predictor}
-    encode = partial(wx.encode, array, "tiff", rowsperstrip=inputs.ROWS, fallback=False, **options)
-    data = encode()
+    array = on_gpu(stack.content)
+    call = partial(encode_tiff, name, array)
+    data = call()
     check_tiff(name, data, inputs.distinct_pages(stack.content) * inputs.repeats(stack.content))
     sizes = {"array": array.nbytes, "ours": len(data), "reference": inputs.reference_size(stack)}
-    return Row(name, DEFAULT, seconds_of_any(encode), f"{len(data) / 1e6:.1f} MB"), sizes
+    return Row(name, DEFAULT, seconds_of_any(call), f"{len(data) / 1e6:.1f} MB"), sizes
 
 
 def release() -> None:
-    _on_gpu.cache_clear()
+    on_gpu.cache_clear()
     wx.release_scratch()

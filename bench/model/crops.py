@@ -30,16 +30,16 @@ def _read(files: list[bytes], **options: Any) -> Any:
     return wx.read_batch(files, stack=True, device="cuda", **common, **options)
 
 
-def _draw(rng: np.random.Generator, count: int) -> tuple[np.ndarray, list[bool]]:
+def draw(rng: np.random.Generator, count: int) -> tuple[np.ndarray, list[bool]]:
     return rng.integers(0, 2**64, count, np.uint64), (rng.random(count) < 0.5).tolist()
 
 
-def _read_random(files: list[bytes], seeds: np.ndarray, flips: list[bool]) -> Any:
+def read_random(files: list[bytes], seeds: np.ndarray, flips: list[bool]) -> Any:
     regions = RandomRegions(seeds, area=AREA, ratio=RATIO)
     return _read(files, region=regions, resize=(SIDE, SIDE), flip=flips)
 
 
-_read_center = partial(_read, resize=SHORTER, center_crop=SIDE)
+read_center = partial(_read, resize=SHORTER, center_crop=SIDE)
 
 
 def _pillow_random(data: bytes, seed: int, flip: bool) -> Image.Image:
@@ -67,17 +67,17 @@ def _compare(who: str, batch: Any, images: Iterator[Image.Image]) -> None:
 
 
 def check_pixels(files: list[bytes]) -> None:
-    seeds, flips = _draw(np.random.default_rng(0), len(files))
+    seeds, flips = draw(np.random.default_rng(0), len(files))
     wanted = map(_pillow_random, files, seeds.tolist(), flips)
-    _compare(RANDOM, _read_random(files, seeds, flips), wanted)
-    _compare(CENTER, _read_center(files), map(_pillow_center, files))
+    _compare(RANDOM, read_random(files, seeds, flips), wanted)
+    _compare(CENTER, read_center(files), map(_pillow_center, files))
 
 
 def time_crops(files: list[bytes]) -> Iterator[Row]:
     files, rng = separate_copies(files), np.random.default_rng(1)
     reads = {
-        RANDOM: lambda: _read_random(files, *_draw(rng, len(files))),
-        CENTER: lambda: _read_center(files),
+        RANDOM: lambda: read_random(files, *draw(rng, len(files))),
+        CENTER: lambda: read_center(files),
     }
     for who, read in reads.items():
         note = f"{read().routes.count('gpu')} of {len(files)} on the GPU"

@@ -20,7 +20,7 @@ CPU, UPLOADED = "warpix device=cpu", "warpix device=cpu + upload"
 WALK_STEP = 16
 
 
-def _read(name: str, path: Path, **options: Any) -> wx.Array:
+def read(name: str, path: Path, **options: Any) -> wx.Array:
     if name != "patches":
         return wx.read(path, **options)
     with wx.open(path) as slide:
@@ -54,19 +54,19 @@ def _checked_route(name: str, result: wx.Array) -> str:
 def time_workload(name: str, path: Path) -> Iterator[Row]:
     """With default options and, where those do not choose our kernels, with the kernels forced."""
     for who, fallback in ((DEFAULT, True), (KERNELS, False)):
-        read = partial(_read, name, path, device="cuda", fallback=fallback)
-        route = _checked_route(name, read())
+        call = partial(read, name, path, device="cuda", fallback=fallback)
+        route = _checked_route(name, call())
         note = f"route {route}, file of {path.stat().st_size / 1e6:.1f} MB"
-        yield Row(name, who, seconds_of_any(read), note)
+        yield Row(name, who, seconds_of_any(call), note)
         if route == "gpu":
             break
 
 
 def time_cpu_route(name: str, path: Path) -> Row:
-    read = partial(_read, name, path, device="cpu")
+    call = partial(read, name, path, device="cpu")
     if name not in files.HARD:
-        return Row(name, CPU, seconds_of_any(read))
-    return Row(name, UPLOADED, seconds_of_any(lambda: wx.asarray(read(), device="cuda")))
+        return Row(name, CPU, seconds_of_any(call))
+    return Row(name, UPLOADED, seconds_of_any(lambda: wx.asarray(call(), device="cuda")))
 
 
 def time_opening(name: str, path: Path) -> Row:

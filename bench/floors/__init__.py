@@ -1,0 +1,1 @@
+"""Each row's floor, and where its time above that goes."""
