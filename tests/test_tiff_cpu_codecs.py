@@ -13,6 +13,7 @@ import warpix as wx
 from support import tiffs
 from support.checks import assert_same
 from support.images import jpeg, picture, pillow
+from support.tiff_samples import lzw_stream, wrapped
 
 imagecodecs = pytest.importorskip("imagecodecs", reason="imagecodecs writes most of these streams")
 tifffile = pytest.importorskip("tifffile", reason="tifffile is the oracle")
@@ -46,11 +47,6 @@ def written(pixels, compression, **options):
     return out.getvalue()
 
 
-def wrapped(pixels, number, chunks, tags=None, **layout):
-    own = tiffs.layout_tags(np.atleast_3d(pixels)[None].shape, pixels.dtype, **layout)
-    return tiffs.tiff(tiffs.Page(own | {tiffs.COMPRESSION: number} | (tags or {}), chunks))
-
-
 def compress(data, codec):
     return lzma.compress(data, preset=0) if codec == "lzma" else tiffs.compress(data, codec)
 
@@ -75,15 +71,6 @@ def by_gdal(pixels, **options):
         ) as file:
             file.write(bands)
         return memory.read()
-
-
-def lzw_stream(codes, *, old=False):
-    bits, count = "", 0
-    for code in codes:
-        width = min(12, (258 + count - old).bit_length())
-        bits += f"{code:0{width}b}"[:: -1 if old else 1]
-        count = 0 if code == 256 else count + 1
-    return np.packbits([int(bit) for bit in bits], bitorder="little" if old else "big").tobytes()
 
 
 @pytest.mark.parametrize("codec", NUMBERS)

@@ -4,7 +4,9 @@
 """
 
 import io
+import itertools
 import json
+import lzma
 import random
 import struct
 import sys
@@ -13,11 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from imagecodecs import zstd_encode
+from imagecodecs import jpeg2k_encode, lerc_encode, webp_encode, zstd_encode
 
 from support import samples, tiff_samples, tiffs
 from support import segments as seg
 from support.images import jpeg, noise, picture
+from support.tiff_samples import lzw_stream, wrapped
 
 CROP, ORIENT, SALVAGE, LUMA, PLANES = 1, 2, 4, 8, 16
 
@@ -103,17 +106,76 @@ def _layouts():
         pixels = tiff_samples.values((5, 7, 2), dtype, bits=options.get("bits"))
         codec = "lzw" if "predictor" in options else "none"
         yield tiffs.tiff(tiffs.page(pixels, codec, **options), big=dtype == "i2")
+    for kind, cut in [("grey", {"rows": 8}), ("aperio", {"tile": (16, 16)}), ("4:2:2", {})]:
+        yield tiffs.tiff(tiff_samples.jpeg_page(12, 20, kind, **cut)[0])
+
+
+def _old_jpegs(colour):
+    """As a whole JPEG, as strips that go on from the first, and with their tables in tags."""
+    whole = jpeg(colour, subsampling="4:4:4", restart_marker_rows=1)
+    tags = {tiffs.PHOTOMETRIC: tiffs.YCBCR, tiffs.SUBSAMPLING: (1, 1)}
+    yield wrapped(colour, 6, [whole], tags)
+    yield wrapped(colour, 6, whole.split(b"\xff\xd0"), tags, rows=8)
+    grey = jpeg(colour[..., 0])
+    segments, _ = seg.split(grey)
+    data = grey[grey.index(b"\xff\xda") + 10 :]
+    tables = [segment[5:] for segment in segments if segment[1] in (seg.DQT, seg.DHT)]
+    offsets = itertools.accumulate(map(len, tables), initial=8 + len(data))
+    tags = dict(zip((519, 520, 521), offsets, strict=False)) | {tiffs.STRIP_SIZES: len(data)}
+    yield wrapped(colour[..., 0], 6, [data + b"".join(tables)], tags)
+
+
+def _cpu_codecs():
+    colour, grey = picture(12, 16), picture(12, 16, 1)
+    floats = grey.astype(np.float32)
+    for compression, tags in [("tiff_ccitt", {}), ("group3", {292: 5}), ("group4", {})]:
+        yield tiff_samples.by_pillow(grey > 128, compression=compression, tiffinfo=tags)
+    yield from _old_jpegs(colour)
+    yield wrapped(colour, 7, [jpeg(colour, progressive=True)], {tiffs.PHOTOMETRIC: tiffs.YCBCR})
+    yield wrapped(grey[:1, :7], 5, [lzw_stream([256, 1, 258, 259, 2, 257], old=True)])
+    yield wrapped(grey, 34925, [lzma.compress(grey.tobytes(), preset=0)])
+    yield wrapped(colour, 34887, [lerc_encode(colour)])
+    yield wrapped(floats, 34887, [zlib.compress(lerc_encode(floats, 2, masks=grey > 99))])
+    yield wrapped(grey, 34887, [zstd_encode(lerc_encode(grey, version=2))], tile=(16, 16))
+    yield wrapped(colour, 50001, [webp_encode(colour, 60, lossless=False)])
+    yield wrapped(picture(12, 16, 4), 50001, [webp_encode(picture(12, 16, 4), lossless=True)])
+    yield wrapped(colour, 33005, [jpeg2k_encode(colour, 40, codecformat="j2k")])
+    yield wrapped(grey.astype(np.int16), 34712, [jpeg2k_encode(grey.astype(np.int16))])
+    subsampled = {tiffs.PHOTOMETRIC: tiffs.YCBCR, tiffs.SUBSAMPLING: (2, 2)}
+    yield wrapped(colour, 8, [zlib.compress(colour.tobytes()[: colour.size // 2])], subsampled)
+
+
+def _lsm():
+    """Two planes of two channels, with thumbnails and the channels' names."""
+    names = struct.pack("<5I", 36, 2, 2, 20, 20) + b"\4\0\0\0red\0\4\0\0\0tan\0"
+    info = struct.pack("<I7i8x3d24xH18xId", 0x400494C, 272, 3, 2, 2, 2, 1, 2, 1, 1, 1, 6, 8, 0.5)
+    pages = []
+    for codec in ("none", "lzw"):
+        pages.append(tiffs.page(tiff_samples.values((2, 3, 2)), codec, planar=True))
+        pages.append(tiffs.page(picture(2, 2), planar=True, tags={tiffs.SUBFILE_TYPE: 1}))
+    pages[0].tags[34412] = info.ljust(272, b"\0")
+    data = tiffs.tiff(*pages, start=8 + len(names))
+    return data[:8] + names + data[8 + len(names) :]
+
+
+def _stk():
+    planes = tiff_samples.values((3, 2, 3))
+    records = b"".join(struct.pack("<6I", 1, 1, 2460000, z, 2460000, z) for z in range(3))
+    page = tiffs.page(planes[0], tags={33629: tiffs.Raw(5, 3, 8 + planes.nbytes)})
+    page.chunks = [planes.tobytes() + records]
+    return tiffs.tiff(page)
 
 
 def _tiff_files():
     yield from _layouts()
+    yield from _cpu_codecs()
+    yield from (_lsm(), _stk())
     small, grey = STACK[..., :2, :3], picture(16, 16, 1)
     yield _by_tifffile(small, resolution=(3, 4), iccprofile=bytes(20))
     yield _by_tifffile(small, truncate=True, byteorder=">")
     yield _by_tifffile(small, imagej=True, metadata={"axes": "ZCYX", "Labels": list("abcdef")})
     yield _by_tifffile(small, ome=True, metadata={"axes": "TCYX", "UUID": "urn:uuid:0"})
     yield _by_tifffile(grey, photometric="palette", colormap=np.zeros((3, 256), np.uint16))
-    yield tiff_samples.by_pillow(grey > 128, compression="group4")
 
     def level(side, **tags):
         return tiffs.page(grey[:side, :side], "deflate", tile=(16, 16), **tags)

@@ -99,6 +99,21 @@ def by_pillow(image, **options):
     return out.getvalue()
 
 
+def wrapped(pixels, number, chunks, tags=None, **layout):
+    """A file of ready-made chunks, whose compression has this number."""
+    own = tiffs.layout_tags(np.atleast_3d(pixels)[None].shape, pixels.dtype, **layout)
+    return tiffs.tiff(tiffs.Page(own | {tiffs.COMPRESSION: number} | (tags or {}), chunks))
+
+
+def lzw_stream(codes, *, old=False):
+    bits, count = "", 0
+    for code in codes:
+        width = min(12, (258 + count - old).bit_length())
+        bits += f"{code:0{width}b}"[:: -1 if old else 1]
+        count = 0 if code == 256 else count + 1
+    return np.packbits([int(bit) for bit in bits], bitorder="little" if old else "big").tobytes()
+
+
 def jpeg_page(height, width, kind, *, tables=False, seed=0, **cut):
     """A page of JPEG chunks, and what Pillow decodes them to.
 
