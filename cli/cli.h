@@ -79,7 +79,8 @@ char *url_file_name(const char *url);
 /* Opens the URLs among the arguments ahead of their turn, side by side. */
 typedef struct url_opener url_opener;
 
-url_opener *opener_create(char **arguments, int count, bool salvage);
+/* `like` has the limits, and must outlive the opener. */
+url_opener *opener_create(char **arguments, int count, const wpx_source *like, bool salvage);
 /* For each URL, in order. NULL if it could not be opened. */
 wpx_file *opener_take(url_opener *u, int argument, wpx_error *error);
 void opener_free(url_opener *u);
@@ -148,6 +149,16 @@ typedef struct decode_request {
 
 /* Ends the program on a wrong flag. */
 void parse_decode_flags(int argc, char **argv, decode_request *request);
+
+/* The limits on a file's structure, which info takes too. */
+enum { MAX_PAGES = 384, MAX_TAGS, MAX_METADATA_BYTES };
+#define FILE_LIMIT_FLAGS                                                                           \
+    {"max-pages", required_argument, NULL, MAX_PAGES},                                             \
+        {"max-tags", required_argument, NULL, MAX_TAGS},                                           \
+    {                                                                                              \
+        "max-metadata-bytes", required_argument, NULL, MAX_METADATA_BYTES                          \
+    }
+void apply_file_limit(int flag, const char *value, wpx_source *source);
 
 #define FIRST_OWN_FLAG 512
 #define MAX_OWN_FLAGS 32

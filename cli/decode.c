@@ -254,7 +254,8 @@ int run_decode(int argc, char **argv)
         return d.fatal_status;
 
     walker w = {.visit = gather, .user = &d};
-    d.urls = opener_create(d.request.arguments, d.request.argument_count, d.request.read.salvage);
+    d.urls = opener_create(d.request.arguments, d.request.argument_count, &d.request.part,
+                           d.request.read.salvage);
     d.start = now();
     report_progress(&d);
     for (; d.argument < d.request.argument_count && !d.fatal_status; d.argument++)

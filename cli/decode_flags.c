@@ -62,6 +62,7 @@ static const struct option shared_flags[] = {
     {"salvage", no_argument, NULL, SALVAGE},
     {"max-pixels", required_argument, NULL, MAX_PIXELS},
     {"max-scans", required_argument, NULL, MAX_SCANS},
+    FILE_LIMIT_FLAGS,
     {"help", no_argument, NULL, 'h'}};
 
 int parse_choice(const char *flag, const char *text, const char *choices)
@@ -137,6 +138,16 @@ static wpx_dtype parse_dtype(const char *text)
             return dtype;
     usage_error("--dtype takes uint8 to uint64, int8 to int64 or float16 to float64, not '%s'",
                 text);
+}
+
+void apply_file_limit(int flag, const char *value, wpx_source *source)
+{
+    if (flag == MAX_PAGES)
+        source->max_pages = parse_limit("--max-pages", value, UINT64_MAX);
+    else if (flag == MAX_TAGS)
+        source->max_tags = parse_limit("--max-tags", value, UINT64_MAX);
+    else if (flag == MAX_METADATA_BYTES)
+        source->max_metadata_bytes = parse_limit("--max-metadata-bytes", value, UINT64_MAX);
 }
 
 static void apply_flag(int flag, const char *value, decode_request *request)
@@ -222,6 +233,7 @@ static void apply_flag(int flag, const char *value, decode_request *request)
         read->max_scans = (uint32_t)parse_limit("--max-scans", value, UINT32_MAX);
         break;
     default:
+        apply_file_limit(flag, value, part);
         break;
     }
 }

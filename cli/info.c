@@ -8,6 +8,7 @@
 
 typedef struct listing {
     bool json;
+    wpx_source limits;
     size_t count, failed;
     url_opener *urls;
     int argument; /* that is being walked */
@@ -53,7 +54,7 @@ static void describe(void *user, const char *path, const char *name)
 {
     (void)name;
     listing *list = user;
-    wpx_source source = WPX_INIT(wpx_source);
+    wpx_source source = list->limits;
     char *shown = shown_path(path);
     source.path = path;
     source.name = shown;
@@ -90,17 +91,21 @@ int run_info(int argc, char **argv)
 {
     enum { JSON = 256 };
     static const struct option options[] = {
-        {"json", no_argument, NULL, JSON}, {"help", no_argument, NULL, 'h'}, {0}};
-    listing list = {0};
-    while (next_option(argc, argv, ":h", options) == JSON)
-        list.json = true;
+        {"json", no_argument, NULL, JSON}, FILE_LIMIT_FLAGS, {"help", no_argument, NULL, 'h'}, {0}};
+    listing list = {.limits = WPX_INIT(wpx_source)};
+    for (int flag; (flag = next_option(argc, argv, ":h", options)) != -1;) {
+        if (flag == JSON)
+            list.json = true;
+        else
+            apply_file_limit(flag, optarg, &list.limits);
+    }
     if (optind == argc)
         usage_error("info needs a file or a folder");
 
     walker w = {.visit = describe, .user = &list};
     if (list.json)
         putchar('[');
-    list.urls = opener_create(argv + optind, argc - optind, false);
+    list.urls = opener_create(argv + optind, argc - optind, &list.limits, false);
     for (; list.argument < argc - optind; list.argument++)
         walk(&w, argv[optind + list.argument]);
     opener_free(list.urls);

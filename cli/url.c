@@ -52,6 +52,7 @@ char *url_file_name(const char *url)
 
 typedef struct opening {
     const char *url; /* NULL in a free slot */
+    const wpx_source *like;
     bool salvage, has_thread;
     pthread_t thread;
     wpx_file *file;
@@ -61,6 +62,7 @@ typedef struct opening {
 struct url_opener {
     char **arguments;
     int count, started;
+    const wpx_source *like;
     bool salvage;
     opening slots[OPENED_AHEAD];
 };
@@ -69,18 +71,21 @@ static void *open_url(void *user)
 {
     opening *o = user;
     char *name = shown_path(o->url);
-    wpx_source source = {.struct_size = sizeof source, .path = o->url, .name = name};
+    wpx_source source = *o->like;
+    source.path = o->url;
+    source.name = name;
     if (wpx_open(&source, o->salvage, &o->file, &o->error) != WPX_OK)
         o->file = NULL;
     free(name);
     return NULL;
 }
 
-url_opener *opener_create(char **arguments, int count, bool salvage)
+url_opener *opener_create(char **arguments, int count, const wpx_source *like, bool salvage)
 {
     url_opener *u = allocated(calloc(1, sizeof *u));
     u->arguments = arguments;
     u->count = count;
+    u->like = like;
     u->salvage = salvage;
     return u;
 }
@@ -91,7 +96,7 @@ wpx_file *opener_take(url_opener *u, int argument, wpx_error *error)
         if (!is_url(u->arguments[u->started]))
             continue;
         opening *o = &u->slots[u->started % OPENED_AHEAD];
-        *o = (opening){.url = u->arguments[u->started], .salvage = u->salvage};
+        *o = (opening){.url = u->arguments[u->started], .like = u->like, .salvage = u->salvage};
         o->has_thread = pthread_create(&o->thread, NULL, open_url, o) == 0;
     }
     opening *o = &u->slots[argument % OPENED_AHEAD];

@@ -41,6 +41,10 @@ static const char help[] =
     "  --salvage          keep what a damaged file still holds, with a warning\n"
     "  --max-pixels N     refuse larger images (default 2^30)\n"
     "  --max-scans N      refuse progressive files with more scans (default 1000)\n"
+    "  --max-pages N      refuse TIFF files with more pages (default 2^22)\n"
+    "  --max-tags N       refuse TIFF pages with more tags (default 4096)\n"
+    "  --max-metadata-bytes N  refuse a larger description or other tag (default 2^30)\n"
+    "The last three are flags of info too.\n"
     "\n";
 
 /* Apart, since C promises no longer strings than 4,095 bytes. */

@@ -47,7 +47,7 @@ typedef enum wpx_status {
     WPX_ERROR_ARGUMENT = 1,    /* an option or a destination is wrong, or does not fit the image */
     WPX_ERROR_CORRUPT = 2,     /* the file is empty, truncated or damaged */
     WPX_ERROR_UNSUPPORTED = 3, /* another format, or a variant that we do not decode */
-    WPX_ERROR_LIMIT = 4,       /* the pixel limit, the scan limit or the scratch cap */
+    WPX_ERROR_LIMIT = 4,       /* one of the max_ fields, the scratch cap, or a fixed limit */
     WPX_ERROR_SOURCE = 5,      /* the bytes could not be read; see os_error */
     WPX_ERROR_DEVICE = 6,      /* no usable GPU, a failed CUDA call, or GPU memory ran out */
     WPX_ERROR_MEMORY = 7,      /* host memory ran out */
@@ -317,6 +317,10 @@ typedef enum wpx_interpolation {
     WPX_NEAREST = 3
 } wpx_interpolation;
 
+#define WPX_DEFAULT_MAX_PAGES ((uint64_t)1 << 22)
+#define WPX_DEFAULT_MAX_TAGS 4096
+#define WPX_DEFAULT_MAX_METADATA_BYTES ((uint64_t)1 << 30)
+
 /* What to read: an encoded file, and a part of it. All that it points to must stay unchanged until
  * the call, or its job, has ended. */
 typedef struct wpx_source {
@@ -357,6 +361,12 @@ typedef struct wpx_source {
      * zeros. */
     int32_t center_height, center_width;
     bool flip; /* then mirror left to right */
+
+    /* Limits on a TIFF's structure; UINT64_MAX for none. They are here because they take effect
+     * when it is opened: a `file` keeps those that it was opened with. */
+    uint64_t max_pages;          /* in the file, and in one result; as many SubIFDs besides */
+    uint64_t max_tags;           /* in one directory */
+    uint64_t max_metadata_bytes; /* of one description, profile or other tag that is read whole */
 } wpx_source;
 
 typedef struct wpx_info {
@@ -536,10 +546,12 @@ typedef struct wpx_read_options {
     wpx_dtype dtype; /* default: that of `out`, else float32 when scaling, else the file's */
     wpx_layout layout;
 
-    bool salvage;        /* give what a damaged file still holds, and a warning */
-    bool no_fallback;    /* our kernels or an error; no effect with WPX_DEVICE_CPU */
-    uint64_t max_pixels; /* decoded for one image or page; UINT64_MAX for no limit */
-    uint32_t max_scans;  /* per progressive JPEG */
+    bool salvage;     /* give what a damaged file still holds, and a warning */
+    bool no_fallback; /* our kernels or an error; no effect with WPX_DEVICE_CPU */
+    /* Decoded for one image or page, where a pixel counts once for every four samples that it has,
+     * rounded up. UINT64_MAX for no limit. wpx_source has further limits. */
+    uint64_t max_pixels;
+    uint32_t max_scans; /* per progressive JPEG */
 
     bool stack;         /* batches: one (N, ...) array, whose failed slots are zero */
     bool stop_on_error; /* batches: after a failure, later images may end as WPX_ERROR_CANCELLED */

@@ -100,7 +100,11 @@ bool is_bool(PyObject *object);
 bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other);
 /* Borrowed from that tuple, once it has been parsed. */
 PyObject *storage_options_of(PyObject *tuple);
+PyObject *file_limits_of(PyObject *tuple);
 void free_options(wpx_read_options *options);
+/* Takes (max_pages, max_tags, max_metadata_bytes), once the sources are gathered. */
+struct source_list;
+bool set_file_limits(PyObject *limits, struct source_list *list);
 
 /* ---- sources.c --------------------------------------------------------------------------------
  */

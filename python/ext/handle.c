@@ -87,16 +87,18 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
 PyObject *core_open(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *source, *name, *given_salvage, *storage_options;
+    PyObject *source, *name, *given_salvage, *limits, *storage_options;
     bool salvage;
-    if (!PyArg_ParseTuple(args, "OUOO", &source, &name, &given_salvage, &storage_options) ||
+    if (!PyArg_ParseTuple(args, "OUOOO", &source, &name, &given_salvage, &limits,
+                          &storage_options) ||
         !parse_flag(given_salvage, "salvage must be True or False", &salvage))
         return NULL;
 
     source_list list = {.wants_parts = true};
     PyObject *handle = NULL;
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
-    if (text && use_storage(storage_options, &list) && gather_source(source, &list)) {
+    if (text && use_storage(storage_options, &list) && gather_source(source, &list) &&
+        set_file_limits(limits, &list)) {
         list.sources->name = text;
         handle = new_handle(list.sources, list.owners[0], name, salvage);
     }

@@ -20,6 +20,7 @@ enum {
     OPTION_SALVAGE,
     OPTION_MAX_PIXELS,
     OPTION_MAX_SCANS,
+    OPTION_FILE_LIMITS,
     OPTION_FALLBACK,
     OPTION_FILL,
     OPTION_OTHER,
@@ -270,6 +271,27 @@ static bool parse_limit(PyObject *object, const char *expectation, uint64_t *lim
     return true;
 }
 
+bool set_file_limits(PyObject *limits, source_list *list)
+{
+    PyObject *pages, *tags, *bytes;
+    uint64_t most_pages, most_tags, most_bytes;
+    if (!PyArg_UnpackTuple(limits, "limits", 3, 3, &pages, &tags, &bytes) ||
+        !parse_limit(pages, "max_pages must be a positive integer or None", &most_pages) ||
+        !parse_limit(tags, "max_tags must be a positive integer or None", &most_tags) ||
+        !parse_limit(bytes, "max_metadata_bytes must be a positive integer or None", &most_bytes))
+        return false;
+    /* A large batch is spared a pass over its sources. */
+    if (most_pages == WPX_DEFAULT_MAX_PAGES && most_tags == WPX_DEFAULT_MAX_TAGS &&
+        most_bytes == WPX_DEFAULT_MAX_METADATA_BYTES)
+        return true;
+    for (size_t i = 0; i < list->count; i++) {
+        list->sources[i].max_pages = most_pages;
+        list->sources[i].max_tags = most_tags;
+        list->sources[i].max_metadata_bytes = most_bytes;
+    }
+    return true;
+}
+
 static bool parse_fill(PyObject *object, wpx_read_options *options)
 {
     if (object == Py_None)
@@ -334,6 +356,11 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
 PyObject *storage_options_of(PyObject *tuple)
 {
     return PyTuple_GetItem(tuple, OPTION_STORAGE);
+}
+
+PyObject *file_limits_of(PyObject *tuple)
+{
+    return PyTuple_GetItem(tuple, OPTION_FILE_LIMITS);
 }
 
 void free_options(wpx_read_options *options)

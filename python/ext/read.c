@@ -285,13 +285,14 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
 PyObject *core_info(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *source, *storage_options;
-    if (!PyArg_UnpackTuple(args, "info", 2, 2, &source, &storage_options))
+    PyObject *source, *limits, *storage_options;
+    if (!PyArg_UnpackTuple(args, "info", 3, 3, &source, &limits, &storage_options))
         return NULL;
 
     source_list list = {.wants_parts = true};
     PyObject *result = NULL;
-    if (use_storage(storage_options, &list) && gather_source(source, &list)) {
+    if (use_storage(storage_options, &list) && gather_source(source, &list) &&
+        set_file_limits(limits, &list)) {
         wpx_info info = {.struct_size = sizeof info};
         wpx_error error;
         PyThreadState *thread = release_for_query();

@@ -207,7 +207,8 @@ bool selects_parts(PyObject *tuple)
 bool select_parts(PyObject *tuple, bool in_batch, source_list *list, wpx_read_options *options)
 {
     PyObject *geometry = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 2);
-    if (!geometry || !select_geometry(geometry, in_batch, list, options))
+    if (!geometry || !select_geometry(geometry, in_batch, list, options) ||
+        !set_file_limits(file_limits_of(tuple), list))
         return false;
     PyObject *selection = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 1);
     PyObject *series, *level, *index, *page, *region;

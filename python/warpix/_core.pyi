@@ -8,6 +8,9 @@ from numpy.typing import DTypeLike, NDArray
 VERSION: str
 MAX_PIXELS: int
 MAX_SCANS: int
+MAX_PAGES: int
+MAX_TAGS: int
+MAX_METADATA_BYTES: int
 
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
 
@@ -118,7 +121,9 @@ class Part:
         /,
     ) -> None: ...
 
-def open(source: object, name: str, salvage: bool, storage_options: object, /) -> Handle: ...
+def open(
+    source: object, name: str, salvage: bool, limits: tuple[object, ...], storage_options: object, /
+) -> Handle: ...
 def storage(*settings: object) -> object:
     """A wpx_storage for the plain fields of _storage._Settings and a function for credentials."""
 
@@ -175,7 +180,7 @@ def open_writer(
     path: bytes, shape: tuple[object, ...], dtype: str, settings: dict[str, Any], /
 ) -> Writer: ...
 def info(
-    source: object, storage_options: object, /
+    source: object, limits: tuple[object, ...], storage_options: object, /
 ) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
     """The fields of an Info, with the dtype by name."""
 

@@ -15,12 +15,12 @@ from ._dask_files import Opener, Reference, digest, files_at_once
 from ._errors import Error, MismatchError
 from ._file import _OPTIONS
 from ._parts import Series
-from ._read import read, read_batch
+from ._read import FILE_LIMITS, read, read_batch
 
 Selection = tuple[int | None, int | None, int | None]  # series, level, page
 
 _PIXEL_OPTIONS = ("mode", "layout", "dtype", "scale", "mean", "std")
-_ROUTE_OPTIONS = ("device", "fallback", "io", "salvage", "max_pixels", "max_scans")
+_ROUTE_OPTIONS = ("device", "fallback", "io", "salvage", "max_pixels", "max_scans", *FILE_LIMITS)
 _ADVICE = {
     "index": "slice the array",
     "region": "slice the array",

@@ -14,6 +14,7 @@ from . import _sessions, _storage, _urls
 from ._errors import Error, source_error
 from ._files import LazyFile
 from ._opened import Opened
+from ._read import FILE_LIMITS, file_limits
 
 _MOST_OPEN_FILES = 64
 _LOCATING = ("endpoint_url", "profile", "headers")
@@ -88,6 +89,7 @@ class Opener:
     def __init__(self, squeeze: bool, options: Mapping[str, Any]) -> None:
         self.squeeze = squeeze
         self.salvage = bool(options.get("salvage"))
+        self.limits = file_limits(options)
         storage = options.get("storage_options")
         _storage.storage({} if storage is None else storage)  # checks them
         self._storage = _sessions.portable(storage)
@@ -102,7 +104,8 @@ class Opener:
         return digest(self.squeeze, self.salvage, *map(named.get, _LOCATING))
 
     def open(self, origin: Any, name: str) -> Opened:
-        return Opened(origin, name, self.squeeze, {"salvage": self.salvage}, self._storage)
+        defaults = dict(zip(FILE_LIMITS, self.limits, strict=True), salvage=self.salvage)
+        return Opened(origin, name, self.squeeze, defaults, self._storage)
 
 
 class Reference:
@@ -132,7 +135,7 @@ class Reference:
     def open(self, opener: Opener) -> Opened:
         if self._held is not None:
             return self._held
-        key = self._origin, opener.squeeze, opener.salvage
+        key = self._origin, opener.squeeze, opener.salvage, opener.limits
         if self.is_remote:
             slot = _cache.slot((key, opener.visit), None)
         else:

@@ -28,7 +28,7 @@ class UnsupportedError(Error):
 
 
 class LimitError(Error):
-    """The image exceeds max_pixels, max_scans or the scratch limit."""
+    """The file exceeds a limit. If an option such as max_pixels raises it, the message says so."""
 
     __module__ = "warpix"
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from ._opened import Opened, locate
 from ._parts import Page, Part, Parts, Series
+from ._read import FILE_LIMITS
 from ._types import Options, Source, StorageOptions
 
 _OPTIONS = {*Options.__annotations__, "to", "out"} - {"other"}
@@ -69,6 +70,7 @@ def open(
         storage_options: As in read(). They serve all reads, and are pickled with the File.
         defaults: Options of read(), for the slices and the methods of the file and of its series,
             levels and pages. With `series`, `level` or `page`, the File acts as that one.
+            `max_pages`, `max_tags` and `max_metadata_bytes` hold for as long as it is open.
     """
     if unknown := defaults.keys() - _OPTIONS:
         raise TypeError(f"open() got an unexpected keyword argument {min(unknown)!r}")
@@ -77,6 +79,7 @@ def open(
         origin, name = locate(source)
     else:
         origin, name = source._opened.origin(), source._opened.name
+        defaults = {k: v for k, v in source._opened.defaults.items() if k in FILE_LIMITS} | defaults
         if storage_options is None:
             storage_options = source._opened.storage_options
         if series is None and level is None and page is None:

@@ -27,8 +27,18 @@ class Info:
 Info.__module__ = "warpix"
 
 
-def info(source: Source, *, storage_options: StorageOptions | None = None) -> Info:
-    """Describe an image from its headers, without decoding it. Only bytes on a GPU need CUDA."""
-    fields = _core.info(source, storage_options)
+def info(
+    source: Source,
+    *,
+    max_pages: int | None = _core.MAX_PAGES,
+    max_tags: int | None = _core.MAX_TAGS,
+    max_metadata_bytes: int | None = _core.MAX_METADATA_BYTES,
+    storage_options: StorageOptions | None = None,
+) -> Info:
+    """Describe an image from its headers, without decoding it. Only bytes on a GPU need CUDA.
+
+    The options are those of read().
+    """
+    fields = _core.info(source, (max_pages, max_tags, max_metadata_bytes), storage_options)
     kind, shape, dtype, axes, page_count, compression, orientation = fields
     return Info(kind, shape, np.dtype(dtype), axes, page_count, compression, orientation)

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _core, _files, _sessions, _sources, _urls
 from ._errors import Error
+from ._read import file_limits
 from ._types import StorageOptions
 
 
@@ -21,7 +22,8 @@ class Opened:
         defaults: dict[str, Any],
         storage_options: StorageOptions | None = None,
     ) -> None:
-        self.handle = _core.open(origin, name, defaults.get("salvage", False), storage_options)
+        salvage = defaults.get("salvage", False)
+        self.handle = _core.open(origin, name, salvage, file_limits(defaults), storage_options)
         self.storage_options = _sessions.portable(storage_options)
         self._origin = origin
         self.name = name

@@ -1,6 +1,6 @@
 """read() and read_batch()."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, SupportsIndex, TypeVar, Unpack, overload
 
@@ -69,6 +69,9 @@ def read(
     salvage: bool = False,
     max_pixels: int | None = _core.MAX_PIXELS,
     max_scans: int | None = _core.MAX_SCANS,
+    max_pages: int | None = _core.MAX_PAGES,
+    max_tags: int | None = _core.MAX_TAGS,
+    max_metadata_bytes: int | None = _core.MAX_METADATA_BYTES,
     fallback: bool = True,
     other: Callable[[bytes], object] | None = None,
     io: Io | None = None,
@@ -106,8 +109,12 @@ def read(
         std: Then divide by this, likewise.
         layout: "HWC" or "CHW". The channel axis is then there even for one channel.
         salvage: Return what a damaged file still holds, with a SalvageWarning.
-        max_pixels: Refuse a larger image. None lifts the limit.
-        max_scans: Refuse a progressive file with more scans. None lifts the limit.
+        max_pixels: Refuse a larger image or page. None lifts this limit, and each of the next four.
+        max_scans: Refuse a progressive file with more scans.
+        max_pages: Refuse a TIFF with more pages. An open file keeps this limit and the next two as
+            open() had them.
+        max_tags: Refuse a TIFF page with more tags.
+        max_metadata_bytes: Refuse a larger description, profile or other tag of a TIFF.
         fallback: False demands the GPU kernels, and is an error where they cannot run.
         other: Turns the bytes of a format that we do not decode into an (H, W) or (H, W, C) array
             or a Pillow image, which then takes the same steps. Threads may call it side by side.
@@ -121,7 +128,8 @@ def read(
     """
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill, other, io, storage_options,
+        salvage, max_pixels, max_scans, (max_pages, max_tags, max_metadata_bytes),
+        fallback, fill, other, io, storage_options,
         (resize, interpolation, center_crop, flip, pillow_version),
         (series, level, index, page, region),
     )  # fmt: skip
@@ -170,6 +178,9 @@ def read_batch(
     salvage: bool = False,
     max_pixels: int | None = _core.MAX_PIXELS,
     max_scans: int | None = _core.MAX_SCANS,
+    max_pages: int | None = _core.MAX_PAGES,
+    max_tags: int | None = _core.MAX_TAGS,
+    max_metadata_bytes: int | None = _core.MAX_METADATA_BYTES,
     fallback: bool = True,
     other: Callable[[bytes], object] | None = None,
     io: Io | None = None,
@@ -196,7 +207,8 @@ def read_batch(
     spans = None if offsets is None and lengths is None else _sources.spans(offsets, lengths)
     options = (
         device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, fallback, fill, other, io, storage_options,
+        salvage, max_pixels, max_scans, (max_pages, max_tags, max_metadata_bytes),
+        fallback, fill, other, io, storage_options,
         (resize, interpolation, center_crop, flip, pillow_version),
         (series, level, index, page, region),
     )  # fmt: skip
@@ -215,14 +227,22 @@ def read_batch(
     return _read_into_allocated(sources, spans, options, target, stack, collect)
 
 
+FILE_LIMITS = ("max_pages", "max_tags", "max_metadata_bytes")
+
+
+def file_limits(given: Mapping[str, Any]) -> tuple[object, ...]:
+    """The limits that take effect when a file is opened, as the extension takes them."""
+    return tuple(given.get(name, (read.__kwdefaults__ or {})[name]) for name in FILE_LIMITS)
+
+
 def option_tuple(given: dict[str, Any]) -> tuple[object, ...]:
     """What read() hands to the extension for these options."""
-    values = {**(read.__kwdefaults__ or {}), **given}
+    values = {**(read.__kwdefaults__ or {}), **given, "file_limits": file_limits(given)}
     plain, geometry, selection = (
         tuple(values[name] for name in names.split())
         for names in (
             "device stream mode layout orient dtype scale mean std "
-            "salvage max_pixels max_scans fallback fill other io storage_options",
+            "salvage max_pixels max_scans file_limits fallback fill other io storage_options",
             "resize interpolation center_crop flip pillow_version",
             "series level index page region",
         )

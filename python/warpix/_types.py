@@ -101,6 +101,9 @@ class Options(TypedDict, total=False):
     salvage: bool
     max_pixels: int | None
     max_scans: int | None
+    max_pages: int | None
+    max_tags: int | None
+    max_metadata_bytes: int | None
     fallback: bool
     other: Callable[[bytes], object] | None
     io: Io | None

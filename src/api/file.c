@@ -68,7 +68,7 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
     watch waiting, *outer = start_watch(&waiting);
     wpx_status status = source_open(&bytes, &own, error);
     if (status == WPX_OK)
-        status = file_open(&bytes, name, salvage, file, error);
+        status = file_open(&bytes, &own, name, salvage, file, error);
     else
         source_close(&bytes);
     watch_swap(outer);

@@ -72,7 +72,7 @@ wpx_status file_of_pixels(const wpx_view *pixels, wpx_file **made, wpx_error *er
     memset(bytes, 0, STRIP_OFFSET);
     memcpy(bytes + STRIP_OFFSET, pixels->data, size - STRIP_OFFSET);
     byte_source source = {.data = bytes, .size = size, .loaded = bytes, .descriptor = -1};
-    wpx_file *file = file_make(&source, false);
+    wpx_file *file = file_make(&source, &(wpx_source){0}, false);
     if (!file)
         return FAIL_MEMORY(error);
     file->name = "";

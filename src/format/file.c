@@ -95,7 +95,15 @@ static wpx_status read_start(wpx_file *file, const char *name, wpx_error *error)
     return is_tiff ? catalog_open(&file->catalog, error) : open_jpeg(file, error);
 }
 
-wpx_file *file_make(byte_source *source, bool salvage)
+static tiff_limits limits_of(const wpx_source *spec)
+{
+    return (tiff_limits){spec->max_pages ? spec->max_pages : WPX_DEFAULT_MAX_PAGES,
+                         spec->max_tags ? spec->max_tags : WPX_DEFAULT_MAX_TAGS,
+                         spec->max_metadata_bytes ? spec->max_metadata_bytes
+                                                  : WPX_DEFAULT_MAX_METADATA_BYTES};
+}
+
+wpx_file *file_make(byte_source *source, const wpx_source *spec, bool salvage)
 {
     wpx_file *file = calloc(1, sizeof *file);
     if (!file) {
@@ -104,16 +112,17 @@ wpx_file *file_make(byte_source *source, bool salvage)
     }
     atomic_init(&file->references, 1);
     pthread_mutex_init(&file->lock, NULL);
-    file->tiff = (tiff_file){.source = source_take(source), .store = &file->store};
+    file->tiff = (tiff_file){
+        .source = source_take(source), .store = &file->store, .limits = limits_of(spec)};
     file->catalog = (tiff_catalog){.file = &file->tiff, .salvage = salvage};
 
     return file;
 }
 
-wpx_status file_open(byte_source *source, const char *name, bool salvage, wpx_file **opened,
-                     wpx_error *error)
+wpx_status file_open(byte_source *source, const wpx_source *spec, const char *name, bool salvage,
+                     wpx_file **opened, wpx_error *error)
 {
-    wpx_file *file = file_make(source, salvage);
+    wpx_file *file = file_make(source, spec, salvage);
     if (!file)
         return FAIL_MEMORY(error);
     wpx_status status = read_start(file, name ? name : "", error);
@@ -151,6 +160,11 @@ const char *file_name(const wpx_file *file)
     return file->name;
 }
 
+uint64_t file_max_pages(const wpx_file *file)
+{
+    return file->tiff.limits.pages;
+}
+
 wpx_status file_find_series(wpx_file *file, size_t count, wpx_error *error)
 {
     if (file->series_error)
@@ -159,7 +173,8 @@ wpx_status file_find_series(wpx_file *file, size_t count, wpx_error *error)
     if (catalog_fill(&file->catalog, count, &fault) == WPX_OK)
         return WPX_OK;
     /* Another search would only end in the same way, and keep more memory. */
-    if (!file->catalog.started && fault.status == WPX_ERROR_CORRUPT) {
+    if (!file->catalog.started &&
+        (fault.status == WPX_ERROR_CORRUPT || fault.status == WPX_ERROR_LIMIT)) {
         file->series_error = store_take(&file->store, 1, sizeof fault);
         error_copy(file->series_error, &fault);
     }

@@ -4,16 +4,17 @@
 
 #include "format/tiff/page.h"
 
-/* Takes an open source over, also if it fails. `name` is copied. Errors here and below do not yet
- * name the source. wpx_file_release closes the file. */
-wpx_status file_open(byte_source *source, const char *name, bool salvage, wpx_file **file,
-                     wpx_error *error);
+/* Takes an open source over, also if it fails. `spec` gives the limits, and `name` is copied.
+ * Errors here and below do not yet name the source. wpx_file_release closes the file. */
+wpx_status file_open(byte_source *source, const wpx_source *spec, const char *name, bool salvage,
+                     wpx_file **file, wpx_error *error);
 
 /* A file of one uncompressed page, with a copy of what the caller's decoder gave. */
 wpx_status file_of_pixels(const wpx_view *pixels, wpx_file **file, wpx_error *error);
 
 const byte_source *file_source(const wpx_file *file);
 const char *file_name(const wpx_file *file);
+uint64_t file_max_pages(const wpx_file *file);
 
 /* What a step along an axis moves through. */
 typedef enum axis_role {

@@ -21,8 +21,8 @@ struct wpx_file {
     watch waiting, *outer;   /* of the query that holds the lock */
 };
 
-/* An empty one, or NULL. Takes an open source over, also if it fails. */
-wpx_file *file_make(byte_source *source, bool salvage);
+/* An empty one with the limits of `spec`, or NULL. Takes an open source over, also if it fails. */
+wpx_file *file_make(byte_source *source, const wpx_source *spec, bool salvage);
 
 /* Gives a file that has no directories its one page and series. */
 wpx_status file_add_only_page(wpx_file *file, const page_record *page, const char *kind,

@@ -201,6 +201,8 @@ static wpx_status cut_page(cutter *state, int64_t place, uint64_t origin, bool *
     *missing |= !page;
     if (page) {
         TRY(check_page(page, part->place.number, state->error));
+        if (page != state->plan->array.key)
+            TRY(slice_check_page(state->plan, page, state->error));
         part->job.format = format_of(page);
         part->job.column_step = (uint32_t)state->roles[AXIS_COLUMN].step * page->samples;
     }

@@ -1,11 +1,15 @@
 #include "plan/slice.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "base/sizes.h"
 #include "base/view.h"
 #include "plan/mode.h"
+
+/* For max_pixels: RGBA counts once, and a cube of 200 bands 50 times. */
+#define SAMPLES_IN_A_PIXEL 4
 
 bool slice_wanted(const wpx_source *source)
 {
@@ -184,28 +188,65 @@ static wpx_status apply_channels(slice *plan, const read_request *request, wpx_e
     return WPX_OK;
 }
 
-/* The pixels of the chunks that one page's part touches. */
-static uint64_t decoded_pixels(const slice *plan)
+/* The steps along a role that the chunks cover, of which each has `chunk`, in a page of `length`.
+ */
+static uint64_t decoded_steps(const slice *plan, axis_role role, uint64_t chunk, uint64_t length)
 {
-    const tiff_page *page = plan->array.key;
-    uint64_t pixels = 1;
-    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
-        if (axis->source.role != AXIS_ROW && axis->source.role != AXIS_COLUMN)
-            continue;
-        /* Of an uncompressed chunk, only the rows that are wanted are read. */
-        uint64_t chunk = axis->source.role == AXIS_COLUMN ? page->chunk_width
-                         : page->codec == CODEC_NONE      ? 1
-                                                          : page->chunk_height;
-        int64_t count = axis->chosen.count, first = axis->chosen.first;
-        if (count == 0)
-            return 0;
-        int64_t last = first + (count - 1) * axis->chosen.step;
-        int64_t spanned = imaxabs(last / (int64_t)chunk - first / (int64_t)chunk) + 1;
-        uint64_t chunks = min_size((size_t)count, (size_t)spanned);
-        uint64_t whole = round_up((size_t)axis->source.length, page->tiled ? chunk : 1);
-        pixels = multiply_saturating(pixels, min_size(multiply_saturating(chunks, chunk), whole));
-    }
-    return pixels;
+    selection chosen = {0, 1, 1};
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
+        if (axis->source.role == role)
+            chosen = axis->chosen;
+    if (chosen.count == 0)
+        return 0;
+    int64_t last = chosen.first + (chosen.count - 1) * chosen.step;
+    int64_t spanned = imaxabs(last / (int64_t)chunk - chosen.first / (int64_t)chunk) + 1;
+    return min_size(min_size((size_t)chosen.count, (size_t)spanned) * chunk, length);
+}
+
+static uint64_t decoded_pixels(const slice *plan, const tiff_page *page)
+{
+    /* Of an uncompressed chunk, only the rows that are wanted are read. */
+    bool raw = page->codec == CODEC_NONE;
+    uint64_t across = page->chunk_width, down = raw ? 1 : page->chunk_height,
+             deep = raw ? 1 : page->chunk_depth;
+    uint64_t height = page->tiled ? round_up(page->height, down) : page->height;
+    return decoded_steps(plan, AXIS_COLUMN, across, round_up(page->width, across)) *
+           decoded_steps(plan, AXIS_ROW, down, height) *
+           decoded_steps(plan, AXIS_DEPTH, deep, round_up(page->depth, deep));
+}
+
+wpx_status slice_check_page(const slice *plan, const tiff_page *page, wpx_error *error)
+{
+    /* The parser has checked that these products do not overflow. */
+    uint64_t pixels = decoded_pixels(plan, page);
+    uint64_t samples = page->samples * decoded_steps(plan, AXIS_PLANE, 1, page->planes);
+    uint64_t counted = pixels * divide_up(samples, SAMPLES_IN_A_PIXEL);
+    if (counted <= plan->max_pixels)
+        return WPX_OK;
+    char weight[96] = "";
+    if (counted > pixels)
+        (void)snprintf(weight, sizeof weight,
+                       ", whose %" PRIu64 " samples each make them count as %" PRIu64 ",", samples,
+                       counted);
+    return FAIL(error, WPX_ERROR_LIMIT,
+                "decoding %" PRIu64 " pixels of a page of %u x %u%s is above the limit of %" PRIu64
+                "; read a slice, a region or a smaller level, or raise max_pixels",
+                pixels, page->height, page->width, weight, plan->max_pixels);
+}
+
+/* Metadata can declare pages that are not there, and each of those costs time too. */
+static wpx_status check_page_count(const slice *plan, wpx_error *error)
+{
+    uint64_t pages = 1, most = file_max_pages(plan->array.file);
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
+        if (axis->length == 0 || axis->source.role == AXIS_PAGE)
+            pages *= (uint64_t)axis->chosen.count;
+    if (pages <= most)
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_LIMIT,
+                "reading %" PRIu64 " pages at once is above the limit of %" PRIu64
+                "; read a slice, or raise max_pages",
+                pages, most);
 }
 
 static bool is_leading(const slice *plan, int axis)
@@ -219,6 +260,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     const wpx_read_options *options = &request->options;
     plan->axis_count = 0;
     plan->fill = options->fill;
+    plan->max_pixels = options->max_pixels;
     plan->resized = geometry_wanted(source);
     if (source->index_count > 0 && !source->index)
         return FAIL(error, WPX_ERROR_ARGUMENT, "the source has an index_count but no index");
@@ -250,13 +292,8 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     if (ndim > WPX_MAX_DIMS)
         return FAIL(error, WPX_ERROR_LIMIT, "the result would have more than %d axes",
                     WPX_MAX_DIMS);
-    if (decoded_pixels(plan) > options->max_pixels)
-        return FAIL(error, WPX_ERROR_LIMIT,
-                    "decoding %" PRIu64
-                    " pixels of a page of %u x %u is above the limit of %" PRIu64
-                    "; read a slice, a region or a smaller level, or raise max_pixels",
-                    decoded_pixels(plan), key->height, key->width, options->max_pixels);
-    return WPX_OK;
+    TRY(check_page_count(plan, error));
+    return slice_check_page(plan, key, error);
 }
 
 void slice_view(const slice *plan, wpx_view *view)

@@ -23,6 +23,7 @@ typedef struct slice {
     int row_axis, column_axis, channel_axis; /* or -1 */
     wpx_dtype dtype;                         /* of the result */
     double fill;
+    uint64_t max_pixels;
     /* If set, the samples go to memory of their own, and `conversion` makes the result of them. */
     bool converted;
     convert_job conversion;
@@ -40,6 +41,10 @@ bool slice_wanted(const wpx_source *source);
 
 wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
                       slice *plan, wpx_error *error);
+
+/* Refuses a page whose part is above max_pixels. slice_plan has checked the first, but the others
+ * may have larger chunks. */
+wpx_status slice_check_page(const slice *plan, const tiff_page *page, wpx_error *error);
 
 /* Fills in the dtype, the shape and C-ordered strides. */
 void slice_view(const slice *plan, wpx_view *view);

@@ -152,7 +152,8 @@ wpx_status page_numbers(const tiff_page *page, uint16_t tag, uint64_t *values, s
         return WPX_OK;
     /* A view of the file with its own read buffer needs no lock. */
     const tiff_file *shared = ((const page_record *)page)->file;
-    tiff_file file = {.big_endian = shared->big_endian, .big_tiff = shared->big_tiff};
+    tiff_file file = {
+        .limits = shared->limits, .big_endian = shared->big_endian, .big_tiff = shared->big_tiff};
     source_slice(page->source, 0, page->source->size, &file.source);
     tiff_directory directory;
     wpx_status status = directory_read(&file, page->directory, page->number, &directory, error);

@@ -4,9 +4,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
-
-/* As in tifffile and libtiff: more is a sign that the offset points into other data. */
-#define MOST_TAGS 4096
+#include "format/tiff/tags.h"
 
 enum { RATIONAL = 5, SIGNED_RATIONAL = 10, FLOAT = 11, DOUBLE = 12 };
 
@@ -78,6 +76,52 @@ wpx_status tiff_spend(tiff_file *file, uint64_t bytes, uint64_t page, wpx_error 
     return WPX_OK;
 }
 
+wpx_status tiff_check_count(const tiff_file *file, uint64_t count, const char *what,
+                            wpx_error *error)
+{
+    if (count < file->limits.pages)
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_LIMIT,
+                "the file has more than %" PRIu64 " %s; max_pages raises the limit",
+                file->limits.pages, what);
+}
+
+wpx_status tiff_check_metadata(const tiff_file *file, uint16_t code, uint64_t bytes,
+                               wpx_error *error)
+{
+    if (bytes <= file->limits.metadata_bytes)
+        return WPX_OK;
+    const char *name = tag_name(code);
+    return FAIL(error, WPX_ERROR_LIMIT,
+                "tag %u (%s) holds %" PRIu64 " bytes, above the limit of %" PRIu64
+                "; max_metadata_bytes raises it",
+                code, name ? name : "unknown", bytes, file->limits.metadata_bytes);
+}
+
+/* An offset that leads into other data also gives a large count. That is damage, which salvage can
+ * deal with and a higher limit cannot, so the first entries' types tell the two apart. */
+static wpx_status refuse_tags(tiff_file *file, uint64_t entries, uint64_t count, uint64_t page,
+                              wpx_error *error)
+{
+    size_t sample = min_size(count, 16), typed = 0;
+    if (tiff_holds(file, entries, multiply_saturating(count, entry_size(file)))) {
+        tiff_directory start = {.file = file};
+        TRY(source_peek(&file->source, entries, sample * entry_size(file), &start.entries,
+                        &start.bytes, error));
+        for (size_t i = 0; i < sample; i++)
+            typed += type_size(directory_entry(&start, i).type) > 0;
+    }
+    if (2 * typed <= sample)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "page %" PRIu64 ": its directory claims %" PRIu64
+                    " tags that it does not have: the file is truncated or damaged",
+                    page, count);
+    return FAIL(error, WPX_ERROR_LIMIT,
+                "page %" PRIu64 ": its directory has %" PRIu64 " tags, above the limit of %" PRIu64
+                "; max_tags raises it",
+                page, count, file->limits.tags);
+}
+
 wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
                           tiff_directory *directory, wpx_error *error)
 {
@@ -93,10 +137,9 @@ wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
                     "page %" PRIu64 ": its directory at byte %" PRIu64
                     " lies past the end of the file (%zu bytes), which is truncated or damaged",
                     page, offset, file->source.size);
-    if (count > MOST_TAGS)
-        return FAIL(error, WPX_ERROR_CORRUPT,
-                    "page %" PRIu64 ": its directory claims %" PRIu64 " tags, more than %d", page,
-                    count, MOST_TAGS);
+    /* The second keeps the product below from overflowing. */
+    if (count > file->limits.tags || count > SIZE_MAX / 2 / entry_size(file))
+        return refuse_tags(file, offset + count_size, count, page, error);
     size_t bytes = count_size + count * entry_size(file) + offset_size(file);
     TRY(source_peek(&file->source, offset, bytes, &from.at, &from.left, error));
     read_bytes(&from, count_size);
@@ -126,6 +169,7 @@ wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
             return FAIL(error, WPX_ERROR_CORRUPT,
                         "page %" PRIu64 ": the directories form a loop, back to byte %" PRIu64,
                         page, file->next);
+        TRY(tiff_check_count(file, page, "pages", error));
         TRY(tiff_spend(file, directory.bytes, page, error));
         chain_link *links = store_grow(file->store, file->links, page, sizeof *links);
         if (!links)
@@ -236,6 +280,7 @@ wpx_status entry_read_native(const tiff_file *file, const tiff_entry *entry, voi
                              wpx_error *error)
 {
     size_t bytes = entry_bytes(entry);
+    TRY(tiff_check_metadata(file, entry->code, bytes, error));
     TRY(entry_read(file, entry, bytes, to, error));
     if (file->big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))
         return WPX_OK;
@@ -257,6 +302,7 @@ wpx_status entry_keep(tiff_file *file, const tiff_entry *entry, uint64_t page, c
     *bytes = NULL;
     if (size == 0)
         return WPX_OK;
+    TRY(tiff_check_metadata(file, entry->code, size, error));
     TRY(tiff_spend(file, size, page, error));
     char *kept = store_take(file->store, size + 1, 1);
     if (!kept)

@@ -14,15 +14,22 @@ typedef struct chain_link {
     page_record *record; /* once it has been parsed */
 } chain_link;
 
+/* wpx_source's, with the defaults filled in. */
+typedef struct tiff_limits {
+    uint64_t pages, tags, metadata_bytes;
+} tiff_limits;
+
 typedef struct tiff_file {
     byte_source source;
     file_store *store;
+    tiff_limits limits;
     bool big_endian, big_tiff, lsm;
 
     /* The top-level pages found so far, and where the next one is: 0 at the end. */
     chain_link *links;
     uint64_t link_count, next;
     number_map seen, sub_pages;
+    uint64_t sub_page_count;
     const page_record *latest; /* parsed last; the next page may share its tables */
     uint64_t spent;            /* see tiff_spend */
 } tiff_file;
@@ -50,6 +57,13 @@ wpx_status tiff_start(tiff_file *file, bool *is_tiff, wpx_error *error);
  * often that this far outgrows its size is corrupt; that keeps time and memory linear. */
 wpx_status tiff_spend(tiff_file *file, uint64_t bytes, uint64_t page, wpx_error *error);
 
+/* Refuses one more of `what` where there are `count`, and the limit on pages allows no more. */
+wpx_status tiff_check_count(const tiff_file *file, uint64_t count, const char *what,
+                            wpx_error *error);
+/* Refuses metadata of this size, from the tag with this code, if it is above the limit. */
+wpx_status tiff_check_metadata(const tiff_file *file, uint16_t code, uint64_t bytes,
+                               wpx_error *error);
+
 /* Follows the chain until link_count is `count`, or to its end. */
 wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error);
 
@@ -71,7 +85,7 @@ wpx_status entry_reals(const tiff_file *file, const tiff_entry *entry, size_t co
 /* The first `size` bytes as they are stored. */
 wpx_status entry_read(const tiff_file *file, const tiff_entry *entry, size_t size, void *to,
                       wpx_error *error);
-/* All values, in this machine's byte order. */
+/* All values, in this machine's byte order. This and the next are limited as metadata. */
 wpx_status entry_read_native(const tiff_file *file, const tiff_entry *entry, void *to,
                              wpx_error *error);
 /* All bytes and a NUL, kept with the file. NULL for an entry without values. */

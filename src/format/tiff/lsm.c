@@ -77,6 +77,7 @@ static wpx_status read_channel_names(tiff_file *file, uint64_t offset, series_fa
     size_t names_at = read_number(&from, 4);
     if (!tiff_holds(file, offset, size) || names_at > size || count > (size - names_at) / 4)
         return WPX_OK;
+    TRY(tiff_check_metadata(file, TAG_LSM_INFO, size, error));
     uint8_t *block = store_take(file->store, size, 1);
     const char **names = store_take(file->store, count, sizeof *names);
     if (!block || !names)

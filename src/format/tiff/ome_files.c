@@ -94,6 +94,7 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
     if (!path || !file)
         return FAIL_MEMORY(error);
     file->store = own->store;
+    file->limits = own->limits;
     bool usable = false;
     wpx_error fault;
     wpx_status status = remote ? open_remote_member(own, name, file, &usable, &fault)

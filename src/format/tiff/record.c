@@ -52,8 +52,11 @@ wpx_status record_below(const page_record *parent, uint64_t position, page_recor
     if (!known)
         return FAIL_MEMORY(error);
     *record = *known;
-    if (!*record)
-        TRY(make_record(file, offset, parent->page.number, true, record, error));
+    if (*record)
+        return WPX_OK;
+    TRY(tiff_check_count(file, file->sub_page_count, "SubIFDs", error));
+    TRY(make_record(file, offset, parent->page.number, true, record, error));
+    file->sub_page_count++;
     *known = *record;
     return WPX_OK;
 }
