@@ -138,8 +138,7 @@ static wpx_status describe(const wpx_source *spec, wpx_description *facts, const
         facts->shape[i] = array.axes[i].length;
         facts->chunk_shape[i] = chunk_length(array.key, &array.axes[i]);
     }
-    for (const tiff_level *level = base; level; level = level->smaller)
-        facts->level_count++;
+    facts->level_count = 1 + (part.series ? part.series->below_count : 0);
     return WPX_OK;
 }
 

@@ -220,13 +220,10 @@ wpx_status file_find_part(wpx_file *file, const wpx_source *spec, file_part *par
         return FAIL(error, WPX_ERROR_INDEX, "series %zu is out of range: the file has %zu",
                     spec->series, catalog->count);
     part->series = catalog->series[spec->series];
-    part->level = &part->series->base;
-    for (size_t i = 0; i < spec->level; i++) {
-        part->level = part->level->smaller;
-        if (!part->level)
-            return FAIL(error, WPX_ERROR_INDEX, "level %zu is out of range: series %zu has %zu",
-                        spec->level, spec->series, i + 1);
-    }
+    TRY(series_level(part->series, spec->level, &part->level, error));
+    if (!part->level)
+        return FAIL(error, WPX_ERROR_INDEX, "level %zu is out of range: series %zu has %zu",
+                    spec->level, spec->series, 1 + part->series->below_count);
     return WPX_OK;
 }
 

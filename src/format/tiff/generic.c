@@ -1,21 +1,15 @@
 /* Series of pages that are stored alike, and pyramids of such series. */
 #include "base/error.h"
 #include "base/sizes.h"
+#include "format/tiff/groups.h"
 #include "format/tiff/series.h"
 
 /* Pyramids are looked for among this many series, since each is compared with all later ones. */
 #define MOST_PYRAMID_SERIES 1024
 
-typedef struct page_group {
-    page_record **pages;
-    size_t count;
-    struct page_group *next;
-} page_group;
-
 typedef struct grouping {
-    file_store *store;
-    number_map by_likeness, taken;
-    page_group *first, **end;
+    page_groups alike;
+    number_map taken;
 } grouping;
 
 /* Two pages that differ but share this hash are told apart when their pixels are asked for. */
@@ -36,25 +30,13 @@ static wpx_status add_page(grouping *groups, page_record *record, wpx_error *err
     if (!record || !record_has_image(record))
         return WPX_OK;
     /* A SubIFD may also be a top-level page, or belong to several. */
-    void **taken = map_place(groups->store, &groups->taken, record->page.directory);
-    void **known = map_place(groups->store, &groups->by_likeness, likeness(record));
-    if (!taken || !known)
+    void **taken = map_place(record->file->store, &groups->taken, record->page.directory);
+    if (!taken)
         return FAIL_MEMORY(error);
     if (*taken)
         return WPX_OK;
     *taken = record;
-    page_group *group = *known;
-    if (!group) {
-        *known = *groups->end = group = store_take(groups->store, 1, sizeof *group);
-        if (!group)
-            return FAIL_MEMORY(error);
-        groups->end = &group->next;
-    }
-    group->pages = store_grow(groups->store, group->pages, group->count, sizeof(page_record *));
-    if (!group->pages)
-        return FAIL_MEMORY(error);
-    group->pages[group->count++] = record;
-    return WPX_OK;
+    return page_groups_add(&groups->alike, likeness(record), record, error);
 }
 
 /* As in tifffile, a SubIFD that cannot be parsed does not spoil its page. */
@@ -76,14 +58,13 @@ static wpx_status add_sub_pages(grouping *groups, const page_record *parent, wpx
 
 wpx_status find_generic(tiff_catalog *catalog, page_record *first, wpx_error *error)
 {
-    grouping groups = {.store = catalog->file->store};
-    groups.end = &groups.first;
+    grouping groups = {0};
     for (page_record *record = first; record;) {
         TRY(add_page(&groups, record, error));
         TRY(add_sub_pages(&groups, record, error));
         TRY(record_at(catalog->file, record->page.number + 1, &record, error));
     }
-    for (const page_group *group = groups.first; group; group = group->next) {
+    for (const page_group *group = groups.alike.first; group; group = group->next) {
         named_shape shape = {0};
         if (group->count > 1)
             shape_add(&shape, 'I', (int64_t)group->count);

@@ -94,6 +94,24 @@ wpx_status level_append(tiff_level **last, const tiff_level *level, wpx_error *e
     return WPX_OK;
 }
 
+wpx_status series_level(tiff_series *series, size_t number, const tiff_level **level,
+                        wpx_error *error)
+{
+    const tiff_level *base = &series->base;
+    if (base->smaller && !series->below) {
+        size_t count = 0;
+        for (const tiff_level *at = base->smaller; at; at = at->smaller)
+            count++;
+        series->below = store_take(base->key->file->store, count, sizeof(tiff_level *));
+        if (!series->below)
+            return FAIL_MEMORY(error);
+        for (const tiff_level *at = base->smaller; at; at = at->smaller)
+            series->below[series->below_count++] = at;
+    }
+    *level = number == 0 ? base : number <= series->below_count ? series->below[number - 1] : NULL;
+    return WPX_OK;
+}
+
 static wpx_status find_record(const tiff_level *level, int64_t place, page_record **record,
                               wpx_error *error)
 {

@@ -6,7 +6,6 @@
 #include "base/sizes.h"
 #include "format/tiff/ome_xml.h"
 
-#define MOST_LEVELS 64
 /* Of one image; keeps sums of places and page numbers far from overflow. */
 #define MOST_PLANES ((int64_t)1 << 48)
 
@@ -172,7 +171,9 @@ static wpx_status add_levels(tiff_level *base, wpx_error *error)
 {
     const tiff_page *full = &base->key->page;
     tiff_level *last = base;
-    for (uint64_t i = 0; i < MOST_LEVELS; i++) {
+    for (uint64_t i = 0; i < base->key->sub_pages.count; i++) {
+        /* Many images can name one page, and its list can name one SubIFD many times. */
+        TRY(tiff_spend(base->key->file, 64, full->number, error));
         page_record *key;
         wpx_error fault;
         if (record_below(base->key, i, &key, &fault) != WPX_OK)

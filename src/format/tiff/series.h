@@ -57,6 +57,8 @@ typedef struct series_facts {
 typedef struct tiff_series {
     const char *kind, *name;
     tiff_level base;
+    const tiff_level **below; /* the smaller levels by number, once series_level has listed them */
+    size_t below_count;
     bool keeps_axes; /* those of length 1, also unasked */
     /* Completes `facts` when they are first asked for; NULL if there is nothing to add. */
     wpx_status (*read_facts)(struct tiff_series *series, wpx_error *error);
@@ -78,6 +80,10 @@ wpx_status catalog_open(tiff_catalog *catalog, wpx_error *error);
 /* Finds series until there are `count`, or no more. There is at least one. */
 wpx_status catalog_fill(tiff_catalog *catalog, size_t count, wpx_error *error);
 void catalog_close(tiff_catalog *catalog);
+
+/* NULL if it has no such level. The series has 1 + below_count of them afterwards. */
+wpx_status series_level(tiff_series *series, size_t number, const tiff_level **level,
+                        wpx_error *error);
 
 wpx_status level_page_at(const tiff_level *level, int64_t place, page_place *found,
                          wpx_error *error);

@@ -1,51 +1,29 @@
 /* Aperio SVS: the slide, its thumbnail, the smaller levels, and then a label and a macro image. */
 #include "base/error.h"
+#include "format/tiff/groups.h"
 #include "format/tiff/series.h"
 #include "format/tiff/text.h"
 
-#define MOST_LEVELS 64
 #define MACRO_SUBFILE 9
 
-/* Pages of one size are the focal planes of a level. */
-typedef struct slide {
-    struct {
-        page_record **pages;
-        size_t count;
-    } levels[MOST_LEVELS];
-    size_t level_count;
-} slide;
-
-static bool same_shape(const tiff_page *a, const tiff_page *b)
+/* Pages of one size are the focal planes of a level. Two sizes that share a hash are told apart
+ * when their pixels are asked for. */
+static wpx_status add_plane(page_groups *levels, page_record *record, wpx_error *error)
 {
-    return a->width == b->width && a->height == b->height && page_values(a) == page_values(b);
+    const tiff_page *page = &record->page;
+    uint64_t size[] = {page->width, page->height, page_values(page)};
+    return page_groups_add(levels, hash_bytes(size, sizeof size), record, error);
 }
 
-static wpx_status add_plane(slide *found, page_record *record, wpx_error *error)
+static wpx_status add_pyramid(tiff_catalog *catalog, const page_group *largest, wpx_error *error)
 {
-    size_t i = 0;
-    while (i < found->level_count && !same_shape(&found->levels[i].pages[0]->page, &record->page))
-        i++;
-    if (i == MOST_LEVELS)
-        return FAIL(error, WPX_ERROR_CORRUPT, "the slide has more than %d levels", MOST_LEVELS);
-    page_record **pages = store_grow(record->file->store, found->levels[i].pages,
-                                     found->levels[i].count, sizeof(page_record *));
-    if (!pages)
-        return FAIL_MEMORY(error);
-    found->level_count += i == found->level_count;
-    found->levels[i].pages = pages;
-    pages[found->levels[i].count++] = record;
-    return WPX_OK;
-}
-
-static wpx_status add_pyramid(tiff_catalog *catalog, const slide *found, wpx_error *error)
-{
-    size_t planes = found->levels[0].count;
-    for (size_t i = 0; i < found->level_count; i++)
-        if (found->levels[i].count != planes)
+    size_t planes = largest->count;
+    for (const page_group *group = largest; group; group = group->next)
+        if (group->count != planes)
             planes = 1;
     tiff_level *last = NULL;
-    for (size_t i = 0; i < found->level_count; i++) {
-        tiff_level level = {.order = PAGES_LISTED, .list = found->levels[i].pages};
+    for (const page_group *group = largest; group; group = group->next) {
+        tiff_level level = {.order = PAGES_LISTED, .list = group->pages};
         named_shape shape = {0};
         shape_add(&shape, 'Z', (int64_t)planes);
         shape_add_page(&shape, &level.list[0]->page);
@@ -75,7 +53,7 @@ wpx_status find_svs(tiff_catalog *catalog, page_record *first, wpx_error *error)
 {
     if (!text_starts(first->descriptions[0], "Aperio "))
         return WPX_OK;
-    slide found = {0};
+    page_groups found = {0};
     page_record *thumbnail, *record;
     TRY(add_plane(&found, first, error));
     TRY(record_at(catalog->file, 1, &thumbnail, error));
@@ -84,7 +62,7 @@ wpx_status find_svs(tiff_catalog *catalog, page_record *first, wpx_error *error)
         TRY(add_plane(&found, record, error));
         TRY(record_at(catalog->file, record->page.number + 1, &record, error));
     }
-    TRY(add_pyramid(catalog, &found, error));
+    TRY(add_pyramid(catalog, found.first, error));
     if (catalog->count == 0)
         return WPX_OK;
     axis_step step = {.unit = "µm"}, *steps = catalog->series[0]->facts.steps;
