@@ -197,41 +197,23 @@ wpx_status wpx_get_metadata(const wpx_source *part, wpx_metadata *metadata, wpx_
     return give_tagged(metadata, &facts, sizeof facts, error);
 }
 
-/* Counts the tags whose values can be read, up to the one at `position`. As in tifffile, the others
- * are left out. */
-static wpx_status scan_tags(wpx_file *file, int64_t page, size_t position, size_t *count,
-                            tiff_entry *entry, wpx_error *error)
-{
-    uint64_t number;
-    tiff_directory directory = {0};
-    TRY(file_find_page(file, page, &number, error));
-    if (!file->jpeg_process)
-        TRY(directory_read(&file->tiff, file->tiff.links[number].offset, number, &directory,
-                           error));
-    *count = 0;
-    for (size_t i = 0; i < directory.count && *count <= position; i++) {
-        *entry = directory_entry(&directory, i);
-        *count += entry->readable;
-    }
-    return WPX_OK;
-}
-
 static wpx_status find_tag(wpx_file *file, int64_t page, size_t position, tiff_entry *entry,
                            wpx_error *error)
 {
-    size_t count;
-    TRY(scan_tags(file, page, position, &count, entry, error));
-    if (position >= count)
+    TRY(file_list_tags(file, page, error));
+    if (position >= file->tags.count)
         return FAIL(error, WPX_ERROR_INDEX, "tag %zu is out of range: the page has %zu", position,
-                    count);
+                    file->tags.count);
+    *entry = file->tags.entries[position];
     return WPX_OK;
 }
 
 wpx_status wpx_tag_count(wpx_file *file, int64_t page, size_t *count, wpx_error *error)
 {
-    tiff_entry entry;
     TRY(lock(file, error));
-    return unlock(file, scan_tags(file, page, SIZE_MAX, count, &entry, error), error);
+    wpx_status status = file_list_tags(file, page, error);
+    *count = file->tags.count;
+    return unlock(file, status, error);
 }
 
 wpx_status wpx_tag_at(wpx_file *file, int64_t page, size_t position, wpx_tag *tag, wpx_error *error)

@@ -146,6 +146,7 @@ void wpx_file_release(wpx_file *file)
     catalog_close(&file->catalog);
     source_close(&file->tiff.source);
     store_free(&file->store);
+    free(file->tags.entries);
     pthread_mutex_destroy(&file->lock);
     free(file);
 }
@@ -190,6 +191,26 @@ wpx_status file_find_page(wpx_file *file, int64_t page, uint64_t *number, wpx_er
         return FAIL(error, WPX_ERROR_INDEX,
                     "page %" PRId64 " is out of range: the file has %" PRIu64 " page%s", page,
                     tiff->link_count, tiff->link_count == 1 ? "" : "s");
+    return WPX_OK;
+}
+
+wpx_status file_list_tags(wpx_file *file, int64_t page, wpx_error *error)
+{
+    uint64_t number;
+    TRY(file_find_page(file, page, &number, error));
+    if (file->jpeg_process || (file->tags.entries && file->tags.page == number))
+        return WPX_OK;
+    tiff_directory directory;
+    TRY(directory_read(&file->tiff, file->tiff.links[number].offset, number, &directory, error));
+    tag_listing tags = {number, calloc(directory.count + 1, sizeof(tiff_entry))};
+    if (!tags.entries)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < directory.count; i++) {
+        tags.entries[tags.count] = directory_entry(&directory, i);
+        tags.count += tags.entries[tags.count].readable;
+    }
+    free(file->tags.entries);
+    file->tags = tags;
     return WPX_OK;
 }
 

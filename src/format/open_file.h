@@ -8,6 +8,13 @@
 #include "base/crew.h"
 #include "format/tiff/series.h"
 
+/* A page's tags whose values can be read. As in tifffile, the others are left out. */
+typedef struct tag_listing {
+    uint64_t page;
+    tiff_entry *entries; /* NULL until a TIFF's page is listed */
+    size_t count;
+} tag_listing;
+
 struct wpx_file {
     atomic_size_t references;
     const char *name;
@@ -18,6 +25,7 @@ struct wpx_file {
     tiff_file tiff; /* a JPEG is a chain of one page without tags */
     tiff_catalog catalog;
     wpx_error *series_error; /* why it has no series */
+    tag_listing tags;        /* of the page that was asked about last */
     watch waiting, *outer;   /* of the query that holds the lock */
 };
 
@@ -38,6 +46,8 @@ typedef struct file_part {
 /* These need the lock. A page's number may be negative, from the end. */
 wpx_status file_find_series(wpx_file *file, size_t count, wpx_error *error);
 wpx_status file_find_page(wpx_file *file, int64_t page, uint64_t *number, wpx_error *error);
+/* Sets file->tags. */
+wpx_status file_list_tags(wpx_file *file, int64_t page, wpx_error *error);
 wpx_status file_find_part(wpx_file *file, const wpx_source *spec, file_part *part,
                           wpx_error *error);
 
