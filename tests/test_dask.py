@@ -270,3 +270,12 @@ def test_cupy_blocks(real_gpu, stack, frames):
         result = array.compute(scheduler="threads")
         assert isinstance(result, cupy.ndarray)
         assert_array_equal(result.get(), expected, strict=True)
+
+
+def test_files_are_opened_with_the_limits_that_were_given(tmp_path):
+    plane, path = np.arange(24, dtype=np.uint8).reshape(4, 6), tmp_path / "a.tif"
+    path.write_bytes(tiffs.tiff(tiffs.page(plane, tags=dict.fromkeys(range(55_000, 60_000), 7))))
+    assert_array_equal(wx.to_dask([path], max_tags=None).compute(), plane[None])
+    assert_array_equal(wx.open(path, max_tags=None).to_dask().compute(), plane)
+    with pytest.raises(wx.LimitError, match="max_tags"):
+        wx.to_dask([path])
