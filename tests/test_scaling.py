@@ -141,7 +141,7 @@ def imagej_labels(count):
 @case(5000)
 def shaped_json(count):
     names = [str(i) for i in range(count)]
-    members = dict.fromkeys(names, [1, {}]) | {"shape": [4, 6], "channel_names": names}
+    members = {name: [1, {}] for name in names} | {"shape": [4, 6], "channel_names": names}
     return count_names(tiffs.tiff(described(json.dumps(members))))
 
 

@@ -125,6 +125,7 @@ static wpx_status refuse_tags(tiff_file *file, uint64_t entries, uint64_t count,
 wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
                           tiff_directory *directory, wpx_error *error)
 {
+    *directory = (tiff_directory){0};
     size_t count_size = file->big_tiff ? 8 : 2;
     if (offset < 2 * offset_size(file))
         return FAIL(error, WPX_ERROR_CORRUPT,
