@@ -102,3 +102,14 @@ def test_small_damaged_files_cost_only_themselves(cuda):
     assert {61, 62} < set(both)
     for i in both:
         assert_same(kernels[i], library[i].numpy())
+
+
+@pytest.mark.parametrize("restart_marker_blocks", [0, 33])
+def test_units_so_long_that_a_group_ends_early(cuda, restart_marker_blocks):
+    """The repeated rows make long runs of units that have corrections but no symbol."""
+    pixels = np.where(noise(48, 320)[..., 0] > 127, 255, 0).astype("u1")
+    pixels[16:32] = np.tile(pixels[:8, :8] // 64 * 64, (2, 40))
+    file = io.BytesIO()
+    options = {"quality": 100, "restart_marker_blocks": restart_marker_blocks}
+    Image.fromarray(pixels).save(file, "JPEG", progressive=True, comment=bytes(50_000), **options)
+    assert_same(wx.read(file.getvalue(), device=cuda, fallback=False), pillow(file.getvalue()))

@@ -43,6 +43,11 @@ DEVICE uint32_t warp_sum(uint32_t value)
     return value;
 }
 
+DEVICE uint32_t join_by_adding(uint32_t earlier, uint32_t later)
+{
+    return earlier + later;
+}
+
 /* Inclusive. `join(earlier, later)` is associative. */
 template <uint32_t join(uint32_t, uint32_t)> DEVICE uint32_t warp_scan(uint32_t value)
 {

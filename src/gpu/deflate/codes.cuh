@@ -31,11 +31,6 @@ DEVICE deflate_shared *shared()
     return (deflate_shared *)shared_memory();
 }
 
-DEVICE uint32_t add(uint32_t earlier, uint32_t later)
-{
-    return earlier + later;
-}
-
 DEVICE uint32_t low_bits(uint32_t word, uint32_t count)
 {
     return word & ~(~0U << count);
@@ -77,8 +72,8 @@ DEVICE bool sort_symbols(const uint32_t *lengths, bool sparse, deflate_code *cod
     }
     if (lane == 0 || lane > LONGEST_CODE)
         count = 0;
-    uint32_t no_longer = warp_scan<add>(count);
-    uint32_t limit = warp_scan<add>(count * (CODE_SPACE >> lane));
+    uint32_t no_longer = warp_scan<join_by_adding>(count);
+    uint32_t limit = warp_scan<join_by_adding>(count * (CODE_SPACE >> lane));
     if (lane <= LONGEST_CODE) {
         code->limits[lane] = (uint16_t)limit;
         code->counts[lane] = (uint16_t)no_longer;

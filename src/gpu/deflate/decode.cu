@@ -66,7 +66,7 @@ DEVICE window_cut load_window(const input_stream *in, uint32_t wanted)
 DEVICE bool write_pieces(const window_cut *cut, uint32_t last, output_stream *out)
 {
     uint32_t bytes = threadIdx.x <= last ? run_bytes(shared()->runs[threadIdx.x]) : 0;
-    scan_result scan = block_scan<add, WARPS>(bytes, shared()->totals);
+    scan_result scan = block_scan<join_by_adding, WARPS>(bytes, shared()->totals);
     if (scan.total > out->capacity - out->produced)
         return false;
     uint32_t bit = piece_start(cut, threadIdx.x) + shared()->entries[threadIdx.x];

@@ -84,11 +84,6 @@ DEVICE void emit_stored(emit_memory *shared, const piece &own, uint32_t at)
     __syncthreads();
 }
 
-DEVICE uint32_t add_bits(uint32_t earlier, uint32_t later)
-{
-    return earlier + later;
-}
-
 DEVICE uint32_t group_bits(const emit_memory *shared, const piece &own, piece_marks marks)
 {
     uint32_t bits = 0, literals = marks.tokens & ~marks.matches;
@@ -145,8 +140,8 @@ DEVICE void emit_tokens(emit_memory *shared, const piece &own, uint32_t at)
         at += leader->header_bits;
     }
     __syncthreads();
-    scan_result place =
-        block_scan<add_bits, PIECE_THREADS / WARP>(group_bits(shared, own, marks), shared->totals);
+    scan_result place = block_scan<join_by_adding, PIECE_THREADS / WARP>(
+        group_bits(shared, own, marks), shared->totals);
     bit_writer to = {shared->words, at + place.before, 0};
     emit_group(shared, own, marks, to);
     if (threadIdx.x == PIECE_THREADS - 1 && record->ends_section)

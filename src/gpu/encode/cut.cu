@@ -29,18 +29,13 @@ KERNEL(CUT_THREADS, 4) cut_chunks(cut_wave wave)
         cut_share(&job, to, wave.rule.size, wave.rule.predictor);
 }
 
-DEVICE uint32_t join_sizes(uint32_t earlier, uint32_t later)
-{
-    return earlier + later;
-}
-
 KERNEL(PACK_THREADS, 1) list_streams(cut_wave wave)
 {
     uint32_t packed = 0;
     for (uint32_t first = 0; first < wave.count; first += PACK_THREADS) {
         uint32_t i = first + threadIdx.x, size = i < wave.count ? wave.streams[i].output_bytes : 0;
         scan_result sums =
-            block_scan<join_sizes, PACK_THREADS / WARP>(size, (uint32_t *)shared_memory());
+            block_scan<join_by_adding, PACK_THREADS / WARP>(size, (uint32_t *)shared_memory());
         if (i < wave.count) {
             wave.fetches[i] = {(uintptr_t)wave.memory + wave.streams[i].output,
                                packed + sums.before, size, 0, false};

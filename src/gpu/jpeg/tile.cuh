@@ -46,11 +46,6 @@ DEVICE uint8_t *tile_byte(const jpeg_tile *tile, uint32_t place)
     return (uint8_t *)tile->words + (place ^ 3);
 }
 
-DEVICE uint32_t join_by_adding(uint32_t earlier, uint32_t later)
-{
-    return earlier + later;
-}
-
 /* A bit for each byte that is FF. */
 DEVICE uint32_t ff_bytes(uint32_t word)
 {

@@ -70,7 +70,7 @@ DEVICE seam_place find_seam(lzw_shared *shared, const chunk_wave &wave, uint32_t
         uint32_t job = first + threadIdx.x, seams = 0;
         if (job < wave.count)
             seams = LZW_SEAMS(wave.jobs[job].input_bytes, wave.jobs[job].capacity);
-        scan_result sum = block_scan<add, LZW_THREADS / WARP>(seams, shared->totals);
+        scan_result sum = block_scan<join_by_adding, LZW_THREADS / WARP>(seams, shared->totals);
         if (number - passed - sum.before < seams) {
             shared->job = job;
             shared->seam = number - passed - sum.before;

@@ -114,11 +114,6 @@ DEVICE void resolve_links(lzw_shared *shared, uint32_t first, uint32_t stop, uin
     }
 }
 
-DEVICE uint32_t add(uint32_t earlier, uint32_t later)
-{
-    return earlier + later;
-}
-
 /* Completes the entries, and turns `reach` into the strings' ends. Gives the segment's bytes. */
 DEVICE uint32_t build_table(lzw_shared *shared, uint32_t stop)
 {
@@ -128,7 +123,7 @@ DEVICE uint32_t build_table(lzw_shared *shared, uint32_t stop)
 #pragma unroll
     for (uint32_t i = 0; i < CODES_PER_THREAD; i++)
         bytes += links[i] / ONE_BYTE;
-    scan_result sum = block_scan<add, LZW_THREADS / WARP>(bytes, shared->totals);
+    scan_result sum = block_scan<join_by_adding, LZW_THREADS / WARP>(bytes, shared->totals);
     if (first < stop) {
 #pragma unroll
         for (uint32_t i = 0; i < CODES_PER_THREAD; i++) {

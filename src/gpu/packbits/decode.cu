@@ -67,11 +67,6 @@ DEVICE uint32_t list_headers(packbits_shared *shared, uint32_t first, uint32_t e
     }
 }
 
-DEVICE uint32_t add(uint32_t earlier, uint32_t later)
-{
-    return earlier + later;
-}
-
 struct run_list {
     uint32_t count, bytes;
 };
@@ -85,7 +80,7 @@ DEVICE run_list place_runs(packbits_shared *shared, uint32_t headers, uint32_t e
         uint32_t bytes = run_bytes(shared, shared->headers[i], end);
         own += bytes * WINDOW + (bytes > 0);
     }
-    scan_result sum = block_scan<add, THREADS / WARP>(own, shared->totals);
+    scan_result sum = block_scan<join_by_adding, THREADS / WARP>(own, shared->totals);
     uint32_t run = sum.before % WINDOW, output = sum.before / WINDOW;
     for (uint32_t i = first; i < last && shared->headers[i] < WINDOW; i++) {
         uint32_t position = shared->headers[i], bytes = run_bytes(shared, position, end);

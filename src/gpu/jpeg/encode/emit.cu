@@ -26,11 +26,6 @@ struct coder_shared {
 };
 static_assert(sizeof(coder_shared) <= EMIT_SHARED_BYTES, "what the host grants");
 
-DEVICE uint32_t join_plain(uint32_t earlier, uint32_t later)
-{
-    return earlier + later;
-}
-
 DEVICE uint32_t join_aligned(uint32_t earlier, uint32_t later)
 {
     return later & ALIGNED ? later : earlier + later;
@@ -95,7 +90,7 @@ DEVICE uint32_t find_places(coder_shared *shared, const jpeg_frame *frame, uint3
         8;
     if (length && marker_after(frame, mcu, slot))
         length += (0 - join_aligned(join_aligned(phase, sums.before), own)) % 8 + 16;
-    sums = block_scan<join_plain, ENCODE_WARPS>(length, shared->totals[1]);
+    sums = block_scan<join_by_adding, ENCODE_WARPS>(length, shared->totals[1]);
     shared->places[threadIdx.x] = phase + sums.before;
     return phase + sums.total;
 }
@@ -229,7 +224,7 @@ KERNEL(ENCODE_THREADS, 4) jpeg_emit(encode_wave wave)
     uint32_t first = min(threadIdx.x * each, words), last = min(first + each, words);
     for (uint32_t index = first; index < last; index++)
         stuffed += __popc(stuffed_in(shared, index, bytes));
-    scan_result sums = block_scan<join_plain, ENCODE_WARPS>(stuffed, shared->totals[0]);
+    scan_result sums = block_scan<join_by_adding, ENCODE_WARPS>(stuffed, shared->totals[0]);
 
     uint32_t header = ticket == job->first_block ? header_size(&wave, job, tables) : 0;
     uint32_t size = header + bytes + sums.total;

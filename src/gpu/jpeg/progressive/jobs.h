@@ -6,8 +6,8 @@
 #include "format/jpeg/progression.h"
 #include "gpu/jpeg/jobs.h"
 
-/* A warp for each scan of the usual ten. */
-enum { SCAN_WARPS = 10, SCAN_SHARED_BYTES = 3344, RESTORE_THREADS = 128 };
+/* Of the usual ten scans, the short ones take turns. */
+enum { SCAN_WARPS = 8, SCAN_SHARED_BYTES = 7248, RESTORE_THREADS = 128 };
 
 /* A component's coefficients, as int16_t in zigzag order, with the MCUs' padding. A row of units is
  * 16 lines, and a unit has four coefficients in each. Its samples then replace its even lines, so
@@ -23,6 +23,7 @@ typedef struct progressive_job {
     size_t file; /* where its byte 0 would be staged */
     size_t coefficients, coefficient_bytes;
     uint32_t image;
+    uint32_t tickets;                          /* uploaded as 0 */
     uint32_t progress[MOST_PROGRESSIVE_SCANS]; /* the rows of pixels that are done; uploaded as 0 */
     unit_grid grids[4];
     jpeg_progression progression;

@@ -1,4 +1,4 @@
-/* One scan's bits and Huffman codes. The whole warp calls all of these alike. */
+/* One scan's bits and Huffman codes. The whole warp calls what takes a scan_stream alike. */
 #ifndef WPX_GPU_JPEG_PROGRESSIVE_STREAM_CUH
 #define WPX_GPU_JPEG_PROGRESSIVE_STREAM_CUH
 
@@ -6,21 +6,30 @@
 #include "gpu/jpeg/progressive/jobs.h"
 
 enum {
-    RING_WORDS = 128,
-    /* A unit takes at most 63 symbols of 31 bits, and a peek looks 8 bytes further. */
-    UNIT_MARGIN_BITS = 8 * 264,
+    RING_WORDS = 256,
+    /* The bits whose codes are looked up at once, and how far past them a walk can step. */
+    WINDOW_BITS = 512,
+    LONGEST_STEP = 96,
+    /* A unit has at most 63 symbols of 31 bits, and a window may open at the last of them. Or 31
+     * more units follow it with 63 corrections each. */
+    WALK_MARGIN_BITS = 2 * 64 * 32 + 64,
     /* An AC scan has one table, and a DC scan up to four smaller ones. */
     AC_LOOKUP_BITS = 10,
     DC_LOOKUP_BITS = 8
 };
 
 struct scan_shared {
-
     uint16_t quick[1 << AC_LOOKUP_BITS]; /* symbol << 8 | length; 0 where the code is longer */
     uint32_t limits[4][16];              /* as in huffman_ranges */
     int32_t bases[4][16];
     uint8_t symbols[256];
     uint32_t ring[RING_WORDS + 1]; /* unstuffed, first bit highest; the last repeats the first */
+    /* For each unit of a group, and each number of its band's zeros: the other coefficients before
+     * the last of those. Rows start in different banks, and a walk may read 64 bytes past one. */
+    uint8_t others[WARP][68];
+    /* For each bit of the window: the zeros that its symbol passes, and its bits with its value's.
+     */
+    uint8_t advances[WINDOW_BITS + LONGEST_STEP], lengths[WINDOW_BITS + LONGEST_STEP];
 };
 static_assert(sizeof(scan_shared) <= SCAN_SHARED_BYTES, "what the host grants");
 
@@ -29,7 +38,7 @@ struct scan_stream {
     const uint8_t *next, *end; /* in the file */
     uint32_t position, filled; /* in bits of the unstuffed data, modulo 2^32 */
     bool stopped;              /* at a marker, or at the end */
-    uint32_t damage;
+    uint32_t damage;           /* that this lane has met */
 };
 
 DEVICE int bits_left(const scan_stream *stream)
@@ -37,10 +46,10 @@ DEVICE int bits_left(const scan_stream *stream)
     return (int)(stream->filled - stream->position);
 }
 
-/* Unstuffs enough for a unit. Past a marker, the ring holds anything. */
+/* Fills the ring, from the position on. Past a marker, it holds anything. */
 DEVICE void top_up(scan_stream *stream)
 {
-    while (!stream->stopped && bits_left(stream) < UNIT_MARGIN_BITS) {
+    while (!stream->stopped && bits_left(stream) <= 32 * RING_WORDS - 8 * WARP) {
         const uint8_t *at = stream->next + lane_number();
         bool inside = at < stream->end;
         uint32_t byte = inside ? __ldg(at) : 0xff, after = at + 1 < stream->end ? __ldg(at + 1) : 1;
@@ -64,9 +73,9 @@ DEVICE void top_up(scan_stream *stream)
     }
 }
 
-DEVICE uint32_t bits_at(const scan_stream *stream, uint32_t position)
+DEVICE uint32_t bits_at(const scan_shared *shared, uint32_t position)
 {
-    const uint32_t *words = &stream->shared->ring[position / 32 % RING_WORDS];
+    const uint32_t *words = &shared->ring[position / 32 % RING_WORDS];
     return __funnelshift_l(words[1], words[0], position);
 }
 
@@ -117,41 +126,41 @@ DEVICE void load_table(scan_shared *shared, const uint8_t *counts, uint32_t slot
 }
 
 struct coded_symbol {
-    uint32_t symbol;
+    uint32_t length, run, size;
     uint32_t after; /* 16 or more of the bits behind its code, first bit highest */
+    uint32_t damage;
 };
 
-/* An invalid code gives the symbol 0. */
-template <uint32_t BITS> DEVICE coded_symbol take_code(scan_stream *stream, uint32_t slot)
+DEVICE coded_symbol symbol_of(uint32_t entry, uint32_t bits)
 {
-    constexpr uint32_t MOST_SYMBOLS = 256 >> (AC_LOOKUP_BITS - BITS);
-    const scan_shared *shared = stream->shared;
-    uint32_t bits = bits_at(stream, stream->position);
-    uint32_t entry = shared->quick[slot << BITS | bits >> (32 - BITS)];
-    if (!LIKELY(entry != 0)) {
-        uint32_t fits =
-            __ballot_sync(WHOLE_WARP, bits >> 16 < shared->limits[slot][lane_number() % 16]);
-        uint32_t length = __ffs((int)(fits | 1U << 15));
-        uint32_t place = (bits >> (32 - length)) + (uint32_t)shared->bases[slot][length - 1];
-        entry =
-            length | (fits ? shared->symbols[slot * MOST_SYMBOLS + place % MOST_SYMBOLS] << 8 : 0);
-        stream->damage |= fits ? 0 : DAMAGE_CODE;
-    }
-    stream->position += entry & 255;
-    return {entry >> 8, bits << (entry & 255)};
+    return {entry & 255, entry >> 12, entry >> 8 & 15, bits << (entry & 255), 0};
 }
 
-/* Takes the first `count` of these bits, at most 15. */
-DEVICE uint32_t take_bits(scan_stream *stream, uint32_t bits, uint32_t count)
+/* An invalid code gives the symbol 0. */
+template <uint32_t BITS>
+DEVICE coded_symbol code_at(const scan_shared *shared, uint32_t position, uint32_t slot)
 {
-    stream->position += count;
-    return __funnelshift_l(bits, 0, count);
+    constexpr uint32_t MOST_SYMBOLS = 256 >> (AC_LOOKUP_BITS - BITS);
+    uint32_t bits = bits_at(shared, position);
+    uint32_t entry = shared->quick[slot << BITS | bits >> (32 - BITS)];
+    if (LIKELY(entry != 0))
+        return symbol_of(entry, bits);
+    uint32_t length = BITS + 1;
+#pragma unroll
+    for (uint32_t i = BITS; i < 16; i++)
+        length += bits >> 16 >= shared->limits[slot][i];
+    if (length > 16)
+        return {16, 0, 0, 0, DAMAGE_CODE};
+    uint32_t place = (bits >> (32 - length)) + (uint32_t)shared->bases[slot][length - 1];
+    return symbol_of(shared->symbols[slot * MOST_SYMBOLS + place % MOST_SYMBOLS] << 8 | length,
+                     bits);
 }
 
 /* F.2.2.1 */
-DEVICE uint32_t take_signed(scan_stream *stream, uint32_t bits, uint32_t count)
+DEVICE uint32_t signed_value(coded_symbol code)
 {
-    return take_bits(stream, bits, count) - (bits >> 31 ? 0 : (1U << count) - 1);
+    return __funnelshift_l(code.after, 0, code.size) -
+           (code.after >> 31 ? 0 : (1U << code.size) - 1);
 }
 
 #endif

@@ -1,0 +1,131 @@
+/* Finds where each unit of a group starts in an AC scan. This is the only part that cannot be done
+ * side by side, so it does as little as it can for each symbol: the lanes look up the code at every
+ * bit of a window, and the walk then takes one look-up for a symbol, and one for its corrections.
+ *
+ * Runs count only a band's zeros. In a refining scan, each other coefficient has a correction bit
+ * behind the symbol that passes it (G.1.2.3). */
+#ifndef WPX_GPU_JPEG_PROGRESSIVE_WALK_CUH
+#define WPX_GPU_JPEG_PROGRESSIVE_WALK_CUH
+
+#include "gpu/jpeg/progressive/stream.cuh"
+
+/* The advance of a step that ends every unit. With a length of 0, it stands for a step that the
+ * window does not have. */
+#define PAST_BAND 64
+
+struct band_walk {
+    uint32_t ended;  /* this many more units have no symbol */
+    uint32_t window; /* the position of its first bit */
+};
+
+/* What the walk needs of a lane's unit. */
+struct unit_outline {
+    uint32_t corrections, earlier; /* its own, and those of the group's units before it */
+    uint32_t open;                 /* it ends once more zeros than this are passed */
+};
+
+struct unit_start {
+    uint32_t position;
+    bool has_symbols;
+};
+
+DEVICE bool ends_band(coded_symbol code)
+{
+    return code.size == 0 && code.run < 15;
+}
+
+/* A barrier must follow. */
+DEVICE void close_window(scan_shared *shared)
+{
+    for (uint32_t i = WINDOW_BITS + lane_number(); i < WINDOW_BITS + LONGEST_STEP; i += WARP) {
+        shared->advances[i] = PAST_BAND;
+        shared->lengths[i] = 0;
+    }
+}
+
+DEVICE void open_window(scan_shared *shared, uint32_t position)
+{
+    __syncwarp(); /* all have left the last one */
+    uint32_t entries[WINDOW_BITS / WARP];
+#pragma unroll
+    for (uint32_t i = 0; i < WINDOW_BITS / WARP; i++)
+        entries[i] = shared->quick[bits_at(shared, position + i * WARP + lane_number()) >>
+                                   (32 - AC_LOOKUP_BITS)];
+#pragma unroll
+    for (uint32_t i = 0; i < WINDOW_BITS / WARP; i++) {
+        coded_symbol code = symbol_of(entries[i], 0);
+        bool ends = ends_band(code);
+        shared->advances[i * WARP + lane_number()] = (uint8_t)(ends ? PAST_BAND : code.run + 1);
+        shared->lengths[i * WARP + lane_number()] =
+            (uint8_t)(ends && code.run > 0 ? 0 : code.length + code.size);
+    }
+    __syncwarp(); /* the steps */
+}
+
+/* The bits of the unit's symbols. Faults are left to whoever decodes them. */
+template <bool REFINES>
+DEVICE uint32_t walk_unit(scan_shared *shared, band_walk *walk, uint32_t unit, uint32_t start,
+                          uint32_t open)
+{
+    const uint8_t *passed_others = shared->others[unit];
+    /* Both count from the window's start, and the first leaves the unit's corrections out. */
+    uint32_t plain = start - walk->window, at = plain, passed = 0;
+    for (;;) {
+        if (at >= WINDOW_BITS) {
+            open_window(shared, walk->window += at);
+            plain -= at;
+            at = 0;
+        }
+        uint32_t length;
+#pragma unroll 4
+        for (;;) {
+            uint32_t target = passed + shared->advances[at];
+            length = shared->lengths[at];
+            /* As a volatile, it is on its way before the branch. */
+            uint32_t others = REFINES ? ((const volatile uint8_t *)passed_others)[target] : 0;
+            plain += length;
+            if (target > open)
+                break;
+            passed = target;
+            at = plain + others;
+        }
+        if (LIKELY(length > 0))
+            break;
+        if (at >= WINDOW_BITS)
+            continue;
+        coded_symbol code = code_at<AC_LOOKUP_BITS>(shared, walk->window + at, 0);
+        plain += code.length + (ends_band(code) ? code.run : code.size);
+        if (ends_band(code))
+            walk->ended = (1U << code.run) + __funnelshift_l(code.after, 0, code.run) - 1;
+        passed += code.run + 1;
+        if (ends_band(code) || passed > open)
+            break;
+        at = plain + (REFINES ? passed_others[passed] : 0);
+    }
+    return walk->window + plain - start;
+}
+
+/* Passes up to `count` units, as far as the ring reaches, and tells how many. */
+template <bool REFINES>
+DEVICE uint32_t walk_group(scan_stream *stream, band_walk *walk, unit_outline own, uint32_t count,
+                           unit_start *start)
+{
+    uint32_t plain = stream->position, unit = 0, packed = own.earlier << 8 | own.open;
+    *start = {plain + own.earlier, false};
+    for (;; unit++) {
+        uint32_t skipped = min(walk->ended, count - unit);
+        walk->ended -= skipped;
+        unit += skipped;
+        uint32_t outline = REFINES ? __shfl_sync(WHOLE_WARP, packed, unit) : packed;
+        uint32_t position = plain + (outline >> 8);
+        if (unit == count || (!stream->stopped && stream->filled - position < WALK_MARGIN_BITS))
+            break;
+        plain += walk_unit<REFINES>(stream->shared, walk, unit, position, outline & 255);
+        start->has_symbols |= lane_number() == unit;
+        start->position = lane_number() > unit ? plain + own.earlier : start->position;
+    }
+    stream->position = plain + __shfl_sync(WHOLE_WARP, own.earlier + own.corrections, unit - 1);
+    return unit;
+}
+
+#endif
