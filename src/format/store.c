@@ -49,10 +49,11 @@ void store_free(file_store *store)
     }
 }
 
-/* The map is at most half full, so the search ends. */
+/* The map is at most half full, so the search ends. A file chooses the keys, and could choose ones
+ * that crowd together, but it cannot know the slots' address. */
 static map_slot *find_slot(const number_map *map, uint64_t key)
 {
-    uint64_t mixed = key * 0x9e3779b97f4a7c15U;
+    uint64_t mixed = (key ^ (uintptr_t)map->slots) * 0x9e3779b97f4a7c15U;
     mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15U;
     for (size_t at = mixed >> 32;; at++) {
         map_slot *slot = &map->slots[at & (map->capacity - 1)];
