@@ -192,7 +192,9 @@ static void open_series_object(const wpx_description *series, const wpx_metadata
 
 /* ---- Both ---- */
 
-static wpx_status print_one_series(wpx_source part, bool json, wpx_error *error)
+/* `described` is the description of the series before. */
+static wpx_status print_one_series(wpx_source part, bool json, const char **described,
+                                   wpx_error *error)
 {
     wpx_description series = WPX_INIT(wpx_description), level = WPX_INIT(wpx_description);
     wpx_metadata facts = WPX_INIT(wpx_metadata);
@@ -201,6 +203,11 @@ static wpx_status print_one_series(wpx_source part, bool json, wpx_error *error)
         status = wpx_get_metadata(&part, &facts, error);
     if (status != WPX_OK)
         return status;
+    /* An OME file's XML would else be repeated for each of its images. */
+    if (json && facts.description == *described)
+        facts.description = NULL;
+    else
+        *described = facts.description;
     if (json)
         open_series_object(&series, &facts, part.series);
     else
@@ -222,10 +229,11 @@ wpx_status print_series(wpx_file *file, bool json, wpx_error *error)
 {
     wpx_source part = {.struct_size = sizeof part, .file = file};
     size_t count = 0;
+    const char *described = NULL;
     wpx_status status = wpx_file_series_count(file, &count, error);
     fputs(json ? ", \"series\": [" : "", stdout);
     for (; status == WPX_OK && part.series < count; part.series++)
-        status = print_one_series(part, json, error);
+        status = print_one_series(part, json, &described, error);
     fputs(json ? "]" : "", stdout);
     return status;
 }

@@ -207,3 +207,10 @@ def test_doctor_lists_the_routes(cuda):
     out, _ = run("doctor")
     assert re.search(r"^TIFF on GPU +ready: .*LZW.*Zstandard", out, re.MULTILINE)
     assert re.search(r"^TIFF on CPU +ready: .*JPEG 2000", out, re.MULTILINE)
+
+
+def test_info_gives_the_xml_of_an_ome_file_once():
+    first, second = (
+        s["metadata"] for s in json.loads(run("info", "--json", "a.tif")[0])[0]["series"]
+    )
+    assert first["description"].endswith("</OME>") and "description" not in second

@@ -92,10 +92,11 @@ def ome_planes(count):
     return lambda: read(data).shape[0]
 
 
-@case(500)
+@case(800)
 def ome_images(count):
     text = ome(*(f'<TiffData IFD="{i}"/>' for i in range(count)))
-    return count_series(tiffs.tiff(described(text), *[PAGE] * (count - 1), share=True))
+    data = tiffs.tiff(described(text), *[PAGE] * (count - 1), share=True)
+    return lambda: sum(len(one.metadata["description"]) for one in wx.open(data).series) / len(text)
 
 
 @case(800)

@@ -229,6 +229,15 @@ PyObject *hold_file(PyObject *handle, wpx_file **file);
 /* The GPU that holds the file's bytes, or WPX_DEVICE_AUTO. */
 wpx_device handle_gpu(PyObject *handle);
 
+/* The description that was asked for last, and its str or NULL. All series of an OME file have the
+ * whole XML, so a copy for each would take quadratic time and memory. */
+typedef struct shared_text {
+    const char *text;
+    PyObject *object;
+} shared_text;
+
+shared_text *handle_description(PyObject *handle);
+
 /* Releases the GIL for a call that describes a file. While that waits for a server, signals are
  * handled, so that an exception may be set afterwards, whatever the call returns. */
 PyThreadState *release_for_query(void);

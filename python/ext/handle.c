@@ -9,6 +9,7 @@ typedef struct handle_object {
     PyObject *capsule; /* NULL once closed */
     PyObject *name;
     wpx_device gpu;
+    shared_text description;
 } handle_object;
 
 PyTypeObject *handle_type;
@@ -37,6 +38,11 @@ PyObject *hold_file(PyObject *handle, wpx_file **file)
 wpx_device handle_gpu(PyObject *handle)
 {
     return ((handle_object *)handle)->gpu;
+}
+
+shared_text *handle_description(PyObject *handle)
+{
+    return &((handle_object *)handle)->description;
 }
 
 static bool no_signal_raises(void *unused)
@@ -112,6 +118,7 @@ static void handle_dealloc(PyObject *self)
     PyTypeObject *type = Py_TYPE(self);
     Py_XDECREF(handle->capsule);
     Py_XDECREF(handle->name);
+    Py_XDECREF(handle->description.object);
     PyObject_Free(self);
     Py_DECREF(type);
 }
@@ -119,6 +126,7 @@ static void handle_dealloc(PyObject *self)
 static PyObject *handle_close(PyObject *self, PyObject *unused)
 {
     (void)unused;
+    Py_CLEAR(((handle_object *)self)->description.object);
     Py_CLEAR(((handle_object *)self)->capsule);
     return Py_NewRef(Py_None);
 }

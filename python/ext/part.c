@@ -145,14 +145,24 @@ static PyObject *text_list(const char *const *texts, size_t count)
     return list;
 }
 
-static PyObject *metadata_dict(const wpx_metadata *it)
+static PyObject *description_object(const char *text, shared_text *last)
+{
+    if (!last->object || last->text != text) {
+        PyObject *made = text_object(text);
+        Py_XDECREF(last->object);
+        *last = (shared_text){text, made};
+    }
+    return Py_XNewRef(last->object);
+}
+
+static PyObject *metadata_dict(const wpx_metadata *it, shared_text *last)
 {
     const double *t = it->transform;
     PyObject *dict = PyDict_New();
     if (dict && put_steps(dict, it) &&
         (!it->channel_name_count ||
          put(dict, "channel_names", text_list(it->channel_names, it->channel_name_count))) &&
-        (!it->description || put(dict, "description", text_object(it->description))) &&
+        (!it->description || put(dict, "description", description_object(it->description, last))) &&
         (!it->icc_profile ||
          put(dict, "icc_profile",
              PyBytes_FromStringAndSize(it->icc_profile, (Py_ssize_t)it->icc_profile_size))) &&
@@ -174,7 +184,8 @@ PyObject *core_metadata(PyObject *module, PyObject *part)
         return NULL;
     wpx_metadata metadata = WPX_INIT(wpx_metadata);
     bool ok = answered(&query, wpx_get_metadata(&source, &metadata, &query.error));
-    return end_query(&query, ok ? metadata_dict(&metadata) : NULL);
+    shared_text *last = handle_description(((part_object *)part)->handle);
+    return end_query(&query, ok ? metadata_dict(&metadata, last) : NULL);
 }
 
 static PyType_Slot slots[] = {
