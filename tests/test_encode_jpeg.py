@@ -74,6 +74,13 @@ def test_restart_intervals(device, restarts, optimize):
         check_jpegs(images, device, subsampling=subsampling, optimize=optimize, **restarts)
 
 
+@pytest.mark.parametrize("interval", [0, 1, 5])
+def test_blocks_whose_bits_take_several_parts(device, interval):
+    """Marks and stuffed bytes fall on both sides of the parts' ends, as the sizes vary."""
+    images = [noise(8, width, 1) // 128 * 255 for width in range(900, 3200, 173)]
+    check_jpegs(images, device, quality=100, restart_marker_blocks=interval)
+
+
 def test_segments(device):
     exif = Image.Exif()
     exif[274], exif[271] = 6, "a maker"

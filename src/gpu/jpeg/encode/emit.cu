@@ -1,9 +1,9 @@
 /* Huffman coding, restart markers, byte stuffing and headers: the wave's files, one after another.
  * Grid:   a block for each unit_block, in ticket order. From the blocks before it, it learns at
  *         which bit of a byte it starts, that byte's first bits, and where its bytes go.
- * Block:  puts its bits together in shared memory, and is the sole writer of the bytes that they
- *         complete. An image's first block also writes its headers.
- * Thread: one unit while coding, and one word at a time while stuffing. */
+ * Block:  puts its bits together in shared memory, a part at a time, and is the sole writer of the
+ * bytes that they complete. An image's first block also writes its headers. Thread: one unit while
+ * coding, and one word at a time while stuffing. */
 #include "gpu/jpeg/encode/units.cuh"
 
 #define CHAIN_PRESENT (1ULL << 62)
@@ -17,9 +17,9 @@ enum { ENCODE_WARPS = ENCODE_THREADS / WARP };
 
 struct coder_shared {
     uint32_t codes[2][TABLE_ENTRIES];
-    uint32_t words[STREAM_WORDS];
-    uint32_t markers[STREAM_WORDS / 8]; /* a bit for each byte: an FF that is not stuffed */
-    uint32_t places[ENCODE_THREADS];    /* in the order of the stream: lengths, then positions */
+    uint32_t words[PART_WORDS];
+    uint32_t markers[PART_WORDS / 8]; /* a bit for each byte: an FF that is not stuffed */
+    uint32_t places[ENCODE_THREADS];  /* in the order of the stream: lengths, then positions */
     uint32_t totals[2][ENCODE_WARPS];
     uint64_t before;
     uint32_t ticket;
@@ -95,32 +95,54 @@ DEVICE uint32_t find_places(coder_shared *shared, const jpeg_frame *frame, uint3
     return phase + sums.total;
 }
 
-DEVICE void emit_unit(coder_shared *shared, symbol_sink sink, const unit_block *units, int dc,
-                      uint32_t start, uint32_t marker)
+/* A thread's unit, and where its bits lie among the block's. */
+struct coded_unit {
+    const unit_block *units;
+    uint32_t *codes;
+    int dc;
+    uint32_t marker, start, bits; /* it has no bits unless it is real */
+};
+
+/* `first` is the part's first word. */
+DEVICE void emit_unit(coder_shared *shared, const coded_unit &own, uint32_t first)
 {
-    sink.word = &shared->words[start / 32];
-    sink.bits = start % 32;
-    take_unit<EMIT_SYMBOLS>(&sink, units, dc);
-    if (marker) {
-        uint32_t ones = (0 - sink.bits) % 8;
-        uint32_t byte = 4 * (uint32_t)(sink.word - shared->words) + (sink.bits + ones) / 8;
-        atomicOr(&shared->markers[byte / 32], 1U << byte % 32);
-        put_bits(&sink, ((1U << ones) - 1) << 16 | marker, ones + 16);
+    symbol_sink sink = {own.codes, shared->words, own.start / 32 - first, 0, own.start % 32};
+    take_unit<EMIT_SYMBOLS>(&sink, own.units, own.dc);
+    if (own.marker) {
+        uint32_t ones = (0 - sink.bits) % 8, byte = 4 * sink.word + (sink.bits + ones) / 8;
+        if (byte < 4 * PART_WORDS)
+            atomicOr(&shared->markers[byte / 32], 1U << byte % 32);
+        put_bits(&sink, ((1U << ones) - 1) << 16 | own.marker, ones + 16);
     }
     if (sink.bits)
-        atomicOr(sink.word, (uint32_t)sink.pending << (32 - sink.bits));
+        put_word(&sink, (uint32_t)sink.pending << (32 - sink.bits));
 }
 
-/* On one thread. A byte that two blocks share is the later one's. */
-DEVICE void pass_tail(coder_shared *shared, volatile block_records *records, uint32_t end)
+/* The part from word `first` on, of a block that ends at bit `end`. Starts and ends with a barrier.
+ */
+DEVICE void emit_part(coder_shared *shared, const coded_unit &own, uint32_t first, uint32_t end)
 {
-    records->tail = byte_of(shared->words[end / 32], 3 - end / 8 % 4) | CHAIN_PRESENT;
-    if (shared->places[0] == 0)
-        return;
-    uint64_t tail;
-    while (!(tail = records[-1].tail))
+    __syncthreads();
+    uint32_t words = min(end / 32 + 1 - first, (uint32_t)PART_WORDS);
+    for (uint32_t i = threadIdx.x; i < words; i += ENCODE_THREADS)
+        shared->words[i] = 0;
+    for (uint32_t i = threadIdx.x; 8 * i < words; i += ENCODE_THREADS)
+        shared->markers[i] = 0;
+    __syncthreads(); /* they are cleared */
+    /* Ones and a marker may follow its bits. */
+    if (own.bits && own.start / 32 < first + PART_WORDS && (own.start + own.bits) / 32 + 1 >= first)
+        emit_unit(shared, own, first);
+    __syncthreads();
+}
+
+/* The bits of the block's first byte that the one before it has. A shared byte is the later one's.
+ */
+DEVICE uint32_t await_head(const coder_shared *shared, const volatile block_records *records)
+{
+    uint64_t tail = 0;
+    while (shared->places[0] > 0 && !(tail = records[-1].tail))
         __nanosleep(50);
-    shared->words[0] |= (uint32_t)tail << 24;
+    return (uint32_t)tail << 24;
 }
 
 /* A bit for each of the word's bytes, from its first, that a zero must follow. */
@@ -169,13 +191,30 @@ DEVICE void write_header(uint8_t *to, const encode_wave *wave, const encode_job 
     copy_part(to, job->scan_bytes, job->scan_size);
 }
 
-/* Each thread takes a run of words, from `first` to `end`. */
-DEVICE void write_stuffed(const coder_shared *shared, uint8_t *to, uint32_t first, uint32_t end,
-                          uint32_t bytes)
+/* A thread's run of words within a part, which has `bytes`. */
+struct word_run {
+    uint32_t first, end, bytes;
+    scan_result stuffed; /* of the part's bytes */
+};
+
+/* Holds a barrier. Only thread 0 reads the part's first word. */
+DEVICE word_run count_stuffed(coder_shared *shared, uint32_t first, uint32_t end)
 {
-    for (uint32_t index = first; index < end; index++) {
-        uint32_t word = shared->words[index], stuffed = stuffed_in(shared, index, bytes);
-        for (uint32_t i = 0; i < 4 && 4 * index + i < bytes; i++) {
+    uint32_t bytes = min(end / 8 - 4 * first, 4U * PART_WORDS), words = (bytes + 3) / 4,
+             stuffed = 0;
+    uint32_t each = (words + ENCODE_THREADS - 1) / ENCODE_THREADS | 1; /* odd, for the banks */
+    uint32_t from = min(threadIdx.x * each, words), to = min(from + each, words);
+    for (uint32_t index = from; index < to; index++)
+        stuffed += __popc(stuffed_in(shared, index, bytes));
+    return {from, to, bytes, block_scan<join_by_adding, ENCODE_WARPS>(stuffed, shared->totals[0])};
+}
+
+DEVICE void write_stuffed(const coder_shared *shared, uint8_t *to, word_run run)
+{
+    to += 4 * run.first + run.stuffed.before;
+    for (uint32_t index = run.first; index < run.end; index++) {
+        uint32_t word = shared->words[index], stuffed = stuffed_in(shared, index, run.bytes);
+        for (uint32_t i = 0; i < 4 && 4 * index + i < run.bytes; i++) {
             *to++ = (uint8_t)byte_of(word, 3 - i);
             if (stuffed >> i & 1)
                 *to++ = 0;
@@ -183,7 +222,7 @@ DEVICE void write_stuffed(const coder_shared *shared, uint8_t *to, uint32_t firs
     }
 }
 
-KERNEL(ENCODE_THREADS, 4) jpeg_emit(encode_wave wave)
+KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_wave wave)
 {
     coder_shared *shared = (coder_shared *)shared_memory();
     uint32_t ticket = take_ticket(wave.tickets, &shared->ticket), image = wave.job_of_block[ticket];
@@ -197,44 +236,51 @@ KERNEL(ENCODE_THREADS, 4) jpeg_emit(encode_wave wave)
     block_copy(shared->codes, tables->codes, sizeof shared->codes, ENCODE_THREADS);
     __syncthreads(); /* the codes */
 
-    uint32_t own = threadIdx.x % place.mcus * frame.mcu_units + place.slot;
-    symbol_sink sink = {shared->codes[place.chroma], nullptr, 0, 0};
+    uint32_t number = threadIdx.x % place.mcus * frame.mcu_units + place.slot;
+    symbol_sink sink = {shared->codes[place.chroma]};
     if (place.real)
         take_unit<MEASURE_SYMBOLS>(&sink, units, dc);
-    shared->places[own] = sink.bits;
+    shared->places[number] = sink.bits;
     __syncthreads(); /* the lengths */
 
     uint32_t end = find_places(shared, &frame, (ticket - job->first_block) * place.mcus, records);
-    for (uint32_t i = threadIdx.x; i <= end / 32; i += ENCODE_THREADS)
-        shared->words[i] = 0;
-    for (uint32_t i = threadIdx.x; i <= end / 256; i += ENCODE_THREADS)
-        shared->markers[i] = 0;
-    __syncthreads(); /* the positions, and the cleared stream */
+    __syncthreads(); /* the positions */
+    coded_unit own = {units,
+                      sink.table,
+                      dc,
+                      marker_after(&frame, place.mcu, place.slot),
+                      shared->places[number],
+                      sink.bits};
 
-    if (place.real)
-        emit_unit(shared, sink, units, dc, shared->places[own],
-                  marker_after(&frame, place.mcu, place.slot));
-    __syncthreads(); /* the stream */
-
-    /* Only thread 0 goes on to read the first word, which this changes. */
-    if (threadIdx.x == 0)
-        pass_tail(shared, records, end);
-    uint32_t bytes = end / 8, words = (bytes + 3) / 4, stuffed = 0;
-    uint32_t each = (words + ENCODE_THREADS - 1) / ENCODE_THREADS | 1; /* odd, for the banks */
-    uint32_t first = min(threadIdx.x * each, words), last = min(first + each, words);
-    for (uint32_t index = first; index < last; index++)
-        stuffed += __popc(stuffed_in(shared, index, bytes));
-    scan_result sums = block_scan<join_by_adding, ENCODE_WARPS>(stuffed, shared->totals[0]);
-
+    /* Its size is counted from the last part to the first, since the next block waits for the tail.
+     * The first is then at hand to be written. */
+    uint32_t last = end / 32 / PART_WORDS * PART_WORDS;
     uint32_t header = ticket == job->first_block ? header_size(&wave, job, tables) : 0;
-    uint32_t size = header + bytes + sums.total;
-    uint64_t start = chain_sum(shared, &records->bytes, size, ticket == 0, ticket > 0);
-    if (threadIdx.x == 0 && ticket == job->first_block + job->blocks - 1)
-        wave.ends[image] = start + size;
-    if (start + size > wave.capacity)
-        return;
-    if (header)
-        write_header(wave.output + start, &wave, job, tables);
-    write_stuffed(shared, wave.output + start + header + (size_t)4 * first + sums.before, first,
-                  last, bytes);
+    uint32_t size = header + end / 8;
+    uint8_t *to = nullptr;
+    for (int step = -(int)last; step <= (int)last; step += PART_WORDS) {
+        uint32_t first = (uint32_t)(step < 0 ? -step : step);
+        emit_part(shared, own, first, end);
+        if (threadIdx.x == 0 && step == -(int)last)
+            *(volatile uint64_t *)&records->tail =
+                byte_of(shared->words[end / 32 - last], 3 - end / 8 % 4) | CHAIN_PRESENT;
+        if (threadIdx.x == 0 && step == 0)
+            shared->words[0] |= await_head(shared, records);
+        word_run run = count_stuffed(shared, first, end);
+        size += run.stuffed.total;
+        if (step == 0) {
+            uint64_t start = chain_sum(shared, &records->bytes, size, ticket == 0, ticket > 0);
+            if (threadIdx.x == 0 && ticket == job->first_block + job->blocks - 1)
+                wave.ends[image] = start + size;
+            if (start + size > wave.capacity)
+                return;
+            if (header)
+                write_header(wave.output + start, &wave, job, tables);
+            to = wave.output + start + header;
+        }
+        if (step >= 0) {
+            write_stuffed(shared, to, run);
+            to += run.bytes + run.stuffed.total;
+        }
+    }
 }

@@ -70,8 +70,9 @@ enum {
     TRANSFORM_SHARED_BYTES = 64 * ENCODE_THREADS * 2,
     COUNT_SHARED_BYTES = 2 * TABLE_ENTRIES * 4,
     TABLE_SHARED_BYTES = 4 * 2064,
-    STREAM_WORDS = (ENCODE_THREADS * JPEG_LONGEST_UNIT + 31) / 32 * 8 + 8,
-    EMIT_SHARED_BYTES = STREAM_WORDS * 4 + STREAM_WORDS / 2 + 3328
+    /* A block's bits are put together a part at a time. Few blocks have a second part. */
+    PART_WORDS = ENCODE_THREADS * 16,
+    EMIT_SHARED_BYTES = PART_WORDS * 4 + PART_WORDS / 2 + 3328
 };
 
 /* T.81, C.2. `kind` is HUFFMAN_DC or HUFFMAN_AC. */

@@ -12,7 +12,7 @@ KERNEL(ENCODE_THREADS, 8) jpeg_count(encode_wave wave)
     const encode_job *job = &wave.jobs[image];
     const unit_block *units = &wave.units[blockIdx.x];
     unit_place place = place_of_thread(job, blockIdx.x);
-    symbol_sink sink = {counts + (place.chroma ? TABLE_ENTRIES : 0), nullptr, 0, 0};
+    symbol_sink sink = {counts + (place.chroma ? TABLE_ENTRIES : 0)};
     if (place.real)
         take_unit<COUNT_SYMBOLS>(&sink, units, dc_difference(units, &job->frame, place));
     __syncthreads(); /* they are complete */

@@ -18,19 +18,62 @@ DEVICE colour_mix mix_of(uint32_t component)
     return {32768, -27439, -5329, (128 << 16) + 32767};
 }
 
+DEVICE int mix_pixel(colour_mix mix, uint32_t red, uint32_t green, uint32_t blue)
+{
+    return (mix.red * (int)red + mix.green * (int)green + mix.blue * (int)blue + mix.bias) >> 16;
+}
+
+/* From any alignment. It reads only the aligned words that hold these bytes. */
+template <uint32_t WORDS> DEVICE void load_words(const uint8_t *bytes, uint32_t words[WORDS])
+{
+    uint32_t skew = (uintptr_t)bytes % 4, aligned[WORDS + 1];
+#pragma unroll
+    for (uint32_t i = 0; i <= WORDS; i++)
+        aligned[i] = i < WORDS || skew ? __ldg((const uint32_t *)(bytes - skew) + i) : 0;
+#pragma unroll
+    for (uint32_t i = 0; i < WORDS; i++)
+        words[i] = __funnelshift_r(aligned[i], aligned[i + 1], 8 * skew);
+}
+
+DEVICE uint32_t byte_in(const uint32_t *words, uint32_t index)
+{
+    return byte_of(words[index / 4], index % 4);
+}
+
 /* Adds eight samples' worth of one row of pixels. */
 template <uint32_t ACROSS>
 DEVICE void add_row(const encode_box *box, colour_mix mix, uint32_t row, uint32_t first,
                     int sums[8])
 {
+    constexpr uint32_t PIXELS = 8 * ACROSS, WORDS = PIXELS / 4;
     const uint8_t *pixels = (const uint8_t *)box->data + min(row, box->rows - 1) * box->strides[0];
     int64_t next = box->samples == 1 ? 0 : box->strides[2];
+    uint32_t column = ACROSS * first, words[3 * WORDS];
+    /* Whole words may reach past the pixels, and the caller's memory may end with the row. */
+    bool aligned = (uintptr_t)pixels % 4 == 0 && (box->strides[1] == 3 || next % 4 == 0);
+    bool inner = aligned ? column + PIXELS <= box->columns
+                         : column > 0 && column + PIXELS + 3 <= box->columns;
+    if (inner && box->strides[1] == 3 && next == 1) {
+        load_words<3 * WORDS>(pixels + (size_t)3 * column, words);
 #pragma unroll
-    for (uint32_t i = 0; i < 8 * ACROSS; i++) {
-        const uint8_t *pixel = pixels + min(ACROSS * first + i, box->columns - 1) * box->strides[1];
-        sums[i / ACROSS] += (mix.red * __ldg(pixel) + mix.green * __ldg(pixel + next) +
-                             mix.blue * __ldg(pixel + 2 * next) + mix.bias) >>
-                            16;
+        for (uint32_t i = 0; i < PIXELS; i++)
+            sums[i / ACROSS] += mix_pixel(mix, byte_in(words, 3 * i), byte_in(words, 3 * i + 1),
+                                          byte_in(words, 3 * i + 2));
+    } else if (inner && box->strides[1] == 1) {
+#pragma unroll
+        for (uint32_t i = 0; i < 3; i++)
+            load_words<WORDS>(pixels + column + i * next, words + (size_t)i * WORDS);
+#pragma unroll
+        for (uint32_t i = 0; i < PIXELS; i++)
+            sums[i / ACROSS] += mix_pixel(mix, byte_in(words, i), byte_in(words, PIXELS + i),
+                                          byte_in(words, 2 * PIXELS + i));
+    } else {
+#pragma unroll
+        for (uint32_t i = 0; i < PIXELS; i++) {
+            const uint8_t *pixel = pixels + min(column + i, box->columns - 1) * box->strides[1];
+            sums[i / ACROSS] +=
+                mix_pixel(mix, __ldg(pixel), __ldg(pixel + next), __ldg(pixel + 2 * next));
+        }
     }
 }
 

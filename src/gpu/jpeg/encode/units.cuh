@@ -43,19 +43,28 @@ enum symbol_use { COUNT_SYMBOLS, MEASURE_SYMBOLS, EMIT_SYMBOLS };
 
 struct symbol_sink {
     uint32_t *table; /* counts, or codes */
-    uint32_t *word;  /* that the pending bits begin; its first bit is the highest */
+    uint32_t *words; /* of a part of the stream; their first bit is the highest */
+    uint32_t word;   /* that the pending bits begin; it may lie outside the part */
     uint64_t pending;
     uint32_t bits;
 };
 
-/* At most 32. Neighbours share their first and last words. */
+/* Neighbours share their first and last words. */
+DEVICE void put_word(symbol_sink *sink, uint32_t word)
+{
+    if (sink->word < PART_WORDS)
+        atomicOr(&sink->words[sink->word], word);
+    sink->word++;
+}
+
+/* At most 32. */
 DEVICE void put_bits(symbol_sink *sink, uint32_t value, uint32_t count)
 {
     sink->pending = sink->pending << count | value;
     sink->bits += count;
     if (sink->bits >= 32) {
         sink->bits -= 32;
-        atomicOr(sink->word++, (uint32_t)(sink->pending >> sink->bits));
+        put_word(sink, (uint32_t)(sink->pending >> sink->bits));
     }
 }
 
