@@ -1,5 +1,6 @@
 /* Compresses chunks with LZW, in three kernels with a block for each piece.
- * lzw_parse: a warp finds the piece's codes, starting from an empty table.
+ * lzw_parse: a warp finds the piece's codes, starting from an empty table. Of a flat piece, which
+ *            will be joined to others, it only estimates their number.
  * lzw_join:  pieces with few codes lose much by their empty tables, so a warp parses each group of
  *            them again as one.
  * lzw_pack:  writes a group's codes at their bits of the stream, with the clears and the end.
@@ -37,6 +38,29 @@ DEVICE uint32_t parse_pieces(const compress_wave &wave, const piece &first, uint
     return parse({(lzw_encode_shared *)shared_memory(), wave.memory + first.job->input, start, end,
                   0, 0, first.codes},
                  first.marks);
+}
+
+/* 0 unless the piece is flat. One run of 44,000 bytes takes 300 codes. */
+DEVICE uint32_t estimate_codes(const compress_wave &wave, const piece &own)
+{
+    constexpr uint32_t AT_ONCE = 4;
+    uint32_t start = own.number * own.bytes, changes = 0;
+    uint32_t end = min(start + own.bytes, own.job->input_bytes) / 16;
+    const uint4 *input = (const uint4 *)(wave.memory + own.job->input);
+    for (uint32_t first = start / 16; first < end; first += AT_ONCE * WARP) {
+        uint32_t found = 0;
+#pragma unroll
+        for (uint32_t i = 0; i < AT_ONCE; i++) {
+            uint4 four = __ldg(input + min(first + i * WARP + lane_number(), end - 1));
+            uint32_t before = __shfl_up_sync(WHOLE_WARP, four.w, 1);
+            found +=
+                (four.x != before) + (four.y != four.x) + (four.z != four.y) + (four.w != four.z);
+        }
+        changes += warp_sum(found);
+        if (changes > own.bytes / 4 / LZW_FLAT_WORDS)
+            return 0;
+    }
+    return 300 + 2 * changes;
 }
 
 constexpr uint32_t GROUP_WEIGHT = LZW_GROUP_TABLES * LZW_SEGMENT_CODES;
@@ -122,16 +146,18 @@ DEVICE uint32_t bits_at(const uint16_t *codes, uint32_t count, uint32_t last, ui
 KERNEL(WARP, 8) lzw_parse(compress_wave wave)
 {
     lzw_encoder::piece own = lzw_encoder::find_piece(wave);
-    uint32_t codes = lzw_encoder::parse_pieces(wave, own, 1);
+    uint32_t estimate = own.count > 1 ? lzw_encoder::estimate_codes(wave, own) : 0;
+    uint32_t codes = estimate ? 0 : lzw_encoder::parse_pieces(wave, own, 1);
     if (threadIdx.x == 0)
-        own.tallies[own.number] = {codes, codes};
+        own.tallies[own.number] = {estimate + codes, codes};
 }
 
 KERNEL(WARP, 8) lzw_join(compress_wave wave)
 {
     lzw_encoder::piece own = lzw_encoder::find_piece(wave);
+    bool parsed = own.tallies[own.number].codes > 0;
     uint32_t pieces = lzw_encoder::group_size(own);
-    if (pieces == 1)
+    if (pieces == 1 && parsed)
         return;
     uint32_t codes = pieces ? lzw_encoder::parse_pieces(wave, own, pieces) : 0;
     if (threadIdx.x == 0)

@@ -10,6 +10,8 @@
 #define LZW_ENCODE_PIECE 44000U
 /* Pieces are joined until they would fill about this many tables. */
 #define LZW_GROUP_TABLES 10U
+/* A piece is flat if no more than one word in this many differs from the one before. */
+#define LZW_FLAT_WORDS 16U
 /* Of four entries each. Fewer let more warps run at once, and take more probes. */
 #define LZW_BUCKETS 1472U
 /* Of input that a warp holds; a multiple of 512. */
@@ -30,8 +32,8 @@
 /* A chunk's scratch has one for each piece, then a uint16_t for each byte, which holds the codes,
  * then each piece's marks. */
 typedef struct lzw_tally {
-    uint32_t alone; /* codes of the piece by itself */
-    uint32_t codes; /* of the group that it starts; 0 inside a group */
+    uint32_t alone; /* codes of the piece by itself; an estimate if it is flat */
+    uint32_t codes; /* of the group that it starts; 0 inside a group, or while it is not parsed */
 } lzw_tally;
 
 typedef struct lzw_encode_shared {
