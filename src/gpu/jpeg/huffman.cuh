@@ -4,9 +4,9 @@
  *   the code's length | the bits of the value that follows | its advance | the sum of the first two
  * The advance is how many of the unit's 64 coefficients the symbol stands for.
  *
- * A skip entry holds two steps of 16 bits, each an advance and then a number of bits. The lower
- * step passes one symbol, and the upper all whose codes lie within LOOKUP_BITS, up to the end of
- * a unit. */
+ * A skip entry holds two steps, each a number of bits and an advance. The long one, in its lowest
+ * and highest byte, passes all symbols whose codes lie within LOOKUP_BITS, up to the end of a unit.
+ * The bytes between are a step of one symbol. */
 #ifndef WPX_GPU_JPEG_HUFFMAN_CUH
 #define WPX_GPU_JPEG_HUFFMAN_CUH
 
@@ -14,7 +14,7 @@
 #include "gpu/jpeg/jobs.h"
 
 /* The advance of "end of block". It is 1 modulo 128, so that one bit tells whether a step of
- * several symbols ran past the last coefficient before its last symbol: see overruns_unit. */
+ * several symbols ran past the last coefficient before its last symbol: see take_step. */
 #define END_OF_UNIT 129U
 
 /* libjpeg-turbo reads 17 bits for a code that does not exist, and takes it for symbol 0. */
@@ -49,17 +49,15 @@ DEVICE uint32_t search_code(const huffman_ranges *ranges, uint32_t kind, uint32_
 DEVICE uint32_t long_code(const huffman_lookup *lookup, uint32_t kind, uint32_t bits)
 {
     uint32_t window = bits >> 16;
-    if (LIKELY(window >= 0x10000 - LOOKUP_SIZE))
+    if (LIKELY(window >= TOP_WINDOW))
         return __ldg(&lookup->top[kind][window % LOOKUP_SIZE]);
     return search_code(&lookup->ranges[kind], kind, window);
 }
 
-/* Whether a step of several symbols is wrong with `left` coefficients (1 to 64) to go, because the
- * unit is full before its last symbol. Without an end of block, left - advance is then -64 to -1;
- * with one, it is -192 to -129, against -128 to -65 for a good step. */
-DEVICE bool overruns_unit(int left, uint32_t advance)
+/* For one symbol alone. */
+DEVICE uint32_t skip_of_code(uint32_t entry)
 {
-    return (left - (int)advance) & 64;
+    return __byte_perm(entry, 0, 0x2233);
 }
 
 /* The coefficient that follows the code (F.2.2.1): a leading 0 bit makes it negative. */

@@ -11,22 +11,27 @@
 /* An odd number of words, so that the threads of a warp start in different banks. */
 #define SMALLEST_PIECE_WORDS 5U
 
+static_assert(INDEX_THREADS * sizeof(uint4) == DC_TABLE_BYTES, "a thread copies one vector of it");
+
 /* Sets up shared memory, unstuffs the tile into it and into its slot, and cuts it into pieces. */
 DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
 {
     index_shared *shared = tile->shared;
     const scan_job *scan = tile->scan;
-    const uint32_t pair_entries = 2 * LOOKUP_SIZE;
-    tile->skip = (uint32_t *)((uint8_t *)shared + INDEX_FIXED_SHARED_BYTES);
-    tile->top = (uint16_t *)(tile->skip + (size_t)scan->lookup_count * pair_entries);
-    tile->words = (uint32_t *)(tile->top + (size_t)scan->lookup_count * LOOKUP_SIZE);
+    tile->skip = (uint8_t *)shared + INDEX_FIXED_SHARED_BYTES;
+    tile->ac_tables = scan->lookup_count * DC_TABLE_BYTES;
+    tile->words = (uint32_t *)(tile->skip + (size_t)3 * tile->ac_tables);
     tile->marks = tile->words + (scan->tile_bytes + STUFFED_OVERLAP) / 4;
 
     for (size_t i = 0; i < scan->lookup_count; i++) {
         const huffman_lookup *lookup = &wave->lookups[scan->lookups[i]];
-        block_copy(tile->skip + i * pair_entries, lookup->skip, sizeof lookup->skip, INDEX_THREADS);
-        block_copy(tile->top + i * LOOKUP_SIZE, lookup->top_ac_step, sizeof lookup->top_ac_step,
-                   INDEX_THREADS);
+        uint4 dc = ((const uint4 *)lookup->skip_dc)[threadIdx.x];
+        uint4 ac = ((const uint4 *)lookup->skip_ac)[threadIdx.x];
+        uint4 top = ((const uint4 *)lookup->skip_ac)[INDEX_THREADS + threadIdx.x];
+        uint4 *ac_table = (uint4 *)(tile->skip + tile->ac_tables + 2 * i * DC_TABLE_BYTES);
+        ((uint4 *)(tile->skip + i * DC_TABLE_BYTES))[threadIdx.x] = dc;
+        ac_table[threadIdx.x] = ac;
+        ac_table[INDEX_THREADS + threadIdx.x] = top;
     }
     for (uint32_t i = threadIdx.x; scan->interval_count > 1 && i * 32 < scan->tile_bytes;
          i += INDEX_THREADS)
@@ -88,8 +93,11 @@ KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_wave wave)
     const scan_job *scan = tile.scan = &wave.scans[wave.scan_of_tile[ticket]];
     tile.lookups = wave.lookups;
     tile.number = ticket - scan->first_tile;
-    tile.pattern = scan->pattern;
     tile.period = scan->period;
+    tile.turn = 32 % (2 * tile.period);
+    tile.pattern = advance_pattern(scan->pattern, tile.turn,
+                                   (tile.period - 1) * (DC_TABLE_SHIFT / 2) % tile.period);
+    tile.per_period = (1U << 31) / tile.period + 1;
     load_tile(&wave, &tile);
 
     piece_owner owner = {0, 0};

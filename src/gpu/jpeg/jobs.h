@@ -20,7 +20,13 @@ enum { DAMAGE_SHORT = 1, DAMAGE_RESTART = 2, DAMAGE_CODE = 4 };
 
 /* ---- Huffman tables ---- */
 
-enum { LOOKUP_BITS = 10, LOOKUP_SIZE = 1 << LOOKUP_BITS };
+enum {
+    LOOKUP_BITS = 10,
+    LOOKUP_SIZE = 1 << LOOKUP_BITS,
+    /* The first of the highest 16-bit windows, where long codes usually lie, and its entry. */
+    TOP_WINDOW = 0x10000 - LOOKUP_SIZE,
+    TOP_ENTRY = TOP_WINDOW >> (16 - LOOKUP_BITS)
+};
 
 /* T.81, F.2.2.3, for a window of 16 bits. Index 0 is for codes of one bit. */
 typedef struct huffman_ranges {
@@ -31,10 +37,10 @@ typedef struct huffman_ranges {
 
 /* A huffman_pair, ready for look-up; huffman.cuh describes the entries. */
 typedef struct huffman_lookup {
-    uint32_t skip[2][LOOKUP_SIZE]; /* by the next LOOKUP_BITS; 0 where the code is longer */
-    uint32_t code[2][LOOKUP_SIZE]; /* likewise */
-    uint32_t top[2][LOOKUP_SIZE];  /* the highest 16-bit windows, where long codes usually lie */
-    uint16_t top_ac_step[LOOKUP_SIZE]; /* the same for skipping */
+    uint32_t code[2][LOOKUP_SIZE]; /* by the next LOOKUP_BITS; 0 where the code is longer */
+    uint32_t top[2][LOOKUP_SIZE];  /* by the highest windows */
+    uint32_t skip_dc[LOOKUP_SIZE];
+    uint32_t skip_ac[2 * LOOKUP_SIZE]; /* from TOP_ENTRY on, by the highest windows */
     huffman_ranges ranges[2];
 } huffman_lookup;
 
@@ -43,7 +49,7 @@ typedef struct huffman_lookup {
 enum {
     /* A scan's data is cut into tiles, one for each block of jpeg_index. Four of the largest, with
      * two pairs of tables each, fit the shared memory of an H100's multiprocessor. */
-    LARGEST_TILE = 20 << 10,
+    LARGEST_TILE = 17 << 10,
     MOST_SHARED_BYTES = 64 << 10, /* that every supported GPU offers */
     /* A unit has at most 64 symbols of 31 bits: 248 bytes. A tile's last unit may start 4 bytes
      * into the next tile, and the bit reader looks 12 bytes ahead. */
@@ -51,7 +57,7 @@ enum {
     /* Those 252 bytes, all stuffed. */
     STUFFED_OVERLAP = 512,
     INDEX_FIXED_SHARED_BYTES = 14080,
-    INDEX_SHARED_BYTES_PER_PAIR = LOOKUP_SIZE * (4 + 4 + 2),
+    INDEX_SHARED_BYTES_PER_PAIR = 3 * LOOKUP_SIZE * 4,
     DECODE_SHARED_BYTES = DECODE_THREADS * 128 + LOOKUP_SIZE * 4 + 512
 };
 

@@ -29,6 +29,9 @@ DEVICE void find_range(const huffman_table *table, uint32_t length, huffman_rang
 DEVICE uint32_t skip_entry(const prepare_shared *shared, uint32_t kind, uint32_t window)
 {
     uint32_t first = shared->code[kind][window];
+    /* A decoder that is out of step meets these often. */
+    if (window << (16 - LOOKUP_BITS) >= shared->ranges[kind].limit[15])
+        return skip_of_code(code_entry(kind, INVALID_LENGTH, 0));
     uint32_t advance = byte_of(first, 2), bits = byte_of(first, 3);
     while (first != 0 && advance < 64 && bits < LOOKUP_BITS) {
         uint32_t next = shared->code[HUFFMAN_AC][(window << bits) % LOOKUP_SIZE];
@@ -39,7 +42,7 @@ DEVICE uint32_t skip_entry(const prepare_shared *shared, uint32_t kind, uint32_t
         advance += more;
         bits += byte_of(next, 3);
     }
-    return first >> 16 | advance << 16 | bits << 24;
+    return bits | (skip_of_code(first) & 0xffff00) | advance << 24;
 }
 
 DEVICE void build_lookup(const huffman_pair *pair, huffman_lookup *lookup)
@@ -59,16 +62,17 @@ DEVICE void build_lookup(const huffman_pair *pair, huffman_lookup *lookup)
         uint32_t entry = search_code(ranges, kind, thread << (16 - LOOKUP_BITS));
         lookup->code[kind][thread] = shared->code[kind][thread] =
             code_length(entry) <= LOOKUP_BITS ? entry : 0;
-        uint32_t top = search_code(ranges, kind, 0x10000 - LOOKUP_SIZE + thread);
+        uint32_t top = search_code(ranges, kind, TOP_WINDOW + thread);
         lookup->top[kind][thread] = top;
         if (kind == HUFFMAN_AC)
-            lookup->top_ac_step[thread] = (uint16_t)(top >> 16);
+            lookup->skip_ac[TOP_ENTRY + thread] = skip_of_code(top);
     }
     block_copy(lookup->ranges, shared->ranges, sizeof shared->ranges, PREPARE_THREADS);
     __syncthreads(); /* the code entries */
 
-    for (uint32_t kind = 0; kind < 2; kind++)
-        lookup->skip[kind][thread] = skip_entry(shared, kind, thread);
+    lookup->skip_dc[thread] = skip_entry(shared, HUFFMAN_DC, thread);
+    if (thread < TOP_ENTRY)
+        lookup->skip_ac[thread] = skip_entry(shared, HUFFMAN_AC, thread);
 }
 
 KERNEL(PREPARE_THREADS, 1) jpeg_prepare(jpeg_wave wave)

@@ -67,17 +67,9 @@ DEVICE uint32_t exit_state(const jpeg_tile *tile, uint32_t piece, const skipper 
     return make_state(at->position - piece_end(tile, piece), (uint32_t)(64 - at->left), at->phase);
 }
 
-/* A table is named by its byte offset: its pair's number above this bit, which is set for AC. */
-#define AC_TABLE (LOOKUP_SIZE * 4U)
-
-/* The skip entry for a code longer than LOOKUP_BITS. */
-DEVICE uint32_t long_skip(const jpeg_tile *tile, uint32_t table, uint32_t bits)
-{
-    uint32_t pair = table / (2 * AC_TABLE), kind = table / AC_TABLE % 2;
-    if (LIKELY(kind == HUFFMAN_AC && bits >> 16 >= 0x10000 - LOOKUP_SIZE))
-        return tile->top[pair * LOOKUP_SIZE + (bits >> 16) % LOOKUP_SIZE] * 0x10001U;
-    return __byte_perm(long_code(&tile->lookups[tile->scan->lookups[pair]], kind, bits), 0, 0x3232);
-}
+/* A tile's pattern starts this many bits up, so that a mask turns it into a table's offset. */
+#define DC_TABLE_SHIFT 12
+#define DC_TABLE_BYTES (1U << DC_TABLE_SHIFT)
 
 /* Moves the pattern on by `units`, fewer than its period or just one. What leaves at the bottom
  * comes in at the top, `turn` bits up being where the period has it. */
@@ -86,42 +78,95 @@ DEVICE uint32_t advance_pattern(uint32_t pattern, uint32_t turn, uint32_t units)
     return __funnelshift_r(pattern, pattern >> turn, 2 * units);
 }
 
-DEVICE uint32_t dc_table(uint32_t pattern)
+/* The hot loop's state. A warp waits for the chain from one look-up to the next, so that has no
+ * branch, and no step that could be taken beside it. */
+struct stepper {
+    uint32_t position, bits; /* and the 32 from there on */
+    uint32_t second, third;  /* the words after the one that `position` is in */
+    int last;                /* the last coefficient that is done, or -1 */
+    uint32_t units;
+    uint32_t pattern, next_dc; /* of the next unit */
+    uint32_t ac;               /* tables, by their offsets */
+};
+
+DEVICE void begin_unit(const jpeg_tile *tile, stepper *at)
 {
-    return pattern % 4 * 2 * AC_TABLE;
+    at->ac = tile->ac_tables + 2 * at->next_dc;
+    at->pattern = advance_pattern(at->pattern, tile->turn, 1);
+    at->next_dc = at->pattern & 3 * DC_TABLE_BYTES;
 }
 
-/* The hot loop. Every step takes at least one bit, so it ends. */
-template <bool RECORD>
-DEVICE void skip_until(const jpeg_tile *tile, skipper *at, uint32_t limit, uint32_t *starts)
+/* 0 for a long DC code, and for the rare long AC code below the highest windows. */
+DEVICE uint32_t look_up(const jpeg_tile *tile, uint32_t table, bool is_dc, uint32_t bits)
 {
-    bit_reader reader = start_reading(tile->words, at->position);
-    uint32_t turn = 32 % (2 * tile->period), units = at->sum.units;
-    uint32_t pattern = advance_pattern(tile->pattern, turn, at->phase);
-    uint32_t table = dc_table(pattern) | (at->left < 64 ? AC_TABLE : 0);
-    while (reader.position < limit) {
-        uint32_t bits = peek_bits(&reader, tile->words);
-        uint32_t place = table | (bits >> (30 - LOOKUP_BITS) & (AC_TABLE - 4));
-        uint32_t entry = *(const uint32_t *)((const uint8_t *)tile->skip + place);
-        if (!LIKELY(entry != 0))
-            entry = long_skip(tile, table, bits);
-        uint32_t step = overruns_unit(at->left, entry >> 16) ? entry : entry >> 16;
-        drop_bits(&reader, byte_of(step, 1));
-        at->left -= (int)byte_of(step, 0);
-        table |= AC_TABLE;
-        bool ended = at->left <= 0;
-        if (ended) {
-            at->left = 64;
-            pattern = advance_pattern(pattern, turn, 1);
-            table = dc_table(pattern);
-            units++;
-        }
-        if (RECORD && ended && units < at->due)
-            starts[units] = at->origin + reader.position;
+    int index = (int)(bits >> (32 - LOOKUP_BITS));
+    index = is_dc ? index : max(index, (int)(bits >> 16) + TOP_ENTRY - TOP_WINDOW);
+    return *(const uint32_t *)(tile->skip + (table + 4 * (uint32_t)index));
+}
+
+/* The entry for any state, and for any code if it is `rare`. */
+DEVICE uint32_t first_entry(const jpeg_tile *tile, const stepper *at, bool rare)
+{
+    uint32_t dc = (at->ac - tile->ac_tables) / 2;
+    bool is_dc = at->last < 0;
+    if (!rare)
+        return look_up(tile, is_dc ? dc : at->ac, is_dc, at->bits);
+    const huffman_lookup *lookup = &tile->lookups[tile->scan->lookups[dc / DC_TABLE_BYTES]];
+    return skip_of_code(long_code(lookup, is_dc ? HUFFMAN_DC : HUFFMAN_AC, at->bits));
+}
+
+/* Tells whether a unit has ended. The entry 0 changes nothing.
+ *
+ * The long step is wrong if the unit is full before its last symbol. Without an end of block, it
+ * then leads to 64 to 127; with one, to 192 to 255, against 128 to 191. So the bit of 64 tells. */
+DEVICE bool take_step(const jpeg_tile *tile, stepper *at, uint32_t entry)
+{
+    uint32_t after = __funnelshift_l(at->third, at->second, at->position), before = at->position;
+    if ((at->last + (int)(entry >> 24)) & 64)
+        entry = __byte_perm(entry, 0, 0x2211);
+    at->bits = __funnelshift_l(after, at->bits, entry);
+    at->position = __dp4a(entry, 1U, before);
+    at->last = (int)__dp4a(entry, 1U << 24, (uint32_t)at->last);
+    if ((at->position ^ before) & 32)
+        at->second = at->third;
+    at->third = tile->words[at->position / 32 + 2];
+    return at->last >= 63;
+}
+
+/* Every step takes at least one bit, so it ends. */
+template <bool RECORD>
+DEVICE void skip_until(const jpeg_tile *tile, skipper *from, uint32_t limit, uint32_t *starts)
+{
+    const uint32_t *word = &tile->words[from->position / 32];
+    stepper at = {from->position,
+                  __funnelshift_l(word[1], word[0], from->position),
+                  word[1],
+                  word[2],
+                  63 - from->left,
+                  from->sum.units,
+                  advance_pattern(tile->pattern, tile->turn, from->phase)};
+    at.next_dc = at.pattern & 3 * DC_TABLE_BYTES;
+    begin_unit(tile, &at);
+    for (bool stuck = false; at.position < limit;) {
+        uint32_t entry = first_entry(tile, &at, stuck);
+        do {
+            stuck = entry == 0;
+            bool ended = take_step(tile, &at, entry);
+            entry = look_up(tile, ended ? at.next_dc : at.ac, ended, at.bits);
+            if (ended) {
+                at.last = -1;
+                at.units++;
+                begin_unit(tile, &at);
+            }
+            if (RECORD && ended && at.units < from->due)
+                starts[at.units] = from->origin + at.position;
+        } while (at.position < limit && !stuck);
     }
-    at->position = reader.position;
-    at->phase = (at->phase + units - at->sum.units) % tile->period;
-    at->sum.units = units;
+    uint32_t phase = from->phase + at.units - from->sum.units;
+    from->phase = phase - __umulhi(2 * phase, tile->per_period) * tile->period;
+    from->position = at.position;
+    from->left = 63 - at.last;
+    from->sum.units = at.units;
 }
 
 /* Makes sum.units count from the scan's start. Units beyond those that are due come from padding or

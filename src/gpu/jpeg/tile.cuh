@@ -31,10 +31,12 @@ struct jpeg_tile {
     const huffman_lookup *lookups;
     uint32_t number;          /* within the scan */
     uint32_t pattern, period; /* the scan's */
-    uint32_t *skip;           /* [lookup][kind][LOOKUP_SIZE] */
-    uint16_t *top;            /* [lookup][LOOKUP_SIZE] */
-    uint32_t *words;          /* the data, first bit highest; a marker stays as its second byte */
-    uint32_t *marks;          /* a bit for each byte that is a restart marker */
+    uint32_t turn;            /* the bit of the pattern that repeats its first at the top */
+    uint32_t per_period;      /* 2^31 / period, rounded up */
+    uint8_t *skip; /* each lookup's skip_dc, and from `ac_tables` on each one's skip_ac */
+    uint32_t ac_tables;
+    uint32_t *words; /* the data, first bit highest; a marker stays as its second byte */
+    uint32_t *marks; /* a bit for each byte that is a restart marker */
 
     /* Known once it is unstuffed. The bits before `bit_count` are cut into pieces. */
     uint32_t bit_count, piece_bits, piece_count;
