@@ -133,7 +133,7 @@ def test_decode_gives_pillows_pixels_and_reports_routes(device):
 
 
 def test_decode_without_a_folder_writes_nothing():
-    create({"a.jpg": PROGRESSIVE})
+    create({"a.jpg": jpeg(picture(33, 40), cpu_only=True)})
     assert "gpu 0, hybrid 0, cpu 1" in run("decode", "a.jpg")[0]
     assert tree(".") == {"a.jpg"}
 

@@ -44,7 +44,7 @@ def saved(path, data):
 
 def test_a_mixed_batch(direct, tmp_path):
     files = [jpeg(picture(20 + i, 50 - i), quality=60 + i) for i in range(20)]
-    files += [jpeg(noise(700, 700), quality=100), jpeg(picture(30, 30), progressive=True)]
+    files += [jpeg(noise(700, 700), quality=100), jpeg(picture(30, 30), cpu_only=True)]
     sources = [
         data if i % 5 == 4 else saved(tmp_path / str(i), data) for i, data in enumerate(files)
     ]

@@ -11,7 +11,7 @@ from support.oracle import expected
 from support.samples import colour_spaces
 
 GOOD = [jpeg(picture(21, 37, seed=seed)) for seed in range(4)]
-PROGRESSIVE = jpeg(picture(21, 37, seed=9), progressive=True)
+CPU_ONLY = jpeg(picture(21, 37, seed=9), cpu_only=True)
 TRUNCATED = GOOD[0][:-60]
 MARK = 77
 
@@ -34,10 +34,10 @@ def marked(shape, device, dtype="uint8"):
 @pytest.mark.parametrize("name", PARTS)
 def test_out_is_filled_and_nothing_beside_it(device, name, dtype):
     shape, part = PARTS[name]
-    for data in (GOOD[0], PROGRESSIVE):
+    for data in (GOOD[0], CPU_ONLY):
         whole, want = marked(shape, device, dtype), np.full(shape, MARK, dtype)
         out = whole[part]
-        assert wx.read(data, out=out, fallback=data is PROGRESSIVE) is out
+        assert wx.read(data, out=out, fallback=data is CPU_ONLY) is out
         want[part] = expected(data, dtype=dtype)
         assert_same(whole, want)
 
@@ -60,8 +60,8 @@ def test_out_may_be_a_transposed_numpy_array():
 @pytest.mark.parametrize("fallback", [True, False])
 @pytest.mark.parametrize(
     "data",
-    [TRUNCATED, PROGRESSIVE[:-60], b"", GOOD[0][:-60] + seg.EOI],
-    ids=["truncated", "progressive", "empty", "ends early"],
+    [TRUNCATED, CPU_ONLY[:-100], b"", GOOD[0][:-60] + seg.EOI],
+    ids=["truncated", "on the CPU", "empty", "ends early"],
 )
 def test_a_failed_read_leaves_out_alone(device, data, fallback):
     out = marked((21, 37, 3), device)
@@ -105,7 +105,7 @@ def test_stack_compares_shapes_after_orienting(device):
     assert_same(batch.stacked, np.stack([expected(data, orient=True) for data in files]))
 
 
-MIXED = [b"", GOOD[0], TRUNCATED, jpeg(picture(21, 38)), GOOD[1], PROGRESSIVE[:-60], GOOD[2]]
+MIXED = [b"", GOOD[0], TRUNCATED, jpeg(picture(21, 38)), GOOD[1], CPU_ONLY[:-100], GOOD[2]]
 FAILING = [0, 2, 3, 5]
 
 

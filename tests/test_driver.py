@@ -11,14 +11,14 @@ from support.checks import assert_same, check
 from support.images import jpeg, picture, pillow
 
 PLAIN = jpeg(picture(24, 40))
-PROGRESSIVE = jpeg(picture(24, 40), progressive=True)
+CPU_ONLY = jpeg(picture(24, 40), cpu_only=True)
 WANT = pillow(PLAIN)
 
 
 def test_each_gpu_gets_its_own_results(driver):
     images = [wx.read(PLAIN, device=f"cuda:{i % 2}", fallback=False) for i in range(4)]
     assert [image.device for image in images] == ["cuda:0", "cuda:1"] * 2
-    for image in [*images, wx.read(PROGRESSIVE, device="cuda:1")]:
+    for image in [*images, wx.read(CPU_ONLY, device="cuda:1")]:
         assert_same(image, WANT)
     assert wx.read(PLAIN).device == "cuda:0"
 
@@ -61,7 +61,7 @@ def test_results_hold_memory_until_the_last_view_goes(driver, baseline):
 def test_repeated_calls_reuse_their_memory(driver, baseline):
     sizes = []
     for _ in range(40):
-        wx.read_batch([PLAIN, PROGRESSIVE, PLAIN[:-40]], device="cuda", on_error="collect")
+        wx.read_batch([PLAIN, CPU_ONLY, PLAIN[:-40]], device="cuda", on_error="collect")
         sizes.append(driver.wpx_emu_bytes_in_use())
     assert max(sizes[10:]) <= max(sizes[:10])
 
@@ -80,11 +80,11 @@ def read_one():
 
 
 def read_both_routes():
-    return list(wx.read_batch([PLAIN, PROGRESSIVE, PLAIN], device="cuda"))
+    return list(wx.read_batch([PLAIN, CPU_ONLY, PLAIN], device="cuda"))
 
 
 def read_a_stack_with_a_bad_file():
-    files = [PLAIN, PLAIN[:-40], PROGRESSIVE]
+    files = [PLAIN, PLAIN[:-40], CPU_ONLY]
     batch = wx.read_batch(files, device="cuda", stack=True, on_error="collect")
     assert isinstance(batch.errors[1], wx.CorruptError)
     return [batch[0], batch[2]]

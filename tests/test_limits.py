@@ -90,7 +90,7 @@ def test_many_images_under_a_small_cap(cuda, limit):
 
 
 def test_both_routes_and_failures_under_a_small_cap(cuda):
-    files = [jpeg(picture(150, 200), quality=30, progressive=i == 0) for i in range(2)]
+    files = [jpeg(picture(150, 200), quality=30, cpu_only=i == 0) for i in range(2)]
     files = [*files, files[1][:-200]] * 50
     with scratch_capped(2 * MIB):
         batch = wx.read_batch(files, device=cuda, stack=True, on_error="collect")

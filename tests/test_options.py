@@ -21,13 +21,13 @@ FLOATS = ["float16", "float32", "float64"]
 _LEVELS = np.arange(256, dtype=np.uint8).reshape(16, 16).repeat(8, 0).repeat(8, 1)
 _RAMP = np.dstack([_LEVELS, _LEVELS.T, 255 - _LEVELS])
 RAMP = jpeg(_RAMP, quality=100, subsampling=0, keep_rgb=True)
-PROGRESSIVE_RAMP = jpeg(_RAMP, quality=100, subsampling=0, keep_rgb=True, progressive=True)
+CPU_RAMP = jpeg(_RAMP, quality=100, subsampling=0, keep_rgb=True, cpu_only=True)
 
 
 def check_ramps(device, **options):
-    """On a GPU, the progressive file is decoded on the CPU and must end up the same."""
+    """On a GPU, the second file is decoded on the CPU and must end up the same."""
     check(RAMP, device, **options)
-    check(PROGRESSIVE_RAMP, device, fallback=True, **options)
+    check(CPU_RAMP, device, fallback=True, **options)
 
 
 def test_the_ramp_holds_every_value():
@@ -38,8 +38,8 @@ def test_the_ramp_holds_every_value():
 @pytest.mark.parametrize("mode", [None, "L", "RGB", "RGBA"])
 def test_mode_and_layout_from_each_colour_space(device, mode, layout):
     check_batch(colour_spaces(), device, mode=mode, layout=layout)
-    progressive = [jpeg(picture(27, 45, channels), progressive=True) for channels in (1, 3, 4)]
-    check_batch(progressive, device, fallback=True, mode=mode, layout=layout)
+    cpu_only = [jpeg(picture(27, 45, channels), cpu_only=True) for channels in (1, 3, 4)]
+    check_batch(cpu_only, device, fallback=True, mode=mode, layout=layout)
 
 
 @pytest.mark.parametrize("layout", [None, "CHW"])
@@ -50,8 +50,8 @@ def test_orient(device, orientation, layout):
     assert {wx.info(data).orientation for data in files} == {orientation}
     check_batch(files, device, orient=True, layout=layout)
     check(files[2], device, layout=layout)
-    progressive = seg.prepend(jpeg(picture(27, 45), progressive=True), seg.exif(orientation))
-    check(progressive, device, fallback=True, orient=True, layout=layout)
+    cpu_only = seg.prepend(jpeg(picture(27, 45), cpu_only=True), seg.exif(orientation))
+    check(cpu_only, device, fallback=True, orient=True, layout=layout)
 
 
 def _exif_entry(kind, count=1, tag=274, label=b"Exif\0\0", magic=b"II*\0"):
@@ -135,7 +135,7 @@ def test_the_oracle_rounds_and_saturates():
 @pytest.mark.parametrize("options", [{}, {"mean": MEAN, "std": STD}], ids=["plain", "normalised"])
 def test_bfloat16(device, options):
     bfloat16 = pytest.importorskip("ml_dtypes", reason="NumPy needs it for bfloat16").bfloat16
-    for data, fallback in [(RAMP, False), (PROGRESSIVE_RAMP, True)]:
+    for data, fallback in [(RAMP, False), (CPU_RAMP, True)]:
         image = wx.read(data, device=device, fallback=fallback, dtype="bfloat16", **options)
         assert_same(image, expected(data, dtype=bfloat16, **options))
 

@@ -168,7 +168,7 @@ def test_any_number_of_worker_threads(run, device, threads):
 
 def test_calls_from_many_threads(device):
     def work(seed):
-        files = [jpeg(picture(40 + seed, 90 - i, seed=seed), progressive=i == 2) for i in range(4)]
+        files = [jpeg(picture(40 + seed, 90 - i, seed=seed), cpu_only=i == 2) for i in range(4)]
         check(files[0], device, layout="CHW")
         check_batch(files, device, fallback=True)
         with pytest.raises(wx.CorruptError):

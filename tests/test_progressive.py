@@ -1,12 +1,11 @@
 """Progressive JPEG on the GPU route."""
 
 import io
-import os
 import random
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFile
 
 import warpix as wx
 from support.checks import assert_same
@@ -65,11 +64,8 @@ def test_the_corpus(cuda):
     assert decoded >= 5
 
 
-def test_only_large_batches_take_the_gpu(cuda):
-    data = jpeg(picture(8, 8), progressive=True)
-    threads = int(os.environ.get("WARPIX_THREADS") or len(os.sched_getaffinity(0)))
-    assert wx.read(data, device=cuda).route == "cpu"
-    assert set(wx.read_batch([data] * 2 * threads, device=cuda).routes) == {"gpu"}
+def test_a_single_file_takes_the_gpu(cuda):
+    assert wx.read(jpeg(picture(8, 8), progressive=True), device=cuda).route == "gpu"
 
 
 def test_an_incomplete_file_takes_the_cpu(cuda):
@@ -77,8 +73,8 @@ def test_an_incomplete_file_takes_the_cpu(cuda):
     early = data[: data.rindex(b"\xff\xc4")] + b"\xff\xd9"
     with pytest.raises(wx.UnsupportedError, match=r"progressive.*incomplete"):
         wx.read(early, device=cuda, fallback=False)
-    batch = wx.read_batch([early] * 600, device=cuda)
-    assert set(batch.routes) == {"cpu"}
+    irregular = jpeg(picture(24, 40), cpu_only=True)
+    assert wx.read_batch([early, irregular], device=cuda).routes == ["cpu", "cpu"]
     with pytest.raises(wx.LimitError, match="max_scans"):
         wx.read(data, device=cuda, fallback=False, max_scans=3)
 
@@ -105,11 +101,12 @@ def test_small_damaged_files_cost_only_themselves(cuda):
 
 
 @pytest.mark.parametrize("restart_marker_blocks", [0, 33])
-def test_units_so_long_that_a_group_ends_early(cuda, restart_marker_blocks):
+def test_units_so_long_that_a_group_ends_early(cuda, restart_marker_blocks, monkeypatch):
     """The repeated rows make long runs of units that have corrections but no symbol."""
+    monkeypatch.setattr(ImageFile, "MAXBLOCK", 1 << 20)
     pixels = np.where(noise(48, 320)[..., 0] > 127, 255, 0).astype("u1")
     pixels[16:32] = np.tile(pixels[:8, :8] // 64 * 64, (2, 40))
     file = io.BytesIO()
     options = {"quality": 100, "restart_marker_blocks": restart_marker_blocks}
-    Image.fromarray(pixels).save(file, "JPEG", progressive=True, comment=bytes(50_000), **options)
+    Image.fromarray(pixels).save(file, "JPEG", progressive=True, **options)
     assert_same(wx.read(file.getvalue(), device=cuda, fallback=False), pillow(file.getvalue()))

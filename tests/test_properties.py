@@ -97,4 +97,4 @@ def test_progressive_files_beside_sequential_ones(device):
     pictures = [picture(90 + i, 130 - i, (1, 3, 3, 4)[i % 4], i) for i in range(24)]
     files = [jpeg(p, progressive=i % 3 == 0, subsampling=i // 8) for i, p in enumerate(pictures)]
     batch = check_batch(files, device, fallback=True)
-    assert len(set(batch.routes[::3])) == 1  # which one depends on the number of threads
+    assert set(batch.routes) == {"cpu" if device == "cpu" else "gpu"}

@@ -75,9 +75,9 @@ def test_any_sampling_and_scans(device):
 
 def test_progressive_files_among_others(device):
     files = [
-        jpeg(picture(61, 83, channels), progressive=progressive)
+        jpeg(picture(61, 83, channels), **how)
         for channels in (1, 3, 4)
-        for progressive in (True, False)
+        for how in ({}, {"progressive": True}, {"cpu_only": True})
     ]
     pairs = with_random_steps(random.Random(0), files, 8, outside=True)
     check_files(pairs, device, fallback=True, fill=7)
@@ -132,7 +132,7 @@ def test_the_luma_plane(device):
 
     rng = random.Random(0)
     files = [*colour_spaces().values(), *(random_layout(rng)[1] for _ in range(10))]
-    files += [jpeg(noise(40, 70), progressive=True), encode(noise(9, 14), "TIFF")]
+    files += [jpeg(noise(40, 70), cpu_only=True), encode(noise(9, 14), "TIFF")]
     pairs = [(data, {}) for data in files] + with_random_steps(rng, files, 2)
     cases = [(data, steps, transformed(luma(data), **steps)) for data, steps in pairs]
     # The first page is the file, and not a slice of it.
@@ -185,7 +185,7 @@ def _mixed_files():
         jpeg(picture(50, 70)),
         jpeg(picture(90, 33, 1)),
         jpeg(picture(20, 20, 4)),
-        jpeg(picture(64, 48), progressive=True),
+        jpeg(picture(64, 48), cpu_only=True),
     ]
 
 
@@ -236,8 +236,8 @@ def test_channels_last_and_strided_destinations(device, dtype):
 
 
 def test_a_small_scratch_cap(cuda):
-    files = [jpeg(picture(150, 200, seed=i), progressive=i % 2) for i in range(12)]
-    files += [jpeg(picture(800, 900)), jpeg(picture(700, 650), progressive=True)]
+    files = [jpeg(picture(150, 200, seed=i), cpu_only=i % 2) for i in range(12)]
+    files += [jpeg(picture(800, 900)), jpeg(picture(700, 650), cpu_only=True)]
     pairs = [(data, {"resize": (100, 90), "flip": True}) for data in files]
     pairs.append((files[0], {"resize": (700, 800)}))
     wx.release_scratch()

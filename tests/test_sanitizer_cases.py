@@ -89,7 +89,7 @@ def test_outputs(cuda, options):
 
 @pytest.mark.parametrize("fallback", [False, True])
 def test_strided_destination_with_a_failed_slot(cuda, fallback):
-    files = [GOOD, GOOD[:-40], jpeg(picture(27, 45), progressive=fallback)]
+    files = [GOOD, GOOD[:-40], jpeg(picture(27, 45), cpu_only=fallback)]
     want, part = np.ones((3, 30, 90, 4), np.float32), np.s_[::-1, 3:, ::2, 1:]
     whole = wx.asarray(want, device=cuda)
     wx.read_batch(files, out=whole[part], fallback=fallback, on_error="collect")

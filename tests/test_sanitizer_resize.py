@@ -24,7 +24,9 @@ def test_jpeg_crops_and_resizes(cuda):
 
 def test_a_models_input_from_both_routes(cuda):
     steps = {"region": (17, 33, 60, 101), "resize": (40, 72), "flip": True}
-    files = [jpeg(picture(90, 150), progressive=flag) for flag in (False, True)]
+    files = [
+        jpeg(picture(90, 150), **how) for how in ({}, {"progressive": True}, {"cpu_only": True})
+    ]
     options = {"mean": 0.5, "std": 0.25, "dtype": "float16", "layout": "CHW"}
     check_files([(data, steps) for data in files], cuda, fallback=True, **options)
 

@@ -6,6 +6,7 @@
 #include "cuda/cufile.h"
 #include "format/file.h"
 #include "source/device.h"
+#include "source/remote/store.h"
 
 static wpx_status mark(read_call *call, int gate, void *stream, wpx_error *error)
 {
@@ -39,7 +40,7 @@ static wpx_status mark_source(read_call *call, gpu_context *gpu, void *stream, w
 }
 
 /* `first` is the GPU of the first source that is on one, an open file included. */
-static wpx_status find_gpu_sources(read_call *call, gpu_context **first, wpx_error *error)
+static wpx_status survey_sources(read_call *call, gpu_context **first, wpx_error *error)
 {
     for (const wpx_source *source = call->sources; source < call->sources + call->count; source++) {
         gpu_context *gpu = source->file ? file_source(source->file)->gpu : NULL;
@@ -50,6 +51,7 @@ static wpx_status find_gpu_sources(read_call *call, gpu_context **first, wpx_err
                 TRY(mark_source(call, gpu, source->data_stream, error));
         }
         *first = *first ? *first : gpu;
+        call->any_remote |= remote_wanted(source);
     }
     return WPX_OK;
 }
@@ -59,7 +61,7 @@ static wpx_status start(read_call *call, wpx_error *error)
     const wpx_read_options *options = &call->request.options;
     wpx_device device = options->device;
     gpu_context *holder = NULL;
-    TRY(find_gpu_sources(call, &holder, error));
+    TRY(survey_sources(call, &holder, error));
     if (device.kind == WPX_DEVICE_AUTO &&
         (holder || options->no_fallback || options->io == WPX_IO_CUFILE))
         device = (wpx_device){WPX_DEVICE_CUDA, holder ? holder->index : WPX_CURRENT_GPU};

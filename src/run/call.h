@@ -24,6 +24,7 @@ typedef struct read_call {
     source_gate *source_gates;
     const struct gathered *headers; /* of the sources on that GPU that are being opened */
     wpx_batch *batch;
+    bool any_remote;
     size_t finished; /* images; only the calling thread counts */
     atomic_bool any_failed;
     atomic_bool abandoned;       /* steps that have not begun do nothing */

@@ -42,13 +42,6 @@ static wpx_status refuse_progression(const jpeg_header *header, const read_call 
         MOST_PROGRESSIVE_SCANS);
 }
 
-/* A block decodes a progressive file about as fast as a core does, so the GPU wins by numbers. */
-static unsigned scans_to_read(const read_call *call)
-{
-    bool many = call->request.options.no_fallback || call->count >= 2 * (size_t)pool_threads();
-    return call->gpu ? JPEG_READ_SCANS | (many ? JPEG_READ_PROGRESSION : 0) : 0;
-}
-
 /* Says why not, if the kernels cannot take it. */
 static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error *error)
 {
@@ -88,7 +81,7 @@ wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *erro
         wpx_view *view = call->batch->items[entry->index].slice = calloc(1, sizeof *view);
         if (!view)
             return FAIL_MEMORY(error);
-        slice_view(&entry->part->plan, view);
+        slice_view(entry->part->plan, view);
     }
     entry->plan.shape = (result_shape){0};
     entry->route = WPX_ROUTE_HYBRID; /* its chunks choose their own */
@@ -131,7 +124,8 @@ static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
     }
     if (format != FORMAT_JPEG || slice_wanted(source))
         return plan_slice(entry, call, error);
-    unsigned flags = (options->orient ? JPEG_READ_ORIENTATION : 0) | scans_to_read(call);
+    unsigned flags = (options->orient ? JPEG_READ_ORIENTATION : 0) |
+                     (call->gpu ? JPEG_READ_SCANS | JPEG_READ_PROGRESSION : 0);
     TRY(jpeg_parse(&entry->source, flags, &entry->header, error));
     TRY(picture_plan(&call->request, &entry->header, &entry->plan, error));
     if (region_wanted(&call->request, source) || geometry_wanted(source)) {
@@ -174,7 +168,7 @@ void image_open(image *entry, read_call *call, size_t index)
 void image_view(const image *entry, const read_call *call, wpx_view *view)
 {
     if (entry->part)
-        slice_view(&entry->part->plan, view);
+        slice_view(entry->part->plan, view);
     else
         result_view(entry->plan.shape, call->request.options.layout, view);
 }

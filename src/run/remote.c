@@ -46,7 +46,7 @@ static void open_image(void *context, size_t step)
 bool remote_read_headers(window *images)
 {
     size_t width = 0;
-    for (size_t i = 0; i < images->count; i++) {
+    for (size_t i = 0; images->call->any_remote && i < images->count; i++) {
         const wpx_source *spec = &images->call->sources[images->first + i];
         if (!remote_wanted(spec))
             continue;

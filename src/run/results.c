@@ -175,15 +175,18 @@ static wpx_status place_together(read_call *call, image *first, image *end, size
         return WPX_OK;
     }
     char *data = memory->data;
+    size_t users = 0;
     for (image *entry = first; entry < end; data += room_for(call, entry++)) {
         if (entry->route == WPX_ROUTE_NONE)
             continue;
         batch_item *item = &call->batch->items[entry->index];
         item->data = data;
-        item->memory = buffer_retain(memory);
+        item->memory = memory;
+        users++;
         item->shape = entry->plan.shape;
     }
-    buffer_release(memory);
+    /* Nobody else knows it yet, and it has bytes only for images that have not failed. */
+    atomic_store_explicit(&memory->references, users, memory_order_relaxed);
     return WPX_OK;
 }
 

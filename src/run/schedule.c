@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "run/chunks/reader.h"
 #include "run/gather.h"
@@ -78,6 +79,10 @@ static wpx_status land(flight *base, bool sound, wpx_error *error)
     (void)error; /* it is the scheduler's */
     window_wave *own = (window_wave *)base;
     wpx_status status = WPX_OK;
+    /* In a loop of its own, so that the misses overlap. */
+    for (size_t i = 0; i < base->items; i++)
+        claim_lines(&base->call->batch->items[own->work.members[i].entry->index],
+                    sizeof(batch_item));
     for (size_t i = 0; i < base->items && sound && status == WPX_OK; i++)
         status = conclude(own->state, &own->work, i);
     window_release(own->images);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/spares.h"
 #include "run/remote.h"
 
@@ -32,6 +33,16 @@ static void read_headers(void *context, size_t step)
         image_open(&images->images[i], images->call, images->first + i);
 }
 
+/* Threads would only take turns at its lock. */
+static bool is_one_open_file(const window *images)
+{
+    const wpx_source *sources = &images->call->sources[images->first];
+    for (size_t i = 0; i < images->count; i++)
+        if (!sources[i].file || sources[i].file != sources->file)
+            return false;
+    return true;
+}
+
 void window_read_headers(window *images, size_t first, size_t count)
 {
     images->first = first;
@@ -42,10 +53,11 @@ void window_read_headers(window *images, size_t first, size_t count)
                              .context = images,
                              .steps = divide_up(count, HEADERS_PER_STEP),
                              .owner = images->call};
-    if (images->headers.steps == 1)
-        pool_run(&images->headers);
-    else
+    if (images->headers.steps > 1 && !is_one_open_file(images))
         pool_post(&images->headers);
+    else
+        for (size_t step = 0; step < images->headers.steps; step++)
+            read_headers(images, step);
 }
 
 void window_await_headers(window *images)
@@ -54,15 +66,21 @@ void window_await_headers(window *images)
         crew_finish(&images->openings);
     pool_finish(&images->headers);
     /* Other cores wrote these, and the scheduler is about to go through them one by one. */
-    for (size_t i = 0; i < images->count; i++)
-        for (size_t offset = 0; offset < offsetof(image, header); offset += CACHE_LINE)
+    for (size_t i = 0; i < images->count; i++) {
+        for (size_t offset = 0; offset < offsetof(image, source); offset += CACHE_LINE)
             __builtin_prefetch((char *)&images->images[i] + offset);
+        claim_lines(&images->members[i], sizeof *images->members);
+    }
 }
 
 void window_release(window *images)
 {
     if (--images->references > 0)
         return;
+    for (size_t i = 0; i < images->count; i++) {
+        __builtin_prefetch(&images->images[i]);
+        claim_lines(&images->images[i].source, sizeof(byte_source));
+    }
     for (size_t i = 0; i < images->count; i++)
         image_close(&images->images[i]);
     if (!spares_keep(&spare_windows, images))

@@ -41,9 +41,19 @@ def encode(array, file_format, **pillow_options):
     return out.getvalue()
 
 
-def jpeg(array, **pillow_options):
-    """The file that Pillow writes for `array`."""
-    return encode(array, "JPEG", **pillow_options)
+def jpeg(array, *, cpu_only=False, **pillow_options):
+    """The file that Pillow writes for `array`.
+
+    With `cpu_only`, it is progressive, and ends in a scan that adds nothing to a finished band.
+    The kernels do not take that.
+    """
+    if not cpu_only:
+        return encode(array, "JPEG", **pillow_options)
+    whole = encode(array, "JPEG", progressive=True, **pillow_options)
+    component = whole[whole.rindex(b"\xff\xda") + 5]
+    no_restarts, table = "ffdd 0004 0000", "ffc4 0014 10 01" + "00" * 15 + "e0"
+    scan = f"ffda 0008 01 {component:02x} 00 3f3f00 0001"  # ends the band in 16,384 units
+    return whole[:-2] + bytes.fromhex(no_restarts + table + scan + "ffd9")
 
 
 def pillow(data, mode=None):

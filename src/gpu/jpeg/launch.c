@@ -7,7 +7,7 @@
 
 /* Small tiles finish sooner, and large ones take less work for each byte. So tiles grow once a
  * batch has about this many, which keep a large GPU busy. */
-#define TILES_WANTED 320
+#define TILES_WANTED 200
 #define SMALLEST_TILE (5 * KIB)
 
 _Static_assert((int)RESTORE_THREADS == DECODE_THREADS, "their blocks are counted alike");

@@ -3,23 +3,16 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "cpu/chunks/decode.h"
 #include "cpu/rows.h"
 
 #define CLAIMED_AHEAD 1024
 
-/* A list's memory was last read by other cores, and each store would wait for them to let go. */
 static void claim_ahead(const void *item, size_t size)
 {
-    for (size_t i = 0; i < size; i += 64) {
-        uintptr_t line = (uintptr_t)item + CLAIMED_AHEAD + i;
-#ifdef __x86_64__
-        __asm__("prefetchw (%0)" : : "r"(line));
-#else
-        __builtin_prefetch((const void *)line, 1);
-#endif
-    }
+    claim_lines((const void *)((uintptr_t)item + CLAIMED_AHEAD), size);
 }
 
 /* Makes room for one more than `count`. */

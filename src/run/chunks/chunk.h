@@ -12,7 +12,7 @@
 
 typedef struct jpeg_chunk {
     jpeg_load load, before;
-    size_t first_pixel_block;
+    size_t staged_bytes, pixel_blocks, first_pixel_block;
     jpeg_header header;
 } jpeg_chunk;
 

@@ -47,9 +47,9 @@ static wpx_status queue_conversion(void *context, uint8_t *memory, void *stream,
     rule.std = (float *)(memory + means);
     convert_job *job = (convert_job *)(staged + jobs);
     for (const cutout *part = work->list; part; part = part->next) {
-        if (!part->plan.converted)
+        if (!part->plan->converted)
             continue;
-        *job = part->plan.conversion;
+        *job = part->plan->conversion;
         if (palette_bytes(job) > 0)
             memcpy(staged + size, (const void *)job->palette, palette_bytes(job));
         job->palette = (uintptr_t)memory + size;
@@ -66,9 +66,9 @@ wpx_status cutouts_convert(read_call *call, const cutout *list, wpx_error *error
 {
     size_t count = 0, bytes = 2 * call->request.means_count * sizeof(float);
     for (const cutout *part = list; part; part = part->next) {
-        if (!part->plan.converted)
+        if (!part->plan->converted)
             continue;
-        host_conversion work = {&part->plan.conversion, request_rule(&call->request)};
+        host_conversion work = {&part->plan->conversion, request_rule(&call->request)};
         bytes += sizeof(convert_job) + palette_bytes(work.job);
         count++;
         if (!call->gpu)

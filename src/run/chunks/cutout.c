@@ -39,8 +39,7 @@ bool cutout_prefers_cpu(const read_call *call, const cutout *part, const tiff_pa
     size_t bytes = page_row_bytes(page) * page->chunk_height * page->chunk_depth;
     if (bytes < LARGE_CHUNK || page->codec > CODEC_ZSTD || call->request.options.no_fallback)
         return part->subsampled;
-    size_t chunks =
-        multiply_saturating(divide_up(slice_sample_bytes(&part->plan), bytes), call->count);
+    size_t chunks = multiply_saturating(divide_up(part->sample_bytes, bytes), call->count);
     size_t on_gpu = min_size(chunks, max_size(scratch_limit() / 4 / bytes, 1));
     size_t on_cpu = min_size(on_gpu, (size_t)pool_threads());
     bool smooth = bytes / size >= SMOOTH_RATIO;
@@ -72,8 +71,12 @@ static wpx_status check_size(const read_call *call, const slice *plan, wpx_error
 
 static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
 {
-    TRY(slice_plan(&call->request, part->file, &call->sources[part->index], &part->plan, error));
-    const tiff_page *page = part->plan.array.key;
+    part->plan = malloc(sizeof *part->plan);
+    if (!part->plan)
+        return FAIL_MEMORY(error);
+    TRY(slice_plan(&call->request, part->file, &call->sources[part->index], part->plan, error));
+    const tiff_page *page = part->plan->array.key;
+    part->sample_bytes = slice_sample_bytes(part->plan);
     chroma_unit unit;
     TRY(page_chroma_unit(page, &unit, error));
     part->subsampled = unit.width * unit.height > 1;
@@ -83,7 +86,7 @@ static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
     part->used_cpu = !kernels;
     part->through_cufile =
         kernels && direct_chosen(call->gpu, call->request.options.io, page->source);
-    return check_size(call, &part->plan, error);
+    return check_size(call, part->plan, error);
 }
 
 wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_error *error)
@@ -93,7 +96,7 @@ wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_
     return FAIL(error, WPX_ERROR_UNSUPPORTED,
                 "%s TIFF is decoded on the CPU only, and the fallback is turned off",
                 part->subsampled ? "subsampled YCbCr"
-                                 : compression_name(part->plan.array.key->compression));
+                                 : compression_name(part->plan->array.key->compression));
 }
 
 wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,
@@ -121,9 +124,7 @@ wpx_status cutout_of_file(const read_call *call, size_t index, wpx_file *file, c
         wpx_file_release(file);
         return FAIL_MEMORY(error);
     }
-    memset(part, 0, offsetof(cutout, plan));
-    part->index = index;
-    part->file = file;
+    *part = (cutout){.index = index, .file = file};
     wpx_status status = plan(call, part, error);
     if (status == WPX_OK)
         *made = part;
@@ -132,10 +133,17 @@ wpx_status cutout_of_file(const read_call *call, size_t index, wpx_file *file, c
     return status;
 }
 
+void cutout_drop_plan(cutout *part)
+{
+    free(part->plan);
+    part->plan = NULL;
+}
+
 void cutout_free(cutout *part)
 {
     if (!part)
         return;
+    cutout_drop_plan(part);
     buffer_release(part->samples);
     wpx_file_release(part->file);
     free(part);

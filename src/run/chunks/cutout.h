@@ -14,7 +14,8 @@ typedef struct cutout {
     bool through_cufile;
     bool subsampled; /* YCbCr without JPEG, which only the CPU expands */
     struct cutout *next;
-    slice plan;
+    size_t sample_bytes;
+    slice *plan; /* owned; once it is cut, kept only with `samples` */
 } cutout;
 
 /* Plans what the source asks of its `file`, or else of `bytes`, which it takes over. */
@@ -28,6 +29,8 @@ wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_
 /* As cutout_open, of another file. Takes over the reference, also if it fails. */
 wpx_status cutout_of_file(const read_call *call, size_t index, wpx_file *file, cutout **made,
                           wpx_error *error);
+
+void cutout_drop_plan(cutout *part);
 
 /* Accepts NULL. */
 void cutout_free(cutout *part);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "run/chunks/order.h"
 #include "run/chunks/runs.h"
 #include "run/chunks/state.h"
 
@@ -11,7 +12,7 @@
 #define MANY_PIECES ((size_t)1 << 20)
 /* Slices that wait for their conversion hold about this much at most, or one slice. */
 #define MOST_SAMPLE_BYTES scratch_limit()
-/* Each slice holds a plan of some 4 KiB until it is finished, however small it is. */
+/* Such a slice holds a plan of some 4 KiB until it is finished, however small it is. */
 #define MOST_WAITING 32768
 
 _Static_assert(LONGEST_RUN <= RANGES_AT_ONCE, "a run's ranges are read at once");
@@ -31,22 +32,6 @@ void reader_drop(const piece *pieces, size_t count)
 static bool has_failed(const chunk_reader *reader, const cutout *part)
 {
     return reader->call->any_failed && reader->call->batch->items[part->index].error;
-}
-
-/* By file, page and chunk: the order in which the bytes usually lie. */
-static int compare_pieces(const void *one, const void *other)
-{
-    const piece *a = one, *b = other;
-    const uint64_t keys[][2] = {{a->place.page ? (uintptr_t)a->place.page->source : 0,
-                                 b->place.page ? (uintptr_t)b->place.page->source : 0},
-                                {a->place.number, b->place.number},
-                                {(uintptr_t)a->place.page, (uintptr_t)b->place.page},
-                                {a->place.shift, b->place.shift},
-                                {a->chunk, b->chunk}};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (keys[i][0] != keys[i][1])
-            return keys[i][0] < keys[i][1] ? -1 : 1;
-    return 0;
 }
 
 /* No sound stream is longer. Without a bound, every chunk could claim the whole file. */
@@ -110,7 +95,7 @@ static wpx_status finish_cutouts(chunk_reader *reader, wpx_error *error)
         cutout *part = reader->reading;
         reader->reading = part->next;
         reader->waiting--;
-        reader->sample_bytes -= part->samples ? slice_own_bytes(&part->plan) : 0;
+        reader->sample_bytes -= part->samples ? slice_own_bytes(part->plan) : 0;
         call->batch->items[part->index].route = part->used_cpu ? WPX_ROUTE_CPU : WPX_ROUTE_GPU;
         call->finished++;
         if (part->samples && !has_failed(reader, part)) {
@@ -170,16 +155,16 @@ static wpx_status dispatch_run(chunk_reader *reader, piece *whole, wpx_error *er
 
 static bool share_chunk(const piece *first, const piece *other)
 {
-    return first->place.page && other->chunk == first->chunk && compare_pieces(first, other) == 0 &&
+    return first->place.page && other->chunk == first->chunk && pieces_compare(first, other) == 0 &&
            piece_strips(first) == 1 && piece_strips(other) == 1;
 }
 
 static wpx_status dispatch_gathered(chunk_reader *reader, wpx_error *error)
 {
+    if (reader->unsorted)
+        TRY(pieces_sort(&reader->gathered, error));
     piece *pieces = reader->gathered.pieces;
     size_t count = reader->gathered.piece_count;
-    if (reader->unsorted)
-        qsort(pieces, count, sizeof *pieces, compare_pieces);
     reader->gathered.piece_count = 0;
     reader->unsorted = false;
     for (size_t first = 0, end; first < count; first = end) {
@@ -197,7 +182,7 @@ static wpx_status dispatch_gathered(chunk_reader *reader, wpx_error *error)
 static bool is_shared(const read_call *call, const cutout *part)
 {
     return (call->count > 1 && call->sources[part->index].file) ||
-           part->plan.array.key->chunk_depth > 1;
+           part->plan->array.key->chunk_depth > 1;
 }
 
 static wpx_status gather(void *context, const piece *added, wpx_error *error)
@@ -208,8 +193,8 @@ static wpx_status gather(void *context, const piece *added, wpx_error *error)
     if (has_failed(reader, part))
         return FAIL(error, WPX_ERROR_CANCELLED, "an earlier chunk has failed");
     bool shared = is_shared(reader->call, part);
-    if (shared && list->piece_count > 0)
-        reader->unsorted |= compare_pieces(&list->pieces[list->piece_count - 1], added) > 0;
+    if (shared && list->piece_count > 0 && !reader->unsorted)
+        reader->unsorted = pieces_compare(&list->pieces[list->piece_count - 1], added) > 0;
     part->holds++;
     reader->fatal = chunk_list_add_piece(list, added, error);
     if (reader->fatal == WPX_OK &&
@@ -222,7 +207,7 @@ static wpx_status gather(void *context, const piece *added, wpx_error *error)
 static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
 {
     read_call *call = reader->call;
-    slice *plan = &part->plan;
+    slice *plan = part->plan;
     if (plan->converted || plan->resized) {
         TRY(buffer_allocate(call->gpu, slice_own_bytes(plan), &part->samples, error));
         reader->sample_bytes += slice_own_bytes(plan);
@@ -272,6 +257,8 @@ wpx_status reader_add(chunk_reader **made, flights *all, cutout *part, wpx_error
         call_fail(reader->call, part->index, &cause);
     }
     part->holds--;
+    if (!part->samples)
+        cutout_drop_plan(part);
     bool full = reader->sample_bytes > MOST_SAMPLE_BYTES || reader->waiting >= MOST_WAITING;
     return full ? reader_finish(reader, error) : WPX_OK;
 }
@@ -287,13 +274,13 @@ void reader_free(chunk_reader *reader)
 {
     if (!reader)
         return;
+    headers_free(&reader->unparsed);
     arrivals_free(&reader->arriving);
     for (size_t i = 0; i < COUNT_OF(reader->filling); i++) {
         if (reader->filling[i])
             chunk_wave_free(reader->filling[i]);
     }
     chunk_list_free(&reader->gathered);
-    chunk_list_free(&reader->unparsed);
     chunk_list_free(&reader->faulty);
     for (cutout *next; reader->reading; reader->reading = next) {
         next = reader->reading->next;

@@ -24,7 +24,7 @@ static void describe(const resize_round *round, const cutout *list)
     resize_load before = {0};
     resize_describe_wave(request, &round->layout, round->staged);
     for (const cutout *part = list; part; part = part->next) {
-        const slice *plan = &part->plan;
+        const slice *plan = part->plan;
         if (!plan->resized)
             continue;
         wpx_view result;
@@ -90,7 +90,7 @@ wpx_status cutouts_resize(read_call *call, const cutout *list, wpx_error *error)
     resize_round round = {.call = call};
     for (const cutout *part = list; part; part = part->next) {
         resize_load own =
-            part->plan.resized ? resize_measure(&part->plan.resize) : (resize_load){0};
+            part->plan->resized ? resize_measure(&part->plan->resize) : (resize_load){0};
         resize_add_load(&round.load, &own);
     }
     if (round.load.images == 0)

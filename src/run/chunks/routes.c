@@ -5,8 +5,6 @@
 #include "gpu/chunks/jobs.h"
 #include "run/chunks/runs.h"
 #include "run/chunks/state.h"
-#include "run/gather.h"
-#include "source/device.h"
 #include "source/remote/store.h"
 
 /* A wave's share of pinned memory and of GPU memory. The first ones are smaller, so that the GPU
@@ -16,9 +14,6 @@
 #define SMALLER_WAVES 2
 
 #define RUNS_PER_WAVE 64
-
-#define JPEG_HEADERS_AT_ONCE 512
-#define JPEG_HEADERS_PER_STEP 8
 
 static size_t wave_pinned(void)
 {
@@ -31,7 +26,6 @@ static wpx_status land_faulty(chunk_reader *reader, const chunk *whole, size_t s
     chunk at = whole->run ? run_strip(whole, stream) : *whole;
     piece part = whole->run ? run_piece(pieces, stream) : *pieces;
     pieces = whole->run ? &part : pieces;
-    at.jpeg = NULL;
     if (reader->call->request.options.no_fallback &&
         !chunk_report(reader->call, &at, pieces, cause))
         return WPX_OK;
@@ -256,9 +250,8 @@ static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piec
     return status;
 }
 
-/* `obstacle` says why the kernels do not take it. */
-static wpx_status route_to_cpu(chunk_reader *reader, chunk *at, piece *pieces,
-                               const wpx_error *obstacle, wpx_error *error)
+wpx_status route_to_cpu(chunk_reader *reader, chunk *at, piece *pieces, const wpx_error *obstacle,
+                        wpx_error *error)
 {
     const read_call *call = reader->call;
     if (call->gpu && call->request.options.no_fallback)
@@ -270,7 +263,7 @@ static wpx_status route_to_cpu(chunk_reader *reader, chunk *at, piece *pieces,
     return add_to_wave(reader, CODEC_ON_CPU, at, pieces, error);
 }
 
-static wpx_status route_to_kernels(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
+wpx_status route_to_kernels(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
 {
     static const wpx_error too_large = {
         WPX_ERROR_LIMIT, 0,
@@ -282,114 +275,6 @@ static wpx_status route_to_kernels(chunk_reader *reader, chunk *at, piece *piece
     free(at->jpeg);
     at->jpeg = NULL;
     return route_to_cpu(reader, at, pieces, &too_large, error);
-}
-
-/* The parser takes the start marker for granted. */
-static wpx_status check_jpeg_start(byte_source *stream, wpx_error *error)
-{
-    const uint8_t *bytes;
-    size_t size;
-    TRY(source_peek(stream, 0, 2, &bytes, &size, error));
-    if (size < 2 || bytes[0] != 0xff || bytes[1] != 0xd8)
-        return FAIL(error, WPX_ERROR_CORRUPT, "its JPEG is damaged: it has no start marker");
-    return WPX_OK;
-}
-
-/* Leaves at->jpeg set if the kernels can decode the chunk, and otherwise says why not. */
-static wpx_status parse_jpeg(chunk *at, const excerpt *known, size_t batch_count, wpx_error *error)
-{
-    const tiff_page *page = at->place.page;
-    jpeg_chunk *jpeg = malloc(sizeof *jpeg);
-    if (!jpeg)
-        return FAIL_MEMORY(error);
-    jpeg_header *header = &jpeg->header;
-    byte_source stream;
-    source_slice(page->source, at->range.offset, at->range.size, &stream);
-    wpx_status status = source_keep_excerpts(&stream, known, error);
-    if (status == WPX_OK)
-        status = check_jpeg_start(&stream, error);
-    if (status == WPX_OK)
-        status = jpeg_parse_after_tables(&stream, page->jpeg_tables, page->jpeg_tables_size,
-                                         JPEG_READ_SCANS, header, error);
-    source_close(&stream);
-    if (status == WPX_OK) {
-        header->colour = page_jpeg_colour(page, header);
-        size_t rows = at->capacity / page_row_bytes(page);
-        bool suits = header->scans_known && page->bits == 8 &&
-                     header->component_count == page->samples &&
-                     header->width >= at->extent.columns && header->width <= page->chunk_width &&
-                     header->height >= at->extent.rows && header->height <= 2 * rows + 256 &&
-                     (header->colour != JPEG_YCCK || page->whole_jpeg);
-        pixel_box whole = {0, 0, header->height, header->width};
-        if (suits && jpeg_measure(header, batch_count, whole, &jpeg->load)) {
-            at->capacity = max_size(rows, header->height) * page_row_bytes(page);
-            at->jpeg = jpeg;
-            return WPX_OK;
-        }
-        status = FAIL(error, WPX_ERROR_UNSUPPORTED,
-                      "the kernels do not take this %d-bit %s JPEG of %u x %u x %d, and the "
-                      "fallback is turned off",
-                      header->bits, jpeg_process_name(header), header->height, header->width,
-                      header->component_count);
-    }
-    free(jpeg);
-    return status;
-}
-
-typedef struct parsing {
-    const chunk_list *list;
-    gathered headers;
-} parsing;
-
-static void parse_jpegs(void *context, size_t step)
-{
-    const parsing *work = context;
-    size_t end = min_size((step + 1) * JPEG_HEADERS_PER_STEP, work->list->count);
-    for (size_t i = step * JPEG_HEADERS_PER_STEP; i < end; i++)
-        parse_jpeg(&work->list->chunks[i], gathered_at(&work->headers, i), work->list->count, NULL);
-}
-
-/* Of the chunks that lie on the first GPU that has any. */
-static wpx_status gather_jpegs(chunk_reader *reader, parsing *work, wpx_error *error)
-{
-    gather_job files[JPEG_HEADERS_AT_ONCE];
-    gpu_context *gpu = NULL;
-    size_t count = work->list->count;
-    for (size_t i = 0; i < count; i++) {
-        const chunk *at = &work->list->chunks[i];
-        const byte_source *source = at->place.page->source;
-        gpu = gpu ? gpu : source->gpu;
-        files[i] = (gather_job){(uintptr_t)source->data + at->range.offset,
-                                gpu && gpu == source->gpu ? at->range.size : 0};
-    }
-    return gpu ? gather_files(reader->all, gpu, files, count, count, &work->headers, error)
-               : WPX_OK;
-}
-
-static wpx_status route_jpegs(chunk_reader *reader, wpx_error *error)
-{
-    chunk_list *list = &reader->unparsed;
-    parsing work = {.list = list};
-    wpx_status status = gather_jpegs(reader, &work, error);
-    if (status == WPX_OK)
-        pool_run(&(task){.run = parse_jpegs,
-                         .context = &work,
-                         .steps = divide_up(list->count, JPEG_HEADERS_PER_STEP),
-                         .owner = reader->call});
-    gathered_free(&work.headers);
-    TRY(status);
-    for (size_t i = 0; i < list->count; i++) {
-        chunk *at = &list->chunks[i];
-        piece *pieces = &list->pieces[at->first_piece];
-        /* The rare one that was refused is parsed again, for the reason. */
-        wpx_error obstacle;
-        if (at->jpeg || parse_jpeg(at, NULL, list->count, &obstacle) == WPX_OK)
-            TRY(route_to_kernels(reader, at, pieces, error));
-        else
-            TRY(route_to_cpu(reader, at, pieces, &obstacle, error));
-    }
-    list->count = list->piece_count = 0;
-    return WPX_OK;
 }
 
 wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
@@ -420,7 +305,7 @@ static bool takes_runs(const chunk_reader *reader, const cutout *part, const tif
 
 size_t route_run_bytes(const chunk_reader *reader, const cutout *part)
 {
-    return takes_runs(reader, part, part->plan.array.key) ? wave_pinned() / RUNS_PER_WAVE : 0;
+    return takes_runs(reader, part, part->plan->array.key) ? wave_pinned() / RUNS_PER_WAVE : 0;
 }
 
 wpx_status route_run(chunk_reader *reader, piece *whole, const chunk_range *ranges, bool *taken,
@@ -450,8 +335,7 @@ wpx_status route_arrived(chunk_reader *reader, chunk *at, piece *pieces, wpx_err
         return route_to_cpu(reader, at, pieces, &no_kernels, error);
     if (page->codec != CODEC_JPEG)
         return route_to_kernels(reader, at, pieces, error);
-    TRY(chunk_list_add(&reader->unparsed, at, pieces, error));
-    return reader->unparsed.count < JPEG_HEADERS_AT_ONCE ? WPX_OK : route_jpegs(reader, error);
+    return headers_add(reader, at, pieces, error);
 }
 
 wpx_status route_faulty(chunk_reader *reader, wpx_error *error)
@@ -474,7 +358,7 @@ wpx_status route_faulty(chunk_reader *reader, wpx_error *error)
 
 wpx_status route_flush(chunk_reader *reader, wpx_error *error)
 {
-    TRY(route_jpegs(reader, error));
+    TRY(headers_drain(reader, error));
     for (int codec = 0; codec <= CODEC_ON_CPU; codec++)
         TRY(start_wave(reader, (tiff_codec)codec, false, error));
     return WPX_OK;
@@ -483,7 +367,7 @@ wpx_status route_flush(chunk_reader *reader, wpx_error *error)
 wpx_status route_drain(chunk_reader *reader, wpx_error *error)
 {
     TRY(arrivals_drain(reader, error));
-    TRY(route_jpegs(reader, error));
+    TRY(headers_drain(reader, error));
     do {
         TRY(route_faulty(reader, error));
         for (int kind = 0; kind < WAVE_KINDS; kind++)

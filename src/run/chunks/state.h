@@ -3,6 +3,7 @@
 #define WPX_RUN_CHUNKS_STATE_H
 
 #include "run/chunks/arrivals.h"
+#include "run/chunks/headers.h"
 #include "run/chunks/wave.h"
 
 #define RANGES_AT_ONCE 1024
@@ -27,8 +28,8 @@ struct chunk_reader {
     chunk_range ranges[RANGES_AT_ONCE];
 
     arrivals arriving;
-    chunk_list unparsed; /* JPEG chunks, whose headers are read side by side */
-    chunk_list faulty;   /* that the kernels could not decode; the libraries have the last word */
+    header_groups unparsed;
+    chunk_list faulty; /* that the kernels could not decode; the libraries have the last word */
     chunk_flight *filling[WAVE_KINDS];
     scratch_need filled[WAVE_KINDS];
     size_t waves; /* started so far */
@@ -53,6 +54,11 @@ wpx_status route_run(chunk_reader *reader, piece *whole, const chunk_range *rang
 
 /* The rest of route_chunk, for a band or a whole chunk whose bytes can be read without delay. */
 wpx_status route_arrived(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error);
+
+/* The last step of that. `obstacle` says why the kernels do not take the chunk. */
+wpx_status route_to_kernels(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error);
+wpx_status route_to_cpu(chunk_reader *reader, chunk *at, piece *pieces, const wpx_error *obstacle,
+                        wpx_error *error);
 
 /* Starts every wave that has been begun. */
 wpx_status route_flush(chunk_reader *reader, wpx_error *error);

@@ -63,7 +63,7 @@ static bool stages_rows(tiff_codec codec)
 static size_t staged_size(tiff_codec codec, const chunk *at)
 {
     if (at->jpeg)
-        return jpeg_staged_bytes(&at->jpeg->header);
+        return at->jpeg->staged_bytes;
     return codec == CODEC_ON_CPU ? at->capacity : at->range.size;
 }
 
@@ -101,9 +101,8 @@ scratch_need chunk_need(tiff_codec codec, bool direct, const chunk *added, const
     size_t scratch = chunk_streams(added) * scratch_size_of(codec, added);
     size_t device = stages_rows(codec) ? 0 : added->capacity + CHUNK_OUTPUT_ALIGNMENT + scratch;
     if (added->jpeg) {
-        picture plan = picture_of(added, 0);
         scratch_need more = jpeg_need(&added->jpeg->load);
-        pinned += more.pinned + sizeof(pixel_job) + 4 * (pixel_blocks(&plan) + 2);
+        pinned += more.pinned + sizeof(pixel_job) + 4 * (added->jpeg->pixel_blocks + 2);
         device += more.device;
     }
     return (scratch_need){pinned, pinned + device + (direct ? staged : 0)};
@@ -137,11 +136,10 @@ wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *p
     at->first_job = work->streams;
     work->streams += chunk_streams(at);
     if (at->jpeg) {
-        picture plan = picture_of(at, 0);
         at->jpeg->before = work->jpeg;
         at->jpeg->first_pixel_block = work->pixel_blocks;
         jpeg_add_load(&work->jpeg, &at->jpeg->load);
-        work->pixel_blocks += pixel_blocks(&plan);
+        work->pixel_blocks += at->jpeg->pixel_blocks;
     }
     if (at->place.page && page_sums_in_place(at->place.page)) {
         predictor_job job = page_predictor(at->place.page, at->extent.rows);
@@ -368,10 +366,9 @@ static void run_step(flight *base, size_t step)
         stage_stored(work, first - (first > 0), end, from, to);
 }
 
-static wpx_status queue_work(flight *base, wpx_error *error)
+static wpx_status queue_kernels(const chunk_flight *work, wpx_error *error)
 {
-    const chunk_flight *work = (chunk_flight *)base;
-    const workspace *space = base->space;
+    const workspace *space = work->base.space;
     const chunk_wave_layout *layout = &work->layout;
     const gpu_codec *kernels = kernels_of(work->codec);
     if (work->codec == CODEC_JPEG) {
@@ -394,13 +391,25 @@ static wpx_status queue_work(flight *base, wpx_error *error)
         TRY(kernels->launch(space, &wave, jobs, error));
     TRY(rows_launch(space, KERNEL_undo_predictor, &work->predictors, error));
     /* Only this kernel touches the caller's memory. */
-    TRY(call_follow_gates(base->call, space->stream, error));
+    TRY(call_follow_gates(work->base.call, space->stream, error));
     TRY(rows_launch(space, KERNEL_place_rows, &work->places, error));
     if (!kernels)
         return WPX_OK;
     return cuda_check(
         cuda.download(jobs, (device_address)wave.jobs, wave.count * sizeof *jobs, space->stream),
         "copy from the GPU", error);
+}
+
+static wpx_status queue_work(flight *base, wpx_error *error)
+{
+    chunk_flight *work = (chunk_flight *)base;
+    wpx_status status = queue_kernels(work, error);
+    /* Here, to spare the calling thread. */
+    for (size_t i = 0; work->codec == CODEC_JPEG && i < work->list.count; i++) {
+        free(work->list.chunks[i].jpeg);
+        work->list.chunks[i].jpeg = NULL;
+    }
+    return status;
 }
 
 wpx_status chunk_wave_start(chunk_flight *work, flights *all, bool now, wpx_error *error)

@@ -1,0 +1,29 @@
+/* JPEG chunks wait here for their headers. The pool reads those of one group while the calling
+ * thread sends the group before it on, and gathers the next. */
+#ifndef WPX_RUN_CHUNKS_HEADERS_H
+#define WPX_RUN_CHUNKS_HEADERS_H
+
+#include "run/chunks/chunk.h"
+#include "run/chunks/reader.h"
+#include "run/gather.h"
+
+typedef struct header_group {
+    chunk_list list;
+    gathered excerpts;
+    task steps;
+} header_group;
+
+typedef struct header_groups {
+    header_group groups[2];
+    int filling; /* the other one is being read, or is empty */
+} header_groups;
+
+wpx_status headers_add(chunk_reader *reader, const chunk *at, const piece *pieces,
+                       wpx_error *error);
+
+/* Sends all of them on. */
+wpx_status headers_drain(chunk_reader *reader, wpx_error *error);
+
+void headers_free(header_groups *waiting);
+
+#endif
