@@ -27,49 +27,56 @@ DEVICE uint32_t decode_bands(scan_stream *stream, band_walk *walk, scan_band ban
     return count;
 }
 
-/* Half of a unit's coefficients. */
-struct unit_half {
-    uint2 lines[8];
+/* A bit for each coefficient of a unit. */
+struct unit_marks {
+    uint64_t nonzero, negative;
 };
 
-/* The lines that hold a `wanted` one. Other scans may be writing their neighbours. */
-DEVICE unit_half load_half(const int16_t *first, scan_band band, uint32_t wanted)
+/* The highest bits of the four halves. */
+DEVICE uint32_t highest_bits(uint32_t first, uint32_t second)
 {
-    unit_half half;
-#pragma unroll
-    for (uint32_t i = 0; i < 8; i++)
-        half.lines[i] = wanted >> 4 * i & 15 ? *(const uint2 *)(first + (size_t)i * band.line)
-                                             : make_uint2(0, 0);
-    return half;
+    return (__byte_perm(first, second, 0x7531) & 0x80808080) * 0x00204081 >> 28;
 }
 
-DEVICE int coefficient_of(const unit_half &half, uint32_t place)
+DEVICE uint32_t flag_nonzero(uint32_t halves)
 {
-    uint2 line = half.lines[place / 4];
-    return (int16_t)((place % 4 < 2 ? line.x : line.y) >> 16 * (place % 2));
+    return ((halves & 0x7fff7fff) + 0x7fff7fff) | halves;
 }
 
-/* Gives a bit for each of the `wanted` coefficients that is not zero, and fills in `others`. */
-DEVICE uint64_t survey_unit(const int16_t *unit, scan_band band, uint64_t wanted, uint8_t *others)
+/* Within the band. Other scans may be writing the rest. */
+DEVICE unit_marks mark_unit(const int16_t *unit, scan_band band)
 {
-    uint64_t all = 0;
-    uint32_t passed = 0;
-#pragma unroll 1
-    for (uint32_t first = band.first & 32; first <= band.last; first += 32) {
-        uint32_t inside = (uint32_t)(wanted >> first), found = 0;
-        unit_half half = load_half(unit + offset_of(band, first), band, inside);
+    uint2 lines[16];
 #pragma unroll
-        for (uint32_t i = 0; i < 32; i++) {
-            if (inside >> i & 1 && coefficient_of(half, i) == 0) {
-                *++others = (uint8_t)passed;
-            } else if (inside >> i & 1) {
-                found |= 1U << i;
-                passed++;
-            }
-        }
-        all |= (uint64_t)found << first;
+    for (uint32_t i = 0; i < 16; i++)
+        lines[i] = *(const uint2 *)(unit + offset_of(band, 4 * i));
+    unit_marks marks = {0, 0};
+#pragma unroll
+    for (uint32_t i = 0; i < 16; i++) {
+        marks.nonzero |= (uint64_t)highest_bits(flag_nonzero(lines[i].x), flag_nonzero(lines[i].y))
+                         << 4 * i;
+        marks.negative |= (uint64_t)highest_bits(lines[i].x, lines[i].y) << 4 * i;
     }
-    return all;
+    marks.nonzero &= UINT64_MAX >> (63 - band.last) & UINT64_MAX << band.first;
+    return marks;
+}
+
+/* Fills in a unit's row of scan_shared.others. Each entry is written until its zero has come. */
+DEVICE void count_others(uint8_t *others, scan_band band, uint64_t nonzero)
+{
+    uint32_t passed = 0;
+    others++;
+    for (uint32_t first = band.first; first <= band.last; first += 8) {
+        uint32_t eight = (uint32_t)(nonzero >> first);
+#pragma unroll
+        for (uint32_t i = 0; i < 8; i++) {
+            *others = (uint8_t)passed;
+            if (eight >> i & 1)
+                passed++;
+            else
+                others++;
+        }
+    }
 }
 
 /* Replaces all but the `kept` highest bits by those from `position` on. */
@@ -109,20 +116,21 @@ DEVICE uint64_t read_refinements(scan_stream *stream, scan_band band, int16_t *u
     return append_bits(corrections, taken, shared, position);
 }
 
-DEVICE void correct_unit(int16_t *unit, scan_band band, uint64_t others, uint64_t corrections)
+/* An addition to the word that holds a coefficient needs no load. It never reaches the other half,
+ * since it moves away from zero. */
+DEVICE void correct_unit(int16_t *unit, scan_band band, unit_marks marks, uint64_t corrections)
 {
-    int step = 1 << band.shift;
-#pragma unroll 1
-    for (; others != 0; others >>= 32, unit += offset_of(band, 32)) {
-        uint32_t wanted = (uint32_t)others, bits = (uint32_t)(corrections >> 32);
-        corrections <<= __popc(wanted);
-        unit_half half = load_half(unit, band, wanted);
 #pragma unroll
-        for (uint32_t i = 0; i < 32; i++) {
-            int value = coefficient_of(half, i);
-            if (wanted >> i & 1 && bits >> 31 && !(value & step))
-                unit[offset_of(band, i)] = (int16_t)(value + (value > 0 ? step : -step));
-            bits <<= wanted >> i & 1;
+    for (uint32_t first = 0; first < 64; first += 32) {
+        uint32_t left = (uint32_t)(marks.nonzero >> first), bits = (uint32_t)(corrections >> 32);
+        uint32_t negative = (uint32_t)(marks.negative >> first);
+        corrections <<= __popc(left);
+        for (; left != 0 && bits != 0; left &= left - 1, bits <<= 1) {
+            uint32_t place = (uint32_t)__ffs((int)left) - 1,
+                     step = 1U << (band.shift + place % 2 * 16);
+            if (bits >> 31)
+                atomicAdd((uint32_t *)(unit + offset_of(band, first + place / 2 * 2)),
+                          negative >> place & 1 ? 0 - step : step);
         }
     }
 }
@@ -131,9 +139,9 @@ DEVICE void correct_unit(int16_t *unit, scan_band band, uint64_t others, uint64_
 DEVICE uint32_t refine_bands(scan_stream *stream, band_walk *walk, scan_band band, int16_t *unit,
                              uint32_t count)
 {
-    uint64_t wanted = UINT64_MAX >> (63 - band.last) & UINT64_MAX << band.first;
-    uint64_t others = survey_unit(unit, band, lane_number() < count ? wanted : 0,
-                                  stream->shared->others[lane_number()]);
+    unit_marks marks = mark_unit(unit, band);
+    uint64_t others = marks.nonzero;
+    count_others(stream->shared->others[lane_number()], band, others);
     __syncwarp(); /* the others */
     uint32_t own = __popc((uint32_t)others) + __popc((uint32_t)(others >> 32));
     uint32_t zeros = band.last + 1 - band.first - own;
@@ -142,7 +150,7 @@ DEVICE uint32_t refine_bands(scan_stream *stream, band_walk *walk, scan_band ban
     unit_start start;
     count = walk_group<true>(stream, walk, outline, count, &start);
     if (lane_number() < count)
-        correct_unit(unit, band, others,
+        correct_unit(unit, band, marks,
                      read_refinements(stream, band, unit, start, zeros, outline.open));
     return count;
 }

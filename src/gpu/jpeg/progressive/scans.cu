@@ -48,14 +48,18 @@ DEVICE void decode_interval(uint8_t *memory, progressive_job *job, uint32_t numb
     const unit_grid *grid = &job->grids[scan->components[0]];
     scan_band band = {scan->first, scan->last, scan->shift, 4 * grid->width};
     uint32_t height = grid->row_height * (scan->component_count == 1 ? 1 : grid->down);
-    uint32_t row_units = scan->mcus_across * mcu_units, last_dc = 0;
+    uint32_t row_units = scan->mcus_across * mcu_units, awaited = 0, last_dc = 0;
     band_walk walk = {0, stream->position - WINDOW_BITS};
     while (unit < end && is_sound(stream)) {
         uint32_t count = min(end - unit, (uint32_t)WARP);
         uint32_t index = unit + min(lane_number(), count - 1);
         scan_unit own = find_unit(memory, job, scan, index / mcu_units, index % mcu_units);
         top_up(stream);
-        await_rows(job->progress, scan->follows, ((unit + count - 1) / row_units + 1) * height);
+        if (unit + count > awaited) {
+            uint32_t rows = (unit + count - 1) / row_units + 1;
+            await_rows(job->progress, scan->follows, rows * height);
+            awaited = rows * row_units;
+        }
         if (band.first == 0 && scan->refines)
             refine_dc(stream, own, count, band.shift);
         else if (band.first == 0)
@@ -65,7 +69,9 @@ DEVICE void decode_interval(uint8_t *memory, progressive_job *job, uint32_t numb
         else
             count = decode_bands(stream, &walk, band, own.first, count);
         unit += count;
-        announce_rows(&job->progress[number], unit / row_units * height);
+        if (unit % row_units < count)
+            announce_rows(&job->progress[number], unit / row_units * height);
+        __syncwarp(); /* all have done with the ring and the others */
     }
 }
 
