@@ -32,19 +32,19 @@ int pieces_compare(const piece *one, const piece *other)
 }
 
 typedef struct ranked {
-    uint64_t keys[KEYS];
-    size_t index;
+    uint64_t key;
+    const piece *part;
 } ranked;
 
-static void sort_by_byte(const ranked *from, size_t count, int key, int shift, ranked *to)
+static void sort_by_byte(const ranked *from, size_t count, int shift, ranked *to)
 {
     size_t places[257] = {0};
     for (size_t i = 0; i < count; i++)
-        places[(from[i].keys[key] >> shift & 255) + 1]++;
+        places[(from[i].key >> shift & 255) + 1]++;
     for (size_t i = 1; i < COUNT_OF(places); i++)
         places[i] += places[i - 1];
     for (size_t i = 0; i < count; i++)
-        to[places[from[i].keys[key] >> shift & 255]++] = from[i];
+        to[places[from[i].key >> shift & 255]++] = from[i];
 }
 
 /* A radix sort over the few bytes in which the keys differ. For the patches of a slide, qsort takes
@@ -53,32 +53,31 @@ wpx_status pieces_sort(chunk_list *list, wpx_error *error)
 {
     size_t count = list->piece_count;
     ranked *memory = malloc(2 * count * sizeof *memory), *from = memory;
-    piece *sorted = malloc(count * sizeof *sorted);
-    if (!memory || !sorted) {
-        free(memory);
-        free(sorted);
+    if (!memory)
         return FAIL_MEMORY(error);
-    }
     uint64_t differing[KEYS] = {0};
     for (size_t i = 0; i < count; i++) {
-        from[i].index = i;
-        for (int key = 0; key < KEYS; key++) {
-            from[i].keys[key] = key_of(&list->pieces[i], key);
-            differing[key] |= from[i].keys[key] ^ from[0].keys[key];
-        }
+        from[i].part = &list->pieces[i];
+        for (int key = 0; key < KEYS; key++)
+            differing[key] |= key_of(&list->pieces[i], key) ^ key_of(list->pieces, key);
     }
     for (int key = KEYS - 1; key >= 0; key--) {
+        for (size_t i = 0; differing[key] && i < count; i++)
+            from[i].key = key_of(from[i].part, key);
         for (int shift = 0; shift < 64; shift += 8) {
             if (differing[key] >> shift & 255) {
                 ranked *to = from == memory ? memory + count : memory;
-                sort_by_byte(from, count, key, shift, to);
+                sort_by_byte(from, count, shift, to);
                 from = to;
             }
         }
     }
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = list->pieces[from[i].index];
+    piece *sorted = malloc(count * sizeof *sorted);
+    for (size_t i = 0; sorted && i < count; i++)
+        sorted[i] = *from[i].part;
     free(memory);
+    if (!sorted)
+        return FAIL_MEMORY(error);
     free(list->pieces);
     list->pieces = sorted;
     list->piece_room = count;
