@@ -85,15 +85,14 @@ static void touch_step(void *context, size_t step)
         ((volatile char *)view->data)[at] = 0;
 }
 
-task deliver_preparation(const wpx_view *view)
+void deliver_prepare(const wpx_view *view)
 {
     size_t size = (size_t)view->shape[0];
-    bool wanted = view->device.kind == WPX_DEVICE_CPU && size >= HUGE_PAGE;
-    return (task){.run = touch_step,
-                  .context = (void *)view,
-                  .steps =
-                      wanted ? divide_up((uintptr_t)view->data % HUGE_PAGE + size, HUGE_PAGE) : 0,
-                  .owner = view};
+    if (view->device.kind == WPX_DEVICE_CPU && size >= SMALLEST_STREAMED)
+        pool_run(&(task){.run = touch_step,
+                         .context = (void *)view,
+                         .steps = divide_up((uintptr_t)view->data % HUGE_PAGE + size, HUGE_PAGE),
+                         .owner = view});
 }
 
 static wpx_status share_on_host(const uint8_t *data, const wpx_view *views, size_t count,

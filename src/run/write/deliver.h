@@ -3,7 +3,6 @@
 #define WPX_RUN_WRITE_DELIVER_H
 
 #include "array/array.h"
-#include "base/pool.h"
 
 /* The GPU on which the options want the results, or NULL. */
 wpx_status deliver_device(const wpx_write_options *options, gpu_context **gpu, wpx_error *error);
@@ -16,7 +15,7 @@ wpx_status deliver_allocate(const wpx_write_options *options, gpu_context *gpu, 
 
 /* Has a large result's pages mapped, each by one thread. Threads that copy into one huge page would
  * all wait for it. */
-task deliver_preparation(const wpx_view *view);
+void deliver_prepare(const wpx_view *view);
 
 /* Shares the bytes at `data`, which `holder` has or else the host, out among the views. They are
  * not on two different GPUs. */

@@ -104,12 +104,8 @@ static wpx_status download(downloads *way, const uint8_t *from, wpx_view to, wpx
                                           (uintptr_t)from, (size_t)to.shape[0], space->stream),
                             "copy from the GPU", error);
     gpu_leave();
-    task preparation = deliver_preparation(&to);
-    pool_post(&preparation);
-    if (status == WPX_OK && place.shape[0] > 0)
-        status = deliver_bytes(arrived, NULL, &place, 1, error);
-    pool_finish(&preparation);
-    return status;
+    return status == WPX_OK && place.shape[0] > 0 ? deliver_bytes(arrived, NULL, &place, 1, error)
+                                                  : status;
 }
 
 /* The pieces from `first` to `end`, which lie on one GPU, into an array elsewhere. */
@@ -186,13 +182,7 @@ static wpx_status make_array(output *to, const wpx_write_options *options, size_
     size_t size = to->size;
     TRY(deliver_device(options, &gpu, error));
     TRY(deliver_allocate(options, gpu, index, &size, 1, &view, &memory, error));
-    /* Downloads prepare their own places, while they are on their way. */
-    bool any_on_gpu = false;
-    for (size_t i = 0; i < to->count; i++)
-        any_on_gpu |= to->pieces[i].memory->gpu != NULL;
-    task preparation = deliver_preparation(&view);
-    if (!any_on_gpu)
-        pool_run(&preparation);
+    deliver_prepare(&view);
     wpx_status status = join_pieces(to, view.data, gpu, error);
     if (status == WPX_OK)
         status = clear_gaps(to, view.data, gpu, error);
