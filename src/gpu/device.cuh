@@ -102,6 +102,16 @@ DEVICE void block_copy(void *to, const void *from, uint32_t bytes, uint32_t thre
         ((uint4 *)to)[i] = ((const uint4 *)from)[i];
 }
 
+/* A hint that these 32 bytes of global memory will soon be loaded. */
+DEVICE void prefetch(const void *bytes)
+{
+#ifdef WPX_EMULATED
+    (void)bytes;
+#else
+    asm volatile("prefetch.global.L1 [%0];" : : "l"(bytes));
+#endif
+}
+
 DEVICE uint32_t byte_of(uint32_t word, uint32_t index)
 {
     return __byte_perm(word, 0, 0x4440 + index);

@@ -27,10 +27,22 @@ DEVICE uint32_t decode_bands(scan_stream *stream, band_walk *walk, scan_band ban
     return count;
 }
 
-/* A bit for each coefficient of a unit. */
-struct unit_marks {
-    uint64_t nonzero, negative;
+/* All of a unit's coefficients, four to a line. Other scans may be writing those outside the band.
+ */
+struct unit_lines {
+    uint2 lines[16];
 };
+
+/* The whole warp calls this. */
+DEVICE unit_lines load_unit(const int16_t *unit, scan_band band)
+{
+    unit_lines all;
+#pragma unroll
+    for (uint32_t i = 0; i < 16; i++)
+        all.lines[i] = *(const uint2 *)(unit + offset_of(band, 4 * i));
+    __syncwarp(); /* or the compiler would put each load off until its use */
+    return all;
+}
 
 /* The highest bits of the four halves. */
 DEVICE uint32_t highest_bits(uint32_t first, uint32_t second)
@@ -43,22 +55,15 @@ DEVICE uint32_t flag_nonzero(uint32_t halves)
     return ((halves & 0x7fff7fff) + 0x7fff7fff) | halves;
 }
 
-/* Within the band. Other scans may be writing the rest. */
-DEVICE unit_marks mark_unit(const int16_t *unit, scan_band band)
+/* A bit for each of the band's coefficients that is not zero. */
+DEVICE uint64_t mark_nonzero(const unit_lines &all, scan_band band)
 {
-    uint2 lines[16];
+    uint64_t marks = 0;
 #pragma unroll
     for (uint32_t i = 0; i < 16; i++)
-        lines[i] = *(const uint2 *)(unit + offset_of(band, 4 * i));
-    unit_marks marks = {0, 0};
-#pragma unroll
-    for (uint32_t i = 0; i < 16; i++) {
-        marks.nonzero |= (uint64_t)highest_bits(flag_nonzero(lines[i].x), flag_nonzero(lines[i].y))
-                         << 4 * i;
-        marks.negative |= (uint64_t)highest_bits(lines[i].x, lines[i].y) << 4 * i;
-    }
-    marks.nonzero &= UINT64_MAX >> (63 - band.last) & UINT64_MAX << band.first;
-    return marks;
+        marks |= (uint64_t)highest_bits(flag_nonzero(all.lines[i].x), flag_nonzero(all.lines[i].y))
+                 << 4 * i;
+    return marks & UINT64_MAX >> (63 - band.last) & UINT64_MAX << band.first;
 }
 
 /* Fills in a unit's row of scan_shared.others. Each entry is written until its zero has come. */
@@ -116,21 +121,24 @@ DEVICE uint64_t read_refinements(scan_stream *stream, scan_band band, int16_t *u
     return append_bits(corrections, taken, shared, position);
 }
 
-/* An addition to the word that holds a coefficient needs no load. It never reaches the other half,
- * since it moves away from zero. */
-DEVICE void correct_unit(int16_t *unit, scan_band band, unit_marks marks, uint64_t corrections)
+/* The whole warp calls this. */
+DEVICE void correct_unit(int16_t *unit, scan_band band, uint64_t others, uint64_t corrections)
 {
+    unit_lines all = load_unit(unit, band);
 #pragma unroll
-    for (uint32_t first = 0; first < 64; first += 32) {
-        uint32_t left = (uint32_t)(marks.nonzero >> first), bits = (uint32_t)(corrections >> 32);
-        uint32_t negative = (uint32_t)(marks.negative >> first);
-        corrections <<= __popc(left);
-        for (; left != 0 && bits != 0; left &= left - 1, bits <<= 1) {
-            uint32_t place = (uint32_t)__ffs((int)left) - 1,
-                     step = 1U << (band.shift + place % 2 * 16);
-            if (bits >> 31)
-                atomicAdd((uint32_t *)(unit + offset_of(band, first + place / 2 * 2)),
-                          negative >> place & 1 ? 0 - step : step);
+    for (uint32_t first = 0; first < 64; first += 16) {
+        uint32_t marks = (uint32_t)(others >> first) & 0xffff, bits = (uint32_t)(corrections >> 32);
+        if (!__ballot_sync(WHOLE_WARP, marks != 0))
+            continue;
+        corrections <<= __popc(marks);
+#pragma unroll
+        for (uint32_t i = 0; i < 16; i++) {
+            uint2 line = all.lines[(first + i) / 4];
+            int value = (int16_t)((i % 4 < 2 ? line.x : line.y) >> 16 * (i % 2));
+            if (marks >> i & 1 && bits >> 31)
+                unit[offset_of(band, first + i)] =
+                    (int16_t)(value + (value >> 31 | 1) * (1 << band.shift));
+            bits = marks >> i & 1 ? bits << 1 : bits;
         }
     }
 }
@@ -139,8 +147,7 @@ DEVICE void correct_unit(int16_t *unit, scan_band band, unit_marks marks, uint64
 DEVICE uint32_t refine_bands(scan_stream *stream, band_walk *walk, scan_band band, int16_t *unit,
                              uint32_t count)
 {
-    unit_marks marks = mark_unit(unit, band);
-    uint64_t others = marks.nonzero;
+    uint64_t others = mark_nonzero(load_unit(unit, band), band);
     count_others(stream->shared->others[lane_number()], band, others);
     __syncwarp(); /* the others */
     uint32_t own = __popc((uint32_t)others) + __popc((uint32_t)(others >> 32));
@@ -149,9 +156,9 @@ DEVICE uint32_t refine_bands(scan_stream *stream, band_walk *walk, scan_band ban
                             zeros - !(others >> band.last)};
     unit_start start;
     count = walk_group<true>(stream, walk, outline, count, &start);
-    if (lane_number() < count)
-        correct_unit(unit, band, marks,
-                     read_refinements(stream, band, unit, start, zeros, outline.open));
+    uint64_t corrections = read_refinements(stream, band, unit, start, zeros, outline.open);
+    __syncwarp(); /* the lanes meet again */
+    correct_unit(unit, band, lane_number() < count ? others : 0, corrections);
     return count;
 }
 

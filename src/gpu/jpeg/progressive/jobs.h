@@ -7,7 +7,7 @@
 #include "gpu/jpeg/jobs.h"
 
 /* Of the usual ten scans, the short ones take turns. */
-enum { SCAN_WARPS = 8, SCAN_SHARED_BYTES = 7248, RESTORE_THREADS = 128 };
+enum { SCAN_WARPS = 6, SCAN_SHARED_BYTES = 7248, RESTORE_THREADS = 128 };
 
 /* A component's coefficients, as int16_t in zigzag order, with the MCUs' padding. A row of units is
  * 16 lines, and a unit has four coefficients in each. Its samples then replace its even lines, so

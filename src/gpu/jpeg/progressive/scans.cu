@@ -69,9 +69,9 @@ DEVICE void decode_interval(uint8_t *memory, progressive_job *job, uint32_t numb
         else
             count = decode_bands(stream, &walk, band, own.first, count);
         unit += count;
+        __syncwarp(); /* all have done with the ring and the others */
         if (unit % row_units < count)
             announce_rows(&job->progress[number], unit / row_units * height);
-        __syncwarp(); /* all have done with the ring and the others */
     }
 }
 

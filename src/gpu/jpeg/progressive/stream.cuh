@@ -71,6 +71,8 @@ DEVICE void top_up(scan_stream *stream)
         stream->next += __popc(taken) + (stuffed >> 31);
         stream->stopped = stops != 0;
     }
+    if (stream->next + (size_t)32 * lane_number() < stream->end)
+        prefetch(stream->next + (size_t)32 * lane_number());
 }
 
 DEVICE uint32_t bits_at(const scan_shared *shared, uint32_t position)
