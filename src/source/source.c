@@ -197,7 +197,7 @@ wpx_status source_copy(const byte_source *source, size_t offset, size_t size, vo
     }
     /* The kernel's copy would leave the bytes dirty in the cache, so they pass through a buffer
      * that stays there. */
-    uint8_t passage[64 * KIB];
+    _Alignas(CACHE_LINE) uint8_t passage[64 * KIB];
     if (!source->path)
         return source_read(source, offset, size, to, error);
     int descriptor = source->descriptor;
