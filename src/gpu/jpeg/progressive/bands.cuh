@@ -38,8 +38,8 @@ DEVICE unit_lines load_unit(const int16_t *unit, scan_band band)
 {
     unit_lines all;
 #pragma unroll
-    for (uint32_t i = 0; i < 16; i++)
-        all.lines[i] = *(const uint2 *)(unit + offset_of(band, 4 * i));
+    for (uint32_t i = 0; i < 16; i++, unit += band.line)
+        all.lines[i] = *(const uint2 *)unit;
     __syncwarp(); /* or the compiler would put each load off until its use */
     return all;
 }
@@ -126,7 +126,7 @@ DEVICE void correct_unit(int16_t *unit, scan_band band, uint64_t others, uint64_
 {
     unit_lines all = load_unit(unit, band);
 #pragma unroll
-    for (uint32_t first = 0; first < 64; first += 16) {
+    for (uint32_t first = 0; first < 64; first += 16, unit += offset_of(band, 16)) {
         uint32_t marks = (uint32_t)(others >> first) & 0xffff, bits = (uint32_t)(corrections >> 32);
         if (!__ballot_sync(WHOLE_WARP, marks != 0))
             continue;
@@ -136,8 +136,7 @@ DEVICE void correct_unit(int16_t *unit, scan_band band, uint64_t others, uint64_
             uint2 line = all.lines[(first + i) / 4];
             int value = (int16_t)((i % 4 < 2 ? line.x : line.y) >> 16 * (i % 2));
             if (marks >> i & 1 && bits >> 31)
-                unit[offset_of(band, first + i)] =
-                    (int16_t)(value + (value >> 31 | 1) * (1 << band.shift));
+                unit[offset_of(band, i)] = (int16_t)(value + (value >> 31 | 1) * (1 << band.shift));
             bits = marks >> i & 1 ? bits << 1 : bits;
         }
     }
