@@ -196,7 +196,8 @@ wpx_status source_copy(const byte_source *source, size_t offset, size_t size, vo
         return WPX_OK;
     }
     /* The kernel's copy would leave the bytes dirty in the cache, so they pass through a buffer
-     * that stays there. */
+     * that stays there. Without it, a long read is an eighth faster on one Xeon, and takes a third
+     * longer on another. */
     _Alignas(CACHE_LINE) uint8_t passage[64 * KIB];
     if (!source->path)
         return source_read(source, offset, size, to, error);

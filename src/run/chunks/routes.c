@@ -87,7 +87,6 @@ static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
         work->owner = reader;
         work->codec = codec;
         work->direct = direct;
-        work->queues = reader->waves > SMALLER_WAVES;
         work->plain = &reader->plain;
         *filled = (scratch_need){min_size(CHUNK_WAVE_OVERHEAD, most / 4),
                                  min_size(CHUNK_WAVE_OVERHEAD, most)};

@@ -285,17 +285,12 @@ static void stage_stretch(const chunk_flight *work, direct_reader *direct, stret
     uint8_t *staged =
         (direct ? (uint8_t *)space->device : space->pinned) + work->layout.staged + at->staged;
     wpx_error error;
-    size_t offset = at->range.offset + bytes.from, size = bytes.to - bytes.from;
-    wpx_status status;
-    if (at->jpeg)
-        status = jpeg_stage(direct, &at->jpeg->header, source, at->range.offset, bytes.from,
-                            bytes.to, staged, &error);
-    else if (work->queues && source->path && !direct)
-        status = source_read(source, offset, size, staged + bytes.from, &error);
-    else
-        status = stage_range(direct, source, offset, size, staged + bytes.from, &error);
+    wpx_status status = at->jpeg ? jpeg_stage(direct, &at->jpeg->header, source, at->range.offset,
+                                              bytes.from, bytes.to, staged, &error)
+                                 : stage_range(direct, source, at->range.offset + bytes.from,
+                                               bytes.to - bytes.from, staged + bytes.from, &error);
     if (at->place.page->reversed_bits && !direct)
-        cpu_reverse_bits(staged + bytes.from, size);
+        cpu_reverse_bits(staged + bytes.from, bytes.to - bytes.from);
     for (; status != WPX_OK && at <= bytes.last; at++)
         chunk_report(work->base.call, at, pieces_of(work, at), &error);
 }

@@ -23,10 +23,7 @@ typedef struct chunk_flight {
     flight base;
     void *owner;
     tiff_codec codec;
-    bool direct; /* the stored bytes do not pass through pinned memory */
-    /* It will queue for the link behind others. By then its bytes have left the cores' own caches,
-     * so a file's are read straight into pinned memory. */
-    bool queues;
+    bool direct;               /* the stored bytes do not pass through pinned memory */
     const read_request *plain; /* without options, for write_pixels */
     chunk_list list;
 
