@@ -16,7 +16,7 @@
 #include "run/window.h"
 
 /* Windows double from this size on, so that the GPU gets its first work soon. */
-#define FIRST_WINDOW 8
+#define FIRST_WINDOW 16
 /* Sources on a GPU need no staging, and small waves only slow it down. */
 #define FIRST_WINDOW_ON_GPU 64
 
