@@ -42,6 +42,19 @@ def test_odd_files(cuda):
         assert_same(image, pillow(data))
 
 
+def test_progressive_files(cuda):
+    files = [
+        jpeg(picture(90, 130), progressive=True, quality=98),
+        jpeg(picture(40, 300, 1), progressive=True, restart_marker_blocks=5),
+    ]
+    rng = random.Random(0)
+    damaged = [damage(data, rng, seg.scan_start(data)) for data in files * 4]
+    batch = wx.read_batch(files + damaged, device=cuda, fallback=False, on_error="collect")
+    assert not any(isinstance(error, wx.DeviceError) for error in batch.errors.values())
+    for image, data in zip(batch, files, strict=False):
+        assert_same(image, pillow(data))
+
+
 def test_stubborn_files(cuda):
     lengths = {"white": 96, "framed, optimised": 64, "rgb-coded": 96, "noise 4:4:4": 128}
     lengths |= {"checkerboard": 96, "codes of equal length": 128}

@@ -20,6 +20,7 @@ def test_jpeg(cuda):
     images = [picture(1, 1), picture(70, 150), noise(33, 47), picture(40, 41, 1)]
     check_jpegs(images, cuda, quality=100, subsampling="4:4:4")
     check_jpegs(images, cuda, optimize=True, restart_marker_blocks=3)
+    check_jpegs(noise(16, 1000, 1), cuda, quality=100, restart_marker_blocks=7)
     check_jpegs(np.zeros((64, 300, 3), np.uint8), cuda, subsampling="4:2:2")
 
 

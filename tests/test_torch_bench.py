@@ -1,4 +1,4 @@
-"""The benchmark's training and its soak on threads, at toy sizes."""
+"""The benchmark's training, its soak on threads and its timeline, at toy sizes."""
 
 import math
 import sys
@@ -18,6 +18,7 @@ if not (ROOT / "bench").is_dir():
 sys.path.append(str(ROOT))
 
 from bench import child  # noqa: E402
+from bench.floors import timeline  # noqa: E402
 from bench.model import report  # noqa: E402
 from bench.ours import BenchError  # noqa: E402
 from bench.soak import threads  # noqa: E402
@@ -50,3 +51,22 @@ def test_the_soak_on_threads_runs_and_finds_wrong_pixels_and_leaks(torch_device,
     )
     with pytest.raises(BenchError, match="memory grew"):
         toy()
+
+
+def test_a_timeline_counts_overlapping_work_once():
+    def event(kind, name, start, length, size=0):
+        args = {"bytes": size}
+        return {"cat": kind, "name": name, "ts": start, "dur": length, "tid": 0, "args": args}
+
+    events = [
+        event("kernel", "of the call before", 50, 10),
+        event("gpu_memcpy", "Memcpy HtoD", 110, 20, 4000),
+        event("kernel", "first", 130, 30),
+        event("kernel", "second", 135, 5),
+        event("kernel", "second", 150, 20),
+        event("gpu_memcpy", "Memcpy DtoH", 180, 5, 8),
+    ]
+    found = timeline.summarise({"ts": 100, "dur": 100}, events)
+    assert (found["launches"], found["up_bytes"], found["down_bytes"]) == (3, 4000, 8)
+    times = [found[name] for name in ("before", "link_busy", "kernels_busy", "after")]
+    assert times == pytest.approx([10e-6, 20e-6, 40e-6, 15e-6])

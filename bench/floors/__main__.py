@@ -28,12 +28,17 @@ def _ms(seconds: float) -> str:
 
 
 def _cells(row: dict[str, Any], ceilings: dict[str, float]) -> dict[str, str]:
-    link = max(row["up_bytes"] / ceilings["up"], row["down_bytes"] / ceilings["down"])
     moved = row["up_bytes"] + row["down_bytes"] + row["pixel_bytes"]
+    floors = {
+        "link": max(row["up_bytes"] / ceilings["up"], row["down_bytes"] / ceilings["down"]),
+        "memory": moved / ceilings["memory"],
+        "launch": ceilings["launch"],
+    }
     cells = {
         "time": _ms(row["seconds"]),
-        "link floor": _ms(link),
-        "memory floor": _ms(moved / ceilings["memory"]),
+        "link floor": _ms(floors["link"]),
+        "memory floor": _ms(floors["memory"]),
+        "over floor": f"{row['seconds'] / max(floors.values()):.1f}x",
         "launches": str(row["launches"]),
         "traced": _ms(row["traced"]),
         "before": _ms(row["before"]),
@@ -65,7 +70,7 @@ def measure(names: list[str], folder: Path, with_counters: bool) -> dict[str, An
         call = calls.prepare(name, folder)
         rows[name] = {"seconds": seconds_of_any(call.run), "pixel_bytes": call.pixel_bytes}
     for name in names:
-        rows[name] |= timeline.trace(calls.prepare(name, folder).run)
+        rows[name] |= timeline.trace(calls.prepare(name, folder).run, rows[name]["seconds"])
     for name, kernels in counters.count(names, folder).items() if with_counters else ():
         rows[name]["kernels"] = kernels
     return {"gpu": torch.cuda.get_device_name(), "ceilings": ceilings, "rows": rows}

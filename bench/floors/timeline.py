@@ -4,7 +4,6 @@ profiler records all of the process's CUDA work."""
 import json
 import statistics
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ import torch
 
 from bench.timing import median_seconds
 
-CALLS = 7
+# The profiler sets each thread up at its first CUDA call, so short calls are repeated more often.
+LEAST_CALLS, TRACED_SECONDS, MOST_CALLS = 3, 0.15, 40
 CEILING_BYTES = 256 << 20
 
 Event = dict[str, Any]
@@ -44,14 +44,11 @@ def _busy(events: Iterable[Event]) -> float:
     return total / 1e6
 
 
-def _summary(call: Event, events: list[Event]) -> dict[str, Any]:
+def summarise(call: Event, events: list[Event]) -> dict[str, Any]:
     start, end = call["ts"], call["ts"] + call["dur"]
     work = [event for event in events if start <= event["ts"] < end]
     kernels = [event for event in work if event["cat"] == "kernel"]
     up, down = ([event for event in work if way in event["name"]] for way in ("HtoD", "DtoH"))
-    spans: Counter[str] = Counter()
-    for kernel in kernels:
-        spans[kernel["name"]] += kernel["dur"] / 1e6
     return {
         "traced": call["dur"] / 1e6,
         "before": (min(event["ts"] for event in work) - start) / 1e6,
@@ -61,16 +58,18 @@ def _summary(call: Event, events: list[Event]) -> dict[str, Any]:
         "launches": len(kernels),
         "up_bytes": sum(event["args"]["bytes"] for event in up),
         "down_bytes": sum(event["args"]["bytes"] for event in down),
-        "spans": dict(spans),
         "events": [[one["name"], one["ts"] - start, one["dur"], one["tid"]] for one in work],
     }
 
 
-def trace(run: Callable[[], object]) -> dict[str, Any]:
-    """Of the call that took the median time. Its events count microseconds from its start."""
+def trace(run: Callable[[], object], seconds: float) -> dict[str, Any]:
+    """Of the median one of several calls, which take about `seconds` each.
+
+    Its events count microseconds from its start.
+    """
     kinds = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
     with torch.profiler.profile(activities=kinds) as profiler:
-        for _ in range(CALLS):
+        for _ in range(min(max(int(TRACED_SECONDS / seconds), LEAST_CALLS), MOST_CALLS)):
             with torch.profiler.record_function("call"):
                 _result = run()
     with tempfile.TemporaryDirectory() as folder:
@@ -79,4 +78,4 @@ def trace(run: Callable[[], object]) -> dict[str, Any]:
     calls = [event for event in events if event.get("cat") == "user_annotation"]
     usual = statistics.median_low(call["dur"] for call in calls)
     work = [event for event in events if event.get("cat") in ("kernel", "gpu_memcpy")]
-    return _summary(next(call for call in calls if call["dur"] == usual), work)
+    return summarise(next(call for call in calls if call["dur"] == usual), work)
