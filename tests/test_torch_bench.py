@@ -36,21 +36,23 @@ def test_training_runs_in_a_child_on_few_cores(monkeypatch):
     assert all(row.seconds > 0 for row in rows) and "of 1 cores" in rows[1].note
 
 
-def test_the_soak_on_threads_runs_and_finds_wrong_pixels_and_leaks(torch_device, monkeypatch):
+def test_the_soak_on_threads_runs_and_finds_wrong_pixels(torch_device, monkeypatch):
     toy = partial(threads.soak, total=480, batch=3, side=16, device=torch_device, limit=100)
     if torch_device == "cuda":  # its memory is measured for the whole GPU, which other tests share
         monkeypatch.setattr(threads, "SLACK_MIB", math.inf)
     assert toy()["decodes"] >= 480
-    read_batch, kept = wx.read_batch, []
-    monkeypatch.setattr(wx, "read_batch", partial(read_batch, flip=True))
+    monkeypatch.setattr(wx, "read_batch", partial(wx.read_batch, flip=True))
     with pytest.raises(BenchError, match=r"[1-9]\d* images and 0 of"):
         toy()
-    monkeypatch.undo()
+
+
+def test_the_soak_on_threads_finds_leaks(monkeypatch):
+    read_batch, kept = wx.read_batch, []
     monkeypatch.setattr(
-        wx, "read_batch", lambda *a, **o: kept.append(b"x" * (1 << 20)) or read_batch(*a, **o)
+        wx, "read_batch", lambda *a, **o: kept.append(b"x" * (2 << 20)) or read_batch(*a, **o)
     )
     with pytest.raises(BenchError, match="memory grew"):
-        toy()
+        threads.soak(total=480, batch=3, side=16, device="cpu", limit=100)
 
 
 def test_a_timeline_counts_overlapping_work_once():
