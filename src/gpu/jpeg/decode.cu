@@ -72,13 +72,15 @@ DEVICE uint32_t next_code(const uint32_t *code, const huffman_lookup *lookup, ui
 DEVICE void decode_ac(decode_shared *shared, const huffman_lookup *lookup, const uint32_t *words,
                       bit_reader *reader, bool *invalid)
 {
-    int16_t *column = &shared->coefficients[0][column_of_thread()];
-    for (uint32_t position = 0; position < 63;) {
+    /* In bytes, so that an advance is added by moving it up a byte. */
+    static_assert(sizeof shared->coefficients[0] == 256, "from one coefficient to the next");
+    uint32_t place = 2 * column_of_thread();
+    for (const uint32_t last = place + 63 * 256; place < last;) {
         uint32_t bits = peek_bits(reader, words);
         uint32_t entry = next_code(shared->code, lookup, HUFFMAN_AC, bits, invalid);
         drop_bits(reader, entry >> 24);
-        position = min(position + byte_of(entry, 2), 63U);
-        column[(size_t)position * DECODE_THREADS] = (int16_t)coded_value(bits, entry);
+        place = min(place + __byte_perm(entry, 0, 0x4424), last);
+        *(int16_t *)((uint8_t *)shared->coefficients + place) = (int16_t)coded_value(bits, entry);
     }
 }
 

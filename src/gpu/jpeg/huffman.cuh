@@ -64,9 +64,8 @@ DEVICE uint32_t skip_of_code(uint32_t entry)
 DEVICE int coded_value(uint32_t bits, uint32_t entry)
 {
     uint32_t after = __funnelshift_l(0, bits, entry);
-    int negative = (int)~after >> 31;
-    int size = (int)__funnelshift_l(after ^ (uint32_t)negative, 0, entry >> 8);
-    return (size ^ negative) - negative;
+    uint32_t value = __funnelshift_l(after, 0, entry >> 8);
+    return (int)(value - __funnelshift_l((uint32_t)((int)~after >> 31), 0, entry >> 8));
 }
 
 /* Reads words from their highest bit down. */
