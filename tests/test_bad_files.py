@@ -183,6 +183,18 @@ def test_random_damage_gets_the_same_verdict_on_both_devices(cuda, seed, headers
     assert_same_verdicts(damaged_files(random.Random(seed), 200, headers=headers), cuda)
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_flipped_bit_in_any_marker_gets_the_same_verdict(cuda, progressive):
+    data = jpeg(picture(16, 16), optimize=True, progressive=progressive)
+    places = [match.start() + 1 for match in re.finditer(rb"\xff[^\0]", data)]
+    flipped = [
+        data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :]
+        for at in places
+        for bit in range(8)
+    ]
+    assert_same_verdicts(flipped, cuda)
+
+
 def test_unnoticed_damage_mostly_gives_the_same_pixels(cuda):
     """They differ only where a coefficient overflows, on which libjpeg-turbo's own paths differ."""
     files = damaged_files(random.Random(5), 200, headers=False)

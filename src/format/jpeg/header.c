@@ -165,6 +165,18 @@ static wpx_status read_huffman_tables(jpeg_parser *parser, reader *segment)
     return WPX_OK;
 }
 
+/* B.2.4.3, as strictly as libjpeg. The kernels have no use for it, but its marker is one bit from
+ * that of Huffman tables. */
+static wpx_status check_conditioning(jpeg_parser *parser, reader *segment)
+{
+    while (segment->left > 0) {
+        const uint8_t *entry = read_bytes(segment, 2);
+        if (!entry || entry[0] >= 32 || (entry[0] < 16 && (entry[1] & 15) > entry[1] >> 4))
+            return DAMAGED(parser, "an arithmetic conditioning table is malformed");
+    }
+    return WPX_OK;
+}
+
 static wpx_status read_application(jpeg_parser *parser, uint8_t marker)
 {
     bool metadata = marker == MARKER_APP1 && parser->flags & JPEG_READ_ORIENTATION;
@@ -187,7 +199,7 @@ static wpx_status read_segment(jpeg_parser *parser, uint8_t marker)
     if (marker == MARKER_TEM)
         return WPX_OK;
     if ((marker >= MARKER_APP0 && marker <= MARKER_APP15) || marker == MARKER_COM ||
-        marker == MARKER_DNL || marker == MARKER_DAC)
+        marker == MARKER_DNL)
         return read_application(parser, marker);
     if (marker == MARKER_JPEG_LS)
         return UNSUPPORTED(parser, "JPEG-LS is not supported");
@@ -205,6 +217,8 @@ static wpx_status read_segment(jpeg_parser *parser, uint8_t marker)
         return read_quant_tables(parser, &segment);
     if (marker == MARKER_DHT)
         return read_huffman_tables(parser, &segment);
+    if (marker == MARKER_DAC)
+        return check_conditioning(parser, &segment);
     if (marker != MARKER_DRI)
         return read_frame(parser, marker, &segment);
     if (segment.left != 2)
