@@ -35,7 +35,8 @@ enum {
     STD,
     SALVAGE,
     MAX_PIXELS,
-    MAX_SCANS
+    MAX_SCANS,
+    SCRATCH_LIMIT
 };
 
 static const struct option shared_flags[] = {
@@ -62,6 +63,7 @@ static const struct option shared_flags[] = {
     {"salvage", no_argument, NULL, SALVAGE},
     {"max-pixels", required_argument, NULL, MAX_PIXELS},
     {"max-scans", required_argument, NULL, MAX_SCANS},
+    {"scratch-limit", required_argument, NULL, SCRATCH_LIMIT},
     FILE_LIMIT_FLAGS,
     {"help", no_argument, NULL, 'h'}};
 
@@ -231,6 +233,10 @@ static void apply_flag(int flag, const char *value, decode_request *request)
         break;
     case MAX_SCANS:
         read->max_scans = (uint32_t)parse_limit("--max-scans", value, UINT32_MAX);
+        break;
+    case SCRATCH_LIMIT:
+        if (wpx_set_scratch_limit(parse_limit("--scratch-limit", value, SIZE_MAX), NULL) != WPX_OK)
+            usage_error("--scratch-limit takes at least 1048576 bytes, not '%s'", value);
         break;
     default:
         apply_file_limit(flag, value, part);

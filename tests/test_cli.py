@@ -192,6 +192,14 @@ def test_a_bad_file_costs_only_itself(device):
     assert "failed: 4\n" in out
 
 
+def test_the_scratch_limit(cuda):
+    create({"a.jpg": jpeg(np.zeros((700, 700, 3), np.uint8), subsampling=0)})
+    kernels = ("decode", "a.jpg", "--device", cuda, "--no-fallback", "--scratch-limit")
+    assert "cap of 1048576 bytes" in run(*kernels, str(1 << 20), status=1)[1]
+    assert "at least 1048576" in run(*kernels, "1000", status=2)[1]
+    assert "gpu 1" in run(*kernels, str(8 << 20))[0]
+
+
 def test_salvage_and_limits():
     create({"cut.jpg": COLOUR[:-300], "scans.jpg": PROGRESSIVE})
     out, err = run("decode", "cut.jpg", "--salvage", "-o", "out")
