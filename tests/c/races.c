@@ -10,7 +10,8 @@ typedef struct {
     task_inputs in;
     pthread_barrier_t start;
     wpx_array *large, *large_tiff; /* enough for the pool's threads to share */
-    wpx_file *large_file;
+    wpx_array *slide_bytes;
+    wpx_file *large_file, *slide;
 } shared;
 
 typedef struct {
@@ -56,6 +57,20 @@ static void read_large(const shared *all)
     wpx_array_release(array);
 }
 
+/* More tiles than one group of headers. */
+static void read_slide(const shared *all)
+{
+    wpx_source source = {.struct_size = sizeof source,
+                         .file = all->slide,
+                         .has_region = true,
+                         .height = 12 * 16,
+                         .width = SIDE};
+    wpx_read_options options = options_for(all->in.device);
+    wpx_array *array;
+    CHECK(wpx_read(&source, &options, &array, NULL) == WPX_OK);
+    wpx_array_release(array);
+}
+
 static void *work(void *user)
 {
     worker *self = user;
@@ -76,6 +91,8 @@ static void *work(void *user)
     }
     read_many(in);
     read_large(self->all);
+    if (self->number < 2)
+        read_slide(self->all);
     wpx_array_release(encode_large(self->all));
     return NULL;
 }
@@ -92,6 +109,7 @@ static void test_side_by_side(wpx_device device)
     all.large_tiff = encode_large(&all);
     source = in_array(all.large_tiff);
     CHECK(wpx_open(&source, false, &all.large_file, NULL) == WPX_OK);
+    all.slide = make_slide(all.large, &all.slide_bytes);
 
     worker workers[THREADS];
     CHECK(pthread_barrier_init(&all.start, NULL, THREADS) == 0);
@@ -108,6 +126,8 @@ static void test_side_by_side(wpx_device device)
             CHECK(workers[thread].digests[i] == alone.digest);
     }
     CHECK(pthread_barrier_destroy(&all.start) == 0);
+    wpx_file_release(all.slide);
+    wpx_array_release(all.slide_bytes);
     wpx_file_release(all.large_file);
     wpx_array_release(all.large_tiff);
     wpx_array_release(all.large);

@@ -16,7 +16,8 @@ typedef struct {
     unsigned char *progressive;
     unsigned long progressive_size;
     wpx_array *picture, *planes, *jpeg_bytes, *tiff_bytes; /* on the device */
-    wpx_file *tiff;
+    wpx_array *slide_bytes;
+    wpx_file *tiff, *slide; /* the second has JPEG tiles */
 } task_inputs;
 
 typedef struct {
@@ -151,6 +152,23 @@ static wpx_status submit_windows_of_an_open_file(task_run *run)
     wpx_batch *batch;
     PASS_ON(wpx_submit(sources, COUNT(sources), &options, &job, &run->error));
     PASS_ON(wpx_wait(job, &batch, &run->error));
+    return digest_batch(run, batch);
+}
+
+static wpx_status read_patches_backwards(task_run *run)
+{
+    wpx_source sources[3];
+    for (size_t i = 0; i < COUNT(sources); i++)
+        sources[i] = (wpx_source){.struct_size = sizeof(wpx_source),
+                                  .file = run->in->slide,
+                                  .has_region = true,
+                                  .top = 10 - 5 * (int64_t)i,
+                                  .left = 18 - 9 * (int64_t)i,
+                                  .height = 9,
+                                  .width = 12};
+    wpx_read_options options = options_for(run->in->device);
+    wpx_batch *batch;
+    PASS_ON(wpx_read_batch(sources, COUNT(sources), &options, &batch, &run->error));
     return digest_batch(run, batch);
 }
 
@@ -306,13 +324,20 @@ typedef struct {
 } task;
 
 #define TASK(name) {#name, name}
-static const task TASKS[] = {TASK(read_one_jpeg),        TASK(read_resized_jpegs),
-                             TASK(read_converted_slice), TASK(open_ome),
-                             TASK(read_from_the_device), TASK(submit_windows_of_an_open_file),
-                             TASK(read_bytes),           TASK(encode_jpegs),
-                             TASK(encode_tiff),          TASK(write_cog),
-                             TASK(append_to_imagej),     TASK(convert_ome),
-                             TASK(read_progressive_jpeg)};
+static const task TASKS[] = {TASK(read_one_jpeg),
+                             TASK(read_resized_jpegs),
+                             TASK(read_converted_slice),
+                             TASK(open_ome),
+                             TASK(read_from_the_device),
+                             TASK(submit_windows_of_an_open_file),
+                             TASK(read_bytes),
+                             TASK(encode_jpegs),
+                             TASK(encode_tiff),
+                             TASK(write_cog),
+                             TASK(append_to_imagej),
+                             TASK(convert_ome),
+                             TASK(read_progressive_jpeg),
+                             TASK(read_patches_backwards)};
 
 /* Runs that go on at one time need different numbers. */
 static task_run new_run(const task_inputs *in, int number)
@@ -353,6 +378,18 @@ static void make_progressive(task_inputs *in)
     jpeg_destroy_compress(&jpeg);
 }
 
+/* `bytes` must outlive it. */
+static wpx_file *make_slide(const wpx_array *pixels, wpx_array **bytes)
+{
+    wpx_write_options options = writing(CPU, WPX_TIFF_SHAPED, WPX_COMPRESSION_JPEG);
+    options.tile_height = options.tile_width = 16;
+    CHECK(wpx_encode(wpx_array_view(pixels), &options, bytes, NULL) == WPX_OK);
+    wpx_source source = in_array(*bytes);
+    wpx_file *slide;
+    CHECK(wpx_open(&source, false, &slide, NULL) == WPX_OK);
+    return slide;
+}
+
 static void make_inputs(task_inputs *in, wpx_device device)
 {
     *in = (task_inputs){device, "/tmp/warpix-XXXXXX", .jpegs = {make_jpeg(1), make_jpeg(2)}};
@@ -368,11 +405,13 @@ static void make_inputs(task_inputs *in, wpx_device device)
     planar.layout = WPX_LAYOUT_CHW;
     wpx_write_options ome = writing(CPU, WPX_TIFF_OME, WPX_COMPRESSION_LZW);
     ome.predictor = 2;
+    ome.rows_per_strip = 7;
     CHECK(wpx_read(&jpeg, &planar, &in->planes, NULL) == WPX_OK);
     CHECK(wpx_write(in->tiff_path, wpx_array_view(in->planes), &ome, NULL, NULL) == WPX_OK);
     in->planes = moved(in->planes, device);
     CHECK(wpx_read_bytes(&tiff, 0, WPX_TO_END, &options, &in->tiff_bytes, NULL) == WPX_OK);
     CHECK(wpx_open(&tiff, false, &in->tiff, NULL) == WPX_OK);
+    in->slide = make_slide(in->picture, &in->slide_bytes);
 }
 
 /* Fails if a task has left a file behind. */
@@ -383,6 +422,8 @@ static void free_inputs(task_inputs *in)
     wpx_array_release(in->jpeg_bytes);
     wpx_array_release(in->tiff_bytes);
     wpx_file_release(in->tiff);
+    wpx_file_release(in->slide);
+    wpx_array_release(in->slide_bytes);
     free(in->progressive);
     CHECK(unlink(in->tiff_path) == 0 && rmdir(in->folder) == 0);
 }
