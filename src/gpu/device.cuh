@@ -5,7 +5,20 @@
 #include <stdint.h>
 
 #define DEVICE static __device__ __forceinline__
-#define KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks) void
+
+/* The threads that a multiprocessor holds. */
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ / 100 == 9 ||                 \
+    __CUDA_ARCH__ / 100 == 10
+#define RESIDENT_THREADS 2048
+#elif __CUDA_ARCH__ == 750
+#define RESIDENT_THREADS 1024
+#else
+#define RESIDENT_THREADS 1536
+#endif
+#define KERNEL(threads, blocks)                                                                    \
+    extern "C" __global__ __launch_bounds__(threads, (threads) * (blocks) > RESIDENT_THREADS       \
+                                                         ? RESIDENT_THREADS / (threads)            \
+                                                         : (blocks)) void
 
 #define LIKELY(condition) __builtin_expect(condition, 1)
 
