@@ -130,6 +130,16 @@ def progressive() -> list[bytes]:
     return repeated([_encode(image, 90, progressive=True) for image in originals], 1024)
 
 
+@cache
+def progressive_small() -> list[bytes]:
+    return [_encode(rgb(one_small()[0]), 90, progressive=True)]
+
+
+@cache
+def progressive_12mp() -> list[bytes]:
+    return [_encode(collage(4032, 3024), 75, progressive=True)]
+
+
 def tiles_50000() -> list[bytes]:
     """Its results take 9.2 GiB."""
     return repeated(tiles_4096(), 50_000)
@@ -140,9 +150,8 @@ Workloads = dict[str, Callable[[], list[bytes]]]
 ORDINARY: Workloads = {
     f.__name__: f for f in (photos_1024, photos_32, tiles_4096, one_12mp, one_small)
 }
-# Huffman streams that fall into step late or never, and files that our kernels do not decode.
-HARD: Workloads = {
-    f.__name__: f for f in (hard_white, hard_framed, hard_rgb, hard_noise, progressive)
-}
+# Huffman streams that fall into step late or never, and progressive files.
+HARD: Workloads = {f.__name__: f for f in (hard_white, hard_framed, hard_rgb, hard_noise)}
+HARD |= {f.__name__: f for f in (progressive, progressive_small, progressive_12mp)}
 SCRATCH: Workloads = {"tiles_50000": tiles_50000}
 ALL: Workloads = ORDINARY | HARD | SCRATCH
