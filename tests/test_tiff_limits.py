@@ -138,6 +138,19 @@ def test_pages_within_the_limit_can_be_read_from_a_longer_file():
             file.pages[3]
 
 
+def test_a_long_chain_is_counted_before_it_is_parsed():
+    count, start = 200_000, len(tiffs.tiff(tiffs.page(PLANE)))
+    empty = np.zeros(count, [("tags", "<u2"), ("next", "<u4")])
+    empty["next"] = start + 6 * np.arange(1, count + 1)
+    # Then come a page whose width lies outside the file, and one more.
+    end = struct.pack("<HHHIII", 1, tiffs.WIDTH, tiffs.LONG, 2, 2**31, start + empty.nbytes + 18)
+    data = tiffs.tiff(tiffs.page(PLANE), last_link=start) + empty.tobytes() + end + bytes(6)
+    with pytest.raises(wx.CorruptError, match="ImageWidth"):
+        wx.info(data)
+    with pytest.raises(wx.LimitError, match="max_pages"):
+        wx.info(data, max_pages=count + 2)
+
+
 def test_subifds_are_limited_as_pages_are():
     page = tiffs.page(PLANE)
     page.levels = list(map(tiffs.page, STACK[1:]))

@@ -80,6 +80,11 @@ void **map_place(file_store *store, number_map *map, uint64_t key)
     return &slot->value;
 }
 
+void *map_find(const number_map *map, uint64_t key)
+{
+    return map->capacity > 0 ? find_slot(map, key)->value : NULL;
+}
+
 /* FNV-1a. */
 uint64_t hash_bytes(const void *bytes, size_t size)
 {

@@ -29,6 +29,9 @@ typedef struct number_map {
  * out. */
 void **map_place(file_store *store, number_map *map, uint64_t key);
 
+/* The key's value, or NULL. */
+void *map_find(const number_map *map, uint64_t key);
+
 uint64_t hash_bytes(const void *bytes, size_t size);
 
 #endif

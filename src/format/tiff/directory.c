@@ -157,25 +157,37 @@ wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
     return WPX_OK;
 }
 
+/* Only a link that leads back can close a loop, so most files never need the map. */
+static wpx_status check_for_loop(tiff_file *file, wpx_error *error)
+{
+    if (file->next > file->furthest)
+        return WPX_OK;
+    while (file->seen.count < file->link_count) {
+        void **seen = map_place(file->store, &file->seen, file->links[file->seen.count].offset);
+        if (!seen)
+            return FAIL_MEMORY(error);
+        *seen = file;
+    }
+    if (!map_find(&file->seen, file->next))
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_CORRUPT,
+                "page %" PRIu64 ": the directories form a loop, back to byte %" PRIu64,
+                file->link_count, file->next);
+}
+
 wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
 {
     while (file->link_count < count && file->next != 0) {
         uint64_t page = file->link_count;
         tiff_directory directory;
         TRY(directory_read(file, file->next, page, &directory, error));
-        void **seen = map_place(file->store, &file->seen, file->next);
-        if (!seen)
-            return FAIL_MEMORY(error);
-        if (*seen)
-            return FAIL(error, WPX_ERROR_CORRUPT,
-                        "page %" PRIu64 ": the directories form a loop, back to byte %" PRIu64,
-                        page, file->next);
+        TRY(check_for_loop(file, error));
         TRY(tiff_check_count(file, page, "pages", error));
         TRY(tiff_spend(file, directory.bytes, page, error));
         chain_link *links = store_grow(file->store, file->links, page, sizeof *links);
         if (!links)
             return FAIL_MEMORY(error);
-        *seen = file;
+        file->furthest = max_size(file->furthest, file->next);
         file->links = links;
         links[file->link_count++] = (chain_link){.offset = file->next};
         file->next = directory.next;

@@ -28,7 +28,9 @@ typedef struct tiff_file {
     /* The top-level pages found so far, and where the next one is: 0 at the end. */
     chain_link *links;
     uint64_t link_count, next;
-    number_map seen, sub_pages;
+    uint64_t furthest; /* of the links' offsets */
+    number_map seen;   /* of the first few of them; see check_for_loop */
+    number_map sub_pages;
     uint64_t sub_page_count;
     const page_record *latest; /* parsed last; the next page may share its tables */
     uint64_t spent;            /* see tiff_spend */

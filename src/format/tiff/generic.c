@@ -6,6 +6,9 @@
 
 /* Pyramids are looked for among this many series, since each is compared with all later ones. */
 #define MOST_PYRAMID_SERIES 1024
+/* After so many pages the rest of the chain is walked before it is parsed. That reads those
+ * directories twice, but refuses a chain above the limit in a fraction of the time and memory. */
+#define PARSED_UNCOUNTED (1 << 17)
 
 typedef struct grouping {
     page_groups alike;
@@ -60,6 +63,8 @@ wpx_status find_generic(tiff_catalog *catalog, page_record *first, wpx_error *er
 {
     grouping groups = {0};
     for (page_record *record = first; record;) {
+        if (record->page.number == PARSED_UNCOUNTED)
+            TRY(tiff_walk(catalog->file, UINT64_MAX, error));
         TRY(add_page(&groups, record, error));
         TRY(add_sub_pages(&groups, record, error));
         TRY(record_at(catalog->file, record->page.number + 1, &record, error));
