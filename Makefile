@@ -34,6 +34,9 @@ WITHOUT_TORCH := $(addprefix --ignore ,tests/test_install.py $(TORCH_TESTS))
 # These spend their time in other projects' code, where the sanitizers see nothing.
 WITHOUT_OUTSIDERS := $(addprefix --ignore ,$(wildcard tests/test_dask*.py) $(patsubst \
 	%,tests/test_%.py,bench interop_jax s3_profiles s3_server s3_sessions xarray))
+# These are about size or time, so a pass over a share of the cases leaves them out.
+WITHOUT_LARGE := $(patsubst %,--ignore tests/test_%.py,cli_convert docs limits scaling tiff_scale \
+	write_outsiders write_tiff_pieces)
 CTEST := ctest --output-on-failure --no-tests=error
 
 demo: setup-build
@@ -90,7 +93,8 @@ test-sanitize: build-sanitize
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
 		$(PYTEST) --capture=sys --one-in=$(or $(ONE_IN),1) \
-		$(WITHOUT_TORCH) $(WITHOUT_OUTSIDERS) $(PYTEST_ARGS)
+		$(WITHOUT_TORCH) $(WITHOUT_OUTSIDERS) $(if $(filter-out 1,$(ONE_IN)),$(WITHOUT_LARGE)) \
+		$(PYTEST_ARGS)
 
 test-install: dev wheel
 	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
