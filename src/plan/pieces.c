@@ -258,10 +258,7 @@ wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *mis
                                  .samples = (uint32_t)roles[AXIS_SAMPLE].count,
                                  .sample_step = (uint32_t)roles[AXIS_SAMPLE].step},
                          .owner = owner};
-    int64_t pages = 1;
-    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
-        if (axis->length == 0 || axis->source.role == AXIS_PAGE)
-            pages *= axis->chosen.count;
+    int64_t pages = (int64_t)slice_page_count(plan);
     for (int64_t next = 0; next < pages; next++) {
         int64_t place = 0, offset = 0, rest = next;
         for (int i = plan->axis_count - 1; i >= 0; i--) {

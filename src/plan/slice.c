@@ -234,13 +234,19 @@ wpx_status slice_check_page(const slice *plan, const tiff_page *page, wpx_error 
                 pixels, page->height, page->width, weight, plan->max_pixels);
 }
 
-/* Metadata can declare pages that are not there, and each of those costs time too. */
-static wpx_status check_page_count(const slice *plan, wpx_error *error)
+uint64_t slice_page_count(const slice *plan)
 {
-    uint64_t pages = 1, most = file_max_pages(plan->array.file);
+    uint64_t pages = 1;
     for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
         if (axis->length == 0 || axis->source.role == AXIS_PAGE)
             pages *= (uint64_t)axis->chosen.count;
+    return pages;
+}
+
+/* Metadata can declare pages that are not there, and each of those costs time too. */
+static wpx_status check_page_count(const slice *plan, wpx_error *error)
+{
+    uint64_t pages = slice_page_count(plan), most = file_max_pages(plan->array.file);
     if (pages <= most)
         return WPX_OK;
     return FAIL(error, WPX_ERROR_LIMIT,

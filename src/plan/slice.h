@@ -49,6 +49,9 @@ wpx_status slice_check_page(const slice *plan, const tiff_page *page, wpx_error 
 /* Fills in the dtype, the shape and C-ordered strides. */
 void slice_view(const slice *plan, wpx_view *view);
 
+/* How many pages it reads. */
+uint64_t slice_page_count(const slice *plan);
+
 /* Of the samples that are chosen. */
 size_t slice_sample_bytes(const slice *plan);
 

@@ -95,7 +95,6 @@ static void await_headers(header_group *group)
 {
     pool_finish(&group->steps);
     gathered_free(&group->excerpts);
-    group->excerpts = (gathered){0};
 }
 
 static wpx_status send_on(chunk_reader *reader, header_group *group, wpx_error *error)

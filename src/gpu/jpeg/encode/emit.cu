@@ -2,8 +2,8 @@
  * Grid:   a block for each unit_block, in ticket order. From the blocks before it, it learns at
  *         which bit of a byte it starts, that byte's first bits, and where its bytes go.
  * Block:  puts its bits together in shared memory, a part at a time, and is the sole writer of the
- * bytes that they complete. An image's first block also writes its headers. Thread: one unit while
- * coding, and one word at a time while stuffing. */
+ *         bytes that they complete. An image's first block also writes its headers.
+ * Thread: one unit while coding, and one word at a time while stuffing. */
 #include "gpu/jpeg/encode/units.cuh"
 
 #define CHAIN_PRESENT (1ULL << 62)
