@@ -33,6 +33,25 @@ DEVICE void *shared_memory()
 }
 #endif
 
+/* Addresses in shared memory as numbers, so that a hot loop can fold them into its other sums. */
+DEVICE uint32_t shared_address(const void *word)
+{
+#ifdef WPX_EMULATED
+    return (uint32_t)((const uint8_t *)word - (const uint8_t *)shared_memory());
+#else
+    return (uint32_t)__cvta_generic_to_shared(word);
+#endif
+}
+
+DEVICE uint32_t shared_word(uint32_t address)
+{
+#ifdef WPX_EMULATED
+    return *(const uint32_t *)((const uint8_t *)shared_memory() + address);
+#else
+    return *(const uint32_t *)__cvta_shared_to_generic(address);
+#endif
+}
+
 DEVICE uint32_t lane_number()
 {
     return threadIdx.x % WARP;
@@ -123,6 +142,15 @@ DEVICE void prefetch(const void *bytes)
 #else
     asm volatile("prefetch.global.L1 [%0];" : : "l"(bytes));
 #endif
+}
+
+/* Keeps the compiler from rearranging the arithmetic on either side of the value. */
+DEVICE uint32_t opaque(uint32_t value)
+{
+#ifndef WPX_EMULATED
+    asm("" : "+r"(value));
+#endif
+    return value;
 }
 
 DEVICE uint32_t byte_of(uint32_t word, uint32_t index)

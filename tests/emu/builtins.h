@@ -162,6 +162,16 @@ inline uint32_t __dp4a(uint32_t bytes, uint32_t weights, uint32_t sum)
     return sum;
 }
 
+inline uint32_t __dp2a_lo(uint32_t halves, uint32_t weights, uint32_t sum)
+{
+    return sum + (halves & 0xffff) * (weights & 255) + (halves >> 16) * (weights >> 8 & 255);
+}
+
+inline uint32_t __dp2a_hi(uint32_t halves, uint32_t weights, uint32_t sum)
+{
+    return __dp2a_lo(halves, weights >> 16, sum);
+}
+
 inline uint32_t __funnelshift_l(uint32_t low, uint32_t high, uint32_t shift)
 {
     return (uint32_t)(((uint64_t)high << 32 | low) << shift % 32 >> 32);

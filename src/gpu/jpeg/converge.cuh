@@ -1,4 +1,4 @@
-/* Finds the state at the start of every piece of a tile, given the state at the tile's start.
+/* Finds the state at the start of every piece of a tile, from a guess at the tile's start.
  *
  * A Huffman decoder that starts in a wrong state soon falls into step (Weissenberger and Schmidt,
  * arXiv 2111.09219). So a track starts on a guess in every piece, and moves on by one piece a
@@ -14,9 +14,12 @@
 #define WPX_GPU_JPEG_CONVERGE_CUH
 
 #include "gpu/jpeg/periods.cuh"
+#include "gpu/jpeg/seams.cuh"
 
 /* Tracing the path takes about as long as half a round of the smallest pieces. */
 #define ROUNDS_PER_TRACE 4
+/* For so long, tracks go on from one tile into the next, and no path is traced. */
+#define ROUNDS_OF_HINTS 8
 
 /* The number of no run: each piece has NO_RUN real ones. */
 #define NO_RUN 7U
@@ -87,7 +90,7 @@ DEVICE uint32_t trace_path(const jpeg_tile *tile, uint32_t tile_entry)
 }
 
 /* Runs the queued pieces, side by side in the first threads, and offers their exits on. */
-DEVICE void run_queue(const jpeg_tile *tile, uint32_t queued)
+DEVICE void run_queue(const jpeg_tile *tile, uint32_t queued, seam_records seams, bool hinting)
 {
     if (threadIdx.x >= queued)
         return;
@@ -97,20 +100,26 @@ DEVICE void run_queue(const jpeg_tile *tile, uint32_t queued)
     skip_piece<false>(tile, piece, &at, NULL);
     shared->offers[piece + 1] = shared->exits[piece][run] = (uint16_t)exit_state(tile, piece, &at);
     shared->tallies[piece][run] = (uint16_t)(at.sum.markers << PIECE_UNIT_BITS | at.sum.units);
+    if (hinting && piece + 1 == tile->piece_count)
+        give_hint(seams, tile->number, exit_state(tile, piece, &at));
 }
 
 /* What a thread keeps between calls of converge. */
 struct piece_owner {
     uint32_t oldest_run; /* is replaced next: the later a track comes, the likelier it is right */
     uint32_t round;
+    uint32_t tile_entry; /* the first thread's best guess */
 };
 
-/* The whole block calls this. Returns this thread's run on the true path. */
-DEVICE uint32_t converge(const jpeg_tile *tile, piece_owner *owner, uint32_t tile_entry)
+/* The whole block calls this. Returns this thread's run on the path from the tile_entry that it
+ * leaves in the first thread's `owner`. */
+DEVICE uint32_t converge(const jpeg_tile *tile, piece_owner *owner, seam_records seams)
 {
     index_shared *shared = tile->shared;
     uint32_t piece = threadIdx.x;
-    uint32_t offer = piece == 0 ? tile_entry : owner->round == 0 ? 0 : NO_STATE;
+    bool is_first = owner->round == 0;
+    uint32_t next_trace = is_first ? ROUNDS_OF_HINTS + ROUNDS_PER_TRACE : ROUNDS_PER_TRACE;
+    uint32_t offer = piece == 0 ? owner->tile_entry : is_first ? 0 : NO_STATE;
     for (uint32_t rounds = 1;; rounds++) {
         uint32_t *queued = &shared->queued[++owner->round % 2];
         if (offer != NO_STATE && piece < tile->piece_count &&
@@ -125,13 +134,19 @@ DEVICE uint32_t converge(const jpeg_tile *tile, piece_owner *owner, uint32_t til
         __syncthreads(); /* the queue */
 
         uint32_t count = *queued;
-        run_queue(tile, count);
+        bool hinting = is_first && rounds <= ROUNDS_OF_HINTS, listens = hinting && piece == 0;
+        /* It arrives during the runs. */
+        uint64_t hint = listens ? load_hint(seams, tile->number) : 0;
+        run_queue(tile, count, seams, hinting);
         __syncthreads(); /* the runs and the offers */
 
         offer = shared->offers[piece];
-        if (count > 0 && rounds % ROUNDS_PER_TRACE != 0)
+        if (listens && record_exit(hint) != owner->tile_entry)
+            offer = owner->tile_entry = record_exit(hint);
+        if (count > 0 && rounds < next_trace)
             continue;
-        uint32_t run = trace_path(tile, tile_entry);
+        next_trace = rounds + ROUNDS_PER_TRACE;
+        uint32_t run = trace_path(tile, owner->tile_entry);
         if (shared->gap == tile->piece_count)
             return run;
         offer = guess_by_period(tile, offer);

@@ -55,14 +55,15 @@ DEVICE uint32_t dc_before_block(const volatile uint32_t *records, uint32_t block
     return DC_ABSOLUTE | (sum & DC_VALUE);
 }
 
-/* The next symbol's code entry, from the table `code`, which belongs to `lookup`. */
+/* The next symbol's code entry, from the table `code`, which belongs to `lookup`. `longest`
+ * keeps the greatest length of the long codes. */
 DEVICE uint32_t next_code(const uint32_t *code, const huffman_lookup *lookup, uint32_t kind,
-                          uint32_t bits, bool *invalid)
+                          uint32_t bits, uint32_t *longest)
 {
-    uint32_t entry = code[bits >> (32 - LOOKUP_BITS)];
+    uint32_t entry = code[opaque(bits >> (32 - LOOKUP_BITS))];
     if (!LIKELY(entry != 0)) {
         entry = long_code(lookup, kind, bits);
-        *invalid |= code_length(entry) == INVALID_LENGTH;
+        *longest = max(*longest, code_length(entry));
     }
     return entry;
 }
@@ -70,16 +71,16 @@ DEVICE uint32_t next_code(const uint32_t *code, const huffman_lookup *lookup, ui
 /* F.2.2.2. A run of zeros and an end of block store a 0 where one is already. As in libjpeg, a run
  * past the last coefficient stores into the last. */
 DEVICE void decode_ac(decode_shared *shared, const huffman_lookup *lookup, const uint32_t *words,
-                      bit_reader *reader, bool *invalid)
+                      bit_reader *reader, uint32_t *longest)
 {
     /* In bytes, so that an advance is added by moving it up a byte. */
     static_assert(sizeof shared->coefficients[0] == 256, "from one coefficient to the next");
     uint32_t place = 2 * column_of_thread();
-    for (const uint32_t last = place + 63 * 256; place < last;) {
+    for (const uint32_t last = opaque(place + 63 * 256); place < last;) {
         uint32_t bits = peek_bits(reader, words);
-        uint32_t entry = next_code(shared->code, lookup, HUFFMAN_AC, bits, invalid);
+        uint32_t entry = next_code(shared->code, lookup, HUFFMAN_AC, bits, longest);
         drop_bits(reader, entry >> 24);
-        place = min(place + __byte_perm(entry, 0, 0x4424), last);
+        place = min(__dp2a_hi(256U, entry, place), last);
         *(int16_t *)((uint8_t *)shared->coefficients + place) = (int16_t)coded_value(bits, entry);
     }
 }
@@ -105,8 +106,8 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
     const huffman_lookup *lookup = &wave.lookups[job->lookup];
 
     uint32_t block = ticket - job->first_block, unit = block * DECODE_THREADS + threadIdx.x;
-    uint32_t mcu = unit / job->per_mcu, in_mcu = unit % job->per_mcu, start = 0;
-    bool real = unit < job->unit_count, invalid = false;
+    uint32_t mcu = unit / job->per_mcu, in_mcu = unit % job->per_mcu, start = 0, longest = 0;
+    bool real = unit < job->unit_count;
     if (real)
         start =
             ((const uint32_t *)(wave.memory +
@@ -120,7 +121,7 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
     if (start) {
         reader = start_reading(words, start - 1);
         uint32_t bits = peek_bits(&reader, words);
-        uint32_t entry = next_code(lookup->code[HUFFMAN_DC], lookup, HUFFMAN_DC, bits, &invalid);
+        uint32_t entry = next_code(lookup->code[HUFFMAN_DC], lookup, HUFFMAN_DC, bits, &longest);
         drop_bits(&reader, entry >> 24);
         dc |= (uint32_t)coded_value(bits, entry) & DC_VALUE;
     }
@@ -137,8 +138,8 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
 
     /* By the time that this is done, the blocks before have long published their sums. */
     if (start && real)
-        decode_ac(shared, lookup, words, &reader, &invalid);
-    if (invalid)
+        decode_ac(shared, lookup, words, &reader, &longest);
+    if (longest == INVALID_LENGTH)
         atomicOr(&wave.damage[shared->job.image], (uint32_t)DAMAGE_CODE);
     uint32_t before = dc_before_block(records, block);
     if (threadIdx.x == 0)

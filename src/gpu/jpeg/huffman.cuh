@@ -64,8 +64,8 @@ DEVICE uint32_t skip_of_code(uint32_t entry)
 DEVICE int coded_value(uint32_t bits, uint32_t entry)
 {
     uint32_t after = __funnelshift_l(0, bits, entry);
-    uint32_t value = __funnelshift_l(after, 0, entry >> 8);
-    return (int)(value - __funnelshift_l((uint32_t)((int)~after >> 31), 0, entry >> 8));
+    uint32_t sign = opaque(after >> 31) - 1;
+    return (int)(__funnelshift_l(after, sign, __dp4a(entry, 1U << 8, 0U)) - sign);
 }
 
 /* Reads words from their highest bit down. */

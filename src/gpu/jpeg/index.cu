@@ -19,6 +19,10 @@ DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
     index_shared *shared = tile->shared;
     const scan_job *scan = tile->scan;
     tile->skip = (uint8_t *)shared + INDEX_FIXED_SHARED_BYTES;
+    tile->low_byte = min(scan->period, 1U); /* always 1 */
+    tile->high_byte = opaque(tile->low_byte << 24);
+    tile->first_index = opaque(shared_address(tile->skip) / 4);
+    tile->first_top = opaque(tile->first_index + (uint32_t)(TOP_ENTRY - TOP_WINDOW));
     tile->ac_tables = scan->lookup_count * DC_TABLE_BYTES;
     tile->words = (uint32_t *)(tile->skip + (size_t)3 * tile->ac_tables);
     tile->marks = tile->words + (scan->tile_bytes + STUFFED_OVERLAP) / 4;
@@ -100,17 +104,17 @@ KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_wave wave)
     tile.per_period = (1U << 31) / tile.period + 1;
     load_tile(&wave, &tile);
 
-    piece_owner owner = {0, 0};
+    piece_owner owner = {0, 0, 0};
     seam_records seams = {wave.tile_records + scan->first_tile, wave.tile_sums + scan->first_tile};
     bool has_piece = threadIdx.x < tile.piece_count;
-    for (uint32_t entry = 0;; entry = shared->tile_entry) {
-        uint32_t run = converge(&tile, &owner, entry);
+    for (;; owner.tile_entry = shared->tile_entry) {
+        uint32_t run = converge(&tile, &owner, seams);
         if (threadIdx.x == tile.piece_count - 1)
             shared->tile_exit = shared->exits[threadIdx.x][run];
         scan_result tallies = block_scan<join_tallies, INDEX_WARPS>(
             has_piece ? widen_tally(shared->tallies[threadIdx.x][run]) : 0, shared->totals[0]);
         if (warp_number() == 0)
-            join_seam(&tile, seams, entry, tallies.total);
+            join_seam(&tile, seams, __shfl_sync(WHOLE_WARP, owner.tile_entry, 0), tallies.total);
         __syncthreads(); /* the verdict */
         if (shared->verdict == SEAM_SETTLED && has_piece)
             record_starts(&wave, &tile, add_tally(shared->before, tallies.before));

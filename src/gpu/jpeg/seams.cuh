@@ -4,6 +4,9 @@
  * That is true whether or not the entry was right, so a record can be read at any time. Once the
  * records fit each other all the way back to a settled tile, the reader is settled too.
  *
+ * Before that, a tile leaves hints in its record's place: the exits of the tracks that reach its
+ * end. With them, the next tile has usually followed its true entry by the time that it is known.
+ *
  * A record's bits, from the lowest: 31 tally | 15 entry | 15 exit | the three flags. */
 #ifndef WPX_GPU_JPEG_SEAMS_CUH
 #define WPX_GPU_JPEG_SEAMS_CUH
@@ -38,6 +41,17 @@ DEVICE uint32_t record_exit(uint64_t record)
     return (uint32_t)(record >> 46) & 0x7fff;
 }
 
+/* Its record_exit is the latest guess at the state in which this tile begins. */
+DEVICE uint64_t load_hint(seam_records seams, uint32_t tile)
+{
+    return tile > 0 ? seams.records[tile - 1] : 0;
+}
+
+DEVICE void give_hint(seam_records seams, uint32_t tile, uint32_t exit)
+{
+    seams.records[tile] = make_record(0, 0, exit, false) & ~RECORD_PRESENT;
+}
+
 DEVICE tile_sum add_tally(tile_sum sum, uint32_t tally)
 {
     uint32_t markers = tally >> TALLY_UNIT_BITS;
@@ -55,7 +69,7 @@ DEVICE seam_verdict look_back(seam_records seams, uint32_t tile, uint32_t *entry
         uint64_t record = other >= 0 ? seams.records[other] : 0;
         if (__ballot_sync(WHOLE_WARP, (record & RECORD_LAST) != 0))
             return SEAM_PAST_END;
-        uint32_t present = __ballot_sync(WHOLE_WARP, record != 0);
+        uint32_t present = __ballot_sync(WHOLE_WARP, (record & RECORD_PRESENT) != 0);
         uint32_t nearest_exit = __shfl_sync(WHOLE_WARP, record_exit(record), 0);
         if (nearest == (int)tile - 1 && present & 1 && nearest_exit != *entry) {
             *entry = nearest_exit;

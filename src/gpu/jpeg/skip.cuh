@@ -79,11 +79,13 @@ DEVICE uint32_t advance_pattern(uint32_t pattern, uint32_t turn, uint32_t units)
 }
 
 /* The hot loop's state. A warp waits for the chain from one look-up to the next, so that has no
- * branch, and no step that could be taken beside it. */
+ * branch, and no step that could be taken beside it. Shifts, logic and comparisons share a pipe
+ * that takes a warp only in every other cycle, so it multiplies where it can. */
 struct stepper {
     uint32_t position, bits; /* and the 32 from there on */
     uint32_t second, third;  /* the words after the one that `position` is in */
-    int last;                /* the last coefficient that is done, or -1 */
+    uint32_t third_address;
+    int last; /* the last coefficient that is done, or -1 */
     uint32_t units;
     uint32_t pattern, next_dc; /* of the next unit */
     uint32_t ac;               /* tables, by their offsets */
@@ -96,12 +98,17 @@ DEVICE void begin_unit(const jpeg_tile *tile, stepper *at)
     at->next_dc = at->pattern & 3 * DC_TABLE_BYTES;
 }
 
-/* 0 for a long DC code, and for the rare long AC code below the highest windows. */
-DEVICE uint32_t look_up(const jpeg_tile *tile, uint32_t table, bool is_dc, uint32_t bits)
+/* Where these bits' entry is. That is 0 for a long DC code, and for the rare long AC code below the
+ * highest windows. */
+DEVICE uint32_t dc_address(const jpeg_tile *tile, uint32_t table, uint32_t bits)
 {
-    int index = (int)(bits >> (32 - LOOKUP_BITS));
-    index = is_dc ? index : max(index, (int)(bits >> 16) + TOP_ENTRY - TOP_WINDOW);
-    return *(const uint32_t *)(tile->skip + (table + 4 * (uint32_t)index));
+    return opaque(table + 4 * opaque(tile->first_index + (bits >> (32 - LOOKUP_BITS))));
+}
+
+DEVICE uint32_t ac_address(const jpeg_tile *tile, uint32_t table, uint32_t bits)
+{
+    int index = (int)opaque(tile->first_index + (bits >> (32 - LOOKUP_BITS)));
+    return opaque(table + 4 * (uint32_t)max(index, (int)opaque(tile->first_top + (bits >> 16))));
 }
 
 /* The entry for any state, and for any code if it is `rare`. */
@@ -110,7 +117,8 @@ DEVICE uint32_t first_entry(const jpeg_tile *tile, const stepper *at, bool rare)
     uint32_t dc = (at->ac - tile->ac_tables) / 2;
     bool is_dc = at->last < 0;
     if (!rare)
-        return look_up(tile, is_dc ? dc : at->ac, is_dc, at->bits);
+        return shared_word(is_dc ? dc_address(tile, dc, at->bits)
+                                 : ac_address(tile, at->ac, at->bits));
     const huffman_lookup *lookup = &tile->lookups[tile->scan->lookups[dc / DC_TABLE_BYTES]];
     return skip_of_code(long_code(lookup, is_dc ? HUFFMAN_DC : HUFFMAN_AC, at->bits));
 }
@@ -122,14 +130,16 @@ DEVICE uint32_t first_entry(const jpeg_tile *tile, const stepper *at, bool rare)
 DEVICE bool take_step(const jpeg_tile *tile, stepper *at, uint32_t entry)
 {
     uint32_t after = __funnelshift_l(at->third, at->second, at->position), before = at->position;
-    if ((at->last + (int)(entry >> 24)) & 64)
+    if (__dp4a(entry, tile->high_byte, (uint32_t)at->last) & 64)
         entry = __byte_perm(entry, 0, 0x2211);
     at->bits = __funnelshift_l(after, at->bits, entry);
-    at->position = __dp4a(entry, 1U, before);
-    at->last = (int)__dp4a(entry, 1U << 24, (uint32_t)at->last);
-    if ((at->position ^ before) & 32)
-        at->second = at->third;
-    at->third = tile->words[at->position / 32 + 2];
+    at->position = __dp4a(entry, tile->low_byte, before);
+    at->last = (int)__dp4a(entry, tile->high_byte, (uint32_t)at->last);
+    if ((at->position ^ before) & 32) {
+        at->second = shared_word(at->third_address);
+        at->third = shared_word(at->third_address + 4);
+        at->third_address = opaque(at->third_address) + 4;
+    }
     return at->last >= 63;
 }
 
@@ -142,17 +152,20 @@ DEVICE void skip_until(const jpeg_tile *tile, skipper *from, uint32_t limit, uin
                   __funnelshift_l(word[1], word[0], from->position),
                   word[1],
                   word[2],
+                  shared_address(&word[2]),
                   63 - from->left,
                   from->sum.units,
                   advance_pattern(tile->pattern, tile->turn, from->phase)};
     at.next_dc = at.pattern & 3 * DC_TABLE_BYTES;
     begin_unit(tile, &at);
-    for (bool stuck = false; at.position < limit;) {
-        uint32_t entry = first_entry(tile, &at, stuck);
+    for (bool rare = false; opaque(at.position) < limit; rare = true) {
+        uint32_t entry = first_entry(tile, &at, rare), bound;
         do {
-            stuck = entry == 0;
             bool ended = take_step(tile, &at, entry);
-            entry = look_up(tile, ended ? at.next_dc : at.ac, ended, at.bits);
+            bound = opaque(min(limit, entry)); /* every entry but 0 is above the limit */
+            uint32_t ac = ac_address(tile, at.ac, at.bits);
+            uint32_t dc = dc_address(tile, at.next_dc, at.bits);
+            entry = shared_word(ended ? dc : ac);
             if (ended) {
                 at.last = -1;
                 at.units++;
@@ -160,7 +173,7 @@ DEVICE void skip_until(const jpeg_tile *tile, skipper *from, uint32_t limit, uin
             }
             if (RECORD && ended && at.units < from->due)
                 starts[at.units] = from->origin + at.position;
-        } while (at.position < limit && !stuck);
+        } while (at.position < bound);
     }
     uint32_t phase = from->phase + at.units - from->sum.units;
     from->phase = phase - __umulhi(2 * phase, tile->per_period) * tile->period;
