@@ -150,6 +150,19 @@ def test_arithmetic(device, options):
     assert_all_read(cases, device, layout="HWC", **options)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("region", [(-1, -45, 6, 1300), (1, 700, 2, 33), (-2, 5, 9, 1)], ids=str)
+def test_floats_of_long_and_short_rows_between_fill(device, dtype, region):
+    steps = {"dtype": dtype, "mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4)}
+    cases = {}
+    for stored, bits in (("u1", 8), ("u2", 16)):
+        for samples in (1, 3):
+            pixels = values((3, 1100, samples), stored)
+            rgb = window(np.broadcast_to(pixels, (3, 1100, 3)), region, 9)
+            cases[bits, samples] = file_of(pixels), converted(rgb, bits=bits, **steps)
+    assert_all_read(cases, device, mode="RGB", region=region, fill=9, **steps)
+
+
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "f2", "f4", "f8"])
 def test_casts_round_and_saturate(device, dtype):
     pixels = np.linspace(-127, 127, 21 * 35).reshape(21, 35).astype(dtype)

@@ -25,7 +25,6 @@ typedef struct convert_job {
     int64_t from_channel, to_channel;
     uint64_t pixels;
     int axis_count;
-    convert_axis axes[WPX_MAX_DIMS];
     uint32_t from_channels, to_channels;
     wpx_dtype from_dtype, to_dtype;
     wpx_dtype mode_dtype; /* of the values after the mode */
@@ -35,8 +34,10 @@ typedef struct convert_job {
     bool alpha, premultiplied; /* the channel after the colours */
     bool copies;      /* the mode only repeats channels or adds alpha, and nothing else changes */
     bool unscaled;    /* it is resized next, and scaled after that */
+    bool to_floats;   /* each element is a float of up to 32 bits, made of one uint8 or uint16 */
     uint64_t palette; /* the address of 3 << bits 16-bit entries */
     double fill;
+    convert_axis axes[WPX_MAX_DIMS];
 } convert_job;
 
 /* The same for all of a call. */
@@ -128,48 +129,135 @@ PORTABLE void model_to_rgba(const convert_job *job, const uint8_t *from, double 
     }
 }
 
+PORTABLE float divisor_of(const convert_rule *rule, wpx_dtype dtype, uint32_t bits)
+{
+    return rule->unit && !is_float(dtype) ? (float)(UINT64_MAX >> (64 - bits)) : 1;
+}
+
 /* Of a sample of this dtype and depth. */
 PORTABLE double converted_value(const convert_rule *rule, double value, uint32_t channel,
                                 wpx_dtype dtype, uint32_t bits)
 {
     if (!rule->arithmetic)
         return value;
-    float divisor = rule->unit && !is_float(dtype) ? (float)(UINT64_MAX >> (64 - bits)) : 1;
-    return normalised((float)value, rule->factor, divisor, rule->mean[(size_t)channel * rule->step],
+    return normalised((float)value, rule->factor, divisor_of(rule, dtype, bits),
+                      rule->mean[(size_t)channel * rule->step],
                       rule->std[(size_t)channel * rule->step]);
 }
 
-PORTABLE void convert_pixel(const convert_job *job, const convert_rule *rule, uint64_t pixel)
+/* Without `from`, it is fill. */
+PORTABLE void convert_pixel(const convert_job *job, const convert_rule *rule, const uint8_t *from,
+                            uint8_t *to)
 {
-    int64_t from_offset = 0, to_offset = 0;
-    bool inside = true;
-    for (int i = job->axis_count - 1; i >= 0; i--) {
-        const convert_axis *axis = &job->axes[i];
-        int64_t index = (int64_t)(pixel % (uint64_t)axis->length);
-        pixel /= (uint64_t)axis->length;
-        inside &= index >= axis->before && index < axis->before + axis->inside;
-        from_offset += (index - axis->before) * axis->from_stride;
-        to_offset += index * axis->to_stride;
-    }
-    const uint8_t *from = (const uint8_t *)(job->from + (uint64_t)from_offset);
     double rgba[4] = {0};
-    if (inside && job->model != MODEL_NONE)
+    if (from && job->model != MODEL_NONE)
         model_to_rgba(job, from, rgba);
     for (uint32_t i = 0; i < job->to_channels; i++) {
         double value = job->fill;
-        if (inside && job->model == MODEL_NONE)
+        if (from && job->model == MODEL_NONE)
             value = element_value(from + i * job->from_channel, job->from_dtype, job->from_size);
-        else if (inside)
+        else if (from)
             value = i == 0 ? rgba[0] : i == 1 ? rgba[1] : i == 2 ? rgba[2] : rgba[3];
         if (!job->unscaled)
             value = converted_value(rule, value, i, job->mode_dtype, job->mode_bits);
         uint64_t bits = cast_bits(value, job->to_dtype, job->to_size);
         /* A double cannot hold every 64-bit integer. */
-        if (inside && job->copies && (i < 3 || job->alpha)) {
+        if (from && job->copies && (i < 3 || job->alpha)) {
             uint32_t channel = job->model == MODEL_RGB ? i : i / 3;
             bits = load_element(from + channel * job->from_channel, job->from_size);
         }
-        store_element((uint8_t *)job->to + to_offset + i * job->to_channel, bits, job->to_size);
+        store_element(to + i * job->to_channel, bits, job->to_size);
+    }
+}
+
+/* Pixels at even distances in one row, which are all samples or all fill. */
+typedef struct pixel_run {
+    const uint8_t *from; /* NULL for fill */
+    uint8_t *to;
+    int64_t from_stride, to_stride;
+    uint32_t count;
+} pixel_run;
+
+/* The longest run of every `step`th pixel, from `pixel` on, that stays within `most` pixels. */
+PORTABLE pixel_run run_at(const convert_job *job, uint64_t pixel, uint32_t most, uint32_t step)
+{
+    pixel_run run = {NULL, (uint8_t *)job->to, 0, 0, 1};
+    int64_t from = 0;
+    bool inside = true;
+    for (int i = job->axis_count - 1; i >= 0; i--) {
+        const convert_axis *axis = &job->axes[i];
+        int64_t index = (int64_t)(pixel % (uint64_t)axis->length),
+                end = axis->before + axis->inside;
+        pixel /= (uint64_t)axis->length;
+        inside &= index >= axis->before && index < end;
+        from += (index - axis->before) * axis->from_stride;
+        run.to += index * axis->to_stride;
+        if (i == job->axis_count - 1) {
+            int64_t left = (index < axis->before ? axis->before
+                            : inside             ? end
+                                                 : axis->length) -
+                           index;
+            run.count = ((left < most ? (uint32_t)left : most) + step - 1) / step;
+            run.from_stride = axis->from_stride * step;
+            run.to_stride = axis->to_stride * step;
+        }
+    }
+    run.from = inside ? (const uint8_t *)(job->from + (uint64_t)from) : NULL;
+    return run;
+}
+
+/* convert_pixel for a job that is `to_floats`. Inlined with a constant size and dtype, it has no
+ * choices left to make. */
+PORTABLE_INLINE void make_floats(const convert_job *job, const convert_rule *rule, pixel_run run,
+                                 uint32_t from_size, wpx_dtype dtype)
+{
+    bool arithmetic = rule->arithmetic;
+    float factor = rule->factor, divisor = divisor_of(rule, job->mode_dtype, job->mode_bits);
+    for (size_t channel = 0; channel < job->to_channels; channel++) {
+        const uint8_t *from =
+            run.from + (job->model == MODEL_GREY ? 0 : channel * job->from_channel);
+        uint8_t *to = run.to + (int64_t)channel * job->to_channel;
+        float mean = arithmetic ? rule->mean[channel * rule->step] : 0;
+        float std = arithmetic ? rule->std[channel * rule->step] : 1;
+        for (uint32_t i = 0; i < run.count; i++, from += run.from_stride, to += run.to_stride) {
+            float value = (float)(uint32_t)load_element(from, from_size);
+            value = arithmetic ? normalised(value, factor, divisor, mean, std) : value;
+            if (dtype == WPX_FLOAT32)
+                *(float *)to = value;
+            else
+                *(uint16_t *)to =
+                    (uint16_t)(dtype == WPX_FLOAT16 ? float16_bits(value) : bfloat16_bits(value));
+        }
+    }
+}
+
+PORTABLE_INLINE void make_floats_of(const convert_job *job, const convert_rule *rule, pixel_run run,
+                                    uint32_t from_size)
+{
+    if (job->to_dtype == WPX_FLOAT32)
+        make_floats(job, rule, run, from_size, WPX_FLOAT32);
+    else if (job->to_dtype == WPX_FLOAT16)
+        make_floats(job, rule, run, from_size, WPX_FLOAT16);
+    else
+        make_floats(job, rule, run, from_size, WPX_BFLOAT16);
+}
+
+/* Every `step`th pixel from `first` to `end`, which are less than 2^31 apart. */
+PORTABLE void convert_pixels(const convert_job *job, const convert_rule *rule, uint64_t first,
+                             uint64_t end, uint32_t step)
+{
+    end = end < job->pixels ? end : job->pixels;
+    for (uint64_t pixel = first; pixel < end;) {
+        pixel_run run = run_at(job, pixel, (uint32_t)(end - pixel), step);
+        pixel += (uint64_t)run.count * step;
+        if (run.from && job->to_floats && job->from_size == 1)
+            make_floats_of(job, rule, run, 1);
+        else if (run.from && job->to_floats)
+            make_floats_of(job, rule, run, 2);
+        else
+            for (int64_t i = 0; i < run.count; i++)
+                convert_pixel(job, rule, run.from ? run.from + i * run.from_stride : NULL,
+                              run.to + i * run.to_stride);
     }
 }
 

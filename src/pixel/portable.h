@@ -7,12 +7,14 @@
 
 #ifdef __CUDACC__
 #define PORTABLE static __device__ __forceinline__
+#define PORTABLE_INLINE PORTABLE
 /* These are never fused, so each step rounds as it does on the CPU. */
 #define FLOAT_MULTIPLY(a, b) __fmul_rn(a, b)
 #define FLOAT_DIVIDE(a, b) __fdiv_rn(a, b)
 #define FLOAT_SUBTRACT(a, b) __fsub_rn(a, b)
 #else
 #define PORTABLE static inline
+#define PORTABLE_INLINE static inline __attribute__((always_inline))
 #define FLOAT_MULTIPLY(a, b) ((a) * (b))
 #define FLOAT_DIVIDE(a, b) ((a) / (b))
 #define FLOAT_SUBTRACT(a, b) ((a) - (b))

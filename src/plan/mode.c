@@ -72,6 +72,18 @@ static wpx_status leave_to_resizing(const read_request *request, const tiff_page
     return WPX_OK;
 }
 
+/* Whether each channel of the result comes from one sample, which the mode leaves as it is. */
+static bool takes_samples_as_they_are(const convert_job *job)
+{
+    if (job->model == MODEL_NONE)
+        return true;
+    if (job->premultiplied || job->bits != job->mode_bits)
+        return false;
+    return job->model == MODEL_GREY
+               ? job->to_channels <= 3
+               : job->model == MODEL_RGB && job->to_channels == job->from_channels;
+}
+
 wpx_status mode_plan(const read_request *request, const tiff_page *page, selection channels,
                      resizing *resize, convert_job *job, bool *changed, wpx_error *error)
 {
@@ -102,6 +114,9 @@ wpx_status mode_plan(const read_request *request, const tiff_page *page, selecti
     bool same_values = (!request->arithmetic || job->unscaled) && job->to_dtype == job->from_dtype;
     job->copies = same_values && !job->premultiplied && job->bits == job->mode_bits &&
                   (job->model == MODEL_GREY || (job->model == MODEL_RGB && job->to_channels > 1));
+    job->to_floats = takes_samples_as_they_are(job) &&
+                     (job->from_dtype == WPX_UINT8 || job->from_dtype == WPX_UINT16) &&
+                     is_float(job->to_dtype) && job->to_size <= sizeof(float);
     *changed = job->model == MODEL_NONE ? !same_values
                                         : !job->copies || job->from_channels != job->to_channels;
     if (*changed && job->from_dtype >= WPX_COMPLEX64)

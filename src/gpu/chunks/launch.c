@@ -58,7 +58,8 @@ wpx_status rows_launch(const workspace *space, kernel_id kernel, const row_list 
 wpx_status convert_launch(gpu_context *gpu, const convert_job *jobs, size_t count, uint64_t pixels,
                           convert_rule rule, void *stream, wpx_error *error)
 {
-    size_t each = min_size(divide_up(pixels, CONVERT_THREADS), divide_up(CONVERT_BLOCKS, count));
+    size_t each = min_size(divide_up(pixels, (size_t)CONVERT_THREADS * CONVERTED_PER_THREAD),
+                           divide_up(CONVERT_BLOCKS, count));
     convert_wave wave = {jobs, (uint32_t)each, rule};
     return gpu_launch(gpu, KERNEL_convert_arrays, count * each, CONVERT_THREADS, 0, stream, &wave,
                       error);

@@ -6,7 +6,7 @@
 #include "pixel/unpack.h"
 
 /* Few, since a strip may have only a row or two, and each warp takes one at a time. */
-enum { ROW_THREADS = 64, CONVERT_THREADS = 256 };
+enum { ROW_THREADS = 64, CONVERT_THREADS = 256, CONVERTED_PER_THREAD = 16 };
 
 typedef struct row_wave {
     uint8_t *memory;

@@ -16,9 +16,7 @@ typedef struct host_conversion {
 static void convert_step(void *context, size_t step)
 {
     const host_conversion *work = context;
-    uint64_t end = min_size((step + 1) * PIXELS_PER_STEP, work->job->pixels);
-    for (uint64_t pixel = step * PIXELS_PER_STEP; pixel < end; pixel++)
-        convert_pixel(work->job, &work->rule, pixel);
+    convert_pixels(work->job, &work->rule, step * PIXELS_PER_STEP, (step + 1) * PIXELS_PER_STEP, 1);
 }
 
 static size_t palette_bytes(const convert_job *job)
