@@ -74,6 +74,38 @@ def test_patches_read_a_shared_tile_once(device, tmp_path):
     assert size < 1.5 * want.nbytes
 
 
+@pytest.mark.parametrize(
+    ("options", "seen"),
+    [
+        ({}, lambda stored: stored),
+        ({"dtype": "int32"}, lambda stored: stored.astype(np.int32)),
+        ({"index": np.s_[5::2]}, lambda stored: stored[5::2]),
+        ({"index": np.s_[::-1]}, lambda stored: stored[::-1]),
+        ({"orient": True}, lambda stored: stored.T),
+    ],
+    ids=["plain", "converted", "every other row", "upside down", "transposed"],
+)
+def test_many_patches_keep_their_order_and_read_each_tile_once(device, tmp_path, options, seen):
+    stored = incompressible(512, 128)
+    want = seen(stored)
+    origins = np.random.default_rng(0).integers(-8, want.shape, (1500, 2))
+    page = tiffs.page(stored, "packbits", tile=(64, 64), tags={tiffs.ORIENTATION: 5})
+    with wx.open(saved(tmp_path, [page]), device=device, fallback=False, **options) as file:
+        patches = []
+        size, _ = cost_of(lambda: patches.append(file.read_regions(origins, (6, 7))))
+    padded = np.pad(want, 8)[..., None]
+    assert_same(patches[0], np.stack([padded[y:, x:][:6, :7] for y, x in origins + 8]))
+    assert size < 1.05 * stored.nbytes
+
+
+def test_the_first_of_several_bad_patches_is_the_one_named(device):
+    origins = np.random.default_rng(0).integers(0, 50, (700, 2))
+    origins[[300, 400, 500]] = (60, 0), (-1, 0), (20, 60)
+    file = wx.open(tiffs.tiff(tiffs.page(values((64, 64)), tile=(16, 16))), device=device)
+    with file, pytest.raises(ValueError, match=r"region \(60, 0, 8, 8\) reaches outside"):
+        file.read_regions(origins, (8, 8), fill=None)
+
+
 @pytest.mark.parametrize("codec", ["none", "packbits"])
 def test_a_file_larger_than_the_scratch_cap(cuda, codec):
     want = incompressible(3, 512, 1024) >> 15

@@ -113,6 +113,11 @@ chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk)
                           min_size(page->chunk_width, page->width - left)};
 }
 
+uint64_t page_chunk_bottom(const tiff_page *page, uint64_t chunk)
+{
+    return (chunk / chunks_across(page) % chunks_down(page) + 1) * page->chunk_height;
+}
+
 /* One plane at one depth, whose first chunk is `chunk` and whose rows start at `row` in each. */
 static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t row)
 {

@@ -49,6 +49,9 @@ typedef struct chunk_extent {
 
 chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk);
 
+/* The row of the page after the chunk's last one. */
+uint64_t page_chunk_bottom(const tiff_page *page, uint64_t chunk);
+
 /* Whether a predictor_job must run before its chunks are placed. */
 static inline bool page_sums_in_place(const tiff_page *page)
 {

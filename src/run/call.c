@@ -81,6 +81,7 @@ wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, 
     memset(call, 0, offsetof(read_call, request));
     call->sources = sources;
     call->count = count;
+    call->first_failed = SIZE_MAX;
     TRY(request_make(options, count, single, &call->request, error));
     wpx_status status = start(call, error);
     if (status != WPX_OK)
@@ -181,6 +182,9 @@ void call_fail(read_call *call, size_t index, wpx_error *error)
     name_source(call, index, error);
     batch_keep(&call->batch->items[index].error, error);
     atomic_store(&call->any_failed, true);
+    for (size_t first = call->first_failed;
+         index < first && !atomic_compare_exchange_weak(&call->first_failed, &first, index);)
+        continue;
 }
 
 void call_warn(read_call *call, size_t index, wpx_error *error)
@@ -205,5 +209,6 @@ void call_end(read_call *call)
         call->source_gates = gate->next;
         destroy_event(gate->gpu, gate->event);
     }
+    free(call->order);
     wpx_batch_free(call->batch);
 }

@@ -17,6 +17,7 @@ typedef struct source_gate {
 typedef struct read_call {
     const wpx_source *sources;
     size_t count;
+    size_t *order; /* owned: the indices in the order in which they are read; NULL if ascending */
     gpu_context *gpu; /* NULL on the CPU */
     /* Events for the caller's queued work, behind which results are written; or NULL. */
     void *gates[GATE_COUNT];
@@ -27,6 +28,7 @@ typedef struct read_call {
     bool any_remote;
     size_t finished; /* images; only the calling thread counts */
     atomic_bool any_failed;
+    atomic_size_t first_failed;  /* the lowest such index, or SIZE_MAX */
     atomic_bool abandoned;       /* steps that have not begun do nothing */
     watch waiting;               /* for servers */
     atomic_size_t fetched_bytes; /* of the remote files that are decoded whole */

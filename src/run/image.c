@@ -114,7 +114,6 @@ static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
     const wpx_read_options *options = &call->request.options;
     const wpx_source *source = &call->sources[entry->index];
     file_format format = FORMAT_TIFF;
-    entry->source = (byte_source){.descriptor = -1};
     if (!source->file) {
         TRY(remote_open_for(call, source, &entry->source, error));
         if (entry->source.gpu)
@@ -154,6 +153,9 @@ void image_open(image *entry, read_call *call, size_t index)
     entry->refusal = NULL;
     entry->needs_fallback = false;
     entry->route = WPX_ROUTE_NONE;
+    entry->source = (byte_source){.descriptor = -1};
+    if (call->order && call->request.options.stop_on_error && index > call->first_failed)
+        return;
     if (plan(entry, call, &error) != WPX_OK) {
         entry->route = WPX_ROUTE_NONE;
         if (!other_claim(entry, call, &error))

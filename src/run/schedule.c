@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "run/chunks/order.h"
 #include "run/chunks/reader.h"
 #include "run/gather.h"
 #include "run/other.h"
@@ -19,6 +20,8 @@
 #define FIRST_WINDOW 16
 /* Sources on a GPU need no staging, and small waves only slow it down. */
 #define FIRST_WINDOW_ON_GPU 64
+/* The calling thread plans the patches of an open file itself, and this many stay in its cache. */
+#define PATCH_WINDOW 16
 
 typedef struct window_wave {
     wave work;
@@ -209,11 +212,14 @@ static wpx_status start_route(scheduler *state, window *images, wpx_route route)
 static wpx_status look_ahead(scheduler *state)
 {
     read_call *call = state->call;
-    if (state->begun == call->count || (call->request.options.stop_on_error && call->any_failed))
+    /* Out of order, images before the failed one may be still to come. */
+    bool stopped = call->request.options.stop_on_error && call->any_failed && !call->order;
+    if (state->begun == call->count || stopped)
         return WPX_OK;
     size_t size = min_size(state->begun + (call->source_gpu ? FIRST_WINDOW_ON_GPU : FIRST_WINDOW),
                            WINDOW_CAPACITY);
-    size = remote_window_size(call, state->begun, state->progressive ? WINDOW_CAPACITY : size);
+    size = call->order ? PATCH_WINDOW : state->progressive ? WINDOW_CAPACITY : size;
+    size = remote_window_size(call, state->begun, size);
     TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
                        &state->headers, state->error));
     state->ahead = window_make(call);
@@ -265,6 +271,7 @@ static wpx_status read_all(scheduler *state)
 {
     state->call->headers = &state->headers;
     TRY(call_await_sources(state->call, state->error));
+    TRY(patches_sort(state->call, state->error));
     TRY(look_ahead(state));
     while (state->retries || state->ahead || state->reader || state->all.oldest) {
         if (state->retries) {

@@ -23,21 +23,29 @@ window *window_make(read_call *call)
     return made;
 }
 
+static size_t index_of(const window *images, size_t number)
+{
+    const size_t *order = images->call->order;
+    return order ? order[images->first + number] : images->first + number;
+}
+
 static void read_headers(void *context, size_t step)
 {
     window *images = context;
     size_t first = step * HEADERS_PER_STEP, end = min_size(first + HEADERS_PER_STEP, images->count);
+    for (size_t i = first; i < end && images->call->order; i++)
+        claim_lines(&images->call->sources[index_of(images, i)], sizeof(wpx_source));
     for (size_t i = first; i < end; i++)
-        source_prefetch(&images->call->sources[images->first + i]);
+        source_prefetch(&images->call->sources[index_of(images, i)]);
     for (size_t i = first; i < end; i++)
-        image_open(&images->images[i], images->call, images->first + i);
+        image_open(&images->images[i], images->call, index_of(images, i));
 }
 
 /* Threads would only take turns at its lock. */
 static bool is_one_open_file(const window *images)
 {
     const wpx_source *sources = &images->call->sources[images->first];
-    for (size_t i = 0; i < images->count; i++)
+    for (size_t i = 0; i < images->count && !images->call->order; i++)
         if (!sources[i].file || sources[i].file != sources->file)
             return false;
     return true;

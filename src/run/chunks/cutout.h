@@ -8,7 +8,7 @@
 typedef struct cutout {
     size_t index; /* in the batch */
     wpx_file *file;
-    buffer *samples; /* its own memory, if the slice is converted or resized */
+    buffer *samples; /* holds its own memory, if the slice is converted or resized */
     size_t holds;    /* its pieces that are not yet in place, and one while it is being cut */
     bool used_cpu;
     bool through_cufile;

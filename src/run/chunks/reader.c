@@ -12,8 +12,11 @@
 #define MANY_PIECES ((size_t)1 << 20)
 /* Slices that wait for their conversion hold about this much at most, or one slice. */
 #define MOST_SAMPLE_BYTES scratch_limit()
+#define SHARED_SAMPLE_BYTES (32 * MIB)
 /* Such a slice holds a plan of some 4 KiB until it is finished, however small it is. */
 #define MOST_WAITING 32768
+
+#define ALL_ROWS UINT64_MAX
 
 _Static_assert(LONGEST_RUN <= RANGES_AT_ONCE, "a run's ranges are read at once");
 
@@ -159,21 +162,35 @@ static bool share_chunk(const piece *first, const piece *other)
            piece_strips(first) == 1 && piece_strips(other) == 1;
 }
 
-static wpx_status dispatch_gathered(chunk_reader *reader, wpx_error *error)
+/* Whether its chunk has rows from `top` on. */
+static bool reaches(const piece *part, uint64_t top)
 {
-    if (reader->unsorted)
+    return top != ALL_ROWS && part->place.page &&
+           page_chunk_bottom(part->place.page, part->chunk) > top;
+}
+
+/* Keeps the pieces whose chunks reach that row. */
+static wpx_status dispatch_gathered(chunk_reader *reader, uint64_t top, wpx_error *error)
+{
+    if (reader->unsorted && reader->gathered.piece_count > 0)
         TRY(pieces_sort(&reader->gathered, error));
     piece *pieces = reader->gathered.pieces;
     size_t count = reader->gathered.piece_count;
-    reader->gathered.piece_count = 0;
+    reader->kept = reader->gathered.piece_count = 0;
     reader->unsorted = false;
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && share_chunk(&pieces[first], &pieces[end]);)
             end++;
-        TRY(piece_strips(&pieces[first]) > 1
-                ? dispatch_run(reader, &pieces[first], error)
-                : dispatch_chunk(reader, &pieces[first], end - first, error));
+        if (reaches(&pieces[first], top)) {
+            memmove(&pieces[reader->kept], &pieces[first], (end - first) * sizeof *pieces);
+            reader->kept += end - first;
+        } else if (piece_strips(&pieces[first]) > 1) {
+            TRY(dispatch_run(reader, &pieces[first], error));
+        } else {
+            TRY(dispatch_chunk(reader, &pieces[first], end - first, error));
+        }
     }
+    reader->gathered.piece_count = reader->kept;
     TRY(route_faulty(reader, error));
     return finish_cutouts(reader, error);
 }
@@ -199,8 +216,32 @@ static wpx_status gather(void *context, const piece *added, wpx_error *error)
     reader->fatal = chunk_list_add_piece(list, added, error);
     if (reader->fatal == WPX_OK &&
         list->piece_count >= (shared || reader->unsorted ? MANY_PIECES : FEW_PIECES))
-        reader->fatal = dispatch_gathered(reader, error);
+        reader->fatal = dispatch_gathered(reader, ALL_ROWS, error);
     return reader->fatal;
+}
+
+/* Small slices share their allocations: one for each would cost more than reading it. */
+static wpx_status take_samples(chunk_reader *reader, cutout *part, void **memory, wpx_error *error)
+{
+    const read_call *call = reader->call;
+    size_t bytes = round_up(max_size(slice_own_bytes(part->plan), 1), ARRAY_ALIGNMENT);
+    if (!reader->samples || bytes > reader->samples->bytes - reader->samples_used) {
+        size_t fit = min_size(SHARED_SAMPLE_BYTES, MOST_SAMPLE_BYTES / 8) / bytes;
+        buffer_release(reader->samples);
+        reader->samples = NULL;
+        reader->samples_used = 0;
+        TRY(buffer_allocate(call->gpu, bytes * max_size(min_size(fit, call->count), 1),
+                            &reader->samples, error));
+    }
+    part->samples = buffer_retain(reader->samples);
+    *memory = (char *)part->samples->data + reader->samples_used;
+    reader->samples_used += bytes;
+    reader->sample_bytes += slice_own_bytes(part->plan);
+    if (bytes > reader->samples->bytes - reader->samples_used) {
+        buffer_release(reader->samples);
+        reader->samples = NULL;
+    }
+    return WPX_OK;
 }
 
 /* An error is the image's own, unless reader->fatal is set. */
@@ -208,13 +249,12 @@ static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
 {
     read_call *call = reader->call;
     slice *plan = part->plan;
-    if (plan->converted || plan->resized) {
-        TRY(buffer_allocate(call->gpu, slice_own_bytes(plan), &part->samples, error));
-        reader->sample_bytes += slice_own_bytes(plan);
-    }
+    void *samples = NULL;
+    if (plan->converted || plan->resized)
+        TRY(take_samples(reader, part, &samples, error));
     wpx_view result;
     batch_view(call->batch, part->index, &result);
-    slice_aim(plan, &result, part->samples ? part->samples->data : NULL);
+    slice_aim(plan, &result, samples);
     bool missing = false;
     piece_sink sink = {gather, reader, is_shared(call, part) ? 0 : route_run_bytes(reader, part)};
     TRY(pieces_cut(plan, part, sink, &missing, error));
@@ -225,6 +265,16 @@ static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
         call_warn(call, part->index, error);
     }
     return WPX_OK;
+}
+
+/* No later slice of the call needs a row of a page above this one. */
+static uint64_t top_from_here_on(const read_call *call, const cutout *part)
+{
+    int64_t top = call->sources[part->index].top;
+    if (!call->order || top < 0)
+        return 0;
+    const slice_axis *rows = &part->plan->axes[part->plan->row_axis];
+    return rows->source.role == AXIS_ROW && rows->chosen.step > 0 ? (uint64_t)top : 0;
 }
 
 static chunk_reader *make_reader(flights *all)
@@ -257,15 +307,18 @@ wpx_status reader_add(chunk_reader **made, flights *all, cutout *part, wpx_error
         call_fail(reader->call, part->index, &cause);
     }
     part->holds--;
+    uint64_t top = top_from_here_on(reader->call, part);
     if (!part->samples)
         cutout_drop_plan(part);
+    if (top > 0 && reader->gathered.piece_count >= 2 * reader->kept + FEW_PIECES)
+        TRY(dispatch_gathered(reader, top, error));
     bool full = reader->sample_bytes > MOST_SAMPLE_BYTES || reader->waiting >= MOST_WAITING;
     return full ? reader_finish(reader, error) : WPX_OK;
 }
 
 wpx_status reader_finish(chunk_reader *reader, wpx_error *error)
 {
-    TRY(dispatch_gathered(reader, error));
+    TRY(dispatch_gathered(reader, ALL_ROWS, error));
     TRY(route_drain(reader, error));
     return finish_cutouts(reader, error);
 }
@@ -280,6 +333,7 @@ void reader_free(chunk_reader *reader)
         if (reader->filling[i])
             chunk_wave_free(reader->filling[i]);
     }
+    buffer_release(reader->samples);
     chunk_list_free(&reader->gathered);
     chunk_list_free(&reader->faulty);
     for (cutout *next; reader->reading; reader->reading = next) {

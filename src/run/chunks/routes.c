@@ -1,6 +1,7 @@
 /* Picks each chunk's route, and fills a wave for each decoder. */
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "gpu/chunks/jobs.h"
 #include "run/chunks/runs.h"
@@ -14,6 +15,10 @@
 #define SMALLER_WAVES 2
 
 #define RUNS_PER_WAVE 64
+
+/* Deflate and Zstandard give a chunk one block or a few, so a wave of fewer chunks than this may
+ * have twice the size. */
+#define STREAMS_WANTED 48
 
 static size_t wave_pinned(void)
 {
@@ -37,6 +42,9 @@ static wpx_status land(flight *base, bool sound, wpx_error *error)
 {
     chunk_flight *work = (chunk_flight *)base;
     wpx_status status = WPX_OK;
+    /* In a loop of its own, so that the misses overlap. */
+    for (size_t i = 0; i < work->list.piece_count; i++)
+        claim_lines(work->list.pieces[i].owner, sizeof(cutout));
     for (size_t i = 0; i < work->list.count && sound && status == WPX_OK; i++) {
         const chunk *at = &work->list.chunks[i];
         const piece *pieces = &work->list.pieces[at->first_piece];
@@ -68,13 +76,22 @@ static bool is_direct(const chunk_reader *reader, tiff_codec codec, const chunk 
                       (source->path && ((cutout *)pieces->owner)->through_cufile));
 }
 
+/* How much pinned memory the wave that is being filled may take. */
+static size_t wave_room(const chunk_reader *reader, const chunk_flight *work)
+{
+    bool sparse = work && (work->codec == CODEC_DEFLATE || work->codec == CODEC_ZSTD) &&
+                  work->streams < STREAMS_WANTED;
+    size_t usual = flights_wave_bytes((sparse ? 2 : 1) * WAVE_PINNED, 1 + WAVE_DEVICE_RATIO);
+    return usual >> (SMALLER_WAVES - min_size(reader->waves, SMALLER_WAVES));
+}
+
 static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
                               const piece *pieces, wpx_error *error)
 {
     bool direct = is_direct(reader, codec, at, pieces);
     int kind = (int)codec + direct * WAVE_KINDS / 2;
     scratch_need need = chunk_need(codec, direct, at, pieces), *filled = &reader->filled[kind];
-    size_t most = wave_pinned() >> (SMALLER_WAVES - min_size(reader->waves, SMALLER_WAVES));
+    size_t most = wave_room(reader, reader->filling[kind]);
     if (filled->pinned + need.pinned > most ||
         filled->device + need.device > most * WAVE_DEVICE_RATIO)
         TRY(start_wave(reader, kind, false, error));

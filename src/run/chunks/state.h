@@ -17,9 +17,12 @@ struct chunk_reader {
     cutout **last;       /* the end of that list */
     size_t waiting;      /* its length */
     size_t sample_bytes; /* that they hold for conversion */
+    buffer *samples;     /* has room for more of that, or is NULL */
+    size_t samples_used;
 
     chunk_list gathered; /* pieces only */
     bool unsorted;
+    size_t kept;      /* how many of those the last dispatch left for later patches */
     wpx_status fatal; /* while a slice is cut: the failure that is the call's, not the image's */
 
     /* A stretch of one page's chunk ranges. */
