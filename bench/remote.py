@@ -163,12 +163,17 @@ def time_window(with_peer: bool) -> Iterator[Row]:
             yield Row("cog_window", who, seconds, note)
 
 
-def time_objects(_with_peer: bool) -> Iterator[Row]:
+def small_objects() -> dict[str, bytes]:
     rng, objects = np.random.default_rng(0), {}
     for number in range(OBJECTS):
         data = io.BytesIO()
         Image.fromarray(rng.integers(0, 256, (96, 96, 3), np.uint8)).save(data, "JPEG")
         objects[f"{number}.jpg"] = data.getvalue()
+    return objects
+
+
+def time_objects(_with_peer: bool) -> Iterator[Row]:
+    objects = small_objects()
     want = np.stack([Image.open(io.BytesIO(data)) for data in objects.values()])
     with serving(objects) as server:
         urls = [server.fresh_url(name) for name in objects]

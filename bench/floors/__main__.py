@@ -67,10 +67,11 @@ def measure(names: list[str], folder: Path, with_counters: bool) -> dict[str, An
     ceilings, rows = timeline.ceilings() | {"issue": _issue_rate()}, {}
     # Once the profiler has run, every CUDA call stays slower.
     for name in names:
-        call = calls.prepare(name, folder)
-        rows[name] = {"seconds": seconds_of_any(call.run), "pixel_bytes": call.pixel_bytes}
+        with calls.prepared(name, folder) as call:
+            rows[name] = {"seconds": seconds_of_any(call.run), "pixel_bytes": call.pixel_bytes}
     for name in names:
-        rows[name] |= timeline.trace(calls.prepare(name, folder).run, rows[name]["seconds"])
+        with calls.prepared(name, folder) as call:
+            rows[name] |= timeline.trace(call.run, rows[name]["seconds"])
     for name, kernels in counters.count(names, folder).items() if with_counters else ():
         rows[name]["kernels"] = kernels
     return {"gpu": torch.cuda.get_device_name(), "ceilings": ceilings, "rows": rows}

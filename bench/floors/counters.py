@@ -46,11 +46,11 @@ def main() -> None:
 
     driver, divider = ctypes.CDLL("libcuda.so.1"), torch.zeros(1, device="cuda")
     for name in sys.argv[2:]:
-        call = calls.prepare(name, Path(sys.argv[1]))
-        driver.cuProfilerStart()
-        call.run()
-        divider.zero_()
-        driver.cuProfilerStop()
+        with calls.prepared(name, Path(sys.argv[1])) as call:
+            driver.cuProfilerStart()
+            call.run()
+            divider.zero_()
+            driver.cuProfilerStop()
 
 
 if __name__ == "__main__":

@@ -69,15 +69,16 @@ def time_cpu_route(name: str, path: Path) -> Row:
     return Row(name, UPLOADED, seconds_of_any(lambda: wx.asarray(call(), device="cuda")))
 
 
-def time_opening(name: str, path: Path) -> Row:
-    def first_plane() -> wx.Array:
-        with wx.open(path, device="cuda") as file:
-            if file.shape[0] * file.shape[1] != files.MANY_PAGES:
-                raise BenchError(f"{name}: the shape is {file.shape}")
-            return file[0, 0]
+def first_plane(path: Path) -> wx.Array:
+    with wx.open(path, device="cuda") as file:
+        if file.shape[0] * file.shape[1] != files.MANY_PAGES:
+            raise BenchError(f"{path.stem}: the shape is {file.shape}")
+        return file[0, 0]
 
-    check(name, first_plane()[None], [files.small_plane()])
-    return Row(name, DEFAULT, median_seconds(first_plane, least_runs=3))
+
+def time_opening(name: str, path: Path) -> Row:
+    check(name, first_plane(path)[None], [files.small_plane()])
+    return Row(name, DEFAULT, median_seconds(partial(first_plane, path), least_runs=3))
 
 
 def _memory_in_use(driver: ctypes.CDLL) -> tuple[int, int]:
