@@ -18,6 +18,7 @@
 #include "base/error.h"
 #include "source/remote/origin.h"
 #include "source/source.h"
+#include "source/temporary.h"
 
 #define MAX_LINKS 40
 #define COPY_BYTES ((size_t)1 << 20)
@@ -129,17 +130,6 @@ static int take_hidden_name(file_sink *s, mode_t mode)
     return failure;
 }
 
-static int create_spool(file_sink *s)
-{
-    const char *folder = secure_getenv("TMPDIR");
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/warpix-XXXXXX", folder && *folder ? folder : "/tmp") >=
-        PATH_MAX)
-        return ENAMETOOLONG;
-    s->file = mkostemp(path, O_CLOEXEC);
-    return outcome(s->file < 0 ? s->file : unlink(path));
-}
-
 static int create(file_sink *s)
 {
     struct stat old;
@@ -148,7 +138,7 @@ static int create(file_sink *s)
         return failure;
     s->is_stream |= old.st_mode && !S_ISREG(old.st_mode);
     if (s->is_stream)
-        return create_spool(s);
+        return outcome(s->file = temporary_open());
     mode_t mode = old.st_mode ? 0600 : 0666;
     if (access("/proc/self/fd", X_OK) == 0)
         s->file = openat(s->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);

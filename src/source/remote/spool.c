@@ -1,15 +1,13 @@
 #include "source/remote/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "source/temporary.h"
 
 #define MOST_IN_MEMORY (2 * MIB)
 
@@ -34,13 +32,9 @@ static wpx_status write_all(int descriptor, const uint8_t *bytes, size_t size, w
 
 static wpx_status move_to_disk(spool *kept, wpx_error *error)
 {
-    char path[PATH_MAX];
-    const char *folder = getenv("TMPDIR");
-    (void)snprintf(path, sizeof path, "%s/warpix-XXXXXX", folder && *folder ? folder : "/tmp");
-    kept->descriptor = mkostemp(path, O_CLOEXEC);
+    kept->descriptor = temporary_open();
     if (kept->descriptor < 0)
         return fail_file(error);
-    unlink(path);
     kept->on_disk = true;
     TRY(write_all(kept->descriptor, kept->data, kept->size, error));
     free(kept->data);
