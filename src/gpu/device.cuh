@@ -153,6 +153,14 @@ DEVICE uint32_t opaque(uint32_t value)
     return value;
 }
 
+/* From any byte on, of memory that is aligned to a word. It reads three words. */
+DEVICE uint2 eight_bytes(const void *aligned, uint32_t at)
+{
+    const uint32_t *words = (const uint32_t *)aligned + at / 4;
+    return make_uint2(__funnelshift_r(words[0], words[1], 8 * at),
+                      __funnelshift_r(words[1], words[2], 8 * at));
+}
+
 DEVICE uint32_t byte_of(uint32_t word, uint32_t index)
 {
     return __byte_perm(word, 0, 0x4440 + index);

@@ -15,14 +15,6 @@ DEVICE uint32_t flip_step(uint32_t place_or_key)
     return place_or_key ^ ~(PIECE_THREADS - 1);
 }
 
-/* A place counts bytes from the start of the window. */
-DEVICE uint2 eight_bytes(const match_memory *shared, uint32_t place)
-{
-    const uint32_t *words = shared->window + place / 4;
-    return make_uint2(__funnelshift_r(words[0], words[1], 8 * place),
-                      __funnelshift_r(words[1], words[2], 8 * place));
-}
-
 DEVICE uint32_t *short_slot(match_memory *shared, uint2 ahead)
 {
     return &shared->short_table[ahead.x * 0x3779b100U >> (32 - SHORT_HASH_BITS)];
@@ -34,7 +26,8 @@ DEVICE uint32_t *long_slot(match_memory *shared, uint2 ahead)
     return &shared->long_table[hash >> (32 - LONG_HASH_BITS)];
 }
 
-/* Runs stay out: a fixed distance finds them, and all lanes would queue for one slot. */
+/* A place counts bytes from the start of the window. Runs stay out: a fixed distance finds them,
+ * and all lanes would queue for one slot. */
 DEVICE void enter(match_memory *shared, uint32_t place, uint2 ahead)
 {
     if (ahead.x == ahead.y)
@@ -159,7 +152,8 @@ DEVICE uint32_t candidate(uint32_t new_key, uint32_t old_key, uint32_t place)
 DEVICE void offer_hashed(const match_memory *shared, choice &best, uint32_t place, uint2 ahead,
                          uint32_t first_place, uint2 candidates, uint32_t &recent)
 {
-    uint2 near = eight_bytes(shared, candidates.x), far = eight_bytes(shared, candidates.y);
+    uint2 near = eight_bytes(shared->window, candidates.x),
+          far = eight_bytes(shared->window, candidates.y);
     uint32_t length = candidates.x < place ? common_bytes(ahead, near) : 0;
     uint32_t distance = place - candidates.x;
     if (candidates.y < place && far.x == ahead.x && far.y == ahead.y) {
@@ -268,7 +262,7 @@ DEVICE void parse(match_memory *shared, const piece &own, uint32_t first_place,
     for (uint32_t step = 0;; step += PIECE_THREADS) {
         bool more = step < bytes;
         uint32_t at = step + threadIdx.x, place = PIECE_HISTORY + (more ? at : 0);
-        uint2 ahead = eight_bytes(shared, place);
+        uint2 ahead = eight_bytes(shared->window, place);
         uint32_t old_short = *short_slot(shared, ahead), old_long = *long_slot(shared, ahead);
         __syncthreads();
         enter(shared, place, ahead);
@@ -300,7 +294,7 @@ DEVICE void match_piece(match_memory *shared, const piece &own, uint32_t row_byt
 
     survey_words(shared, own.bytes());
     for (uint32_t place = first_place + threadIdx.x; place < PIECE_HISTORY; place += PIECE_THREADS)
-        enter(shared, place, eight_bytes(shared, place));
+        enter(shared, place, eight_bytes(shared->window, place));
     __syncthreads();
 
     estimate_literal_costs(shared);

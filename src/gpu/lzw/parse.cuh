@@ -68,13 +68,6 @@ struct trail {
 
 static_assert(LZW_TRAIL_STEP == sizeof(uint2) && LZW_TRAILS <= WARP);
 
-DEVICE uint2 eight_bytes(const uint8_t *aligned, uint32_t at)
-{
-    const uint32_t *words = (const uint32_t *)aligned + at / 4;
-    return make_uint2(__funnelshift_r(words[0], words[1], 8 * at),
-                      __funnelshift_r(words[1], words[2], 8 * at));
-}
-
 DEVICE uint32_t warp_min(uint32_t value)
 {
     for (int distance = WARP / 2; distance > 0; distance /= 2)
