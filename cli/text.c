@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -132,11 +133,37 @@ void show_progress(const char *format, ...)
     progress_is_showing = true;
 }
 
+static bool is_advice(const char *message, const char *name, const char *rest)
+{
+    static const char verb[] = "raise ";
+    if (*rest)
+        return strcmp(rest, " raises it") == 0 || strcmp(rest, " raises the limit") == 0;
+    return (size_t)(name - message) >= strlen(verb) &&
+           strncmp(name - strlen(verb), verb, strlen(verb)) == 0;
+}
+
+/* The library's advice to raise a limit ends a message, and names an option: this names its flag.
+ */
+static char *with_flag(char *message)
+{
+    char *name = NULL;
+    for (char *found = message; (found = strstr(found, " max_")); found++)
+        name = found + 1;
+    size_t length = name ? strspn(name, "abcdefghijklmnopqrstuvwxyz_") : 0;
+    if (!name || !is_advice(message, name, name + length))
+        return message;
+    for (size_t i = 0; i < length; i++)
+        name[i] = name[i] == '_' ? '-' : name[i];
+    char *changed = format_text("%.*s--%s", (int)(name - message), message, name);
+    free(message);
+    return changed;
+}
+
 void complain(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
-    char *message = format_values(format, values);
+    char *message = with_flag(format_values(format, values));
     va_end(values);
     clear_progress();
     fputs("warpix: ", stderr);

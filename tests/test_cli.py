@@ -207,7 +207,9 @@ def test_salvage_and_limits():
     assert "salvaged: 1\n" in out
     assert err.startswith("warpix: warning: cut.jpg: ")
     run("decode", "scans.jpg", "--max-pixels", str(33 * 40))
-    assert "pixel" in run("decode", "scans.jpg", "--max-pixels", str(33 * 40 - 1), status=1)[1]
+    refusal = run("decode", "scans.jpg", "--max-pixels", str(33 * 40 - 1), status=1)[1]
+    assert "; --max-pixels raises it" in refusal
+    assert "a max_pixels: " in run("decode", "a max_pixels", status=1)[1]
     assert "scans" in run("decode", "scans.jpg", "--max-scans", "2", status=1)[1].split(": ", 2)[2]
 
 

@@ -91,7 +91,7 @@ def test_the_command_takes_them(name, tmp_path):
             ("decode", "--device=cpu", server.url("a.tif")),
             ("convert", "--device=cpu", path, tmp_path / "b.tif"),
         ]:
-            assert name in run(*command, f"{flag}={least - 1}", status=1)[1]
+            assert flag in run(*command, f"{flag}={least - 1}", status=1)[1]
             run(*command, f"{flag}={least}")
 
 
