@@ -152,3 +152,15 @@ def test_rioxarray_writes_it_back_even_if_it_was_opened_without_pyproj(tmp_path,
     ):
         xr.testing.assert_equal(copy, first)
         assert (copy.dtype, copy.rio.crs, copy.rio.nodata) == (first.dtype, first.rio.crs, 3)
+
+
+def test_limits_are_options(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, PIXELS[0, 0, 0])
+    with pytest.raises(wx.LimitError, match="max_tags"):
+        xr.open_dataarray(path, engine="warpix", max_tags=3)
+    with pytest.raises(wx.LimitError, match="max_pixels"):
+        xr.open_dataarray(path, engine="warpix", max_pixels=100).load()
+    assert_array_equal(xr.open_dataarray(path, engine="warpix", max_pixels=None), PIXELS[0, 0, 0])
+    with pytest.raises(TypeError, match="no option 'region'"):
+        xr.open_dataarray(path, engine="warpix", region=(0, 0, 1, 1))

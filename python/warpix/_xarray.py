@@ -19,6 +19,7 @@ from ._file import open
 from ._parts import Part
 from ._types import StorageOptions
 
+_LIMITS = {"max_pixels", "max_scans", "max_pages", "max_tags", "max_metadata_bytes"}
 _SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs", ".lsm", ".stk")
 
 
@@ -60,6 +61,8 @@ class _Pixels(BackendArray):  # type: ignore[misc]
 
 class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
     description = "TIFF, OME-TIFF, GeoTIFF and JPEG files, read lazily by warpix"
+    # xarray asks for this beside `**limits`, to learn which of its decoding options are taken.
+    open_dataset_parameters = ("filename_or_obj", "drop_variables")
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
         if not isinstance(filename_or_obj, str | os.PathLike):
@@ -80,13 +83,16 @@ class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
         device: str | None = None,
         salvage: bool = False,
         storage_options: StorageOptions | None = None,
+        **limits: int | None,
     ) -> Any:
+        if unknown := limits.keys() - _LIMITS:
+            raise TypeError(f"the warpix engine has no option {min(unknown)!r}")
         source = filename_or_obj
         if isinstance(source, str | os.PathLike):
             source = os.path.expanduser(source)
         with open(
             source, squeeze, series=series, level=level, page=page,
-            device=device, salvage=salvage, storage_options=storage_options,
+            device=device, salvage=salvage, storage_options=storage_options, **limits,
         ) as file:  # fmt: skip
             metadata = file.metadata
             is_map = bool(metadata.keys() & {"transform", "crs", "nodata"})
