@@ -11,6 +11,8 @@ set_target_properties(warpix_emu PROPERTIES
 target_compile_definitions(warpix_emu PRIVATE WPX_EMULATED)
 # Kernels read memory through pointers of several widths, and say "#pragma unroll".
 target_compile_options(warpix_emu PRIVATE -O2 -fno-strict-aliasing -Wno-unknown-pragmas)
+# Checking the scheduler of the kernels' threads would take as long as checking the kernels.
+set_source_files_properties(tests/emu/fibers.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 target_include_directories(warpix_emu PRIVATE src include tests/emu)
 target_link_libraries(warpix_emu PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 

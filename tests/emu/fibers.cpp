@@ -43,9 +43,12 @@ struct block {
 };
 
 struct machine {
-    std::minstd_rand random{1}; /* NOLINT(cert-msc32-c,cert-msc51-cpp): runs should repeat */
-    std::deque<block> slots;    /* kept, with their stacks */
-    emu_context scheduler;
+    /* Modulo 2^32, as it must be quick: only its high bits are of use. */
+    /* NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): runs should repeat */
+    std::linear_congruential_engine<uint32_t, 1664525, 1013904223, 0> random{1};
+    std::deque<block> slots; /* kept, with their stacks */
+    emu_context scheduler, *previous = nullptr;
+    size_t turn_left = 0; /* how many more times the running block's threads may go on */
     const std::function<void()> *kernel = nullptr;
     block *running_block = nullptr;
     fiber *running = nullptr;
@@ -54,9 +57,36 @@ struct machine {
 /* Never destroyed: arrays may be released after static destructors have run. */
 machine &gpu = *new machine; /* NOLINT(cert-err58-cpp) */
 
+size_t below(size_t count)
+{
+    return gpu.random() * count >> 32;
+}
+
+/* Passes the turn from a thread or the scheduler straight to a random thread that is ready, or back
+ * to the scheduler if it is over. */
+void pass_on(emu_context *from, bool ended)
+{
+    block &at = *gpu.running_block;
+    emu_context *to = &gpu.scheduler;
+    if (gpu.turn_left > 0 && at.alive > 0) {
+        if (at.ready.empty())
+            emu_abort("a block's threads wait for each other at different barriers");
+        gpu.turn_left--;
+        fiber *&chosen = at.ready[below(at.ready.size())];
+        gpu.running = chosen;
+        chosen = at.ready.back();
+        at.ready.pop_back();
+        threadIdx.x = gpu.running->thread;
+        to = &gpu.running->context;
+    }
+    gpu.previous = from;
+    if (to != from)
+        emu_switch(from, to, ended);
+}
+
 void yield(bool ended = false)
 {
-    emu_switch(&gpu.running->context, &gpu.scheduler, ended);
+    pass_on(&gpu.running->context, ended);
 }
 
 /* As on a GPU, threads that have ended do not hold a barrier up. */
@@ -72,7 +102,7 @@ void open_barrier_if_full(block &at)
 
 void fiber_main()
 {
-    emu_arrive(&gpu.scheduler);
+    emu_arrive(gpu.previous);
     (*gpu.kernel)();
     gpu.running_block->alive--;
     open_barrier_if_full(*gpu.running_block);
@@ -86,7 +116,7 @@ void start_block(block &at, uint32_t index, uint32_t threads, size_t shared_byte
     at.shared = malloc(std::max<size_t>(shared_bytes, 1));
     if (!at.shared)
         emu_abort("no memory for shared memory");
-    memset(at.shared, (int)(gpu.random() % 256), shared_bytes);
+    memset(at.shared, (int)(below(256)), shared_bytes);
     at.fibers.resize(std::max<size_t>(at.fibers.size(), threads));
     at.warps.assign(threads / LANES, warp{});
     for (uint32_t thread = 0; thread < threads; thread++) {
@@ -105,15 +135,8 @@ void give_turn(block &at)
     blockIdx.x = at.index;
     emu_shared = at.shared;
     at.paused = false;
-    for (size_t left = 1 + gpu.random() % 4096; left > 0 && at.alive > 0 && !at.paused; left--) {
-        if (at.ready.empty())
-            emu_abort("a block's threads wait for each other at different barriers");
-        std::swap(at.ready[gpu.random() % at.ready.size()], at.ready.back());
-        gpu.running = at.ready.back();
-        at.ready.pop_back();
-        threadIdx.x = gpu.running->thread;
-        emu_switch(&gpu.scheduler, &gpu.running->context, false);
-    }
+    gpu.turn_left = 1 + below(4096);
+    pass_on(&gpu.scheduler, false);
 }
 
 } // namespace
@@ -134,11 +157,11 @@ void emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint32_t
     std::shuffle(waiting.begin(), waiting.end(), gpu.random);
 
     /* Now and then more than a warp can look back over in one step. */
-    size_t resident = gpu.random() % 16 == 0 && threads <= 256 ? 48 : 1 + gpu.random() % 4;
+    size_t resident = below(16) == 0 && threads <= 256 ? 48 : 1 + below(4);
     gpu.slots.resize(std::max(gpu.slots.size(), resident));
     uint64_t pauses = 0;
     for (uint32_t ended = 0; ended < blocks;) {
-        block &at = gpu.slots[gpu.random() % resident];
+        block &at = gpu.slots[below(resident)];
         if (at.alive == 0) {
             if (waiting.empty())
                 continue;
@@ -189,6 +212,8 @@ const uint32_t *emu_warp_exchange(uint32_t value)
 void emu_pause()
 {
     gpu.running_block->paused = threadIdx.x % LANES == 0;
+    if (gpu.running_block->paused)
+        gpu.turn_left = 0;
     gpu.running_block->ready.push_back(gpu.running);
     yield();
 }
