@@ -42,6 +42,8 @@ void print_plain(FILE *out, const char *text);
 /* A quoted string. Returns false if it had to replace bytes that are not UTF-8. */
 bool print_json_string(FILE *out, const char *text);
 void print_shape(const int64_t *shape, int ndim, const char *separator);
+/* Takes a message, and gives it with the flag in place of an option that it advises to raise. */
+char *with_flag(char *message);
 /* A line on standard error. */
 PRINTF_LIKE void complain(const char *format, ...);
 /* Keeps one changing line on standard error, if that is a terminal. */

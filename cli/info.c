@@ -76,8 +76,10 @@ static void describe(void *user, const char *path, const char *name)
     free(shown);
 
     if (!good && list->json) {
+        char *message = with_flag(format_text("%s", error.message));
         printf(", \"error\": ");
-        print_json_string(stdout, error.message);
+        print_json_string(stdout, message);
+        free(message);
     } else if (!good) {
         complain("%s", error.message);
     }

@@ -133,6 +133,7 @@ void show_progress(const char *format, ...)
     progress_is_showing = true;
 }
 
+/* The library's advice to raise a limit ends a message. */
 static bool is_advice(const char *message, const char *name, const char *rest)
 {
     static const char verb[] = "raise ";
@@ -142,9 +143,7 @@ static bool is_advice(const char *message, const char *name, const char *rest)
            strncmp(name - strlen(verb), verb, strlen(verb)) == 0;
 }
 
-/* The library's advice to raise a limit ends a message, and names an option: this names its flag.
- */
-static char *with_flag(char *message)
+char *with_flag(char *message)
 {
     char *name = NULL;
     for (char *found = message; (found = strstr(found, " max_")); found++)

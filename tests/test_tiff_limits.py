@@ -93,6 +93,7 @@ def test_the_command_takes_them(name, tmp_path):
         ]:
             assert flag in run(*command, f"{flag}={least - 1}", status=1)[1]
             run(*command, f"{flag}={least}")
+    assert flag in run("info", "--json", path, f"{flag}={least - 1}", status=1)[0]
 
 
 def test_an_open_file_keeps_its_limits(tmp_path):
