@@ -172,6 +172,35 @@ static wpx_status read_patches_backwards(task_run *run)
     return digest_batch(run, batch);
 }
 
+/* Enough of them to be taken from the top down, and for strips to leave before the last is cut. */
+static wpx_status stack_many_converted_patches(task_run *run)
+{
+    wpx_source sources[80];
+    for (size_t i = 0; i < COUNT(sources); i++)
+        sources[i] = (wpx_source){.struct_size = sizeof(wpx_source),
+                                  .file = run->in->tiff,
+                                  .has_region = true,
+                                  .top = (int64_t)(i * 5 % 11),
+                                  .left = (int64_t)(i % WIDTH),
+                                  .height = 9,
+                                  .width = 1};
+    wpx_read_options options = options_for(run->in->device);
+    options.stack = options.stop_on_error = true;
+    options.dtype = WPX_FLOAT32;
+    wpx_batch *batch;
+    wpx_array *stack;
+    PASS_ON(wpx_read_batch(sources, COUNT(sources), &options, &batch, &run->error));
+    const wpx_error *first = NULL;
+    for (size_t i = 0; i < COUNT(sources) && !first; i++)
+        first = wpx_batch_error(batch, i);
+    if (first)
+        run->error = *first;
+    wpx_status status = first ? first->status : wpx_batch_stacked(batch, &stack, &run->error);
+    wpx_batch_free(batch);
+    PASS_ON(status);
+    return digest_array(run, stack);
+}
+
 static wpx_status digest_facts(task_run *run, wpx_file *file)
 {
     wpx_source part = {.struct_size = sizeof part, .file = file};
@@ -337,7 +366,8 @@ static const task TASKS[] = {TASK(read_one_jpeg),
                              TASK(append_to_imagej),
                              TASK(convert_ome),
                              TASK(read_progressive_jpeg),
-                             TASK(read_patches_backwards)};
+                             TASK(read_patches_backwards),
+                             TASK(stack_many_converted_patches)};
 
 /* Runs that go on at one time need different numbers. */
 static task_run new_run(const task_inputs *in, int number)
