@@ -1,11 +1,13 @@
 """Large TIFF files: what a slice costs, scratch caps, and sizes past 16 and 32 bits."""
 
+import functools
 import re
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 import warpix as wx
 from support import tiffs
@@ -96,6 +98,25 @@ def test_many_patches_keep_their_order_and_read_each_tile_once(device, tmp_path,
     padded = np.pad(want, 8)[..., None]
     assert_same(patches[0], np.stack([padded[y:, x:][:6, :7] for y, x in origins + 8]))
     assert size < 1.05 * stored.nbytes
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"planarconfig": "separate"}, {"volumetric": True}], ids=str
+)
+def test_a_stack_of_patches_through_many_planes_takes_no_more_reads(tmp_path, options):
+    stored, path = incompressible(40, 256, 64), tmp_path / "a.tif"
+    tifffile.imwrite(
+        path, stored, photometric="minisblack", compression="zlib", tile=(32, 32), **options
+    )
+    origins = np.random.default_rng(0).integers(0, (250, 58), (200, 2))
+    regions = np.hstack([origins, np.full_like(origins, 6)])
+    with wx.open(path) as file:
+        read = functools.partial(wx.read_batch, [file] * 200, region=regions, device="cpu")
+        _, apart = cost_of(read)
+        _, stacked = cost_of(lambda: read(stack=True))
+        want = np.stack([stored[:, y : y + 6, x : x + 6] for y, x in origins])
+        assert_same(read(stack=True).stacked, want)
+    assert stacked <= 1.1 * apart
 
 
 def test_the_first_of_several_bad_patches_is_the_one_named(device):

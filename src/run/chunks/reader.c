@@ -267,11 +267,24 @@ static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
     return WPX_OK;
 }
 
-/* No later slice of the call needs a row of a page above this one. */
+/* Several planes lie one after another. To take a few rows of each at a time would break up their
+ * reads, and go through all their tables again for each. */
+static bool is_one_plane(const slice *plan)
+{
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
+        axis_role role = axis->source.role;
+        if ((role == AXIS_PAGE || role == AXIS_PLANE || role == AXIS_DEPTH) &&
+            axis->chosen.count > 1)
+            return false;
+    }
+    return true;
+}
+
+/* Chunks above this row of the page may leave: no later slice of the call needs them. */
 static uint64_t top_from_here_on(const read_call *call, const cutout *part)
 {
     int64_t top = call->sources[part->index].top;
-    if (!call->order || top < 0)
+    if (!call->order || top < 0 || !is_one_plane(part->plan))
         return 0;
     const slice_axis *rows = &part->plan->axes[part->plan->row_axis];
     return rows->source.role == AXIS_ROW && rows->chosen.step > 0 ? (uint64_t)top : 0;
