@@ -195,6 +195,16 @@ def test_a_flipped_bit_in_any_marker_gets_the_same_verdict(cuda, progressive):
     assert_same_verdicts(flipped, cuda)
 
 
+def test_what_follows_the_last_of_several_scans(device):
+    other = write_jpeg(255 - PIXELS, S420, [Scan((c,)) for c in range(3)])
+    comment = seg.segment(0xFE, b"after the last scan")
+    twice = SEPARATE[:-2] + comment + other[other.rindex(b"\xff\xc4") :]
+    assert (pillow(twice) != pillow(SEPARATE)).any()
+    assert_same(wx.read(twice, device=device), pillow(twice))
+    for harmless in (SEPARATE[:-2] + comment + SEPARATE[-2:], SEPARATE + other):
+        assert_same(wx.read(harmless, device=device, fallback=False), pillow(SEPARATE))
+
+
 def test_unnoticed_damage_mostly_gives_the_same_pixels(cuda):
     """They differ only where a coefficient overflows, on which libjpeg-turbo's own paths differ."""
     files = damaged_files(random.Random(5), 200, headers=False)

@@ -56,7 +56,8 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
                     header->bits, jpeg_process_name(header));
     if (!header->scans_known)
         return FAIL(error, WPX_ERROR_CORRUPT,
-                    "the JPEG is truncated or damaged: a component's scan is missing or malformed");
+                    "the JPEG is truncated or damaged: a component's scan is missing, repeated or "
+                    "malformed");
     entry->load = (wave_load){.images = 1, .pixel_blocks = pixel_blocks(&entry->plan)};
     entry->load.staged_bytes = jpeg_staged_bytes(header);
     entry->load.direct = entry->source.gpu == call->gpu ||

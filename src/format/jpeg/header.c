@@ -342,7 +342,19 @@ static wpx_status read_scan(jpeg_parser *parser)
     return WPX_OK;
 }
 
-/* The kernels find the end of the last scan themselves, so most files are not searched here. */
+/* libjpeg reads all of a file that has several scans, and one scan too many changes the picture. */
+static wpx_status read_to_end(jpeg_parser *parser, uint8_t marker)
+{
+    while (marker != MARKER_NONE && marker != MARKER_EOI) {
+        if (marker == MARKER_SOS)
+            return DAMAGED(parser, "a component has two scans");
+        TRY(read_segment(parser, marker));
+        TRY(next_marker(&parser->cursor, &marker, parser->error));
+    }
+    return WPX_OK;
+}
+
+/* The kernels find the end of an only scan themselves, so most files are not searched here. */
 static wpx_status read_later_scans(jpeg_parser *parser)
 {
     jpeg_header *header = parser->header;
@@ -354,13 +366,13 @@ static wpx_status read_later_scans(jpeg_parser *parser)
         /* Searching bytes on a GPU would bring them all to the host. */
         if (parser->cursor.source->gpu && plausible < 64 * MIB)
             plausible = 64 * MIB;
-        if (last && scan->size <= plausible)
+        if (last && header->scan_count == 1 && scan->size <= plausible)
             return WPX_OK;
         uint8_t marker;
         TRY(next_marker(&parser->cursor, &marker, parser->error));
         scan->size = parser->cursor.offset - scan->offset;
         if (last)
-            return WPX_OK;
+            return header->scan_count == 1 ? WPX_OK : read_to_end(parser, marker);
         TRY(read_until_scan(parser, marker));
         TRY(read_scan(parser));
     }

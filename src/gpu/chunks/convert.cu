@@ -1,8 +1,7 @@
 /* Applies mode, scaling and dtype to whole arrays.
  * Grid:   blocks_per_job blocks for each array.
- * Warp:   takes turns with the array's other warps at stretches of pixels; its lanes take
- * neighbours. Trusts: the jobs. A sample indexes only a palette, which has an entry for each of its
- * values. */
+ * Warp:   takes stretches of pixels in turn with the array's other warps.
+ * Trusts: the jobs. A sample indexes only a palette, which has an entry for each of its values. */
 #include "gpu/chunks/rows.h"
 #include "gpu/device.cuh"
 

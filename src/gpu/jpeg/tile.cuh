@@ -36,8 +36,7 @@ struct jpeg_tile {
     uint8_t *skip; /* each lookup's skip_dc, and from `ac_tables` on each one's skip_ac */
     uint32_t ac_tables;
     uint32_t first_index, first_top; /* `skip` in words, and that plus TOP_ENTRY - TOP_WINDOW */
-    /* The weights of __dp4a that pick a byte. As constants, they would be made anew in each step.
-     */
+    /* The weights of __dp4a that pick a byte. Constants would be made anew in each step. */
     uint32_t low_byte, high_byte;
     uint32_t *words; /* the data, first bit highest; a marker stays as its second byte */
     uint32_t *marks; /* a bit for each byte that is a restart marker */
