@@ -9,11 +9,11 @@ from bench.workloads import HARD
 
 # Ratios to the fastest nvJPEG back end: (to reach, goal).
 TARGETS = {
-    "photos_1024": (6, 20),
-    "photos_32": (1, 5),
-    "tiles_4096": (5, 15),
-    "one_12mp": (5, 20),
-    "one_small": (0.7, 2),
+    "photos_1024": (10, 20),
+    "photos_32": (2, 5),
+    "tiles_4096": (8, 15),
+    "one_12mp": (10, 20),
+    "one_small": (1.2, 2),
 }
 LEAST_HARD_RATIO = 1.0
 LEAST_CPU_RATIO = 1 / 1.1

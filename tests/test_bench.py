@@ -69,11 +69,11 @@ def test_startup_counts_only_our_steps(cuda, monkeypatch):
 
 
 def test_ratios_are_against_the_fastest_peer():
-    times = {ours.HWC: 0.010, ours.CHW: 0.012, "nvJPEG a": 0.090, "nvJPEG b": 0.065}
+    times = {ours.HWC: 0.006, ours.CHW: 0.012, "nvJPEG a": 0.090, "nvJPEG b": 0.065}
     times |= {ours.CPU: 0.115, turbo.KEPT: 0.100}
     rows = [Row("photos_1024", who, seconds) for who, seconds in times.items()]
     lines = [" ".join(line.split()) for line in report.tables(rows)]
-    assert lines[2].endswith("65.000 b 6.50x 5.42x 6x met/MISSED 20x MISSED/MISSED")
+    assert lines[2].endswith("65.000 b 10.83x 5.42x 10x met/MISSED 20x MISSED/MISSED")
     assert "115.000 100.000 0.87x MISSED" in lines[-1]
 
 
@@ -83,7 +83,7 @@ def test_tiff_rates_are_against_the_targets_and_the_fastest_peer():
     rows += [Row("zstd_strip", tiff_ours.DEFAULT, 0.2, "route cpu, file of 1 MB")]
     rows += [Row("zstd_strip", tiff_ours.UPLOADED, 0.1)]
     lines = [" ".join(line.split()) for line in tiff_report.tables(rows)]
-    assert lines[2] == "lzw_8k 20.000 26.8 25 met 50 MISSED 10.7 2.50x met 1.1 -"
+    assert lines[2] == "lzw_8k 20.000 26.8 30 MISSED 50 MISSED 10.7 2.50x met 1.1 -"
     assert lines[-1].endswith("100.000 0.50x MISSED") and " cpu " in lines[-1]
     assert not list(report.tables(rows))
 

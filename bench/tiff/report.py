@@ -8,7 +8,7 @@ from bench.tiff import files, libtiff, ours
 from bench.timing import Row
 
 # (to reach, goal): GB/s, and patches a second.
-TARGETS = {"none": (25, 36), "lzw": (25, 50), "deflate": (15, 50), "zstd": (20, 50)}
+TARGETS = {"none": (25, 36), "lzw": (30, 50), "deflate": (22, 50), "zstd": (30, 50)}
 PATCH_TARGETS = (100_000, 400_000)
 MOST_OPENING_SECONDS = 0.05
 MOST_GROWTH = 64 << 20
