@@ -227,16 +227,23 @@ static wpx_status read_segment(jpeg_parser *parser, uint8_t marker)
     return WPX_OK;
 }
 
-/* Reads segments from `marker`, which the cursor has just passed, to the next scan's marker. */
+/* Reads segments from `marker`, which the cursor has just passed, to the next scan or the end, and
+ * leaves that marker there. */
+static wpx_status read_segments(jpeg_parser *parser, uint8_t *marker)
+{
+    while (*marker != MARKER_SOS && *marker != MARKER_EOI && *marker != MARKER_NONE) {
+        TRY(read_segment(parser, *marker));
+        TRY(next_marker(&parser->cursor, marker, parser->error));
+    }
+    return WPX_OK;
+}
+
 static wpx_status read_until_scan(jpeg_parser *parser, uint8_t marker)
 {
-    while (marker != MARKER_SOS) {
-        if (marker == MARKER_NONE || marker == MARKER_EOI)
-            return FAIL(parser->error, WPX_ERROR_CORRUPT,
-                        "the JPEG is truncated: it ends before its first scan of image data");
-        TRY(read_segment(parser, marker));
-        TRY(next_marker(&parser->cursor, &marker, parser->error));
-    }
+    TRY(read_segments(parser, &marker));
+    if (marker != MARKER_SOS)
+        return FAIL(parser->error, WPX_ERROR_CORRUPT,
+                    "the JPEG is truncated: it ends before its first scan of image data");
     return WPX_OK;
 }
 
@@ -345,13 +352,8 @@ static wpx_status read_scan(jpeg_parser *parser)
 /* libjpeg reads all of a file that has several scans, and one scan too many changes the picture. */
 static wpx_status read_to_end(jpeg_parser *parser, uint8_t marker)
 {
-    while (marker != MARKER_NONE && marker != MARKER_EOI) {
-        if (marker == MARKER_SOS)
-            return DAMAGED(parser, "a component has two scans");
-        TRY(read_segment(parser, marker));
-        TRY(next_marker(&parser->cursor, &marker, parser->error));
-    }
-    return WPX_OK;
+    TRY(read_segments(parser, &marker));
+    return marker == MARKER_SOS ? DAMAGED(parser, "a component has two scans") : WPX_OK;
 }
 
 /* The kernels find the end of an only scan themselves, so most files are not searched here. */
