@@ -181,7 +181,6 @@ void call_fail(read_call *call, size_t index, wpx_error *error)
 {
     name_source(call, index, error);
     batch_keep(&call->batch->items[index].error, error);
-    atomic_store(&call->any_failed, true);
     for (size_t first = call->first_failed;
          index < first && !atomic_compare_exchange_weak(&call->first_failed, &first, index);)
         continue;

@@ -26,14 +26,18 @@ typedef struct read_call {
     const struct gathered *headers; /* of the sources on that GPU that are being opened */
     wpx_batch *batch;
     bool any_remote;
-    size_t finished; /* images; only the calling thread counts */
-    atomic_bool any_failed;
-    atomic_size_t first_failed;  /* the lowest such index, or SIZE_MAX */
+    size_t finished;             /* images; only the calling thread counts */
+    atomic_size_t first_failed;  /* the lowest index that has failed, or SIZE_MAX */
     atomic_bool abandoned;       /* steps that have not begun do nothing */
     watch waiting;               /* for servers */
     atomic_size_t fetched_bytes; /* of the remote files that are decoded whole */
     read_request request;
 } read_call;
+
+static inline bool call_any_failed(const read_call *call)
+{
+    return call->first_failed != SIZE_MAX;
+}
 
 /* Checks the options, starts the device and notes what the caller's streams hold. `sources` are of
  * our own size. If this succeeds, call_end must follow. */

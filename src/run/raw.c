@@ -56,7 +56,7 @@ static wpx_status land(flight *base, bool sound, wpx_error *error)
 static wpx_status start_waves(flights *all, raw_wave whole, wpx_error *error)
 {
     size_t most = flights_wave_bytes(SCRATCH_USUAL_PINNED, 2);
-    for (size_t done = 0; done < whole.size && !all->call->any_failed; done += most) {
+    for (size_t done = 0; done < whole.size && !call_any_failed(all->call); done += most) {
         raw_wave part = whole;
         part.offset += done;
         part.to += done;
@@ -99,8 +99,8 @@ static wpx_status fill(read_call *call, const byte_source *source, size_t offset
         wpx_status retired = flights_retire(&all, status == WPX_OK ? error : NULL);
         status = status == WPX_OK ? retired : status;
     }
-    return status == WPX_OK && call->any_failed ? error_copy(error, call->batch->items->error)
-                                                : status;
+    return status == WPX_OK && call_any_failed(call) ? error_copy(error, call->batch->items->error)
+                                                     : status;
 }
 
 static wpx_status make_array(read_call *call, wpx_view view, bool ours, wpx_array **array,

@@ -225,7 +225,7 @@ wpx_status results_finish(read_call *call, wpx_error *error)
     bool stack = call->request.options.stack;
     if (stack && !call->batch->stacked)
         TRY(make_stack(call, NULL, error));
-    if (stack && call->any_failed)
+    if (stack && call_any_failed(call))
         TRY(call_await_gates(call, error)); /* perhaps no wave has done so */
     return batch_close(call->batch, error);
 }

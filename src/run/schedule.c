@@ -213,7 +213,7 @@ static wpx_status look_ahead(scheduler *state)
 {
     read_call *call = state->call;
     /* Out of order, images before the failed one may be still to come. */
-    bool stopped = call->request.options.stop_on_error && call->any_failed && !call->order;
+    bool stopped = call->request.options.stop_on_error && call_any_failed(call) && !call->order;
     if (state->begun == call->count || stopped)
         return WPX_OK;
     size_t size = min_size(state->begun + (call->source_gpu ? FIRST_WINDOW_ON_GPU : FIRST_WINDOW),
@@ -245,7 +245,7 @@ static wpx_status start_window(scheduler *state)
         status = other_decode(call, &state->all, images->images, count, state->error);
     if (status == WPX_OK)
         status = results_place(call, images->images, count, state->error);
-    for (size_t i = 0; call->any_failed && i < count; i++)
+    for (size_t i = 0; call_any_failed(call) && i < count; i++)
         call->finished += images->images[i].route == WPX_ROUTE_NONE;
     /* The GPU's share goes first: it is staged in a moment, and then runs beside the rest. */
     if (status == WPX_OK)

@@ -179,7 +179,7 @@ static wpx_status queue_work(flight *base, wpx_error *error)
     const workspace *space = work->base.space;
     const wave_layout *layout = &work->layout;
     pixel_describe_wave(&call->request, &layout->pixels, space->pinned, work->load.images);
-    if (call->any_failed)
+    if (call_any_failed(call))
         leave_out_failed(work);
     if (work->load.resize.images > 0)
         resize_describe_wave(&call->request, &layout->resize, space->pinned);

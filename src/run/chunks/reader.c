@@ -34,7 +34,7 @@ void reader_drop(const piece *pieces, size_t count)
 
 static bool has_failed(const chunk_reader *reader, const cutout *part)
 {
-    return reader->call->any_failed && reader->call->batch->items[part->index].error;
+    return call_any_failed(reader->call) && reader->call->batch->items[part->index].error;
 }
 
 /* No sound stream is longer. Without a bound, every chunk could claim the whole file. */
@@ -172,7 +172,7 @@ static bool reaches(const piece *part, uint64_t top)
 /* Keeps the pieces whose chunks reach that row. */
 static wpx_status dispatch_gathered(chunk_reader *reader, uint64_t top, wpx_error *error)
 {
-    if (reader->unsorted && reader->gathered.piece_count > 0)
+    if (reader->unsorted)
         TRY(pieces_sort(&reader->gathered, error));
     piece *pieces = reader->gathered.pieces;
     size_t count = reader->gathered.piece_count;
@@ -220,15 +220,23 @@ static wpx_status gather(void *context, const piece *added, wpx_error *error)
     return reader->fatal;
 }
 
+/* Lets go of the shared allocation unless it has room for `bytes` more. */
+static void keep_samples_for(chunk_reader *reader, size_t bytes)
+{
+    if (reader->samples && bytes > reader->samples->bytes - reader->samples_used) {
+        buffer_release(reader->samples);
+        reader->samples = NULL;
+    }
+}
+
 /* Small slices share their allocations: one for each would cost more than reading it. */
 static wpx_status take_samples(chunk_reader *reader, cutout *part, void **memory, wpx_error *error)
 {
     const read_call *call = reader->call;
     size_t bytes = round_up(max_size(slice_own_bytes(part->plan), 1), ARRAY_ALIGNMENT);
-    if (!reader->samples || bytes > reader->samples->bytes - reader->samples_used) {
+    keep_samples_for(reader, bytes);
+    if (!reader->samples) {
         size_t fit = min_size(SHARED_SAMPLE_BYTES, MOST_SAMPLE_BYTES / 8) / bytes;
-        buffer_release(reader->samples);
-        reader->samples = NULL;
         reader->samples_used = 0;
         TRY(buffer_allocate(call->gpu, bytes * max_size(min_size(fit, call->count), 1),
                             &reader->samples, error));
@@ -237,10 +245,8 @@ static wpx_status take_samples(chunk_reader *reader, cutout *part, void **memory
     *memory = (char *)part->samples->data + reader->samples_used;
     reader->samples_used += bytes;
     reader->sample_bytes += slice_own_bytes(part->plan);
-    if (bytes > reader->samples->bytes - reader->samples_used) {
-        buffer_release(reader->samples);
-        reader->samples = NULL;
-    }
+    /* A large slice's memory must not outlast the slice. */
+    keep_samples_for(reader, bytes);
     return WPX_OK;
 }
 
