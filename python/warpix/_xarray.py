@@ -17,9 +17,10 @@ from ._dask_blocks import Blocks
 from ._dask_files import is_url
 from ._file import open
 from ._parts import Part
+from ._read import FILE_LIMITS
 from ._types import StorageOptions
 
-_LIMITS = {"max_pixels", "max_scans", "max_pages", "max_tags", "max_metadata_bytes"}
+_LIMITS = {"max_pixels", "max_scans", *FILE_LIMITS}
 _SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs", ".lsm", ".stk")
 
 

@@ -60,11 +60,7 @@ static void read_large(const shared *all)
 /* More tiles than one group of headers. */
 static void read_slide(const shared *all)
 {
-    wpx_source source = {.struct_size = sizeof source,
-                         .file = all->slide,
-                         .has_region = true,
-                         .height = 12 * 16,
-                         .width = SIDE};
+    wpx_source source = patch_of(all->slide, 0, 0, 12 * 16, SIDE);
     wpx_read_options options = options_for(all->in.device);
     wpx_array *array;
     CHECK(wpx_read(&source, &options, &array, NULL) == WPX_OK);

@@ -134,19 +134,26 @@ static wpx_status read_converted_slice(task_run *run)
     return digest_read(run, &source, options);
 }
 
+static wpx_source patch_of(wpx_file *file, int64_t top, int64_t left, int64_t height, int64_t width)
+{
+    return (wpx_source){.struct_size = sizeof(wpx_source),
+                        .file = file,
+                        .has_region = true,
+                        .top = top,
+                        .left = left,
+                        .height = height,
+                        .width = width};
+}
+
 static wpx_status submit_windows_of_an_open_file(task_run *run)
 {
     wpx_source sources[2];
-    for (size_t i = 0; i < COUNT(sources); i++)
-        sources[i] = (wpx_source){.struct_size = sizeof(wpx_source),
-                                  .file = run->in->tiff,
-                                  .by_page = true,
-                                  .page = 2,
-                                  .has_region = true,
-                                  .top = (int64_t)i,
-                                  .height = 9,
-                                  .width = 12,
-                                  .resize_shorter = i ? 5 : 0};
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        sources[i] = patch_of(run->in->tiff, (int64_t)i, 0, 9, 12);
+        sources[i].by_page = true;
+        sources[i].page = 2;
+        sources[i].resize_shorter = i ? 5 : 0;
+    }
     wpx_read_options options = options_for(run->in->device);
     wpx_job *job;
     wpx_batch *batch;
@@ -159,13 +166,7 @@ static wpx_status read_patches_backwards(task_run *run)
 {
     wpx_source sources[3];
     for (size_t i = 0; i < COUNT(sources); i++)
-        sources[i] = (wpx_source){.struct_size = sizeof(wpx_source),
-                                  .file = run->in->slide,
-                                  .has_region = true,
-                                  .top = 10 - 5 * (int64_t)i,
-                                  .left = 18 - 9 * (int64_t)i,
-                                  .height = 9,
-                                  .width = 12};
+        sources[i] = patch_of(run->in->slide, 10 - 5 * (int64_t)i, 18 - 9 * (int64_t)i, 9, 12);
     wpx_read_options options = options_for(run->in->device);
     wpx_batch *batch;
     PASS_ON(wpx_read_batch(sources, COUNT(sources), &options, &batch, &run->error));
@@ -177,13 +178,7 @@ static wpx_status stack_many_converted_patches(task_run *run)
 {
     wpx_source sources[80];
     for (size_t i = 0; i < COUNT(sources); i++)
-        sources[i] = (wpx_source){.struct_size = sizeof(wpx_source),
-                                  .file = run->in->tiff,
-                                  .has_region = true,
-                                  .top = (int64_t)(i * 5 % 11),
-                                  .left = (int64_t)(i % WIDTH),
-                                  .height = 9,
-                                  .width = 1};
+        sources[i] = patch_of(run->in->tiff, (int64_t)(i * 5 % 11), (int64_t)(i % WIDTH), 9, 1);
     wpx_read_options options = options_for(run->in->device);
     options.stack = options.stop_on_error = true;
     options.dtype = WPX_FLOAT32;
