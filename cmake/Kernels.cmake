@@ -16,6 +16,14 @@ if(NOT WARPIX_NVCC)
 endif()
 message(STATUS "Using nvcc: ${WARPIX_NVCC}")
 
+execute_process(COMMAND "${WARPIX_NVCC}" --version OUTPUT_VARIABLE nvcc_banner
+                COMMAND_ERROR_IS_FATAL ANY)
+if(NOT nvcc_banner MATCHES "release ([0-9]+)\\.([0-9]+)")
+  message(FATAL_ERROR "${WARPIX_NVCC} does not tell its release of CUDA:\n${nvcc_banner}")
+endif()
+# In the form of cuDriverGetVersion: 12090 for 12.9.
+math(EXPR kernel_cuda_version "${CMAKE_MATCH_1} * 1000 + ${CMAKE_MATCH_2} * 10")
+
 if(WARPIX_CUDA_ARCHITECTURES STREQUAL "all")
   execute_process(COMMAND "${WARPIX_NVCC}" --list-gpu-code OUTPUT_VARIABLE supported
                   COMMAND_ERROR_IS_FATAL ANY)
