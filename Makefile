@@ -3,8 +3,8 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .PHONY: demo dev emu wheel gpu-bundle lint format clean build-dev build-sanitize \
-	setup-build setup-test setup-s3 setup-torch \
-	test test-c test-python test-torch test-sanitize test-install
+	setup-build setup-test setup-guard setup-s3 setup-torch \
+	test test-c test-python test-torch test-sanitize test-install test-release
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Without bytecode, each of the tests' many processes would compile what it imports anew.
@@ -30,7 +30,8 @@ GIVE_WAY := nice
 STAND_IN := WARPIX_CUDA_DRIVER='$(CURDIR)/build/emu/libcuda.so.1'
 PYTEST := python -m pytest -q -n auto --maxprocesses 8
 TORCH_TESTS := $(wildcard tests/test_torch_*.py) tests/test_interop_torch.py tests/test_examples.py
-WITHOUT_TORCH := $(addprefix --ignore ,tests/test_install.py $(TORCH_TESTS))
+WITHOUT_TORCH := $(addprefix --ignore ,tests/test_install.py tests/test_release_guard.py \
+	$(TORCH_TESTS))
 # These spend their time in other projects' code, where the sanitizers see nothing.
 WITHOUT_OUTSIDERS := $(addprefix --ignore ,$(wildcard tests/test_dask*.py) $(patsubst \
 	%,tests/test_%.py,bench interop_jax s3_profiles s3_server s3_sessions xarray))
@@ -63,7 +64,8 @@ gpu-bundle: setup-build
 # and its sanitizers see a share of each test's cases.
 test:
 	@$(MAKE) --jobs --output-sync=target --no-print-directory \
-		test-c test-python test-torch test-sanitize test-install lint ONE_IN=$(or $(ONE_IN),6) \
+		test-c test-python test-torch test-sanitize test-install test-release lint \
+		ONE_IN=$(or $(ONE_IN),6) \
 		$(if $(filter file,$(origin SM)),SM='75;120' DEV_SM=90)
 
 test-c: build-dev
@@ -100,6 +102,10 @@ test-install: dev wheel
 	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
 		$(GIVE_WAY) python -m pytest -q tests/test_install.py $(PYTEST_ARGS)
 
+test-release: build-dev setup-test setup-guard
+	PYTHONPATH=scripts python -m release_guard build
+	PYTHONPATH=scripts $(PYTEST) tests/test_release_guard.py $(PYTEST_ARGS)
+
 lint: build-dev setup-test
 	@$(GIVE_WAY) bash scripts/lint.sh check $(FILES)
 
@@ -118,6 +124,6 @@ fuzz: setup-test
 clean:
 	rm -rf build dist
 
-setup-test setup-s3 setup-torch: setup-build
-setup-build setup-test setup-s3 setup-torch: setup-%:
+setup-test setup-guard setup-s3 setup-torch: setup-build
+setup-build setup-test setup-guard setup-s3 setup-torch: setup-%:
 	@bash scripts/setup.sh $*

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Usage: setup.sh build|test|s3|torch
+# Usage: setup.sh build|test|guard|s3|torch
 # Installs what is missing: system packages through apt, and all else into .venv.
 # The last two are conda-forge environments, and need `build` to have run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-purpose=${1:?usage: setup.sh build|test|s3|torch}
+purpose=${1:?usage: setup.sh build|test|guard|s3|torch}
 
 have() { command -v "$1" >/dev/null; }
 have_header() { compgen -G "/usr/include/$1" || compgen -G "/usr/include/*-linux-gnu/$1"; } >/dev/null
@@ -47,6 +47,7 @@ install_system_packages() {
             have_header "${entry%:*}" || missing+=("${entry#*:}")
         done
     fi
+    [ "$purpose" != guard ] || have abidiff || missing+=(abigail-tools)
     [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
 }
 
@@ -103,4 +104,4 @@ install_system_packages
 [ -x .venv/bin/pip ] || make_venv
 install_requirements build
 have nvcc || install_requirements nvcc
-[ "$purpose" != test ] || install_requirements test
+install_requirements "$purpose"

@@ -1,0 +1,1 @@
+"""Finds what a checkout has removed or changed of an earlier release's interfaces."""
