@@ -18,11 +18,11 @@ static wpx_error failure;
 static const struct {
     const char *name;
     size_t offset;
-} entries[] = {
-    ENTRY(global_init),   ENTRY(easy_init),    ENTRY(easy_setopt),      ENTRY(easy_getinfo),
-    ENTRY(easy_strerror), ENTRY(easy_cleanup), ENTRY(slist_append),     ENTRY(slist_free_all),
-    ENTRY(multi_init),    ENTRY(multi_setopt), ENTRY(multi_add_handle), ENTRY(multi_remove_handle),
-    ENTRY(multi_perform), ENTRY(multi_poll),   ENTRY(multi_wakeup),     ENTRY(multi_info_read)};
+} entries[] = {ENTRY(global_init),   ENTRY(easy_init),        ENTRY(easy_setopt),
+               ENTRY(easy_getinfo),  ENTRY(easy_strerror),    ENTRY(easy_cleanup),
+               ENTRY(slist_append),  ENTRY(slist_free_all),   ENTRY(multi_init),
+               ENTRY(multi_setopt),  ENTRY(multi_add_handle), ENTRY(multi_remove_handle),
+               ENTRY(multi_perform), ENTRY(multi_wait),       ENTRY(multi_info_read)};
 
 static void load(void)
 {
@@ -42,7 +42,7 @@ static void load(void)
         void *function = dlsym(library, entries[i].name);
         if (!function) {
             error_set(&failure, WPX_ERROR_SOURCE,
-                      "URLs need libcurl 7.68 or later, and this one has no %s", entries[i].name);
+                      "URLs need libcurl 7.61 or later, and this one has no %s", entries[i].name);
             return;
         }
         memcpy((char *)&curl + entries[i].offset, (void *)&function, sizeof function);

@@ -1,5 +1,6 @@
 /* The part of libcurl's stable ABI that we use. The system's library is opened at run time: it
- * knows where the system's certificates are, and programs that read no URL do not need it. */
+ * knows where the system's certificates are, and programs that read no URL do not need it.
+ * Nothing here may be newer than 7.61, which is RHEL 8's. */
 #ifndef WPX_SOURCE_REMOTE_CURL_H
 #define WPX_SOURCE_REMOTE_CURL_H
 
@@ -30,6 +31,7 @@ enum {
     CURL_HTTP_VERSION_1_1 = 2,
     CURLPROTO_HTTP = 1,
     CURLPROTO_HTTPS = 2,
+    CURL_WAIT_POLLIN = 1,
     CURLMSG_DONE = 1
 };
 
@@ -41,6 +43,7 @@ enum {
     CURLE_OUT_OF_MEMORY = 27,
     CURLE_OPERATION_TIMEDOUT = 28,
     CURLE_ABORTED_BY_CALLBACK = 42,
+    CURLE_WRONG_CERTIFICATE_NAME = 51, /* from 7.62 on, the next one covers this too */
     CURLE_PEER_FAILED_VERIFICATION = 60,
     CURLE_BAD_CONTENT_ENCODING = 61,
     CURLE_SSL_CACERT_BADFILE = 77
@@ -54,6 +57,11 @@ typedef struct curl_message {
         int result;
     } data;
 } curl_message;
+
+typedef struct curl_waitfd {
+    int descriptor;
+    short events, happened;
+} curl_waitfd;
 
 typedef struct curl_library {
     int (*global_init)(long flags);
@@ -69,8 +77,8 @@ typedef struct curl_library {
     int (*multi_add_handle)(void *multi, void *easy);
     int (*multi_remove_handle)(void *multi, void *easy);
     int (*multi_perform)(void *multi, int *running);
-    int (*multi_poll)(void *multi, void *extra, unsigned count, int milliseconds, int *ready);
-    int (*multi_wakeup)(void *multi);
+    int (*multi_wait)(void *multi, curl_waitfd *extra, unsigned count, int milliseconds,
+                      int *ready);
     curl_message *(*multi_info_read)(void *multi, int *left);
 } curl_library;
 

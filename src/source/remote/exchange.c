@@ -207,6 +207,8 @@ static void set_options(hop *own, const char *url, bool is_key)
 static wpx_status explain(hop *own, wpx_error *error)
 {
     int result = own->transfer.result;
+    if (result == CURLE_WRONG_CERTIFICATE_NAME)
+        result = CURLE_PEER_FAILED_VERIFICATION;
     long number = 0;
     char text[128];
     curl.easy_getinfo(own->transfer.easy, CURLINFO_OS_ERRNO, &number);

@@ -1,11 +1,15 @@
 #include "source/remote/transport.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/pool.h"
 #include "source/remote/curl.h"
+#include "source/source.h"
 
 #define KEPT_CONNECTIONS 256L
 #define BUSY_MILLISECONDS 50
@@ -15,12 +19,16 @@ static struct transport {
     pthread_mutex_t lock;
     pthread_mutex_t driving; /* held while libcurl may be inside its TLS library */
     void *multi;
+    int bell; /* an eventfd that ends the thread's wait; valid once `multi` is set */
+    bool driven;
     transfer *first; /* oldest first */
 } transport;
 
 /* A forked child must neither use nor close the parent's connections, so it forgets them. */
 static void reset(void)
 {
+    if (transport.multi)
+        close(transport.bell);
     transport = (struct transport){PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 }
 
@@ -109,26 +117,39 @@ static void *drive(void *multi)
         bool began = review(now), busy = transport.first != NULL;
         pthread_mutex_unlock(&transport.lock);
         pthread_mutex_unlock(&transport.driving);
+        curl_waitfd bell = {transport.bell, CURL_WAIT_POLLIN};
         if (!began)
-            curl.multi_poll(multi, NULL, 0, busy ? BUSY_MILLISECONDS : IDLE_MILLISECONDS, NULL);
+            curl.multi_wait(multi, &bell, 1, busy ? BUSY_MILLISECONDS : IDLE_MILLISECONDS, NULL);
+        eventfd_t rings;
+        (void)eventfd_read(transport.bell, &rings);
     }
     return NULL;
+}
+
+static wpx_status make_multi(wpx_error *error)
+{
+    transport.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (transport.bell < 0)
+        return source_fail_system(error, errno);
+    transport.multi = curl.multi_init();
+    if (!transport.multi) {
+        close(transport.bell);
+        return FAIL_MEMORY(error);
+    }
+    curl.multi_setopt(transport.multi, CURLMOPT_MAXCONNECTS, KEPT_CONNECTIONS);
+    return WPX_OK;
 }
 
 static wpx_status start(wpx_error *error)
 {
     static bool halts_at_exit;
-    static void *unused_multi;
-    void *multi = unused_multi ? unused_multi : curl.multi_init();
-    if (!multi)
-        return FAIL_MEMORY(error);
-    curl.multi_setopt(multi, CURLMOPT_MAXCONNECTS, KEPT_CONNECTIONS);
+    if (!transport.multi)
+        TRY(make_multi(error));
     pthread_t thread;
-    unused_multi = thread_start(&thread, drive, multi) ? NULL : multi;
-    if (unused_multi)
+    transport.driven = thread_start(&thread, drive, transport.multi);
+    if (!transport.driven)
         return FAIL(error, WPX_ERROR_MEMORY, "no thread could be started for transfers");
     pthread_detach(thread);
-    transport.multi = multi;
     halts_at_exit = halts_at_exit || atexit(halt) == 0;
     return WPX_OK;
 }
@@ -141,18 +162,18 @@ wpx_status transport_run(transfer *work, wpx_error *error)
     work->next = NULL;
     work->ended = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     pthread_mutex_lock(&transport.lock);
-    wpx_status status = transport.multi ? WPX_OK : start(error);
+    wpx_status status = transport.driven ? WPX_OK : start(error);
     if (status == WPX_OK) {
         transfer **link = &transport.first;
         while (*link)
             link = &(*link)->next;
         *link = work;
-        curl.multi_wakeup(transport.multi);
+        (void)eventfd_write(transport.bell, 1);
     }
     while (status == WPX_OK && !work->done) {
         if (!watch_wait(&work->ended, &transport.lock, 1) && !work->cancelled) {
             work->cancelled = true;
-            curl.multi_wakeup(transport.multi);
+            (void)eventfd_write(transport.bell, 1);
         }
     }
     pthread_mutex_unlock(&transport.lock);
