@@ -7,10 +7,14 @@ project(warpix VERSION ${version} LANGUAGES C
 
 set(WARPIX_CUDA_ARCHITECTURES all CACHE STRING
     "GPUs to compile the kernels for: all, or a list such as 86;90")
+set(WARPIX_NVCC "" CACHE STRING "The CUDA compiler")
+option(WARPIX_FETCH_NVCC "Unless a compiler is named, take CUDA 12.9 from conda-forge" OFF)
+set(WARPIX_KERNEL_IMAGE "" CACHE FILEPATH "kernels.fatbin of a like build, to use as it is")
 option(WARPIX_LINEINFO "Keep source lines in the kernels, for profilers" OFF)
 option(WARPIX_QUICK_KERNELS "Compile the kernels quickly rather than well" OFF)
 option(WARPIX_BUNDLE_LIBRARIES "Ship private codec libraries instead of using the system's" OFF)
 option(WARPIX_PYTHON "Build the Python extension" OFF)
+set(WARPIX_PYTHON_HEADERS "" CACHE PATH "The folder of Python.h, if not the interpreter's")
 option(WARPIX_TESTS "Build the stand-in driver and the C tests" OFF)
 option(WARPIX_WERROR "Treat warnings as errors" OFF)
 option(WARPIX_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -39,7 +43,7 @@ endif()
 
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
-if(WARPIX_PYTHON)
+if(WARPIX_PYTHON AND NOT WARPIX_PYTHON_HEADERS)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 endif()
 include(cmake/Codecs.cmake)

@@ -49,6 +49,7 @@ set(private_names "${bundled_folder}/include/private_names.h")
 # The script writes this file last.
 if(NOT EXISTS "${private_names}")
   execute_process(COMMAND "${Python_EXECUTABLE}" "${bundle_script}" "${bundled_folder}"
+                          "${CMAKE_SYSTEM_PROCESSOR}"
                   RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "Could not prepare the codec libraries; that takes a network, py-rattler "
@@ -62,3 +63,5 @@ target_link_libraries(warpix_codecs INTERFACE ${bundled_libraries})
 target_include_directories(warpix_codecs SYSTEM INTERFACE "${bundled_folder}/include"
                            "${openjpeg_headers}")
 target_compile_options(warpix_codecs INTERFACE "SHELL:-include '${private_names}'")
+# The wheel's linker looks only in its sysroot, which lacks these and the libstdc++ that LERC needs.
+add_link_options(LINKER:--allow-shlib-undefined)

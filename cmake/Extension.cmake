@@ -6,7 +6,12 @@ add_library(warpix_core MODULE ${extension_sources})
 set_target_properties(warpix_core PROPERTIES
   PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY "${package_folder}")
 target_compile_definitions(warpix_core PRIVATE Py_LIMITED_API=0x030B0000)
-target_link_libraries(warpix_core PRIVATE warpix Python::Module Threads::Threads)
+target_link_libraries(warpix_core PRIVATE warpix Threads::Threads)
+if(WARPIX_PYTHON_HEADERS)
+  target_include_directories(warpix_core SYSTEM PRIVATE "${WARPIX_PYTHON_HEADERS}")
+else()
+  target_link_libraries(warpix_core PRIVATE Python::Module)
+endif()
 
 # Links to the sources make the build folder's python/ importable, and edits take effect at once.
 file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/python/warpix"

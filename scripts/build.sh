@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 folder=$1 target=$2
 shift 2
 export PATH=$PWD/.venv/bin:$PATH
-options=(-G Ninja "-DPython_EXECUTABLE=$PWD/.venv/bin/python" "$@")
+options=(-G Ninja "-DPython_EXECUTABLE=$PWD/.venv/bin/python" -DWARPIX_FETCH_NVCC=ON
+    "-DWARPIX_NVCC=${WARPIX_NVCC:-${CUDACXX:-}}" "$@")
 
 mkdir -p "$folder"
 # Two builds at once would corrupt the folder.

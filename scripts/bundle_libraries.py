@@ -1,6 +1,7 @@
-"""Usage: bundle_libraries.py FOLDER
+"""Usage: bundle_libraries.py FOLDER MACHINE
 
-Makes private copies of conda-forge's codec libraries in FOLDER: include/, lib/ and licenses/.
+Makes private copies of conda-forge's codec libraries for MACHINE (x86_64 or aarch64) in FOLDER:
+include/, lib/ and licenses/.
 
 Most have no static build, and a process may hold other copies (Pillow's, OpenCV's, rasterio's,
 Python's own). So each gets its own file name and a prefix on every symbol, and
@@ -9,14 +10,15 @@ any load order.
 """
 
 import asyncio
-import platform
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
 import tomllib
 from pathlib import Path
 
+from elftools.elf.elffile import ELFFile
 from rattler.networking import Client
 from rattler.package_streaming import download_and_extract
 
@@ -78,6 +80,31 @@ def make_private(library: Path, renames: Path) -> None:
             sys.exit(f"{library.name} needs {needed}, which is not bundled")
 
 
+def serve_old_libstdcxx(library: Path, work: Path) -> None:
+    """Lets LERC load with the libstdc++ of GCC 8, which is that of manylinux_2_28.
+
+    It takes one function from GCC 11's, which throws bad_array_new_length when a vector is too long
+    to allocate. It gets the one that older compilers call there, which throws that class's base.
+    """
+    renames = work / "older.txt"
+    renames.write_text("_ZSt28__throw_bad_array_new_lengthv _ZSt17__throw_bad_allocv\n")
+    output_of("patchelf", "--rename-dynamic-symbols", renames, library)
+    # patchelf cannot change the version that a symbol needs.
+    with library.open("r+b") as file:
+        section = ELFFile(file).get_section_by_name(".gnu.version_r")
+        entries, needs_at = {}, section["sh_offset"]
+        for needs, versions in section.iter_versions():
+            at = needs_at + needs["vn_aux"]
+            for version in versions:
+                entries[version.name] = at, version
+                at += version["vna_next"]
+            needs_at += needs["vn_next"]
+        (at, new), (_, old) = entries["GLIBCXX_3.4.29"], entries["GLIBCXX_3.4"]
+        file.seek(at)
+        fields = old["vna_hash"], new["vna_flags"], new["vna_other"], old["vna_name"]
+        file.write(struct.pack("<IHHI", *fields))
+
+
 def assemble(work: Path, folder: Path) -> None:
     (folder / "lib").mkdir(parents=True)
     for headers in work.glob("*/include"):
@@ -97,16 +124,17 @@ def assemble(work: Path, folder: Path) -> None:
     renames.write_text("".join(f"{name} {PREFIX}{name}\n" for name in names))
     for library in libraries:
         make_private(library, renames)
+    serve_old_libstdcxx(folder / "lib" / private_name("libLerc.so.4"), work)
     pragmas = (f"#pragma redefine_extname {name} {PREFIX}{name}\n" for name in names)
     (folder / "include/private_names.h").write_text("".join(pragmas))
 
 
 if __name__ == "__main__":
     pins = tomllib.loads(PINS.read_text())
-    if platform.machine() not in pins:
-        sys.exit(f"no packages are pinned for {platform.machine()}")
-    target = Path(sys.argv[1])
+    target, machine = Path(sys.argv[1]), sys.argv[2]
+    if machine not in pins:
+        sys.exit(f"no packages are pinned for {machine}")
     shutil.rmtree(target, ignore_errors=True)
     with tempfile.TemporaryDirectory() as temporary:
-        asyncio.run(fetch(pins["headers"] | pins[platform.machine()], Path(temporary)))
+        asyncio.run(fetch(pins["headers"] | pins[machine], Path(temporary)))
         assemble(Path(temporary), target)

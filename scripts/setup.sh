@@ -82,7 +82,7 @@ install_environment() {
     local list=scripts/requirements/$1.txt record=.venv/installed-$1.txt
     cmp -s "$list" "$record" && return
     echo "Installing $list into .venv/$1"
-    .venv/bin/python scripts/conda_environment.py "$list" ".venv/$1"
+    .venv/bin/python scripts/conda_environment.py "$list" ".venv/$1" >/dev/null
     [ "$1" != torch ] || compile_imports .venv/torch 'pytest, torchvision'
     cp "$list" "$record"
 }
@@ -103,5 +103,4 @@ lock setup
 install_system_packages
 [ -x .venv/bin/pip ] || make_venv
 install_requirements build
-have nvcc || install_requirements nvcc
 install_requirements "$purpose"

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -15,8 +14,8 @@ import pytest
 from support.checks import assert_same
 from support.environment import CORPUS
 from support.images import jpeg, picture, pillow
+from support.installs import CHECKOUT, conda_environment, run
 
-CHECKOUT = Path(__file__).resolve().parents[1]
 WHEEL = os.environ.get("WARPIX_WHEEL")
 IMAGE = jpeg(picture(45, 70))
 # These builds decode one small image, and optimising would take most of their time.
@@ -53,6 +52,14 @@ target_link_libraries(user PRIVATE warpix::warpix)
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _no_compiler_is_named():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "WARPIX_NVCC", "CUDACXX":
+            patch.delenv(name, raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -60,14 +67,6 @@ def _outside_the_checkout(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     Path("a.jpg").write_bytes(IMAGE)
     Path("user.c").write_text(C_PROGRAM)
-
-
-def run(*command, **env):
-    result = subprocess.run(
-        command, env=os.environ | env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    )
-    assert result.returncode == 0, result.stdout[-5000:]
-    return result.stdout
 
 
 def new_venv(folder):
@@ -180,33 +179,66 @@ def test_wheel_matches_the_corpus_with_its_deep_files(wheel_venv):
 
 
 @pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="this is not a git checkout")
-def test_pip_installs_the_last_commit_without_nvcc(tmp_path, cuda):
-    # Links to all of PATH but nvcc, which can share its folder with the C compiler.
-    tools = tmp_path / "tools"
-    tools.mkdir()
-    for folder in "/usr/local/bin", "/usr/bin", "/bin":
-        for tool in Path(folder).glob("*"):
-            if tool.name != "nvcc" and not (tools / tool.name).is_symlink():
-                (tools / tool.name).symlink_to(tool)
+def test_pip_installs_the_last_commit_with_cuda_12_9_whatever_lies_on_path(tmp_path, cuda):
+    decoys = tmp_path / "decoys"
+    decoys.mkdir()
+    # nvcc's usual host compiler is the gcc on PATH, which may be too new for it.
+    for name in "nvcc", "gcc", "g++":
+        (decoys / name).symlink_to(shutil.which("false"))
     venv = new_venv(tmp_path / "venv")
     command = [venv / "bin/pip", "install", "-v", "--no-compile", f"git+{CHECKOUT.as_uri()}"]
     settings = {"WARPIX_CUDA_ARCHITECTURES": "80", "CMAKE_ARGS": " ".join(UNOPTIMISED)}
-    log = run(*command, PATH=str(tools), **settings)
-    assert re.search(r"Using nvcc: .*/site-packages/nvidia/cu13/bin/nvcc", log)
+    log = run(*command, PATH=f"{decoys}:{os.defpath}", CC=shutil.which("cc"), **settings)
+    assert f"Using nvcc: {conda_environment('cuda')}/bin/nvcc (CUDA 12.9)" in log
     assert_package_works(venv, cuda)
     assert re.search("kernels +sm_80 compute_80", run(venv / "bin/warpix", "doctor"))
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """A plain CMake install, which is then moved and loses its build folder."""
+def nvcc_13():
+    """The compiler, and the variable that gives it a host compiler which it accepts."""
+    tools = conda_environment("cuda13") / "bin"
+    return tools / "nvcc", {"NVCC_CCBIN": str(next(tools.glob("*-conda-linux-gnu-g++")))}
+
+
+def configure(*options, **variables):
+    """CMake's log, and the C file that tells the library about its kernels."""
+    log = run("cmake", "-S", CHECKOUT, "-B", "build", *options, **variables)
+    return log, Path("build/kernel_image.c").read_text()
+
+
+@pytest.mark.parametrize("way", ["-DWARPIX_NVCC", "WARPIX_NVCC", "CUDACXX"])
+def test_a_compiler_that_is_named_wins(nvcc_13, way):
+    nvcc, _ = nvcc_13
+    options, variables = ([f"{way}={nvcc}"], {}) if way[0] == "-" else ([], {way: str(nvcc)})
+    log, facts = configure("-DWARPIX_FETCH_NVCC=ON", *options, **variables)
+    assert f"Using nvcc: {nvcc} (CUDA 13.0)" in log
+    assert "wpx_kernel_cuda_version = 13000;" in facts
+    assert '"sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_110 sm_120 compute_120"' in facts
+
+
+def test_an_architecture_that_the_compiler_lacks_is_refused_with_the_cure(nvcc_13):
+    with pytest.raises(AssertionError, match=r"(?s)know\s+sm_70.*WARPIX_NVCC"):
+        configure(f"-DWARPIX_NVCC={nvcc_13[0]}", "-DWARPIX_CUDA_ARCHITECTURES=70")
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory, nvcc_13):
+    """A plain CMake install with CUDA 13 on PATH. It is then moved, and loses its build folder."""
     folder = tmp_path_factory.mktemp("cmake")
-    options = ["-DWARPIX_CUDA_ARCHITECTURES=80", f"-DPython_EXECUTABLE={sys.executable}"]
-    run("cmake", "-S", CHECKOUT, "-B", folder / "build", *options, *UNOPTIMISED)
-    run("cmake", "--build", folder / "build", "--parallel", str(os.cpu_count()))
+    nvcc, variables = nvcc_13
+    variables = variables | {"PATH": f"{nvcc.parent}:{os.environ['PATH']}"}
+    # Only CUDA 13 knows this architecture.
+    options = ["-DWARPIX_CUDA_ARCHITECTURES=110", "-DWARPIX_WERROR=ON", *UNOPTIMISED]
+    run("cmake", "-S", CHECKOUT, "-B", folder / "build", *options, **variables)
+    run("cmake", "--build", folder / "build", "--parallel", str(os.cpu_count()), **variables)
     run("cmake", "--install", folder / "build", "--prefix", folder / "first")
     shutil.rmtree(folder / "build")
     return (folder / "first").rename(folder / "moved")
+
+
+def test_cuda_13_builds_the_kernels(prefix):
+    assert re.search("kernels +sm_110 compute_110", run(prefix / "bin/warpix", "doctor"))
 
 
 def test_installed_command(prefix, device):
