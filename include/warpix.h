@@ -93,12 +93,16 @@ WPX_API wpx_status wpx_device_of_pointer(const void *pointer, wpx_device *device
 WPX_API wpx_status wpx_stream_acquire(wpx_device device, void **stream, wpx_error *error);
 WPX_API void wpx_stream_release(wpx_device device, void *stream);
 
+/* How many threads decode and stage: the cores that the process's affinity and container allow,
+ * unless the environment variable WARPIX_THREADS names a number. */
+WPX_API int wpx_thread_count(void);
+
 typedef struct wpx_system_info {
     size_t struct_size;
-    int threads;              /* that decode and stage; WARPIX_THREADS overrides the core count */
-    const char *jpeg_library; /* name and version */
-    bool jpeg_deep;           /* whether it decodes 12-bit and lossless files */
-    bool jpeg_arithmetic;     /* whether it decodes arithmetic coding */
+    int threads;                      /* as wpx_thread_count gives */
+    const char *jpeg_library;         /* name and version */
+    bool jpeg_deep;                   /* whether it decodes 12-bit and lossless files */
+    bool jpeg_arithmetic;             /* whether it decodes arithmetic coding */
     const char *kernel_architectures; /* that the embedded kernels were built for */
     int driver_version;               /* CUDA's, such as 13000; 0 without a driver */
     int gpu_count;
@@ -404,9 +408,9 @@ WPX_API void wpx_file_release(wpx_file *file);
  * apart; else "". */
 WPX_API const char *wpx_file_version(const wpx_file *file);
 
-/* While this thread waits for a server in wpx_get_info or a function of this section, it calls
- * `goes_on` now and then; false cancels that call. NULL ends this. Reads have `progress` instead.
- */
+/* While this thread waits for a server, a pipe or another call, it calls `goes_on` now and then;
+ * false cancels that call. NULL ends this. It serves wpx_get_info, the functions of this section,
+ * wpx_wait and the writing calls. Reads have `progress` instead. */
 WPX_API void wpx_set_wait_callback(bool (*goes_on)(void *user), void *user);
 
 /* Both may have to walk the whole file. */

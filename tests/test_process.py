@@ -1,63 +1,20 @@
 """A good guest in its process: CUDA's start, a missing driver, fork, threads and exit."""
 
+import functools
 import os
-import subprocess
-import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 
 import warpix as wx
 from support.checks import check, check_batch
-from support.images import jpeg, picture, pillow
-
-PRELUDE = """
-import os, pathlib, signal, sys, threading, warnings
-import numpy as np
-import warpix as wx
-
-DATA, WANT = pathlib.Path("a.jpg").read_bytes(), np.load("a.npy")
-
-def decodes(**options):
-    batch = wx.read_batch([DATA] * 8, **options)
-    assert all(np.array_equal(image.numpy(), WANT) for image in batch)
-    return batch
-
-def refusal(**options):
-    try:
-        wx.read(DATA, **options)
-    except wx.DeviceError as error:
-        return str(error)
-    raise AssertionError("no DeviceError")
-
-def in_child(work):
-    warnings.simplefilter("ignore", DeprecationWarning)  # for forking with threads
-    if (child := os.fork()) == 0:
-        signal.alarm(40)
-        work()
-        sys.exit()
-    assert os.waitpid(child, 0)[1] == 0
-"""
+from support.images import jpeg, picture
+from support.programs import run_program
 
 
 @pytest.fixture
 def run(tmp_path):
-    """Runs a program after PRELUDE in a fresh interpreter, which must succeed in silence."""
-    data = jpeg(picture(120, 160))
-    (tmp_path / "a.jpg").write_bytes(data)
-    np.save(tmp_path / "a.npy", pillow(data))
-
-    def run(program, **environment):
-        command = [sys.executable, "-c", PRELUDE + textwrap.dedent(program)]
-        environment = os.environ | environment
-        result = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=60
-        )
-        assert (result.returncode, result.stdout + result.stderr) == (0, ""), result.stderr
-
-    return run
+    return functools.partial(run_program, tmp_path)
 
 
 def test_cuda_starts_only_when_a_gpu_is_needed(run, cuda):

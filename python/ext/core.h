@@ -77,6 +77,12 @@ bool end_watch(signal_watch *watch);
 /* The `progress` callback, for a `user` that starts with a signal_watch. */
 bool check_signals(void *user, size_t done, size_t count);
 
+/* Releases the GIL for a call that describes a file. While that waits, signals are handled, so that
+ * an exception may be set afterwards, whatever the call returns. */
+PyThreadState *release_for_query(void);
+
+PyObject *core_stop_when(PyObject *module, PyObject *flag);
+
 /* ---- options.c --------------------------------------------------------------------------------
  */
 
@@ -237,10 +243,6 @@ typedef struct shared_text {
 } shared_text;
 
 shared_text *handle_description(PyObject *handle);
-
-/* Releases the GIL for a call that describes a file. While that waits for a server, signals are
- * handled, so that an exception may be set afterwards, whatever the call returns. */
-PyThreadState *release_for_query(void);
 
 /* One library call on a file. begin_query releases the GIL; answered takes it back and raises a
  * failure; end_query lets go of the file, and of what the answer points to, and gives `result`. */

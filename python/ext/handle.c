@@ -45,23 +45,6 @@ shared_text *handle_description(PyObject *handle)
     return &((handle_object *)handle)->description;
 }
 
-static bool no_signal_raises(void *unused)
-{
-    (void)unused;
-    if (!is_main_thread())
-        return true;
-    PyGILState_STATE state = PyGILState_Ensure();
-    bool quiet = PyErr_CheckSignals() == 0;
-    PyGILState_Release(state);
-    return quiet;
-}
-
-PyThreadState *release_for_query(void)
-{
-    wpx_set_wait_callback(no_signal_raises, NULL);
-    return PyEval_SaveThread();
-}
-
 static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject *name, bool salvage)
 {
     wpx_file *file;

@@ -106,6 +106,13 @@ static PyObject *core_release_scratch(PyObject *module, PyObject *unused)
     return Py_NewRef(Py_None);
 }
 
+static PyObject *core_thread_count(PyObject *module, PyObject *unused)
+{
+    (void)module;
+    (void)unused;
+    return PyLong_FromLong(wpx_thread_count());
+}
+
 /* _core.pyi describes those that have no text here. */
 static PyMethodDef functions[] = {
     {"read", core_read, METH_VARARGS, NULL},
@@ -116,6 +123,8 @@ static PyMethodDef functions[] = {
     {"convert", core_convert, METH_VARARGS, NULL},
     {"open_writer", core_open_writer, METH_VARARGS, NULL},
     {"info", core_info, METH_VARARGS, NULL},
+    {"stop_when", core_stop_when, METH_O, NULL},
+    {"thread_count", core_thread_count, METH_NOARGS, NULL},
     {"storage", core_storage, METH_VARARGS, NULL},
     {"random_region", core_random_region, METH_VARARGS, NULL},
     {"open", core_open, METH_VARARGS, NULL},

@@ -4,7 +4,6 @@ import copy
 import importlib
 import operator
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from ._errors import Error, MismatchError
 from ._file import _OPTIONS
 from ._parts import Series
 from ._read import FILE_LIMITS, read, read_batch
+from ._threads import workers
 
 Selection = tuple[int | None, int | None, int | None]  # series, level, page
 
@@ -159,11 +159,8 @@ class Blocks:
                 file.open(self._opener)
 
         if unknown := [file for file in self._files if file.is_remote and not file.version]:
-            pool = ThreadPoolExecutor(files_at_once(remote=True))
-            try:
+            with workers(files_at_once(remote=True), "warpix-open") as pool:
                 list(pool.map(visit, unknown))
-            finally:  # Ctrl-C waits for no server
-                pool.shutdown(wait=False, cancel_futures=True)
             self._token = digest(self._token, [file.version for file in unknown])
 
     def only(self, start: int, stop: int) -> Self:
@@ -212,7 +209,7 @@ class Blocks:
         for start in range(0, len(files), count):
             group = files[start : start + count]
             if any(file.is_remote for file in group):
-                with ThreadPoolExecutor(len(group)) as pool:
+                with workers(len(group), "warpix-open") as pool:
                     parts = list(pool.map(self._checked_part, group))
             else:
                 parts = list(map(self._checked_part, group))

@@ -95,9 +95,9 @@ def _computed(array: Any, boxes: Iterable[_Box]) -> Generator[tuple[_Box, _core.
             )
         return box, block
 
-    from concurrent.futures import ThreadPoolExecutor  # slow to import
+    from ._threads import workers  # slow to import
 
-    with ThreadPoolExecutor(1) as pool:
+    with workers(1, "warpix-write") as pool:
         waiting = None
         for box in boxes:
             before = waiting and waiting.result()

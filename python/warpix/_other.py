@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import asarray
-from ._core import Array
+from ._core import Array, thread_count
 from ._frameworks import is_instance
 
 _BYTES_PER_THREAD = 16 << 10  # fewer are decoded sooner than a thread starts
@@ -48,19 +48,24 @@ def decode_all(
                 thread.start()
                 threads.append(thread)
         work()
-    finally:
-        waiting.clear()
+        _raise_exit(answers)  # Ctrl-C waits for no thread, since `other` may hang in it
         for thread in threads:
             thread.join()
+    finally:
+        waiting.clear()
+    _raise_exit(answers)
+    return answers
+
+
+def _raise_exit(answers: list[Array | BaseException | None]) -> None:
     for answer in answers:
         if isinstance(answer, BaseException) and not isinstance(answer, Exception):
             raise answer
-    return answers
 
 
 def _thread_count(files: list[bytes]) -> int:
     wanted = os.environ.get("WARPIX_THREADS", "")
-    cores = (int(wanted) if wanted.isdecimal() else 0) or len(os.sched_getaffinity(0))
+    cores = (int(wanted) if wanted.isdecimal() else 0) or thread_count()
     return min(cores, len(files), sum(map(len, files)) // _BYTES_PER_THREAD)
 
 

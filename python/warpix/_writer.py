@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Any, Self, SupportsIndex, Unpack
 
 import numpy as np
@@ -39,7 +40,7 @@ class TiffWriter:
         name = local_path(path)
         settings = _settings.parse(_settings.TIFF, {**options, "device": device}, name)
         self._writer: _core.Writer | None = open_writer(name, shape, dtype, settings)
-        self._lock = threading.RLock()
+        self._lock, self._process = threading.RLock(), os.getpid()
         self._name = name
 
     def append(self, block: object) -> None:
@@ -47,7 +48,7 @@ class TiffWriter:
 
         The block may be changed as soon as this returns.
         """
-        with self._lock:
+        with self._turn():
             if self._writer is None:
                 raise ValueError("the TiffWriter is closed")
             self._writer.append(block)
@@ -61,8 +62,19 @@ class TiffWriter:
         if writer := self._take():
             writer.finish()
 
+    def _turn(self) -> AbstractContextManager[bool]:
+        if self._process != os.getpid():
+            if not self._lock.acquire(blocking=False):
+                raise ValueError(
+                    "the TiffWriter cannot be used here: this process was forked while another "
+                    "thread was writing with it"
+                )
+            self._process = os.getpid()
+            self._lock.release()
+        return self._lock
+
     def _take(self) -> _core.Writer | None:
-        with self._lock:
+        with self._turn():
             writer, self._writer = self._writer, None
         return writer
 

@@ -9,20 +9,6 @@
 #include "source/device.h"
 #include "source/remote/store.h"
 
-static _Thread_local watch wait_callback;
-
-void wpx_set_wait_callback(bool (*goes_on)(void *user), void *user)
-{
-    wait_callback = (watch){.goes_on = goes_on, .context = user};
-}
-
-/* Give the result to watch_swap before the call ends. */
-static watch *start_watch(watch *own)
-{
-    *own = (watch){.goes_on = wait_callback.goes_on, .context = wait_callback.context};
-    return watch_swap(own->goes_on ? own : NULL);
-}
-
 static wpx_status take_source(const wpx_source *theirs, wpx_source *own, wpx_error *error)
 {
     if (!theirs)
@@ -34,16 +20,21 @@ static wpx_status lock(wpx_file *file, wpx_error *error)
 {
     if (!file)
         return FAIL(error, WPX_ERROR_ARGUMENT, "file is NULL; open one with wpx_open");
-    pthread_mutex_lock(&file->lock);
-    file->outer = start_watch(&file->waiting);
-    return WPX_OK;
+    watch waiting, *outer = watch_begin_query(&waiting);
+    wpx_status status = file_lock(file, error);
+    watch_swap(outer);
+    if (status == WPX_OK)
+        file->outer = watch_begin_query(&file->waiting);
+    else
+        error_prefix(error, file->name);
+    return status;
 }
 
 /* Also names the file in an error. */
 static wpx_status unlock(wpx_file *file, wpx_status status, wpx_error *error)
 {
     watch_swap(file->outer);
-    pthread_mutex_unlock(&file->lock);
+    file_unlock(file);
     if (status != WPX_OK)
         error_prefix(error, file->name);
     return status;
@@ -65,7 +56,7 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
     const char *name = url_shown(own.name ? own.name : own.path ? own.path : unnamed, &room);
     TRY(source_await(&own, error));
     byte_source bytes;
-    watch waiting, *outer = start_watch(&waiting);
+    watch waiting, *outer = watch_begin_query(&waiting);
     wpx_status status = source_open(&bytes, &own, error);
     if (status == WPX_OK)
         status = file_open(&bytes, &own, name, salvage, file, error);

@@ -1,4 +1,5 @@
 /* The reading calls of warpix.h. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -151,9 +152,22 @@ wpx_status wpx_submit(const wpx_source *sources, size_t count, const wpx_read_op
     return status;
 }
 
+/* A cancelled job still has to end, since it works in the caller's memory. */
+static void join(wpx_job *job)
+{
+    watch waiting, *outer = watch_begin_query(&waiting);
+    struct timespec end = deadline_after(WATCH_INTERVAL);
+    while (pthread_timedjoin_np(job->thread, NULL, &end) == ETIMEDOUT) {
+        if (!watch_goes_on())
+            atomic_store(&job->call.waiting.stopped, true);
+        end = deadline_after(WATCH_INTERVAL);
+    }
+    watch_swap(outer);
+}
+
 wpx_status wpx_wait(wpx_job *job, wpx_batch **batch, wpx_error *error)
 {
-    pthread_join(job->thread, NULL);
+    join(job);
     wpx_status status = job->status;
     if (status == WPX_OK) {
         *batch = job->batch;

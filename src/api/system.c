@@ -77,6 +77,11 @@ void wpx_stream_release(wpx_device device, void *stream)
     }
 }
 
+int wpx_thread_count(void)
+{
+    return pool_threads();
+}
+
 wpx_status wpx_get_system_info(wpx_system_info *info, wpx_error *error)
 {
     wpx_status status = cuda_start(error);

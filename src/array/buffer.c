@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "base/sizes.h"
 
 #define HUGE_PAGE (2 * MIB)
@@ -11,6 +12,11 @@
 static wpx_status allocate_host(size_t bytes, void **data, wpx_error *error)
 {
     bool huge = bytes >= 2 * HUGE_PAGE;
+    /* The system would grant it, and end the process when it is filled. */
+    if (huge && bytes > host_memory_limit())
+        return FAIL(error, WPX_ERROR_MEMORY,
+                    "out of host memory: %zu bytes are needed, and the container may use %zu",
+                    bytes, host_memory_limit());
     if (posix_memalign(data, huge ? HUGE_PAGE : ARRAY_ALIGNMENT, bytes) != 0)
         return FAIL(error, WPX_ERROR_MEMORY, "out of host memory: %zu more bytes are needed",
                     bytes);

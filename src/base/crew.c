@@ -1,14 +1,11 @@
 #include "base/crew.h"
 
 #include <errno.h>
-#include <time.h>
 
-#include "base/error.h"
 #include "base/pool.h"
 #include "base/sizes.h"
 
 #define MOST_THREADS 256
-#define LONGEST_WAIT 0.05
 #define IDLE_SECONDS 10
 
 static struct crew {
@@ -19,9 +16,6 @@ static struct crew {
     size_t idle, called; /* threads asleep, and how many of them have been woken */
 } crew;
 
-static _Thread_local watch *own_watch;
-static _Thread_local bool in_crew;
-
 static void reset(void)
 {
     crew = (struct crew){.lock = PTHREAD_MUTEX_INITIALIZER, .posted = PTHREAD_COND_INITIALIZER};
@@ -31,56 +25,6 @@ __attribute__((constructor)) static void prepare_for_forks(void)
 {
     reset();
     pthread_atfork(NULL, NULL, reset);
-}
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-/* Says whether the time ran out. */
-static bool wait_for(pthread_cond_t *signal, pthread_mutex_t *lock, double seconds)
-{
-    struct timespec end;
-    clock_gettime(CLOCK_REALTIME, &end);
-    int64_t nanoseconds = end.tv_nsec + (int64_t)(seconds * 1e9);
-    end.tv_sec += nanoseconds / 1000000000;
-    end.tv_nsec = nanoseconds % 1000000000;
-    return pthread_cond_timedwait(signal, lock, &end) == ETIMEDOUT;
-}
-
-watch *watch_swap(watch *next)
-{
-    watch *before = own_watch;
-    own_watch = next;
-    return before;
-}
-
-bool watch_wait(pthread_cond_t *signal, pthread_mutex_t *lock, double seconds)
-{
-    static _Thread_local double next_question;
-    watch *own = own_watch;
-    wait_for(signal, lock, seconds < LONGEST_WAIT ? seconds : LONGEST_WAIT);
-    if (own && !in_crew && !own->stopped && seconds_now() >= next_question) {
-        next_question = seconds_now() + LONGEST_WAIT;
-        pthread_mutex_unlock(lock);
-        if (!own->goes_on(own->context))
-            atomic_store(&own->stopped, true);
-        pthread_mutex_lock(lock);
-    }
-    return !own || !own->stopped;
-}
-
-bool watch_stopped(void)
-{
-    return own_watch && own_watch->stopped;
-}
-
-wpx_status watch_fail(wpx_error *error)
-{
-    return FAIL(error, WPX_ERROR_CANCELLED, "the call was cancelled");
 }
 
 static bool has_room(const errand *work)
@@ -111,7 +55,7 @@ static void run_step(errand *work)
 static void *serve(void *unused)
 {
     pthread_setname_np(pthread_self(), "warpix-fetch");
-    in_crew = true;
+    watch_from_worker();
     pthread_mutex_lock(&crew.lock);
     for (bool bored = false;;) {
         errand *work = crew.first;
@@ -124,7 +68,8 @@ static void *serve(void *unused)
             break;
         } else {
             crew.idle++;
-            bored = wait_for(&crew.posted, &crew.lock, IDLE_SECONDS);
+            struct timespec end = deadline_after(IDLE_SECONDS);
+            bored = pthread_cond_timedwait(&crew.posted, &crew.lock, &end) == ETIMEDOUT;
             crew.idle--;
             crew.called -= crew.called > 0;
         }
@@ -136,7 +81,7 @@ static void *serve(void *unused)
 
 void crew_post(errand *work)
 {
-    work->watch = own_watch;
+    work->watch = watch_current();
     work->next_step = work->running = 0;
     work->next = NULL;
     work->finished = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
@@ -168,7 +113,7 @@ void crew_finish(errand *work)
         if (has_room(work))
             run_step(work);
         else
-            watch_wait(&work->finished, &crew.lock, LONGEST_WAIT);
+            watch_wait(&work->finished, &crew.lock, WATCH_INTERVAL);
     }
     pthread_mutex_unlock(&crew.lock);
     pthread_cond_destroy(&work->finished);

@@ -3,10 +3,10 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/host.h"
 #include "base/sizes.h"
 
 /* How long an idle thread polls before it sleeps. The stages of one call follow each other within
@@ -37,33 +37,11 @@ static void reset(void)
                          .finished = PTHREAD_COND_INITIALIZER};
 }
 
-/* A container's share of the cores (cgroup v2), or 0. */
-static long quota_cores(void)
-{
-    char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return 0;
-    char *rest = fgets(line, sizeof line, file);
-    (void)fclose(file);
-    long quota = rest ? strtol(line, &rest, 10) : 0;
-    long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
-    return period > 0 ? (quota + period - 1) / period : 0;
-}
-
 static void configure(void)
 {
     const char *setting = getenv("WARPIX_THREADS");
     long count = setting ? strtol(setting, NULL, 10) : 0;
-    if (count < 1) {
-        cpu_set_t allowed;
-        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                    : MOST_THREADS;
-        long quota = quota_cores();
-        if (quota > 0 && quota < count)
-            count = quota;
-    }
-    thread_count = (int)(count < MOST_THREADS ? count : MOST_THREADS);
+    thread_count = (int)min_size(count > 0 ? (size_t)count : host_cores(), MOST_THREADS);
 }
 
 /* At load, since a handler that is added while another thread forks does not run in that child. */
@@ -149,7 +127,9 @@ static task *take(const task *only, const void *owner, size_t *step)
 
 static void run_step(task *work, size_t step)
 {
+    watch *before = watch_swap(work->watch);
     work->run(work->context, step);
+    watch_swap(before);
     /* The task may be gone as soon as the count is zero. */
     if (atomic_fetch_sub(&work->unfinished, 1) == 1 && atomic_load(&pool.waiting) > 0) {
         pthread_mutex_lock(&pool.lock);
@@ -161,6 +141,7 @@ static void run_step(task *work, size_t step)
 static void *serve(void *unused)
 {
     pthread_setname_np(pthread_self(), "warpix");
+    watch_from_worker();
     pthread_mutex_lock(&pool.lock);
     for (;;) {
         size_t step;
@@ -188,6 +169,7 @@ static void *serve(void *unused)
 void pool_post(task *work)
 {
     pthread_once(&configured, configure);
+    work->watch = watch_current();
     work->next_step = 0;
     work->next = NULL;
     atomic_store(&work->unfinished, work->steps);
@@ -216,7 +198,7 @@ void pool_finish(task *work)
             if (!taken) {
                 atomic_fetch_add(&pool.waiting, 1);
                 while (atomic_load(&work->unfinished) > 0)
-                    pthread_cond_wait(&pool.finished, &pool.lock);
+                    watch_wait(&pool.finished, &pool.lock, WATCH_INTERVAL);
                 atomic_fetch_sub(&pool.waiting, 1);
             }
             pthread_mutex_unlock(&pool.lock);

@@ -2,10 +2,7 @@
 #ifndef WPX_BASE_POOL_H
 #define WPX_BASE_POOL_H
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/watch.h"
 
 typedef struct task {
     void (*run)(void *context, size_t step);
@@ -14,12 +11,14 @@ typedef struct task {
     const void *owner; /* a thread that waits for one of its owner's tasks helps with them all */
 
     /* The pool's own. */
+    watch *watch;
     size_t next_step;
     atomic_size_t unfinished;
     struct task *next;
 } task;
 
-/* Queues the steps. The task must stay in place until pool_finish has returned. */
+/* Queues the steps, which work for the same call as this thread. The task must stay in place until
+ * pool_finish has returned. */
 void pool_post(task *work);
 
 /* Runs steps on this thread too, and returns when all have ended. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/watch.h"
 #include "cuda/memory.h"
 
 #define SMALLEST_PINNED (64 * KIB)
@@ -11,8 +12,24 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static atomic_size_t limit = 1024 * MIB, held;
 static workspace *idle; /* the most recently used first */
+
 /* Waiting callers are served in turn, so that small needs cannot starve a large one. */
-static size_t next_turn, current_turn;
+typedef struct waiter {
+    struct waiter *next;
+} waiter;
+static waiter *first_waiter;
+
+/* A child may use CUDA if its parent has not. The lock may then have been held, but guarded no
+ * workspace. */
+static void enter_child(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, enter_child);
+}
 
 static size_t total(scratch_need size)
 {
@@ -112,33 +129,45 @@ static wpx_status create(gpu_context *gpu, scratch_need size, workspace **made, 
     return status;
 }
 
+/* Waits for this caller's turn, and then until find_room succeeds. Under the lock. */
+static wpx_status await_room(gpu_context *gpu, scratch_need need, scratch_need *size,
+                             workspace **found, wpx_error *error)
+{
+    waiter own = {0}, **link = &first_waiter;
+    while (*link)
+        link = &(*link)->next;
+    *link = &own;
+    wpx_status status = WPX_OK;
+    while (status == WPX_OK) {
+        *size = rounded(need);
+        if (first_waiter == &own && find_room(gpu, need, *size, found))
+            break;
+        if (first_waiter == &own && total(need) > limit)
+            status = FAIL(error, WPX_ERROR_LIMIT,
+                          "%zu bytes of scratch memory are needed, above the cap of %zu",
+                          total(need), (size_t)limit);
+        else if (!watch_wait(&changed, &lock, WATCH_INTERVAL))
+            status = watch_fail(error);
+    }
+    for (link = &first_waiter; *link != &own;)
+        link = &(*link)->next;
+    *link = own.next;
+    pthread_cond_broadcast(&changed);
+    return status;
+}
+
 wpx_status scratch_acquire(gpu_context *gpu, scratch_need need, bool wait, workspace **space,
                            wpx_error *error)
 {
     *space = NULL;
     pthread_mutex_lock(&lock);
     scratch_need size = rounded(need);
-    bool room = next_turn == current_turn && find_room(gpu, need, size, space);
-    if (!room && wait) {
-        for (size_t turn = next_turn++;; pthread_cond_wait(&changed, &lock)) {
-            if (turn != current_turn)
-                continue;
-            size = rounded(need);
-            room = find_room(gpu, need, size, space);
-            if (room || total(need) > limit)
-                break;
-        }
-        current_turn++;
-        pthread_cond_broadcast(&changed);
-    }
+    bool room = !first_waiter && find_room(gpu, need, size, space);
+    wpx_status status = room || !wait ? WPX_OK : await_room(gpu, need, &size, space, error);
     pthread_mutex_unlock(&lock);
-    if (!room && wait)
-        return FAIL(error, WPX_ERROR_LIMIT,
-                    "%zu bytes of scratch memory are needed, above the cap of %zu", total(need),
-                    (size_t)limit);
-    if (!room || *space)
-        return WPX_OK;
-    wpx_status status = create(gpu, size, space, error);
+    if (status != WPX_OK || *space || !(room || wait))
+        return status;
+    status = create(gpu, size, space, error);
     if (status != WPX_OK) {
         pthread_mutex_lock(&lock);
         held -= total(size);

@@ -84,15 +84,50 @@ static wpx_status open_jpeg(wpx_file *file, wpx_error *error)
     return file_add_only_page(file, &record, "jpeg", error);
 }
 
-static wpx_status read_start(wpx_file *file, const char *name, wpx_error *error)
+static wpx_status read_start(wpx_file *file, wpx_error *error)
 {
-    file->name = store_text(&file->store, name, strlen(name));
-    if (!file->name)
-        return FAIL_MEMORY(error);
-    TRY(keep_path(file, error));
     bool is_tiff;
     TRY(tiff_start(&file->tiff, &is_tiff, error));
     return is_tiff ? catalog_open(&file->catalog, error) : open_jpeg(file, error);
+}
+
+static wpx_status keep_names(wpx_file *file, const char *name, wpx_error *error)
+{
+    file->name = store_text(&file->store, name, strlen(name));
+    return file->name ? keep_path(file, error) : FAIL_MEMORY(error);
+}
+
+/* Drops all that has been parsed, which a thread left half changed when the process forked. None of
+ * it is freed: its pointers cannot be trusted, and the caller may still hold some. */
+static void forget_directories(wpx_file *file)
+{
+    tiff_file *tiff = &file->tiff;
+    tiff->source.window = NULL;
+    tiff->source.window_size = tiff->source.window_capacity = 0;
+    memset(&tiff->big_endian, 0, sizeof *tiff - offsetof(tiff_file, big_endian));
+    file->store = (file_store){0};
+    file->catalog = (tiff_catalog){.file = tiff, .salvage = file->catalog.salvage};
+    file->series_error = NULL;
+    file->tags = (tag_listing){0};
+}
+
+wpx_status file_lock(wpx_file *file, wpx_error *error)
+{
+    if (!fork_lock_take_watched(&file->lock))
+        return watch_fail(error);
+    if (!file->lock.torn)
+        return WPX_OK;
+    forget_directories(file);
+    wpx_status status = read_start(file, error);
+    file->lock.torn = status != WPX_OK;
+    if (status != WPX_OK)
+        file_unlock(file);
+    return status;
+}
+
+void file_unlock(wpx_file *file)
+{
+    fork_lock_give(&file->lock);
 }
 
 static tiff_limits limits_of(const wpx_source *spec)
@@ -111,7 +146,7 @@ wpx_file *file_make(byte_source *source, const wpx_source *spec, bool salvage)
         return NULL;
     }
     atomic_init(&file->references, 1);
-    pthread_mutex_init(&file->lock, NULL);
+    fork_lock_init(&file->lock);
     file->tiff = (tiff_file){
         .source = source_take(source), .store = &file->store, .limits = limits_of(spec)};
     file->catalog = (tiff_catalog){.file = &file->tiff, .salvage = salvage};
@@ -125,7 +160,9 @@ wpx_status file_open(byte_source *source, const wpx_source *spec, const char *na
     wpx_file *file = file_make(source, spec, salvage);
     if (!file)
         return FAIL_MEMORY(error);
-    wpx_status status = read_start(file, name ? name : "", error);
+    wpx_status status = keep_names(file, name ? name : "", error);
+    if (status == WPX_OK)
+        status = read_start(file, error);
     if (status == WPX_OK)
         *opened = file;
     else
@@ -143,11 +180,14 @@ void wpx_file_release(wpx_file *file)
 {
     if (!file || atomic_fetch_sub(&file->references, 1) > 1)
         return;
+    fork_lock_take(&file->lock);
+    if (file->lock.torn)
+        forget_directories(file);
+    file_unlock(file);
     catalog_close(&file->catalog);
     source_close(&file->tiff.source);
     store_free(&file->store);
     free(file->tags.entries);
-    pthread_mutex_destroy(&file->lock);
     free(file);
 }
 
@@ -268,11 +308,11 @@ void part_array(wpx_file *file, const file_part *part, bool keep_axes, file_arra
 wpx_status file_select(wpx_file *file, const wpx_source *spec, file_array *array, wpx_error *error)
 {
     file_part part;
-    pthread_mutex_lock(&file->lock);
+    TRY(file_lock(file, error));
     wpx_status status = file_find_part(file, spec, &part, error);
     if (status == WPX_OK)
         part_array(file, &part, spec->keep_axes, array);
-    pthread_mutex_unlock(&file->lock);
+    file_unlock(file);
     return status;
 }
 
@@ -282,8 +322,8 @@ wpx_status file_page_at(const file_array *array, int64_t place, page_place *foun
         *found = (page_place){.page = array->key, .number = array->key->number};
         return WPX_OK;
     }
-    pthread_mutex_lock(&array->file->lock);
+    TRY(file_lock(array->file, error));
     wpx_status status = level_page_at(array->level, place, found, error);
-    pthread_mutex_unlock(&array->file->lock);
+    file_unlock(array->file);
     return status;
 }

@@ -2,10 +2,8 @@
 #ifndef WPX_FORMAT_OPEN_FILE_H
 #define WPX_FORMAT_OPEN_FILE_H
 
-#include <pthread.h>
-#include <stdatomic.h>
-
-#include "base/crew.h"
+#include "base/fork_lock.h"
+#include "base/watch.h"
 #include "format/tiff/series.h"
 
 /* A page's tags whose values can be read. As in tifffile, the others are left out. */
@@ -20,7 +18,7 @@ struct wpx_file {
     const char *name;
     const char *jpeg_process; /* NULL for a TIFF */
 
-    pthread_mutex_t lock; /* over all that follows, but for what a tiff_page leads to */
+    fork_lock lock; /* over all that follows, but for what a tiff_page leads to */
     file_store store;
     tiff_file tiff; /* a JPEG is a chain of one page without tags */
     tiff_catalog catalog;
@@ -42,6 +40,11 @@ typedef struct file_part {
     const tiff_level *level;
     tiff_level page; /* what `level` then points to */
 } file_part;
+
+/* Fails, without the lock, if the call is cancelled while it waits. In a child that was forked
+ * while another thread held the lock, this reads the file's start anew, which may fail too. */
+wpx_status file_lock(wpx_file *file, wpx_error *error);
+void file_unlock(wpx_file *file);
 
 /* These need the lock. A page's number may be negative, from the end. */
 wpx_status file_find_series(wpx_file *file, size_t count, wpx_error *error);

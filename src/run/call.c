@@ -75,6 +75,14 @@ static wpx_status start(read_call *call, wpx_error *error)
     return mark(call, GATE_OUT, call->request.out.stream, error);
 }
 
+static bool goes_on(void *context)
+{
+    const read_call *call = context;
+    if (!call->request.options.progress && call->outer)
+        return watch_ask(call->outer);
+    return call_report_progress(call, NULL) == WPX_OK;
+}
+
 wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, bool single,
                       const wpx_read_options *options, wpx_error *error)
 {
@@ -82,6 +90,7 @@ wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, 
     call->sources = sources;
     call->count = count;
     call->first_failed = SIZE_MAX;
+    call->waiting = (watch){.goes_on = goes_on, .context = call};
     TRY(request_make(options, count, single, &call->request, error));
     wpx_status status = start(call, error);
     if (status != WPX_OK)
@@ -158,15 +167,9 @@ wpx_status call_report_progress(const read_call *call, wpx_error *error)
     return WPX_OK;
 }
 
-static bool goes_on(void *call)
-{
-    return call_report_progress(call, NULL) == WPX_OK;
-}
-
 watch *call_watch(read_call *call)
 {
-    call->waiting = (watch){.goes_on = goes_on, .context = call};
-    return watch_swap(&call->waiting);
+    return call->outer = watch_swap(&call->waiting);
 }
 
 static void name_source(const read_call *call, size_t index, wpx_error *error)

@@ -29,7 +29,8 @@ typedef struct read_call {
     size_t finished;             /* images; only the calling thread counts */
     atomic_size_t first_failed;  /* the lowest index that has failed, or SIZE_MAX */
     atomic_bool abandoned;       /* steps that have not begun do nothing */
-    watch waiting;               /* for servers */
+    watch waiting;               /* for servers, pipes and other calls */
+    watch *outer;                /* of the call that made this one, as a conversion does */
     atomic_size_t fetched_bytes; /* of the remote files that are decoded whole */
     read_request request;
 } read_call;
@@ -63,7 +64,7 @@ wpx_status call_run_on_gpu(const read_call *call, size_t bytes, queue_function *
 /* On the calling thread. Fails if the caller cancels. */
 wpx_status call_report_progress(const read_call *call, wpx_error *error);
 
-/* Lets the caller cancel while this thread waits for a server. Give the result to watch_swap
+/* Lets the caller cancel while this thread waits. Give the result to watch_swap
  * before the call ends. */
 watch *call_watch(read_call *call);
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -16,12 +17,15 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/watch.h"
 #include "source/remote/origin.h"
 #include "source/source.h"
 #include "source/temporary.h"
 
 #define MAX_LINKS 40
 #define COPY_BYTES ((size_t)1 << 20)
+/* In seconds, between attempts to open a pipe that has no reader yet. */
+#define READER_INTERVAL 0.01
 
 struct file_sink {
     int file, folder;
@@ -39,7 +43,7 @@ static int outcome(int result)
 
 static wpx_status fail(const char *path, int number, wpx_error *error)
 {
-    wpx_status status = source_fail_system(error, number);
+    wpx_status status = number == ECANCELED ? watch_fail(error) : source_fail_system(error, number);
     error_prefix(error, path);
     return status;
 }
@@ -194,33 +198,59 @@ wpx_status sink_read(file_sink *sink, uint64_t offset, void *to, size_t size, wp
     return WPX_OK;
 }
 
-static int copy_all(int from, int to, char *buffer)
+static int write_all(int to, const char *bytes, size_t size)
 {
-    for (off_t offset = 0;;) {
-        ssize_t count = pread(from, buffer, COPY_BYTES, offset);
-        if (count == 0)
-            return 0;
+    for (size_t done = 0; done < size;) {
+        if (!watch_poll(to, POLLOUT))
+            return ECANCELED;
+        ssize_t count = write(to, bytes + done, size - done);
         if (count > 0)
-            count = write(to, buffer, (size_t)count);
-        if (count > 0)
-            offset += count;
-        else if (count == 0 || errno != EINTR)
+            done += (size_t)count;
+        else if (count == 0 || (errno != EINTR && errno != EAGAIN))
             return count ? errno : ENOSPC;
     }
+    return 0;
 }
 
-/* A pipe without a reader must give an error, not end the caller's process. */
+static int copy_all(int from, int to, char *buffer)
+{
+    int failure = 0;
+    ssize_t count;
+    for (off_t offset = 0; !failure && (count = pread(from, buffer, COPY_BYTES, offset)) != 0;) {
+        if (count > 0) {
+            failure = write_all(to, buffer, (size_t)count);
+            offset += count;
+        } else if (errno != EINTR) {
+            failure = errno;
+        }
+    }
+    return failure;
+}
+
+/* Waits for a named pipe's reader, as a blocking open would, but can be cancelled. */
+static int open_stream(const file_sink *s, int *stream)
+{
+    int flags = O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, failure;
+    struct stat facts;
+    while ((failure = outcome(*stream = openat(s->folder, s->name, flags))) == ENXIO &&
+           fstatat(s->folder, s->name, &facts, 0) == 0 && S_ISFIFO(facts.st_mode))
+        if (!watch_sleep(READER_INTERVAL))
+            return ECANCELED;
+    return failure;
+}
+
+/* A pipe whose reader has gone must give an error, not end the caller's process. */
 static int pour(const file_sink *s)
 {
-    int stream = openat(s->folder, s->name, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
-    if (stream < 0)
-        return errno;
+    int stream, failure = open_stream(s, &stream);
+    if (failure)
+        return failure;
     sigset_t broken, before;
     sigemptyset(&broken);
     sigaddset(&broken, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken, &before);
     char *buffer = malloc(COPY_BYTES);
-    int failure = buffer ? copy_all(s->file, stream, buffer) : ENOMEM;
+    failure = buffer ? copy_all(s->file, stream, buffer) : ENOMEM;
     free(buffer);
     if (failure == EPIPE)
         sigtimedwait(&broken, NULL, &(struct timespec){0});

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,9 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/host.h"
 #include "base/sizes.h"
+#include "base/watch.h"
 #include "source/device.h"
 #include "source/remote/store.h"
 
@@ -34,12 +37,15 @@ wpx_status source_fail_changed(wpx_error *error)
     return FAIL(error, WPX_ERROR_SOURCE, "the file changed while it was being read");
 }
 
+/* With O_NONBLOCK, open does not wait for a pipe's writer. It then refuses a regular file while
+ * another process, such as a file server, gives up its lease. */
 static wpx_status open_file(const char *path, int flags, int *descriptor, struct stat *facts,
                             wpx_error *error)
 {
-    do
-        *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags);
-    while (*descriptor < 0 && errno == EINTR);
+    while ((*descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags)) < 0 &&
+           (errno == EINTR || errno == EWOULDBLOCK))
+        if (!watch_sleep(WATCH_INTERVAL))
+            return watch_fail(error);
     return *descriptor >= 0 && fstat(*descriptor, facts) == 0 ? WPX_OK
                                                               : source_fail_system(error, errno);
 }
@@ -64,17 +70,23 @@ static wpx_status drain(byte_source *source, wpx_error *error)
         if (source->size == capacity) {
             if (capacity >= LONGEST_PIPE)
                 return FAIL(error, WPX_ERROR_LIMIT, "a pipe or device must end within 4 GiB");
+            if (2 * capacity >= host_memory_limit())
+                return FAIL(error, WPX_ERROR_LIMIT,
+                            "the pipe or device gives more than the container's memory holds");
             capacity = max_size(2 * capacity, 64 * KIB);
             uint8_t *grown = realloc(source->loaded, capacity);
             if (!grown)
                 return FAIL_MEMORY(error);
             source->data = source->loaded = grown;
         }
+        /* Until a pipe's first writer has come, read reports its end, and poll waits. */
+        if (!watch_poll(source->descriptor, POLLIN))
+            return watch_fail(error);
         ssize_t got =
             read(source->descriptor, source->loaded + source->size, capacity - source->size);
         if (got == 0)
             return WPX_OK;
-        if (got < 0 && errno != EINTR)
+        if (got < 0 && errno != EINTR && errno != EAGAIN)
             return source_fail_system(error, errno);
         source->size += got > 0 ? (size_t)got : 0;
     }
@@ -102,7 +114,7 @@ wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *e
                                       : WPX_OK;
     }
     struct stat facts = {0};
-    TRY(open_file(spec->path, 0, &source->descriptor, &facts, error));
+    TRY(open_file(spec->path, O_NONBLOCK, &source->descriptor, &facts, error));
     if (!S_ISREG(facts.st_mode))
         return drain(source, error);
     source->path = spec->path;

@@ -1,9 +1,9 @@
 """Turns encoded batches into tensors on a thread and a CUDA stream of their own."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .._read import read_batch
 from .._sources import gpu_of
 from .._targets import choose
+from .._threads import workers
 from . import _labels
 from ._feeds import Encoded, Fetch
 from ._recipe import Recipe
@@ -99,9 +100,9 @@ def map_ahead(
     `jobs` advances on the caller's thread, where Ctrl-C can interrupt an iterable that hangs.
     """
     pending: deque[Future[_Result]] = deque()
-    worker: list[int] = []
-    pool = ThreadPoolExecutor(1, "warpix-loader", lambda: worker.append(threading.get_ident()))
-    try:
+    with ExitStack() as scope:
+        scope.callback(pending.clear)
+        pool = scope.enter_context(workers(1, "warpix-loader"))
         while True:
             try:
                 job = next(jobs)
@@ -116,7 +117,3 @@ def map_ahead(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        # The garbage collector may close this generator on the worker itself.
-        pool.shutdown(wait=threading.get_ident() not in worker, cancel_futures=True)
-        pending.clear()

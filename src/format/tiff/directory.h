@@ -23,6 +23,8 @@ typedef struct tiff_file {
     byte_source source;
     file_store *store;
     tiff_limits limits;
+
+    /* Parsing fills in all fields from here on, which start as zero. */
     bool big_endian, big_tiff, lsm;
 
     /* The top-level pages found so far, and where the next one is: 0 at the end. */

@@ -1,9 +1,9 @@
 #include "run/chunks/cutout.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "base/pool.h"
 #include "base/view.h"
 #include "cpu/chunks/decode.h"
@@ -51,8 +51,7 @@ static wpx_status check_size(const read_call *call, const slice *plan, wpx_error
 {
     wpx_view view;
     slice_view(plan, &view);
-    size_t room = call->gpu ? call->gpu->memory_bytes
-                            : (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    size_t room = call->gpu ? call->gpu->memory_bytes : host_memory();
     if (view_bytes(&view) <= room && slice_own_bytes(plan) > room)
         return FAIL(error, WPX_ERROR_LIMIT,
                     "it takes %.1f GB while it is %s, and the %s has %.1f GB; "

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "base/view.h"
+#include "base/watch.h"
 #include "run/write/setup.h"
 #include "source/source.h"
 
@@ -221,6 +222,7 @@ wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading
     conversion *c = calloc(1, sizeof *c);
     if (!c)
         return FAIL_MEMORY(error);
+    watch waiting, *outer = watch_begin_query(&waiting);
     wpx_status status = take_arguments(c, source, reading, path, writing, error);
     if (status == WPX_OK) {
         status = convert(c, path, route, error);
@@ -230,6 +232,7 @@ wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading
             error_copy(error, &c->warning);
         wpx_file_release(c->source.file);
     }
+    watch_swap(outer);
     store_free(&c->store);
     free(c);
     return status;

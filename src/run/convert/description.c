@@ -97,9 +97,9 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
     if (*text && strcmp(c->described.kind, "ome") == 0)
         return from_ome(c, *text, text, error);
     file_part part;
-    pthread_mutex_lock(&file->lock);
+    TRY(file_lock(file, error));
     wpx_status status = file_find_part(file, &c->source, &part, error);
-    pthread_mutex_unlock(&file->lock);
+    file_unlock(file);
     TRY(status);
     const page_record *key = part.series ? part.series->base.key : part.level->key;
     *text = NULL;

@@ -109,9 +109,9 @@ wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error)
 {
     jpeg_extras found = {0};
     wpx_file *file = c->source.file;
-    pthread_mutex_lock(&file->lock);
+    TRY(file_lock(file, error));
     wpx_status status = walk(c, &found, error);
-    pthread_mutex_unlock(&file->lock);
+    file_unlock(file);
     if (status != WPX_OK) {
         error_prefix(error, file->name);
         return status;

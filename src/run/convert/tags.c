@@ -247,9 +247,9 @@ wpx_status keep_tags(conversion *c, wpx_error *error)
     for (; list.count < writing->tag_count; list.count++)
         list.tags[list.count] = writing->tags[list.count];
     wpx_file *file = c->source.file;
-    pthread_mutex_lock(&file->lock);
+    TRY(file_lock(file, error));
     wpx_status status = gather(&list, error);
-    pthread_mutex_unlock(&file->lock);
+    file_unlock(file);
     writing->tags = list.tags;
     writing->tag_count = list.count;
     return status;

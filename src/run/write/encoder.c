@@ -3,6 +3,7 @@
 
 #include "array/array.h"
 #include "base/error.h"
+#include "base/watch.h"
 #include "cpu/encode/cut.h"
 #include "run/write/routes.h"
 #include "run/write/wave.h"
@@ -103,7 +104,7 @@ static bool is_within(const encode_box *box, const encode_box *other)
            box->columns <= other->columns;
 }
 
-wpx_status encode_boxes(const encode_task *job, wpx_error *error)
+static wpx_status encode_by_route(const encode_task *job, wpx_error *error)
 {
     wpx_compression compression = job->rule->compression;
     bool library_only = compression == WPX_COMPRESSION_ZSTD;
@@ -134,4 +135,13 @@ wpx_status encode_boxes(const encode_task *job, wpx_error *error)
                   : encode_oversized(job, first, end, error));
     }
     return WPX_OK;
+}
+
+/* The watch lets the caller cancel a wait for scratch memory. */
+wpx_status encode_boxes(const encode_task *job, wpx_error *error)
+{
+    watch waiting, *outer = watch_begin_query(&waiting);
+    wpx_status status = encode_by_route(job, error);
+    watch_swap(outer);
+    return status;
 }

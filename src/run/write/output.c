@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "base/watch.h"
 #include "cuda/scratch.h"
 #include "run/write/deliver.h"
 
@@ -195,8 +196,10 @@ static wpx_status make_array(output *to, const wpx_write_options *options, size_
 wpx_status output_finish(output *to, const wpx_write_options *options, size_t index,
                          wpx_array **array, wpx_error *error)
 {
+    watch waiting, *outer = watch_begin_query(&waiting);
     wpx_status status =
         to->file ? sink_publish(to->file, error) : make_array(to, options, index, array, error);
+    watch_swap(outer);
     to->file = NULL;
     output_discard(to);
     return status;
