@@ -10,8 +10,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
-import time
 import traceback
 
 import numpy as np
@@ -20,6 +18,7 @@ import pytest
 import warpix as wx
 from support.checks import assert_same
 from support.images import jpeg, noise, picture, pillow
+from support.timing import cost_of, signal_after
 
 DATA = jpeg(picture(21, 34))
 PIXELS = pillow(DATA)
@@ -374,21 +373,16 @@ def test_a_signal_ends_a_long_batch_and_other_threads_run_meanwhile():
 
     # Slow to decode, yet small when decoded.
     slow = jpeg(noise(256, 256), quality=90, progressive=True)
-    count = 20 * len(os.sched_getaffinity(0))
-    start = time.monotonic()
-    wx.read_batch([slow] * count, device="cpu", mode="L")
-    count = round(count * 10 / (time.monotonic() - start))  # ten seconds' work
+    few = [slow] * 50 * len(os.sched_getaffinity(0))
+    cost = cost_of(lambda: wx.read_batch(few, device="cpu", mode="L"))
+    out = np.zeros((200 * len(few), 8, 8), np.uint8)
 
     previous = signal.signal(signal.SIGUSR1, stop)
-    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGUSR1])
     try:
-        start = time.monotonic()
-        timer.start()
-        with pytest.raises(Stop):
-            wx.read_batch([slow] * count, device="cpu", mode="L")
-        assert time.monotonic() - start < 3
+        with pytest.raises(Stop), signal_after(cost, signal.SIGUSR1):
+            wx.read_batch(few * 200, device="cpu", mode="L", resize=(8, 8), out=out)
+        assert out.any(axis=(1, 2)).sum() < len(out) / 2
     finally:
-        timer.join()
         signal.signal(signal.SIGUSR1, previous)
 
 

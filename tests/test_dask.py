@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from PIL import Image
 
 import warpix as wx
 from support import tiffs
+from support.timing import cheaper_than_decoding
 from warpix import _core, _dask_files
 
 pytest.importorskip("dask.array")
@@ -239,9 +239,8 @@ def test_large_arrays_have_good_chunks_and_small_tasks(tmp_path, side, pages, cu
     page = tiffs.Page(tags, [b"unread"] * (-(-side // unit[0]) * -(-side // unit[1])))
     with open(tmp_path / "huge.tif", "wb") as out:
         tiffs.write(out, [page] * pages, share=True)
-    start = time.process_time()
-    lazy = wx.open(tmp_path / "huge.tif").to_dask()
-    assert time.process_time() - start < 3
+    with cheaper_than_decoding(megapixels=800):
+        lazy = wx.open(tmp_path / "huge.tif").to_dask()
     assert 96 << 20 <= np.prod(lazy.chunksize) * 2 <= 128 << 20
     for lengths, step in zip(lazy.chunks[-2:], unit, strict=True):
         assert not any(length % step for length in lengths[:-1])

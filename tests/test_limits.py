@@ -3,7 +3,6 @@
 import resource
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +11,7 @@ import warpix as wx
 from support import segments as seg
 from support.checks import assert_same, check, check_batch, scratch_capped
 from support.images import jpeg, picture, pillow
+from support.timing import cheaper_than_decoding
 
 MIB = 1 << 20
 SMALL = jpeg(picture(30, 40))
@@ -23,9 +23,9 @@ BOMBS = [seg.with_size(SMALL, 65000, 65000), seg.with_size(PROGRESSIVE, 65000, 6
 def test_a_huge_header_is_refused_before_any_allocation(device, options):
     wx.read(SMALL, device=device)
     wx.release_scratch()
-    peak_kib, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-    batch = wx.read_batch([*BOMBS, SMALL], device=device, on_error="collect", **options)
-    assert time.process_time() - start < 2
+    peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with cheaper_than_decoding(megapixels=550):
+        batch = wx.read_batch([*BOMBS, SMALL], device=device, on_error="collect", **options)
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak_kib < 256 * 1024
     assert wx.scratch_size() < 256 * MIB
     for index in range(len(BOMBS)):

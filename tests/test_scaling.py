@@ -2,7 +2,6 @@
 
 import json
 import struct
-import time
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ import warpix as wx
 from support import segments as seg
 from support import tiffs
 from support.images import jpeg, picture
+from support.timing import assert_within, cost_of
 
 PLANE = np.arange(24, dtype=np.uint8).reshape(4, 6)
 PAGE = tiffs.page(PLANE, "deflate")
@@ -187,19 +187,18 @@ def pages_written(count):
     return lambda: wx.info(wx.encode(stack, "tiff", **options)).page_count
 
 
-def least_time(make, size):
-    """The processor's time, and the least of a few tries, so that other load matters little."""
-    work, times = make(size), []
-    for _ in range(3):
-        start = time.process_time()
-        found = work()
-        times.append(time.process_time() - start)
-        assert found == size
-    return min(times)
+def checked(make, size):
+    work = make(size)
+
+    def run():
+        assert work() == size
+
+    return run
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_ten_times_the_input(name):
     make, size = CASES[name]
-    # Some systems count the processor's time in ticks of several milliseconds.
-    assert least_time(make, 10 * size) < 35 * least_time(make, size) + 0.02
+    small, large = checked(make, size), checked(make, 10 * size)
+    small()  # a first call has costs of its own, which would excuse the large one
+    assert_within(min(cost_of(large) for _ in range(3)), 35, small)

@@ -2,7 +2,6 @@
 
 import random
 import re
-import time
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from support import tiffs
 from support.checks import assert_reads, assert_same, difference
 from support.tiff_samples import damaged_files, jpeg_page, values, victims
 from support.tiffs import LONG, SHORT, Raw
+from support.timing import cheaper_than_decoding
 
 STACK = values((3, 40, 50))
 GOOD = tiffs.tiff(tiffs.page(STACK[0], "lzw", rows=8))
@@ -26,9 +26,8 @@ def pages_of(codec):
 
 def error_of(data, device, **options):
     """The file's error, in a batch whose other files must decode."""
-    start = time.process_time()
-    batch = wx.read_batch([GOOD, data, GOOD], device=device, on_error="collect", **options)
-    assert time.process_time() - start < 3
+    with cheaper_than_decoding(megapixels=800):
+        batch = wx.read_batch([GOOD, data, GOOD], device=device, on_error="collect", **options)
     assert list(batch.errors) == [1]
     assert_same(batch[0], STACK[0])
     assert_same(batch[2], STACK[0])

@@ -2,7 +2,6 @@
 
 import io
 import lzma
-import time
 import zlib
 
 import numpy as np
@@ -14,6 +13,7 @@ from support import tiffs
 from support.checks import assert_same
 from support.images import jpeg, picture, pillow
 from support.tiff_samples import lzw_stream, wrapped
+from support.timing import cheaper_than_decoding
 
 imagecodecs = pytest.importorskip("imagecodecs", reason="imagecodecs writes most of these streams")
 tifffile = pytest.importorskip("tifffile", reason="tifffile is the oracle")
@@ -128,9 +128,8 @@ def test_wrong_checksum(codec, encode, place, surplus):
 def test_a_stream_is_not_followed_far_past_its_chunk():
     # One Zstandard frame of 100,000 blocks, each of which repeats a byte 128 Ki times.
     stream = b"\x28\xb5\x2f\xfd\x00\x58" + b"\x02\x00\x10\x07" * 100_000 + b"\x01\x00\x00"
-    start = time.process_time()
-    assert_same(read(wrapped(GREY, NUMBERS["zstd"], [stream])), np.full_like(GREY, 7))
-    assert time.process_time() - start < 0.3
+    with cheaper_than_decoding(megapixels=80):
+        assert_same(read(wrapped(GREY, NUMBERS["zstd"], [stream])), np.full_like(GREY, 7))
 
 
 def test_zstd_frames_follow_one_another():

@@ -2,7 +2,6 @@
 
 import pickle
 import struct
-import time
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from support.checks import assert_reads, assert_same
 from support.command import run
 from support.http_server import Server
 from support.tiff_samples import jpeg_page, values
+from support.timing import cheaper_than_decoding
 
 STACK = values((5, 4, 6), "u1")
 PLANE = STACK[0]
@@ -189,10 +189,9 @@ def test_a_huge_description_is_refused_unread(tmp_path):
     with open(path, "wb") as file:
         page = tiffs.page(PLANE, tags={tiffs.DESCRIPTION: tiffs.Raw(tiffs.ASCII, size, 8)})
         tiffs.write(file, [page], start=8 + size)
-    start = time.process_time()
-    with pytest.raises(wx.LimitError, match=rf"ImageDescription.*{2**30}; max_metadata_bytes"):
+    message = rf"ImageDescription.*{2**30}; max_metadata_bytes"
+    with cheaper_than_decoding(megapixels=30), pytest.raises(wx.LimitError, match=message):
         wx.info(path)
-    assert time.process_time() - start < 0.1
 
 
 @pytest.mark.parametrize(
@@ -231,10 +230,8 @@ def test_absurd_samples_or_depth_are_refused_at_once(device, name):
     page = tiffs.page(PLANE, "zstd", tile=(16, 16), tags=ABSURD[name])
     page.chunks = [(0, 0)]  # sparse, so that no damage ends the read
     wx.read(PAGES, device=device)
-    start = time.process_time()
-    with pytest.raises(wx.LimitError, match="max_pixels"):
+    with cheaper_than_decoding(megapixels=140), pytest.raises(wx.LimitError, match="max_pixels"):
         wx.read(tiffs.tiff(page), device=device)
-    assert time.process_time() - start < 0.5
 
 
 def test_a_later_page_with_absurd_tiles_is_refused(device):

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from support import tiffs
 from support.checks import assert_reads, assert_same, scratch_capped
 from support.oracle import window
 from support.tiff_samples import jpeg_page, values
+from support.timing import cheaper_than_decoding
 
 MIB = 1 << 20
 
@@ -206,10 +206,10 @@ def test_an_array_too_large_for_the_device(device):
     page, tile = huge_page(32 * 1024, "none")
     sizes = {tiffs.TILE_OFFSETS: (8,) * 1024, tiffs.TILE_SIZES: (tile.nbytes,) * 1024}
     others = [tiffs.Page(page.tags | sizes, [(0, 0)])] * 1999
-    data, start = tiffs.tiff(page, *others, share=True), time.process_time()
-    with pytest.raises((wx.Error, MemoryError), match=r"\d.*(B|bytes)\b.*slic"):
+    data = tiffs.tiff(page, *others, share=True)
+    refused = pytest.raises((wx.Error, MemoryError), match=r"\d.*(B|bytes)\b.*slic")
+    with cheaper_than_decoding(megapixels=800), refused:
         wx.read(data, device=device)
-    assert time.process_time() - start < 3
     assert_reads(data, tile[:4, :5], device, index=np.s_[-1, :4, :5])
 
 

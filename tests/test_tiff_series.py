@@ -4,7 +4,6 @@ import io
 import os
 import resource
 import struct
-import time
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ import tifffile
 
 import warpix as wx
 from support import tiffs
+from support.timing import cheaper_than_decoding
 
 UUID = "urn:uuid:00000000-0000-0000-0000-{:012}"
 
@@ -393,7 +393,5 @@ def test_pages_that_share_a_huge_list_of_subifds_end_quickly():
     count = 50_000
     page = tiffs.page(noise(1, 1), tags={tiffs.SUBIFDS: tiffs.Raw(tiffs.LONG, count, 8)})
     data = tiffs.tiff(*[page] * 2000, start=8 + 4 * count)
-    start = time.process_time()
-    with pytest.raises(wx.CorruptError, match="overlap"):
+    with cheaper_than_decoding(megapixels=1400), pytest.raises(wx.CorruptError, match="overlap"):
         read(data)
-    assert time.process_time() - start < 5

@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
@@ -22,7 +21,9 @@ def test_it_decodes_ahead_but_no_further_than_asked():
     loader = Loader(SAMPLES, 2, prefetch=3, collate_labels=lambda _: collated.release())
     for _ in loader:
         assert all(collated.acquire(timeout=30) for _ in range(4))
-        assert not collated.acquire(timeout=0.1)
+        # That is time enough for the first loader to decode more, if it would.
+        assert len(list(Loader(SAMPLES * 5, 2))) == 100
+        assert not collated.acquire(blocking=False)
         break
 
 
@@ -60,10 +61,16 @@ def test_an_iterables_exception_comes_after_its_batches():
 
 @pytest.mark.parametrize("stuck_in", ["iterable", "decoder", "model"])
 def test_ctrl_c(stuck_in):
+    handled = threading.Event()
+
+    def handle(number, frame):
+        handled.set()
+        raise KeyboardInterrupt
+
     def interrupt(place):
         if place == stuck_in:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            time.sleep(0.2 if place == "decoder" else 60)
+            assert handled.wait(60)
 
     def batches():
         for step in range(9):
@@ -73,7 +80,7 @@ def test_ctrl_c(stuck_in):
     def collate(labels):
         interrupt("decoder" if labels[0] == 5 else None)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    previous = signal.signal(signal.SIGINT, handle)
     try:
         with pytest.raises(KeyboardInterrupt):
             for _ in Loader(batches(), collate_labels=collate):

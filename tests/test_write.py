@@ -4,8 +4,6 @@ import gc
 import io
 import os
 import signal
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,6 +15,7 @@ from support.checks import assert_same
 from support.encoding import assert_same_file, on_route, to_bytes
 from support.images import jpeg, noise, picture, pillow
 from support.tiff_samples import values
+from support.timing import cost_of, signal_after
 
 tifffile = pytest.importorskip("tifffile")
 
@@ -262,21 +261,28 @@ def test_threads(device):
 
 @pytest.mark.parametrize("file_format", ["jpeg", "tiff"])
 def test_ctrl_c_stops_a_long_call(tmp_path, file_format):
-    """The timer's thread runs only if the GIL is released."""
-    images = np.broadcast_to(picture(1000, 1000), (20000, 1000, 1000, 3))
-    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
-    previous, start = signal.signal(signal.SIGINT, signal.default_int_handler), time.monotonic()
+    """The signal's thread runs only if the GIL is released."""
+    image = picture(1000, 1000)
+    few = (40 if file_format == "jpeg" else 2) * len(os.sched_getaffinity(0))
+
+    def write(count, path):
+        images = np.broadcast_to(image, (count, *image.shape))
+        if file_format == "jpeg":
+            wx.encode_batch(images, "jpeg", device="cpu", quality=1)
+        else:
+            wx.write(path, images, compression="zlib", device="cpu")
+
+    def interrupted():
+        with pytest.raises(KeyboardInterrupt), signal_after(cost, signal.SIGINT):
+            write(200 * few, tmp_path / "a.tif")
+
+    cost = cost_of(lambda: write(few, tmp_path / "few.tif"))
+    (tmp_path / "few.tif").unlink(missing_ok=True)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
-            timer.start()
-            if file_format == "jpeg":
-                wx.encode_batch(images, "jpeg", device="cpu", quality=1)
-            else:
-                wx.write(tmp_path / "a.tif", images[:500], compression="zlib", device="cpu")
+        assert cost_of(interrupted) < 50 * cost
     finally:
-        timer.cancel()
         signal.signal(signal.SIGINT, previous)
-    assert time.monotonic() - start < 10
     assert not list(tmp_path.iterdir())
 
 

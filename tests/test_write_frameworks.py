@@ -2,6 +2,7 @@
 
 import io
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -50,14 +51,25 @@ def test_many_arrays_are_borrowed_quickly(framework):  # noqa: F811
     name, upload = framework
     if name == "jax":
         pytest.skip("JAX arrays go through DLPack's Python protocol")
-    images, times = [*upload(np.zeros((1024, 8, 8, 3), np.uint8)), None], []
-    for _ in range(9):
-        start = time.perf_counter()
-        with pytest.raises(TypeError, match="image 1024"):
-            wx.encode_batch(images, "jpeg")
-        times.append(time.perf_counter() - start)
-    print(f"{name}: {min(times) * 1e3:.3f} ms for 1,024 arrays")
-    assert min(times) < 0.003
+
+    def least_time(images):
+        times = []
+        for _ in range(9):
+            start = time.perf_counter()
+            with pytest.raises(TypeError, match="image 1024"):
+                wx.encode_batch([*images, None], "jpeg")
+            times.append(time.perf_counter() - start)
+        return min(times)
+
+    images = list(upload(np.zeros((1024, 8, 8, 3), np.uint8)))
+    # These offer only DLPack's Python protocol.
+    plain = [
+        SimpleNamespace(__dlpack__=image.__dlpack__, __dlpack_device__=image.__dlpack_device__)
+        for image in images
+    ]
+    direct, through_python = least_time(images), least_time(plain)
+    print(f"{name}: {direct * 1e3:.3f} ms for 1,024 arrays, against {through_python * 1e3:.3f} ms")
+    assert direct < through_python / 2
 
 
 def test_jax_on_any_device():

@@ -3,13 +3,13 @@
 import shutil
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
 import tifffile
 
 import warpix as wx
+from support.timing import assert_within, cost_of
 from support.written import encoded, noise, opened, same, scattered
 
 
@@ -69,15 +69,11 @@ def test_closing_short_publishes_nothing(cog, tmp_path):
 
 
 def test_many_pages_take_linear_time():
-    def timed(pages):
+    def write(pages):
         pixels = np.arange(pages * 4, dtype="u4").reshape(pages, 2, 2)
-        start = time.process_time()
-        data = encoded(pixels, "cpu", axes="TYX")
-        spent = time.process_time() - start
-        same(wx.open(data, device="cpu")[-1], pixels[-1])
-        return spent
+        same(wx.open(encoded(pixels, "cpu", axes="TYX"), device="cpu")[-1], pixels[-1])
 
-    assert timed(100_000) < 30 * timed(10_000) + 1
+    assert_within(cost_of(lambda: write(100_000)), 35, lambda: write(10_000))
 
 
 SLIDE = """
