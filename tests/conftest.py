@@ -1,6 +1,6 @@
 """Fixtures that choose where a test decodes, and what it can reach."""
 
-import zlib
+import hashlib
 
 import pytest
 
@@ -16,19 +16,28 @@ def pytest_addoption(parser):
     parser.addoption(
         "--one-in", type=int, default=1, metavar="N", help="run one in N of each test's cases"
     )
+    parser.addoption("--seed", default="0", help="any text; it chooses the cases of --one-in")
+    parser.addoption("--without-cpu", action="store_true", help="leave out the device 'cpu'")
 
 
 def pytest_collection_modifyitems(config, items):
-    """Keeps a fixed choice of cases, and at least one of each test on each device."""
+    """Keeps the seed's choice of cases, and at least one of each test on each device."""
     cases = {}
     for item in items:
         device = item.callspec.params.get("device") if hasattr(item, "callspec") else None
-        cases.setdefault((item.nodeid.partition("[")[0], device), []).append(item)
-    kept = set()
+        if not (device == "cpu" and config.getoption("--without-cpu")):
+            cases.setdefault((item.nodeid.partition("[")[0], device), []).append(item)
+    seed, kept = config.getoption("--seed"), set()
     for group in cases.values():
-        group.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+        group.sort(key=lambda item: hashlib.sha256(f"{seed} {item.nodeid}".encode()).digest())
         kept.update(group[:: config.getoption("--one-in")])
     items[:] = [item for item in items if item in kept]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    share, seed = config.getoption("--one-in"), config.getoption("--seed")
+    if share > 1:
+        terminalreporter.write_line(f"A share of the cases; to repeat: ONE_IN={share} SEED={seed}")
 
 
 @pytest.fixture
