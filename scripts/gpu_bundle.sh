@@ -17,7 +17,7 @@ c_tests=() python_tests=()
 for test in $TESTS; do
     [ -e "$test" ] || { echo "TESTS: $test does not exist" >&2; exit 1; }
     case $test in
-    tests/test_install.py | tests/test_release_guard.py) ;; # these need the checkout
+    tests/test_install.py | tests/test_wheel_* | tests/test_release_guard.py) ;; # need the checkout
     *.c) c_tests+=("$(basename "$test" .c)") targets+=";${c_tests[-1]}" ;;
     *) python_tests+=("$test") ;;
     esac

@@ -1,6 +1,7 @@
 """Each way of installing warpix, used from outside the checkout. `make test-install` runs these."""
 
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -14,14 +15,13 @@ import pytest
 from support.checks import assert_same
 from support.environment import CORPUS
 from support.images import jpeg, picture, pillow
-from support.installs import CHECKOUT, conda_environment, run
+from support.installs import CHECKOUT, WHEEL, conda_environment, needs_wheel, run
 
-WHEEL = os.environ.get("WARPIX_WHEEL")
 IMAGE = jpeg(picture(45, 70))
 # These builds decode one small image, and optimising would take most of their time.
 UNOPTIMISED = ["-DWARPIX_QUICK_KERNELS=ON", "-DCMAKE_C_FLAGS_RELEASE=-DNDEBUG"]
 
-pytestmark = pytest.mark.skipif(not WHEEL, reason="slow; `make test-install` sets WARPIX_WHEEL")
+pytestmark = needs_wheel
 
 C_PROGRAM = r"""
 #include <stdio.h>
@@ -107,7 +107,7 @@ def package(wheel_venv):
 
 
 def test_wheel_has_its_tags_types_and_licences():
-    assert re.search(r"-cp311-abi3-manylinux_2_\d+_", WHEEL)
+    assert WHEEL.endswith(f"-cp311-abi3-manylinux_2_28_{platform.machine()}.whl")
     with zipfile.ZipFile(WHEEL) as wheel:
         names = {re.sub(r".*\.dist-info/", "", name) for name in wheel.namelist()}
     assert names >= {
@@ -134,6 +134,12 @@ def test_wheel_needs_only_the_c_and_cpp_runtimes(package):
         assert "libwarpix.so.0" in needed.keys() - outside
         runtimes = {"libc", "libm", "libdl", "libpthread", "librt", "libstdc++", "libgcc_s"}
         assert {name.partition(".so")[0] for name in outside} <= runtimes
+
+
+def test_wheel_looks_for_libraries_only_inside_itself(package):
+    for binary in package / "_core.abi3.so", package / "bin/warpix", *(package / "lib").iterdir():
+        folders = run("patchelf", "--print-rpath", binary).strip().split(":")
+        assert all(folder.startswith("$ORIGIN") for folder in folders), binary
 
 
 def test_wheel_exports_its_header_and_shares_no_name_with_other_copies_of_its_libraries(package):

@@ -5,7 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 CHECKOUT = Path(__file__).resolve().parents[2]
+WHEEL = os.environ.get("WARPIX_WHEEL")
+
+needs_wheel = pytest.mark.skipif(not WHEEL, reason="slow; `make test-install` sets WARPIX_WHEEL")
 
 
 def run(*command, **env):
