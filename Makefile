@@ -2,9 +2,10 @@
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: demo dev emu wheel gpu-bundle lint format clean build-dev build-sanitize \
-	setup-build setup-test setup-guard setup-s3 setup-torch \
-	test test-c test-python test-torch test-sanitize test-install test-release
+SETUPS := $(addprefix setup-,test guard install aarch64 s3 torch)
+.PHONY: demo dev emu wheel wheel-aarch64 gpu-bundle lint format fuzz clean \
+	build-dev build-sanitize setup-build $(SETUPS) test test-c test-python test-torch \
+	test-more test-release test-install test-sanitize test-threads test-machines test-aarch64
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Without bytecode, each of the tests' many processes would compile what it imports anew.
@@ -22,19 +23,26 @@ DEV := $(CHECKED) -DWARPIX_BUNDLE_LIBRARIES=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-
 SANITIZE := $(CHECKED) -DWARPIX_SANITIZE=ON '-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -g' \
 	-DCMAKE_CXX_FLAGS_RELWITHDEBINFO=-g1 -DWARPIX_QUICK_KERNELS=ON
 
-# `make test` runs its steps at once, so that no core idles during a download or a test's wait.
-# Some tests watch the clock, so their passes take turns, and the other steps give way to them.
+# Steps run at once, so that no core idles during a download or a test's wait. A pass of pytest
+# takes every core, so those take turns, and the other steps give way to them.
+AT_ONCE := --jobs --output-sync=target --no-print-directory
 IN_TURN := flock build/.test-lock
 GIVE_WAY := nice
+
+# Some passes run one in ONE_IN of each test's cases. Each commit chooses others.
+ONE_IN ?= 1
+SEED ?= $(shell git rev-parse --short=10 HEAD 2>/dev/null || echo 0)
+SHARE = --one-in=$(ONE_IN) --seed=$(SEED)
 
 STAND_IN := WARPIX_CUDA_DRIVER='$(CURDIR)/build/emu/libcuda.so.1'
 PYTEST := python -m pytest -q -n auto --maxprocesses 8
 TORCH_TESTS := $(wildcard tests/test_torch_*.py) tests/test_interop_torch.py tests/test_examples.py
-WITHOUT_TORCH := $(addprefix --ignore ,tests/test_install.py tests/test_release_guard.py \
-	$(TORCH_TESTS))
+INSTALL_TESTS := tests/test_install.py $(wildcard tests/test_wheel_*.py)
+# These have targets of their own.
+WITHOUT_APART := $(addprefix --ignore ,$(TORCH_TESTS) $(INSTALL_TESTS) tests/test_release_guard.py)
 # These spend their time in other projects' code, where the sanitizers see nothing.
 WITHOUT_OUTSIDERS := $(addprefix --ignore ,$(wildcard tests/test_dask*.py) $(patsubst \
-	%,tests/test_%.py,bench interop_jax s3_profiles s3_server s3_sessions xarray))
+	%,tests/test_%.py,bench interop_jax s3_profiles s3_server s3_sessions shares xarray))
 # These are about size or time, so a pass over a share of the cases leaves them out.
 WITHOUT_LARGE := $(patsubst %,--ignore tests/test_%.py,cli_convert docs limits scaling tiff_scale \
 	write_outsiders write_tiff_pieces)
@@ -57,22 +65,27 @@ emu: setup-build
 wheel: setup-build
 	@$(GIVE_WAY) bash scripts/wheel.sh dist '$(SM)' wheel
 
+# The kernels are the same for every kind of host.
+KERNEL_IMAGE := $(CURDIR)/build/wheel/cmake/kernels.fatbin
+wheel-aarch64: wheel
+	@WARPIX_MACHINE=aarch64 $(GIVE_WAY) bash scripts/wheel.sh dist/aarch64 '$(SM)' wheel-aarch64 \
+		--config-settings 'cmake.define.WARPIX_KERNEL_IMAGE=$(KERNEL_IMAGE)'
+
 gpu-bundle: setup-build
 	@bash scripts/gpu_bundle.sh '$(SM)'
 
-# To stay under 15 minutes on two cores, its wheel has only the oldest and the newest architecture,
-# and its sanitizers see a share of each test's cases.
 test:
-	@$(MAKE) --jobs --output-sync=target --no-print-directory \
-		test-c test-python test-torch test-sanitize test-install test-release lint \
-		ONE_IN=$(or $(ONE_IN),6) \
-		$(if $(filter file,$(origin SM)),SM='75;120' DEV_SM=90)
+	@$(MAKE) $(AT_ONCE) test-c test-python test-torch
+
+test-more:
+	@$(MAKE) $(AT_ONCE) lint test-release test-install test-sanitize test-threads test-machines \
+		test-aarch64 ONE_IN=$(if $(filter file,$(origin ONE_IN)),3,$(ONE_IN))
 
 test-c: build-dev
 	$(CTEST) --test-dir build
 
 test-python: dev
-	$(STAND_IN) $(IN_TURN) $(PYTEST) $(WITHOUT_TORCH) $(PYTEST_ARGS)
+	$(STAND_IN) $(IN_TURN) $(PYTEST) $(WITHOUT_APART) $(PYTEST_ARGS)
 
 # PyTorch has an interpreter of its own, which keeps it from mypy and its libraries from the others.
 test-torch: build-dev setup-torch
@@ -94,13 +107,26 @@ test-sanitize: build-sanitize
 		WARPIX_CUDA_DRIVER='$(CURDIR)/build/sanitize/emu/libcuda.so.1' \
 		LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 \
-		$(PYTEST) --capture=sys --one-in=$(or $(ONE_IN),1) \
-		$(WITHOUT_TORCH) $(WITHOUT_OUTSIDERS) $(if $(filter-out 1,$(ONE_IN)),$(WITHOUT_LARGE)) \
+		$(PYTEST) --capture=sys $(SHARE) \
+		$(WITHOUT_APART) $(WITHOUT_OUTSIDERS) $(if $(filter-out 1,$(ONE_IN)),$(WITHOUT_LARGE)) \
 		$(PYTEST_ARGS)
 
-test-install: dev wheel
-	$(STAND_IN) WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
-		$(GIVE_WAY) python -m pytest -q tests/test_install.py $(PYTEST_ARGS)
+test-install: dev wheel setup-install
+	$(STAND_IN) SM='$(SM)' WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
+		$(GIVE_WAY) python -m pytest -q $(INSTALL_TESTS) $(PYTEST_ARGS)
+
+test-aarch64: wheel-aarch64 setup-aarch64
+	@$(GIVE_WAY) bash scripts/test_aarch64.sh dist/aarch64/warpix-*.whl '$(KERNEL_IMAGE)' \
+		$(PYTEST_ARGS)
+
+# The stand-in driver plays driver 525 with an sm_70 GPU, and then a small sm_86 GPU.
+MACHINE_TESTS := test-machine-old test-machine-small
+.PHONY: $(MACHINE_TESTS)
+test-machines: $(MACHINE_TESTS)
+$(MACHINE_TESTS): test-machine-%: dev
+	WARPIX_EMU_MACHINE=$* $(IN_TURN) $(CTEST) --test-dir build
+	WARPIX_EMU_MACHINE=$* $(STAND_IN) $(IN_TURN) $(PYTEST) $(SHARE) --without-cpu \
+		$(WITHOUT_APART) $(PYTEST_ARGS)
 
 test-release: build-dev setup-test setup-guard
 	PYTHONPATH=scripts python -m release_guard build
@@ -112,18 +138,16 @@ lint: build-dev setup-test
 format: setup-test
 	@bash scripts/lint.sh format $(FILES)
 
-.PHONY: test-threads
 test-threads: emu
 	@bash scripts/build.sh build races $(DEV)
 	$(STAND_IN) build/tests/races
 
-.PHONY: fuzz
 fuzz: setup-test
 	@bash scripts/fuzz.sh '$(or $(SECONDS),600)' $(TARGET)
 
 clean:
 	rm -rf build dist
 
-setup-test setup-guard setup-s3 setup-torch: setup-build
-setup-build setup-test setup-guard setup-s3 setup-torch: setup-%:
+$(SETUPS): setup-build
+setup-build $(SETUPS): setup-%:
 	@bash scripts/setup.sh $*

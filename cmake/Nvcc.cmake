@@ -23,7 +23,7 @@ elseif(WARPIX_FETCH_NVCC)
     OUTPUT_VARIABLE toolchain OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "Could not fetch CUDA from conda-forge; that takes a network and "
-                        "py-rattler. To use an nvcc of your own, name it in WARPIX_NVCC or CUDACXX.")
+                        "py-rattler. Or name an nvcc of your own in WARPIX_NVCC or CUDACXX.")
   endif()
   file(GLOB host_compiler "${toolchain}/bin/*-conda-linux-gnu-g++")
   set(nvcc "${toolchain}/bin/nvcc" -ccbin "${host_compiler}")

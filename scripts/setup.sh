@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Usage: setup.sh build|test|guard|s3|torch
+# Usage: setup.sh PURPOSE
 # Installs what is missing: system packages through apt, and all else into .venv.
-# The last two are conda-forge environments, and need `build` to have run.
+# PURPOSE is build, test, guard, install, aarch64, s3 or torch. The last two are conda-forge
+# environments, and need `build` to have run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-purpose=${1:?usage: setup.sh build|test|guard|s3|torch}
+purpose=${1:?usage: setup.sh PURPOSE}
 
 have() { command -v "$1" >/dev/null; }
 have_header() { compgen -G "/usr/include/$1" || compgen -G "/usr/include/*-linux-gnu/$1"; } >/dev/null
@@ -36,7 +37,11 @@ find_python() {
 install_system_packages() {
     local missing=() entry
     { have cc && have c++; } || missing+=(build-essential)
-    if [ "$purpose" = test ]; then
+    case $purpose in
+    guard) have abidiff || missing+=(abigail-tools) ;;
+    install) have bwrap || missing+=(bubblewrap) ;;
+    aarch64) have qemu-aarch64 || missing+=(qemu-user) ;;
+    test)
         have git || missing+=(git)
         have pkg-config || missing+=(pkg-config)
         # Each entry is a header and its package.
@@ -46,8 +51,8 @@ install_system_packages() {
             expat.h:libexpat1-dev; do
             have_header "${entry%:*}" || missing+=("${entry#*:}")
         done
-    fi
-    [ "$purpose" != guard ] || have abidiff || missing+=(abigail-tools)
+        ;;
+    esac
     [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
 }
 
@@ -103,4 +108,4 @@ lock setup
 install_system_packages
 [ -x .venv/bin/pip ] || make_venv
 install_requirements build
-install_requirements "$purpose"
+[ ! -f "scripts/requirements/$purpose.txt" ] || install_requirements "$purpose"

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Usage: [MACHINE=aarch64] wheel.sh DESTINATION ARCHITECTURES NAME [PIP_OPTION...]
-# Builds a manylinux_2_28 wheel for this machine or MACHINE, with the tools in .venv and with
-# conda-forge's compilers. Its work stays in build/NAME, so the next one is quick.
+# Usage: [WARPIX_MACHINE=aarch64] wheel.sh DESTINATION ARCHITECTURES NAME [PIP_OPTION...]
+# Builds a manylinux_2_28 wheel for this machine or WARPIX_MACHINE, with the tools in .venv and with
+# conda-forge's compilers, or with CC. Its work stays in build/NAME, so the next one is quick.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-destination=$1 work=build/$3 machine=${MACHINE:-$(uname -m)}
+destination=$1 work=build/$3 machine=${WARPIX_MACHINE:-$(uname -m)}
 export WARPIX_CUDA_ARCHITECTURES=$2
 shift 3
 
@@ -12,7 +12,8 @@ environment() { python scripts/conda_environment.py "scripts/requirements/$1.txt
 
 headers=$(environment oldest-python --machine "$machine")/include/python3.11
 defines=("WARPIX_PYTHON_HEADERS=$headers" "WARPIX_NVCC=${WARPIX_NVCC:-${CUDACXX:-}}")
-tag=(--plat "manylinux_2_28_$machine" --only-plat)
+# auditwheel can be asked only for a tag of its own machine. Else it gives the one that is earned.
+tag=()
 if [ "$machine" != "$(uname -m)" ]; then
     CC=$(environment "cross-$machine")/bin/$machine-conda-linux-gnu-gcc
     defines+=(CMAKE_SYSTEM_NAME=Linux "CMAKE_SYSTEM_PROCESSOR=$machine")
@@ -20,9 +21,7 @@ if [ "$machine" != "$(uname -m)" ]; then
 elif [ -z "${CC:-}" ]; then
     tools=$(environment cuda)/bin/$machine-conda-linux-gnu
     export CC=$tools-gcc CXX=$tools-g++
-else
-    # The C library of the user's compiler decides which tag the wheel earns.
-    tag=()
+    tag=(--plat "manylinux_2_28_$machine" --only-plat)
 fi
 export CC
 
@@ -32,7 +31,7 @@ flock 9
 # CMake would keep the compiler that it first found.
 [ "$(cat "$work/.compiler" 2>/dev/null)" = "$CC" ] || rm -rf "$work/cmake"
 echo "$CC" >"$work/.compiler"
-if [ ${#tag[@]} -gt 0 ]; then
+if [[ $CC = *-conda-linux-gnu-* ]]; then
     # conda-forge adds a rule to GCC's own that has every program search the compiler's folder.
     "$CC" -dumpspecs >"$work/gcc.specs"
     export LDFLAGS="'-specs=$PWD/$work/gcc.specs' -Wl,--enable-new-dtags ${LDFLAGS:-}"
