@@ -87,6 +87,9 @@ def test_ctrl_c(stuck_in):
                 interrupt("model")
     finally:
         signal.signal(signal.SIGINT, previous)
+    # Ctrl-C does not wait for the thread, which may be in the user's code.
+    for thread in loader_threads():
+        thread.join(60)
     assert not loader_threads()
 
 
