@@ -8,6 +8,8 @@
  *   field to its sizeof; WPX_INIT does both. Zero always means the default.
  * - A stream is a CUstream or cudaStream_t of the device's primary context. NULL means none, so
  *   name CUDA's default stream as WPX_STREAM_LEGACY.
+ * - No call invalidates a CUDA graph capture, on any thread. A call cannot be captured itself, so a
+ *   stream that is being captured is a WPX_ERROR_DEVICE.
  * - CUDA starts only when a call needs a GPU. The driver is libcuda.so.1, or the file that the
  *   environment variable WARPIX_CUDA_DRIVER names.
  */
@@ -123,15 +125,17 @@ WPX_API wpx_status wpx_get_gpu_info(int index, wpx_gpu_info *info, wpx_error *er
 
 /* ---- Scratch memory --------------------------------------------------------------------------
  * Scratch is the GPU memory and the pinned host memory that decoding works in, counted together
- * over all GPUs. It is kept between calls and never grows past the limit (default 1 GiB).
- * Concurrent calls wait for it. Results are not scratch. */
+ * over all GPUs. It is kept between calls and never grows past the limit. Concurrent calls wait for
+ * it. Results are not scratch. The default limit is 1 GiB, but at most an eighth of any GPU that
+ * has been used, and a quarter of a container's memory. */
 
 WPX_API size_t wpx_scratch_limit(void);
 /* At least 1 MiB. Idle scratch above the new limit is freed, and the rest when its call ends. */
 WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
 /* The bytes held now. */
 WPX_API size_t wpx_scratch_size(void);
-/* Gives idle scratch, and the GPU memory of released arrays, back to the system. */
+/* Gives idle scratch, and the GPU memory of released arrays, back to the system. May wait for all
+ * work that is queued on a GPU. */
 WPX_API void wpx_release_scratch(void);
 
 /* ---- Arrays ---------------------------------------------------------------------------------- */
@@ -201,6 +205,10 @@ WPX_API void wpx_array_release(wpx_array *array);
  * reused only after the work queued by that time. The stream may be destroyed before that. This
  * has no effect on memory that is the caller's: wrapped, allocated or `out`. */
 WPX_API void wpx_array_use_on_stream(wpx_array *array, void *stream);
+
+/* Whether others may have work queued on the array's memory: it is the caller's, or
+ * wpx_array_use_on_stream has named a stream for it. */
+WPX_API bool wpx_array_is_shared(const wpx_array *array);
 
 /* Wraps the caller's memory, after waiting for view->stream. On success `release(user)`, if not
  * NULL, is called once, on whichever thread drops the last reference. */

@@ -4,29 +4,7 @@ import os
 
 import pytest
 
-from support.programs import run_program
-
-# interrupted(work) sends SIGINT until `work`, which would wait for ever, has ended by it.
-INTERRUPTING = """
-def interrupted(work):
-    ended = threading.Event()
-
-    def raise_once(*_):
-        if not ended.is_set():
-            ended.set()
-            raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, raise_once)
-    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
-    try:
-        timer.start()
-        work()
-    except KeyboardInterrupt:
-        return timer.join()
-    raise AssertionError("the work did not wait")
-
-os.mkfifo("pipe")
-"""
+from support.programs import INTERRUPTING, run_program
 
 PIPE_WAITS = {
     "read": "wx.read(name, device=device)",

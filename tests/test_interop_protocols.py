@@ -104,8 +104,8 @@ class Gpu:
             self.undo.append((undo, made))
         return made
 
-    def stream(self):
-        return self.make("cuStreamCreate", 1, undo="cuStreamDestroy_v2").value
+    def stream(self, blocking=False):
+        return self.make("cuStreamCreate", 0 if blocking else 1, undo="cuStreamDestroy_v2").value
 
     def pinned(self, value):
         memory = self.make("cuMemHostAlloc", c_size_t(PIXELS.size), 3, undo="cuMemFreeHost")
@@ -300,20 +300,45 @@ def test_cuda_array_interface(cuda):
     assert image[:0].__cuda_array_interface__["data"] == (0, False)
 
 
-@pytest.mark.parametrize("way", ["own stream", "default stream", "interface"])
-def test_memory_is_not_reused_under_queued_work(gpu, way):
-    stream = gpu.stream() if way == "own stream" else None
+@pytest.mark.parametrize("freed", [False, True])
+@pytest.mark.parametrize("way", ["own stream", "default stream", "blocking stream", "interface"])
+def test_memory_is_not_reused_under_queued_work(gpu, way, freed):
+    """Work on a blocking stream follows the default one, which is all that its consumer named."""
+    stream = LEGACY_STREAM if way == "default stream" else gpu.stream(way == "blocking stream")
     image = wx.read(DATA, device="cuda:0")
-    consumer = None if way == "interface" else Consumer(image, stream=stream)
+    named = stream if way == "own stream" else None
+    consumer = None if way == "interface" else Consumer(image, stream=named)
     address = consumer.tensor.data if consumer else image.__cuda_array_interface__["data"][0]
-    seen = gpu.read_later(address, stream or LEGACY_STREAM)
+    if freed:
+        wx.release_scratch()  # which would else wait for the consumer too
+    seen = gpu.read_later(address, stream)
     del image
     if consumer:
         consumer.delete()
     assert not seen.any(), "dropping the array waited for the consumer"
+    if freed:
+        wx.release_scratch()
     wx.read_batch([OTHER] * 4, device="cuda:0")
     gpu.call("cuCtxSynchronize")
     assert_same(seen, PIXELS)
+
+
+def test_pytorchs_default_stream_frees_memory_without_a_full_wait(gpu, driver):
+    image = wx.read(DATA, device="cuda:0")
+    wx.release_scratch()
+    from_torch = eval(
+        "lambda array: array.__dlpack__(stream=1)", {"__name__": "torch.utils.dlpack"}
+    )
+    capsule = from_torch(image)
+    address = Legacy.from_address(capsule_pointer(capsule, b"dltensor")).tensor.data
+    unrelated = gpu.read_later(gpu.filled_later(stream := gpu.stream()), stream)
+    seen = gpu.read_later(address, LEGACY_STREAM)
+    held = driver.wpx_emu_bytes_in_use()
+    del image, capsule
+    assert not seen.any(), "dropping the array waited for the consumer"
+    assert driver.wpx_emu_bytes_in_use() < held
+    assert_same(seen, PIXELS)
+    assert not unrelated.any()
 
 
 @pytest.mark.parametrize("kind", [Producer, OldProducer])

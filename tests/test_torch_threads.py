@@ -8,6 +8,7 @@ import threading
 import pytest
 
 import warpix as wx
+from support.programs import INTERRUPTING, run_program
 from support.torch_data import loader_threads, numbered, numbers_in
 
 torch = pytest.importorskip("torch")
@@ -126,3 +127,16 @@ def test_a_busy_stream_neither_delays_decoding_nor_loses_its_batches(torch_gpu, 
         assert not stream.query()
         images, labels = map(torch.cat, zip(*copies, strict=True))
         assert numbers_in(images) == labels.tolist() == list(range(40))
+
+
+def test_ctrl_c_ends_a_pass_whose_thread_waits_for_a_pipe(tmp_path):
+    program = """
+import warpix.torch
+
+loader = wx.torch.Loader([("pipe", 0)] * 4, 2, device="cpu")
+interrupted(lambda: list(loader))
+for thread in threading.enumerate():
+    if thread is not threading.current_thread():
+        thread.join()
+"""
+    run_program(tmp_path, INTERRUPTING + program)

@@ -279,8 +279,7 @@ bool borrow_destination(PyObject *object, void *stream, borrowed *memory)
         const array_object *ours = (array_object *)object;
         *view = *wpx_array_view(ours->array);
         memory->read_only = ours->read_only;
-        /* Another library may share it, on a stream that we cannot know. */
-        view->stream = view->device.kind == WPX_DEVICE_CUDA && !stream ? WPX_STREAM_LEGACY : NULL;
+        view->stream = assumed_stream(object, stream);
     } else if (!borrow(object, stream, memory)) {
         return false;
     }

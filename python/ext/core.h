@@ -172,6 +172,9 @@ bool try_resident(source_list *list, PyObject *object, bool *added);
 bool describe_resident(source_list *list, PyObject *object, wpx_view *view, bool *described);
 /* A 1-D uint8 Array of ours, which add_array takes with any stride. */
 bool is_byte_array(PyObject *object);
+/* The stream to wait for before using a warpix.Array. Another library that shares it works on a
+ * stream that we cannot know, so unless the caller has `named` one, the default is assumed. */
+void *assumed_stream(PyObject *object, const void *named);
 bool add_array(source_list *list, PyObject *object, void *stream);
 /* Needs no GIL. Does nothing for the CPU or for NULL. */
 wpx_status wait_for_stream(wpx_device device, void *stream, wpx_error *error);

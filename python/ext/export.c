@@ -61,16 +61,15 @@ static bool element_strides(const wpx_view *view, int64_t *strides)
     return compact;
 }
 
-/* JAX takes only compact, aligned arrays, and DLPack gives it no way to say so. Before 0.12 it was
- * known by asking for the legacy capsule; now only the calling frame tells. */
-static bool caller_is_jax(void)
+/* Whether the running Python code is in a module whose name starts so. */
+static bool caller_is(const char *prefix)
 {
     PyObject *globals = PyEval_GetGlobals();
     PyObject *name = globals ? PyDict_GetItemString(globals, "__name__") : NULL;
     const char *text = name && PyUnicode_Check(name) ? PyUnicode_AsUTF8AndSize(name, NULL) : "";
     if (!text)
         PyErr_Clear();
-    return text && strncmp(text, "jax.", 4) == 0;
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 /* NULL if the consumer can share the memory. */
@@ -88,7 +87,9 @@ static const char *reason_to_copy(const array_object *object, wpx_device device,
     if (is_empty(view))
         return NULL;
     bool aligned = device.kind == WPX_DEVICE_CPU || (uintptr_t)view->data % XLA_ALIGNMENT == 0;
-    if (!(compact && aligned) && (!versioned || caller_is_jax()))
+    /* JAX takes only compact, aligned arrays, and DLPack gives it no way to say so. Before 0.12 it
+     * was known by asking for the legacy capsule; now only the calling frame tells. */
+    if (!(compact && aligned) && (!versioned || caller_is("jax.")))
         return compact ? "is not aligned to 256 bytes" : "is not compact";
     return object->read_only && !versioned ? "is read-only" : NULL;
 }
@@ -192,6 +193,10 @@ PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *keywords)
     wpx_array *array = copied ? copy_array(object->array, device) : wpx_array_retain(object->array);
     if (!array)
         return NULL;
+    /* CUDA orders blocking streams with the legacy one, so whoever names that may go on to use the
+     * memory on any of them. PyTorch makes no blocking streams. */
+    if (stream == WPX_STREAM_LEGACY && !caller_is("torch."))
+        stream = WPX_STREAM_ANY;
     if (device.kind == WPX_DEVICE_CUDA)
         wpx_array_use_on_stream(array, stream);
     uint64_t shared_flags = object->read_only ? DL_READ_ONLY : 0;
@@ -225,7 +230,7 @@ PyObject *array_cuda_interface(PyObject *self, void *unused)
     const wpx_view *view = wpx_array_view(object->array);
     if (view->device.kind != WPX_DEVICE_CUDA)
         return PyErr_Format(PyExc_AttributeError, "a CPU array has no __cuda_array_interface__");
-    wpx_array_use_on_stream(object->array, WPX_STREAM_LEGACY); /* the protocol names no consumer */
+    wpx_array_use_on_stream(object->array, WPX_STREAM_ANY); /* the protocol names no consumer */
     return interface_dict(object, is_empty(view) ? NULL : view->data);
 }
 

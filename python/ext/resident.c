@@ -15,6 +15,13 @@ bool is_byte_array(PyObject *object)
            is_flat_bytes(wpx_array_view(((array_object *)object)->array));
 }
 
+void *assumed_stream(PyObject *object, const void *named)
+{
+    const wpx_array *array = ((array_object *)object)->array;
+    bool on_gpu = wpx_array_view(array)->device.kind == WPX_DEVICE_CUDA;
+    return on_gpu && !named && wpx_array_is_shared(array) ? WPX_STREAM_LEGACY : NULL;
+}
+
 bool add_array(source_list *list, PyObject *object, void *stream)
 {
     const wpx_array *array = ((array_object *)object)->array;
@@ -176,9 +183,8 @@ static bool take_longer_way(void)
 bool try_resident(source_list *list, PyObject *object, bool *added)
 {
     *added = is_byte_array(object);
-    /* Another library may share our array, on a stream that we cannot know. */
     if (*added)
-        return add_array(list, object, list->stream ? NULL : WPX_STREAM_LEGACY);
+        return add_array(list, object, assumed_stream(object, list->stream));
 
     known_type *known = find_type(list, object);
     if (!known)
@@ -257,8 +263,7 @@ bool describe_resident(source_list *list, PyObject *object, wpx_view *view, bool
     *described = Py_IS_TYPE(object, array_type);
     if (*described) {
         *view = *wpx_array_view(((array_object *)object)->array);
-        bool on_gpu = view->device.kind == WPX_DEVICE_CUDA;
-        view->stream = on_gpu && !list->stream ? WPX_STREAM_LEGACY : NULL;
+        view->stream = assumed_stream(object, list->stream);
         return true;
     }
 

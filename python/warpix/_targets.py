@@ -4,7 +4,7 @@ import importlib
 from contextlib import ExitStack
 from typing import Any
 
-from . import _core, _sources
+from . import _capture, _core, _sources
 from ._arrays import numpy_dtype
 from ._core import Array
 from ._errors import DeviceError
@@ -86,6 +86,7 @@ class _Torch(Allocator):
         cuda = self._torch.cuda
         if self.device == "cpu":
             return
+        _capture.relax(scope)
         if self.stream is None:
             self.stream = cuda.current_stream(self._device).cuda_stream
         elif isinstance(self.stream, cuda.Stream):
@@ -117,6 +118,7 @@ class _CuPy(Allocator):
 
     def enter(self, scope: ExitStack) -> None:
         cuda = self._cupy.cuda
+        _capture.relax(scope)
         scope.enter_context(cuda.Device(int(self.device.removeprefix("cuda:"))))
         if self.stream is None:
             self.stream = cuda.get_current_stream().ptr

@@ -22,7 +22,7 @@ wpx_status device_open(wpx_device device, gpu_context **gpu, wpx_error *error)
     *gpu = NULL;
     if (device.kind == WPX_DEVICE_CUDA)
         return gpu_open(device.index, gpu, error);
-    if (device.kind == WPX_DEVICE_AUTO && gpu_open(WPX_CURRENT_GPU, gpu, error) != WPX_OK)
+    if (device.kind == WPX_DEVICE_AUTO && gpu_open_default(gpu, error) != WPX_OK)
         *gpu = NULL;
     if ((unsigned)device.kind > WPX_DEVICE_CUDA)
         return FAIL(error, WPX_ERROR_ARGUMENT, "%d is no kind of device", (int)device.kind);
@@ -65,18 +65,18 @@ void wpx_array_use_on_stream(wpx_array *array, void *stream)
                         stream == WPX_STREAM_LEGACY ? USED_BY_LEGACY_STREAM : USED_BY_ANY_STREAM);
 }
 
+bool wpx_array_is_shared(const wpx_array *array)
+{
+    return !array->memory || array->memory->release || array->memory->users;
+}
+
 wpx_status wpx_array_wrap(const wpx_view *view, void (*release)(void *user), void *user,
                           wpx_array **array, wpx_error *error)
 {
     gpu_context *gpu;
     TRY(view_check(view, "the array", error));
     TRY(device_open(view->device, &gpu, error));
-    if (gpu && view->stream) {
-        TRY(gpu_enter(gpu, error));
-        int result = cuda.stream_wait(view->stream);
-        gpu_leave();
-        TRY(cuda_check(result, "wait for the array's stream", error));
-    }
+    TRY(gpu_await(gpu, view->stream, error));
     buffer *memory = release ? malloc(sizeof *memory) : NULL;
     if (release && !memory)
         return FAIL_MEMORY(error);

@@ -4,6 +4,7 @@
 #include "array/array.h"
 #include "base/error.h"
 #include "base/view.h"
+#include "cuda/parking.h"
 #include "plan/request.h"
 
 struct wpx_texture {
@@ -204,7 +205,7 @@ void wpx_texture_free(wpx_texture *texture)
     if (texture &&
         gpu_enter(texture->gpu, NULL) == WPX_OK) { /* not in a forked child, nor at exit */
         /* If even this fails, the memory is better lost than freed under a running kernel. */
-        if (cuda.context_wait() == 0) {
+        if (gpu_await_all()) {
             cuda.texture_destroy(texture->handle);
             cuda.array_destroy(texture->array);
         }

@@ -1,10 +1,13 @@
 #include "cuda/context.h"
 
-#include "base/error.h"
+#include <math.h>
 
-/* Freed results stay in the pool up to this size, since mapping them again takes longer than
- * decoding into them. */
-#define POOL_KEEPS_BYTES ((uint64_t)2 << 30)
+#include "base/error.h"
+#include "base/watch.h"
+#include "cuda/advice.h"
+#include "cuda/scratch.h"
+
+#define RETRY_SECONDS 30
 
 static gpu_context gpus[MOST_GPUS];
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
@@ -32,7 +35,7 @@ void gpu_leave(void)
     cuda.context_pop(&context);
 }
 
-static wpx_status load_kernels(gpu_context *gpu, int device, wpx_error *error)
+static wpx_status load_kernels(gpu_context *gpu, wpx_error *error)
 {
     static const char *const names[] = {
 #define X(name) #name,
@@ -41,20 +44,12 @@ static wpx_status load_kernels(gpu_context *gpu, int device, wpx_error *error)
     };
     int result = gpu->module ? 0 : cuda.module_load(&gpu->module, wpx_kernel_image);
     if (result != 0) {
-        int major = 0, minor = 0;
-        const char *text = NULL;
         gpu->module = NULL;
-        cuda.device_attribute(&major, CUDA_ATTRIBUTE_COMPUTE_MAJOR, device);
-        cuda.device_attribute(&minor, CUDA_ATTRIBUTE_COMPUTE_MINOR, device);
-        cuda.error_string(result, &text);
-        return FAIL(error, WPX_ERROR_DEVICE,
-                    "GPU %d (compute capability %d.%d, driver for CUDA %d.%d) could not load the "
-                    "kernels, which were built for %s: %s (error %d)",
-                    gpu->index, major, minor, cuda.version / 1000, cuda.version % 1000 / 10,
-                    wpx_kernel_architectures, text ? text : "unknown cause", result);
+        if (result != CUDA_OUT_OF_MEMORY)
+            gpu->retry_time = INFINITY;
+        return advise_on_kernels(gpu->index, gpu->traits.capability, result, error);
     }
-    int shared_bytes;
-    result = cuda.device_attribute(&shared_bytes, CUDA_ATTRIBUTE_MOST_SHARED_BYTES, device);
+    int shared_bytes = (int)gpu->traits.shared_bytes[0];
     for (int i = 0; result == 0 && i < KERNEL_COUNT; i++) {
         result = cuda.module_function(&gpu->kernels[i], gpu->module, names[i]);
         if (result == 0)
@@ -78,7 +73,7 @@ static wpx_status make_pool(gpu_context *gpu, int device, wpx_error *error)
     cuda_pool_properties properties = {.allocation_type = CUDA_ALLOCATION_PINNED,
                                        .location_type = CUDA_LOCATION_DEVICE,
                                        .location_id = gpu->index};
-    uint64_t kept = POOL_KEEPS_BYTES;
+    uint64_t kept = traits_pool_bytes(&gpu->traits);
     int off = 0; /* or a new result could wait for the last user of an old one */
     int result = gpu->pool ? 0 : cuda.pool_create(&gpu->pool, &properties);
     if (result == 0)
@@ -88,27 +83,55 @@ static wpx_status make_pool(gpu_context *gpu, int device, wpx_error *error)
     return cuda_check(result, "create a memory pool", error);
 }
 
+static wpx_status fill_context(gpu_context *gpu, int device, wpx_error *error)
+{
+    TRY(load_kernels(gpu, error));
+    if (!gpu->legacy_proxy)
+        TRY(cuda_check(cuda.stream_create(&gpu->legacy_proxy, CUDA_STREAM_BLOCKING),
+                       "create a stream", error));
+    return make_pool(gpu, device, error);
+}
+
 /* What a failed attempt made is kept for the next one. */
 static wpx_status start_gpu(gpu_context *gpu, int index, wpx_error *error)
 {
     int device;
     gpu->index = index;
+    TRY(advise_on_version(cuda.version, error));
     TRY(cuda_check(cuda.device_get(&device, index), "find the GPU", error));
-    TRY(cuda_check(cuda.device_memory(&gpu->memory_bytes, device), "describe the GPU", error));
-    if (!gpu->context)
-        TRY(cuda_check(cuda.context_retain(&gpu->context, device), "start the GPU", error));
+    TRY(traits_read(device, &gpu->traits, error));
+    int result = gpu->context ? 0 : cuda.context_retain(&gpu->context, device);
+    if (result != 0)
+        return advise_on_context(index, result, error);
     TRY(gpu_enter(gpu, error));
-    wpx_status status = load_kernels(gpu, device, error);
-    if (status == WPX_OK)
-        status = make_pool(gpu, device, error);
+    wpx_status status = fill_context(gpu, device, error);
     gpu_leave();
+    /* A context without our kernels would hold hundreds of megabytes for nothing. */
+    if (!gpu->module) {
+        cuda.context_release(device);
+        gpu->context = NULL;
+    }
     TRY(status);
+    scratch_fit_default(gpu->traits.memory_bytes);
     pthread_mutex_init(&gpu->lock, NULL);
     atomic_store(&gpu->ready, true);
     return WPX_OK;
 }
 
-wpx_status gpu_open(int index, gpu_context **gpu, wpx_error *error)
+/* Under `opening`. */
+static wpx_status try_start(gpu_context *gpu, int index, bool insist, wpx_error *error)
+{
+    if (gpu_if_open(index))
+        return WPX_OK;
+    if (gpu->retry_time != INFINITY && (insist || seconds_now() >= gpu->retry_time)) {
+        gpu->retry_time = seconds_now() + RETRY_SECONDS;
+        if (start_gpu(gpu, index, &gpu->failure) == WPX_OK)
+            return WPX_OK;
+    }
+    return error_copy(error, &gpu->failure);
+}
+
+static wpx_status open_gpu(int index, bool insist, gpu_context **gpu, wpx_error *error)
 {
     TRY(cuda_start(error));
     if (index == WPX_CURRENT_GPU && cuda.context_device(&index) != 0)
@@ -118,9 +141,19 @@ wpx_status gpu_open(int index, gpu_context **gpu, wpx_error *error)
     if (gpu_if_open(index))
         return WPX_OK;
     pthread_mutex_lock(&opening);
-    wpx_status status = gpu_if_open(index) ? WPX_OK : start_gpu(*gpu, index, error);
+    wpx_status status = try_start(*gpu, index, insist, error);
     pthread_mutex_unlock(&opening);
     return status;
+}
+
+wpx_status gpu_open(int index, gpu_context **gpu, wpx_error *error)
+{
+    return open_gpu(index, true, gpu, error);
+}
+
+wpx_status gpu_open_default(gpu_context **gpu, wpx_error *error)
+{
+    return open_gpu(WPX_CURRENT_GPU, false, gpu, error);
 }
 
 gpu_context *gpu_if_open(int index)
@@ -153,12 +186,45 @@ wpx_status gpu_drain(void *stream, wpx_error *error)
     return cuda_check(cuda.stream_wait(stream), "finish its work", error);
 }
 
-wpx_status gpu_mark(void *stream, void **event, wpx_error *error)
+/* Replaces the legacy stream with its proxy while a blocking stream is being captured. */
+static wpx_status check_capture(const gpu_context *gpu, void **stream, wpx_error *error)
+{
+    int capturing = 0;
+    int result = cuda.stream_capturing(*stream, &capturing);
+    if (result == CUDA_CAPTURE_IMPLICIT) {
+        *stream = gpu->legacy_proxy;
+        return WPX_OK;
+    }
+    if (result == 0 && capturing)
+        return FAIL(error, WPX_ERROR_DEVICE,
+                    "the stream is being captured into a CUDA graph, which cannot hold a call of "
+                    "warpix: make the call outside the capture, or on another stream");
+    return cuda_check(result, "use the caller's stream", error);
+}
+
+wpx_status gpu_mark(gpu_context *gpu, void *stream, void **event, wpx_error *error)
 {
     int result = *event ? 0 : cuda.event_create(event, CUDA_EVENT_WITHOUT_TIMING);
-    if (result == 0)
+    if (result == 0) {
+        TRY(check_capture(gpu, &stream, error));
         result = cuda.event_record(*event, stream);
+    }
     return cuda_check(result, "record an event on the caller's stream", error);
+}
+
+wpx_status gpu_await(gpu_context *gpu, void *stream, wpx_error *error)
+{
+    if (!gpu || !stream)
+        return WPX_OK;
+    TRY(gpu_enter(gpu, error));
+    void *event = NULL;
+    wpx_status status = gpu_mark(gpu, stream, &event, error);
+    if (status == WPX_OK)
+        status = cuda_check(cuda.event_wait(event), "wait for the caller's stream", error);
+    if (event)
+        cuda.event_destroy(event);
+    gpu_leave();
+    return status;
 }
 
 wpx_status gpu_launch(gpu_context *gpu, kernel_id kernel, size_t blocks, unsigned threads,

@@ -7,6 +7,7 @@
 
 #include "cuda/driver.h"
 #include "cuda/kernel_list.h"
+#include "cuda/traits.h"
 
 #define MOST_SPARE_STREAMS 16
 #define MOST_SPARE_BLOCKS 32
@@ -20,24 +21,38 @@ typedef struct spare_block {
 typedef struct gpu_context {
     atomic_bool ready;
     int index;
-    size_t memory_bytes;
+    gpu_traits traits;
     void *context, *module;
     void *kernels[KERNEL_COUNT];
 
+    /* Why the last attempt to start it failed, and when to try again; see gpu_open. */
+    wpx_error failure;
+    double retry_time;
+
+    /* A blocking stream that gets no work, so an event on it stands for the work on the legacy
+     * stream. Using the legacy stream itself invalidates any capture on a blocking stream. */
+    void *legacy_proxy;
     void *pool;        /* of results; NULL where the GPU has no memory pools */
     void *pool_stream; /* never waits for anything, so that allocations are usable at once */
-    void *late_stream; /* frees memory behind the work of those who used it */
+    void *late_stream; /* frees memory behind the work on the legacy stream */
     void *late_event;
 
-    pthread_mutex_t lock; /* for late_event and the spares */
+    pthread_mutex_t lock;        /* for late_event and all that follows */
+    struct parked_block *parked; /* see cuda/parking.h */
+    size_t parked_bytes;
     void *spare_streams[MOST_SPARE_STREAMS];
     int spare_count;
     spare_block spare_blocks[MOST_SPARE_BLOCKS]; /* of the pool, oldest first */
     int block_count;
 } gpu_context;
 
-/* Starts the GPU with this index (or WPX_CURRENT_GPU) on first use. */
+/* Starts the GPU with this index (or WPX_CURRENT_GPU) on first use. If its driver refuses the
+ * kernels, later calls get the same error at once. After any other failure they try again. */
 wpx_status gpu_open(int index, gpu_context **gpu, wpx_error *error);
+
+/* Like gpu_open of the current GPU, for a caller that can take the CPU instead. It tries again only
+ * some seconds after a failure, since an attempt can take longer than the caller's work. */
+wpx_status gpu_open_default(gpu_context **gpu, wpx_error *error);
 
 /* The GPU with this index if it has been started, else NULL. */
 gpu_context *gpu_if_open(int index);
@@ -50,11 +65,14 @@ void gpu_leave(void);
 wpx_status gpu_take_stream(gpu_context *gpu, void **stream, wpx_error *error);
 void gpu_return_stream(gpu_context *gpu, void *stream);
 
-/* Waits for the stream. Even after a failure, none of its work is still running. */
+/* Waits for a stream of ours. Even after a failure, none of its work is still running. */
 wpx_status gpu_drain(void *stream, wpx_error *error);
 
-/* Notes in `*event`, which is made if it is NULL, the work that `stream` holds now. */
-wpx_status gpu_mark(void *stream, void **event, wpx_error *error);
+/* These two are for a caller's stream, and refuse one that is being captured into a CUDA graph.
+ * gpu_mark notes in `*event`, which is made if it is NULL, the work that `stream` holds now.
+ * gpu_await waits for that work, needs no gpu_enter, and accepts NULL for either. */
+wpx_status gpu_mark(gpu_context *gpu, void *stream, void **event, wpx_error *error);
+wpx_status gpu_await(gpu_context *gpu, void *stream, wpx_error *error);
 
 wpx_status gpu_launch(gpu_context *gpu, kernel_id kernel, size_t blocks, unsigned threads,
                       size_t shared_bytes, void *stream, void *parameter, wpx_error *error);

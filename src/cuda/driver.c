@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "cuda/advice.h"
 
 cuda_driver cuda;
 
@@ -36,21 +37,16 @@ __attribute__((constructor)) static void prepare_for_forks(void)
     pthread_atfork(NULL, NULL, note_fork);
 }
 
-static wpx_status resolve(void *library, wpx_error *error)
+/* Gives the name of the first function that the driver lacks, or NULL. */
+static const char *resolve(void *library)
 {
-    void *address;
-#define X(field, symbol, parameters)                                                               \
-    address = dlsym(library, #symbol);                                                             \
-    memcpy((void *)&cuda.field, (void *)&address, sizeof address);
-    CUDA_OPTIONAL_FUNCTIONS(X)
+    const char *missing = NULL;
+#define X(field, symbol, since, parameters)                                                        \
+    if (!(*(void **)&cuda.field = dlsym(library, #symbol)) && !missing)                            \
+        missing = #symbol;
     CUDA_FUNCTIONS(X)
 #undef X
-#define X(field, symbol, parameters)                                                               \
-    if (!cuda.field)                                                                               \
-        return FAIL(error, WPX_ERROR_DEVICE, "the NVIDIA driver is too old: it lacks " #symbol);
-    CUDA_FUNCTIONS(X)
-#undef X
-    return WPX_OK;
+    return missing;
 }
 
 static wpx_status open_driver(wpx_error *error)
@@ -59,11 +55,20 @@ static wpx_status open_driver(wpx_error *error)
     void *library = dlopen(chosen && *chosen ? chosen : "libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         gpu_present = access("/dev/nvidiactl", F_OK) == 0;
-        return FAIL(error, WPX_ERROR_DEVICE, "no NVIDIA driver was found (%s)", dlerror());
+        return FAIL(error, WPX_ERROR_DEVICE, "no NVIDIA driver was found (%s)%s", dlerror(),
+                    gpu_present ? ". Install its libcuda.so.1; a container gets it with --gpus all "
+                                  "and NVIDIA_DRIVER_CAPABILITIES=compute,utility"
+                                : "");
     }
     gpu_present = true;
-    TRY(resolve(library, error));
-    cuda.driver_version(&cuda.version);
+    const char *missing = resolve(library);
+    if (cuda.driver_version)
+        cuda.driver_version(&cuda.version);
+    if (missing && cuda.version > 0)
+        TRY(advise_on_version(cuda.version, error));
+    if (missing)
+        return FAIL(error, WPX_ERROR_DEVICE,
+                    "the NVIDIA driver lacks %s. Install driver 525 or later", missing);
     int result = cuda.init(0);
     /* What a forked child gets when another library started CUDA in the parent. */
     if (result == CUDA_NOT_INITIALIZED)
@@ -75,7 +80,7 @@ static wpx_status open_driver(wpx_error *error)
         return FAIL(error, WPX_ERROR_DEVICE,
                     "the NVIDIA driver sees no GPU (is CUDA_VISIBLE_DEVICES hiding it?)");
     }
-    return cuda_check(result, "start", error);
+    return result == 0 ? WPX_OK : advise_on_start(result, error);
 }
 
 static void start(void)
@@ -102,14 +107,19 @@ bool cuda_forked(void)
     return forked;
 }
 
+const char *cuda_result_text(int result)
+{
+    const char *text = NULL;
+    cuda.error_string(result, &text);
+    return text ? text : "unknown cause";
+}
+
 wpx_status cuda_check(int result, const char *action, wpx_error *error)
 {
     if (result == 0)
         return WPX_OK;
-    const char *text = NULL;
-    cuda.error_string(result, &text);
     return FAIL(error, WPX_ERROR_DEVICE, "CUDA could not %s: %s (error %d)", action,
-                text ? text : "unknown cause", result);
+                cuda_result_text(result), result);
 }
 
 wpx_status cuda_check_index(int index, wpx_error *error)

@@ -6,24 +6,38 @@
 #include "warpix.h"
 
 #define MOST_GPUS 64
+/* That of driver 525. The library calls nothing that is newer. */
+#define CUDA_OLDEST_VERSION 12000
 
 typedef uint64_t device_address;
 
 enum {
     CUDA_OUT_OF_MEMORY = 2,
     CUDA_NOT_INITIALIZED = 3,
+    CUDA_STUB_LIBRARY = 34,
     CUDA_NO_DEVICE = 100,
+    CUDA_NO_BINARY = 209,
+    CUDA_NO_JIT_COMPILER = 221,
+    CUDA_JIT_DISABLED = 223,
+    CUDA_SYSTEM_NOT_READY = 802,
+    CUDA_DRIVER_MISMATCH = 803,
+    CUDA_COMPAT_UNSUPPORTED = 804,
+    CUDA_CAPTURE_IMPLICIT = 906,
 
+    CUDA_ATTRIBUTE_MULTIPROCESSORS = 16,
     CUDA_ATTRIBUTE_TEXTURE_WIDTH = 22,
     CUDA_ATTRIBUTE_TEXTURE_HEIGHT = 23,
     CUDA_ATTRIBUTE_COMPUTE_MAJOR = 75,
     CUDA_ATTRIBUTE_COMPUTE_MINOR = 76,
+    CUDA_ATTRIBUTE_MULTIPROCESSOR_SHARED_BYTES = 81,
     CUDA_ATTRIBUTE_MOST_SHARED_BYTES = 97,
+    CUDA_ATTRIBUTE_RESERVED_SHARED_BYTES = 111,
     CUDA_ATTRIBUTE_MEMORY_POOLS = 115,
     CUDA_FUNCTION_MOST_SHARED_BYTES = 8,
     CUDA_POINTER_MEMORY_TYPE = 2,
     CUDA_POINTER_DEVICE = 9,
     CUDA_MEMORY_TYPE_DEVICE = 2,
+    CUDA_STREAM_BLOCKING = 0,
     CUDA_STREAM_NON_BLOCKING = 1,
     CUDA_EVENT_WITHOUT_TIMING = 2,
     CUDA_HOST_PORTABLE_AND_MAPPED = 3,
@@ -98,73 +112,76 @@ typedef struct cuda_sampling {
     int reserved[12];
 } cuda_sampling;
 
-/* X(field, symbol, parameters). A plain symbol is the oldest ABI, hence the explicit _v2. */
+/* X(field, symbol, the CUDA version that brought it, parameters). A plain symbol is the oldest ABI,
+ * hence the explicit _v2. */
 /* clang-format off */
 #define CUDA_FUNCTIONS(X)                                                                          \
-    X(init, cuInit, (unsigned flags))                                                              \
-    X(driver_version, cuDriverGetVersion, (int *version))                                          \
-    X(error_string, cuGetErrorString, (int result, const char **text))                             \
-    X(device_count, cuDeviceGetCount, (int *count))                                                \
-    X(device_get, cuDeviceGet, (int *device, int index))                                           \
-    X(device_name, cuDeviceGetName, (char *name, int size, int device))                            \
-    X(device_uuid, cuDeviceGetUuid_v2, (char *uuid, int device))                                   \
-    X(device_attribute, cuDeviceGetAttribute, (int *value, int attribute, int device))             \
-    X(device_memory, cuDeviceTotalMem_v2, (size_t *bytes, int device))                             \
-    X(context_retain, cuDevicePrimaryCtxRetain, (void **context, int device))                      \
-    X(context_push, cuCtxPushCurrent_v2, (void *context))                                          \
-    X(context_pop, cuCtxPopCurrent_v2, (void **context))                                           \
-    X(context_current, cuCtxGetCurrent, (void **context))                                          \
-    X(context_device, cuCtxGetDevice, (int *device))                                               \
-    X(context_wait, cuCtxSynchronize, (void))                                                      \
-    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int *mode))                       \
-    X(module_load, cuModuleLoadData, (void **module, const void *image))                           \
-    X(module_function, cuModuleGetFunction, (void **function, void *module, const char *name))     \
-    X(function_set, cuFuncSetAttribute, (void *function, int attribute, int value))                \
-    X(launch, cuLaunchKernel, (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
-                               unsigned block_x, unsigned block_y, unsigned block_z,               \
-                               unsigned shared_bytes, void *stream, void **parameters,             \
-                               void **extra))                                                      \
-    X(stream_create, cuStreamCreate, (void **stream, unsigned flags))                              \
-    X(stream_destroy, cuStreamDestroy_v2, (void *stream))                                          \
-    X(stream_wait, cuStreamSynchronize, (void *stream))                                            \
-    X(stream_query, cuStreamQuery, (void *stream))                                                 \
-    X(stream_follow, cuStreamWaitEvent, (void *stream, void *event, unsigned flags))               \
-    X(event_create, cuEventCreate, (void **event, unsigned flags))                                 \
-    X(event_destroy, cuEventDestroy_v2, (void *event))                                             \
-    X(event_wait, cuEventSynchronize, (void *event))                                               \
-    X(event_record, cuEventRecord, (void *event, void *stream))                                    \
-    X(allocate, cuMemAlloc_v2, (device_address *address, size_t bytes))                            \
-    X(release, cuMemFree_v2, (device_address address))                                             \
-    X(allocate_pinned, cuMemHostAlloc, (void **pointer, size_t bytes, unsigned flags))             \
-    X(release_pinned, cuMemFreeHost, (void *pointer))                                              \
-    X(pool_create, cuMemPoolCreate, (void **pool, const cuda_pool_properties *properties))         \
-    X(pool_set, cuMemPoolSetAttribute, (void *pool, int attribute, void *value))                   \
-    X(pool_trim, cuMemPoolTrimTo, (void *pool, size_t keep))                                       \
-    X(pool_allocate, cuMemAllocFromPoolAsync, (device_address *address, size_t bytes, void *pool,  \
-                                               void *stream))                                      \
-    X(pool_release, cuMemFreeAsync, (device_address address, void *stream))                        \
-    X(upload, cuMemcpyHtoDAsync_v2, (device_address to, const void *from, size_t bytes,            \
-                                     void *stream))                                                \
-    X(download, cuMemcpyDtoHAsync_v2, (void *to, device_address from, size_t bytes, void *stream)) \
-    X(copy, cuMemcpyDtoDAsync_v2, (device_address to, device_address from, size_t bytes,           \
-                                   void *stream))                                                  \
-    X(array_create, cuArrayCreate_v2, (void **array, const cuda_array_description *description))   \
-    X(array_destroy, cuArrayDestroy, (void *array))                                                \
-    X(copy_box, cuMemcpy3DAsync_v2, (const cuda_box_copy *copy, void *stream))                     \
-    X(texture_create, cuTexObjectCreate, (uint64_t *texture, const cuda_resource *resource,        \
-                                          const cuda_sampling *sampling, const void *view))        \
-    X(texture_destroy, cuTexObjectDestroy, (uint64_t texture))                                     \
-    X(pointer_attributes, cuPointerGetAttributes, (unsigned count, int *attributes, void **values, \
-                                                   device_address address))
-/* NULL before CUDA 12.5. */
-#define CUDA_OPTIONAL_FUNCTIONS(X) X(context_record, cuCtxRecordEvent, (void *context, void *event))
+    X(init, cuInit, 2000, (unsigned flags))                                                        \
+    X(driver_version, cuDriverGetVersion, 2020, (int *version))                                    \
+    X(error_string, cuGetErrorString, 6000, (int result, const char **text))                       \
+    X(device_count, cuDeviceGetCount, 2000, (int *count))                                          \
+    X(device_get, cuDeviceGet, 2000, (int *device, int index))                                     \
+    X(device_name, cuDeviceGetName, 2000, (char *name, int size, int device))                      \
+    X(device_uuid, cuDeviceGetUuid_v2, 11040, (char *uuid, int device))                            \
+    X(device_attribute, cuDeviceGetAttribute, 2000, (int *value, int attribute, int device))       \
+    X(device_memory, cuDeviceTotalMem_v2, 3020, (size_t *bytes, int device))                       \
+    X(context_retain, cuDevicePrimaryCtxRetain, 7000, (void **context, int device))                \
+    X(context_release, cuDevicePrimaryCtxRelease_v2, 11000, (int device))                          \
+    X(context_push, cuCtxPushCurrent_v2, 4000, (void *context))                                    \
+    X(context_pop, cuCtxPopCurrent_v2, 4000, (void **context))                                     \
+    X(context_current, cuCtxGetCurrent, 4000, (void **context))                                    \
+    X(context_device, cuCtxGetDevice, 2000, (int *device))                                         \
+    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, 10010, (int *mode))                \
+    X(module_load, cuModuleLoadData, 2000, (void **module, const void *image))                     \
+    X(module_function, cuModuleGetFunction, 2000,                                                  \
+      (void **function, void *module, const char *name))                                           \
+    X(function_set, cuFuncSetAttribute, 9000, (void *function, int attribute, int value))          \
+    X(launch, cuLaunchKernel, 4000,                                                                \
+      (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,        \
+       unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,                    \
+       void **parameters, void **extra))                                                           \
+    X(stream_create, cuStreamCreate, 2000, (void **stream, unsigned flags))                        \
+    X(stream_destroy, cuStreamDestroy_v2, 4000, (void *stream))                                    \
+    X(stream_wait, cuStreamSynchronize, 2000, (void *stream))                                      \
+    X(stream_query, cuStreamQuery, 2000, (void *stream))                                           \
+    X(stream_capturing, cuStreamIsCapturing, 10000, (void *stream, int *status))                   \
+    X(stream_follow, cuStreamWaitEvent, 3020, (void *stream, void *event, unsigned flags))         \
+    X(event_create, cuEventCreate, 2000, (void **event, unsigned flags))                           \
+    X(event_destroy, cuEventDestroy_v2, 4000, (void *event))                                       \
+    X(event_wait, cuEventSynchronize, 2000, (void *event))                                         \
+    X(event_record, cuEventRecord, 2000, (void *event, void *stream))                              \
+    X(allocate, cuMemAlloc_v2, 3020, (device_address *address, size_t bytes))                      \
+    X(release, cuMemFree_v2, 3020, (device_address address))                                       \
+    X(allocate_pinned, cuMemHostAlloc, 2020, (void **pointer, size_t bytes, unsigned flags))       \
+    X(release_pinned, cuMemFreeHost, 2000, (void *pointer))                                        \
+    X(pool_create, cuMemPoolCreate, 11020, (void **pool, const cuda_pool_properties *properties))  \
+    X(pool_set, cuMemPoolSetAttribute, 11020, (void *pool, int attribute, void *value))            \
+    X(pool_trim, cuMemPoolTrimTo, 11020, (void *pool, size_t keep))                                \
+    X(pool_allocate, cuMemAllocFromPoolAsync, 11020,                                               \
+      (device_address *address, size_t bytes, void *pool, void *stream))                           \
+    X(pool_release, cuMemFreeAsync, 11020, (device_address address, void *stream))                 \
+    X(upload, cuMemcpyHtoDAsync_v2, 3020,                                                          \
+      (device_address to, const void *from, size_t bytes, void *stream))                           \
+    X(download, cuMemcpyDtoHAsync_v2, 3020,                                                        \
+      (void *to, device_address from, size_t bytes, void *stream))                                 \
+    X(copy, cuMemcpyDtoDAsync_v2, 3020,                                                            \
+      (device_address to, device_address from, size_t bytes, void *stream))                        \
+    X(array_create, cuArrayCreate_v2, 3020,                                                        \
+      (void **array, const cuda_array_description *description))                                   \
+    X(array_destroy, cuArrayDestroy, 2000, (void *array))                                          \
+    X(copy_box, cuMemcpy3DAsync_v2, 3020, (const cuda_box_copy *copy, void *stream))               \
+    X(texture_create, cuTexObjectCreate, 5000,                                                     \
+      (uint64_t *texture, const cuda_resource *resource, const cuda_sampling *sampling,            \
+       const void *view))                                                                          \
+    X(texture_destroy, cuTexObjectDestroy, 5000, (uint64_t texture))                               \
+    X(pointer_attributes, cuPointerGetAttributes, 7000,                                            \
+      (unsigned count, int *attributes, void **values, device_address address))
 /* clang-format on */
 
 typedef struct cuda_driver {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): these are declarators */
-#define X(field, symbol, parameters) int(*field) parameters;
+#define X(field, symbol, since, parameters) int(*field) parameters;
     CUDA_FUNCTIONS(X)
-    CUDA_OPTIONAL_FUNCTIONS(X)
 #undef X
     int version;
     int gpu_count;
@@ -181,6 +198,8 @@ bool cuda_gpu_present(void);
 
 /* In a child forked after cuda_start, where nothing may call the driver. */
 bool cuda_forked(void);
+
+const char *cuda_result_text(int result);
 
 /* Turns a driver result into a status; `action` completes "CUDA could not ...". */
 wpx_status cuda_check(int result, const char *action, wpx_error *error);

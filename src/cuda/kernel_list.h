@@ -2,9 +2,10 @@
 #ifndef WPX_CUDA_KERNEL_LIST_H
 #define WPX_CUDA_KERNEL_LIST_H
 
-/* The build generates these two. */
+/* The build generates these. */
 extern const unsigned char wpx_kernel_image[];
 extern const char wpx_kernel_architectures[];
+extern const int wpx_kernel_cuda_version; /* of the compiler, such as 12090 */
 
 /* clang-format off */
 #define KERNELS(X) \

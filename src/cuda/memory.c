@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "cuda/parking.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -70,11 +71,20 @@ static void free_spares(gpu_context *gpu)
     pthread_mutex_unlock(&gpu->lock);
 }
 
+static int ask_driver(gpu_context *gpu, size_t bytes, device_address *address)
+{
+    return gpu->pool ? cuda.pool_allocate(address, bytes, gpu->pool, gpu->pool_stream)
+                     : cuda.allocate(address, bytes);
+}
+
 static wpx_status allocate(gpu_context *gpu, size_t bytes, device_address *address,
                            wpx_error *error)
 {
-    int result = gpu->pool ? cuda.pool_allocate(address, bytes, gpu->pool, gpu->pool_stream)
-                           : cuda.allocate(address, bytes);
+    int result = ask_driver(gpu, bytes, address);
+    if (result == CUDA_OUT_OF_MEMORY) {
+        parking_clear(gpu);
+        result = ask_driver(gpu, bytes, address);
+    }
     if (result == CUDA_OUT_OF_MEMORY)
         return FAIL(error, WPX_ERROR_DEVICE, "GPU %d is out of memory: %zu more bytes are needed",
                     gpu->index, bytes);
@@ -97,18 +107,14 @@ wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address,
     return WPX_OK;
 }
 
-/* Makes late_stream wait for the users' queued work. */
-static bool follow_users(gpu_context *gpu, unsigned users)
+/* Makes late_stream wait for the work on the legacy stream. */
+static bool follow_legacy_stream(gpu_context *gpu)
 {
-    bool any = users & USED_BY_ANY_STREAM;
-    if (any && !cuda.context_record)
-        return false;
     pthread_mutex_lock(&gpu->lock);
     int result =
         gpu->late_event ? 0 : cuda.event_create(&gpu->late_event, CUDA_EVENT_WITHOUT_TIMING);
     if (result == 0)
-        result = any ? cuda.context_record(gpu->context, gpu->late_event)
-                     : cuda.event_record(gpu->late_event, WPX_STREAM_LEGACY);
+        result = cuda.event_record(gpu->late_event, gpu->legacy_proxy);
     if (result == 0)
         result = cuda.stream_follow(gpu->late_stream, gpu->late_event, 0);
     pthread_mutex_unlock(&gpu->lock);
@@ -117,25 +123,19 @@ static bool follow_users(gpu_context *gpu, unsigned users)
 
 void gpu_release(gpu_context *gpu, device_address address, size_t bytes, unsigned users)
 {
-    if (!users && is_kept(gpu, bytes)) {
+    if (!users && is_kept(gpu, bytes))
         keep_spare(gpu, (spare_block){address, block_size(bytes)});
-        return;
-    }
-    if (users && gpu->pool && follow_users(gpu, users)) {
-        cuda.pool_release(address, gpu->late_stream);
-        return;
-    }
-    /* If even this fails, the memory is better lost than reused under a running kernel. */
-    if (users && cuda.context_wait() != 0)
-        return;
-    if (gpu->pool)
+    else if (!users && gpu->pool)
         cuda.pool_release(address, gpu->pool_stream);
+    else if (users == USED_BY_LEGACY_STREAM && gpu->pool && follow_legacy_stream(gpu))
+        cuda.pool_release(address, gpu->late_stream);
     else
-        cuda.release(address);
+        parking_add(gpu, address, bytes);
 }
 
 void gpu_trim(gpu_context *gpu)
 {
+    parking_clear(gpu);
     if (!gpu->pool)
         return;
     free_spares(gpu);

@@ -18,7 +18,7 @@ wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address,
 /* `bytes` is what was asked for, and `users` a set of memory_users. */
 void gpu_release(gpu_context *gpu, device_address address, size_t bytes, unsigned users);
 
-/* Gives the pool's unused memory back to the driver. */
+/* Gives unused memory back to the driver. Waits for the GPU if any is parked. */
 void gpu_trim(gpu_context *gpu);
 
 #endif

@@ -3,15 +3,19 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "base/watch.h"
 #include "cuda/memory.h"
 
 #define SMALLEST_PINNED (64 * KIB)
+#define LARGEST_DEFAULT_LIMIT (1024 * MIB)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static atomic_size_t limit = 1024 * MIB, held;
-static workspace *idle; /* the most recently used first */
+static atomic_size_t held;
+static atomic_size_t chosen_limit;                      /* the caller's, or 0 */
+static atomic_size_t gpu_limit = LARGEST_DEFAULT_LIMIT; /* what suits the smallest GPU so far */
+static workspace *idle;                                 /* the most recently used first */
 
 /* Waiting callers are served in turn, so that small needs cannot starve a large one. */
 typedef struct waiter {
@@ -45,7 +49,7 @@ static scratch_need rounded(scratch_need need)
     if (pinned > SCRATCH_USUAL_PINNED)
         size = (scratch_need){round_up(need.pinned, SCRATCH_USUAL_PINNED),
                               round_up(need.device, 2 * SCRATCH_USUAL_PINNED)};
-    return total(size) <= limit ? size : need;
+    return total(size) <= scratch_limit() ? size : need;
 }
 
 static void destroy(workspace *space)
@@ -95,6 +99,7 @@ static bool find_room(gpu_context *gpu, scratch_need need, scratch_need size, wo
         *best = (*best)->next;
         return true;
     }
+    size_t limit = scratch_limit();
     if (held - idle_bytes + total(size) > limit)
         return false;
     shrink(limit - total(size));
@@ -142,10 +147,10 @@ static wpx_status await_room(gpu_context *gpu, scratch_need need, scratch_need *
         *size = rounded(need);
         if (first_waiter == &own && find_room(gpu, need, *size, found))
             break;
-        if (first_waiter == &own && total(need) > limit)
+        if (first_waiter == &own && total(need) > scratch_limit())
             status = FAIL(error, WPX_ERROR_LIMIT,
                           "%zu bytes of scratch memory are needed, above the cap of %zu",
-                          total(need), (size_t)limit);
+                          total(need), scratch_limit());
         else if (!watch_wait(&changed, &lock, WATCH_INTERVAL))
             status = watch_fail(error);
     }
@@ -182,25 +187,32 @@ void scratch_return(workspace *space)
     pthread_mutex_lock(&lock);
     space->next = idle;
     idle = space;
-    shrink(limit);
+    shrink(scratch_limit());
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 }
 
+void scratch_fit_default(size_t gpu_bytes)
+{
+    gpu_limit = min_size(gpu_limit, gpu_bytes / 8);
+}
+
+/* Pinned memory counts against a container's limit. */
 size_t scratch_limit(void)
 {
-    return limit;
+    size_t chosen = chosen_limit;
+    return chosen ? chosen : min_size(gpu_limit, host_memory_limit() / 4);
 }
 
 void scratch_set_limit(size_t bytes)
 {
     if (cuda_forked()) {
-        limit = bytes;
+        chosen_limit = bytes;
         return;
     }
     pthread_mutex_lock(&lock);
-    limit = bytes;
-    shrink(limit);
+    chosen_limit = bytes;
+    shrink(scratch_limit());
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 }

@@ -33,6 +33,9 @@ wpx_status scratch_acquire(gpu_context *gpu, scratch_need need, bool wait, works
 /* The workspace's stream must be idle. */
 void scratch_return(workspace *space);
 
+/* Lowers the default cap to what suits a GPU with this much memory. */
+void scratch_fit_default(size_t gpu_bytes);
+
 size_t scratch_limit(void);
 void scratch_set_limit(size_t bytes);
 size_t scratch_size(void);

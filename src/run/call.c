@@ -13,7 +13,7 @@ static wpx_status mark(read_call *call, int gate, void *stream, wpx_error *error
     if (!call->gpu || !stream)
         return WPX_OK;
     TRY(gpu_enter(call->gpu, error));
-    wpx_status status = gpu_mark(stream, &call->gates[gate], error);
+    wpx_status status = gpu_mark(call->gpu, stream, &call->gates[gate], error);
     gpu_leave();
     return status;
 }
@@ -34,7 +34,7 @@ static wpx_status mark_source(read_call *call, gpu_context *gpu, void *stream, w
     *gate = (source_gate){gpu, stream, NULL, call->source_gates};
     call->source_gates = gate;
     TRY(gpu_enter(gpu, error));
-    wpx_status status = gpu_mark(stream, &gate->event, error);
+    wpx_status status = gpu_mark(gpu, stream, &gate->event, error);
     gpu_leave();
     return status;
 }

@@ -64,7 +64,8 @@ static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error 
                          direct_chosen(call->gpu, call->request.options.io, &entry->source);
     if (entry->plan.resized)
         resized_measure(entry);
-    if (!jpeg_measure(header, call->count, picture_box(&entry->plan), &entry->load.jpeg))
+    if (!jpeg_measure(header, &call->gpu->traits, call->count, picture_box(&entry->plan),
+                      &entry->load.jpeg))
         return FAIL(error, WPX_ERROR_LIMIT,
                     "the kernels take scans of up to 500 MB, and the fallback is turned off");
     if (!load_fits(&entry->load, &call->request))

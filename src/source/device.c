@@ -12,10 +12,7 @@ wpx_status source_await(const wpx_source *spec, wpx_error *error)
         return WPX_OK;
     gpu_context *gpu;
     TRY(gpu_open(spec->data_device.index, &gpu, error));
-    TRY(gpu_enter(gpu, error));
-    wpx_status status = gpu_drain(spec->data_stream, error);
-    gpu_leave();
-    return status;
+    return gpu_await(gpu, spec->data_stream, error);
 }
 
 static const excerpt *next_excerpt(const excerpt *at)

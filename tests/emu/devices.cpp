@@ -1,16 +1,16 @@
 /* The stand-in driver's devices, contexts and kernels, and its failures on request. */
 #include <cstdio>
+#include <cstring>
+#include <map>
 #include <pthread.h>
+#include <utility>
 
 #include "kernels.h"
-#include <cstring>
-
 #include "state.h"
 
 namespace
 {
 
-constexpr unsigned MOST_SHARED_BYTES = 64 << 10; /* the least that a supported GPU has */
 constexpr size_t MOST_NESTED_CONTEXTS = 8;
 
 long calls, failing_call;
@@ -18,7 +18,8 @@ bool forked;
 int contexts[EMU_DEVICES] = {0, 1};
 thread_local int *pushed[MOST_NESTED_CONTEXTS]; /* a context points to its device's index */
 thread_local size_t depth;
-thread_local int capture_mode;
+int contexts_started, contexts_held;
+auto &most_shared_bytes = *new std::map<const void *, unsigned>; /* NOLINT(cert-err58-cpp) */
 
 } // namespace
 
@@ -54,17 +55,35 @@ long wpx_emu_calls()
     return calls;
 }
 
+int wpx_emu_contexts_started()
+{
+    auto held = emu_lock();
+    return contexts_started;
+}
+
+int wpx_emu_contexts_held()
+{
+    auto held = emu_lock();
+    return contexts_held;
+}
+
+unsigned wpx_emu_take_shared_bytes(const char *kernel)
+{
+    auto held = emu_lock();
+    return std::exchange(most_shared_bytes[emu_find_kernel(kernel)], 0);
+}
+
 int cuInit(unsigned /*flags*/)
 {
     if (forked)
         return CUDA_NOT_INITIALIZED;
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
-    return 0;
+    return emu_own_machine().start_result;
 }
 
 int cuDriverGetVersion(int *version)
 {
-    *version = 13000;
+    *version = emu_own_machine().driver_version;
     return 0;
 }
 
@@ -102,34 +121,42 @@ int cuDeviceGetUuid_v2(char *uuid, int device)
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     EMU_MAY_FAIL(EMU_UNKNOWN);
-    switch (attribute) {
-    case CUDA_ATTRIBUTE_TEXTURE_WIDTH:
-        *value = 131072;
-        return 0;
-    case CUDA_ATTRIBUTE_TEXTURE_HEIGHT:
-        *value = 65536;
-        return 0;
-    case CUDA_ATTRIBUTE_COMPUTE_MAJOR:
-        *value = 7;
-        return 0;
-    case CUDA_ATTRIBUTE_COMPUTE_MINOR:
-        *value = 5;
-        return 0;
-    case CUDA_ATTRIBUTE_MOST_SHARED_BYTES:
-        *value = MOST_SHARED_BYTES;
-        return 0;
-    case CUDA_ATTRIBUTE_MEMORY_POOLS:
-        *value = device == 0; /* so that both ways of allocating are tested */
-        return 0;
-    default:
-        return EMU_INVALID_VALUE;
+    const emu_machine &machine = emu_own_machine();
+    const std::pair<int, int> values[] = {
+        {CUDA_ATTRIBUTE_TEXTURE_WIDTH, 131072},
+        {CUDA_ATTRIBUTE_TEXTURE_HEIGHT, 65536},
+        {CUDA_ATTRIBUTE_COMPUTE_MAJOR, machine.capability / 10},
+        {CUDA_ATTRIBUTE_COMPUTE_MINOR, machine.capability % 10},
+        {CUDA_ATTRIBUTE_MULTIPROCESSORS, machine.multiprocessors},
+        {CUDA_ATTRIBUTE_MULTIPROCESSOR_SHARED_BYTES, machine.shared_kib << 10},
+        {CUDA_ATTRIBUTE_MOST_SHARED_BYTES, machine.block_shared_kib << 10},
+        {CUDA_ATTRIBUTE_RESERVED_SHARED_BYTES, machine.reserved_shared_kib << 10},
+        {CUDA_ATTRIBUTE_MEMORY_POOLS, device == 0}, /* so that both ways of allocating are tested */
+    };
+    for (const auto &[known, answer] : values) {
+        if (known == attribute) {
+            *value = answer;
+            return 0;
+        }
     }
+    return EMU_INVALID_VALUE;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     EMU_MAY_FAIL(CUDA_OUT_OF_MEMORY);
+    contexts_started++;
+    if (emu_own_machine().context_result != 0)
+        return emu_own_machine().context_result;
+    contexts_held++;
     *context = &contexts[device];
+    return 0;
+}
+
+int cuDevicePrimaryCtxRelease_v2(int /*device*/)
+{
+    auto held = emu_lock();
+    contexts_held--;
     return 0;
 }
 
@@ -163,18 +190,13 @@ int cuCtxGetDevice(int *device)
     return 0;
 }
 
-int cuThreadExchangeStreamCaptureMode(int *mode)
-{
-    std::swap(*mode, capture_mode);
-    return 0;
-}
-
 int cuModuleLoadData(void **module, const void *image)
 {
     EMU_MAY_FAIL(CUDA_OUT_OF_MEMORY);
     constexpr uint32_t FAT_BINARY = 0xba55ed50;
     *module = &contexts[emu_current_device()];
-    return *(const uint32_t *)image == FAT_BINARY ? 0 : EMU_INVALID_VALUE;
+    return *(const uint32_t *)image == FAT_BINARY ? emu_own_machine().load_result
+                                                  : EMU_INVALID_VALUE;
 }
 
 int cuModuleGetFunction(void **function, void * /*module*/, const char *name)
@@ -196,8 +218,9 @@ int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned gr
 {
     EMU_MAY_FAIL(EMU_UNKNOWN);
     if (grid_x == 0 || grid_y * grid_z * block_y * block_z != 1 || block_x % 32 != 0 ||
-        block_x > 1024 || shared_bytes > MOST_SHARED_BYTES)
+        block_x > 1024 || (int)shared_bytes > emu_own_machine().block_shared_kib << 10)
         return EMU_INVALID_VALUE;
+    most_shared_bytes[function] = std::max(most_shared_bytes[function], shared_bytes);
     emu_queue(stream, [=, kernel = ((const emu_kernel *)function)->bind(parameters[0])] {
         emu_run_grid(kernel, grid_x, block_x, shared_bytes);
     });

@@ -10,7 +10,6 @@
 namespace
 {
 
-constexpr size_t DEVICE_BYTES = (size_t)8 << 30;
 constexpr int PINNED = -1;
 
 struct allocation {
@@ -24,6 +23,11 @@ size_t bytes_in_use;
 /* Where frees are queued. They happen by the next allocation, as in a pool. */
 auto &freeing_streams = *new std::vector<void *>; /* NOLINT(cert-err58-cpp) */
 
+size_t device_bytes()
+{
+    return emu_own_machine().memory_gib << 30;
+}
+
 void finish_frees()
 {
     for (void *stream : freeing_streams)
@@ -34,28 +38,17 @@ void finish_frees()
 int allocate(device_address *address, size_t bytes, int device)
 {
     void *memory;
+    emu_unsafe_call();
     finish_frees();
     if (bytes == 0)
         return EMU_INVALID_VALUE;
-    if (bytes > DEVICE_BYTES - bytes_in_use || posix_memalign(&memory, 256, bytes) != 0)
+    if (bytes > device_bytes() - bytes_in_use || posix_memalign(&memory, 256, bytes) != 0)
         return CUDA_OUT_OF_MEMORY;
     memset(memory, 0xa7, bytes);
     *address = (device_address)memory;
     allocations[*address] = {bytes, device};
     bytes_in_use += bytes;
     return 0;
-}
-
-void release(device_address address)
-{
-    auto found = allocations.find(address);
-    if (found == allocations.end())
-        emu_abort("memory is freed that was not allocated");
-    /* A reader that comes too late should get wrong pixels. */
-    explicit_bzero((void *)address, std::min<size_t>(found->second.bytes, 1 << 20));
-    bytes_in_use -= found->second.bytes;
-    allocations.erase(found);
-    free((void *)address);
 }
 
 /* The allocation that holds these bytes, or NULL. */
@@ -82,6 +75,18 @@ int copy(void *to, const void *from, size_t bytes, device_address on_device, voi
 
 } // namespace
 
+void emu_release(device_address address)
+{
+    auto found = allocations.find(address);
+    if (found == allocations.end())
+        emu_abort("memory is freed that was not allocated");
+    /* A reader that comes too late should get wrong pixels. */
+    explicit_bzero((void *)address, std::min<size_t>(found->second.bytes, 1 << 20));
+    bytes_in_use -= found->second.bytes;
+    allocations.erase(found);
+    free((void *)address);
+}
+
 size_t wpx_emu_bytes_in_use()
 {
     auto held = emu_lock();
@@ -91,7 +96,7 @@ size_t wpx_emu_bytes_in_use()
 
 int cuDeviceTotalMem_v2(size_t *bytes, int /*device*/)
 {
-    *bytes = DEVICE_BYTES;
+    *bytes = device_bytes();
     return 0;
 }
 
@@ -101,10 +106,13 @@ int cuMemAlloc_v2(device_address *address, size_t bytes)
     return allocate(address, bytes, emu_current_device());
 }
 
+/* As in the real driver, it first waits for all queued work. */
 int cuMemFree_v2(device_address address)
 {
     auto held = emu_lock();
-    release(address);
+    emu_unsafe_call();
+    emu_wait_for_device();
+    emu_release(address);
     return 0;
 }
 
@@ -151,7 +159,7 @@ int cuMemAllocFromPoolAsync(device_address *address, size_t bytes, void * /*pool
 int cuMemFreeAsync(device_address address, void *stream)
 {
     auto held = emu_lock();
-    emu_queue(stream, [=] { release(address); });
+    emu_queue(stream, [=] { emu_release(address); });
     freeing_streams.push_back(stream);
     return 0;
 }

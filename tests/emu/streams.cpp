@@ -13,6 +13,7 @@ namespace
 struct work_queue {
     std::deque<std::function<void()>> waiting;
     uint64_t done = 0;
+    bool blocking = false; /* it and the legacy stream wait for each other */
 };
 
 /* The work that a queue held at some time. */
@@ -43,6 +44,18 @@ event end_of_all()
     return ends;
 }
 
+/* What new work on a stream has to wait for, besides that stream. */
+event implicit_waits(void *stream)
+{
+    if (emu_is_blocking(stream))
+        return {end_of(WPX_STREAM_LEGACY)};
+    event ends;
+    for (const auto &[other, queue] : streams)
+        if (emu_is_legacy(stream) && queue->blocking)
+            ends.push_back(end_of(other));
+    return ends;
+}
+
 void reach(const event &places)
 {
     for (const place &target : places) {
@@ -57,10 +70,25 @@ void reach(const event &places)
 
 } // namespace
 
+bool emu_is_legacy(void *stream)
+{
+    return !stream || stream == WPX_STREAM_LEGACY;
+}
+
+bool emu_is_blocking(void *stream)
+{
+    return end_of(stream).queue->blocking;
+}
+
 void emu_queue(void *stream, std::function<void()> work)
 {
     emu_current_device();
-    end_of(stream).queue->waiting.push_back(std::move(work));
+    emu_use_stream(stream);
+    end_of(stream).queue->waiting.emplace_back(
+        [before = implicit_waits(stream), work = std::move(work)] {
+            reach(before);
+            work();
+        });
 }
 
 void emu_wait_for_stream(void *stream)
@@ -76,15 +104,17 @@ void emu_wait_for_device()
 int cuCtxSynchronize()
 {
     auto held = emu_lock();
+    emu_conflict_with_all_captures();
     emu_wait_for_device();
     return 0;
 }
 
-int cuStreamCreate(void **stream, unsigned /*flags*/)
+int cuStreamCreate(void **stream, unsigned flags)
 {
     EMU_MAY_FAIL(CUDA_OUT_OF_MEMORY);
     emu_current_device();
     *stream = (void *)++last_handle;
+    end_of(*stream).queue->blocking = flags == CUDA_STREAM_BLOCKING;
     return 0;
 }
 
@@ -100,13 +130,15 @@ int cuStreamDestroy_v2(void *stream)
 int cuStreamSynchronize(void *stream)
 {
     auto held = emu_lock();
-    emu_wait_for_stream(stream);
+    cuStreamQuery(stream);
     return emu_fails() ? EMU_UNKNOWN : 0;
 }
 
 int cuStreamQuery(void *stream)
 {
     auto held = emu_lock();
+    emu_unsafe_call();
+    emu_use_stream(stream);
     emu_wait_for_stream(stream);
     return 0;
 }
@@ -136,20 +168,16 @@ int cuEventDestroy_v2(void *handle)
 int cuEventRecord(void *handle, void *stream)
 {
     EMU_MAY_FAIL(EMU_UNKNOWN);
-    *(event *)handle = {end_of(stream)};
-    return 0;
-}
-
-int cuCtxRecordEvent(void * /*context*/, void *handle)
-{
-    EMU_MAY_FAIL(EMU_UNKNOWN);
-    *(event *)handle = end_of_all();
+    emu_use_stream(stream);
+    *(event *)handle = implicit_waits(stream);
+    ((event *)handle)->push_back(end_of(stream));
     return 0;
 }
 
 int cuEventSynchronize(void *handle)
 {
     EMU_MAY_FAIL(EMU_UNKNOWN);
+    emu_unsafe_call();
     reach(*(event *)handle);
     return 0;
 }

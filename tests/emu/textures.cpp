@@ -47,7 +47,8 @@ int cuArrayDestroy(void *array)
     auto held = emu_lock();
     emu_current_device();
     arrays.erase(array);
-    return cuMemFree_v2((device_address)array);
+    emu_release((device_address)array);
+    return 0;
 }
 
 int cuMemcpy3DAsync_v2(const cuda_box_copy *copy, void *stream)
@@ -81,6 +82,8 @@ int cuTexObjectCreate(uint64_t *texture, const cuda_resource *resource,
 
 int cuTexObjectDestroy(uint64_t texture)
 {
+    auto held = emu_lock();
     emu_current_device();
-    return cuMemFree_v2(texture);
+    emu_release(texture);
+    return 0;
 }

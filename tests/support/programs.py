@@ -38,6 +38,28 @@ def in_child(work):
     assert os.waitpid(child, 0)[1] == 0
 """
 
+# interrupted(work) expects one SIGINT to end `work`, which would else wait for ever.
+INTERRUPTING = """
+def interrupted(work):
+    ended = threading.Event()
+
+    def raise_once(*_):
+        if not ended.is_set():
+            ended.set()
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, raise_once)
+    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+    try:
+        timer.start()
+        work()
+    except KeyboardInterrupt:
+        return timer.join()
+    raise AssertionError("the work did not wait")
+
+os.mkfifo("pipe")
+"""
+
 
 def run_program(folder, program, launcher=(), **environment):
     """Runs `program` after PRELUDE, in `folder`. It must succeed in silence."""

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 from numpy.typing import NDArray
 
+from .. import _capture
 from .._read import read_batch
 from .._sources import gpu_of
 from .._targets import choose
@@ -41,7 +42,8 @@ class Decoder:
 
     def after_caller(self, fetch: Fetch) -> Fetch:
         """For the caller's thread, whose stream may still be writing sources on the GPU."""
-        if self._stream is None:
+        # Work that is being captured into a CUDA graph does not run, so it writes no source.
+        if self._stream is None or torch.cuda.is_current_stream_capturing():
             return fetch
         ready = torch.cuda.current_stream(self.device).record_event()
 
@@ -56,11 +58,15 @@ class Decoder:
 
     def decode(self, keys: NDArray[Any], fetch: Fetch) -> Decoded:
         """For the decoding thread. The result is finished, so no stream has to wait for it."""
-        if self._stream is not None:
-            # Memory from the model's stream could be written only after its queued work.
-            torch.cuda.set_device(self.device)
-            torch.cuda.set_stream(self._stream)
-        encoded = fetch()
+        with ExitStack() as scope:
+            if self._stream is not None:
+                _capture.relax(scope)
+                # Memory from the model's stream could be written only after its queued work.
+                torch.cuda.set_device(self.device)
+                torch.cuda.set_stream(self._stream)
+            return self._decode(keys, fetch())
+
+    def _decode(self, keys: NDArray[Any], encoded: Encoded) -> Decoded:
         batch = read_batch(
             encoded.sources,
             on_error="collect",

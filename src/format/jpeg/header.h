@@ -55,7 +55,8 @@ typedef struct jpeg_header {
     /* Set with JPEG_READ_SCANS: every component's scan was found, and the rest is filled in. */
     bool scans_known;
     uint8_t scan_count, own_pair_count;
-    size_t batch_count; /* these two are not the file's: see jpeg_measure */
+    const struct gpu_traits *gpu; /* these three are not the file's: see jpeg_measure */
+    size_t batch_count;
     pixel_box wanted;
     jpeg_scan scans[JPEG_MOST_COMPONENTS];
     jpeg_component components[JPEG_MOST_COMPONENTS];

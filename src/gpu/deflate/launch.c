@@ -2,6 +2,9 @@
 #include "gpu/chunks/codec.h"
 #include "gpu/deflate/jobs.h"
 
+/* One more block on a multiprocessor is worth it while its batch can still have so many steps. */
+#define FEWEST_SHARING_STEPS 3
+
 static size_t scratch_bytes(size_t input_bytes, size_t capacity)
 {
     (void)input_bytes;
@@ -12,14 +15,17 @@ static size_t scratch_bytes(size_t input_bytes, size_t capacity)
 static wpx_status launch(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,
                          wpx_error *error)
 {
+    size_t fixed = sizeof(deflate_shared) + DEFLATE_SPARE_CELLS * sizeof(uint16_t);
+    size_t step_bytes = DEFLATE_STEP * sizeof(uint16_t);
+    size_t room = traits_shared_room(&space->gpu->traits, fixed, FEWEST_SHARING_STEPS * step_bytes);
+    size_t largest = min_size(room / step_bytes * DEFLATE_STEP, DEFLATE_LARGEST_BATCH);
     /* Small chunks take less shared memory, so that more of them run at once. */
     deflate_wave job = {.chunks = *wave, .batch = DEFLATE_STEP};
     for (uint32_t i = 0; i < wave->count; i++)
-        while (job.batch < min_size(jobs[i].capacity, DEFLATE_LARGEST_BATCH))
+        while (job.batch < min_size(jobs[i].capacity, largest))
             job.batch += DEFLATE_STEP;
-    size_t cell_bytes = (job.batch + DEFLATE_SPARE_CELLS) * sizeof(uint16_t);
     return gpu_launch(space->gpu, KERNEL_deflate_decode, wave->count, DEFLATE_THREADS,
-                      sizeof(deflate_shared) + cell_bytes, space->stream, &job, error);
+                      fixed + job.batch * sizeof(uint16_t), space->stream, &job, error);
 }
 
 const gpu_codec gpu_deflate = {.scratch_bytes = scratch_bytes, .launch = launch};

@@ -50,7 +50,6 @@ enum {
     /* A scan's data is cut into tiles, one for each block of jpeg_index. Four of the largest, with
      * two pairs of tables each, fit the shared memory of an H100's multiprocessor. */
     LARGEST_TILE = 17 << 10,
-    MOST_SHARED_BYTES = 64 << 10, /* that every supported GPU offers */
     /* A unit has at most 64 symbols of 31 bits: 248 bytes. A tile's last unit may start 4 bytes
      * into the next tile, and the bit reader looks 12 bytes ahead. */
     UNSTUFFED_OVERLAP = 272,

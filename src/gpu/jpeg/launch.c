@@ -6,9 +6,11 @@
 #include "gpu/jpeg/progressive/jobs.h"
 
 /* Small tiles finish sooner, and large ones take less work for each byte. So tiles grow once a
- * batch has about this many, which keep a large GPU busy. */
-#define TILES_WANTED 200
+ * batch has about three for every two multiprocessors, which keep the GPU busy. */
+#define TILES_WANTED(multiprocessors) ((3 * (multiprocessors) + 1) / 2)
 #define SMALLEST_TILE (5 * KIB)
+/* One more block on a multiprocessor is worth it while its tiles can still have this size. */
+#define SMALLEST_SHARING_TILE (8 * KIB)
 
 _Static_assert((int)RESTORE_THREADS == DECODE_THREADS, "their blocks are counted alike");
 
@@ -60,14 +62,16 @@ void jpeg_describe_fetch(const jpeg_header *header, const byte_source *source, s
     }
 }
 
-static scan_shape shape_of(const jpeg_scan *scan, size_t lookup_count, size_t batch_count)
+static scan_shape shape_of(const jpeg_header *header, const jpeg_scan *scan, size_t lookup_count)
 {
     size_t bytes = staged_bytes(scan);
-    size_t wanted = multiply_saturating(bytes, batch_count) / TILES_WANTED;
+    size_t wanted = multiply_saturating(bytes, header->batch_count) /
+                    TILES_WANTED(header->gpu->multiprocessors);
     size_t beside_tile =
         INDEX_FIXED_SHARED_BYTES + lookup_count * INDEX_SHARED_BYTES_PER_PAIR + STUFFED_OVERLAP;
-    /* A byte of the tile may take a ninth bit as its mark. */
-    size_t largest = min_size((MOST_SHARED_BYTES - beside_tile) * 8 / 9, LARGEST_TILE);
+    size_t room = traits_shared_room(header->gpu, beside_tile, SMALLEST_SHARING_TILE);
+    /* With restart markers, each byte of the tile takes a ninth bit as its mark. */
+    size_t largest = min_size(scan->restart_interval ? room * 8 / 9 : room, LARGEST_TILE);
     size_t most = min_size(max_size(wanted, SMALLEST_TILE), largest) / 32 * 32;
     scan_shape shape = {.tile_bytes = round_up(divide_up(bytes, divide_up(bytes, most)), 32)};
     shape.tiles = divide_up(bytes, shape.tile_bytes);
@@ -146,8 +150,10 @@ static uint32_t bytes_per_sample(const jpeg_header *header)
     return header->process == JPEG_PROGRESSIVE ? sizeof(int16_t) : 1;
 }
 
-bool jpeg_measure(jpeg_header *header, size_t batch_count, pixel_box wanted, jpeg_load *load)
+bool jpeg_measure(jpeg_header *header, const gpu_traits *gpu, size_t batch_count, pixel_box wanted,
+                  jpeg_load *load)
 {
+    header->gpu = gpu;
     header->wanted = wanted;
     header->batch_count = batch_count;
     *load = (jpeg_load){.scans = header->scan_count,
@@ -160,7 +166,7 @@ bool jpeg_measure(jpeg_header *header, size_t batch_count, pixel_box wanted, jpe
         if (!load->progressions) {
             scan_job job;
             find_pattern(header, scan, &job);
-            shape = shape_of(scan, job.lookup_count, batch_count);
+            shape = shape_of(header, scan, job.lookup_count);
         }
         if (shape.slot_bytes >= UINT32_MAX / 8)
             return false;
@@ -357,7 +363,7 @@ void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job
                         .first_tile = (uint32_t)at.tiles,
                         .image = (uint32_t)place->image};
         find_pattern(header, scan, &job);
-        scan_shape shape = shape_of(scan, job.lookup_count, header->batch_count);
+        scan_shape shape = shape_of(header, scan, job.lookup_count);
         job.tile_bytes = (uint32_t)shape.tile_bytes;
         job.unit_count = (uint32_t)shape.units;
         job.interval_units =

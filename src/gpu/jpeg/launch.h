@@ -46,10 +46,11 @@ wpx_status jpeg_stage(direct_reader *direct, const jpeg_header *header, const by
 void jpeg_describe_fetch(const jpeg_header *header, const byte_source *source, size_t base,
                          size_t to, fetch_job *jobs);
 
-/* The header's scans must be known. `batch_count` says how busy the GPU will be, and `wanted`,
- * whose left is a multiple of 8, which pixels to decode; the header keeps both for jpeg_describe.
+/* The header's scans must be known. `batch_count` says how busy `gpu` will be, and `wanted`, whose
+ * left is a multiple of 8, which pixels to decode; the header keeps all three for jpeg_describe.
  * Returns false if a scan is too long for the kernels' 32-bit positions: about 500 MB. */
-bool jpeg_measure(jpeg_header *header, size_t batch_count, pixel_box wanted, jpeg_load *load);
+bool jpeg_measure(jpeg_header *header, const gpu_traits *gpu, size_t batch_count, pixel_box wanted,
+                  jpeg_load *load);
 void jpeg_add_load(jpeg_load *sum, const jpeg_load *more);
 
 /* What the load adds to the two parts of a workspace, but for its staged bytes. */

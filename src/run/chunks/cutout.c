@@ -16,6 +16,9 @@
 /* Below this, a chunk is decoded soon enough on either route. */
 #define LARGE_CHUNK MIB
 
+/* So many blocks on one multiprocessor each keep about the rate of a lone one. */
+#define BLOCKS_AT_FULL_RATE 2
+
 /* At this ratio or above, data decodes as label masks do. */
 #define SMOOTH_RATIO 8
 
@@ -40,8 +43,9 @@ bool cutout_prefers_cpu(const read_call *call, const cutout *part, const tiff_pa
     if (bytes < LARGE_CHUNK || page->codec > CODEC_ZSTD || call->request.options.no_fallback)
         return part->subsampled;
     size_t chunks = multiply_saturating(divide_up(part->sample_bytes, bytes), call->count);
-    size_t on_gpu = min_size(chunks, max_size(scratch_limit() / 4 / bytes, 1));
-    size_t on_cpu = min_size(on_gpu, (size_t)pool_threads());
+    size_t in_wave = min_size(chunks, max_size(scratch_limit() / 4 / bytes, 1));
+    size_t on_gpu = min_size(in_wave, BLOCKS_AT_FULL_RATE * call->gpu->traits.multiprocessors);
+    size_t on_cpu = min_size(in_wave, (size_t)pool_threads());
     bool smooth = bytes / size >= SMOOTH_RATIO;
     return part->subsampled || on_cpu * chunk_rates[page->codec][smooth].cpu >
                                    on_gpu * chunk_rates[page->codec][smooth].gpu;
@@ -51,7 +55,7 @@ static wpx_status check_size(const read_call *call, const slice *plan, wpx_error
 {
     wpx_view view;
     slice_view(plan, &view);
-    size_t room = call->gpu ? call->gpu->memory_bytes : host_memory();
+    size_t room = call->gpu ? call->gpu->traits.memory_bytes : host_memory();
     if (view_bytes(&view) <= room && slice_own_bytes(plan) > room)
         return FAIL(error, WPX_ERROR_LIMIT,
                     "it takes %.1f GB while it is %s, and the %s has %.1f GB; "

@@ -22,7 +22,8 @@ static wpx_status check_jpeg_start(byte_source *stream, wpx_error *error)
 }
 
 /* Leaves at->jpeg set if the kernels can decode the chunk, and otherwise says why not. */
-static wpx_status parse_jpeg(chunk *at, const excerpt *known, size_t batch_count, wpx_error *error)
+static wpx_status parse_jpeg(const header_group *group, chunk *at, const excerpt *known,
+                             wpx_error *error)
 {
     const tiff_page *page = at->place.page;
     jpeg_chunk *jpeg = malloc(sizeof *jpeg);
@@ -47,7 +48,8 @@ static wpx_status parse_jpeg(chunk *at, const excerpt *known, size_t batch_count
                      header->height >= at->extent.rows && header->height <= 2 * rows + 256 &&
                      (header->colour != JPEG_YCCK || page->whole_jpeg);
         pixel_box whole = {0, 0, header->height, header->width};
-        if (suits && jpeg_measure(header, batch_count, whole, &jpeg->load)) {
+        if (suits &&
+            jpeg_measure(header, &group->gpu->traits, group->list.count, whole, &jpeg->load)) {
             at->capacity = max_size(rows, header->height) * page_row_bytes(page);
             jpeg->staged_bytes = jpeg_staged_bytes(header);
             jpeg->pixel_blocks =
@@ -71,7 +73,7 @@ static void parse_step(void *context, size_t step)
     const chunk_list *list = &group->list;
     size_t end = min_size((step + 1) * HEADERS_PER_STEP, list->count);
     for (size_t i = step * HEADERS_PER_STEP; i < end; i++)
-        parse_jpeg(&list->chunks[i], gathered_at(&group->excerpts, i), list->count, NULL);
+        parse_jpeg(group, &list->chunks[i], gathered_at(&group->excerpts, i), NULL);
 }
 
 /* Of the chunks that lie on the first GPU that has any. */
@@ -109,7 +111,7 @@ static wpx_status send_on(chunk_reader *reader, header_group *group, wpx_error *
         piece *pieces = &list->pieces[at->first_piece];
         /* The rare one that was refused is parsed again, for the reason. */
         wpx_error obstacle;
-        if (at->jpeg || parse_jpeg(at, NULL, list->count, &obstacle) == WPX_OK)
+        if (at->jpeg || parse_jpeg(group, at, NULL, &obstacle) == WPX_OK)
             TRY(route_to_kernels(reader, at, pieces, error));
         else
             TRY(route_to_cpu(reader, at, pieces, &obstacle, error));
@@ -123,6 +125,7 @@ static wpx_status take_turns(chunk_reader *reader, wpx_error *error)
     header_groups *waiting = &reader->unparsed;
     header_group *full = &waiting->groups[waiting->filling];
     TRY(gather_excerpts(reader, full, error));
+    full->gpu = reader->call->gpu;
     full->steps = (task){.run = parse_step,
                          .context = full,
                          .steps = divide_up(full->list.count, HEADERS_PER_STEP),

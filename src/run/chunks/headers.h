@@ -10,6 +10,7 @@
 typedef struct header_group {
     chunk_list list;
     gathered excerpts;
+    const gpu_context *gpu; /* that is to decode them */
     task steps;
 } header_group;
 

@@ -47,7 +47,7 @@ wpx_status deliver_allocate(const wpx_write_options *options, gpu_context *gpu, 
     if (!given)
         return FAIL(error, WPX_ERROR_CANCELLED, "the allocator gave no memory");
     /* A caching allocator hands out memory that work queued a moment ago may still be using. */
-    return write_await(gpu, options->stream, error);
+    return gpu_await(gpu, options->stream, error);
 }
 
 typedef struct sharing {

@@ -107,7 +107,7 @@ static wpx_status encode_stretches(const wpx_view *images, size_t count, const e
         TRY(write_take_array(state->options, &images[first], &job, error));
         for (end = first + 1; end < count && same_device(&images[first], &images[end]); end++)
             if (images[end].stream != images[end - 1].stream)
-                TRY(write_await(job.holder, images[end].stream, error));
+                TRY(gpu_await(job.holder, images[end].stream, error));
         job.count = end - first;
         job.keep_on_gpu = keep && keep == job.gpu;
         state->first = first;

@@ -54,16 +54,6 @@ wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
                 : WRONG(error, "give a format: JPEG or TIFF");
 }
 
-wpx_status write_await(gpu_context *gpu, void *stream, wpx_error *error)
-{
-    if (!gpu || !stream)
-        return WPX_OK;
-    TRY(gpu_enter(gpu, error));
-    wpx_status status = gpu_drain(stream, error);
-    gpu_leave();
-    return status;
-}
-
 wpx_status write_take_array(const wpx_write_options *options, const wpx_view *array,
                             encode_task *job, wpx_error *error)
 {
@@ -78,8 +68,8 @@ wpx_status write_take_array(const wpx_write_options *options, const wpx_view *ar
     if (!job->holder)
         TRY(device_open(device, &job->gpu, error));
     job->no_fallback = options->no_fallback && job->gpu;
-    TRY(write_await(job->holder, array->stream, error));
-    return write_await(
+    TRY(gpu_await(job->holder, array->stream, error));
+    return gpu_await(
         job->gpu, options->stream == array->stream && job->holder ? NULL : options->stream, error);
 }
 

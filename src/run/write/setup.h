@@ -14,9 +14,6 @@ wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
 wpx_status write_take_array(const wpx_write_options *options, const wpx_view *array,
                             encode_task *job, wpx_error *error);
 
-/* Waits for the stream. Either may be NULL. */
-wpx_status write_await(gpu_context *gpu, void *stream, wpx_error *error);
-
 /* Puts an image's place in its batch before the message. */
 void write_name_image(size_t index, wpx_error *error);
 
