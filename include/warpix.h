@@ -297,7 +297,27 @@ typedef struct wpx_storage_options {
     const char *ca_bundle; /* a file of certificates to trust, in place of the system's */
     int max_attempts;      /* for each request; default 5 */
     double timeout;        /* in seconds without progress; default 30 */
-    int max_connections;   /* default 64 */
+    int max_connections;   /* to each host; default 64 */
+
+    /* The most bytes to take from a server that ignores Range and sends a whole object. Default:
+     * 64 GiB, or 4 GiB if it announces no size. */
+    uint64_t max_spool_bytes;
+    double connect_timeout;               /* in seconds, where that is less than `timeout` */
+    const char *http_proxy, *https_proxy; /* in place of the variables, `no_proxy` included */
+
+    /* Lines as in a profile of AWS's config file, which win over the variables and files. With
+     * `aws_settings_only`, those two are not consulted at all. */
+    const char *aws_settings;
+    bool aws_settings_only;
+    bool plain_http;    /* reaches Amazon's own hosts without TLS */
+    bool version_aware; /* an s3:// URL may end in ?versionId=... */
+
+    /* Like `credentials`, but asked only where the library finds no keys itself: when the variables
+     * or the profile name a role, SSO, a process or a container; and, with `instance_role`, after
+     * Amazon has denied an unsigned request. It returns true without a key if it has none.
+     * If `release` is set, a cancelled call does not wait for either function to return. */
+    bool (*find_credentials)(void *user, bool instance_role, wpx_credentials *credentials,
+                             wpx_error *error);
 } wpx_storage_options;
 
 /* Those options, with the credentials and bucket regions that have been found for them. */
@@ -317,6 +337,19 @@ typedef struct wpx_reader {
      * False fails the image, with the message and os_error that it has left in `error`. */
     bool (*read)(void *user, uint64_t offset, size_t size, void *to, wpx_error *error);
     void *user;
+
+    /* Both or neither. They count the library's references to `user`, on any thread. With them, a
+     * cancelled call does not wait for `read` or `open` to return. */
+    void (*retain)(void *user);
+    void (*release)(void *user);
+
+    /* If set, it stands in for `size` and `read`, so that the files of a batch are opened side by
+     * side. It fills `opened`, whose struct_size is set, and hands over one reference to that.
+     * `beside` is NULL for the file itself, or names another file of its OME data set in the same
+     * folder. It fails as `read` does, with ENOENT where there is no such file. */
+    bool (*open)(void *user, const char *beside, struct wpx_reader *opened, wpx_error *error);
+
+    const char *version; /* for wpx_file_version, or NULL */
 } wpx_reader;
 
 /* An open file; see wpx_open. */
@@ -413,7 +446,8 @@ WPX_API wpx_file *wpx_file_retain(wpx_file *file);
 WPX_API void wpx_file_release(wpx_file *file);
 
 /* For a URL, a text that differs between versions of its object, as far as the server tells them
- * apart; else "". */
+ * apart; for a reader, its `version`; else "". If the server dated the object at the moment of its
+ * reply, this watches for a few seconds whether it always does so. */
 WPX_API const char *wpx_file_version(const wpx_file *file);
 
 /* While this thread waits for a server, a pipe or another call, it calls `goes_on` now and then;

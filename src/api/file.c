@@ -6,6 +6,7 @@
 #include "format/tiff/metadata.h"
 #include "format/tiff/tags.h"
 #include "plan/request.h"
+#include "run/remote.h"
 #include "source/device.h"
 #include "source/remote/store.h"
 
@@ -57,7 +58,7 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
     TRY(source_await(&own, error));
     byte_source bytes;
     watch waiting, *outer = watch_begin_query(&waiting);
-    wpx_status status = source_open(&bytes, &own, error);
+    wpx_status status = remote_open_file(&own, &bytes, error);
     if (status == WPX_OK)
         status = file_open(&bytes, &own, name, salvage, file, error);
     else
@@ -70,7 +71,10 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
 
 const char *wpx_file_version(const wpx_file *file)
 {
-    return file ? remote_version(&file->tiff.source) : "";
+    watch waiting, *outer = watch_begin_query(&waiting);
+    const char *version = file ? remote_version(&file->tiff.source) : "";
+    watch_swap(outer);
+    return version;
 }
 
 wpx_status wpx_file_page_count(wpx_file *file, uint64_t *count, wpx_error *error)

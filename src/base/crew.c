@@ -1,17 +1,20 @@
 #include "base/crew.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "base/pool.h"
 #include "base/sizes.h"
 
-#define MOST_THREADS 256
+/* The lanes are the real limit. This one is for many threads that each read from many hosts. */
+#define MOST_THREADS 4096
 #define IDLE_SECONDS 10
 
 static struct crew {
     pthread_mutex_t lock;
     pthread_cond_t posted;
-    errand *first; /* those with steps that have not begun, oldest first */
+    step_queue *first; /* those with steps that have not begun, oldest first */
+    lane_load *loads;
     size_t started;
     size_t idle, called; /* threads asleep, and how many of them have been woken */
 } crew;
@@ -27,28 +30,85 @@ __attribute__((constructor)) static void prepare_for_forks(void)
     pthread_atfork(NULL, NULL, reset);
 }
 
-static bool has_room(const errand *work)
+/* Without memory for more, all steps stay in the first one's lane. */
+static void sort_into_queues(errand *work)
 {
-    return work->next_step < work->steps && work->running < work->width;
+    lane first = work->lane_of(work->context, 0);
+    work->only_queue = (step_queue){work, first, .waiting = work->steps};
+    work->queues = &work->only_queue;
+    work->queue_count = 1;
+    size_t alike = 1;
+    while (alike < work->steps && work->lane_of(work->context, alike).key == first.key)
+        alike++;
+    step_queue *queues =
+        alike < work->steps ? calloc(work->steps, sizeof *queues + sizeof(size_t)) : NULL;
+    if (!queues)
+        return;
+    work->queues = queues;
+    work->queue_count = 0;
+    work->following = (size_t *)(queues + work->steps);
+    for (size_t step = 0; step < work->steps; step++) {
+        lane own = work->lane_of(work->context, step);
+        step_queue *queue = queues;
+        while (queue->waiting > 0 && queue->lane.key != own.key)
+            queue++;
+        if (queue->waiting > 0)
+            work->following[queue->last] = step;
+        else
+            queues[work->queue_count++] = (step_queue){work, own, .first = step};
+        queue->last = step;
+        queue->waiting++;
+    }
 }
 
-/* Under the lock, which it leaves meanwhile. */
-static void run_step(errand *work)
+/* This and the next three need the lock. */
+static void join_lane(step_queue *queue)
 {
-    size_t step = work->next_step++;
-    work->running++;
-    if (work->next_step == work->steps) {
-        errand **link = &crew.first;
-        while (*link != work)
+    lane_load *load = crew.loads;
+    while (load && load->key != queue->lane.key)
+        load = load->next;
+    if (!load && queue->lane.key && (load = malloc(sizeof *load))) {
+        *load = (lane_load){queue->lane.key, .next = crew.loads};
+        crew.loads = load;
+    }
+    queue->load = load ? load : &queue->own_load;
+    queue->load->queues++;
+}
+
+static void leave_lane(step_queue *queue)
+{
+    if (--queue->load->queues > 0 || queue->load == &queue->own_load)
+        return;
+    lane_load **link = &crew.loads;
+    while (*link != queue->load)
+        link = &(*link)->next;
+    *link = queue->load->next;
+    free(queue->load);
+}
+
+static size_t room_in(const step_queue *queue)
+{
+    return queue->lane.width - min_size(queue->load->threads, queue->lane.width);
+}
+
+/* Leaves the lock meanwhile. */
+static void run_step(step_queue *queue)
+{
+    errand *work = queue->work;
+    size_t step = queue->first;
+    queue->first = work->following ? work->following[step] : step + 1;
+    if (--queue->waiting == 0) {
+        step_queue **link = &crew.first;
+        while (*link != queue)
             link = &(*link)->next;
-        *link = work->next;
+        *link = queue->next;
     }
     pthread_mutex_unlock(&crew.lock);
     watch *before = watch_swap(work->watch);
     work->run(work->context, step);
     watch_swap(before);
     pthread_mutex_lock(&crew.lock);
-    if (--work->running == 0 && work->next_step == work->steps)
+    if (--work->unfinished == 0)
         pthread_cond_signal(&work->finished);
 }
 
@@ -58,11 +118,13 @@ static void *serve(void *unused)
     watch_from_worker();
     pthread_mutex_lock(&crew.lock);
     for (bool bored = false;;) {
-        errand *work = crew.first;
-        while (work && !has_room(work))
-            work = work->next;
-        if (work) {
-            run_step(work);
+        step_queue *queue = crew.first;
+        while (queue && room_in(queue) == 0)
+            queue = queue->next;
+        if (queue) {
+            queue->load->threads++;
+            run_step(queue);
+            queue->load->threads--;
             bored = false;
         } else if (bored) {
             break;
@@ -82,17 +144,25 @@ static void *serve(void *unused)
 void crew_post(errand *work)
 {
     work->watch = watch_current();
-    work->next_step = work->running = 0;
-    work->next = NULL;
+    work->unfinished = work->steps;
+    work->queue_count = 0;
+    work->following = NULL;
     work->finished = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     if (work->steps == 0)
         return;
+    sort_into_queues(work);
     pthread_mutex_lock(&crew.lock);
-    errand **link = &crew.first;
+    step_queue **link = &crew.first;
     while (*link)
         link = &(*link)->next;
-    *link = work;
-    size_t wanted = min_size(work->steps, work->width);
+    size_t wanted = 0;
+    for (size_t i = 0; i < work->queue_count; i++) {
+        step_queue *queue = &work->queues[i];
+        join_lane(queue);
+        *link = queue;
+        link = &queue->next;
+        wanted += min_size(queue->waiting, room_in(queue));
+    }
     for (; wanted > 0 && crew.called < crew.idle; wanted--, crew.called++)
         pthread_cond_signal(&crew.posted);
     wanted = min_size(wanted, MOST_THREADS - crew.started);
@@ -109,12 +179,15 @@ void crew_post(errand *work)
 void crew_finish(errand *work)
 {
     pthread_mutex_lock(&crew.lock);
-    while (work->next_step < work->steps || work->running > 0) {
-        if (has_room(work))
-            run_step(work);
-        else
-            watch_wait(&work->finished, &crew.lock, WATCH_INTERVAL);
-    }
+    for (size_t i = 0; i < work->queue_count; i++)
+        while (work->queues[i].waiting > 0)
+            run_step(&work->queues[i]);
+    while (work->unfinished > 0)
+        watch_wait(&work->finished, &crew.lock, WATCH_INTERVAL);
+    for (size_t i = 0; i < work->queue_count; i++)
+        leave_lane(&work->queues[i]);
     pthread_mutex_unlock(&crew.lock);
+    if (work->following)
+        free(work->queues);
     pthread_cond_destroy(&work->finished);
 }

@@ -5,17 +5,41 @@
 
 #include "base/watch.h"
 
+/* Steps that wait for one thing, such as a host. Over all errands they get at most `width` of the
+ * crew's threads, so that a host that stalls cannot take the threads of the others. */
+typedef struct lane {
+    uint64_t key; /* 0 for a lane that belongs to one errand */
+    size_t width;
+} lane;
+
+typedef struct lane_load {
+    uint64_t key;
+    size_t threads, queues;
+    struct lane_load *next;
+} lane_load;
+
+/* An errand's steps in one lane. */
+typedef struct step_queue {
+    struct errand *work;
+    lane lane;
+    size_t first, last, waiting;
+    lane_load *load, own_load;
+    struct step_queue *next;
+} step_queue;
+
 typedef struct errand {
     void (*run)(void *context, size_t step);
     void *context;
     size_t steps;
-    size_t width; /* the most steps at a time */
+    lane (*lane_of)(void *context, size_t step);
 
     /* The crew's own. */
     watch *watch;
-    size_t next_step, running;
+    size_t unfinished;
     pthread_cond_t finished;
-    struct errand *next;
+    step_queue *queues, only_queue;
+    size_t queue_count;
+    size_t *following; /* each step's successor in its queue; NULL if there is one queue */
 } errand;
 
 /* Its steps work for the same call as this thread. It must stay in place until crew_finish has

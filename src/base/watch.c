@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 
 #include "base/error.h"
 
@@ -107,8 +108,71 @@ bool watch_poll(int descriptor, short events)
 
 bool watch_sleep(double seconds)
 {
-    poll(NULL, 0, (int)(seconds * 1000));
-    return watch_goes_on();
+    double end = seconds_now() + seconds;
+    do {
+        poll(NULL, 0, (int)((seconds < WATCH_INTERVAL ? seconds : WATCH_INTERVAL) * 1000 + 0.999));
+        if (!watch_goes_on())
+            return false;
+        seconds = end - seconds_now();
+    } while (seconds > 0);
+    return true;
+}
+
+typedef struct side_job {
+    void (*run)(void *context), (*drop)(void *context);
+    void *context;
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    bool done, abandoned;
+} side_job;
+
+static void *run_aside(void *context)
+{
+    side_job *job = context;
+    job->run(job->context);
+    pthread_mutex_lock(&job->lock);
+    bool abandoned = job->abandoned;
+    job->done = true;
+    pthread_cond_signal(&job->ended);
+    pthread_mutex_unlock(&job->lock);
+    if (abandoned) {
+        job->drop(job->context);
+        free(job);
+    }
+    return NULL;
+}
+
+bool watch_run(void (*run)(void *context), void (*drop)(void *context), void *context)
+{
+    side_job *job = current ? malloc(sizeof *job) : NULL;
+    if (job)
+        *job = (side_job){run, drop, context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    /* It keeps this thread's signal mask, which the programs that `run` starts inherit. */
+    pthread_t thread;
+    if (!job || pthread_create(&thread, NULL, run_aside, job) != 0) {
+        free(job);
+        run(context);
+        return true;
+    }
+    pthread_detach(thread);
+    pthread_mutex_lock(&job->lock);
+    while (!job->done && watch_wait(&job->ended, &job->lock, WATCH_INTERVAL)) {
+    }
+    bool done = job->done;
+    job->abandoned = !done;
+    pthread_mutex_unlock(&job->lock);
+    if (done)
+        free(job);
+    return done;
+}
+
+uint64_t watch_serial(void)
+{
+    static _Atomic uint64_t latest;
+    uint64_t none = 0;
+    if (current && !current->serial)
+        atomic_compare_exchange_strong(&current->serial, &none, ++latest);
+    return current ? current->serial : 0;
 }
 
 wpx_status watch_fail(wpx_error *error)

@@ -16,6 +16,7 @@ typedef struct watch {
     atomic_bool stopped;
     bool (*goes_on)(void *context); /* asked now and then, on the call's own thread only */
     void *context;
+    _Atomic uint64_t serial; /* see watch_serial */
 } watch;
 
 /* Makes `next`, which may be NULL, this thread's watch. Returns the watch before, which is to be
@@ -42,6 +43,13 @@ bool watch_goes_on(void);
 bool watch_wait(pthread_cond_t *signal, pthread_mutex_t *lock, double seconds);
 bool watch_poll(int descriptor, short events);
 bool watch_sleep(double seconds);
+
+/* Runs `run`, which may wait without looking at the watch, on a thread of its own. If the call is
+ * stopped first, this returns false at once, and that thread calls `drop` after `run`. */
+bool watch_run(void (*run)(void *context), void (*drop)(void *context), void *context);
+
+/* A number that only the call that this thread works for has; 0 if it has no watch. */
+uint64_t watch_serial(void);
 
 bool watch_stopped(void);
 wpx_status watch_fail(wpx_error *error);

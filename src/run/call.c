@@ -51,7 +51,8 @@ static wpx_status survey_sources(read_call *call, gpu_context **first, wpx_error
                 TRY(mark_source(call, gpu, source->data_stream, error));
         }
         *first = *first ? *first : gpu;
-        call->any_remote |= remote_wanted(source);
+        call->any_remote |=
+            source->file ? source_is_remote(file_source(source->file)) : remote_wanted(source);
     }
     return WPX_OK;
 }

@@ -7,6 +7,7 @@
 #include "format/file.h"
 #include "gpu/fetch/stage.h"
 #include "run/flight.h"
+#include "run/remote.h"
 
 #define STEP_BYTES (512 * KIB)
 
@@ -161,7 +162,7 @@ wpx_status raw_read(read_call *call, uint64_t offset, uint64_t size, wpx_array *
         return read_range(call, file_source(spec->file), offset, size, array, error);
     byte_source source;
     wpx_error cause;
-    wpx_status status = source_open(&source, spec, &cause);
+    wpx_status status = remote_open_range(spec, offset, size, &source, &cause);
     if (status == WPX_OK) {
         status = read_range(call, &source, offset, size, array, error);
     } else {

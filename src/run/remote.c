@@ -2,25 +2,50 @@
 
 #include <stdlib.h>
 
+#include "format/open_file.h"
+#include "format/sniff.h"
 #include "plan/region.h"
-#include "source/remote/storage.h"
 #include "source/remote/store.h"
 
 #define FIRST_WINDOW 64
 #define SMALLEST_WINDOW 4
-#define USUAL_THREADS 64
-#define READER_THREADS 16
+/* For the local sources of such a window. */
+#define LOCAL_THREADS 16
 
 /* Windows are sized to hold this much. Files past twice that are fetched as they are staged. */
 #define WINDOW_BYTES (256 * MIB)
+
+static bool has_several_hosts(const read_call *call, size_t first)
+{
+    uint64_t key = remote_lane(&call->sources[first]).key;
+    for (size_t i = first + 1; i < min_size(first + WINDOW_CAPACITY, call->count); i++)
+        if (remote_wanted(&call->sources[i]) && remote_lane(&call->sources[i]).key != key)
+            return true;
+    return false;
+}
 
 size_t remote_window_size(const read_call *call, size_t first, size_t usual)
 {
     if (!remote_wanted(&call->sources[first]))
         return usual;
     size_t average = call->fetched_bytes / max_size(first, 1) + 1;
-    return max_size(min_size(max_size(usual, FIRST_WINDOW), WINDOW_BYTES / average),
-                    SMALLEST_WINDOW);
+    /* A window waits for its slowest host, so the others should have as much to do as can be. */
+    size_t wanted = has_several_hosts(call, first) ? WINDOW_CAPACITY : FIRST_WINDOW;
+    return max_size(min_size(max_size(usual, wanted), WINDOW_BYTES / average), SMALLEST_WINDOW);
+}
+
+static size_t index_of(const window *images, size_t step)
+{
+    const size_t *order = images->call->order;
+    return order ? order[images->first + step] : images->first + step;
+}
+
+static void fail_image(read_call *call, image *entry, wpx_error *error)
+{
+    entry->route = WPX_ROUTE_NONE;
+    free(entry->refusal);
+    entry->refusal = NULL;
+    call_fail(call, entry->index, error);
 }
 
 static void open_image(void *context, size_t step)
@@ -28,36 +53,72 @@ static void open_image(void *context, size_t step)
     window *images = context;
     read_call *call = images->call;
     image *entry = &images->images[step];
-    image_open(entry, call, images->first + step);
+    image_open(entry, call, index_of(images, step));
+    const wpx_source *spec = &call->sources[entry->index];
+    wpx_error error;
+    /* The attempt to read a slice has taken the source, which the option `other` will need. */
+    if (entry->refusal && entry->source.size == 0 && remote_wanted(spec)) {
+        source_close(&entry->source);
+        if (remote_open(&entry->source, spec, true, &error) != WPX_OK) {
+            fail_image(call, entry, &error);
+            return;
+        }
+    }
     if (!source_is_remote(&entry->source) || (entry->route == WPX_ROUTE_NONE && !entry->refusal))
         return;
     size_t size = entry->source.size;
     atomic_fetch_add(&call->fetched_bytes, size);
-    wpx_error error;
     if (atomic_fetch_add(&images->fetched_bytes, size) < 2 * WINDOW_BYTES && size < WINDOW_BYTES &&
-        source_load(&entry->source, &error) != WPX_OK) {
-        entry->route = WPX_ROUTE_NONE;
-        free(entry->refusal);
-        entry->refusal = NULL;
-        call_fail(call, entry->index, &error);
-    }
+        source_load(&entry->source, &error) != WPX_OK)
+        fail_image(call, entry, &error);
+}
+
+static bool is_open_and_remote(const wpx_source *spec)
+{
+    return spec->file && source_is_remote(file_source(spec->file));
+}
+
+static lane lane_of_image(void *context, size_t step)
+{
+    const window *images = context;
+    const wpx_source *spec = &images->call->sources[index_of(images, step)];
+    return remote_wanted(spec)        ? remote_lane(spec)
+           : is_open_and_remote(spec) ? remote_lane_of_open(file_source(spec->file))
+                                      : (lane){0, LOCAL_THREADS};
 }
 
 bool remote_read_headers(window *images)
 {
-    size_t width = 0;
-    for (size_t i = 0; images->call->any_remote && i < images->count; i++) {
-        const wpx_source *spec = &images->call->sources[images->first + i];
-        if (!remote_wanted(spec))
-            continue;
-        size_t asked = spec->storage ? (size_t)spec->storage->options.max_connections : 0;
-        width = max_size(width, spec->path ? max_size(asked, USUAL_THREADS) : READER_THREADS);
+    const read_call *call = images->call;
+    const wpx_file *first_file = call->sources[index_of(images, 0)].file;
+    bool unopened = false, open = false, one_file = true;
+    for (size_t i = 0; call->any_remote && i < images->count; i++) {
+        const wpx_source *spec = &call->sources[index_of(images, i)];
+        unopened |= remote_wanted(spec);
+        open |= is_open_and_remote(spec);
+        one_file &= spec->file == first_file;
     }
-    if (width == 0)
+    /* The calling thread reads the directories of a single open file itself. */
+    if (!unopened && (!open || one_file))
         return false;
-    images->openings = (errand){open_image, images, images->count, width};
+    images->openings = (errand){open_image, images, images->count, lane_of_image};
     crew_post(&images->openings);
     return true;
+}
+
+static bool is_image(const uint8_t *start, size_t size)
+{
+    byte_source bytes = {.data = start, .size = size, .descriptor = -1};
+    file_format format;
+    wpx_error unused;
+    return sniff_format(&bytes, &format, &unused) == WPX_OK;
+}
+
+static wpx_status open_with(const wpx_source *spec, object_wish wish, byte_source *source,
+                            wpx_error *error)
+{
+    return remote_wanted(spec) ? remote_open_with(source, spec, &wish, error)
+                               : source_open(source, spec, error);
 }
 
 wpx_status remote_open_for(const read_call *call, const wpx_source *spec, byte_source *source,
@@ -66,7 +127,22 @@ wpx_status remote_open_for(const read_call *call, const wpx_source *spec, byte_s
     if (!remote_wanted(spec))
         return source_open(source, spec, error);
     /* A JPEG is read whole for any part of it. Its name is only a hint. */
-    bool jpeg = spec->path && (strcasestr(spec->path, ".jpg") || strcasestr(spec->path, ".jpeg"));
+    const char *name = spec->path ? spec->path : spec->name ? spec->name : "";
+    bool jpeg = strcasestr(name, ".jpg") || strcasestr(name, ".jpeg");
     bool whole = jpeg || (!slice_wanted(spec) && !region_wanted(&call->request, spec));
-    return remote_open(source, spec, whole, error);
+    object_wish wish = {.head = whole ? HEAD_FOR_PIXELS : HEAD_FOR_HEADERS,
+                        .recognises = call->request.options.other ? NULL : is_image};
+    return remote_open_with(source, spec, &wish, error);
+}
+
+wpx_status remote_open_file(const wpx_source *spec, byte_source *source, wpx_error *error)
+{
+    return open_with(spec, (object_wish){HEAD_FOR_HEADERS, .recognises = is_image}, source, error);
+}
+
+wpx_status remote_open_range(const wpx_source *spec, uint64_t offset, uint64_t size,
+                             byte_source *source, wpx_error *error)
+{
+    size_t enough = size < SIZE_MAX - offset ? max_size(offset + size, 1) : 0;
+    return open_with(spec, (object_wish){HEAD_FOR_HEADERS, enough}, source, error);
 }

@@ -14,5 +14,9 @@ bool remote_read_headers(window *images);
 /* source_open, with a first request that suits what the call wants of the source. */
 wpx_status remote_open_for(const read_call *call, const wpx_source *spec, byte_source *source,
                            wpx_error *error);
+/* The same for wpx_open, and for a range of the source's own bytes. */
+wpx_status remote_open_file(const wpx_source *spec, byte_source *source, wpx_error *error);
+wpx_status remote_open_range(const wpx_source *spec, uint64_t offset, uint64_t size,
+                             byte_source *source, wpx_error *error);
 
 #endif

@@ -1,5 +1,6 @@
 /* Sources that a callback of the caller's reads. */
 #include <errno.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "harness.h"
@@ -106,6 +107,70 @@ static void test_a_reader_needs_its_function(void)
     CHECK(wpx_open(&source, false, &file, NULL) == WPX_ERROR_ARGUMENT);
 }
 
+static void test_a_reader_of_the_first_release(void)
+{
+    store own = {tiff, sizeof tiff};
+    wpx_reader reader = {offsetof(wpx_reader, retain), own.size, read_store, &own};
+    memset((char *)&reader + reader.struct_size, 0xff, sizeof reader - reader.struct_size);
+    wpx_source source = {.struct_size = sizeof source, .reader = &reader};
+    wpx_file *file = NULL;
+    CHECK(wpx_open(&source, false, &file, NULL) == WPX_OK && !*wpx_file_version(file));
+    wpx_file_release(file);
+}
+
+static atomic_int references;
+static atomic_bool stalls, stalled;
+
+static void retain(void *user)
+{
+    (void)user;
+    references++;
+}
+
+static void release(void *user)
+{
+    (void)user;
+    CHECK(references-- > 0);
+}
+
+static bool open_store(void *user, const char *beside, wpx_reader *opened, wpx_error *error)
+{
+    (void)error;
+    CHECK(!beside && opened->struct_size == sizeof *opened);
+    for (stalled = stalls; stalls;)
+        sched_yield();
+    retain(user);
+    *opened =
+        (wpx_reader){sizeof *opened, sizeof tiff, read_store, user, retain, release, NULL, "7"};
+    return true;
+}
+
+static bool until_stalled(void *user)
+{
+    (void)user;
+    return !stalled;
+}
+
+static void test_a_reader_that_opens_late_and_can_be_left_behind(void)
+{
+    store own = {tiff, sizeof tiff};
+    wpx_reader reader = {sizeof reader, 0, NULL, &own, retain, release, open_store};
+    wpx_source source = {.struct_size = sizeof source, .reader = &reader};
+    wpx_file *file = NULL;
+    CHECK(wpx_open(&source, false, &file, NULL) == WPX_OK && references > 0);
+    CHECK(strcmp(wpx_file_version(file), "7") == 0);
+    wpx_file_release(file);
+    CHECK(references == 0);
+
+    stalls = true;
+    wpx_set_wait_callback(until_stalled, NULL);
+    CHECK(wpx_open(&source, false, &file, NULL) == WPX_ERROR_CANCELLED && references > 0);
+    wpx_set_wait_callback(NULL, NULL);
+    stalls = false;
+    while (references > 0)
+        sched_yield();
+}
+
 int main(void)
 {
     make_tiff();
@@ -113,5 +178,7 @@ int main(void)
     on_each_device(test_strips_are_merged_and_read_once);
     on_each_device(test_a_failure_is_the_sources);
     test_a_reader_needs_its_function();
+    test_a_reader_of_the_first_release();
+    test_a_reader_that_opens_late_and_can_be_left_behind();
     return 0;
 }

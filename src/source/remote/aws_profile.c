@@ -22,6 +22,10 @@ static const char *const field_names[PROFILE_FIELDS] = {
     [PROFILE_IGNORE_ENDPOINTS] = "ignore_configured_endpoint_urls",
     [PROFILE_SERVICES] = "services",
     [PROFILE_ADDRESSING] = ".addressing_style",
+    [PROFILE_FIPS] = "use_fips_endpoint",
+    [PROFILE_DUALSTACK] = "use_dualstack_endpoint",
+    [PROFILE_S3_DUALSTACK] = ".use_dualstack_endpoint",
+    [PROFILE_ACCELERATE] = ".use_accelerate_endpoint",
     [PROFILE_CA_BUNDLE] = "ca_bundle",
     [PROFILE_MAX_ATTEMPTS] = "max_attempts",
     [PROFILE_ROLE] = "role_arn",
@@ -154,8 +158,20 @@ wpx_status aws_profile_read(const char *credentials_path, const char *config_pat
     return status;
 }
 
+wpx_status aws_profile_give(aws_profile *profile, const char *settings, wpx_error *error)
+{
+    parser p = {.name = "", .section = &profile->given, .in_section = true, .indent = SIZE_MAX};
+    char *text = strdup(settings ? settings : ""), *rest = text;
+    bool good = text != NULL;
+    while (good && rest)
+        good = parse_line(&p, strsep(&rest, "\n"));
+    free(text);
+    return good ? WPX_OK : FAIL_MEMORY(error);
+}
+
 void aws_profile_free(aws_profile *profile)
 {
+    section_free(&profile->given);
     section_free(&profile->credentials);
     section_free(&profile->config);
 }

@@ -15,6 +15,10 @@ typedef enum profile_field {
     PROFILE_IGNORE_ENDPOINTS,
     PROFILE_SERVICES,
     PROFILE_ADDRESSING,
+    PROFILE_FIPS,
+    PROFILE_DUALSTACK,
+    PROFILE_S3_DUALSTACK,
+    PROFILE_ACCELERATE,
     PROFILE_CA_BUNDLE,
     PROFILE_MAX_ATTEMPTS,
     PROFILE_ROLE,
@@ -32,11 +36,14 @@ typedef struct aws_section {
 
 typedef struct aws_profile {
     aws_section credentials, config;
+    aws_section given; /* the option aws_settings */
 } aws_profile;
 
 /* A file that does not exist counts as empty. Call aws_profile_free after a failure too. */
 wpx_status aws_profile_read(const char *credentials_path, const char *config_path, const char *name,
                             aws_profile *profile, wpx_error *error);
+/* Reads `settings`, which may be NULL, into `given`. */
+wpx_status aws_profile_give(aws_profile *profile, const char *settings, wpx_error *error);
 void aws_profile_free(aws_profile *profile);
 
 static inline const char *aws_profile_get(const aws_profile *profile, profile_field field)

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/crew.h"
 #include "base/error.h"
 #include "source/remote/aws_profile.h"
 #include "source/remote/storage.h"
@@ -75,13 +76,48 @@ static char *make_stamp(const char *credentials_path, const char *config_path, b
     return text;
 }
 
-static wpx_status fail_needs_session(const char *who, const char *what, wpx_error *error)
+wpx_status aws_fail_need(const aws_setup *setup, wpx_error *error)
 {
     return FAIL(error, WPX_ERROR_SOURCE,
-                "%s needs %s: pass a boto3 session as storage_options={\"session\": ...} (in C, a "
-                "credentials callback), or set the variables that `aws configure "
-                "export-credentials --format env` prints",
-                who, what);
+                "%s, and botocore is not installed or gave no credentials: install it (in C, set "
+                "find_credentials), or set the variables that `aws configure export-credentials "
+                "--format env` prints",
+                setup->need);
+}
+
+static wpx_status note_need(aws_setup *setup, const wpx_storage_options *options, const char *who,
+                            const char *what, wpx_error *error)
+{
+    (void)snprintf(setup->need, sizeof setup->need, "%s needs %s", who, what);
+    setup->source = KEYS_OF_PROFILE;
+    return options->find_credentials ? WPX_OK : aws_fail_need(setup, error);
+}
+
+/* The first of aws_settings, the variable `name` and the profile that has a value. */
+static const char *setting(const wpx_storage_options *options, const aws_profile *profile,
+                           const char *name, profile_field field)
+{
+    const char *in_variable = name && !options->aws_settings_only ? variable(name) : NULL;
+    return either(profile->given.values[field],
+                  either(in_variable, aws_profile_get(profile, field)));
+}
+
+/* Not every host under Amazon's domains is S3's: customers' machines have names there too. */
+static bool is_amazons(const aws_setup *setup)
+{
+    static const char *const domains[] = {".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu"};
+    const char *host = setup->host;
+    if (!host)
+        return true;
+    size_t length = strcspn(host, ":");
+    bool of_s3 = strncmp(host, "s3.", 3) == 0 || strncmp(host, "s3-", 3) == 0 ||
+                 strstr(host, ".s3.") || strstr(host, ".s3-");
+    for (size_t i = 0; of_s3 && i < sizeof domains / sizeof *domains; i++) {
+        size_t size = strlen(domains[i]);
+        if (length > size && strncasecmp(host + length - size, domains[i], size) == 0)
+            return !strstr(host, ".elb.");
+    }
+    return false;
 }
 
 static wpx_status take_section_keys(aws_keys *keys, const aws_section *section, const char *origin,
@@ -93,14 +129,19 @@ static wpx_status take_section_keys(aws_keys *keys, const aws_section *section, 
 }
 
 /* In botocore's order, so that both act as the same user. */
-static wpx_status find_keys(aws_keys *keys, const wpx_storage_options *options,
+static wpx_status find_keys(aws_setup *setup, const wpx_storage_options *options,
                             const aws_profile *profile, const char *name, wpx_error *error)
 {
-    if (options->anonymous || options->credentials)
+    aws_keys *keys = &setup->keys;
+    if (options->anonymous || options->credentials) {
+        setup->source = options->anonymous ? KEYS_KNOWN : KEYS_OF_CALLER;
         return WPX_OK;
+    }
     if (options->key)
         return aws_keys_make(keys, options->key, options->secret, options->token, "the options",
                              error);
+    if (options->aws_settings_only)
+        return WPX_OK;
     if (!options->profile && variable("AWS_ACCESS_KEY_ID"))
         return aws_keys_make(keys, variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"),
                              either(variable("AWS_SECURITY_TOKEN"), variable("AWS_SESSION_TOKEN")),
@@ -108,26 +149,36 @@ static wpx_status find_keys(aws_keys *keys, const wpx_storage_options *options,
     char who[160];
     (void)snprintf(who, sizeof who, "the AWS profile '%.128s'", name);
     if (aws_profile_get(profile, PROFILE_ROLE))
-        return fail_needs_session(who, "a role", error);
+        return note_need(setup, options, who, "a role", error);
     if (!options->profile && variable("AWS_WEB_IDENTITY_TOKEN_FILE"))
-        return fail_needs_session("AWS_WEB_IDENTITY_TOKEN_FILE", "a role", error);
+        return note_need(setup, options, "AWS_WEB_IDENTITY_TOKEN_FILE", "a role", error);
     if (aws_profile_get(profile, PROFILE_SSO_SESSION) || aws_profile_get(profile, PROFILE_SSO_URL))
-        return fail_needs_session(who, "SSO", error);
+        return note_need(setup, options, who, "SSO", error);
     if (profile->credentials.values[PROFILE_KEY])
         return take_section_keys(keys, &profile->credentials, who, error);
     if (aws_profile_get(profile, PROFILE_LOGIN))
-        return fail_needs_session(who, "a login", error);
+        return note_need(setup, options, who, "a login", error);
     if (aws_profile_get(profile, PROFILE_PROCESS))
-        return fail_needs_session(who, "a credential process", error);
+        return note_need(setup, options, who, "a credential process", error);
     if (profile->config.values[PROFILE_KEY])
         return take_section_keys(keys, &profile->config, who, error);
+    if (!options->find_credentials)
+        return WPX_OK;
+    if (variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") ||
+        variable("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
+        setup->source = KEYS_OF_CONTAINER;
+    else if (is_amazons(setup) && !is_true(variable("AWS_EC2_METADATA_DISABLED")))
+        setup->source = KEYS_OF_INSTANCE;
     return WPX_OK;
 }
 
-static const char *configured_endpoint(const aws_profile *profile)
+static const char *configured_endpoint(const wpx_storage_options *options,
+                                       const aws_profile *profile)
 {
-    if (is_true(either(variable("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
-                       aws_profile_get(profile, PROFILE_IGNORE_ENDPOINTS))))
+    if (profile->given.values[PROFILE_ENDPOINT] || options->aws_settings_only)
+        return profile->given.values[PROFILE_ENDPOINT];
+    if (is_true(setting(options, profile, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
+                        PROFILE_IGNORE_ENDPOINTS)))
         return NULL;
     return either(either(variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL")),
                   either(profile->config.values[PROFILE_S3_ENDPOINT],
@@ -136,9 +187,7 @@ static const char *configured_endpoint(const aws_profile *profile)
 
 static wpx_status take_endpoint(aws_setup *setup, const char *url, wpx_error *error)
 {
-    setup->scheme = url && url_after(url, "http") ? "http" : "https";
-    if (!url)
-        return WPX_OK;
+    setup->scheme = url_after(url, "http") ? "http" : "https";
     const char *host = url_after_http(url);
     size_t length = host ? strspn(host, ALPHANUMERIC "-._:[]") : 0;
     const char *path = length ? host + length : NULL;
@@ -156,15 +205,14 @@ static wpx_status take_endpoint(aws_setup *setup, const char *url, wpx_error *er
     return setup->host && setup->prefix ? WPX_OK : FAIL_MEMORY(error);
 }
 
-static wpx_status take_transport(aws_setup *setup, const aws_profile *profile, wpx_error *error)
+static wpx_status take_transport(aws_setup *setup, const wpx_storage_options *options,
+                                 const aws_profile *profile, wpx_error *error)
 {
-    const char *bundle =
-        either(variable("AWS_CA_BUNDLE"), aws_profile_get(profile, PROFILE_CA_BUNDLE));
+    const char *bundle = setting(options, profile, "AWS_CA_BUNDLE", PROFILE_CA_BUNDLE);
     setup->ca_bundle = bundle ? strdup(bundle) : NULL;
     if (bundle && !setup->ca_bundle)
         return FAIL_MEMORY(error);
-    const char *attempts =
-        either(variable("AWS_MAX_ATTEMPTS"), aws_profile_get(profile, PROFILE_MAX_ATTEMPTS));
+    const char *attempts = setting(options, profile, "AWS_MAX_ATTEMPTS", PROFILE_MAX_ATTEMPTS);
     if (!attempts)
         return WPX_OK;
     long count = text_is_of(attempts, DIGITS) ? strtol(attempts, NULL, 10) : 0;
@@ -178,17 +226,30 @@ static wpx_status take_transport(aws_setup *setup, const aws_profile *profile, w
 static wpx_status take_place(aws_setup *setup, const wpx_storage_options *options,
                              const aws_profile *profile, wpx_error *error)
 {
-    const char *region = either(options->region, variable("AWS_REGION"));
-    region = either(region, variable("AWS_DEFAULT_REGION"));
-    region = either(region, either(aws_profile_get(profile, PROFILE_REGION), "us-east-1"));
+    const char *name = variable("AWS_REGION") ? "AWS_REGION" : "AWS_DEFAULT_REGION";
+    const char *region = setting(options, profile, name, PROFILE_REGION);
+    region = either(options->region, either(region, "us-east-1"));
     if (!aws_region_is_valid(region))
         return FAIL(error, WPX_ERROR_SOURCE, "the AWS region must be a name such as us-west-2");
     memcpy(setup->region, region, strlen(region) + 1);
-    const char *style = either(aws_profile_get(profile, PROFILE_ADDRESSING), "auto");
+    const char *style = either(setting(options, profile, NULL, PROFILE_ADDRESSING), "auto");
     setup->addressing = strcmp(style, "path") == 0      ? ADDRESSING_PATH
                         : strcmp(style, "virtual") == 0 ? ADDRESSING_VIRTUAL
                                                         : ADDRESSING_AUTO;
-    return take_endpoint(setup, either(options->endpoint_url, configured_endpoint(profile)), error);
+    const char *endpoint = either(options->endpoint_url, configured_endpoint(options, profile));
+    if (endpoint)
+        return take_endpoint(setup, endpoint, error);
+    setup->scheme = options->plain_http ? "http" : "https";
+    setup->fips = is_true(setting(options, profile, "AWS_USE_FIPS_ENDPOINT", PROFILE_FIPS));
+    /* As in botocore, the one under "s3" wins unless the caller has given the general one. */
+    const char *dualstack = either(profile->given.values[PROFILE_DUALSTACK],
+                                   setting(options, profile, NULL, PROFILE_S3_DUALSTACK));
+    setup->dualstack = is_true(either(
+        dualstack, setting(options, profile, "AWS_USE_DUALSTACK_ENDPOINT", PROFILE_DUALSTACK)));
+    setup->accelerate = is_true(setting(options, profile, NULL, PROFILE_ACCELERATE));
+    if (setup->fips && setup->accelerate)
+        return FAIL(error, WPX_ERROR_SOURCE, "S3 has no host that is both accelerated and FIPS");
+    return WPX_OK;
 }
 
 static void load(aws_setup *setup, const wpx_storage_options *options, const char *credentials_path,
@@ -197,18 +258,22 @@ static void load(aws_setup *setup, const wpx_storage_options *options, const cha
     wpx_error *error = &setup->failure;
     const char *name = either(variable("AWS_DEFAULT_PROFILE"), variable("AWS_PROFILE"));
     name = either(options->profile, either(name, "default"));
-    aws_profile profile;
-    wpx_status status = aws_profile_read(credentials_path, config_path, name, &profile, error);
-    if (status == WPX_OK && strcmp(name, "default") != 0 && !profile.credentials.found &&
-        !profile.config.found && !options->credentials)
+    aws_profile profile = {0};
+    bool has_files = !options->aws_settings_only;
+    wpx_status status =
+        has_files ? aws_profile_read(credentials_path, config_path, name, &profile, error) : WPX_OK;
+    if (status == WPX_OK && has_files && strcmp(name, "default") != 0 &&
+        !profile.credentials.found && !profile.config.found && !options->credentials)
         status = FAIL(error, WPX_ERROR_SOURCE, "the AWS profile '%.128s' is in neither %s nor %s",
                       name, credentials_path, config_path);
     if (status == WPX_OK)
-        status = find_keys(&setup->keys, options, &profile, name, error);
+        status = aws_profile_give(&profile, options->aws_settings, error);
     if (status == WPX_OK)
         status = take_place(setup, options, &profile, error);
     if (status == WPX_OK)
-        (void)take_transport(setup, &profile, error);
+        status = find_keys(setup, options, &profile, name, error);
+    if (status == WPX_OK)
+        (void)take_transport(setup, options, &profile, error);
     aws_profile_free(&profile);
 }
 
@@ -216,7 +281,7 @@ static void load(aws_setup *setup, const wpx_storage_options *options, const cha
 static aws_setup *current_setup(wpx_storage *storage, char *stamp, bool settled,
                                 const char *credentials_path, const char *config_path)
 {
-    storage_lock();
+    lock_take(STORAGE_LOCK);
     aws_setup *setup = storage->aws;
     if (setup && settled && strcmp(setup->stamp, stamp) == 0 &&
         setup->failure.status != WPX_ERROR_MEMORY) {
@@ -234,7 +299,7 @@ static aws_setup *current_setup(wpx_storage *storage, char *stamp, bool settled,
     }
     if (setup)
         atomic_fetch_add(&setup->references, 1);
-    storage_unlock();
+    lock_leave(STORAGE_LOCK);
     return setup;
 }
 
@@ -246,6 +311,12 @@ wpx_status aws_setup_get(wpx_storage *storage, aws_setup **setup, wpx_error *err
     char *stamp = credentials_path && config_path
                       ? make_stamp(credentials_path, config_path, &settled)
                       : NULL;
+    /* Or else each object of a batch would get a setup of its own, and ask for credentials. */
+    if (stamp && !settled && watch_sleep(FILE_TICK_SECONDS)) {
+        free(stamp);
+        settled = true;
+        stamp = make_stamp(credentials_path, config_path, &settled);
+    }
     *setup = stamp ? current_setup(storage, stamp, settled, credentials_path, config_path) : NULL;
     free(credentials_path);
     free(config_path);
@@ -263,11 +334,12 @@ void aws_setup_release(aws_setup *setup)
 {
     if (!setup || atomic_fetch_sub(&setup->references, 1) > 1)
         return;
-    for (bucket_region *entry = setup->redirected, *next; entry; entry = next) {
+    for (bucket_facts *entry = setup->buckets, *next; entry; entry = next) {
         next = entry->next;
         free(entry);
     }
     aws_keys_free(&setup->keys);
+    aws_keys_free(&setup->found.keys);
     free(setup->stamp);
     free(setup->host);
     free(setup->prefix);

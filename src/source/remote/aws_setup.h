@@ -9,32 +9,51 @@
 
 typedef enum addressing { ADDRESSING_AUTO, ADDRESSING_PATH, ADDRESSING_VIRTUAL } addressing;
 
-typedef struct bucket_region {
-    struct bucket_region *next;
+typedef enum key_source {
+    KEYS_KNOWN,     /* they are in `keys`, or requests are not signed */
+    KEYS_OF_CALLER, /* the option `credentials` */
+    /* The option `find_credentials` gives the others. */
+    KEYS_OF_PROFILE,   /* a role, SSO or a process, without which nothing is sent */
+    KEYS_OF_CONTAINER, /* without them, requests go unsigned */
+    KEYS_OF_INSTANCE   /* they go unsigned until Amazon denies one */
+} key_source;
+
+/* What S3's replies have shown about a bucket. */
+typedef struct bucket_facts {
+    struct bucket_facts *next;
     char region[REGION_CAPACITY];
+    bool denies_unsigned;
     char bucket[];
-} bucket_region;
+} bucket_facts;
 
 typedef struct aws_setup {
     atomic_size_t references;
     char *stamp;       /* the state of the variables and files that it was made from */
     wpx_error failure; /* kept, or each object of a batch would read the files again */
 
+    key_source source;
     aws_keys keys;
+    char need[200]; /* for KEYS_OF_PROFILE: who needs what */
     char region[REGION_CAPACITY];
     const char *scheme;
     char *host, *prefix; /* of a custom endpoint, or NULL */
     addressing addressing;
+    bool fips, dualstack, accelerate;
     char *ca_bundle;
     int max_attempts;
 
-    bucket_region *redirected; /* guarded by storage_lock */
+    /* Guarded by STORAGE_LOCK. */
+    bucket_facts *buckets;
+    credential_cache found;
 } aws_setup;
 
 /* Reads the files only if they, or the variables, have changed since the last call. */
 wpx_status aws_setup_get(wpx_storage *storage, aws_setup **setup, wpx_error *error);
 /* Accepts NULL. */
 void aws_setup_release(aws_setup *setup);
+
+/* For KEYS_OF_PROFILE, when nothing can get them. */
+wpx_status aws_fail_need(const aws_setup *setup, wpx_error *error);
 
 /* It becomes part of a host name and of a header. */
 bool aws_region_is_valid(const char *region);

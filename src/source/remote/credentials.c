@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "base/crew.h"
 #include "base/error.h"
 #include "source/remote/storage.h"
 #include "source/remote/url.h"
 
-enum { RENEWAL_MARGIN = 300 }; /* seconds */
+enum { RENEWAL_MARGIN = 300, ABSENCE_LASTS = 60 }; /* seconds */
 
 wpx_status aws_keys_make(aws_keys *keys, const char *key, const char *secret, const char *token,
                          const char *origin, wpx_error *error)
@@ -44,17 +44,33 @@ static bool same_keys(const aws_keys *a, const aws_keys *b)
            strcmp(a->token ? a->token : "", b->token ? b->token : "") == 0;
 }
 
-static wpx_status ask(const wpx_storage_options *options, aws_keys *keys, int64_t *expires,
-                      wpx_error *error)
+/* One call of a callback. It holds references to both, and so may outlast a cancelled read. */
+typedef struct renewal {
+    wpx_storage *storage;
+    aws_setup *setup;
+} renewal;
+
+static credential_cache *cache_of(wpx_storage *storage, aws_setup *setup)
 {
+    return storage->options.credentials ? &storage->credentials : &setup->found;
+}
+
+static wpx_status ask(const renewal *work, aws_keys *keys, int64_t *expires, wpx_error *error)
+{
+    const wpx_storage_options *options = &work->storage->options;
+    bool instance_role = work->setup->source == KEYS_OF_INSTANCE;
     wpx_credentials given = WPX_INIT(wpx_credentials);
     wpx_error said = {0};
-    if (!options->credentials(options->user, &given, &said)) {
+    if (options->credentials
+            ? !options->credentials(options->user, &given, &said)
+            : !options->find_credentials(options->user, instance_role, &given, &said)) {
         error_set(error, WPX_ERROR_SOURCE, "cannot get credentials: %.900s",
                   *said.message ? said.message : "the callback failed");
         error->os_error = said.os_error;
         return WPX_ERROR_SOURCE;
     }
+    if (!options->credentials && !given.key)
+        return WPX_OK;
     *expires = given.expires;
     return aws_keys_make(keys, given.key, given.secret, given.token, "the callback", error);
 }
@@ -74,19 +90,12 @@ static bool serves_until(const credential_cache *cache, int64_t limit)
     return cache->keys.key && !cache->refused && (!limit || time(NULL) < limit);
 }
 
-/* Lets go of the lock while the callback runs. */
-static void renew(wpx_storage *storage)
+static void note_answer(credential_cache *cache, aws_keys keys, int64_t expires,
+                        const wpx_error *failure)
 {
-    credential_cache *cache = &storage->credentials;
-    cache->asking = getpid();
-    storage_unlock();
-    aws_keys keys = {0};
-    int64_t expires = 0;
-    wpx_error failure = {0};
-    wpx_status status = ask(&storage->options, &keys, &expires, &failure);
-    storage_lock();
-    cache->failure = failure;
-    if (status == WPX_OK) {
+    cache->failure = *failure;
+    cache->absent = false;
+    if (keys.key) {
         cache->repeated = cache->refused && same_keys(&keys, &cache->keys);
         cache->refused = false;
         aws_keys_free(&cache->keys);
@@ -97,37 +106,99 @@ static void renew(wpx_storage *storage)
         /* A passing fault of the issuer fails no read while the old keys last. */
         cache->failure = (wpx_error){0};
         cache->renew_at = renewal_time(cache->expires);
+    } else if (failure->status == WPX_OK) {
+        aws_keys_free(&cache->keys);
+        cache->absent = true;
+        cache->renew_at = time(NULL) + ABSENCE_LASTS;
     }
     cache->generation++;
-    cache->asking = 0;
-    storage_wake();
 }
 
-wpx_status credentials_get(wpx_storage *storage, credential_lease *lease, wpx_error *error)
+static void renew(void *context)
 {
-    const credential_cache *cache = &storage->credentials;
-    storage_lock();
-    uint64_t before = cache->generation;
-    if (!serves_until(cache, cache->renew_at)) {
-        if (cache->asking != getpid())
-            renew(storage);
-        else if (!serves_until(cache, cache->expires))
-            while (cache->generation == before)
-                storage_wait();
+    renewal *work = context;
+    aws_keys keys = {0};
+    int64_t expires = 0;
+    wpx_error failure = {0};
+    (void)ask(work, &keys, &expires, &failure);
+    lock_take(STORAGE_LOCK);
+    note_answer(cache_of(work->storage, work->setup), keys, expires, &failure);
+    work->storage->asking = 0;
+    lock_wake(STORAGE_LOCK);
+    lock_leave(STORAGE_LOCK);
+}
+
+static void renewal_free(void *context)
+{
+    renewal *work = context;
+    aws_setup_release(work->setup);
+    wpx_storage_release(work->storage);
+    free(work);
+}
+
+/* Lets go of the lock while the callback runs. */
+static wpx_status run_renewal(wpx_storage *storage, aws_setup *setup, wpx_error *error)
+{
+    renewal *work = malloc(sizeof *work);
+    if (!work)
+        return FAIL_MEMORY(error);
+    *work = (renewal){storage_retain(storage), setup};
+    atomic_fetch_add(&setup->references, 1);
+    storage->asking = claim_make();
+    lock_leave(STORAGE_LOCK);
+    bool ended = true;
+    /* Without `release`, the callback's data may go as soon as the call has returned. */
+    if (storage->options.release)
+        ended = watch_run(renew, renewal_free, work);
+    else
+        renew(work);
+    if (ended)
+        renewal_free(work);
+    lock_take(STORAGE_LOCK);
+    return ended ? WPX_OK : watch_fail(error);
+}
+
+/* Under the lock. A failure holds for the rest of its call, or each file of a batch would ask. */
+static wpx_status make_current(wpx_storage *storage, aws_setup *setup, wpx_error *error)
+{
+    credential_cache *cache = cache_of(storage, setup);
+    if (serves_until(cache, cache->renew_at) || (cache->absent && time(NULL) < cache->renew_at))
+        return WPX_OK;
+    uint64_t before = cache->generation, call = watch_serial();
+    bool failed_already = call && call == cache->failed_call && cache->failure.status != WPX_OK;
+    while (!failed_already && cache->generation == before) {
+        if (!claim_holds(storage->asking))
+            TRY(run_renewal(storage, setup, error));
+        else if (serves_until(cache, cache->expires))
+            return WPX_OK;
+        else if (!lock_wait(STORAGE_LOCK))
+            return watch_fail(error);
     }
+    if (cache->failure.status == WPX_OK)
+        return WPX_OK;
+    cache->failed_call = call;
+    return error_copy(error, &cache->failure);
+}
+
+wpx_status credentials_get(wpx_storage *storage, aws_setup *setup, credential_lease *lease,
+                           wpx_error *error)
+{
+    const credential_cache *cache = cache_of(storage, setup);
+    lock_take(STORAGE_LOCK);
+    wpx_status status = make_current(storage, setup, error);
     *lease = (credential_lease){.generation = cache->generation, .repeated = cache->repeated};
     const aws_keys *keys = &cache->keys;
-    wpx_status status = cache->generation != before && cache->failure.status != WPX_OK
-                            ? error_copy(error, &cache->failure)
-                            : aws_keys_make(&lease->keys, keys->key, keys->secret, keys->token,
-                                            "the callback", error);
-    storage_unlock();
+    if (status == WPX_OK && !cache->absent)
+        status = aws_keys_make(&lease->keys, keys->key, keys->secret, keys->token, "the callback",
+                               error);
+    lock_leave(STORAGE_LOCK);
     return status;
 }
 
-void credentials_refuse(wpx_storage *storage, uint64_t generation)
+void credentials_refuse(wpx_storage *storage, aws_setup *setup, uint64_t generation)
 {
-    storage_lock();
-    storage->credentials.refused |= generation == storage->credentials.generation;
-    storage_unlock();
+    credential_cache *cache = cache_of(storage, setup);
+    lock_take(STORAGE_LOCK);
+    cache->refused |= generation == cache->generation;
+    lock_leave(STORAGE_LOCK);
 }

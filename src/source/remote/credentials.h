@@ -1,8 +1,6 @@
-/* AWS keys, and those of the caller's callback, which many requests share. */
+/* AWS keys, and those of the caller's callbacks, which many requests share. */
 #ifndef WPX_SOURCE_REMOTE_CREDENTIALS_H
 #define WPX_SOURCE_REMOTE_CREDENTIALS_H
-
-#include <sys/types.h>
 
 #include "warpix.h"
 
@@ -15,7 +13,7 @@ wpx_status aws_keys_make(aws_keys *keys, const char *key, const char *secret, co
                          const char *origin, wpx_error *error);
 void aws_keys_free(aws_keys *keys);
 
-/* Guarded by storage_lock. */
+/* Guarded by STORAGE_LOCK. */
 typedef struct credential_cache {
     aws_keys keys;
     int64_t renew_at, expires; /* 0 for never */
@@ -23,18 +21,23 @@ typedef struct credential_cache {
     wpx_error failure;         /* of the last one */
     bool refused;              /* the server has called these keys expired */
     bool repeated;             /* it did so before the callback gave them again */
-    pid_t asking;              /* a fork leaves the thread behind that is in the callback */
+    uint64_t failed_call;      /* the watch_serial of the last call that got `failure` */
+    bool absent;               /* find_credentials has none; it is asked again at `renew_at` */
 } credential_cache;
 
 typedef struct credential_lease {
-    aws_keys keys; /* the caller frees them */
+    aws_keys keys; /* the caller frees them; empty if find_credentials has none */
     uint64_t generation;
     bool repeated;
 } credential_lease;
 
-/* Asks the storage's callback where that is due, or waits for the thread that does. */
-wpx_status credentials_get(wpx_storage *storage, credential_lease *lease, wpx_error *error);
+struct aws_setup;
+
+/* Asks the storage's callback where that is due, or waits for the thread that does. What
+ * find_credentials gives belongs to `setup`, since other variables or files name another user. */
+wpx_status credentials_get(wpx_storage *storage, struct aws_setup *setup, credential_lease *lease,
+                           wpx_error *error);
 /* Has the callback asked again, unless it has answered since. */
-void credentials_refuse(wpx_storage *storage, uint64_t generation);
+void credentials_refuse(wpx_storage *storage, struct aws_setup *setup, uint64_t generation);
 
 #endif

@@ -4,15 +4,20 @@
 #ifndef WPX_SOURCE_REMOTE_CURL_H
 #define WPX_SOURCE_REMOTE_CURL_H
 
+#include <time.h>
+
 #include "warpix.h"
 
 enum {
     CURLOPT_WRITEDATA = 10001,
     CURLOPT_URL = 10002,
+    CURLOPT_PROXY = 10004,
     CURLOPT_WRITEFUNCTION = 20011,
     CURLOPT_USERAGENT = 10018,
+    CURLOPT_COOKIE = 10022,
     CURLOPT_HTTPHEADER = 10023,
     CURLOPT_HEADERDATA = 10029,
+    CURLOPT_COOKIEFILE = 10031,
     CURLOPT_CAINFO = 10065,
     CURLOPT_HEADERFUNCTION = 20079,
     CURLOPT_HTTP_VERSION = 84,
@@ -20,12 +25,19 @@ enum {
     CURLOPT_BUFFERSIZE = 98,
     CURLOPT_NOSIGNAL = 99,
     CURLOPT_ACCEPT_ENCODING = 10102,
+    CURLOPT_COOKIELIST = 10135,
     CURLOPT_SOCKOPTFUNCTION = 20148,
+    CURLOPT_SOCKOPTDATA = 10149,
+    CURLOPT_CONNECTTIMEOUT_MS = 156,
+    CURLOPT_NOPROXY = 10177,
     CURLOPT_PROTOCOLS = 181,
     CURLOPT_PATH_AS_IS = 234,
     CURLOPT_SUPPRESS_CONNECT_HEADERS = 265,
+    CURLOPT_RESOLVER_START_FUNCTION = 20272,
+    CURLOPT_RESOLVER_START_DATA = 10273,
     CURLMOPT_MAXCONNECTS = 6,
     CURLINFO_OS_ERRNO = 0x200000 + 25,
+    CURLINFO_COOKIELIST = 0x400000 + 28,
     CURLINFO_REDIRECT_URL = 0x100000 + 31,
     CURL_GLOBAL_DEFAULT = 3,
     CURL_HTTP_VERSION_1_1 = 2,
@@ -58,6 +70,11 @@ typedef struct curl_message {
     } data;
 } curl_message;
 
+typedef struct curl_slist {
+    char *text;
+    struct curl_slist *next;
+} curl_slist;
+
 typedef struct curl_waitfd {
     int descriptor;
     short events, happened;
@@ -65,6 +82,7 @@ typedef struct curl_waitfd {
 
 typedef struct curl_library {
     int (*global_init)(long flags);
+    time_t (*getdate)(const char *text, const time_t *unused);
     void *(*easy_init)(void);
     int (*easy_setopt)(void *easy, int option, ...);
     int (*easy_getinfo)(void *easy, int fact, ...);
@@ -86,5 +104,10 @@ typedef struct curl_library {
 extern curl_library curl;
 
 wpx_status curl_load(wpx_error *error);
+
+/* Around calls that take locks of libcurl or of its TLS library; not to be nested. A fork waits
+ * for those calls, and so does the process's exit, at which the TLS library frees its state. */
+void curl_enter(void);
+void curl_leave(void);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +17,7 @@
 #define MOST_REDIRECTS 10
 #define RECEIVE_BUFFER (128L * 1024)
 #define MOST_HEADER_BYTES MIB
+#define LONGEST_CONNECT_TIMEOUT 86400
 
 /* One request and its reply. */
 typedef struct hop {
@@ -25,7 +25,8 @@ typedef struct hop {
     transfer transfer;
     void *headers;
     size_t header_bytes, body_bytes;
-    bool ended_by_us;
+    time_t date; /* the server's, or else ours */
+    bool ended_by_us, got_cookie;
 } hop;
 
 /* Moves past the digits. UNKNOWN_SIZE if there are none, or too many. */
@@ -57,9 +58,9 @@ static void read_content_range(reply *head, const char *text)
 /* In seconds, or a date. */
 static double read_delay(const char *text)
 {
-    struct tm date = {0};
-    if (strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &date))
-        return difftime(timegm(&date), time(NULL));
+    time_t date = strchr(text, ':') ? curl.getdate(text, NULL) : -1;
+    if (date >= 0)
+        return difftime(date, time(NULL));
     size_t seconds = read_size(&text);
     return seconds == UNKNOWN_SIZE ? 0 : (double)seconds;
 }
@@ -71,8 +72,9 @@ static void keep_text(char *to, size_t room, const char *value)
     *(char *)mempcpy(to, value, length) = '\0';
 }
 
-static void read_header(reply *head, const char *name, const char *value)
+static void read_header(hop *own, const char *name, const char *value)
 {
+    reply *head = &own->work->reply;
     if (strcasecmp(name, "content-range") == 0 && head->status != 200)
         read_content_range(head, value);
     else if (strcasecmp(name, "content-length") == 0 && head->status == 200)
@@ -88,6 +90,10 @@ static void read_header(reply *head, const char *name, const char *value)
         keep_text(head->bucket_region, sizeof head->bucket_region, value);
     else if (strcasecmp(name, "retry-after") == 0)
         head->retry_after = read_delay(value);
+    else if (strcasecmp(name, "date") == 0)
+        own->date = curl.getdate(value, NULL);
+    else if (strcasecmp(name, "set-cookie") == 0)
+        own->got_cookie = true;
 }
 
 static size_t on_header(const char *bytes, size_t one, size_t size, void *context)
@@ -108,9 +114,13 @@ static size_t on_header(const char *bytes, size_t one, size_t size, void *contex
     if (strncmp(line, "HTTP/", 5) == 0) {
         *head = (reply){.status = strtol(line + strcspn(line, " "), NULL, 10),
                         .version.size = UNKNOWN_SIZE};
+        own->date = time(NULL);
+    } else if (length == 0) {
+        time_t modified = curl.getdate(head->version.modified, NULL);
+        head->version.age = modified < 0 || own->date < 0 ? INT64_MAX : own->date - modified;
     } else if (colon) {
         *colon = '\0';
-        read_header(head, line, colon + 1 + strspn(colon + 1, " \t"));
+        read_header(own, line, colon + 1 + strspn(colon + 1, " \t"));
     }
     return own->header_bytes <= MOST_HEADER_BYTES ? one * size : 0;
 }
@@ -132,13 +142,6 @@ static size_t on_body(const char *bytes, size_t one, size_t size, void *context)
     return own->ended_by_us ? 0 : one * size;
 }
 
-static int on_socket(void *unused, int descriptor, int purpose)
-{
-    (void)unused;
-    (void)purpose;
-    return fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0;
-}
-
 static bool add_header(hop *own, const char *text)
 {
     void *longer = curl.slist_append(own->headers, text);
@@ -146,7 +149,16 @@ static bool add_header(hop *own, const char *text)
     return longer != NULL;
 }
 
-static bool add_headers(hop *own, const prepared_request *request, bool at_origin)
+/* As a header, the caller's cookies would be a second Cookie line beside libcurl's. */
+static bool add_their_header(hop *own, const char *text)
+{
+    if (strncasecmp(text, "Cookie:", 7) != 0)
+        return add_header(own, text);
+    const char *value = text + 7 + strspn(text + 7, " \t");
+    return curl.easy_setopt(own->transfer.easy, CURLOPT_COOKIE, value) == CURLE_OK;
+}
+
+static bool add_headers(hop *own, const prepared_request *request)
 {
     const exchange *work = own->work;
     char range[64], match[sizeof work->reply.version.etag + 16];
@@ -156,9 +168,26 @@ static bool add_headers(hop *own, const prepared_request *request, bool at_origi
     bool added = add_header(own, "Accept-Encoding: identity") &&
                  (work->size == 0 || add_header(own, range)) &&
                  (!work->if_match || add_header(own, match));
-    for (size_t i = 0; at_origin && i < request->header_count; i++)
-        added = added && add_header(own, request->headers[i]);
+    for (size_t i = 0; !work->trail.left_origin && i < request->header_count; i++)
+        added = added && add_their_header(own, request->headers[i]);
     return added;
+}
+
+/* libcurl's engine decides which of the cookies the URL gets. The empty name only turns it on. */
+static void lend_cookies(hop *own)
+{
+    curl.easy_setopt(own->transfer.easy, CURLOPT_COOKIEFILE, "");
+    for (const curl_slist *cookie = own->work->trail.cookies; cookie; cookie = cookie->next)
+        curl.easy_setopt(own->transfer.easy, CURLOPT_COOKIELIST, cookie->text);
+}
+
+static void take_cookies(hop *own)
+{
+    trail *way = &own->work->trail;
+    curl.slist_free_all(way->cookies);
+    way->cookies = NULL;
+    way->got_cookies = true;
+    curl.easy_getinfo(own->transfer.easy, CURLINFO_COOKIELIST, &way->cookies);
 }
 
 static const char *setting(const char *name)
@@ -197,10 +226,20 @@ static void set_options(hop *own, const char *url, bool is_key)
     curl.easy_setopt(easy, CURLOPT_HEADERDATA, own);
     curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl.easy_setopt(easy, CURLOPT_WRITEDATA, own);
-    curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
     if (own->work->size == 0)
         curl.easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
-    set_trust(easy, own->work->settings->ca_bundle);
+    const transport_settings *settings = own->work->settings;
+    set_trust(easy, settings->ca_bundle);
+    if (settings->connect_timeout > 0 && settings->connect_timeout < LONGEST_CONNECT_TIMEOUT)
+        curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
+                         (long)(settings->connect_timeout * 1000) + 1);
+    const char *proxy = url_has_scheme(url, "https") ? settings->https_proxy : settings->http_proxy;
+    if (proxy) {
+        curl.easy_setopt(easy, CURLOPT_PROXY, proxy);
+        curl.easy_setopt(easy, CURLOPT_NOPROXY, "");
+    }
+    if (!is_key)
+        lend_cookies(own);
 }
 
 /* libcurl's longer messages are not used, since they may quote the URL. */
@@ -217,7 +256,10 @@ static wpx_status explain(hop *own, wpx_error *error)
                          result != CURLE_BAD_CONTENT_ENCODING && result != CURLE_SSL_CACERT_BADFILE;
     if (result == CURLE_OUT_OF_MEMORY)
         return FAIL(error, WPX_ERROR_SOURCE, "the transfer ran out of memory");
-    if (result == CURLE_OPERATION_TIMEDOUT)
+    if (result == CURLE_OPERATION_TIMEDOUT &&
+        seconds_now() - own->transfer.progressed < own->transfer.timeout)
+        error_set(error, WPX_ERROR_SOURCE, "timed out while connecting to the server");
+    else if (result == CURLE_OPERATION_TIMEDOUT)
         error_set(error, WPX_ERROR_SOURCE, "timed out: the server sent nothing for %g s",
                   own->transfer.timeout);
     else if (result == CURLE_PEER_FAILED_VERIFICATION)
@@ -249,27 +291,34 @@ static wpx_status find_next(hop *own, const char *url, char **next, wpx_error *e
 }
 
 /* Sets `next` if the reply is a redirect to be followed. */
-static wpx_status run_hop(exchange *work, const prepared_request *request, const char *url,
-                          bool at_origin, char **next, wpx_error *error)
+static wpx_status run_hop(exchange *work, const prepared_request *request, char **next,
+                          wpx_error *error)
 {
+    const char *url = work->trail.url ? work->trail.url : request->url;
+    work->reply = (reply){.version.size = UNKNOWN_SIZE};
+    curl_enter();
     hop own = {.work = work,
                .transfer = {.easy = curl.easy_init(),
-                            .group = work->group,
+                            .group = url_host_key(url) ^ (uintptr_t)work->group,
                             .most = (size_t)work->settings->max_connections,
                             .timeout = work->settings->timeout}};
-    work->reply = (reply){.version.size = UNKNOWN_SIZE};
     wpx_status status =
-        own.transfer.easy && add_headers(&own, request, at_origin) ? WPX_OK : FAIL_MEMORY(error);
-    if (status == WPX_OK) {
+        own.transfer.easy && add_headers(&own, request) ? WPX_OK : FAIL_MEMORY(error);
+    if (status == WPX_OK)
         set_options(&own, url, !request->follows_redirects);
+    curl_leave();
+    if (status == WPX_OK)
         status = transport_run(&own.transfer, error);
-    }
+    curl_enter();
+    if (status == WPX_OK && own.got_cookie)
+        take_cookies(&own);
     if (status == WPX_OK && own.transfer.result != CURLE_OK && !own.ended_by_us)
         status = explain(&own, error);
     if (status == WPX_OK && request->follows_redirects && work->reply.status / 100 == 3)
         status = find_next(&own, url, next, error);
     curl.easy_cleanup(own.transfer.easy);
     curl.slist_free_all(own.headers);
+    curl_leave();
     return status;
 }
 
@@ -278,20 +327,14 @@ wpx_status exchange_run(exchange *work, const prepared_request *request, wpx_err
 {
     work->passing = false;
     TRY(curl_load(error));
-    char *url = NULL;
-    bool at_origin = true;
     for (int count = 0; count <= MOST_REDIRECTS; count++) {
         char *next = NULL;
-        wpx_status status =
-            run_hop(work, request, url ? url : request->url, at_origin, &next, error);
-        free(url);
+        wpx_status status = run_hop(work, request, &next, error);
         if (!next)
             return status;
-        url = next;
-        at_origin = at_origin && url_same_origin(request->url, url);
-        if (!at_origin)
-            url_drop_echoed_secret(request->url, url);
+        free(work->trail.url);
+        work->trail.url = next;
+        work->trail.left_origin |= !url_same_origin(request->url, next);
     }
-    free(url);
     return FAIL(error, WPX_ERROR_SOURCE, "the server redirects more than %d times", MOST_REDIRECTS);
 }

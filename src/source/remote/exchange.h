@@ -3,6 +3,7 @@
 #define WPX_SOURCE_REMOTE_EXCHANGE_H
 
 #include "source/remote/target.h"
+#include "source/remote/trail.h"
 
 #define UNKNOWN_SIZE SIZE_MAX
 
@@ -10,6 +11,7 @@
 typedef struct object_version {
     size_t size; /* or UNKNOWN_SIZE */
     char etag[256], modified[64];
+    int64_t age; /* the seconds from `modified` to the reply's date; INT64_MAX if not known */
 } object_version;
 
 typedef struct reply {
@@ -25,9 +27,10 @@ typedef struct reply {
 
 typedef struct exchange {
     const transport_settings *settings;
-    const void *group;    /* shares settings->max_connections */
+    const void *group;    /* shares settings->max_connections for each host */
     size_t offset, size;  /* the range; a size of 0 asks for all, and undoes its encoding */
     const char *if_match; /* or NULL */
+    trail trail;          /* where to begin; afterwards, where the redirects have ended */
 
     /* For the body of a 200 or 206, on the transport's thread. False ends the transfer. */
     bool (*take)(void *context, const reply *head, const void *bytes, size_t size);

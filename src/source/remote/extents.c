@@ -5,24 +5,15 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "source/remote/reader.h"
 
 #define MOST_CACHED (32 * MIB)
 #define MOST_EXTENTS_CACHED 4096
 
 wpx_status store_fetch(remote_store *store, size_t offset, size_t size, void *to, wpx_error *error)
 {
-    if (store->object)
-        return object_read(store->object, offset, size, to, error);
-    if (watch_stopped())
-        return watch_fail(error);
-    wpx_error cause = {0};
-    if (store->reader.read(store->reader.user, offset, size, to, &cause))
-        return WPX_OK;
-    cause.status = WPX_ERROR_SOURCE;
-    cause.message[sizeof cause.message - 1] = '\0';
-    if (!*cause.message)
-        strcpy(cause.message, "the read callback failed");
-    return error_copy(error, &cause);
+    return store->object ? object_read(store->object, offset, size, to, error)
+                         : reader_read(&store->reader, offset, size, to, error);
 }
 
 /* Of the first extent that ends after `offset`. */
@@ -94,7 +85,8 @@ extent *extent_add(remote_store *store, size_t offset, size_t size, bool stays)
     extent *added = malloc(sizeof *added + size);
     if (!added)
         return NULL;
-    *added = (extent){offset, size, .holds = 1, .used = stays ? ++store->clock : 0};
+    *added = (extent){offset, size, .holds = 1, .filling = claim_make(),
+                      .used = stays ? ++store->clock : 0};
     size_t at = position(store, offset);
     memmove((void *)&store->extents[at + 1], (void *)&store->extents[at],
             (store->count - at) * sizeof(extent *));
@@ -122,10 +114,10 @@ void extent_fill(remote_store *store, extent *empty, const wpx_error *instead)
     wpx_error *failure = lasting ? malloc(sizeof cause) : NULL;
     if (failure)
         *failure = cause;
-    pthread_mutex_lock(&store->lock);
+    lock_take(STORE_LOCK);
     empty->failure = failure;
     empty->failed = status != WPX_OK;
-    empty->arrived = true;
-    pthread_cond_broadcast(&store->arrived);
-    pthread_mutex_unlock(&store->lock);
+    empty->filling = 0;
+    lock_wake(STORE_LOCK);
+    lock_leave(STORE_LOCK);
 }

@@ -3,13 +3,15 @@
 #define WPX_SOURCE_REMOTE_EXTENTS_H
 
 #include "base/crew.h"
+#include "source/remote/locks.h"
 #include "source/remote/object.h"
 #include "source/source.h"
 
 typedef struct extent {
     size_t offset, size;
     size_t holds;
-    bool arrived, failed;
+    claim filling; /* 0 once extent_fill has ended */
+    bool failed;
     wpx_error *failure; /* owned; why it failed, or NULL if a reader should try for itself */
     uint64_t used;      /* when it was last read; 0 unless it stays without holds */
     uint8_t data[];
@@ -19,12 +21,16 @@ typedef struct remote_store {
     byte_store base;
     remote_object *object; /* or else */
     wpx_reader reader;
+    wpx_reader opener; /* the caller's, from which `reader` came */
+    char *version;     /* the reader's, or NULL */
     object_facts facts;
-    char *url;
+    object_wish wish;
+    lane lane;
+    char *url; /* for a reader, its name if that is a URL */
+    bool has_folder;
     wpx_storage *storage; /* the object keeps it alive */
 
-    pthread_mutex_t lock; /* over all that follows, and the extents but for their data */
-    pthread_cond_t arrived;
+    /* STORE_LOCK guards all that follows, and the extents but for their data. */
     extent **extents; /* in order, and apart */
     size_t count, room;
     size_t cached_bytes;

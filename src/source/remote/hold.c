@@ -88,7 +88,7 @@ static void merge(range_hold *hold, size_t allowance)
 static void cover(range_hold *hold, held_range range)
 {
     remote_store *store = range.store;
-    pthread_mutex_lock(&store->lock);
+    lock_take(STORE_LOCK);
     while (range.offset < range.end && make_room(&hold->held, hold->held_count, &hold->held_room)) {
         size_t size = 0;
         range.bytes = extent_find(store, range.offset, &size);
@@ -105,7 +105,7 @@ static void cover(range_hold *hold, held_range range)
         hold->held[hold->held_count++] = range;
         range.offset = range.bytes->offset + range.bytes->size;
     }
-    pthread_mutex_unlock(&store->lock);
+    lock_leave(STORE_LOCK);
 }
 
 static void fetch(void *context, size_t step)
@@ -121,6 +121,11 @@ static void fetch(void *context, size_t step)
         atomic_store(&hold->latest_failure, range);
 }
 
+static lane lane_of_range(void *context, size_t step)
+{
+    return ((range_hold *)context)->held[step].store->lane;
+}
+
 void hold_start(range_hold *hold)
 {
     if (hold->wanted_count > 1)
@@ -128,12 +133,9 @@ void hold_start(range_hold *hold)
     merge(hold, 0);
     if (hold->wanted_count > MANY_REQUESTS)
         merge(hold, MOST_WASTED);
-    size_t width = 1;
-    for (size_t i = 0; i < hold->wanted_count; i++) {
+    for (size_t i = 0; i < hold->wanted_count; i++)
         cover(hold, hold->wanted[i]);
-        width = max_size(width, hold->wanted[i].store->facts.connections);
-    }
-    hold->fetches = (errand){fetch, hold, hold->held_count, width};
+    hold->fetches = (errand){fetch, hold, hold->held_count, lane_of_range};
     hold->fetching = true;
     crew_post(&hold->fetches);
 }
@@ -150,9 +152,9 @@ void hold_end(range_hold *hold)
     hold_await(hold);
     for (size_t i = 0; i < hold->held_count; i++) {
         remote_store *store = hold->held[i].store;
-        pthread_mutex_lock(&store->lock);
+        lock_take(STORE_LOCK);
         extent_release(store, hold->held[i].bytes);
-        pthread_mutex_unlock(&store->lock);
+        lock_leave(STORE_LOCK);
     }
     free(hold->wanted);
     free(hold->held);

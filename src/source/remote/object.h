@@ -9,16 +9,23 @@ typedef struct remote_object remote_object;
 typedef struct object_facts {
     size_t size;
     size_t resident; /* the bytes at its start that can be read without a request */
-    size_t connections;
 } object_facts;
 
-/* Makes the first request, for `head` bytes. */
-wpx_status object_open(const char *url, wpx_storage *storage, size_t head, remote_object **object,
-                       object_facts *facts, wpx_error *error);
+/* What is wanted of it. From a server that ignores Range, the object ends where the rest is known
+ * to be of no use. */
+typedef struct object_wish {
+    size_t head;   /* the bytes to ask for at first */
+    size_t enough; /* no byte past these is read; 0 if any may be */
+    bool (*recognises)(const uint8_t *start, size_t size); /* NULL if any content is wanted */
+} object_wish;
+
+/* Makes the first request. */
+wpx_status object_open(const char *url, wpx_storage *storage, const object_wish *wish,
+                       remote_object **object, object_facts *facts, wpx_error *error);
 void object_close(remote_object *object);
 
-/* Its size and what else tells it from other versions. */
-const char *object_version_text(const remote_object *object);
+/* Its size and what else tells it from other versions. It may make requests. */
+const char *object_version_text(remote_object *object);
 
 /* Of a range that lies within it. Faults that may pass are retried. */
 wpx_status object_read(remote_object *object, size_t offset, size_t size, void *to,

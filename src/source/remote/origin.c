@@ -72,34 +72,13 @@ bool url_same_origin(const char *from, const char *to)
            (was_secure == is_secure || (is_secure && !own_port));
 }
 
-/* The value of the query's first parameter whose name ends so. */
-static span parameter(const char *url, const char *ending)
+uint64_t url_host_key(const char *url)
 {
-    for (const char *at = strchr(url, '?'); at && *at && *at != '#';
-         at += 1 + strcspn(at + 1, "&#")) {
-        span name = {at + 1, strcspn(at + 1, "=&#")};
-        const char *value = name.at + name.length;
-        if (*value == '=' && ends_with(name, ending))
-            return (span){value + 1, strcspn(value + 1, "&#")};
-    }
-    return (span){0};
-}
-
-void url_drop_echoed_secret(const char *from, char *to)
-{
-    /* A URL that is signed anew may well repeat the token, so the signature counts first. */
-    static const char *const endings[] = {"signature", "sig", "token", "secret", "key", "auth"};
-    span secret = {0};
-    for (size_t i = 0; i < sizeof endings / sizeof *endings && secret.length == 0; i++)
-        secret = parameter(from, endings[i]);
-    char *query = strchr(to, '?');
-    for (const char *at = query; secret.length > 0 && at && (at = strchr(at + 1, '='));) {
-        if (strcspn(at + 1, "&#") == secret.length &&
-            memcmp(at + 1, secret.at, secret.length) == 0) {
-            *query = '\0';
-            return;
-        }
-    }
+    span host = host_of(url);
+    uint64_t key = 0xcbf29ce484222325; /* FNV-1a */
+    for (size_t i = 0; i < host.length; i++)
+        key = (key ^ (uint64_t)tolower((unsigned char)host.at[i])) * 0x100000001b3;
+    return key;
 }
 
 bool url_is_named(const char *url, const char *name)

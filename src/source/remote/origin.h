@@ -19,8 +19,8 @@ const char *url_shown(const char *name, shown_name *room);
 /* Whether `to` has the scheme, host and port of `from`, or is that host's step up to https. */
 bool url_same_origin(const char *from, const char *to);
 
-/* Cuts off the query of `to` if it repeats the signature or token of `from`. */
-void url_drop_echoed_secret(const char *from, char *to);
+/* A hash of its host and port; for s3://, of its bucket. */
+uint64_t url_host_key(const char *url);
 
 /* Whether the last part of its path, once unescaped, is `name`. */
 bool url_is_named(const char *url, const char *name);

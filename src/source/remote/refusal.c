@@ -19,6 +19,7 @@ typedef struct cause {
 
 static const cause causes[] = {
     {"NoSuchKey", 0, "no such object", ENOENT},
+    {"NoSuchVersion", 0, "no such version of the object", ENOENT},
     {"NoSuchBucket", 0, "no such bucket", ENOENT},
     {"InvalidAccessKeyId", 0, "the server does not know the access key", EACCES},
     {"SignatureDoesNotMatch", 0, "the signature is wrong: check the secret key", EACCES},

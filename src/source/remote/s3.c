@@ -9,10 +9,11 @@
 #include "source/remote/storage.h"
 #include "source/remote/url.h"
 
+/* Whether every request does, as far as can be known beforehand. */
 static bool signs(const s3_object *object)
 {
-    const wpx_storage_options *options = &object->storage->options;
-    return !options->anonymous && (options->credentials || object->setup->keys.key);
+    const aws_setup *setup = object->setup;
+    return setup->keys.key || (setup->source != KEYS_KNOWN && setup->source != KEYS_OF_INSTANCE);
 }
 
 static wpx_status check_headers(const s3_object *object, wpx_error *error)
@@ -36,11 +37,18 @@ wpx_status s3_open(s3_object *object, const char *name, wpx_storage *storage, wp
 {
     *object = (s3_object){.storage = storage};
     size_t length = strcspn(name, "/");
-    if (!name[length] || !name[length + 1])
+    const char *version = storage_version_in(storage, name + length);
+    const char *end = version ? version : name + strlen(name);
+    if (name + length + 1 >= end)
         return FAIL(error, WPX_ERROR_SOURCE, "an S3 URL must name an object: s3://bucket/key");
     object->bucket = strndup(name, length);
-    object->key = url_escape(name + length + 1, "-._~/");
-    if (!object->bucket || !object->key)
+    char *key = strndup(name + length + 1, (size_t)(end - name) - length - 1);
+    char *id = url_escape(version ? version + strlen(VERSION_QUERY) : "", "-._~");
+    object->key = key ? url_escape(key, "-._~/") : NULL;
+    object->query = id ? text_format("%s%s", *id ? "versionId=" : "", id) : NULL;
+    free(key);
+    free(id);
+    if (!object->bucket || !object->key || !object->query)
         return FAIL_MEMORY(error);
     if (!text_is_of(object->bucket, ALPHANUMERIC "-._") || text_is_of(object->bucket, "."))
         return FAIL(error, WPX_ERROR_SOURCE,
@@ -54,33 +62,36 @@ void s3_close(s3_object *object)
     aws_setup_release(object->setup);
     free(object->bucket);
     free(object->key);
+    free(object->query);
 }
 
-/* Under storage_lock. */
-static bucket_region *find_redirect(const s3_object *object)
+/* Under STORAGE_LOCK. */
+static bucket_facts *find_bucket(const s3_object *object)
 {
-    bucket_region *entry = object->setup->redirected;
+    bucket_facts *entry = object->setup->buckets;
     while (entry && strcmp(entry->bucket, object->bucket) != 0)
         entry = entry->next;
     return entry;
 }
 
-static bool note_redirect(const s3_object *object, const char *region)
+static bool note_bucket(const s3_object *object, const char *region, bool denies_unsigned)
 {
-    storage_lock();
-    bucket_region *entry = find_redirect(object);
+    lock_take(STORAGE_LOCK);
+    bucket_facts *entry = find_bucket(object);
     if (!entry) {
         size_t size = strlen(object->bucket) + 1;
         entry = calloc(1, sizeof *entry + size);
         if (entry) {
             memcpy(entry->bucket, object->bucket, size);
-            entry->next = object->setup->redirected;
-            object->setup->redirected = entry;
+            entry->next = object->setup->buckets;
+            object->setup->buckets = entry;
         }
     }
-    if (entry)
+    if (entry) {
         memcpy(entry->region, region, strlen(region) + 1);
-    storage_unlock();
+        entry->denies_unsigned |= denies_unsigned;
+    }
+    lock_leave(STORAGE_LOCK);
     return entry;
 }
 
@@ -94,7 +105,7 @@ static bool bucket_is_in_host(const s3_object *object)
         bucket[length - 1] == '-')
         return false;
     if (!setup->host)
-        return setup->addressing != ADDRESSING_PATH;
+        return setup->accelerate || setup->addressing != ADDRESSING_PATH;
     bool is_address = *setup->host == '[' || text_is_of(setup->host, DIGITS ".:");
     return setup->addressing == ADDRESSING_VIRTUAL && !is_address;
 }
@@ -107,19 +118,27 @@ static char *host_of(const s3_object *object, const char *region, bool with_buck
     const char *ending = strncmp(region, "cn-", 3) == 0     ? "com.cn"
                          : strncmp(region, "eusc-", 5) == 0 ? "eu"
                                                             : "com";
-    return text_format("%s%ss3.%s.amazonaws.%s", bucket, dot, region, ending);
+    const char *stack = object->setup->dualstack ? ".dualstack" : "";
+    if (object->setup->accelerate)
+        return text_format("%s%ss3-accelerate%s.amazonaws.%s", bucket, dot, stack, ending);
+    return text_format("%s%ss3%s%s.%s.amazonaws.%s", bucket, dot,
+                       object->setup->fips ? "-fips" : "", stack, region, ending);
 }
 
 static wpx_status sign(const s3_object *object, prepared_request *request, const char *path,
                        wpx_error *error)
 {
-    if (!object->storage->options.credentials)
-        return signature_add(request, path, &object->setup->keys, error);
+    aws_setup *setup = object->setup;
+    if (setup->source == KEYS_KNOWN)
+        return signature_add(request, path, object->query, &setup->keys, error);
     credential_lease lease;
-    TRY(credentials_get(object->storage, &lease, error));
+    TRY(credentials_get(object->storage, setup, &lease, error));
+    request->keys_were_asked_for = true;
     request->generation = lease.generation;
     request->keys_are_spent = lease.repeated;
-    wpx_status status = signature_add(request, path, &lease.keys, error);
+    if (!lease.keys.key)
+        return setup->source == KEYS_OF_PROFILE ? aws_fail_need(setup, error) : WPX_OK;
+    wpx_status status = signature_add(request, path, object->query, &lease.keys, error);
     aws_keys_free(&lease.keys);
     return status;
 }
@@ -127,22 +146,29 @@ static wpx_status sign(const s3_object *object, prepared_request *request, const
 wpx_status s3_prepare(const s3_object *object, prepared_request *request, wpx_error *error)
 {
     const aws_setup *setup = object->setup;
-    storage_lock();
-    const bucket_region *redirect = find_redirect(object);
-    memcpy(request->region, redirect ? redirect->region : setup->region, REGION_CAPACITY);
-    storage_unlock();
+    lock_take(STORAGE_LOCK);
+    const bucket_facts *known = find_bucket(object);
+    memcpy(request->region, known ? known->region : setup->region, REGION_CAPACITY);
+    /* A machine without a role must not look for one again on behalf of public objects. */
+    bool needs_role = object->denied || (known && known->denies_unsigned && setup->found.keys.key);
+    lock_leave(STORAGE_LOCK);
 
     bool in_host = bucket_is_in_host(object);
+    if (setup->accelerate && !in_host)
+        return FAIL(error, WPX_ERROR_SOURCE,
+                    "the accelerated endpoint needs a bucket name that fits a host name");
     char *host = host_of(object, request->region, in_host);
     char *path = text_format("%s%s%s/%s", setup->prefix ? setup->prefix : "", in_host ? "" : "/",
                              in_host ? "" : object->bucket, object->key);
-    request->url = host && path ? text_format("%s://%s%s", setup->scheme, host, path) : NULL;
+    if (host && path)
+        request->url = text_format("%s://%s%s%s%s", setup->scheme, host, path,
+                                   *object->query ? "?" : "", object->query);
     bool complete = request->url && prepared_add(request, text_format("Host: %s", host)) &&
                     (!object->storage->options.requester_pays ||
                      prepared_add(request, strdup("x-amz-request-payer: requester")));
-    wpx_status status = !complete       ? FAIL_MEMORY(error)
-                        : signs(object) ? sign(object, request, path, error)
-                                        : WPX_OK;
+    wpx_status status = !complete                     ? FAIL_MEMORY(error)
+                        : signs(object) || needs_role ? sign(object, request, path, error)
+                                                      : WPX_OK;
     free(host);
     free(path);
     return status;
@@ -158,31 +184,38 @@ static bool follows_region(const s3_object *object, const prepared_request *requ
     refusal_field(reply, "Region", in_body, sizeof in_body);
     const char *region = *reply->bucket_region ? reply->bucket_region : in_body;
     return aws_region_is_valid(region) && strcmp(region, request->region) != 0 &&
-           note_redirect(object, region);
+           note_bucket(object, region, false);
 }
 
-static const char *advice_on_denial(const s3_object *object)
+static const char *advice_on_denial(const s3_object *object, const prepared_request *request)
 {
     const wpx_storage_options *options = &object->storage->options;
     if (options->anonymous)
         return "the request was anonymous, and the object is not public or does not exist";
-    if (!signs(object))
+    if (!request->is_signed)
         return "no AWS credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
-               "AWS_PROFILE, or for this machine's role pass storage_options={\"session\": "
+               "AWS_PROFILE; a container's or an instance's role needs botocore, and the latter "
+               "goes to other endpoints than Amazon's only with storage_options={\"session\": "
                "boto3.Session()}";
     if (options->requester_pays)
         return "S3 also says so of a missing key, to those who may not list the bucket";
     return "the key may be missing, or the bucket may need requester_pays";
 }
 
-refusal_verdict s3_judge(const s3_object *object, const prepared_request *request,
-                         const refusal *reply, wpx_error *error)
+refusal_verdict s3_judge(s3_object *object, const prepared_request *request, const refusal *reply,
+                         wpx_error *error)
 {
-    refusal_verdict verdict = refusal_describe(reply, advice_on_denial(object), error);
+    refusal_verdict verdict = refusal_describe(reply, advice_on_denial(object, request), error);
     if (follows_region(object, request, reply))
         return REFUSAL_MENDED;
-    if (!refusal_says_expired(reply) || !signs(object) || !object->storage->options.credentials)
+    if (object->setup->source == KEYS_OF_INSTANCE && reply->status == 403 &&
+        !request->keys_were_asked_for) {
+        object->denied = true;
+        (void)note_bucket(object, request->region, true);
+        return REFUSAL_MENDED;
+    }
+    if (!refusal_says_expired(reply) || !request->keys_were_asked_for)
         return verdict;
-    credentials_refuse(object->storage, request->generation);
+    credentials_refuse(object->storage, object->setup, request->generation);
     return request->keys_are_spent ? REFUSAL_FINAL : REFUSAL_MENDED;
 }

@@ -8,6 +8,8 @@ typedef struct s3_object {
     wpx_storage *storage; /* borrowed */
     aws_setup *setup;
     char *bucket, *key; /* the key is percent-encoded */
+    char *query;        /* the version, or empty */
+    atomic_bool denied; /* Amazon has denied an unsigned request for it */
 } s3_object;
 
 /* `name` is "bucket/key". Call s3_close after a failure too. */
@@ -16,7 +18,7 @@ void s3_close(s3_object *object);
 
 /* Completes a request that has the user's headers. */
 wpx_status s3_prepare(const s3_object *object, prepared_request *request, wpx_error *error);
-refusal_verdict s3_judge(const s3_object *object, const prepared_request *request,
-                         const refusal *reply, wpx_error *error);
+refusal_verdict s3_judge(s3_object *object, const prepared_request *request, const refusal *reply,
+                         wpx_error *error);
 
 #endif

@@ -162,8 +162,8 @@ static char *authorization(const char *canonical, const char *names, const aws_k
                        keys->key, scope, names, hex);
 }
 
-wpx_status signature_add(prepared_request *request, const char *path, const aws_keys *keys,
-                         wpx_error *error)
+wpx_status signature_add(prepared_request *request, const char *path, const char *query,
+                         const aws_keys *keys, wpx_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_sha256);
@@ -189,10 +189,12 @@ wpx_status signature_add(prepared_request *request, const char *path, const aws_
         return FAIL_MEMORY(error);
     char *names = lines + room;
     list_headers(request, lines, names);
-    char *canonical = text_format("GET\n%s\n\n%s\n%s\n" HASH_OF_NOTHING, path, lines, names);
+    char *canonical =
+        text_format("GET\n%s\n%s\n%s\n%s\n" HASH_OF_NOTHING, path, query, lines, names);
     char *header =
         canonical ? authorization(canonical, names, keys, moment, request->region) : NULL;
     free(canonical);
     free(lines);
+    request->is_signed = true;
     return prepared_add(request, header) ? WPX_OK : FAIL_MEMORY(error);
 }

@@ -5,8 +5,9 @@
 #include "source/remote/credentials.h"
 #include "source/remote/target.h"
 
-/* Signs a GET of the encoded `path` for the request's region, with its Host and x-amz-* headers. */
-wpx_status signature_add(prepared_request *request, const char *path, const aws_keys *keys,
-                         wpx_error *error);
+/* Signs a GET of the encoded `path` and `query` for the request's region, with its Host and x-amz-*
+ * headers. */
+wpx_status signature_add(prepared_request *request, const char *path, const char *query,
+                         const aws_keys *keys, wpx_error *error);
 
 #endif

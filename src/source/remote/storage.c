@@ -1,7 +1,6 @@
 #include "source/remote/storage.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,41 +8,19 @@
 #include "base/sizes.h"
 #include "source/remote/url.h"
 
+enum { DEFAULT_CONNECTIONS = 64 };
+
 static wpx_storage defaults = {.references = 1};
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-
-static void in_child(void)
+int storage_connections(const wpx_storage *storage)
 {
-    pthread_cond_init(&changed, NULL);
-    storage_unlock();
+    int asked = storage ? storage->options.max_connections : 0;
+    return asked ? asked : DEFAULT_CONNECTIONS;
 }
 
-/* At load time: a fork during pthread_once could leave the handlers installed twice. */
-__attribute__((constructor)) static void watch_forks(void)
+const char *storage_version_in(const wpx_storage *storage, const char *url)
 {
-    pthread_atfork(storage_lock, storage_unlock, in_child);
-}
-
-void storage_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void storage_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-void storage_wait(void)
-{
-    pthread_cond_wait(&changed, &lock);
-}
-
-void storage_wake(void)
-{
-    pthread_cond_broadcast(&changed);
+    return storage && storage->options.version_aware ? strstr(url, VERSION_QUERY) : NULL;
 }
 
 wpx_storage *storage_retain(wpx_storage *storage)
@@ -81,7 +58,8 @@ static wpx_status check_options(const wpx_storage_options *options, wpx_error *e
     if (options->max_attempts < 0 || options->max_connections < 0)
         return FAIL(error, WPX_ERROR_ARGUMENT,
                     "max_attempts and max_connections must not be negative");
-    if (!isfinite(options->timeout) || options->timeout < 0)
+    if (!isfinite(options->timeout) || options->timeout < 0 ||
+        !isfinite(options->connect_timeout) || options->connect_timeout < 0)
         return FAIL(error, WPX_ERROR_ARGUMENT, "timeout must be a positive number of seconds");
     if (is_set(options->key) != is_set(options->secret) ||
         (is_set(options->token) && !is_set(options->key)))
@@ -102,8 +80,8 @@ static void own(const char **text, bool *complete)
 }
 
 #define OPTION_TEXTS(o)                                                                            \
-    {&(o).key,    &(o).secret,       &(o).token,    &(o).profile,                                  \
-     &(o).region, &(o).endpoint_url, &(o).ca_bundle}
+    {&(o).key,          &(o).secret,    &(o).token,      &(o).profile,     &(o).region,            \
+     &(o).endpoint_url, &(o).ca_bundle, &(o).http_proxy, &(o).https_proxy, &(o).aws_settings}
 
 static bool own_texts(wpx_storage_options *options)
 {

@@ -6,21 +6,24 @@
 
 #include "source/remote/aws_setup.h"
 #include "source/remote/credentials.h"
+#include "source/remote/locks.h"
 
 struct wpx_storage {
     atomic_size_t references;
     wpx_storage_options options; /* owns its strings, none of which is empty */
-    aws_setup *aws;              /* the latest; guarded by storage_lock */
+    aws_setup *aws;              /* the latest; guarded by STORAGE_LOCK, like what follows */
     credential_cache credentials;
+    claim asking; /* a thread is in one of the callbacks */
 };
 
 /* For NULL, gives the storage of the defaults. */
 wpx_storage *storage_retain(wpx_storage *storage);
 
-/* One lock for all storages, which a fork takes too. It is never held over a callback. */
-void storage_lock(void);
-void storage_unlock(void);
-void storage_wait(void);
-void storage_wake(void);
+/* These two accept NULL too. */
+int storage_connections(const wpx_storage *storage);
+/* Where VERSION_QUERY begins in an s3:// URL; NULL if it has none, or that is part of its key. */
+const char *storage_version_in(const wpx_storage *storage, const char *url);
+
+#define VERSION_QUERY "?versionId="
 
 #endif

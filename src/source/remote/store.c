@@ -6,10 +6,8 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "source/remote/extents.h"
-
-/* The first request: for the directories of most files, or for the whole of most photos. */
-#define HEAD_FOR_HEADERS (64 * KIB)
-#define HEAD_FOR_PIXELS MIB
+#include "source/remote/reader.h"
+#include "source/remote/storage.h"
 
 /* Read-ahead grows while each miss lies shortly after the block before: bytes up to that distance
  * arrive sooner than another reply would. */
@@ -22,7 +20,11 @@
 
 /* Larger reads are not cached, and are made in parts of at least this size, side by side. */
 #define PART (2 * MIB)
+
+/* The widths of lanes. A reader that is named by a URL shares its lane with those of that host. */
 #define READER_THREADS 16
+#define URL_READER_THREADS 32
+#define MOST_URL_THREADS 256
 
 typedef struct large_read {
     remote_store *store;
@@ -44,13 +46,18 @@ static void read_part(void *context, size_t step)
         work->error = cause;
 }
 
+static lane lane_of_part(void *context, size_t step)
+{
+    (void)step;
+    return ((large_read *)context)->store->lane;
+}
+
 static wpx_status read_large(remote_store *store, size_t offset, size_t size, uint8_t *to,
                              wpx_error *error)
 {
-    size_t width = store->facts.connections,
-           part = max_size(PART, min_size(size / width, 8 * PART));
+    size_t part = max_size(PART, min_size(size / store->lane.width, 8 * PART));
     large_read work = {store, offset, size, part, to};
-    errand parts = {read_part, &work, divide_up(size, part), width};
+    errand parts = {read_part, &work, divide_up(size, part), lane_of_part};
     crew_post(&parts);
     crew_finish(&parts);
     return work.failed ? error_copy(error, &work.error) : WPX_OK;
@@ -101,9 +108,15 @@ static void fill_block(void *context, size_t step)
     extent_fill(wanted->store, wanted->added[step], NULL);
     if (step == 0)
         return;
-    pthread_mutex_lock(&wanted->store->lock);
+    lock_take(STORE_LOCK);
     extent_release(wanted->store, wanted->added[step]);
-    pthread_mutex_unlock(&wanted->store->lock);
+    lock_leave(STORE_LOCK);
+}
+
+static lane lane_of_block(void *context, size_t step)
+{
+    (void)step;
+    return ((blocks *)context)->store->lane;
 }
 
 static void fill_blocks(blocks *wanted)
@@ -112,7 +125,7 @@ static void fill_blocks(blocks *wanted)
         fill_block(wanted, 0);
     if (wanted->count <= 1)
         return;
-    errand fills = {fill_block, wanted, wanted->count, wanted->store->facts.connections};
+    errand fills = {fill_block, wanted, wanted->count, lane_of_block};
     crew_post(&fills);
     crew_finish(&fills);
 }
@@ -121,24 +134,25 @@ static void fill_blocks(blocks *wanted)
 static wpx_status copy_out(remote_store *store, extent *held, size_t offset, size_t size,
                            uint8_t *to, wpx_error *error)
 {
-    pthread_mutex_lock(&store->lock);
-    while (!held->arrived && watch_wait(&store->arrived, &store->lock, 1)) {
-    }
-    bool arrived = held->arrived;
+    lock_take(STORE_LOCK);
+    bool goes_on = true;
+    while (goes_on && claim_holds(held->filling))
+        goes_on = lock_wait(STORE_LOCK);
+    bool orphaned = held->filling != 0; /* by a fork, unless the call was stopped */
     held->used = held->used ? ++store->clock : 0;
-    pthread_mutex_unlock(&store->lock);
+    lock_leave(STORE_LOCK);
     wpx_status status = WPX_OK;
-    if (!arrived)
+    if (!goes_on)
         status = watch_fail(error);
     else if (held->failure)
         status = error_copy(error, held->failure);
-    else if (held->failed)
+    else if (orphaned || held->failed)
         status = store_fetch(store, offset, size, to, error);
     else
         memcpy(to, held->data + (offset - held->offset), size);
-    pthread_mutex_lock(&store->lock);
+    lock_take(STORE_LOCK);
     extent_release(store, held);
-    pthread_mutex_unlock(&store->lock);
+    lock_leave(STORE_LOCK);
     return status;
 }
 
@@ -151,7 +165,7 @@ static wpx_status read_some(remote_store *store, size_t offset, size_t *size, ui
         return store_fetch(store, offset, *size, to, error);
     }
     size_t free_bytes = 0;
-    pthread_mutex_lock(&store->lock);
+    lock_take(STORE_LOCK);
     extent *held = extent_find(store, offset, &free_bytes), *added = NULL;
     *size = min_size(*size, held ? held->offset + held->size - offset : free_bytes);
     if (held)
@@ -162,7 +176,7 @@ static wpx_status read_some(remote_store *store, size_t offset, size_t *size, ui
     blocks wanted = {store, added != NULL, {added}};
     if (added && *size <= GUESSED_BLOCK)
         guess_blocks(store, offset, &wanted);
-    pthread_mutex_unlock(&store->lock);
+    lock_leave(STORE_LOCK);
     fill_blocks(&wanted);
     return held ? copy_out(store, held, offset, *size, to, error)
                 : read_large(store, offset, *size, to, error);
@@ -186,6 +200,9 @@ static void close_store(byte_store *base)
     free((void *)store->extents);
     if (store->object)
         object_close(store->object);
+    reader_release(&store->reader);
+    reader_release(&store->opener);
+    free(store->version);
     free(store->url);
     free(store);
 }
@@ -199,39 +216,77 @@ static wpx_status open_url(remote_store *store, const wpx_source *spec, wpx_erro
                     "for another store a file object (in C, a wpx_reader)",
                     (int)strcspn(url, ":"), url);
     store->storage = spec->storage;
-    store->url = strdup(url);
+    bool in_s3 = url_has_scheme(url, "s3");
+    /* A query may be a signature or a version, which holds for one object. */
+    const char *query = in_s3 ? storage_version_in(spec->storage, url) : strpbrk(url, "?#");
+    store->has_folder = !query && strchr(strstr(url, "://") + 3, '/');
+    store->url = query ? strndup(url, (size_t)(query - url)) : strdup(url);
     if (!store->url)
         return FAIL_MEMORY(error);
-    TRY(object_open(url, spec->storage, store->block_size, &store->object, &store->facts, error));
+    TRY(object_open(url, spec->storage, &store->wish, &store->object, &store->facts, error));
     store->block_end = store->facts.resident;
     return WPX_OK;
 }
 
-static wpx_status open_reader(remote_store *store, const wpx_reader *reader, wpx_error *error)
+static wpx_status open_reader(remote_store *store, const wpx_source *spec, const char *beside,
+                              wpx_error *error)
 {
-    if (reader->struct_size < sizeof *reader || !reader->read || reader->size > INT64_MAX)
-        return FAIL(error, WPX_ERROR_ARGUMENT,
-                    "the reader needs its struct_size, a read function and a size below 2^63");
-    store->reader = *reader;
-    store->facts = (object_facts){.size = (size_t)reader->size, .connections = READER_THREADS};
+    TRY(reader_adopt(spec->reader, &store->opener, error));
+    TRY(reader_open(&store->opener, beside, &store->reader, error));
+    store->facts = (object_facts){.size = (size_t)store->reader.size};
+    store->has_folder = store->opener.open != NULL;
+    if (store->reader.version && !(store->version = strdup(store->reader.version)))
+        return FAIL_MEMORY(error);
+    if (store->has_folder && spec->name && url_is(spec->name) && !(store->url = strdup(spec->name)))
+        return FAIL_MEMORY(error);
+    return WPX_OK;
+}
+
+static remote_store *store_make(byte_source *source, const object_wish *wish, lane own)
+{
+    *source = (byte_source){.descriptor = -1};
+    remote_store *store = malloc(sizeof *store);
+    if (!store)
+        return NULL;
+    *store = (remote_store){.base = {.read = read_store, .close = close_store},
+                            .wish = *wish,
+                            .lane = own,
+                            .block_size = wish->head};
+    source->store = &store->base;
+    return store;
+}
+
+lane remote_lane(const wpx_source *spec)
+{
+    if (!spec->path && spec->name && url_is(spec->name))
+        return (lane){~url_host_key(spec->name), URL_READER_THREADS};
+    if (!spec->path)
+        return (lane){0, READER_THREADS};
+    return (lane){url_host_key(spec->path) ^ (uintptr_t)spec->storage,
+                  min_size((size_t)storage_connections(spec->storage), MOST_URL_THREADS)};
+}
+
+lane remote_lane_of_open(const byte_source *source)
+{
+    return ((const remote_store *)source->store)->lane;
+}
+
+wpx_status remote_open_with(byte_source *source, const wpx_source *spec, const object_wish *wish,
+                            wpx_error *error)
+{
+    remote_store *store = store_make(source, wish, remote_lane(spec));
+    if (!store)
+        return FAIL_MEMORY(error);
+    TRY(spec->path ? open_url(store, spec, error) : open_reader(store, spec, NULL, error));
+    source->size = store->facts.size;
     return WPX_OK;
 }
 
 wpx_status remote_open(byte_source *source, const wpx_source *spec, bool for_pixels,
                        wpx_error *error)
 {
-    *source = (byte_source){.descriptor = -1};
-    remote_store *store = malloc(sizeof *store);
-    if (!store)
-        return FAIL_MEMORY(error);
-    *store = (remote_store){.base = {.read = read_store, .close = close_store},
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .arrived = PTHREAD_COND_INITIALIZER,
-                            .block_size = for_pixels ? HEAD_FOR_PIXELS : HEAD_FOR_HEADERS};
-    source->store = &store->base;
-    TRY(spec->path ? open_url(store, spec, error) : open_reader(store, spec->reader, error));
-    source->size = store->facts.size;
-    return WPX_OK;
+    object_wish wish = {.head = for_pixels ? HEAD_FOR_PIXELS : HEAD_FOR_HEADERS};
+    return remote_open_with(source, spec, &wish, error);
 }
 
 bool source_is_remote(const byte_source *source)
@@ -241,16 +296,17 @@ bool source_is_remote(const byte_source *source)
 
 const char *remote_version(const byte_source *source)
 {
-    const remote_store *store = source_is_remote(source) ? (remote_store *)source->store : NULL;
-    return store && store->object ? object_version_text(store->object) : "";
+    if (!source_is_remote(source))
+        return "";
+    const remote_store *store = (remote_store *)source->store;
+    return store->object    ? object_version_text(store->object)
+           : store->version ? store->version
+                            : "";
 }
 
 bool remote_has_folder(const byte_source *source)
 {
-    const char *url = source_is_remote(source) ? ((remote_store *)source->store)->url : NULL;
-    /* A query may be a signature, which holds for one object. */
-    bool plain = url && (url_has_scheme(url, "s3") || !strpbrk(url, "?#"));
-    return plain && strchr(strstr(url, "://") + 3, '/');
+    return source_is_remote(source) && ((remote_store *)source->store)->has_folder;
 }
 
 bool remote_is_named(const byte_source *source, const char *name)
@@ -262,11 +318,19 @@ bool remote_is_named(const byte_source *source, const char *name)
 wpx_status remote_open_beside(const byte_source *own, const char *name, byte_source *source,
                               wpx_error *error)
 {
-    const remote_store *store = (const remote_store *)own->store;
-    *source = (byte_source){.descriptor = -1};
-    char *url = url_beside(store->url, name);
-    wpx_source spec = {.struct_size = sizeof spec, .path = url, .storage = store->storage};
-    wpx_status status = url ? remote_open(source, &spec, false, error) : FAIL_MEMORY(error);
+    const remote_store *first = (const remote_store *)own->store;
+    object_wish wish = {.head = HEAD_FOR_HEADERS, .recognises = first->wish.recognises};
+    remote_store *store = store_make(source, &wish, first->lane);
+    char *url = first->object ? url_beside(first->url, name) : NULL;
+    wpx_source spec = {.struct_size = sizeof spec,
+                       .path = url,
+                       .storage = first->storage,
+                       .reader = &first->opener};
+    wpx_status status = !store || (first->object && !url) ? FAIL_MEMORY(error)
+                        : url                             ? open_url(store, &spec, error)
+                                                          : open_reader(store, &spec, name, error);
+    if (status == WPX_OK)
+        source->size = store->facts.size;
     free(url);
     return status;
 }

@@ -9,7 +9,7 @@
 #include "source/remote/storage.h"
 #include "source/remote/url.h"
 
-enum { DEFAULT_ATTEMPTS = 5, DEFAULT_CONNECTIONS = 64, DEFAULT_TIMEOUT = 30 };
+enum { DEFAULT_ATTEMPTS = 5, DEFAULT_TIMEOUT = 30 };
 
 struct remote_target {
     wpx_storage *storage;
@@ -58,8 +58,11 @@ wpx_status target_open(const char *url, wpx_storage *storage, remote_target **ta
     made->settings = (transport_settings){
         .ca_bundle = options->ca_bundle,
         .max_attempts = options->max_attempts ? options->max_attempts : DEFAULT_ATTEMPTS,
-        .max_connections =
-            options->max_connections ? options->max_connections : DEFAULT_CONNECTIONS,
+        .max_connections = storage_connections(storage),
+        .http_proxy = options->http_proxy,
+        .https_proxy = options->https_proxy,
+        .connect_timeout = options->connect_timeout,
+        .max_spool_bytes = options->max_spool_bytes,
         .timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT};
     const char *name = url_after(url, "s3");
     wpx_status status = name ? open_s3(made, name, error) : open_http(made, url, error);

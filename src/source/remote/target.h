@@ -9,9 +9,11 @@ typedef struct remote_target remote_target;
 
 /* With the defaults filled in. */
 typedef struct transport_settings {
-    const char *ca_bundle; /* or NULL */
+    const char *ca_bundle, *http_proxy, *https_proxy; /* or NULL */
     int max_attempts, max_connections;
     double timeout;
+    double connect_timeout;   /* or 0 */
+    uint64_t max_spool_bytes; /* or 0, since the default depends on the reply */
 } transport_settings;
 
 /* `storage` may be NULL, and is retained. Contacts no server. */
@@ -32,7 +34,7 @@ typedef struct prepared_request {
 
     /* What it was signed with, for target_judge. */
     uint64_t generation;
-    bool keys_are_spent;
+    bool keys_are_spent, keys_were_asked_for, is_signed;
     char region[REGION_CAPACITY];
 } prepared_request;
 

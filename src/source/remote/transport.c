@@ -1,9 +1,8 @@
 #include "source/remote/transport.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <fcntl.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -17,7 +16,6 @@
 
 static struct transport {
     pthread_mutex_t lock;
-    pthread_mutex_t driving; /* held while libcurl may be inside its TLS library */
     void *multi;
     int bell; /* an eventfd that ends the thread's wait; valid once `multi` is set */
     bool driven;
@@ -29,22 +27,13 @@ static void reset(void)
 {
     if (transport.multi)
         close(transport.bell);
-    transport = (struct transport){PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    transport = (struct transport){PTHREAD_MUTEX_INITIALIZER};
 }
 
 __attribute__((constructor)) static void prepare_for_forks(void)
 {
     reset();
     pthread_atfork(NULL, NULL, reset);
-}
-
-/* The TLS library frees its state at exit, while other threads may still be reading. */
-static void halt(void)
-{
-    struct timespec end;
-    clock_gettime(CLOCK_REALTIME, &end);
-    end.tv_sec += 2;
-    (void)pthread_mutex_timedlock(&transport.driving, &end);
 }
 
 static bool has_room(const transfer *work)
@@ -55,10 +44,49 @@ static bool has_room(const transfer *work)
     return running < work->most;
 }
 
+static int on_lookup(void *resolver, void *reserved, void *context)
+{
+    (void)resolver;
+    (void)reserved;
+    transfer *work = context;
+    if (work)
+        work->resolving = true;
+    return 0;
+}
+
+/* A handle without a transfer fails here. */
+static int on_socket(void *context, int descriptor, int purpose)
+{
+    (void)purpose;
+    transfer *work = context;
+    if (work)
+        work->resolving = false;
+    return !work || fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0;
+}
+
+static void follow_connecting(void *easy, transfer *work)
+{
+    curl.easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_lookup);
+    curl.easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, work);
+    curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
+    curl.easy_setopt(easy, CURLOPT_SOCKOPTDATA, work);
+}
+
+/* To remove a handle, libcurl waits for its name lookup, and every other host would wait along. So
+ * such a handle stays until the lookup has ended. It never connects, and end_finished frees it. */
+static void leave_behind(transfer *work)
+{
+    follow_connecting(work->easy, NULL);
+    curl.easy_setopt(work->easy, CURLOPT_HTTPHEADER, NULL);
+    work->easy = NULL;
+}
+
 static void end(transfer **link, int result)
 {
     transfer *work = *link;
-    if (work->running)
+    if (work->running && work->resolving)
+        leave_behind(work);
+    else if (work->running)
         curl.multi_remove_handle(transport.multi, work->easy);
     *link = work->next;
     work->result = result;
@@ -70,11 +98,19 @@ static void end_finished(void)
 {
     int left;
     for (curl_message *message; (message = curl.multi_info_read(transport.multi, &left));) {
+        if (message->kind != CURLMSG_DONE)
+            continue;
+        void *easy = message->easy;
         transfer **link = &transport.first;
-        while (*link && (*link)->easy != message->easy)
+        while (*link && (*link)->easy != easy)
             link = &(*link)->next;
-        if (*link && message->kind == CURLMSG_DONE)
+        if (*link) {
+            (*link)->resolving = false;
             end(link, message->data.result);
+        } else {
+            curl.multi_remove_handle(transport.multi, easy);
+            curl.easy_cleanup(easy);
+        }
     }
 }
 
@@ -110,13 +146,13 @@ static void *drive(void *multi)
         int running;
         /* Taken first, so that a slow round of ours does not count as the server's stall. */
         double now = seconds_now();
-        pthread_mutex_lock(&transport.driving);
+        curl_enter();
         curl.multi_perform(multi, &running);
         pthread_mutex_lock(&transport.lock);
         end_finished();
         bool began = review(now), busy = transport.first != NULL;
         pthread_mutex_unlock(&transport.lock);
-        pthread_mutex_unlock(&transport.driving);
+        curl_leave();
         curl_waitfd bell = {transport.bell, CURL_WAIT_POLLIN};
         if (!began)
             curl.multi_wait(multi, &bell, 1, busy ? BUSY_MILLISECONDS : IDLE_MILLISECONDS, NULL);
@@ -142,7 +178,6 @@ static wpx_status make_multi(wpx_error *error)
 
 static wpx_status start(wpx_error *error)
 {
-    static bool halts_at_exit;
     if (!transport.multi)
         TRY(make_multi(error));
     pthread_t thread;
@@ -150,7 +185,6 @@ static wpx_status start(wpx_error *error)
     if (!transport.driven)
         return FAIL(error, WPX_ERROR_MEMORY, "no thread could be started for transfers");
     pthread_detach(thread);
-    halts_at_exit = halts_at_exit || atexit(halt) == 0;
     return WPX_OK;
 }
 
@@ -158,11 +192,14 @@ wpx_status transport_run(transfer *work, wpx_error *error)
 {
     if (watch_stopped())
         return watch_fail(error);
-    work->running = work->cancelled = work->done = false;
+    work->running = work->resolving = work->cancelled = work->done = false;
     work->next = NULL;
     work->ended = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    curl_enter();
+    follow_connecting(work->easy, work);
     pthread_mutex_lock(&transport.lock);
     wpx_status status = transport.driven ? WPX_OK : start(error);
+    curl_leave();
     if (status == WPX_OK) {
         transfer **link = &transport.first;
         while (*link)

@@ -5,15 +5,15 @@
 #include "base/crew.h"
 
 typedef struct transfer {
-    void *easy;        /* a libcurl handle that is ready to go */
-    const void *group; /* at most `most` transfers of a group run at once */
+    void *easy;     /* a libcurl handle that is ready to go; NULL if the transport has kept it */
+    uint64_t group; /* at most `most` transfers of a group run at once */
     size_t most;
     double timeout;
     double progressed; /* by seconds_now; the handle's callbacks move it on */
     int result;        /* libcurl's */
 
     /* The transport's own. */
-    bool running, cancelled, done;
+    bool running, resolving, cancelled, done;
     pthread_cond_t ended;
     struct transfer *next;
 } transfer;
