@@ -87,6 +87,12 @@ url_opener *opener_create(char **arguments, int count, const wpx_source *like, b
 wpx_file *opener_take(url_opener *u, int argument, wpx_error *error);
 void opener_free(url_opener *u);
 
+/* ---- storage.c ---- */
+
+/* For every source that may be a URL. The limit counts only if it is set before the first use. */
+wpx_storage *url_storage(void);
+void set_max_spool_bytes(uint64_t bytes);
+
 /* ---- names.c: where each result goes ---- */
 
 typedef struct namer namer;
@@ -153,9 +159,10 @@ typedef struct decode_request {
 void parse_decode_flags(int argc, char **argv, decode_request *request);
 
 /* The limits on a file's structure, which info takes too. */
-enum { MAX_PAGES = 384, MAX_TAGS, MAX_METADATA_BYTES };
+enum { MAX_PAGES = 384, MAX_TAGS, MAX_METADATA_BYTES, MAX_SPOOL_BYTES };
 #define FILE_LIMIT_FLAGS                                                                           \
     {"max-pages", required_argument, NULL, MAX_PAGES},                                             \
+        {"max-spool-bytes", required_argument, NULL, MAX_SPOOL_BYTES},                             \
         {"max-tags", required_argument, NULL, MAX_TAGS},                                           \
     {                                                                                              \
         "max-metadata-bytes", required_argument, NULL, MAX_METADATA_BYTES                          \

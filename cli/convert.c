@@ -92,6 +92,7 @@ static bool run_task(converter *c, const convert_task *task)
 {
     wpx_source part = c->request.reading.part;
     part.path = task->in;
+    part.storage = url_storage();
     wpx_file *file;
     wpx_error error;
     if (wpx_open(&part, c->request.reading.read.salvage, &file, &error) != WPX_OK) {

@@ -150,6 +150,8 @@ void apply_file_limit(int flag, const char *value, wpx_source *source)
         source->max_tags = parse_limit("--max-tags", value, UINT64_MAX);
     else if (flag == MAX_METADATA_BYTES)
         source->max_metadata_bytes = parse_limit("--max-metadata-bytes", value, UINT64_MAX);
+    else if (flag == MAX_SPOOL_BYTES)
+        set_max_spool_bytes(parse_limit("--max-spool-bytes", value, UINT64_MAX));
 }
 
 static void apply_flag(int flag, const char *value, decode_request *request)

@@ -57,6 +57,7 @@ static void describe(void *user, const char *path, const char *name)
     wpx_source source = list->limits;
     char *shown = shown_path(path);
     source.path = path;
+    source.storage = url_storage();
     source.name = shown;
     wpx_info info = WPX_INIT(wpx_info);
     wpx_error error;

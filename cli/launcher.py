@@ -15,4 +15,6 @@ if package is None or package.origin is None:
 # Python ignores these two, and the program would inherit that.
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+# The program asks this Python's botocore for the credentials of roles and SSO.
+os.environ.setdefault("WARPIX_INTERPRETER", sys.executable)
 os.execv(os.path.join(os.path.dirname(package.origin), "bin", "warpix"), sys.argv)

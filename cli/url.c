@@ -74,6 +74,7 @@ static void *open_url(void *user)
     wpx_source source = *o->like;
     source.path = o->url;
     source.name = name;
+    source.storage = url_storage();
     if (wpx_open(&source, o->salvage, &o->file, &o->error) != WPX_OK)
         o->file = NULL;
     free(name);

@@ -45,7 +45,8 @@ static const char help[] =
     "  --max-pages N      refuse TIFF files with more pages (default 2^22)\n"
     "  --max-tags N       refuse TIFF pages with more tags (default 4096)\n"
     "  --max-metadata-bytes N  refuse a larger description or other tag (default 2^30)\n"
-    "The last three are flags of info too.\n"
+    "  --max-spool-bytes N  refuse a larger object from a server without ranges (default 2^36)\n"
+    "The last four are flags of info too.\n"
     "\n";
 
 /* Apart, since C promises no longer strings than 4,095 bytes. */
