@@ -150,10 +150,10 @@ def closed_file():
         (Pipe(None), wx.SourceError, errno.EAGAIN, "non-blocking"),
         (closed_file(), wx.SourceError, None, "closed"),
         (
-            "gs://me:secret@bucket/a.jpg?secret",
+            "unknown://me:secret@bucket/a.jpg?secret",
             wx.UnsupportedError,
             None,
-            "^gs://bucket/a.jpg: URL",
+            "^unknown://bucket/a.jpg: URL",
         ),
         (bytearray(), wx.CorruptError, None, "empty"),
     ],
@@ -180,7 +180,7 @@ def test_an_interrupted_read_is_not_collected():
 
 @pytest.mark.parametrize("first", [b"", "a\0"], ids=["library", "early"])
 def test_the_lowest_error_is_raised(device, first):
-    sources = [DATA] * 40 + [first, "/no/such/file.jpg", "gs://bucket/a.jpg"] + [DATA] * 40
+    sources = [DATA] * 40 + [first, "/no/such/file.jpg", "unknown://bucket/a.jpg"] + [DATA] * 40
     with pytest.raises(wx.Error, match="empty" if first == b"" else "NUL"):
         wx.read_batch(sources, device=device)
 

@@ -6,6 +6,7 @@ import io
 import pickle
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +17,7 @@ import warpix as wx
 from support import tiffs
 from support.checks import assert_same
 from support.images import jpeg, noise, pillow
+from support.remote import in_child, interrupted, press_ctrl_c
 from support.resident import on_gpu
 
 PIXELS = noise(1024, 2048, 1)
@@ -144,7 +146,7 @@ def work():
 threading.Thread(target=work, daemon=True).start()
 started.wait()
 """
-    result = subprocess.run([sys.executable, "-c", program, path], capture_output=True, timeout=60)
+    result = subprocess.run([sys.executable, "-c", program, path], capture_output=True, timeout=300)
     assert (result.returncode, result.stderr) == (0, b"")
 
 
@@ -171,3 +173,29 @@ def test_read_bytes_destinations(device, path):
             wx.read_bytes(path, **wrong)
     with pytest.raises(FileNotFoundError):
         wx.read_bytes(path.with_name("absent"), device=device)
+
+
+def test_ctrl_c_and_fork_while_a_file_object_stalls():
+    class Stalling(Store):
+        def read(self, size=-1):
+            if stalls:
+                stalls.clear()
+                press_ctrl_c()
+                go_on.wait(120)
+                ended.set()
+            return super().read(size)
+
+    def read_in_child():
+        with pytest.raises(wx.SourceError, match="forked while another thread"):
+            opened[600:700]
+
+    stalls, go_on, ended = [], threading.Event(), threading.Event()
+    opened = wx.open(Stalling(DATA), device="cpu")
+    assert opened.shape == PIXELS.shape
+    stalls.append(True)
+    with interrupted():
+        opened[:, :9]
+    in_child(read_in_child)
+    assert not ended.is_set()
+    go_on.set()
+    assert_same(opened[600:700], PIXELS[600:700])

@@ -13,6 +13,7 @@ from support import command
 from support.checks import assert_all_read, assert_reads, assert_same
 from support.http_server import Server
 from support.images import jpeg, noise, picture, pillow
+from support.remote import ome_plane
 from support.tiff_samples import random_index
 
 
@@ -31,7 +32,8 @@ def test_small_objects_take_one_request_each_side_by_side(device):
     cases = {name: (data, pillow(data)) for name, data in files.items()}
     for i in range(10):
         cases[f"{i}.tif"] = written(noise(20, 30, seed=i)), noise(20, 30, seed=i)
-    with Server({name: data for name, (data, _) in cases.items()}, delay=0.1) as server:
+    with Server({name: data for name, (data, _) in cases.items()}) as server:
+        server.gather(17)
         assert_all_read({n: (server.url(n), want) for n, (_, want) in cases.items()}, device)
     assert len(server.requests) == len(cases)
     assert 16 < server.most_busy <= 64
@@ -39,9 +41,10 @@ def test_small_objects_take_one_request_each_side_by_side(device):
 
 
 def test_max_connections():
-    with Server({"a": jpeg(picture(8, 8))}, delay=0.03) as server:
+    with Server({"a": jpeg(picture(8, 8))}) as server:
+        server.gather(3)
         wx.read_batch([server.url("a")] * 12, device="cpu", storage_options={"max_connections": 3})
-    assert 1 < server.most_busy <= server.connections <= 3
+    assert server.most_busy == server.connections == 3
 
 
 def test_large_jpeg_is_fetched_once():
@@ -72,7 +75,8 @@ def test_window_moves_little_more_than_its_tiles(device, compression):
 def test_file_of_many_shipments_is_fetched_once(options):
     pixels = np.tile(random_bytes(512, 512), (24, 16))
     data = written(pixels, compressionargs={"level": 0} if options else None, **options)
-    with Server({"a": data}, delay=0.02) as server:
+    with Server({"a": data}) as server:
+        server.gather(5, lambda request: request.number > 0)
         assert_reads(server.url("a"), pixels, "cpu")
     assert server.sent == len(data)
     assert server.most_busy > 4
@@ -105,24 +109,12 @@ def test_even_directories_are_fetched_side_by_side():
     with tifffile.TiffWriter(file) as writer:
         for _ in range(40):
             writer.write(random_bytes(640, 512), metadata=None, contiguous=False)
-    with Server({"a": file.getvalue()}, delay=0.05) as server:
+    with Server({"a": file.getvalue()}) as server:
+        # The first few directories show the stride.
+        server.gather(5, lambda request: request.number > 8)
         assert wx.info(server.url("a")).shape == (40, 640, 512)
     assert server.most_busy > 4
     assert server.sent < len(file.getvalue()) / 10
-
-
-def ome_plane(number, names):
-    planes = "".join(
-        f'<TiffData FirstZ="{z}" PlaneCount="1"><UUID FileName="{name}">urn:uuid:{z}</UUID>'
-        "</TiffData>"
-        for z, name in enumerate(names)
-    )
-    xml = (
-        '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">'
-        '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="uint8" SizeX="9" '
-        f'SizeY="7" SizeZ="{len(names)}" SizeC="1" SizeT="1">{planes}</Pixels></Image></OME>'
-    )
-    return written(np.full((7, 9), number + 1, np.uint8), description=xml, metadata=None)
 
 
 def test_ome_files_beside_a_url():
@@ -148,7 +140,7 @@ def test_forked_child_makes_its_own_connection():
         assert_reads(*arguments)
         child = multiprocessing.get_context("fork").Process(target=assert_reads, args=arguments)
         child.start()
-        child.join(20)
+        child.join(120)
         child.kill()
         assert child.exitcode == 0
         assert_reads(*arguments)

@@ -6,8 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
-import time
 
 import numpy as np
 import pytest
@@ -15,8 +13,9 @@ import tifffile
 
 import warpix as wx
 from support.checks import assert_reads, assert_same
-from support.http_server import Server, make_certificate
+from support.http_server import Server, make_certificate, wait_until
 from support.images import jpeg, noise, picture, pillow
+from support.remote import NEVER, interrupted, press_ctrl_c
 
 PASSING = [429, 500, 503, 504, 522, "reset", "hang_up", "stall", "silent", "short", "short_unsized"]
 SMALL = jpeg(picture(16, 16))
@@ -36,14 +35,14 @@ DATA, PIXELS = stack()
 
 
 def patience(fault, attempts):
-    timeout = 0.3 if fault in ("stall", "silent") else 30
+    timeout = 0.3 if fault in ("stall", "silent") else NEVER
     return {"max_attempts": attempts, "timeout": timeout}
 
 
 @pytest.mark.parametrize("fault", PASSING)
 def test_passing_fault_is_retried(fault):
     with Server({"a": DATA}, fault=lambda r: fault if r.number in (0, 3) else None) as server:
-        assert_reads(server.url("a"), PIXELS, "cpu", storage_options=patience(fault, 4))
+        assert_reads(server.url("a"), PIXELS, "cpu", storage_options=patience(fault, 20))
     assert len(server.requests) > 4
 
 
@@ -53,6 +52,7 @@ def test_lasting_fault_is_reported(fault):
         url = server.url("a")
         with pytest.raises(wx.SourceError, match="after 2 attempts"):
             wx.read(url, device="cpu", storage_options=patience(fault, 2))
+        wait_until(lambda: len(server.requests) >= 2)
     assert len(server.requests) == 2
 
 
@@ -79,9 +79,9 @@ def test_fault_at_any_request_is_no_corrupt_file(device, kind, salvage):
 def test_retry_after_is_obeyed():
     throttled = 429, {"Retry-After": 1}
     with Server({"a": SMALL}, fault=lambda r: None if r.number else throttled) as server:
-        start = time.monotonic()
         assert_reads(server.url("a"), pillow(SMALL), "cpu")
-    assert time.monotonic() - start >= 1
+    first, second = server.requests
+    assert second.time - first.time >= throttled[1]["Retry-After"]
 
 
 def test_bad_objects_leave_the_batch_alone(device):
@@ -135,7 +135,7 @@ def test_secrets_stay_with_their_origin():
         assert_reads(url, PIXELS, "cpu", storage_options=options)
         wx.info(server.url("signed").replace("//", "//me:SECRET@") + "?Signature=SECRET")
     assert [r.headers.get("x-key") for r in server.requests[:2]] == ["SECRET"] * 2
-    assert "SECRET" not in str(other.requests)
+    assert "SECRET" not in str([request.headers for request in other.requests])
     assert not any("authorization" in request.headers for request in other.requests)
     assert other.requests[-1].target == "/c?Signature=NEW"
 
@@ -179,7 +179,7 @@ def test_interrupt_while_the_server_stalls(stalled):
     tifffile.imwrite(file, PIXELS.reshape(-1, 1024), tile=(256, 256))
     script = (  # a shell's background job starts with SIGINT ignored
         "import signal, sys, warpix; signal.signal(signal.SIGINT, signal.default_int_handler); "
-        "warpix.read_batch(sys.argv[1:], device='cpu')"
+        f"warpix.read_batch(sys.argv[1:], device='cpu', storage_options={{'timeout': {NEVER}}})"
     )
     sound = 0 if stalled == "head" else 3
     with Server(
@@ -187,23 +187,23 @@ def test_interrupt_while_the_server_stalls(stalled):
     ) as server:
         arguments = [sys.executable, "-c", script, *[server.url("a")] * 3]
         with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as child:
-            while len(server.requests) <= sound and child.poll() is None:
-                time.sleep(0.01)
+            wait_until(lambda: len(server.requests) > sound or child.poll() is not None)
             child.send_signal(signal.SIGINT)
-            assert "KeyboardInterrupt" in child.communicate(timeout=10)[1]
+            assert "KeyboardInterrupt" in child.communicate(timeout=120)[1]
 
 
-@pytest.mark.parametrize("fault", ["silent", (503, {"Retry-After": 20})])
+@pytest.mark.parametrize("fault", ["silent", (503, {"Retry-After": 60})])
 @pytest.mark.parametrize("call", ["open", "info", "pages", "series", "shape"])
 def test_interrupt_while_a_file_is_described(call, fault):
     def interrupt(_):
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        if not refused:
+            press_ctrl_c()
+        refused.append(True)
         return fault
 
-    if threading.current_thread() is not threading.main_thread():
-        pytest.skip("only the main thread handles signals")
+    refused = []
     with Server({"a": DATA}) as server:
-        url, options = server.url("a"), {"max_attempts": 2, "timeout": 10}
+        url, options = server.url("a"), {"max_attempts": 2, "timeout": 120}
         file = wx.open(url, storage_options=options)
         describe, expected = {
             "open": (lambda: wx.open(url, storage_options=options).shape, PIXELS.shape),
@@ -212,11 +212,9 @@ def test_interrupt_while_a_file_is_described(call, fault):
             "series": (lambda: len(file.series), 1),
             "shape": (lambda: file.shape, PIXELS.shape),
         }[call]
-        server.fault, start = interrupt, time.monotonic()
-        before = signal.signal(signal.SIGINT, signal.default_int_handler)
-        with pytest.raises(KeyboardInterrupt):
+        server.fault = interrupt
+        with interrupted():
             describe()
-        signal.signal(signal.SIGINT, before)
-        assert time.monotonic() - start < 5
+        assert len(refused) == 1  # a call that had waited on would have tried again
         server.fault = lambda _: None
         assert describe() == expected

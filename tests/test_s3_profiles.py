@@ -101,10 +101,10 @@ def test_as_botocore(files, mock_s3, monkeypatch, variables, profile):
 @pytest.mark.parametrize(
     ("variables", "words"),
     [
-        ({"AWS_PROFILE": "role"}, "needs a role: pass a boto3 session"),
-        ({"AWS_PROFILE": "sso"}, "needs SSO: pass a boto3 session"),
-        ({"AWS_PROFILE": "process"}, "needs a credential process: pass a boto3 session"),
-        ({"AWS_WEB_IDENTITY_TOKEN_FILE": "token"}, "pass a boto3 session"),
+        ({"AWS_PROFILE": "role"}, "missing: source_profile"),
+        ({"AWS_PROFILE": "sso"}, "needs SSO"),
+        ({"AWS_PROFILE": "process"}, "botocore raised JSONDecodeError"),
+        ({"AWS_WEB_IDENTITY_TOKEN_FILE": "token"}, "no role ARN"),
         ({"AWS_PROFILE": "unprefixed"}, "'unprefixed' is in neither"),
         ({"AWS_PROFILE": "half"}, "lack the secret key"),
         ({"AWS_ACCESS_KEY_ID": "a"}, "lack the secret key"),

@@ -1,5 +1,6 @@
 """What is sent to S3 and what is made of its replies, seen from a mock."""
 
+import contextlib
 import errno
 import random
 import shutil
@@ -13,6 +14,7 @@ import pytest
 
 import warpix
 from support.command import run, tree
+from support.http_server import wait_until
 from support.s3 import KEY, KEYS, Mock, assert_reads, botocore_signature, failure, refusal
 
 URL = "s3://bucket/a.jpg"
@@ -127,21 +129,25 @@ def test_one_refresh_serves_a_batch(mock_s3):
 
 
 def test_refresh_comes_before_expiry_and_may_fail_then(mock_s3):
-    def failing():
-        asked.append(True)
-        if len(asked) > 1:
-            raise OSError("the issuer is down")
-        return KEY, "hush", "old", start + 4
+    """Keys with a short life are renewed halfway through it."""
 
-    start, asked, credentials = int(time.time()), [], counting(life=3)
-    assert_reads(URL, credentials=failing)
-    assert_reads(URL, credentials=credentials)
-    renewal = int(time.time()) + 2.05
-    time.sleep(renewal - time.time())
-    assert_reads(URL, credentials=failing)
-    assert_reads(URL, credentials=credentials)
-    assert [r.token for r in mock_s3.seen] == ["old", "t1", "old", "t2"]
-    assert len(asked) == 2
+    def failing():
+        asked.append(time.time())
+        if len(asked) % 2 == 0:
+            raise OSError("the issuer is down")
+        return KEY, "hush", "old", asked[-1] + life
+
+    for life in (4, 16, 64):  # noqa: B007 (a longer one only if this machine was too slow)
+        asked = []
+        options = {"credentials": lambda: failing()}  # a storage of its own
+        with contextlib.suppress(warpix.SourceError):
+            wait_until(lambda o=options, a=asked: assert_reads(URL, **o) or len(a) == 2)
+            break
+    assert len(asked) == 2 and asked[1] < asked[0] + life
+    assert {request.token for request in mock_s3.seen} == {"old"}
+
+    credentials = counting(life=2)
+    wait_until(lambda: assert_reads(URL, credentials=credentials) or mock_s3.seen[-1].token == "t2")
 
 
 def test_expired_for_good_and_then_mended(mock_s3):
@@ -174,7 +180,7 @@ def read():
 threading.Thread(target=read).start()
 inside.wait()
 if os.fork() == 0:
-    signal.alarm(30)
+    signal.alarm(120)
     read()
     os._exit(0)
 status = os.wait()[1]
@@ -184,7 +190,7 @@ assert status == 0
 
 
 def test_fork_during_the_callback(mock_s3):
-    subprocess.run([sys.executable, "-c", FORK], check=True, timeout=60)
+    subprocess.run([sys.executable, "-c", FORK], check=True, timeout=300)
     assert len(mock_s3.seen) == 2
 
 

@@ -37,6 +37,14 @@ def test_equal_options_share_a_storage(monkeypatch):
         ({"max_attempts": 0}, ValueError, "at least 1"),
         ({"timeout": float("nan")}, ValueError, "positive"),
         ({"session": "hush"}, TypeError, "session"),
+        ({"max_spool_bytes": 0}, ValueError, "at least 1"),
+        ({"s3": {"secrets": "hush"}}, TypeError, "no key 'secrets'"),
+        ({"config_kwargs": {"signature_version": "s3"}}, ValueError, "no other way"),
+        ({"config_kwargs": {"client_cert": "hush"}}, TypeError, "'client_cert'.*cannot honour"),
+        ({"config_kwargs": {"s3": {"addressing_style": "hush"}}}, ValueError, "'virtual'"),
+        ({"s3_additional_kwargs": {"IfMatch": "hush"}}, TypeError, "'IfMatch'.*cannot honour"),
+        ({"s3_additional_kwargs": {"VersionId": "hush"}}, TypeError, "cannot honour"),
+        ({"s3_additional_kwargs": {"ExpectedBucketOwner": "hush\n"}}, ValueError, "line break"),
     ],
 )
 def test_wrong_options(options, kind, words):
@@ -63,6 +71,7 @@ def test_what_a_credentials_function_may_return():
         ("https://host?mail=a@hush", "https://host"),
         ("s3://id:hu/sh@bucket/what?#1.tif", "s3://bucket/what?#1.tif"),
         ("simplecache::https://host/a?hush", "simplecache::https://host/a"),
+        ("zip://a.tif::https://me:hush@[::1]/z?hush", "zip://a.tif::https://[::1]/z"),
         ("folder/a://b?c", "folder/a://b?c"),
     ],
 )

@@ -51,7 +51,8 @@ PyObject *report_exception(const char *what, wpx_error *error)
     if (!summary || !PyArg_ParseTuple(summary, "is", &error->os_error, &text))
         PyErr_Clear();
     error->status = WPX_ERROR_SOURCE;
-    snprintf(error->message, sizeof error->message, "%s: %s", what, text);
+    snprintf(error->message, sizeof error->message, "%s%s%s", what ? what : "", what ? ": " : "",
+             text);
     Py_XDECREF(summary);
     return exception;
 }

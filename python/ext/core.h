@@ -140,10 +140,12 @@ typedef struct source_list {
     PyObject *failures;
     wpx_index index[MAX_INDICES]; /* all sources share it */
     wpx_region_ranges ranges;     /* and these, for random regions */
-    wpx_storage *storage;         /* and this, for URLs */
+    PyObject *storage_options;    /* borrowed; NULL or None if there are none */
+    PyObject *resolver;           /* a warpix._sources.Resolver, from the first URL on */
     PyObject *kept;               /* NULL, or a list of what else must stay alive */
 
     bool wants_parts; /* file objects need not be read whole */
+    bool wants_bytes; /* they must be, even fsspec's */
     void *stream;     /* the caller's, or NULL */
     bool generated;   /* the user's code runs between the items */
     wpx_device gpu;   /* of the first source that is on one */
@@ -190,8 +192,8 @@ PyObject *blame_reader(PyObject *owner, PyObject *exception);
 /* ---- storage.c --------------------------------------------------------------------------------
  */
 
-/* Takes the option storage_options, before the sources are gathered. */
-bool use_storage(PyObject *options, source_list *list);
+/* NULL, without an exception, if `object` is not what core_storage gives. */
+wpx_storage *storage_in(PyObject *object);
 PyObject *core_storage(PyObject *module, PyObject *args);
 
 /* ---- selection.c ------------------------------------------------------------------------------

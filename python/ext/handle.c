@@ -83,11 +83,10 @@ PyObject *core_open(PyObject *module, PyObject *args)
         !parse_flag(given_salvage, "salvage must be True or False", &salvage))
         return NULL;
 
-    source_list list = {.wants_parts = true};
+    source_list list = {.wants_parts = true, .storage_options = storage_options};
     PyObject *handle = NULL;
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
-    if (text && use_storage(storage_options, &list) && gather_source(source, &list) &&
-        set_file_limits(limits, &list)) {
+    if (text && gather_source(source, &list) && set_file_limits(limits, &list)) {
         list.sources->name = text;
         handle = new_handle(list.sources, list.owners[0], name, salvage);
     }
@@ -156,11 +155,11 @@ PyObject *end_query(file_query *query, PyObject *result)
 static PyObject *handle_version(PyObject *self, PyObject *unused)
 {
     (void)unused;
-    wpx_file *file;
-    PyObject *hold = hold_file(self, &file);
-    PyObject *version = hold ? PyBytes_FromString(wpx_file_version(file)) : NULL;
-    Py_XDECREF(hold);
-    return version;
+    file_query query;
+    if (!begin_query(self, &query))
+        return NULL;
+    const char *version = wpx_file_version(query.file);
+    return end_query(&query, answered(&query, WPX_OK) ? PyBytes_FromString(version) : NULL);
 }
 
 static PyObject *handle_page_count(PyObject *self, PyObject *unused)

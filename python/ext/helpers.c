@@ -45,10 +45,11 @@ PyObject *error_object(const wpx_error *error, bool of_image)
 
 PyObject *source_error(const wpx_source *source, const wpx_error *error)
 {
-    if (error->status != WPX_ERROR_SOURCE || !source->path)
+    const char *path = source->reader && source->reader->open ? source->name : source->path;
+    if (error->status != WPX_ERROR_SOURCE || !path)
         return error_object(error, true);
     return call_helper(PY_ERRORS, "source_error", "(iNN)", error->os_error, message_of(error),
-                       PyUnicode_DecodeFSDefault(source->path));
+                       PyUnicode_DecodeFSDefault(path));
 }
 
 PyObject *raise_object(PyObject *exception)

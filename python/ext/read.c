@@ -104,7 +104,8 @@ static bool begin_call(read_call *call, PyObject *options)
         return false;
     call->list.stream = call->options.stream;
     call->list.wants_parts = selects_parts(options);
-    return use_storage(storage_options_of(options), &call->list);
+    call->list.storage_options = storage_options_of(options);
+    return true;
 }
 
 static void end_call(read_call *call)
@@ -190,8 +191,8 @@ PyObject *core_read_bytes(PyObject *module, PyObject *args)
     bool ok = parse_device(device, &call.options.device) &&
               parse_any_stream(stream, &call.options.stream) && parse_io(io, &call.options.io);
     call.list.stream = call.options.stream;
-    if (ok && use_storage(storage_options, &call.list) && gather_source(source, &call.list) &&
-        set_destination(&call, out, allocate))
+    call.list.storage_options = storage_options;
+    if (ok && gather_source(source, &call.list) && set_destination(&call, out, allocate))
         result = run_read(&call, &range);
     end_call(&call);
     return result;
@@ -291,8 +292,8 @@ PyObject *core_info(PyObject *module, PyObject *args)
 
     source_list list = {.wants_parts = true};
     PyObject *result = NULL;
-    if (use_storage(storage_options, &list) && gather_source(source, &list) &&
-        set_file_limits(limits, &list)) {
+    list.storage_options = storage_options;
+    if (gather_source(source, &list) && set_file_limits(limits, &list)) {
         wpx_info info = {.struct_size = sizeof info};
         wpx_error error;
         PyThreadState *thread = release_for_query();

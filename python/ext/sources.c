@@ -70,6 +70,36 @@ static bool add_bytes(source_list *list, PyObject *bytes)
            append_memory(list, data, (size_t)size, Py_NewRef(bytes));
 }
 
+/* Takes over `encoded`. */
+static bool append_path(source_list *list, PyObject *encoded, wpx_storage *storage)
+{
+    wpx_source *source = append(list, encoded);
+    source->path = PyBytes_AsString(encoded);
+    source->storage = storage;
+    return true;
+}
+
+static bool add_loaded(source_list *list, PyObject *loaded);
+
+/* For a URL, or a path that may be wrong: see warpix._sources.Resolver. */
+static bool add_resolved(source_list *list, PyObject *path)
+{
+    PyObject *options = list->storage_options ? list->storage_options : Py_None;
+    if (!list->resolver)
+        list->resolver = call_helper(PY_SOURCES, "Resolver", "(O)", options);
+    PyObject *found =
+        list->resolver ? PyObject_CallMethod(list->resolver, "resolve", "(O)", path) : NULL;
+    if (!found)
+        return false;
+    /* The resolver keeps the storages alive. */
+    PyObject *first = PyTuple_Check(found) ? PyTuple_GetItem(found, 0) : NULL;
+    bool ok = first && PyBytes_Check(first)
+                  ? append_path(list, Py_NewRef(first), storage_in(PyTuple_GetItem(found, 1)))
+                  : add_loaded(list, found);
+    Py_DECREF(found);
+    return ok;
+}
+
 /* `path` is str or bytes. */
 static bool add_path(source_list *list, PyObject *path)
 {
@@ -80,21 +110,21 @@ static bool add_path(source_list *list, PyObject *path)
         PyErr_Clear();
     }
     const char *text = encoded ? PyBytes_AsString(encoded) : NULL;
+    if (text && strlen(text) == (size_t)PyBytes_Size(encoded) && !strstr(text, "://"))
+        return append_path(list, encoded, NULL);
+    Py_XDECREF(encoded);
+    return add_resolved(list, path);
+}
 
-    if (!text || strlen(text) != (size_t)PyBytes_Size(encoded) || strstr(text, "://")) {
-        PyObject *error = call_helper(PY_SOURCES, "path_error", "(O)", path);
-        if (error != Py_None) {
-            bool ok = error && add_failure(list, error);
-            Py_XDECREF(error);
-            Py_XDECREF(encoded);
-            return ok;
-        }
-        Py_DECREF(error);
-    }
-    wpx_source *source = append(list, encoded);
-    source->path = text;
-    source->storage = list->storage;
-    return true;
+/* Options that no URL has used are checked all the same. An empty batch's may be fsspec's. */
+static bool check_storage_options(const source_list *list)
+{
+    if (list->resolver || list->count == 0 || !list->storage_options ||
+        list->storage_options == Py_None)
+        return true;
+    PyObject *result = call_helper(PY_STORAGE, "check", "(O)", list->storage_options);
+    Py_XDECREF(result);
+    return result != NULL;
 }
 
 /* Adds `object` if it is a flat run of unsigned bytes. The memoryview that we keep stops its owner
@@ -138,10 +168,11 @@ static bool add_loaded(source_list *list, PyObject *loaded)
     if (!PyArg_ParseTuple(loaded, "Oz", &content, &name) ||
         (name && !keep_alive(list, Py_NewRef(loaded))))
         return false;
-    bool ok = is_byte_array(content) ? add_array(list, content, NULL)
-              : PyObject_HasAttrString(content, "read_at")
-                  ? add_reader(list, content)
-                  : try_buffer(list, content) || wrong_type("a source must give bytes", content);
+    bool ok =
+        is_byte_array(content) ? add_array(list, content, NULL)
+        : PyObject_HasAttrString(content, "read_at") || PyObject_HasAttrString(content, "open_file")
+            ? add_reader(list, content)
+            : try_buffer(list, content) || wrong_type("a source must give bytes", content);
     if (ok)
         list->sources[list->count - 1].name = name;
     return ok;
@@ -171,12 +202,15 @@ static bool add_source(source_list *list, PyObject *object, bool in_batch)
     if (added || (in_batch && PyObject_CheckBuffer(object) && try_buffer(list, object)))
         return true;
 
-    PyObject *lazy = list->wants_parts && !list->generated ? Py_True : Py_False;
+    const char *need = list->wants_bytes   ? "bytes"
+                       : list->generated   ? "passing"
+                       : list->wants_parts ? "parts"
+                                           : "whole";
     bool is_path = PyObject_HasAttrString((PyObject *)Py_TYPE(object), "__fspath__");
     PyObject *plain = is_path
                           ? PyOS_FSPath(object)
-                          : call_helper(PY_SOURCES, "load", "(OnO)", object,
-                                        in_batch ? (Py_ssize_t)list->count : (Py_ssize_t)-1, lazy);
+                          : call_helper(PY_SOURCES, "load", "(Ons)", object,
+                                        in_batch ? (Py_ssize_t)list->count : (Py_ssize_t)-1, need);
     if (!plain)
         return false;
     bool ok = is_path ? add_path(list, plain) : add_loaded(list, plain);
@@ -186,7 +220,7 @@ static bool add_source(source_list *list, PyObject *object, bool in_batch)
 
 bool gather_source(PyObject *object, source_list *list)
 {
-    return reserve(list, 1) && add_source(list, object, false) &&
+    return reserve(list, 1) && add_source(list, object, false) && check_storage_options(list) &&
            (!list->failures || raise_first(list->failures));
 }
 
@@ -213,13 +247,13 @@ bool gather_sources(PyObject *iterable, source_list *list)
         Py_DECREF(item);
     }
     Py_DECREF(iterator);
-    return ok;
+    return ok && check_storage_options(list);
 }
 
 bool gather_packed(PyObject *buffer, PyObject *spans, source_list *list)
 {
     int64_t span[2];
-    list->wants_parts = false;
+    list->wants_bytes = true;
     const char *table = PyBytes_AsString(spans);
     if (!table || !gather_source(buffer, list))
         return false;
@@ -263,6 +297,7 @@ void free_sources(source_list *list)
         Py_XDECREF(list->owners[i]);
     Py_XDECREF(list->failures);
     Py_XDECREF(list->kept);
+    Py_XDECREF(list->resolver);
     PyMem_Free(list->sources);
     PyMem_Free((void *)list->owners);
 }

@@ -12,6 +12,7 @@ typedef struct supplier {
 
 typedef struct question {
     supplier *from;
+    PyObject *instance_role; /* the argument of a function that finds credentials, or NULL */
     wpx_credentials *credentials;
     wpx_error *error;
     bool answered;
@@ -21,14 +22,16 @@ static void ask(void *argument)
 {
     question *asked = argument;
     wpx_credentials *to = asked->credentials;
-    PyObject *answer = PyObject_CallNoArgs(asked->from->function);
-    long long expires;
+    PyObject *answer =
+        PyObject_CallFunctionObjArgs(asked->from->function, asked->instance_role, NULL);
+    long long expires = 0;
     asked->answered =
-        answer && PyArg_ParseTuple(answer, "sszL", &to->key, &to->secret, &to->token, &expires);
+        answer == Py_None ||
+        (answer && PyArg_ParseTuple(answer, "sszL", &to->key, &to->secret, &to->token, &expires));
     if (asked->answered)
         to->expires = expires;
     else
-        Py_XDECREF(report_exception("getting credentials failed", asked->error));
+        Py_XDECREF(report_exception(NULL, asked->error));
     PyObject *previous = asked->from->answer;
     asked->from->answer = answer;
     Py_XDECREF(previous);
@@ -36,7 +39,13 @@ static void ask(void *argument)
 
 static bool on_credentials(void *user, wpx_credentials *credentials, wpx_error *error)
 {
-    question asked = {user, credentials, error, false};
+    question asked = {user, NULL, credentials, error, false};
+    return with_gil(ask, &asked, error) && asked.answered;
+}
+
+static bool on_find(void *user, bool instance_role, wpx_credentials *credentials, wpx_error *error)
+{
+    question asked = {user, instance_role ? Py_True : Py_False, credentials, error, false};
     return with_gil(ask, &asked, error) && asked.answered;
 }
 
@@ -57,7 +66,7 @@ static void on_release(void *user)
     free(user);
 }
 
-static PyObject *make_storage(wpx_storage_options *options, PyObject *function)
+static PyObject *make_storage(wpx_storage_options *options, PyObject *function, bool finds)
 {
     supplier *from = NULL;
     if (function != Py_None) {
@@ -65,7 +74,8 @@ static PyObject *make_storage(wpx_storage_options *options, PyObject *function)
         if (!from)
             return PyErr_NoMemory();
         from->function = Py_NewRef(function);
-        options->credentials = on_credentials;
+        options->credentials = finds ? NULL : on_credentials;
+        options->find_credentials = finds ? on_find : NULL;
         options->release = on_release;
         options->user = from;
     }
@@ -87,16 +97,23 @@ PyObject *core_storage(PyObject *module, PyObject *args)
     (void)module;
     wpx_storage_options options = WPX_INIT(wpx_storage_options);
     PyObject *ca_bundle, *headers, *function;
-    int anonymous, requester_pays;
-    if (!PyArg_ParseTuple(args, "zzzzzzOppiidO!O", &options.key, &options.secret, &options.token,
-                          &options.profile, &options.region, &options.endpoint_url, &ca_bundle,
-                          &anonymous, &requester_pays, &options.max_attempts,
+    int anonymous, requester_pays, settings_only, plain_http, version_aware, finds;
+    unsigned long long max_spool_bytes;
+    if (!PyArg_ParseTuple(args, "zzzzzzOppiidO!KdzzzpppOp", &options.key, &options.secret,
+                          &options.token, &options.profile, &options.region, &options.endpoint_url,
+                          &ca_bundle, &anonymous, &requester_pays, &options.max_attempts,
                           &options.max_connections, &options.timeout, &PyTuple_Type, &headers,
-                          &function) ||
+                          &max_spool_bytes, &options.connect_timeout, &options.http_proxy,
+                          &options.https_proxy, &options.aws_settings, &settings_only, &plain_http,
+                          &version_aware, &function, &finds) ||
         (ca_bundle != Py_None && !PyArg_Parse(ca_bundle, "y", &options.ca_bundle)))
         return NULL;
     options.anonymous = anonymous;
     options.requester_pays = requester_pays;
+    options.max_spool_bytes = max_spool_bytes;
+    options.aws_settings_only = settings_only;
+    options.plain_http = plain_http;
+    options.version_aware = version_aware;
 
     options.header_count = (size_t)PyTuple_Size(headers);
     const char **lines = (const char **)PyMem_Calloc(options.header_count + 1, sizeof *lines);
@@ -106,17 +123,13 @@ PyObject *core_storage(PyObject *module, PyObject *args)
     bool ok = true;
     for (size_t i = 0; ok && i < options.header_count; i++)
         ok = PyArg_Parse(PyTuple_GetItem(headers, (Py_ssize_t)i), "s", &lines[i]);
-    PyObject *capsule = ok ? make_storage(&options, function) : NULL;
+    PyObject *capsule = ok ? make_storage(&options, function, finds) : NULL;
     PyMem_Free((void *)lines);
     return capsule;
 }
 
-bool use_storage(PyObject *options, source_list *list)
+wpx_storage *storage_in(PyObject *object)
 {
-    if (options == Py_None)
-        return true;
-    PyObject *capsule = call_helper(PY_STORAGE, "storage", "(O)", options);
-    if (capsule && capsule != Py_None)
-        list->storage = PyCapsule_GetPointer(capsule, STORAGE_NAME);
-    return keep_alive(list, capsule) && !PyErr_Occurred();
+    return PyCapsule_IsValid(object, STORAGE_NAME) ? PyCapsule_GetPointer(object, STORAGE_NAME)
+                                                   : NULL;
 }

@@ -125,7 +125,7 @@ def open(
     source: object, name: str, salvage: bool, limits: tuple[object, ...], storage_options: object, /
 ) -> Handle: ...
 def storage(*settings: object) -> object:
-    """A wpx_storage for the plain fields of _storage._Settings and a function for credentials."""
+    """A wpx_storage for the fields of _storage._Settings."""
 
 def describe(
     part: Part, /

@@ -108,7 +108,7 @@ class Blocks:
         self._token = digest(
             [file.token() for file in files],
             files[0].fingerprint(opener),
-            opener.token(),
+            opener.token(files),
             (selection[0] or 0, selection[1] or 0, selection[2]),
             sorted(self._options.items()),
             self.shape,

@@ -6,18 +6,17 @@ import os
 import threading
 import uuid
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from . import _sessions, _storage, _urls
+from . import _fsspec, _sessions, _sources, _storage, _urls
 from ._errors import Error, source_error
-from ._files import LazyFile
+from ._lazy import LazyFile
 from ._opened import Opened
 from ._read import FILE_LIMITS, file_limits
 
 _MOST_OPEN_FILES = 64
-_LOCATING = ("endpoint_url", "profile", "headers")
 
 
 def is_url(origin: object) -> bool:
@@ -91,17 +90,21 @@ class Opener:
         self.salvage = bool(options.get("salvage"))
         self.limits = file_limits(options)
         storage = options.get("storage_options")
-        _storage.storage({} if storage is None else storage)  # checks them
+        _sources.Resolver(storage)  # checks their type; opening a file checks the rest
         self._storage = _sessions.portable(storage)
         self.host = os.uname().nodename
         # Whether an object has changed shows only on opening it, so each array does that anew.
         self.visit = uuid.uuid4().bytes
 
-    def token(self) -> str:
+    def token(self, files: Iterable["Reference"]) -> str:
         """Of the storage options, only those that may lead to another object."""
-        entries = _storage._entries(self._storage or {}, "storage_options")
-        named = {_storage._ALIASES.get(name, name): value for name, value in entries}
-        return digest(self.squeeze, self.salvage, *map(named.get, _LOCATING))
+        locating = [
+            _storage.locating(self._storage, scheme)
+            if scheme in _storage.SCHEMES
+            else sorted((self._storage or {}).items())  # only the backend knows which of them do
+            for scheme in sorted({file.scheme for file in files if file.scheme})
+        ]
+        return digest(self.squeeze, self.salvage, *locating)
 
     def open(self, origin: Any, name: str) -> Opened:
         defaults = dict(zip(FILE_LIMITS, self.limits, strict=True), salvage=self.salvage)
@@ -131,6 +134,10 @@ class Reference:
     @property
     def is_remote(self) -> bool:
         return is_url(self._origin)
+
+    @property
+    def scheme(self) -> str | None:
+        return _urls.scheme(self._origin or "")
 
     def open(self, opener: Opener) -> Opened:
         if self._held is not None:
@@ -167,9 +174,9 @@ class Reference:
         if self._held is None:
             return self._origin, self._stamp, self.version
         origin = self._held.origin()
-        recipe: Any = origin._recipe if isinstance(origin, LazyFile) else None
-        if recipe is not None:  # fsspec's
-            return recipe.path, recipe.fs.ukey(recipe.path)
+        recipe = origin.recipe() if isinstance(origin, LazyFile) and origin.recipe else None
+        if recipe is not None:
+            return _fsspec.token_of(recipe)
         try:
             return hashlib.sha256(origin).digest()
         except (TypeError, ValueError, BufferError):  # not in host memory

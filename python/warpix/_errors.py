@@ -110,10 +110,20 @@ def source_error(number: int | None, message: str, path: str | None = None) -> S
     return kind(number, message) if number else kind(message)
 
 
+_NUMBERS = {
+    FileNotFoundError: errno.ENOENT,
+    PermissionError: errno.EACCES,
+    IsADirectoryError: errno.EISDIR,
+    TimeoutError: errno.ETIMEDOUT,
+}
+
+
 def summary(cause: BaseException) -> tuple[int, str]:
     """The errno, or 0, and the text of what the user's code raised."""
     number = cause.errno if isinstance(cause, OSError) else None
-    return number if isinstance(number, int) else 0, _urls.describe(cause)
+    if not isinstance(number, int):  # fsspec's file systems give only the class
+        number = next((n for kind, n in _NUMBERS.items() if isinstance(cause, kind)), 0)
+    return number, _urls.describe(cause)
 
 
 def from_status(status: int, os_error: int, message: str, of_image: bool) -> Exception:

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _core, _files, _sessions, _sources, _urls
+from . import _core, _fsspec_urls, _sessions, _sources, _urls
 from ._errors import Error
+from ._lazy import LazyFile
 from ._read import file_limits
 from ._types import StorageOptions
 
@@ -49,7 +50,7 @@ class Opened:
         origin = self.origin()
         if isinstance(origin, _core.Array):
             origin = origin.numpy()
-        portable = origin if isinstance(origin, str | _files.LazyFile) else bytes(origin)
+        portable = origin if isinstance(origin, str | LazyFile) else bytes(origin)
         return Opened, (portable, self.name, self.squeeze, self.defaults, self.storage_options)
 
 
@@ -60,10 +61,10 @@ def locate(source: object) -> tuple[object, str]:
         if error := _sources.path_error(path):
             raise error
         if _urls.scheme(path):
-            return path, _urls.printable(path)
+            return _fsspec_urls.local_path(path) or path, _urls.printable(path)
         # An empty path stays one: it names no file, rather than the current folder.
         return path and str(Path(path).absolute()), _urls.printable(path)
-    loaded = (source, None) if _is_flat(source) else _sources.load(source, -1, True, True)
+    loaded = (source, None) if _is_flat(source) else _sources.load(source, -1, "kept")
     if isinstance(loaded, Error):
         raise loaded
     content: Any = loaded[0]

@@ -3,18 +3,18 @@
 import errno
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _files, _urls
+from . import _core, _files, _fsspec_urls, _storage, _storage_values, _urls
 from ._arrays import asarray
-from ._errors import Error, UnsupportedError, source_error
+from ._errors import Error, SourceError, source_error
 from ._frameworks import is_instance
+from ._lazy import LazyFile
 
-_SCHEMES = (None, "s3", "http", "https")
 _DLPACK_HOST_TYPES = (1, 3)  # ordinary and pinned memory
 
 
@@ -41,11 +41,6 @@ def iterate(sources: Any) -> Iterator[object]:
 def path_error(path: str | bytes) -> Error | None:
     """Why `path` cannot name a file, if that is so."""
     text = os.fsdecode(path)
-    if _urls.scheme(text) not in _SCHEMES:
-        return UnsupportedError(
-            f"{_urls.printable(text)}: URLs must begin with s3://, http:// or https://; for other "
-            "stores, pass fsspec.open(url)"
-        )
     shown = repr(_urls.public(text))
     if "\0" in text:
         return source_error(errno.EINVAL, f"{shown}: the path holds a NUL character", text)
@@ -56,14 +51,39 @@ def path_error(path: str | bytes) -> Error | None:
     return None
 
 
-def load(
-    source: Any, index: int, lazy: bool, kept: bool = False
-) -> tuple[object, str | None] | Error:
-    """Flat bytes, an Array or a LazyFile, and a name; or this source's own error.
+class Resolver:
+    """Says how each of one call's URLs is read, with that call's storage options."""
 
-    `index` is -1 outside a batch. For `lazy` and `kept`, see _files.load.
+    def __init__(self, options: Any) -> None:
+        self._options = {} if options is None else options
+        is_dict = isinstance(self._options, Mapping)
+        _storage_values.expect(is_dict, "storage_options", "a dict", options)
+        self._storages: dict[str, object] = {}
+        self._stores = _fsspec_urls.Stores(self._options)
+
+    def resolve(self, path: str | bytes) -> tuple[object, object] | Error:
+        """The encoded path and its storage, or what `load` gives."""
+        if error := path_error(path):
+            return error
+        text = os.fsdecode(path)
+        scheme = _urls.scheme(text)
+        if scheme not in _storage.SCHEMES:
+            local = text if scheme is None else _fsspec_urls.local_path(text)
+            return self._stores.source(text) if local is None else (os.fsencode(local), None)
+        if scheme not in self._storages:
+            try:
+                self._storages[scheme] = _storage.storage(self._options, scheme)
+            except SourceError as error:
+                return source_error(None, f"{_urls.printable(text)}: {error}", text)
+        return os.fsencode(text), self._storages[scheme]
+
+
+def load(source: Any, index: int, need: _files.Need) -> tuple[object, str | None] | Error:
+    """Flat bytes, an Array, a LazyFile or an Unopened, and a name; or this source's own error.
+
+    `index` is -1 outside a batch.
     """
-    if isinstance(source, _files.LazyFile):
+    if isinstance(source, LazyFile):
         return source, None
     # A short cut for batches of tensors, whose __dlpack_device__ takes microseconds.
     on_host = is_instance(source, "torch", "Tensor") and source.is_cpu
@@ -75,7 +95,7 @@ def load(
     if hasattr(source, "shape") and hasattr(source, "dtype"):
         return np.ascontiguousarray(np.asarray(_encoded(source, label))), None
     if _files.is_file(source):
-        return _files.load(source, label, lazy, kept)
+        return _files.load(source, label, need)
     try:
         view = memoryview(source)
     except TypeError:

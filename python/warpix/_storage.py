@@ -1,55 +1,47 @@
-"""The option `storage_options`: its spellings, and the library's storage for equal options."""
+"""The option `storage_options` for the URLs that the library reads itself: its keys, and one
+storage for equal options."""
 
 import functools
-import math
-import numbers
-import os
 from collections.abc import Callable, Iterator, Mapping
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from . import _core
+from . import _core, _credentials, _imports, _s3fs_options, _sessions
+from . import _storage_values as values
+from ._credentials import _ask_function
+from ._errors import source_error, warn_of_omission
 
-_SPELLINGS = {
-    "key": ("aws_access_key_id", "access_key_id", "access_key", "username"),
-    "secret": ("aws_secret_access_key", "secret_access_key", "secret_key", "password"),
-    "token": ("aws_session_token", "session_token"),
-    "profile": ("profile_name", "aws_profile"),
-    "region": ("region_name", "aws_region"),
-    "endpoint_url": ("endpoint", "aws_endpoint_url", "aws_endpoint"),
-    "anon": ("anonymous",),
+SCHEMES = ("s3", "http", "https")
+
+_KEYS: dict[str, Callable[[str, Any], object]] = {
+    **dict.fromkeys(("key", "secret", "token", "profile", "region", "endpoint_url"), values.text),
+    "ca_bundle": values.path,
+    **dict.fromkeys(("anon", "requester_pays", "use_ssl", "version_aware"), values.flag),
+    **dict.fromkeys(("max_attempts", "max_connections"), values.count),
+    "max_spool_bytes": values.size,
+    "timeout": values.seconds,
+    "headers": values.headers,
+    "credentials": values.function,
+    "session": values.session,
 }
-_ALIASES = {alias: name for name, aliases in _SPELLINGS.items() for alias in aliases}
-# What STS, a credential process and botocore call the parts of credentials.
-_ANSWER_ALIASES = {
-    **_ALIASES,
-    "AccessKeyId": "key",
-    "SecretAccessKey": "secret",
-    "SessionToken": "token",
-    **dict.fromkeys(("Expiration", "expiration", "expiry_time"), "expires"),
+_GROUPS = {
+    "config_kwargs": _s3fs_options.from_config,
+    "s3_additional_kwargs": _s3fs_options.from_arguments,
 }
-_LARGEST_COUNT = 2**31 - 1
-
-_Credentials = tuple[str, str, str | None, int]
-
-
-class _Same:
-    """Is equal for the same object, which need not be hashable."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        # Each look-up of a method makes a new object.
-        parts = (value.__self__, value.__func__) if hasattr(value, "__func__") else (value,)
-        self._key = tuple(map(id, parts))
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and self._key == other._key
+# The lines of `aws_settings`. The last two are nested, as in the config file.
+_AWS_SETTINGS = {
+    "fips": "use_fips_endpoint",
+    "dualstack": "use_dualstack_endpoint",
+    "ignores_endpoints": "ignore_configured_endpoint_urls",
+    "addressing_style": "s3 =\n  addressing_style",
+    "accelerate": "s3 =\n  use_accelerate_endpoint",
+}
+# The keys that may lead to another object.
+_LOCATING = ("endpoint_url", "profile", "headers", "version_aware", "ignores_endpoints")
 
 
 class _Settings(NamedTuple):
+    """The arguments of _core.storage."""
+
     key: str | None = None
     secret: str | None = None
     token: str | None = None
@@ -63,36 +55,99 @@ class _Settings(NamedTuple):
     max_connections: int = 0
     timeout: float = 0.0
     headers: tuple[str, ...] = ()
-    credentials: _Same | None = None
-    session: _Same | None = None
+    max_spool_bytes: int = 0
+    connect_timeout: float = 0.0
+    http_proxy: str | None = None
+    https_proxy: str | None = None
+    aws_settings: str | None = None
+    settings_only: bool = False
+    plain_http: bool = False
+    version_aware: bool = False
+    ask: Callable[..., Any] | None = None
+    finds: bool = False  # `ask` stands for find_credentials rather than for credentials
 
     def __repr__(self) -> str:
         return "<storage options>"
 
 
-def storage(options: object) -> object:
-    """What the extension takes for these options. No message quotes a value."""
+class _Given(frozenset[tuple[str, Any]]):
+    def __repr__(self) -> str:
+        return "<storage options>"
+
+
+def is_protocol(name: object, value: object) -> bool:
+    """Whether this entry holds the options of one protocol, as in {"s3": {...}, "gs": {...}}."""
+    if not isinstance(value, Mapping) or name in (*_KEYS, *_GROUPS, "client_kwargs"):
+        return False
+    if name in SCHEMES:
+        return True
+    try:
+        registry = _imports.load("fsspec.registry")
+    except ImportError:
+        return False
+    return name in registry.known_implementations or name in registry.registry
+
+
+def _for_scheme(options: Any, scheme: str) -> dict[str, Any]:
+    values.expect(isinstance(options, Mapping), "storage_options", "a dict", options)
+    idle = _s3fs_options.WITHOUT_EFFECT
+    common = {k: v for k, v in options.items() if k not in idle and not is_protocol(k, v)}
+    return common | dict(options[scheme] if is_protocol(scheme, options.get(scheme)) else {})
+
+
+def check(options: object) -> None:
+    for scheme in SCHEMES:
+        _parse(options, scheme)
+
+
+def storage(options: object, scheme: str = "s3") -> object:
+    """What the extension takes for URLs of this scheme; None for the library's defaults."""
+    given = _parse({} if options is None else options, scheme)
+    in_s3 = scheme == "s3"
+    if not given and not in_s3:
+        return None
+    if not in_s3:
+        given.pop("s3_headers", None)
+        given.pop("session", None)
+    elif "session" in given:
+        given = _with_session(given)
+    # A storage remembers what it has found in the environment.
+    with _imports.no_fork():  # also keeps threads from each making one, and asking for credentials
+        return _shared(_Given(given.items()), _credentials.aws_variables() if in_s3 else None)
+
+
+def locating(options: object, scheme: str) -> list[object]:
+    """Those of the settings that may lead to another object."""
+    given = _parse(options or {}, scheme)
+    if scheme == "s3" and "session" in given:
+        given = _with_session(given)
+    return [given.get(name) for name in _LOCATING]
+
+
+def _parse(options: object, scheme: str) -> dict[str, Any]:
     given: dict[str, Any] = {}
-    for spelling, value in _entries(options, "storage_options"):
-        name = _ALIASES.get(spelling, spelling)
-        if name not in _Settings._fields:
+    grouped: dict[str, Any] = {}
+    for spelling, value in _entries(_for_scheme(options, scheme), "storage_options"):
+        name, label = values.ALIASES.get(spelling, spelling), f"storage_options[{spelling!r}]"
+        if name not in _KEYS and name not in _GROUPS and name not in _s3fs_options.WITHOUT_EFFECT:
             raise TypeError(
-                f"storage_options has no key {spelling!r}; it takes "
-                f"{', '.join(_Settings._fields)} and client_kwargs"
+                f"storage_options has no key {spelling!r}; it takes {', '.join(_KEYS)}, "
+                f"{', '.join(_GROUPS)} and client_kwargs. Beside other kinds of source, options "
+                "for fsspec go under their protocol, as in {'gs': {...}}"
             )
-        if value is not None:
-            plain = _plain(name, f"storage_options[{spelling!r}]", value)
+        if value is not None and name in _GROUPS:
+            grouped |= _GROUPS[name](label, value)
+        elif value is not None and name in _KEYS:
+            plain = _KEYS[name](label, value)
             if given.setdefault(name, plain) != plain:
                 raise ValueError(f"storage_options gives two different values for {name}")
     if ("key" in given) != ("secret" in given) or ("token" in given and "key" not in given):
         raise ValueError("storage_options needs key and secret together, and both for a token")
     if len(rivals := sorted(given.keys() & {"key", "credentials", "session"})) > 1:
         raise ValueError(f"storage_options takes either {rivals[0]} or {rivals[1]}")
-    if not given:
-        return None
-    # A storage remembers what it has found in the environment.
-    environment = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
-    return _shared(_Settings(**given), environment)
+    # s3fs's default of False does not undo UNSIGNED or RequestPayer.
+    wins = {name: True for name in ("anon", "requester_pays") if grouped.get(name)}
+    return grouped | given | wins
 
 
 def _entries(options: object, label: str) -> Iterator[tuple[str, Any]]:
@@ -109,107 +164,41 @@ def _entries(options: object, label: str) -> Iterator[tuple[str, Any]]:
             yield "ca_bundle", value
 
 
-def _plain(name: str, label: str, value: Any) -> object:
-    def expect(holds: bool, kind: str) -> None:
-        if not holds:
-            raise TypeError(f"{label} must be {kind}, not {type(value).__name__}")
-
-    match name:
-        case "anon" | "requester_pays":
-            expect(value in (True, False), "True or False")
-            return bool(value)
-        case "max_attempts" | "max_connections":
-            expect(isinstance(value, numbers.Integral) and value is not True, "an integer")
-            if value < 1:
-                raise ValueError(f"{label} must be at least 1")
-            return min(int(value), _LARGEST_COUNT)
-        case "timeout":
-            expect(isinstance(value, numbers.Real) and value is not True, "a number of seconds")
-            if not 0 < value < math.inf:
-                raise ValueError(f"{label} must be positive and finite")
-            return float(value)
-        case "headers":
-            expect(isinstance(value, Mapping), "a dict")
-            return tuple(_header(label, *item) for item in value.items())
-        case "credentials":
-            expect(callable(value), "a function")
-            return _Same(value)
-        case "session":
-            expect(hasattr(value, "get_credentials"), "a boto3 or botocore session")
-            return _Same(value)
-        case "ca_bundle":
-            expect(isinstance(value, str | bytes | os.PathLike), "a path")
-            return os.fsencode(value)
-    return _text(label, value)
-
-
-def _text(label: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"{label} must be a string, not {type(value).__name__}")
-    if not value.replace("\t", " ").isprintable():
-        raise ValueError(f"{label} holds a line break or another control character")
-    return value
-
-
-def _header(label: str, name: object, value: object) -> str:
-    name = _text(f"a name in {label}", name)
-    if not name or ":" in name:
-        raise ValueError(f"a name in {label} is empty or holds a colon")
-    return f"{name}: {_text(f'the header {name}', value)}"
+def _with_session(given: dict[str, Any]) -> dict[str, Any]:
+    session = given["session"].value
+    try:
+        theirs = dict(_sessions.settings_of(session))
+    except LookupError as error:
+        raise source_error(None, f"the session's settings cannot be read: {error}") from None
+    if given.get("ignores_endpoints"):
+        theirs.pop("endpoint_url", None)
+    own = _sessions.profile_of(session)
+    if theirs.get("settings_only") and given.get("profile", own) != own:
+        warn_of_omission("storage_options has a session, so its other profile is not used")
+    return theirs | given
 
 
 @functools.lru_cache(maxsize=32)
-def _shared(settings: _Settings, environment: object) -> object:
-    ask: Callable[[], _Credentials] | None = None
-    if settings.credentials:
-        ask = functools.partial(_ask_function, settings.credentials.value)
-    if settings.session:
-        session = settings.session.value
-        ask = functools.partial(_ask_session, session)
-        settings = settings._replace(region=settings.region or _region_of(session))
-    return _core.storage(*settings[:-2], None if settings.anon else ask)
-
-
-def _region_of(session: Any) -> Any:
-    if hasattr(session, "get_config_variable"):
-        return session.get_config_variable("region")
-    return getattr(session, "region_name", None)
-
-
-def _ask_session(session: Any) -> _Credentials:
-    credentials = session.get_credentials()
-    if credentials is None:
-        raise LookupError("the session has no credentials")
-    return _from_object(credentials)
-
-
-def _from_object(credentials: Any) -> _Credentials:
-    freeze = getattr(credentials, "get_frozen_credentials", None)
-    now = freeze() if freeze else credentials
-    # botocore has no public name for this. Without it, we ask again when the server refuses.
-    expires = getattr(credentials, "_expiry_time", None)
-    return _checked(now.access_key, now.secret_key, getattr(now, "token", None), expires)
-
-
-def _ask_function(function: Callable[[], Any]) -> _Credentials:
-    answer = function()
-    if isinstance(answer, Mapping):
-        parts = {_ANSWER_ALIASES.get(name, name): value for name, value in answer.items()}
-        return _checked(*map(parts.get, ("key", "secret", "token", "expires")))
-    if hasattr(answer, "access_key"):
-        return _from_object(answer)
-    if isinstance(answer, tuple | list) and 2 <= len(answer) <= 4:
-        return _checked(*answer)
-    raise TypeError(
-        "credentials must return a dict or a tuple of key, secret, and perhaps token and expires, "
-        f"not {type(answer).__name__}"
+def _shared(items: _Given, aws_variables: object) -> object:
+    given = dict(items)
+    ask: Callable[..., Any] | None = None
+    finds = False
+    if "credentials" in given:
+        ask = functools.partial(_ask_function, given["credentials"].value)
+    elif "session" in given:
+        ask = functools.partial(_credentials.ask_session, given["session"].value)
+    elif aws_variables is not None:
+        ask, finds = _credentials.Chain(given.get("profile"), given.get("region")), True
+    headers = (*given.get("headers", ()), *given.get("s3_headers", ()))
+    if "user_agent" in given and not any(h.lower().startswith("user-agent:") for h in headers):
+        headers = (*headers, f"User-Agent: {given['user_agent']}")
+    lines = [f"{line} = {given[name]}" for name, line in _AWS_SETTINGS.items() if name in given]
+    settings = _Settings(**{name: given[name] for name in _Settings._fields if name in given})
+    settings = settings._replace(
+        headers=headers,
+        aws_settings="\n".join(lines),
+        plain_http=not given.get("use_ssl", True),
+        ask=None if settings.anon else ask,
+        finds=finds,
     )
-
-
-def _checked(key: Any, secret: Any, token: Any = None, expires: Any = None) -> _Credentials:
-    if isinstance(expires, str):
-        expires = datetime.fromisoformat(expires)
-    if isinstance(expires, datetime):
-        expires = expires.replace(tzinfo=expires.tzinfo or UTC).timestamp()
-    token = _text("the token", token) if token else None
-    return _text("the key", key), _text("the secret", secret), token, int(expires or 0)
+    return _core.storage(*settings)

@@ -7,6 +7,8 @@ _SCHEME = r"[A-Za-z][A-Za-z0-9+.:-]{1,63}://"
 # A password may hold a slash, and then differs from a port only by not being a number.
 _USER = r"(?:[^/?#]*@|[^/?#:\[]*:(?!\d*(?:[/?#]|$))[^@]*@)?"
 _URL = re.compile(rf"({_SCHEME}){_USER}([^?#]*)(.*)", re.DOTALL)
+# Where one link of an fsspec chain ends, as in zip://a.tif::https://host/all.zip.
+_NEXT_LINK = re.compile(rf"::(?={_SCHEME})")
 _IN_TEXT = re.compile(rf"{_SCHEME}[^\s'\"]*")
 
 
@@ -17,9 +19,15 @@ def scheme(path: str) -> str | None:
 
 def public(path: str) -> str:
     """A URL without its user, password and query, which may be a signature. A path stays."""
-    url = _URL.match(path)
-    if not url:
+    if not _URL.match(path):
         return path
+    return "::".join(map(_public_link, _NEXT_LINK.split(path)))
+
+
+def _public_link(link: str) -> str:
+    url = _URL.match(link)
+    if not url:
+        return link
     is_key = url[1].lower() == "s3://" and "=" not in url[3]  # a key may hold ? and #
     return url[1] + url[2] + (url[3] if is_key else "")
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import email.utils
 import gzip
 import http.client
 import re
@@ -11,6 +12,7 @@ import ssl
 import struct
 import subprocess
 import threading
+import time
 import urllib.parse
 import zlib
 
@@ -21,10 +23,19 @@ class Request:
     target: str
     headers: dict[str, str]
     sent: int = 0  # bytes of the object
+    time: float = dataclasses.field(default_factory=time.monotonic)
 
     @property
     def path(self):
         return urllib.parse.unquote(urllib.parse.urlsplit(self.target).path).lstrip("/")
+
+
+def wait_until(holds):
+    """The limit only ends a test that hangs."""
+    deadline = time.monotonic() + 120
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def make_certificate(folder):
@@ -56,23 +67,36 @@ class Server:
     "wrong_range"    with a later range
     "gzip"           as an object that is stored with Content-Encoding: gzip
 
-    `validator` is "etag", "unchecked" (If-Match is ignored), "weak", "date" or None.
+    `validator` is "etag", "unchecked" (If-Match is ignored), "weak", "date", "now" (Last-Modified
+    is the time of the reply), "fresh" (it is the time of the object's first reply) or None.
     """
 
-    def __init__(self, objects=(), *, fault=None, delay=0.0, validator="etag", certificate=None):
+    def __init__(
+        self,
+        objects=(),
+        *,
+        fault=None,
+        delay=0.0,
+        validator="etag",
+        certificate=None,
+        host="127.0.0.1",
+    ):
+        self.host = host
+        self.clock = time.time
         self.objects = dict(objects)
         self.fault = fault or (lambda _: None)
         self.delay, self.validator = delay, validator
         self.requests = []
         self.connections = self.busy = self.most_busy = 0
         self._sums = {}
+        self.gathers, self._crowded = None, asyncio.Event()
         self._tls = None
         if certificate:
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self._tls.load_cert_chain(*certificate)
 
     def __enter__(self):
-        self._socket = socket.create_server(("127.0.0.1", 0), backlog=512)
+        self._socket = socket.create_server((self.host, 0), backlog=512)
         self.port = self._socket.getsockname()[1]
         self._loop = asyncio.new_event_loop()
         self._stop = asyncio.Event()
@@ -86,7 +110,7 @@ class Server:
 
     def url(self, name):
         scheme = "https" if self._tls else "http"
-        return f"{scheme}://127.0.0.1:{self.port}/{urllib.parse.quote(name)}"
+        return f"{scheme}://{self.host}:{self.port}/{urllib.parse.quote(name)}"
 
     @property
     def sent(self):
@@ -117,11 +141,16 @@ class Server:
         first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").splitlines()[:-1]
         method, target, _ = first.split()
         fields = (line.partition(":") for line in lines)
-        headers = {name.lower(): value.strip() for name, _, value in fields}
+        headers = {}
+        for name, _, value in fields:
+            again = name.lower() in headers
+            headers[name.lower()] = "repeated" if again else value.strip()
         request = Request(len(self.requests), target, headers)
         self.requests.append(request)
         self.busy += 1
         self.most_busy = max(self.most_busy, self.busy)
+        if self.gathers and self.gathers(request):
+            await self._gather()
         if self.delay:
             await asyncio.sleep(self.delay)
         self.busy -= 1
@@ -136,6 +165,17 @@ class Server:
             writer.transport.abort()
         closing = ("hang_up", "silent", "stall", "reset", "short", "short_unsized", "no_length")
         return fault not in closing
+
+    async def _gather(self):
+        """Holds the reply until `crowd` requests have waited at once."""
+        if self.busy >= self.crowd:
+            self._crowded.set()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._crowded.wait(), 60)
+        self._crowded.set()
+
+    def gather(self, crowd, which=lambda _: True):
+        self.crowd, self.gathers = crowd, which
 
     def _send(self, writer, request, fault, method):
         status, headers, body = self._reply(request, fault)
@@ -152,10 +192,15 @@ class Server:
 
     def _version(self, data):
         if id(data) not in self._sums:
-            self._sums[id(data)] = zlib.crc32(data), data
+            self._sums[id(data)] = zlib.crc32(data), data, self.clock()
         number = self._sums[id(data)][0]
         tag = {"ETag": f'"{number}"'}
         date = {"Last-Modified": f"Mon, 01 Jan 2024 00:{number % 59:02}:{number % 60:02} GMT"}
+        if self.validator in ("now", "fresh"):
+            now = self.clock()
+            then = now if self.validator == "now" else self._sums[id(data)][2]
+            times = {"Date": now, "Last-Modified": then}
+            return {name: email.utils.formatdate(at, usegmt=True) for name, at in times.items()}
         kinds = {"etag": tag, "unchecked": tag, "weak": {"ETag": f'W/"{number}"'}, "date": date}
         return kinds.get(self.validator, {})
 

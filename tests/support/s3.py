@@ -137,6 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
         key, region, names, signature = signed.groups() if signed else [None] * 4
         request = SimpleNamespace(
             path=urlsplit(self.path).path,
+            query=urlsplit(self.path).query,
             headers=self.headers,
             token=self.headers["x-amz-security-token"],
             key=key,
@@ -152,7 +153,9 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(403, {}, b"")
 
     def _range(self):
-        first, last = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"]).groups()
+        first, last = re.fullmatch(
+            r"bytes=(\d+)-(\d*)", self.headers["Range"] or "bytes=0-"
+        ).groups()
         body = PHOTO[int(first) : int(last or len(PHOTO)) + 1]
         extent = f"bytes {first}-{int(first) + len(body) - 1}/{len(PHOTO)}"
         return 206, {"Content-Range": extent}, body
@@ -187,6 +190,71 @@ class Mock(ThreadingHTTPServer):
         self.server_close()
 
 
+def through_proxy(mock, monkeypatch):
+    """Sends all requests but those for 127.0.0.1 to the mock, so that tests can name Amazon."""
+    for name in ("http_proxy", "https_proxy"):
+        monkeypatch.setenv(name, mock.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.setenv(name, "127.0.0.1")
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    # No test names another host before the proxy is known to get its requests.
+    other = f"127.0.0.2:{mock.server_port}"
+    failure("s3://bucket/a", endpoint_url=f"https://{other}", anon=True, max_attempts=1)
+    assert_reads("s3://bucket/a", endpoint_url=f"http://{other}", anon=True, max_attempts=1)
+    assert (mock.tunnels, len(mock.seen)) == ([other], 1)
+    mock.tunnels.clear()
+    mock.seen.clear()
+
+
+class _IssuerHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        issuer = self.server
+        form = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
+        issuer.asked.append(self.path)
+        status, body = issuer.rule() or (200, self._answer(form))
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    do_POST = do_PUT = do_GET
+
+    def _answer(self, form):
+        if self.path.endswith(("/api/token", "/security-credentials/")):
+            return "name"
+        self.server.issued += 1
+        key, token = f"KEY{self.server.issued}", "hush-token"
+        if self.path.startswith("/federation"):
+            keys = {"accessKeyId": key, "secretAccessKey": SECRET, "sessionToken": token}
+            return json.dumps({"roleCredentials": keys | {"expiration": 4070908800000}})
+        keys = {"AccessKeyId": key, "SecretAccessKey": SECRET, "Expiration": "2099-01-01T00:00:00Z"}
+        if not form:
+            return json.dumps(keys | {"Token": token, "Code": "Success"})
+        action = re.search(r"Action=(\w+)", form)[1]
+        fields = "".join(f"<{k}>{v}</{k}>" for k, v in (keys | {"SessionToken": token}).items())
+        result = f"<{action}Result><Credentials>{fields}</Credentials></{action}Result>"
+        return f"<{action}Response>{result}</{action}Response>"
+
+    def log_message(self, *_):
+        pass
+
+
+class Issuer(ThreadingHTTPServer):
+    """Plays STS, SSO, and the metadata services of containers and instances. Its keys are KEY1,
+    KEY2 and so on. `rule` may give a status and a body instead."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _IssuerHandler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.asked, self.issued = [], 0
+        self.rule = lambda: None
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
 def botocore_signature(request, secret=SECRET):
     """Of a request that the mock has seen, with every header that S3 wants signed."""
     pytest.importorskip("botocore")
@@ -194,7 +262,7 @@ def botocore_signature(request, secret=SECRET):
     from botocore.awsrequest import AWSRequest
     from botocore.credentials import Credentials
 
-    theirs = AWSRequest("GET", f"http://{request.headers['Host']}{request.path}")
+    theirs = AWSRequest("GET", f"http://{request.headers['Host']}{request.path}?{request.query}")
     for name, value in request.headers.items():
         if name.lower().startswith("x-amz-"):
             theirs.headers[name] = value

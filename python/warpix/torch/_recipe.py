@@ -2,6 +2,7 @@
 
 import importlib
 import io
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._errors import LimitError
 from .._read import read_batch
+from .._sessions import portable
 from .._types import RandomRegions
 
 _OURS = ("out", "to", "stack", "stream", "layout")
@@ -66,6 +68,8 @@ class Recipe:
         if taken := [name for name in _OURS if name in options]:
             raise TypeError(f"a Loader sets {taken[0]} itself; it yields new NCHW tensors")
         options = {k: _plain(k, v) if k in _PER_SOURCE else v for k, v in options.items()}
+        if isinstance(options.get("storage_options"), Mapping):  # a Loader can be pickled
+            options["storage_options"] = portable(options["storage_options"])
         self._ranges = None if crop is None else (scale, ratio)
         self._flip = float(flip) / (2 if isinstance(flip, bool | np.bool_) else 1)
         if not 0 <= self._flip <= 1:
