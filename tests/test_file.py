@@ -452,7 +452,7 @@ def test_what_does_not_open(tmp_path):
         ("", FileNotFoundError),
         (tmp_path, wx.SourceError),
         ("a\0b", wx.SourceError),
-        ("gs://bucket/a.tif", wx.UnsupportedError),
+        ("unknown://bucket/a.tif", wx.UnsupportedError),
         (b"", wx.CorruptError),
         (b"GIF89a" + bytes(20), wx.UnsupportedError),
         (5, TypeError),
