@@ -23,9 +23,10 @@ python -m pip install --quiet --disable-pip-version-check --no-warn-conflicts \
     "$wheel" imagecodecs Pillow pytest tifffile
 
 # This machine cannot start the command by itself, so the one on PATH starts the emulator.
+# The sysroot has no libstdc++, so the command takes Python's.
 export QEMU_LD_PREFIX=$tools/aarch64-conda-linux-gnu/sysroot PATH=$work/site/bin:$PATH
-printf '#!/usr/bin/env bash\nexec qemu-aarch64 %q "$@"\n' "$work/site/warpix/bin/warpix" \
-    >"$work/site/bin/warpix"
+printf '#!/usr/bin/env bash\nexec qemu-aarch64 -E %q %q "$@"\n' \
+    "LD_LIBRARY_PATH=$python/lib" "$work/site/warpix/bin/warpix" >"$work/site/bin/warpix"
 
 # The first two skip without a corpus. The others make their own files.
 tests=(corpus tiff_corpus progressive resize_options tiff_cpu_codecs encode_jpeg write_tiff)
