@@ -6,9 +6,9 @@ include("${CMAKE_CURRENT_LIST_DIR}/Nvcc.cmake")
 execute_process(COMMAND ${nvcc} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[0-9]+" known "${known}")
 if(WARPIX_CUDA_ARCHITECTURES STREQUAL "all")
-  # Code for X.y also runs on X.z where z > y, so these cover every GPU from 7.5 to 12.1.
+  # Code for X.y also runs on X.z where z > y, so these cover every GPU from 7.0 to 12.1.
   set(architectures "")
-  foreach(architecture 75 80 86 89 90 100 110 120)
+  foreach(architecture 70 75 80 86 89 90 100 110 120)
     if(architecture IN_LIST known)
       list(APPEND architectures ${architecture})
     endif()

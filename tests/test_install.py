@@ -193,11 +193,11 @@ def test_pip_installs_the_last_commit_with_cuda_12_9_whatever_lies_on_path(tmp_p
         (decoys / name).symlink_to(shutil.which("false"))
     venv = new_venv(tmp_path / "venv")
     command = [venv / "bin/pip", "install", "-v", "--no-compile", f"git+{CHECKOUT.as_uri()}"]
-    settings = {"WARPIX_CUDA_ARCHITECTURES": "80", "CMAKE_ARGS": " ".join(UNOPTIMISED)}
+    settings = {"WARPIX_CUDA_ARCHITECTURES": "70", "CMAKE_ARGS": " ".join(UNOPTIMISED)}
     log = run(*command, PATH=f"{decoys}:{os.defpath}", CC=shutil.which("cc"), **settings)
     assert f"Using nvcc: {conda_environment('cuda')}/bin/nvcc (CUDA 12.9)" in log
     assert_package_works(venv, cuda)
-    assert re.search("kernels +sm_80 compute_80", run(venv / "bin/warpix", "doctor"))
+    assert re.search("kernels +sm_70 compute_70", run(venv / "bin/warpix", "doctor"))
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 PTX, CUBIN = 1, 2
 LZ4, ZSTANDARD = 0x2000, 0x8000
 # Compute capabilities, less those of the Jetson boards.
-GPUS = [75, 80, 86, 89, 90, 100, 103, 120, 121]
+GPUS = [70, 75, 80, 86, 89, 90, 100, 103, 120, 121]
 # Jetson Thor, whose drivers are 580 or later, and a GPU that is yet to come.
 GPUS_FOR_PTX = [110, 130]
 

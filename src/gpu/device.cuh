@@ -181,9 +181,10 @@ DEVICE int signed_byte_of(uint32_t word, uint32_t index)
 /* Four values, each clamped to 0..255, as the bytes of a word. */
 DEVICE uint32_t pack_clamped(int first, int second, int third, int fourth)
 {
-#ifdef WPX_EMULATED
+#if defined(WPX_EMULATED) || __CUDA_ARCH__ < 720 /* cvt.pack came with sm_72 */
+    const int values[] = {fourth, third, second, first};
     uint32_t word = 0;
-    for (int value : {fourth, third, second, first})
+    for (int value : values)
         word = word << 8 | (uint32_t)min(max(value, 0), 255);
     return word;
 #else
