@@ -42,7 +42,8 @@ INSTALL_TESTS := tests/test_install.py $(wildcard tests/test_wheel_*.py)
 WITHOUT_APART := $(addprefix --ignore ,$(TORCH_TESTS) $(INSTALL_TESTS) tests/test_release_guard.py)
 # These spend their time in other projects' code, where the sanitizers see nothing.
 WITHOUT_OUTSIDERS := $(addprefix --ignore ,$(wildcard tests/test_dask*.py) $(patsubst \
-	%,tests/test_%.py,bench interop_jax s3_profiles s3_server s3_sessions shares xarray))
+	%,tests/test_%.py,bench interop_jax s3_credentials s3_options s3_profiles s3_server \
+	s3_sessions shares xarray))
 # These are about size or time, so a pass over a share of the cases leaves them out.
 WITHOUT_LARGE := $(patsubst %,--ignore tests/test_%.py,cli_convert docs limits scaling tiff_scale \
 	write_outsiders write_tiff_pieces)
@@ -90,7 +91,8 @@ test-python: dev
 # PyTorch has an interpreter of its own, which keeps it from mypy and its libraries from the others.
 test-torch: build-dev setup-torch
 	$(STAND_IN) PYTHONPATH='$(CURDIR)/build/python' OMP_NUM_THREADS=1 \
-		$(IN_TURN) .venv/torch/bin/$(PYTEST) $(TORCH_TESTS) $(PYTEST_ARGS)
+		$(IN_TURN) .venv/torch/bin/$(PYTEST) $(TORCH_TESTS) tests/test_fsspec.py::test_loader \
+		$(PYTEST_ARGS)
 
 build-sanitize: setup-test
 	@$(GIVE_WAY) bash scripts/build.sh build/sanitize all $(SANITIZE)
