@@ -273,5 +273,6 @@ int run_decode(int argc, char **argv)
     namer_free(d.names);
     if (d.fatal_status)
         return d.fatal_status;
-    return d.failed || w.unreadable || d.decoded == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    bool damaged = d.salvaged && !d.request.read.salvage;
+    return d.failed || damaged || w.unreadable || d.decoded == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

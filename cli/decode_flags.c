@@ -34,6 +34,7 @@ enum {
     MEAN,
     STD,
     SALVAGE,
+    NO_SALVAGE,
     MAX_PIXELS,
     MAX_SCANS,
     SCRATCH_LIMIT
@@ -61,6 +62,7 @@ static const struct option shared_flags[] = {
     {"mean", required_argument, NULL, MEAN},
     {"std", required_argument, NULL, STD},
     {"salvage", no_argument, NULL, SALVAGE},
+    {"no-salvage", no_argument, NULL, NO_SALVAGE},
     {"max-pixels", required_argument, NULL, MAX_PIXELS},
     {"max-scans", required_argument, NULL, MAX_SCANS},
     {"scratch-limit", required_argument, NULL, SCRATCH_LIMIT},
@@ -112,13 +114,16 @@ static size_t parse_floats(const char *flag, const char *text, float *values, si
                 capacity > 1 ? ", or one per channel with commas between" : "", text);
 }
 
-static double parse_fill(const char *text)
+static void parse_fill(const char *text, wpx_read_options *read)
 {
     char *end;
-    double value = strtod(text, &end);
+    long double exact = strtold(text, &end);
     if (end == text || *end)
         usage_error("--fill takes a number, not '%s'", text);
-    return value;
+    read->has_fill = true;
+    read->fill = strtod(text, NULL);
+    if (exact >= INT64_MIN && exact <= UINT64_MAX)
+        read->fill_remainder = (int64_t)(exact - read->fill);
 }
 
 static wpx_device parse_device(const char *text)
@@ -186,8 +191,7 @@ static void apply_flag(int flag, const char *value, decode_request *request)
         parse_region(value, part);
         break;
     case FILL:
-        read->has_fill = true;
-        read->fill = parse_fill(value);
+        parse_fill(value, read);
         break;
     case RESIZE:
         parse_resize(value, part);
@@ -228,7 +232,9 @@ static void apply_flag(int flag, const char *value, decode_request *request)
         read->std_count = parse_floats("--std", value, request->std, WPX_MAX_MEANS);
         break;
     case SALVAGE:
-        read->salvage = true;
+    case NO_SALVAGE:
+        read->salvage = flag == SALVAGE;
+        read->strict = request->part.strict = !read->salvage;
         break;
     case MAX_PIXELS:
         read->max_pixels = parse_limit("--max-pixels", value, UINT64_MAX);

@@ -39,6 +39,7 @@ static const char help[] =
     "  --mean A[,B,C]     scale to 0..1, then subtract this\n"
     "  --std A[,B,C]      scale to 0..1, then (after --mean) divide by this\n"
     "  --salvage          keep what a damaged file still holds, with a warning\n"
+    "  --no-salvage       refuse even the damage that Pillow and tifffile read past\n"
     "  --scratch-limit N  hold at most N bytes of GPU and pinned scratch memory (default 2^30)\n"
     "  --max-pixels N     refuse larger images (default 2^30)\n"
     "  --max-scans N      refuse progressive files with more scans (default 1000)\n"

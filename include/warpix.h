@@ -412,6 +412,10 @@ typedef struct wpx_source {
     uint64_t max_pages;          /* in the file, and in one result; as many SubIFDs besides */
     uint64_t max_tags;           /* in one directory */
     uint64_t max_metadata_bytes; /* of one description, profile or other tag that is read whole */
+
+    /* For wpx_open and wpx_get_info: a damaged link to a TIFF's next page is an error, and not the
+     * end of its pages. */
+    bool strict;
 } wpx_source;
 
 typedef struct wpx_info {
@@ -630,6 +634,13 @@ typedef struct wpx_read_options {
     bool (*other)(void *user, size_t count, wpx_other *const *files);
 
     wpx_io io;
+
+    /* Is added to `fill` without rounding, since a double cannot hold every 64-bit integer. */
+    int64_t fill_remainder;
+
+    /* By default, damage that Pillow or tifffile reads past gives their pixels and a warning. This
+     * makes it an error. `salvage` overrides it. */
+    bool strict;
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After

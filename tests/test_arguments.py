@@ -408,6 +408,7 @@ def test_a_loop_that_skips_bad_files_does_not_hide_a_wrong_option(options, of_im
 @pytest.mark.parametrize("value", ["false", None])
 @pytest.mark.parametrize("flag", ["orient", "salvage", "fallback", "stack"])
 def test_a_flag_is_neither_text_nor_none(flag, value):
+    value = "none" if (flag, value) == ("salvage", None) else value  # None is its default
     with pytest.raises(TypeError, match=f"{flag} must be True or False"):
         collect([DATA], **{flag: value})
 

@@ -98,11 +98,11 @@ def test_what_is_no_image_is_refused(device, data):
 def test_corrupt_file(device, tmp_path, name, fallback):
     (data, cause), path = CORRUPT[name], tmp_path / "bad.jpg"
     path.write_bytes(data)
-    error = error_between_good_files(path, device, fallback=fallback)
+    error = error_between_good_files(path, device, fallback=fallback, salvage=False)
     assert isinstance(error, wx.CorruptError), error
     assert_names(error, path, cause)
     with pytest.raises(wx.CorruptError) as raised:
-        wx.read(path, device=device, fallback=fallback)
+        wx.read(path, device=device, fallback=fallback, salvage=False)
     assert str(raised.value) == str(error)
 
 

@@ -66,7 +66,7 @@ def test_out_may_be_a_transposed_numpy_array():
 def test_a_failed_read_leaves_out_alone(device, data, fallback):
     out = marked((21, 37, 3), device)
     with pytest.raises(wx.Error):
-        wx.read(data, out=out, fallback=fallback)
+        wx.read(data, out=out, fallback=fallback, salvage=False)
     assert (out.numpy() == MARK).all()
 
 

@@ -262,7 +262,7 @@ def test_a_file_may_act_as_another_part(slide):
     [
         ({"colour": 1}, TypeError, "colour"),
         ({"squeeze": "no"}, TypeError, "squeeze"),
-        ({"salvage": None}, TypeError, "salvage"),
+        ({"salvage": "no"}, TypeError, "salvage"),
         ({"level": 1.0}, TypeError, "level"),
         ({"level": 3}, IndexError, "level 3"),
         ({"page": 0, "level": 0}, ValueError, "either page"),
@@ -389,7 +389,7 @@ def test_the_first_page_is_found_without_counting():
     with tifffile.TiffFile(io.BytesIO(data)) as reference:
         link = reference.pages.next_page_offset
     data[link : link + 4] = (2**30).to_bytes(4, "little")
-    with wx.open(data, device="cpu") as file:
+    with wx.open(data, device="cpu", salvage=False) as file:
         assert file.pages[0].tags["ImageWidth"] == 50
         assert_same(file.pages[0].read(), STACK[0, 0, 0])
         with pytest.raises(wx.CorruptError):

@@ -123,7 +123,7 @@ SQUEEZE = "    squeeze: bool = True,\n"
     "keyword removed": ("_read.py", "    orient: bool = False,\n", "", "orient"),
     "typed keyword removed": ("_types.py", "    bigtiff: bool\n", "", "bigtiff"),
     "further keywords refused": ("_file.py", "    **defaults: Any,\n", "", "defaults|further"),
-    "default changed": ("_read.py", "salvage: bool = False", "salvage: bool = True", "salvage"),
+    "default changed": ("_read.py", "orient: bool = False", "orient: bool = True", "orient"),
     "default removed": ("_file.py", SQUEEZE, "    squeeze: bool,\n", "squeeze"),
     "argument moved": ("_file.py", SQUEEZE, f"    more: int = 0,\n{SQUEEZE}", "squeeze"),
     "argument made a keyword": ("_file.py", f"{SQUEEZE}    *,\n", f"    *,\n{SQUEEZE}", "squeeze"),

@@ -44,7 +44,8 @@ def assert_names_page_2_chunk_3(error):
 def test_a_short_stream(device, codec, fallback):
     pages = pages_of(codec)
     pages[2].chunks[3] = pages[2].chunks[3][:-60]
-    assert_names_page_2_chunk_3(error_of(tiffs.tiff(*pages), device, fallback=fallback))
+    error = error_of(tiffs.tiff(*pages), device, fallback=fallback, salvage=False)
+    assert_names_page_2_chunk_3(error)
 
 
 @pytest.mark.parametrize("codec", ["packbits", "lzw", "deflate", "zstd"])
@@ -116,7 +117,7 @@ ABSURD = {
 @pytest.mark.parametrize("name", ABSURD)
 def test_absurd_tags(device, name):
     data = tiffs.tiff(tiffs.page(STACK[0], "lzw", rows=8, tags=ABSURD[name]))
-    error = error_of(data, device)
+    error = error_of(data, device, salvage=False)
     assert isinstance(error, wx.CorruptError | wx.UnsupportedError | wx.LimitError), repr(error)
 
 
@@ -137,7 +138,7 @@ def test_other_compressions_are_refused_by_name(device, number, name):
 def test_a_loop_of_directories(target):
     pages = pages_of("lzw")
     data = tiffs.tiff(*pages, last_link=pages[target])
-    error = error_of(data, "cpu")
+    error = error_of(data, "cpu", salvage=False)
     assert isinstance(error, wx.CorruptError) and re.search(r"page \d", str(error)), error
     assert_reads(data, STACK[1], "cpu", page=1)
     with pytest.warns(wx.SalvageWarning):
@@ -158,7 +159,7 @@ def test_an_interrupted_acquisition_gives_its_complete_pages(device, codec, miss
     if missing == "strip":
         pages[2].chunks[4] = (2**20, 800)
     data = tiffs.tiff(*pages) if missing == "strip" else tiffs.tiff(*pages[:2], last_link=2**20)
-    assert isinstance(error_of(data, device), wx.CorruptError)
+    assert isinstance(error_of(data, device, salvage=False), wx.CorruptError)
     with pytest.warns(wx.SalvageWarning):
         assert_reads(data, STACK[:2], device, salvage=True)
 

@@ -57,7 +57,7 @@ def assert_as_tifffile(data):
 
 def assert_corrupt(data, cause):
     with pytest.raises(wx.CorruptError, match=cause):
-        read(data)
+        read(data, salvage=False)
 
 
 def by_gdal(pixels, **options):
@@ -262,10 +262,10 @@ def test_lerc_mask_is_alpha():
 
 
 @pytest.mark.parametrize("samples", [1, 3])
-def test_lerc_masked_floats_are_zero(samples):
+def test_lerc_masked_floats_are_nan(samples):
     pixels = values(np.float32, samples)
     data = by_gdal(np.where(pixels > 1, np.nan, pixels), compress="lerc")
-    assert_same(read(data), np.where(pixels > 1, 0, pixels))
+    np.testing.assert_array_equal(read(data), np.where(pixels > 1, np.nan, pixels))
 
 
 def fax(compression, tags=None):

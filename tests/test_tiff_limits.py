@@ -120,7 +120,7 @@ def test_a_link_into_pixels_is_damage_and_can_be_salvaged():
     pixels = np.full((300, 300), 5000, np.uint16)
     data = tiffs.tiff(tiffs.page(pixels), last_link=8)
     with pytest.raises(wx.CorruptError, match=r"page 1.*5000 tags"):
-        wx.read(data, device="cpu")
+        wx.read(data, device="cpu", salvage=False)
     with pytest.warns(wx.SalvageWarning):
         assert_same(wx.read(data, device="cpu", salvage=True), pixels)
 

@@ -86,6 +86,8 @@ PyObject *core_stop_when(PyObject *module, PyObject *flag);
 /* ---- options.c --------------------------------------------------------------------------------
  */
 
+/* None is neither: it tolerates what Pillow and tifffile do. */
+bool parse_salvage(PyObject *object, bool *salvage, bool *strict);
 bool parse_device(PyObject *object, wpx_device *device);
 PyObject *device_name(wpx_device device);
 /* Takes an integer handle, where 0 is the legacy stream. */

@@ -77,10 +77,10 @@ PyObject *core_open(PyObject *module, PyObject *args)
 {
     (void)module;
     PyObject *source, *name, *given_salvage, *limits, *storage_options;
-    bool salvage;
+    bool salvage, strict;
     if (!PyArg_ParseTuple(args, "OUOOO", &source, &name, &given_salvage, &limits,
                           &storage_options) ||
-        !parse_flag(given_salvage, "salvage must be True or False", &salvage))
+        !parse_salvage(given_salvage, &salvage, &strict))
         return NULL;
 
     source_list list = {.wants_parts = true, .storage_options = storage_options};
@@ -88,6 +88,7 @@ PyObject *core_open(PyObject *module, PyObject *args)
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
     if (text && gather_source(source, &list) && set_file_limits(limits, &list)) {
         list.sources->name = text;
+        list.sources->strict = strict;
         handle = new_handle(list.sources, list.owners[0], name, salvage);
     }
     free_sources(&list);

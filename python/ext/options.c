@@ -292,6 +292,36 @@ bool set_file_limits(PyObject *limits, source_list *list)
     return true;
 }
 
+/* Sets what an integer has lost as a double. */
+static bool keep_fill_exact(PyObject *object, wpx_read_options *options)
+{
+    if (!PyIndex_Check(object) || !(options->fill >= -0x1p63 && options->fill <= 0x1p64))
+        return true;
+    PyObject *whole = PyNumber_Index(object);
+    /* An array of one float has __index__ too, and refuses. */
+    if (!whole && PyErr_ExceptionMatches(PyExc_TypeError)) {
+        PyErr_Clear();
+        return true;
+    }
+    PyObject *rounded = whole ? PyLong_FromDouble(options->fill) : NULL;
+    PyObject *lost = rounded ? PyNumber_Subtract(whole, rounded) : NULL;
+    options->fill_remainder = lost ? PyLong_AsLongLong(lost) : 0;
+    Py_XDECREF(whole);
+    Py_XDECREF(rounded);
+    Py_XDECREF(lost);
+    return !PyErr_Occurred();
+}
+
+bool parse_salvage(PyObject *object, bool *salvage, bool *strict)
+{
+    *salvage = *strict = false;
+    if (object == Py_None)
+        return true;
+    bool ok = parse_flag(object, "salvage must be True or False, or None", salvage);
+    *strict = !*salvage;
+    return ok;
+}
+
 static bool parse_fill(PyObject *object, wpx_read_options *options)
 {
     if (object == Py_None)
@@ -299,7 +329,7 @@ static bool parse_fill(PyObject *object, wpx_read_options *options)
     options->has_fill = true;
     options->fill = PyFloat_AsDouble(object);
     if (options->fill != -1.0 || !PyErr_Occurred())
-        return true;
+        return keep_fill_exact(object, options);
     if (PyErr_ExceptionMatches(PyExc_OverflowError)) {
         PyErr_SetString(PyExc_ValueError, "fill is too large for any dtype");
     } else if (PyErr_ExceptionMatches(PyExc_TypeError)) {
@@ -336,7 +366,7 @@ bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
         !parse_per_channel(given[OPTION_MEAN], "mean", &options->mean, &options->mean_count) ||
         !parse_per_channel(given[OPTION_STD], "std", &options->std, &options->std_count) ||
         !check_std(options) || !parse_fill(given[OPTION_FILL], options) ||
-        !parse_flag(given[OPTION_SALVAGE], "salvage must be True or False", &options->salvage) ||
+        !parse_salvage(given[OPTION_SALVAGE], &options->salvage, &options->strict) ||
         !parse_limit(given[OPTION_MAX_PIXELS], "max_pixels must be a positive integer or None",
                      &options->max_pixels) ||
         !parse_limit(given[OPTION_MAX_SCANS], "max_scans must be a positive integer or None",

@@ -122,7 +122,12 @@ class Part:
     ) -> None: ...
 
 def open(
-    source: object, name: str, salvage: bool, limits: tuple[object, ...], storage_options: object, /
+    source: object,
+    name: str,
+    salvage: bool | None,
+    limits: tuple[object, ...],
+    storage_options: object,
+    /,
 ) -> Handle: ...
 def storage(*settings: object) -> object:
     """A wpx_storage for the fields of _storage._Settings."""

@@ -87,7 +87,7 @@ class Opener:
 
     def __init__(self, squeeze: bool, options: Mapping[str, Any]) -> None:
         self.squeeze = squeeze
-        self.salvage = bool(options.get("salvage"))
+        self.salvage = None if (salvage := options.get("salvage")) is None else bool(salvage)
         self.limits = file_limits(options)
         storage = options.get("storage_options")
         _sources.Resolver(storage)  # checks their type; opening a file checks the rest

@@ -49,7 +49,7 @@ class DeviceError(Error):
 
 
 class SalvageWarning(UserWarning):
-    """With salvage=True, a damaged file gave what it still holds."""
+    """A damaged file gave what it still holds. salvage=False makes that an error."""
 
     __module__ = "warpix"
 

@@ -23,7 +23,7 @@ class Opened:
         defaults: dict[str, Any],
         storage_options: StorageOptions | None = None,
     ) -> None:
-        salvage = defaults.get("salvage", False)
+        salvage = defaults.get("salvage")
         self.handle = _core.open(origin, name, salvage, file_limits(defaults), storage_options)
         self.storage_options = _sessions.portable(storage_options)
         self._origin = origin

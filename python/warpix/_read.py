@@ -66,7 +66,7 @@ def read(
     mean: PerChannel | None = None,
     std: PerChannel | None = None,
     layout: Layout | None = None,
-    salvage: bool = False,
+    salvage: bool | None = None,
     max_pixels: int | None = _core.MAX_PIXELS,
     max_scans: int | None = _core.MAX_SCANS,
     max_pages: int | None = _core.MAX_PAGES,
@@ -108,7 +108,8 @@ def read(
         mean: Then subtract this: one number, or one per channel. Implies scale=True.
         std: Then divide by this, likewise.
         layout: "HWC" or "CHW". The channel axis is then there even for one channel.
-        salvage: Return what a damaged file still holds, with a SalvageWarning.
+        salvage: True returns what a damaged file still holds, with a SalvageWarning. None does so
+            only for damage that Pillow or tifffile reads past, and False never.
         max_pixels: Refuse a larger image or page. None lifts this limit, and each of the next four.
         max_scans: Refuse a progressive file with more scans.
         max_pages: Refuse a TIFF with more pages. An open file keeps this limit and the next two as
@@ -175,7 +176,7 @@ def read_batch(
     mean: PerChannel | None = None,
     std: PerChannel | None = None,
     layout: Layout | None = None,
-    salvage: bool = False,
+    salvage: bool | None = None,
     max_pixels: int | None = _core.MAX_PIXELS,
     max_scans: int | None = _core.MAX_SCANS,
     max_pages: int | None = _core.MAX_PAGES,

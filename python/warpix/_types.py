@@ -98,7 +98,7 @@ class Options(TypedDict, total=False):
     mean: PerChannel | None
     std: PerChannel | None
     layout: Layout | None
-    salvage: bool
+    salvage: bool | None
     max_pixels: int | None
     max_scans: int | None
     max_pages: int | None

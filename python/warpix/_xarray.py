@@ -82,7 +82,7 @@ class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
         squeeze: bool = True,
         masked: bool = False,
         device: str | None = None,
-        salvage: bool = False,
+        salvage: bool | None = None,
         storage_options: StorageOptions | None = None,
         **limits: int | None,
     ) -> Any:

@@ -13,6 +13,8 @@ Member = griffe.Object | griffe.Alias
 
 # Only warpix makes these, so their constructors are not public.
 MADE_BY_WARPIX = {"Batch", "File", "Page", "Series"}
+# (parameter, released default, present default), where the released one gave a wrong result.
+CORRECTED_DEFAULTS = {("salvage", "False", "None")}
 BY_KEYWORD = {griffe.ParameterKind.positional_or_keyword, griffe.ParameterKind.keyword_only}
 
 
@@ -97,9 +99,17 @@ def extras(tree: Path) -> set[str]:
     return {f"warpix[{name}] can be installed" for name in project["optional-dependencies"]}
 
 
+def is_correction(change: griffe.Breakage) -> bool:
+    if change.kind is not griffe.BreakageKind.PARAMETER_CHANGED_DEFAULT:
+        return False
+    old, new = change.old_value, change.new_value
+    return (old.name, str(old.default), str(new.default)) in CORRECTED_DEFAULTS
+
+
 def breaks(released: Path, current: Path) -> list[str]:
     old, new = load(released), load(current)
-    found = [each.explain() for each in griffe.find_breaking_changes(old, new)]
+    changes = griffe.find_breaking_changes(old, new)
+    found = [change.explain() for change in changes if not is_correction(change)]
     lost = (details(old) | extras(released)) - details(new) - extras(current)
     return found + [f"no longer true: {line}" for line in sorted(lost)]
 

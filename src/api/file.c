@@ -36,6 +36,8 @@ static wpx_status unlock(wpx_file *file, wpx_status status, wpx_error *error)
 {
     watch_swap(file->outer);
     file_unlock(file);
+    if (source_check_unchanged(&file->tiff.source, error) != WPX_OK)
+        status = WPX_ERROR_SOURCE;
     if (status != WPX_OK)
         error_prefix(error, file->name);
     return status;

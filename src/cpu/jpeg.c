@@ -34,6 +34,7 @@ typedef struct decoder {
     const jpeg_stream *stream;
     wpx_error *error; /* holds the first damage, or what ended the decoding */
     bool ran_out;     /* the file ended without an end marker */
+    bool rows_done;   /* only the markers after the last row are still being read */
     int zeros_given;  /* after that */
     unsigned scanned; /* a bit for each component that a scan has named */
     size_t sound;     /* the bytes that were read without a fatal error */
@@ -64,13 +65,13 @@ void cpu_jpeg_describe(wpx_system_info *info)
     info->jpeg_arithmetic = HAS_ARITHMETIC;
 }
 
-/* Returns only when salvaging. */
+/* Returns only if the damage is tolerated. */
 static void note_damage(decoder *state, const char *cause)
 {
     if (state->error->status == WPX_OK)
         error_set(state->error, WPX_ERROR_CORRUPT, "the JPEG is %s",
                   state->ran_out ? "truncated: it ends before its image data does" : cause);
-    if (!state->stream->salvage)
+    if (state->stream->tolerance < (state->ran_out ? TOLERATE_EARLY_END : TOLERATE_BAD_DATA))
         longjmp(state->escape, 1);
 }
 
@@ -86,6 +87,9 @@ static void on_error(j_common_ptr jpeg)
         error_set(state->error, WPX_ERROR_UNSUPPORTED, "libjpeg-turbo cannot decode it: %s", text);
     } else {
         (void)snprintf(cause, sizeof cause, "damaged: %s", text);
+        /* It outweighs damage that has been tolerated. */
+        if (state->stream->tolerance != TOLERATE_ALL && !state->rows_done)
+            error_clear(state->error);
         note_damage(state, cause);
     }
     longjmp(state->escape, 1);
@@ -232,6 +236,15 @@ static void set_colour(struct jpeg_decompress_struct *jpeg, jpeg_colour colour)
     jpeg->out_color_space = ycbcr ? JCS_RGB : ycck ? JCS_CMYK : JCS_UNKNOWN;
 }
 
+/* Damage can turn data into a marker. Pillow refuses the file if that marker's segment is invalid,
+ * but not if the file ends within it. */
+static void read_last_markers(decoder *state)
+{
+    state->rows_done = true;
+    while (!state->ran_out && jpeg_consume_input(&state->jpeg) > JPEG_REACHED_EOI)
+        continue;
+}
+
 /* Returns false if the decoding ended early. */
 static bool decode(decoder *state, size_t size, sample_rows to)
 {
@@ -246,7 +259,7 @@ static bool decode(decoder *state, size_t size, sample_rows to)
     state->progress.progress_monitor = on_progress;
     if (setjmp(state->escape)) {
         jpeg_destroy_decompress(jpeg);
-        return false;
+        return state->rows_done && state->ran_out;
     }
     jpeg_create_decompress(jpeg);
     jpeg->src = &state->input;
@@ -273,7 +286,12 @@ static bool decode(decoder *state, size_t size, sample_rows to)
         read_box(jpeg, stream->box, to);
     else
         read_rows(jpeg, stream->rows, to);
-    /* What follows the last row is not read: the image does not depend on it. */
+    /* What follows a sound image's last row is not read: the image does not depend on it. */
+    if (state->error->status != WPX_OK && stream->tolerance != TOLERATE_ALL) {
+        if (state->ran_out)
+            note_damage(state, "truncated");
+        read_last_markers(state);
+    }
     jpeg_destroy_decompress(jpeg);
     return true;
 }
@@ -286,7 +304,7 @@ wpx_status cpu_jpeg_decode_stream(const jpeg_stream *stream, sample_rows to, wpx
         return WPX_OK;
     /* Damage in the headers of a later scan is fatal, but the scans before it still count. */
     size_t sound = state.sound;
-    if (stream->salvage && error->status == WPX_ERROR_CORRUPT && sound > 0) {
+    if (stream->tolerance == TOLERATE_ALL && error->status == WPX_ERROR_CORRUPT && sound > 0) {
         state = (decoder){.stream = stream, .error = error};
         if (decode(&state, sound, to))
             return WPX_OK;
@@ -297,14 +315,15 @@ wpx_status cpu_jpeg_decode_stream(const jpeg_stream *stream, sample_rows to, wpx
 wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header, pixel_box box,
                            const read_request *request, sample_rows to, wpx_error *error)
 {
-    jpeg_stream stream = {.data = source->data,
-                          .size = source->size,
-                          .header = header,
-                          .colour = header->colour,
-                          .rows = header->height,
-                          .box = box,
-                          .luma = takes_luma(request, header),
-                          .salvage = request->options.salvage,
-                          .max_scans = request->options.max_scans};
+    jpeg_stream stream = {
+        .data = source->data,
+        .size = source->size,
+        .header = header,
+        .colour = header->colour,
+        .rows = header->height,
+        .box = box,
+        .luma = takes_luma(request, header),
+        .tolerance = jpeg_tolerance_of(request->options.salvage, request->options.strict, false),
+        .max_scans = request->options.max_scans};
     return cpu_jpeg_decode_stream(&stream, to, error);
 }

@@ -23,6 +23,22 @@ wpx_status cpu_jpeg_check(const jpeg_header *header, wpx_error *error);
 wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header, pixel_box box,
                            const read_request *request, sample_rows to, wpx_error *error);
 
+/* Which damage gives a warning, and not an error. Each level includes those before it. */
+typedef enum jpeg_tolerance {
+    TOLERATE_NONE,
+    TOLERATE_BAD_DATA,  /* within scans, if the stream is not cut short: what Pillow reads */
+    TOLERATE_EARLY_END, /* what tifffile reads of a strip or tile */
+    TOLERATE_ALL        /* also damage in the headers of later scans */
+} jpeg_tolerance;
+
+/* `in_tiff` is for a strip or tile. */
+static inline jpeg_tolerance jpeg_tolerance_of(bool salvage, bool strict, bool in_tiff)
+{
+    if (salvage || strict)
+        return salvage ? TOLERATE_ALL : TOLERATE_NONE;
+    return in_tiff ? TOLERATE_EARLY_END : TOLERATE_BAD_DATA;
+}
+
 /* A JPEG in memory, and how to read it. */
 typedef struct jpeg_stream {
     const uint8_t *data, *tables; /* the second is a tables-only stream to read first, or NULL */
@@ -32,7 +48,7 @@ typedef struct jpeg_stream {
     uint32_t rows;      /* wanted, from the top */
     pixel_box box;      /* if it has a width, only this is stored; all the rows are still checked */
     bool luma;          /* only the first component is stored */
-    bool salvage;
+    jpeg_tolerance tolerance;
     uint32_t max_scans;
 } jpeg_stream;
 

@@ -119,7 +119,7 @@ wpx_status cpu_resize(const read_request *request, const resizing *plan, const p
     pass_job jobs[2];
     pass_rule rule = {request_rule(request), &request->table};
     passes_describe_weights(plan, (uintptr_t)work, weights);
-    passes_describe(plan, request->options.fill, (uintptr_t)work, 0, from, to, jobs);
+    passes_describe(plan, request->fill, (uintptr_t)work, 0, from, to, jobs);
     for (int i = 0; i < 2; i++)
         weigh_axis(&weights[i], 0, 1);
     for (int i = 0; i < 2; i++)

@@ -147,8 +147,10 @@ wpx_file *file_make(byte_source *source, const wpx_source *spec, bool salvage)
     }
     atomic_init(&file->references, 1);
     fork_lock_init(&file->lock);
-    file->tiff = (tiff_file){
-        .source = source_take(source), .store = &file->store, .limits = limits_of(spec)};
+    file->tiff = (tiff_file){.source = source_take(source),
+                             .store = &file->store,
+                             .limits = limits_of(spec),
+                             .strict = spec->strict || salvage};
     file->catalog = (tiff_catalog){.file = &file->tiff, .salvage = salvage};
 
     return file;
@@ -293,6 +295,10 @@ void part_array(wpx_file *file, const file_part *part, bool keep_axes, file_arra
     const tiff_level *level = part->level;
     *array = (file_array){.key = &level->key->page,
                           .warning = file->catalog.warning,
+                          .bad_link =
+                              part->series || level->key->page.number + 1 == file->tiff.link_count
+                                  ? file->tiff.bad_link
+                                  : NULL,
                           .file = file,
                           .level = part->series ? level : NULL};
     bool keep = keep_axes || !part->series || part->series->keeps_axes;

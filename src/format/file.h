@@ -41,6 +41,7 @@ typedef struct file_array {
     const tiff_page *key; /* all its pages have this one's width, height, depth, samples, planes
                              and dtype */
     const char *warning;  /* what was salvaged, or NULL */
+    const char *bad_link; /* the damage at which the chain of pages was ended, or NULL */
 
     /* The file's own. */
     wpx_file *file;

@@ -32,11 +32,12 @@ typedef struct convert_job {
     uint32_t bits, mode_bits;
     colour_model model;
     bool alpha, premultiplied; /* the channel after the colours */
-    bool copies;      /* the mode only repeats channels or adds alpha, and nothing else changes */
+    bool copies;      /* samples stay, or a mode only repeats them or adds alpha; see exact_cast */
     bool unscaled;    /* it is resized next, and scaled after that */
     bool to_floats;   /* each element is a float of up to 32 bits, made of one uint8 or uint16 */
     uint64_t palette; /* the address of 3 << bits 16-bit entries */
     double fill;
+    uint64_t fill_bits; /* as an element of the result, where there is no arithmetic */
     convert_axis axes[WPX_MAX_DIMS];
 } convert_job;
 
@@ -162,9 +163,13 @@ PORTABLE void convert_pixel(const convert_job *job, const convert_rule *rule, co
             value = converted_value(rule, value, i, job->mode_dtype, job->mode_bits);
         uint64_t bits = cast_bits(value, job->to_dtype, job->to_size);
         /* A double cannot hold every 64-bit integer. */
-        if (from && job->copies && (i < 3 || job->alpha)) {
-            uint32_t channel = job->model == MODEL_RGB ? i : i / 3;
-            bits = load_element(from + channel * job->from_channel, job->from_size);
+        if (from && job->copies && (i < 3 || job->alpha || job->model == MODEL_NONE)) {
+            uint32_t channel = job->model == MODEL_GREY ? i / 3 : i;
+            bits = exact_cast(load_element(from + channel * job->from_channel, job->from_size),
+                              job->from_dtype, job->to_dtype);
+        } else if (!from && is_wide_integer(job->to_dtype) &&
+                   (job->unscaled || !rule->arithmetic)) {
+            bits = job->fill_bits;
         }
         store_element(to + i * job->to_channel, bits, job->to_size);
     }

@@ -101,6 +101,25 @@ PORTABLE uint64_t cast_bits(double value, wpx_dtype dtype, uint32_t size)
     return integer_bits(value, size, is_signed_integer(dtype));
 }
 
+PORTABLE bool is_wide_integer(wpx_dtype dtype)
+{
+    return dtype == WPX_INT64 || dtype == WPX_UINT64;
+}
+
+/* Whether exact_cast serves these dtypes. Between 64-bit integers, a double would lose bits. */
+PORTABLE bool casts_exactly(wpx_dtype from, wpx_dtype to)
+{
+    return from == to || (is_wide_integer(from) && is_wide_integer(to));
+}
+
+/* Saturates, as cast_bits does. */
+PORTABLE uint64_t exact_cast(uint64_t bits, wpx_dtype from, wpx_dtype to)
+{
+    if (from == to || bits <= INT64_MAX)
+        return bits;
+    return to == WPX_INT64 ? INT64_MAX : 0;
+}
+
 PORTABLE float normalised(float value, float factor, float divisor, float mean, float std)
 {
     return FLOAT_DIVIDE(FLOAT_SUBTRACT(FLOAT_DIVIDE(FLOAT_MULTIPLY(value, factor), divisor), mean),

@@ -27,6 +27,7 @@ typedef struct pass_job {
     uint64_t damage;  /* the address of a word that, unless it is 0, calls the pass off; or 0 */
     int64_t from_channel, to_channel;
     double fill;
+    uint64_t fill_bits; /* as an element of the result, where there is no arithmetic */
     uint32_t channels, first_block;
     uint8_t from_dtype, to_dtype, from_size, to_size;
     uint8_t sample_dtype, sample_bits; /* before the first pass */
@@ -173,11 +174,14 @@ PORTABLE void resample_pixel(const pass_job *job, const convert_rule *rule, uint
         if (job->last)
             value = converted_value(rule, value, i, (wpx_dtype)job->sample_dtype, job->sample_bits);
         /* A double cannot hold every 64-bit integer. */
-        bool copied = picked && !rule->arithmetic && job->to_dtype == job->from_dtype;
-        store_element(taps.to + i * job->to_channel,
-                      copied ? load_element(sample, job->from_size)
-                             : cast_bits(value, to_dtype, job->to_size),
-                      job->to_size);
+        uint64_t bits = cast_bits(value, to_dtype, job->to_size);
+        wpx_dtype from_dtype = (wpx_dtype)job->from_dtype;
+        if (picked && !rule->arithmetic && casts_exactly(from_dtype, to_dtype))
+            bits = exact_cast(load_element(sample, job->from_size), from_dtype, to_dtype);
+        else if (!picked && !job->weights && taps.count && !rule->arithmetic &&
+                 is_wide_integer(to_dtype))
+            bits = job->fill_bits;
+        store_element(taps.to + i * job->to_channel, bits, job->to_size);
     }
 }
 

@@ -111,14 +111,16 @@ wpx_status mode_plan(const read_request *request, const tiff_page *page, selecti
         TRY(leave_to_resizing(request, page, whole, job, resize, error));
     job->to_size = (uint32_t)dtype_size(job->to_dtype);
 
-    bool same_values = (!request->arithmetic || job->unscaled) && job->to_dtype == job->from_dtype;
-    job->copies = same_values && !job->premultiplied && job->bits == job->mode_bits &&
-                  (job->model == MODEL_GREY || (job->model == MODEL_RGB && job->to_channels > 1));
+    job->copies =
+        (!request->arithmetic || job->unscaled) && casts_exactly(job->from_dtype, job->to_dtype) &&
+        (job->model == MODEL_NONE ||
+         (!job->premultiplied && job->bits == job->mode_bits &&
+          (job->model == MODEL_GREY || (job->model == MODEL_RGB && job->to_channels > 1))));
     job->to_floats = takes_samples_as_they_are(job) &&
                      (job->from_dtype == WPX_UINT8 || job->from_dtype == WPX_UINT16) &&
                      is_float(job->to_dtype) && job->to_size <= sizeof(float);
-    *changed = job->model == MODEL_NONE ? !same_values
-                                        : !job->copies || job->from_channels != job->to_channels;
+    *changed =
+        !job->copies || job->to_dtype != job->from_dtype || job->from_channels != job->to_channels;
     if (*changed && job->from_dtype >= WPX_COMPLEX64)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "%s samples are read only as they are, without "

@@ -159,7 +159,7 @@ static void split(const resizing *plan, const work_layout *layout, uint64_t betw
     last->across.inside = last->across.count;
 }
 
-void passes_describe(const resizing *plan, double fill, uint64_t work, size_t plane,
+void passes_describe(const resizing *plan, long double fill, uint64_t work, size_t plane,
                      const plane_place *from, const plane_place *to, pass_job jobs[2])
 {
     const geometry *shape = &plan->shape;
@@ -176,7 +176,7 @@ void passes_describe(const resizing *plan, double fill, uint64_t work, size_t pl
     if (plan->to_dtype == WPX_BOOL)
         fill = fill != 0;
     else if (filtered && plan->dtype == WPX_UINT8)
-        fill = (double)integer_bits(fill, 1, false);
+        fill = (double)integer_bits((double)fill, 1, false);
     jobs[0] = (pass_job){0};
     jobs[1] = (pass_job){.along = axes[along],
                          .across = axes[!along],
@@ -185,7 +185,8 @@ void passes_describe(const resizing *plan, double fill, uint64_t work, size_t pl
                          .weights = filtered ? work + layout.weights[along] : 0,
                          .from_channel = from->channel_stride,
                          .to_channel = to->channel_stride,
-                         .fill = fill,
+                         .fill = (double)fill,
+                         .fill_bits = exact_element(fill, plan->to_dtype),
                          .channels = plan->channels,
                          .from_dtype = (uint8_t)plan->dtype,
                          .to_dtype = (uint8_t)plan->to_dtype,

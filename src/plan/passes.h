@@ -34,7 +34,7 @@ bool passes_are_simple(const resizing *plan);
 void passes_describe_weights(const resizing *plan, uint64_t work, weights_job jobs[2]);
 
 /* All but their blocks. `from` is the first pixel that the geometry reads. */
-void passes_describe(const resizing *plan, double fill, uint64_t work, size_t plane,
+void passes_describe(const resizing *plan, long double fill, uint64_t work, size_t plane,
                      const plane_place *from, const plane_place *to, pass_job jobs[2]);
 
 #endif

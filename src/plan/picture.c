@@ -10,11 +10,12 @@ wpx_status picture_plan(const read_request *request, const jpeg_header *header, 
                         wpx_error *error)
 {
     const wpx_read_options *options = &request->options;
-    if ((uint64_t)header->width * header->height > options->max_pixels)
+    uint64_t pixels = (uint64_t)header->width * header->height;
+    if (pixels > options->max_pixels)
         return FAIL(error, WPX_ERROR_LIMIT,
                     "%u x %u pixels is above the limit of %" PRIu64 "; max_pixels raises it",
                     header->height, header->width, options->max_pixels);
-    if (header->too_short && !options->salvage)
+    if (header->too_short && !options->salvage && (options->strict || pixels > MOST_MADE_UP_PIXELS))
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "the JPEG is truncated: %zu bytes of data cannot hold %u x %u pixels",
                     header->scans[0].size, header->height, header->width);

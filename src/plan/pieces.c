@@ -76,13 +76,13 @@ predictor_job page_predictor(const tiff_page *page, size_t rows)
                            .big_endian = page->big_endian};
 }
 
-void piece_fill(piece *part, wpx_dtype dtype, double value)
+void piece_fill(piece *part, wpx_dtype dtype, long double value)
 {
     uint8_t parts = dtype >= WPX_COMPLEX64 ? 2 : 1, size = (uint8_t)(dtype_size(dtype) / parts);
     wpx_dtype real = parts == 1 ? dtype : size == 4 ? WPX_FLOAT32 : WPX_FLOAT64;
     part->place.page = NULL;
     part->job.format = (value_format){.storage = STORED_NOWHERE, .size = size, .parts = parts};
-    part->job.fill = dtype == WPX_BOOL ? value != 0 : cast_bits(value, real, size);
+    part->job.fill = dtype == WPX_BOOL ? value != 0 : exact_element(value, real);
 }
 
 static uint64_t chunks_across(const tiff_page *page)
@@ -147,7 +147,7 @@ static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t
 }
 
 /* A box of the rows and columns of the result, counted from the first that is chosen. */
-static wpx_status fill_box(cutter *state, uint64_t to, const int64_t box[4], double value)
+static wpx_status fill_box(cutter *state, uint64_t to, const int64_t box[4], long double value)
 {
     piece part = state->part;
     piece_fill(&part, state->plan->array.key->dtype, value);

@@ -40,7 +40,7 @@ static inline size_t piece_strips(const piece *part)
 }
 
 /* Makes the piece one that fills its box with this value. */
-void piece_fill(piece *part, wpx_dtype dtype, double value);
+void piece_fill(piece *part, wpx_dtype dtype, long double value);
 
 /* The part of a chunk that lies within the page. */
 typedef struct chunk_extent {

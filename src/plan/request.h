@@ -5,8 +5,12 @@
 #include "pixel/convert.h"
 #include "warpix.h"
 
+/* Without `salvage`, a file that lacks most of its data may still give an image of this size. */
+#define MOST_MADE_UP_PIXELS ((uint64_t)1 << 24)
+
 typedef struct read_request {
     /* With defaults filled in. Its pointers to data are NULL: the fields below replace them. */
+    long double fill; /* with its offset; 0 without has_fill */
     wpx_read_options options;
     bool single; /* wpx_read: `out` has no batch axis, and messages name no index */
     bool luma;   /* the mode was Y, and `options` has L */
@@ -64,5 +68,8 @@ static inline bool orientation_flips_columns(int value)
 /* Reads a size-tagged struct of the caller's into ours, which may be older or newer. */
 wpx_status copy_tagged(void *ours, size_t our_size, const void *theirs, const char *type,
                        wpx_error *error);
+
+/* cast_bits for a value that may be any 64-bit integer. */
+uint64_t exact_element(long double value, wpx_dtype dtype);
 
 #endif

@@ -265,7 +265,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
 {
     const wpx_read_options *options = &request->options;
     plan->axis_count = 0;
-    plan->fill = options->fill;
+    plan->fill = request->fill;
     plan->max_pixels = options->max_pixels;
     plan->resized = geometry_wanted(source);
     if (source->index_count > 0 && !source->index)
@@ -382,7 +382,8 @@ static void aim_conversion(slice *plan, const wpx_view *result, void *samples)
     convert_job *job = &plan->conversion;
     job->from = plan->samples = (uintptr_t)samples;
     job->to = (uintptr_t)result->data;
-    job->fill = plan->fill;
+    job->fill = (double)plan->fill;
+    job->fill_bits = exact_element(plan->fill, job->to_dtype);
     job->pixels = 1;
     convert_axis *next = job->axes + WPX_MAX_DIMS;
     int64_t stride = job->from_size;

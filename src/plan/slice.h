@@ -22,7 +22,7 @@ typedef struct slice {
     slice_axis axes[2 * WPX_MAX_DIMS + 1];
     int row_axis, column_axis, channel_axis; /* or -1 */
     wpx_dtype dtype;                         /* of the result */
-    double fill;
+    long double fill;
     uint64_t max_pixels;
     /* If set, the samples go to memory of their own, and `conversion` makes the result of them. */
     bool converted;

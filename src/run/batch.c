@@ -27,6 +27,11 @@ static void free_error(wpx_error *error)
         free(error);
 }
 
+void batch_forget(_Atomic(wpx_error *) *slot)
+{
+    free_error(atomic_exchange(slot, NULL));
+}
+
 void batch_keep(_Atomic(wpx_error *) *slot, const wpx_error *error)
 {
     wpx_error *copy = malloc(sizeof *copy), *none = NULL;

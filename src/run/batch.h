@@ -27,6 +27,8 @@ wpx_batch *batch_make(size_t count, wpx_device device, wpx_layout layout);
 
 /* Keeps a copy of `error` in an item's `error` or `warning`. Of several threads, the first wins. */
 void batch_keep(_Atomic(wpx_error *) *slot, const wpx_error *error);
+/* Empties such a slot. */
+void batch_forget(_Atomic(wpx_error *) *slot);
 
 /* Where an image goes, once it has been given a place. */
 void batch_view(const wpx_batch *batch, size_t index, wpx_view *view);

@@ -51,6 +51,7 @@ static wpx_status survey_sources(read_call *call, gpu_context **first, wpx_error
                 TRY(mark_source(call, gpu, source->data_stream, error));
         }
         *first = *first ? *first : gpu;
+        call->any_open_file |= source->file != NULL;
         call->any_remote |=
             source->file ? source_is_remote(file_source(source->file)) : remote_wanted(source);
     }
@@ -194,6 +195,25 @@ void call_warn(read_call *call, size_t index, wpx_error *error)
 {
     name_source(call, index, error);
     batch_keep(&call->batch->items[index].warning, error);
+}
+
+void call_check_open_files(read_call *call)
+{
+    const wpx_file *checked = NULL;
+    wpx_error change;
+    bool changed = false;
+    for (size_t i = 0; call->any_open_file && i < call->count; i++) {
+        const wpx_file *file = call->sources[i].file;
+        if (file && file != checked) {
+            changed = source_check_unchanged(file_source(file), &change) != WPX_OK;
+            checked = file;
+        }
+        if (file && changed) {
+            wpx_error error = change;
+            batch_forget(&call->batch->items[i].error);
+            call_fail(call, i, &error);
+        }
+    }
 }
 
 static void destroy_event(gpu_context *gpu, void *event)

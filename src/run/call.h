@@ -25,7 +25,7 @@ typedef struct read_call {
     source_gate *source_gates;
     const struct gathered *headers; /* of the sources on that GPU that are being opened */
     wpx_batch *batch;
-    bool any_remote;
+    bool any_remote, any_open_file;
     size_t finished;             /* images; only the calling thread counts */
     atomic_size_t first_failed;  /* the lowest index that has failed, or SIZE_MAX */
     atomic_bool abandoned;       /* steps that have not begun do nothing */
@@ -71,6 +71,9 @@ watch *call_watch(read_call *call);
 /* Both put the source's name into `error`, and keep it. Any thread may call them. */
 void call_fail(read_call *call, size_t index, wpx_error *error);
 void call_warn(read_call *call, size_t index, wpx_error *error);
+
+/* After the reads: fails the images of open files that have been written to, whatever they gave. */
+void call_check_open_files(read_call *call);
 
 void call_end(read_call *call);
 

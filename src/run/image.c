@@ -223,6 +223,7 @@ bool image_is_sound(image *entry, const read_call *call)
         return true;
     read_request strict = call->request;
     strict.options.salvage = false;
+    strict.options.strict = true;
     /* The entry's load was measured for its source as it is, so only the copy goes into memory. */
     image copy = *entry;
     copy.source.is_slice = true;

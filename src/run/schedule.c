@@ -309,8 +309,10 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
     gathered_free(&state.headers);
     while (state.retries)
         start_retries(&state);
-    if (status == WPX_OK)
+    if (status == WPX_OK) {
+        call_check_open_files(call);
         status = results_finish(call, error);
+    }
     watch_swap(outer);
     if (status == WPX_OK) {
         *batch = call->batch;

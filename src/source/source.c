@@ -241,6 +241,24 @@ void source_slice(const byte_source *whole, size_t offset, size_t size, byte_sou
                            .descriptor = whole->descriptor};
 }
 
+static bool is_same_version(const byte_source *source, const struct stat *facts)
+{
+    return facts->st_ino == source->inode && facts->st_mtim.tv_sec == source->modified.tv_sec &&
+           facts->st_mtim.tv_nsec == source->modified.tv_nsec;
+}
+
+wpx_status source_check_unchanged(const byte_source *source, wpx_error *error)
+{
+    struct stat facts;
+    if (!source->path || source->descriptor < 0)
+        return WPX_OK;
+    if (fstat(source->descriptor, &facts) != 0)
+        return source_fail_system(error, errno);
+    if (is_same_version(source, &facts) && (size_t)facts.st_size == source->size)
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_SOURCE, "the file changed after it was opened; open it again");
+}
+
 wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, wpx_error *error)
 {
     /* An open file may have lost its name. */
@@ -249,9 +267,7 @@ wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, 
     bool linked = source->descriptor >= 0 && access(link, F_OK) == 0;
     struct stat facts = {0};
     wpx_status status = open_file(linked ? link : source->path, flags, descriptor, &facts, error);
-    bool same = facts.st_ino == source->inode && facts.st_mtim.tv_sec == source->modified.tv_sec &&
-                facts.st_mtim.tv_nsec == source->modified.tv_nsec;
-    if (status == WPX_OK && !linked && !same)
+    if (status == WPX_OK && !linked && !is_same_version(source, &facts))
         status = source_fail_changed(error);
     if (status != WPX_OK && *descriptor >= 0)
         close(*descriptor);

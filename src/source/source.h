@@ -85,6 +85,9 @@ void source_slice(const byte_source *whole, size_t offset, size_t size, byte_sou
 /* Another descriptor for a regular file, with more flags for open(). */
 wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, wpx_error *error);
 
+/* Fails if a regular file that is held open has been written to since it was opened. */
+wpx_status source_check_unchanged(const byte_source *source, wpx_error *error);
+
 /* Both give WPX_ERROR_SOURCE. */
 wpx_status source_fail_system(wpx_error *error, int number);
 wpx_status source_fail_changed(wpx_error *error);

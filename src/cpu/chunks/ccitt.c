@@ -1,5 +1,6 @@
 /* CCITT through libtiff, which is shown each chunk as a TIFF of one strip. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <tiffvers.h>
@@ -30,7 +31,8 @@ typedef struct strip_file {
     tiff_head head;
     const cpu_chunk *chunk;
     size_t offset;
-    char cause[160]; /* the first complaint */
+    char cause[160];    /* the first complaint */
+    size_t restart_row; /* where libtiff ran out of Group 3 data and began again, or 0 */
 } strip_file;
 
 static toff_t on_size(thandle_t handle)
@@ -72,14 +74,25 @@ static int on_close(thandle_t handle)
     return 0;
 }
 
+/* The number after these words in a message of libtiff's, or 0. */
+static size_t number_after(const char *words, const char *message)
+{
+    const char *found = strstr(message, words);
+    return found ? strtoul(found + strlen(words), NULL, 10) : 0;
+}
+
 /* libtiff only warns of a row of the wrong length or an early end, and makes up the pixels. */
 __attribute__((format(printf, 4, 0))) static int
 on_message(TIFF *tiff, void *context, const char *module, const char *format, va_list arguments)
 {
     (void)tiff, (void)module;
     strip_file *file = context;
-    if (!file->cause[0] && !strstr(format, "without EOL"))
-        (void)vsnprintf(file->cause, sizeof file->cause, format, arguments);
+    char text[sizeof file->cause];
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    if (strstr(text, "without EOL"))
+        file->restart_row = number_after("at line ", text);
+    else if (!file->cause[0])
+        memcpy(file->cause, text, sizeof text);
     return 1; /* keeps it from the process's handlers */
 }
 
@@ -112,6 +125,27 @@ wpx_status check_ccitt(wpx_error *error)
     return WPX_OK;
 }
 
+/* Whether the only damage is that the data ends too soon. If so, this clears all pixels from
+ * there on, as tifffile leaves them. */
+static bool clear_missing_rows(const strip_file *file)
+{
+    const cpu_chunk *chunk = file->chunk;
+    size_t pitch = page_row_bytes(chunk->page), row = number_after("at line ", file->cause);
+    size_t end = file->restart_row ? min_size(file->restart_row, chunk->rows) : chunk->rows;
+    bool ended = strstr(file->cause, "Premature") || file->restart_row == row + 1;
+    if (!ended || row >= chunk->rows)
+        return false;
+    for (size_t i = (row + 1) * pitch; i < end * pitch; i++)
+        if (chunk->output[i] != 0)
+            return false;
+    size_t column = number_after("(x ", file->cause) + number_after("(got ", file->cause);
+    size_t bit = 8 * row * pitch + min_size(column, 8 * pitch), whole = divide_up(bit, 8);
+    if (bit % 8 != 0)
+        chunk->output[bit / 8] &= (uint8_t)(0xff00 >> bit % 8);
+    memset(chunk->output + whole, 0, chunk->rows * pitch - whole);
+    return true;
+}
+
 wpx_status decode_ccitt(const cpu_chunk *chunk, wpx_error *error)
 {
     const tiff_page *page = chunk->page;
@@ -142,7 +176,8 @@ wpx_status decode_ccitt(const cpu_chunk *chunk, wpx_error *error)
               compression_name(page->compression),
               file.cause[0] ? file.cause : "libtiff cannot decode it");
     /* A fax with a few bad rows is still worth reading. */
-    return opened && chunk->salvage ? WPX_OK : WPX_ERROR_CORRUPT;
+    bool tolerated = chunk->salvage || (!chunk->strict && clear_missing_rows(&file));
+    return opened && tolerated ? WPX_OK : WPX_ERROR_CORRUPT;
 }
 
 #else

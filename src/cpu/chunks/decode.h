@@ -14,7 +14,7 @@ typedef struct cpu_chunk {
      * must be written. (The rows of all its depths count as one run.) */
     size_t rows, columns;
 
-    bool salvage; /* for JPEG and CCITT */
+    bool salvage, strict; /* as in wpx_read_options; for JPEG and CCITT */
     uint32_t max_scans;
 } cpu_chunk;
 
@@ -22,7 +22,7 @@ typedef struct cpu_chunk {
 wpx_status cpu_chunk_check(const tiff_page *page, wpx_error *error);
 
 /* The message gives the cause, without the page or chunk. On success, error->status is
- * WPX_ERROR_CORRUPT if it was salvaged, and otherwise WPX_OK. */
+ * WPX_ERROR_CORRUPT if damage was tolerated, and otherwise WPX_OK. */
 wpx_status cpu_chunk_decode(const cpu_chunk *chunk, wpx_error *error);
 
 #endif

@@ -56,7 +56,8 @@ wpx_status decode_jpeg(const cpu_chunk *chunk, wpx_error *error)
                           .header = &header,
                           .colour = colour_for(page, &header),
                           .rows = (uint32_t)chunk->rows,
-                          .salvage = chunk->salvage,
+                          .tolerance =
+                              jpeg_tolerance_of(chunk->salvage, chunk->strict, !page->whole_jpeg),
                           .max_scans = chunk->max_scans};
     TRY(cpu_jpeg_decode_stream(&stream, (sample_rows){chunk->output, page_row_bytes(page)}, error));
     if (page->whole_jpeg && header.component_count == 4)

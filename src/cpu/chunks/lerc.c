@@ -1,5 +1,7 @@
-/* LERC through Esri's library. Masked values are 0, as in tifffile. */
+/* LERC through Esri's library. Masked floats are NaN, as libtiff and GDAL read them; masked
+ * integers are 0. */
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include <Lerc_c_api.h>
@@ -66,6 +68,25 @@ static void place_row(const cpu_chunk *chunk, const unsigned *facts, arrangement
     }
 }
 
+/* The bands share one mask, unless there are as many of those. */
+static void mask_floats(const unsigned *facts, size_t masks, const uint8_t *mask, void *values)
+{
+    size_t pixels = (size_t)facts[COLUMNS] * facts[ROWS], depth = facts[DEPTH];
+    wpx_dtype dtype = lerc_types[facts[TYPE]];
+    if (dtype != WPX_FLOAT32 && dtype != WPX_FLOAT64)
+        return;
+    for (size_t pixel = 0; pixel < pixels * facts[BANDS]; pixel++) {
+        if (mask[pixel % (masks * pixels)])
+            continue;
+        for (size_t i = pixel * depth; i < (pixel + 1) * depth; i++) {
+            if (dtype == WPX_FLOAT32)
+                ((float *)values)[i] = NAN;
+            else
+                ((double *)values)[i] = NAN;
+        }
+    }
+}
+
 static bool is_blob(const uint8_t *data, size_t size)
 {
     return read_match(&(reader){data, size}, "Lerc2 ", 6);
@@ -90,6 +111,8 @@ static wpx_status decode_blob(const cpu_chunk *chunk, const uint8_t *blob, size_
     bool sound =
         lerc_decode(blob, (unsigned)size, (int)masks, mask, (int)facts[DEPTH], (int)facts[COLUMNS],
                     (int)facts[ROWS], (int)facts[BANDS], facts[TYPE], values) == 0;
+    if (sound && facts[MASKS] > 0)
+        mask_floats(facts, masks, mask, values);
     for (size_t row = 0; sound && row < chunk->rows; row++)
         place_row(chunk, facts, kind, row, values, mask);
     free(values);

@@ -119,6 +119,15 @@ static wpx_status spread_planes(const page_record *record, uint64_t first, size_
     return WPX_OK;
 }
 
+uint64_t page_listed_chunks(const tiff_page *page)
+{
+    const page_record *record = (const page_record *)page;
+    if (page->whole_jpeg || (record_is_raw(record) && !page->tiled && record->offsets.count == 1))
+        return page_chunk_count(page);
+    return record->sizes.count > 0 ? min_size(record->sizes.count, record->offsets.count)
+                                   : record->offsets.count;
+}
+
 wpx_status page_chunks(const tiff_page *page, uint64_t first, size_t count, chunk_range *ranges,
                        wpx_error *error)
 {
@@ -131,8 +140,8 @@ wpx_status page_chunks(const tiff_page *page, uint64_t first, size_t count, chun
     }
     if (record_is_raw(record) && !page->tiled && record->offsets.count == 1)
         return spread_planes(record, first, count, ranges, error);
-    bool few_sizes = record->sizes.count > 0 && record->sizes.count < record->offsets.count;
-    uint64_t listed = few_sizes ? record->sizes.count : record->offsets.count;
+    uint64_t listed = page_listed_chunks(page);
+    bool few_sizes = listed < record->offsets.count;
     if (first > listed || count > listed - first)
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 ", %s %zu: the page has %" PRIu64 " of them, but lists %" PRIu64

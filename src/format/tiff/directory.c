@@ -148,12 +148,13 @@ wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
     /* A file of one page may end without the offset of a next one. */
     bool ends_here = entries && from.left == 0 && page == 0;
     uint64_t next = read_wide(&from, offset_size(file));
-    if (!entries || (from.overrun && !ends_here))
+    bool lacks_link = from.overrun && !ends_here;
+    if (!entries || (lacks_link && file->strict))
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 ": the file is truncated within its directory of %" PRIu64
                     " tags",
                     page, count);
-    *directory = (tiff_directory){file, entries, count, bytes, next};
+    *directory = (tiff_directory){file, entries, count, bytes, from.overrun ? 0 : next, lacks_link};
     return WPX_OK;
 }
 
@@ -175,13 +176,27 @@ static wpx_status check_for_loop(tiff_file *file, wpx_error *error)
                 file->link_count, file->next);
 }
 
+/* As tifffile does, unless the file is strict. The first directory has to be sound in any case. */
+static wpx_status end_chain(tiff_file *file, const wpx_error *damage, wpx_error *error)
+{
+    if (file->strict || file->link_count == 0 || damage->status != WPX_ERROR_CORRUPT)
+        return error_copy(error, damage);
+    file->bad_link = store_text(file->store, damage->message, strlen(damage->message));
+    if (!file->bad_link)
+        return FAIL_MEMORY(error);
+    file->next = 0;
+    return WPX_OK;
+}
+
 wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
 {
     while (file->link_count < count && file->next != 0) {
         uint64_t page = file->link_count;
         tiff_directory directory;
-        TRY(directory_read(file, file->next, page, &directory, error));
-        TRY(check_for_loop(file, error));
+        wpx_error damage;
+        if (directory_read(file, file->next, page, &directory, &damage) != WPX_OK ||
+            check_for_loop(file, &damage) != WPX_OK)
+            return end_chain(file, &damage, error);
         TRY(tiff_check_count(file, page, "pages", error));
         TRY(tiff_spend(file, directory.bytes, page, error));
         chain_link *links = store_grow(file->store, file->links, page, sizeof *links);
@@ -191,6 +206,12 @@ wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
         file->links = links;
         links[file->link_count++] = (chain_link){.offset = file->next};
         file->next = directory.next;
+        if (directory.lacks_link) {
+            error_set(&damage, WPX_ERROR_CORRUPT,
+                      "page %" PRIu64 ": the file is truncated before the link to a next page",
+                      page);
+            return end_chain(file, &damage, error);
+        }
     }
     return WPX_OK;
 }

@@ -23,6 +23,7 @@ typedef struct tiff_file {
     byte_source source;
     file_store *store;
     tiff_limits limits;
+    bool strict; /* tiff_walk fails at a damaged link, and does not end the chain there */
 
     /* Parsing fills in all fields from here on, which start as zero. */
     bool big_endian, big_tiff, lsm;
@@ -30,8 +31,9 @@ typedef struct tiff_file {
     /* The top-level pages found so far, and where the next one is: 0 at the end. */
     chain_link *links;
     uint64_t link_count, next;
-    uint64_t furthest; /* of the links' offsets */
-    number_map seen;   /* of the first few of them; see check_for_loop */
+    const char *bad_link; /* the damage at which the chain was ended, or NULL */
+    uint64_t furthest;    /* of the links' offsets */
+    number_map seen;      /* of the first few of them; see check_for_loop */
     number_map sub_pages;
     uint64_t sub_page_count;
     const page_record *latest; /* parsed last; the next page may share its tables */
@@ -52,6 +54,7 @@ typedef struct tiff_directory {
     const uint8_t *entries;
     size_t count, bytes;
     uint64_t next;
+    bool lacks_link; /* the file ends within the offset of the next one, so `next` is 0 */
 } tiff_directory;
 
 /* Reads the header of file->source, if it has TIFF's signature. */

@@ -123,8 +123,8 @@ static wpx_status find_record(const tiff_level *level, int64_t place, page_recor
         *record = level->list ? level->list[place] : level->key;
         return WPX_OK;
     case PAGES_CHAINED:
-        return record_at(level->key->file, level->first + (uint64_t)place * level->step, record,
-                         error);
+        return record_declared(level->key->file, level->first + (uint64_t)place * level->step,
+                               record, error);
     case PAGES_OME:
         return ome_page_at(level->image, place, record, error);
     default:

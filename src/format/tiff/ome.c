@@ -82,7 +82,7 @@ static wpx_status page_of_run(const ome_image *image, const ome_run *run, int64_
     TRY(ome_find_file(image->document, run->member, &file, error));
     if (!file)
         return WPX_OK;
-    wpx_status status = record_at(file, (uint64_t)(run->page + step), record, error);
+    wpx_status status = record_declared(file, (uint64_t)(run->page + step), record, error);
     if (status == WPX_OK || file == catalog->file)
         return status;
     error_prefix(error, run->member->name);

@@ -84,6 +84,9 @@ typedef struct chunk_range {
 wpx_status page_chunks(const tiff_page *page, uint64_t first, size_t count, chunk_range *ranges,
                        wpx_error *error);
 
+/* How many of the page's chunks its tables list. page_chunks refuses the others. */
+uint64_t page_listed_chunks(const tiff_page *page);
+
 /* The first `most` values of an integer tag, and how many of those it has: 0 if it is absent. */
 wpx_status page_numbers(const tiff_page *page, uint16_t tag, uint64_t *values, size_t most,
                         size_t *count, wpx_error *error);

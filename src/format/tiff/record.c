@@ -38,6 +38,13 @@ wpx_status record_at(tiff_file *file, uint64_t number, page_record **record, wpx
     return WPX_OK;
 }
 
+wpx_status record_declared(tiff_file *file, uint64_t number, page_record **record, wpx_error *error)
+{
+    TRY(record_at(file, number, record, error));
+    return *record || !file->bad_link ? WPX_OK
+                                      : FAIL(error, WPX_ERROR_CORRUPT, "%s", file->bad_link);
+}
+
 wpx_status record_below(const page_record *parent, uint64_t position, page_record **record,
                         wpx_error *error)
 {

@@ -27,6 +27,10 @@ struct page_record {
 /* A top-level page; NULL if the chain ends before it. */
 wpx_status record_at(tiff_file *file, uint64_t number, page_record **record, wpx_error *error);
 
+/* The same for a page that a series declares. If damage has ended the chain, that is an error. */
+wpx_status record_declared(tiff_file *file, uint64_t number, page_record **record,
+                           wpx_error *error);
+
 /* A page's SubIFD; NULL if it has none at that position. */
 wpx_status record_below(const page_record *parent, uint64_t position, page_record **record,
                         wpx_error *error);

@@ -48,7 +48,7 @@ pass_job *resize_describe(const read_request *request, const resizing *plan,
     if (plane == 0)
         passes_describe_weights(plan, place->work, weights + 2 * place->before->images);
     pass_job jobs[2];
-    passes_describe(plan, request->options.fill, place->work, plane, from, to, jobs);
+    passes_describe(plan, request->fill, place->work, plane, from, to, jobs);
     for (int pass = 0; pass < 2; pass++) {
         size_t blocks = passes_patches(plan, pass);
         jobs[pass].first_block = (uint32_t)(place->before->blocks[pass] + plane * blocks);

@@ -69,9 +69,9 @@ void chunk_list_free(chunk_list *list)
     *list = (chunk_list){0};
 }
 
-bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause)
+static void tell_images(read_call *call, const chunk *at, const piece *pieces,
+                        const wpx_error *cause, bool salvaged)
 {
-    bool salvaged = call->request.options.salvage && cause->status == WPX_ERROR_CORRUPT;
     for (size_t i = 0; i < at->piece_count; i++) {
         wpx_error error = *cause;
         if (!at->place.page->whole_jpeg)
@@ -81,6 +81,17 @@ bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const w
         error.os_error = cause->os_error;
         (salvaged ? call_warn : call_fail)(call, ((cutout *)pieces[i].owner)->index, &error);
     }
+}
+
+void chunk_warn(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause)
+{
+    tell_images(call, at, pieces, cause, true);
+}
+
+bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause)
+{
+    bool salvaged = call->request.options.salvage && cause->status == WPX_ERROR_CORRUPT;
+    tell_images(call, at, pieces, cause, salvaged);
     return salvaged;
 }
 
@@ -104,6 +115,7 @@ static wpx_status decompress(const read_call *call, const chunk *at, const uint8
                       .rows = at->extent.rows,
                       .columns = at->extent.columns,
                       .salvage = call->request.options.salvage,
+                      .strict = call->request.options.strict,
                       .max_scans = call->request.options.max_scans};
     TRY(cpu_chunk_check(page, error));
     if (!input && source_in_memory(page->source) && !page->reversed_bits)
@@ -131,8 +143,10 @@ bool chunk_decode(read_call *call, const chunk *at, const piece *pieces, const u
         memcpy(output, stored, at->range.size);
     else
         status = read_stored(at, output, &error);
-    if (error.status != WPX_OK)
+    if (status != WPX_OK)
         chunk_report(call, at, pieces, &error);
+    else if (error.status != WPX_OK)
+        chunk_warn(call, at, pieces, &error);
     return status == WPX_OK;
 }
 

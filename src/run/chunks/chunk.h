@@ -66,6 +66,8 @@ void chunk_list_free(chunk_list *list);
  * `salvage`, damage is only a warning: it then returns true, and the pieces should be zero. Any
  * thread may call it. */
 bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
+/* The same as a warning, for damage that is tolerated. */
+void chunk_warn(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
 
 /* Decompresses it on this thread, or reports why not and returns false. `stored` is its bytes if
  * the caller has read them, or NULL. */

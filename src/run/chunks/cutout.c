@@ -113,7 +113,9 @@ wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, 
         byte_source taken = source_take(bytes);
         if (call->count > MOST_OPEN_FILES)
             source_suspend(&taken);
-        TRY(file_open(&taken, source, source->path ? source->path : "",
+        wpx_source spec = *source;
+        spec.strict |= call->request.options.strict;
+        TRY(file_open(&taken, &spec, source->path ? source->path : "",
                       call->request.options.salvage, &file, error));
     }
     return cutout_of_file(call, index, file, made, error);

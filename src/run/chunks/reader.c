@@ -122,6 +122,18 @@ static wpx_status finish_cutouts(chunk_reader *reader, wpx_error *error)
     return status;
 }
 
+/* tifffile reads a chunk that the page's tables lack as a sparse one. A header that has lost most
+ * of a large page is not believed: it could ask for any amount of memory. */
+static bool reads_as_sparse(const read_call *call, const chunk *at)
+{
+    const tiff_page *page = at->place.page;
+    uint64_t listed = page_listed_chunks(page);
+    return !call->request.options.strict && at->number >= listed && listed > 0 &&
+           (2 * listed >= page_chunk_count(page) ||
+            (uint64_t)page->width * page->height <=
+                MOST_MADE_UP_PIXELS / page->depth / page->planes);
+}
+
 /* The pieces are all of one chunk. */
 static wpx_status dispatch_chunk(chunk_reader *reader, piece *pieces, size_t count,
                                  wpx_error *error)
@@ -135,8 +147,11 @@ static wpx_status dispatch_chunk(chunk_reader *reader, piece *pieces, size_t cou
         return WPX_OK;
     }
     wpx_error cause;
-    if (at.place.page && locate(reader, &at, &cause) != WPX_OK)
-        return route_failed(reader, &at, pieces, &cause, error);
+    if (at.place.page && locate(reader, &at, &cause) != WPX_OK) {
+        if (!reads_as_sparse(reader->call, &at))
+            return route_failed(reader, &at, pieces, &cause, error);
+        chunk_warn(reader->call, &at, pieces, &cause);
+    }
     return route_chunk(reader, &at, pieces, error);
 }
 
@@ -261,6 +276,12 @@ static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
     wpx_view result;
     batch_view(call->batch, part->index, &result);
     slice_aim(plan, &result, samples);
+    if (plan->array.bad_link) {
+        error_set(error, WPX_ERROR_CORRUPT, "%s", plan->array.bad_link);
+        if (call->request.options.strict)
+            return WPX_ERROR_CORRUPT;
+        call_warn(call, part->index, error);
+    }
     bool missing = false;
     piece_sink sink = {gather, reader, is_shared(call, part) ? 0 : route_run_bytes(reader, part)};
     TRY(pieces_cut(plan, part, sink, &missing, error));

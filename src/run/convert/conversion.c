@@ -184,6 +184,8 @@ static wpx_status write_jpeg(conversion *c, const char *path, wpx_route *route, 
 
 static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx_error *error)
 {
+    /* What the damage hides would be lost for good. */
+    c->reading.strict |= is_own_file(c, path);
     TRY(wpx_describe(&c->source, &c->described, error));
     wpx_status status = plan_reading(c, error);
     if (status != WPX_OK) {
@@ -213,7 +215,8 @@ static wpx_status take_arguments(conversion *c, const wpx_source *source,
     c->reading.struct_size = sizeof c->reading;
     c->writing.struct_size = sizeof c->writing;
     c->described.struct_size = sizeof c->described;
-    return wpx_open(source, c->reading.salvage, &c->source.file, error);
+    c->source.strict |= c->reading.strict;
+    return wpx_open(&c->source, c->reading.salvage, &c->source.file, error);
 }
 
 wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading, const char *path,
