@@ -200,6 +200,9 @@ WPX_API void wpx_array_release(wpx_array *array);
 
 /* For wpx_array_use_on_stream, where the stream is not known. */
 #define WPX_STREAM_ANY ((void *)-1)
+/* For wpx_array_use_on_stream: the legacy stream alone. WPX_STREAM_LEGACY also covers the blocking
+ * streams, which CUDA orders with it, and its memory is therefore reused later. */
+#define WPX_STREAM_LEGACY_ONLY ((void *)-2)
 
 /* Says that `stream` may still use the array when the last reference goes. Its memory is then
  * reused only after the work queued by that time. The stream may be destroyed before that. This

@@ -83,7 +83,7 @@ LIMIT = "WPX_API size_t wpx_scratch_limit(void);"
     "macro changed": ("WPX_MAX_MEANS 512", "WPX_MAX_MEANS 256", "WPX_MAX_MEANS"),
     "macro removed": ("#define WPX_TO_END UINT64_MAX", "", "WPX_TO_END"),
     "function added": (LIMIT, f"{LIMIT}\nWPX_API int wpx_more(wpx_device device);", None),
-    "last field added in the padding": (LAST_OPTION, f"{LAST_OPTION} int more;", None),
+    "last field added in the padding": (LAST_OPTION, f"{LAST_OPTION} int more;", "more"),
     "last fields added": (LAST_OPTION, f"{LAST_OPTION} double a[9]; struct fresh *b;", None),
     "enum value added": ("WPX_IO_CUFILE = 2", "WPX_IO_CUFILE = 2, WPX_IO_MORE = 3", None),
     "parameter renamed": ("gpu_info(int index", "gpu_info(int gpu", None),

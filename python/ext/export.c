@@ -195,8 +195,8 @@ PyObject *array_dlpack(PyObject *self, PyObject *args, PyObject *keywords)
         return NULL;
     /* CUDA orders blocking streams with the legacy one, so whoever names that may go on to use the
      * memory on any of them. PyTorch makes no blocking streams. */
-    if (stream == WPX_STREAM_LEGACY && !caller_is("torch."))
-        stream = WPX_STREAM_ANY;
+    if (stream == WPX_STREAM_LEGACY && caller_is("torch."))
+        stream = WPX_STREAM_LEGACY_ONLY;
     if (device.kind == WPX_DEVICE_CUDA)
         wpx_array_use_on_stream(array, stream);
     uint64_t shared_flags = object->read_only ? DL_READ_ONLY : 0;

@@ -33,7 +33,8 @@ def describe(tree: Path, work: Path) -> Element:
 def drop_additions(current: Element, released: Element) -> None:
     """Takes out new enum values, and new last fields of the structs that start with their size.
 
-    abidiff's own rule for new last fields would also hide other changes to those structs.
+    abidiff's own rule for new last fields would also hide other changes to those structs. A field
+    in the old padding stays, and is reported: an old program's size covers it, but never set it.
     """
     values = {value.get("name") for value in released.iter("enumerator")}
     for enum in current.iter("enum-decl"):
@@ -46,7 +47,8 @@ def drop_additions(current: Element, released: Element) -> None:
             continue
         for new in current.iterfind(f".//class-decl[@name='{old.get('name')}']"):
             for field in new.findall("data-member")[len(fields) :]:
-                new.remove(field)
+                if int(field.attrib["layout-offset-in-bits"]) >= int(old.attrib["size-in-bits"]):
+                    new.remove(field)
             new.set("size-in-bits", old.attrib["size-in-bits"])
 
 

@@ -194,7 +194,8 @@ void pool_finish(task *work)
             if (poll_until(&work->unfinished, true))
                 return;
             pthread_mutex_lock(&pool.lock);
-            taken = take(NULL, work->owner, &step);
+            /* Another call's step could run that call's callback on this thread. */
+            taken = work->owner ? take(NULL, work->owner, &step) : NULL;
             if (!taken) {
                 atomic_fetch_add(&pool.waiting, 1);
                 while (atomic_load(&work->unfinished) > 0)

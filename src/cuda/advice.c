@@ -63,9 +63,10 @@ wpx_status advise_on_context(int index, int result, wpx_error *error)
 
 wpx_status advise_on_kernels(int index, int capability, int result, wpx_error *error)
 {
-    char rebuild[80], cure[240];
-    (void)snprintf(rebuild, sizeof rebuild, "reinstall warpix with WARPIX_CUDA_ARCHITECTURES=%d",
-                   capability);
+    char rebuild[120], cure[280];
+    bool compiler_too_new = capability < 75 && wpx_kernel_cuda_version >= 13000;
+    (void)snprintf(rebuild, sizeof rebuild, "reinstall warpix with WARPIX_CUDA_ARCHITECTURES=%d%s",
+                   capability, compiler_too_new ? " and its default compiler, CUDA 12.9" : "");
     if (capability < OLDEST_CAPABILITY)
         (void)snprintf(cure, sizeof cure, "%s",
                        "warpix needs compute capability 7.0 or later: use a newer GPU, or choose "

@@ -7,7 +7,7 @@
 /* Who may still have work queued on memory that is being freed. */
 typedef enum memory_users {
     USED_BY_NONE = 0,
-    USED_BY_LEGACY_STREAM = 1,
+    USED_BY_LEGACY_STREAM = 1, /* and by no blocking stream */
     /* Any other stream. Its handle is not kept, since its owner may destroy it first. */
     USED_BY_ANY_STREAM = 2
 } memory_users;

@@ -72,7 +72,7 @@ static wpx_status drain(byte_source *source, wpx_error *error)
                 return FAIL(error, WPX_ERROR_LIMIT, "a pipe or device must end within 4 GiB");
             if (2 * capacity >= host_memory_limit())
                 return FAIL(error, WPX_ERROR_LIMIT,
-                            "the pipe or device gives more than the container's memory holds");
+                            "the pipe or device gives more than half of the container's memory");
             capacity = max_size(2 * capacity, 64 * KIB);
             uint8_t *grown = realloc(source->loaded, capacity);
             if (!grown)

@@ -77,7 +77,7 @@ static void *work(void *user)
         size_t i = (step + (size_t)self->number / 2 * 5) % COUNT(TASKS);
         task_run run = new_run(in, self->number);
         wpx_array *held = wpx_array_retain(in->picture);
-        wpx_array_use_on_stream(held, WPX_STREAM_LEGACY);
+        wpx_array_use_on_stream(held, WPX_STREAM_LEGACY_ONLY);
         CHECK(TASKS[i].run(&run) == WPX_OK);
         wpx_array_release(held);
         self->digests[i] = run.digest;
