@@ -3,40 +3,9 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "format/tiff/geo_keys.h"
 #include "format/tiff/metadata.h"
 #include "format/tiff/tags.h"
-
-enum { KEY_MODEL = 1024, KEY_RASTER = 1025, KEY_GEOGRAPHIC = 2048, KEY_PROJECTED = 3072 };
-enum { MODEL_PROJECTED = 1, PIXEL_IS_POINT = 2, USER_DEFINED = 32767 };
-
-/* The standard defines fewer than 60. */
-#define MOST_KEYS 128
-
-typedef struct geo_keys {
-    uint64_t model, raster, geographic, projected;
-} geo_keys;
-
-static wpx_status read_keys(const page_record *record, geo_keys *keys, wpx_error *error)
-{
-    tiff_entry entry;
-    uint64_t values[4 + 4 * MOST_KEYS];
-    TRY(record_find(record, TAG_GEO_KEYS, &entry, error));
-    size_t count = min_size(entry.count, COUNT_OF(values));
-    TRY(entry_integers(record->file, &entry, 0, count, values, error));
-    /* After a header, each key is: its number, the tag with its value or 0, a count, the value. */
-    for (size_t at = 4; at + 4 <= count; at += 4) {
-        uint64_t key = values[at + 1] == 0 ? values[at] : 0, value = values[at + 3];
-        if (key == KEY_MODEL)
-            keys->model = value;
-        else if (key == KEY_RASTER)
-            keys->raster = value;
-        else if (key == KEY_GEOGRAPHIC)
-            keys->geographic = value;
-        else if (key == KEY_PROJECTED)
-            keys->projected = value;
-    }
-    return WPX_OK;
-}
 
 /* `found` says whether the tag has that many values. */
 static wpx_status read_reals(const page_record *record, uint16_t code, size_t count, double *values,
@@ -74,22 +43,18 @@ static wpx_status read_transform(const page_record *record, wpx_metadata *metada
 
 wpx_status geo_metadata(const page_record *record, wpx_metadata *metadata, wpx_error *error)
 {
-    geo_keys keys = {0};
-    TRY(read_keys(record, &keys, error));
+    geo_keys keys;
+    TRY(geo_keys_read(record, &keys, error));
     bool only_points;
     TRY(read_transform(record, metadata, &only_points, error));
     /* The keys are then about the ground control points, not about the pixels. */
     if (only_points)
         return WPX_OK;
     double *to = metadata->transform;
-    if (keys.raster == PIXEL_IS_POINT) {
+    if (geo_keys_code(&keys, KEY_RASTER) == PIXEL_IS_POINT) {
         to[2] -= (to[0] + to[1]) / 2;
         to[5] -= (to[3] + to[4]) / 2;
     }
-    /* A projection of the writer's own also names the system that it starts from. */
-    bool projected =
-        keys.projected != 0 || keys.model == MODEL_PROJECTED || keys.model == USER_DEFINED;
-    uint64_t code = projected ? keys.projected : keys.geographic;
-    metadata->epsg = code < USER_DEFINED ? (int)code : 0;
+    metadata->epsg = geo_keys_epsg(&keys);
     return WPX_OK;
 }

@@ -1,0 +1,216 @@
+/* Writers often repeat parts of a system's definition beside its code, and a part that differs
+ * overrides the code. So a code counts only if each such part is known to agree with it. */
+#include "format/tiff/geo_keys.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "format/tiff/epsg.h"
+#include "format/tiff/tags.h"
+
+enum {
+    KEY_DATUM = 2050,
+    KEY_MERIDIAN = 2051,
+    KEY_ANGULAR_UNIT = 2054,
+    KEY_ANGULAR_UNIT_SIZE = 2055,
+    KEY_ELLIPSOID = 2056,
+    KEY_MAJOR_AXIS = 2057,
+    KEY_MINOR_AXIS = 2058,
+    KEY_INVERSE_FLATTENING = 2059,
+    KEY_MERIDIAN_LONGITUDE = 2061,
+    KEY_PROJECTION = 3074,
+    KEY_METHOD = 3075,
+    KEY_LINEAR_UNIT = 3076,
+    KEY_LINEAR_UNIT_SIZE = 3077,
+    KEY_FIRST_PARAMETER = 3078,
+    KEY_ORIGIN_LONGITUDE = 3080,
+    KEY_FALSE_EASTING = 3082,
+    KEY_FALSE_NORTHING = 3083,
+    KEY_ORIGIN_SCALE = 3092,
+    KEY_LAST_PARAMETER = 3096
+};
+enum { METRE = 9001, FOOT = 9002, SURVEY_FOOT = 9003, DEGREE = 9102, GRAD = 9105 };
+enum { ANY_DEGREE = 9122, GREENWICH = 8901, TRANSVERSE_MERCATOR = 1, USER_DEFINED = 32767 };
+
+wpx_status geo_keys_read(const page_record *record, geo_keys *keys, wpx_error *error)
+{
+    tiff_entry list, reals;
+    uint64_t shorts[4 + 4 * MOST_GEO_KEYS];
+    double doubles[MOST_GEO_KEYS];
+    TRY(record_find(record, TAG_GEO_KEYS, &list, error));
+    TRY(record_find(record, TAG_GEO_DOUBLES, &reals, error));
+    size_t count = min_size(list.count, COUNT_OF(shorts)),
+           double_count = min_size(reals.count, COUNT_OF(doubles));
+    TRY(entry_integers(record->file, &list, 0, count, shorts, error));
+    TRY(entry_reals(record->file, &reals, double_count, doubles, error));
+    keys->count = 0;
+    /* A header ends with the number of keys. Each key is its own number, the tag with its value or
+     * 0, a count, and the value or its place in that tag. */
+    for (size_t at = 4; at + 4 <= count && at / 4 <= shorts[3]; at += 4) {
+        uint64_t tag = shorts[at + 1], place = shorts[at + 3];
+        if (tag == TAG_GEO_TEXT)
+            continue;
+        double value = tag == 0 ? (double)place : NAN;
+        if (tag == TAG_GEO_KEYS && place < count)
+            value = (double)shorts[place];
+        if (tag == TAG_GEO_DOUBLES && place < double_count)
+            value = doubles[place];
+        keys->codes[keys->count] = (uint16_t)shorts[at];
+        keys->values[keys->count++] = value;
+    }
+    return WPX_OK;
+}
+
+static double value_of(const geo_keys *keys, int key, double otherwise)
+{
+    for (size_t i = keys->count; i > 0; i--)
+        if (keys->codes[i - 1] == key)
+            return keys->values[i - 1];
+    return otherwise;
+}
+
+int geo_keys_code(const geo_keys *keys, int key)
+{
+    double value = value_of(keys, key, 0);
+    return value >= 0 && value < USER_DEFINED ? (int)value : USER_DEFINED;
+}
+
+static bool code_agrees(const geo_keys *keys, int key, int wanted)
+{
+    int code = geo_keys_code(keys, key);
+    return code == 0 || code == wanted;
+}
+
+static bool value_agrees(const geo_keys *keys, int key, double wanted, double tolerance)
+{
+    return fabs(value_of(keys, key, wanted) - wanted) <= tolerance;
+}
+
+/* A unit is given by its code, or as user-defined with a size. */
+static bool unit_agrees(const geo_keys *keys, int key, int size_key, int unit, double size)
+{
+    return code_agrees(keys, key, unit) || (geo_keys_code(keys, key) == USER_DEFINED &&
+                                            fabs(value_of(keys, size_key, 0) / size - 1) < 1e-9);
+}
+
+static bool ellipsoid_agrees(const geo_keys *keys, int code)
+{
+    const epsg_ellipsoid *known = epsg_find_ellipsoid(code);
+    if (!known || !code_agrees(keys, KEY_ELLIPSOID, code))
+        return false;
+    /* In metres. Writers round the axes, and a sphere has an inverse flattening of 0. */
+    double tolerance = 0.01, inverse = value_of(keys, KEY_INVERSE_FLATTENING, 0);
+    bool is_sphere = inverse == 0 && value_of(keys, KEY_INVERSE_FLATTENING, 1) == 0;
+    double minor = is_sphere      ? known->major
+                   : inverse == 0 ? known->minor
+                                  : known->major * (1 - 1 / inverse);
+    return value_agrees(keys, KEY_MAJOR_AXIS, known->major, tolerance) &&
+           value_agrees(keys, KEY_MINOR_AXIS, known->minor, tolerance) &&
+           fabs(minor - known->minor) <= tolerance;
+}
+
+static bool has_key_among(const geo_keys *keys, int first, int last)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (keys->codes[i] >= first && keys->codes[i] <= last)
+            return true;
+    return false;
+}
+
+/* Whether the keys describe the datum of this geographic system. */
+static bool datum_agrees(const geo_keys *keys, int code)
+{
+    const epsg_geographic *known = epsg_find_geographic(code);
+    if (!known)
+        return !has_key_among(keys, KEY_DATUM, KEY_MERIDIAN) &&
+               !has_key_among(keys, KEY_ELLIPSOID, KEY_MERIDIAN_LONGITUDE);
+    /* The older systems have the number of their datum, less 2000. */
+    return code_agrees(keys, KEY_DATUM, code / 1000 == 4 ? code + 2000 : 0) &&
+           code_agrees(keys, KEY_MERIDIAN, known->meridian) &&
+           (known->meridian == GREENWICH ? value_of(keys, KEY_MERIDIAN_LONGITUDE, 0) == 0
+                                         : value_of(keys, KEY_MERIDIAN_LONGITUDE, 1) != 0) &&
+           ellipsoid_agrees(keys, known->ellipsoid);
+}
+
+static bool geographic_agrees(const geo_keys *keys, int code)
+{
+    const epsg_geographic *known = epsg_find_geographic(code);
+    bool in_grads = known && known->in_grads;
+    return (known || !epsg_find_projected(code)) && datum_agrees(keys, code) &&
+           (unit_agrees(keys, KEY_ANGULAR_UNIT, KEY_ANGULAR_UNIT_SIZE, in_grads ? GRAD : DEGREE,
+                        M_PI / (in_grads ? 200 : 180)) ||
+            (!in_grads && geo_keys_code(keys, KEY_ANGULAR_UNIT) == ANY_DEGREE));
+}
+
+/* The UTM zone of a system on WGS 84, NAD27, NAD83 or ETRS89, negative in the south; else 0. */
+static int utm_zone(int code)
+{
+    static const int ranges[][2] = {
+        {32601, 32660}, {32701, 32760}, {26701, 26722}, {26901, 26923}, {25828, 25838}};
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        if (code >= ranges[i][0] && code <= ranges[i][1])
+            return code / 100 == 327 ? -(code % 100) : code % 100;
+    return 0;
+}
+
+static double utm_parameter(int zone, int key)
+{
+    switch (key) {
+    case KEY_ORIGIN_LONGITUDE:
+        return 6 * abs(zone) - 183;
+    case KEY_FALSE_EASTING:
+        return 500000;
+    case KEY_FALSE_NORTHING:
+        return zone < 0 ? 10000000 : 0;
+    case KEY_ORIGIN_SCALE:
+        return 0.9996;
+    default:
+        return 0;
+    }
+}
+
+/* Of all projections, only UTM's parameters are known here. */
+static bool projection_agrees(const geo_keys *keys, int code)
+{
+    int zone = utm_zone(code);
+    if (zone == 0)
+        return code_agrees(keys, KEY_PROJECTION, 0) && code_agrees(keys, KEY_METHOD, 0) &&
+               !has_key_among(keys, KEY_FIRST_PARAMETER, KEY_LAST_PARAMETER);
+    for (int key = KEY_FIRST_PARAMETER; key <= KEY_LAST_PARAMETER; key++)
+        if (!value_agrees(keys, key, utm_parameter(zone, key), 1e-9))
+            return false;
+    return (code_agrees(keys, KEY_PROJECTION, zone < 0 ? 16100 - zone : 16000 + zone) ||
+            (geo_keys_code(keys, KEY_PROJECTION) == USER_DEFINED &&
+             has_key_among(keys, KEY_ORIGIN_LONGITUDE, KEY_ORIGIN_LONGITUDE))) &&
+           code_agrees(keys, KEY_METHOD, TRANSVERSE_MERCATOR);
+}
+
+static bool projected_agrees(const geo_keys *keys, int code)
+{
+    const epsg_projected *known = epsg_find_projected(code);
+    int unit = known ? known->unit : METRE, geographic = known ? known->geographic : 0;
+    double size = unit == METRE         ? 1
+                  : unit == FOOT        ? 0.3048
+                  : unit == SURVEY_FOOT ? 1200.0 / 3937
+                                        : NAN;
+    return (known || !epsg_find_geographic(code)) &&
+           unit_agrees(keys, KEY_LINEAR_UNIT, KEY_LINEAR_UNIT_SIZE, unit, size) &&
+           code_agrees(keys, KEY_GEOGRAPHIC, geographic) && datum_agrees(keys, geographic) &&
+           projection_agrees(keys, code);
+}
+
+int geo_keys_epsg(const geo_keys *keys)
+{
+    int projected = geo_keys_code(keys, KEY_PROJECTED);
+    int code = projected ? projected : geo_keys_code(keys, KEY_GEOGRAPHIC);
+    if (code == 0 || code == USER_DEFINED ||
+        !code_agrees(keys, KEY_MODEL, projected ? MODEL_PROJECTED : MODEL_GEOGRAPHIC))
+        return 0;
+    if (projected)
+        return projected_agrees(keys, code) ? code : 0;
+    /* Without a model, a projection of the writer's own may start from the geographic system. */
+    bool is_base = geo_keys_code(keys, KEY_MODEL) == 0 && !projection_agrees(keys, 0);
+    return !is_base && geographic_agrees(keys, code) ? code : 0;
+}

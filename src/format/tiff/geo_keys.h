@@ -1,0 +1,29 @@
+/* GeoTIFF's keys (OGC 19-008r4), which describe the coordinate system. */
+#ifndef WPX_FORMAT_TIFF_GEO_KEYS_H
+#define WPX_FORMAT_TIFF_GEO_KEYS_H
+
+#include "format/tiff/record.h"
+
+enum { KEY_MODEL = 1024, KEY_RASTER = 1025, KEY_GEOGRAPHIC = 2048, KEY_PROJECTED = 3072 };
+enum { MODEL_PROJECTED = 1, MODEL_GEOGRAPHIC = 2 };
+enum { PIXEL_IS_AREA = 1, PIXEL_IS_POINT = 2 };
+
+/* The standard defines fewer than 60. */
+#define MOST_GEO_KEYS 128
+
+/* The keys that hold a number. */
+typedef struct geo_keys {
+    size_t count;
+    uint16_t codes[MOST_GEO_KEYS];
+    double values[MOST_GEO_KEYS];
+} geo_keys;
+
+wpx_status geo_keys_read(const page_record *record, geo_keys *keys, wpx_error *error);
+
+/* The value of a key that holds a code; 0, which means "undefined", if the key is absent. */
+int geo_keys_code(const geo_keys *keys, int key);
+
+/* The system's EPSG code. It is 0 if there is none, or if other keys may change its meaning. */
+int geo_keys_epsg(const geo_keys *keys);
+
+#endif
