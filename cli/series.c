@@ -18,6 +18,15 @@ static void print_number(double value, bool json)
     printf(json && !isfinite(value) ? "\"%s\"" : "%s", text);
 }
 
+static void print_nodata(const wpx_metadata *facts, bool json)
+{
+    double size = fabs(facts->nodata);
+    if (size >= 0x1p53 && size <= 0x1p64)
+        printf("%.0Lf", (long double)facts->nodata + facts->nodata_remainder);
+    else
+        print_number(facts->nodata, json);
+}
+
 static void print_transform(const wpx_metadata *facts, bool json)
 {
     for (int i = 0; i < 6; i++) {
@@ -88,7 +97,7 @@ static void print_metadata_lines(const wpx_metadata *facts)
     }
     if (facts->has_nodata) {
         printf("    nodata: ");
-        print_number(facts->nodata, false);
+        print_nodata(facts, false);
         putchar('\n');
     }
     if (facts->icc_profile)
@@ -159,7 +168,7 @@ static void print_metadata_object(const wpx_metadata *facts)
     }
     if (facts->has_nodata) {
         print_key("nodata", &first);
-        print_number(facts->nodata, true);
+        print_nodata(facts, true);
     }
     if (facts->icc_profile) {
         print_key("icc_profile_size", &first);

@@ -501,6 +501,8 @@ typedef struct wpx_metadata {
     int epsg;
     bool has_nodata;
     double nodata;
+    /* Is added to `nodata` without rounding, as fill_remainder is: 2^64 - 1 is 2^64 and -1. */
+    int64_t nodata_remainder;
 } wpx_metadata;
 
 /* Of the series, level or page of part->file. */
@@ -854,7 +856,7 @@ WPX_API void wpx_writer_abort(wpx_writer *writer);
  * has none; its compression is not. Both options may be NULL, and `reading` has no `out` or
  * `stack`. After WPX_OK, error->status is WPX_OK too, unless the message is a warning: of a salvage
  * (WPX_ERROR_CORRUPT), or of other series or metadata that were left out (WPX_ERROR_UNSUPPORTED).
- * A file is not replaced by one of several series that it holds. */
+ * A file is not replaced if its pages or metadata would be lost: that is a WPX_ERROR_ARGUMENT. */
 WPX_API wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading,
                                const char *path, const wpx_write_options *writing, wpx_route *route,
                                wpx_error *error);

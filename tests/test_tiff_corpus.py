@@ -20,6 +20,8 @@ CPU_CODECS = {"ccitt-rle", "ccitt-g3", "ccitt-g4", "old-jpeg", "old-style-lzw", 
 CPU_CODECS |= {"lzma", "jpeg2000", "png"}
 HUGE = 1 << 30  # samples; only a machine with a GPU is sure to have the memory and the time
 LARGE = 1 << 20  # above this the stand-in driver reads each file in one test only
+# The manifest has tifffile's levels, which end where the step changes. GDAL has these too.
+UNEVEN_LEVELS = {"cogeotiff-sparse.tiff": [[side, side, 4] for side in (2048, 1024, 512)]}
 
 needs_corpus = pytest.mark.skipif(not ENTRIES, reason=f"no corpus at {CORPUS} (WARPIX_CORPUS)")
 
@@ -98,7 +100,8 @@ def test_series_match_the_manifest(entry):
         assert (file.axes, list(file.shape)) == (entry["axes"], entry["series_shape"])
         assert len(file.pages) == entry["page_count"]
         levels = [list(level.shape) for level in file.levels]
-        assert levels == entry.get("levels", [entry["series_shape"]])
+        listed = entry.get("levels", [entry["series_shape"]])
+        assert levels == listed + UNEVEN_LEVELS.get(entry["file"].rpartition("/")[2], [])
 
 
 @each(

@@ -88,6 +88,8 @@ PyObject *core_stop_when(PyObject *module, PyObject *flag);
 
 /* None is neither: it tolerates what Pillow and tifffile do. */
 bool parse_salvage(PyObject *object, bool *salvage, bool *strict);
+/* Sets what `object` has lost as the double `rounded`, if it is an integer. */
+bool parse_remainder(PyObject *object, double rounded, int64_t *remainder);
 bool parse_device(PyObject *object, wpx_device *device);
 PyObject *device_name(wpx_device device);
 /* Takes an integer handle, where 0 is the legacy stream. */

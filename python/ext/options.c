@@ -292,10 +292,9 @@ bool set_file_limits(PyObject *limits, source_list *list)
     return true;
 }
 
-/* Sets what an integer has lost as a double. */
-static bool keep_fill_exact(PyObject *object, wpx_read_options *options)
+bool parse_remainder(PyObject *object, double rounded, int64_t *remainder)
 {
-    if (!PyIndex_Check(object) || !(options->fill >= -0x1p63 && options->fill <= 0x1p64))
+    if (!PyIndex_Check(object) || !(rounded >= -0x1p63 && rounded <= 0x1p64))
         return true;
     PyObject *whole = PyNumber_Index(object);
     /* An array of one float has __index__ too, and refuses. */
@@ -303,11 +302,11 @@ static bool keep_fill_exact(PyObject *object, wpx_read_options *options)
         PyErr_Clear();
         return true;
     }
-    PyObject *rounded = whole ? PyLong_FromDouble(options->fill) : NULL;
-    PyObject *lost = rounded ? PyNumber_Subtract(whole, rounded) : NULL;
-    options->fill_remainder = lost ? PyLong_AsLongLong(lost) : 0;
+    PyObject *kept = whole ? PyLong_FromDouble(rounded) : NULL;
+    PyObject *lost = kept ? PyNumber_Subtract(whole, kept) : NULL;
+    *remainder = lost ? PyLong_AsLongLong(lost) : 0;
     Py_XDECREF(whole);
-    Py_XDECREF(rounded);
+    Py_XDECREF(kept);
     Py_XDECREF(lost);
     return !PyErr_Occurred();
 }
@@ -329,7 +328,7 @@ static bool parse_fill(PyObject *object, wpx_read_options *options)
     options->has_fill = true;
     options->fill = PyFloat_AsDouble(object);
     if (options->fill != -1.0 || !PyErr_Occurred())
-        return keep_fill_exact(object, options);
+        return parse_remainder(object, options->fill, &options->fill_remainder);
     if (PyErr_ExceptionMatches(PyExc_OverflowError)) {
         PyErr_SetString(PyExc_ValueError, "fill is too large for any dtype");
     } else if (PyErr_ExceptionMatches(PyExc_TypeError)) {

@@ -155,6 +155,16 @@ static PyObject *description_object(const char *text, shared_text *last)
     return Py_XNewRef(last->object);
 }
 
+/* A float, or an int where no float is exact. */
+static PyObject *nodata_object(const wpx_metadata *it)
+{
+    if (!it->nodata_remainder)
+        return PyFloat_FromDouble(it->nodata);
+    long double exact = (long double)it->nodata + it->nodata_remainder;
+    return exact < 0 ? PyLong_FromLongLong((long long)exact)
+                     : PyLong_FromUnsignedLongLong((unsigned long long)exact);
+}
+
 static PyObject *metadata_dict(const wpx_metadata *it, shared_text *last)
 {
     const double *t = it->transform;
@@ -169,7 +179,7 @@ static PyObject *metadata_dict(const wpx_metadata *it, shared_text *last)
         (!it->has_transform ||
          put(dict, "transform", Py_BuildValue("dddddd", t[0], t[1], t[2], t[3], t[4], t[5]))) &&
         (!it->epsg || put(dict, "crs", PyUnicode_FromFormat("EPSG:%d", it->epsg))) &&
-        (!it->has_nodata || put(dict, "nodata", PyFloat_FromDouble(it->nodata))))
+        (!it->has_nodata || put(dict, "nodata", nodata_object(it))))
         return dict;
     Py_XDECREF(dict);
     return NULL;

@@ -36,7 +36,7 @@ def fields(metadata: Mapping[str, Any]) -> tuple[object, ...]:
         None if profile is None else check.binary("icc_profile", profile) or None,
         None if transform is None else _transform(transform),
         0 if crs is None else _epsg(crs),
-        None if nodata is None else check.real("nodata", nodata),
+        None if nodata is None else _nodata(nodata),
     )
 
 
@@ -59,6 +59,12 @@ def _transform(transform: object) -> tuple[float, ...]:
     if numbers[6:] not in ((), (0, 0, 1)) or not all(map(math.isfinite, numbers)):
         raise ValueError(f"transform must be finite and affine, not {numbers}")
     return numbers[:6]
+
+
+def _nodata(nodata: Any) -> float:
+    """An integer stays one, since a float cannot hold all those of 64 bits."""
+    rounded = check.real("nodata", nodata)
+    return int(nodata) if isinstance(nodata, int | np.integer) else rounded
 
 
 def _epsg(crs: Any) -> int:

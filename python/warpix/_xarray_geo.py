@@ -60,9 +60,8 @@ def fill_value(nodata: float | None, dtype: np.dtype[Any]) -> Any:
         with np.errstate(over="ignore"):
             return dtype.type(nodata)
     least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    # The largest 64-bit integers arrive rounded up.
-    fits = float(nodata).is_integer() and least <= nodata <= float(most)
-    return dtype.type(min(int(nodata), most)) if fits else None
+    fits = float(nodata).is_integer() and least <= nodata <= most
+    return dtype.type(int(nodata)) if fits else None
 
 
 def _grid_mapping(crs: str | None) -> dict[str, Any]:

@@ -52,7 +52,7 @@ wpx_status file_add_only_page(wpx_file *file, const page_record *page, const cha
     shape_add_page(&shape, &record->page);
     if (!level_shape(&level, &shape, record))
         return FAIL(error, WPX_ERROR_CORRUPT, "the image is empty");
-    file->catalog.started = true;
+    file->catalog.started = file->catalog.complete = true;
     return catalog_add(&file->catalog, kind, "", &level, error);
 }
 
@@ -300,6 +300,7 @@ void part_array(wpx_file *file, const file_part *part, bool keep_axes, file_arra
                                   ? file->tiff.bad_link
                                   : NULL,
                           .file = file,
+                          .series = part->series,
                           .level = part->series ? level : NULL};
     bool keep = keep_axes || !part->series || part->series->keeps_axes;
     for (int i = 0; i < level->ndim; i++) {
@@ -319,6 +320,19 @@ wpx_status file_select(wpx_file *file, const wpx_source *spec, file_array *array
     if (status == WPX_OK)
         part_array(file, &part, spec->keep_axes, array);
     file_unlock(file);
+    return status;
+}
+
+wpx_status file_check_stack(file_array *array, bool whole, wpx_error *error)
+{
+    if (!array->series || array->warning)
+        return WPX_OK;
+    TRY(file_lock(array->file, error));
+    wpx_status status =
+        whole ? warn_of_unlisted_frames(&array->file->catalog, array->series, error) : WPX_OK;
+    array->warning = whole || array->series->doubtful ? array->series->warning : NULL;
+    array->bad_link = array->file->tiff.bad_link;
+    file_unlock(array->file);
     return status;
 }
 

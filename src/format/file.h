@@ -40,17 +40,22 @@ typedef struct file_array {
     array_axis axes[WPX_MAX_DIMS];
     const tiff_page *key; /* all its pages have this one's width, height, depth, samples, planes
                              and dtype */
-    const char *warning;  /* what was salvaged, or NULL */
+    const char *warning;  /* what was salvaged or is doubtful, or NULL */
     const char *bad_link; /* the damage at which the chain of pages was ended, or NULL */
 
     /* The file's own. */
     wpx_file *file;
+    struct tiff_series *series; /* NULL for a page */
     const void *level;
 } file_array;
 
 /* By the part's series, level, by_page, page and keep_axes. A number that is out of range is a
  * WPX_ERROR_INDEX. */
 wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array, wpx_error *error);
+
+/* Sets array->warning if the series may not be the stack that the file's writer meant. `whole` says
+ * that all its pages are read; only then does this look for frames behind them. */
+wpx_status file_check_stack(file_array *array, bool whole, wpx_error *error);
 
 typedef struct page_place {
     const tiff_page *page; /* NULL for a plane that is missing: it reads as zeros, with a warning */

@@ -1,9 +1,9 @@
 #include "plan/request.h"
 
 #include "base/error.h"
+#include "base/exact.h"
 #include "base/sizes.h"
 #include "base/view.h"
-#include <float.h>
 
 #define WRONG(error, ...) FAIL(error, WPX_ERROR_ARGUMENT, __VA_ARGS__)
 
@@ -103,15 +103,11 @@ static wpx_status take_out(read_request *request, size_t count, wpx_error *error
     return WPX_OK;
 }
 
-_Static_assert(LDBL_MANT_DIG >= 64, "a long double holds every 64-bit integer");
-
 uint64_t exact_element(long double value, wpx_dtype dtype)
 {
     long double whole = rintl(value);
-    if (dtype == WPX_INT64 && whole >= INT64_MIN && whole <= INT64_MAX)
-        return (uint64_t)(int64_t)whole;
-    if (dtype == WPX_UINT64 && whole >= 0 && whole <= UINT64_MAX)
-        return (uint64_t)whole;
+    if (is_wide_integer(dtype) && exact_fits(whole, 64, dtype == WPX_INT64))
+        return whole < 0 ? (uint64_t)(int64_t)whole : (uint64_t)whole;
     return cast_bits((double)value, dtype, (uint32_t)dtype_size(dtype));
 }
 
@@ -151,9 +147,7 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     if (own->max_scans == 0)
         own->max_scans = WPX_DEFAULT_MAX_SCANS;
     TRY(take_values(request, error));
-    request->fill = own->has_fill ? own->fill : 0;
-    if (own->has_fill && own->fill_remainder != 0) /* adding 0 would lose the sign of -0.0 */
-        request->fill += own->fill_remainder;
+    request->fill = own->has_fill ? exact_number(own->fill, own->fill_remainder) : 0;
     own->strict &= !own->salvage;
     request->random_region = own->random_region != NULL;
     if (own->random_region) {

@@ -31,14 +31,30 @@ static int find_axis(const slice *plan, axis_role role, axis_role other_role, ch
     return found;
 }
 
-static int row_axis(const slice *plan)
+/* A page need not store the axes Y and X as its rows and columns: tifffile leaves out last axes of
+ * length 1, and takes "YXC" as pages of "XC". The names then count. */
+static bool sides_go_by_name(const file_array *array)
 {
-    return find_axis(plan, AXIS_ROW, AXIS_ROW, 'Y');
+    int rows = 0, columns = 0, stored = 0;
+    for (const array_axis *axis = array->axes; axis < array->axes + array->ndim; axis++) {
+        if (axis->letter != 'Y' && axis->letter != 'X')
+            continue;
+        if (axis->role == AXIS_SAMPLE || axis->role == AXIS_PLANE)
+            return false;
+        ++*(axis->letter == 'Y' ? &rows : &columns);
+        stored += axis->role == AXIS_ROW || axis->role == AXIS_COLUMN;
+    }
+    return rows == 1 && columns == 1 && stored < 2;
 }
 
-static int column_axis(const slice *plan)
+static int find_side(const slice *plan, axis_role role, char letter)
 {
-    return find_axis(plan, AXIS_COLUMN, AXIS_COLUMN, 'X');
+    if (!sides_go_by_name(&plan->array))
+        return find_axis(plan, role, role, letter);
+    for (int i = 0; i < plan->axis_count; i++)
+        if (!plan->axes[i].dropped && plan->axes[i].source.letter == letter)
+            return i;
+    return -1;
 }
 
 static int add_axis(slice *plan, array_axis source, selection chosen, bool dropped)
@@ -80,7 +96,7 @@ static wpx_status apply_orientation(slice *plan, int orientation, wpx_error *err
 {
     if (orientation < 2 || orientation > 8)
         return WPX_OK;
-    int row = row_axis(plan), column = column_axis(plan);
+    int row = plan->row_axis, column = plan->column_axis;
     if (row < 0 || column < 0)
         return FAIL(error, WPX_ERROR_ARGUMENT,
                     "orient needs the axes Y and X, and index drops one");
@@ -215,8 +231,25 @@ static uint64_t decoded_pixels(const slice *plan, const tiff_page *page)
            decoded_steps(plan, AXIS_DEPTH, deep, round_up(page->depth, deep));
 }
 
+static bool has_other_colours(const tiff_page *page, const tiff_page *key)
+{
+    if (page->value_bits != key->value_bits ||
+        (page->photometric == PHOTOMETRIC_WHITE_IS_ZERO) !=
+            (key->photometric == PHOTOMETRIC_WHITE_IS_ZERO) ||
+        (page->photometric == PHOTOMETRIC_CMYK) != (key->photometric == PHOTOMETRIC_CMYK))
+        return true;
+    return page->palette && page->palette != key->palette &&
+           (!key->palette ||
+            memcmp(page->palette, key->palette, (size_t)6 << page->value_bits) != 0);
+}
+
 wpx_status slice_check_page(const slice *plan, const tiff_page *page, wpx_error *error)
 {
+    if (plan->has_mode && has_other_colours(page, plan->array.key))
+        return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                    "page %" PRIu64 " has other colours than the first of its series, and a mode "
+                    "converts all pages alike; read it with page",
+                    page->number);
     /* The parser has checked that these products do not overflow. */
     uint64_t pixels = decoded_pixels(plan, page);
     uint64_t samples = page->samples * decoded_steps(plan, AXIS_PLANE, 1, page->planes);
@@ -255,6 +288,14 @@ static wpx_status check_page_count(const slice *plan, wpx_error *error)
                 pages, most);
 }
 
+static bool reads_every_page(const slice *plan)
+{
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
+        if (axis->source.role == AXIS_PAGE && axis->chosen.count < axis->source.length)
+            return false;
+    return true;
+}
+
 static bool is_leading(const slice *plan, int axis)
 {
     return axis != plan->row_axis && axis != plan->column_axis && axis != plan->channel_axis;
@@ -267,6 +308,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     plan->axis_count = 0;
     plan->fill = request->fill;
     plan->max_pixels = options->max_pixels;
+    plan->has_mode = options->mode != WPX_MODE_DEFAULT;
     plan->resized = geometry_wanted(source);
     if (source->index_count > 0 && !source->index)
         return FAIL(error, WPX_ERROR_ARGUMENT, "the source has an index_count but no index");
@@ -275,8 +317,8 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     if (key->obstacle)
         return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s", key->obstacle);
     TRY(apply_index(plan, source, error));
-    plan->row_axis = row_axis(plan);
-    plan->column_axis = column_axis(plan);
+    plan->row_axis = find_side(plan, AXIS_ROW, 'Y');
+    plan->column_axis = find_side(plan, AXIS_COLUMN, 'X');
     if (options->orient)
         TRY(apply_orientation(plan, key->orientation, error));
     if (plan->resized || region_wanted(request, source))
@@ -299,6 +341,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
         return FAIL(error, WPX_ERROR_LIMIT, "the result would have more than %d axes",
                     WPX_MAX_DIMS);
     TRY(check_page_count(plan, error));
+    TRY(file_check_stack(&plan->array, reads_every_page(plan), error));
     return slice_check_page(plan, key, error);
 }
 

@@ -24,6 +24,7 @@ typedef struct slice {
     wpx_dtype dtype;                         /* of the result */
     long double fill;
     uint64_t max_pixels;
+    bool has_mode;
     /* If set, the samples go to memory of their own, and `conversion` makes the result of them. */
     bool converted;
     convert_job conversion;
@@ -43,7 +44,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
                       slice *plan, wpx_error *error);
 
 /* Refuses a page whose part is above max_pixels. slice_plan has checked the first, but the others
- * may have larger chunks. */
+ * may have larger chunks. It also refuses one whose colours the mode would get wrong. */
 wpx_status slice_check_page(const slice *plan, const tiff_page *page, wpx_error *error);
 
 /* Fills in the dtype, the shape and C-ordered strides. */

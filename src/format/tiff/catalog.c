@@ -63,11 +63,16 @@ static wpx_status find_first_series(tiff_catalog *catalog, wpx_error *error)
         if (record_has_image(first))
             TRY(conventions[i](catalog, first, error));
     if (catalog->count == 0)
-        TRY(find_generic(catalog, first, error));
+        TRY(find_generic(catalog, error));
     if (catalog->count == 0)
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page 0: ImageWidth or ImageLength is 0 or missing, and no other page holds "
                     "an image");
+    const char *failure = catalog->ome ? ome_failure(catalog->ome) : NULL;
+    if (failure) {
+        catalog->series[0]->warning = failure;
+        catalog->series[0]->doubtful = true;
+    }
     return WPX_OK;
 }
 
@@ -81,7 +86,9 @@ wpx_status catalog_fill(tiff_catalog *catalog, size_t count, wpx_error *error)
         }
         catalog->started = true;
     }
-    return catalog->ome ? ome_continue(catalog, count, error) : WPX_OK;
+    if (catalog->ome)
+        TRY(ome_continue(catalog, count, error));
+    return catalog->count < count ? add_unlisted_pages(catalog, error) : WPX_OK;
 }
 
 void catalog_close(tiff_catalog *catalog)
@@ -90,6 +97,7 @@ void catalog_close(tiff_catalog *catalog)
         ome_close(catalog->ome);
     catalog->ome = NULL;
     catalog->count = 0;
+    catalog->complete = false;
 }
 
 wpx_status catalog_add(tiff_catalog *catalog, const char *kind, const char *name,

@@ -1,17 +1,22 @@
-/* Series of pages that are stored alike, and pyramids of such series. */
+/* Series of pages that are stored alike. */
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/error.h"
 #include "base/sizes.h"
 #include "format/tiff/groups.h"
 #include "format/tiff/series.h"
 
-/* Pyramids are looked for among this many series, since each is compared with all later ones. */
-#define MOST_PYRAMID_SERIES 1024
+#define PHOTOMETRIC_MASK 4
+
 /* After so many pages the rest of the chain is walked before it is parsed. That reads those
  * directories twice, but refuses a chain above the limit in a fraction of the time and memory. */
 #define PARSED_UNCOUNTED (1 << 17)
 
 typedef struct grouping {
-    page_groups alike;
+    page_record **pages; /* in the file's order */
+    size_t count;
+    page_groups outlines;
     number_map taken;
 } grouping;
 
@@ -28,18 +33,40 @@ static uint64_t likeness(const page_record *record)
     return hash_bytes(fields, sizeof fields);
 }
 
+/* What the pages of one array must share. */
+static uint64_t outline(const page_record *record)
+{
+    const tiff_page *page = &record->page;
+    uint32_t fields[] = {page->width,
+                         page->height,
+                         page->depth,
+                         page->planes,
+                         page->samples,
+                         page->dtype,
+                         record->subfile_type & (SUBFILE_REDUCED | SUBFILE_MASK),
+                         page->photometric == PHOTOMETRIC_MASK,
+                         record->subsampled && page->codec < CODEC_JPEG,
+                         record->is_sub_page};
+    return hash_bytes(fields, sizeof fields);
+}
+
 static wpx_status add_page(grouping *groups, page_record *record, wpx_error *error)
 {
     if (!record || !record_has_image(record))
         return WPX_OK;
     /* A SubIFD may also be a top-level page, or belong to several. */
-    void **taken = map_place(record->file->store, &groups->taken, record->page.directory);
+    file_store *store = record->file->store;
+    void **taken = map_place(store, &groups->taken, record->page.directory);
     if (!taken)
         return FAIL_MEMORY(error);
     if (*taken)
         return WPX_OK;
     *taken = record;
-    return page_groups_add(&groups->alike, likeness(record), record, error);
+    groups->pages = store_grow(store, groups->pages, groups->count, sizeof(page_record *));
+    if (!groups->pages)
+        return FAIL_MEMORY(error);
+    groups->pages[groups->count++] = record;
+    return page_groups_add(&groups->outlines, outline(record), record, error);
 }
 
 /* As in tifffile, a SubIFD that cannot be parsed does not spoil its page. */
@@ -59,78 +86,121 @@ static wpx_status add_sub_pages(grouping *groups, const page_record *parent, wpx
     return WPX_OK;
 }
 
-wpx_status find_generic(tiff_catalog *catalog, page_record *first, wpx_error *error)
+/* Pages of one outline are one stack if most are stored alike, or if the four are that tifffile
+ * samples. Gives a page that is stored in that way, or else NULL. */
+static page_record *usual_page(const page_group *group)
+{
+    page_record **pages = group->pages, *usual = pages[0];
+    uint64_t first = likeness(usual), leader = first;
+    if (group->count > 7 && likeness(pages[1]) == first && likeness(pages[7]) == first &&
+        likeness(pages[group->count - 1]) == first)
+        return usual;
+    /* Boyer and Moore's vote finds the only one that can have a majority. */
+    size_t lead = 0, votes = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        if (lead == 0)
+            leader = likeness(usual = pages[i]);
+        lead = likeness(pages[i]) == leader ? lead + 1 : lead - 1;
+    }
+    for (size_t i = 0; i < group->count; i++)
+        votes += likeness(pages[i]) == leader;
+    return 2 * votes > group->count ? usual : NULL;
+}
+
+static wpx_status form_stacks(file_store *store, const grouping *groups, page_groups *stacks,
+                              wpx_error *error)
+{
+    number_map usual = {0};
+    for (const page_group *group = groups->outlines.first; group; group = group->next) {
+        void **place = map_place(store, &usual, outline(group->pages[0]));
+        if (!place)
+            return FAIL_MEMORY(error);
+        *place = usual_page(group);
+    }
+    for (size_t i = 0; i < groups->count; i++) {
+        page_record *record = groups->pages[i];
+        const page_record *model = map_find(&usual, outline(record));
+        TRY(page_groups_add(stacks, likeness(model ? model : record), record, error));
+    }
+    return WPX_OK;
+}
+
+/* A few pages of another shape or dtype in the midst of a stack are frames that it lacks. Many are
+ * a series of their own, such as thumbnails. */
+static wpx_status warn_of_gaps(tiff_series *series, const page_group *stack, wpx_error *error)
+{
+    const page_record *key = stack->pages[0];
+    uint64_t span = stack->pages[stack->count - 1]->page.number - key->page.number + 1;
+    if (key->is_sub_page || span <= stack->count || 2 * (span - stack->count) >= stack->count)
+        return WPX_OK;
+    for (size_t i = 1; i < stack->count; i++) {
+        uint64_t number = stack->pages[i - 1]->page.number + 1;
+        const page_record *odd =
+            number < stack->pages[i]->page.number ? key->file->links[number].record : NULL;
+        if (!odd || odd->subfile_type & (SUBFILE_REDUCED | SUBFILE_MASK))
+            continue;
+        char text[160];
+        (void)snprintf(text, sizeof text,
+                       "page %" PRIu64 " differs from the pages around it, and is not part of "
+                       "their stack; read it with page or series",
+                       number);
+        series->warning = store_text(key->file->store, text, strlen(text));
+        return series->warning ? WPX_OK : FAIL_MEMORY(error);
+    }
+    return WPX_OK;
+}
+
+static wpx_status gather_pages(tiff_catalog *catalog, const uint8_t *taken, grouping *groups,
+                               wpx_error *error)
+{
+    tiff_file *file = catalog->file;
+    for (uint64_t number = 0; !taken || number < file->link_count; number++) {
+        if (taken && taken[number])
+            continue;
+        page_record *record;
+        wpx_error fault;
+        wpx_status status = record_at(file, number, &record, &fault);
+        /* Damage outside the declared series does not spoil those. */
+        if (taken && status == WPX_ERROR_CORRUPT) {
+            catalog->has_unreadable_pages = true;
+            continue;
+        }
+        if (status != WPX_OK)
+            return error_copy(error, &fault);
+        if (!record)
+            break;
+        if (!taken && number == PARSED_UNCOUNTED)
+            TRY(tiff_walk(file, UINT64_MAX, error));
+        TRY(add_page(groups, record, error));
+        TRY(add_sub_pages(groups, record, error));
+    }
+    return WPX_OK;
+}
+
+wpx_status add_generic_series(tiff_catalog *catalog, const uint8_t *taken, wpx_error *error)
 {
     grouping groups = {0};
-    for (page_record *record = first; record;) {
-        if (record->page.number == PARSED_UNCOUNTED)
-            TRY(tiff_walk(catalog->file, UINT64_MAX, error));
-        TRY(add_page(&groups, record, error));
-        TRY(add_sub_pages(&groups, record, error));
-        TRY(record_at(catalog->file, record->page.number + 1, &record, error));
-    }
-    for (const page_group *group = groups.alike.first; group; group = group->next) {
+    page_groups stacks = {0};
+    TRY(gather_pages(catalog, taken, &groups, error));
+    TRY(form_stacks(catalog->file->store, &groups, &stacks, error));
+    for (const page_group *group = stacks.first; group; group = group->next) {
         named_shape shape = {0};
         if (group->count > 1)
             shape_add(&shape, 'I', (int64_t)group->count);
         shape_add_page(&shape, &group->pages[0]->page);
         tiff_level level = {.order = PAGES_LISTED, .list = group->pages};
-        if (level_shape(&level, &shape, group->pages[0]))
-            TRY(catalog_add(catalog, "generic", "", &level, error));
+        if (!level_shape(&level, &shape, group->pages[0]))
+            continue;
+        TRY(catalog_add(catalog, "generic", "", &level, error));
+        TRY(warn_of_gaps(catalog->series[catalog->count - 1], group, error));
     }
-    link_pyramids(catalog, false);
+    catalog->complete = true;
     return WPX_OK;
 }
 
-static bool is_reduction(const tiff_level *large, const tiff_level *small, int64_t factor)
+wpx_status find_generic(tiff_catalog *catalog, wpx_error *error)
 {
-    if (large->ndim != small->ndim || large->key->page.dtype != small->key->page.dtype ||
-        (large->key->subfile_type ^ small->key->subfile_type) & SUBFILE_MASK)
-        return false;
-    bool spatial = false;
-    for (int i = 0; i < large->ndim; i++) {
-        char letter = large->axes[i].letter;
-        int64_t from = large->axes[i].length, to = small->axes[i].length;
-        if (letter != small->axes[i].letter)
-            return false;
-        if (letter == 'X' || letter == 'Y' || letter == 'Z') {
-            if (from < factor || (to != from / factor && to != (from + factor - 1) / factor))
-                return false;
-            spatial = true;
-        } else if (from != to) {
-            return false;
-        }
-    }
-    return spatial;
-}
-
-static void gather_levels(tiff_series **series, size_t count, bool only_reduced)
-{
-    tiff_level *last = &series[0]->base;
-    int64_t least = 2, most = 4;
-    for (size_t i = 1; i < count; i++) {
-        if (!series[i] || (only_reduced && !(series[i]->base.key->subfile_type & SUBFILE_REDUCED)))
-            continue;
-        for (int64_t factor = least; factor <= most; factor++)
-            if (is_reduction(last, &series[i]->base, factor)) {
-                last = last->smaller = &series[i]->base;
-                series[i] = NULL;
-                least = most = factor;
-                break;
-            }
-    }
-}
-
-void link_pyramids(tiff_catalog *catalog, bool only_reduced)
-{
-    tiff_series **series = catalog->series;
-    size_t searched = min_size(catalog->count, MOST_PYRAMID_SERIES), kept = 0;
-    for (size_t i = 0; i < catalog->count; i++) {
-        if (!series[i])
-            continue;
-        if (i < searched && !series[i]->base.key->is_sub_page)
-            gather_levels(series + i, searched - i, only_reduced);
-        series[kept++] = series[i];
-    }
-    catalog->count = kept;
+    TRY(add_generic_series(catalog, NULL, error));
+    link_pyramids(catalog, 0, false);
+    return WPX_OK;
 }

@@ -34,9 +34,9 @@ static wpx_status read_unit(const page_record *key, const char *name, const char
                             wpx_error *error)
 {
     static const char *const spellings[][2] = {
-        {"um", "µm"},    {"micron", "µm"}, {"microns", "µm"}, {"micrometer", "µm"},
-        {"\xb5m", "µm"}, {"μm", "µm"},     {"sec", "s"},      {"msec", "ms"},
-        {"pixel", NULL}, {"pixels", NULL}, {"", NULL}};
+        {"um", "µm"},    {"micron", "µm"}, {"microns", "µm"},    {"micrometer", "µm"},
+        {"\xb5m", "µm"}, {"μm", "µm"},     {"centimeter", "cm"}, {"sec", "s"},
+        {"msec", "ms"},  {"pixel", NULL},  {"pixels", NULL},     {"", NULL}};
     const char *value = setting(find_description(key), name);
     if (!value)
         return WPX_OK;
@@ -50,6 +50,21 @@ static wpx_status read_unit(const page_record *key, const char *name, const char
     return WPX_OK;
 }
 
+/* ImageJ takes the resolution tags as pixels to the description's unit, but converts tags in
+ * centimetres where that is spelled "um". With any other unit the file contradicts itself. */
+static wpx_status apply_centimetres(const page_record *key, axis_step *steps, wpx_error *error)
+{
+    enum { CENTIMETRE = 3 };
+    double code = 0;
+    TRY(record_real(key, TAG_RESOLUTION_UNIT, &code, error));
+    const char *unit = setting(find_description(key), "unit");
+    bool converts = unit && text_starts(unit, "um") && strcspn(unit, "\r\n") == 2;
+    for (axis_step *step = &steps[STEP_Y]; code == CENTIMETRE && step <= &steps[STEP_X]; step++)
+        if (step->unit && strcmp(step->unit, "cm") != 0)
+            step->size = converts && strcmp(step->unit, "µm") == 0 ? step->size * 1e4 : NAN;
+    return WPX_OK;
+}
+
 static wpx_status read_steps(const page_record *key, series_facts *facts, wpx_error *error)
 {
     const char *text = find_description(key), *unit = NULL;
@@ -57,6 +72,7 @@ static wpx_status read_steps(const page_record *key, series_facts *facts, wpx_er
     TRY(read_unit(key, "unit", &unit, error));
     TRY(resolution_steps(key, unit, facts, error));
     TRY(read_unit(key, "yunit", &steps[STEP_Y].unit, error));
+    TRY(apply_centimetres(key, steps, error));
     steps[STEP_Z].unit = unit;
     TRY(read_unit(key, "zunit", &steps[STEP_Z].unit, error));
     if (text_real(setting(text, "spacing"), &steps[STEP_Z].size))
@@ -161,8 +177,9 @@ static void read_order(const char *text, char order[4])
     memcpy(order, found, 4);
 }
 
-static wpx_status read_shape(const page_record *key, const char *text, named_shape *shape,
-                             wpx_error *error)
+/* `stacks` of the declared shape follow each other. With `flat` they are single pages instead. */
+static void read_shape(const page_record *key, const char *text, int64_t stacks, bool flat,
+                       named_shape *shape)
 {
     const tiff_page *page = &key->page;
     int64_t frames = text_integer(setting(text, "frames"), 1),
@@ -178,11 +195,11 @@ static wpx_status read_shape(const page_record *key, const char *text, named_sha
             : channels == page->samples &&
                   (size_t)images == multiply_saturating((size_t)frames, (size_t)slices))
         channels = 1;
-    if (frames == 1 && slices == 1 && channels == 1 && key->next != 0) {
-        TRY(tiff_walk(key->file, UINT64_MAX, error));
-        if (key->file->link_count > 1)
-            shape_add(shape, 'I', (int64_t)key->file->link_count);
-    }
+    if (flat)
+        frames = slices = channels = 1;
+    *shape = (named_shape){0};
+    if (stacks > 1)
+        shape_add(shape, 'I', stacks);
     for (int i = 2; i >= planes_are_channels; i--)
         shape_add(shape, order[i], order[i] == 'T' ? frames : order[i] == 'Z' ? slices : channels);
     int first = shape->ndim;
@@ -191,6 +208,31 @@ static wpx_status read_shape(const page_record *key, const char *text, named_sha
         shape->letters[first] = 'C';
     if (!strchr(shape->letters, 'S'))
         shape_add(shape, 'S', 1);
+}
+
+/* How many frames the file begins with, if that is more than `declared`; else 0. */
+static wpx_status count_surplus(const page_record *key, uint64_t declared, uint64_t *frames,
+                                wpx_error *error)
+{
+    tiff_file *file = key->file;
+    bool more = false;
+    *frames = 0;
+    /* A header without sizes stands for all pages, so damage to any of them counts. */
+    if (key->next != 0 && declared <= COUNTED_PAGES)
+        TRY(is_frame(key, declared, declared == 1, &more, error));
+    if (!more)
+        return WPX_OK;
+    wpx_error fault;
+    if (tiff_walk(file, UINT64_MAX, &fault) != WPX_OK)
+        return declared > 1 && fault.status == WPX_ERROR_CORRUPT ? WPX_OK
+                                                                 : error_copy(error, &fault);
+    uint64_t count = file->link_count;
+    for (more = false; count > declared; count--) {
+        TRY(is_frame(key, count - 1, true, &more, error));
+        if (more)
+            break;
+    }
+    *frames = more ? count : 0;
     return WPX_OK;
 }
 
@@ -224,16 +266,29 @@ wpx_status find_imagej(tiff_catalog *catalog, page_record *first, wpx_error *err
         return WPX_OK;
     named_shape shape = {0};
     tiff_level level = {.order = PAGES_CHAINED, .step = 1};
-    TRY(read_shape(first, text, &shape, error));
+    read_shape(first, text, 1, false, &shape);
     if (!level_shape(&level, &shape, first))
         return WPX_OK;
-    bool fits;
-    TRY(level_try_packed(catalog, &level, false, &fits, error));
-    if (!fits)
+    uint64_t declared = (uint64_t)level.page_count, frames;
+    bool fits = true;
+    TRY(count_surplus(first, declared, &frames, error));
+    if (frames > 0) {
+        bool flat = frames % declared != 0;
+        read_shape(first, text, (int64_t)(flat ? frames : frames / declared), flat, &shape);
+        fits = level_shape(&level, &shape, first);
+    }
+    bool packed = false;
+    if (fits && (frames == 0 || declared == 1))
+        TRY(level_try_packed(catalog, &level, false, &packed, error));
+    /* Overviews that another program added to a page of the stack are no frames. */
+    if (fits && !packed && level.page_count > 1)
+        TRY(is_frame(first, 1, true, &fits, error));
+    if (fits && !packed)
         TRY(check_pages(catalog, &level, &fits, error));
     if (!fits)
         return WPX_OK;
     TRY(catalog_add(catalog, "imagej", "", &level, error));
     catalog->series[0]->read_facts = read_facts;
-    return WPX_OK;
+    /* Overviews of a lone image become its levels. */
+    return level.page_count == 1 && first->next != 0 ? add_unlisted_pages(catalog, error) : WPX_OK;
 }

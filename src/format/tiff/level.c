@@ -42,6 +42,11 @@ static bool take_axis(tiff_level *level, int *end, axis_role role, char letter, 
         at = *end - 1;
         if (at < 0 || level->axes[at].length != 1 || (role != AXIS_ROW && role != AXIS_COLUMN))
             return true;
+        /* Of several axes of length 1, the columns are the one next to the rows. */
+        while (role == AXIS_COLUMN && at > 1 && level->axes[at - 1].length == 1 &&
+               level->axes[at - 1].letter != 'Y' &&
+               (level->key->page.height > 1 || level->axes[at - 2].length == 1))
+            at--;
     }
     level->axes[at].role = role;
     *end = at;
@@ -133,20 +138,43 @@ static wpx_status find_record(const tiff_level *level, int64_t place, page_recor
     }
 }
 
+bool pages_stack(const tiff_page *a, const tiff_page *b)
+{
+    return a->width == b->width && a->height == b->height && a->depth == b->depth &&
+           a->samples == b->samples && a->planes == b->planes && a->dtype == b->dtype;
+}
+
+wpx_status is_frame(const page_record *key, uint64_t number, bool otherwise, bool *is,
+                    wpx_error *error)
+{
+    page_record *record;
+    wpx_error fault;
+    wpx_status status = record_at(key->file, number, &record, &fault);
+    *is = otherwise;
+    if (status == WPX_OK && record && record_has_image(record))
+        *is = pages_stack(&record->page, &key->page) &&
+              !((record->subfile_type ^ key->subfile_type) & SUBFILE_MASK);
+    return status == WPX_OK || status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &fault);
+}
+
+wpx_status level_record_at(const tiff_level *level, int64_t place, page_record **record,
+                           wpx_error *error)
+{
+    bool below = level->order == PAGES_BELOW;
+    TRY(find_record(below ? level->parent : level, place, record, error));
+    return below && *record ? record_below(*record, level->first, record, error) : WPX_OK;
+}
+
 wpx_status level_page_at(const tiff_level *level, int64_t place, page_place *found,
                          wpx_error *error)
 {
     page_record *record;
-    bool below = level->order == PAGES_BELOW;
-    TRY(find_record(below ? level->parent : level, place, &record, error));
-    if (below && record)
-        TRY(record_below(record, level->first, &record, error));
+    TRY(level_record_at(level, place, &record, error));
     *found = (page_place){.number = (uint64_t)place};
     if (!record)
         return WPX_OK;
-    const tiff_page *page = &record->page, *key = &level->key->page;
-    if (page->width != key->width || page->height != key->height || page->depth != key->depth ||
-        page->samples != key->samples || page->planes != key->planes || page->dtype != key->dtype)
+    const tiff_page *page = &record->page;
+    if (!pages_stack(page, &level->key->page))
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 " differs in shape or dtype from the first page of its series",
                     page->number);

@@ -1,14 +1,12 @@
 #include "format/tiff/metadata.h"
 
-#include <float.h>
 #include <math.h>
 
 #include "base/error.h"
 #include "base/sizes.h"
 #include "format/tiff/tags.h"
 
-static wpx_status read_real(const page_record *record, uint16_t code, double *value,
-                            wpx_error *error)
+wpx_status record_real(const page_record *record, uint16_t code, double *value, wpx_error *error)
 {
     tiff_entry entry;
     TRY(record_find(record, code, &entry, error));
@@ -19,9 +17,9 @@ wpx_status resolution_steps(const page_record *record, const char *unit, series_
                             wpx_error *error)
 {
     double across = 0, down = 0, code = 2;
-    TRY(read_real(record, TAG_X_RESOLUTION, &across, error));
-    TRY(read_real(record, TAG_Y_RESOLUTION, &down, error));
-    TRY(read_real(record, TAG_RESOLUTION_UNIT, &code, error));
+    TRY(record_real(record, TAG_X_RESOLUTION, &across, error));
+    TRY(record_real(record, TAG_Y_RESOLUTION, &down, error));
+    TRY(record_real(record, TAG_RESOLUTION_UNIT, &code, error));
     /* The last two are not in TIFF 6.0, but tifffile writes them. */
     static const char *const units[] = {"inch", "cm", "mm", "µm"};
     if (!unit && code >= 2 && code <= 5)
@@ -89,10 +87,7 @@ wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_meta
     if (series && series->facts.description)
         metadata->description = series->facts.description;
     TRY(give_profile(key, metadata, error));
-    TRY(record_nodata(key, &metadata->has_nodata, &metadata->nodata, error));
-    /* So that it equals the pixels that have it. */
-    if (key->page.dtype == WPX_FLOAT32 && fabs(metadata->nodata) <= FLT_MAX)
-        metadata->nodata = (float)metadata->nodata;
+    TRY(record_nodata(key, metadata, error));
     TRY(geo_metadata(key, metadata, error));
     for (size_t row = 0; row < 6; row += 3) {
         metadata->transform[row] *= (double)key->page.width / level->key->page.width;

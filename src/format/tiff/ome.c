@@ -155,7 +155,7 @@ static wpx_status drop_lost_planes(tiff_catalog *catalog, const ome_image *image
     for (size_t i = 0; i < image->run_count; i++) {
         const ome_run *run = &image->runs[i];
         int64_t count = run->count;
-        if (!run->member || ome_is_own_file(image->document, run->member)) {
+        if (ome_is_own_file(image->document, run->member)) {
             lost |= count > pages - run->page;
             count = count > pages - run->page ? pages - run->page : count;
         }
@@ -197,17 +197,31 @@ static wpx_status add_levels(tiff_level *base, wpx_error *error)
     return WPX_OK;
 }
 
+/* Another program keeps the XML when it cuts a page out of a stack and gives that overviews. */
+static wpx_status lists_an_overview(const ome_image *image, const page_record *key, bool *lists,
+                                    wpx_error *error)
+{
+    const ome_run *run = image->runs;
+    bool adjacent = run->count > 1 || (image->run_count > 1 && run[1].member == run->member &&
+                                       run[1].page == run->page + 1);
+    bool frame = true;
+    if (adjacent && key->page.number == 0)
+        TRY(is_frame(key, 1, true, &frame, error));
+    *lists = !frame && key->file->links[1].record->subfile_type & (SUBFILE_REDUCED | SUBFILE_MASK);
+    return WPX_OK;
+}
+
 /* An image without a page, or whose pages have another shape, is no series. */
 static wpx_status add_image(tiff_catalog *catalog, ome_image *image, wpx_error *error)
 {
-    int64_t planes = count_planes(image);
-    if (planes == 0)
-        return WPX_OK;
-    sort_runs(image, planes);
     page_record *key = NULL;
     for (size_t i = 0; i < image->run_count && !key; i++)
         TRY(page_of_run(image, &image->runs[i], 0, &key, error));
-    if (!key)
+    image->document->lacks_files |= !key && image->run_count > 0;
+    bool stale = false;
+    if (key)
+        TRY(lists_an_overview(image, key, &stale, error));
+    if (!key || stale)
         return WPX_OK;
     ome_modulo modulo = {0};
     named_shape shape = {0};
@@ -227,6 +241,7 @@ static wpx_status add_image(tiff_catalog *catalog, ome_image *image, wpx_error *
     }
     wpx_status status = add_levels(&series->base, error);
     catalog->count -= status != WPX_OK;
+    image->document->has_series |= status == WPX_OK;
     return status;
 }
 
@@ -236,6 +251,43 @@ wpx_status ome_continue(tiff_catalog *catalog, size_t count, wpx_error *error)
     for (; document->images && catalog->count < count; document->images = document->images->next)
         TRY(add_image(catalog, document->images, error));
     return WPX_OK;
+}
+
+uint64_t ome_listed_end(const ome_document *document)
+{
+    return document->listed_end;
+}
+
+void ome_mark_pages(const ome_image *image, int64_t *changes, uint64_t count)
+{
+    for (size_t i = 0; i < image->run_count; i++)
+        if (ome_is_own_file(image->document, image->runs[i].member))
+            mark_pages(changes, count, (uint64_t)image->runs[i].page,
+                       (uint64_t)image->runs[i].count);
+}
+
+const char *ome_failure(const ome_document *document)
+{
+    if (document->has_series || !document->lacks_files || document->catalog->file->link_count < 2)
+        return NULL;
+    return "its OME-XML lists only files or pages that are missing, so its own pages are read in "
+           "their order, whatever they show";
+}
+
+static void place_runs(ome_document *document)
+{
+    for (ome_image *image = document->images; image; image = image->next) {
+        int64_t planes = count_planes(image);
+        if (planes == 0)
+            image->run_count = 0;
+        sort_runs(image, planes);
+        for (size_t i = 0; i < image->run_count; i++) {
+            const ome_run *run = &image->runs[i];
+            if (ome_is_own_file(document, run->member))
+                document->listed_end =
+                    max_size(document->listed_end, (size_t)(run->page + run->count));
+        }
+    }
 }
 
 wpx_status find_ome(tiff_catalog *catalog, page_record *first, wpx_error *error)
@@ -251,5 +303,7 @@ wpx_status find_ome(tiff_catalog *catalog, page_record *first, wpx_error *error)
         return FAIL_MEMORY(error);
     *catalog->ome = (ome_document){.catalog = catalog, .xml = xml};
     TRY(ome_parse(catalog->ome, error));
+    TRY(ome_find_self(catalog->ome, error));
+    place_runs(catalog->ome);
     return ome_continue(catalog, 1, error);
 }

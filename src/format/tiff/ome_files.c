@@ -21,6 +21,8 @@ bool ome_is_own_file(const ome_document *document, const ome_member *member)
 {
     const byte_source *source = &document->catalog->file->source;
     const char *path = source->path;
+    if (!member || member->file == document->catalog->file)
+        return true;
     if (document->uuid && strcasecmp(document->uuid, member->uuid) == 0)
         return true;
     if (source_is_remote(source))
@@ -124,6 +126,77 @@ wpx_status ome_find_file(ome_document *document, ome_member *member, tiff_file *
         member->looked_for = true;
     }
     *file = member ? member->file : own;
+    return WPX_OK;
+}
+
+static bool name_one_file(const ome_member *a, const ome_member *b)
+{
+    return (*a->name && strcmp(a->name, b->name) == 0) || strcasecmp(a->uuid, b->uuid) == 0;
+}
+
+/* Another acquisition may have taken the name that this file once had. */
+static wpx_status drop_if_foreign(ome_member *member, wpx_error *error)
+{
+    page_record *first;
+    wpx_error fault;
+    wpx_status status = record_at(member->file, 0, &first, &fault);
+    if (status == WPX_OK)
+        status = record_read_texts(first, &fault);
+    if (status != WPX_OK && status != WPX_ERROR_CORRUPT)
+        return error_copy(error, &fault);
+    if (status != WPX_OK ||
+        (ends_as_ome(first->descriptions[0]) && !strstr(first->descriptions[0], member->uuid))) {
+        source_close(&member->file->source);
+        member->file = NULL;
+    }
+    return WPX_OK;
+}
+
+/* A page that was copied out of a stack has the stack's XML, but not its second page. */
+static bool could_be(const ome_document *document, const ome_member *member)
+{
+    tiff_file *own = document->catalog->file;
+    if (own->link_count > 1 || own->next != 0 || own->bad_link)
+        return true;
+    for (const ome_image *image = document->images; image; image = image->next)
+        for (size_t i = 0; i < image->run_count; i++) {
+            const ome_run *run = &image->runs[i];
+            if (name_one_file(run->member, member) && (run->page > 0 || run->count > 1))
+                return false;
+        }
+    return true;
+}
+
+/* A file that was renamed, or that came as bytes, is the only member that cannot be found. */
+wpx_status ome_find_self(ome_document *document, wpx_error *error)
+{
+    bool alone = true;
+    for (const ome_image *image = document->images; image; image = image->next)
+        for (size_t i = 0; i < image->run_count; i++) {
+            if (ome_is_own_file(document, image->runs[i].member))
+                return WPX_OK;
+            alone &= name_one_file(image->runs[i].member, document->members);
+        }
+    /* Its own UUID shows that it is none of several. */
+    if (document->uuid && !alone)
+        return WPX_OK;
+    ome_member *missing = NULL;
+    for (ome_member *member = document->members; member; member = member->next) {
+        tiff_file *file;
+        TRY(ome_find_file(document, member, &file, error));
+        if (file && alone && file != document->catalog->file)
+            TRY(drop_if_foreign(member, error));
+        if (member->file)
+            continue;
+        if (missing && !name_one_file(missing, member))
+            return WPX_OK;
+        missing = member;
+    }
+    if (!missing || !could_be(document, missing))
+        return WPX_OK;
+    for (ome_member *member = document->members; member; member = member->next)
+        if (!member->file)
+            member->file = document->catalog->file;
     return WPX_OK;
 }
 

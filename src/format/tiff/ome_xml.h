@@ -53,12 +53,18 @@ typedef struct ome_document {
     const char *xml, *uuid;
     ome_image *images; /* those that are not yet series */
     ome_member *members;
+    uint64_t listed_end; /* see ome_listed_end */
+    bool has_series, lacks_files;
     number_map modulos; /* by the hash of their ID */
 } ome_document;
 
 /* Reads document->xml. XML that is not well-formed, or that declares entities, has no images. */
 wpx_status ome_parse(ome_document *document, wpx_error *error);
 
+/* Where neither a UUID nor a name tells which member the file itself is, finds that out. */
+wpx_status ome_find_self(ome_document *document, wpx_error *error);
+
+/* `member` may be NULL, as a run's. */
 bool ome_is_own_file(const ome_document *document, const ome_member *member);
 
 /* The file that a run's pages are in; NULL if it is missing. */

@@ -61,9 +61,9 @@ typedef struct tiff_page {
 
     uint16_t photometric, orientation;
     uint16_t extra_samples;
-    uint8_t alpha;           /* the first extra sample's ExtraSamples value: 0, 1 or 2 */
-    const uint16_t *palette; /* 3 << value_bits entries, or NULL */
-    double sparse_value;     /* of a chunk whose offset or size is 0 */
+    uint8_t alpha;            /* the first extra sample's ExtraSamples value: 0, 1 or 2 */
+    const uint16_t *palette;  /* 3 << value_bits entries, or NULL */
+    long double sparse_value; /* of a chunk whose offset or size is 0 */
 
     const uint8_t *jpeg_tables;
     size_t jpeg_tables_size;

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
-#include "base/view.h"
 #include "format/tiff/record.h"
 #include "format/tiff/tags.h"
 #include "format/tiff/text.h"
@@ -12,7 +11,7 @@
 /* Leaves room for the products of sizes, bits and strides. */
 #define MOST_VALUES ((uint64_t)1 << 55)
 
-/* The tags that say how pixels are stored. A page cannot do without one that it has. */
+/* The tags that say how pixels are stored. See `needs` for those that may be broken. */
 static const uint16_t layout_tags[] = {
     TAG_WIDTH,      TAG_HEIGHT,        TAG_BITS,          TAG_COMPRESSION,    TAG_PHOTOMETRIC,
     TAG_FILL_ORDER, TAG_STRIP_OFFSETS, TAG_SAMPLES,       TAG_ROWS_PER_STRIP, TAG_STRIP_SIZES,
@@ -24,16 +23,17 @@ typedef struct page_parser {
     page_record *record;
     tiff_entry entries[64];
     size_t entry_count;
+    tiff_entry broken[COUNT_OF(layout_tags)]; /* by the tag's place in that list */
     wpx_status status;
     wpx_error *error;
 } page_parser;
 
-static bool is_layout_tag(uint16_t code)
+static tiff_entry *broken_slot(page_parser *parser, uint16_t code)
 {
     for (size_t i = 0; i < COUNT_OF(layout_tags); i++)
         if (layout_tags[i] == code)
-            return true;
-    return false;
+            return &parser->broken[i];
+    return NULL;
 }
 
 static bool is_optional_tag(uint16_t code)
@@ -41,7 +41,8 @@ static bool is_optional_tag(uint16_t code)
     return code == TAG_NEW_SUBFILE_TYPE || code == TAG_SUBFILE_TYPE || code == TAG_ORIENTATION ||
            code == TAG_SUB_PAGES || code == TAG_EXTRA_SAMPLES || code == TAG_OLD_JPEG_OFFSET ||
            code == TAG_OLD_JPEG_SIZE || code == TAG_SUBSAMPLING || code == TAG_DEPTH ||
-           code == TAG_TILE_DEPTH || code == TAG_NODATA || code == TAG_LSM_INFO;
+           code == TAG_TILE_DEPTH || code == TAG_NODATA || code == TAG_LSM_INFO ||
+           code == TAG_SOFTWARE;
 }
 
 static tiff_entry find(const page_parser *parser, uint16_t code)
@@ -62,24 +63,69 @@ static tiff_entry first_of(const page_parser *parser, uint16_t best, uint16_t se
     return find(parser, has(parser, best) ? best : has(parser, second) ? second : last);
 }
 
-static wpx_status gather(page_parser *parser, const tiff_directory *directory)
+static void gather(page_parser *parser, const tiff_directory *directory)
 {
     for (size_t i = 0; i < directory->count; i++) {
-        tiff_entry entry = directory_entry(directory, i);
-        bool needed = is_layout_tag(entry.code);
-        if ((!needed && !is_optional_tag(entry.code)) || entry.count == 0 ||
+        tiff_entry entry = directory_entry(directory, i), *broken = broken_slot(parser, entry.code);
+        if ((!broken && !is_optional_tag(entry.code)) || entry.count == 0 ||
             has(parser, entry.code))
             continue;
         if (entry.readable)
             parser->entries[parser->entry_count++] = entry;
-        else if (needed)
+        else if (broken)
+            *broken = entry;
+    }
+}
+
+/* Whether the pixels depend on a layout tag, as far as the readable ones tell. */
+static bool needs(const page_parser *parser, uint16_t code)
+{
+    const page_record *record = parser->record;
+    const tiff_page *page = &record->page;
+    if (!record_has_image(record))
+        return true;
+    switch (code) {
+    case TAG_PALETTE:
+        return page->photometric == PHOTOMETRIC_PALETTE;
+    case TAG_JPEG_TABLES:
+        return page->codec == CODEC_JPEG;
+    case TAG_PREDICTOR:
+        return page->codec < CODEC_JPEG && (page->codec != CODEC_NONE || page->bits % 8 != 0);
+    case TAG_PHOTOMETRIC:
+        return page->codec >= CODEC_JPEG || has(parser, TAG_SUBSAMPLING) ||
+               has(parser, TAG_PALETTE);
+    case TAG_TILE_WIDTH:
+        return has(parser, TAG_TILE_HEIGHT) || !has(parser, TAG_STRIP_OFFSETS);
+    case TAG_PLANAR:
+        return page->samples > 1;
+    case TAG_ROWS_PER_STRIP:
+        return !page->tiled && record->offsets.count > 1 && !record_is_raw(record);
+    case TAG_STRIP_OFFSETS:
+        return !has(parser, TAG_TILE_OFFSETS);
+    case TAG_STRIP_SIZES:
+        return !has(parser, TAG_TILE_SIZES);
+    case TAG_TILE_HEIGHT:
+    case TAG_TILE_OFFSETS:
+    case TAG_TILE_SIZES:
+        return page->tiled || !has(parser, TAG_STRIP_OFFSETS);
+    default:
+        return true;
+    }
+}
+
+/* A broken tag is the cause of whatever else went wrong, so its error takes the place of that. */
+static wpx_status check_broken_tags(const page_parser *parser)
+{
+    for (size_t i = 0; i < COUNT_OF(parser->broken); i++) {
+        const tiff_entry *entry = &parser->broken[i];
+        if (entry->count > 0 && !has(parser, entry->code) && needs(parser, entry->code))
             return FAIL(parser->error, WPX_ERROR_CORRUPT,
                         "page %" PRIu64 ": the %" PRIu64 " values of %s %s",
-                        parser->record->page.number, entry.count, tag_name(entry.code),
-                        entry.inside ? "are of an unknown type"
-                                     : "lie outside the file, which is truncated or damaged");
+                        parser->record->page.number, entry->count, tag_name(entry->code),
+                        entry->inside ? "are of an unknown type"
+                                      : "lie outside the file, which is truncated or damaged");
     }
-    return WPX_OK;
+    return parser->status;
 }
 
 static uint64_t number(page_parser *parser, uint16_t code, uint64_t otherwise)
@@ -185,6 +231,24 @@ static void read_samples(page_parser *parser)
     choose_samples(record, bits, predictor);
 }
 
+/* Philips' exports put their number of levels into ImageDepth and TileDepth. Whoever wrote it, a
+ * tile that is one JPEG image is flat. */
+static bool has_false_depth(page_parser *parser)
+{
+    static const char philips[] = "Philips DP";
+    const tiff_page *page = &parser->record->page;
+    if ((page->depth == 1 && page->chunk_depth == 1) || parser->status != WPX_OK)
+        return false;
+    if (page->codec == CODEC_JPEG && page->chunk_depth == page->depth)
+        return true;
+    tiff_entry software = find(parser, TAG_SOFTWARE);
+    char start[sizeof philips] = "";
+    parser->status =
+        entry_read(parser->record->file, &software,
+                   min_size(entry_bytes(&software), sizeof start - 1), start, parser->error);
+    return text_starts(start, philips);
+}
+
 static void read_chunking(page_parser *parser)
 {
     page_record *record = parser->record;
@@ -192,15 +256,22 @@ static void read_chunking(page_parser *parser)
     page->width = size_number(parser, TAG_WIDTH, 0, INT32_MAX);
     page->height = size_number(parser, TAG_HEIGHT, 0, INT32_MAX);
     page->depth = number(parser, TAG_DEPTH, 1) ? size_number(parser, TAG_DEPTH, 1, INT32_MAX) : 1;
-    record->offsets = first_of(parser, TAG_TILE_OFFSETS, TAG_STRIP_OFFSETS, TAG_OLD_JPEG_OFFSET);
-    record->sizes = first_of(parser, TAG_TILE_SIZES, TAG_STRIP_SIZES, TAG_OLD_JPEG_SIZE);
-    page->tiled = has(parser, TAG_TILE_WIDTH);
+    /* Some writers of strips also write the tile tags, as zeros. */
+    bool has_strips = has(parser, TAG_STRIP_OFFSETS);
+    page->tiled = has(parser, TAG_TILE_WIDTH) && (number(parser, TAG_TILE_WIDTH, 0) || !has_strips);
+    bool strips = has_strips && !page->tiled;
+    record->offsets = first_of(parser, strips ? TAG_STRIP_OFFSETS : TAG_TILE_OFFSETS,
+                               TAG_STRIP_OFFSETS, TAG_OLD_JPEG_OFFSET);
+    record->sizes = first_of(parser, strips ? TAG_STRIP_SIZES : TAG_TILE_SIZES, TAG_STRIP_SIZES,
+                             TAG_OLD_JPEG_SIZE);
     page->chunk_depth = 1;
     if (page->tiled) {
         page->chunk_width = size_number(parser, TAG_TILE_WIDTH, 0, INT32_MAX);
         page->chunk_height = size_number(parser, TAG_TILE_HEIGHT, 0, INT32_MAX);
         if (number(parser, TAG_TILE_DEPTH, 1))
             page->chunk_depth = size_number(parser, TAG_TILE_DEPTH, 1, INT32_MAX);
+        if (has_false_depth(parser))
+            page->depth = page->chunk_depth = 1;
         return;
     }
     uint64_t rows = number(parser, TAG_ROWS_PER_STRIP, 0);
@@ -275,26 +346,6 @@ static wpx_status read_jpeg_tables(page_record *record, const tiff_entry *entry,
     return WPX_OK;
 }
 
-wpx_status entry_nodata(const tiff_file *file, const tiff_entry *entry, bool *known, double *value,
-                        wpx_error *error)
-{
-    char text[64] = "";
-    TRY(entry_read(file, entry, min_size(entry_bytes(entry), sizeof text - 1), text, error));
-    *known = text[0] && text_real(text, value);
-    return WPX_OK;
-}
-
-static bool dtype_holds(wpx_dtype dtype, double value)
-{
-    if (dtype >= WPX_FLOAT16)
-        return dtype != WPX_BOOL;
-    bool is_signed =
-        dtype == WPX_INT8 || dtype == WPX_INT16 || dtype == WPX_INT32 || dtype == WPX_INT64;
-    double half = (double)((uint64_t)1 << (8 * dtype_size(dtype) - 1));
-    return is_signed ? value >= -half && value < half && value == (double)(int64_t)value
-                     : value >= 0 && value < 2 * half && value == (double)(uint64_t)value;
-}
-
 wpx_status record_parse(page_record *record, wpx_error *error)
 {
     tiff_page *page = &record->page;
@@ -304,12 +355,12 @@ wpx_status record_parse(page_record *record, wpx_error *error)
     TRY(tiff_spend(file, directory.bytes, page->number, error));
     record->next = directory.next;
     page_parser parser = {.record = record, .error = error};
-    TRY(gather(&parser, &directory));
+    gather(&parser, &directory);
     if (page->number == 0 && !record->is_sub_page)
         file->lsm = has(&parser, TAG_LSM_INFO);
     record->sub_pages = find(&parser, TAG_SUB_PAGES);
     if (number(&parser, TAG_WIDTH, 0) == 0 || number(&parser, TAG_HEIGHT, 0) == 0)
-        return parser.status;
+        return check_broken_tags(&parser);
 
     record->subfile_type = (uint32_t)number(&parser, TAG_NEW_SUBFILE_TYPE, 0);
     if (record->subfile_type == 0 && number(&parser, TAG_SUBFILE_TYPE, 0) == 2)
@@ -318,16 +369,13 @@ wpx_status record_parse(page_record *record, wpx_error *error)
     page->orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
     read_samples(&parser);
     read_chunking(&parser);
-    TRY(parser.status);
+    TRY(check_broken_tags(&parser));
     TRY(check_sizes(page, error));
+    TRY(repair_strips(record, error));
 
     tiff_entry palette = find(&parser, TAG_PALETTE), tables = find(&parser, TAG_JPEG_TABLES),
                nodata = find(&parser, TAG_NODATA);
     TRY(read_palette(record, &palette, error));
     TRY(read_jpeg_tables(record, &tables, error));
-    bool known;
-    double value;
-    TRY(entry_nodata(file, &nodata, &known, &value, error));
-    page->sparse_value = known && dtype_holds(page->dtype, value) ? value : 0;
-    return WPX_OK;
+    return choose_sparse_value(record, &nodata, error);
 }

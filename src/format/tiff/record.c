@@ -96,10 +96,3 @@ wpx_status record_read_texts(page_record *record, wpx_error *error)
     record->texts_known = true;
     return WPX_OK;
 }
-
-wpx_status record_nodata(const page_record *record, bool *known, double *value, wpx_error *error)
-{
-    tiff_entry entry;
-    TRY(record_find(record, TAG_NODATA, &entry, error));
-    return entry_nodata(record->file, &entry, known, value, error);
-}

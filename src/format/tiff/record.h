@@ -41,7 +41,8 @@ wpx_status record_find(const page_record *record, uint16_t code, tiff_entry *ent
 /* Sets `descriptions`: the first two ImageDescription tags, or "". */
 wpx_status record_read_texts(page_record *record, wpx_error *error);
 
-wpx_status record_nodata(const page_record *record, bool *known, double *value, wpx_error *error);
+/* Sets the three fields for nodata. */
+wpx_status record_nodata(const page_record *record, wpx_metadata *metadata, wpx_error *error);
 
 static inline bool record_has_image(const page_record *record)
 {
@@ -66,9 +67,11 @@ wpx_status record_plain_range(const page_record *record, chunk_range *range, wpx
 /* Fills in a record that has its file, and its page's source, number and directory. */
 wpx_status record_parse(page_record *record, wpx_error *error);
 
-/* GDAL_NODATA's text as a number. */
-wpx_status entry_nodata(const tiff_file *file, const tiff_entry *entry, bool *known, double *value,
-                        wpx_error *error);
+/* Sets the page's sparse_value from GDAL_NODATA, if its dtype holds that. */
+wpx_status choose_sparse_value(page_record *record, const tiff_entry *nodata, wpx_error *error);
+
+/* Corrects the page's chunk_height where its strips show that RowsPerStrip is wrong. */
+wpx_status repair_strips(page_record *record, wpx_error *error);
 
 /* Sets the page's codec, dtype, bits, predictor and obstacle from the fields that its tags gave. */
 void choose_samples(page_record *record, uint64_t bits, uint64_t predictor);

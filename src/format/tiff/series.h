@@ -39,7 +39,7 @@ typedef struct tiff_level {
 } tiff_level;
 
 typedef struct axis_step {
-    double size; /* 0 if it is unknown */
+    double size; /* 0 if it is unknown; NaN if the resolution tags cannot tell it either */
     const char *unit;
 } axis_step;
 
@@ -63,6 +63,10 @@ typedef struct tiff_series {
     /* Completes `facts` when they are first asked for; NULL if there is nothing to add. */
     wpx_status (*read_facts)(struct tiff_series *series, wpx_error *error);
     series_facts facts;
+    /* Why it may not be the stack that the file's writer meant. A read of all its pages gives this
+     * warning; if the series is `doubtful`, any read does. */
+    const char *warning;
+    bool doubtful;
 } tiff_series;
 
 typedef struct tiff_catalog {
@@ -72,7 +76,9 @@ typedef struct tiff_catalog {
     tiff_series **series;
     size_t count;
     bool started;
-    struct ome_document *ome; /* its images become series one by one */
+    bool complete;             /* every page with an image is part of a series */
+    bool has_unreadable_pages; /* outside the series */
+    struct ome_document *ome;  /* its images become series one by one */
 } tiff_catalog;
 
 /* Reads the first page. With salvage, it also cuts the chain after the last complete one. */
@@ -85,6 +91,12 @@ void catalog_close(tiff_catalog *catalog);
 wpx_status series_level(tiff_series *series, size_t number, const tiff_level **level,
                         wpx_error *error);
 
+/* NULL for a plane that is missing. */
+wpx_status level_record_at(const tiff_level *level, int64_t place, page_record **record,
+                           wpx_error *error);
+/* Whether a plane of a PAGES_PACKED level has a directory too, `place` pages after the key. */
+wpx_status has_own_directory(const tiff_level *level, uint64_t place, bool *has, wpx_error *error);
+/* As level_record_at, and checks that the page fits the level. */
 wpx_status level_page_at(const tiff_level *level, int64_t place, page_place *found,
                          wpx_error *error);
 
@@ -113,8 +125,26 @@ wpx_status level_cut_short(tiff_catalog *catalog, tiff_level *level, uint64_t pr
 wpx_status level_try_packed(tiff_catalog *catalog, tiff_level *level, bool certain, bool *packed,
                             wpx_error *error);
 
-/* Turns series into levels of earlier ones, where each is 2, 3 or 4 times smaller than the last. */
-void link_pyramids(tiff_catalog *catalog, bool only_reduced);
+/* Whether two pages have the same shape and dtype. */
+bool pages_stack(const tiff_page *a, const tiff_page *b);
+
+/* Whether a top-level page can be a further frame after `key`. `otherwise` is the answer for one
+ * that is missing or damaged. */
+wpx_status is_frame(const page_record *key, uint64_t number, bool otherwise, bool *is,
+                    wpx_error *error);
+
+/* Among the series from number `first` on, turns some into levels of earlier ones. */
+void link_pyramids(tiff_catalog *catalog, size_t first, bool only_reduced);
+
+/* Adds generic series for the top-level pages whose byte in `taken` is 0; with NULL, for all. */
+wpx_status add_generic_series(tiff_catalog *catalog, const uint8_t *taken, wpx_error *error);
+
+/* Adds series for the pages that the file's convention leaves out. It walks the whole chain. */
+wpx_status add_unlisted_pages(tiff_catalog *catalog, wpx_error *error);
+
+/* Sets the series' warning if frames like its own follow all that the file's header declares. It
+ * walks the chain up to the series' last page. */
+wpx_status warn_of_unlisted_frames(tiff_catalog *catalog, tiff_series *series, wpx_error *error);
 
 /* Each adds the file's series, or none if the file does not follow its convention. `first` is the
  * first page, with its texts. */
@@ -124,7 +154,11 @@ wpx_status find_ome(tiff_catalog *catalog, page_record *first, wpx_error *error)
 wpx_status find_imagej(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_stk(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_svs(tiff_catalog *catalog, page_record *first, wpx_error *error);
-wpx_status find_generic(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_generic(tiff_catalog *catalog, wpx_error *error);
+
+/* Marks `length` of a file's `count` pages, from number `first` on. `changes` has count + 1 items,
+ * whose sum up to a page's is how often that was marked. */
+void mark_pages(int64_t *changes, uint64_t count, uint64_t first, uint64_t length);
 
 /* Sets every page's wrap_base. */
 wpx_status lsm_unwrap_offsets(tiff_file *file, wpx_error *error);
@@ -134,6 +168,12 @@ wpx_status ome_continue(tiff_catalog *catalog, size_t count, wpx_error *error);
 /* NULL for a plane that is missing. */
 wpx_status ome_page_at(const struct ome_image *image, int64_t place, page_record **record,
                        wpx_error *error);
+/* The page after the last of the file's own that the XML lists. */
+uint64_t ome_listed_end(const struct ome_document *document);
+/* Calls mark_pages for those of the file's own pages that the image lists. */
+void ome_mark_pages(const struct ome_image *image, int64_t *changes, uint64_t count);
+/* Why a file with OME-XML has none of its images as a series; NULL if that needs no warning. */
+const char *ome_failure(const struct ome_document *document);
 void ome_close(struct ome_document *document);
 
 #endif

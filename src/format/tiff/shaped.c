@@ -10,6 +10,7 @@ typedef struct shaped_series {
     tiff_level level;
     const char *name;
     bool truncated; /* one directory stands for all pages */
+    bool misfit;    /* the declared shape does not end in the page's */
 } shaped_series;
 
 static const char *find_description(const page_record *record)
@@ -69,8 +70,20 @@ static const char *keep_string(const page_record *key, const char *quote)
     return text_unescape(key->file->store, quote + 1, json_string_length(quote));
 }
 
-static wpx_status read_series(page_record *key, shaped_series *series, bool *valid,
-                              wpx_error *error)
+/* libvips gives every level of a pyramid the description of the full size. */
+static void fit_to_level(const tiff_catalog *catalog, const page_record *key, named_shape *shape)
+{
+    const tiff_level *full = catalog->count ? &catalog->series[0]->base : NULL;
+    if (!full || !(key->subfile_type & SUBFILE_REDUCED) || full->ndim != shape->ndim ||
+        strcmp(find_description(key), find_description(full->key)) != 0)
+        return;
+    for (int i = 0; i < full->ndim; i++)
+        if (full->axes[i].role == AXIS_ROW || full->axes[i].role == AXIS_COLUMN)
+            shape->lengths[i] = full->axes[i].role == AXIS_ROW ? key->page.height : key->page.width;
+}
+
+static wpx_status read_series(const tiff_catalog *catalog, page_record *key, shaped_series *series,
+                              bool *valid, wpx_error *error)
 {
     *valid = false;
     *series = (shaped_series){.name = ""};
@@ -81,6 +94,7 @@ static wpx_status read_series(page_record *key, shaped_series *series, bool *val
         !read_lengths(text[0] == '{' ? json_member(text, "shape") : text + strlen("shape="),
                       &shape))
         return WPX_OK;
+    fit_to_level(catalog, key, &shape);
     const char *axes = json_member(text, "axes"), *name = json_member(text, "name"),
                *truncated = json_member(text, "truncated");
     bool has_axes = axes && *axes == '"' && json_string_length(axes) == (size_t)shape.ndim;
@@ -89,6 +103,7 @@ static wpx_status read_series(page_record *key, shaped_series *series, bool *val
     if (has_axes)
         memcpy(shape.letters, axes + 1, (size_t)shape.ndim);
     if (!level_shape(&series->level, &shape, key)) {
+        series->misfit = true;
         if (!stack_pages(&series->level, &shape, key))
             return WPX_OK;
     } else if (!has_axes) {
@@ -151,10 +166,16 @@ static wpx_status add_sub_series(tiff_catalog *catalog, const tiff_level *parent
         page_record *key;
         shaped_series series;
         TRY(tiff_spend(above->file, 64, above->page.number, error));
-        TRY(record_below(above, i, &key, error));
-        if (!key)
+        wpx_error fault;
+        wpx_status status = record_below(above, i, &key, &fault);
+        if (status != WPX_OK && status != WPX_ERROR_CORRUPT)
+            return error_copy(error, &fault);
+        /* A SubIFD that cannot be parsed does not spoil its page, but it has cost a read. */
+        if (status != WPX_OK)
+            TRY(tiff_spend(above->file, 4 * KIB, above->page.number, error));
+        if (status != WPX_OK || !key)
             continue;
-        TRY(read_series(key, &series, valid, error));
+        TRY(read_series(catalog, key, &series, valid, error));
         *valid = *valid && series.level.page_count <= parent->page_count;
         series.level.order = PAGES_BELOW;
         series.level.parent = parent;
@@ -165,13 +186,31 @@ static wpx_status add_sub_series(tiff_catalog *catalog, const tiff_level *parent
     return WPX_OK;
 }
 
+/* Of a chain with fewer pages than are declared: whether another program took them from a stack,
+ * description and all. Such a program repeats the description, or puts a directory after its
+ * pixels, and tifffile does neither. */
+static wpx_status is_excerpt(const page_record *key, bool *is, wpx_error *error)
+{
+    page_record *second;
+    chunk_range first;
+    TRY(record_at(key->file, key->page.number + 1, &second, error));
+    *is = !second;
+    if (*is)
+        return WPX_OK;
+    TRY(record_read_texts(second, error));
+    TRY(page_chunks(&key->page, 0, 1, &first, error));
+    *is = find_description(second) || key->page.directory > first.offset;
+    return WPX_OK;
+}
+
 static wpx_status place_pages(tiff_catalog *catalog, shaped_series *series, bool *valid,
                               wpx_error *error)
 {
     tiff_level *level = &series->level;
     tiff_file *file = catalog->file;
-    bool packed;
-    TRY(level_try_packed(catalog, level, series->truncated, &packed, error));
+    bool packed = false;
+    if (!series->misfit || series->truncated)
+        TRY(level_try_packed(catalog, level, series->truncated && !series->misfit, &packed, error));
     if (packed)
         return WPX_OK;
     level->order = PAGES_CHAINED;
@@ -180,10 +219,15 @@ static wpx_status place_pages(tiff_catalog *catalog, shaped_series *series, bool
     series->truncated = false;
     TRY(tiff_walk(file, level->first + (uint64_t)level->page_count, error));
     uint64_t present = file->link_count - level->first;
-    if (present >= (uint64_t)level->page_count)
+    /* Overviews and masks that another program added are no frames. */
+    if (level->page_count > 1)
+        TRY(is_frame(level->key, level->first + 1, true, valid, error));
+    if (!*valid || present >= (uint64_t)level->page_count)
         return WPX_OK;
-    /* One page that was copied out of a stack keeps the stack's description. */
-    *valid = present > 1 || catalog->warning;
+    bool excerpt = series->misfit;
+    if (!excerpt && !catalog->warning && !file->bad_link)
+        TRY(is_excerpt(level->key, &excerpt, error));
+    *valid = !excerpt;
     return *valid ? level_cut_short(catalog, level, present, error) : WPX_OK;
 }
 
@@ -192,7 +236,7 @@ wpx_status find_shaped(tiff_catalog *catalog, page_record *first, wpx_error *err
     bool valid = true;
     for (page_record *key = first; key && valid;) {
         shaped_series series;
-        TRY(read_series(key, &series, &valid, error));
+        TRY(read_series(catalog, key, &series, &valid, error));
         if (valid)
             TRY(place_pages(catalog, &series, &valid, error));
         if (!valid)
@@ -204,6 +248,6 @@ wpx_status find_shaped(tiff_catalog *catalog, page_record *first, wpx_error *err
     }
     if (!valid)
         catalog->count = 0;
-    link_pyramids(catalog, true);
+    link_pyramids(catalog, 0, true);
     return WPX_OK;
 }

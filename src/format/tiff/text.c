@@ -1,6 +1,7 @@
 #include "format/tiff/text.h"
 
 #include <locale.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,18 +14,27 @@ bool text_real(const char *text, double *value)
 {
     if (!text)
         return false;
-    char digits[64] = "", *end = digits;
-    memcpy(digits, text, strnlen(text, sizeof digits - 1));
+    text += strspn(text, " \t\r\n");
+    char digits[LONGEST_NUMBER + 1], *end = digits;
+    size_t length = strnlen(text, LONGEST_NUMBER);
+    memcpy(digits, text, length);
+    digits[length] = '\0';
     /* Some writers follow their own locale. */
     char *comma = strchr(digits, ',');
     if (comma)
         *comma = '.';
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (plain) {
-        *value = strtod_l(digits, &end, plain);
-        freelocale(plain);
-    }
-    return end != digits;
+    if (!plain)
+        return false;
+    double found = strtod_l(digits, &end, plain);
+    freelocale(plain);
+    if (end == digits || end == digits + LONGEST_NUMBER)
+        return false;
+    /* Microsoft's older C libraries print "1.#INF", "1.#IND", "1.#QNAN" and "1.#SNAN". */
+    if (*end == '#' && fabs(found) == 1)
+        found = text_starts(end, "#INF") ? found * INFINITY : NAN;
+    *value = found;
+    return true;
 }
 
 int64_t text_integer(const char *text, int64_t otherwise)

@@ -6,6 +6,9 @@
 
 bool text_starts(const char *text, const char *start);
 
+/* In characters. Any double, printed in full without an exponent, has fewer than 1,100. */
+#define LONGEST_NUMBER 4096
+
 /* The number with which `text` starts, whatever the process's locale is. `text` may be NULL. */
 bool text_real(const char *text, double *value);
 int64_t text_integer(const char *text, int64_t otherwise);

@@ -187,8 +187,8 @@ static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece
     return WPX_OK;
 }
 
-static wpx_status route_fills(chunk_reader *reader, const chunk *at, piece *pieces, double value,
-                              wpx_error *error)
+static wpx_status route_fills(chunk_reader *reader, const chunk *at, piece *pieces,
+                              long double value, wpx_error *error)
 {
     for (size_t i = 0; i < at->piece_count; i++) {
         piece_fill(&pieces[i], at->place.page->dtype, value);

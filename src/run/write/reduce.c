@@ -2,10 +2,12 @@
 
 #include "array/array.h"
 #include "base/error.h"
+#include "base/exact.h"
 #include "base/pool.h"
 #include "base/sizes.h"
 #include "base/view.h"
 #include "format/tiff/write/plan.h"
+#include "plan/request.h"
 
 #define MOST_BLOCKS 4096
 #define STEP_PIXELS ((size_t)1 << 15)
@@ -21,10 +23,11 @@ reduce_rule reduce_rule_for(wpx_dtype dtype, bool nearest, const wpx_metadata *m
     rule.is_float = is_float_dtype(rule.dtype);
     if (!metadata || !metadata->has_nodata || rule.parts == 2)
         return rule;
-    double nodata = metadata->nodata;
-    uint64_t bits = cast_bits(nodata, dtype, rule.size);
-    /* No pixel has a value that its dtype cannot hold. */
+    long double nodata = exact_number(metadata->nodata, metadata->nodata_remainder);
+    uint64_t bits = exact_element(nodata, dtype);
+    /* No pixel has a value that its dtype cannot hold, but the largest may arrive rounded up. */
     rule.has_nodata = rule.is_float ||
+                      exact_fits(nodata, 8 * (int)rule.size, is_signed_integer(dtype)) ||
                       nodata == (is_signed_integer(dtype) ? (double)(int64_t)bits : (double)bits);
     rule.nodata = bits & UINT64_MAX >> (64 - 8 * rule.size);
     return rule;
