@@ -101,16 +101,18 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
 
 static bool is_own_file(const conversion *c, const char *path)
 {
+    /* Of a file object, only the name is known. */
     const char *own = file_source(c->source.file)->path;
+    own = own ? own : file_name(c->source.file);
     struct stat from, to;
-    return own && stat(own, &from) == 0 && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
+    return stat(own, &from) == 0 && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
            from.st_ino == to.st_ino;
 }
 
 /* The other files of an OME set would then point to the wrong pages. */
-static wpx_status check_companions(const conversion *c, const char *path, wpx_error *error)
+static wpx_status check_companions(const conversion *c, wpx_error *error)
 {
-    if (strcmp(c->described.kind, "ome") != 0 || !is_own_file(c, path))
+    if (strcmp(c->described.kind, "ome") != 0 || !c->in_place)
         return WPX_OK;
     const file_array *array = &c->plan.array;
     int64_t pages = 1;
@@ -126,23 +128,12 @@ static wpx_status check_companions(const conversion *c, const char *path, wpx_er
     return WPX_OK;
 }
 
-static wpx_status check_other_images(conversion *c, const char *path, wpx_error *error)
+wpx_status conversion_check_losses(const conversion *c, wpx_error *error)
 {
-    size_t count = 1;
-    if (!c->source.by_page)
-        TRY(wpx_file_series_count(c->source.file, &count, error));
-    if (count == 1 && !c->has_more_pictures)
+    if (!c->in_place || !c->loses)
         return WPX_OK;
-    char what[96] = "only the first of its pictures is written";
-    if (count > 1)
-        (void)snprintf(what, sizeof what, "only series %zu of its %zu is written", c->source.series,
-                       count);
-    if (is_own_file(c, path))
-        return WRONG(error, "%s: %s, so replacing it would lose the others; write to another name",
-                     file_name(c->source.file), what);
-    if (c->source.series == 0)
-        conversion_warn(c, "%s", what);
-    return WPX_OK;
+    return WRONG(error, "%s: replacing it would lose data, so write to another name: %s",
+                 file_name(c->source.file), c->warning.message);
 }
 
 static wpx_status write_jpeg(conversion *c, const char *path, wpx_route *route, wpx_error *error)
@@ -162,6 +153,7 @@ static wpx_status write_jpeg(conversion *c, const char *path, wpx_route *route, 
         axes[count] = !is_side ? 'S' : place == c->plan.row_axis ? 'Y' : 'X';
         kept[count++] = i;
     }
+    TRY(conversion_check_losses(c, error));
     TRY(keep_orientation(c, error));
     wpx_array *array;
     wpx_error outcome;
@@ -184,17 +176,18 @@ static wpx_status write_jpeg(conversion *c, const char *path, wpx_route *route, 
 
 static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx_error *error)
 {
+    c->in_place = is_own_file(c, path);
     /* What the damage hides would be lost for good. */
-    c->reading.strict |= is_own_file(c, path);
+    c->reading.strict |= c->in_place;
     TRY(wpx_describe(&c->source, &c->described, error));
     wpx_status status = plan_reading(c, error);
     if (status != WPX_OK) {
         error_prefix(error, file_name(c->source.file));
         return status;
     }
+    TRY(check_companions(c, error));
     TRY(keep_metadata(c, error));
-    TRY(check_other_images(c, path, error));
-    TRY(check_companions(c, path, error));
+    TRY(check_pages(c, error));
     if (c->writing.format == WPX_FORMAT_JPEG)
         return write_jpeg(c, path, route, error);
     TRY(keep_tags(c, error));

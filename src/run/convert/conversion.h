@@ -28,6 +28,8 @@ typedef struct conversion {
 
     bool own_crs, own_names; /* the caller has given these */
     bool has_more_pictures;  /* a JPEG names others after its first */
+    bool in_place;           /* the new file replaces the source */
+    bool loses;              /* conversion_lose has been called */
     wpx_error warning;       /* what the new file lacks */
 } conversion;
 
@@ -35,7 +37,11 @@ typedef struct conversion {
 
 /* Adds a clause to the warning. */
 void conversion_warn(conversion *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* The same for a warning from a read. */
+/* The same for something that the source holds and the new file will lack. */
+#define conversion_lose(c, ...) ((c)->loses = true, conversion_warn(c, __VA_ARGS__))
+/* Refuses to replace the source after conversion_lose. */
+wpx_status conversion_check_losses(const conversion *c, wpx_error *error);
+/* Adds a warning from a read. */
 void conversion_warn_of_damage(conversion *c, const wpx_error *warning);
 
 /* ---- layout.c ---- */
@@ -67,7 +73,23 @@ bool keeps_values(const conversion *c);
 /* Takes a TIFF's text, but not the description of its own structure. */
 wpx_status keep_description(conversion *c, const char **text, wpx_error *error);
 
+/* ---- pages.c ---- */
+
+/* Calls conversion_lose for other pages and series, and for what only later pages say. */
+wpx_status check_pages(conversion *c, wpx_error *error);
+
 /* ---- tags.c ---- */
+
+/* A list of tags for a message. */
+typedef struct tag_names {
+    char text[160];
+    bool is_full;
+} tag_names;
+
+void tag_names_add(tag_names *names, uint16_t code);
+
+/* Whether the writer makes this tag anew, from the pixels and the metadata. */
+bool is_storage_tag(uint16_t code);
 
 /* Completes writing.tags and what the samples mean, after keep_metadata. */
 wpx_status keep_tags(conversion *c, wpx_error *error);

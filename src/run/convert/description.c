@@ -64,7 +64,7 @@ static wpx_status from_ome(conversion *c, const char *xml, const char **text, wp
     s.has_more |= XML_Parse(parser, xml, (int)s.capacity, true) != XML_STATUS_OK;
     XML_ParserFree(parser);
     if (s.has_more)
-        conversion_warn(c, "of the OME-XML, only sizes, names and description are kept");
+        conversion_lose(c, "of the OME-XML, only sizes, names and description are kept");
     *text = s.length ? s.text : NULL;
     return WPX_OK;
 }
@@ -94,39 +94,43 @@ static bool imagej_has_more(const char *text)
 wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
 {
     wpx_file *file = c->source.file;
-    if (*text && strcmp(c->described.kind, "ome") == 0)
-        return from_ome(c, *text, text, error);
     file_part part;
     TRY(file_lock(file, error));
     wpx_status status = file_find_part(file, &c->source, &part, error);
     file_unlock(file);
     TRY(status);
     const page_record *key = part.series ? part.series->base.key : part.level->key;
+    const char *xml = strcmp(c->described.kind, "ome") == 0 ? *text : NULL;
     *text = NULL;
+    if (xml)
+        TRY(from_ome(c, xml, text, error));
     const char *members = NULL;
     for (size_t i = 0, length; i < COUNT_OF(key->descriptions); i++) {
         const char *own = key->descriptions[i];
         if (text_starts(own, "ImageJ=") || text_starts(own, "SCIFIO=")) {
             if (imagej_has_more(own))
-                conversion_warn(c, "of ImageJ's settings, only the axes and sizes are kept");
+                conversion_lose(c, "of ImageJ's settings, only the axes and sizes are kept");
         } else if (own[0] == '{' && strstr(own, "\"shape\":")) {
             if (shaped_other_member(own, &length))
                 members = own;
         } else if (ends_as_ome(own)) {
-            if (part.series)
-                conversion_warn(c, "OME-XML that does not lay out the series is left out");
-        } else if (own[0] && !*text && !text_starts(own, "shape=")) {
-            *text = own;
+            if (!xml && (part.series || c->in_place))
+                conversion_lose(c, "OME-XML that does not lay out the series is left out");
+        } else if (own[0] && !text_starts(own, "shape=")) {
+            if (!*text)
+                *text = own;
+            else if (strcmp(*text, own) != 0)
+                conversion_lose(c, "a second description is left out");
         }
     }
     /* The writer takes the user's members from it. */
     if (members && !*text && !c->metadata.description)
         *text = members;
     else if (members)
-        conversion_warn(c, "of the JSON description, only shape, axes, sizes and names are kept");
+        conversion_lose(c, "of the JSON description, only shape, axes, sizes and names are kept");
     /* It gives the size of a pixel. */
     if (*text && text_starts(*text, "Aperio ") && (c->source.level || !keeps_places(c))) {
-        conversion_warn(c, "Aperio's description is left out, as it is of the full slide");
+        conversion_lose(c, "Aperio's description is left out, as it is of the full slide");
         *text = NULL;
     }
     return WPX_OK;

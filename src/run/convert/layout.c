@@ -199,9 +199,9 @@ static wpx_status open_as(conversion *c, const char *path, wpx_tiff_kind kind, a
     }
     TRY(wpx_writer_open(path, c->whole.ndim, shape, c->whole.dtype, &writing, &a->writer, error));
     if (c->has_imagej_items && !with_items)
-        conversion_warn(c, "ImageJ's info, colour tables, overlays and plane labels are left out");
+        conversion_lose(c, "ImageJ's info, colour tables, overlays and plane labels are left out");
     if (c->metadata.channel_name_count && !names_fit)
-        conversion_warn(c, "channel names are left out: they need an axis C before the rows");
+        conversion_lose(c, "channel names are left out: they need an axis C before the rows");
     return WPX_OK;
 }
 
@@ -222,7 +222,9 @@ wpx_status convert_to_tiff(conversion *c, const char *path, wpx_route *route, wp
     }
     if (status != WPX_OK)
         return error_copy(error, &refusal);
-    status = convert_blocks(c, a.order, a.row, a.writer, error);
+    status = conversion_check_losses(c, error);
+    if (status == WPX_OK)
+        status = convert_blocks(c, a.order, a.row, a.writer, error);
     if (status == WPX_OK)
         return wpx_writer_finish(a.writer, route, error);
     wpx_writer_abort(a.writer);

@@ -87,7 +87,7 @@ static wpx_status keep_names(conversion *c, const wpx_metadata *from, wpx_error 
         place = c->reading.mode ? -1 : place_of(c, 'S');
     if (place < 0 && from->channel_name_count != 1) {
         if (!c->reading.mode)
-            conversion_warn(c, "channel names are left out: they need an axis C");
+            conversion_lose(c, "channel names are left out: they need an axis C");
         return WPX_OK;
     }
     selection chosen = place < 0 ? (selection){0, 1, 1} : c->plan.axes[place].chosen;
@@ -149,13 +149,13 @@ static void finish_for_jpeg(conversion *c)
     if (c->writing.resolution[0] == 0)
         keep_resolution(c);
     if (kept->size_axes[0] && c->writing.resolution[0] == 0)
-        conversion_warn(c, "a JPEG does not hold the pixel size");
+        conversion_lose(c, "a JPEG does not hold the pixel size");
     if (kept->has_transform || kept->epsg)
-        conversion_warn(c, "a JPEG does not hold the georeferencing");
+        conversion_lose(c, "a JPEG does not hold the georeferencing");
     if (!c->writing.comment && kept->description) {
         enum { LONGEST_COMMENT = 65533 };
         if (strlen(kept->description) > LONGEST_COMMENT) {
-            conversion_warn(c, "the description is too long for a JPEG");
+            conversion_lose(c, "the description is too long for a JPEG");
             return;
         }
         c->writing.comment = kept->description;
@@ -201,6 +201,7 @@ wpx_status keep_metadata(conversion *c, wpx_error *error)
     if (!to->has_nodata && from.has_nodata) {
         to->has_nodata = keeps_values(c);
         to->nodata = from.nodata;
+        to->nodata_remainder = from.nodata_remainder;
         if (!to->has_nodata)
             conversion_warn(c, "nodata is left out, as the values change");
     }

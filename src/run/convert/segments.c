@@ -126,9 +126,9 @@ wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error)
         }
     }
     if (found.has_other)
-        conversion_warn(c, "XMP and IPTC are left out");
+        conversion_lose(c, "XMP and IPTC are left out");
     if (found.exif.at && c->writing.format != WPX_FORMAT_JPEG) {
-        conversion_warn(c, "of the EXIF, only the orientation is kept");
+        conversion_lose(c, "of the EXIF, only the orientation is kept");
     } else if (found.exif.at && !c->writing.exif) {
         if (c->reading.orient)
             reset_orientation(found.exif);

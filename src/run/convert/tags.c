@@ -6,10 +6,11 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "format/open_file.h"
+#include "format/tiff/geo_keys.h"
 #include "run/convert/conversion.h"
 
 enum { TYPE_ASCII = 2, TYPE_SHORT = 3, TYPE_IFD = 13, TYPE_LONG8 = 16 };
-enum { TAG_GEO_DOUBLES = 34736, TAG_GEO_TEXT = 34737, TAG_RPC = 50844 };
+enum { TAG_RPC = 50844 };
 
 #define MOST_KEPT_TAGS 256
 
@@ -43,8 +44,7 @@ static bool is_among(uint16_t code, const uint16_t *ranges, size_t count)
     return false;
 }
 
-/* A tag that we do not know may hold offsets into the old file, or claim a vendor's layout. */
-static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
+bool is_storage_tag(uint16_t code)
 {
     /* Each is a first and a last code. */
     static const uint16_t storage[] = {254,   266,   270,   270,   273,   284,   288,   289,
@@ -52,12 +52,31 @@ static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
                                        320,   330,   338,   341,   347,   347,   512,   521,
                                        529,   532,   32995, 32998, 33550, 33550, 34264, 34264,
                                        34675, 34675, 42113, 42113, 50674, 50674, 50838, 50839};
+    return is_among(code, storage, COUNT_OF(storage));
+}
+
+void tag_names_add(tag_names *names, uint16_t code)
+{
+    char number[8];
+    (void)snprintf(number, sizeof number, "%u", code);
+    const char *name = tag_name(code) ? tag_name(code) : number;
+    size_t length = strlen(names->text), room = sizeof names->text - length;
+    if (names->is_full)
+        return;
+    names->is_full = strlen(name) + sizeof ", , ..." > room;
+    (void)snprintf(names->text + length, room, "%s%s", length ? ", " : "",
+                   names->is_full ? "..." : name);
+}
+
+/* A tag that we do not know may hold offsets into the old file, or claim a vendor's layout. */
+static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
+{
     static const uint16_t descriptive[] = {269, 272, 285, 287,   306,   306,   315,   316,   318,
                                            319, 700, 700, 33432, 33432, 33723, 33723, 65000, 65399};
     static const uint16_t of_values[] = {290, 291, 301, 301, 332, 337, 42112, 42112};
     const conversion *c = list->c;
     uint16_t code = entry->code;
-    if (is_among(code, storage, COUNT_OF(storage)))
+    if (is_storage_tag(code))
         return REWRITTEN;
     if (code >= TAG_GEO_KEYS && code <= TAG_GEO_TEXT)
         return c->own_crs ? REWRITTEN : COPIED;
@@ -77,7 +96,6 @@ static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
 /* The transform that is written is about the pixels' corners. */
 static void make_pixel_an_area(uint16_t *keys, size_t count)
 {
-    enum { KEY_RASTER = 1025, PIXEL_IS_AREA = 1 };
     for (size_t at = 4; at + 4 <= count; at += 4)
         if (keys[at] == KEY_RASTER && keys[at + 1] == 0)
             keys[at + 3] = PIXEL_IS_AREA;
@@ -104,8 +122,8 @@ static wpx_status copy(tag_list *list, const page_record *record, const tiff_ent
 static wpx_status copy_all(tag_list *list, const page_record *record, wpx_error *error)
 {
     tiff_directory directory;
-    char lost[160] = "";
-    size_t length = 0, room = list->count + MOST_KEPT_TAGS - 8;
+    tag_names lost = {0};
+    size_t room = list->count + MOST_KEPT_TAGS - 8;
     TRY(directory_read(record->file, record->page.directory, record->page.number, &directory,
                        error));
     for (size_t i = 0; i < directory.count; i++) {
@@ -116,16 +134,12 @@ static wpx_status copy_all(tag_list *list, const page_record *record, wpx_error 
         if (fate == COPIED && list->count < room) {
             TRY(tiff_spend(record->file, entry_bytes(&entry), record->page.number, error));
             TRY(copy(list, record, &entry, error));
-        } else if (fate != REWRITTEN && length < sizeof lost) {
-            const char *name = tag_name(entry.code), *comma = length ? ", " : "";
-            char *end = lost + length;
-            length +=
-                (size_t)(name ? snprintf(end, sizeof lost - length, "%s%s", comma, name)
-                              : snprintf(end, sizeof lost - length, "%s%u", comma, entry.code));
+        } else if (fate != REWRITTEN) {
+            tag_names_add(&lost, entry.code);
         }
     }
-    if (length)
-        conversion_warn(list->c, "tags left out: %s%s", lost, length < sizeof lost ? "" : "...");
+    if (lost.text[0])
+        conversion_lose(list->c, "tags left out: %s", lost.text);
     return WPX_OK;
 }
 
@@ -136,7 +150,7 @@ static wpx_status keep_palette(conversion *c, const tiff_page *page, wpx_error *
         return WPX_OK;
     if (!keeps_values(c) || c->whole.dtype != page->dtype ||
         (page->dtype != WPX_UINT8 && page->dtype != WPX_UINT16)) {
-        conversion_warn(c, "the palette is left out; a mode turns the indices into colours");
+        conversion_lose(c, "the palette is left out; a mode turns the indices into colours");
         return WPX_OK;
     }
     size_t from = (size_t)1 << page->value_bits, to = page->dtype == WPX_UINT16 ? 65536 : 256;
@@ -165,7 +179,7 @@ static wpx_status check_later_alpha(conversion *c, const tiff_page *page, wpx_er
     while (count > 1 && kinds[count - 1] == 0)
         count--;
     if (count > 1)
-        conversion_warn(c, "extra sample %zu is no longer marked as alpha", count);
+        conversion_lose(c, "extra sample %zu is no longer marked as alpha", count);
     return WPX_OK;
 }
 
@@ -191,7 +205,7 @@ static wpx_status keep_meaning(conversion *c, wpx_error *error)
     } else if (meaning == PHOTOMETRIC_PALETTE) {
         TRY(keep_palette(c, page, error));
     } else if (meaning > PHOTOMETRIC_PALETTE) {
-        conversion_warn(c, "samples of photometric interpretation %u become plain channels",
+        conversion_lose(c, "samples of photometric interpretation %u become plain channels",
                         meaning);
     }
     if (!writing->alpha && page->extra_samples && samples > colours)
