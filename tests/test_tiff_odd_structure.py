@@ -149,12 +149,15 @@ def test_a_shaped_stack_that_was_cut_is_not_taken_for_a_copy():
         wx.read(data, device="cpu")
 
 
-@pytest.mark.parametrize(
-    "code", [262, ROWS, 284, 317, 320, 322, 323, 324, 325, 338, 347, 34675, 42113]
-)
+@pytest.mark.parametrize("code", [262, ROWS, 284, 317, 320, 323, 324, 325, 338, 347, 34675, 42113])
 @pytest.mark.parametrize("broken", [OUTSIDE, Raw(99, 1, 0)], ids=["outside", "unknown type"])
 def test_a_broken_tag_that_is_not_needed(device, code, broken):
     check(tiff(page(FRAMES[0], tags={code: broken})), FRAMES[0], device)
+
+
+def test_a_broken_tile_width_beside_strips(device):
+    data = tiff(page(FRAMES[0], tags={321: OUTSIDE}))
+    check(data.replace(b"\x41\x01\x03\0", b"\x42\x01\x03\0"), FRAMES[0], device)
 
 
 @pytest.mark.parametrize("tags", [{PHOTOMETRIC: 3, 320: OUTSIDE}, {317: OUTSIDE}, {339: OUTSIDE}])
