@@ -29,6 +29,12 @@ wpx_status decode_webp(const cpu_chunk *chunk, wpx_error *error);
 wpx_status decode_lerc(const cpu_chunk *chunk, wpx_error *error);
 wpx_status decode_ccitt(const cpu_chunk *chunk, wpx_error *error);
 
+#define JPEG_2000_START "\xff\x4f\xff\x51" /* of a bare codestream */
+
+/* Refuses a stream that does not fit its chunk, or would cost far more than its size. */
+wpx_status jpeg_2000_check_headers(const cpu_chunk *chunk, bool bare, wpx_error *error);
+wpx_status jpeg_2000_fail(const char *cause, wpx_error *error);
+
 /* Refuses CCITT if the linked libtiff cannot be kept from printing. */
 wpx_status check_ccitt(wpx_error *error);
 

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,9 +108,8 @@ static wpx_status decode_bytes(const cpu_chunk *chunk, byte_codec *decode, wpx_e
     return fail_short(page, stream.written, needed, error);
 }
 
-wpx_status cpu_chunk_decode(const cpu_chunk *chunk, wpx_error *error)
+static wpx_status decode_by_codec(const cpu_chunk *chunk, wpx_error *error)
 {
-    error_clear(error);
     switch (chunk->page->codec) {
     case CODEC_NONE:
         return decode_bytes(chunk, decode_none, error);
@@ -138,4 +138,13 @@ wpx_status cpu_chunk_decode(const cpu_chunk *chunk, wpx_error *error)
     default:
         return cpu_chunk_check(chunk->page, error);
     }
+}
+
+wpx_status cpu_chunk_decode(const cpu_chunk *chunk, wpx_error *error)
+{
+    error_clear(error);
+    errno = 0;
+    wpx_status status = decode_by_codec(chunk, error);
+    /* OpenJPEG, libtiff, LERC and libwebp report some failed allocations as they report damage. */
+    return error->status == WPX_ERROR_CORRUPT && errno == ENOMEM ? FAIL_MEMORY(error) : status;
 }

@@ -1,4 +1,4 @@
-/* JPEG 2000 through OpenJPEG: a bare codestream or a JP2 file. Clauses are those of ITU-T T.800. */
+/* JPEG 2000 through OpenJPEG: a bare codestream or a JP2 file. */
 #include <stdio.h>
 
 #include <openjpeg.h>
@@ -6,8 +6,6 @@
 #include "base/reader.h"
 #include "cpu/chunks/codecs.h"
 
-#define CODESTREAM_START "\xff\x4f\xff\x51"
-#define LEAST_TILE_BYTES 14 /* SOT and SOD */
 #define CAUSE_SIZE 160
 
 typedef struct input {
@@ -44,52 +42,6 @@ static void on_error(const char *message, void *context)
     char *cause = context;
     if (!cause[0])
         (void)snprintf(cause, CAUSE_SIZE, "%.*s", (int)strcspn(message, "\n"), message);
-}
-
-static wpx_status fail_damaged(const char *cause, wpx_error *error)
-{
-    return FAIL(error, WPX_ERROR_CORRUPT, "its jpeg2000 data is truncated or damaged: %s", cause);
-}
-
-/* Steps over a JP2 file's boxes (I.4) to the contents of its first codestream box. */
-static void find_codestream(reader *from)
-{
-    while (!from->overrun) {
-        size_t size = read_number(from, 4), header = size == 1 ? 16 : 8;
-        bool found = read_number(from, 4) == 0x6a703263; /* "jp2c" */
-        if (size == 1) {
-            read_bytes(from, 4);
-            size = read_number(from, 4);
-        }
-        if (found)
-            return;
-        read_bytes(from, size < header ? SIZE_MAX : size - header);
-    }
-}
-
-/* OpenJPEG allocates for each tile and component as soon as it reads this segment (A.5.1). */
-static wpx_status check_sizes(const cpu_chunk *chunk, bool bare, wpx_error *error)
-{
-    reader from = {chunk->input, chunk->input_bytes};
-    if (!bare)
-        find_codestream(&from);
-    bool found = read_match(&from, CODESTREAM_START, 4);
-    read_bytes(&from, 4);
-    enum { RIGHT, BOTTOM, LEFT, TOP, TILE_WIDTH, TILE_HEIGHT, TILE_LEFT, TILE_TOP, FIELDS };
-    uint32_t size[FIELDS];
-    for (int i = 0; i < FIELDS; i++)
-        size[i] = read_number(&from, 4);
-    unsigned components = read_u16(&from);
-    if (!found || from.overrun || size[TILE_WIDTH] == 0 || size[TILE_HEIGHT] == 0)
-        return fail_damaged("it has no valid header", error);
-    TRY(check_image_size(chunk, size[RIGHT] - size[LEFT], size[BOTTOM] - size[TOP], error));
-    if (components > chunk->page->samples)
-        return fail_damaged("it has more components than its page", error);
-    size_t tiles = divide_up(size[RIGHT] - size[TILE_LEFT], size[TILE_WIDTH]) *
-                   divide_up(size[BOTTOM] - size[TILE_TOP], size[TILE_HEIGHT]);
-    return tiles <= from.left / LEAST_TILE_BYTES
-               ? WPX_OK
-               : fail_damaged("it is too short for its tiles", error);
 }
 
 static wpx_status check_components(const cpu_chunk *chunk, const opj_image_t *image,
@@ -178,9 +130,11 @@ static wpx_status run(const cpu_chunk *chunk, opj_codec_t *codec, opj_stream_t *
     opj_set_error_handler(codec, on_error, cause);
     opj_dparameters_t parameters;
     opj_set_default_decoder_parameters(&parameters);
+    /* Threads of its own, which OPJ_NUM_THREADS asks for, would keep their errno to themselves. */
+    opj_codec_set_threads(codec, 0);
     if (!opj_setup_decoder(codec, &parameters) || !opj_read_header(stream, codec, image) ||
         !opj_decode(codec, stream, *image) || !opj_end_decompress(codec, stream))
-        return fail_damaged(cause[0] ? cause : "OpenJPEG cannot decode it", error);
+        return jpeg_2000_fail(cause[0] ? cause : "OpenJPEG cannot decode it", error);
     TRY(check_components(chunk, *image, error));
     place(chunk, *image);
     return WPX_OK;
@@ -188,8 +142,8 @@ static wpx_status run(const cpu_chunk *chunk, opj_codec_t *codec, opj_stream_t *
 
 wpx_status decode_jpeg_2000(const cpu_chunk *chunk, wpx_error *error)
 {
-    bool bare = read_match(&(reader){chunk->input, chunk->input_bytes}, CODESTREAM_START, 4);
-    TRY(check_sizes(chunk, bare, error));
+    bool bare = read_match(&(reader){chunk->input, chunk->input_bytes}, JPEG_2000_START, 4);
+    TRY(jpeg_2000_check_headers(chunk, bare, error));
     opj_codec_t *codec = opj_create_decompress(bare ? OPJ_CODEC_J2K : OPJ_CODEC_JP2);
     opj_stream_t *stream = opj_stream_create(16 * KIB, OPJ_TRUE);
     opj_image_t *image = NULL;
