@@ -2,6 +2,7 @@
 
 import errno
 import sys
+import traceback
 import warnings
 from types import FrameType
 from typing import Any
@@ -90,15 +91,19 @@ class OutOfRangeError(_Unexported, Error, IndexError):
     """This file has no such series, level or page, or the index lies outside it."""
 
 
+class NoMemoryError(_Unexported, Error, MemoryError):
+    """There is no host memory for this image."""
+
+
 # wpx_status
-_ARGUMENT, _SOURCE, _INDEX = 1, 5, 9
+_ARGUMENT, _SOURCE, _MEMORY, _INDEX = 1, 5, 7, 9
 _CLASSES: dict[int, type[Exception]] = {
     _ARGUMENT: ValueError,
     2: CorruptError,
     3: UnsupportedError,
     4: LimitError,
     6: DeviceError,
-    7: MemoryError,
+    _MEMORY: MemoryError,
     _INDEX: IndexError,
 }
 
@@ -133,7 +138,39 @@ def from_status(status: int, os_error: int, message: str, of_image: bool) -> Exc
         return MismatchError(message)
     if status == _INDEX and of_image:
         return OutOfRangeError(message)
+    if status == _MEMORY and of_image:
+        return NoMemoryError(message)
     return _CLASSES.get(status, Error)(message)
+
+
+def is_lack_of_memory(error: BaseException) -> bool:
+    """Of an allocator's error. PyTorch raises a plain RuntimeError on the CPU."""
+    by_torch = type(error).__name__ == "OutOfMemoryError" or "DefaultCPUAllocator" in str(error)
+    return by_torch or isinstance(error, MemoryError)
+
+
+def without_frames(error: Exception, outer: BaseException | None = None) -> Exception:
+    """Turns the tracebacks of `error` and its causes into notes: frames keep their pixels alive.
+
+    `outer` is the exception that the caller is handling, which stays as it is.
+    """
+    waiting: list[BaseException | None] = [error]
+    seen = set()
+    while waiting:
+        link = waiting.pop()
+        if link is None or link is outer or id(link) in seen:
+            continue
+        seen.add(id(link))
+        if link.__traceback__:
+            link.add_note(
+                "Raised in:\n" + "".join(traceback.format_tb(link.__traceback__)).rstrip()
+            )
+            link.__traceback__ = None
+        if isinstance(link, AttributeError):
+            link.obj = None
+        waiting += [link.__cause__, link.__context__]
+        waiting += link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+    return error
 
 
 def _warn_at_caller(message: str, category: type[Warning]) -> None:

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import numpy as np
 
 from ._arrays import asarray
 from ._core import Array, thread_count
+from ._errors import LimitError, NoMemoryError, without_frames
 from ._frameworks import is_instance
 
 _BYTES_PER_THREAD = 16 << 10  # fewer are decoded sooner than a thread starts
@@ -21,10 +23,15 @@ _CONVERSIONS = {"1": "L", "La": "LA", "PA": "RGBA", "RGBa": "RGBA"}
 
 
 def decode_all(
-    other: Callable[[bytes], object], files: list[bytes], orient: bool, wants_alpha: bool
+    other: Callable[[bytes], object],
+    files: list[bytes],
+    orient: bool,
+    wants_alpha: bool,
+    max_pixels: int,
 ) -> list[Array | BaseException | None]:
     """For each file its pixels, what `other` raised, or None if it declined."""
     answers: list[Array | BaseException | None] = [None] * len(files)
+    outer = sys.exception()
     waiting = deque(enumerate(files))
 
     def work() -> None:
@@ -34,11 +41,12 @@ def decode_all(
             except IndexError:
                 return
             try:
-                answers[index] = _pixels(other(data), orient, wants_alpha)
+                answers[index] = _pixels(other(data), orient, wants_alpha, max_pixels)
+            except Exception as cause:
+                answers[index] = without_frames(cause, outer)
             except BaseException as cause:
                 answers[index] = cause
-                if not isinstance(cause, Exception):
-                    waiting.clear()
+                waiting.clear()
 
     threads = []
     try:
@@ -69,10 +77,20 @@ def _thread_count(files: list[bytes]) -> int:
     return min(cores, len(files), sum(map(len, files)) // _BYTES_PER_THREAD)
 
 
-def _pixels(decoded: Any, orient: bool, wants_alpha: bool) -> Array | None:
+def check_size(image: Any, max_pixels: int | None) -> None:
+    """Refuses a Pillow image, which is not decoded until its pixels are asked for."""
+    if max_pixels is not None and image.width * image.height > max_pixels:
+        raise LimitError(
+            f"an image of {image.height} x {image.width} pixels is above the limit of "
+            f"{max_pixels}; max_pixels raises the limit"
+        )
+
+
+def _pixels(decoded: Any, orient: bool, wants_alpha: bool, max_pixels: int) -> Array | None:
     if decoded is None:
         return None
     if is_instance(decoded, "PIL.Image", "Image"):
+        check_size(decoded, max_pixels)
         decoded = np.asarray(_plain_image(decoded, orient, wants_alpha))
     host = asarray(decoded, "cpu").numpy()
     if host.ndim not in (2, 3) or host.size == 0:
@@ -101,6 +119,11 @@ def with_cause(error: Exception, causes: dict[int, Exception], index: int) -> Ex
     if index not in causes:
         return error
     cause = causes[index]
-    both = type(error)(f"{error}; other= failed on it: {type(cause).__name__}: {cause}")
+    kind = type(error)
+    if isinstance(cause, MemoryError):
+        kind = NoMemoryError
+    elif isinstance(cause, LimitError) or is_instance(cause, "PIL.Image", "DecompressionBombError"):
+        kind = LimitError
+    both = kind(f"{error}; other= failed on it: {type(cause).__name__}: {cause}")
     both.__cause__ = cause
     return both

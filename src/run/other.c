@@ -1,10 +1,12 @@
 #include "run/other.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/sizes.h"
+#include "format/other_formats.h"
 
 /* The files of one question, which the caller holds decoded all at once. */
 #define MOST_FILES 64
@@ -17,7 +19,7 @@ typedef struct question {
     wpx_other files[MOST_FILES];
 } question;
 
-bool other_claim(image *entry, const read_call *call, const wpx_error *error)
+bool other_claim(image *entry, const read_call *call, wpx_error *error)
 {
     const wpx_source *source = &call->sources[entry->index];
     /* The caller's decoder is not told of a series, level or page, and would give another. */
@@ -28,6 +30,8 @@ bool other_claim(image *entry, const read_call *call, const wpx_error *error)
     entry->refusal = malloc(sizeof *error);
     if (entry->refusal)
         *entry->refusal = *error;
+    else
+        (void)FAIL_MEMORY(error);
     return entry->refusal != NULL;
 }
 
@@ -43,13 +47,26 @@ static wpx_status load(image *entry, const wpx_source *source, wpx_error *error)
     return source_load(&entry->source, error);
 }
 
+static wpx_status check_size(const read_call *call, const byte_source *source, wpx_error *error)
+{
+    declared_size size = other_format_size(source->data, source->size);
+    uint64_t most = call->request.options.max_pixels;
+    if ((uint64_t)size.height * size.width <= most)
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_LIMIT,
+                "an image of %u x %u pixels is above the limit of %" PRIu64
+                "; max_pixels raises the limit",
+                size.height, size.width, most);
+}
+
 static void load_step(void *context, size_t step)
 {
     question *asked = context;
     image *entry = asked->entries[step];
     wpx_error error;
     asked->files[step] = (wpx_other){.index = entry->index};
-    if (load(entry, &asked->call->sources[entry->index], &error) == WPX_OK) {
+    if (load(entry, &asked->call->sources[entry->index], &error) == WPX_OK &&
+        check_size(asked->call, &entry->source, &error) == WPX_OK) {
         asked->files[step].data = entry->source.data;
         asked->files[step].size = entry->source.size;
     } else {

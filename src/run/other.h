@@ -6,8 +6,8 @@
 #include "run/image.h"
 
 /* Whether an image that was refused with `error` is to wait for other_decode. It has then not yet
- * failed. Any thread may call this. */
-bool other_claim(image *entry, const read_call *call, const wpx_error *error);
+ * failed. Lack of memory replaces `error`. Any thread may call this. */
+bool other_claim(image *entry, const read_call *call, wpx_error *error);
 
 /* On the calling thread. Each image that waits becomes a slice of the caller's pixels, or fails. */
 wpx_status other_decode(read_call *call, flights *all, image *images, size_t count,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import LimitError
+from .._other import check_size
 from .._read import read_batch
 from .._sessions import portable
 from .._types import RandomRegions
@@ -27,8 +27,7 @@ def decode_with_pillow(data: bytes, mode: str | None, orient: bool, max_pixels: 
             "this format needs Pillow (pip install pillow), or a decoder of yours as other="
         ) from None
     image = pillow.open(io.BytesIO(data))
-    if max_pixels is not None and image.width * image.height > max_pixels:
-        raise LimitError(f"{image.width} x {image.height} pixels exceed max_pixels={max_pixels}")
+    check_size(image, max_pixels)
     if orient:
         image = importlib.import_module("PIL.ImageOps").exif_transpose(image)
     return image.convert("L" if mode == "Y" else mode) if mode else image

@@ -1,0 +1,15 @@
+/* What the headers of formats that we do not decode say about their size. */
+#ifndef WPX_FORMAT_OTHER_FORMATS_H
+#define WPX_FORMAT_OTHER_FORMATS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct declared_size {
+    uint32_t height, width;
+} declared_size;
+
+/* Of a PNG, GIF, BMP, WebP, JPEG 2000, AVIF or HEIF file. Zeros if that is not known. */
+declared_size other_format_size(const uint8_t *data, size_t size);
+
+#endif
