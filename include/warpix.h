@@ -606,7 +606,7 @@ typedef struct wpx_read_options {
     /* Decoded for one image or page, where a pixel counts once for every four samples that it has,
      * rounded up. UINT64_MAX for no limit. wpx_source has further limits. */
     uint64_t max_pixels;
-    uint32_t max_scans; /* per progressive JPEG */
+    uint32_t max_scans; /* per progressive JPEG; the default is lower for large images */
 
     bool stack;         /* batches: one (N, ...) array, whose failed slots are zero */
     bool stop_on_error; /* batches: after a failure, later images may end as WPX_ERROR_CANCELLED */
@@ -617,9 +617,10 @@ typedef struct wpx_read_options {
     const wpx_view *out;
 
     /* The caller's allocator, asked for several results at a time. Each view is C-ordered and
-     * complete but for `data`, which it sets; false cancels the call. The memory stays the
-     * caller's, also if the image fails later, and is written only after the work that `stream`
-     * holds when this returns. */
+     * complete but for `data`, which it sets; false cancels the call. Where `data` stays NULL,
+     * that image fails for lack of memory. The memory stays the caller's, also if the image fails
+     * later, and is written only after the work that `stream` holds when this returns. A stack is
+     * asked for anew if only bad images had the last one's shape; that one is then unused. */
     bool (*allocate)(void *user, size_t count, const size_t *indices, wpx_view *views);
     /* Called now and then with the number of finished images; false cancels the call. */
     bool (*progress)(void *user, size_t done, size_t count);
@@ -671,7 +672,8 @@ typedef struct wpx_batch wpx_batch;
 
 /* Reads `count` images and waits for them. A strip or tile that several of them need from one open
  * file is decoded once. A bad image is reported through the batch; the call
- * itself fails only for wrong options, a failed device, lack of memory or a cancelling callback. */
+ * itself fails only for wrong options, a failed device, a cancelling callback, or a lack of memory
+ * that is not due to one image's size. */
 WPX_API wpx_status wpx_read_batch(const wpx_source *sources, size_t count,
                                   const wpx_read_options *options, wpx_batch **batch,
                                   wpx_error *error);

@@ -188,7 +188,6 @@ def test_the_lowest_error_is_raised(device, first):
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        (None, "not NoneType"),
         (5, "not int"),
         ([DATA], "not list"),
         (PIXELS, "1-D uint8"),
@@ -196,7 +195,7 @@ def test_the_lowest_error_is_raised(device, first):
         (io.StringIO("x"), "'rb'"),
         (Pipe("text"), "'rb'"),
     ],
-    ids=["none", "int", "list", "pixels", "int8", "text file", "text"],
+    ids=["int", "list", "pixels", "int8", "text file", "text"],
 )
 def test_what_is_no_source(source, words):
     with pytest.raises(TypeError, match=words):

@@ -9,14 +9,35 @@ typedef struct read_call {
     source_list list;
     borrowed out;
     PyObject *allocate; /* allocate(index, shape, dtype name) -> address */
+    PyObject *shortage; /* its first exception for lack of memory, where errors are collected */
+    bool collects;
     other_decoder other;
     wpx_error device_warning;
 } read_call;
 
+/* Takes back the exception that allocate() has raised, if it is for lack of memory. */
+static void catch_shortage(read_call *call)
+{
+    PyObject *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    PyObject *answer = call_helper(PY_ERRORS, "is_lack_of_memory", "(O)", exception);
+    if (answer == Py_True && !call->shortage)
+        call->shortage = Py_NewRef(exception);
+    if (answer == Py_False) {
+        PyErr_Restore(type, exception, traceback);
+    } else {
+        Py_XDECREF(type);
+        Py_XDECREF(exception);
+        Py_XDECREF(traceback);
+    }
+    Py_XDECREF(answer);
+}
+
 /* Takes the GIL once for them all: beside a busy thread, each time costs milliseconds. */
 static void call_allocate(read_call *call, size_t count, const size_t *indices, wpx_view *views)
 {
-    /* Frameworks give an empty array the address 0, which would cancel the call. */
+    /* Frameworks give an empty array the address 0, which would mean that there is no memory. */
     static _Alignas(256) char nothing[1];
 
     PyEval_RestoreThread(call->watch.thread);
@@ -26,6 +47,8 @@ static void call_allocate(read_call *call, size_t count, const size_t *indices, 
             call->allocate, "nNs", indices[i] == WPX_STACKED ? -1 : (Py_ssize_t)indices[i],
             integer_tuple(view->shape, view->ndim), wpx_dtype_name(view->dtype));
         view->data = !address ? NULL : is_empty(view) ? nothing : PyLong_AsVoidPtr(address);
+        if (!address && call->collects)
+            catch_shortage(call);
         Py_XDECREF(address);
         call->watch.raised = PyErr_Occurred() != NULL;
     }
@@ -110,6 +133,7 @@ static bool begin_call(read_call *call, PyObject *options)
 
 static void end_call(read_call *call)
 {
+    Py_XDECREF(call->shortage);
     give_back(&call->out);
     free_other(&call->other);
     free_sources(&call->list);
@@ -246,6 +270,9 @@ static PyObject *run_batch(read_call *call)
         status =
             wpx_read_batch(call->list.sources, call->list.count, &call->options, &batch, &error);
     bool ok = leave_library(call);
+    bool starved = status == WPX_ERROR_MEMORY || status == WPX_ERROR_DEVICE;
+    if (ok && starved && call->shortage)
+        return raise_object(Py_NewRef(call->shortage));
     if (status != WPX_OK)
         return ok ? raise_error(&error) : NULL;
 
@@ -276,6 +303,7 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
         select_parts(options, true, &call.list, &call.options) &&
         set_destination(&call, out, allocate)) {
         call.options.stack = stack;
+        call.collects = collect;
         call.options.stop_on_error = !collect;
         result = run_batch(&call);
     }

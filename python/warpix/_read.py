@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from . import _core, _sources, _targets
 from ._batch import Batch, Rows
+from ._errors import NoMemoryError
 from ._types import (
     ConvertibleToNumPy,
     Device,
@@ -148,7 +149,7 @@ def read(
 
 
 def read_batch(
-    sources: Iterable[Source] | Source,
+    sources: Iterable[Source | None] | Source,
     *,
     offsets: Integers | None = None,
     lengths: Integers | None = None,
@@ -195,7 +196,7 @@ def read_batch(
         on_error: "raise" raises the error of the first source that fails. "collect" decodes the
             others, and keeps the errors in Batch.errors.
         stack: Decode into one (N, ...) array, Batch.stacked. An image of another shape than the
-            first fails, and failed slots are zero.
+            first sound one fails, and failed slots are zero.
         out: An (N, ...) array to fill, which becomes Batch.stacked.
 
     The other options are those of read(), and apply to every image. `level`, `page`, `region`,
@@ -268,12 +269,20 @@ def _read_and_convert(
     results, errors = _core.read_batch(
         sources, spans, _aim(options, target), None, None, stack, collect
     )
-    list_routes = results.routes().copy  # lets go of `results`, whose memory may have been copied
+    routes = results.routes()  # lets go of `results`, whose memory may have been copied
     if stack:
         stacked = target.convert(results.stacked())
-        return Batch(Rows(stacked, len(results), errors), errors, stacked, list_routes)
-    items = [None if array is None else target.convert(array) for array in results]
-    return Batch(items, errors, None, list_routes)
+        return Batch(Rows(stacked, len(results), errors), errors, stacked, routes.copy)
+    items: list[Any] = []
+    for index, array in enumerate(results):
+        try:
+            items.append(None if array is None else target.convert(array))
+        except MemoryError as cause:
+            if not collect:
+                raise
+            items.append(None)
+            errors[index], routes[index] = NoMemoryError(f"source {index}: {cause}"), None
+    return Batch(items, dict(sorted(errors.items())), None, routes.copy)
 
 
 def _read_into_allocated(
@@ -289,9 +298,9 @@ def _read_into_allocated(
         results, errors = _core.read_batch(
             sources, spans, _aim(options, target), None, target.allocate, stack, collect
         )
-        if stack and _targets.STACKED not in target.arrays:  # no image had a good header
-            empty = results.stacked()
-            target.allocate(_targets.STACKED, empty.shape, empty.dtype.name)
+        if stack and len(errors) == len(results):
+            blank = results.stacked()
+            target.ensure_stack(blank.shape, blank.dtype.name)
     if stack:
         stacked = target.arrays[_targets.STACKED]
         return Batch(Rows(stacked, len(results), errors), errors, stacked, results.routes)

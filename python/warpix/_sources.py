@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _core, _files, _fsspec_urls, _storage, _storage_values, _urls
 from ._arrays import asarray
-from ._errors import Error, SourceError, source_error
+from ._errors import CorruptError, Error, SourceError, source_error
 from ._frameworks import is_instance
 from ._lazy import LazyFile
 
@@ -85,6 +85,8 @@ def load(source: Any, index: int, need: _files.Need) -> tuple[object, str | None
     """
     if isinstance(source, LazyFile):
         return source, None
+    if source is None and index >= 0:  # a null cell of a table is data, and no wrong argument
+        return CorruptError(f"source {index}: it is None, which counts as an empty file")
     # A short cut for batches of tensors, whose __dlpack_device__ takes microseconds.
     on_host = is_instance(source, "torch", "Tensor") and source.is_cpu
     if on_host and source.ndim == 1 and _is_uint8(source):

@@ -44,6 +44,11 @@ class Allocator:
         """Keep a new array in `arrays`, and return its address."""
         raise NotImplementedError
 
+    def ensure_stack(self, shape: tuple[int, ...], dtype: str) -> None:
+        """Where no image was read, the library may have asked for no stack, or given it up."""
+        if getattr(self.arrays.get(STACKED), "shape", None) != shape:
+            self.allocate(STACKED, shape, dtype)
+
 
 class _NumPy(Converter):
     def __init__(self, device: object, stream: object, fallback: bool) -> None:
@@ -97,6 +102,8 @@ class _Torch(Allocator):
             scope.enter_context(cuda.stream(cuda.ExternalStream(handle, self._device)))
 
     def allocate(self, index: int, shape: tuple[int, ...], dtype: str) -> int:
+        if index == STACKED:  # an earlier stack had a bad image's shape
+            self.arrays[index] = self._last = None
         wanted = getattr(self._torch, dtype)
         if self._last is not None and self._last.dtype is wanted:
             tensor = self._last.new_empty(shape)  # spares PyTorch the parsing of keywords
@@ -132,6 +139,7 @@ class _CuPy(Allocator):
             scope.enter_context(cuda.ExternalStream(handle))
 
     def allocate(self, index: int, shape: tuple[int, ...], dtype: str) -> int:
+        self.arrays[index] = None  # an earlier stack had a bad image's shape
         array = self.arrays[index] = self._cupy.empty(shape, numpy_dtype(dtype))
         return int(array.data.ptr)
 

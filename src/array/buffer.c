@@ -1,6 +1,7 @@
 #include "array/buffer.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/error.h"
@@ -50,6 +51,19 @@ wpx_status buffer_allocate(gpu_context *gpu, size_t bytes, buffer **made, wpx_er
     else
         free(memory);
     return status;
+}
+
+bool buffer_zero_lazily(const buffer *memory, void *data, size_t bytes)
+{
+    if (!memory || memory->gpu || bytes < 2 * HUGE_PAGE)
+        return false;
+    size_t head = round_up((uintptr_t)data, HUGE_PAGE) - (uintptr_t)data;
+    size_t pages = (bytes - head) / HUGE_PAGE * HUGE_PAGE;
+    if (madvise((char *)data + head, pages, MADV_DONTNEED) != 0)
+        return false;
+    memset(data, 0, head);
+    memset((char *)data + head + pages, 0, bytes - head - pages);
+    return true;
 }
 
 buffer *buffer_retain(buffer *memory)

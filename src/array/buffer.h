@@ -18,6 +18,10 @@ typedef struct buffer {
 /* On `gpu`, or on the host if that is NULL. Aligned to ARRAY_ALIGNMENT. */
 wpx_status buffer_allocate(gpu_context *gpu, size_t bytes, buffer **made, wpx_error *error);
 
+/* Makes a large range of host memory from buffer_allocate read as zeros without touching it.
+ * Returns false for any other range, which stays as it is. */
+bool buffer_zero_lazily(const buffer *memory, void *data, size_t bytes);
+
 /* Both accept NULL. */
 buffer *buffer_retain(buffer *memory);
 void buffer_release(buffer *memory);

@@ -218,6 +218,9 @@ static wpx_status cut_page(cutter *state, int64_t place, uint64_t origin, bool *
             uint64_t to = origin + (uint64_t)(i * planes->stride + j * depths->stride);
             TRY(fill_margins(state, to));
             if (!page) {
+                size_t bytes = (size_t)(inside[2] * inside[3]) * part->job.samples *
+                               dtype_size(state->plan->array.key->dtype);
+                TRY(state->sink.miss(state->sink.context, part->owner, bytes, state->error));
                 TRY(fill_box(state, to, inside, 0));
                 continue;
             }

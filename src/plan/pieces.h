@@ -23,6 +23,8 @@ typedef struct piece {
 typedef struct piece_sink {
     wpx_status (*take)(void *context, const piece *part, wpx_error *error);
     void *context;
+    /* Is told of each plane that no file holds, before its pieces. */
+    wpx_status (*miss)(void *context, void *owner, size_t bytes, wpx_error *error);
     size_t run_bytes; /* a piece may span as many strips as fit in this, decompressed */
 } piece_sink;
 

@@ -59,6 +59,14 @@ void batch_view(const wpx_batch *batch, size_t index, wpx_view *view)
     view->device = batch->device;
 }
 
+bool batch_any_read(const wpx_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        if (!batch->items[i].error && batch->items[i].route != WPX_ROUTE_NONE)
+            return true;
+    return false;
+}
+
 static wpx_status clear_failed_slots(const wpx_batch *batch, wpx_error *error)
 {
     for (size_t first = 0, end; first < batch->count; first = end + 1) {
@@ -69,7 +77,8 @@ static wpx_status clear_failed_slots(const wpx_batch *batch, wpx_error *error)
         if (view_bytes(&slots) == 0)
             continue;
         slots.data = (char *)slots.data + (int64_t)first * slots.strides[0];
-        TRY(view_copy(&slots, NULL, error));
+        if (!buffer_zero_lazily(batch->stacked->memory, slots.data, view_bytes(&slots)))
+            TRY(view_copy(&slots, NULL, error));
     }
     return WPX_OK;
 }

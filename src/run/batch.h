@@ -5,6 +5,10 @@
 #include "array/array.h"
 #include "plan/picture.h"
 
+/* Results share allocations of this size: one for each would cost more than decoding a small one.
+ */
+#define SHARED_ALLOCATION (32 * MIB)
+
 typedef struct batch_item {
     void *data;     /* unless the batch is stacked */
     buffer *memory; /* NULL where that is the caller's */
@@ -32,6 +36,9 @@ void batch_forget(_Atomic(wpx_error *) *slot);
 
 /* Where an image goes, once it has been given a place. */
 void batch_view(const wpx_batch *batch, size_t index, wpx_view *view);
+
+/* After the last wave: whether any image has a result. */
+bool batch_any_read(const wpx_batch *batch);
 
 /* After the last wave: counts, cancels what was never read, and clears the failed slots. */
 wpx_status batch_close(wpx_batch *batch, wpx_error *error);

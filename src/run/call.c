@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cuda/cufile.h"
 #include "format/file.h"
+#include "run/shared_files.h"
 #include "source/device.h"
 #include "source/remote/store.h"
 
@@ -85,19 +86,42 @@ static bool goes_on(void *context)
     return call_report_progress(call, NULL) == WPX_OK;
 }
 
-wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, bool single,
-                      const wpx_read_options *options, wpx_error *error)
+static void clear(read_call *call, const wpx_source *sources, size_t count)
 {
     memset(call, 0, offsetof(read_call, request));
     call->sources = sources;
     call->count = count;
     call->first_failed = SIZE_MAX;
     call->waiting = (watch){.goes_on = goes_on, .context = call};
+}
+
+wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, bool single,
+                      const wpx_read_options *options, wpx_error *error)
+{
+    clear(call, sources, count);
     TRY(request_make(options, count, single, &call->request, error));
     wpx_status status = start(call, error);
     if (status != WPX_OK)
         call_end(call);
     return status;
+}
+
+wpx_status call_begin_trial(read_call *call, const read_call *outer, const read_request *request,
+                            const wpx_source *source, wpx_error *error)
+{
+    clear(call, source, 1);
+    call->is_trial = true;
+    call->gpu = outer->gpu;
+    call->any_remote = outer->any_remote;
+    call->any_open_file = outer->any_open_file;
+    call->request = *request;
+    call->request.has_out = false;
+    wpx_read_options *options = &call->request.options;
+    options->stack = false;
+    options->allocate = NULL;
+    options->progress = NULL;
+    call->batch = batch_make(1, outer->batch->device, options->layout);
+    return call->batch ? WPX_OK : FAIL_MEMORY(error);
 }
 
 static wpx_status await_event(gpu_context *gpu, void *event, wpx_error *error)
@@ -176,6 +200,8 @@ watch *call_watch(read_call *call)
 
 static void name_source(const read_call *call, size_t index, wpx_error *error)
 {
+    if (call->is_trial)
+        return;
     wpx_source source = call->sources[index];
     if (source.file && !source.name)
         source.name = file_name(source.file);
@@ -197,12 +223,12 @@ void call_warn(read_call *call, size_t index, wpx_error *error)
     batch_keep(&call->batch->items[index].warning, error);
 }
 
-void call_check_open_files(read_call *call)
+void call_check_open_files(read_call *call, size_t first, size_t end)
 {
     const wpx_file *checked = NULL;
     wpx_error change;
     bool changed = false;
-    for (size_t i = 0; call->any_open_file && i < call->count; i++) {
+    for (size_t i = first; call->any_open_file && i < end; i++) {
         const wpx_file *file = call->sources[i].file;
         if (file && file != checked) {
             changed = source_check_unchanged(file_source(file), &change) != WPX_OK;
@@ -232,6 +258,7 @@ void call_end(read_call *call)
         call->source_gates = gate->next;
         destroy_event(gate->gpu, gate->event);
     }
+    shared_files_free(call->shared_files);
     free(call->order);
     wpx_batch_free(call->batch);
 }

@@ -14,6 +14,13 @@ typedef struct source_gate {
     struct source_gate *next;
 } source_gate;
 
+/* What is known about the images in a stack. */
+typedef struct stack_state {
+    size_t reviewed;     /* the images before this one have been looked at */
+    bool proven;         /* a sound image has its shape */
+    bool holds_salvaged; /* damaged images have been read into it */
+} stack_state;
+
 typedef struct read_call {
     const wpx_source *sources;
     size_t count;
@@ -25,7 +32,11 @@ typedef struct read_call {
     source_gate *source_gates;
     const struct gathered *headers; /* of the sources on that GPU that are being opened */
     wpx_batch *batch;
+    stack_state stack;
+    const batch_item *starved; /* the first image that got no memory, though not for its own size */
+    _Atomic(struct shared_files *) shared_files;
     bool any_remote, any_open_file;
+    bool is_trial;               /* its errors do not name the source */
     size_t finished;             /* images; only the calling thread counts */
     atomic_size_t first_failed;  /* the lowest index that has failed, or SIZE_MAX */
     atomic_bool abandoned;       /* steps that have not begun do nothing */
@@ -44,6 +55,10 @@ static inline bool call_any_failed(const read_call *call)
  * our own size. If this succeeds, call_end must follow. */
 wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, bool single,
                       const wpx_read_options *options, wpx_error *error);
+
+/* Likewise, to read one source on the device of `outer` into memory of our own. */
+wpx_status call_begin_trial(read_call *call, const read_call *outer, const read_request *request,
+                            const wpx_source *source, wpx_error *error);
 
 /* Notes anew what options.stream holds. */
 wpx_status call_mark_stream(read_call *call, wpx_error *error);
@@ -72,8 +87,9 @@ watch *call_watch(read_call *call);
 void call_fail(read_call *call, size_t index, wpx_error *error);
 void call_warn(read_call *call, size_t index, wpx_error *error);
 
-/* After the reads: fails the images of open files that have been written to, whatever they gave. */
-void call_check_open_files(read_call *call);
+/* Of the finished images from `first` to `end`, fails those of open files that have been written
+ * to, whatever they gave. */
+void call_check_open_files(read_call *call, size_t first, size_t end);
 
 void call_end(read_call *call);
 

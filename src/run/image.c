@@ -9,6 +9,7 @@
 #include "run/other.h"
 #include "run/remote.h"
 #include "run/resized.h"
+#include "run/shared_files.h"
 #include "source/device.h"
 
 size_t image_pitch(const image *entry)
@@ -90,9 +91,10 @@ wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *erro
     return WPX_OK;
 }
 
-static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *error)
+static wpx_status plan_slice_of(image *entry, const read_call *call, wpx_file *file,
+                                wpx_error *error)
 {
-    TRY(cutout_open(call, entry->index, &entry->source, &entry->part, error));
+    TRY(cutout_of_file(call, entry->index, file, &entry->part, error));
     entry->needs_fallback = cutout_check_fallback(call, entry->part, error) != WPX_OK;
     if (entry->needs_fallback) {
         cutout_free(entry->part);
@@ -100,6 +102,14 @@ static wpx_status plan_slice(image *entry, const read_call *call, wpx_error *err
         return WPX_ERROR_UNSUPPORTED;
     }
     return image_take_slice(entry, call, error);
+}
+
+static wpx_status plan_slice(image *entry, read_call *call, wpx_error *error)
+{
+    wpx_file *file;
+    TRY(cutout_open_file(call, entry->index, &entry->source, &file, error));
+    shared_files_offer(call, entry->index, &file);
+    return plan_slice_of(entry, call, file, error);
 }
 
 /* Whether a wave can resize it on either route, since damage sends it from one to the other. */
@@ -111,24 +121,27 @@ static bool fits_resized(image *entry, const read_call *call)
     return !call->gpu || load_fits(&entry->load, &call->request);
 }
 
-static wpx_status plan(image *entry, const read_call *call, wpx_error *error)
+static wpx_status plan(image *entry, read_call *call, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;
     const wpx_source *source = &call->sources[entry->index];
-    file_format format = FORMAT_TIFF;
-    if (!source->file) {
-        TRY(remote_open_for(call, source, &entry->source, error));
-        if (entry->source.gpu)
-            TRY(source_keep_excerpts(&entry->source, gathered_at(call->headers, entry->index),
-                                     error));
-        TRY(sniff_format(&entry->source, &format, error));
-    }
+    wpx_file *file = source->file         ? wpx_file_retain(source->file)
+                     : call->shared_files ? shared_files_take(call, entry->index)
+                                          : NULL;
+    if (file)
+        return plan_slice_of(entry, call, file, error);
+    file_format format;
+    TRY(remote_open_for(call, source, &entry->source, error));
+    if (entry->source.gpu)
+        TRY(source_keep_excerpts(&entry->source, gathered_at(call->headers, entry->index), error));
+    TRY(sniff_format(&entry->source, &format, error));
     if (format != FORMAT_JPEG || slice_wanted(source))
         return plan_slice(entry, call, error);
     unsigned flags = (options->orient ? JPEG_READ_ORIENTATION : 0) |
                      (call->gpu ? JPEG_READ_SCANS | JPEG_READ_PROGRESSION : 0);
     TRY(jpeg_parse(&entry->source, flags, &entry->header, error));
     TRY(picture_plan(&call->request, &entry->header, &entry->plan, error));
+    TRY(work_limit_check_jpeg(&call->request, &entry->header, entry->source.size, error));
     if (region_wanted(&call->request, source) || geometry_wanted(source)) {
         if (entry->header.bits != 8 || entry->header.process == JPEG_LOSSLESS)
             return plan_slice(entry, call, error);
@@ -201,7 +214,13 @@ static wpx_status decode(image *entry, const read_request *request, sample_rows 
 {
     pixel_box box = entry->plan.resized ? picture_box(&entry->plan) : (pixel_box){0};
     TRY(to.data ? source_load(&entry->source, error) : FAIL_MEMORY(error));
-    return cpu_jpeg_decode(&entry->source, &entry->header, box, request, to, error);
+    const jpeg_header *header = &entry->header;
+    if (header->process != JPEG_PROGRESSIVE)
+        return cpu_jpeg_decode(&entry->source, header, box, request, to, error);
+    read_request bounded = *request;
+    bounded.options.max_scans =
+        work_limit_most_scans(request, (size_t)header->width * header->height);
+    return cpu_jpeg_decode(&entry->source, header, box, &bounded, to, error);
 }
 
 bool image_decode(image *entry, read_call *call, sample_rows to)
@@ -217,24 +236,18 @@ bool image_decode(image *entry, read_call *call, sample_rows to)
     return status == WPX_OK;
 }
 
-bool image_is_sound(image *entry, const read_call *call)
+wpx_status image_try(const image *entry, const read_request *request, wpx_error *verdict)
 {
-    if (entry->part)
-        return true;
-    read_request strict = call->request;
-    strict.options.salvage = false;
-    strict.options.strict = true;
     /* The entry's load was measured for its source as it is, so only the copy goes into memory. */
     image copy = *entry;
     copy.source.is_slice = true;
     image_take_cpu_route(&copy);
     sample_rows rows = image_allocate_rows(&copy);
-    wpx_error error;
-    bool sound = decode(&copy, &strict, rows, &error) == WPX_OK;
+    wpx_status status = decode(&copy, request, rows, verdict);
     if (copy.source.loaded != entry->source.loaded)
         free(copy.source.loaded);
     free(rows.data);
-    return sound;
+    return status;
 }
 
 static void resize_to_host(image *entry, read_call *call)

@@ -45,8 +45,8 @@ sample_rows image_allocate_rows(const image *entry);
  * without data are the error of a failed allocation. */
 bool image_decode(image *entry, read_call *call, sample_rows to);
 
-/* Decodes a JPEG only to learn whether it is undamaged. A slice counts as sound. */
-bool image_is_sound(image *entry, const read_call *call);
+/* trial_read for a JPEG that is no slice. */
+wpx_status image_try(const image *entry, const read_request *request, wpx_error *verdict);
 
 /* The whole of the work for a result in host memory. */
 void image_read_to_host(image *entry, read_call *call);

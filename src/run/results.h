@@ -4,10 +4,30 @@
 
 #include "run/image.h"
 
-/* An image that does not fit gets its error, and WPX_ROUTE_NONE. */
+/* For a batch that is not stacked. An image that does not fit, or for which there is no memory,
+ * gets its error and WPX_ROUTE_NONE. */
 wpx_status results_place(read_call *call, image *images, size_t count, wpx_error *error);
 
 /* After the last wave: completes the batch. */
 wpx_status results_finish(read_call *call, wpx_error *error);
+
+/* ---- Also for stacks ---- */
+
+static inline bool results_alike(const wpx_view *one, const wpx_view *other)
+{
+    return one->ndim == other->ndim && one->dtype == other->dtype &&
+           memcmp(one->shape, other->shape, (size_t)one->ndim * sizeof *one->shape) == 0;
+}
+
+/* Fails an image that has no place yet. */
+void results_reject(read_call *call, image *entry, wpx_error *error);
+
+/* Likewise, where the allocation for an image of `bytes` has failed. */
+void results_starve(read_call *call, image *entry, size_t bytes, const wpx_error *cause);
+
+/* A view for which the caller's allocator has no memory keeps NULL as its data. */
+wpx_status results_ask_caller(const read_call *call, size_t count, const size_t *indices,
+                              wpx_view *views, wpx_error *error);
+void results_explain_refusal(const read_call *call, const wpx_view *view, wpx_error *error);
 
 #endif

@@ -14,6 +14,7 @@
 #include "run/other.h"
 #include "run/remote.h"
 #include "run/results.h"
+#include "run/stack.h"
 #include "run/window.h"
 
 /* Windows double from this size on, so that the GPU gets its first work soon. */
@@ -230,6 +231,44 @@ static wpx_status look_ahead(scheduler *state)
     return WPX_OK;
 }
 
+static wpx_status start_retries(scheduler *state)
+{
+    window *images = state->retries;
+    state->retries = images->next;
+    wpx_status status = state->call->abandoned ? WPX_OK : start_route(state, images, WPX_ROUTE_CPU);
+    window_release(images);
+    return status;
+}
+
+/* Ends the work on all images that have been given their places. */
+static wpx_status finish_placed(scheduler *state)
+{
+    while (state->retries || state->reader || state->all.oldest) {
+        if (state->retries) {
+            TRY(start_retries(state));
+        } else if (state->reader) {
+            TRY(reader_finish(state->reader, state->error));
+            reader_free(state->reader);
+            state->reader = NULL;
+        } else {
+            TRY(flights_retire(&state->all, state->error));
+        }
+        TRY(call_report_progress(state->call, state->error));
+    }
+    return WPX_OK;
+}
+
+static wpx_status place(scheduler *state, image *images, size_t count)
+{
+    read_call *call = state->call;
+    if (!call->request.options.stack)
+        return results_place(call, images, count, state->error);
+    bool agree = stack_agrees(call, images, count);
+    if (!agree && stack_in_doubt(call))
+        TRY(finish_placed(state));
+    return stack_place(call, images, count, agree, state->error);
+}
+
 static wpx_status start_window(scheduler *state)
 {
     read_call *call = state->call;
@@ -244,7 +283,7 @@ static wpx_status start_window(scheduler *state)
     if (status == WPX_OK)
         status = other_decode(call, &state->all, images->images, count, state->error);
     if (status == WPX_OK)
-        status = results_place(call, images->images, count, state->error);
+        status = place(state, images->images, count);
     for (size_t i = 0; call_any_failed(call) && i < count; i++)
         call->finished += images->images[i].route == WPX_ROUTE_NONE;
     /* The GPU's share goes first: it is staged in a moment, and then runs beside the rest. */
@@ -258,36 +297,17 @@ static wpx_status start_window(scheduler *state)
     return status;
 }
 
-static wpx_status start_retries(scheduler *state)
-{
-    window *images = state->retries;
-    state->retries = images->next;
-    wpx_status status = state->call->abandoned ? WPX_OK : start_route(state, images, WPX_ROUTE_CPU);
-    window_release(images);
-    return status;
-}
-
 static wpx_status read_all(scheduler *state)
 {
     state->call->headers = &state->headers;
     TRY(call_await_sources(state->call, state->error));
     TRY(patches_sort(state->call, state->error));
     TRY(look_ahead(state));
-    while (state->retries || state->ahead || state->reader || state->all.oldest) {
-        if (state->retries) {
-            TRY(start_retries(state));
-        } else if (state->ahead) {
-            TRY(start_window(state));
-        } else if (state->reader) {
-            TRY(reader_finish(state->reader, state->error));
-            reader_free(state->reader);
-            state->reader = NULL;
-        } else {
-            TRY(flights_retire(&state->all, state->error));
-        }
+    while (state->ahead) {
+        TRY(state->retries ? start_retries(state) : start_window(state));
         TRY(call_report_progress(state->call, state->error));
     }
-    return WPX_OK;
+    return finish_placed(state);
 }
 
 wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
@@ -310,7 +330,7 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
     while (state.retries)
         start_retries(&state);
     if (status == WPX_OK) {
-        call_check_open_files(call);
+        call_check_open_files(call, 0, call->count);
         status = results_finish(call, error);
     }
     watch_swap(outer);

@@ -207,6 +207,49 @@ static void test_allocator(wpx_device device)
     wpx_array_release(state.memory);
 }
 
+/* Has memory for every image but the first. */
+static bool allocate_but_first(void *user, size_t count, const size_t *indices, wpx_view *views)
+{
+    for (size_t i = 0; i < count; i++)
+        if (indices[i] != 0)
+            place(user, indices[i], &views[i]);
+    return true;
+}
+
+static void test_allocator_without_memory_for_one(wpx_device device)
+{
+    caller state = {.memory = filled(device, (size_t)IMAGES * SAMPLES, MARK)};
+    wpx_read_options options = options_for(device);
+    options.allocate = allocate_but_first;
+    options.user = &state;
+    wpx_status lack = device.kind == WPX_DEVICE_CPU ? WPX_ERROR_MEMORY : WPX_ERROR_DEVICE;
+    wpx_batch *batch = NULL;
+    CHECK(wpx_read_batch(sources, 2, &options, &batch, NULL) == WPX_OK);
+    CHECK(wpx_batch_error(batch, 0)->status == lack && batch_holds_picture(batch, 1, 1));
+    wpx_batch_free(batch);
+    CHECK(wpx_read_batch(sources, 1, &options, &batch, NULL) == lack);
+    wpx_array_release(state.memory);
+}
+
+static void test_bad_files_lead_a_stack(wpx_device device)
+{
+    enum { LEADING = 40 };
+    wpx_source mixed[LEADING + 1];
+    for (int i = 0; i < LEADING; i++) {
+        mixed[i] = i % 2 ? (wpx_source)WPX_INIT(wpx_source) : sources[BAD];
+        mixed[i].resize_height = mixed[i].resize_width = 8;
+    }
+    mixed[LEADING] = sources[0];
+    wpx_read_options options = options_for(device);
+    options.stack = true;
+    wpx_batch *batch = NULL;
+    CHECK(wpx_read_batch(mixed, COUNT(mixed), &options, &batch, NULL) == WPX_OK);
+    CHECK(wpx_batch_error_count(batch) == LEADING && batch_holds_picture(batch, LEADING, 0));
+    CHECK(wpx_batch_error(batch, 0)->status == WPX_ERROR_CORRUPT);
+    CHECK(wpx_batch_error(batch, 1)->status == WPX_ERROR_CORRUPT);
+    wpx_batch_free(batch);
+}
+
 enum { MANY = 600 };
 
 static bool progress(void *user, size_t done, size_t count)
@@ -269,6 +312,8 @@ int main(void)
     on_each_device(test_stack);
     on_each_device(test_out);
     on_each_device(test_allocator);
+    on_each_device(test_allocator_without_memory_for_one);
+    on_each_device(test_bad_files_lead_a_stack);
     on_each_device(test_progress);
     on_each_device(test_callers_stream);
     return 0;

@@ -95,6 +95,16 @@ bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const w
     return salvaged;
 }
 
+bool chunk_is_wanted(const read_call *call, const chunk *at, const piece *pieces)
+{
+    if (!call_any_failed(call))
+        return true;
+    for (size_t i = 0; i < at->piece_count; i++)
+        if (!call->batch->items[((const cutout *)pieces[i].owner)->index].error)
+            return true;
+    return false;
+}
+
 static wpx_status read_stored(const chunk *at, uint8_t *to, wpx_error *error)
 {
     TRY(source_read(at->place.page->source, at->range.offset, at->range.size, to, error));
@@ -116,7 +126,8 @@ static wpx_status decompress(const read_call *call, const chunk *at, const uint8
                       .columns = at->extent.columns,
                       .salvage = call->request.options.salvage,
                       .strict = call->request.options.strict,
-                      .max_scans = call->request.options.max_scans};
+                      .max_scans = work_limit_most_scans(&call->request, (size_t)page->chunk_width *
+                                                                             page->chunk_height)};
     TRY(cpu_chunk_check(page, error));
     if (!input && source_in_memory(page->source) && !page->reversed_bits)
         work.input = page->source->data + at->range.offset;
@@ -178,8 +189,11 @@ static void read_to_host(read_call *call, const chunk *at, const piece *pieces,
         job.data = (uintptr_t)rows;
         cpu_undo_predictor(&job);
     }
-    for (size_t i = 0; i < at->piece_count; i++) {
+    bool wanted = decoded || chunk_is_wanted(call, at, pieces);
+    for (size_t i = 0; wanted && i < at->piece_count; i++) {
         piece part = pieces[i];
+        if (page && !decoded && ((const cutout *)part.owner)->zeroed)
+            continue;
         /* Zeroing the rows instead would touch as much memory as a damaged page claims. */
         if (page && !decoded)
             piece_fill(&part, page->dtype, 0);
@@ -216,9 +230,13 @@ void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t
         for (; at < after; at++) {
             const piece *pieces = &list->pieces[at->first_piece];
             const uint8_t *stored = fetched ? bytes + (at->range.offset - offset) : NULL;
+            if (!chunk_is_wanted(call, at, pieces))
+                continue;
             if (!staged)
                 read_to_host(call, at, pieces, stored);
-            else if (at->place.page && !chunk_decode(call, at, pieces, stored, staged + at->staged))
+            else if (at->place.page &&
+                     !chunk_decode(call, at, pieces, stored, staged + at->staged) &&
+                     chunk_is_wanted(call, at, pieces))
                 memset(staged + at->staged, 0, at->capacity);
         }
         free(bytes);

@@ -69,6 +69,9 @@ bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const w
 /* The same as a warning, for damage that is tolerated. */
 void chunk_warn(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
 
+/* Whether an image that needs it has not yet failed. Any thread may call this. */
+bool chunk_is_wanted(const read_call *call, const chunk *at, const piece *pieces);
+
 /* Decompresses it on this thread, or reports why not and returns false. `stored` is its bytes if
  * the caller has read them, or NULL. */
 bool chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,

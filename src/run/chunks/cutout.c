@@ -80,6 +80,7 @@ static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
     TRY(slice_plan(&call->request, part->file, &call->sources[part->index], part->plan, error));
     const tiff_page *page = part->plan->array.key;
     part->sample_bytes = slice_sample_bytes(part->plan);
+    part->tally = (work_tally){.file_bytes = page->source->size, .source = page->source};
     chroma_unit unit;
     TRY(page_chroma_unit(page, &unit, error));
     part->subsampled = unit.width * unit.height > 1;
@@ -102,23 +103,17 @@ wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_
                                  : compression_name(part->plan->array.key->compression));
 }
 
-wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,
-                       wpx_error *error)
+wpx_status cutout_open_file(const read_call *call, size_t index, byte_source *bytes,
+                            wpx_file **file, wpx_error *error)
 {
     const wpx_source *source = &call->sources[index];
-    wpx_file *file = source->file;
-    if (file) {
-        wpx_file_retain(file);
-    } else {
-        byte_source taken = source_take(bytes);
-        if (call->count > MOST_OPEN_FILES)
-            source_suspend(&taken);
-        wpx_source spec = *source;
-        spec.strict |= call->request.options.strict;
-        TRY(file_open(&taken, &spec, source->path ? source->path : "",
-                      call->request.options.salvage, &file, error));
-    }
-    return cutout_of_file(call, index, file, made, error);
+    byte_source taken = source_take(bytes);
+    if (call->count > MOST_OPEN_FILES)
+        source_suspend(&taken);
+    wpx_source spec = *source;
+    spec.strict |= call->request.options.strict;
+    return file_open(&taken, &spec, source->path ? source->path : "", call->request.options.salvage,
+                     file, error);
 }
 
 wpx_status cutout_of_file(const read_call *call, size_t index, wpx_file *file, cutout **made,

@@ -4,6 +4,7 @@
 
 #include "plan/slice.h"
 #include "run/call.h"
+#include "run/chunks/work_limit.h"
 
 typedef struct cutout {
     size_t index; /* in the batch */
@@ -13,20 +14,22 @@ typedef struct cutout {
     bool used_cpu;
     bool through_cufile;
     bool subsampled; /* YCbCr without JPEG, which only the CPU expands */
+    bool zeroed;     /* its result is known to start as zeros */
     struct cutout *next;
     size_t sample_bytes;
     slice *plan; /* owned; once it is cut, kept only with `samples` */
+    work_tally tally;
 } cutout;
 
-/* Plans what the source asks of its `file`, or else of `bytes`, which it takes over. */
-wpx_status cutout_open(const read_call *call, size_t index, byte_source *bytes, cutout **made,
-                       wpx_error *error);
+/* Opens the file of a source that has none, and takes its `bytes` over. */
+wpx_status cutout_open_file(const read_call *call, size_t index, byte_source *bytes,
+                            wpx_file **file, wpx_error *error);
 
 /* Refuses a slice that has just been planned, if it needs the CPU and the request rules that out.
  */
 wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_error *error);
 
-/* As cutout_open, of another file. Takes over the reference, also if it fails. */
+/* Plans what the source asks of this file. Takes over the reference, also if it fails. */
 wpx_status cutout_of_file(const read_call *call, size_t index, wpx_file *file, cutout **made,
                           wpx_error *error);
 

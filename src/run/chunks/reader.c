@@ -134,15 +134,31 @@ static bool reads_as_sparse(const read_call *call, const chunk *at)
                 MOST_MADE_UP_PIXELS / page->depth / page->planes);
 }
 
+/* Counts chunks against the limit of each slice that needs them. Returns whether one still does. */
+static bool admit(chunk_reader *reader, const piece *pieces, size_t count, chunk_range stored,
+                  size_t decoded)
+{
+    bool wanted = false;
+    for (size_t i = 0; i < count; i++) {
+        cutout *part = pieces[i].owner;
+        wpx_error cause;
+        if ((i > 0 && part == pieces[i - 1].owner) || has_failed(reader, part))
+            continue;
+        if (work_limit_add_chunks(&part->tally, &reader->call->request, pieces->place.page, stored,
+                                  decoded, &cause) == WPX_OK)
+            wanted = true;
+        else
+            call_fail(reader->call, part->index, &cause);
+    }
+    return wanted;
+}
+
 /* The pieces are all of one chunk. */
 static wpx_status dispatch_chunk(chunk_reader *reader, piece *pieces, size_t count,
                                  wpx_error *error)
 {
     chunk at = {.place = pieces->place, .number = pieces->chunk, .piece_count = count};
-    bool wanted = false;
-    for (size_t i = 0; i < count; i++)
-        wanted |= !has_failed(reader, pieces[i].owner);
-    if (!wanted) {
+    if (!chunk_is_wanted(reader->call, &at, pieces)) {
         reader_drop(pieces, count);
         return WPX_OK;
     }
@@ -152,7 +168,10 @@ static wpx_status dispatch_chunk(chunk_reader *reader, piece *pieces, size_t cou
             return route_failed(reader, &at, pieces, &cause, error);
         chunk_warn(reader->call, &at, pieces, &cause);
     }
-    return route_chunk(reader, &at, pieces, error);
+    if (at.range.size == 0 || admit(reader, pieces, count, at.range, at.capacity))
+        return route_chunk(reader, &at, pieces, error);
+    reader_drop(pieces, count);
+    return WPX_OK;
 }
 
 static wpx_status dispatch_run(chunk_reader *reader, piece *whole, wpx_error *error)
@@ -160,9 +179,16 @@ static wpx_status dispatch_run(chunk_reader *reader, piece *whole, wpx_error *er
     size_t count = piece_strips(whole);
     const chunk_range *ranges;
     bool taken = false;
+    const tiff_page *page = whole->place.page;
     if (!has_failed(reader, whole->owner) &&
-        find_ranges(reader, whole->place.page, whole->chunk, count, &ranges, NULL) == WPX_OK)
+        find_ranges(reader, page, whole->chunk, count, &ranges, NULL) == WPX_OK) {
+        size_t stored = ranges[count - 1].offset + ranges[count - 1].size - ranges->offset;
+        size_t decoded = whole->job.rows * page_row_bytes(page);
         TRY(route_run(reader, whole, ranges, &taken, error));
+        if (taken) /* so its strips follow each other */
+            admit(reader, whole, 1,
+                  (chunk_range){ranges->offset, min_size(stored, page->source->size)}, decoded);
+    }
     for (size_t i = 0; !taken && i < count; i++) {
         piece part = run_piece(whole, i);
         reader_hold(&part, i + 1 < count);
@@ -235,6 +261,12 @@ static wpx_status gather(void *context, const piece *added, wpx_error *error)
     return reader->fatal;
 }
 
+static wpx_status count_missing(void *context, void *owner, size_t bytes, wpx_error *error)
+{
+    const chunk_reader *reader = context;
+    return work_limit_add_missing(&((cutout *)owner)->tally, &reader->call->request, bytes, error);
+}
+
 /* Lets go of the shared allocation unless it has room for `bytes` more. */
 static void keep_samples_for(chunk_reader *reader, size_t bytes)
 {
@@ -282,8 +314,14 @@ static wpx_status cut(chunk_reader *reader, cutout *part, wpx_error *error)
             return WPX_ERROR_CORRUPT;
         call_warn(call, part->index, error);
     }
+    /* Zeros for missing or salvaged chunks then cost nothing. Smaller results are mostly reused
+     * memory, whose pages it would be slower to fault in anew. */
+    part->zeroed = !samples && view_bytes(&result) > SHARED_ALLOCATION &&
+                   buffer_zero_lazily(call->batch->items[part->index].memory, result.data,
+                                      view_bytes(&result));
     bool missing = false;
-    piece_sink sink = {gather, reader, is_shared(call, part) ? 0 : route_run_bytes(reader, part)};
+    piece_sink sink = {gather, reader, count_missing,
+                       is_shared(call, part) ? 0 : route_run_bytes(reader, part)};
     TRY(pieces_cut(plan, part, sink, &missing, error));
     if (plan->array.warning || missing) {
         error_set(error, WPX_ERROR_CORRUPT, "%s",

@@ -164,7 +164,8 @@ static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece
     size_t most = step * pitch - needed.size > MOST_WASTED
                       ? 1
                       : max_size(wave_pinned() / 16 / (row_cost + 8), 1);
-    for (size_t done = 0; done < whole->job.rows; done += most) {
+    bool needless = !page && whole->job.fill == 0 && ((cutout *)whole->owner)->zeroed;
+    for (size_t done = 0; done < whole->job.rows && !needless; done += most) {
         piece part = *whole;
         part.first_row = 0;
         part.job.rows = (uint32_t)min_size(most, whole->job.rows - done);
@@ -244,7 +245,10 @@ static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piec
     }
     if (!chunk_decode(reader->call, at, pieces, NULL, rows)) {
         free(rows);
-        return route_fills(reader, at, pieces, 0, error);
+        if (chunk_is_wanted(reader->call, at, pieces))
+            return route_fills(reader, at, pieces, 0, error);
+        reader_drop(pieces, at->piece_count);
+        return WPX_OK;
     }
     byte_source source = {.data = rows, .size = at->capacity, .descriptor = -1};
     tiff_page page = *at->place.page;

@@ -1,0 +1,19 @@
+/* Sources of one call that take parts of the same path, reader or bytes share one open file, since
+ * each would otherwise walk the file's directories anew. Any thread may call these. */
+#ifndef WPX_RUN_SHARED_FILES_H
+#define WPX_RUN_SHARED_FILES_H
+
+#include "run/call.h"
+
+/* A reference to the file that another source has opened for this one, or NULL. A source asks once.
+ */
+wpx_file *shared_files_take(read_call *call, size_t index);
+
+/* Offers the file that this source has opened. If another was quicker, `*file` becomes that one's.
+ */
+void shared_files_offer(read_call *call, size_t index, wpx_file **file);
+
+/* Accepts NULL. */
+void shared_files_free(struct shared_files *all);
+
+#endif
