@@ -1,22 +1,26 @@
 """Turns encoded batches into tensors on a thread and a CUDA stream of their own."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from .. import _capture
+from .._batch import Batch
+from .._errors import without_frames
 from .._read import read_batch
 from .._sources import gpu_of
 from .._targets import choose
 from .._threads import workers
 from . import _labels
 from ._feeds import Encoded, Fetch
+from ._odd_images import keep_commonest
 from ._recipe import Recipe
 
 _Job = TypeVar("_Job")
@@ -66,20 +70,47 @@ class Decoder:
                 torch.cuda.set_stream(self._stream)
             return self._decode(keys, fetch())
 
-    def _decode(self, keys: NDArray[Any], encoded: Encoded) -> Decoded:
-        batch = read_batch(
-            encoded.sources,
+    def _read(
+        self,
+        keys: NDArray[Any],
+        sources: Sequence[Any],
+        numbers: NDArray[np.int64],
+        stack: bool,
+        **changes: Any,
+    ) -> Batch:
+        return read_batch(
+            sources,
             on_error="collect",
-            stack=True,
+            stack=stack,
             device=self.device,
             to="torch",
             layout="HWC" if self._channels_last else "CHW",
-            **self._recipe.options(keys, encoded.numbers),
+            **self._recipe.options(keys, numbers) | changes,
         )
-        images, kept = batch.stacked, None
-        if batch.errors:
-            kept = [index for index in range(len(batch)) if index not in batch.errors]
-            images = torch.stack([images[index] for index in kept]) if kept else images[:0]
+
+    def _keep_commonest(
+        self, keys: NDArray[Any], encoded: Encoded, batch: Batch
+    ) -> tuple[dict[int, torch.Tensor], dict[int, Exception]]:
+        # Without salvage, since a damaged image must not outvote a sound one.
+        def read_again(places: list[int]) -> Batch:
+            sources = [encoded.sources[place] for place in places]
+            return self._read(keys, sources, encoded.numbers[places], False, salvage=False)
+
+        def read_references() -> Batch:
+            sources = encoded.references()
+            return self._read(
+                keys, sources, np.arange(len(sources), dtype=np.int64), False, salvage=False
+            )
+
+        return keep_commonest(batch, encoded.sources, read_again, read_references)
+
+    def _decode(self, keys: NDArray[Any], encoded: Encoded) -> Decoded:
+        batch = self._read(keys, encoded.sources, encoded.numbers, True)
+        images, kept, failed = batch.stacked, None, batch.errors
+        if failed:
+            sound, failed = self._keep_commonest(keys, encoded, batch)
+            kept = list(sound)
+            images = torch.stack(list(sound.values())) if kept else images[:0]
         if len(images):
             images = images.movedim(-1, -3) if self._channels_last else images
             self._shape = images.shape[1:]
@@ -88,7 +119,7 @@ class Decoder:
         labels = _labels.map_tensors(encoded.labels_at(kept), lambda t: t.to(self.device))
         if self._stream is not None:
             self._stream.synchronize()
-        errors = {int(encoded.numbers[index]): error for index, error in batch.errors.items()}
+        errors = {int(encoded.numbers[index]): without_frames(failed[index]) for index in failed}
         return Decoded(images, labels, errors)
 
     def hand_over(self, decoded: Decoded) -> None:

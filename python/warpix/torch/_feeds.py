@@ -13,8 +13,12 @@ from numpy.typing import NDArray
 
 from .._files import is_file
 from . import _labels
+from ._skipped_labels import Cut, Shortener
 
 Collate = Callable[[list[Any]], Any]
+References = Callable[[], Sequence[Any]]
+
+_REFERENCE_COUNT = 8
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Encoded:
     sources: Sequence[Any]
     numbers: NDArray[np.int64]  # of the samples, which seed their augmentation
     labels_at: Callable[[list[int] | None], Any]  # collated; None means all
+    references: References  # other sources of the data, for a tie between two kinds of image
 
 
 # Is called on the decoding thread.
@@ -33,7 +38,7 @@ Fetch = Callable[[], Encoded]
 def _is_source(value: Any) -> bool:
     if hasattr(value, "__dlpack__") and hasattr(value, "ndim") and hasattr(value, "dtype"):
         return bool(value.ndim == 1 and str(value.dtype).endswith("uint8"))
-    plain = isinstance(value, str | bytes | bytearray | memoryview | os.PathLike)
+    plain = isinstance(value, str | bytes | bytearray | memoryview | os.PathLike | None)
     return plain or is_file(value) or hasattr(value, "__cuda_array_interface__")
 
 
@@ -71,15 +76,19 @@ def _collate_some(
     if chosen := labels if kept is None else [labels[index] for index in kept]:
         return collate(chosen)
     # An empty batch still needs labels of the usual structure.
-    return _labels.select(collate([pattern]), [], 1, collate is torch.utils.data.default_collate)
+    return Shortener(collate is torch.utils.data.default_collate).plan(collate([pattern]), 1)([])
 
 
 def _from_samples(
-    samples: Sequence[Any], numbers: NDArray[np.int64], collate: Collate, pattern: object
+    samples: Sequence[Any],
+    numbers: NDArray[np.int64],
+    collate: Collate,
+    pattern: object,
+    references: References,
 ) -> Encoded:
     labels = [label for _, label in samples]
     sources = [source for source, _ in samples]
-    return Encoded(sources, numbers, partial(_collate_some, collate, labels, pattern))
+    return Encoded(sources, numbers, partial(_collate_some, collate, labels, pattern), references)
 
 
 @dataclass
@@ -108,7 +117,14 @@ class Indexed:
 
     def _fetch(self, numbers: NDArray[np.int64]) -> Encoded:
         samples = [self.samples[number] for number in numbers.tolist()]
-        return _from_samples(samples, numbers, self.collate, (samples or self.samples)[0][1])
+        pattern = (samples or self.samples)[0][1]
+        return _from_samples(samples, numbers, self.collate, pattern, self._references)
+
+    def _references(self) -> list[Any]:
+        count = len(self.samples)
+        return [
+            self.samples[number][0] for number in range(0, count, -(-count // _REFERENCE_COUNT))
+        ]
 
     def batches(self, seed: int, epoch: int, start: int) -> Iterator[Fetch]:
         mine, steps = self._order(seed, epoch)[self.rank :: self.world_size], len(self)
@@ -128,6 +144,7 @@ class Streamed:
     batch_size: int | None
     drop_last: bool
     collate: Collate
+    skips: bool = True  # the default serves pickles that lack it
     _used: bool = False
 
     def __len__(self) -> int:
@@ -155,31 +172,42 @@ class Streamed:
             if len(samples) == self.batch_size or not self.drop_last:
                 yield samples
 
-    def _select(self, labels: Any, count: int, kept: list[int] | None) -> Any:
-        if kept is not None:
-            collate = getattr(self.data, "collate_fn", None)
-            transposed = collate is torch.utils.data.default_collate
-            if not kept and not transposed:
-                labels = _labels.as_tensors(labels)  # an empty list would not become a tensor
-            labels = _labels.select(labels, kept, count, transposed)
-        return _labels.as_tensors(labels)
-
     def batches(self, seed: int, epoch: int, start: int) -> Iterator[Fetch]:
+        collate = getattr(self.data, "collate_fn", None)
+        shortener = Shortener(collate is torch.utils.data.default_collate)
         seen, in_columns = 0, False
+        earlier: list[Any] = []
         for step, batch in enumerate(self._items(epoch)):
             if step == 0 and self.batch_size is None:
                 in_columns = _is_in_columns(batch)
-            count = len(batch[0] if in_columns else batch)
-            numbers = np.arange(seen, seen + count, dtype=np.int64)
-            seen += count
-            if step < start:
-                continue
+            sources = list(batch[0]) if in_columns else [sample[0] for sample in batch]
+            numbers = np.arange(seen, seen + len(sources), dtype=np.int64)
+            seen += len(sources)
+            references, earlier = earlier.copy, (earlier + sources)[-_REFERENCE_COUNT:]
             if in_columns:
-                labels_at = partial(self._select, batch[1], count)
-                yield partial(Encoded, list(batch[0]), numbers, labels_at)
+                labels = _labels.as_tensors(batch[1])
+                cut = shortener.plan(labels, len(sources)) if self.skips else None
+                fetch = partial(
+                    Encoded, sources, numbers, partial(_select, labels, cut), references
+                )
             else:
                 pattern = batch[0][1] if batch else 0
-                yield partial(_from_samples, list(batch), numbers, self.collate, pattern)
+                fetch = partial(
+                    _from_samples, list(batch), numbers, self.collate, pattern, references
+                )
+            if step >= start:
+                yield fetch
+
+
+def _select(labels: Any, cut: Cut | None, kept: list[int] | None) -> Any:
+    """Without a `cut`, a bad file's error is raised, and nobody sees the labels."""
+    return labels if cut is None or kept is None else cut(kept)
+
+
+def _mixes_types(first: Sequence[Any], second: Sequence[Any]) -> bool:
+    """Two samples such as (bytes, "cat") could pass for two columns, but for their mixed types."""
+    telling = second if any(item is None for item in first) else first
+    return len(set(map(type, telling))) > 1
 
 
 def _is_in_columns(batch: Any) -> bool:
@@ -187,9 +215,8 @@ def _is_in_columns(batch: Any) -> bool:
     is_list = isinstance(batch, list | tuple)
     is_samples = is_list and all(map(is_sample, batch))
     if _is_pair(batch) and not _is_source(batch[0]) and not isinstance(batch[0], Mapping):
-        sources = list(batch[0]) if hasattr(batch[0], "__len__") else [None]
-        # Two samples such as (bytes, "cat") could pass for columns, but for their mixed types.
-        if all(map(_is_source, sources)) and not (is_samples and len(set(map(type, sources))) > 1):
+        sources = list(batch[0]) if hasattr(batch[0], "__len__") else [batch[0]]
+        if all(map(_is_source, sources)) and not (is_samples and _mixes_types(*batch)):
             return True
     if is_samples:
         return False

@@ -1,55 +1,79 @@
-"""Labels that are collated already: taking some of them, and moving them to a device."""
+"""Labels that are collated already: changing their tensors, while all else keeps its class."""
 
+import copy
+import dataclasses
+from collections import UserDict
 from collections.abc import Callable, Mapping
 from numbers import Number
+from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 
 
-def _rebuild(like: Any, items: list[Any]) -> Any:
-    if hasattr(like, "_fields"):
-        return type(like)(*items)
-    return tuple(items) if isinstance(like, tuple) else items
+def is_record(labels: object) -> bool:
+    is_dataclass = dataclasses.is_dataclass(labels) and not isinstance(labels, type)
+    return is_dataclass or isinstance(labels, SimpleNamespace)
 
 
-def _is_column(value: object, count: int) -> bool:
-    if isinstance(value, torch.Tensor | np.ndarray):
-        return tuple(value.shape[:1]) == (count,)
-    return isinstance(value, Mapping | list | tuple)
-
-
-def select(labels: Any, kept: list[int], count: int, transposed: bool) -> Any:
-    """The labels at `kept`, out of `count`.
-
-    A list holds a label per sample, or a column per field of the labels. Where its length allows
-    both, `transposed` says that it comes from default_collate, which makes columns.
-    """
-    if isinstance(labels, torch.Tensor | np.ndarray):
-        return labels[kept] if _is_column(labels, count) else labels
+def parts_of(labels: Any) -> dict[Any, Any] | None:
+    """What a container holds, by key, position or attribute; None for anything else."""
     if isinstance(labels, Mapping):
-        return {key: select(value, kept, count, transposed) for key, value in labels.items()}
-    if not isinstance(labels, list | tuple):
-        return labels
-    has_fields = transposed or hasattr(labels, "_fields")
-    if len(labels) != count or (has_fields and all(_is_column(item, count) for item in labels)):
-        return _rebuild(labels, [select(item, kept, count, transposed) for item in labels])
-    return _rebuild(labels, [labels[index] for index in kept])
+        return dict(labels.items())
+    if isinstance(labels, list | tuple):
+        return dict(enumerate(labels))
+    if not is_record(labels):
+        return None
+    fields = dataclasses.fields(labels) if dataclasses.is_dataclass(labels) else ()
+    names = [field.name for field in fields] + list(getattr(labels, "__dict__", ()))
+    return {name: getattr(labels, name) for name in names if hasattr(labels, name)}
+
+
+def rebuild(like: Any, parts: dict[Any, Any]) -> Any:
+    """A container of the class of `like`, which stays as it is."""
+    if hasattr(like, "_fields") and isinstance(like, tuple):
+        return type(like)(*parts.values())
+    if isinstance(like, dict | UserDict):
+        made = copy.copy(like)
+        if getattr(like, "__dict__", None) is like:  # its keys are its attributes
+            vars(made).clear()
+            made.__dict__ = made  # type: ignore[assignment]
+        for key, value in parts.items():
+            made[key] = value
+        return made
+    if isinstance(like, Mapping | list | tuple):
+        plain: Any = parts if isinstance(like, Mapping) else list(parts.values())
+        try:
+            return type(like)(plain)  # type: ignore[call-arg]
+        except TypeError:
+            return plain
+    record = copy.copy(like)
+    for name, value in parts.items():
+        object.__setattr__(record, name, value)  # it may be frozen
+    return record
+
+
+def _map(labels: Any, change: Callable[[Any], Any], enters: Callable[[Any], bool]) -> Any:
+    parts = parts_of(labels) if enters(labels) else None
+    if parts is None:
+        return change(labels)
+    changed = {key: _map(value, change, enters) for key, value in parts.items()}
+    return labels if all(changed[key] is parts[key] for key in parts) else rebuild(labels, changed)
 
 
 def as_tensors(labels: Any) -> Any:
     """Plain numbers and NumPy arrays, as WebDataset batches them, become tensors."""
     if isinstance(labels, list | tuple) and labels and all(isinstance(x, Number) for x in labels):
         return torch.utils.data.default_collate(list(labels))
-    return torch.utils.data.default_convert(labels)
+    convert = torch.utils.data.default_convert
+    return _map(labels, convert, lambda value: isinstance(value, Mapping | list | tuple))
 
 
-def map_tensors(labels: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
-    if isinstance(labels, torch.Tensor):
-        return change(labels)
-    if isinstance(labels, Mapping):
-        return {key: map_tensors(value, change) for key, value in labels.items()}
-    if isinstance(labels, list | tuple):
-        return _rebuild(labels, [map_tensors(item, change) for item in labels])
-    return labels
+def map_tensors(labels: Any, change: Callable[[torch.Tensor], torch.Tensor | None]) -> Any:
+    """A tensor stays where `change` gives None."""
+
+    def change_leaf(leaf: Any) -> Any:
+        changed = change(leaf) if isinstance(leaf, torch.Tensor) else None
+        return leaf if changed is None else changed
+
+    return _map(labels, change_leaf, lambda value: not isinstance(value, torch.Tensor))

@@ -138,7 +138,7 @@ class Loader:
                 f"a {type(data).__name__} has to see to those itself"
             )
         else:
-            self._feed = _feeds.Streamed(data, batch_size, drop_last, collate)
+            self._feed = _feeds.Streamed(data, batch_size, drop_last, collate, self._skips)
         self._plan = {
             "samples": None if self.samples is None else len(self.samples),
             "batch_size": batch_size,
