@@ -68,6 +68,10 @@ file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(warpix_command ${command_sources})
 set_target_properties(warpix_command PROPERTIES OUTPUT_NAME warpix RUNTIME_OUTPUT_DIRECTORY bin)
 target_link_libraries(warpix_command PRIVATE warpix Threads::Threads)
+set(botocore_program "${PROJECT_SOURCE_DIR}/python/warpix/_botocore.py")
+set_source_files_properties(cli/storage.c PROPERTIES
+  COMPILE_DEFINITIONS "BOTOCORE_PROGRAM_PATH=\"${botocore_program}\""
+  OBJECT_DEPENDS "${botocore_program}")
 
 if(WARPIX_PYTHON)
   include(cmake/Extension.cmake)

@@ -12,28 +12,17 @@
 
 #include "cli.h"
 
-/* Prints "none", or "error" and a line, or "keys" and four lines. Of most exceptions it gives only
- * the name, since their texts may quote what an issuer of credentials has answered. */
-static const char program[] =
-    "import sys\n"
-    "sys.path = [folder for folder in sys.path if folder]\n"
-    "try:\n"
-    "    import botocore.session\n"
-    "except ImportError:\n"
-    "    sys.exit(print('none'))\n"
-    "try:\n"
-    "    session = botocore.session.Session()\n"
-    "    if sys.argv[1] != 'instance':\n"
-    "        session.get_component('credential_provider').remove('iam-role')\n"
-    "    found = session.get_credentials()\n"
-    "    now = found and found.get_frozen_credentials()\n"
-    "except Exception as error:\n"
-    "    sys.exit(print('error', type(error).__name__, sep='\\n'))\n"
-    "if not now:\n"
-    "    sys.exit(print('none'))\n"
-    "expires = getattr(found, '_expiry_time', None)\n"
-    "seconds = int(expires.timestamp()) if expires else 0\n"
-    "print('keys', now.access_key, now.secret_key, now.token or '', seconds, sep='\\n')\n";
+/* The text of python/warpix/_botocore.py, which describes its output. The line before it keeps
+ * Python from importing modules out of the current folder. */
+extern const char botocore_program[];
+__asm__(".pushsection .rodata\n"
+        ".globl botocore_program\n"
+        ".hidden botocore_program\n"
+        "botocore_program:\n"
+        ".ascii \"import sys; sys.path = list(filter(None, sys.path))\\n\"\n"
+        ".incbin \"" BOTOCORE_PROGRAM_PATH "\"\n"
+        ".byte 0\n"
+        ".popsection\n");
 
 static uint64_t max_spool_bytes;
 static wpx_storage *storage;
@@ -44,7 +33,8 @@ static int start_python(bool instance_role, int output, pid_t *child)
 {
     char *chosen = getenv("WARPIX_INTERPRETER");
     char *arguments[] = {chosen && *chosen ? chosen : (char *)"python3", (char *)"-c",
-                         (char *)program, (char *)(instance_role ? "instance" : "named"), NULL};
+                         (char *)botocore_program, (char *)(instance_role ? "instance" : "named"),
+                         NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -106,9 +96,8 @@ static bool find_credentials(void *unused, bool instance_role, wpx_credentials *
         return true;
     }
     bool named = strcmp(lines[0], "error") == 0 && lines[1];
-    (void)snprintf(error->message, sizeof error->message,
-                   "botocore failed with %.80s; `aws sts get-caller-identity` says more",
-                   named ? lines[1] : "no answer");
+    (void)snprintf(error->message, sizeof error->message, "%.900s",
+                   named ? lines[1] : "the Python that was to ask botocore gave no answer");
     return false;
 }
 

@@ -280,6 +280,16 @@ typedef struct wpx_credentials {
     int64_t expires; /* in seconds since 1970, or 0 if that is not known */
 } wpx_credentials;
 
+typedef enum wpx_switch { WPX_SWITCH_DEFAULT, WPX_SWITCH_OFF, WPX_SWITCH_ON } wpx_switch;
+
+/* Where a request names its bucket. */
+typedef enum wpx_s3_addressing {
+    WPX_S3_ADDRESSING_DEFAULT,
+    WPX_S3_ADDRESSING_AUTO, /* in the host on Amazon, if it fits there; else in the path */
+    WPX_S3_ADDRESSING_PATH,
+    WPX_S3_ADDRESSING_VIRTUAL /* in the host */
+} wpx_s3_addressing;
+
 /* How URLs are reached. What is not set comes from the AWS variables and files. */
 typedef struct wpx_storage_options {
     size_t struct_size;
@@ -308,12 +318,14 @@ typedef struct wpx_storage_options {
     double connect_timeout;               /* in seconds, where that is less than `timeout` */
     const char *http_proxy, *https_proxy; /* in place of the variables, `no_proxy` included */
 
-    /* Lines as in a profile of AWS's config file, which win over the variables and files. With
-     * `aws_settings_only`, those two are not consulted at all. */
-    const char *aws_settings;
-    bool aws_settings_only;
-    bool plain_http;    /* reaches Amazon's own hosts without TLS */
-    bool version_aware; /* an s3:// URL may end in ?versionId=... */
+    /* Zero leaves each of these to the AWS variables and files. */
+    wpx_s3_addressing s3_addressing;
+    wpx_switch s3_fips, s3_dualstack, s3_accelerate; /* choose among Amazon's own hosts */
+    wpx_switch ignore_aws_endpoints;                 /* those that the variables and files name */
+
+    bool ignore_aws_config; /* no AWS variable or file is read, not even for keys */
+    bool plain_http;        /* reaches Amazon's own hosts without TLS */
+    bool version_aware;     /* an s3:// URL may end in ?versionId=... */
 
     /* Like `credentials`, but asked only where the library finds no keys itself: when the variables
      * or the profile name a role, SSO, a process or a container; and, with `instance_role`, after
@@ -453,9 +465,12 @@ WPX_API wpx_file *wpx_file_retain(wpx_file *file);
 WPX_API void wpx_file_release(wpx_file *file);
 
 /* For a URL, a text that differs between versions of its object, as far as the server tells them
- * apart; for a reader, its `version`; else "". If the server dated the object at the moment of its
- * reply, this watches for a few seconds whether it always does so. */
+ * apart; for a reader, its `version`; else "". */
 WPX_API const char *wpx_file_version(const wpx_file *file);
+
+/* Gives the same text, but without the date of a server whose Last-Modified is always the present
+ * time. Where the date may be such a one, this makes requests for up to a few seconds. */
+WPX_API wpx_status wpx_file_probe_version(wpx_file *file, const char **version, wpx_error *error);
 
 /* While this thread waits for a server, a pipe or another call, it calls `goes_on` now and then;
  * false cancels that call. NULL ends this. It serves wpx_get_info, the functions of this section,

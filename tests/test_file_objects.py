@@ -175,27 +175,60 @@ def test_read_bytes_destinations(device, path):
         wx.read_bytes(path.with_name("absent"), device=device)
 
 
-def test_ctrl_c_and_fork_while_a_file_object_stalls():
+def test_headers_are_read_on_the_callers_thread():
+    class Bound(Store):
+        def read(self, size=-1):
+            threads.add(threading.get_ident())
+            return super().read(size)
+
+    threads = set()
+    assert wx.info(Bound(DATA)).shape == wx.open(Bound(DATA)).shape == PIXELS.shape
+    assert threads == {threading.get_ident()}
+
+
+def test_no_read_outlasts_ctrl_c():
+    class Interrupting(Store):
+        def read(self, size=-1):
+            if presses:
+                presses.clear()
+                try:
+                    press_ctrl_c()
+                    time.sleep(0.5)  # ample for a call that would leave this read behind
+                finally:
+                    ended.set()
+            return super().read(size)
+
+    presses, ended, file = [], threading.Event(), Interrupting(DATA)
+    opened = wx.open(file, device="cpu")
+    assert opened.shape == PIXELS.shape
+    presses.append(True)
+    with interrupted():
+        opened[:, :9]
+    assert ended.is_set() and file.tell() == 0
+    assert_same(opened[600:700], PIXELS[600:700])
+
+
+def test_fork_while_another_thread_reads_a_file_object():
     class Stalling(Store):
         def read(self, size=-1):
             if stalls:
-                stalls.clear()
-                press_ctrl_c()
+                inside.set()
                 go_on.wait(120)
-                ended.set()
             return super().read(size)
 
     def read_in_child():
         with pytest.raises(wx.SourceError, match="forked while another thread"):
-            opened[600:700]
+            opened[900:]
 
-    stalls, go_on, ended = [], threading.Event(), threading.Event()
+    stalls, inside, go_on = [], threading.Event(), threading.Event()
     opened = wx.open(Stalling(DATA), device="cpu")
     assert opened.shape == PIXELS.shape
     stalls.append(True)
-    with interrupted():
-        opened[:, :9]
-    in_child(read_in_child)
-    assert not ended.is_set()
-    go_on.set()
-    assert_same(opened[600:700], PIXELS[600:700])
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(lambda: opened[600:700])
+        try:
+            assert inside.wait(120)
+            in_child(read_in_child)
+        finally:
+            go_on.set()
+    assert_same(call.result(), PIXELS[600:700])

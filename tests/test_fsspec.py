@@ -1,6 +1,7 @@
 """fsspec's URLs and files are read by exact ranges, side by side, in every reading call."""
 
 import gzip
+import importlib.util
 import io
 import pickle
 import subprocess
@@ -11,6 +12,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -149,6 +151,33 @@ def test_storage_options_are_passed_on():
     assert depot.options == [options] * 5
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"key": "k", "secret": "hush", "token": "hush"}, {"client_kwargs": {"endpoint_url": "hush"}}],
+)
+@pytest.mark.parametrize("other", ["s3://bucket/a.jpg", "filedepot://host/a.jpg"])
+def test_no_store_gets_anothers_secrets(mock_s3, monkeypatch, other, options):
+    urls = ["depot://host/a.jpg", other]
+    with monkeypatch.context() as patch:
+        patch.setattr(FileDepot, "__init__", lambda *_, **given: depot.options.append(given))
+        calls = [(wx.read_batch, urls), (wx.read_batch, reversed(urls))]
+        calls += [(wx.to_dask, urls)] * bool(importlib.util.find_spec("dask"))
+        for call, sources in calls:
+            with pytest.raises(ValueError, match=r"several kinds of store.*'gs': ") as caught:
+                call(sources, storage_options=options)
+            assert "hush" not in str(caught.value)
+    assert not depot.options and not mock_s3.seen
+    shared = {"timeout": 99, "endpoint_url": None, "depot": {"token": "t"}}
+    assert len(wx.read_batch(urls, device="cpu", storage_options=shared)) == 2
+
+
+def test_a_store_that_cannot_be_made_costs_its_own_sources(monkeypatch):
+    monkeypatch.setattr(Depot, "__init__", lambda *_, **__: 1 / 0)
+    options = {"storage_options": {"skip_instance_cache": True}, "on_error": "collect"}
+    errors = wx.read_batch([URL, "filedepot://host/a.jpg"], device="cpu", **options).errors
+    assert set(errors) == {0} and isinstance(errors[0].__cause__, ZeroDivisionError)
+
+
 def test_dask_and_xarray():
     pytest.importorskip("dask.array")
     xr = pytest.importorskip("xarray")
@@ -172,6 +201,8 @@ def test_loader():
     samples = [("depot://host/a.jpg", label) for label in range(4)]
     ((images, _),) = wx.torch.Loader(samples, 4, device="cpu", storage_options={"token": "t"})
     assert images.shape == (4, 3, 8, 8) and depot.options == [{"token": "t"}] * 4
+    with pytest.raises(ValueError, match="several kinds of store"):
+        wx.torch.Loader([*samples, ("s3://bucket/a", 4)], 1, storage_options={"token": "t"})
 
 
 def test_ome_files_beside_a_url():
@@ -207,6 +238,37 @@ def test_members_of_archives(kind, tmp_path):
     assert depot.options[0] == {"token": "t"}
     for image in wx.read_batch([f"{member}{tmp_path}/all"] * 4, to="numpy"):
         assert_array_equal(image, PIXELS)
+
+
+def test_a_stored_zip_member_is_checked_when_it_is_read_whole():
+    damaged = bytearray(archive("zip"))
+    damaged[len(damaged) // 2] ^= 1
+    depot.objects["host/all"] = bytes(damaged)
+    url = "zip://in/a.tif::depot://host/all"
+    for source in (url, fsspec.open(url)):
+        with pytest.raises(wx.SourceError, match="CRC"):
+            wx.read(source, device="cpu")
+        assert_reads(source, PIXELS[:256, :256], "cpu", region=(0, 0, 256, 256))
+
+
+def test_members_of_a_tar_are_found_without_a_scan(tmp_path):
+    class Unscannable(list):
+        __iter__ = __reversed__ = None
+
+    photos = [jpeg(picture(8, width)) for width in range(1, 10)]
+    with tarfile.open(tmp_path / "all", "w") as packed:
+        for number, photo in enumerate(photos):
+            member = tarfile.TarInfo(str(number % 8))  # of two with one name, the later counts
+            member.size = len(photo)
+            packed.addfile(member, io.BytesIO(photo))
+        link = tarfile.TarInfo("link")
+        link.type, link.linkname = tarfile.SYMTYPE, "3"
+        packed.addfile(link)
+    fs = fsspec.filesystem("tar", fo=str(tmp_path / "all"))
+    assert wx.info(fsspec.core.OpenFile(fs, "link")).shape[1] == 4
+    fs.tar.members = Unscannable(fs.tar.members)
+    widths = [wx.info(fsspec.core.OpenFile(fs, str(name))).shape[1] for name in range(8)]
+    assert widths == [9, *range(2, 9)]
 
 
 @pytest.mark.parametrize("cache", ["simplecache", "filecache", "blockcache"])
@@ -264,8 +326,11 @@ def test_asynchronous_file_system_also_in_a_child(opened, fault):
         source = fsspec.open(server.url("a"))
         file = wx.open(source.open() if opened else source)
         server.requests.clear()
-        assert_tile(file, 4)
-        assert fault or server.sent == TILE
+        server.delay = 0.05  # so that all parts are on their way at once
+        assert_array_equal(file.read(index=np.s_[256:, :256], to="numpy"), PIXELS[256:, :256])
+        # fsspec hangs up on a reply that brings the file's start in place of a later range.
+        taken = [r.sent for r in server.requests if not fault or "=0-" in r.headers["range"]]
+        assert sum(taken) == (7 * TILE if not fault else len(TILED) if opened else 0)
         in_child(lambda: assert_tile(file, 5))
 
 

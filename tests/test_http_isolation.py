@@ -1,9 +1,11 @@
 """A bad server costs other hosts, the disk and forked children nothing."""
 
 import contextlib
+import fcntl
 import io
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -93,6 +95,47 @@ def test_stalled_name_lookup_delays_no_other_host(tmp_path):
     assert [request.headers["host"] for request in server.requests] == [
         f"127.0.0.1:{server.port}"
     ] * 20
+
+
+@pytest.mark.parametrize("reply", ["half", "late", "none"])
+def test_timeout_behind_a_socks_proxy_ends_the_transfer(reply):
+    """There libcurl looks the host up after it has connected. This proxy answers for the host."""
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nII"
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        port = listener.getsockname()[1]
+        config = {"proxies": {"http": f"socks5://127.0.0.1:{port}"}}
+        options = {"timeout": 0.5, "max_attempts": 1, "config_kwargs": config}
+        call = pool.submit(wx.info, f"http://127.0.0.2:{port}/a", storage_options=options)
+        with listener.accept()[0] as connection:
+            connection.settimeout(60)
+            for answer in (b"\5\0", b"\5\0\0\1" + bytes(6), head * (reply == "half")):
+                connection.recv(9999)
+                connection.sendall(answer)
+            with pytest.raises(wx.SourceError, match="timed out"):
+                call.result()
+            with contextlib.suppress(ConnectionError):
+                connection.sendall(head * (reply == "late"))
+                assert connection.recv(1) == b""
+
+
+def test_slow_aws_files_hold_up_no_other_storage_and_no_fork(mock_s3, monkeypatch, tmp_path):
+    """A lease makes others wait in open(), as a file server that hangs does."""
+    (tmp_path / "config").touch()
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    read = lambda key: wx.info("s3://bucket/a", storage_options={"key": key, "secret": "s"})  # noqa: E731
+    read("first")
+    with ThreadPoolExecutor(1) as pool, (tmp_path / "config").open("rb") as held:
+        try:
+            fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGURG)  # which ends no process
+            fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except OSError:
+            pytest.skip("this file system has no leases")
+        call = pool.submit(read, "second")
+        wait_until(lambda: fcntl.fcntl(held, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+        read("first")
+        in_child(lambda: read("first"))
+        assert [request.key for request in mock_s3.seen] == ["first"] * 3
+    assert call.result().shape == (24, 32, 3)
 
 
 @contextlib.contextmanager

@@ -49,6 +49,21 @@ def test_refused_target_is_resolved_once_more(origin, cdn, refusal):
     assert len(origin.requests) == 2
 
 
+@pytest.mark.parametrize("page", ["no_length", "gzip"])
+def test_login_page_without_size_or_etag_costs_no_download(origin, cdn, page):
+    def expire(request):
+        if request.path == "login":
+            return page
+        return (302, {"Location": "login"}) if signature(request) == 0 else None
+
+    cdn.validator, cdn.objects["login"] = None, TILED[::-1]
+    file = wx.open(origin.url("a"))
+    cdn.fault = expire
+    assert_tile(file, 4)
+    assert len(origin.requests) == 2
+    assert [request.sent for request in cdn.requests if request.path == "blob"] == [65536, 0, 65536]
+
+
 @pytest.mark.parametrize(("fault", "lasts", "resolutions"), [(503, 1, 1), ("hang_up", 99, 2)])
 def test_target_is_given_up_only_for_a_lasting_fault(origin, cdn, fault, lasts, resolutions):
     file = wx.open(origin.url("a"))

@@ -66,6 +66,18 @@ def test_dask_workers_agree_on_the_version(validator):
             pickle.loads(pickled).compute()
 
 
+def test_only_the_probe_of_a_version_makes_requests():
+    with Server({"a": TILED}, validator="now") as server:
+        hurry(server)
+        file = wx.open(server.url("a"))
+        assert len(server.requests) == 1
+        server.fault = lambda _: 403
+        with pytest.raises(wx.SourceError, match=r"/a: .*403"):
+            file._opened.handle.version()
+        server.fault = lambda _: None
+        assert file._opened.handle.version().split() == [b"%d" % len(TILED)]
+
+
 @pytest.mark.parametrize("status", [400, 403, 412, 500, 501])
 def test_server_that_refuses_any_if_match(status):
     refuse = lambda request: status if "if-match" in request.headers else None  # noqa: E731

@@ -198,11 +198,41 @@ def test_fork_and_ctrl_c_while_the_issuer_stalls(configure, issuer, with_session
     wait_until(lambda: issuer.issued == 2)
 
 
-def test_an_open_file_keeps_its_user_when_the_profile_changes(configure, mock_s3, monkeypatch):
+@pytest.mark.parametrize("changed", ["variable", "file"])
+def test_an_open_file_keeps_its_user(configure, mock_s3, monkeypatch, tmp_path, changed):
     configure("role")
-    chain = wx._credentials.Chain(None, None)  # what the storage of an open file asks
+    # What the storages of two open files ask; one has needed no credentials so far.
+    chain, unused = wx._credentials.Chain(None, None), wx._credentials.Chain(None, None)
     first = chain(False)
-    monkeypatch.setenv("AWS_PROFILE", "base")
+    assert_reads(URL)
+    if changed == "variable":
+        monkeypatch.setenv("AWS_PROFILE", "base")
+    else:
+        (tmp_path / "config").write_text(
+            CONFIG.format("aws_access_key_id = BASE\naws_secret_access_key = hush")
+        )
     assert chain(False) == first and first[0] == "KEY1"
+    with pytest.raises(LookupError, match="changed since the file was opened"):
+        unused(False)
     assert_reads(URL)
     assert mock_s3.seen[-1].key == "BASE"
+
+
+def test_a_changed_profile_gives_later_reads_its_own_role(configure, mock_s3, tmp_path):
+    configure("role")
+    assert_reads(URL)
+    config = tmp_path / "config"
+    config.write_text(config.read_text().replace("role/reader", "role/another"))
+    assert_reads(URL)
+    assert [request.key for request in mock_s3.seen] == ["KEY1", "KEY2"]
+
+
+def test_the_command_imports_nothing_from_the_current_folder(
+    configure, mock_s3, monkeypatch, tmp_path
+):
+    configure("container")
+    for name in ("typing", "botocore"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    command.run("info", URL)
+    assert mock_s3.seen[0].key == "KEY1"

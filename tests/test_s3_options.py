@@ -91,6 +91,17 @@ def test_hosts_from_options_profiles_and_sessions(mock_s3, monkeypatch, tmp_path
     assert mock_s3.tunnels == mock_s3.tunnels[:1] * 4
 
 
+def test_options_switch_off_what_variables_switch_on(mock_s3, monkeypatch):
+    through_proxy(mock_s3, monkeypatch)
+    for name in ("USE_FIPS_ENDPOINT", "USE_DUALSTACK_ENDPOINT"):
+        monkeypatch.setenv(f"AWS_{name}", "true")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", mock_s3.url)
+    config = {"use_fips_endpoint": False, "use_dualstack_endpoint": False}
+    config["ignore_configured_endpoint_urls"] = True
+    assert_reads(URL, **KEYS, use_ssl=False, region="us-west-2", config_kwargs=config)
+    assert mock_s3.seen[0].headers["Host"] == "bucket.s3.us-west-2.amazonaws.com"
+
+
 def test_version_aware(mock_s3):
     url = f"{URL}?versionId=a+b/c"
     assert_reads(url, **KEYS, version_aware=True)

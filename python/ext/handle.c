@@ -159,8 +159,9 @@ static PyObject *handle_version(PyObject *self, PyObject *unused)
     file_query query;
     if (!begin_query(self, &query))
         return NULL;
-    const char *version = wpx_file_version(query.file);
-    return end_query(&query, answered(&query, WPX_OK) ? PyBytes_FromString(version) : NULL);
+    const char *version;
+    bool ok = answered(&query, wpx_file_probe_version(query.file, &version, &query.error));
+    return end_query(&query, ok ? PyBytes_FromString(version) : NULL);
 }
 
 static PyObject *handle_page_count(PyObject *self, PyObject *unused)

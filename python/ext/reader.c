@@ -171,8 +171,8 @@ PyObject *new_reader(PyObject *file, const wpx_reader **made)
     file_reader *reader = make_reader(file);
     if (!reader)
         return NULL;
-    /* An ordinary file never keeps a cancelled call waiting, so its reads need no extra thread. */
-    if (PyObject_HasAttrString(file, "is_local")) {
+    /* Without these two, the library calls the file directly, and never abandons a read of it. */
+    if (!reader->reader.open && !PyObject_HasAttrString(file, "may_be_abandoned")) {
         reader->reader.retain = NULL;
         reader->reader.release = NULL;
     }

@@ -86,7 +86,8 @@ static bool add_resolved(source_list *list, PyObject *path)
 {
     PyObject *options = list->storage_options ? list->storage_options : Py_None;
     if (!list->resolver)
-        list->resolver = call_helper(PY_SOURCES, "Resolver", "(O)", options);
+        list->resolver = call_helper(PY_SOURCES, "Resolver", "(OO)", options,
+                                     list->wants_parts ? Py_False : Py_True);
     PyObject *found =
         list->resolver ? PyObject_CallMethod(list->resolver, "resolve", "(O)", path) : NULL;
     if (!found)
@@ -116,13 +117,16 @@ static bool add_path(source_list *list, PyObject *path)
     return add_resolved(list, path);
 }
 
-/* Options that no URL has used are checked all the same. An empty batch's may be fsspec's. */
-static bool check_storage_options(const source_list *list)
+/* Once all sources are known. Options that no URL has used are checked all the same; an empty
+ * batch's may be fsspec's. */
+static bool use_storage_options(const source_list *list)
 {
-    if (list->resolver || list->count == 0 || !list->storage_options ||
-        list->storage_options == Py_None)
+    if (!list->resolver &&
+        (list->count == 0 || !list->storage_options || list->storage_options == Py_None))
         return true;
-    PyObject *result = call_helper(PY_STORAGE, "check", "(O)", list->storage_options);
+    PyObject *result = list->resolver
+                           ? PyObject_CallMethod(list->resolver, "connect", NULL)
+                           : call_helper(PY_STORAGE, "check", "(O)", list->storage_options);
     Py_XDECREF(result);
     return result != NULL;
 }
@@ -220,7 +224,7 @@ static bool add_source(source_list *list, PyObject *object, bool in_batch)
 
 bool gather_source(PyObject *object, source_list *list)
 {
-    return reserve(list, 1) && add_source(list, object, false) && check_storage_options(list) &&
+    return reserve(list, 1) && add_source(list, object, false) && use_storage_options(list) &&
            (!list->failures || raise_first(list->failures));
 }
 
@@ -247,7 +251,7 @@ bool gather_sources(PyObject *iterable, source_list *list)
         Py_DECREF(item);
     }
     Py_DECREF(iterator);
-    return ok && check_storage_options(list);
+    return ok && use_storage_options(list);
 }
 
 bool gather_packed(PyObject *buffer, PyObject *spans, source_list *list)

@@ -98,20 +98,26 @@ PyObject *core_storage(PyObject *module, PyObject *args)
     wpx_storage_options options = WPX_INIT(wpx_storage_options);
     PyObject *ca_bundle, *headers, *function;
     int anonymous, requester_pays, settings_only, plain_http, version_aware, finds;
+    int addressing, fips, dualstack, accelerate, ignores_endpoints;
     unsigned long long max_spool_bytes;
-    if (!PyArg_ParseTuple(args, "zzzzzzOppiidO!KdzzzpppOp", &options.key, &options.secret,
-                          &options.token, &options.profile, &options.region, &options.endpoint_url,
-                          &ca_bundle, &anonymous, &requester_pays, &options.max_attempts,
-                          &options.max_connections, &options.timeout, &PyTuple_Type, &headers,
-                          &max_spool_bytes, &options.connect_timeout, &options.http_proxy,
-                          &options.https_proxy, &options.aws_settings, &settings_only, &plain_http,
-                          &version_aware, &function, &finds) ||
+    if (!PyArg_ParseTuple(
+            args, "zzzzzzOppiidO!KdzziiiiipppOp", &options.key, &options.secret, &options.token,
+            &options.profile, &options.region, &options.endpoint_url, &ca_bundle, &anonymous,
+            &requester_pays, &options.max_attempts, &options.max_connections, &options.timeout,
+            &PyTuple_Type, &headers, &max_spool_bytes, &options.connect_timeout,
+            &options.http_proxy, &options.https_proxy, &addressing, &fips, &dualstack, &accelerate,
+            &ignores_endpoints, &settings_only, &plain_http, &version_aware, &function, &finds) ||
         (ca_bundle != Py_None && !PyArg_Parse(ca_bundle, "y", &options.ca_bundle)))
         return NULL;
     options.anonymous = anonymous;
     options.requester_pays = requester_pays;
     options.max_spool_bytes = max_spool_bytes;
-    options.aws_settings_only = settings_only;
+    options.s3_addressing = (wpx_s3_addressing)addressing;
+    options.s3_fips = (wpx_switch)fips;
+    options.s3_dualstack = (wpx_switch)dualstack;
+    options.s3_accelerate = (wpx_switch)accelerate;
+    options.ignore_aws_endpoints = (wpx_switch)ignores_endpoints;
+    options.ignore_aws_config = settings_only;
     options.plain_http = plain_http;
     options.version_aware = version_aware;
 

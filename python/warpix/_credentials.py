@@ -2,13 +2,15 @@
 
 import inspect
 import os
+import stat
 import threading
-from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar, cast
 
 from . import _imports
+from ._botocore import make_session, without_secrets
 from ._storage_values import ALIASES, text
 
 # What STS, a credential process and botocore call the parts of credentials.
@@ -19,25 +21,9 @@ _ANSWER_ALIASES = {
     "SessionToken": "token",
     **dict.fromkeys(("Expiration", "expiration", "expiry_time"), "expires"),
 }
-# The texts of other exceptions may quote what an issuer of credentials has answered.
-_QUOTABLE = {
-    "ConnectTimeoutError",
-    "EndpointConnectionError",
-    "FileNotFoundError",
-    "InfiniteLoopConfigError",
-    "InvalidConfigError",
-    "LoginRefreshRequired",
-    "LoginTokenLoadError",
-    "MissingDependencyException",
-    "NoCredentialsError",
-    "NoRegionError",
-    "PartialCredentialsError",
-    "PermissionError",
-    "ProfileNotFound",
-    "ReadTimeoutError",
-    "SSOTokenLoadError",
-    "TokenRetrievalError",
-    "UnauthorizedSSOTokenError",
+_AWS_FILES = {
+    "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials",
+    "AWS_CONFIG_FILE": "~/.aws/config",
 }
 
 _Result = TypeVar("_Result")
@@ -61,51 +47,48 @@ def aws_variables() -> frozenset[tuple[str, str]]:
     return frozenset((name, os.environ.get(name, "")) for name in os.environ if name[:4] == "AWS_")
 
 
+def aws_state() -> object:
+    """Differs after any change to the AWS variables or files."""
+    stamps = []
+    for variable, usual in _AWS_FILES.items():
+        with suppress(OSError):
+            facts = os.stat(os.path.expanduser(os.environ.get(variable) or usual))
+            if stat.S_ISREG(facts.st_mode):
+                stamps.append((variable, facts.st_ino, facts.st_size, facts.st_ctime_ns))
+    return aws_variables(), *stamps
+
+
 def botocore_session(session: Any) -> Any:
     """The one behind a boto3 session, or itself; None for a session of the user's own making."""
     core = getattr(session, "_session", session)
     return core if hasattr(core, "create_client") else None
 
 
-@contextmanager
-def without_secrets() -> Iterator[None]:
-    """For calls of botocore."""
-    try:
-        yield
-    except Exception as error:
-        kind, response = type(error).__name__, getattr(error, "response", None)
-        if kind in _QUOTABLE:
-            raise LookupError(f"botocore raised {kind}: {error}") from None
-        code = response.get("Error", {}).get("Code") if isinstance(response, dict) else None
-        detail = code or getattr(error, "kwargs", {}).get("provider")
-        raise LookupError(
-            f"botocore raised {kind}{f' ({detail})' if detail else ''}; its text may hold secrets, "
-            "and `aws sts get-caller-identity` shows it"
-        ) from None
-
-
 class Chain:
-    """Gets what the library cannot: roles, SSO and processes. Without botocore it gives None."""
+    """Gets what the library cannot: roles, SSO and processes. Without botocore it gives None.
+
+    It serves one state of the AWS variables and files. An open file keeps the endpoint of that
+    state, and so must never get the keys of a later one.
+    """
 
     def __init__(self, profile: str | None, region: str | None) -> None:
-        self._profile, self._region = profile, region
-        self._variables = aws_variables()
+        self._variables = {"profile": profile, "region": region}
+        self._state = aws_state()
         self._found: Any = None
 
     def __call__(self, instance_role: bool) -> Credentials | None:
         try:
-            module = _imports.load("botocore.session")
+            _imports.load("botocore.session")
         except ImportError:
             return None
+        unchanged = self._state == aws_state()
+        if not unchanged and self._found is None:
+            raise LookupError(
+                "the AWS variables or files have changed since the file was opened; open it again"
+            )
         with without_secrets():
-            # A file that is open stays with its user when the variables come to name another.
-            if self._found is None or self._variables == aws_variables():
-                session = module.Session(profile=self._profile)
-                if self._region:
-                    session.set_config_variable("region", self._region)
-                if not instance_role:
-                    session.get_component("credential_provider").remove("iam-role")
-                self._found = session.get_credentials()
+            if unchanged:  # the old session would give again the keys that a server has refused
+                self._found = make_session(self._variables, instance_role).get_credentials()
             return None if self._found is None else from_object(self._found)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ._errors import MismatchError, source_error
 from ._opened import locate
 from ._parts import Part
+from ._sources import check_stores
 from ._types import Source
 from ._urls import printable, scheme
 
@@ -57,6 +58,7 @@ def to_dask(
         files.append(Reference(*locate(source), opener))
     if not files:
         raise ValueError("to_dask needs at least one file")
+    check_stores((file.url for file in files), options.get("storage_options"))
     selection = _take_selection(options, (None, None, None))
     return graph.dask_array(Blocks(files, opener, selection, options, stacked=True), chunks)
 

@@ -136,6 +136,10 @@ class Reference:
         return is_url(self._origin)
 
     @property
+    def url(self) -> str | None:
+        return self._origin if self.is_remote else None
+
+    @property
     def scheme(self) -> str | None:
         return _urls.scheme(self._origin or "")
 

@@ -61,7 +61,7 @@ def load(source: Any, label: str, need: Need) -> tuple[object, str | None] | Err
 
 def _unopened(source: Any, need: Need) -> object:
     if need not in ("bytes", "kept"):
-        return _fsspec.Unopened.of_open_file(source)
+        return _fsspec.Unopened.of_open_file(source, whole=need != "parts")
     file = _fsspec.open_open_file(source, kept=True)
     return _whole_if_small(file) if need == "kept" else file.read_at(0, len(file))
 

@@ -1,18 +1,20 @@
 """fsspec's files, read by exact ranges and side by side. Their own `read` would fetch a block
 ahead at every seek, and serve one thread at a time."""
 
+import bisect
 import errno
 import functools
 import os
 import pickle
 import struct
+import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext, suppress
 from typing import Any, NamedTuple, Self
 
 from . import _lazy
 from ._frameworks import is_instance
-from ._lazy import LazyFile, Turn
+from ._lazy import LazyFile, RangeFile, Turn
 
 _CACHES = {"blockcache", "cached", "filecache", "simplecache"}
 # These file systems share one connection, archive or index among their files.
@@ -45,11 +47,11 @@ class Unopened:
         return self._open(None if beside is None else os.fsdecode(beside))
 
     @classmethod
-    def of_open_file(cls, source: Any) -> Self:
+    def of_open_file(cls, source: Any, whole: bool) -> Self:
         def open_file(beside: str | None) -> LazyFile:
             if beside is not None:
                 raise FileNotFoundError(errno.ENOENT, "a file object has no folder")
-            return open_open_file(source)
+            return open_open_file(source, whole=whole)
 
         return cls(open_file)
 
@@ -100,26 +102,31 @@ class _Ranges:
     def __init__(self, fetch: Callable[[int, int], Any], size: int, turn: Turn | None) -> None:
         self._fetch, self._size, self._turn = fetch, size, turn
         self._whole: Any = None
+        self._refused = False
 
     def __call__(self, start: int, end: int) -> Any:
-        if self._whole is None:
-            piece = self._ask(start, end)
-            if len(piece) != self._size:
-                # Some file systems take `end` for the last byte.
-                if len(piece) > end - start + 1:
-                    raise OSError(errno.EIO, "the store gave more bytes than it was asked for")
-                return piece[: end - start]
-            self._whole = piece
+        if self._whole is None and not self._refused:
+            try:
+                piece = self._ask(start, end)
+            except ValueError as error:
+                if not _lazy.refuses_ranges(error):
+                    raise
+                self._refused = True
+            else:
+                if len(piece) != self._size:
+                    # Some file systems take `end` for the last byte.
+                    if len(piece) > end - start + 1:
+                        raise OSError(errno.EIO, "the store gave more bytes than it was asked for")
+                    return piece[: end - start]
+                self._whole = piece
+        with Turn.of(self):  # one thread downloads it, and the others wait
+            if self._whole is None:
+                self._whole = self._ask(0, self._size)
         return self._whole[start:end]
 
     def _ask(self, start: int, end: int) -> Any:
         with self._turn or nullcontext():
-            try:
-                return self._fetch(start, end)
-            except ValueError as error:
-                if not _lazy.refuses_ranges(error):
-                    raise
-            return self._fetch(0, self._size)
+            return self._fetch(start, end)
 
 
 def _turn_of(fs: Any) -> Turn | None:
@@ -142,10 +149,11 @@ def ranges_of(file: Any) -> LazyFile | None:
         or getattr(file.cache, "name", None) in _OWN_CONTENT
     ):
         return None
-    return LazyFile(_Ranges(file._fetch_range, file.size, _turn_of(file.fs)), file.size)
+    return RangeFile(_Ranges(file._fetch_range, file.size, _turn_of(file.fs)), file.size)
 
 
-def open_path(fs: Any, path: str, kept: bool = False) -> LazyFile:
+def open_path(fs: Any, path: str, kept: bool = False, whole: bool = False) -> LazyFile:
+    """`kept` is for use after the call, and `whole` for a call that needs all of the file."""
     turn = _turn_of(fs)
     info: dict[str, Any] = {}
     # A cache would list the whole remote folder for this, even when it has the file.
@@ -155,10 +163,10 @@ def open_path(fs: Any, path: str, kept: bool = False) -> LazyFile:
     if info.get("type") == "directory":
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
     size = info.get("size")
-    file = _stored_member(fs, path, info)
+    file = _stored_member(fs, info, whole)
     if file is None and _cats_ranges(fs, kept) and turn is None and size:
         fetch = _Ranges(lambda start, end: fs.cat_file(path, start=start, end=end), size, None)
-        file = LazyFile(fetch, size)
+        file = RangeFile(fetch, size)
     if file is None:
         file = _through_file(fs, path, turn)
     mark = next((info[key] for key in _VERSION_KEYS if info.get(key) is not None), "")
@@ -191,7 +199,7 @@ def _as_lazy(content: Any) -> LazyFile:
     return content if isinstance(content, LazyFile) else _lazy.of_bytes(content)
 
 
-def _stored_member(fs: Any, path: str, info: dict[str, Any]) -> LazyFile | None:
+def _stored_member(fs: Any, info: dict[str, Any], whole: bool) -> LazyFile | None:
     """An uncompressed member of a ZIP or tar archive is a range of the archive."""
     protocols = _protocols(fs)
     if not protocols & {"zip", "tar"} or (archive := _archive_of(fs)) is None:
@@ -203,15 +211,24 @@ def _stored_member(fs: Any, path: str, info: dict[str, Any]) -> LazyFile | None:
         header = info["header_offset"]
         first = header + 30 + sum(struct.unpack("<HH", archive.read_at(header + 26, 4)))
     else:
-        member = next((each for each in reversed(fs.tar.members) if each.name == path), None)
-        if member is None or not member.isreg() or member.issparse():
+        if info.get("name") not in fs.index:
             return None
-        first = member.offset_data
+        # The index has the offset, but only the member says whether it is a link or has holes.
+        first, members = fs.index[info["name"]][1], fs.tar.members
+        member = members[bisect.bisect_left(members, first, key=lambda each: each.offset_data)]
+        if not member.isreg() or member.issparse():
+            return None
+    size, checksum = info["size"], info.get("CRC")
 
     def fetch(start: int, end: int, owner: object = fs) -> bytes:  # `fs` closes the archive
-        return archive.read_at(first + start, end - start)
+        piece = archive.read_at(first + start, end - start)
+        if checksum is not None and len(piece) == size and zlib.crc32(piece) != checksum:
+            raise OSError(errno.EIO, "the member's bytes do not match the archive's CRC-32")
+        return piece
 
-    return LazyFile(fetch, info["size"])
+    if whole and checksum is not None:
+        return _lazy.of_bytes(fetch(0, size))
+    return type(archive)(fetch, size)
 
 
 def _archive_of(fs: Any) -> LazyFile | None:
@@ -224,10 +241,10 @@ def _archive_of(fs: Any) -> LazyFile | None:
     return LazyFile(lambda start, end: os.pread(file.fileno(), end - start, start), size)
 
 
-def open_open_file(source: Any, kept: bool = False) -> LazyFile:
+def open_open_file(source: Any, kept: bool = False, whole: bool = False) -> LazyFile:
     """For an OpenFile."""
     if source.compression is None and _defined_by(source, "__enter__") == "OpenFile":
-        file = open_path(source.fs, source.path, kept)
+        file = open_path(source.fs, source.path, kept, whole)
     else:
         with ExitStack() as scope:
             turn = _turn_of(source.fs)

@@ -4,11 +4,11 @@ import errno
 import os
 import re
 import urllib.parse
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _fsspec, _imports, _storage, _urls
-from ._errors import Error, UnsupportedError, source_error, summary
+from ._errors import Error, UnsupportedError
 from ._lazy import LazyFile, Turn
 
 _PROTOCOL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)(?:://|$)")
@@ -27,32 +27,58 @@ def local_path(url: str) -> str | None:
     )
 
 
+def _protocols_in(url: str) -> list[str]:
+    return [match[1] for link in url.split("::") if (match := _PROTOCOL.match(link))]
+
+
+def kind_of_store(url: str) -> object:
+    """Is equal for URLs whose top-level storage options go to the same code; None if no code gets
+    them. Of a chain, the first link does."""
+    scheme = _urls.scheme(url)
+    if scheme in _storage.SCHEMES:
+        return "warpix"
+    first = _protocols_in(url)[:1]
+    if scheme is None or local_path(url) or not first or _missing(first):
+        return None
+    return _imports.load("fsspec").get_filesystem_class(first[0])
+
+
 class Stores:
     """Finds the file systems of one call's URLs."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = options
+    def __init__(self, options: Mapping[str, Any], whole: bool) -> None:
+        self._options, self._whole = options, whole
         self._archives: dict[object, Any] = {}
+        self._unconnected: list[Callable[[], None]] = []
+
+    def connect(self) -> None:
+        """fsspec keeps its instances by thread, so that they are best made on the caller's."""
+        for connect in self._unconnected:
+            connect()
+        self._unconnected.clear()
 
     def source(self, url: str) -> tuple[_fsspec.Unopened, str] | Error:
-        name, links = _urls.printable(url), url.split("::")
-        protocols = [match[1] for link in links if (match := _PROTOCOL.match(link))]
-        try:
-            if missing := _missing(protocols):
-                return UnsupportedError(f"{name}: {missing}")
-            # fsspec keeps its instances by thread, so that they are best made on the caller's. An
-            # archive's, though, waits for its file when it is made.
-            has_archive = any(link.partition("://")[2] for link in links[:-1])
-            found = None if has_archive else self._locate(url, protocols)
-        except Exception as cause:  # a backend may raise anything
-            number, text = summary(cause)
-            error = source_error(number, f"{name}: opening its store failed: {text}", url)
-            error.__cause__ = cause
-            return error
+        name, protocols = _urls.printable(url), _protocols_in(url)
+        if missing := _missing(protocols):
+            return UnsupportedError(f"{name}: {missing}")
+        found: tuple[Any, str] | Exception | None = None
         process = os.getpid()
+
+        def connect() -> None:
+            nonlocal found
+            try:
+                found = self._locate(url, protocols)
+            except Exception as cause:  # a backend may raise anything
+                found = cause
+
+        # The file system of an archive waits for its file when it is made.
+        if not any(link.partition("://")[2] for link in url.split("::")[:-1]):
+            self._unconnected.append(connect)
 
         def open_file(beside: str | None) -> LazyFile:
             known = found if process == os.getpid() else None
+            if isinstance(known, Exception):
+                raise known
             fs, path = known or self._locate(url, protocols)
             if beside is not None:
                 if "?" in path:  # a signature or a version holds for one object
@@ -62,7 +88,7 @@ class Stores:
                 unopened = _imports.load("fsspec.core").OpenFile(fs, path, "rb", compression)
                 file = _fsspec.open_open_file(unopened)
             else:
-                file = _fsspec.open_path(fs, path)
+                file = _fsspec.open_path(fs, path, whole=self._whole)
             file.again = lambda: open_file(beside)
             return file
 
@@ -108,4 +134,6 @@ def _missing(protocols: list[str]) -> str | None:
             return f"URLs with {protocol}:// need a package that is missing: {advice}"
         except ValueError:
             return f"URLs with {protocol}:// are known to neither warpix nor fsspec"
+        except Exception as error:  # importing a backend may raise anything
+            return f"the package for {protocol}:// cannot be imported: {_urls.describe(error)}"
     return None

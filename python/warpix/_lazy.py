@@ -12,8 +12,6 @@ from typing import Any, ClassVar
 LARGEST_READ_WHOLE = 256 << 10
 # Their files may seek backwards by decompressing again from the start.
 _SLOW_SEEKERS = {"gzip", "bz2", "lzma", "zipfile", "tarfile", "compression", "lz4", "zstandard"}
-# Their files refuse every thread but the one that opened them.
-_BOUND_TO_A_THREAD = {"sqlite3"}
 
 
 class Turn:
@@ -112,10 +110,15 @@ def _close(scope: ExitStack, process: int) -> None:
         scope.close()
 
 
+class RangeFile(LazyFile):
+    """Its reads may wait for a server, and move no position that others see. So each runs on a
+    thread of its own, which a cancelled call leaves behind."""
+
+    may_be_abandoned = True
+
+
 class _Descriptor(LazyFile):
     """An ordinary file, which needs no lock, and which its owner may close."""
-
-    is_local = True
 
     def __init__(self, descriptor: int, size: int, scope: ExitStack) -> None:
         own = os.dup(descriptor)
@@ -171,7 +174,7 @@ def content(file: Any, lazy: bool, kept: bool, scope: ExitStack, turn: Turn | No
             return file.read()
         position = file.tell()
         try:
-            size = _size(file) if lazy and _reads_anywhere(file) else 0
+            size = _size(file) if lazy and _seeks_quickly(file) else 0
             file.seek(0)
             if size <= LARGEST_READ_WHOLE or not isinstance(file.read(0), bytes):
                 return file.read()
@@ -192,7 +195,7 @@ def _size(file: Any) -> int:
         return 0
 
 
-def _reads_anywhere(file: object) -> bool:
+def _seeks_quickly(file: object) -> bool:
     kinds = (*type(file).__mro__, type(getattr(file, "raw", None)))
     modules = {kind.__module__.partition(".")[0] for kind in kinds}
-    return modules.isdisjoint(_SLOW_SEEKERS | _BOUND_TO_A_THREAD)
+    return modules.isdisjoint(_SLOW_SEEKERS)

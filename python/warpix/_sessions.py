@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
-from . import _credentials, _imports, _s3fs_options
+from . import _botocore, _credentials, _imports, _s3fs_options
 from . import _storage_values as values
 
 # botocore's names for the credentials that it can find anew from a profile and its surroundings.
@@ -38,7 +38,7 @@ def settings_of(session: Any) -> dict[str, Any]:
     if _credentials.botocore_session(session) is None:
         region = getattr(session, "region_name", None)
         return {"region": region} if region else {}
-    with _imports.no_fork(), _credentials.without_secrets():
+    with _imports.no_fork(), _botocore.without_secrets():
         return _ask_client(values.Same(session), _credentials.aws_variables())
 
 
@@ -170,9 +170,5 @@ class _SessionCopy:
 def _own_session(
     profile: str | None, files: tuple[tuple[str, str], ...], instance_role: bool
 ) -> Any:
-    session = _imports.load("botocore.session").Session(profile=profile)
-    for name, path in files:
-        session.set_config_variable(name, path)
-    if not instance_role:
-        session.get_component("credential_provider").remove("iam-role")
-    return session
+    _imports.load("botocore.session")
+    return _botocore.make_session({"profile": profile, **dict(files)}, instance_role)

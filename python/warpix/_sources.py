@@ -3,7 +3,7 @@
 import errno
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -52,20 +52,38 @@ def path_error(path: str | bytes) -> Error | None:
 
 
 class Resolver:
-    """Says how each of one call's URLs is read, with that call's storage options."""
+    """Says how each of one call's URLs is read, with that call's storage options.
 
-    def __init__(self, options: Any) -> None:
+    `whole` says that the call needs all of each file.
+    """
+
+    def __init__(self, options: Any, whole: bool = False) -> None:
         self._options = {} if options is None else options
         is_dict = isinstance(self._options, Mapping)
         _storage_values.expect(is_dict, "storage_options", "a dict", options)
         self._storages: dict[str, object] = {}
-        self._stores = _fsspec_urls.Stores(self._options)
+        self._stores = _fsspec_urls.Stores(self._options, whole)
+        self._kinds: dict[str, object] = {}
+
+    def admit(self, source: object) -> None:
+        """Raises if this source would share secrets with one in another kind of store."""
+        if not self._options or not isinstance(source, str) or "://" not in source:
+            return
+        if (start := source.partition("://")[0]) not in self._kinds:
+            self._kinds[start] = _fsspec_urls.kind_of_store(source)
+            if len(set(self._kinds.values()) - {None}) > 1:
+                _storage.check_shared(self._options)
+
+    def connect(self) -> None:
+        """Follows the last `resolve`. No file system of fsspec's sees the options before it."""
+        self._stores.connect()
 
     def resolve(self, path: str | bytes) -> tuple[object, object] | Error:
         """The encoded path and its storage, or what `load` gives."""
         if error := path_error(path):
             return error
         text = os.fsdecode(path)
+        self.admit(text)
         scheme = _urls.scheme(text)
         if scheme not in _storage.SCHEMES:
             local = text if scheme is None else _fsspec_urls.local_path(text)
@@ -76,6 +94,13 @@ class Resolver:
             except SourceError as error:
                 return source_error(None, f"{_urls.printable(text)}: {error}", text)
         return os.fsencode(text), self._storages[scheme]
+
+
+def check_stores(sources: Iterable[object], options: Any) -> None:
+    """For sources that share storage options, but are opened by separate calls."""
+    resolver = Resolver(options)
+    for source in sources if options else ():
+        resolver.admit(source)
 
 
 def load(source: Any, index: int, need: _files.Need) -> tuple[object, str | None] | Error:

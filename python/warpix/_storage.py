@@ -27,13 +27,15 @@ _GROUPS = {
     "config_kwargs": _s3fs_options.from_config,
     "s3_additional_kwargs": _s3fs_options.from_arguments,
 }
-# The lines of `aws_settings`. The last two are nested, as in the config file.
-_AWS_SETTINGS = {
-    "fips": "use_fips_endpoint",
-    "dualstack": "use_dualstack_endpoint",
-    "ignores_endpoints": "ignore_configured_endpoint_urls",
-    "addressing_style": "s3 =\n  addressing_style",
-    "accelerate": "s3 =\n  use_accelerate_endpoint",
+# The values of wpx_switch and wpx_s3_addressing.
+_SWITCH = {None: 0, False: 1, True: 2}
+_ADDRESSING = {None: 0, "auto": 1, "path": 2, "virtual": 3}
+_SWITCHES = ("fips", "dualstack", "accelerate", "ignores_endpoints")
+# The keys that hold no secret and name no server, and so may go to every kind of store.
+_HARMLESS = {
+    *("anon", "requester_pays", "version_aware", "ca_bundle", "compression"),
+    *("max_attempts", "max_connections", "max_spool_bytes", "timeout"),
+    *_s3fs_options.WITHOUT_EFFECT,
 }
 # The keys that may lead to another object.
 _LOCATING = ("endpoint_url", "profile", "headers", "version_aware", "ignores_endpoints")
@@ -59,7 +61,11 @@ class _Settings(NamedTuple):
     connect_timeout: float = 0.0
     http_proxy: str | None = None
     https_proxy: str | None = None
-    aws_settings: str | None = None
+    addressing: int = 0
+    fips: int = 0
+    dualstack: int = 0
+    accelerate: int = 0
+    ignores_endpoints: int = 0
     settings_only: bool = False
     plain_http: bool = False
     version_aware: bool = False
@@ -100,6 +106,18 @@ def check(options: object) -> None:
         _parse(options, scheme)
 
 
+def check_shared(options: Mapping[str, Any]) -> None:
+    """For options that several kinds of store get, since one's token must not reach another."""
+    for name, value in options.items():
+        if value is None or values.ALIASES.get(name, name) in _HARMLESS:
+            continue
+        if not is_protocol(name, value):
+            raise ValueError(
+                f"the sources lie in several kinds of store, and storage_options[{name!r}] would "
+                "go to all of them; put it under its protocol, as in {'s3': {...}, 'gs': {...}}"
+            )
+
+
 def storage(options: object, scheme: str = "s3") -> object:
     """What the extension takes for URLs of this scheme; None for the library's defaults."""
     given = _parse({} if options is None else options, scheme)
@@ -112,8 +130,10 @@ def storage(options: object, scheme: str = "s3") -> object:
     elif "session" in given:
         given = _with_session(given)
     # A storage remembers what it has found in the environment.
+    brings_keys = given.keys() & {"credentials", "session"}
+    state = _credentials.aws_variables if brings_keys else _credentials.aws_state
     with _imports.no_fork():  # also keeps threads from each making one, and asking for credentials
-        return _shared(_Given(given.items()), _credentials.aws_variables() if in_s3 else None)
+        return _shared(_Given(given.items()), state() if in_s3 else None)
 
 
 def locating(options: object, scheme: str) -> list[object]:
@@ -179,7 +199,7 @@ def _with_session(given: dict[str, Any]) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=32)
-def _shared(items: _Given, aws_variables: object) -> object:
+def _shared(items: _Given, aws_state: object) -> object:
     given = dict(items)
     ask: Callable[..., Any] | None = None
     finds = False
@@ -187,16 +207,16 @@ def _shared(items: _Given, aws_variables: object) -> object:
         ask = functools.partial(_ask_function, given["credentials"].value)
     elif "session" in given:
         ask = functools.partial(_credentials.ask_session, given["session"].value)
-    elif aws_variables is not None:
+    elif aws_state is not None:
         ask, finds = _credentials.Chain(given.get("profile"), given.get("region")), True
     headers = (*given.get("headers", ()), *given.get("s3_headers", ()))
     if "user_agent" in given and not any(h.lower().startswith("user-agent:") for h in headers):
         headers = (*headers, f"User-Agent: {given['user_agent']}")
-    lines = [f"{line} = {given[name]}" for name, line in _AWS_SETTINGS.items() if name in given]
+    given |= {name: _SWITCH[given.get(name)] for name in _SWITCHES}
     settings = _Settings(**{name: given[name] for name in _Settings._fields if name in given})
     settings = settings._replace(
         headers=headers,
-        aws_settings="\n".join(lines),
+        addressing=_ADDRESSING.get(given.get("addressing_style"), 0),
         plain_http=not given.get("use_ssl", True),
         ask=None if settings.anon else ask,
         finds=finds,

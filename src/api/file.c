@@ -73,10 +73,19 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
 
 const char *wpx_file_version(const wpx_file *file)
 {
+    return file ? remote_version(&file->tiff.source) : "";
+}
+
+wpx_status wpx_file_probe_version(wpx_file *file, const char **version, wpx_error *error)
+{
+    if (!file || !version)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "file or version is NULL");
     watch waiting, *outer = watch_begin_query(&waiting);
-    const char *version = file ? remote_version(&file->tiff.source) : "";
+    wpx_status status = remote_probe_version(&file->tiff.source, version, error);
     watch_swap(outer);
-    return version;
+    if (status != WPX_OK)
+        error_prefix(error, file->name);
+    return status;
 }
 
 wpx_status wpx_file_page_count(wpx_file *file, uint64_t *count, wpx_error *error)

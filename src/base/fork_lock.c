@@ -16,6 +16,11 @@ __attribute__((constructor)) static void prepare_for_forks(void)
     pthread_atfork(NULL, NULL, enter_child);
 }
 
+unsigned fork_generation(void)
+{
+    return generation;
+}
+
 void fork_lock_init(fork_lock *lock)
 {
     *lock = (fork_lock){.mutex = PTHREAD_MUTEX_INITIALIZER, .generation = generation};

@@ -14,6 +14,9 @@ typedef struct fork_lock {
     bool torn;
 } fork_lock;
 
+/* How many forks lie behind this process. */
+unsigned fork_generation(void);
+
 /* The lock needs no destruction. */
 void fork_lock_init(fork_lock *lock);
 

@@ -159,6 +159,8 @@ static void test_a_reader_that_opens_late_and_can_be_left_behind(void)
     wpx_file *file = NULL;
     CHECK(wpx_open(&source, false, &file, NULL) == WPX_OK && references > 0);
     CHECK(strcmp(wpx_file_version(file), "7") == 0);
+    const char *version = "";
+    CHECK(wpx_file_probe_version(file, &version, NULL) == WPX_OK && strcmp(version, "7") == 0);
     wpx_file_release(file);
     CHECK(references == 0);
 

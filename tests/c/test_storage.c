@@ -30,6 +30,12 @@ int main(void)
     check_header_refused("range: bytes=0-1", "Range");
     check_refused((wpx_storage_options){.secret = "hush"}, "together");
     check_refused((wpx_storage_options){.timeout = -1}, "timeout");
+    wpx_storage_options unknown = {0};
+    memset(&unknown.s3_fips, 1, sizeof unknown.s3_fips);
+    check_refused(unknown, "wpx_switch");
+    unknown = (wpx_storage_options){0};
+    memset(&unknown.s3_addressing, 1, sizeof unknown.s3_addressing);
+    check_refused(unknown, "wpx_s3_addressing");
 
     int releases = 0;
     wpx_storage_options options = WPX_INIT(wpx_storage_options);

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import torch
 
+from .._sources import check_stores
 from .._types import Device, Mode
 from . import _feeds, _folder
 from ._decoder import Decoder, map_ahead
@@ -126,6 +127,9 @@ class Loader:
         if _feeds.is_indexed(data) and (batch_size or not len(data) or _feeds.is_sample(data[0])):
             if len(data):
                 _feeds.check_sample(data[0])
+            if isinstance(data, list | tuple):  # a batch may hold only one of their kinds of store
+                sources = (sample[0] for sample in data if _feeds.is_sample(sample))
+                check_stores(sources, options.get("storage_options"))
             self.samples, batch_size = data, batch_size or 1
             self._feed = _feeds.Indexed(
                 data, batch_size, shuffle, drop_last, self._rank, self._world_size, collate

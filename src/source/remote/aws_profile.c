@@ -158,20 +158,8 @@ wpx_status aws_profile_read(const char *credentials_path, const char *config_pat
     return status;
 }
 
-wpx_status aws_profile_give(aws_profile *profile, const char *settings, wpx_error *error)
-{
-    parser p = {.name = "", .section = &profile->given, .in_section = true, .indent = SIZE_MAX};
-    char *text = strdup(settings ? settings : ""), *rest = text;
-    bool good = text != NULL;
-    while (good && rest)
-        good = parse_line(&p, strsep(&rest, "\n"));
-    free(text);
-    return good ? WPX_OK : FAIL_MEMORY(error);
-}
-
 void aws_profile_free(aws_profile *profile)
 {
-    section_free(&profile->given);
     section_free(&profile->credentials);
     section_free(&profile->config);
 }

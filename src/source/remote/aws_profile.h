@@ -36,14 +36,11 @@ typedef struct aws_section {
 
 typedef struct aws_profile {
     aws_section credentials, config;
-    aws_section given; /* the option aws_settings */
 } aws_profile;
 
 /* A file that does not exist counts as empty. Call aws_profile_free after a failure too. */
 wpx_status aws_profile_read(const char *credentials_path, const char *config_path, const char *name,
                             aws_profile *profile, wpx_error *error);
-/* Reads `settings`, which may be NULL, into `given`. */
-wpx_status aws_profile_give(aws_profile *profile, const char *settings, wpx_error *error);
 void aws_profile_free(aws_profile *profile);
 
 static inline const char *aws_profile_get(const aws_profile *profile, profile_field field)

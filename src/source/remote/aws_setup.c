@@ -93,13 +93,17 @@ static wpx_status note_need(aws_setup *setup, const wpx_storage_options *options
     return options->find_credentials ? WPX_OK : aws_fail_need(setup, error);
 }
 
-/* The first of aws_settings, the variable `name` and the profile that has a value. */
+/* The variable `name`, or else the profile's value. */
 static const char *setting(const wpx_storage_options *options, const aws_profile *profile,
                            const char *name, profile_field field)
 {
-    const char *in_variable = name && !options->aws_settings_only ? variable(name) : NULL;
-    return either(profile->given.values[field],
-                  either(in_variable, aws_profile_get(profile, field)));
+    return either(options->ignore_aws_config ? NULL : variable(name),
+                  aws_profile_get(profile, field));
+}
+
+static bool is_on(wpx_switch given, const char *otherwise)
+{
+    return given == WPX_SWITCH_DEFAULT ? is_true(otherwise) : given == WPX_SWITCH_ON;
 }
 
 /* Not every host under Amazon's domains is S3's: customers' machines have names there too. */
@@ -140,7 +144,7 @@ static wpx_status find_keys(aws_setup *setup, const wpx_storage_options *options
     if (options->key)
         return aws_keys_make(keys, options->key, options->secret, options->token, "the options",
                              error);
-    if (options->aws_settings_only)
+    if (options->ignore_aws_config)
         return WPX_OK;
     if (!options->profile && variable("AWS_ACCESS_KEY_ID"))
         return aws_keys_make(keys, variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"),
@@ -175,10 +179,9 @@ static wpx_status find_keys(aws_setup *setup, const wpx_storage_options *options
 static const char *configured_endpoint(const wpx_storage_options *options,
                                        const aws_profile *profile)
 {
-    if (profile->given.values[PROFILE_ENDPOINT] || options->aws_settings_only)
-        return profile->given.values[PROFILE_ENDPOINT];
-    if (is_true(setting(options, profile, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",
-                        PROFILE_IGNORE_ENDPOINTS)))
+    const char *ignores =
+        setting(options, profile, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", PROFILE_IGNORE_ENDPOINTS);
+    if (options->ignore_aws_config || is_on(options->ignore_aws_endpoints, ignores))
         return NULL;
     return either(either(variable("AWS_ENDPOINT_URL_S3"), variable("AWS_ENDPOINT_URL")),
                   either(profile->config.values[PROFILE_S3_ENDPOINT],
@@ -232,21 +235,23 @@ static wpx_status take_place(aws_setup *setup, const wpx_storage_options *option
     if (!aws_region_is_valid(region))
         return FAIL(error, WPX_ERROR_SOURCE, "the AWS region must be a name such as us-west-2");
     memcpy(setup->region, region, strlen(region) + 1);
-    const char *style = either(setting(options, profile, NULL, PROFILE_ADDRESSING), "auto");
-    setup->addressing = strcmp(style, "path") == 0      ? ADDRESSING_PATH
-                        : strcmp(style, "virtual") == 0 ? ADDRESSING_VIRTUAL
-                                                        : ADDRESSING_AUTO;
+    const char *style = either(aws_profile_get(profile, PROFILE_ADDRESSING), "auto");
+    setup->addressing = options->s3_addressing          ? options->s3_addressing
+                        : strcmp(style, "path") == 0    ? WPX_S3_ADDRESSING_PATH
+                        : strcmp(style, "virtual") == 0 ? WPX_S3_ADDRESSING_VIRTUAL
+                                                        : WPX_S3_ADDRESSING_AUTO;
     const char *endpoint = either(options->endpoint_url, configured_endpoint(options, profile));
     if (endpoint)
         return take_endpoint(setup, endpoint, error);
     setup->scheme = options->plain_http ? "http" : "https";
-    setup->fips = is_true(setting(options, profile, "AWS_USE_FIPS_ENDPOINT", PROFILE_FIPS));
-    /* As in botocore, the one under "s3" wins unless the caller has given the general one. */
-    const char *dualstack = either(profile->given.values[PROFILE_DUALSTACK],
-                                   setting(options, profile, NULL, PROFILE_S3_DUALSTACK));
-    setup->dualstack = is_true(either(
-        dualstack, setting(options, profile, "AWS_USE_DUALSTACK_ENDPOINT", PROFILE_DUALSTACK)));
-    setup->accelerate = is_true(setting(options, profile, NULL, PROFILE_ACCELERATE));
+    setup->fips =
+        is_on(options->s3_fips, setting(options, profile, "AWS_USE_FIPS_ENDPOINT", PROFILE_FIPS));
+    /* As in botocore, the one under "s3" wins over the general one. */
+    const char *dualstack =
+        either(aws_profile_get(profile, PROFILE_S3_DUALSTACK),
+               setting(options, profile, "AWS_USE_DUALSTACK_ENDPOINT", PROFILE_DUALSTACK));
+    setup->dualstack = is_on(options->s3_dualstack, dualstack);
+    setup->accelerate = is_on(options->s3_accelerate, aws_profile_get(profile, PROFILE_ACCELERATE));
     if (setup->fips && setup->accelerate)
         return FAIL(error, WPX_ERROR_SOURCE, "S3 has no host that is both accelerated and FIPS");
     return WPX_OK;
@@ -259,15 +264,13 @@ static void load(aws_setup *setup, const wpx_storage_options *options, const cha
     const char *name = either(variable("AWS_DEFAULT_PROFILE"), variable("AWS_PROFILE"));
     name = either(options->profile, either(name, "default"));
     aws_profile profile = {0};
-    bool has_files = !options->aws_settings_only;
+    bool has_files = !options->ignore_aws_config;
     wpx_status status =
         has_files ? aws_profile_read(credentials_path, config_path, name, &profile, error) : WPX_OK;
     if (status == WPX_OK && has_files && strcmp(name, "default") != 0 &&
         !profile.credentials.found && !profile.config.found && !options->credentials)
         status = FAIL(error, WPX_ERROR_SOURCE, "the AWS profile '%.128s' is in neither %s nor %s",
                       name, credentials_path, config_path);
-    if (status == WPX_OK)
-        status = aws_profile_give(&profile, options->aws_settings, error);
     if (status == WPX_OK)
         status = take_place(setup, options, &profile, error);
     if (status == WPX_OK)
@@ -277,29 +280,51 @@ static void load(aws_setup *setup, const wpx_storage_options *options, const cha
     aws_profile_free(&profile);
 }
 
-/* Takes over `stamp`. Loading under the lock keeps a batch's threads from each doing it. */
-static aws_setup *current_setup(wpx_storage *storage, char *stamp, bool settled,
-                                const char *credentials_path, const char *config_path)
+/* Gives a reference to the storage's setup if that was made from `stamp`, which may be NULL for
+ * none. Otherwise it gives NULL and begins the claim `loading`. So one thread of a batch reads the
+ * files, and the others wait for it. */
+static wpx_status find_or_claim(wpx_storage *storage, const char *stamp, aws_setup **setup,
+                                wpx_error *error)
 {
     lock_take(STORAGE_LOCK);
-    aws_setup *setup = storage->aws;
-    if (setup && settled && strcmp(setup->stamp, stamp) == 0 &&
-        setup->failure.status != WPX_ERROR_MEMORY) {
-        free(stamp);
-    } else {
-        aws_setup_release(setup);
-        storage->aws = setup = calloc(1, sizeof *setup);
-        if (setup) {
-            atomic_init(&setup->references, 1);
-            setup->stamp = stamp;
-            load(setup, &storage->options, credentials_path, config_path);
-        } else {
-            free(stamp);
+    bool goes_on = true;
+    while (goes_on) {
+        aws_setup *latest = storage->aws;
+        if (latest && stamp && strcmp(latest->stamp, stamp) == 0 &&
+            latest->failure.status != WPX_ERROR_MEMORY) {
+            atomic_fetch_add(&latest->references, 1);
+            *setup = latest;
+            break;
         }
+        if (!claim_holds(&storage->loading)) {
+            claim_begin(&storage->loading);
+            break;
+        }
+        goes_on = claim_wait(&storage->loading, STORAGE_LOCK);
     }
-    if (setup)
-        atomic_fetch_add(&setup->references, 1);
     lock_leave(STORAGE_LOCK);
+    return goes_on ? WPX_OK : watch_fail(error);
+}
+
+/* Makes the storage's next setup, gives a reference to it or NULL, and ends the claim `loading`. */
+static aws_setup *replace_setup(wpx_storage *storage, const char *stamp,
+                                const char *credentials_path, const char *config_path)
+{
+    char *own_stamp = strdup(stamp);
+    aws_setup *setup = own_stamp ? calloc(1, sizeof *setup) : NULL;
+    if (setup) {
+        atomic_init(&setup->references, 2);
+        setup->stamp = own_stamp;
+        load(setup, &storage->options, credentials_path, config_path);
+    } else {
+        free(own_stamp);
+    }
+    lock_take(STORAGE_LOCK);
+    aws_setup *before = storage->aws;
+    storage->aws = setup;
+    claim_end(&storage->loading);
+    lock_leave(STORAGE_LOCK);
+    aws_setup_release(before);
     return setup;
 }
 
@@ -317,14 +342,19 @@ wpx_status aws_setup_get(wpx_storage *storage, aws_setup **setup, wpx_error *err
         settled = true;
         stamp = make_stamp(credentials_path, config_path, &settled);
     }
-    *setup = stamp ? current_setup(storage, stamp, settled, credentials_path, config_path) : NULL;
+    *setup = NULL;
+    wpx_status status =
+        stamp ? find_or_claim(storage, settled ? stamp : NULL, setup, error) : FAIL_MEMORY(error);
+    if (stamp && status == WPX_OK && !*setup)
+        *setup = replace_setup(storage, stamp, credentials_path, config_path);
+    free(stamp);
     free(credentials_path);
     free(config_path);
     if (!*setup)
-        return FAIL_MEMORY(error);
+        return status == WPX_OK ? FAIL_MEMORY(error) : status;
     if ((*setup)->failure.status == WPX_OK)
         return WPX_OK;
-    wpx_status status = error_copy(error, &(*setup)->failure);
+    status = error_copy(error, &(*setup)->failure);
     aws_setup_release(*setup);
     *setup = NULL;
     return status;

@@ -7,8 +7,6 @@
 #include "source/remote/credentials.h"
 #include "source/remote/target.h"
 
-typedef enum addressing { ADDRESSING_AUTO, ADDRESSING_PATH, ADDRESSING_VIRTUAL } addressing;
-
 typedef enum key_source {
     KEYS_KNOWN,     /* they are in `keys`, or requests are not signed */
     KEYS_OF_CALLER, /* the option `credentials` */
@@ -37,7 +35,7 @@ typedef struct aws_setup {
     char region[REGION_CAPACITY];
     const char *scheme;
     char *host, *prefix; /* of a custom endpoint, or NULL */
-    addressing addressing;
+    wpx_s3_addressing addressing;
     bool fips, dualstack, accelerate;
     char *ca_bundle;
     int max_attempts;

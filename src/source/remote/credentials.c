@@ -123,8 +123,7 @@ static void renew(void *context)
     (void)ask(work, &keys, &expires, &failure);
     lock_take(STORAGE_LOCK);
     note_answer(cache_of(work->storage, work->setup), keys, expires, &failure);
-    work->storage->asking = 0;
-    lock_wake(STORAGE_LOCK);
+    claim_end(&work->storage->asking);
     lock_leave(STORAGE_LOCK);
 }
 
@@ -144,7 +143,7 @@ static wpx_status run_renewal(wpx_storage *storage, aws_setup *setup, wpx_error 
         return FAIL_MEMORY(error);
     *work = (renewal){storage_retain(storage), setup};
     atomic_fetch_add(&setup->references, 1);
-    storage->asking = claim_make();
+    claim_begin(&storage->asking);
     lock_leave(STORAGE_LOCK);
     bool ended = true;
     /* Without `release`, the callback's data may go as soon as the call has returned. */
@@ -167,11 +166,11 @@ static wpx_status make_current(wpx_storage *storage, aws_setup *setup, wpx_error
     uint64_t before = cache->generation, call = watch_serial();
     bool failed_already = call && call == cache->failed_call && cache->failure.status != WPX_OK;
     while (!failed_already && cache->generation == before) {
-        if (!claim_holds(storage->asking))
+        if (!claim_holds(&storage->asking))
             TRY(run_renewal(storage, setup, error));
         else if (serves_until(cache, cache->expires))
             return WPX_OK;
-        else if (!lock_wait(STORAGE_LOCK))
+        else if (!claim_wait(&storage->asking, STORAGE_LOCK))
             return watch_fail(error);
     }
     if (cache->failure.status == WPX_OK)

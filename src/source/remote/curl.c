@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "base/watch.h"
 
 curl_library curl;
 
@@ -19,9 +20,7 @@ static _Thread_local bool closed_here;
 
 static void close_gate(void)
 {
-    struct timespec end;
-    clock_gettime(CLOCK_REALTIME, &end);
-    end.tv_sec += LONGEST_WAIT_TO_CLOSE;
+    struct timespec end = deadline_after(LONGEST_WAIT_TO_CLOSE);
     closed_here = closed_here || pthread_rwlock_timedwrlock(&gate, &end) == 0;
 }
 

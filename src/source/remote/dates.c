@@ -72,21 +72,10 @@ static wpx_status test_dates(remote_object *object, object_version last, wpx_err
 /* One thread tests, and the others wait for its result. */
 static wpx_status settle(remote_object *object, const object_version *seen, wpx_error *error)
 {
-    lock_take(OBJECT_LOCK);
-    bool goes_on = true;
-    while (goes_on && claim_holds(object->testing_dates))
-        goes_on = lock_wait(OBJECT_LOCK);
-    bool mine = goes_on && object->dates == DATES_UNTESTED;
-    if (mine)
-        object->testing_dates = claim_make();
-    lock_leave(OBJECT_LOCK);
-    if (!mine)
-        return goes_on ? WPX_OK : watch_fail(error);
-    wpx_status status = test_dates(object, *seen, error);
-    lock_take(OBJECT_LOCK);
-    object->testing_dates = 0;
-    lock_wake(OBJECT_LOCK);
-    lock_leave(OBJECT_LOCK);
+    if (!fork_lock_take_watched(&object->testing_dates))
+        return watch_fail(error);
+    wpx_status status = object->dates == DATES_UNTESTED ? test_dates(object, *seen, error) : WPX_OK;
+    fork_lock_give(&object->testing_dates);
     return status;
 }
 
@@ -101,11 +90,9 @@ wpx_status dates_check(remote_object *object, const object_version *seen, wpx_er
     return object->dates == DATES_ALWAYS_NOW ? WPX_OK : fail_changed(error);
 }
 
-bool dates_are_worthless(remote_object *object)
+wpx_status dates_judge(remote_object *object, wpx_error *error)
 {
     const object_version *known = &object->version;
-    wpx_error unused; /* the reads that follow meet the same fault */
-    if (!etag_is_strong(known->etag) && *known->modified && is_recent(known))
-        (void)settle(object, known, &unused);
-    return object->dates == DATES_ALWAYS_NOW;
+    bool doubtful = !etag_is_strong(known->etag) && *known->modified && is_recent(known);
+    return doubtful ? settle(object, known, error) : WPX_OK;
 }

@@ -8,7 +8,7 @@
 /* Fails if the date of a later reply shows that the object has changed. It may make requests. */
 wpx_status dates_check(remote_object *object, const object_version *seen, wpx_error *error);
 
-/* Whether the object's date says nothing about its version. It may make requests. */
-bool dates_are_worthless(remote_object *object);
+/* Sets the object's `dates`, if its own date may be the present time. It may make requests. */
+wpx_status dates_judge(remote_object *object, wpx_error *error);
 
 #endif

@@ -100,7 +100,7 @@ static size_t on_header(const char *bytes, size_t one, size_t size, void *contex
 {
     hop *own = context;
     reply *head = &own->work->reply;
-    own->transfer.progressed = seconds_now();
+    transfer_note_bytes(&own->transfer);
     own->header_bytes += size;
     char line[512];
     size_t length = min_size(size, sizeof line - 1);
@@ -138,7 +138,7 @@ static size_t on_body(const char *bytes, size_t one, size_t size, void *context)
         own->body_bytes += size;
         own->ended_by_us = own->body_bytes > 64 * KIB;
     }
-    own->transfer.progressed = seconds_now();
+    transfer_note_bytes(&own->transfer);
     return own->ended_by_us ? 0 : one * size;
 }
 

@@ -85,8 +85,8 @@ extent *extent_add(remote_store *store, size_t offset, size_t size, bool stays)
     extent *added = malloc(sizeof *added + size);
     if (!added)
         return NULL;
-    *added = (extent){offset, size, .holds = 1, .filling = claim_make(),
-                      .used = stays ? ++store->clock : 0};
+    *added = (extent){offset, size, .holds = 1, .used = stays ? ++store->clock : 0};
+    claim_begin(&added->filling);
     size_t at = position(store, offset);
     memmove((void *)&store->extents[at + 1], (void *)&store->extents[at],
             (store->count - at) * sizeof(extent *));
@@ -117,7 +117,6 @@ void extent_fill(remote_store *store, extent *empty, const wpx_error *instead)
     lock_take(STORE_LOCK);
     empty->failure = failure;
     empty->failed = status != WPX_OK;
-    empty->filling = 0;
-    lock_wake(STORE_LOCK);
+    claim_end(&empty->filling);
     lock_leave(STORE_LOCK);
 }

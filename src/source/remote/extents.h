@@ -10,7 +10,7 @@
 typedef struct extent {
     size_t offset, size;
     size_t holds;
-    claim filling; /* 0 once extent_fill has ended */
+    claim filling; /* extent_fill ends it */
     bool failed;
     wpx_error *failure; /* owned; why it failed, or NULL if a reader should try for itself */
     uint64_t used;      /* when it was last read; 0 unless it stays without holds */

@@ -215,6 +215,9 @@ static wpx_status try_once(fetch *work, history *past, exchange *attempt, refusa
     bool used_kept = attempt->trail.url != NULL;
     if (status == WPX_OK)
         status = ask_server(work, attempt, verdict, error);
+    /* The login page of an expired target may have no size or ETag that gives it away. */
+    if (status == WPX_OK && used_kept && work->needs_whole)
+        status = FAIL(error, WPX_ERROR_SOURCE, "the redirect's target no longer serves ranges");
     /* Only the same ETag shows that a 412 was not about a change. */
     if (status == WPX_OK && past->doubted_status == 412 && !*attempt->reply.version.etag)
         status = fail_changed(error);

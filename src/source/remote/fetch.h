@@ -4,6 +4,7 @@
 #define WPX_SOURCE_REMOTE_FETCH_H
 
 #include "base/crew.h"
+#include "base/fork_lock.h"
 #include "source/remote/exchange.h"
 #include "source/remote/object.h"
 #include "source/remote/spool.h"
@@ -24,10 +25,11 @@ struct remote_object {
     kept_trail trail;
     atomic_bool refuses_if_match;
     _Atomic dating dates;
-    claim testing_dates; /* guarded by OBJECT_LOCK, like the next */
+    /* A fork that tears this lock or the next leaves nothing half changed. */
+    fork_lock testing_dates;
 
     /* Once a server has stopped serving ranges, one thread downloads it all. */
-    claim downloading;
+    fork_lock downloading;
     atomic_bool has_whole;
     spool whole;
 };

@@ -1,13 +1,9 @@
 #include "source/remote/locks.h"
 
-#include "base/crew.h"
+#include "base/fork_lock.h"
+#include "base/watch.h"
 
-static struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
-} locks[REMOTE_LOCKS];
-
-static claim this_process;
+static pthread_mutex_t locks[REMOTE_LOCKS];
 
 static void take_all(void)
 {
@@ -21,54 +17,45 @@ static void leave_all(void)
         lock_leave(i);
 }
 
-static void start_process(void)
-{
-    this_process++;
-    for (int i = 0; i < REMOTE_LOCKS; i++)
-        pthread_cond_init(&locks[i].changed, NULL);
-}
-
-static void in_child(void)
-{
-    start_process();
-    leave_all();
-}
-
 /* At load time: a fork during pthread_once could leave the handlers installed twice. */
 __attribute__((constructor)) static void prepare_for_forks(void)
 {
     for (int i = 0; i < REMOTE_LOCKS; i++)
-        pthread_mutex_init(&locks[i].mutex, NULL);
-    start_process();
-    pthread_atfork(take_all, leave_all, in_child);
+        pthread_mutex_init(&locks[i], NULL);
+    pthread_atfork(take_all, leave_all, leave_all);
 }
 
 void lock_take(remote_lock which)
 {
-    pthread_mutex_lock(&locks[which].mutex);
+    pthread_mutex_lock(&locks[which]);
 }
 
 void lock_leave(remote_lock which)
 {
-    pthread_mutex_unlock(&locks[which].mutex);
+    pthread_mutex_unlock(&locks[which]);
 }
 
-bool lock_wait(remote_lock which)
+void claim_begin(claim *work)
 {
-    return watch_wait(&locks[which].changed, &locks[which].mutex, 1);
+    /* An inherited condition still counts the parent's waiters, and would wait for them. */
+    if (work->generation != fork_generation())
+        *work = (claim){.generation = fork_generation(), .ended = PTHREAD_COND_INITIALIZER};
+    work->begun = true;
 }
 
-void lock_wake(remote_lock which)
+void claim_end(claim *work)
 {
-    pthread_cond_broadcast(&locks[which].changed);
+    if (claim_holds(work))
+        pthread_cond_broadcast(&work->ended);
+    work->begun = false;
 }
 
-claim claim_make(void)
+bool claim_holds(const claim *work)
 {
-    return this_process;
+    return work->begun && work->generation == fork_generation();
 }
 
-bool claim_holds(claim made)
+bool claim_wait(claim *work, remote_lock which)
 {
-    return made == this_process;
+    return watch_wait(&work->ended, &locks[which], WATCH_INTERVAL);
 }

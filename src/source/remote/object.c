@@ -36,6 +36,8 @@ wpx_status object_open(const char *url, wpx_storage *storage, const object_wish 
     if (!made)
         return FAIL_MEMORY(error);
     *made = (remote_object){.group = storage, .host = url_host_key(url), .wish = *wish};
+    fork_lock_init(&made->testing_dates);
+    fork_lock_init(&made->downloading);
     wpx_status status = target_open(url, storage, &made->target, error);
     if (status == WPX_OK)
         status = fetch_head(made, error);
@@ -48,9 +50,16 @@ wpx_status object_open(const char *url, wpx_storage *storage, const object_wish 
     return WPX_OK;
 }
 
-const char *object_version_text(remote_object *object)
+const char *object_version_text(const remote_object *object)
 {
-    return dates_are_worthless(object) ? object->undated_text : object->dated_text;
+    return object->dated_text;
+}
+
+wpx_status object_probe_version(remote_object *object, const char **version, wpx_error *error)
+{
+    TRY(dates_judge(object, error));
+    *version = object->dates == DATES_ALWAYS_NOW ? object->undated_text : object->dated_text;
+    return WPX_OK;
 }
 
 void object_close(remote_object *object)
@@ -62,18 +71,8 @@ void object_close(remote_object *object)
     free(object);
 }
 
-static wpx_status download(remote_object *object, wpx_error *error)
+static wpx_status fetch_whole(remote_object *object, wpx_error *error)
 {
-    lock_take(OBJECT_LOCK);
-    bool goes_on = true;
-    while (goes_on && claim_holds(object->downloading))
-        goes_on = lock_wait(OBJECT_LOCK);
-    bool mine = goes_on && !object->has_whole;
-    if (mine)
-        object->downloading = claim_make();
-    lock_leave(OBJECT_LOCK);
-    if (!mine)
-        return goes_on ? WPX_OK : watch_fail(error);
     reply head = {0};
     spool whole = {0}; /* the object gets it only when it is complete, for a forked child's sake */
     wpx_status status = fetch_run(&(fetch){object, .kept = &whole}, &head, error);
@@ -85,10 +84,17 @@ static wpx_status download(remote_object *object, wpx_error *error)
         spool_clear(&whole);
     lock_take(OBJECT_LOCK);
     object->whole = whole;
-    object->downloading = 0;
     atomic_store(&object->has_whole, status == WPX_OK);
-    lock_wake(OBJECT_LOCK);
     lock_leave(OBJECT_LOCK);
+    return status;
+}
+
+static wpx_status download(remote_object *object, wpx_error *error)
+{
+    if (!fork_lock_take_watched(&object->downloading))
+        return watch_fail(error);
+    wpx_status status = object->has_whole ? WPX_OK : fetch_whole(object, error);
+    fork_lock_give(&object->downloading);
     return status;
 }
 

@@ -24,8 +24,10 @@ wpx_status object_open(const char *url, wpx_storage *storage, const object_wish 
                        remote_object **object, object_facts *facts, wpx_error *error);
 void object_close(remote_object *object);
 
-/* Its size and what else tells it from other versions. It may make requests. */
-const char *object_version_text(remote_object *object);
+/* Its size and what else tells it from other versions. */
+const char *object_version_text(const remote_object *object);
+/* The same, without a date that proves to be the present time. It may make requests. */
+wpx_status object_probe_version(remote_object *object, const char **version, wpx_error *error);
 
 /* Of a range that lies within it. Faults that may pass are retried. */
 wpx_status object_read(remote_object *object, size_t offset, size_t size, void *to,

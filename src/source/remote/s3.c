@@ -105,9 +105,9 @@ static bool bucket_is_in_host(const s3_object *object)
         bucket[length - 1] == '-')
         return false;
     if (!setup->host)
-        return setup->accelerate || setup->addressing != ADDRESSING_PATH;
+        return setup->accelerate || setup->addressing != WPX_S3_ADDRESSING_PATH;
     bool is_address = *setup->host == '[' || text_is_of(setup->host, DIGITS ".:");
-    return setup->addressing == ADDRESSING_VIRTUAL && !is_address;
+    return setup->addressing == WPX_S3_ADDRESSING_VIRTUAL && !is_address;
 }
 
 static char *host_of(const s3_object *object, const char *region, bool with_bucket)

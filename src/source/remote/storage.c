@@ -65,6 +65,14 @@ static wpx_status check_options(const wpx_storage_options *options, wpx_error *e
         (is_set(options->token) && !is_set(options->key)))
         return FAIL(error, WPX_ERROR_ARGUMENT,
                     "key and secret go together, and a token needs both");
+    const wpx_switch switches[] = {options->s3_fips, options->s3_dualstack, options->s3_accelerate,
+                                   options->ignore_aws_endpoints};
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        if ((unsigned)switches[i] > WPX_SWITCH_ON)
+            return FAIL(error, WPX_ERROR_ARGUMENT, "%d is not a wpx_switch", (int)switches[i]);
+    if ((unsigned)options->s3_addressing > WPX_S3_ADDRESSING_VIRTUAL)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "%d is not a wpx_s3_addressing",
+                    (int)options->s3_addressing);
     if (options->header_count > 0 && !options->headers)
         return FAIL(error, WPX_ERROR_ARGUMENT, "header_count is set, but headers is NULL");
     for (size_t i = 0; i < options->header_count; i++)
@@ -80,8 +88,8 @@ static void own(const char **text, bool *complete)
 }
 
 #define OPTION_TEXTS(o)                                                                            \
-    {&(o).key,          &(o).secret,    &(o).token,      &(o).profile,     &(o).region,            \
-     &(o).endpoint_url, &(o).ca_bundle, &(o).http_proxy, &(o).https_proxy, &(o).aws_settings}
+    {&(o).key,          &(o).secret,    &(o).token,      &(o).profile,    &(o).region,             \
+     &(o).endpoint_url, &(o).ca_bundle, &(o).http_proxy, &(o).https_proxy}
 
 static bool own_texts(wpx_storage_options *options)
 {

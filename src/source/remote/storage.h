@@ -13,7 +13,8 @@ struct wpx_storage {
     wpx_storage_options options; /* owns its strings, none of which is empty */
     aws_setup *aws;              /* the latest; guarded by STORAGE_LOCK, like what follows */
     credential_cache credentials;
-    claim asking; /* a thread is in one of the callbacks */
+    claim loading; /* a thread reads the AWS files */
+    claim asking;  /* a thread is in one of the callbacks */
 };
 
 /* For NULL, gives the storage of the defaults. */

@@ -136,9 +136,9 @@ static wpx_status copy_out(remote_store *store, extent *held, size_t offset, siz
 {
     lock_take(STORE_LOCK);
     bool goes_on = true;
-    while (goes_on && claim_holds(held->filling))
-        goes_on = lock_wait(STORE_LOCK);
-    bool orphaned = held->filling != 0; /* by a fork, unless the call was stopped */
+    while (goes_on && claim_holds(&held->filling))
+        goes_on = claim_wait(&held->filling, STORE_LOCK);
+    bool orphaned = held->filling.begun; /* by a fork, unless the call was stopped */
     held->used = held->used ? ++store->clock : 0;
     lock_leave(STORE_LOCK);
     wpx_status status = WPX_OK;
@@ -302,6 +302,16 @@ const char *remote_version(const byte_source *source)
     return store->object    ? object_version_text(store->object)
            : store->version ? store->version
                             : "";
+}
+
+wpx_status remote_probe_version(const byte_source *source, const char **version, wpx_error *error)
+{
+    remote_object *object =
+        source_is_remote(source) ? ((remote_store *)source->store)->object : NULL;
+    if (object)
+        return object_probe_version(object, version, error);
+    *version = remote_version(source);
+    return WPX_OK;
 }
 
 bool remote_has_folder(const byte_source *source)

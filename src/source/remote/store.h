@@ -34,8 +34,9 @@ lane remote_lane_of_open(const byte_source *source);
 /* Whether remote_open made its store. */
 bool source_is_remote(const byte_source *source);
 
-/* See wpx_file_version. */
+/* See wpx_file_version and wpx_file_probe_version. */
 const char *remote_version(const byte_source *source);
+wpx_status remote_probe_version(const byte_source *source, const char **version, wpx_error *error);
 
 /* Whether other files can be looked for beside it. */
 bool remote_has_folder(const byte_source *source);

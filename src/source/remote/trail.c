@@ -21,15 +21,15 @@ wpx_status trail_begin(kept_trail *kept, bool from_start, trail *own, wpx_error 
 {
     lock_take(OBJECT_LOCK);
     bool goes_on = true;
-    while (goes_on && !from_start && claim_holds(kept->scout))
-        goes_on = lock_wait(OBJECT_LOCK);
+    while (goes_on && !from_start && claim_holds(&kept->scout))
+        goes_on = claim_wait(&kept->scout, OBJECT_LOCK);
     const char *url = from_start ? NULL : kept->latest.url;
     *own = (trail){.url = url ? strdup(url) : NULL,
                    .left_origin = url && kept->latest.left_origin,
                    .generation = kept->latest.generation,
-                   .scouts = goes_on && kept->lost && !claim_holds(kept->scout)};
+                   .scouts = goes_on && kept->lost && !claim_holds(&kept->scout)};
     if (own->scouts) {
-        kept->scout = claim_make();
+        claim_begin(&kept->scout);
         kept->lost = false;
     }
     bool copied = (!url || own->url) && copy_cookies(kept->latest.cookies, &own->cookies);
@@ -68,10 +68,8 @@ void trail_end(kept_trail *kept, trail *own, trail_outcome outcome)
         latest->cookies = own->cookies;
         own->cookies = before;
     }
-    if (own->scouts) {
-        kept->scout = 0;
-        lock_wake(OBJECT_LOCK);
-    }
+    if (own->scouts)
+        claim_end(&kept->scout);
     lock_leave(OBJECT_LOCK);
     trail_free(own);
 }

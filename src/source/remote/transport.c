@@ -72,11 +72,26 @@ static void follow_connecting(void *easy, transfer *work)
     curl.easy_setopt(easy, CURLOPT_SOCKOPTDATA, work);
 }
 
+static size_t refuse_bytes(const char *bytes, size_t one, size_t size, void *context)
+{
+    (void)bytes;
+    (void)one;
+    (void)size;
+    (void)context;
+    return 0;
+}
+
 /* To remove a handle, libcurl waits for its name lookup, and every other host would wait along. So
- * such a handle stays until the lookup has ended. It never connects, and end_finished frees it. */
+ * such a handle stays until it fails, and end_finished frees it. It fails when it opens a socket.
+ * Behind a SOCKS proxy the socket is open before the lookup, so it fails at the reply's first
+ * bytes, or after a second without any. */
 static void leave_behind(transfer *work)
 {
     follow_connecting(work->easy, NULL);
+    curl.easy_setopt(work->easy, CURLOPT_HEADERFUNCTION, refuse_bytes);
+    curl.easy_setopt(work->easy, CURLOPT_WRITEFUNCTION, refuse_bytes);
+    curl.easy_setopt(work->easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl.easy_setopt(work->easy, CURLOPT_LOW_SPEED_TIME, 1L);
     curl.easy_setopt(work->easy, CURLOPT_HTTPHEADER, NULL);
     work->easy = NULL;
 }
@@ -150,7 +165,7 @@ static void *drive(void *multi)
         curl.multi_perform(multi, &running);
         pthread_mutex_lock(&transport.lock);
         end_finished();
-        bool began = review(now), busy = transport.first != NULL;
+        bool began = review(now), busy = transport.first != NULL || running > 0;
         pthread_mutex_unlock(&transport.lock);
         curl_leave();
         curl_waitfd bell = {transport.bell, CURL_WAIT_POLLIN};
@@ -160,6 +175,12 @@ static void *drive(void *multi)
         (void)eventfd_read(transport.bell, &rings);
     }
     return NULL;
+}
+
+void transfer_note_bytes(transfer *work)
+{
+    work->progressed = seconds_now();
+    work->resolving = false;
 }
 
 static wpx_status make_multi(wpx_error *error)

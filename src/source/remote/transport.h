@@ -9,7 +9,7 @@ typedef struct transfer {
     uint64_t group; /* at most `most` transfers of a group run at once */
     size_t most;
     double timeout;
-    double progressed; /* by seconds_now; the handle's callbacks move it on */
+    double progressed; /* by seconds_now; see transfer_note_bytes */
     int result;        /* libcurl's */
 
     /* The transport's own. */
@@ -17,6 +17,9 @@ typedef struct transfer {
     pthread_cond_t ended;
     struct transfer *next;
 } transfer;
+
+/* The handle's callbacks call this whenever bytes of the reply have come. */
+void transfer_note_bytes(transfer *work);
 
 /* Returns when it has ended. It fails only if the transfer could not begin or was cancelled. */
 wpx_status transport_run(transfer *work, wpx_error *error);
