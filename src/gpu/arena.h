@@ -15,10 +15,11 @@
 
 typedef struct arena {
     size_t size;
-    /* If set, AddressSanitizer guards the gaps between the parts, which it can on the stand-in. */
+    /* If this is set, AddressSanitizer guards the gaps between parts (on the stand-in driver). */
     uint64_t guarded_address;
 } arena;
 
+/* Reserves `bytes` and a gap behind them, and returns their offset. */
 static inline size_t arena_take(arena *from, size_t bytes)
 {
     size_t offset = from->size;
@@ -31,7 +32,7 @@ static inline size_t arena_take(arena *from, size_t bytes)
     return offset;
 }
 
-/* Guards the parts that are taken from now on, in place of an earlier wave's in this memory. */
+/* Lifts an earlier wave's guards from this memory, and guards the parts taken from now on. */
 static inline void arena_guard(arena *room, uint64_t address, size_t bytes)
 {
 #ifdef __SANITIZE_ADDRESS__

@@ -15,6 +15,8 @@
 #else
 #define RESIDENT_THREADS 1536
 #endif
+/* Declares a kernel of `threads` threads, with few enough registers that a multiprocessor holds
+ * `blocks` blocks of it, or as many as it has threads for. */
 #define KERNEL(threads, blocks)                                                                    \
     extern "C" __global__ __launch_bounds__(threads, (threads) * (blocks) > RESIDENT_THREADS       \
                                                          ? RESIDENT_THREADS / (threads)            \
@@ -33,7 +35,8 @@ DEVICE void *shared_memory()
 }
 #endif
 
-/* Addresses in shared memory as numbers, so that a hot loop can fold them into its other sums. */
+/* Returns an address in shared memory as a number, which a hot loop can fold into its other sums.
+ * shared_word loads from such an address. */
 DEVICE uint32_t shared_address(const void *word)
 {
 #ifdef WPX_EMULATED
@@ -62,7 +65,7 @@ DEVICE uint32_t warp_number()
     return threadIdx.x / WARP;
 }
 
-/* The lanes up to and including the first one in `lanes`; all of them if there is none. */
+/* Returns a mask of the lanes through the first one in `lanes`, or of all if `lanes` is 0. */
 DEVICE uint32_t lanes_through_first(uint32_t lanes)
 {
     return lanes ^ (lanes - 1);
@@ -80,7 +83,8 @@ DEVICE uint32_t join_by_adding(uint32_t earlier, uint32_t later)
     return earlier + later;
 }
 
-/* Inclusive. `join(earlier, later)` is associative. */
+/* Returns the join of the values of this lane and all earlier ones. `join(earlier, later)` must be
+ * associative. */
 template <uint32_t join(uint32_t, uint32_t)> DEVICE uint32_t warp_scan(uint32_t value)
 {
     for (uint32_t distance = 1; distance < WARP; distance *= 2) {
@@ -96,8 +100,8 @@ struct scan_result {
     uint32_t total;
 };
 
-/* Over a block of WARPS warps; 0 joins as nothing. It has one barrier, so another one must come
- * before `totals` is used again. */
+/* Joins the values of a block of WARPS warps, in thread order. Joining 0 must change nothing. The
+ * scan has one barrier, so another one must come before `totals` is used again. */
 template <uint32_t join(uint32_t, uint32_t), uint32_t WARPS>
 DEVICE scan_result block_scan(uint32_t value, uint32_t *totals)
 {
@@ -117,8 +121,8 @@ DEVICE scan_result block_scan(uint32_t value, uint32_t *totals)
     return result;
 }
 
-/* The block's place in the order in which blocks really started. A block may wait for those with
- * earlier tickets, since they are running or done. Holds a barrier. */
+/* Returns the block's ticket: its place in the order in which blocks really started. A block may
+ * wait for those with earlier tickets, since they are running or done. Has a barrier. */
 DEVICE uint32_t take_ticket(uint32_t *counter, uint32_t *shared_slot)
 {
     if (threadIdx.x == 0)
@@ -127,14 +131,14 @@ DEVICE uint32_t take_ticket(uint32_t *counter, uint32_t *shared_slot)
     return *shared_slot;
 }
 
-/* Both are aligned to 16 bytes, and `bytes` is a multiple of 16. */
+/* Copies with all `threads` of a block. The addresses and `bytes` are multiples of 16. */
 DEVICE void block_copy(void *to, const void *from, uint32_t bytes, uint32_t threads)
 {
     for (uint32_t i = threadIdx.x; i < bytes / 16; i += threads)
         ((uint4 *)to)[i] = ((const uint4 *)from)[i];
 }
 
-/* A hint that these 32 bytes of global memory will soon be loaded. */
+/* Hints that these 32 bytes of global memory will soon be loaded. */
 DEVICE void prefetch(const void *bytes)
 {
 #ifdef WPX_EMULATED
@@ -153,7 +157,7 @@ DEVICE uint32_t opaque(uint32_t value)
     return value;
 }
 
-/* From any byte on, of memory that is aligned to a word. It reads three words. */
+/* Returns the 8 bytes at any offset `at` of word-aligned memory. It reads three words. */
 DEVICE uint2 eight_bytes(const void *aligned, uint32_t at)
 {
     const uint32_t *words = (const uint32_t *)aligned + at / 4;
@@ -178,7 +182,7 @@ DEVICE int signed_byte_of(uint32_t word, uint32_t index)
 #endif
 }
 
-/* Four values, each clamped to 0..255, as the bytes of a word. */
+/* Clamps four values to 0..255, and returns them as the bytes of a word, `first` lowest. */
 DEVICE uint32_t pack_clamped(int first, int second, int third, int fourth)
 {
 #if defined(WPX_EMULATED) || __CUDA_ARCH__ < 720 /* cvt.pack came with sm_72 */

@@ -6,7 +6,7 @@
 
 /* How a decoder's samples become the channels of the result. */
 typedef struct colour_rule {
-    uint8_t samples;  /* that the decoder gives a pixel: 1 grey, 3 colour, 4 ink */
+    uint8_t samples;  /* the decoder's samples in a pixel: 1 grey, 3 colour, 4 ink */
     uint8_t channels; /* of the result */
     uint8_t bits;
     bool inverted; /* four inks, stored as JPEG files store them */
@@ -14,8 +14,8 @@ typedef struct colour_rule {
     bool convert;  /* to L, RGB or RGBA, as `channels` says; otherwise the samples stay */
 } colour_rule;
 
-/* Red, green and blue before they are clamped. The factors have 16 fraction bits, and so has
- * `luma`, which is Y + 1/2. Chroma is signed. */
+/* These three return red, green and blue before clamping. The factors have 16 fraction bits, and so
+ * has `luma`, which is Y + 1/2. Chroma is signed. */
 PORTABLE int ycbcr_red(int luma, int cr)
 {
     return (luma + 91881 * cr) >> 16;
@@ -36,13 +36,13 @@ PORTABLE uint32_t clamp_to_byte(int value)
     return value < 0 ? 0 : value > 255 ? 255 : (uint32_t)value;
 }
 
-/* Whether the result's channels are the decoder's samples. */
+/* Tells whether the result's channels are the decoder's samples, unchanged. */
 PORTABLE bool colour_unchanged(colour_rule rule)
 {
     return !rule.ycbcr && rule.samples == rule.channels && !rule.inverted;
 }
 
-/* In place: `pixel` holds the samples before, and the channels after. */
+/* Converts one pixel in place: `pixel` holds the samples before, and the channels after. */
 PORTABLE void colour_convert(colour_rule rule, uint32_t pixel[MOST_CHANNELS])
 {
     uint32_t most = (1U << rule.bits) - 1;

@@ -1,5 +1,5 @@
-/* Mode, scaling and dtype for an array of any shape and dtype: the second pass over a TIFF's
- * samples, where they are not the result already. */
+/* Applies mode, scaling and dtype to an array of any shape and dtype. This is the second pass over
+ * a slice's samples, where they are not the result already. */
 #ifndef WPX_PIXEL_CONVERT_H
 #define WPX_PIXEL_CONVERT_H
 
@@ -14,7 +14,8 @@ typedef enum colour_model {
     MODEL_CMYK
 } colour_model;
 
-/* An axis other than the channels'. Outside `inside` steps from `before` on, the result is fill. */
+/* An axis other than the channels'. Of its `length` pixels, the `inside` ones from `before` on come
+ * from samples, and the others are fill. */
 typedef struct convert_axis {
     int64_t length, before, inside;
     int64_t from_stride, to_stride;
@@ -27,21 +28,21 @@ typedef struct convert_job {
     int axis_count;
     uint32_t from_channels, to_channels;
     wpx_dtype from_dtype, to_dtype;
-    wpx_dtype mode_dtype; /* of the values after the mode */
+    wpx_dtype mode_dtype; /* the dtype of the values after the mode */
     uint32_t from_size, to_size;
     uint32_t bits, mode_bits;
     colour_model model;
-    bool alpha, premultiplied; /* the channel after the colours */
+    bool alpha, premultiplied; /* alpha is the channel after the colours */
     bool copies;      /* samples stay, or a mode only repeats them or adds alpha; see exact_cast */
-    bool unscaled;    /* it is resized next, and scaled after that */
+    bool unscaled;    /* scaling is left to the resize that follows */
     bool to_floats;   /* each element is a float of up to 32 bits, made of one uint8 or uint16 */
     uint64_t palette; /* the address of 3 << bits 16-bit entries */
     double fill;
-    uint64_t fill_bits; /* as an element of the result, where there is no arithmetic */
+    uint64_t fill_bits; /* `fill` as an element of the result, used without arithmetic */
     convert_axis axes[WPX_MAX_DIMS];
 } convert_job;
 
-/* The same for all of a call. */
+/* The scaling and normalising that all arrays of a call share. */
 typedef struct convert_rule {
     bool arithmetic, unit;
     float factor;
@@ -63,7 +64,8 @@ PORTABLE double float16_value(uint32_t bits)
     return bits & 0x8000 ? -size : size;
 }
 
-/* The upper half of a float32. Only the caller's decoder gives these. */
+/* Returns the value of a bfloat16, the upper half of a float32. Only a caller's decoder gives
+ * one. */
 PORTABLE double bfloat16_value(uint32_t bits)
 {
     uint32_t wide = bits << 16;
@@ -88,13 +90,15 @@ PORTABLE double element_value(const void *from, wpx_dtype dtype, uint32_t size)
     return (double)bits;
 }
 
-/* White, and opaque. */
+/* Returns the value that means white, or opaque: 1 for floats, and else the largest of `bits`
+ * bits. */
 PORTABLE double full_value(wpx_dtype dtype, uint32_t bits)
 {
     return is_float(dtype) ? 1 : (double)(UINT64_MAX >> (64 - bits) >> is_signed_integer(dtype));
 }
 
-/* Red, green, blue and alpha, as Pillow gives them for 8 bits. */
+/* Converts a pixel to red, green, blue and alpha, as Pillow does for 8 bits. For a result of one
+ * channel, rgba[0] is the luma. */
 PORTABLE void model_to_rgba(const convert_job *job, const uint8_t *from, double rgba[4])
 {
     uint32_t colours = job->model == MODEL_CMYK ? 4 : job->model == MODEL_RGB ? 3 : 1;
@@ -135,7 +139,7 @@ PORTABLE float divisor_of(const convert_rule *rule, wpx_dtype dtype, uint32_t bi
     return rule->unit && !is_float(dtype) ? (float)(UINT64_MAX >> (64 - bits)) : 1;
 }
 
-/* Of a sample of this dtype and depth. */
+/* Returns the value of a sample of this dtype and depth, scaled and normalised by the rule. */
 PORTABLE double converted_value(const convert_rule *rule, double value, uint32_t channel,
                                 wpx_dtype dtype, uint32_t bits)
 {
@@ -146,7 +150,7 @@ PORTABLE double converted_value(const convert_rule *rule, double value, uint32_t
                       rule->std[(size_t)channel * rule->step]);
 }
 
-/* Without `from`, it is fill. */
+/* Converts and stores one pixel. If `from` is NULL, the pixel is fill. */
 PORTABLE void convert_pixel(const convert_job *job, const convert_rule *rule, const uint8_t *from,
                             uint8_t *to)
 {
@@ -183,7 +187,7 @@ typedef struct pixel_run {
     uint32_t count;
 } pixel_run;
 
-/* The longest run of every `step`th pixel, from `pixel` on, that stays within `most` pixels. */
+/* Returns the longest run of every `step`th pixel, from `pixel` on, within `most` pixels. */
 PORTABLE pixel_run run_at(const convert_job *job, uint64_t pixel, uint32_t most, uint32_t step)
 {
     pixel_run run = {NULL, (uint8_t *)job->to, 0, 0, 1};
@@ -211,8 +215,8 @@ PORTABLE pixel_run run_at(const convert_job *job, uint64_t pixel, uint32_t most,
     return run;
 }
 
-/* convert_pixel for a job that is `to_floats`. Inlined with a constant size and dtype, it has no
- * choices left to make. */
+/* Converts a run as convert_pixel would, for a job that is `to_floats`. Inlined with a constant
+ * size and dtype, it has no choices left to make. */
 PORTABLE_INLINE void make_floats(const convert_job *job, const convert_rule *rule, pixel_run run,
                                  uint32_t from_size, wpx_dtype dtype)
 {
@@ -247,7 +251,7 @@ PORTABLE_INLINE void make_floats_of(const convert_job *job, const convert_rule *
         make_floats(job, rule, run, from_size, WPX_BFLOAT16);
 }
 
-/* Every `step`th pixel from `first` to `end`, which are less than 2^31 apart. */
+/* Converts every `step`th pixel from `first` to `end`, which are less than 2^31 apart. */
 PORTABLE void convert_pixels(const convert_job *job, const convert_rule *rule, uint64_t first,
                              uint64_t end, uint32_t step)
 {

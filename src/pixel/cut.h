@@ -1,21 +1,21 @@
-/* From a box of an array to the bytes of a strip or tile, before compression. */
+/* Turns a box of an array into the bytes of a strip or tile, before compression. */
 #ifndef WPX_PIXEL_CUT_H
 #define WPX_PIXEL_CUT_H
 
 #include "pixel/element.h"
 
-/* Pixels that become one stream. */
+/* A box of an array, whose pixels become one JPEG, strip or tile. */
 typedef struct encode_box {
     uint64_t data;      /* the address of the first element */
     int64_t strides[3]; /* in bytes: to the next row, column and sample */
     uint32_t rows, columns, samples;
-    /* Of the stream. What lies beyond the box is zeros, or for JPEG its last row and column. */
+    /* The size that is encoded. Beyond the box lie zeros, or for JPEG its last row and column. */
     uint32_t full_rows, full_columns;
 } encode_box;
 
 typedef struct cut_rule {
     uint8_t size;      /* of an element, 1 to 16 bytes */
-    uint8_t predictor; /* 1; or for a size up to 8, 2 or 3 */
+    uint8_t predictor; /* TIFF's number: 1 for none, or 2 or 3 if `size` is at most 8 */
 } cut_rule;
 
 PORTABLE uint64_t box_value(const encode_box *box, uint32_t size, uint32_t row, int64_t column,
@@ -46,7 +46,8 @@ PORTABLE void cut_pixel(const encode_box *box, cut_rule rule, uint32_t row, uint
                               box_value(box, size, row, column, sample, 1), size);
             continue;
         }
-        /* Planes of bytes, the highest first. Each one's differences go on from the one before. */
+        /* Predictor 3 stores planes of bytes, the highest first. Each plane's differences go on
+         * from the end of the plane before. */
         if (column == 0)
             before = box_value(box, size, row, box->full_columns - 1, sample, 0) >> 8;
         for (uint32_t byte = 0; byte < size; byte++)

@@ -1,4 +1,4 @@
-/* From a sample to an element of the result: scaling, normalising and the cast. */
+/* Turns a sample into an element of the result: scaling, normalising and the cast. */
 #ifndef WPX_PIXEL_ELEMENT_H
 #define WPX_PIXEL_ELEMENT_H
 
@@ -8,8 +8,8 @@
 #include "pixel/portable.h"
 #include "warpix.h"
 
-/* (sample * factor / divisor - mean) / std, each step in float32. The divisor is 2^bits - 1 with
- * `unit`, else 1. */
+/* How a sample is scaled: (sample * factor / divisor - mean) / std, each step in float32. The
+ * divisor is 2^bits - 1 with `unit`, else 1. */
 typedef struct value_rule {
     bool unit;
     float factor;
@@ -65,7 +65,8 @@ PORTABLE uint32_t bfloat16_bits(float value)
     return (bits & 0x7fffffff) > 0x7f800000 ? 0x7fc0 : round_off(bits, 16);
 }
 
-/* Rounds half to even and saturates; NaN gives 0. */
+/* Returns the value as an integer of `size` bytes. It rounds half to even and saturates, and NaN
+ * gives 0. */
 PORTABLE uint64_t integer_bits(double value, uint32_t size, bool is_signed)
 {
     uint64_t most = UINT64_MAX >> (64 - 8 * size + is_signed);
@@ -84,7 +85,7 @@ PORTABLE bool is_signed_integer(wpx_dtype dtype)
     return dtype == WPX_INT8 || dtype == WPX_INT16 || dtype == WPX_INT32 || dtype == WPX_INT64;
 }
 
-/* The value as an element, in the low bits. */
+/* Returns the value as an element of `dtype`, in the low bits. */
 PORTABLE uint64_t cast_bits(double value, wpx_dtype dtype, uint32_t size)
 {
     if (dtype == WPX_FLOAT16)
@@ -106,13 +107,15 @@ PORTABLE bool is_wide_integer(wpx_dtype dtype)
     return dtype == WPX_INT64 || dtype == WPX_UINT64;
 }
 
-/* Whether exact_cast serves these dtypes. Between 64-bit integers, a double would lose bits. */
+/* Tells whether exact_cast serves these dtypes. Between 64-bit integers, a double would lose
+ * bits. */
 PORTABLE bool casts_exactly(wpx_dtype from, wpx_dtype to)
 {
     return from == to || (is_wide_integer(from) && is_wide_integer(to));
 }
 
-/* Saturates, as cast_bits does. */
+/* Casts between dtypes that casts_exactly accepts, without a double. Saturates, as cast_bits
+ * does. */
 PORTABLE uint64_t exact_cast(uint64_t bits, wpx_dtype from, wpx_dtype to)
 {
     if (from == to || bits <= INT64_MAX)

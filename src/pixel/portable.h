@@ -1,4 +1,4 @@
-/* The headers in this folder are compiled twice: as C for the CPU route, and as CUDA. */
+/* Macros that let this folder's headers compile twice: as C for the CPU route, and as CUDA. */
 #ifndef WPX_PIXEL_PORTABLE_H
 #define WPX_PIXEL_PORTABLE_H
 
@@ -8,7 +8,7 @@
 #ifdef __CUDACC__
 #define PORTABLE static __device__ __forceinline__
 #define PORTABLE_INLINE PORTABLE
-/* These are never fused, so each step rounds as it does on the CPU. */
+/* These operations are never fused, so each step rounds as it does on the CPU. */
 #define FLOAT_MULTIPLY(a, b) __fmul_rn(a, b)
 #define FLOAT_DIVIDE(a, b) __fdiv_rn(a, b)
 #define FLOAT_SUBTRACT(a, b) __fsub_rn(a, b)

@@ -1,4 +1,4 @@
-/* A pyramid's next level: each element comes from up to 2 x 2 of the level before. */
+/* Computes a pyramid's next level: each element comes from up to 2 x 2 of the level before. */
 #ifndef WPX_PIXEL_REDUCE_H
 #define WPX_PIXEL_REDUCE_H
 
@@ -6,7 +6,7 @@
 
 enum { REDUCE_THREADS = 256 };
 
-/* A value is an element, or half of a complex one. */
+/* How values are averaged or picked. A value is an element, or half of a complex one. */
 typedef struct reduce_rule {
     wpx_dtype dtype; /* of a value */
     uint32_t size, parts;
@@ -46,7 +46,8 @@ PORTABLE bool is_nodata(const reduce_rule *rule, uint64_t bits)
     return value == nodata || (value != value && nodata != nodata);
 }
 
-/* Sums are of quarters, so that none overflows. Integers round half up. */
+/* Returns the mean of up to 2 x 2 values, leaving out nodata. It sums quarters, so that no sum
+ * overflows. Integers round half up. */
 PORTABLE uint64_t mean_value(const reduce_rule *rule, const uint8_t *from, int64_t row_stride,
                              int64_t column_stride, uint32_t rows, uint32_t columns)
 {
@@ -76,11 +77,11 @@ PORTABLE uint64_t mean_value(const reduce_rule *rule, const uint8_t *from, int64
         mean = (quarters + (rest + 2) / 4) ^ sign;
     else
         mean = (quarters / count * 4 + (quarters % count * 4 + rest + count / 2) / count) ^ sign;
-    /* Data must not turn into a hole. */
+    /* A mean that equals nodata would make a hole, so one of the values stands in for it. */
     return is_nodata(rule, mean) ? kept : mean;
 }
 
-/* `line` counts the rows of `to` through all planes. */
+/* Writes one pixel of the next level. `line` counts the rows of `to` through all planes. */
 PORTABLE void reduce_pixel(const reduce_job *job, uint64_t line, uint32_t column)
 {
     const reduce_rule *rule = &job->rule;

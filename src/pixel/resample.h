@@ -11,12 +11,13 @@
 /* A pass is cut into square patches of this side. */
 #define PASS_PATCH 32U
 
+/* One axis of a pass: the one `along` which it filters, or the one `across` it. */
 typedef struct pass_axis {
-    uint64_t spans; /* the address of `count` of them; if 0, pixel i is made from i */
+    uint64_t spans; /* the address of `count` tap_spans; if 0, pixel i is made from i */
     int64_t from_stride, to_stride;
-    int64_t shift;   /* from a span's pixels to those at `from` */
-    uint32_t inside; /* that many are there, and all others are fill */
-    /* It writes `length` pixels: `before` zeros, `count` that it computes, and more zeros. */
+    int64_t shift;   /* added to a span's pixel numbers, gives those at `from` */
+    uint32_t inside; /* how many pixels lie at `from`; all others are fill */
+    /* The pass writes `length` pixels: `before` zeros, `count` that it computes, and more zeros. */
     uint32_t length, before, count;
 } pass_axis;
 
@@ -27,19 +28,20 @@ typedef struct pass_job {
     uint64_t damage;  /* the address of a word that, unless it is 0, calls the pass off; or 0 */
     int64_t from_channel, to_channel;
     double fill;
-    uint64_t fill_bits; /* as an element of the result, where there is no arithmetic */
+    uint64_t fill_bits; /* `fill` as an element of the result, used without arithmetic */
     uint32_t channels, first_block;
     uint8_t from_dtype, to_dtype, from_size, to_size;
     uint8_t sample_dtype, sample_bits; /* before the first pass */
     bool vertical;                     /* `along` counts rows */
     bool last;
-    bool premultiplies, divides; /* by the last channel, before and after the filter */
-    /* It has 1, 3 or 4 channels of 8 bits that lie side by side, no fill and no alpha. Both routes
-     * have quicker code for that, and between two such passes several channels take a word. */
+    bool premultiplies, divides; /* by alpha, the last channel: before and after the filter */
+    /* A `simple` job has 1, 3 or 4 channels of 8 bits that lie side by side, no fill and no alpha.
+     * Both routes have quicker code for it. Between two simple passes, a pixel of several channels
+     * takes a word, and the second pass has `from_words` set. */
     bool simple, from_words;
 } pass_job;
 
-/* The same for all of a call. */
+/* The scaling and the element table that all passes of a call share. */
 typedef struct pass_rule {
     convert_rule values;
     const element_table *table;
@@ -59,7 +61,7 @@ PORTABLE uint32_t pass_columns(const pass_job *job)
 typedef struct pass_taps {
     int64_t first, line; /* along and across, at `from` */
     uint32_t count;      /* 0 on the border */
-    uint32_t index;      /* of its weights */
+    uint32_t index;      /* the pixel's index among the weights */
     uint8_t *to;
 } pass_taps;
 
@@ -125,7 +127,8 @@ PORTABLE uint32_t filter_byte(const pass_job *job, const pass_taps *taps, uint32
     return clamp_to_byte(sum >> WEIGHT_FRACTION_BITS);
 }
 
-/* `dtype` and `size` repeat the job's, as constants where that pays. */
+/* Returns one channel of a pixel, filtered in double. `dtype` and `size` are the job's, passed as
+ * constants where that pays. */
 PORTABLE double filter_number(const pass_job *job, const pass_taps *taps, uint32_t channel,
                               wpx_dtype dtype, uint32_t size)
 {
@@ -138,7 +141,7 @@ PORTABLE double filter_number(const pass_job *job, const pass_taps *taps, uint32
     return sum;
 }
 
-/* Whether a float32 holds every sample, and so what lies between the passes. */
+/* Tells whether a float32 holds every sample of `dtype`, and so serves between the passes. */
 PORTABLE bool resizes_in_float32(wpx_dtype dtype)
 {
     return dtype <= WPX_INT16 || dtype == WPX_FLOAT16 || dtype == WPX_FLOAT32;
@@ -155,7 +158,7 @@ PORTABLE double filter_channel(const pass_job *job, const pass_taps *taps, uint3
     return resizes_in_float32((wpx_dtype)job->sample_dtype) ? (double)(float)sum : sum;
 }
 
-/* For any job. */
+/* Computes and stores one pixel of a pass. It serves any job, simple or not. */
 PORTABLE void resample_pixel(const pass_job *job, const convert_rule *rule, uint32_t row,
                              uint32_t column)
 {
@@ -190,7 +193,7 @@ typedef struct pass_share {
     uint32_t top, bottom, left, right;
 } pass_share;
 
-/* One of the job's patches. */
+/* Returns the box of the job's patch number `patch`, counted row by row. */
 PORTABLE pass_share pass_patch(const pass_job *job, uint32_t patch)
 {
     uint32_t rows = pass_rows(job), columns = pass_columns(job);

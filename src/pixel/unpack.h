@@ -1,4 +1,4 @@
-/* From the rows of a decompressed strip or tile to the elements of an array. */
+/* Turns the rows of a decompressed strip or tile into the elements of an array. */
 #ifndef WPX_PIXEL_UNPACK_H
 #define WPX_PIXEL_UNPACK_H
 
@@ -11,10 +11,11 @@ typedef enum value_storage {
     STORED_NOWHERE /* there is no chunk: every element is the job's `fill` */
 } value_storage;
 
-/* A value is an element, or half of a complex one. */
+/* How a row's values are stored. A value is an element, or half of a complex one. */
 typedef struct value_format {
     uint32_t row_values;
-    /* Predictor 2 on values narrower than the result's, whose sums cannot be stored in place. */
+    /* The stride of predictor 2 if it is undone while placing, and else 0. That is for values
+     * narrower than the result's, whose sums cannot be stored in place. */
     uint32_t summed_stride;
     uint8_t storage, bits;
     uint8_t size, parts; /* a value's bytes in the result, and how many make an element */
@@ -24,7 +25,7 @@ typedef struct value_format {
     bool float24;
 } value_format;
 
-/* On the GPU, rows may come in strips of `rows` that lie `bytes` further apart than their size. */
+/* Gaps between rows, on the GPU: after each strip of `rows` rows, `bytes` are skipped. */
 typedef struct row_gaps {
     uint32_t rows, bytes;
 } row_gaps;
@@ -88,7 +89,8 @@ PORTABLE uint64_t load_packed(const uint8_t *row, uint64_t position, uint32_t bi
     return value;
 }
 
-/* A sign, 7 bits of exponent and 16 of fraction (TIFF Technical Note 3). */
+/* Returns the float32 bits of a 24-bit float, which has a sign, 7 bits of exponent and 16 of
+ * fraction (TIFF Technical Note 3). */
 PORTABLE uint32_t widen_float24(uint32_t bits)
 {
     uint32_t sign = (bits & 0x800000) << 8, exponent = bits >> 16 & 0x7f, fraction = bits & 0xffff;
@@ -97,7 +99,7 @@ PORTABLE uint32_t widen_float24(uint32_t bits)
     return sign | (exponent == 0x7f ? 0xff : exponent + 64) << 23 | fraction << 7;
 }
 
-/* Value `index` of the row, as the result holds it. */
+/* Returns value `index` of the row, as the result holds it. */
 PORTABLE uint64_t load_value(const uint8_t *row, uint32_t index, value_format format)
 {
     uint32_t bytes = format.bits / 8;
@@ -118,7 +120,7 @@ PORTABLE uint64_t load_value(const uint8_t *row, uint32_t index, value_format fo
     return value;
 }
 
-/* Whether each row of the box is one run of bytes, the same on both sides. */
+/* Tells whether each row of the box is one run of bytes, the same in the chunk and the result. */
 PORTABLE bool is_plain_copy(const place_job *job)
 {
     value_format format = job->format;

@@ -1,5 +1,5 @@
-/* Which pixels make a resized one, and with what weights. Every step is in double and unfused, and
- * in the order in which Pillow takes it, or the weights would round otherwise than its do. */
+/* Finds which pixels make a resized one, and with what weights. Every step is in double, unfused
+ * and in Pillow's order, so that the weights round as Pillow's do. */
 #ifndef WPX_PIXEL_WEIGHTS_H
 #define WPX_PIXEL_WEIGHTS_H
 
@@ -8,7 +8,8 @@
 #include "pixel/portable.h"
 #include "warpix.h"
 
-/* Of a weight for 8-bit samples. Two bits of the 32 are left for overshoot and the sign. */
+/* The fraction bits of a weight for 8-bit samples. Two of the 32 are left for overshoot and
+ * sign. */
 #define WEIGHT_FRACTION_BITS 22
 
 typedef struct tap_span {
@@ -17,27 +18,28 @@ typedef struct tap_span {
 
 /* One axis: `length` pixels become `resized`, of which `count` from `first` on are wanted. */
 typedef struct weights_job {
-    uint64_t spans;   /* the address of `count` of them */
+    uint64_t spans;   /* the address of `count` tap_spans */
     uint64_t weights; /* [tap][count]: int32_t if `whole`, else double; none for WPX_NEAREST */
     uint32_t length, resized, first, count;
     wpx_interpolation filter;
     bool whole;
 } weights_job;
 
-/* Source pixels for each resized one. */
+/* Returns the source pixels for each resized one. */
 PORTABLE double resize_step(uint32_t length, uint32_t resized)
 {
     return (double)length / resized;
 }
 
-/* How far the filter reaches to either side, in source pixels. */
+/* Returns how far the filter reaches to either side, in source pixels. */
 PORTABLE double filter_reach(wpx_interpolation filter, double step)
 {
     double lobes = filter == WPX_LANCZOS ? 3 : filter == WPX_BICUBIC ? 2 : 1;
     return filter == WPX_NEAREST ? 1.5 : lobes * (step > 1 ? step : 1);
 }
 
-/* For WPX_NEAREST, a span that holds the one pixel. */
+/* Returns the source pixels that make a resized `pixel`. For WPX_NEAREST, the span includes the one
+ * that is picked. */
 PORTABLE tap_span taps_of(wpx_interpolation filter, uint32_t length, double step, uint32_t pixel)
 {
     double middle = (pixel + 0.5) * step, reach = filter_reach(filter, step);
@@ -66,7 +68,7 @@ PORTABLE double filter_value(wpx_interpolation filter, double x)
     return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * -0.5 : 0;
 }
 
-/* The span and the weights of the `index`th pixel that is wanted. */
+/* Writes the span and the weights of the `index`th pixel that is wanted. */
 PORTABLE void weigh_pixel(const weights_job *job, uint32_t index)
 {
     double step = resize_step(job->length, job->resized), sum = 0;
@@ -87,7 +89,8 @@ PORTABLE void weigh_pixel(const weights_job *job, uint32_t index)
     }
 }
 
-/* Pillow adds the step up pixel by pixel, and the rounding errors of that sum decide ties. */
+/* Writes the spans for WPX_NEAREST. It adds the step up pixel by pixel, as Pillow does, since the
+ * rounding errors of that sum decide ties. */
 PORTABLE void pick_nearest(const weights_job *job)
 {
     double step = resize_step(job->length, job->resized), position = step * 0.5;
@@ -99,7 +102,7 @@ PORTABLE void pick_nearest(const weights_job *job)
     }
 }
 
-/* One of `workers` takes its share of the job. */
+/* Writes one worker's share of the job's spans and weights. */
 PORTABLE void weigh_axis(const weights_job *job, uint32_t worker, uint32_t workers)
 {
     if (job->filter == WPX_NEAREST && worker == 0)

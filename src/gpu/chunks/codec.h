@@ -6,7 +6,7 @@
 #include "gpu/chunks/jobs.h"
 
 typedef struct gpu_codec {
-    /* GPU memory that one chunk needs beside its input and output. */
+    /* Returns the GPU memory that one chunk needs beside its input and output. */
     size_t (*scratch_bytes)(size_t input_bytes, size_t capacity);
     /* Queues the kernels on the workspace's stream. `jobs` is the host's copy of wave->jobs. */
     wpx_status (*launch)(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,

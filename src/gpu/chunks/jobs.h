@@ -5,10 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* This many bytes before and after a chunk's input may be read. They hold anything. */
+/* This many bytes before and after a chunk's input may be read. Their values are undefined. */
 #define CHUNK_INPUT_MARGIN 256
 #define CHUNK_OUTPUT_ALIGNMENT 16
-/* No input or output is larger, so bit positions fit 32 bits. */
+/* No chunk's input or output is larger than this, so bit positions fit 32 bits. */
 #define LARGEST_GPU_CHUNK ((size_t)256 << 20)
 
 typedef enum chunk_fault {
@@ -19,14 +19,14 @@ typedef enum chunk_fault {
     CHUNK_FOREIGN   /* it may be valid, but is of a kind that only the CPU route takes */
 } chunk_fault;
 
-/* The size_t are offsets into the wave's workspace. */
+/* One chunk to decompress. Each size_t is an offset into the wave's workspace. */
 typedef struct chunk_job {
     size_t input;   /* at any alignment */
     size_t output;  /* aligned to 16; `capacity` bytes, rounded up to 16, may be written */
-    size_t scratch; /* aligned to 16; as much as the codec asked for, and holds anything */
+    size_t scratch; /* aligned to 16; as much as the codec asked for, and not cleared */
     uint32_t input_bytes;
-    uint32_t output_bytes; /* that are needed; at least 1 */
-    uint32_t capacity;     /* a whole chunk: no less, and more where the last strip is short */
+    uint32_t output_bytes; /* the bytes that are needed; at least 1 */
+    uint32_t capacity;     /* a whole chunk's bytes; more than output_bytes in a short last strip */
     uint32_t fault;        /* uploaded as CHUNK_SOUND; the kernel sets it */
 } chunk_job;
 

@@ -1,3 +1,4 @@
+/* Writes the jobs of undo_predictor and place_rows, and launches those and convert_arrays. */
 #include "gpu/chunks/launch.h"
 
 /* A block takes rows worth about this much, and at least one for each warp. */

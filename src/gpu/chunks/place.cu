@@ -5,8 +5,8 @@
 #include "gpu/chunks/rows.h"
 #include "gpu/device.cuh"
 
-/* Whole words between the result's word boundaries, and bytes around them. It reads the aligned
- * words that hold the source's bytes. */
+/* Copies a row with one warp: whole words between the result's word boundaries, and bytes around
+ * them. It reads the aligned words that hold the source's bytes. */
 DEVICE void copy_row(uint8_t *to, const uint8_t *from, uint32_t bytes)
 {
     uint32_t head = min((uint32_t)(0 - (uintptr_t)to) % 4, bytes), words = (bytes - head) / 4;

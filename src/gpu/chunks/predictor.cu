@@ -6,7 +6,8 @@
 #include "gpu/chunks/rows.h"
 #include "gpu/device.cuh"
 
-/* Sums wrap at the value's size, so narrower ones can be added in 32 bits. */
+/* Returns the sum of the earlier lanes' values, and sets `total` to that of all. Sums wrap at the
+ * value's size, so narrower values can be added in 32 bits. */
 template <typename sum> DEVICE sum sum_of_earlier_lanes(sum value, sum *total)
 {
     auto shuffle = [](sum from, uint32_t lane) {
@@ -24,7 +25,8 @@ template <typename sum> DEVICE sum sum_of_earlier_lanes(sum value, sum *total)
     return through - value;
 }
 
-/* NATIVE: the values are aligned, and in the GPU's byte order. */
+/* Replaces `count` values, `pitch` bytes apart, by their running sums. With NATIVE, they are
+ * aligned and in the GPU's byte order. */
 template <typename value, typename sum, bool NATIVE>
 DEVICE void sum_line(uint8_t *line, size_t pitch, uint32_t count, bool big_endian)
 {

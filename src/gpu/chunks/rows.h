@@ -5,7 +5,7 @@
 #include "pixel/convert.h"
 #include "pixel/unpack.h"
 
-/* Few, since a strip may have only a row or two, and each warp takes one at a time. */
+/* ROW_THREADS is small, since a strip may have only a row or two, and a warp takes a whole row. */
 enum { ROW_THREADS = 64, CONVERT_THREADS = 256, CONVERTED_PER_THREAD = 16 };
 
 typedef struct row_wave {

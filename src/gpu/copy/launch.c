@@ -1,3 +1,4 @@
+/* Turns two views into a copy_job, and launches copy_elements. */
 #include "gpu/copy/launch.h"
 
 #include "base/sizes.h"

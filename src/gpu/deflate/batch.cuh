@@ -7,7 +7,19 @@
  * at stored output. The chains halve in each round.
  *
  *   marked:    0 the match goes on | LITERAL + byte | MATCH + distance
- *   expanded:  LITERAL + byte | POINTER + the source's place in the batch, from -32768 on */
+ *   expanded:  LITERAL + byte | POINTER + the source's place in the batch, from -32768 on
+ *
+ * Example. The tokens a, b, (length 3, distance 2), (length 3, distance 3), with >n for a pointer
+ * to cell n:
+ *
+ *   cell       0  1  2        3   4   5        6   7
+ *   marked     a  b  MATCH+2  0   0   MATCH+3  0   0
+ *   expanded   a  b  >0       >1  >2  >2       >3  >4
+ *   round 1    a  b  a        b   >0  >0       >1  >2
+ *   round 2    a  b  a        b   a   a        b   a
+ *
+ * The second match copies bytes that the first has yet to produce, and waits for nothing: cell 7
+ * takes over cell 4's pointer while cell 4 takes over cell 2's. */
 #ifndef WPX_GPU_DEFLATE_BATCH_CUH
 #define WPX_GPU_DEFLATE_BATCH_CUH
 
@@ -28,7 +40,8 @@ struct output_stream {
     uint32_t capacity, batch;
     uint32_t stored, produced; /* the batch starts at `stored`, which is whole steps */
 
-    /* Each thread's own. Of its bytes, at most 2^20: their sum, and that of byte times place. */
+    /* Each thread keeps its own sums for Adler-32, over the at most 2^20 bytes that it stores: of
+     * the bytes, and of each byte times its place. */
     uint32_t sum;
     uint64_t weighted_sum;
     bool too_far; /* a match reached before the start */
@@ -39,7 +52,7 @@ DEVICE uint16_t *cells()
     return (uint16_t *)(shared() + 1);
 }
 
-/* The thread's 8 cells of a step. */
+/* Returns the address of the thread's 8 cells in a step. */
 DEVICE uint4 *own_cells(uint32_t step)
 {
     return (uint4 *)cells() + step * THREADS + threadIdx.x;
@@ -66,7 +79,7 @@ DEVICE void clear_batch(const output_stream *out)
         ((uint4 *)cells())[i] = make_uint4(0, 0, 0, 0);
 }
 
-/* `cell` lies within the batch. */
+/* Marks a token that starts at `cell`, which lies within the batch. */
 DEVICE void mark_token(output_stream *out, uint32_t cell, token found)
 {
     uint32_t mark = found.value + (found.is_match ? MATCH : LITERAL);
@@ -80,9 +93,9 @@ DEVICE void mark_token(output_stream *out, uint32_t cell, token found)
         cells()[span] = (uint16_t)mark;
 }
 
-/* A match that overlaps itself repeats its first `distance` sources. Pointing its cells at those
- * keeps a run from being a chain. `done` of its cells lie before the thread's, which start at
- * `first`. */
+/* Points the cells of a match that overlaps itself at its first `distance` sources, which it
+ * repeats. That keeps a run from being a chain. The thread's cells start at `first`, and `done` of
+ * the match's cells lie before them. */
 DEVICE void shorten_overlap(const uint32_t *marks, uint32_t first, uint32_t done, uint32_t distance,
                             uint32_t *own)
 {
@@ -96,6 +109,7 @@ DEVICE void shorten_overlap(const uint32_t *marks, uint32_t first, uint32_t done
     }
 }
 
+/* Turns the marks of the thread's 8 cells into literals and pointers, in `own`. */
 DEVICE void expand_marks(uint32_t step, uint32_t *own)
 {
     uint32_t marks[8], first = step * STEP + threadIdx.x * 8, last = 0, last_place = 0;
@@ -125,19 +139,20 @@ DEVICE uint32_t highest_of(const uint32_t *own)
                max(max(own[4], own[5]), max(own[6], own[7])));
 }
 
-/* Leaves no pointer into the batch. Earlier steps have none, so one hop into them is the last. */
+/* Follows a step's pointers until none points into the batch. Earlier steps are resolved, so a hop
+ * into them is the last. */
 DEVICE void resolve_step(uint32_t step)
 {
     uint32_t own[8];
     expand_marks(step, own);
     store_cells(step, own);
     uint32_t highest = highest_of(own);
-    while (__syncthreads_or(highest >= POINTER)) { /* for the stores */
+    while (__syncthreads_or(highest >= POINTER)) { /* waits for the stores */
 #pragma unroll
         for (uint32_t &cell : own)
             if (cell >= POINTER)
                 cell = cells()[cell - POINTER];
-        __syncthreads(); /* for the loads */
+        __syncthreads(); /* waits for the loads */
         if (highest >= POINTER) {
             store_cells(step, own);
             highest = highest_of(own);
@@ -151,6 +166,8 @@ DEVICE uint32_t pack_low_bytes(const uint32_t *four)
                        0x5410);
 }
 
+/* Writes a resolved step to the output, and adds it to the checksum. A pointer that is left reads
+ * stored output. */
 DEVICE void store_step(output_stream *out, uint32_t step)
 {
     uint32_t own[8], place = out->stored + step * STEP + threadIdx.x * 8;
@@ -168,8 +185,8 @@ DEVICE void store_step(output_stream *out, uint32_t step)
         (uint64_t)place * sum + __dp4a(low, 0x03020100U, __dp4a(high, 0x07060504U, 0U));
 }
 
-/* Stores the batch's whole steps, and moves the rest to its start. Tells whether all that is
- * produced had room in it. Begins with a barrier, for the marks, and ends with one. */
+/* Stores the batch's whole steps, and moves the rest to its start. Tells whether all output so far
+ * had room in the batch. Begins with a barrier, for the marks, and ends with one. */
 DEVICE bool flush_batch(output_stream *out)
 {
     uint32_t waiting = out->produced - out->stored, steps = min(waiting, out->batch) / STEP;
@@ -203,7 +220,8 @@ DEVICE void flush_rest(output_stream *out)
     store_step(out, 0);
 }
 
-/* Adler-32 (RFC 1950, 8.2) of n bytes b[i] is 1 + sum b[i], below n + sum (n - i) b[i]. */
+/* Returns the output's Adler-32 (RFC 1950, 8.2). For n bytes b[i], its low half is 1 + sum b[i],
+ * and its high half n + sum (n - i) b[i]. */
 DEVICE uint32_t output_checksum(const output_stream *out)
 {
     uint32_t sum = warp_sum(out->sum % ADLER_MODULUS);

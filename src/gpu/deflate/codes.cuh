@@ -21,7 +21,8 @@ enum outcome : uint8_t { GOES_ON, SECTION_ENDS, INVALID };
  *   bits 7-15   the literal or the length; or a distance's count of extra bits, and from bit 11 the
  *               two bits that lie above those
  *   bits 16-17  the outcome
- * A table holds 0 where its index does not settle the entry, and for all that do not go on. */
+ * A table holds 0 where its index has too few bits to settle the entry, and for the end of a
+ * section and invalid codes. */
 constexpr uint32_t ENTRY_BITS = 31, ENTRY_MATCH = 32, ENTRY_SHIFT = 7, OUTCOME_SHIFT = 16;
 constexpr uint32_t ENTRY_END = SECTION_ENDS << OUTCOME_SHIFT;
 constexpr uint32_t ENTRY_INVALID = INVALID << OUTCOME_SHIFT, ENTRY_STOP = ENTRY_END | ENTRY_INVALID;
@@ -36,13 +37,13 @@ DEVICE uint32_t low_bits(uint32_t word, uint32_t count)
     return word & ~(~0U << count);
 }
 
-/* The 32 bits from `bit` on. */
+/* Returns the 32 bits from `bit` on, the first lowest. */
 DEVICE uint32_t peek(const uint32_t *words, uint32_t bit)
 {
     return __funnelshift_r(words[bit / 32], words[bit / 32 + 1], bit);
 }
 
-/* The lanes whose 4-bit value is `value`, given a ballot of each bit. */
+/* Returns the lanes whose 4-bit value is `value`, given a ballot of each bit. */
 DEVICE uint32_t lanes_with(const uint32_t *ballots, uint32_t value)
 {
     uint32_t lanes = WHOLE_WARP;
@@ -52,8 +53,9 @@ DEVICE uint32_t lanes_with(const uint32_t *ballots, uint32_t value)
     return lanes;
 }
 
-/* By one warp; lengths[g] is that of symbol 32 g + lane. False unless the code is complete or, if
- * it may be `sparse`, has no symbol or one of one bit. */
+/* Builds a canonical code and sorts its symbols, with one warp. lengths[g] is the length of symbol
+ * 32 g + lane. Tells whether the code is complete; a `sparse` one may also have no symbol, or one
+ * of one bit. */
 template <uint32_t GROUPS>
 DEVICE bool sort_symbols(const uint32_t *lengths, bool sparse, deflate_code *code,
                          uint16_t *symbols)
@@ -93,6 +95,7 @@ struct coded_symbol {
     uint32_t symbol, length;
 };
 
+/* Returns the symbol at the start of `bits` by a binary search of the lengths, or NO_SYMBOL. */
 DEVICE coded_symbol find_symbol(const deflate_code *code, const uint16_t *symbols, uint32_t bits)
 {
     uint32_t padded = __brev(bits) >> (32 - LONGEST_CODE), shorter = 0;
@@ -138,8 +141,9 @@ DEVICE uint32_t distance_entry(uint32_t bits)
     return (found.length + extra) | (extra | top << 4) << ENTRY_SHIFT;
 }
 
-/* A thread fills the entries that begin with the same 8 bits. Taking those in the order of the
- * codes leaves the long codes, which need a search for each entry, to the last warps. */
+/* Fills a look-up table. A thread takes the entries that begin with the same 8 bits. Threads go in
+ * the order of the codes, which leaves the long codes, with a search for each entry, to the last
+ * warps. */
 template <bool DISTANCES> DEVICE void fill_table(uint16_t *table, uint32_t index_bits)
 {
     static_assert(THREADS == 256, "a thread for each value of 8 bits");
@@ -166,7 +170,8 @@ DEVICE bool sort_lengths(uint32_t first, uint32_t count, deflate_code *code, uin
     return sort_symbols<GROUPS>(lengths, true, code, symbols);
 }
 
-/* From the lengths in shared memory. A barrier must come before the tables are read. */
+/* Builds both tables from the lengths in shared memory, and tells whether the codes are valid. A
+ * barrier must come before the tables are read. */
 DEVICE bool build_tables(uint32_t literals, uint32_t distances)
 {
     deflate_shared *all = shared();
@@ -183,14 +188,25 @@ DEVICE bool build_tables(uint32_t literals, uint32_t distances)
 }
 
 struct token {
-    /* With the outcome in the upper half, so that a stop leaps past the end of any piece and the
-     * loops need no test of their own for it. The end of a section counts as one byte. */
+    /* The bits that the token takes, and the bytes that it gives. `bits` has the outcome in its
+     * upper half, so that a stop leaps past the end of any piece, and the loops need no test for
+     * it. The end of a section counts as one byte. */
     uint32_t bits, bytes;
     bool is_match;
     uint32_t value; /* the literal or the distance */
 };
 
-/* At most 15 + 5 + 15 + 13 bits, from the window. */
+/* Returns the token at `bit` of the window. It has at most 15 + 5 + 15 + 13 bits, so one load of
+ * three words serves both look-ups.
+ *
+ * Example. With the fixed codes, the bits 0001001 1 00100 1, in the order of reading, are a match:
+ *
+ *   look-up   code     symbol  extra bit  entry
+ *   literal   0001001    265       1      8 bits, a match, length 12
+ *   distance  00100        4       1      6 bits, 1 of them extra, with 2 above that
+ *
+ * The literal table's 11 bits cover the length's extra bit, so its entry holds the finished length.
+ * The distance is 1 + (2 << 1) + 1 = 6. The token takes 8 + 6 = 14 bits, and gives 12 bytes. */
 DEVICE token read_token(uint32_t bit)
 {
     const uint32_t *words = shared()->window + bit / 32;

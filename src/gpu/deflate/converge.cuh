@@ -3,7 +3,19 @@
  * Every piece is run from a guess. A wrong decoder soon falls into step, so most runs end at the
  * right bit all the same. Each round then reruns the pieces whose predecessor ended elsewhere than
  * they began, packed into the first warps. A round settles at least one more piece, so no result
- * depends on a guess. */
+ * depends on a guess.
+ *
+ * Example. Let a be 0, b 10 and c 110, and let pieces have 8 bits (real ones have 96 to 288). The
+ * bits 10101101 10011011 01101010 are b b c c a c c c b b. Each run is shown as the bits at which
+ * its tokens start, and then its exit:
+ *
+ *   round  piece 0         piece 1            piece 2
+ *     0    0 2 4 7 -> 10   8 10 11 14 -> 17   16 17 20 22 -> 24
+ *     1                    10 11 14 -> 17     17 20 22 -> 24
+ *
+ * Piece 1 starts inside a token, misreads its end as b, and is in step from bit 10. So its exit is
+ * right in round 0, and piece 2 need not wait for it. After round 1, each piece begins where the
+ * one before ended, and the counts of 4, 3 and 3 bytes say where each piece's output goes. */
 #ifndef WPX_GPU_DEFLATE_CONVERGE_CUH
 #define WPX_GPU_DEFLATE_CONVERGE_CUH
 
@@ -12,7 +24,8 @@
 namespace deflate
 {
 
-/* Positions are bits of the window. A piece owns the tokens that start in it. */
+/* How a window is cut into pieces, in bits of the window. A piece has the tokens that start in
+ * it. */
 struct window_cut {
     uint32_t start, end, piece_bits, pieces;
 };
@@ -22,8 +35,9 @@ DEVICE uint32_t piece_start(const window_cut *cut, uint32_t piece)
     return cut->start + piece * cut->piece_bits;
 }
 
-/* A run is a word: the bit at which it ended, counted from its piece's start; its outcome; and the
- * bytes that its tokens give, at most 258 for every 2 bits. */
+/* A run is one pass through a piece. Its result is a word, from the lowest bit: 10 bits for where
+ * it ended, counted from the piece's start; 2 for its outcome; and the bytes that its tokens give,
+ * at most 258 for every 2 bits. */
 DEVICE uint32_t run_exit(uint32_t run)
 {
     return run & 1023;
@@ -39,6 +53,7 @@ DEVICE uint32_t run_bytes(uint32_t run)
     return run >> 12;
 }
 
+/* Reads a piece's tokens from `entry` bits into it, without writing them, and returns the run. */
 DEVICE uint32_t run_piece(const window_cut *cut, uint32_t piece, uint32_t entry)
 {
     uint32_t start = piece_start(cut, piece), end = min(start + cut->piece_bits, cut->end);
@@ -52,9 +67,10 @@ DEVICE uint32_t run_piece(const window_cut *cut, uint32_t piece, uint32_t entry)
     return run_exit(bit - start) | next << 10 | (bytes - (next == SECTION_ENDS)) << 12;
 }
 
-/* For streams that do not fall into step, such as noise whose codes nearly all have one length.
- * Each piece is run from its first 15 bits, and notes in 4 bits each where that enters the next.
- * One thread then follows the notes, and decodes only where they fail. Ends with a barrier. */
+/* Finds the pieces' entries in a stream that does not fall into step, such as noise whose codes
+ * nearly all have one length. Each piece is run from each of its first 15 bits, and notes in 4 bits
+ * where that enters the next piece. One thread then follows the notes, and decodes only where they
+ * fail. Ends with a barrier. */
 DEVICE void try_all_entries(const window_cut *cut)
 {
     constexpr uint32_t UNKNOWN = 15;
@@ -104,8 +120,9 @@ DEVICE void check_piece(const window_cut *cut, uint32_t parity)
         atomicMin(&all->first_open[parity], 2 * piece + !stale);
 }
 
-/* Gives the last piece that belongs to the section; up to it, `entries` and `runs` are true.
- * Begins with a barrier, for the window and the tables. */
+/* Runs the pieces until they fit together, and returns the last one that belongs to the section. Up
+ * to that piece, `entries` and `runs` are true. Begins with a barrier, for the window and the
+ * tables. */
 DEVICE uint32_t converge(const window_cut *cut)
 {
     deflate_shared *all = shared();
@@ -122,9 +139,9 @@ DEVICE uint32_t converge(const window_cut *cut)
         }
         if (threadIdx.x < count)
             all->runs[piece] = run_piece(cut, piece, all->entries[piece]);
-        __syncthreads(); /* for the runs */
+        __syncthreads(); /* waits for the runs */
         check_piece(cut, parity);
-        __syncthreads(); /* for the queue */
+        __syncthreads(); /* waits for the queue */
         if (all->first_open[parity] % 2)
             return all->first_open[parity] / 2;
         count = all->queued[parity];

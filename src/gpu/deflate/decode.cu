@@ -62,7 +62,8 @@ DEVICE window_cut load_window(const input_stream *in, uint32_t wanted)
     return cut;
 }
 
-/* Writes the tokens of the pieces up to `last`, in as many batches as they need. */
+/* Writes the tokens of the pieces up to `last`, in as many batches as they need. Returns false if
+ * they exceed the capacity. */
 DEVICE bool write_pieces(const window_cut *cut, uint32_t last, output_stream *out)
 {
     uint32_t bytes = threadIdx.x <= last ? run_bytes(shared()->runs[threadIdx.x]) : 0;
@@ -87,8 +88,8 @@ DEVICE bool write_pieces(const window_cut *cut, uint32_t last, output_stream *ou
     return true;
 }
 
-/* Work on bits past the section's end is lost, so windows reach only a little beyond the size of
- * the previous section, `usual_bits`, and grow from there. */
+/* Decodes a section's tokens, a window at a time. Work on bits past the section's end is lost, so
+ * windows reach only a little beyond the previous section's size, `usual_bits`, and then grow. */
 DEVICE chunk_fault decode_tokens(input_stream *in, output_stream *out, uint32_t *usual_bits)
 {
     uint32_t start = in->bit, expected = *usual_bits + *usual_bits / 8 + 1024;
@@ -145,7 +146,8 @@ DEVICE chunk_fault decode_sections(input_stream *in, output_stream *out)
 
 DEVICE chunk_fault decode_stream(input_stream *in, output_stream *out, uint32_t needed)
 {
-    /* Method 8, a window of at most 32 KiB, no preset dictionary, and the check bits. */
+    /* The header must state method 8, a history of at most 32 KiB and no preset dictionary, and its
+     * check bits must fit. */
     uint32_t header = __byte_perm(peek(in->words, in->bit), 0, 0x4401);
     if ((header & 0x8f20) != 0x0800 || header % 31 != 0)
         return CHUNK_CORRUPT;

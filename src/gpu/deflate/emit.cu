@@ -4,7 +4,7 @@
 namespace deflating
 {
 
-/* A window of 32 KiB and a fast method, in the order of writing. */
+/* zlib's header for a history of 32 KiB and a fast method, with its first byte lowest. */
 constexpr uint32_t ZLIB_HEADER = 0x5e78, ZLIB_HEADER_BITS = 16;
 
 DEVICE uint32_t whole_bytes(uint32_t bits)
@@ -12,7 +12,7 @@ DEVICE uint32_t whole_bytes(uint32_t bits)
     return (bits + 7) & ~7U;
 }
 
-/* Where a stored piece's bytes start, if its header starts at bit `at`. */
+/* Returns the bit at which a stored piece's bytes start, if its header starts at bit `at`. */
 DEVICE uint32_t after_stored_header(uint32_t at)
 {
     return whole_bytes(at + 3) + 32;
@@ -31,8 +31,8 @@ DEVICE uint32_t find_checksum(piece own)
            (warp_sum(sum) + 1) % ADLER_PRIME;
 }
 
-/* A warp for each chunk. It zeroes the first and last word of each piece, which neighbours share.
- */
+/* Finds the first and last bit of each piece of a chunk, with one warp. It zeroes each piece's
+ * first and last word of output, which neighbours share. */
 DEVICE void place_pieces(const compress_wave &wave, compress_job &job)
 {
     piece own = piece_of(wave, job, 0);
@@ -66,7 +66,7 @@ DEVICE void place_pieces(const compress_wave &wave, compress_job &job)
     }
 }
 
-/* These two write the piece from bit `at` of the shared words on. */
+/* Writes a stored piece into the shared words, from bit `at` on. */
 DEVICE void emit_stored(emit_memory *shared, const piece &own, uint32_t at)
 {
     uint32_t bytes = own.bytes(), start = after_stored_header(at) / 8;
@@ -125,6 +125,7 @@ DEVICE void emit_group(const emit_memory *shared, const piece &own, piece_marks 
     }
 }
 
+/* Writes a coded piece into the shared words, from bit `at` on. */
 DEVICE void emit_tokens(emit_memory *shared, const piece &own, uint32_t at)
 {
     const piece_record *record = own.record(), *leader = own.record_of(record->leader);

@@ -14,7 +14,7 @@
 #define PIECE_HISTORY 16384U /* how far before a piece the hashes reach; whole steps */
 #define GROUP_MATCHES 11U
 
-/* Hashes of 3 and of 8 bytes. */
+/* The sizes of the two hash tables, whose keys are 3 and 8 bytes of input. */
 #define SHORT_HASH_BITS 11U
 #define LONG_HASH_BITS 11U
 #define LONG_HASH_STRIDE 4U /* entering fewer places keeps them for longer */
@@ -25,20 +25,20 @@
 #define PIXEL_SIZE_COUNT 7U
 /* Of the matches of 8 bytes or more that hashes find in a group, so many are followed further. */
 #define GROUP_EXTENSIONS 4U
-#define COVERING_MATCH 8U /* a lane that another's match gives this much drops its own */
+#define COVERING_MATCH 8U /* a lane drops its own match once another's gives it this much */
 #define RECENT_MATCH 32U
 
-/* Estimates in eighths of a bit. A match also costs its distance's extra bits. */
+/* Estimated costs, in eighths of a bit. A match also costs its distance's extra bits. */
 #define HASHED_MATCH_COST 76
 #define FIXED_MATCH_COST 56
 #define LEAST_LITERAL_COST 4U
 
-/* A section ends with its span, or before it has too many tokens. */
+/* A section ends at each multiple of SPAN_PIECES pieces, and before it exceeds SECTION_TOKENS. */
 #define SPAN_PIECES 32U
 #define SECTION_TOKENS 24576U
 #define PLAN_THREADS 128U
 
-/* Literals and lengths, and then distances. */
+/* One numbering holds the symbols of literals and lengths, and then those of distances. */
 #define FIRST_DISTANCE_SYMBOL 288U
 #define ALL_SYMBOLS (FIRST_DISTANCE_SYMBOL + 32)
 #define SECTION_HEADER_WORDS 76U
@@ -54,14 +54,14 @@ typedef struct piece_record {
     uint32_t ends_section;
 
     uint32_t first_bit, end_bit;
-    uint32_t checksum; /* the last piece only */
+    uint32_t checksum; /* set only in the last piece */
 
-    /* Leaders only. */
+    /* These are set only in the first piece of a section. */
     uint32_t header_bits, header[SECTION_HEADER_WORDS];
     uint32_t codes[ALL_SYMBOLS];
 } piece_record;
 
-/* A bit for each byte of a group. */
+/* A bit for each byte of a group at which a token starts, and for each at which a match does. */
 typedef struct piece_marks {
     uint32_t tokens, matches;
 } piece_marks;
@@ -74,8 +74,8 @@ typedef struct match_memory {
     /* A comparison may run 12 bytes for each lane past the end. */
     uint32_t window[(PIECE_HISTORY + PIECE_BYTES + 400) / 4];
     uint32_t short_table[1 << SHORT_HASH_BITS], long_table[1 << LONG_HASH_BITS];
-    /* Which bytes of a group differ from those a fixed distance back, the first in the top bit;
-     * and how many after the group do not. */
+    /* For each fixed distance: which bytes of a group differ from those that far back, the first in
+     * the top bit; and how many bytes after the group are the same. */
     uint32_t changes[FIXED_DISTANCES][PIECE_THREADS];
     uint16_t same_after[FIXED_DISTANCES][PIECE_THREADS];
 

@@ -1,8 +1,9 @@
+/* The Deflate encoder's gpu_compressor: its sizes and its launches. */
 #include "base/error.h"
 #include "gpu/deflate/encode.h"
 #include "gpu/encode/codec.h"
 
-/* zlib's header and checksum; and a stored section's header, with its padding. */
+/* The bytes of zlib's header and checksum, and of a stored section's header with its padding. */
 #define STREAM_OVERHEAD 6
 #define STORED_OVERHEAD 6
 

@@ -1,4 +1,4 @@
-/* The code lengths of a section, fixed (RFC 1951, 3.2.6) or from its header (3.2.7). */
+/* Finds the code lengths of a section: fixed (RFC 1951, 3.2.6), or from its header (3.2.7). */
 #ifndef WPX_GPU_DEFLATE_HEADER_CUH
 #define WPX_GPU_DEFLATE_HEADER_CUH
 
@@ -7,7 +7,8 @@
 namespace deflate
 {
 
-/* The same in all threads. Whoever finds bit <= end may read within CHUNK_INPUT_MARGIN of it. */
+/* A position in a chunk's input, which is the same in all threads. While bit <= end, the
+ * CHUNK_INPUT_MARGIN bytes around it may be read. */
 struct input_stream {
     const uint32_t *words; /* aligned to 16 bytes, so the stream starts within the first four */
     uint32_t bit, end;
@@ -15,7 +16,7 @@ struct input_stream {
 
 constexpr uint32_t FIXED_LITERALS = 288, FIXED_DISTANCES = 32;
 
-/* Ends with a barrier. */
+/* Sets the lengths of the fixed codes. Ends with a barrier. */
 DEVICE void set_fixed_lengths()
 {
     for (uint32_t i = threadIdx.x; i < FIXED_LITERALS + FIXED_DISTANCES; i += THREADS)
@@ -23,7 +24,8 @@ DEVICE void set_fixed_lengths()
     __syncthreads();
 }
 
-/* By one warp. The header's own code borrows the place of the distances'. */
+/* Builds the code in which the header states its lengths, with one warp, and tells whether it is
+ * valid. It borrows the memory of the distance code. */
 DEVICE bool sort_header_code(const input_stream *in, uint32_t count)
 {
     /* The lengths come in the order 16, 17, 18, 0, 8, 7, 9, 6, 10, ..., 1, 15. */
@@ -37,7 +39,8 @@ DEVICE bool sort_header_code(const input_stream *in, uint32_t count)
     return sort_symbols<1>(&length, false, &shared()->distance_code, shared()->distance_symbols);
 }
 
-/* Some code lengths: how many in the low half, and above it the last one, if they state any. */
+/* A stretch of code lengths is a word: their count in the low half, a flag if the stretch states a
+ * length rather than only repeats one, and above that the last length stated. */
 constexpr uint32_t LENGTHS_COUNT = 0xffff, LENGTHS_STATED = 1 << 16, LENGTHS_SHIFT = 17;
 
 DEVICE uint32_t join_lengths(uint32_t earlier, uint32_t later)
@@ -62,9 +65,9 @@ DEVICE header_item read_header_item(uint32_t bits)
     return {found.length, 1 | LENGTHS_STATED | found.symbol << LENGTHS_SHIFT};
 }
 
-/* Each thread has read an item of `bits` bits at its own bit. Tells whether the chain of items from
- * thread 0 meets this one, and sets `taken` to where the chain leaves the block. Has one barrier.
- */
+/* Tells whether the chain of items from thread 0 meets this thread's, and sets `taken` to where the
+ * chain leaves the block. Each thread has read an item of `bits` bits at its own bit. Has one
+ * barrier. */
 DEVICE bool on_chain(uint32_t bits, uint32_t *taken)
 {
     uint32_t next = lane_number() + bits, met = 1U << lane_number();

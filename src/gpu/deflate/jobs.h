@@ -13,21 +13,21 @@
 /* The pieces start up to 16 bytes into the window, and a token is read from three words. */
 #define DEFLATE_WINDOW_BYTES (DEFLATE_THREADS * DEFLATE_PIECE_BITS / 8 + 32)
 
-/* On camera data, about one code in 500 is longer than these. */
+/* The bits that index the look-up tables. On camera data, about one code in 500 is longer. */
 #define DEFLATE_LITERAL_BITS 11U
 #define DEFLATE_DISTANCE_BITS 9U
 
 /* Output is resolved a step at a time, 8 bytes to a thread. */
 #define DEFLATE_STEP (DEFLATE_THREADS * 8)
-/* The most with which four blocks fit the 228 KiB of an H100's multiprocessor. */
+/* The largest batch with which four blocks fit the 228 KiB of an H100's multiprocessor. */
 #define DEFLATE_LARGEST_BATCH (9 * DEFLATE_STEP)
-/* For a match of 258 bytes that starts in the batch's last cell. */
+/* Cells behind the batch, for a match of 258 bytes that starts in its last cell. */
 #define DEFLATE_SPARE_CELLS 264U
 
-/* A canonical Huffman code, by length. */
+/* A canonical Huffman code, indexed by code length. */
 typedef struct deflate_code {
-    uint16_t limits[16]; /* the first code, padded to 15 bits, that is longer */
-    uint16_t counts[16]; /* of the symbols that are no longer */
+    uint16_t limits[16]; /* the first code that is longer than this, padded to 15 bits */
+    uint16_t counts[16]; /* how many symbols have this length or less */
 } deflate_code;
 
 /* Shared memory starts with this; the batch's cells follow. */

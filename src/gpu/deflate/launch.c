@@ -1,3 +1,4 @@
+/* The Deflate decoder's gpu_codec: it sizes the batch of output cells, and launches the kernel. */
 #include "base/sizes.h"
 #include "gpu/chunks/codec.h"
 #include "gpu/deflate/jobs.h"

@@ -1,5 +1,5 @@
-/* Builds Huffman codes of limited length. The whole block calls these, and they end in a barrier.
- */
+/* Builds Huffman codes of limited length. The whole block calls each function but join_leaves, and
+ * each of those ends with a barrier. */
 #ifndef WPX_GPU_DEFLATE_LENGTHS_CUH
 #define WPX_GPU_DEFLATE_LENGTHS_CUH
 
@@ -8,7 +8,7 @@
 namespace deflating
 {
 
-/* A key is a count above a symbol. */
+/* A sort key has a symbol in its low SYMBOL_BITS, and the symbol's count above them. */
 constexpr uint32_t SYMBOL_BITS = 9;
 static_assert(SPAN_PIECES * PIECE_BYTES < 1U << (32 - SYMBOL_BITS), "a count fits its key");
 
@@ -40,8 +40,9 @@ DEVICE uint32_t sort_symbols(plan_memory *shared, const uint32_t *counts, uint32
     return used;
 }
 
-/* One thread. Nodes are numbered after the leaves, and arise in the order of their weights. It has
- * no branch, since ptxas 13.0 compiled the usual form to read the weight of the wrong node. */
+/* Builds a Huffman tree in `parents`, on one thread. Nodes are numbered after the leaves, and arise
+ * in the order of their weights. The loop has no branch, since ptxas 13.0 compiled the usual form
+ * to read the weight of the wrong node. */
 DEVICE void join_leaves(plan_memory *shared, uint32_t leaves, uint32_t least_weight)
 {
     uint32_t leaf = 0, node = 0, weight = 0;
@@ -59,7 +60,8 @@ DEVICE void join_leaves(plan_memory *shared, uint32_t leaves, uint32_t least_wei
     }
 }
 
-/* While the tree is too deep, its rarest symbols are taken for more common than they are. */
+/* Finds code lengths of at most `limit` bits. While the tree is too deep, it is built again with
+ * more weight for its rarest symbols. */
 DEVICE void find_lengths(plan_memory *shared, const uint32_t *counts, uint32_t symbols,
                          uint32_t limit, uint8_t *lengths)
 {
@@ -83,8 +85,8 @@ DEVICE void find_lengths(plan_memory *shared, const uint32_t *counts, uint32_t s
     }
 }
 
-/* The canonical codes, as pack_code gives them. Lane n of the first warp knows the next code of n
- * bits. */
+/* Writes the canonical codes for `lengths`, in pack_code's form. Lane n of the first warp counts
+ * the codes of n bits. */
 template <typename extra_function>
 DEVICE void assign_codes(const uint8_t *lengths, uint32_t symbols, uint32_t *codes,
                          extra_function extra_bits)

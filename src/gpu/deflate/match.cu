@@ -8,8 +8,9 @@
 namespace deflating
 {
 
-/* A table keeps its least key: the first place in the latest step. So it is the same in whatever
- * order threads come, and gives one candidate before a step is entered and another after. */
+/* Turns a place into a hash table's key, or back. A slot keeps its least key, which is the first
+ * place in the latest step. So it is the same in whatever order threads come, and gives one
+ * candidate before a step is entered and another after. */
 DEVICE uint32_t flip_step(uint32_t place_or_key)
 {
     return place_or_key ^ ~(PIECE_THREADS - 1);
@@ -26,8 +27,8 @@ DEVICE uint32_t *long_slot(match_memory *shared, uint2 ahead)
     return &shared->long_table[hash >> (32 - LONG_HASH_BITS)];
 }
 
-/* A place counts bytes from the start of the window. Runs stay out: a fixed distance finds them,
- * and all lanes would queue for one slot. */
+/* Enters a place, which counts bytes from the window's start, into the hash tables. Runs stay out:
+ * a fixed distance finds them, and all lanes would queue for one slot. */
 DEVICE void enter(match_memory *shared, uint32_t place, uint2 ahead)
 {
     if (ahead.x == ahead.y)
@@ -43,8 +44,8 @@ DEVICE uint32_t common_bytes(uint2 one, uint2 other)
     return trailing_zeros(low ? low : one.y ^ other.y) / 8 + (low ? 0 : 4);
 }
 
-/* How many bytes from `place` on repeat, up to 12 for each lane. The warp compares them together.
- */
+/* Returns how many bytes from `place` on equal those `distance` back. The warp compares them
+ * together, 12 on each lane. */
 DEVICE uint32_t repeated_bytes(const match_memory *shared, uint32_t place, uint32_t distance)
 {
     uint32_t to = place + 12 * lane_number(), from = to - distance, length = 12;
@@ -62,7 +63,7 @@ DEVICE uint32_t repeated_bytes(const match_memory *shared, uint32_t place, uint3
 
 /* The best match at one byte so far. */
 struct choice {
-    uint32_t longest;     /* that fits the piece */
+    uint32_t longest;     /* the longest match that fits the piece */
     int base_worth, rate; /* as literals, n bytes would cost base_worth + n * rate */
     int gain;
     uint32_t length, distance;
@@ -87,8 +88,8 @@ DEVICE choice literal_choice(const match_memory *shared, uint32_t word, int byte
     return {(uint32_t)min(max(bytes_left, 0), (int)LONGEST), three - 3 * rate, rate, 0, 1, 0};
 }
 
-/* The bytes from this lane's to the next change, which has the first lane's in its top bit. `after`
- * bytes without a change follow the group. */
+/* Returns the bytes from this lane's to the next change. `changes` has lane 0's byte in its top
+ * bit, and `after` bytes without a change follow the group. */
 DEVICE uint32_t run_from_lane(uint32_t changes, uint32_t after)
 {
     uint32_t ahead = changes << lane_number();
@@ -142,8 +143,8 @@ DEVICE void extend(const match_memory *shared, choice &best, uint32_t place, uin
     }
 }
 
-/* A place that a hash gave, from this step if it is before `place`, or else from an earlier one.
- * It may still be neither, where the table is empty. */
+/* Returns the place that a hash slot offers: this step's if it is before `place`, and else an
+ * earlier step's. Where the slot was empty, the result may not be before `place` either. */
 DEVICE uint32_t candidate(uint32_t new_key, uint32_t old_key, uint32_t place)
 {
     return flip_step(flip_step(new_key) < place ? new_key : old_key);
@@ -195,7 +196,8 @@ DEVICE uint32_t walk(match_memory *shared, uint32_t at, uint32_t end)
     return at;
 }
 
-/* Matches are kept as a length above a distance, until count_matches. */
+/* Counts a step's literals, and stores its matches and marks. A match is stored as its length above
+ * its distance, until count_matches packs it. */
 DEVICE void keep_tokens(match_memory *shared, const piece &own, uint32_t at, token last)
 {
     uint32_t entry = shared->entries[warp_number()], lane = lane_number(), group = at / WARP;
@@ -213,7 +215,7 @@ DEVICE void keep_tokens(match_memory *shared, const piece &own, uint32_t at, tok
         own.marks()[group] = {tokens, matches};
 }
 
-/* A thread for each group. */
+/* Packs the piece's matches and counts their symbols, with a thread for each group. */
 DEVICE void count_matches(match_memory *shared, const piece &own)
 {
     piece_marks marks = threadIdx.x < own.groups() ? own.marks()[threadIdx.x] : piece_marks{0, 0};
@@ -242,7 +244,7 @@ DEVICE void fill_words(uint32_t *words, uint32_t count, uint32_t value)
 
 DEVICE void clear(match_memory *shared, uint32_t first_place)
 {
-    /* The greatest key of a place that holds data. */
+    /* An empty slot holds the greatest key of a place that has data. */
     uint32_t empty = flip_step(first_place + PIECE_THREADS - 1);
     fill_words(shared->short_table, 1 << SHORT_HASH_BITS, empty);
     fill_words(shared->long_table, 1 << LONG_HASH_BITS, empty);

@@ -5,7 +5,7 @@
 #include "gpu/deflate/encode.h"
 #include "gpu/device.cuh"
 
-/* As many as a multiprocessor has threads for. */
+/* The blocks of PIECE_THREADS that a multiprocessor has threads for. */
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
 #define PIECE_BLOCKS 2
 #else
@@ -21,7 +21,7 @@ constexpr uint32_t ADLER_PRIME = 65521;
 
 struct piece {
     const uint8_t *chunk;
-    uint8_t *scratch; /* the chunk's */
+    uint8_t *scratch; /* the whole chunk's scratch */
     uint32_t chunk_bytes, index;
 
     __device__ uint32_t offset() const
@@ -70,13 +70,13 @@ DEVICE void add_warp_sum(uint32_t *total, uint32_t value)
         atomicAdd(total, value);
 }
 
-/* Of a value that is not 0. */
+/* Returns the number of the highest bit that is set. `value` is not 0. */
 DEVICE uint32_t top_bit(uint32_t value)
 {
     return 31 - (uint32_t)__clz((int)value);
 }
 
-/* 32 for 0. */
+/* Returns the zeros below the lowest bit that is set, or 32 if `value` is 0. */
 DEVICE uint32_t trailing_zeros(uint32_t value)
 {
     return (uint32_t)__clz((int)__brev(value));
@@ -94,8 +94,8 @@ DEVICE uint32_t extra_bits_of(uint32_t symbol)
     return symbol >= 265 && symbol < 285 ? (symbol - 261) / 4 : 0;
 }
 
-/* From the lowest bit: 5 of the length's symbol, 5 of the distance's, 5 extra bits of the length,
- * and those of the distance. */
+/* Packs a match into a word. From the lowest, it has 5 bits for the length's symbol, 5 for the
+ * distance's, 5 for the length's extra bits, and then the distance's extra bits. */
 DEVICE uint32_t pack_match(uint32_t length, uint32_t distance)
 {
     uint32_t over = length - SHORTEST, bits = top_bit(over | 4) - 2;
@@ -116,8 +116,8 @@ DEVICE uint32_t distance_symbol(uint32_t match)
     return FIRST_DISTANCE_SYMBOL + (match >> 5 & 31);
 }
 
-/* A code as it is written, with its length in the third byte, and in the fourth the length with
- * the symbol's extra bits. */
+/* Packs a code into a word: its bits in the order of writing, its length in the third byte, and in
+ * the fourth its length with the symbol's extra bits. */
 DEVICE uint32_t pack_code(uint32_t code, uint32_t length, uint32_t extra_bits)
 {
     return code | length << 16 | (length + extra_bits) << 24;
@@ -133,7 +133,7 @@ struct bit_writer {
     uint32_t *words;
     uint32_t at, pending;
 
-    /* Fewer than 32. */
+    /* Appends `bits` bits, fewer than 32. */
     __device__ void put(uint32_t value, uint32_t bits)
     {
         uint32_t used = at % 32;

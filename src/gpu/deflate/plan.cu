@@ -9,7 +9,7 @@ constexpr uint32_t REPEAT_ITEM = 16, FEW_ZEROS_ITEM = 17, MANY_ZEROS_ITEM = 18, 
 constexpr uint32_t FIXED_SECTION = 1, DYNAMIC_SECTION = 2;
 static_assert(SPAN_PIECES <= WARP, "a lane looks at each piece of a span");
 
-/* The end of the section that the piece leads; 0 if it leads none. */
+/* Returns the piece after the section that starts with `own`, or 0 if none starts there. */
 DEVICE uint32_t section_end(const piece &own)
 {
     uint32_t span = own.index - own.index % SPAN_PIECES;
@@ -66,7 +66,7 @@ DEVICE void add_lengths(plan_memory *shared, length_list &list, const uint8_t *l
     }
 }
 
-/* One thread. */
+/* Turns the code lengths into the header's items, on one thread. */
 DEVICE length_list list_lengths(plan_memory *shared)
 {
     const uint8_t *distance_lengths = shared->lengths + FIRST_DISTANCE_SYMBOL;
@@ -80,13 +80,13 @@ DEVICE length_list list_lengths(plan_memory *shared)
     return list;
 }
 
-/* The header's order is 16, 17, 18, 0, and then outwards from 8. */
+/* Returns the header's i-th item symbol. The order is 16, 17, 18, 0, and then outwards from 8. */
 DEVICE uint32_t item_in_order(uint32_t i)
 {
     return i < 3 ? REPEAT_ITEM + i : i == 3 ? 0 : i % 2 ? 9 - i / 2 : 6 + i / 2;
 }
 
-/* One thread. */
+/* Writes a dynamic section's header, on one thread. */
 DEVICE void write_header(plan_memory *shared, length_list list, bool last)
 {
     uint32_t listed = ITEM_SYMBOLS;

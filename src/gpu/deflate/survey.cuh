@@ -7,13 +7,14 @@
 namespace deflating
 {
 
-/* Those bytes of a word at `at` that lie before `end`. */
+/* Zeroes the bytes from `end` on, in a word that lies at `at`. */
 DEVICE uint32_t clip_word(uint32_t word, int at, int end)
 {
     return at + 4 <= end ? word : at < end ? word & ((1U << 8 * (end - at)) - 1) : 0;
 }
 
-/* The piece and its history, with zeros around them so that nothing else shapes the stream. */
+/* Loads the piece and its history, with zeros around them so that nothing else shapes the
+ * stream. */
 DEVICE void load_window(match_memory *shared, const piece &own)
 {
     int end = (int)own.bytes();
@@ -29,7 +30,8 @@ DEVICE void load_window(match_memory *shared, const piece &own)
     }
 }
 
-/* Sums for the checksum, votes for the size of a pixel, and counts the bytes outside runs. */
+/* Sums the piece for the checksum, votes on the size of a pixel, and counts the bytes outside
+ * runs. */
 DEVICE void survey_words(match_memory *shared, uint32_t bytes)
 {
     constexpr uint32_t sizes[] = PIXEL_SIZES;
@@ -77,7 +79,7 @@ DEVICE uint32_t likeliest_pixel_size(const match_memory *shared)
     return best;
 }
 
-/* Eight times the logarithm, roughly. */
+/* Returns roughly 8 * log2(value) + 8. */
 DEVICE uint32_t eighths_of_log(uint32_t value)
 {
     return 8 * top_bit(value) + (value << 3 >> top_bit(value));
@@ -92,7 +94,7 @@ DEVICE void estimate_literal_costs(match_memory *shared)
     shared->literal_costs[threadIdx.x] = (uint8_t)max(cost, LEAST_LITERAL_COST);
 }
 
-/* A bit for each byte that is 0. */
+/* Returns a bit for each of the word's bytes that is 0. */
 DEVICE uint32_t zero_bytes(uint32_t word)
 {
     uint32_t tops = ~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
@@ -104,8 +106,8 @@ DEVICE uint32_t low_bits(int count)
     return count >= 32 ? WHOLE_WARP : (1U << max(count, 0)) - 1;
 }
 
-/* Which bytes of this thread's group equal those `distance` back, which may be before the window.
- */
+/* Returns a bit for each byte of this thread's group that equals the one `distance` back, which may
+ * lie before the window. */
 DEVICE uint32_t same_bytes(const match_memory *shared, const piece &own, uint32_t distance)
 {
     int at = (int)(threadIdx.x * WARP), left = (int)own.bytes() - at;

@@ -5,11 +5,11 @@
 #include "cuda/scratch.h"
 #include "gpu/encode/jobs.h"
 
-/* What one chunk needs. */
+/* What compressing one chunk needs. */
 typedef struct compress_need {
-    size_t bound; /* of its stream */
+    size_t bound; /* the most bytes that its stream can take */
     size_t scratch;
-    size_t pieces; /* whatever the codec cuts it into, such as thread blocks */
+    size_t pieces; /* how many pieces the codec cuts it into, each for a thread block */
 } compress_need;
 
 typedef struct gpu_compressor {

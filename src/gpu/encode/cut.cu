@@ -1,10 +1,12 @@
-/* cut_chunks:   from boxes of an array to the bytes of strips and tiles, with their predictor. A
+/* The kernels that run before and after a compressor's.
+ * cut_chunks:   turns boxes of an array into the bytes of strips and tiles, with their predictor. A
  *               block takes CUT_BLOCK_PIXELS of one chunk, and a thread one pixel at a time.
  * list_streams: one block writes the jobs with which fetch_ranges packs the compressed streams. */
 #include "gpu/device.cuh"
 #include "gpu/encode/cuts.h"
 
-/* `size` repeats the rule's, as a constant. */
+/* Cuts this block's pixels of a chunk. `size` is the rule's, passed as a constant where that
+ * pays. */
 DEVICE void cut_share(const cut_job *job, uint8_t *to, uint8_t size, uint8_t predictor)
 {
     const encode_box *box = &job->box;
@@ -42,6 +44,6 @@ KERNEL(PACK_THREADS, 1) list_streams(cut_wave wave)
             wave.ends[i] = packed + sums.before + size;
         }
         packed += sums.total;
-        __syncthreads(); /* before the next scan */
+        __syncthreads(); /* the totals have been read, so the next scan may write them */
     }
 }

@@ -1,4 +1,4 @@
-/* The parameter of the kernels before and after a compressor's. */
+/* The parameter of cut_chunks and list_streams, which run before and after a compressor. */
 #ifndef WPX_GPU_ENCODE_CUTS_H
 #define WPX_GPU_ENCODE_CUTS_H
 
@@ -10,7 +10,7 @@ enum { CUT_THREADS = 256, CUT_BLOCK_PIXELS = 4096, PACK_THREADS = 256 };
 
 typedef struct cut_job {
     encode_box box;
-    size_t to; /* in the workspace */
+    size_t to; /* the offset of the chunk's bytes in the workspace */
     uint32_t first_block;
 } cut_job;
 
@@ -22,7 +22,7 @@ typedef struct cut_wave {
 
     const compress_job *streams;
     fetch_job *fetches;
-    uint64_t *ends; /* of each stream once they are packed, in host memory */
+    uint64_t *ends; /* where each stream ends once they are packed; in host memory */
     uint32_t count;
 } cut_wave;
 

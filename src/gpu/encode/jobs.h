@@ -5,14 +5,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* No input is larger. */
+/* No chunk that the kernels compress is larger than this. */
 #define LARGEST_ENCODED_CHUNK ((size_t)128 << 20)
 
-/* The size_t are offsets into the wave's workspace, and multiples of 16. */
+/* One chunk to compress. Each size_t is an offset into the workspace, and a multiple of 16. */
 typedef struct compress_job {
     size_t input;         /* may be read up to the next multiple of 16, and 16 bytes more */
-    size_t output;        /* has the codec's bound, rounded up to 16; holds anything */
-    size_t scratch;       /* has what the codec asked for; holds anything */
+    size_t output;        /* has room for the codec's bound, rounded up to 16; not cleared */
+    size_t scratch;       /* has the room that the codec asked for; not cleared */
     uint32_t input_bytes; /* at least 1, and a multiple of row_bytes */
     uint32_t row_bytes;
     uint32_t first_piece;  /* the sum of the pieces of the jobs before */

@@ -9,10 +9,12 @@ DEVICE uint32_t in_order(uint32_t word, bool reversed)
     return reversed ? __byte_perm(__brev(word), 0, 0x0123) : word;
 }
 
-/* `from` may be `to`. */
+/* Copies `size` bytes with the whole block, and reverses their bits if asked. `from` may be
+ * `to`. */
 DEVICE void fetch_bytes(uint8_t *to, const uint8_t *from, uint32_t size, bool reversed)
 {
-    /* A word that is not aligned is made from two that are, so those keep a word from each end. */
+    /* A word that is not aligned is made from two that are. To keep those within the range, at
+     * least a word at each end is copied byte by byte. */
     uint32_t head = min(4 + (uint32_t)(0 - (uintptr_t)to) % 4, size);
     uint32_t words = max((size - head) / 4, 1U) - 1, skew = (uintptr_t)(from + head) % 4;
     const uint32_t *from_words = (const uint32_t *)(from + head - skew);

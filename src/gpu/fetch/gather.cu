@@ -7,8 +7,8 @@
 
 enum {
     MOST_SEGMENTS = 512,
-    SEGMENT_START = 32, /* of one that the parser only identifies */
-    WIDEST_SKIP = 64,   /* ranges that are closer become one */
+    SEGMENT_START = 32, /* the bytes taken of a segment that the parser only identifies */
+    WIDEST_SKIP = 64,   /* ranges that are closer than this become one */
     NEAR_DIRECTORY = 1024
 };
 
@@ -17,7 +17,7 @@ struct gatherer {
     uint64_t size;
     uint64_t first, end; /* the excerpt that is growing */
     excerpt *to;         /* NULL to measure */
-    uint32_t heads;      /* the room taken so far */
+    uint32_t heads;      /* the room taken so far, in units of sizeof(excerpt) */
 };
 
 DEVICE void flush(gatherer *state)
@@ -35,7 +35,7 @@ DEVICE void flush(gatherer *state)
     state->first = state->end;
 }
 
-/* Ranges come in the order of `first`, which lies within the file. */
+/* Adds a range to the excerpts. Ranges come in the order of `first`, which lies within the file. */
 DEVICE void take(gatherer *state, uint64_t first, uint64_t size)
 {
     if (first > state->end + WIDEST_SKIP) {
@@ -62,7 +62,7 @@ DEVICE void walk_jpeg(gatherer *state, bool metadata)
     }
 }
 
-/* The first directory, and the values that usually lie around it. */
+/* Takes a TIFF's header, its first directory, and the values that usually lie around that. */
 DEVICE void walk_tiff(gatherer *state)
 {
     bool big_endian = state->data[0] == 'M';
@@ -87,7 +87,7 @@ DEVICE uint32_t walk(gather_job job, bool metadata, excerpt *to)
             walk_tiff(&state);
         flush(&state);
     }
-    flush(&state); /* the empty one at the end */
+    flush(&state); /* an empty excerpt ends the list */
     return state.heads;
 }
 

@@ -12,10 +12,10 @@ enum { FETCH_THREADS = 256, FETCH_BLOCK_BYTES = 16 << 10, GATHER_THREADS = 128 }
 /* Stages one range. A wave's jobs are in the order of `to`, and do not overlap. */
 typedef struct fetch_job {
     uint64_t from; /* an address; 0 if the bytes are in place already */
-    uint64_t to;   /* among the staged bytes */
+    uint64_t to;   /* an offset into the staged bytes */
     uint64_t size;
     uint32_t ending; /* this many more bytes are a JPEG's end marker and fill */
-    bool reversed;   /* each byte's bits */
+    bool reversed;   /* the order of each byte's bits is to be reversed */
 } fetch_job;
 
 typedef struct fetch_wave {
@@ -28,13 +28,13 @@ typedef struct gather_job {
     uint64_t data, size;
 } gather_job;
 
-/* In place of a position. */
+/* The position of a file whose excerpts did not fit. */
 #define GATHER_NO_ROOM UINT32_MAX
 
 typedef struct gather_wave {
     const gather_job *jobs;
-    uint32_t *used; /* of `room`; uploaded as 0 */
-    /* These two are in host memory. Positions count excerpts' heads. */
+    uint32_t *used; /* how much of `room` is taken; uploaded as 0 */
+    /* These two are in host memory. A file's position is the index of its first excerpt. */
     uint32_t *positions;
     excerpt *excerpts;
     uint32_t count, room;

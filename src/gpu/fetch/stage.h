@@ -7,10 +7,11 @@
 #include "gpu/fetch/jobs.h"
 #include "source/direct.h"
 
-/* A step of a direct wave takes this many times as much. */
+/* A staging step of a direct wave takes this many times the bytes of an ordinary one. */
 #define DIRECT_STEP_FACTOR 8
 
-/* `to` is in pinned memory, or with a `direct` reader in GPU memory. */
+/* Copies a range of a source to `to`, which is in pinned memory, or with a `direct` reader in GPU
+ * memory. A direct wave leaves a source on the GPU to fetch_ranges. */
 static inline wpx_status stage_range(direct_reader *direct, const byte_source *source,
                                      size_t offset, size_t size, uint8_t *to, wpx_error *error)
 {
@@ -26,7 +27,7 @@ static inline fetch_job fetch_job_of(const byte_source *source, size_t offset, s
         .from = source->gpu ? (uintptr_t)source->data + offset : 0, .to = to, .size = size};
 }
 
-/* `jobs` and `staged` are offsets in the workspace. */
+/* Queues fetch_ranges for `count` jobs. `jobs` and `staged` are offsets in the workspace. */
 static inline wpx_status fetch_launch(const workspace *space, size_t jobs, size_t count,
                                       size_t staged, size_t bytes, wpx_error *error)
 {

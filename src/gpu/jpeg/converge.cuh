@@ -1,9 +1,22 @@
 /* Finds the state at the start of every piece of a tile, from a guess at the tile's start.
  *
  * A Huffman decoder that starts in a wrong state soon falls into step (Weissenberger and Schmidt,
- * arXiv 2111.09219). So a track starts on a guess in every piece, and moves on by one piece a
- * round. Each piece remembers the last few states in which it was entered, with their exits, and a
- * track ends where it meets one of them. The true path is then pieced together from these runs.
+ * arXiv 2111.09219). So a track, which is one such decoder, starts on a guess in every piece, and
+ * moves on by one piece a round. Its pass through one piece is a run. Each piece remembers the
+ * entry and exit states of its last few runs, and a track ends where it meets one of those entries.
+ * The true path is then pieced together from the runs.
+ *
+ * Example. The 18-bit unit in huffman.cuh is repeated, and cut into pieces of 12 bits (real ones
+ * have 160 or more). A state is (bits into the piece, coefficients done), and * marks true runs:
+ *
+ *   round  piece 0           piece 1           piece 2           piece 3
+ *     1    (0,0) -> (6,0) *  (0,0) -> (3,6)    (0,0) -> (5,2)    (0,0) -> (6,0) *
+ *     2                      (6,0) -> (3,2) *  (3,6) -> (0,0)    (5,2) -> (2,5)
+ *     3                                        (3,2) -> (0,0) *
+ *
+ * The track from piece 1 starts wrong, and leaves piece 2 in the true state (0,0): it has fallen
+ * into step. Piece 3 has a run from (0,0) already, so that track ends, and the true one after it.
+ * trace_path then links each exit to the next piece's run with that entry, in one scan.
  *
  * Remembering matters: the path is whole once any earlier track has fallen into step at each piece,
  * not only once all have. On photographs that is 8,000 bits at worst, against 47,000.
@@ -18,10 +31,10 @@
 
 /* Tracing the path takes about as long as half a round of the smallest pieces. */
 #define ROUNDS_PER_TRACE 4
-/* For so long, tracks go on from one tile into the next, and no path is traced. */
+/* For this many rounds, tracks go on from one tile into the next, and no path is traced. */
 #define ROUNDS_OF_HINTS 8
 
-/* The number of no run: each piece has NO_RUN real ones. */
+/* A piece remembers runs 0 to 6, and this number stands for none. */
 #define NO_RUN 7U
 
 DEVICE uint32_t half_of(uint4 halves, uint32_t index)
@@ -30,6 +43,7 @@ DEVICE uint32_t half_of(uint4 halves, uint32_t index)
     return words[index / 2] >> 16 * (index % 2) & 0xffff;
 }
 
+/* Returns the run of a piece that was entered in `state`, or NO_RUN. */
 DEVICE uint32_t find_run(uint4 entries, uint32_t state)
 {
     uint32_t found = NO_RUN;
@@ -54,7 +68,8 @@ DEVICE uint32_t join_links(uint32_t earlier, uint32_t later)
     return __byte_perm(first | first >> 4, last | last >> 4, 0x6420) ^ SAME_LINKS;
 }
 
-/* From the runs of the piece before this thread's. The first piece's all lead from `tile_entry`. */
+/* Returns the links from the runs of the previous piece to those of this thread's. For the first
+ * piece, they all lead to the run from `tile_entry`. */
 DEVICE uint32_t links_into_piece(const jpeg_tile *tile, uint32_t tile_entry)
 {
     uint32_t piece = threadIdx.x;
@@ -85,7 +100,7 @@ DEVICE uint32_t trace_path(const jpeg_tile *tile, uint32_t tile_entry)
     }
     if (piece == 0)
         shared->period = NO_PERIOD;
-    __syncthreads(); /* the path and the gap */
+    __syncthreads(); /* waits for the path and the gap */
     return run;
 }
 
@@ -106,13 +121,14 @@ DEVICE void run_queue(const jpeg_tile *tile, uint32_t queued, seam_records seams
 
 /* What a thread keeps between calls of converge. */
 struct piece_owner {
-    uint32_t oldest_run; /* is replaced next: the later a track comes, the likelier it is right */
+    uint32_t oldest_run; /* the run to replace next: a later track is likelier to be right */
     uint32_t round;
     uint32_t tile_entry; /* the first thread's best guess */
 };
 
-/* The whole block calls this. Returns this thread's run on the path from the tile_entry that it
- * leaves in the first thread's `owner`. */
+/* Runs rounds until the path through the tile is whole, and returns this thread's run on it. The
+ * path starts from the tile_entry that is left in the first thread's `owner`. The whole block calls
+ * this. */
 DEVICE uint32_t converge(const jpeg_tile *tile, piece_owner *owner, seam_records seams)
 {
     index_shared *shared = tile->shared;
@@ -131,14 +147,14 @@ DEVICE uint32_t converge(const jpeg_tile *tile, piece_owner *owner, seam_records
         shared->offers[piece] = NO_STATE;
         if (piece == 0)
             shared->queued[(owner->round + 1) % 2] = 0;
-        __syncthreads(); /* the queue */
+        __syncthreads(); /* waits for the queue */
 
         uint32_t count = *queued;
         bool hinting = is_first && rounds <= ROUNDS_OF_HINTS, listens = hinting && piece == 0;
-        /* It arrives during the runs. */
+        /* The hint is loaded here, so that it arrives during the runs. */
         uint64_t hint = listens ? load_hint(seams, tile->number) : 0;
         run_queue(tile, count, seams, hinting);
-        __syncthreads(); /* the runs and the offers */
+        __syncthreads(); /* waits for the runs and the offers */
 
         offer = shared->offers[piece];
         if (listens && record_exit(hint) != owner->tile_entry)

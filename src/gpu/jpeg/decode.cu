@@ -11,12 +11,12 @@
 #include "gpu/jpeg/idct.cuh"
 
 /* A DC sum is 16 bits, as libjpeg stores them, below these flags. */
-#define DC_ABSOLUTE 0x80000000U /* nothing before it counts */
-#define DC_PRESENT 0x40000000U  /* in a block's record */
+#define DC_ABSOLUTE 0x80000000U /* the sum starts from a restart, so none before it counts */
+#define DC_PRESENT 0x40000000U  /* the block has published its record */
 #define DC_VALUE 0xffffU
 
 struct decode_shared {
-    /* [zigzag position][column]; column_of gives each lane of a warp its own bank. */
+    /* By [zigzag position][column]. column_of_thread gives each lane of a warp its own bank. */
     int16_t coefficients[64][DECODE_THREADS];
     uint32_t code[LOOKUP_SIZE];
     plane_job job;
@@ -36,7 +36,8 @@ DEVICE uint32_t join_dc(uint32_t earlier, uint32_t later)
     return later & DC_ABSOLUTE ? later : (earlier + later) & (DC_ABSOLUTE | DC_VALUE);
 }
 
-/* One warp sums the records before `block`. The component's first block is always absolute. */
+/* Returns the DC prediction at the start of `block`: a warp sums the earlier blocks' records, back
+ * to an absolute one. The component's first block is always absolute. */
 DEVICE uint32_t dc_before_block(const volatile uint32_t *records, uint32_t block)
 {
     uint32_t sum = 0;
@@ -55,7 +56,7 @@ DEVICE uint32_t dc_before_block(const volatile uint32_t *records, uint32_t block
     return DC_ABSOLUTE | (sum & DC_VALUE);
 }
 
-/* The next symbol's code entry, from the table `code`, which belongs to `lookup`. `longest`
+/* Returns the next symbol's code entry, from the table `code`, which belongs to `lookup`. `longest`
  * keeps the greatest length of the long codes. */
 DEVICE uint32_t next_code(const uint32_t *code, const huffman_lookup *lookup, uint32_t kind,
                           uint32_t bits, uint32_t *longest)
@@ -68,12 +69,23 @@ DEVICE uint32_t next_code(const uint32_t *code, const huffman_lookup *lookup, ui
     return entry;
 }
 
-/* F.2.2.2. A run of zeros and an end of block store a 0 where one is already. As in libjpeg, a run
- * past the last coefficient stores into the last. */
+/* Decodes a unit's AC coefficients into the thread's column, which starts as zeros (F.2.2.2).
+ *
+ * Every symbol takes the same steps: look up, drop its bits, advance, store. A run of 16 zeros and
+ * an end of block have no value bits, so they store a 0 where one is already, and need no branch.
+ * As in libjpeg, a run past the last coefficient stores into the last.
+ *
+ * Example. The unit in huffman.cuh goes on with 0101 11001 1010 after its DC:
+ *
+ *   code  value  bits dropped  advance  coefficient           stored
+ *   01    01          4            1    0 + 1 = 1               -2
+ *   1100  1           5            2    1 + 2 = 3               +1
+ *   1010              4          129    min(3 + 129, 63) = 63    0, and the loop ends */
 DEVICE void decode_ac(decode_shared *shared, const huffman_lookup *lookup, const uint32_t *words,
                       bit_reader *reader, uint32_t *longest)
 {
-    /* In bytes, so that an advance is added by moving it up a byte. */
+    /* `place` counts bytes, 256 for each coefficient, so one __dp2a_hi picks the advance out of the
+     * entry, scales it and adds it. */
     static_assert(sizeof shared->coefficients[0] == 256, "from one coefficient to the next");
     uint32_t place = 2 * column_of_thread();
     for (const uint32_t last = opaque(place + 63 * 256); place < last;) {
@@ -125,7 +137,7 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
         drop_bits(&reader, entry >> 24);
         dc |= (uint32_t)coded_value(bits, entry) & DC_VALUE;
     }
-    /* Its barrier also stands behind the copies above. */
+    /* The scan's barrier also waits for the copies above. */
     scan_result sums = block_scan<join_dc, DECODE_THREADS / WARP>(dc, shared->totals);
     volatile uint32_t *records = wave.dc_records + shared->job.first_block;
     if (threadIdx.x == 0)
@@ -136,7 +148,7 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
     uint32_t row = mcu / job->mcus_across * job->down + in_mcu / job->across;
     real &= row >= job->top && row <= job->bottom && column >= job->left && column <= job->right;
 
-    /* By the time that this is done, the blocks before have long published their sums. */
+    /* The AC comes before the look back, which gives earlier blocks time to publish their sums. */
     if (start && real)
         decode_ac(shared, lookup, words, &reader, &longest);
     if (longest == INVALID_LENGTH)

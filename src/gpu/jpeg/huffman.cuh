@@ -6,7 +6,25 @@
  *
  * A skip entry holds two steps, each a number of bits and an advance. The long one, in its lowest
  * and highest byte, passes all symbols whose codes lie within LOOKUP_BITS, up to the end of a unit.
- * The bytes between are a step of one symbol. */
+ * The bytes between are a step of one symbol.
+ *
+ * Example. With the standard luma tables (T.81, K.3 and K.5), these 18 bits are a whole unit. Each
+ * symbol is a code and then the bits of its value:
+ *
+ *   bit  code  value  meaning           length  value bits  advance  sum
+ *    0   011   11     DC difference +3     3        2           1     5
+ *    5   01    01     -2                   2        2           1     4
+ *    9   1100  1      a zero, then +1      4        1           2     5
+ *   14   1010         end of block         4        0         129     4
+ *
+ * The next 10 bits index a table. At bit 5 they are 0101110011, and all 256 indices that start with
+ * 01 hold the same code entry, so one load finds the symbol. At bit 0 they are 0111101011, which
+ * holds two whole codes: its skip entry has a long step of 9 bits with an advance of 2, and a short
+ * one of 5 bits with an advance of 1.
+ *
+ * A longer code, such as 1111111110000010 (0xff82), finds 0 in `code`. Long codes start with ones,
+ * so `top` has an entry for each of the 1,024 highest windows: this one's is 0xff82 - 0xfc00 = 898.
+ * Only a long code below those needs a search. */
 #ifndef WPX_GPU_JPEG_HUFFMAN_CUH
 #define WPX_GPU_JPEG_HUFFMAN_CUH
 
@@ -32,7 +50,7 @@ DEVICE uint32_t code_length(uint32_t entry)
     return byte_of(entry, 0);
 }
 
-/* The symbol at the start of a 16-bit window. */
+/* Returns the code entry for the symbol at the start of a 16-bit window, by a search. */
 DEVICE uint32_t search_code(const huffman_ranges *ranges, uint32_t kind, uint32_t window)
 {
     uint32_t length = 1;
@@ -45,7 +63,7 @@ DEVICE uint32_t search_code(const huffman_ranges *ranges, uint32_t kind, uint32_
     return code_entry(kind, length, ranges->symbols[place]);
 }
 
-/* The code entry for 32 bits that start with a code longer than LOOKUP_BITS. */
+/* Returns the code entry for 32 bits that start with a code longer than LOOKUP_BITS. */
 DEVICE uint32_t long_code(const huffman_lookup *lookup, uint32_t kind, uint32_t bits)
 {
     uint32_t window = bits >> 16;
@@ -54,13 +72,14 @@ DEVICE uint32_t long_code(const huffman_lookup *lookup, uint32_t kind, uint32_t 
     return search_code(&lookup->ranges[kind], kind, window);
 }
 
-/* For one symbol alone. */
+/* Turns a code entry into a skip entry, both of whose steps pass that one symbol. */
 DEVICE uint32_t skip_of_code(uint32_t entry)
 {
     return __byte_perm(entry, 0, 0x2233);
 }
 
-/* The coefficient that follows the code (F.2.2.1): a leading 0 bit makes it negative. */
+/* Returns the value that follows the code at the top of `bits` (F.2.2.1). A leading 0 makes it
+ * negative: of two bits, 11 is +3, and 01 is 1 - 3 = -2. */
 DEVICE int coded_value(uint32_t bits, uint32_t entry)
 {
     uint32_t after = __funnelshift_l(0, bits, entry);
@@ -78,14 +97,14 @@ DEVICE bit_reader start_reading(const uint32_t *words, uint32_t position)
     return {position, words[position / 32], words[position / 32 + 1], 0};
 }
 
-/* The next 32 bits. It also loads the word after them, which arrives during the table look-up. */
+/* Returns the next 32 bits. It also loads the word after them, which arrives during the look-up. */
 DEVICE uint32_t peek_bits(bit_reader *reader, const uint32_t *words)
 {
     reader->ahead = words[reader->position / 32 + 2];
     return __funnelshift_l(reader->low, reader->high, reader->position);
 }
 
-/* At most 31, after a peek. */
+/* Moves on by `count` bits, at most 31. peek_bits must come before each call. */
 DEVICE void drop_bits(bit_reader *reader, uint32_t count)
 {
     uint32_t position = reader->position + count;

@@ -32,7 +32,7 @@ template <size_t STRIDE, int SHIFT> DEVICE void transform_line(uint32_t *line, u
     }
 }
 
-/* From 64 dequantised coefficients, row by row, to eight rows of samples. */
+/* Turns 64 dequantised coefficients, given row by row, into eight rows of samples. */
 DEVICE void transform_unit(uint32_t *values, uint8_t *samples, size_t pitch)
 {
 #pragma unroll

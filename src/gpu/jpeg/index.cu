@@ -8,7 +8,7 @@
 #include "gpu/jpeg/converge.cuh"
 #include "gpu/jpeg/seams.cuh"
 
-/* An odd number of words, so that the threads of a warp start in different banks. */
+/* Pieces are an odd number of words, so that the threads of a warp start in different banks. */
 #define SMALLEST_PIECE_WORDS 5U
 
 static_assert(INDEX_THREADS * sizeof(uint4) == DC_TABLE_BYTES, "a thread copies one vector of it");
@@ -40,7 +40,7 @@ DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
     for (uint32_t i = threadIdx.x; scan->interval_count > 1 && i * 32 < scan->tile_bytes;
          i += INDEX_THREADS)
         tile->marks[i] = 0;
-    /* No state is among these, and they differ, so that unused runs lead nowhere. */
+    /* Unused runs get an entry and an exit that are no state and differ, so they lead nowhere. */
     *(uint4 *)shared->entries[threadIdx.x] = make_uint4(~0U, ~0U, ~0U, ~0U);
     *(uint4 *)shared->exits[threadIdx.x] =
         make_uint4(0x80008000, 0x80008000, 0x80008000, 0x80008000);
@@ -48,15 +48,15 @@ DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
         shared->end = NO_END;
         shared->has_restarts = shared->queued[0] = shared->queued[1] = 0;
     }
-    /* The first barrier in here comes before its first use of what was cleared above. */
+    /* unstuff has a barrier before it first uses what was cleared above. */
     uint32_t filled = unstuff(tile, wave->memory + scan->data);
-    __syncthreads(); /* the bytes, their length and the marks */
+    __syncthreads(); /* waits for the bytes, their length and the marks */
 
     uint32_t length = min(shared->length, shared->end);
     uint32_t kept = length / 16 * 16 + UNSTUFFED_OVERLAP + (length % 16 ? 16 : 0);
     for (uint32_t i = filled + threadIdx.x; i < kept; i += INDEX_THREADS)
         *tile_byte(tile, i) = 0;
-    __syncthreads(); /* those zeros */
+    __syncthreads(); /* waits for the zeros */
     size_t slot = (size_t)tile->number * (scan->tile_bytes + UNSTUFFED_OVERLAP);
     block_copy(wave->memory + scan->slots + slot, tile->words, kept, INDEX_THREADS);
 
@@ -68,7 +68,8 @@ DEVICE void load_tile(const jpeg_wave *wave, jpeg_tile *tile)
     tile->is_last = shared->end != NO_END;
 }
 
-/* `before` is the sum from the scan's start up to this thread's piece. */
+/* Skips through this thread's piece from its true state, writes its units' starts, and reports
+ * damage. `before` is the sum from the scan's start up to the piece. */
 DEVICE void record_starts(const jpeg_wave *wave, const jpeg_tile *tile, tile_sum before)
 {
     const scan_job *scan = tile->scan;
@@ -115,7 +116,7 @@ KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_wave wave)
             has_piece ? widen_tally(shared->tallies[threadIdx.x][run]) : 0, shared->totals[0]);
         if (warp_number() == 0)
             join_seam(&tile, seams, __shfl_sync(WHOLE_WARP, owner.tile_entry, 0), tallies.total);
-        __syncthreads(); /* the verdict */
+        __syncthreads(); /* waits for the verdict */
         if (shared->verdict == SEAM_SETTLED && has_piece)
             record_starts(&wave, &tile, add_tally(shared->before, tallies.before));
         if (shared->verdict != SEAM_MOVED)

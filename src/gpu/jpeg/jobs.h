@@ -12,10 +12,10 @@
 
 enum { PREPARE_THREADS = 1024, INDEX_THREADS = 256, DECODE_THREADS = 128 };
 
-/* What each block of jpeg_prepare clears, if it builds no tables. */
+/* The bytes that a block of jpeg_prepare clears, if it is not one that builds tables. */
 #define CLEARED_PER_BLOCK ((size_t)PREPARE_THREADS * 64)
 
-/* Why an image is damaged: a set of these. */
+/* The bits of an image's damage word, which says why it could not be decoded. */
 enum { DAMAGE_SHORT = 1, DAMAGE_RESTART = 2, DAMAGE_CODE = 4 };
 
 /* ---- Huffman tables ---- */
@@ -23,24 +23,25 @@ enum { DAMAGE_SHORT = 1, DAMAGE_RESTART = 2, DAMAGE_CODE = 4 };
 enum {
     LOOKUP_BITS = 10,
     LOOKUP_SIZE = 1 << LOOKUP_BITS,
-    /* The first of the highest 16-bit windows, where long codes usually lie, and its entry. */
+    /* A window is the stream's next 16 bits. Long codes usually lie in the windows from TOP_WINDOW
+     * up, whose first LOOKUP_BITS are TOP_ENTRY or more. */
     TOP_WINDOW = 0x10000 - LOOKUP_SIZE,
     TOP_ENTRY = TOP_WINDOW >> (16 - LOOKUP_BITS)
 };
 
-/* T.81, F.2.2.3, for a window of 16 bits. Index 0 is for codes of one bit. */
+/* A Huffman table by code length, for a search (T.81, F.2.2.3). Index 0 is for codes of one bit. */
 typedef struct huffman_ranges {
     uint32_t limit[16]; /* windows below it start with a code of this length or less */
-    int32_t base[16];   /* plus the code, gives its place in `symbols` */
+    int32_t base[16];   /* base + code is the code's place in `symbols` */
     uint8_t symbols[256];
 } huffman_ranges;
 
 /* A huffman_pair, ready for look-up; huffman.cuh describes the entries. */
 typedef struct huffman_lookup {
     uint32_t code[2][LOOKUP_SIZE]; /* by the next LOOKUP_BITS; 0 where the code is longer */
-    uint32_t top[2][LOOKUP_SIZE];  /* by the highest windows */
+    uint32_t top[2][LOOKUP_SIZE];  /* by window - TOP_WINDOW */
     uint32_t skip_dc[LOOKUP_SIZE];
-    uint32_t skip_ac[2 * LOOKUP_SIZE]; /* from TOP_ENTRY on, by the highest windows */
+    uint32_t skip_ac[2 * LOOKUP_SIZE]; /* from TOP_ENTRY on, by window - TOP_WINDOW */
     huffman_ranges ranges[2];
 } huffman_lookup;
 
@@ -53,13 +54,14 @@ enum {
     /* A unit has at most 64 symbols of 31 bits: 248 bytes. A tile's last unit may start 4 bytes
      * into the next tile, and the bit reader looks 12 bytes ahead. */
     UNSTUFFED_OVERLAP = 272,
-    /* Those 252 bytes, all stuffed. */
+    /* The overlap before unstuffing: it holds those 252 bytes even if all are stuffed. */
     STUFFED_OVERLAP = 512,
     INDEX_FIXED_SHARED_BYTES = 14080,
     INDEX_SHARED_BYTES_PER_PAIR = 3 * LOOKUP_SIZE * 4,
     DECODE_SHARED_BYTES = DECODE_THREADS * 128 + LOOKUP_SIZE * 4 + 512
 };
 
+/* One sequential scan, for jpeg_index. */
 typedef struct scan_job {
     size_t data;   /* as in the file, then an end marker, then FF up to a multiple of 16 */
     size_t slots;  /* each tile unstuffed, with its overlap: tile_bytes + UNSTUFFED_OVERLAP */
@@ -75,24 +77,25 @@ typedef struct scan_job {
     uint32_t image;
 } scan_job;
 
-/* One component of one scan. */
+/* One component of one scan, for jpeg_decode or jpeg_restore. */
 typedef struct plane_job {
     uint32_t quant[64]; /* in zigzag order */
     size_t slots, starts, samples;
     uint32_t pitch, first_block;
     uint32_t unit_count, interval_units; /* of this component alone, to the last row wanted */
     uint32_t mcus_across, mcu_units;
-    uint32_t across, down, per_mcu, first_in_mcu; /* its own units in an MCU */
+    uint32_t across, down, per_mcu, first_in_mcu; /* this component's units in an MCU */
     uint32_t lookup, image;
     uint16_t top, bottom, left, right; /* the first and last units whose samples are wanted */
 } plane_job;
 
+/* How far a scan has got at some bit. */
 typedef struct tile_sum {
     uint32_t markers; /* restart markers so far */
-    uint32_t units;   /* completed since the last of them */
+    uint32_t units;   /* units completed since the last marker */
 } tile_sum;
 
-/* The parameter of all three kernels. */
+/* The parameter of jpeg_prepare, jpeg_index and jpeg_decode. */
 typedef struct jpeg_wave {
     uint8_t *memory;
     const huffman_pair *pairs;
@@ -105,7 +108,8 @@ typedef struct jpeg_wave {
     tile_sum *tile_sums;
     uint32_t *damage; /* for each image; uploaded as 0 */
 
-    /* jpeg_prepare clears `cleared_bytes` from `tickets` on: these, and all `starts`. */
+    /* jpeg_prepare clears `cleared_bytes` from `tickets` on: these three arrays and all
+     * `starts`. */
     uint32_t *tickets;
     uint64_t *tile_records;
     uint32_t *dc_records;

@@ -1,3 +1,4 @@
+/* Cuts JPEG scans into tiles, writes the decoding kernels' jobs, and launches them. */
 #include "gpu/jpeg/launch.h"
 
 #include <string.h>
@@ -111,7 +112,8 @@ static unit_box wanted_units(const jpeg_header *header, const jpeg_component *co
                       (uint16_t)(((box.left + box.width - 1) / across + (across > 1)) / 8)};
 }
 
-/* A unit's DC depends on all before it, but nothing depends on the rows below. */
+/* Returns how many of a component's units jpeg_decode takes: all down to the last row that is
+ * wanted, since a unit's DC depends on all before it. */
 static size_t decoded_units(const jpeg_scan *scan, mcu_share share, unit_box wanted)
 {
     size_t rows = min_size(wanted.bottom / share.down + 1, scan->mcus_down);
@@ -144,7 +146,7 @@ static void find_pattern(const jpeg_header *header, const jpeg_scan *scan, scan_
         job->pattern |= pattern << shift;
 }
 
-/* A progressive file's planes hold its coefficients first. */
+/* Returns 2 for a progressive file, whose planes first hold its coefficients, and else 1. */
 static uint32_t bytes_per_sample(const jpeg_header *header)
 {
     return header->process == JPEG_PROGRESSIVE ? sizeof(int16_t) : 1;
@@ -238,7 +240,7 @@ scratch_need jpeg_need(const jpeg_load *load)
                               load->sample_bytes};
 }
 
-/* Makes the job write the same target from these pixels on. */
+/* Makes the job read from pixel (`top`, `left`) on, and still write the same target. */
 static void pixel_move(pixel_job *job, uint32_t top, uint32_t left)
 {
     job->top = (uint16_t)top;
@@ -249,13 +251,13 @@ static void pixel_move(pixel_job *job, uint32_t top, uint32_t left)
         (uint64_t)(top * job->target.row_stride + left * job->target.column_stride);
 }
 
-/* From the header's numbering to the wave's. */
+/* Turns the header's number for a pair of tables into the wave's. */
 static uint32_t lookup_number(const jpeg_place *place, uint32_t pair)
 {
     return pair < STANDARD_PAIRS ? pair : pair + (uint32_t)place->before->pairs;
 }
 
-/* libjpeg-turbo smooths only these ratios, and only planes of some width. */
+/* Tells whether libjpeg-turbo interpolates when it upsamples this plane. */
 static bool is_smoothed(const sample_plane *plane)
 {
     if (plane->across == 2 && plane->down <= 2)
@@ -263,7 +265,7 @@ static bool is_smoothed(const sample_plane *plane)
     return plane->across == 1 && plane->down == 2;
 }
 
-/* `at` is the running sum, which this advances. */
+/* Writes a plane_job for each of a scan's components, and adds their loads to `at`. */
 static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, const scan_job *from,
                             const jpeg_place *place, jpeg_load *at, pixel_job *pixels)
 {

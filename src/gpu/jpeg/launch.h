@@ -8,16 +8,16 @@
 #include "gpu/fetch/stage.h"
 #include "gpu/pixels/jobs.h"
 
-/* How much of each thing an image or a wave has. The sum over the images before one says where
- * its own share begins. */
+/* The counts and sizes that an image, or a whole wave, needs. An image's share of each array begins
+ * at the sum of the loads of the images before it. */
 typedef struct jpeg_load {
     size_t scans, planes, pairs, tiles, decode_blocks, units;
     size_t slot_bytes, sample_bytes;
-    size_t progressions;       /* a wave has only such images, or none */
+    size_t progressions;       /* progressive images; a wave has only those, or none */
     size_t index_shared_bytes; /* the largest, not the sum */
 } jpeg_load;
 
-/* Offsets in the workspace. */
+/* Where the JPEG kernels' arrays lie, as offsets in the workspace. */
 typedef struct jpeg_layout {
     size_t pairs, progressions, scans, scan_of_tile, planes, plane_of_block;
     size_t tickets, tile_records, dc_records, starts, cleared_end;
@@ -31,45 +31,46 @@ typedef struct jpeg_place {
     uint8_t *pinned;
     size_t image;
     size_t data; /* where its scans are staged, one after another */
-    bool direct; /* jpeg_describe_fetch then ends them */
+    bool direct; /* fetch_ranges, not the host, appends the scans' end markers */
 } jpeg_place;
 
-/* The room that the scans take when they are staged: their bytes, and what jpeg_describe appends.
- */
+/* Returns the size of the staged scans, with the end marker and fill that follow each. */
 size_t jpeg_staged_bytes(const jpeg_header *header);
 
-/* Copies what lies from `from` to `to` in those bytes. The JPEG begins at `base` in the source. */
+/* Copies bytes `from` to `to` of the staged scans. The JPEG begins at `base` in the source. */
 wpx_status jpeg_stage(direct_reader *direct, const jpeg_header *header, const byte_source *source,
                       size_t base, size_t from, size_t to, uint8_t *staged, wpx_error *error);
 
-/* For a direct wave: a job for each scan, staged from `to` on. */
+/* Writes a fetch_job for each scan of an image in a direct wave. They are staged from `to` on. */
 void jpeg_describe_fetch(const jpeg_header *header, const byte_source *source, size_t base,
                          size_t to, fetch_job *jobs);
 
-/* The header's scans must be known. `batch_count` says how busy `gpu` will be, and `wanted`, whose
- * left is a multiple of 8, which pixels to decode; the header keeps all three for jpeg_describe.
- * Returns false if a scan is too long for the kernels' 32-bit positions: about 500 MB. */
+/* Computes an image's load; the header's scans must be known. `batch_count` says how busy `gpu`
+ * will be, and `wanted`, whose left is a multiple of 8, which pixels to decode. The header keeps
+ * all three for jpeg_describe. Returns false if a scan is too long for the kernels' 32-bit
+ * positions: about 500 MB. */
 bool jpeg_measure(jpeg_header *header, const gpu_traits *gpu, size_t batch_count, pixel_box wanted,
                   jpeg_load *load);
 void jpeg_add_load(jpeg_load *sum, const jpeg_load *more);
 
-/* What the load adds to the two parts of a workspace, but for its staged bytes. */
+/* Returns the pinned and the GPU memory that the load adds to a workspace, without its scans. */
 scratch_need jpeg_need(const jpeg_load *load);
 
+/* These reserve the arrays that are uploaded, and those that exist only on the GPU. */
 void jpeg_lay_out_upload(const jpeg_load *load, arena *room, jpeg_layout *layout);
 void jpeg_lay_out_device(const jpeg_load *load, arena *room, jpeg_layout *layout);
 
 /* Writes the image's jobs into pinned memory, and says in `pixels` where its samples will be. */
 void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job *pixels);
 
-/* Writes what all images share. Call it before the upload. */
+/* Writes the standard Huffman tables, which all images share. Call it before the upload. */
 void jpeg_describe_wave(const jpeg_layout *layout, uint8_t *pinned);
 
 /* Queues the kernels. `damage` is the offset of a word for each image. */
 wpx_status jpeg_launch(const workspace *space, const jpeg_load *load, const jpeg_layout *layout,
                        size_t damage, wpx_error *error);
 
-/* Describes an image's damage word, which is not 0. */
+/* Sets `error` from an image's damage word, which is not 0. */
 void jpeg_explain_damage(uint32_t damage, wpx_error *error);
 
 #endif

@@ -7,12 +7,12 @@
 
 #define NO_PERIOD 0xffffffffU
 
-/* Data counts as periodic if this many bits equal those a period later. It exceeds the stretch of
- * equal units within most MCUs. */
+/* Data counts as periodic if this many bits equal those a period later. That is longer than the
+ * stretch of equal units within most MCUs. */
 #define PERIODIC_BITS 4096U
 
-/* The fewest pieces, up to 32, after which the states before the gap repeat; or 0. That is how a
- * flat area shows, whose bits may repeat more often than its states. A whole warp calls this. */
+/* Returns the fewest pieces, up to 32, after which the states before the gap repeat; or 0. This
+ * finds flat areas, whose bits may repeat more often than their states. A whole warp calls this. */
 DEVICE uint32_t period_of_path(const index_shared *shared)
 {
     const uint16_t *path = shared->path;
@@ -33,8 +33,8 @@ DEVICE bool repeats_after(const uint32_t *words, uint32_t period, uint32_t count
     return difference == 0;
 }
 
-/* The fewest bits, from 32 to 8,223, after which the data at the gap repeats; or NO_PERIOD. The
- * whole block calls this, with shared->period at NO_PERIOD, and each thread tries 32 of them. */
+/* Returns the fewest bits, from 32 to 8,223, after which the data at the gap repeats; or NO_PERIOD.
+ * The whole block calls this, with shared->period at NO_PERIOD. Each thread tries 32 periods. */
 DEVICE uint32_t period_of_data(const jpeg_tile *tile)
 {
     uint32_t first = tile->shared->gap * tile->piece_bits / 32, distance = threadIdx.x + 1;
@@ -55,12 +55,12 @@ DEVICE uint32_t period_of_data(const jpeg_tile *tile)
             }
         }
     }
-    __syncthreads(); /* the period */
+    __syncthreads(); /* waits for the period */
     return tile->shared->period;
 }
 
-/* The state at the start of a later piece, if the one at the gap comes again every `period` bits.
- */
+/* Returns the state at the start of a later piece, on the guess that the state at the gap comes
+ * again every `period` bits. */
 DEVICE uint32_t state_by_period(const jpeg_tile *tile, uint32_t piece, uint32_t period)
 {
     uint32_t gap = tile->shared->gap, start = piece * tile->piece_bits;
@@ -70,8 +70,8 @@ DEVICE uint32_t state_by_period(const jpeg_tile *tile, uint32_t piece, uint32_t 
     return exit_state(tile, piece - 1, &at);
 }
 
-/* A guess for this thread's piece if it lies past the gap and the area is periodic, else `offer`.
- * The whole block calls this. */
+/* Returns a guess at the state of this thread's piece if that lies past the gap and the area is
+ * periodic, and else `offer`. The whole block calls this. */
 DEVICE uint32_t guess_by_period(const jpeg_tile *tile, uint32_t offer)
 {
     uint32_t piece = threadIdx.x, gap = tile->shared->gap;

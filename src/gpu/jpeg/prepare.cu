@@ -26,10 +26,12 @@ DEVICE void find_range(const huffman_table *table, uint32_t length, huffman_rang
     ranges->base[length - 1] = (int)symbols - (int)next_code;
 }
 
+/* Returns the skip entry for LOOKUP_BITS bits. Its long step takes symbols while their codes lie
+ * within those bits and the unit goes on. */
 DEVICE uint32_t skip_entry(const prepare_shared *shared, uint32_t kind, uint32_t window)
 {
     uint32_t first = shared->code[kind][window];
-    /* A decoder that is out of step meets these often. */
+    /* Invalid codes get an entry too, since a decoder that is out of step meets them often. */
     if (window << (16 - LOOKUP_BITS) >= shared->ranges[kind].limit[15])
         return skip_of_code(code_entry(kind, INVALID_LENGTH, 0));
     uint32_t advance = byte_of(first, 2), bits = byte_of(first, 3);
@@ -55,7 +57,7 @@ DEVICE void build_lookup(const huffman_pair *pair, huffman_lookup *lookup)
     else if (thread < 2 * 256 + 2 * 16)
         find_range(&pair->tables[thread / 16 % 2], thread % 16 + 1,
                    &shared->ranges[thread / 16 % 2]);
-    __syncthreads(); /* the ranges */
+    __syncthreads(); /* waits for the ranges */
 
     for (uint32_t kind = 0; kind < 2; kind++) {
         const huffman_ranges *ranges = &shared->ranges[kind];
@@ -68,7 +70,7 @@ DEVICE void build_lookup(const huffman_pair *pair, huffman_lookup *lookup)
             lookup->skip_ac[TOP_ENTRY + thread] = skip_of_code(top);
     }
     block_copy(lookup->ranges, shared->ranges, sizeof shared->ranges, PREPARE_THREADS);
-    __syncthreads(); /* the code entries */
+    __syncthreads(); /* waits for the code entries */
 
     lookup->skip_dc[thread] = skip_entry(shared, HUFFMAN_DC, thread);
     if (thread < TOP_ENTRY)

@@ -14,12 +14,12 @@
 #include "gpu/jpeg/skip.cuh"
 
 #define RECORD_PRESENT ((uint64_t)1 << 61)
-#define RECORD_SETTLED ((uint64_t)1 << 62) /* its tile_sum is written */
+#define RECORD_SETTLED ((uint64_t)1 << 62) /* the tile's tile_sum is written */
 #define RECORD_LAST ((uint64_t)1 << 63)    /* the scan ends in this tile, or before it */
 
 enum seam_verdict { SEAM_UNKNOWN, SEAM_SETTLED, SEAM_MOVED, SEAM_PAST_END };
 
-/* Of one scan. */
+/* What the tiles of one scan have published, by tile. */
 struct seam_records {
     volatile uint64_t *records;
     volatile tile_sum *sums; /* from the scan's start through each tile */
@@ -41,7 +41,7 @@ DEVICE uint32_t record_exit(uint64_t record)
     return (uint32_t)(record >> 46) & 0x7fff;
 }
 
-/* Its record_exit is the latest guess at the state in which this tile begins. */
+/* Returns the previous tile's record, whose exit is the latest guess at this tile's first state. */
 DEVICE uint64_t load_hint(seam_records seams, uint32_t tile)
 {
     return tile > 0 ? seams.records[tile - 1] : 0;
@@ -58,8 +58,9 @@ DEVICE tile_sum add_tally(tile_sum sum, uint32_t tally)
     return {sum.markers + markers, (markers ? 0 : sum.units) + (tally & TALLY_UNITS)};
 }
 
-/* One look back by one warp, lane 0 nearest. SEAM_MOVED changes `entry`, and SEAM_SETTLED sets
- * `before`. */
+/* Reads the records of the earlier tiles once, with one warp, and returns a verdict on `entry`.
+ * SEAM_MOVED means that the previous tile's exit differs, and changes `entry` to it. SEAM_SETTLED
+ * sets `before` to the sum of the earlier tiles. Lane 0 reads the nearest record. */
 DEVICE seam_verdict look_back(seam_records seams, uint32_t tile, uint32_t *entry, tile_sum *before)
 {
     *before = {0, 0};

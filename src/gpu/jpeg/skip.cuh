@@ -1,10 +1,12 @@
-/* Skips through one piece of a tile, from a given state to the state at its end.
+/* Skips through one piece of a tile, from a given state to the state at its end. Skipping counts
+ * bits, coefficients and units, and decodes no value.
  *
  * A state is all that a decoder knows at the start of a piece, in 15 bits, from the lowest:
  *   5: how far the last step ran into the piece | 6: coefficients done | 4: phase in the pattern
  * State 0 is thus the start of an MCU.
  *
- * A tally counts a stretch's restart markers, above the units completed since the last of them. */
+ * A tally counts a stretch of data. Its high bits hold the restart markers, and its low bits the
+ * units completed since the last marker. */
 #ifndef WPX_GPU_JPEG_SKIP_CUH
 #define WPX_GPU_JPEG_SKIP_CUH
 
@@ -35,13 +37,15 @@ DEVICE uint32_t join_tallies(uint32_t earlier, uint32_t later)
     return (later > TALLY_UNITS ? earlier & ~TALLY_UNITS : earlier) + later;
 }
 
+/* A decoder's place in a tile, between calls of skip_until. */
 struct skipper {
     uint32_t position; /* in bits */
     int left;          /* coefficients to go in this unit */
     uint32_t phase;
     tile_sum sum;
 
-    /* Only while recording. Then sum.units counts from the scan's start. */
+    /* These three are used only while starts are recorded. sum.units then counts from the scan's
+     * start. */
     uint32_t due;    /* the unit at which this restart interval ends */
     uint32_t origin; /* what `starts` holds for the tile's first bit */
     uint32_t damage;
@@ -71,26 +75,29 @@ DEVICE uint32_t exit_state(const jpeg_tile *tile, uint32_t piece, const skipper 
 #define DC_TABLE_SHIFT 12
 #define DC_TABLE_BYTES (1U << DC_TABLE_SHIFT)
 
-/* Moves the pattern on by `units`, fewer than its period or just one. What leaves at the bottom
- * comes in at the top, `turn` bits up being where the period has it. */
+/* Rotates the pattern by `units`: either one, or fewer than the period. The bits that come in at
+ * the top are copied from bit `turn` on, where the pattern has the same phase. For 4:2:0, the units
+ * use the tables 0 0 0 0 1 1, the period is 6, and `turn` is 32 % 12 = 8. */
 DEVICE uint32_t advance_pattern(uint32_t pattern, uint32_t turn, uint32_t units)
 {
     return __funnelshift_r(pattern, pattern >> turn, 2 * units);
 }
 
-/* The hot loop's state. A warp waits for the chain from one look-up to the next, so that has no
- * branch, and no step that could be taken beside it. Shifts, logic and comparisons share a pipe
- * that takes a warp only in every other cycle, so it multiplies where it can. */
+/* The state of skip_until's loop. Each look-up needs the result of the one before, and a warp waits
+ * for that chain. So the chain has no branch, and no work that could be done beside it. Shifts,
+ * logic and comparisons share a pipe that takes a warp only in every other cycle, so the loop
+ * multiplies where it can. */
 struct stepper {
-    uint32_t position, bits; /* and the 32 from there on */
+    uint32_t position, bits; /* `bits` are the 32 from `position` on */
     uint32_t second, third;  /* the words after the one that `position` is in */
     uint32_t third_address;
     int last; /* the last coefficient that is done, or -1 */
     uint32_t units;
-    uint32_t pattern, next_dc; /* of the next unit */
-    uint32_t ac;               /* tables, by their offsets */
+    uint32_t pattern, next_dc; /* the next unit's phase of the pattern, and its DC table */
+    uint32_t ac;               /* this unit's AC table; it and next_dc are offsets */
 };
 
+/* Selects the AC table of the unit that begins, and the DC table of the one after it. */
 DEVICE void begin_unit(const jpeg_tile *tile, stepper *at)
 {
     at->ac = tile->ac_tables + 2 * at->next_dc;
@@ -98,20 +105,24 @@ DEVICE void begin_unit(const jpeg_tile *tile, stepper *at)
     at->next_dc = at->pattern & 3 * DC_TABLE_BYTES;
 }
 
-/* Where these bits' entry is. That is 0 for a long DC code, and for the rare long AC code below the
- * highest windows. */
+/* Returns the shared address of the skip entry for `bits`. The entry is 0 for a long DC code. */
 DEVICE uint32_t dc_address(const jpeg_tile *tile, uint32_t table, uint32_t bits)
 {
     return opaque(table + 4 * opaque(tile->first_index + (bits >> (32 - LOOKUP_BITS))));
 }
 
+/* Returns the shared address of the skip entry for `bits`. The table is indexed by the first 10
+ * bits below TOP_ENTRY (1,008), and by all 16 from there on. The larger index is always the right
+ * one, so no branch is needed: for 0xff82, they are 1,022 and 1,008 + 898 = 1,906. The entry is 0
+ * for the rare long code below the highest windows. */
 DEVICE uint32_t ac_address(const jpeg_tile *tile, uint32_t table, uint32_t bits)
 {
     int index = (int)opaque(tile->first_index + (bits >> (32 - LOOKUP_BITS)));
     return opaque(table + 4 * (uint32_t)max(index, (int)opaque(tile->first_top + (bits >> 16))));
 }
 
-/* The entry for any state, and for any code if it is `rare`. */
+/* Returns the skip entry with which the inner loop starts. With `rare`, the table has given 0, and
+ * the long code is looked up in global memory. */
 DEVICE uint32_t first_entry(const jpeg_tile *tile, const stepper *at, bool rare)
 {
     uint32_t dc = (at->ac - tile->ac_tables) / 2;
@@ -123,10 +134,12 @@ DEVICE uint32_t first_entry(const jpeg_tile *tile, const stepper *at, bool rare)
     return skip_of_code(long_code(lookup, is_dc ? HUFFMAN_DC : HUFFMAN_AC, at->bits));
 }
 
-/* Tells whether a unit has ended. The entry 0 changes nothing.
+/* Takes the entry's long step, or its short one if the long one would overrun the unit. Tells
+ * whether the unit has ended. The entry 0 changes nothing.
  *
- * The long step is wrong if the unit is full before its last symbol. Without an end of block, it
- * then leads to 64 to 127; with one, to 192 to 255, against 128 to 191. So the bit of 64 tells. */
+ * The long step is wrong if the unit is full before its last symbol. `last` plus the advance is
+ * then 64 to 127 without an end of block, and 192 to 255 with one. A right step gives at most 63,
+ * or 128 to 191. So the bit of 64 tells them apart. */
 DEVICE bool take_step(const jpeg_tile *tile, stepper *at, uint32_t entry)
 {
     uint32_t after = __funnelshift_l(at->third, at->second, at->position), before = at->position;
@@ -143,7 +156,24 @@ DEVICE bool take_step(const jpeg_tile *tile, stepper *at, uint32_t entry)
     return at->last >= 63;
 }
 
-/* Every step takes at least one bit, so it ends. */
+/* Steps on until the position is `limit` or more. Every step takes at least one bit, so the loop
+ * ends. With RECORD, it writes each new unit's position into `starts`.
+ *
+ * Example. The unit in huffman.cuh, 01111 0101 11001 1010, has four symbols and takes two look-ups.
+ * A step is written as (bits, advance):
+ *
+ *   position  last  table  next 10 bits  long step  short step  last + long advance
+ *       0      -1    DC    0111101011    (9, 2)     (5, 1)        1
+ *       9       1    AC    110011010x    (9, 131)   (5, 2)      132: 63 or more, so the unit ends
+ *      18      -1    the next unit's DC table
+ *
+ * Had `last` been 61 at position 9, then 11001 would fill the unit, and 1010 would be no end of
+ * block but the next unit's first bits. The sum 61 + 131 = 192 has the bit of 64, so take_step
+ * takes the short step, to position 14 and `last` 63.
+ *
+ * Each pass computes both the AC address and the next unit's DC address, and selects one, so lanes
+ * at different places in their units run the same instructions. An entry of 0 makes `bound` 0: the
+ * one test for the limit also leaves the inner loop for a rare code. */
 template <bool RECORD>
 DEVICE void skip_until(const jpeg_tile *tile, skipper *from, uint32_t limit, uint32_t *starts)
 {
@@ -182,8 +212,8 @@ DEVICE void skip_until(const jpeg_tile *tile, skipper *from, uint32_t limit, uin
     from->sum.units = at.units;
 }
 
-/* Makes sum.units count from the scan's start. Units beyond those that are due come from padding or
- * junk, and are not recorded. */
+/* Begins a restart interval: sets `due`, and makes sum.units count from the scan's start. Units
+ * beyond those that are due come from padding or junk, and are not recorded. */
 DEVICE void open_interval(const scan_job *scan, skipper *at)
 {
     bool real = at->sum.markers < scan->interval_count;
@@ -192,7 +222,8 @@ DEVICE void open_interval(const scan_job *scan, skipper *at)
     at->due = real ? min(first + scan->interval_units, scan->unit_count) : 0;
 }
 
-/* At the marker that ends an interval. A unit that ran into the marker is not complete. */
+/* Notes damage if the interval that ends at bit `marker` has too few units. A unit that ran into
+ * the marker is not complete. */
 DEVICE void close_interval(skipper *at, uint32_t marker)
 {
     uint32_t cut = at->position > marker && at->left == 64;
@@ -200,7 +231,8 @@ DEVICE void close_interval(skipper *at, uint32_t marker)
         at->damage |= DAMAGE_SHORT;
 }
 
-/* With RECORD, it writes each unit's position into `starts`, and notes damage. */
+/* Skips to the end of a piece, through its restart markers. With RECORD, it writes each unit's
+ * position into `starts`, and notes damage. */
 template <bool RECORD>
 DEVICE void skip_piece(const jpeg_tile *tile, uint32_t piece, skipper *at, uint32_t *starts)
 {

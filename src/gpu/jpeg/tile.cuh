@@ -15,9 +15,10 @@ struct index_shared {
     uint32_t has_restarts;
     uint32_t totals[2][INDEX_WARPS];
     uint32_t queued[2]; /* by the round's parity */
+    /* `gap` is the first piece that has no run on the true path; see trace_path. */
     uint32_t gap, period, verdict, tile_entry, tile_exit;
     tile_sum before;
-    /* [piece][run]: entered in this state, it leaves in that one, with this tally. */
+    /* By [piece][run]: the states in which a run entered and left its piece, and its tally. */
     alignas(16) uint16_t entries[INDEX_THREADS][8];
     uint16_t exits[INDEX_THREADS][8], tallies[INDEX_THREADS][8];
     uint16_t queue[INDEX_THREADS]; /* 8 * piece + run */
@@ -25,13 +26,14 @@ struct index_shared {
 };
 static_assert(sizeof(index_shared) <= INDEX_FIXED_SHARED_BYTES, "what the host grants");
 
+/* What each thread of jpeg_index knows about its block's tile. */
 struct jpeg_tile {
     index_shared *shared;
     const scan_job *scan;
     const huffman_lookup *lookups;
     uint32_t number;          /* within the scan */
-    uint32_t pattern, period; /* the scan's */
-    uint32_t turn;            /* the bit of the pattern that repeats its first at the top */
+    uint32_t pattern, period; /* as in scan_job */
+    uint32_t turn;            /* 32 % (2 * period); see advance_pattern */
     uint32_t per_period;      /* 2^31 / period, rounded up */
     uint8_t *skip; /* each lookup's skip_dc, and from `ac_tables` on each one's skip_ac */
     uint32_t ac_tables;
@@ -41,7 +43,7 @@ struct jpeg_tile {
     uint32_t *words; /* the data, first bit highest; a marker stays as its second byte */
     uint32_t *marks; /* a bit for each byte that is a restart marker */
 
-    /* Known once it is unstuffed. The bits before `bit_count` are cut into pieces. */
+    /* These are set once the tile is unstuffed. The bits before `bit_count` are cut into pieces. */
     uint32_t bit_count, piece_bits, piece_count;
     bool has_restarts, is_last;
 };
@@ -51,7 +53,7 @@ DEVICE uint8_t *tile_byte(const jpeg_tile *tile, uint32_t place)
     return (uint8_t *)tile->words + (place ^ 3);
 }
 
-/* A bit for each byte that is FF. */
+/* Returns a bit for each of the word's bytes that is FF. */
 DEVICE uint32_t ff_bytes(uint32_t word)
 {
     return (((word & 0x7f7f7f7f) + 0x01010101) & word & 0x80808080) * 0x00204081 >> 28;
@@ -62,7 +64,7 @@ struct stuffed_chunk {
     uint32_t before; /* the four bytes before them */
 };
 
-/* Past the scan's end lie fill bytes. */
+/* Loads 16 bytes of a scan. From `limit` on, it gives fill bytes (FF). */
 DEVICE stuffed_chunk load_chunk(const uint8_t *data, uint32_t offset, uint32_t limit)
 {
     if (offset >= limit)
@@ -87,10 +89,12 @@ DEVICE void settle_escape(const jpeg_tile *tile, uint32_t place, bool after_fill
     }
 }
 
-/* Drops every FF. The byte after one stands for it: 00 becomes FF, and anything else is a marker.
- * So a byte's fate depends on the two before it, and tiles need not know each other's lengths.
- * The whole block calls this, after a barrier behind the clearing of marks, end and has_restarts.
- * Returns the length with the overlap; a barrier must follow. */
+/* Copies the tile and its overlap into shared memory, and returns their unstuffed length.
+ *
+ * It drops every FF. The byte after one stands for it: 00 becomes FF, and anything else is a
+ * marker. So a byte's fate depends on the two before it, and tiles need not know each other's
+ * lengths. The whole block calls this, after clearing marks, end and has_restarts. A barrier must
+ * follow. */
 DEVICE uint32_t unstuff(const jpeg_tile *tile, const uint8_t *data)
 {
     const uint32_t stride = INDEX_THREADS * 16, own = tile->scan->tile_bytes;
@@ -130,7 +134,8 @@ DEVICE uint32_t unstuff(const jpeg_tile *tile, const uint8_t *data)
     return length;
 }
 
-/* The bit position of the first restart marker in [from, to), or `to`. Both are whole bytes. */
+/* Returns the bit position of the first restart marker in [from, to), or else `to`. Both are
+ * multiples of 8. */
 DEVICE uint32_t next_restart(const jpeg_tile *tile, uint32_t from, uint32_t to)
 {
     for (uint32_t byte = from / 8; tile->has_restarts && byte * 8 < to; byte = (byte | 31) + 1) {

@@ -5,10 +5,11 @@
 #define LZW_CLEAR 256U
 #define LZW_END 257U
 #define LZW_FIRST_ENTRY 258U
-/* Between two clears, as libtiff writes. */
+/* The codes between two clears, as libtiff writes them. */
 #define LZW_SEGMENT_CODES 3836U
 
-/* A 12-bit code for each byte, and a clear for each segment and each piece of a chunk. */
+/* The largest stream for `bytes` of input: a 12-bit code for each byte, and a clear for each
+ * segment and each piece of a chunk. */
 #define LZW_BOUND(bytes) ((bytes) + (bytes) / 2 + (bytes) / 1024 + 16)
 
 #endif

@@ -21,7 +21,8 @@ DEVICE bool is_measured(const lzw_piece *pieces, uint32_t piece)
     return pieces[piece].end != 0 && (piece == 0 || pieces[piece].start == pieces[piece - 1].end);
 }
 
-/* BEYOND_OUTPUT if an earlier piece takes the rest of the chunk. */
+/* Returns the bytes of output before `piece`, or BEYOND_OUTPUT if an earlier piece takes the rest
+ * of the chunk. */
 DEVICE uint32_t output_before(lzw_shared *shared, const lzw_piece *pieces, uint32_t piece)
 {
     uint32_t bytes = 0;

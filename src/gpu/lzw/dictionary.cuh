@@ -1,4 +1,4 @@
-/* A warp's table of strings, and the input that it has at hand. */
+/* The LZW encoder's hash table of strings, and the input that a warp keeps in shared memory. */
 #ifndef WPX_GPU_LZW_DICTIONARY_CUH
 #define WPX_GPU_LZW_DICTIONARY_CUH
 
@@ -8,23 +8,24 @@
 namespace lzw_encoder
 {
 
-/* Any other slot has an entry's prefix, last byte and code. A bucket fills from its start. */
+/* A slot is EMPTY, or holds an entry's prefix, last byte and code. A bucket fills from its
+ * start. */
 constexpr uint32_t EMPTY = 0xffffffff, CODE_LIMIT = 4096;
 static_assert(4 * LZW_BUCKETS > LZW_SEGMENT_CODES + WARP);
 
-/* The same in all lanes. Positions count from the start of the chunk. */
+/* The state of a parse, which is the same in all lanes. Positions count from the chunk's start. */
 struct parser {
     lzw_encode_shared *shared;
     const uint8_t *input;
     uint32_t at, end;
     uint32_t staged; /* the position of the stage's first byte */
     uint32_t entry;  /* the next free code */
-    uint16_t *codes; /* where the next one goes */
+    uint16_t *codes; /* where the next code goes */
 };
 
 DEVICE void clear_table(parser *in)
 {
-    __syncwarp(); /* nobody uses the table */
+    __syncwarp(); /* no lane uses the table any more */
     for (uint32_t i = lane_number(); i < LZW_BUCKETS; i += WARP)
         ((uint4 *)in->shared->slots)[i] = make_uint4(EMPTY, EMPTY, EMPTY, EMPTY);
     in->entry = LZW_FIRST_ENTRY;
@@ -33,7 +34,7 @@ DEVICE void clear_table(parser *in)
 
 DEVICE void fill_stage(parser *in, uint32_t at)
 {
-    __syncwarp(); /* nobody reads the stage */
+    __syncwarp(); /* no lane reads the stage any more */
     in->staged = at & ~15U;
     for (uint32_t round = 0; round < LZW_STAGE_BYTES / 16 / WARP; round++) {
         uint32_t i = round * WARP + lane_number(), from = min(in->staged + 16 * i, in->end & ~15U);
@@ -42,7 +43,8 @@ DEVICE void fill_stage(parser *in, uint32_t at)
     __syncwarp();
 }
 
-/* The input from `at` on, which never goes back. Past the end, it holds anything. */
+/* Returns `bytes` of input from `at` on, in shared memory. `at` must never go back. The bytes past
+ * the input's end are undefined. */
 DEVICE const uint8_t *stage(parser *in, uint32_t at, uint32_t bytes)
 {
     if (at + bytes > in->staged + LZW_STAGE_BYTES)
@@ -70,7 +72,7 @@ DEVICE uint4 read_bucket(const parser &in, uint32_t bucket)
     return ((const uint4 *)in.shared->slots)[bucket];
 }
 
-/* CODE_LIMIT or more if the key is not there. */
+/* Returns the code that a bucket holds for `key`, or CODE_LIMIT or more if it has none. */
 DEVICE uint32_t code_in(uint4 slots, uint32_t key)
 {
     return min(min(slots.x - key, slots.y - key), min(slots.z - key, slots.w - key));

@@ -13,9 +13,9 @@ namespace lzw_encoder
 
 struct piece {
     compress_job *job;
-    uint32_t number, count; /* in the chunk */
-    uint32_t bytes;         /* of all but the last */
-    lzw_tally *tallies;     /* of the chunk */
+    uint32_t number, count; /* the piece's number, and the chunk's pieces */
+    uint32_t bytes;         /* the size of each piece but the last */
+    lzw_tally *tallies;     /* one for each piece of the chunk */
     uint16_t *codes, *marks;
 };
 
@@ -40,7 +40,7 @@ DEVICE uint32_t parse_pieces(const compress_wave &wave, const piece &first, uint
                  first.marks);
 }
 
-/* 0 unless the piece is flat. One run of 44,000 bytes takes 300 codes. */
+/* Estimates a flat piece's codes, and returns 0 for any other. A run of 44,000 bytes takes 300. */
 DEVICE uint32_t estimate_codes(const compress_wave &wave, const piece &own)
 {
     constexpr uint32_t AT_ONCE = 4;
@@ -65,8 +65,9 @@ DEVICE uint32_t estimate_codes(const compress_wave &wave, const piece &own)
 
 constexpr uint32_t GROUP_WEIGHT = LZW_GROUP_TABLES * LZW_SEGMENT_CODES;
 
-/* About how many codes a piece adds to a group. Those of a run grow with the root of its length,
- * so squares add up; of the codes beyond a plain run's, a good part stays in any group. */
+/* Returns about how many codes a piece adds to a group, from its `codes` alone. A run's codes grow
+ * with the root of its length, so their squares add up. Of the codes beyond a plain run's, a good
+ * part stays in any group. */
 DEVICE uint32_t weight_of(uint32_t codes)
 {
     uint32_t square = codes * min(codes, GROUP_WEIGHT);
@@ -76,8 +77,9 @@ DEVICE uint32_t weight_of(uint32_t codes)
 
 static_assert((uint64_t)LZW_ENCODE_PIECE * GROUP_WEIGHT <= UINT32_MAX);
 
-/* How many pieces the group has that starts with this one; 0 if none does. The chunk's weight is
- * cut into equal shares of at least GROUP_WEIGHT, and a group has the pieces that start in one. */
+/* Returns how many pieces are in the group that starts with this piece, or 0 if none starts here.
+ * The chunk's weight is cut into equal shares of at least GROUP_WEIGHT, and a group has the pieces
+ * that start in one share. */
 DEVICE uint32_t group_size(const piece &own)
 {
     uint32_t before = 0, total = 0;
@@ -114,7 +116,7 @@ DEVICE uint32_t place_at(uint32_t bit)
                min((bit + FIRST_10 + FIRST_11) / 11, (bit + FIRST_10 + FIRST_11 + FIRST_12) / 12));
 }
 
-/* With the clear or end that follows them. */
+/* Returns the bits that a group's codes take, with the clear or end that follows them. */
 DEVICE uint32_t group_bits(uint32_t codes)
 {
     if (codes == 0)
@@ -123,7 +125,8 @@ DEVICE uint32_t group_bits(uint32_t codes)
     return full * SEGMENT_BITS + bits_before(codes - full * LZW_SEGMENT_CODES + 1);
 }
 
-/* The 32 bits from `bit` on of a group that `last` closes; zeros follow it. */
+/* Returns 32 bits of a group's stream, from `bit` on. The code `last` closes it, and zeros
+ * follow. */
 DEVICE uint32_t bits_at(const uint16_t *codes, uint32_t count, uint32_t last, uint32_t bit)
 {
     uint32_t place = place_at(bit % SEGMENT_BITS);

@@ -12,9 +12,10 @@
 #define LZW_GROUP_TABLES 10U
 /* A piece is flat if no more than one word in this many differs from the one before. */
 #define LZW_FLAT_WORDS 16U
-/* Of four entries each. Fewer let more warps run at once, and take more probes. */
+/* The hash table's buckets, of four entries each. Fewer let more warps run, and take more
+ * probes. */
 #define LZW_BUCKETS 1472U
-/* Of input that a warp holds; a multiple of 512. */
+/* The input that a warp keeps in shared memory; a multiple of 512. */
 #define LZW_STAGE_BYTES 1024U
 /* A lane leaves a string of this length to the whole warp. */
 #define LZW_LANE_STRING 24U
@@ -29,8 +30,8 @@
 #define LZW_TRAIL_MARKS(bytes)                                                                     \
     (((bytes) < LZW_SEGMENT_CODES ? (bytes) : LZW_SEGMENT_CODES) / LZW_TRAIL_STEP + 1)
 
-/* A chunk's scratch has one for each piece, then a uint16_t for each byte, which holds the codes,
- * then each piece's marks. */
+/* The code counts of one piece. A chunk's scratch holds a tally for each piece, then a uint16_t for
+ * each byte, which receives the codes, then each piece's marks. */
 typedef struct lzw_tally {
     uint32_t alone; /* codes of the piece by itself; an estimate if it is flat */
     uint32_t codes; /* of the group that it starts; 0 inside a group, or while it is not parsed */

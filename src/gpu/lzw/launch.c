@@ -1,3 +1,4 @@
+/* The LZW decoder's gpu_codec: its scratch size and its launches. */
 #include "gpu/chunks/codec.h"
 #include "gpu/lzw/layout.h"
 

@@ -1,3 +1,4 @@
+/* The LZW encoder's gpu_compressor: its sizes and its launches. */
 #include "gpu/encode/codec.h"
 #include "gpu/lzw/encode.h"
 

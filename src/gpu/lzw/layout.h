@@ -4,19 +4,21 @@
 
 #include <stdint.h>
 
-/* A large chunk is cut into pieces of this much input; the last takes the remainder too. A piece
- * has the segments that start in it. Measuring pieces is extra work, so a chunk of up to 1 MiB,
- * which comes with enough others to fill the GPU, stays whole. */
+/* A large chunk is cut into pieces of this much input; the last takes the remainder too. A seam is
+ * the border between two pieces, and a piece has the segments that start in it. Measuring pieces is
+ * extra work, so a chunk of up to 1 MiB, which comes with enough others to fill the GPU, stays
+ * whole. */
 #define LZW_PIECE_BYTES 65536
 #define LZW_SEAMS(input_bytes, capacity)                                                           \
     ((capacity) > (1 << 20) && (input_bytes) >= LZW_PIECE_BYTES                                    \
          ? (input_bytes) / LZW_PIECE_BYTES - 1                                                     \
          : 0)
 
-/* A chunk's scratch has one for each piece but the last. All zero if it could not be measured. */
+/* What lzw_survey found out about a piece; all zero if it could not be measured. A chunk's scratch
+ * holds one for each piece but the last. */
 typedef struct lzw_piece {
     uint32_t start, end; /* the bits at which its first segment and the next piece's start */
-    uint32_t bytes;      /* of output */
+    uint32_t bytes;      /* the piece's bytes of output */
 } lzw_piece;
 
 #define LZW_THREADS 256
@@ -32,7 +34,7 @@ typedef struct lzw_shared {
     uint32_t reach[LZW_SLOTS];
     uint32_t totals[LZW_THREADS / 32];
     uint32_t stop;      /* the slot of the code that ends the segment */
-    uint32_t job, seam; /* of a block that starts from a seam's number */
+    uint32_t job, seam; /* what find_seam found */
     uint32_t guess;
 } lzw_shared;
 

@@ -9,7 +9,7 @@ namespace lzw_encoder
 
 constexpr uint32_t FULL = LZW_FIRST_ENTRY + LZW_SEGMENT_CODES;
 
-/* The lanes that are reached from the first, if each passes on to lane `next`. */
+/* Returns a mask of the lanes that are reached from lane 0, if each passes on to lane `next`. */
 DEVICE uint32_t follow_chain(uint32_t next)
 {
     next = next < WARP ? next : lane_number();
@@ -22,8 +22,8 @@ DEVICE uint32_t follow_chain(uint32_t next)
     return __shfl_sync(WHOLE_WARP, reached, 0);
 }
 
-/* Takes the short strings that start in the next 32 bytes, and tells how many: 0 if the first is
- * long or the last of all. Each lane matches from its own byte. A match misses a new entry of this
+/* Takes the short strings that start in the next 32 bytes, and returns how many: 0 if the first is
+ * long or ends the input. Each lane matches from its own byte. A match misses a new entry of this
  * window only if it would make the same entry again, so the window ends where two want one slot. */
 DEVICE uint32_t take_window(parser *in)
 {
@@ -36,7 +36,7 @@ DEVICE uint32_t take_window(parser *in)
     bool is_start = starts >> lane & 1;
     bool bids = is_start && found.slot != NO_SLOT && in->entry + rank < FULL;
     uint32_t *slot = in->shared->slots + (bids ? found.slot : 0);
-    __syncwarp(); /* all have matched */
+    __syncwarp(); /* all lanes have matched */
     if (bids)
         atomicMin(slot, lane);
     __syncwarp();
@@ -44,7 +44,7 @@ DEVICE uint32_t take_window(parser *in)
     uint32_t failed = __ballot_sync(WHOLE_WARP, is_start && !owns);
     uint32_t taken = starts & ~failed & lanes_through_first(failed);
     bool is_taken = taken >> lane & 1;
-    __syncwarp(); /* all have seen who won */
+    __syncwarp(); /* all lanes have seen which one won each slot */
     if (owns)
         *slot = is_taken ? found.key | (in->entry + rank) : EMPTY;
     if (is_taken)
@@ -54,7 +54,7 @@ DEVICE uint32_t take_window(parser *in)
     in->at += taken ? reach : 0;
     in->entry += count;
     in->codes += count;
-    __syncwarp(); /* the entries are there */
+    __syncwarp(); /* waits for the new entries */
     return count;
 }
 
@@ -75,7 +75,7 @@ DEVICE uint32_t warp_min(uint32_t value)
     return value;
 }
 
-/* How many steps, up to `most`, the input at hand shares with that at `source`. */
+/* Returns how many steps, up to `most`, the input at `in.at` shares with that at `source`. */
 DEVICE uint32_t common_steps(const parser &in, uint32_t source, uint32_t most)
 {
     constexpr uint32_t AT_ONCE = 4;
@@ -115,14 +115,14 @@ DEVICE void take_string(parser *in, trail *own)
         found = extend(*in, found, next, min(goal, left));
         if (found.length < goal)
             break;
-        if (holder >= WARP) /* the shortest trail makes way */
+        if (holder >= WARP) /* replaces the shortest trail */
             holder = warp_min(lane < LZW_TRAILS ? own->length * WARP + lane : EMPTY) % WARP;
         if (lane == holder) {
             *own = {head, in->at, goal, own->marks};
             own->marks[steps] = (uint16_t)found.code;
         }
     }
-    __syncwarp(); /* all have matched */
+    __syncwarp(); /* all lanes have matched */
     if (lane == 0) {
         *in->codes = (uint16_t)found.code;
         if (found.slot != NO_SLOT)
@@ -131,10 +131,11 @@ DEVICE void take_string(parser *in, trail *own)
     in->at += found.length;
     in->entry++;
     in->codes++;
-    __syncwarp(); /* the entry is there */
+    __syncwarp(); /* waits for the new entry */
 }
 
-/* Gives the number of codes. The clears after every LZW_SEGMENT_CODES of them are left out. */
+/* Writes the input's codes, and returns their number. The clears that follow every
+ * LZW_SEGMENT_CODES codes are left out. */
 DEVICE uint32_t parse(parser in, uint16_t *marks)
 {
     /* The average is of about the last MEMORY steps, and scaled by as much. */

@@ -37,9 +37,9 @@ DEVICE chunk_fault take_segments(lzw_shared *shared, bit_stream *in, uint32_t li
     for (uint32_t left = FREE_SEGMENTS + in->end / 8 / BYTES_PER_SEGMENT; left > 0; left--) {
         if (threadIdx.x == 0)
             shared->stop = LAST_STOP;
-        __syncthreads(); /* that is done, and the previous segment is written */
+        __syncthreads(); /* `stop` is reset, and the previous segment is written */
         extract_codes(shared, *in);
-        __syncthreads(); /* all codes are there */
+        __syncthreads(); /* waits for the codes */
         uint32_t stop = shared->stop, last_code = shared->entries[stop];
         uint32_t bytes = min(build_table(shared, stop), *missing);
         if (WRITE) {
@@ -63,7 +63,8 @@ struct seam_place {
     uint32_t job, seam;
 };
 
-/* Of the wave's seams, counted through all its jobs. There are more than `number` of them. */
+/* Returns the job and the seam in it that is the wave's seam `number`, counted through all jobs.
+ * The wave must have that seam. */
 DEVICE seam_place find_seam(lzw_shared *shared, const chunk_wave &wave, uint32_t number)
 {
     for (uint32_t first = 0, passed = 0; passed <= number; first += LZW_THREADS) {
@@ -76,7 +77,7 @@ DEVICE seam_place find_seam(lzw_shared *shared, const chunk_wave &wave, uint32_t
             shared->seam = number - passed - sum.before;
         }
         passed += sum.total;
-        __syncthreads(); /* the totals have been read, and any find is there */
+        __syncthreads(); /* the totals have been read, and any result is written */
     }
     return {shared->job, shared->seam};
 }

@@ -1,5 +1,17 @@
 /* Writes a segment's output from its table. Threads take equal shares of the bytes, however long
- * the strings are, and each walks the prefix chains from the end of its share to the start. */
+ * the strings are, and each walks the prefix chains from the end of its share to the start.
+ *
+ * Example. In table.cuh's segment, ababababa, the strings of slots 258 to 262 end at 1, 2, 4, 7
+ * and 9. Take a share that ends after 6 bytes (real ones are multiples of 16). seek finds slot 261,
+ * whose code is 260, "aba". That ends one byte too late, so it moves to 260's prefix, 258:
+ *
+ *   slot  code  byte  taken from          next code
+ *   261   258   5: b  entry 258's byte    97, entry 258's prefix
+ *   261    97   4: a  the literal         258, the code in slot 260
+ *   260   258   3: b  entry 258's byte    97
+ *   260    97   2: a  the literal         98, the code in slot 259
+ *
+ * Each byte takes one load from shared memory and no branch, and no thread reads any output. */
 #ifndef WPX_GPU_LZW_STRINGS_CUH
 #define WPX_GPU_LZW_STRINGS_CUH
 
@@ -8,12 +20,13 @@
 namespace lzw
 {
 
-/* Reads a segment's output backwards: what is left of `slot`'s string is that of `code`. */
+/* A place in a segment's output, which is read backwards. The unread start of `slot`'s string is
+ * the string of `code`. */
 struct cursor {
     uint32_t slot, code;
 };
 
-/* `end` is from 1 to the segment's bytes. */
+/* Returns a cursor just behind the segment's first `end` bytes. `end` is from 1 to all of them. */
 DEVICE cursor seek(const lzw_shared *shared, uint32_t stop, uint32_t end)
 {
     uint32_t slot = FIRST_ENTRY;
@@ -46,8 +59,8 @@ DEVICE uint32_t previous_word(const lzw_shared *shared, cursor *at)
     return word;
 }
 
-/* The last warp writes the bytes before and after the whole vectors, a lane for each. The other
- * threads share the vectors. */
+/* Writes the segment's first `bytes`. The last warp writes the bytes before and after the whole
+ * 16-byte vectors, a lane for each. The other threads share the vectors. */
 DEVICE void write_strings(const lzw_shared *shared, uint32_t stop, uint8_t *output, uint32_t bytes)
 {
     constexpr uint32_t WRITERS = LZW_THREADS - WARP;

@@ -8,14 +8,15 @@
 namespace lzw
 {
 
-/* Random bits pass for so many codes once in 10^8 times. */
+/* A guess is tried on TRIAL_CODES codes. Random bits pass that once in 10^8 times. */
 constexpr uint32_t TRIAL_CODES = 32, MOST_GUESSES = 8;
 constexpr uint32_t PIECE_WORDS = LZW_PIECE_BYTES / 4;
-/* More than the longest segment. */
+/* The words that are searched for a clear: more than the longest segment has. */
 constexpr uint32_t SEARCH_WORDS = 2048;
 static_assert(SEARCH_WORDS < PIECE_WORDS);
 
-/* A clear of any width ends in a 1 and eight 0s. Marks the bits of `word` that are such a 1. */
+/* Marks the bits of `word` that may be a clear's: at any width, a clear ends in a 1 and eight
+ * 0s. */
 DEVICE uint32_t possible_clears(const bit_stream &in, uint32_t word)
 {
     uint64_t bits = (uint64_t)__byte_perm(__ldg(in.words + word), 0, 0x0123) << 32 |
@@ -34,13 +35,13 @@ DEVICE bool may_start_segment(const bit_stream &in, uint32_t bit)
     return true;
 }
 
-/* The piece's first likely start of a segment after bit `rejected`, or NO_LIMIT. */
+/* Returns the piece's first likely start of a segment after bit `rejected`, or NO_LIMIT. */
 DEVICE uint32_t guess_start(lzw_shared *shared, const bit_stream &in, uint32_t piece,
                             uint32_t rejected)
 {
     if (threadIdx.x == 0)
         shared->guess = NO_LIMIT;
-    __syncthreads(); /* that is done */
+    __syncthreads(); /* waits until `guess` is reset */
     for (uint32_t i = threadIdx.x; i < SEARCH_WORDS; i += LZW_THREADS) {
         uint32_t word = piece * PIECE_WORDS + i;
         for (uint32_t marks = possible_clears(in, word); marks; marks &= marks - 1) {

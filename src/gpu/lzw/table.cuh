@@ -1,7 +1,24 @@
-/* From a segment, the codes between two clears, to its table of strings (TIFF 6.0, section 13).
+/* Turns a segment, the codes between two clears, into its table of strings (TIFF 6.0, section 13).
  * The block extracts all codes at once, as their widths depend only on their number. Each thread
- * then takes consecutive codes and finds their strings' lengths and first bytes.
- * A code before the segment's stop refers to an earlier slot, so every chain ends. */
+ * then takes consecutive codes and finds their strings' lengths and first bytes. A code before the
+ * segment's stop refers to an earlier slot, so every chain ends.
+ *
+ * Example. The bytes ababababa are coded as 97 98 258 260 259, and then the end code. Entry n is
+ * the string of the code in slot n, and then the first byte of the next slot's string:
+ *
+ *   slot                        258     259     260      261      262      263
+ *   first bit, slot_offset       0       9       18       27       36       45
+ *   code                        97      98      258      260      259      257, the stop
+ *   link, as (code, bytes)     (97,1)  (98,1)  (258,1)  (260,1)  (259,1)
+ *   after one follow           (97,1)  (98,1)  (97,2)   (258,2)  (98,2)
+ *   after two, which is a round                         (97,3)
+ *   string                      a       b       ab       aba      ba
+ *   its end, by a prefix sum    1       2       4        7        9
+ *   byte that the entry adds    b       a       a        b
+ *
+ * Following slot 261's link (260,1) adds the link in slot 260, (258,1), and gives (258,2). No
+ * thread waits for the codes before its own. That holds when codes widen too: slot 600 starts at
+ * bit 9 * 342 + 88 = 3,166, since 88 of the 342 codes before it have 10 bits. */
 #ifndef WPX_GPU_LZW_TABLE_CUH
 #define WPX_GPU_LZW_TABLE_CUH
 
@@ -14,12 +31,13 @@ namespace lzw
 constexpr uint32_t CLEAR = 256, END = 257, FIRST_ENTRY = 258;
 /* libtiff lets a clear be late until its table has 5,119 entries; the last code completes none. */
 constexpr uint32_t LAST_STOP = 5120;
-/* Odd, so that a warp's consecutive shares start in different banks. */
+/* This count is odd, so that a warp's consecutive shares start in different banks. */
 constexpr uint32_t CODES_PER_THREAD = 19;
 static_assert(FIRST_ENTRY + CODES_PER_THREAD * LZW_THREADS >= LAST_STOP && LAST_STOP < LZW_SLOTS);
 
-/* A link says that a string is that of the code in its low half, and then some more bytes: its
- * high half, less one. Once that code is a literal, they are the first byte and the length. */
+/* A link has a code in its low half and a count in its high half. It says that a string is that
+ * code's string and count - 1 more bytes. Once the code is a literal, the two are the string's
+ * first byte and its length. */
 constexpr uint32_t CODE_MASK = 0xffff, ONE_BYTE = 0x10000;
 
 struct bit_stream {
@@ -27,14 +45,15 @@ struct bit_stream {
     uint32_t at, end; /* in bits */
 };
 
-/* Starts a word early, as the two slots before a segment's first are extracted too. */
+/* Opens a chunk's input. The stream starts a word early, because the two slots before a segment's
+ * first are extracted too. */
 DEVICE bit_stream open_stream(const uint8_t *input, uint32_t bytes)
 {
     uint32_t lead = 4 + (uint32_t)((uintptr_t)input % 4);
     return {(const uint32_t *)(input - lead), 8 * lead, 8 * (lead + bytes)};
 }
 
-/* A code that the input does not hold in full reads as END. */
+/* Returns the code of `width` bits at `bit`, or END if the input does not hold all of it. */
 DEVICE uint32_t code_at(const bit_stream &in, uint32_t bit, uint32_t width)
 {
     const uint32_t *pair = in.words + min(bit, in.end) / 32;
@@ -42,20 +61,20 @@ DEVICE uint32_t code_at(const bit_stream &in, uint32_t bit, uint32_t width)
     return bit + width <= in.end ? bits << bit % 8 >> (32 - width) : END;
 }
 
-/* Codes widen at slots 512, 1024 and 2048, so all of a row have one width. */
+/* Returns the width of a slot's code. It grows at 512, 1024 and 2048, so a row has one width. */
 DEVICE uint32_t slot_width(uint32_t slot)
 {
     return 9 + (slot >= 512) + (slot >= 1024) + (slot >= 2048);
 }
 
-/* The bits from the start of a segment to a slot's code. */
+/* Returns the bits from the start of a segment to a slot's code. */
 DEVICE uint32_t slot_offset(uint32_t slot)
 {
     return 9 * (slot - FIRST_ENTRY) + (max(slot, 512U) - 512) + (max(slot, 1024U) - 1024) +
            (max(slot, 2048U) - 2048);
 }
 
-/* A clear, the end, or a code that has no entry yet. */
+/* Tells whether the code in `slot` is a clear, the end, or one that has no entry yet. */
 DEVICE bool ends_segment(uint32_t code, uint32_t slot)
 {
     return code == CLEAR || code == END || code >= slot;
@@ -84,8 +103,9 @@ DEVICE uint32_t follow(const lzw_shared *shared, uint32_t link)
     return code < CLEAR ? link : link - code + shared->reach[code];
 }
 
-/* Pointer jumping. Each round triples the span of a link, and no string has more than 3,839
- * bytes, so 8 rounds are the most; camera noise takes 2. */
+/* Follows the links of a thread's codes until all reach a literal, by pointer jumping. Each round
+ * triples the span of a link, and no string has more than 3,839 bytes, so 8 rounds are the most.
+ * Camera noise takes 2. */
 DEVICE void resolve_links(lzw_shared *shared, uint32_t first, uint32_t stop, uint32_t *links)
 {
 #pragma unroll
@@ -110,11 +130,11 @@ DEVICE void resolve_links(lzw_shared *shared, uint32_t first, uint32_t stop, uin
             for (uint32_t i = 0; i < CODES_PER_THREAD; i++)
                 shared->reach[first + i] = links[i];
         }
-        __syncthreads(); /* the new ones are there */
+        __syncthreads(); /* waits for the new links */
     }
 }
 
-/* Completes the entries, and turns `reach` into the strings' ends. Gives the segment's bytes. */
+/* Completes the entries, turns `reach` into the strings' ends, and returns the segment's bytes. */
 DEVICE uint32_t build_table(lzw_shared *shared, uint32_t stop)
 {
     uint32_t first = FIRST_ENTRY + threadIdx.x * CODES_PER_THREAD, links[CODES_PER_THREAD];

@@ -19,7 +19,7 @@ constexpr uint32_t BYTES_PER_THREAD = WINDOW / THREADS;
 /* A header below this is followed by literal bytes, one above it by a byte to repeat. */
 constexpr uint32_t NO_OPERATION = 128;
 
-/* The header included. */
+/* Returns the bytes of input that a run takes, with its header. */
 DEVICE uint32_t stored_bytes(uint32_t header)
 {
     if (header < NO_OPERATION)
@@ -27,7 +27,8 @@ DEVICE uint32_t stored_bytes(uint32_t header)
     return header == NO_OPERATION ? 1 : 2;
 }
 
-/* The output of the run at `position`, as far as the input, which stops at `end`, holds it. */
+/* Returns the bytes of output of the run at `position`, as far as the input up to `end` holds
+ * it. */
 DEVICE uint32_t run_bytes(const packbits_shared *shared, uint32_t position, uint32_t end)
 {
     if (position == WINDOW)
@@ -38,8 +39,9 @@ DEVICE uint32_t run_bytes(const packbits_shared *shared, uint32_t position, uint
     return header == NO_OPERATION || left == 0 ? 0 : 257 - header;
 }
 
-/* Each round doubles both the list and the span of a jump: 5 or 6 rounds for literal runs, 12 at
- * most. Gives the list's length; its last entries may lie outside. */
+/* Lists the window's true headers, from `first` on, and returns the list's length. Its last entries
+ * may lie outside the window. Each round doubles both the list and the span of a jump: 5 or 6
+ * rounds for literal runs, 12 at most. */
 DEVICE uint32_t list_headers(packbits_shared *shared, uint32_t first, uint32_t end)
 {
     uint32_t targets[BYTES_PER_THREAD];
@@ -94,9 +96,9 @@ DEVICE run_list place_runs(packbits_shared *shared, uint32_t headers, uint32_t e
     return {sum.total % WINDOW, sum.total / WINDOW};
 }
 
-/* Reads a window's output forwards. */
+/* A place in a window's output, which is read forwards. */
 struct cursor {
-    uint32_t run, end; /* of its output */
+    uint32_t run, end; /* the current run, and where its output ends */
     uint32_t source, step;
 };
 
@@ -106,7 +108,7 @@ DEVICE cursor start_of_run(const packbits_shared *shared, uint32_t run)
     return {run, shared->runs[run] / WINDOW, position + 1, shared->input[position] < NO_OPERATION};
 }
 
-/* `byte` lies within the output of the `count` runs. */
+/* Returns a cursor at `byte`, which lies within the output of the `count` runs. */
 DEVICE cursor seek(const packbits_shared *shared, uint32_t count, uint32_t byte)
 {
     uint32_t run = 0;
@@ -118,7 +120,7 @@ DEVICE cursor seek(const packbits_shared *shared, uint32_t count, uint32_t byte)
     return at;
 }
 
-/* The four bytes from `byte` on, which is where the cursor stands. */
+/* Returns the four bytes from `byte` on, which is where the cursor stands, and moves past them. */
 DEVICE uint32_t next_word(const packbits_shared *shared, cursor *at, uint32_t byte)
 {
     uint32_t word = 0;
@@ -132,7 +134,8 @@ DEVICE uint32_t next_word(const packbits_shared *shared, cursor *at, uint32_t by
     return word;
 }
 
-/* The last warp also writes the bytes before and after the whole vectors, a lane for each. */
+/* Writes a window's output in vectors of 16 bytes. The last warp also writes the bytes before and
+ * after the whole vectors, a lane for each. */
 DEVICE void write_runs(const packbits_shared *shared, run_list runs, uint8_t *output)
 {
     uint32_t head = min((uint32_t)(-(uintptr_t)output % 16), runs.bytes);
@@ -164,9 +167,9 @@ DEVICE chunk_fault decode_chunk(packbits_shared *shared, uint8_t *memory, const 
         uint32_t first = (uint32_t)((uintptr_t)(input + used) % 16);
         uint32_t end = min(first + input_bytes - used, (uint32_t)sizeof shared->input);
         block_copy(shared->input, input + used - first, (end + 15) / 16 * 16, THREADS);
-        __syncthreads(); /* the input is there */
+        __syncthreads(); /* waits for the input */
         run_list runs = place_runs(shared, list_headers(shared, first, end), end);
-        __syncthreads(); /* the runs are there */
+        __syncthreads(); /* waits for the runs */
         runs.bytes = min(runs.bytes, missing);
         write_runs(shared, runs, output);
         output += runs.bytes;

@@ -24,7 +24,8 @@ template <bool WRITE> DEVICE void close_literals(packer *out)
     out->literals = 0;
 }
 
-/* Two equal bytes are a run only where they interrupt no literals. */
+/* Moves the pending repeats to the output, as a run or as literals. Two equal bytes are a run only
+ * where they interrupt no literals. */
 template <bool WRITE> DEVICE void put_repeats(packer *out)
 {
     bool is_run =
@@ -44,7 +45,7 @@ template <bool WRITE> DEVICE void put_repeats(packer *out)
     out->repeats = 0;
 }
 
-/* Gives the bytes of output of this thread's span. */
+/* Packs this thread's span, and returns its bytes of output. Without WRITE, it only counts them. */
 template <bool WRITE>
 DEVICE uint32_t pack_span(const uint8_t *input, const compress_job &job, uint8_t *to)
 {

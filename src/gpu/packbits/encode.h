@@ -17,7 +17,7 @@
     ((((bytes) / (row_bytes) - 1) / PACKBITS_SPAN_ROWS(row_bytes) + 1) *                           \
      PACKBITS_ROW_SPANS(row_bytes))
 
-/* A chunk's scratch has one for each piece. */
+/* The output sizes of one piece. A chunk's scratch holds a tally for each piece. */
 typedef struct packbits_tally {
     uint32_t ends[PACKBITS_PIECE_SPANS]; /* of the spans' output, from the piece's start */
 } packbits_tally;

@@ -1,3 +1,4 @@
+/* The PackBits decoder's gpu_codec, which needs no scratch and launches one kernel. */
 #include "gpu/chunks/codec.h"
 #include "gpu/packbits/layout.h"
 

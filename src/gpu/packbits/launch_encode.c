@@ -1,3 +1,4 @@
+/* The PackBits encoder's gpu_compressor: its sizes and its launches. */
 #include "gpu/encode/codec.h"
 #include "gpu/packbits/encode.h"
 

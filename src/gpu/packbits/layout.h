@@ -1,4 +1,4 @@
-/* The shape of a block of packbits_decode. */
+/* The sizes and the shared memory of a block of packbits_decode. */
 #ifndef WPX_GPU_PACKBITS_LAYOUT_H
 #define WPX_GPU_PACKBITS_LAYOUT_H
 
@@ -12,13 +12,15 @@
 /* Positions count from the start of the window. PACKBITS_WINDOW stands for all that lie outside. */
 typedef struct packbits_shared {
     uint8_t input[PACKBITS_WINDOW + PACKBITS_LONGEST_RUN]; /* first, to be aligned to 16 */
-    /* If a header were here, where a later one would be. Rounds use the two in turn. */
+    /* For each position, where a later header would be if one were there. Rounds use the two arrays
+     * in turn. */
     uint16_t jumps[2][PACKBITS_WINDOW + 2];
     uint16_t headers[PACKBITS_WINDOW];
-    /* Those that give any output: where that ends, above the header's position. */
+    /* The runs that give any output: where that ends, times PACKBITS_WINDOW, plus the header's
+     * position. */
     uint32_t runs[PACKBITS_WINDOW / 2];
     uint32_t totals[PACKBITS_THREADS / 32];
-    uint32_t next_header; /* the first one after the window */
+    uint32_t next_header; /* the first header after the window */
 } packbits_shared;
 
 #endif

@@ -1,6 +1,6 @@
-/* The rows of most photographs: YCbCr at 4:4:4, 4:2:2 or 4:2:0 to contiguous RGB. They come out as
- * from the general code in write.cu, in under half the instructions, since each choice is made
- * once for the block and all that a row needs stays in registers. */
+/* Writes the rows of most photographs: YCbCr at 4:4:4, 4:2:2 or 4:2:0 to contiguous RGB. They come
+ * out as from the general code in write.cu, in under half the instructions, since each choice is
+ * made once for the block and all that a row needs stays in registers. */
 #ifndef WPX_GPU_PIXELS_COMMON_CUH
 #define WPX_GPU_PIXELS_COMMON_CUH
 
@@ -34,7 +34,7 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
 {
     const pixel_target target = job->target;
     uint32_t count = min(job->width - rows.left, (uint32_t)PATCH_WIDTH);
-    /* Lanes past the edge repeat the last one that is not. */
+    /* Lanes past the image's edge repeat the last lane within it. */
     uint32_t column = rows.left + min(8 * lane_number(), (count - 1) & ~7U);
     sample_plane chroma = job->planes[1];
     chroma.down = DOWN;
@@ -57,7 +57,7 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
         ycbcr_to_rgba(right);
         stage_four(staged, 2 * lane_number(), left, 3, INTERLEAVED);
         stage_four(staged, 2 * lane_number() + 1, right, 3, INTERLEAVED);
-        __syncwarp(); /* the staged row */
+        __syncwarp(); /* waits for the staged row */
         if (mapped) {
             store_row(&target, to, staged, count, 3, INTERLEAVED, table, true);
         } else if (INTERLEAVED) {
@@ -68,7 +68,7 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
                 store_bytes<PATCH_WIDTH>(to + channel * target.channel_stride,
                                          staged + (size_t)channel * PATCH_WIDTH, count);
         }
-        __syncwarp(); /* all have read it */
+        __syncwarp(); /* all lanes have read the staged row */
     }
 }
 

@@ -15,7 +15,7 @@ enum {
     PIXEL_FIXED_SHARED_BYTES = PIXEL_THREADS / 32 * STAGED_ROW_BYTES + 256
 };
 
-/* One of the samples of each pixel. Offset and pitch are multiples of 8 where `step` is 1. */
+/* Where one sample of every pixel lies. Offset and pitch are multiples of 8 where `step` is 1. */
 typedef struct sample_plane {
     size_t offset; /* in the workspace */
     uint32_t pitch, width, height;
@@ -27,10 +27,10 @@ typedef struct sample_plane {
 typedef struct pixel_job {
     sample_plane planes[MOST_CHANNELS];
     pixel_target target;
-    uint32_t width, height, first_block; /* it writes from `left` and `top` up to these */
+    uint32_t width, height, first_block; /* it writes from (top, left) up to (height, width) */
     colour_rule colour;
-    uint16_t top, left; /* the second is a multiple of 8 */
-    bool unmapped;      /* it writes bytes, whatever the wave does */
+    uint16_t top, left; /* `left` is a multiple of 8 */
+    bool unmapped;      /* it writes plain bytes, even if the wave is `mapped` */
 } pixel_job;
 
 typedef struct pixel_wave {

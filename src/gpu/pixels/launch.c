@@ -1,3 +1,4 @@
+/* Lays out and writes the jobs of write_pixels, and launches it. */
 #include "gpu/pixels/launch.h"
 
 size_t pixel_blocks(const picture *plan)

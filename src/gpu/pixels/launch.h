@@ -7,12 +7,13 @@
 #include "gpu/pixels/jobs.h"
 #include "plan/picture.h"
 
-/* Offsets in the workspace. */
+/* Where the arrays of write_pixels lie, as offsets in the workspace. */
 typedef struct pixel_layout {
     size_t table, jobs, job_of_block, damage, report;
 } pixel_layout;
 
-/* Whether damaged images are written. Where libjpeg-turbo may step in, it does the salvaging. */
+/* Tells whether write_pixels writes damaged images. With a fallback, libjpeg-turbo salvages
+ * them. */
 static inline bool pixel_salvages(const read_request *request)
 {
     return request->options.salvage && request->options.no_fallback;
@@ -30,10 +31,10 @@ pixel_job *pixel_describe(const picture *plan, const pixel_layout *layout, uint8
 /* Sets the planes for samples that lie pixel by pixel, in rows `pitch` apart from `offset` on. */
 void pixel_describe_interleaved(pixel_job *job, size_t offset, size_t pitch);
 
-/* Leaves an image's target as it is. */
+/* Empties an image's job, so that write_pixels leaves its target as it is. */
 void pixel_leave_out(const pixel_layout *layout, uint8_t *pinned, size_t image);
 
-/* Writes what all images share. Call it before the upload. */
+/* Writes the element table, and clears the damage words. Call it before the upload. */
 void pixel_describe_wave(const read_request *request, const pixel_layout *layout, uint8_t *pinned,
                          size_t images);
 

@@ -5,7 +5,8 @@
 #include "gpu/device.cuh"
 #include "gpu/pixels/jobs.h"
 
-/* Four pixels in place; each word holds one sample of them all, and then one channel. */
+/* Converts four pixels from YCbCr to RGBA in place. Each word holds one sample of all four before,
+ * and one channel after. */
 DEVICE void ycbcr_to_rgba(uint32_t words[MOST_CHANNELS])
 {
     int red[4], green[4], blue[4];
@@ -24,7 +25,7 @@ DEVICE void ycbcr_to_rgba(uint32_t words[MOST_CHANNELS])
     words[3] = ~0U;
 }
 
-/* Likewise, for any rule. */
+/* Converts four pixels in place by any rule, with the words as in ycbcr_to_rgba. */
 DEVICE void convert_four(colour_rule rule, uint32_t words[MOST_CHANNELS])
 {
     if (rule.ycbcr && rule.samples == 3 && rule.channels >= 3) {

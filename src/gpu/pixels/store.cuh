@@ -15,7 +15,8 @@ struct element_run {
     uint32_t first_channel, channels;
 };
 
-/* Up to MOST bytes: whole words between the result's word boundaries, and bytes around them. */
+/* Stores `count` bytes, up to MOST: whole words between the result's word boundaries, and bytes
+ * around them. */
 template <uint32_t MOST> DEVICE void store_bytes(uint8_t *to, const uint8_t *staged, uint32_t count)
 {
     uint32_t head = min((uint32_t)(0 - (uintptr_t)to) % 4, count), words = (count - head) / 4;
@@ -46,7 +47,7 @@ template <typename element> DEVICE void store_mapped(element_run run, const elem
     }
 }
 
-/* `count` pixels, which stage_four has laid out. */
+/* Stores `count` pixels, which stage_four has laid out, as elements of the target. */
 DEVICE void store_row(const pixel_target *target, uint8_t *to, const uint8_t *staged,
                       uint32_t count, uint32_t channels, bool interleaved,
                       const element_table *table, bool mapped)

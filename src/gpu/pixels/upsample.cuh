@@ -12,7 +12,8 @@ DEVICE uint2 fetch_plain(const uint8_t *samples, const sample_plane *plane, uint
     return __ldg((const uint2 *)(samples + (size_t)row * plane->pitch + column));
 }
 
-/* The row that is blended into `row` of the image: above an upper pixel, below a lower one. */
+/* Returns the plane's row that is blended into the image's `row`: the one above for the upper pixel
+ * of a sample, and the one below for the lower. */
 DEVICE uint32_t farther_row(const sample_plane *plane, uint32_t row)
 {
     if (plane->down == 1)
@@ -35,8 +36,8 @@ DEVICE sample_run load_run(const uint8_t *row, uint32_t first, uint32_t last)
             __ldg(row + max(first, 1U) - 1) | (uint32_t)__ldg(row + min(first + 4, last)) << 16};
 }
 
-/* Two pixels for each sample across, and one or two down: 3/4 of the nearer sample and 1/4 of the
- * farther one on each such axis. Two results are computed in each word. */
+/* Fetches from a plane with two pixels for each sample across, and one or two down. A pixel is 3/4
+ * of the nearer sample and 1/4 of the farther one on each such axis. Each word computes two. */
 DEVICE uint2 fetch_doubled(const uint8_t *samples, const sample_plane *plane, uint32_t row,
                            uint32_t column)
 {
@@ -61,7 +62,7 @@ DEVICE uint2 fetch_doubled(const uint8_t *samples, const sample_plane *plane, ui
                       __byte_perm(pixels_0145, pixels_2367, 0x7632));
 }
 
-/* Any other plane: repeated across, and repeated or blended down. */
+/* Fetches from any plane, a pixel at a time: samples repeat across, and repeat or blend down. */
 DEVICE uint2 fetch_singly(const uint8_t *samples, const sample_plane *plane, uint32_t row,
                           uint32_t column)
 {
@@ -84,7 +85,8 @@ DEVICE uint2 fetch_singly(const uint8_t *samples, const sample_plane *plane, uin
     return make_uint2((uint32_t)bytes, (uint32_t)(bytes >> 32));
 }
 
-/* `column` is a multiple of 8 within the image. Bytes past the image's edge are unspecified. */
+/* Returns a plane's samples for the eight pixels from `column` on, which is a multiple of 8 within
+ * the image. Bytes past the image's edge are unspecified. */
 DEVICE uint2 fetch_samples(const uint8_t *memory, const sample_plane *plane, uint32_t row,
                            uint32_t column)
 {

@@ -8,7 +8,7 @@
 
 enum { PIXEL_WARPS = PIXEL_THREADS / WARP, ROWS_PER_WARP = PATCH_HEIGHT / PIXEL_WARPS };
 
-/* The element table follows. */
+/* The start of write_pixels' shared memory. The element table follows. */
 struct pixel_shared {
     uint8_t rows[PIXEL_WARPS][STAGED_ROW_BYTES];
     pixel_job job;
@@ -23,7 +23,7 @@ DEVICE bool is_interleaved(const pixel_job *job)
            job->target.column_stride == size * channels;
 }
 
-/* Whether write_common takes the image. */
+/* Tells whether write_common takes the image. */
 DEVICE bool is_common(const pixel_job *job)
 {
     const sample_plane *luma = &job->planes[0], *blue = &job->planes[1], *red = &job->planes[2];
@@ -58,16 +58,17 @@ DEVICE void write_row(const pixel_wave *wave, const pixel_job *job, uint32_t row
         stage_four(staged, 2 * lane_number(), left, channels, interleaved);
         stage_four(staged, 2 * lane_number() + 1, right, channels, interleaved);
     }
-    __syncwarp(); /* the staged row */
+    __syncwarp(); /* waits for the staged row */
 
     uint8_t *to =
         (uint8_t *)target->address + row * target->row_stride + first * target->column_stride;
     store_row(target, to, staged, count, channels, interleaved, table,
               wave->mapped && !job->unmapped);
-    __syncwarp(); /* all have read it */
+    __syncwarp(); /* all lanes have read the staged row */
 }
 
-/* Samples of another depth, which a codec library has decoded: a thread for each pixel. */
+/* Writes a row of samples that do not have 8 bits, which a codec library has decoded. A thread
+ * takes a pixel at a time. */
 DEVICE void write_deep_row(const pixel_wave *wave, const pixel_job *job, uint32_t row,
                            uint32_t first)
 {
@@ -94,7 +95,7 @@ KERNEL(PIXEL_THREADS, 8) write_pixels(pixel_wave wave)
     block_copy(&shared->job, &wave.jobs[image], sizeof(pixel_job), PIXEL_THREADS);
     element_table *table = (element_table *)((uint8_t *)shared + PIXEL_FIXED_SHARED_BYTES);
     block_copy(table, wave.table, wave.table_bytes, PIXEL_THREADS);
-    __syncthreads(); /* the job and the table */
+    __syncthreads(); /* waits for the job and the table */
 
     const pixel_job *job = &shared->job;
     uint32_t patch = blockIdx.x - job->first_block;

@@ -1,5 +1,5 @@
-/* A thread's share of a simple pass: one pixel along, in each of LINES lines, which have the same
- * span and weights. */
+/* Filters 8-bit pixels for resize_bytes. A thread makes the pixel at one place along the axis in
+ * each of LINES lines, so they all have the same span and weights. */
 #ifndef WPX_GPU_RESIZE_BYTES_CUH
 #define WPX_GPU_RESIZE_BYTES_CUH
 
@@ -34,7 +34,7 @@ DEVICE void filter_lines(const pass_job *job, uint32_t along, uint32_t across,
     int sums[LINES][4];
 #pragma unroll
     for (uint32_t line = 0; line < LINES; line++) {
-        /* A line on the border, or past the end, repeats the last that is not. */
+        /* A line on the border, or past the end, reads the last computed line instead. */
         uint32_t kept = min(across + line * LINE_STEP - job->across.before, job->across.count - 1);
         from[line] = pass_address(job, span.first + job->along.shift,
                                   span_at(&job->across, kept).first + job->across.shift);

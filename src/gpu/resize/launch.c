@@ -1,3 +1,4 @@
+/* Lays out and writes the jobs of the resizing kernels, and launches them. */
 #include "gpu/resize/launch.h"
 
 #include "base/error.h"

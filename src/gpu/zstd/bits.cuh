@@ -1,5 +1,5 @@
-/* The streams that are read from their end towards their start (RFC 8878, 4.1). A position is the
- * number of the bit above the next one to be read. */
+/* Reads Zstandard's bit streams, which run from their end towards their start (RFC 8878, 4.1). A
+ * position is the number of the bit above the next one to be read. */
 #ifndef WPX_GPU_ZSTD_BITS_CUH
 #define WPX_GPU_ZSTD_BITS_CUH
 
@@ -10,7 +10,7 @@ namespace zstd
 
 struct bit_stream {
     const uint32_t *words;
-    int bottom, top; /* what is unread; top is below bottom if the stream has no end mark */
+    int bottom, top; /* the unread bits; top is below bottom if the stream has no end mark */
 };
 
 DEVICE bit_stream open_stream(const uint8_t *input, uint32_t start, uint32_t end)
@@ -25,7 +25,7 @@ DEVICE bit_stream open_stream(const uint8_t *input, uint32_t start, uint32_t end
 template <int WORDS> DEVICE int stage_bits(uint32_t *staged, const bit_stream &stream)
 {
     int first = (stream.top >> 5) - (WORDS - 1);
-    __syncwarp(); /* the last copy has been read */
+    __syncwarp(); /* the previous copy has been read */
 #pragma unroll 8
     for (int i = (int)lane_number(); i < WORDS; i += WARP)
         staged[i] = first + i >= 0 ? __ldg(stream.words + first + i) : 0;
@@ -33,14 +33,14 @@ template <int WORDS> DEVICE int stage_bits(uint32_t *staged, const bit_stream &s
     return first * 32;
 }
 
-/* The 32 bits below `position`, which is at least 32. */
+/* Returns the 32 bits below `position`, which is at least 32. */
 DEVICE uint32_t peek(const uint32_t *staged, uint32_t position)
 {
     const uint32_t *word = staged + position / 32;
     return __funnelshift_r(word[-1], word[0], position);
 }
 
-/* Up to 31 of them, as a number. */
+/* Returns the next `count` bits, up to 31, as a number, and moves past them. */
 DEVICE uint32_t take(const uint32_t *staged, uint32_t &position, uint32_t count)
 {
     uint32_t value = __funnelshift_l(peek(staged, position), 0, count);

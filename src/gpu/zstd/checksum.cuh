@@ -59,7 +59,8 @@ DEVICE uint32_t finish_hash(const uint64_t *sums, const uint8_t *bytes, uint32_t
     return (uint32_t)(hash ^ hash >> 32);
 }
 
-/* By the block. The four sums are serial, so all threads load and multiply for four of them. */
+/* Returns the checksum of `size` bytes, with the whole block. The four sums are serial, so all
+ * threads load and multiply, and four of them add. */
 DEVICE uint32_t checksum(checksum_memory &shared, const uint8_t *bytes, uint32_t size,
                          uint32_t threads)
 {

@@ -8,7 +8,8 @@
 namespace zstd
 {
 
-/* With neither of the first two, the literals are raw. A raw or RLE part is only literals. */
+/* The bits of zstd_part.flags. With neither ONE_BYTE nor HUFFMAN, the literals are raw. A raw or
+ * RLE part has only literals. */
 enum part_flag : uint32_t {
     ONE_BYTE = 1,
     HUFFMAN = 2,
@@ -43,7 +44,8 @@ DEVICE chunk chunk_of(const zstd_wave &wave, uint32_t index)
             (zstd_part *)(scratch + sizeof(zstd_list))};
 }
 
-/* In the pool. The literals after the last match make one more sequence. */
+/* Returns the bytes that a part's sequences take in the pool. The literals after the last match
+ * make one more sequence. */
 DEVICE uint32_t sequence_bytes(uint32_t sequence_count)
 {
     return sequence_count ? (sequence_count + 1) * 8 : 0;
@@ -59,7 +61,8 @@ DEVICE uint32_t highest_bit(uint32_t word)
     return 31 - __clz((int)word);
 }
 
-/* The 32 bits from `bit` on. It touches up to 3 bytes before and 7 after that bit's byte. */
+/* Returns the 32 bits from `bit` on. It touches up to 3 bytes before and 7 after that bit's
+ * byte. */
 DEVICE uint32_t load_bits(const uint8_t *bytes, uint32_t bit = 0)
 {
     const uint8_t *at = bytes + bit / 8;

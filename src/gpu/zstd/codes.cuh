@@ -34,8 +34,8 @@ static __device__ const code_rules rules_of[3] = {
       1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, -1, -1, -1, -1, -1, -1, -1}}};
 /* clang-format on */
 
-/* Where each table starts among a part's entries: 512 literal lengths, 256 offsets, 512 match
- * lengths. */
+/* A part's three tables lie in one array: 512 entries for literal lengths, 256 for offsets, and 512
+ * for match lengths. */
 constexpr uint32_t CODE_ENTRIES = 1280;
 
 DEVICE uint32_t table_start(uint32_t kind)
@@ -43,7 +43,7 @@ DEVICE uint32_t table_start(uint32_t kind)
     return kind == LITERAL_LENGTHS ? 0 : kind == OFFSETS ? 512 : 768;
 }
 
-/* Each symbol's least length: its range starts where that of the symbol before it ends. */
+/* Writes each symbol's least length. A symbol's range starts where the previous symbol's ends. */
 DEVICE void find_baselines(uint32_t kind, uint32_t least, uint32_t *baselines)
 {
     for (uint32_t symbol = lane_number(); symbol < FSE_SYMBOLS; symbol += WARP) {
@@ -54,7 +54,8 @@ DEVICE void find_baselines(uint32_t kind, uint32_t least, uint32_t *baselines)
     }
 }
 
-/* Reads what `mode` has at `at`, and moves past it. Returns false if it is invalid. */
+/* Reads a table's description in this `mode` at `at`, and moves past it. Tells whether it is
+ * valid. */
 DEVICE bool read_mode(const chunk &from, uint32_t kind, uint32_t mode, uint32_t &at,
                       distribution &shares, uint32_t &accuracy)
 {
@@ -73,8 +74,9 @@ DEVICE bool read_mode(const chunk &from, uint32_t kind, uint32_t mode, uint32_t 
     return at <= from.job->input_bytes;
 }
 
-/* By a warp. `at` is where the part's own description of this table would be, and moves past it.
- * A repeated table is built again from the part that set it, behind its other descriptions. */
+/* Builds one of a part's tables with a warp, and tells whether it is valid. `at` is where the
+ * part's own description of the table would be, and moves past it. A repeated table is built again
+ * from the part that set it, where it lies behind the descriptions of the earlier kinds. */
 DEVICE bool load_table(const chunk &from, const zstd_part &part, uint32_t kind, uint32_t &at,
                        distribution &shares, uint32_t *table, uint32_t &accuracy)
 {
@@ -88,7 +90,7 @@ DEVICE bool load_table(const chunk &from, const zstd_part &part, uint32_t kind, 
     if (own)
         at = place;
 
-    __syncwarp(); /* the last table and counts have been used */
+    __syncwarp(); /* the previous table and counts have been used */
     if (mode_of(modes, kind) == PREDEFINED)
         for (uint32_t symbol = lane_number(); symbol < FSE_SYMBOLS; symbol += WARP)
             shares.counts[symbol] = rules.predefined[symbol];

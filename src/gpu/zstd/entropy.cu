@@ -16,7 +16,8 @@ struct sequence_block_memory {
 static_assert(sizeof(sequence_block_memory) <= ZSTD_ENTROPY_SHARED_BYTES);
 static_assert(sizeof(literal_memory) <= ZSTD_ENTROPY_SHARED_BYTES);
 
-/* Every chunk's first share comes first, so that shares with nothing to do lie together. */
+/* Decodes the sequences of a share, which is every `wave.shares`th part of one chunk. All chunks'
+ * first shares are numbered first, so that shares with nothing to do lie together. */
 DEVICE void share_of_sequences(const zstd_wave &wave, uint32_t share)
 {
     sequence_block_memory &shared = *(sequence_block_memory *)shared_memory();
@@ -36,14 +37,14 @@ DEVICE void share_of_sequences(const zstd_wave &wave, uint32_t share)
         bool active = prepare_batch(own, reader);
         if (!__syncthreads_or(active))
             return;
-        /* Four lanes of one warp walk for all, at the price of one. The warps take turns, since
-         * each runs on a scheduler of its own. */
+        /* Four lanes of one warp walk the states of all four warps, in the time of one walk. The
+         * warps take turns at that, since each runs on a warp scheduler of its own. */
         if (warp_number() == batch % ZSTD_ENTROPY_WARPS && lane_number() < ZSTD_ENTROPY_WARPS) {
             sequence_memory &walked = shared.of_warp[lane_number()];
             if (walked.cursor.position)
                 walked.cursor = walk_states<true>(walked, walked.cursor);
         }
-        __syncthreads(); /* the trails are laid */
+        __syncthreads(); /* waits for the trails */
         if (active && !finish_batch(own, shared.least, reader)) {
             from.job->fault = CHUNK_CORRUPT;
             reader.count = parts = 0;

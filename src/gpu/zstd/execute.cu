@@ -1,9 +1,23 @@
-/* Makes a chunk's output from its literals and sequences (RFC 8878, 3.1.1.4), and checks its
- * frames. Block:  one chunk, a tile of up to 8 KiB at a time. Sole writer of its output. Warp:   16
- * rows of the tile, of 32 bytes each. Thread: one byte of each row, so the lengths of the sequences
- * do not matter. It finds the byte's sequence by counting marks, and loads a literal or an earlier
- * tile's byte. A byte that comes from this tile is a link, and each round of following links halves
- * their chains. Trusts: the parts, and their sequences' ends. It checks the offsets. */
+/* Makes a chunk's output from its literals and sequences (RFC 8878, 3.1.1.4), and checks it.
+ * Block:  one chunk, a tile of up to 8 KiB at a time. Sole writer of its output.
+ * Warp:   16 rows of the tile, of 32 bytes each.
+ * Thread: one byte of each row, so the lengths of the sequences do not matter. It finds the byte's
+ *         sequence by counting marks, and loads a literal or an earlier tile's byte. A byte that
+ *         comes from this tile is a link, and each round follows three links of a chain.
+ * Trusts: the parts, and their sequences' ends. It checks the offsets.
+ *
+ * Example. The literals are abc. Sequence 0 has 2 literals and a match of 3 at offset 2; sequence 1
+ * has 1 literal and a match of 4 at offset 3. So their matches start at bytes 2 and 6, and sequence
+ * 1 has its mark at byte 5. With >n for a link to cell n:
+ *
+ *   byte              0  1  2   3   4   5  6   7   8   9
+ *   marks up to it    0  0  0   0   0   1  1   1   1   1    which is its sequence
+ *   after gather      a  b  >0  >1  >2  c  >3  >4  >5  >6   a link is the byte less the offset
+ *   hop 1             a  b  a   b   >0  c  >1  >2  c   >3
+ *   hop 2             a  b  a   b   a   c  b   >0  c   >1
+ *   hop 3             a  b  a   b   a   c  b   a   c   b
+ *
+ * The three hops of a round read the cells as they were at its start, so they need no barrier. */
 #include "gpu/zstd/checksum.cuh"
 #include "gpu/zstd/sequence.cuh"
 
@@ -11,9 +25,9 @@ namespace zstd
 {
 
 constexpr uint32_t THREADS = ZSTD_EXECUTE_THREADS, ROWS = 16, TILE = THREADS * ROWS;
-/* A tile ends early if it would take more. Noisy 16-bit images have 600 to 1300. */
+/* A tile ends early if it would need more sequences. Noisy 16-bit images have 600 to 1300. */
 constexpr uint32_t SEQUENCES_PER_THREAD = 3, TILE_SEQUENCES = THREADS * SEQUENCES_PER_THREAD;
-/* A cell holds a byte, or this plus the place of an earlier cell. */
+/* A cell holds a byte, or LINK plus the place of an earlier cell. */
 constexpr uint32_t LINK = 256;
 
 struct tile_memory {
@@ -22,11 +36,11 @@ struct tile_memory {
     uint2 sequences[TILE_SEQUENCES];
     uint16_t cells[TILE];
     uint32_t marks[TILE / WARP]; /* a bit at each sequence's start but the first; 0 between tiles */
-    uint32_t has_runs;           /* matches many times their offset; cleared with the marks */
+    uint32_t has_runs;           /* a match is far longer than its offset; reset with marks */
     uint32_t next_sequence;
 };
 
-/* The marks are not under the checksum's memory. */
+/* The checksum reuses this memory, and must leave the marks clear. */
 static_assert(sizeof(checksum_memory) <= offsetof(tile_memory, marks));
 static_assert(sizeof(tile_memory) <= ZSTD_EXECUTE_SHARED_BYTES);
 
@@ -43,7 +57,7 @@ struct part_view {
 /* The sequences that a thread has loaded for a tile. */
 struct loaded_sequences {
     uint2 own[SEQUENCES_PER_THREAD], before[SEQUENCES_PER_THREAD];
-    uint2 last; /* that the tile has room for */
+    uint2 last; /* the last sequence that the tile has room for */
 };
 
 DEVICE loaded_sequences load_sequences(const part_view &part, uint32_t first)
@@ -52,7 +66,7 @@ DEVICE loaded_sequences load_sequences(const part_view &part, uint32_t first)
     uint32_t last = part.sequence_count - 1;
 #pragma unroll
     for (uint32_t i = 0; i < SEQUENCES_PER_THREAD; i++) {
-        /* Past the last one, they are empty. */
+        /* Sequences past the part's last one come out empty. */
         uint32_t index = first + i * THREADS + threadIdx.x;
         loaded.own[i] = __ldg(part.sequences + min(index, last));
         loaded.before[i] = index ? __ldg(part.sequences + min(index - 1, last)) : make_uint2(0, 0);
@@ -61,7 +75,8 @@ DEVICE loaded_sequences load_sequences(const part_view &part, uint32_t first)
     return loaded;
 }
 
-/* For the tile from `start` to `end` of the part. Returns whether this thread saw a bad offset. */
+/* Writes the sequences and marks of the tile from `start` to `end` of the part. Tells whether this
+ * thread saw a bad offset. */
 DEVICE bool place_sequences(tile_memory &shared, const part_view &part,
                             const loaded_sequences &loaded, uint32_t first, uint32_t start,
                             uint32_t end)
@@ -115,8 +130,9 @@ DEVICE uint32_t first_place()
     return warp_number() * ROWS * WARP + lane_number();
 }
 
-/* The cells past `size` get 0. With RUNS, a match that overlaps itself links straight to the bytes
- * before its start; that doubles the work here, and saves rounds. */
+/* Fills the thread's cells with bytes or links, and those past `size` with 0. With RUNS, a match
+ * that overlaps itself links straight to the bytes before its start; that doubles the work here,
+ * and saves rounds. */
 template <bool RUNS>
 DEVICE void gather(const tile_memory &shared, const part_view &part, const uint8_t *tile,
                    uint32_t size, uint32_t (&cells)[ROWS])
@@ -151,7 +167,7 @@ DEVICE bool has_links(const uint32_t (&cells)[ROWS])
     return all >= LINK;
 }
 
-/* A link leads to an earlier cell, so at most log2(TILE) rounds are needed. */
+/* Replaces every link by its byte. Links lead to earlier cells, so log2(TILE) rounds are enough. */
 DEVICE void follow_links(tile_memory &shared, uint32_t (&cells)[ROWS])
 {
     bool changed = true;
@@ -172,7 +188,7 @@ DEVICE void follow_links(tile_memory &shared, uint32_t (&cells)[ROWS])
     }
 }
 
-/* Writes the part's first `size` bytes. */
+/* Writes the part's first `size` bytes. Returns false if an offset is bad. */
 DEVICE bool execute_sequences(tile_memory &shared, const part_view &part, uint32_t size)
 {
     for (uint32_t start = 0, first = 0; start < size;) {

@@ -29,7 +29,7 @@ DEVICE uint32_t symbol_of(uint32_t entry)
     return entry >> 16 & 127;
 }
 
-/* `bits` are the stream's next ones, from the top down. */
+/* Returns the state after `entry`. `bits` are the stream's next ones, from the top down. */
 DEVICE uint32_t next_state(uint32_t entry, uint32_t bits)
 {
     return __funnelshift_l(bits, entry >> 23, entry);
@@ -44,11 +44,11 @@ struct distribution {
 
 struct description {
     uint32_t accuracy; /* the table has 2^accuracy entries */
-    uint32_t bytes;    /* 0 if it is invalid */
+    uint32_t bytes;    /* the description's size; 0 if it is invalid */
 };
 
-/* 4.1.1, by one lane. The counts start as 0. Each step passes a symbol, so it reads under 200
- * bytes. */
+/* Parses a table's description into `counts`, which start as 0, on one lane (4.1.1). Each step
+ * passes a symbol, so it reads under 200 bytes. */
 DEVICE description parse_counts(const uint8_t *from, uint32_t symbols, uint32_t most_accuracy,
                                 int16_t *counts)
 {
@@ -58,7 +58,7 @@ DEVICE description parse_counts(const uint8_t *from, uint32_t symbols, uint32_t 
     for (uint32_t left = 1U << accuracy; left > 0;) {
         if (symbol >= symbols)
             return {0, 0};
-        /* The values are 0 to left + 1, and the first `spare` of them take a bit less. */
+        /* The values are 0 to left + 1, and the first `spare` of them take one bit less. */
         uint32_t bits = load_bits(from, bit), width = highest_bit(left + 1);
         uint32_t spare = (2U << width) - 2 - left, value = low_bits(bits, width);
         if (value >= spare) {
@@ -80,7 +80,7 @@ DEVICE description parse_counts(const uint8_t *from, uint32_t symbols, uint32_t 
 DEVICE description read_counts(const uint8_t *from, uint32_t symbols, uint32_t most_accuracy,
                                distribution &into)
 {
-    __syncwarp(); /* the last counts have been used */
+    __syncwarp(); /* the previous counts have been used */
     into.counts[lane_number()] = into.counts[lane_number() + WARP] = 0;
     __syncwarp();
     description found = {0, 0};
@@ -134,8 +134,8 @@ DEVICE void spread_symbols(distribution &from, uint32_t size, uint32_t *table)
     __syncwarp();
 }
 
-/* The counts add up to the table's size, at least 32, so every next state lies inside it. The
- * entries have no extra bits yet; lane n wrote entries n, n + 32 and so on. */
+/* Builds a table from its counts. They add up to its size, at least 32, so every next state lies
+ * inside it. The entries have no extra bits yet. Lane n writes entries n, n + 32 and so on. */
 DEVICE void build_table(distribution &from, uint32_t accuracy, uint32_t *table)
 {
     uint32_t size = 1U << accuracy;

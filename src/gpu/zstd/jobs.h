@@ -13,10 +13,11 @@
 
 #define ZSTD_LARGEST_PART (128U << 10)
 
-/* The smallest window makes parts of 1 KiB, and libzstd splits none much finer. */
+/* The parts that a chunk may have. The format's smallest window makes parts of 1 KiB, and libzstd
+ * splits none much finer. */
 #define ZSTD_MOST_PARTS(capacity) ((capacity) / 1024 + 32)
-/* A sequence takes 8 bytes and yields 3 or more; a literal takes 1 and yields 1. A part adds a
- * closing sequence, and padding. */
+/* The size of a chunk's pool. A sequence takes 8 bytes and yields 3 or more; a literal takes 1 and
+ * yields 1. A part adds a closing sequence, and padding. */
 #define ZSTD_POOL_BYTES(capacity) (((capacity) / 3 + 2 * ZSTD_MOST_PARTS(capacity)) * 8)
 
 #define ZSTD_SURVEY_THREADS 32
@@ -25,17 +26,17 @@
 #define ZSTD_EXECUTE_THREADS 512
 #define ZSTD_EXECUTE_SHARED_BYTES (30 << 10)
 
-/* Places are offsets into the chunk's input. */
+/* One part, as zstd_survey lists it. Places are offsets into the chunk's input. */
 typedef struct zstd_part {
     uint32_t flags;
-    uint32_t literals, literal_count; /* where their section's content starts */
+    uint32_t literals, literal_count; /* the place of the literals, and their number */
     uint32_t literals_end;
     uint32_t tree;                      /* its own Huffman tree, or the one that it reuses */
-    uint32_t sequences, sequence_count; /* where the byte of modes is */
+    uint32_t sequences, sequence_count; /* the place of the byte of modes, and their count */
     uint32_t tables[3];                 /* for each table, the byte of modes that last set it */
     uint32_t end;
     uint32_t pool;          /* an offset into the scratch memory: sequences, then literals */
-    uint32_t content_bytes; /* of the frame */
+    uint32_t content_bytes; /* the size that the frame's header states */
     /* zstd_entropy sets these two if there are sequences. */
     uint32_t output_bytes;
     uint32_t recent[3]; /* the repeat offsets after it; see sequence.cuh */
@@ -49,7 +50,7 @@ typedef struct zstd_list {
 typedef struct zstd_wave {
     chunk_wave chunks;
     uint32_t shares; /* a chunk's parts are dealt out in turn to this many decoders of each kind */
-    uint32_t sequence_blocks; /* of zstd_entropy; the rest decode literals */
+    uint32_t sequence_blocks; /* zstd_entropy's blocks for sequences; the rest take literals */
 } zstd_wave;
 
 #endif

@@ -1,3 +1,4 @@
+/* The Zstandard decoder's gpu_codec: its scratch size and its launches. */
 #include "base/error.h"
 #include "base/sizes.h"
 #include "gpu/chunks/codec.h"
@@ -11,8 +12,9 @@ static size_t scratch_bytes(size_t input_bytes, size_t capacity)
            ZSTD_POOL_BYTES(capacity) + read_past_pool;
 }
 
-/* Enough for the largest chunk, unless most decoders would then find nothing to do. Encoders split
- * some parts, so a large chunk gets two shares for each part of full size. */
+/* Returns how many decoders share each chunk's parts: enough for the largest chunk, unless most
+ * would then find nothing to do. Encoders split some parts, so a large chunk gets two shares for
+ * each part of full size. */
 static size_t count_shares(const chunk_job *jobs, size_t count)
 {
     size_t most = 1, sum = 0;

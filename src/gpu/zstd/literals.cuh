@@ -3,7 +3,18 @@
  * A warp takes one stream, 32 pieces at a time. Each lane counts the codes in its piece from a
  * guess at where the first one starts. It then follows the true start, which is where the piece
  * before ended, only until the two tracks meet. That is repeated until no end moves; at worst one
- * more lane is right each time. Then the lanes know where their literals go, and decode them. */
+ * more lane is right each time. Then the lanes know where their literals go, and decode them.
+ *
+ * Example. Let a be 1, b 01, c 000 and d 001, and let pieces have 9 bits (real ones have up to
+ * 1,248). Positions count down from 18, and the bits 011000110 000110011 are b a c a a c b a d a:
+ *
+ *   lane 0            18 b 16 a 15 c 12 a 11 a 10 c 7    6 codes, and it ends at 7
+ *   lane 1, guessed    9 c  6 a  5 a  4 d  1 a  0        5 codes
+ *   lane 1, true       7 b  5                            the tracks meet at 5
+ *
+ * move_start always advances the track that is behind: 9 to 6, 6 to 5, and then 7 to 5. That drops
+ * two codes and adds one, so lane 1 has 5 - 2 + 1 = 4 without reading the rest of its piece again.
+ * Its end has not moved, so no later lane is affected. It writes from literal 6 on. */
 #ifndef WPX_GPU_ZSTD_LITERALS_CUH
 #define WPX_GPU_ZSTD_LITERALS_CUH
 
@@ -12,9 +23,10 @@
 namespace zstd
 {
 
-/* An odd number of words, so that the lanes start in different banks. */
+/* The bits of a piece. The longest is an odd number of words, so lanes start in different banks. */
 constexpr uint32_t LONGEST_PIECE = 39 * 32, SHORTEST_PIECE = 64;
-/* The top word may hold no bit, and a reader looks up to 32 bits below the last piece. */
+/* The words that are staged for 32 pieces. The top word may hold no bit, and a reader looks up to
+ * 32 bits below the last piece. */
 constexpr int LITERAL_WORDS = LONGEST_PIECE * WARP / 32 + 3;
 
 struct literal_memory {
@@ -26,7 +38,7 @@ struct literal_memory {
 struct code_reader {
     const uint16_t *lookup;
     const uint32_t *staged;
-    uint32_t unused_bits; /* of 32, when the longest code is taken */
+    uint32_t unused_bits; /* 32 less the length of the longest code */
 };
 
 DEVICE uint32_t read_code(const code_reader &codes, uint32_t &position)
@@ -36,7 +48,7 @@ DEVICE uint32_t read_code(const code_reader &codes, uint32_t &position)
     return entry >> 8;
 }
 
-/* The symbols are bytes 1 and 3 of the result. */
+/* Reads two codes from one peek, and returns their symbols in bytes 1 and 3. */
 DEVICE uint32_t read_two_codes(const code_reader &codes, uint32_t &position)
 {
     uint32_t bits = peek(codes.staged, position);
@@ -46,7 +58,7 @@ DEVICE uint32_t read_two_codes(const code_reader &codes, uint32_t &position)
     return first | second << 16;
 }
 
-/* The codes that start above `floor`, on the track that starts at `start`. */
+/* A lane's share of a stream: the `count` codes from `start` on that begin above `floor`. */
 struct piece {
     uint32_t start, floor, end, count;
 };
@@ -61,6 +73,7 @@ DEVICE piece count_codes(const code_reader &codes, uint32_t start, uint32_t floo
     return run;
 }
 
+/* Moves a piece's start, and corrects its count and end by reading until the two tracks meet. */
 DEVICE void move_start(const code_reader &codes, piece &run, uint32_t start)
 {
     uint32_t old_track = run.start, new_track = start;
@@ -90,7 +103,7 @@ DEVICE void write_symbols(const code_reader &codes, const piece &run, uint8_t *t
         *to++ = (uint8_t)read_code(codes, position);
 }
 
-/* The stream must hold exactly `count` codes. */
+/* Decodes a stream with one warp, and tells whether it held exactly `count` codes. */
 DEVICE bool decode_stream(literal_memory &shared, bit_stream stream, uint8_t *to, uint32_t count)
 {
     uint32_t *staged = shared.staged[warp_number()];
@@ -99,7 +112,8 @@ DEVICE bool decode_stream(literal_memory &shared, bit_stream stream, uint8_t *to
     while (stream.top > stream.bottom) {
         int origin = stage_bits<LITERAL_WORDS>(staged, stream);
         uint32_t top = stream.top - origin, left = stream.top - stream.bottom;
-        /* Codes that all have one length never fall into step, so they are guessed right. */
+        /* Codes that all have one length never fall into step. Pieces are a multiple of the longest
+         * code, so that their guesses are right. */
         uint32_t length = max(left / WARP + longest, SHORTEST_PIECE);
         length = min(length, LONGEST_PIECE) / longest * longest;
         uint32_t pieces = min((left + length - 1) / length, (uint32_t)WARP);
@@ -124,10 +138,10 @@ DEVICE bool decode_stream(literal_memory &shared, bit_stream stream, uint8_t *to
     return stream.top == stream.bottom && count == 0;
 }
 
-/* By the block; each warp gives its own verdict. */
+/* Decodes a part's literals with the whole block. Each warp tells whether its stream was valid. */
 DEVICE bool decode_literals(literal_memory &shared, const chunk &from, const zstd_part &part)
 {
-    __syncthreads(); /* the last part's table has been used */
+    __syncthreads(); /* the previous part's table has been used */
     if (warp_number() == 0) {
         uint32_t longest = read_tree(shared.work, from.input + part.tree);
         if (lane_number() == 0)

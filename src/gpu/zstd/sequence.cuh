@@ -35,7 +35,8 @@ DEVICE recent_offsets resolve(const recent_offsets &later, const recent_offsets 
             resolve(later.third, before)};
 }
 
-/* The ends count from the part's start, and take 18 bits each; the offset takes 28. */
+/* A sequence, as where its output and its literals end, counted from the part's start. In the pool,
+ * each end takes 18 bits, and the offset 28. */
 struct sequence {
     uint32_t output_end, literals_end, offset;
 };

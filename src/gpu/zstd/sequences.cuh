@@ -18,7 +18,7 @@ constexpr int SEQUENCE_WORDS = 256;
 constexpr uint32_t BATCH_BITS = WARP * (63 + 26) + 64;
 
 struct alignas(16) step {
-    uint32_t literal, offset, match; /* entries */
+    uint32_t literal, offset, match; /* the table entries of the three states */
     uint32_t position;               /* among the staged bits */
 };
 
@@ -36,7 +36,22 @@ struct baselines {
     uint32_t literal[FSE_SYMBOLS], match[FSE_SYMBOLS];
 };
 
-/* The quick walk loads its bits beside the entries, not after them, so a step waits for shared
+/* Walks 32 steps from `at`, leaves them in `trail`, and returns the step after them.
+ *
+ * Example. With the predefined tables, the states 24, 14 and 0 have these entries, and the stream
+ * goes on with 01 00010 000001 01110:
+ *
+ *   table           state  symbol  extra bits  state bits  upper bits  next state
+ *   literal length    24      2         0           5           0      0 << 5 | 00010  =  2
+ *   match length       0      0         0           6           0      0 << 6 | 000001 =  1
+ *   offset            14      2         2           5           0      0 << 5 | 01110  = 14
+ *   `sum`                               2          16
+ *
+ * One sum of the entries says that 2 extra bits come before the states' bits, and that the next
+ * step is 2 + 16 bits on. The walk skips the 01. In finish_batch, a lane reads it and makes the
+ * sequence: 2 literals, a match of 3 + 0, and the offset value 4 + 1, which is the offset 2.
+ *
+ * The QUICK walk loads its bits beside the entries, not after them, so a step waits for shared
  * memory only once. It goes astray, within bounds, at a sequence with 32 extra bits or more. */
 template <bool QUICK> DEVICE step walk_states(sequence_memory &shared, step at)
 {
@@ -59,7 +74,7 @@ template <bool QUICK> DEVICE step walk_states(sequence_memory &shared, step at)
         high = word[0];
         middle = word[-1];
         low = word[-2];
-        /* Last, because the compiler moves no load ahead of it. */
+        /* This store comes last, because the compiler moves no load ahead of it. */
         shared.trail[i] = at;
         at = next;
     }
@@ -80,7 +95,15 @@ DEVICE step own_step(sequence_memory &shared)
 }
 
 /* Turns each lane's offset value into its offset, and moves `recent` past the batch. A value is
- * 0 to 3 for a repeat (3 is the first offset less 1), or else 3 more than a new offset. */
+ * 0 to 3 for a repeat (3 is the first offset less 1), or else 3 more than a new offset.
+ *
+ * Each lane writes the three recent offsets after its sequence in terms of those before it, here A,
+ * B and C, and a scan substitutes one lane's into the next. With `recent` at 1, 4, 8:
+ *
+ *   lane  value            alone    after the scan  with `recent`  offset
+ *    0    5: new offset 2  2, A, B  2, A, B         2, 1, 4          2
+ *    1    2: the third     C, A, B  B, 2, A         4, 2, 1          4
+ *    2    0: the first     A, B, C  B, 2, A         4, 2, 1          4 */
 DEVICE uint32_t find_offset(uint32_t value, recent_offsets &recent)
 {
     if (!__ballot_sync(WHOLE_WARP, value <= 3)) {
@@ -109,19 +132,19 @@ DEVICE uint32_t find_offset(uint32_t value, recent_offsets &recent)
     return after.first;
 }
 
-/* A warp's progress through a part. It has none while done >= count. */
+/* A warp's progress through a part. While done >= count, the warp has no part. */
 struct sequence_reader {
     zstd_part *part;
     uint2 *pool;
     bit_stream stream;
-    int origin; /* of the staged bits */
+    int origin; /* the stream's position of the first staged bit */
     step at;
     uint32_t done, count, literal_count;
     uint32_t literals, matched; /* bytes so far */
     recent_offsets recent;
 };
 
-/* Builds the tables and reads the first states. */
+/* Builds a part's tables and reads its first states. Returns false if the part is invalid. */
 DEVICE bool open_sequences(sequence_memory &shared, const chunk &from, zstd_part &part,
                            sequence_reader &reader)
 {
@@ -184,8 +207,9 @@ DEVICE void close_sequences(const sequence_reader &reader)
     reader.part->recent[2] = reader.recent.third;
 }
 
-/* After the walk. If this succeeds, the sequences' ends rise, and stay within the literals and the
- * largest part. Offsets are left for zstd_execute to check. */
+/* Turns the walk's trail into up to 32 sequences in the pool, and tells whether they are valid. If
+ * so, their ends rise, and stay within the literals and the largest part. Offsets are left for
+ * zstd_execute to check. */
 DEVICE bool finish_batch(sequence_memory &shared, const baselines &least, sequence_reader &reader)
 {
     step own = own_step(shared);

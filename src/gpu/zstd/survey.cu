@@ -16,7 +16,8 @@ struct survey {
     uint32_t parts_left, pool, pool_end;
 };
 
-/* 3.1.1.3.1.1. `part.tree` is 0 until the frame has had one. */
+/* Reads the header of a part's literals (3.1.1.3.1.1), and tells whether it is valid. `part.tree`
+ * is 0 until the frame has had a tree. */
 DEVICE bool survey_literals(const uint8_t *input, uint32_t at, zstd_part &part)
 {
     uint32_t header = load_bits(input + at), type = header & 3, format = header >> 2 & 3;
@@ -42,7 +43,8 @@ DEVICE bool survey_literals(const uint8_t *input, uint32_t at, zstd_part &part)
     return part.literals_end < part.end && part.literal_count <= ZSTD_LARGEST_PART;
 }
 
-/* 3.1.1.3.2.1. A table is 0 until the frame has had one. */
+/* Reads the header of a part's sequences (3.1.1.3.2.1), and tells whether it is valid. Each of
+ * `part.tables` is 0 until the frame has had that table. */
 DEVICE bool survey_sequences(const uint8_t *input, zstd_part &part)
 {
     uint32_t header = load_bits(input + part.literals_end), first = byte_of(header, 0);
@@ -65,7 +67,7 @@ DEVICE bool survey_sequences(const uint8_t *input, zstd_part &part)
            part.literal_count + 3 * part.sequence_count <= ZSTD_LARGEST_PART;
 }
 
-/* 3.1.1.2. `part` comes in as the frame's previous one. */
+/* Lists the next part (3.1.1.2). `part` comes in as the frame's previous one. */
 DEVICE chunk_fault survey_part(survey &walk, zstd_part &part, uint32_t frame_flags)
 {
     uint32_t header = low_bits(load_bits(walk.input + walk.at), 24);
@@ -97,7 +99,8 @@ DEVICE chunk_fault survey_part(survey &walk, zstd_part &part, uint32_t frame_fla
     return CHUNK_SOUND;
 }
 
-/* 3.1.1.1. The window's size does not matter, as all output stays in reach. */
+/* Lists a frame's parts (3.1.1.1). Its window size does not matter, as all output stays in
+ * reach. */
 DEVICE chunk_fault survey_frame(survey &walk)
 {
     uint32_t descriptor = walk.input[walk.at + 4], single_segment = descriptor >> 5 & 1;
@@ -125,7 +128,7 @@ DEVICE chunk_fault survey_frame(survey &walk)
     return fault;
 }
 
-/* Padding may follow the last frame. */
+/* Lists the parts of all frames. Padding may follow the last frame. */
 DEVICE chunk_fault survey_frames(survey &walk)
 {
     while (walk.size - walk.at >= 8) {

@@ -1,4 +1,4 @@
-/* From a Huffman tree's description to a look-up table (RFC 8878, 4.2.1). */
+/* Turns a Huffman tree's description into a look-up table (RFC 8878, 4.2.1). */
 #ifndef WPX_GPU_ZSTD_TREE_CUH
 #define WPX_GPU_ZSTD_TREE_CUH
 
@@ -9,15 +9,16 @@ namespace zstd
 {
 
 constexpr uint32_t LONGEST_CODE = 11, WEIGHT_ACCURACY = 6;
-/* Coded weights take under 128 bytes, and a reader looks up to 44 bits below them. */
+/* The words staged for coded weights: under 128 bytes, and a reader looks up to 44 bits below
+ * them. */
 constexpr int WEIGHT_WORDS = 36;
 
 struct tree {
-    uint32_t longest; /* 0 if the description is invalid */
+    uint32_t longest; /* the longest code's length; 0 if the description is invalid */
     uint32_t staged[WEIGHT_WORDS], states[1 << WEIGHT_ACCURACY];
     distribution shares;
     uint8_t weights[256], sorted[256];
-    /* By weight: */
+    /* These three are indexed by weight. */
     int16_t counts[WARP];
     uint16_t first_symbol[WARP], first_entry[WARP];
 };
@@ -27,7 +28,8 @@ DEVICE uint32_t tree_bytes(const uint8_t *from)
     return 1 + (from[0] < 128 ? from[0] : (from[0] - 126) / 2);
 }
 
-/* 4.2.1.2, by one lane: two states take turns until one runs out of bits. */
+/* Decodes FSE-coded weights on one lane (4.2.1.2), and returns how many, or 0 if they are invalid.
+ * Two states take turns until one runs out of bits. */
 DEVICE uint32_t decode_weights(tree &work, uint32_t accuracy, uint32_t position, uint32_t bottom)
 {
     if (position < bottom + 2 * accuracy)
@@ -48,7 +50,7 @@ DEVICE uint32_t decode_weights(tree &work, uint32_t accuracy, uint32_t position,
     return 0;
 }
 
-/* Returns how many weights there are, each below 16; or 0. */
+/* Reads a tree's weights, each below 16, and returns how many, or 0 if they are invalid. */
 DEVICE uint32_t read_weights(tree &work, const uint8_t *from)
 {
     uint32_t header = from[0], count = 0;
@@ -68,7 +70,8 @@ DEVICE uint32_t read_weights(tree &work, const uint8_t *from)
     return __shfl_sync(WHOLE_WARP, count, 0);
 }
 
-/* By one warp. Sorts the symbols by weight, and returns the longest code's length or 0. */
+/* Reads a tree and sorts its symbols by weight, with one warp. Returns the longest code's length,
+ * or 0 if the tree is invalid. */
 DEVICE uint32_t read_tree(tree &work, const uint8_t *from)
 {
     uint32_t count = read_weights(work, from), lane = lane_number(), sum = 0;
@@ -103,7 +106,8 @@ DEVICE uint32_t read_tree(tree &work, const uint8_t *from)
     return longest;
 }
 
-/* By the block. The next `longest` bits pick an entry: the code's length, with its symbol above. */
+/* Fills the look-up table with the whole block. The stream's next `longest` bits pick an entry,
+ * which has the code's length in its low byte and the symbol above. */
 DEVICE void fill_lookup(const tree &work, uint16_t *lookup, uint32_t threads)
 {
     uint32_t longest = work.longest, weight = 1;

@@ -1,4 +1,4 @@
-/* Huffman coding, restart markers, byte stuffing and headers: the wave's files, one after another.
+/* Writes a wave's files one after another: headers, Huffman codes, restart markers and stuffing.
  * Grid:   a block for each unit_block, in ticket order. From the blocks before it, it learns at
  *         which bit of a byte it starts, that byte's first bits, and where its bytes go.
  * Block:  puts its bits together in shared memory, a part at a time, and is the sole writer of the
@@ -7,10 +7,10 @@
 #include "gpu/jpeg/encode/units.cuh"
 
 #define CHAIN_PRESENT (1ULL << 62)
-#define CHAIN_ABSOLUTE (1ULL << 63) /* nothing before it counts */
+#define CHAIN_ABSOLUTE (1ULL << 63) /* the value includes all records before it */
 #define CHAIN_VALUE (CHAIN_PRESENT - 1)
 
-/* In a sum of lengths: it begins at a byte boundary. */
+/* Set in a sum of lengths that begins at a byte boundary. */
 #define ALIGNED 0x80000000U
 
 enum { ENCODE_WARPS = ENCODE_THREADS / WARP };
@@ -31,8 +31,8 @@ DEVICE uint32_t join_aligned(uint32_t earlier, uint32_t later)
     return later & ALIGNED ? later : earlier + later;
 }
 
-/* Publishes the block's own value, and gives the sum of those before it, back to one that is
- * absolute. The first warp does the work. Holds a barrier. */
+/* Publishes the block's own value, and returns the sum of the earlier blocks' values, back to an
+ * absolute one. The first warp does the work. Has a barrier. */
 DEVICE uint64_t chain_sum(coder_shared *shared, volatile uint64_t *record, uint32_t own,
                           bool absolute, bool wants_sum)
 {
@@ -64,7 +64,8 @@ DEVICE uint64_t chain_sum(coder_shared *shared, volatile uint64_t *record, uint3
     return shared->before;
 }
 
-/* What follows a unit: ones up to a byte boundary, and then a marker. */
+/* Returns the restart or end marker that follows a unit, or 0. Ones up to a byte boundary come
+ * before a marker. */
 DEVICE uint32_t marker_after(const jpeg_frame *frame, uint32_t mcu, uint32_t slot)
 {
     if (slot != frame->mcu_units - 1)
@@ -74,7 +75,7 @@ DEVICE uint32_t marker_after(const jpeg_frame *frame, uint32_t mcu, uint32_t slo
     return starts_interval(frame, mcu + 1) ? 0xffd0 + mcu / frame->restart_interval % 8 : 0;
 }
 
-/* Turns the units' lengths into positions, and gives the end of the last. Here thread t takes the
+/* Turns the units' lengths into positions, and returns the end of the last. Here thread t takes the
  * stream's unit t. */
 DEVICE uint32_t find_places(coder_shared *shared, const jpeg_frame *frame, uint32_t first_mcu,
                             block_records *records)
@@ -100,10 +101,10 @@ struct coded_unit {
     const unit_block *units;
     uint32_t *codes;
     int dc;
-    uint32_t marker, start, bits; /* it has no bits unless it is real */
+    uint32_t marker, start, bits; /* `bits` is 0 for a thread past the image's last unit */
 };
 
-/* `first` is the part's first word. */
+/* Writes a unit's bits and marker into the part that starts at word `first`. */
 DEVICE void emit_unit(coder_shared *shared, const coded_unit &own, uint32_t first)
 {
     symbol_sink sink = {own.codes, shared->words, own.start / 32 - first, 0, own.start % 32};
@@ -118,8 +119,8 @@ DEVICE void emit_unit(coder_shared *shared, const coded_unit &own, uint32_t firs
         put_word(&sink, (uint32_t)sink.pending << (32 - sink.bits));
 }
 
-/* The part from word `first` on, of a block that ends at bit `end`. Starts and ends with a barrier.
- */
+/* Puts together the part from word `first` on, of a block whose bits end at `end`. Starts and ends
+ * with a barrier. */
 DEVICE void emit_part(coder_shared *shared, const coded_unit &own, uint32_t first, uint32_t end)
 {
     __syncthreads();
@@ -128,15 +129,15 @@ DEVICE void emit_part(coder_shared *shared, const coded_unit &own, uint32_t firs
         shared->words[i] = 0;
     for (uint32_t i = threadIdx.x; 8 * i < words; i += ENCODE_THREADS)
         shared->markers[i] = 0;
-    __syncthreads(); /* they are cleared */
-    /* Ones and a marker may follow its bits. */
+    __syncthreads(); /* waits until the words and markers are cleared */
+    /* One more word is allowed for, since ones and a marker may follow the unit's bits. */
     if (own.bits && own.start / 32 < first + PART_WORDS && (own.start + own.bits) / 32 + 1 >= first)
         emit_unit(shared, own, first);
     __syncthreads();
 }
 
-/* The bits of the block's first byte that the one before it has. A shared byte is the later one's.
- */
+/* Waits for the previous block's last bits, and returns them at the top of a word. A byte that two
+ * blocks share is written by the later one. */
 DEVICE uint32_t await_head(const coder_shared *shared, const volatile block_records *records)
 {
     uint64_t tail = 0;
@@ -145,7 +146,7 @@ DEVICE uint32_t await_head(const coder_shared *shared, const volatile block_reco
     return (uint32_t)tail << 24;
 }
 
-/* A bit for each of the word's bytes, from its first, that a zero must follow. */
+/* Returns a bit for each byte of word `index` that a stuffed zero must follow, the first lowest. */
 DEVICE uint32_t stuffed_in(const coder_shared *shared, uint32_t index, uint32_t bytes)
 {
     uint32_t word = shared->words[index], found = 0;
@@ -170,7 +171,7 @@ DEVICE uint8_t *copy_part(uint8_t *to, const uint8_t *from, uint32_t size)
     return to + size;
 }
 
-/* The low `size` bytes of a number, the highest first. */
+/* Writes the low `size` bytes of a number, the highest first, and returns their end. */
 DEVICE uint8_t *copy_number(uint8_t *to, uint64_t value, uint32_t size)
 {
     if (threadIdx.x < size)
@@ -191,18 +192,19 @@ DEVICE void write_header(uint8_t *to, const encode_wave *wave, const encode_job 
     copy_part(to, job->scan_bytes, job->scan_size);
 }
 
-/* A thread's run of words within a part, which has `bytes`. */
+/* The words that a thread stuffs, within a part of `bytes` bytes. */
 struct word_run {
     uint32_t first, end, bytes;
-    scan_result stuffed; /* of the part's bytes */
+    scan_result stuffed; /* zeros to insert: before these words, and in the whole part */
 };
 
-/* Holds a barrier. Only thread 0 reads the part's first word. */
+/* Shares a part's words among the threads, and counts the zeros to insert. Has a barrier. Only
+ * thread 0 reads the part's first word. */
 DEVICE word_run count_stuffed(coder_shared *shared, uint32_t first, uint32_t end)
 {
     uint32_t bytes = min(end / 8 - 4 * first, 4U * PART_WORDS), words = (bytes + 3) / 4,
              stuffed = 0;
-    uint32_t each = (words + ENCODE_THREADS - 1) / ENCODE_THREADS | 1; /* odd, for the banks */
+    uint32_t each = (words + ENCODE_THREADS - 1) / ENCODE_THREADS | 1; /* odd: no bank conflicts */
     uint32_t from = min(threadIdx.x * each, words), to = min(from + each, words);
     for (uint32_t index = from; index < to; index++)
         stuffed += __popc(stuffed_in(shared, index, bytes));
@@ -234,17 +236,17 @@ KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_wave wave)
     unit_place place = place_of_thread(job, ticket);
     int dc = place.real ? dc_difference(units, &frame, place) : 0;
     block_copy(shared->codes, tables->codes, sizeof shared->codes, ENCODE_THREADS);
-    __syncthreads(); /* the codes */
+    __syncthreads(); /* waits for the codes */
 
     uint32_t number = threadIdx.x % place.mcus * frame.mcu_units + place.slot;
     symbol_sink sink = {shared->codes[place.chroma]};
     if (place.real)
         take_unit<MEASURE_SYMBOLS>(&sink, units, dc);
     shared->places[number] = sink.bits;
-    __syncthreads(); /* the lengths */
+    __syncthreads(); /* waits for the lengths */
 
     uint32_t end = find_places(shared, &frame, (ticket - job->first_block) * place.mcus, records);
-    __syncthreads(); /* the positions */
+    __syncthreads(); /* waits for the positions */
     coded_unit own = {units,
                       sink.table,
                       dc,
@@ -252,8 +254,8 @@ KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_wave wave)
                       shared->places[number],
                       sink.bits};
 
-    /* Its size is counted from the last part to the first, since the next block waits for the tail.
-     * The first is then at hand to be written. */
+    /* The block's size is counted from its last part to its first, since the next block waits for
+     * the tail. The first part is then at hand to be written. */
     uint32_t last = end / 32 / PART_WORDS * PART_WORDS;
     uint32_t header = ticket == job->first_block ? header_size(&wave, job, tables) : 0;
     uint32_t size = header + end / 8;

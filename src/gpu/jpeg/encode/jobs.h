@@ -33,16 +33,16 @@ typedef struct divisor {
     uint32_t half, reciprocal;
 } divisor;
 
-/* What a block tells those after it. Each is 0 until it has done so. */
+/* What a block publishes for the blocks after it. Each field is 0 until it is published. */
 typedef struct block_records {
     uint64_t phase; /* bits since a byte boundary that is known */
-    uint64_t tail;  /* its last bits, which do not fill a byte */
+    uint64_t tail;  /* the block's last bits, which do not fill a byte */
     uint64_t bytes;
 } block_records;
 
 typedef struct unit_block {
-    /* In zigzag order, eight to a vector. But for the first, one that is all zero is not written.
-     */
+    /* In zigzag order, eight to a vector. A vector of zeros is left unwritten, unless it is the
+     * unit's first. */
     int16_t coefficients[8][ENCODE_THREADS][8];
     uint64_t nonzero[ENCODE_THREADS];
 } unit_block;
@@ -63,7 +63,7 @@ typedef struct encode_wave {
     uint32_t preamble_size;
     uint8_t *output; /* the files, one after another; nothing is written past `capacity` */
     uint64_t capacity;
-    uint64_t *ends; /* of each file, in host memory */
+    uint64_t *ends; /* where each file ends in `output`; in host memory */
 } encode_wave;
 
 enum {
@@ -75,7 +75,7 @@ enum {
     EMIT_SHARED_BYTES = PART_WORDS * 4 + PART_WORDS / 2 + 3328
 };
 
-/* T.81, C.2. `kind` is HUFFMAN_DC or HUFFMAN_AC. */
+/* Fills `codes` from one of the set's tables (T.81, C.2). `kind` is HUFFMAN_DC or HUFFMAN_AC. */
 PORTABLE void assign_codes(coding_tables *set, int chroma, int kind)
 {
     const huffman_table *table = &set->tables[2 * chroma + kind];

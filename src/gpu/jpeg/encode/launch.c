@@ -1,3 +1,4 @@
+/* Lays out a wave of the JPEG encoder, writes its jobs, and launches its kernels. */
 #include "gpu/jpeg/encode/launch.h"
 
 #include "base/error.h"

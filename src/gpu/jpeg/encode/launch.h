@@ -6,7 +6,7 @@
 #include "gpu/arena.h"
 #include "gpu/jpeg/encode/jobs.h"
 
-/* Offsets in the workspace. */
+/* Where the encoder's arrays lie, as offsets in the workspace. */
 typedef struct jpeg_encode_layout {
     size_t jobs, job_of_block, divisors, tables, tickets, preamble;
     size_t units, histograms, records;
@@ -21,19 +21,19 @@ typedef struct jpeg_encoding {
 
 size_t jpeg_encode_blocks(const jpeg_settings *settings, const encode_box *box);
 
-/* Room that the file of a photograph seldom outgrows. */
+/* Returns a size in bytes that the box's file seldom exceeds, if it is a photograph. */
 size_t jpeg_encode_room(const jpeg_settings *settings, const encode_box *box);
 
 void jpeg_encode_lay_out_upload(jpeg_encoding *work, arena *room);
 void jpeg_encode_lay_out_device(jpeg_encoding *work, arena *room);
 
-/* Writes what all images share, and then each one's job. */
+/* The first writes what all images share into pinned memory, and the second one image's job. */
 void jpeg_encode_describe_wave(jpeg_encoding *work, uint8_t *pinned);
 void jpeg_encode_describe(const jpeg_encoding *work, uint8_t *pinned, const encode_box *box,
                           size_t image, size_t first_block);
 
-/* `ends` is in pinned memory, and is set even where the files outgrow the capacity. The kernels may
- * then run once `again`, with more. */
+/* Queues the kernels. They write each file's end into `ends`, in pinned memory, even if the files
+ * outgrow `capacity`. The caller may then launch once more, with `again` and a larger output. */
 wpx_status jpeg_encode_launch(const jpeg_encoding *work, const workspace *space, uint8_t *output,
                               size_t capacity, uint64_t *ends, bool again, wpx_error *error);
 

@@ -1,4 +1,4 @@
-/* Huffman tables that suit one image (T.81, K.2), with libjpeg's choice at every tie.
+/* Builds Huffman tables that suit one image (T.81, K.2), with libjpeg's choice at every tie.
  * jpeg_count:  a thread for each unit, as in jpeg_transform.
  * jpeg_tables: a block for each image, and a warp for each of its tables. */
 #include "gpu/jpeg/encode/units.cuh"
@@ -8,21 +8,21 @@ KERNEL(ENCODE_THREADS, 8) jpeg_count(encode_wave wave)
     uint32_t *counts = (uint32_t *)shared_memory(), image = wave.job_of_block[blockIdx.x];
     for (uint32_t i = threadIdx.x; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
         counts[i] = 0;
-    __syncthreads(); /* they are cleared */
+    __syncthreads(); /* waits until the counts are cleared */
     const encode_job *job = &wave.jobs[image];
     const unit_block *units = &wave.units[blockIdx.x];
     unit_place place = place_of_thread(job, blockIdx.x);
     symbol_sink sink = {counts + (place.chroma ? TABLE_ENTRIES : 0)};
     if (place.real)
         take_unit<COUNT_SYMBOLS>(&sink, units, dc_difference(units, &job->frame, place));
-    __syncthreads(); /* they are complete */
+    __syncthreads(); /* waits until the counts are complete */
     for (uint32_t i = threadIdx.x; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
         if (counts[i])
             atomicAdd(&wave.histograms[(size_t)image * 2 * TABLE_ENTRIES + i], counts[i]);
 }
 
-/* One more than the real ones, which keeps the code of all ones from being used. Counts of 32 bits
- * make no code as long as DEEPEST. */
+/* A tree has one symbol more than the real 256, which keeps the code of all ones from being used.
+ * Counts of 32 bits make no code as long as DEEPEST. */
 enum { TREE_SYMBOLS = 257, DEEPEST = 64 };
 
 /* A lane reads and writes only its own symbols, until their depths are known. */
@@ -44,7 +44,7 @@ DEVICE light_tree lighter(light_tree one, light_tree other)
     return first ? one : other;
 }
 
-/* Its weight is UINT32_MAX if there is none. */
+/* Returns the lightest tree other than `but`, or a weight of UINT32_MAX if there is none. */
 DEVICE light_tree lightest(const tree_shared *tree, uint32_t but)
 {
     light_tree best = {UINT32_MAX, 0};
@@ -73,7 +73,8 @@ DEVICE void find_depths(tree_shared *tree)
     }
 }
 
-/* Figures K.3 and K.4, on one lane. */
+/* Sorts the symbols by depth, and limits the codes to 16 bits (figures K.3 and K.4), on one
+ * lane. */
 DEVICE void list_symbols(tree_shared *tree, huffman_table *table)
 {
     uint16_t *at_depth = tree->at_depth;
@@ -121,7 +122,7 @@ KERNEL(TABLE_THREADS, 4) jpeg_tables(encode_wave wave)
         tree->depths[i] = 0;
     }
     find_depths(tree);
-    __syncwarp(); /* all lanes' depths */
+    __syncwarp(); /* waits for all lanes' depths */
     if (lane_number() == 0) {
         coding_tables *set = &wave.tables[blockIdx.x];
         list_symbols(tree, &set->tables[warp_number()]);

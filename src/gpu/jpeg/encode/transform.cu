@@ -4,7 +4,7 @@
  * Edge:   pixels beyond the image repeat its last column and row. */
 #include "gpu/jpeg/encode/units.cuh"
 
-/* One component from red, green and blue, with 16 fraction bits. */
+/* The weights that make one component from red, green and blue, with 16 fraction bits. */
 struct colour_mix {
     int red, green, blue, bias;
 };
@@ -23,7 +23,7 @@ DEVICE int mix_pixel(colour_mix mix, uint32_t red, uint32_t green, uint32_t blue
     return (mix.red * (int)red + mix.green * (int)green + mix.blue * (int)blue + mix.bias) >> 16;
 }
 
-/* From any alignment. It reads only the aligned words that hold these bytes. */
+/* Loads WORDS words from any alignment. It reads only the aligned words that hold these bytes. */
 template <uint32_t WORDS> DEVICE void load_words(const uint8_t *bytes, uint32_t words[WORDS])
 {
     uint32_t skew = (uintptr_t)bytes % 4, aligned[WORDS + 1];
@@ -40,7 +40,7 @@ DEVICE uint32_t byte_in(const uint32_t *words, uint32_t index)
     return byte_of(words[index / 4], index % 4);
 }
 
-/* Adds eight samples' worth of one row of pixels. */
+/* Converts 8 * ACROSS pixels of a row to one component, and adds each ACROSS of them to a sum. */
 template <uint32_t ACROSS>
 DEVICE void add_row(const encode_box *box, colour_mix mix, uint32_t row, uint32_t first,
                     int sums[8])
@@ -77,7 +77,7 @@ DEVICE void add_row(const encode_box *box, colour_mix mix, uint32_t row, uint32_
     }
 }
 
-/* In place. The constants have 13 fraction bits, of which SHIFT are dropped. */
+/* Transforms eight values in place. The constants have 13 fraction bits; SHIFT bits are dropped. */
 template <int SHIFT> DEVICE void forward_line(int line[8])
 {
     int sums[4], odd[4];
@@ -103,13 +103,14 @@ template <int SHIFT> DEVICE void forward_line(int line[8])
         line[i] = (exact[i] + (1 << (SHIFT - 1))) >> SHIFT;
 }
 
-/* In its component. */
+/* A unit's row and column in its component. */
 struct unit_position {
     uint32_t row, column;
     bool dummy;
 };
 
-/* A luma unit that only fills out an MCU has the DC of the last real one before it, and no AC. */
+/* Returns the position of the unit whose pixels a thread reads. A luma unit that only fills out an
+ * MCU is a dummy: it has the DC of the last real unit before it, and no AC. */
 DEVICE unit_position position_of(const jpeg_frame *frame, unit_place place)
 {
     uint32_t row = place.mcu / frame->mcus_across, column = place.mcu % frame->mcus_across;

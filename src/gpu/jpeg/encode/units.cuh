@@ -6,8 +6,8 @@
 #include "gpu/jpeg/encode/jobs.h"
 
 struct unit_place {
-    uint32_t mcus;      /* of a block */
-    uint32_t mcu, slot; /* in the image, and in that MCU */
+    uint32_t mcus;      /* the MCUs that a block takes */
+    uint32_t mcu, slot; /* the MCU in the image, and the unit in that MCU */
     bool real, chroma;
 };
 
@@ -25,7 +25,7 @@ DEVICE bool starts_interval(const jpeg_frame *frame, uint32_t mcu)
     return frame->restart_interval ? mcu % frame->restart_interval == 0 : mcu == 0;
 }
 
-/* Its DC, less that of its component's unit before it. */
+/* Returns the DC of the thread's unit, less that of the component's previous unit. */
 DEVICE int dc_difference(const unit_block *units, const jpeg_frame *frame, unit_place place)
 {
     int dc = units->coefficients[0][threadIdx.x][0];
@@ -43,13 +43,14 @@ enum symbol_use { COUNT_SYMBOLS, MEASURE_SYMBOLS, EMIT_SYMBOLS };
 
 struct symbol_sink {
     uint32_t *table; /* counts, or codes */
-    uint32_t *words; /* of a part of the stream; their first bit is the highest */
-    uint32_t word;   /* that the pending bits begin; it may lie outside the part */
+    uint32_t *words; /* a part of the stream, with the first bit of a word highest */
+    uint32_t word;   /* the word that the pending bits go to; it may lie outside the part */
     uint64_t pending;
     uint32_t bits;
 };
 
-/* Neighbours share their first and last words. */
+/* Adds a word to the part. That is atomic, as neighbouring units share their first and last
+ * words. */
 DEVICE void put_word(symbol_sink *sink, uint32_t word)
 {
     if (sink->word < PART_WORDS)
@@ -57,7 +58,7 @@ DEVICE void put_word(symbol_sink *sink, uint32_t word)
     sink->word++;
 }
 
-/* At most 32. */
+/* Appends `count` bits, at most 32. */
 DEVICE void put_bits(symbol_sink *sink, uint32_t value, uint32_t count)
 {
     sink->pending = sink->pending << count | value;
@@ -68,7 +69,8 @@ DEVICE void put_bits(symbol_sink *sink, uint32_t value, uint32_t count)
     }
 }
 
-/* F.1.2: the entry is for the value's size, and its bits follow. */
+/* Counts, measures or writes one symbol and its value (F.1.2). The symbol's place in the table is
+ * `entry` plus the value's size in bits. */
 template <symbol_use USE> DEVICE void take_symbol(symbol_sink *sink, uint32_t entry, int value)
 {
     uint32_t size = 32 - __clz(value < 0 ? -value : value);

@@ -1,12 +1,13 @@
-/* A group of units of an AC scan, one for each of the first `count` lanes. Each function tells how
- * many of them it has decoded. */
+/* Decodes a group of units of an AC scan, one on each of the first `count` lanes. A band is the
+ * range of coefficients that the scan holds. In a refining scan, "others" are the band's
+ * coefficients that earlier scans have made nonzero. */
 #ifndef WPX_GPU_JPEG_PROGRESSIVE_BANDS_CUH
 #define WPX_GPU_JPEG_PROGRESSIVE_BANDS_CUH
 
 #include "gpu/jpeg/progressive/units.cuh"
 #include "gpu/jpeg/progressive/walk.cuh"
 
-/* G.1.2.2 */
+/* Decodes up to `count` units of a band's first scan (G.1.2.2), and returns how many. */
 DEVICE uint32_t decode_bands(scan_stream *stream, band_walk *walk, scan_band band, int16_t *unit,
                              uint32_t count)
 {
@@ -27,24 +28,23 @@ DEVICE uint32_t decode_bands(scan_stream *stream, band_walk *walk, scan_band ban
     return count;
 }
 
-/* All of a unit's coefficients, four to a line. Other scans may be writing those outside the band.
- */
+/* A unit's 64 coefficients, four to a line. Other scans may be writing those outside the band. */
 struct unit_lines {
     uint2 lines[16];
 };
 
-/* The whole warp calls this. */
+/* Loads a unit's coefficients. The whole warp calls this. */
 DEVICE unit_lines load_unit(const int16_t *unit, scan_band band)
 {
     unit_lines all;
 #pragma unroll
     for (uint32_t i = 0; i < 16; i++, unit += band.line)
         all.lines[i] = *(const uint2 *)unit;
-    __syncwarp(); /* or the compiler would put each load off until its use */
+    __syncwarp(); /* without this, the compiler puts each load off until its use */
     return all;
 }
 
-/* The highest bits of the four halves. */
+/* Returns the highest bit of each of the four 16-bit halves, as four bits. */
 DEVICE uint32_t highest_bits(uint32_t first, uint32_t second)
 {
     return (__byte_perm(first, second, 0x7531) & 0x80808080) * 0x00204081 >> 28;
@@ -55,7 +55,7 @@ DEVICE uint32_t flag_nonzero(uint32_t halves)
     return ((halves & 0x7fff7fff) + 0x7fff7fff) | halves;
 }
 
-/* A bit for each of the band's coefficients that is not zero. */
+/* Returns a bit for each of the band's coefficients that is not zero. */
 DEVICE uint64_t mark_nonzero(const unit_lines &all, scan_band band)
 {
     uint64_t marks = 0;
@@ -66,7 +66,7 @@ DEVICE uint64_t mark_nonzero(const unit_lines &all, scan_band band)
     return marks & UINT64_MAX >> (63 - band.last) & UINT64_MAX << band.first;
 }
 
-/* Fills in a unit's row of scan_shared.others. Each entry is written until its zero has come. */
+/* Fills in a unit's row of scan_shared.others. Entry n is overwritten until the n-th zero comes. */
 DEVICE void count_others(uint8_t *others, scan_band band, uint64_t nonzero)
 {
     uint32_t passed = 0;
@@ -92,7 +92,7 @@ DEVICE uint64_t append_bits(uint64_t bits, uint32_t kept, const scan_shared *sha
     return (bits & ~(UINT64_MAX >> kept)) | more >> kept;
 }
 
-/* Stores the unit's new coefficients, and gives the others' corrections, the first highest. */
+/* Stores a unit's new coefficients, and returns the others' correction bits, the first highest. */
 DEVICE uint64_t read_refinements(scan_stream *stream, scan_band band, int16_t *unit,
                                  unit_start start, uint32_t zeros, uint32_t open)
 {
@@ -121,7 +121,7 @@ DEVICE uint64_t read_refinements(scan_stream *stream, scan_band band, int16_t *u
     return append_bits(corrections, taken, shared, position);
 }
 
-/* The whole warp calls this. */
+/* Applies a correction bit to each coefficient in `others`. The whole warp calls this. */
 DEVICE void correct_unit(int16_t *unit, scan_band band, uint64_t others, uint64_t corrections)
 {
     unit_lines all = load_unit(unit, band);
@@ -142,13 +142,13 @@ DEVICE void correct_unit(int16_t *unit, scan_band band, uint64_t others, uint64_
     }
 }
 
-/* G.1.2.3 */
+/* Decodes up to `count` units of a refining scan (G.1.2.3), and returns how many. */
 DEVICE uint32_t refine_bands(scan_stream *stream, band_walk *walk, scan_band band, int16_t *unit,
                              uint32_t count)
 {
     uint64_t others = mark_nonzero(load_unit(unit, band), band);
     count_others(stream->shared->others[lane_number()], band, others);
-    __syncwarp(); /* the others */
+    __syncwarp(); /* waits for all rows of `others` */
     uint32_t own = __popc((uint32_t)others) + __popc((uint32_t)(others >> 32));
     uint32_t zeros = band.last + 1 - band.first - own;
     unit_outline outline = {own, warp_scan<join_by_adding>(own) - own,

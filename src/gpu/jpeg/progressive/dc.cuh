@@ -1,11 +1,12 @@
-/* A group of units of a DC scan (G.1.2.1), one for each of the first `count` lanes. */
+/* Decodes a group of units of a DC scan (G.1.2.1), one on each of the first `count` lanes. */
 #ifndef WPX_GPU_JPEG_PROGRESSIVE_DC_CUH
 #define WPX_GPU_JPEG_PROGRESSIVE_DC_CUH
 
 #include "gpu/jpeg/progressive/stream.cuh"
 #include "gpu/jpeg/progressive/units.cuh"
 
-/* Lane i's `last` is the latest value of the scan's component i. */
+/* Decodes the units of a first DC scan. Lane i's `last` is the latest DC of the scan's component
+ * i. */
 DEVICE void decode_dc(scan_stream *stream, scan_unit own, uint32_t count, uint32_t components,
                       uint32_t shift, uint32_t *last)
 {

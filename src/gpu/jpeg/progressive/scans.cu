@@ -2,11 +2,12 @@
  * Grid:   a block for each image.
  * Warp:   one scan at a time, in ticket order, so it waits only for scans that are running or done.
  *         It takes 32 units at a time, once the scans that it refines are past their rows.
- * Thread: one unit of those. All lanes find where they start alike.
+ * Thread: one of those units. All lanes run the same walk to find where the units start.
  * Trusts: the jobs. The bits may be anything: a scan ends with the group of its first fault. */
 #include "gpu/jpeg/progressive/bands.cuh"
 #include "gpu/jpeg/progressive/dc.cuh"
 
+/* Tells whether no lane has met damage, and the scan has not run out of bits. */
 DEVICE bool is_sound(scan_stream *stream)
 {
     if (bits_left(stream) < 0)
@@ -14,6 +15,7 @@ DEVICE bool is_sound(scan_stream *stream)
     return !__ballot_sync(WHOLE_WARP, stream->damage != 0);
 }
 
+/* Waits until each scan that has a bit in `follows` has finished `rows` rows of pixels. */
 DEVICE void await_rows(const volatile uint32_t *progress, uint32_t follows, uint32_t rows)
 {
     while (
@@ -25,14 +27,14 @@ DEVICE void await_rows(const volatile uint32_t *progress, uint32_t follows, uint
 DEVICE void announce_rows(volatile uint32_t *progress, uint32_t rows)
 {
     __threadfence_block();
-    __syncwarp(); /* all lanes' coefficients */
+    __syncwarp(); /* waits for all lanes' coefficients */
     if (lane_number() == 0)
         *progress = rows;
 }
 
 DEVICE void load_tables(scan_shared *shared, const uint8_t *file, const progressive_scan *scan)
 {
-    __syncwarp(); /* the last scan has done with them */
+    __syncwarp(); /* the previous scan is done with the tables */
     close_window(shared);
     if (scan->first > 0)
         load_table<AC_LOOKUP_BITS>(shared, file + scan->tables[0], 0);
@@ -40,7 +42,7 @@ DEVICE void load_tables(scan_shared *shared, const uint8_t *file, const progress
         load_table<DC_LOOKUP_BITS>(shared, file + scan->tables[i], i);
 }
 
-/* The units from `unit` to `end`, which lie between two restart markers. */
+/* Decodes the units from `unit` to `end`, which lie between two restart markers. */
 DEVICE void decode_interval(uint8_t *memory, progressive_job *job, uint32_t number,
                             scan_stream *stream, uint32_t mcu_units, uint32_t unit, uint32_t end)
 {
@@ -69,13 +71,13 @@ DEVICE void decode_interval(uint8_t *memory, progressive_job *job, uint32_t numb
         else
             count = decode_bands(stream, &walk, band, own.first, count);
         unit += count;
-        __syncwarp(); /* all have done with the ring and the others */
+        __syncwarp(); /* all lanes are done with `ring` and `others` */
         if (unit % row_units < count)
             announce_rows(&job->progress[number], unit / row_units * height);
     }
 }
 
-/* Gives this lane's damage. */
+/* Decodes scan `number` with one warp, and returns the damage that this lane has met. */
 DEVICE uint32_t decode_scan(uint8_t *memory, progressive_job *job, uint32_t number,
                             scan_shared *shared)
 {
@@ -105,7 +107,7 @@ KERNEL(SCAN_WARPS *WARP, 3) jpeg_scans(progressive_wave wave)
     for (size_t i = threadIdx.x, end = job->coefficient_bytes / 16; i < end;
          i += (size_t)SCAN_WARPS * WARP)
         coefficients[i] = make_uint4(0, 0, 0, 0);
-    __syncthreads(); /* they are cleared */
+    __syncthreads(); /* waits until the coefficients are cleared */
     scan_shared *shared =
         (scan_shared *)((uint8_t *)shared_memory() + (size_t)warp_number() * SCAN_SHARED_BYTES);
     for (;;) {

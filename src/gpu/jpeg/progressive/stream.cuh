@@ -1,4 +1,5 @@
-/* One scan's bits and Huffman codes. The whole warp calls what takes a scan_stream alike. */
+/* Reads one progressive scan's bits and Huffman codes. All lanes of a warp call the functions that
+ * take a scan_stream together, at the same position. */
 #ifndef WPX_GPU_JPEG_PROGRESSIVE_STREAM_CUH
 #define WPX_GPU_JPEG_PROGRESSIVE_STREAM_CUH
 
@@ -7,11 +8,12 @@
 
 enum {
     RING_WORDS = 256,
-    /* The bits whose codes are looked up at once, and how far past them a walk can step. */
+    /* A window is the bits whose codes are looked up at once. A walk can step up to LONGEST_STEP
+     * bits past its end. */
     WINDOW_BITS = 512,
     LONGEST_STEP = 96,
-    /* A unit has at most 63 symbols of 31 bits, and a window may open at the last of them. Or 31
-     * more units follow it with 63 corrections each. */
+    /* A walk starts a unit only with this many bits in the ring. A unit has at most 63 symbols of
+     * 31 bits. After them a window may open, or 31 more units follow with 63 corrections each. */
     WALK_MARGIN_BITS = 2 * 64 * 32 + 64,
     /* An AC scan has one table, and a DC scan up to four smaller ones. */
     AC_LOOKUP_BITS = 10,
@@ -24,11 +26,11 @@ struct scan_shared {
     int32_t bases[4][16];
     uint8_t symbols[256];
     uint32_t ring[RING_WORDS + 1]; /* unstuffed, first bit highest; the last repeats the first */
-    /* For each unit of a group, and each number of its band's zeros: the other coefficients before
-     * the last of those. Rows start in different banks, and a walk may read 64 bytes past one. */
+    /* others[unit][n] counts the nonzero coefficients before the n-th zero of the unit's band. Rows
+     * start in different banks, and a walk may read 64 bytes past one. */
     uint8_t others[WARP][68];
-    /* For each bit of the window: the zeros that its symbol passes, and its bits with its value's.
-     */
+    /* For a symbol that starts at each bit of the window: the zeros that it passes, and the bits of
+     * its code and value. */
     uint8_t advances[WINDOW_BITS + LONGEST_STEP], lengths[WINDOW_BITS + LONGEST_STEP];
 };
 static_assert(sizeof(scan_shared) <= SCAN_SHARED_BYTES, "what the host grants");
@@ -38,7 +40,7 @@ struct scan_stream {
     const uint8_t *next, *end; /* in the file */
     uint32_t position, filled; /* in bits of the unstuffed data, modulo 2^32 */
     bool stopped;              /* at a marker, or at the end */
-    uint32_t damage;           /* that this lane has met */
+    uint32_t damage;           /* the damage that this lane has met */
 };
 
 DEVICE int bits_left(const scan_stream *stream)
@@ -46,7 +48,8 @@ DEVICE int bits_left(const scan_stream *stream)
     return (int)(stream->filled - stream->position);
 }
 
-/* Fills the ring, from the position on. Past a marker, it holds anything. */
+/* Unstuffs more of the scan into the ring, until that is full or a marker comes. The bits past a
+ * marker are undefined. */
 DEVICE void top_up(scan_stream *stream)
 {
     while (!stream->stopped && bits_left(stream) <= 32 * RING_WORDS - 8 * WARP) {
@@ -60,13 +63,13 @@ DEVICE void top_up(scan_stream *stream)
         uint32_t place =
             (stream->filled / 8 + __popc(kept & ((1U << lane_number()) - 1))) % (4 * RING_WORDS);
         uint8_t *ring = (uint8_t *)stream->shared->ring;
-        __syncwarp(); /* all have read what this replaces */
+        __syncwarp(); /* all lanes have read what this replaces */
         if (kept >> lane_number() & 1) {
             ring[place ^ 3] = (uint8_t)byte;
             if (place < 4)
                 ring[4 * RING_WORDS + (place ^ 3)] = (uint8_t)byte;
         }
-        __syncwarp(); /* the new bytes */
+        __syncwarp(); /* waits for the new bytes */
         stream->filled += 8 * __popc(kept);
         stream->next += __popc(taken) + (stuffed >> 31);
         stream->stopped = stops != 0;
@@ -81,7 +84,7 @@ DEVICE uint32_t bits_at(const scan_shared *shared, uint32_t position)
     return __funnelshift_l(words[1], words[0], position);
 }
 
-/* Goes on behind restart marker `number`. */
+/* Moves past restart marker `number`, and notes damage if that is not the next marker. */
 DEVICE void pass_restart(scan_stream *stream, uint32_t number)
 {
     top_up(stream);
@@ -94,7 +97,8 @@ DEVICE void pass_restart(scan_stream *stream, uint32_t number)
     stream->stopped = false;
 }
 
-/* `counts` is in a DHT segment, which the host has checked. */
+/* Builds table `slot` from `counts` and the symbols after them, which lie in a DHT segment that the
+ * host has checked. */
 template <uint32_t BITS>
 DEVICE void load_table(scan_shared *shared, const uint8_t *counts, uint32_t slot)
 {
@@ -110,11 +114,12 @@ DEVICE void load_table(scan_shared *shared, const uint8_t *counts, uint32_t slot
         shared->limits[slot][lane] = limit;
         shared->bases[slot][lane] = (int32_t)(symbols - (limit >> drop));
     }
-    /* If the file has changed since, this may read past it, but not past the workspace. */
+    /* If the file has changed since that check, this may read past it, but not past the
+     * workspace. */
     uint32_t total = min(__shfl_sync(WHOLE_WARP, symbols, 15), MOST_SYMBOLS);
     for (uint32_t i = lane; i < MOST_SYMBOLS; i += WARP)
         shared->symbols[slot * MOST_SYMBOLS + i] = i < total ? counts[16 + i] : 0;
-    __syncwarp(); /* the ranges and the symbols */
+    __syncwarp(); /* waits for the ranges and the symbols */
     for (uint32_t prefix = lane; prefix < 1U << BITS; prefix += WARP) {
         uint32_t window = prefix << (16 - BITS), length = 0;
         while (length < BITS && window >= shared->limits[slot][length])
@@ -124,7 +129,7 @@ DEVICE void load_table(scan_shared *shared, const uint8_t *counts, uint32_t slot
         shared->quick[slot << BITS | prefix] =
             (uint16_t)(length < BITS ? symbol << 8 | (length + 1) : 0);
     }
-    __syncwarp(); /* the table */
+    __syncwarp(); /* waits for the table */
 }
 
 struct coded_symbol {
@@ -138,7 +143,7 @@ DEVICE coded_symbol symbol_of(uint32_t entry, uint32_t bits)
     return {entry & 255, entry >> 12, entry >> 8 & 15, bits << (entry & 255), 0};
 }
 
-/* An invalid code gives the symbol 0. */
+/* Returns the symbol at `position`. An invalid code gives the symbol 0, with `damage` set. */
 template <uint32_t BITS>
 DEVICE coded_symbol code_at(const scan_shared *shared, uint32_t position, uint32_t slot)
 {
@@ -158,7 +163,7 @@ DEVICE coded_symbol code_at(const scan_shared *shared, uint32_t position, uint32
                      bits);
 }
 
-/* F.2.2.1 */
+/* Returns the value that follows the symbol's code (F.2.2.1), in two's complement. */
 DEVICE uint32_t signed_value(coded_symbol code)
 {
     return __funnelshift_l(code.after, 0, code.size) -

@@ -7,7 +7,7 @@
 
 struct scan_unit {
     int16_t *first;
-    uint32_t component; /* among the scan's */
+    uint32_t component; /* its index among the scan's components */
 };
 
 DEVICE uint32_t units_in_mcu(const progressive_job *job, const progressive_scan *scan, uint32_t i)
@@ -32,10 +32,10 @@ DEVICE scan_unit find_unit(uint8_t *memory, const progressive_job *job,
             component};
 }
 
-/* The coefficients that a scan has of each unit. */
+/* The range of each unit's coefficients that a scan holds, and the bit at which it holds them. */
 struct scan_band {
     uint32_t first, last, shift;
-    uint32_t line; /* from four of them to the next four */
+    uint32_t line; /* the distance from four coefficients of a unit to its next four */
 };
 
 DEVICE uint32_t offset_of(scan_band band, uint32_t place)

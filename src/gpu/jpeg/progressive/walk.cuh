@@ -3,25 +3,38 @@
  * bit of a window, and the walk then takes one look-up for a symbol, and one for its corrections.
  *
  * Runs count only a band's zeros. In a refining scan, each other coefficient has a correction bit
- * behind the symbol that passes it (G.1.2.3). */
+ * behind the symbol that passes it (G.1.2.3).
+ *
+ * Example. A scan refines coefficients 1 to 6, and a unit's 2, 3 and 6 are nonzero already. So it
+ * has 3 zeros (1, 4 and 5), `open` is 3, and `others` holds 0, 2 and 2 for the first, second and
+ * third zero. Let the code 0 mean a new coefficient, 10 a zero and then a new one, and 110 the end
+ * of the band. With s for a sign and c for a correction, the unit is 10 s cc, 0 s, 110 c:
+ *
+ *   at  symbol  advance  length  target  plain  others[target]  next `at`
+ *    0  10 s        2       3       2      3          2         3 + 2 = 5
+ *    5  0 s         1       2       3      5          2         5 + 2 = 7
+ *    7  110        64       3      67      8                    none: 67 is above `open`
+ *
+ * The walk reads no sign and no correction. The symbols take 8 bits, and a unit has a correction
+ * for each nonzero coefficient wherever they fall, so the next unit starts at bit 8 + 3 = 11. */
 #ifndef WPX_GPU_JPEG_PROGRESSIVE_WALK_CUH
 #define WPX_GPU_JPEG_PROGRESSIVE_WALK_CUH
 
 #include "gpu/jpeg/progressive/stream.cuh"
 
-/* The advance of a step that ends every unit. With a length of 0, it stands for a step that the
- * window does not have. */
+/* The advance of a step that ends any unit. With a length of 0, it marks a step that the window
+ * cannot give: a long code, a run of ended bands, or a bit past the window's end. */
 #define PAST_BAND 64
 
 struct band_walk {
     uint32_t ended;  /* this many more units have no symbol */
-    uint32_t window; /* the position of its first bit */
+    uint32_t window; /* the position of the window's first bit */
 };
 
 /* What the walk needs of a lane's unit. */
 struct unit_outline {
-    uint32_t corrections, earlier; /* its own, and those of the group's units before it */
-    uint32_t open;                 /* it ends once more zeros than this are passed */
+    uint32_t corrections, earlier; /* correction bits: the unit's, and the group's before it */
+    uint32_t open;                 /* the unit ends once more zeros than this are passed */
 };
 
 struct unit_start {
@@ -34,7 +47,7 @@ DEVICE bool ends_band(coded_symbol code)
     return code.size == 0 && code.run < 15;
 }
 
-/* A barrier must follow. */
+/* Marks the steps past the window's end as missing. A barrier must follow. */
 DEVICE void close_window(scan_shared *shared)
 {
     for (uint32_t i = WINDOW_BITS + lane_number(); i < WINDOW_BITS + LONGEST_STEP; i += WARP) {
@@ -43,9 +56,10 @@ DEVICE void close_window(scan_shared *shared)
     }
 }
 
+/* Looks up the step at each of the WINDOW_BITS bits from `position` on. */
 DEVICE void open_window(scan_shared *shared, uint32_t position)
 {
-    __syncwarp(); /* all have left the last one */
+    __syncwarp(); /* all lanes have left the previous window */
     uint32_t entries[WINDOW_BITS / WARP];
 #pragma unroll
     for (uint32_t i = 0; i < WINDOW_BITS / WARP; i++)
@@ -59,16 +73,17 @@ DEVICE void open_window(scan_shared *shared, uint32_t position)
         shared->lengths[i * WARP + lane_number()] =
             (uint8_t)(ends && code.run > 0 ? 0 : code.length + code.size);
     }
-    __syncwarp(); /* the steps */
+    __syncwarp(); /* waits for the steps */
 }
 
-/* The bits of the unit's symbols. Faults are left to whoever decodes them. */
+/* Returns how many bits a unit's symbols take, without its corrections. Faults are left to the lane
+ * that decodes the unit. */
 template <bool REFINES>
 DEVICE uint32_t walk_unit(scan_shared *shared, band_walk *walk, uint32_t unit, uint32_t start,
                           uint32_t open)
 {
     const uint8_t *passed_others = shared->others[unit];
-    /* Both count from the window's start, and the first leaves the unit's corrections out. */
+    /* `plain` and `at` count from the window's start; `plain` leaves the unit's corrections out. */
     uint32_t plain = start - walk->window, at = plain, passed = 0;
     for (;;) {
         if (at >= WINDOW_BITS) {
@@ -81,7 +96,7 @@ DEVICE uint32_t walk_unit(scan_shared *shared, band_walk *walk, uint32_t unit, u
         for (;;) {
             uint32_t target = passed + shared->advances[at];
             length = shared->lengths[at];
-            /* As a volatile, it is on its way before the branch. */
+            /* The load is volatile, so that it is issued before the branch. */
             uint32_t others = REFINES ? ((const volatile uint8_t *)passed_others)[target] : 0;
             plain += length;
             if (target > open)
@@ -105,7 +120,8 @@ DEVICE uint32_t walk_unit(scan_shared *shared, band_walk *walk, uint32_t unit, u
     return walk->window + plain - start;
 }
 
-/* Passes up to `count` units, as far as the ring reaches, and tells how many. */
+/* Walks up to `count` units, as far as the ring reaches, and returns how many. Each lane gets its
+ * unit's `start`. */
 template <bool REFINES>
 DEVICE uint32_t walk_group(scan_stream *stream, band_walk *walk, unit_outline own, uint32_t count,
                            unit_start *start)
