@@ -100,9 +100,9 @@ __attribute__((flatten)) static void run_any(const pass_job *shared, const conve
             resample_pixel(&job, rule, row, column);
 }
 
-void cpu_resize_patch(const pass_job *job, const pass_rule *rule, size_t patch)
+void cpu_resize_zone(const pass_job *job, const pass_rule *rule, size_t zone)
 {
-    pass_share share = pass_patch(job, (uint32_t)patch);
+    pass_share share = pass_zone(job, (uint32_t)zone);
     if (job->simple)
         run_simple(job, rule->table, share);
     else
@@ -123,8 +123,8 @@ wpx_status cpu_resize(const read_request *request, const resizing *plan, const p
     for (int i = 0; i < 2; i++)
         weigh_axis(&weights[i], 0, 1);
     for (int i = 0; i < 2; i++)
-        for (size_t patch = 0, count = passes_patches(plan, i); patch < count; patch++)
-            cpu_resize_patch(&jobs[i], &rule, patch);
+        for (size_t zone = 0, count = passes_zones(plan, i); zone < count; zone++)
+            cpu_resize_zone(&jobs[i], &rule, zone);
     free(work);
     return WPX_OK;
 }

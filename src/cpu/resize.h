@@ -5,7 +5,7 @@
 #include "plan/passes.h"
 
 /* Both may read a byte past the last pixel. */
-void cpu_resize_patch(const pass_job *job, const pass_rule *rule, size_t patch);
+void cpu_resize_zone(const pass_job *job, const pass_rule *rule, size_t zone);
 
 /* One plane, on this thread. */
 wpx_status cpu_resize(const read_request *request, const resizing *plan, const plane_place *from,

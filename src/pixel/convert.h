@@ -44,7 +44,7 @@ typedef struct convert_job {
 
 /* The scaling and normalising that all arrays of a call share. */
 typedef struct convert_rule {
-    bool arithmetic, unit;
+    bool arithmetic, to_unit_range;
     float factor;
     const float *mean, *std; /* for each channel, or with `step` 0 for all */
     uint32_t step;
@@ -136,7 +136,7 @@ PORTABLE void model_to_rgba(const convert_job *job, const uint8_t *from, double 
 
 PORTABLE float divisor_of(const convert_rule *rule, wpx_dtype dtype, uint32_t bits)
 {
-    return rule->unit && !is_float(dtype) ? (float)(UINT64_MAX >> (64 - bits)) : 1;
+    return rule->to_unit_range && !is_float(dtype) ? (float)(UINT64_MAX >> (64 - bits)) : 1;
 }
 
 /* Returns the value of a sample of this dtype and depth, scaled and normalised by the rule. */

@@ -9,9 +9,9 @@
 #include "warpix.h"
 
 /* How a sample is scaled: (sample * factor / divisor - mean) / std, each step in float32. The
- * divisor is 2^bits - 1 with `unit`, else 1. */
+ * divisor is 2^bits - 1 with `to_unit_range`, else 1. */
 typedef struct value_rule {
-    bool unit;
+    bool to_unit_range;
     float factor;
     float mean[MOST_CHANNELS], std[MOST_CHANNELS];
 } value_rule;
@@ -132,7 +132,7 @@ PORTABLE float normalised(float value, float factor, float divisor, float mean, 
 PORTABLE uint64_t element_bits(const value_rule *rule, uint32_t sample, int channel, int bits,
                                wpx_dtype dtype, uint32_t size)
 {
-    float divisor = rule->unit ? (float)((1U << bits) - 1) : 1;
+    float divisor = rule->to_unit_range ? (float)((1U << bits) - 1) : 1;
     return cast_bits(
         normalised((float)sample, rule->factor, divisor, rule->mean[channel], rule->std[channel]),
         dtype, size);

@@ -8,8 +8,8 @@
 #include "pixel/convert.h"
 #include "pixel/weights.h"
 
-/* A pass is cut into square patches of this side. */
-#define PASS_PATCH 32U
+/* A pass is cut into square zones of this side. */
+#define PASS_ZONE 32U
 
 /* One axis of a pass: the one `along` which it filters, or the one `across` it. */
 typedef struct pass_axis {
@@ -193,14 +193,14 @@ typedef struct pass_share {
     uint32_t top, bottom, left, right;
 } pass_share;
 
-/* Returns the box of the job's patch number `patch`, counted row by row. */
-PORTABLE pass_share pass_patch(const pass_job *job, uint32_t patch)
+/* Returns the box of the job's zone number `zone`, counted row by row. */
+PORTABLE pass_share pass_zone(const pass_job *job, uint32_t zone)
 {
     uint32_t rows = pass_rows(job), columns = pass_columns(job);
-    uint32_t across = (columns + PASS_PATCH - 1) / PASS_PATCH;
-    uint32_t top = patch / across * PASS_PATCH, left = patch % across * PASS_PATCH;
-    pass_share share = {top, top + PASS_PATCH < rows ? top + PASS_PATCH : rows, left,
-                        left + PASS_PATCH < columns ? left + PASS_PATCH : columns};
+    uint32_t across = (columns + PASS_ZONE - 1) / PASS_ZONE;
+    uint32_t top = zone / across * PASS_ZONE, left = zone % across * PASS_ZONE;
+    pass_share share = {top, top + PASS_ZONE < rows ? top + PASS_ZONE : rows, left,
+                        left + PASS_ZONE < columns ? left + PASS_ZONE : columns};
     return share;
 }
 

@@ -84,16 +84,16 @@ size_t passes_work_bytes(const resizing *plan)
     return round_up(layout.between + multiply_saturating(layout.plane_bytes, plan->planes), 16);
 }
 
-size_t passes_patches(const resizing *plan, int pass)
+size_t passes_zones(const resizing *plan, int pass)
 {
     const geometry_axis *axes = plan->shape.axes;
     int last = last_axis(&plan->shape);
     if (pass == 1)
-        return divide_up(axes[0].total, PASS_PATCH) * divide_up(axes[1].total, PASS_PATCH);
+        return divide_up(axes[0].total, PASS_ZONE) * divide_up(axes[1].total, PASS_ZONE);
     if (!has_two_passes(&plan->shape))
         return 0;
-    return divide_up(axes[!last].kept.count, PASS_PATCH) *
-           divide_up(axes[last].used.count, PASS_PATCH);
+    return divide_up(axes[!last].kept.count, PASS_ZONE) *
+           divide_up(axes[last].used.count, PASS_ZONE);
 }
 
 void passes_describe_weights(const resizing *plan, uint64_t work, weights_job jobs[2])

@@ -25,7 +25,7 @@ typedef struct plane_place {
 size_t passes_work_bytes(const resizing *plan);
 
 /* Of one plane. The first pass has none where the last is enough. */
-size_t passes_patches(const resizing *plan, int pass);
+size_t passes_zones(const resizing *plan, int pass);
 
 /* Whether its jobs are simple. */
 bool passes_are_simple(const resizing *plan);

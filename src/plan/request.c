@@ -61,7 +61,7 @@ static wpx_status take_values(read_request *request, wpx_error *error)
     bool normalised = options->mean_count > 0 || options->std_count > 0;
     if (options->scaling == WPX_SCALE_DEFAULT)
         options->scaling = normalised ? WPX_SCALE_UNIT : WPX_SCALE_NONE;
-    values->unit = options->scaling == WPX_SCALE_UNIT;
+    values->to_unit_range = options->scaling == WPX_SCALE_UNIT;
     values->factor = options->scaling == WPX_SCALE_FACTOR ? options->scale_factor : 1;
     if (!isfinite(values->factor))
         return WRONG(error, "scale must be finite, and is %g", (double)values->factor);
@@ -176,8 +176,9 @@ size_t request_table_bytes(const read_request *request)
 
 convert_rule request_rule(const read_request *request)
 {
-    return (convert_rule){request->arithmetic, request->values.unit, request->values.factor,
-                          request->mean,       request->std,         request->means_count > 1};
+    return (convert_rule){request->arithmetic,    request->values.to_unit_range,
+                          request->values.factor, request->mean,
+                          request->std,           request->means_count > 1};
 }
 
 wpx_status request_check_ranges(const wpx_region_ranges *ranges, wpx_error *error)

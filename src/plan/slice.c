@@ -370,7 +370,7 @@ static size_t staged_bytes(const slice *plan)
     size_t bytes = dtype_size(plan->resize.dtype);
     for (int i = 0; i < plan->axis_count; i++)
         bytes = multiply_saturating(bytes, (size_t)plan->axes[i].length);
-    return round_up(bytes + 1, 16); /* cpu_resize_patch may read that byte */
+    return round_up(bytes + 1, 16); /* cpu_resize_zone may read that byte */
 }
 
 size_t slice_own_bytes(const slice *plan)

@@ -189,15 +189,15 @@ DEVICE bool build_tables(uint32_t literals, uint32_t distances)
 
 struct token {
     /* The bits that the token takes, and the bytes that it gives. `bits` has the outcome in its
-     * upper half, so that a stop leaps past the end of any piece, and the loops need no test for
-     * it. The end of a section counts as one byte. */
+     * upper half, so that a stop leaps past the end of any subsequence, and the loops need no test
+     * for it. The end of a section counts as one byte. */
     uint32_t bits, bytes;
     bool is_match;
     uint32_t value; /* the literal or the distance */
 };
 
-/* Returns the token at `bit` of the window. It has at most 15 + 5 + 15 + 13 bits, so one load of
- * three words serves both look-ups.
+/* Returns the token at `bit` of the staged input. It has at most 15 + 5 + 15 + 13 bits, so one load
+ * of three words serves both look-ups.
  *
  * Example. With the fixed codes, the bits 0001001 1 00100 1, in the order of reading, are a match:
  *
@@ -209,7 +209,7 @@ struct token {
  * The distance is 1 + (2 << 1) + 1 = 6. The token takes 8 + 6 = 14 bits, and gives 12 bytes. */
 DEVICE token read_token(uint32_t bit)
 {
-    const uint32_t *words = shared()->window + bit / 32;
+    const uint32_t *words = shared()->staged_input + bit / 32;
     uint32_t low = __funnelshift_r(words[0], words[1], bit);
     uint32_t high = __funnelshift_r(words[1], words[2], bit);
     uint32_t first = shared()->literal_table[low_bits(low, DEFLATE_LITERAL_BITS)];

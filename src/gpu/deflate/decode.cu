@@ -1,22 +1,23 @@
 /* Decompresses zlib streams (RFC 1950 and 1951) and verifies their checksums.
  * Grid:   a block for each chunk. Sole writer of its output and its fault.
- * Block:  takes the sections in turn, and each a window of up to 9 KiB at a time. All its threads
- *         hold the same stream positions and take the same branches in this file.
- * Thread: a bit of a header; a piece of a window; 8 bytes of each step of output.
- * Shared: deflate_shared, then the batch.
+ * Block:  takes the sections in turn, and stages up to 9 KiB of their input at a time. All its
+ *         threads hold the same stream positions and take the same branches in this file.
+ * Thread: a bit of a header; a subsequence of the staged input; 8 bytes of each step of output.
+ * Shared: deflate_shared, then the sheet.
  * Trusts: the jobs. The data may be anything: tokens are counted, and held against the capacity,
  *         before they are written. */
-#include "gpu/deflate/batch.cuh"
 #include "gpu/deflate/converge.cuh"
 #include "gpu/deflate/header.cuh"
+#include "gpu/deflate/sheet.cuh"
 
 namespace deflate
 {
 
 enum section_type { STORED, FIXED, DYNAMIC };
 
-/* Pieces are multiples of this, so that codes of 2, 3, 4, 6, 8 or 12 bits are guessed right. */
-constexpr uint32_t SHORTEST_PIECE = DEFLATE_PIECE_BITS / 3;
+/* Subsequences are multiples of this, so that codes of 2, 3, 4, 6, 8 or 12 bits are guessed
+ * right. */
+constexpr uint32_t SHORTEST_SUBSEQUENCE = DEFLATE_SUBSEQUENCE_BITS / 3;
 
 DEVICE uint32_t whole_bytes(uint32_t bit)
 {
@@ -38,44 +39,46 @@ DEVICE chunk_fault copy_stored(input_stream *in, output_stream *out)
     in->bit += 8 * length;
     out->produced += length;
     do {
-        uint32_t end = min(out->produced, out->stored + out->batch);
+        uint32_t end = min(out->produced, out->stored + out->sheet_cells);
         for (uint32_t place = max(start, out->stored) + threadIdx.x; place < end; place += THREADS)
             cells()[place - out->stored] = (uint16_t)(LITERAL + __ldg(from + (place - start)));
-    } while (!flush_batch(out));
+    } while (!flush_sheet(out));
     return CHUNK_SOUND;
 }
 
-/* Copies up to `wanted` bits of the stream, which has some left, into the window. */
-DEVICE window_cut load_window(const input_stream *in, uint32_t wanted)
+/* Copies up to `wanted` bits of the stream, which has some left, into shared memory. */
+DEVICE input_cut stage_input(const input_stream *in, uint32_t wanted)
 {
-    uint32_t bits = min(min(wanted, in->end - in->bit), THREADS * DEFLATE_PIECE_BITS);
-    window_cut cut;
+    uint32_t bits = min(min(wanted, in->end - in->bit), THREADS * DEFLATE_SUBSEQUENCE_BITS);
+    input_cut cut;
     cut.start = in->bit % 128;
     cut.end = cut.start + bits;
-    cut.piece_bits = ((bits - 1) / (THREADS * SHORTEST_PIECE) + 1) * SHORTEST_PIECE;
-    cut.pieces = (bits - 1) / cut.piece_bits + 1;
+    cut.subsequence_bits =
+        ((bits - 1) / (THREADS * SHORTEST_SUBSEQUENCE) + 1) * SHORTEST_SUBSEQUENCE;
+    cut.subsequences = (bits - 1) / cut.subsequence_bits + 1;
     const uint4 *from = (const uint4 *)in->words + in->bit / 128;
 #pragma unroll
-    for (uint32_t first = 0; first < DEFLATE_WINDOW_BYTES / 16; first += THREADS)
+    for (uint32_t first = 0; first < DEFLATE_STAGED_INPUT_BYTES / 16; first += THREADS)
         if ((first + threadIdx.x) * 128 < cut.end + 64)
-            ((uint4 *)shared()->window)[first + threadIdx.x] = __ldg(from + first + threadIdx.x);
+            ((uint4 *)shared()->staged_input)[first + threadIdx.x] =
+                __ldg(from + first + threadIdx.x);
     return cut;
 }
 
-/* Writes the tokens of the pieces up to `last`, in as many batches as they need. Returns false if
- * they exceed the capacity. */
-DEVICE bool write_pieces(const window_cut *cut, uint32_t last, output_stream *out)
+/* Writes the tokens of the subsequences up to `last`, in as many sheets as they need. Returns false
+ * if they exceed the capacity. */
+DEVICE bool write_subsequences(const input_cut *cut, uint32_t last, output_stream *out)
 {
     uint32_t bytes = threadIdx.x <= last ? run_bytes(shared()->runs[threadIdx.x]) : 0;
     scan_result scan = block_scan<join_by_adding, WARPS>(bytes, shared()->totals);
     if (scan.total > out->capacity - out->produced)
         return false;
-    uint32_t bit = piece_start(cut, threadIdx.x) + shared()->entries[threadIdx.x];
+    uint32_t bit = subsequence_start(cut, threadIdx.x) + shared()->entries[threadIdx.x];
     uint32_t place = out->produced + scan.before, end = place + bytes;
     out->produced += scan.total;
     do {
         if (place < end) {
-            uint32_t cell = place - out->stored, limit = min(end - out->stored, out->batch);
+            uint32_t cell = place - out->stored, limit = min(end - out->stored, out->sheet_cells);
             while (cell < limit) {
                 token found = read_token(bit);
                 mark_token(out, cell, found);
@@ -84,12 +87,12 @@ DEVICE bool write_pieces(const window_cut *cut, uint32_t last, output_stream *ou
             }
             place = out->stored + cell;
         }
-    } while (!flush_batch(out));
+    } while (!flush_sheet(out));
     return true;
 }
 
-/* Decodes a section's tokens, a window at a time. Work on bits past the section's end is lost, so
- * windows reach only a little beyond the previous section's size, `usual_bits`, and then grow. */
+/* Decodes a section's tokens. Work on bits past the section's end is lost, so the staged input
+ * first reaches only a little beyond the previous section's size, `usual_bits`, and then grows. */
 DEVICE chunk_fault decode_tokens(input_stream *in, output_stream *out, uint32_t *usual_bits)
 {
     uint32_t start = in->bit, expected = *usual_bits + *usual_bits / 8 + 1024;
@@ -97,16 +100,16 @@ DEVICE chunk_fault decode_tokens(input_stream *in, output_stream *out, uint32_t 
         if (in->bit >= in->end)
             return CHUNK_SHORT;
         uint32_t done = in->bit - start;
-        window_cut cut =
-            load_window(in, done < expected ? expected - done : 2 * min(done, 1U << 20));
+        input_cut cut =
+            stage_input(in, done < expected ? expected - done : 2 * min(done, 1U << 20));
         uint32_t last = converge(&cut), run = shared()->runs[last];
         next = run_outcome(run);
-        in->bit += last * cut.piece_bits + run_exit(run);
+        in->bit += last * cut.subsequence_bits + run_exit(run);
         if (in->bit > in->end)
             return CHUNK_SHORT;
         if (next == INVALID)
             return CHUNK_CORRUPT;
-        if (!write_pieces(&cut, last, out))
+        if (!write_subsequences(&cut, last, out))
             return CHUNK_FOREIGN;
     }
     *usual_bits = in->bit - start;
@@ -174,8 +177,9 @@ KERNEL(DEFLATE_THREADS, 4) deflate_decode(deflate_wave wave)
     uint32_t lead = (uint32_t)((uintptr_t)input % 16);
     deflate::input_stream in = {(const uint32_t *)(input - lead), 8 * lead,
                                 8 * (lead + job->input_bytes)};
-    deflate::output_stream out = {wave.chunks.memory + job->output, job->capacity, wave.batch};
-    deflate::clear_batch(&out);
+    deflate::output_stream out = {wave.chunks.memory + job->output, job->capacity,
+                                  wave.sheet_cells};
+    deflate::clear_sheet(&out);
     if (threadIdx.x == 0)
         deflate::shared()->sum = deflate::shared()->weighted_sum = 0;
     __syncthreads();

@@ -1,5 +1,5 @@
-/* Lays the pieces of each chunk end to end, bit against bit, and writes them. */
-#include "gpu/deflate/piece.cuh"
+/* Lays the portions of each chunk end to end, bit against bit, and writes them. */
+#include "gpu/deflate/portion.cuh"
 
 namespace deflating
 {
@@ -12,17 +12,17 @@ DEVICE uint32_t whole_bytes(uint32_t bits)
     return (bits + 7) & ~7U;
 }
 
-/* Returns the bit at which a stored piece's bytes start, if its header starts at bit `at`. */
+/* Returns the bit at which a stored portion's bytes start, if its header starts at bit `at`. */
 DEVICE uint32_t after_stored_header(uint32_t at)
 {
     return whole_bytes(at + 3) + 32;
 }
 
-DEVICE uint32_t find_checksum(piece own)
+DEVICE uint32_t find_checksum(portion own)
 {
     uint32_t sum = 0, weighted_sum = 0;
     for (own.index = lane_number(); own.offset() < own.chunk_bytes; own.index += WARP) {
-        const piece_record *record = own.record();
+        const portion_record *record = own.record();
         uint32_t after = (own.chunk_bytes - own.offset() - own.bytes()) % ADLER_PRIME;
         sum += record->sum;
         weighted_sum += (record->weighted_sum + record->sum * after) % ADLER_PRIME;
@@ -31,19 +31,19 @@ DEVICE uint32_t find_checksum(piece own)
            (warp_sum(sum) + 1) % ADLER_PRIME;
 }
 
-/* Finds the first and last bit of each piece of a chunk, with one warp. It zeroes each piece's
+/* Finds the first and last bit of each portion of a chunk, with one warp. It zeroes each portion's
  * first and last word of output, which neighbours share. */
-DEVICE void place_pieces(const compress_wave &wave, compress_job &job)
+DEVICE void place_portions(const compress_wave &wave, compress_job &job)
 {
-    piece own = piece_of(wave, job, 0);
+    portion own = portion_of(wave, job, 0);
     uint32_t *output = (uint32_t *)(wave.memory + job.output);
-    uint32_t pieces = PIECES_OF(own.chunk_bytes), checksum = find_checksum(own);
+    uint32_t portions = PORTIONS_OF(own.chunk_bytes), checksum = find_checksum(own);
     uint32_t at = ZLIB_HEADER_BITS;
-    for (uint32_t base = 0; base < pieces; base += WARP) {
-        own.index = min(base + lane_number(), pieces - 1);
-        piece_record *record = own.record();
+    for (uint32_t base = 0; base < portions; base += WARP) {
+        own.index = min(base + lane_number(), portions - 1);
+        portion_record *record = own.record();
         uint32_t own_bits = record->bits, first = 0, end = 0;
-        for (uint32_t lane = 0; lane < min(pieces - base, (uint32_t)WARP); lane++) {
+        for (uint32_t lane = 0; lane < min(portions - base, (uint32_t)WARP); lane++) {
             uint32_t bits = __shfl_sync(WHOLE_WARP, own_bits, lane);
             uint32_t bytes = __shfl_sync(WHOLE_WARP, own.bytes(), lane);
             uint32_t next = bits ? at + bits : after_stored_header(at) + 8 * bytes;
@@ -66,8 +66,8 @@ DEVICE void place_pieces(const compress_wave &wave, compress_job &job)
     }
 }
 
-/* Writes a stored piece into the shared words, from bit `at` on. */
-DEVICE void emit_stored(emit_memory *shared, const piece &own, uint32_t at)
+/* Writes a stored portion into the shared words, from bit `at` on. */
+DEVICE void emit_stored(emit_memory *shared, const portion &own, uint32_t at)
 {
     uint32_t bytes = own.bytes(), start = after_stored_header(at) / 8;
     if (threadIdx.x == 0) {
@@ -79,12 +79,12 @@ DEVICE void emit_stored(emit_memory *shared, const piece &own, uint32_t at)
         to.finish();
     }
     __syncthreads();
-    for (uint32_t i = threadIdx.x; i < bytes; i += PIECE_THREADS)
+    for (uint32_t i = threadIdx.x; i < bytes; i += PORTION_THREADS)
         ((uint8_t *)shared->words)[start + i] = __ldg(own.chunk + own.offset() + i);
     __syncthreads();
 }
 
-DEVICE uint32_t group_bits(const emit_memory *shared, const piece &own, piece_marks marks)
+DEVICE uint32_t group_bits(const emit_memory *shared, const portion &own, portion_marks marks)
 {
     uint32_t bits = 0, literals = marks.tokens & ~marks.matches;
     const uint4 *vectors = (const uint4 *)(own.chunk + own.offset()) + 2 * (size_t)threadIdx.x;
@@ -105,7 +105,7 @@ DEVICE uint32_t group_bits(const emit_memory *shared, const piece &own, piece_ma
     return bits;
 }
 
-DEVICE void emit_group(const emit_memory *shared, const piece &own, piece_marks marks,
+DEVICE void emit_group(const emit_memory *shared, const portion &own, portion_marks marks,
                        bit_writer &to)
 {
     const uint8_t *bytes = own.chunk + own.offset() + (size_t)threadIdx.x * WARP;
@@ -125,13 +125,14 @@ DEVICE void emit_group(const emit_memory *shared, const piece &own, piece_marks 
     }
 }
 
-/* Writes a coded piece into the shared words, from bit `at` on. */
-DEVICE void emit_tokens(emit_memory *shared, const piece &own, uint32_t at)
+/* Writes a coded portion into the shared words, from bit `at` on. */
+DEVICE void emit_tokens(emit_memory *shared, const portion &own, uint32_t at)
 {
-    const piece_record *record = own.record(), *leader = own.record_of(record->leader);
+    const portion_record *record = own.record(), *leader = own.record_of(record->leader);
     if (threadIdx.x < ALL_SYMBOLS)
         shared->codes[threadIdx.x] = leader->codes[threadIdx.x];
-    piece_marks marks = threadIdx.x < own.groups() ? own.marks()[threadIdx.x] : piece_marks{0, 0};
+    portion_marks marks =
+        threadIdx.x < own.groups() ? own.marks()[threadIdx.x] : portion_marks{0, 0};
     if (record == leader) {
         if (threadIdx.x * 16 < leader->header_bits) {
             bit_writer to = {shared->words, at + threadIdx.x * 16, 0};
@@ -141,21 +142,21 @@ DEVICE void emit_tokens(emit_memory *shared, const piece &own, uint32_t at)
         at += leader->header_bits;
     }
     __syncthreads();
-    scan_result place = block_scan<join_by_adding, PIECE_THREADS / WARP>(
+    scan_result place = block_scan<join_by_adding, PORTION_THREADS / WARP>(
         group_bits(shared, own, marks), shared->totals);
     bit_writer to = {shared->words, at + place.before, 0};
     emit_group(shared, own, marks, to);
-    if (threadIdx.x == PIECE_THREADS - 1 && record->ends_section)
+    if (threadIdx.x == PORTION_THREADS - 1 && record->ends_section)
         to.put_code(shared->codes[END_SYMBOL], 0);
     to.finish();
 }
 
-DEVICE void emit_piece(emit_memory *shared, const piece &own, uint32_t *output)
+DEVICE void emit_portion(emit_memory *shared, const portion &own, uint32_t *output)
 {
-    const piece_record *record = own.record();
+    const portion_record *record = own.record();
     uint32_t first = record->first_bit, end = record->end_bit - first / 32 * 32;
     uint32_t words = (end + 31) / 32, at = own.index ? first % 32 : ZLIB_HEADER_BITS;
-    for (uint32_t i = threadIdx.x; i < words; i += PIECE_THREADS)
+    for (uint32_t i = threadIdx.x; i < words; i += PORTION_THREADS)
         shared->words[i] = i == 0 && own.index == 0 ? ZLIB_HEADER : 0;
     __syncthreads();
     if (record->bits)
@@ -169,7 +170,7 @@ DEVICE void emit_piece(emit_memory *shared, const piece &own, uint32_t *output)
     }
     __syncthreads();
     output += first / 32;
-    for (uint32_t i = threadIdx.x; i < words; i += PIECE_THREADS) {
+    for (uint32_t i = threadIdx.x; i < words; i += PORTION_THREADS) {
         if (i == 0 || i == words - 1)
             atomicOr(&output[i], shared->words[i]);
         else
@@ -181,13 +182,13 @@ DEVICE void emit_piece(emit_memory *shared, const piece &own, uint32_t *output)
 
 KERNEL(WARP, 1) deflate_place(compress_wave wave)
 {
-    deflating::place_pieces(wave, wave.jobs[blockIdx.x]);
+    deflating::place_portions(wave, wave.jobs[blockIdx.x]);
 }
 
-KERNEL(PIECE_THREADS, PIECE_BLOCKS) deflate_emit(compress_wave wave)
+KERNEL(PORTION_THREADS, PORTION_BLOCKS) deflate_emit(compress_wave wave)
 {
-    const compress_job &job = wave.jobs[wave.job_of_piece[blockIdx.x]];
-    deflating::emit_piece((emit_memory *)shared_memory(),
-                          deflating::piece_of(wave, job, blockIdx.x - job.first_piece),
-                          (uint32_t *)(wave.memory + job.output));
+    const compress_job &job = wave.jobs[wave.job_of_portion[blockIdx.x]];
+    deflating::emit_portion((emit_memory *)shared_memory(),
+                            deflating::portion_of(wave, job, blockIdx.x - job.first_portion),
+                            (uint32_t *)(wave.memory + job.output));
 }

@@ -1,17 +1,17 @@
 /* What the host and the Deflate encoder's kernels agree on, and all that can be tuned.
  *
- * A chunk is cut into pieces. deflate_match turns each into tokens, deflate_plan joins pieces into
- * sections (the format's blocks) and gives each its codes, deflate_place finds the bit at which
- * each piece starts, and deflate_emit writes it there. */
+ * A chunk is cut into portions. deflate_match turns each into tokens, deflate_plan joins portions
+ * into sections (the format's blocks) and gives each its codes, deflate_place finds the bit at
+ * which each portion starts, and deflate_emit writes it there. */
 #ifndef WPX_GPU_DEFLATE_ENCODE_H
 #define WPX_GPU_DEFLATE_ENCODE_H
 
 #include "gpu/encode/jobs.h"
 
-/* A group is 32 bytes: a warp's share of a step of matching, and a thread's share of a piece. */
-#define PIECE_THREADS 512U
-#define PIECE_BYTES (PIECE_THREADS * 32)
-#define PIECE_HISTORY 16384U /* how far before a piece the hashes reach; whole steps */
+/* A group is 32 bytes: a warp's share of a step of matching, and a thread's share of a portion. */
+#define PORTION_THREADS 512U
+#define PORTION_BYTES (PORTION_THREADS * 32)
+#define PORTION_HISTORY 16384U /* how far before a portion the hashes reach; whole steps */
 #define GROUP_MATCHES 11U
 
 /* The sizes of the two hash tables, whose keys are 3 and 8 bytes of input. */
@@ -33,8 +33,9 @@
 #define FIXED_MATCH_COST 56
 #define LEAST_LITERAL_COST 4U
 
-/* A section ends at each multiple of SPAN_PIECES pieces, and before it exceeds SECTION_TOKENS. */
-#define SPAN_PIECES 32U
+/* A section ends at each multiple of SPAN_PORTIONS portions, and before it exceeds
+ * SECTION_TOKENS. */
+#define SPAN_PORTIONS 32U
 #define SECTION_TOKENS 24576U
 #define PLAN_THREADS 128U
 
@@ -43,44 +44,44 @@
 #define ALL_SYMBOLS (FIRST_DISTANCE_SYMBOL + 32)
 #define SECTION_HEADER_WORDS 76U
 
-/* A piece's part of the scratch. After it come a piece_marks for each group, and GROUP_MATCHES rows
- * of a word for each group. */
-typedef struct piece_record {
+/* A portion's part of the scratch. After it come a portion_marks for each group, and GROUP_MATCHES
+ * rows of a word for each group. */
+typedef struct portion_record {
     uint32_t counts[ALL_SYMBOLS];
     uint32_t tokens, sum, weighted_sum; /* the sums are Adler-32's */
 
-    uint32_t leader; /* the first piece of its section */
+    uint32_t leader; /* the first portion of its section */
     uint32_t bits;   /* with the section's header and end, where it has them; 0 if it is stored */
     uint32_t ends_section;
 
     uint32_t first_bit, end_bit;
-    uint32_t checksum; /* set only in the last piece */
+    uint32_t checksum; /* set only in the last portion */
 
-    /* These are set only in the first piece of a section. */
+    /* These are set only in the first portion of a section. */
     uint32_t header_bits, header[SECTION_HEADER_WORDS];
     uint32_t codes[ALL_SYMBOLS];
-} piece_record;
+} portion_record;
 
 /* A bit for each byte of a group at which a token starts, and for each at which a match does. */
-typedef struct piece_marks {
+typedef struct portion_marks {
     uint32_t tokens, matches;
-} piece_marks;
+} portion_marks;
 
-#define PIECES_OF(bytes) (((bytes) + PIECE_BYTES - 1) / PIECE_BYTES)
-#define PIECE_SCRATCH(bytes)                                                                       \
-    (sizeof(piece_record) + ((bytes) + 31) / 32 * (sizeof(piece_marks) + GROUP_MATCHES * 4UL))
+#define PORTIONS_OF(bytes) (((bytes) + PORTION_BYTES - 1) / PORTION_BYTES)
+#define PORTION_SCRATCH(bytes)                                                                     \
+    (sizeof(portion_record) + ((bytes) + 31) / 32 * (sizeof(portion_marks) + GROUP_MATCHES * 4UL))
 
 typedef struct match_memory {
-    /* A comparison may run 12 bytes for each lane past the end. */
-    uint32_t window[(PIECE_HISTORY + PIECE_BYTES + 400) / 4];
+    /* The history, then the portion. A comparison may run 12 bytes for each lane past the end. */
+    uint32_t window[(PORTION_HISTORY + PORTION_BYTES + 400) / 4];
     uint32_t short_table[1 << SHORT_HASH_BITS], long_table[1 << LONG_HASH_BITS];
     /* For each fixed distance: which bytes of a group differ from those that far back, the first in
      * the top bit; and how many bytes after the group are the same. */
-    uint32_t changes[FIXED_DISTANCES][PIECE_THREADS];
-    uint16_t same_after[FIXED_DISTANCES][PIECE_THREADS];
+    uint32_t changes[FIXED_DISTANCES][PORTION_THREADS];
+    uint16_t same_after[FIXED_DISTANCES][PORTION_THREADS];
 
-    uint16_t exits[PIECE_THREADS]; /* where a parse that gets to this byte leaves its group */
-    uint32_t entries[PIECE_THREADS / 32];
+    uint16_t exits[PORTION_THREADS]; /* where a parse that gets to this byte leaves its group */
+    uint32_t entries[PORTION_THREADS / 32];
 
     uint32_t counts[ALL_SYMBOLS], byte_counts[256];
     uint8_t literal_costs[256];
@@ -105,9 +106,9 @@ typedef struct plan_memory {
 
 typedef struct emit_memory {
     /* No byte takes more than 16 bits. */
-    uint32_t words[PIECE_BYTES / 2 + SECTION_HEADER_WORDS + 8];
+    uint32_t words[PORTION_BYTES / 2 + SECTION_HEADER_WORDS + 8];
     uint32_t codes[ALL_SYMBOLS];
-    uint32_t totals[PIECE_THREADS / 32];
+    uint32_t totals[PORTION_THREADS / 32];
 } emit_memory;
 
 #endif

@@ -12,23 +12,24 @@ _Static_assert(sizeof(match_memory) <= 64 * KIB, "sm_75 has no more shared memor
 static compress_need measure(size_t input_bytes, size_t row_bytes)
 {
     (void)row_bytes;
-    size_t pieces = PIECES_OF(input_bytes), last_bytes = input_bytes - (pieces - 1) * PIECE_BYTES;
+    size_t portions = PORTIONS_OF(input_bytes),
+           last_bytes = input_bytes - (portions - 1) * PORTION_BYTES;
     return (compress_need){
-        .bound = input_bytes + pieces * STORED_OVERHEAD + STREAM_OVERHEAD,
-        .scratch = (pieces - 1) * PIECE_SCRATCH(PIECE_BYTES) + PIECE_SCRATCH(last_bytes),
-        .pieces = pieces,
+        .bound = input_bytes + portions * STORED_OVERHEAD + STREAM_OVERHEAD,
+        .scratch = (portions - 1) * PORTION_SCRATCH(PORTION_BYTES) + PORTION_SCRATCH(last_bytes),
+        .portions = portions,
     };
 }
 
 static wpx_status launch(const workspace *space, compress_wave wave, wpx_error *error)
 {
-    TRY(gpu_launch(space->gpu, KERNEL_deflate_match, wave.pieces, PIECE_THREADS,
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_match, wave.portions, PORTION_THREADS,
                    sizeof(match_memory), space->stream, &wave, error));
-    TRY(gpu_launch(space->gpu, KERNEL_deflate_plan, wave.pieces, PLAN_THREADS, sizeof(plan_memory),
-                   space->stream, &wave, error));
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_plan, wave.portions, PLAN_THREADS,
+                   sizeof(plan_memory), space->stream, &wave, error));
     TRY(gpu_launch(space->gpu, KERNEL_deflate_place, wave.count, 32, 0, space->stream, &wave,
                    error));
-    return gpu_launch(space->gpu, KERNEL_deflate_emit, wave.pieces, PIECE_THREADS,
+    return gpu_launch(space->gpu, KERNEL_deflate_emit, wave.portions, PORTION_THREADS,
                       sizeof(emit_memory), space->stream, &wave, error);
 }
 

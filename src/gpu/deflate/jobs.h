@@ -8,10 +8,12 @@
 #define DEFLATE_THREADS 256U
 
 /* On camera data a decoder that starts at a wrong bit is in step after 70 bits (median) to 550
- * (99th percentile), and a window of such pieces gives about 14 KiB, which is within one batch. */
-#define DEFLATE_PIECE_BITS 288U
-/* The pieces start up to 16 bytes into the window, and a token is read from three words. */
-#define DEFLATE_WINDOW_BYTES (DEFLATE_THREADS * DEFLATE_PIECE_BITS / 8 + 32)
+ * (99th percentile), and 256 subsequences of this size give about 14 KiB, which is within one
+ * sheet. */
+#define DEFLATE_SUBSEQUENCE_BITS 288U
+/* The subsequences start up to 16 bytes into the staged input, and a token is read from three
+ * words. */
+#define DEFLATE_STAGED_INPUT_BYTES (DEFLATE_THREADS * DEFLATE_SUBSEQUENCE_BITS / 8 + 32)
 
 /* The bits that index the look-up tables. On camera data, about one code in 500 is longer. */
 #define DEFLATE_LITERAL_BITS 11U
@@ -19,9 +21,9 @@
 
 /* Output is resolved a step at a time, 8 bytes to a thread. */
 #define DEFLATE_STEP (DEFLATE_THREADS * 8)
-/* The largest batch with which four blocks fit the 228 KiB of an H100's multiprocessor. */
-#define DEFLATE_LARGEST_BATCH (9 * DEFLATE_STEP)
-/* Cells behind the batch, for a match of 258 bytes that starts in its last cell. */
+/* The largest sheet with which four blocks fit the 228 KiB of an H100's multiprocessor. */
+#define DEFLATE_LARGEST_SHEET (9 * DEFLATE_STEP)
+/* Cells behind the sheet, for a match of 258 bytes that starts in its last cell. */
 #define DEFLATE_SPARE_CELLS 264U
 
 /* A canonical Huffman code, indexed by code length. */
@@ -30,9 +32,9 @@ typedef struct deflate_code {
     uint16_t counts[16]; /* how many symbols have this length or less */
 } deflate_code;
 
-/* Shared memory starts with this; the batch's cells follow. */
+/* Shared memory starts with this; the sheet's cells follow. */
 typedef struct deflate_shared {
-    uint32_t window[DEFLATE_WINDOW_BYTES / 4];
+    uint32_t staged_input[DEFLATE_STAGED_INPUT_BYTES / 4];
 
     uint16_t literal_table[1 << DEFLATE_LITERAL_BITS], distance_table[1 << DEFLATE_DISTANCE_BITS];
     deflate_code literal_code, distance_code;
@@ -51,7 +53,7 @@ typedef struct deflate_shared {
 
 typedef struct deflate_wave {
     chunk_wave chunks;
-    uint32_t batch; /* cells, without the spare ones; whole steps */
+    uint32_t sheet_cells; /* without the spare ones; whole steps */
 } deflate_wave;
 
 #endif

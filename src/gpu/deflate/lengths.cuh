@@ -3,14 +3,14 @@
 #ifndef WPX_GPU_DEFLATE_LENGTHS_CUH
 #define WPX_GPU_DEFLATE_LENGTHS_CUH
 
-#include "gpu/deflate/piece.cuh"
+#include "gpu/deflate/portion.cuh"
 
 namespace deflating
 {
 
 /* A sort key has a symbol in its low SYMBOL_BITS, and the symbol's count above them. */
 constexpr uint32_t SYMBOL_BITS = 9;
-static_assert(SPAN_PIECES * PIECE_BYTES < 1U << (32 - SYMBOL_BITS), "a count fits its key");
+static_assert(SPAN_PORTIONS * PORTION_BYTES < 1U << (32 - SYMBOL_BITS), "a count fits its key");
 
 /* Sorts the symbols that occur, rarest first, and returns their number. Readers want a complete
  * code, so there are at least two. */

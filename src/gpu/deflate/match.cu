@@ -1,4 +1,4 @@
-/* Turns a piece into literals and matches, in steps of a byte for each thread.
+/* Turns a portion into literals and matches, in steps of a byte for each thread.
  *
  * Every byte gets its best match, as if a token began there. Each warp then works out where a
  * parse would leave its group from any byte, so that one thread can walk the real parse a group at
@@ -13,7 +13,7 @@ namespace deflating
  * candidate before a step is entered and another after. */
 DEVICE uint32_t flip_step(uint32_t place_or_key)
 {
-    return place_or_key ^ ~(PIECE_THREADS - 1);
+    return place_or_key ^ ~(PORTION_THREADS - 1);
 }
 
 DEVICE uint32_t *short_slot(match_memory *shared, uint2 ahead)
@@ -63,7 +63,7 @@ DEVICE uint32_t repeated_bytes(const match_memory *shared, uint32_t place, uint3
 
 /* The best match at one byte so far. */
 struct choice {
-    uint32_t longest;     /* the longest match that fits the piece */
+    uint32_t longest;     /* the longest match that fits the portion */
     int base_worth, rate; /* as literals, n bytes would cost base_worth + n * rate */
     int gain;
     uint32_t length, distance;
@@ -191,14 +191,14 @@ DEVICE token settle(match_memory *shared, const choice &best, uint32_t at, uint3
 
 DEVICE uint32_t walk(match_memory *shared, uint32_t at, uint32_t end)
 {
-    for (; at < end; at = shared->exits[at % PIECE_THREADS])
-        shared->entries[at % PIECE_THREADS / WARP] = at;
+    for (; at < end; at = shared->exits[at % PORTION_THREADS])
+        shared->entries[at % PORTION_THREADS / WARP] = at;
     return at;
 }
 
 /* Counts a step's literals, and stores its matches and marks. A match is stored as its length above
  * its distance, until count_matches packs it. */
-DEVICE void keep_tokens(match_memory *shared, const piece &own, uint32_t at, token last)
+DEVICE void keep_tokens(match_memory *shared, const portion &own, uint32_t at, token last)
 {
     uint32_t entry = shared->entries[warp_number()], lane = lane_number(), group = at / WARP;
     uint32_t path = __shfl_sync(WHOLE_WARP, last.path, entry);
@@ -215,10 +215,11 @@ DEVICE void keep_tokens(match_memory *shared, const piece &own, uint32_t at, tok
         own.marks()[group] = {tokens, matches};
 }
 
-/* Packs the piece's matches and counts their symbols, with a thread for each group. */
-DEVICE void count_matches(match_memory *shared, const piece &own)
+/* Packs the portion's matches and counts their symbols, with a thread for each group. */
+DEVICE void count_matches(match_memory *shared, const portion &own)
 {
-    piece_marks marks = threadIdx.x < own.groups() ? own.marks()[threadIdx.x] : piece_marks{0, 0};
+    portion_marks marks =
+        threadIdx.x < own.groups() ? own.marks()[threadIdx.x] : portion_marks{0, 0};
     uint32_t *column = own.matches() + threadIdx.x, count = (uint32_t)__popc(marks.matches);
     uint32_t kept[GROUP_MATCHES];
 #pragma unroll
@@ -238,17 +239,17 @@ DEVICE void count_matches(match_memory *shared, const piece &own)
 
 DEVICE void fill_words(uint32_t *words, uint32_t count, uint32_t value)
 {
-    for (uint32_t i = threadIdx.x; i < count; i += PIECE_THREADS)
+    for (uint32_t i = threadIdx.x; i < count; i += PORTION_THREADS)
         words[i] = value;
 }
 
 DEVICE void clear(match_memory *shared, uint32_t first_place)
 {
     /* An empty slot holds the greatest key of a place that has data. */
-    uint32_t empty = flip_step(first_place + PIECE_THREADS - 1);
+    uint32_t empty = flip_step(first_place + PORTION_THREADS - 1);
     fill_words(shared->short_table, 1 << SHORT_HASH_BITS, empty);
     fill_words(shared->long_table, 1 << LONG_HASH_BITS, empty);
-    fill_words(shared->entries, PIECE_THREADS / WARP, ~0U);
+    fill_words(shared->entries, PORTION_THREADS / WARP, ~0U);
     fill_words(shared->counts, ALL_SYMBOLS, 0);
     fill_words(shared->byte_counts, 256, 0);
     fill_words(shared->pixel_votes, PIXEL_SIZE_COUNT, 0);
@@ -256,14 +257,14 @@ DEVICE void clear(match_memory *shared, uint32_t first_place)
         shared->sampled = shared->tokens = shared->sum = shared->weighted_sum = 0;
 }
 
-DEVICE void parse(match_memory *shared, const piece &own, uint32_t first_place,
+DEVICE void parse(match_memory *shared, const portion &own, uint32_t first_place,
                   const uint32_t (&distances)[FIXED_DISTANCES])
 {
     uint32_t bytes = own.bytes(), walked = 0, recent = 0;
     token last = {};
-    for (uint32_t step = 0;; step += PIECE_THREADS) {
+    for (uint32_t step = 0;; step += PORTION_THREADS) {
         bool more = step < bytes;
-        uint32_t at = step + threadIdx.x, place = PIECE_HISTORY + (more ? at : 0);
+        uint32_t at = step + threadIdx.x, place = PORTION_HISTORY + (more ? at : 0);
         uint2 ahead = eight_bytes(shared->window, place);
         uint32_t old_short = *short_slot(shared, ahead), old_long = *long_slot(shared, ahead);
         __syncthreads();
@@ -272,7 +273,7 @@ DEVICE void parse(match_memory *shared, const piece &own, uint32_t first_place,
             walked = walk(shared, walked, step);
         __syncthreads();
         if (step > 0)
-            keep_tokens(shared, own, at - PIECE_THREADS, last);
+            keep_tokens(shared, own, at - PORTION_THREADS, last);
         if (!more)
             break;
 
@@ -287,15 +288,16 @@ DEVICE void parse(match_memory *shared, const piece &own, uint32_t first_place,
     }
 }
 
-DEVICE void match_piece(match_memory *shared, const piece &own, uint32_t row_bytes)
+DEVICE void match_portion(match_memory *shared, const portion &own, uint32_t row_bytes)
 {
     load_window(shared, own);
-    uint32_t first_place = PIECE_HISTORY - min(own.offset(), PIECE_HISTORY);
+    uint32_t first_place = PORTION_HISTORY - min(own.offset(), PORTION_HISTORY);
     clear(shared, first_place);
     __syncthreads();
 
     survey_words(shared, own.bytes());
-    for (uint32_t place = first_place + threadIdx.x; place < PIECE_HISTORY; place += PIECE_THREADS)
+    for (uint32_t place = first_place + threadIdx.x; place < PORTION_HISTORY;
+         place += PORTION_THREADS)
         enter(shared, place, eight_bytes(shared->window, place));
     __syncthreads();
 
@@ -313,7 +315,7 @@ DEVICE void match_piece(match_memory *shared, const piece &own, uint32_t row_byt
     count_matches(shared, own);
     __syncthreads();
 
-    piece_record *record = own.record();
+    portion_record *record = own.record();
     if (threadIdx.x < ALL_SYMBOLS)
         record->counts[threadIdx.x] = shared->counts[threadIdx.x];
     if (threadIdx.x == 0) {
@@ -325,10 +327,10 @@ DEVICE void match_piece(match_memory *shared, const piece &own, uint32_t row_byt
 
 } // namespace deflating
 
-KERNEL(PIECE_THREADS, PIECE_BLOCKS) deflate_match(compress_wave wave)
+KERNEL(PORTION_THREADS, PORTION_BLOCKS) deflate_match(compress_wave wave)
 {
-    const compress_job &job = wave.jobs[wave.job_of_piece[blockIdx.x]];
-    deflating::match_piece((match_memory *)shared_memory(),
-                           deflating::piece_of(wave, job, blockIdx.x - job.first_piece),
-                           job.row_bytes);
+    const compress_job &job = wave.jobs[wave.job_of_portion[blockIdx.x]];
+    deflating::match_portion((match_memory *)shared_memory(),
+                             deflating::portion_of(wave, job, blockIdx.x - job.first_portion),
+                             job.row_bytes);
 }

@@ -1,5 +1,5 @@
-/* Joins pieces into sections, and gives each the smallest form: its own codes, the fixed codes, or
- * stored. A block starts for each piece, and stays if that piece leads a section. */
+/* Joins portions into sections, and gives each the smallest form: its own codes, the fixed codes,
+ * or stored. A block starts for each portion, and stays if that portion leads a section. */
 #include "gpu/deflate/lengths.cuh"
 
 namespace deflating
@@ -7,13 +7,13 @@ namespace deflating
 
 constexpr uint32_t REPEAT_ITEM = 16, FEW_ZEROS_ITEM = 17, MANY_ZEROS_ITEM = 18, ITEM_SYMBOLS = 19;
 constexpr uint32_t FIXED_SECTION = 1, DYNAMIC_SECTION = 2;
-static_assert(SPAN_PIECES <= WARP, "a lane looks at each piece of a span");
+static_assert(SPAN_PORTIONS <= WARP, "a lane looks at each portion of a span");
 
-/* Returns the piece after the section that starts with `own`, or 0 if none starts there. */
-DEVICE uint32_t section_end(const piece &own)
+/* Returns the portion after the section that starts with `own`, or 0 if none starts there. */
+DEVICE uint32_t section_end(const portion &own)
 {
-    uint32_t span = own.index - own.index % SPAN_PIECES;
-    uint32_t end = min(span + SPAN_PIECES, PIECES_OF(own.chunk_bytes));
+    uint32_t span = own.index - own.index % SPAN_PORTIONS;
+    uint32_t end = min(span + SPAN_PORTIONS, PORTIONS_OF(own.chunk_bytes));
     uint32_t tokens = span + lane_number() < end ? own.record_of(span + lane_number())->tokens : 0;
     uint32_t leader = span, held = 0;
     for (uint32_t i = span; i < end; i++) {
@@ -128,7 +128,7 @@ DEVICE uint32_t fixed_length(uint32_t symbol)
     return symbol < 144 || symbol >= 280 ? 8 : symbol < END_SYMBOL ? 9 : 7;
 }
 
-DEVICE void gather_counts(plan_memory *shared, const piece &own, uint32_t end)
+DEVICE void gather_counts(plan_memory *shared, const portion &own, uint32_t end)
 {
     for (uint32_t symbol = threadIdx.x; symbol < ALL_SYMBOLS; symbol += PLAN_THREADS) {
         uint32_t count = symbol == END_SYMBOL;
@@ -156,14 +156,15 @@ DEVICE void measure_forms(plan_memory *shared)
     __syncthreads();
 }
 
-DEVICE void publish_codes(plan_memory *shared, const piece &own, uint32_t end, uint32_t header_bits)
+DEVICE void publish_codes(plan_memory *shared, const portion &own, uint32_t end,
+                          uint32_t header_bits)
 {
     assign_codes(shared->lengths, FIRST_DISTANCE_SYMBOL, shared->codes,
                  [](uint32_t i) { return extra_bits_of(i); });
     assign_codes(shared->lengths + FIRST_DISTANCE_SYMBOL, ALL_SYMBOLS - FIRST_DISTANCE_SYMBOL,
                  shared->codes + FIRST_DISTANCE_SYMBOL,
                  [](uint32_t i) { return extra_bits_of(FIRST_DISTANCE_SYMBOL + i); });
-    piece_record *leader = own.record();
+    portion_record *leader = own.record();
     for (uint32_t symbol = threadIdx.x; symbol < ALL_SYMBOLS; symbol += PLAN_THREADS)
         leader->codes[symbol] = shared->codes[symbol];
     if (threadIdx.x < SECTION_HEADER_WORDS)
@@ -172,7 +173,7 @@ DEVICE void publish_codes(plan_memory *shared, const piece &own, uint32_t end, u
         leader->header_bits = header_bits;
 
     for (uint32_t i = own.index + warp_number(); i < end; i += PLAN_THREADS / WARP) {
-        piece_record *record = own.record_of(i);
+        portion_record *record = own.record_of(i);
         uint32_t bits = 0;
         for (uint32_t symbol = lane_number(); symbol < ALL_SYMBOLS; symbol += WARP)
             bits += record->counts[symbol] * bits_of(shared->codes[symbol]);
@@ -185,19 +186,19 @@ DEVICE void publish_codes(plan_memory *shared, const piece &own, uint32_t end, u
     }
 }
 
-DEVICE void plan_section(plan_memory *shared, const piece &own)
+DEVICE void plan_section(plan_memory *shared, const portion &own)
 {
     uint32_t end = section_end(own);
     if (end == 0)
         return;
-    bool last = end == PIECES_OF(own.chunk_bytes);
+    bool last = end == PORTIONS_OF(own.chunk_bytes);
     gather_counts(shared, own, end);
     design_dynamic(shared, last);
     measure_forms(shared);
 
     uint32_t header_bits = shared->header_bits;
     uint32_t dynamic_bits = header_bits + shared->dynamic_bits, fixed_bits = 3 + shared->fixed_bits;
-    uint32_t bytes = min(end * PIECE_BYTES, own.chunk_bytes) - own.offset();
+    uint32_t bytes = min(end * PORTION_BYTES, own.chunk_bytes) - own.offset();
     if (min(dynamic_bits, fixed_bits) >= 8 * (bytes + 5 * (end - own.index))) {
         if (own.index + threadIdx.x < end)
             own.record_of(own.index + threadIdx.x)->bits = 0;
@@ -218,7 +219,7 @@ DEVICE void plan_section(plan_memory *shared, const piece &own)
 
 KERNEL(PLAN_THREADS, 8) deflate_plan(compress_wave wave)
 {
-    const compress_job &job = wave.jobs[wave.job_of_piece[blockIdx.x]];
+    const compress_job &job = wave.jobs[wave.job_of_portion[blockIdx.x]];
     deflating::plan_section((plan_memory *)shared_memory(),
-                            deflating::piece_of(wave, job, blockIdx.x - job.first_piece));
+                            deflating::portion_of(wave, job, blockIdx.x - job.first_portion));
 }

@@ -1,8 +1,8 @@
-/* What deflate_match learns about a whole piece before it looks for matches. */
+/* What deflate_match learns about a whole portion before it looks for matches. */
 #ifndef WPX_GPU_DEFLATE_SURVEY_CUH
 #define WPX_GPU_DEFLATE_SURVEY_CUH
 
-#include "gpu/deflate/piece.cuh"
+#include "gpu/deflate/portion.cuh"
 
 namespace deflating
 {
@@ -13,13 +13,13 @@ DEVICE uint32_t clip_word(uint32_t word, int at, int end)
     return at + 4 <= end ? word : at < end ? word & ((1U << 8 * (end - at)) - 1) : 0;
 }
 
-/* Loads the piece and its history, with zeros around them so that nothing else shapes the
+/* Loads the portion and its history, with zeros around them so that nothing else shapes the
  * stream. */
-DEVICE void load_window(match_memory *shared, const piece &own)
+DEVICE void load_window(match_memory *shared, const portion &own)
 {
     int end = (int)own.bytes();
-    for (uint32_t i = threadIdx.x; i < sizeof shared->window / 16; i += PIECE_THREADS) {
-        int at = (int)(16 * i) - (int)PIECE_HISTORY;
+    for (uint32_t i = threadIdx.x; i < sizeof shared->window / 16; i += PORTION_THREADS) {
+        int at = (int)(16 * i) - (int)PORTION_HISTORY;
         uint4 part = make_uint4(0, 0, 0, 0);
         if (at >= -(int)own.offset() && at < end)
             part = __ldg((const uint4 *)(own.chunk + own.offset() + at));
@@ -30,14 +30,14 @@ DEVICE void load_window(match_memory *shared, const piece &own)
     }
 }
 
-/* Sums the piece for the checksum, votes on the size of a pixel, and counts the bytes outside
+/* Sums the portion for the checksum, votes on the size of a pixel, and counts the bytes outside
  * runs. */
 DEVICE void survey_words(match_memory *shared, uint32_t bytes)
 {
     constexpr uint32_t sizes[] = PIXEL_SIZES;
     uint32_t votes[PIXEL_SIZE_COUNT] = {}, sampled = 0, sum = 0, weighted_sum = 0;
-    for (uint32_t at = 4 * threadIdx.x; at < bytes; at += 4 * PIECE_THREADS) {
-        const uint32_t *words = shared->window + (PIECE_HISTORY + at) / 4;
+    for (uint32_t at = 4 * threadIdx.x; at < bytes; at += 4 * PORTION_THREADS) {
+        const uint32_t *words = shared->window + (PORTION_HISTORY + at) / 4;
         uint32_t word = words[0], word_sum = __dp4a(word, 0x01010101U, 0U);
         sum += word_sum;
         weighted_sum += word_sum * (bytes - at) - __dp4a(word, 0x03020100U, 0U);
@@ -108,7 +108,7 @@ DEVICE uint32_t low_bits(int count)
 
 /* Returns a bit for each byte of this thread's group that equals the one `distance` back, which may
  * lie before the window. */
-DEVICE uint32_t same_bytes(const match_memory *shared, const piece &own, uint32_t distance)
+DEVICE uint32_t same_bytes(const match_memory *shared, const portion &own, uint32_t distance)
 {
     int at = (int)(threadIdx.x * WARP), left = (int)own.bytes() - at;
     if (left <= 0 || distance > FARTHEST)
@@ -119,7 +119,7 @@ DEVICE uint32_t same_bytes(const match_memory *shared, const piece &own, uint32_
         bool inside = word >= 0 && 4 * word < (int)own.chunk_bytes;
         return inside ? __ldg((const uint32_t *)own.chunk + word) : 0;
     };
-    const uint4 *vectors = (const uint4 *)shared->window + (PIECE_HISTORY + (uint32_t)at) / 16;
+    const uint4 *vectors = (const uint4 *)shared->window + (PORTION_HISTORY + (uint32_t)at) / 16;
     uint4 front = vectors[0], back = vectors[1];
     uint32_t words[] = {front.x, front.y, front.z, front.w, back.x, back.y, back.z, back.w};
     uint32_t same = 0, low = load(0);
@@ -135,7 +135,8 @@ DEVICE uint32_t same_bytes(const match_memory *shared, const piece &own, uint32_
 DEVICE uint32_t same_after_group(const uint32_t *changes)
 {
     uint32_t length = 0, more = WARP;
-    for (uint32_t i = threadIdx.x + 1; i < PIECE_THREADS && more == WARP && length < LONGEST; i++) {
+    for (uint32_t i = threadIdx.x + 1; i < PORTION_THREADS && more == WARP && length < LONGEST;
+         i++) {
         more = (uint32_t)__clz((int)changes[i]);
         length += more;
     }

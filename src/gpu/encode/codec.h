@@ -9,7 +9,7 @@
 typedef struct compress_need {
     size_t bound; /* the most bytes that its stream can take */
     size_t scratch;
-    size_t pieces; /* how many pieces the codec cuts it into, each for a thread block */
+    size_t portions; /* how many portions the codec cuts it into, each for a thread block */
 } compress_need;
 
 typedef struct gpu_compressor {

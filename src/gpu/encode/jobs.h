@@ -15,16 +15,15 @@ typedef struct compress_job {
     size_t scratch;       /* has the room that the codec asked for; not cleared */
     uint32_t input_bytes; /* at least 1, and a multiple of row_bytes */
     uint32_t row_bytes;
-    uint32_t first_piece;  /* the sum of the pieces of the jobs before */
-    uint32_t output_bytes; /* the kernels set it */
+    uint32_t first_portion; /* the sum of the portions of the jobs before */
+    uint32_t output_bytes;  /* the kernels set it */
 } compress_job;
 
 typedef struct compress_wave {
     uint8_t *memory;
     compress_job *jobs;
-    const uint32_t *job_of_piece;
-    uint32_t *counters; /* 16 of them, uploaded as 0 */
-    uint32_t count, pieces;
+    const uint32_t *job_of_portion;
+    uint32_t count, portions;
 } compress_wave;
 
 #endif

@@ -23,8 +23,8 @@
  * one of 5 bits with an advance of 1.
  *
  * A longer code, such as 1111111110000010 (0xff82), finds 0 in `code`. Long codes start with ones,
- * so `top` has an entry for each of the 1,024 highest windows: this one's is 0xff82 - 0xfc00 = 898.
- * Only a long code below those needs a search. */
+ * so `top` has an entry for each of the 1,024 highest prefixes. This one's is entry
+ * 0xff82 - 0xfc00 = 898. Only a long code below those needs a search. */
 #ifndef WPX_GPU_JPEG_HUFFMAN_CUH
 #define WPX_GPU_JPEG_HUFFMAN_CUH
 
@@ -50,26 +50,26 @@ DEVICE uint32_t code_length(uint32_t entry)
     return byte_of(entry, 0);
 }
 
-/* Returns the code entry for the symbol at the start of a 16-bit window, by a search. */
-DEVICE uint32_t search_code(const huffman_ranges *ranges, uint32_t kind, uint32_t window)
+/* Returns the code entry for the symbol at the start of a 16-bit prefix, by a search. */
+DEVICE uint32_t search_code(const huffman_ranges *ranges, uint32_t kind, uint32_t prefix)
 {
     uint32_t length = 1;
 #pragma unroll 4
     for (int i = 0; i < 16; i++)
-        length += window >= ranges->limit[i];
+        length += prefix >= ranges->limit[i];
     if (length == INVALID_LENGTH)
         return code_entry(kind, length, 0);
-    int place = (int)(window >> (16 - length)) + ranges->base[length - 1];
+    int place = (int)(prefix >> (16 - length)) + ranges->base[length - 1];
     return code_entry(kind, length, ranges->symbols[place]);
 }
 
 /* Returns the code entry for 32 bits that start with a code longer than LOOKUP_BITS. */
 DEVICE uint32_t long_code(const huffman_lookup *lookup, uint32_t kind, uint32_t bits)
 {
-    uint32_t window = bits >> 16;
-    if (LIKELY(window >= TOP_WINDOW))
-        return __ldg(&lookup->top[kind][window % LOOKUP_SIZE]);
-    return search_code(&lookup->ranges[kind], kind, window);
+    uint32_t prefix = bits >> 16;
+    if (LIKELY(prefix >= TOP_PREFIX))
+        return __ldg(&lookup->top[kind][prefix % LOOKUP_SIZE]);
+    return search_code(&lookup->ranges[kind], kind, prefix);
 }
 
 /* Turns a code entry into a skip entry, both of whose steps pass that one symbol. */

@@ -23,15 +23,15 @@ enum { DAMAGE_SHORT = 1, DAMAGE_RESTART = 2, DAMAGE_CODE = 4 };
 enum {
     LOOKUP_BITS = 10,
     LOOKUP_SIZE = 1 << LOOKUP_BITS,
-    /* A window is the stream's next 16 bits. Long codes usually lie in the windows from TOP_WINDOW
+    /* A prefix is the stream's next 16 bits. Long codes usually lie in the prefixes from TOP_PREFIX
      * up, whose first LOOKUP_BITS are TOP_ENTRY or more. */
-    TOP_WINDOW = 0x10000 - LOOKUP_SIZE,
-    TOP_ENTRY = TOP_WINDOW >> (16 - LOOKUP_BITS)
+    TOP_PREFIX = 0x10000 - LOOKUP_SIZE,
+    TOP_ENTRY = TOP_PREFIX >> (16 - LOOKUP_BITS)
 };
 
 /* A Huffman table by code length, for a search (T.81, F.2.2.3). Index 0 is for codes of one bit. */
 typedef struct huffman_ranges {
-    uint32_t limit[16]; /* windows below it start with a code of this length or less */
+    uint32_t limit[16]; /* prefixes below it start with a code of this length or less */
     int32_t base[16];   /* base + code is the code's place in `symbols` */
     uint8_t symbols[256];
 } huffman_ranges;
@@ -39,20 +39,20 @@ typedef struct huffman_ranges {
 /* A huffman_pair, ready for look-up; huffman.cuh describes the entries. */
 typedef struct huffman_lookup {
     uint32_t code[2][LOOKUP_SIZE]; /* by the next LOOKUP_BITS; 0 where the code is longer */
-    uint32_t top[2][LOOKUP_SIZE];  /* by window - TOP_WINDOW */
+    uint32_t top[2][LOOKUP_SIZE];  /* by prefix - TOP_PREFIX */
     uint32_t skip_dc[LOOKUP_SIZE];
-    uint32_t skip_ac[2 * LOOKUP_SIZE]; /* from TOP_ENTRY on, by window - TOP_WINDOW */
+    uint32_t skip_ac[2 * LOOKUP_SIZE]; /* from TOP_ENTRY on, by prefix - TOP_PREFIX */
     huffman_ranges ranges[2];
 } huffman_lookup;
 
 /* ---- Scans ---- */
 
 enum {
-    /* A scan's data is cut into tiles, one for each block of jpeg_index. Four of the largest, with
-     * two pairs of tables each, fit the shared memory of an H100's multiprocessor. */
-    LARGEST_TILE = 17 << 10,
-    /* A unit has at most 64 symbols of 31 bits: 248 bytes. A tile's last unit may start 4 bytes
-     * into the next tile, and the bit reader looks 12 bytes ahead. */
+    /* A scan's data is cut into sectors, one for each block of jpeg_index. Four of the largest,
+     * with two pairs of tables each, fit the shared memory of an H100's multiprocessor. */
+    LARGEST_SECTOR = 17 << 10,
+    /* A unit has at most 64 symbols of 31 bits: 248 bytes. A sector's last unit may start 4 bytes
+     * into the next sector, and the bit reader looks 12 bytes ahead. */
     UNSTUFFED_OVERLAP = 272,
     /* The overlap before unstuffing: it holds those 252 bytes even if all are stuffed. */
     STUFFED_OVERLAP = 512,
@@ -64,10 +64,10 @@ enum {
 /* One sequential scan, for jpeg_index. */
 typedef struct scan_job {
     size_t data;   /* as in the file, then an end marker, then FF up to a multiple of 16 */
-    size_t slots;  /* each tile unstuffed, with its overlap: tile_bytes + UNSTUFFED_OVERLAP */
+    size_t slots;  /* each sector unstuffed, with its overlap: sector_bytes + UNSTUFFED_OVERLAP */
     size_t starts; /* for each unit, 1 + its bit position in `slots`; 0 if it is missing */
 
-    uint32_t data_bytes, tile_bytes, first_tile;
+    uint32_t data_bytes, sector_bytes, first_sector;
     uint32_t unit_count, interval_units, interval_count;
     /* Which of `lookups` each unit uses, two bits each from the lowest, for 16 units from an MCU's
      * start. `period` is the fewest units after which that repeats: phases of an MCU that decode
@@ -90,10 +90,10 @@ typedef struct plane_job {
 } plane_job;
 
 /* How far a scan has got at some bit. */
-typedef struct tile_sum {
+typedef struct sector_sum {
     uint32_t markers; /* restart markers so far */
     uint32_t units;   /* units completed since the last marker */
-} tile_sum;
+} sector_sum;
 
 /* The parameter of jpeg_prepare, jpeg_index and jpeg_decode. */
 typedef struct jpeg_wave {
@@ -102,16 +102,16 @@ typedef struct jpeg_wave {
     huffman_lookup *lookups;
     uint32_t pair_count;
     const scan_job *scans;
-    const uint32_t *scan_of_tile;
+    const uint32_t *scan_of_sector;
     const plane_job *planes;
     const uint32_t *plane_of_block;
-    tile_sum *tile_sums;
+    sector_sum *sector_sums;
     uint32_t *damage; /* for each image; uploaded as 0 */
 
     /* jpeg_prepare clears `cleared_bytes` from `tickets` on: these three arrays and all
      * `starts`. */
     uint32_t *tickets;
-    uint64_t *tile_records;
+    uint64_t *sector_records;
     uint32_t *dc_records;
     size_t cleared_bytes;
 } jpeg_wave;

@@ -1,4 +1,4 @@
-/* Cuts JPEG scans into tiles, writes the decoding kernels' jobs, and launches them. */
+/* Cuts JPEG scans into sectors, writes the decoding kernels' jobs, and launches them. */
 #include "gpu/jpeg/launch.h"
 
 #include <string.h>
@@ -6,17 +6,17 @@
 #include "base/error.h"
 #include "gpu/jpeg/progressive/jobs.h"
 
-/* Small tiles finish sooner, and large ones take less work for each byte. So tiles grow once a
+/* Small sectors finish sooner, and large ones take less work for each byte. So sectors grow once a
  * batch has about three for every two multiprocessors, which keep the GPU busy. */
-#define TILES_WANTED(multiprocessors) ((3 * (multiprocessors) + 1) / 2)
-#define SMALLEST_TILE (5 * KIB)
-/* One more block on a multiprocessor is worth it while its tiles can still have this size. */
-#define SMALLEST_SHARING_TILE (8 * KIB)
+#define SECTORS_WANTED(multiprocessors) ((3 * (multiprocessors) + 1) / 2)
+#define SMALLEST_SECTOR (5 * KIB)
+/* One more block on a multiprocessor is worth it while its sectors can still have this size. */
+#define SMALLEST_SHARING_SECTOR (8 * KIB)
 
 _Static_assert((int)RESTORE_THREADS == DECODE_THREADS, "their blocks are counted alike");
 
 typedef struct scan_shape {
-    size_t tile_bytes, tiles, slot_bytes, shared_bytes, units;
+    size_t sector_bytes, sectors, slot_bytes, shared_bytes, units;
 } scan_shape;
 
 /* A component's units in each MCU of its scan. */
@@ -67,18 +67,18 @@ static scan_shape shape_of(const jpeg_header *header, const jpeg_scan *scan, siz
 {
     size_t bytes = staged_bytes(scan);
     size_t wanted = multiply_saturating(bytes, header->batch_count) /
-                    TILES_WANTED(header->gpu->multiprocessors);
-    size_t beside_tile =
+                    SECTORS_WANTED(header->gpu->multiprocessors);
+    size_t beside_sector =
         INDEX_FIXED_SHARED_BYTES + lookup_count * INDEX_SHARED_BYTES_PER_PAIR + STUFFED_OVERLAP;
-    size_t room = traits_shared_room(header->gpu, beside_tile, SMALLEST_SHARING_TILE);
-    /* With restart markers, each byte of the tile takes a ninth bit as its mark. */
-    size_t largest = min_size(scan->restart_interval ? room * 8 / 9 : room, LARGEST_TILE);
-    size_t most = min_size(max_size(wanted, SMALLEST_TILE), largest) / 32 * 32;
-    scan_shape shape = {.tile_bytes = round_up(divide_up(bytes, divide_up(bytes, most)), 32)};
-    shape.tiles = divide_up(bytes, shape.tile_bytes);
-    shape.slot_bytes = shape.tiles * (shape.tile_bytes + UNSTUFFED_OVERLAP);
+    size_t room = traits_shared_room(header->gpu, beside_sector, SMALLEST_SHARING_SECTOR);
+    /* With restart markers, each byte of the sector takes a ninth bit as its mark. */
+    size_t largest = min_size(scan->restart_interval ? room * 8 / 9 : room, LARGEST_SECTOR);
+    size_t most = min_size(max_size(wanted, SMALLEST_SECTOR), largest) / 32 * 32;
+    scan_shape shape = {.sector_bytes = round_up(divide_up(bytes, divide_up(bytes, most)), 32)};
+    shape.sectors = divide_up(bytes, shape.sector_bytes);
+    shape.slot_bytes = shape.sectors * (shape.sector_bytes + UNSTUFFED_OVERLAP);
     shape.shared_bytes =
-        beside_tile + shape.tile_bytes + (scan->restart_interval ? shape.tile_bytes / 8 : 0);
+        beside_sector + shape.sector_bytes + (scan->restart_interval ? shape.sector_bytes / 8 : 0);
     shape.units = (size_t)scan->mcus_across * scan->mcus_down * scan->mcu_units;
     return shape;
 }
@@ -172,7 +172,7 @@ bool jpeg_measure(jpeg_header *header, const gpu_traits *gpu, size_t batch_count
         }
         if (shape.slot_bytes >= UINT32_MAX / 8)
             return false;
-        jpeg_load more = {.tiles = shape.tiles,
+        jpeg_load more = {.sectors = shape.sectors,
                           .units = load->progressions ? 0 : shape.units,
                           .slot_bytes = shape.slot_bytes,
                           .sample_bytes = shape.units * 64 * bytes_per_sample(header),
@@ -194,7 +194,7 @@ void jpeg_add_load(jpeg_load *sum, const jpeg_load *more)
     sum->planes += more->planes;
     sum->pairs += more->pairs;
     sum->progressions += more->progressions;
-    sum->tiles += more->tiles;
+    sum->sectors += more->sectors;
     sum->decode_blocks += more->decode_blocks;
     sum->units += more->units;
     sum->slot_bytes += more->slot_bytes;
@@ -208,22 +208,22 @@ void jpeg_lay_out_upload(const jpeg_load *load, arena *room, jpeg_layout *layout
     layout->pairs = arena_take(room, (STANDARD_PAIRS + load->pairs) * sizeof(huffman_pair));
     layout->progressions = arena_take(room, load->progressions * sizeof(progressive_job));
     layout->scans = arena_take(room, load->scans * sizeof(scan_job));
-    layout->scan_of_tile = arena_take(room, load->tiles * sizeof(uint32_t));
+    layout->scan_of_sector = arena_take(room, load->sectors * sizeof(uint32_t));
     layout->planes = arena_take(room, load->planes * sizeof(plane_job));
     layout->plane_of_block = arena_take(room, load->decode_blocks * sizeof(uint32_t));
 }
 
 void jpeg_lay_out_device(const jpeg_load *load, arena *room, jpeg_layout *layout)
 {
-    size_t tile_records = 16, dc_records = tile_records + load->tiles * sizeof(uint64_t);
+    size_t sector_records = 16, dc_records = sector_records + load->sectors * sizeof(uint64_t);
     size_t starts = dc_records + load->decode_blocks * sizeof(uint32_t);
     size_t cleared = round_up(starts + load->units * sizeof(uint32_t), 16);
     layout->tickets = arena_take(room, cleared);
-    layout->tile_records = layout->tickets + tile_records;
+    layout->sector_records = layout->tickets + sector_records;
     layout->dc_records = layout->tickets + dc_records;
     layout->starts = layout->tickets + starts;
     layout->cleared_end = layout->tickets + cleared;
-    layout->tile_sums = arena_take(room, load->tiles * sizeof(tile_sum));
+    layout->sector_sums = arena_take(room, load->sectors * sizeof(sector_sum));
     layout->lookups = arena_take(room, (STANDARD_PAIRS + load->pairs) * sizeof(huffman_lookup));
     layout->slots = arena_take(room, load->slot_bytes);
 
@@ -232,7 +232,7 @@ void jpeg_lay_out_device(const jpeg_load *load, arena *room, jpeg_layout *layout
 
 scratch_need jpeg_need(const jpeg_load *load)
 {
-    size_t blocks = load->tiles + load->decode_blocks;
+    size_t blocks = load->sectors + load->decode_blocks;
     return (scratch_need){load->pairs * sizeof(huffman_pair) + load->scans * sizeof(scan_job) +
                               load->planes * sizeof(plane_job) + blocks * sizeof(uint32_t),
                           load->pairs * sizeof(huffman_lookup) + blocks * 16 +
@@ -362,11 +362,11 @@ void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job
                         .slots = layout->slots + at.slot_bytes,
                         .starts = layout->starts + at.units * sizeof(uint32_t),
                         .data_bytes = (uint32_t)staged_bytes(scan),
-                        .first_tile = (uint32_t)at.tiles,
+                        .first_sector = (uint32_t)at.sectors,
                         .image = (uint32_t)place->image};
         find_pattern(header, scan, &job);
         scan_shape shape = shape_of(header, scan, job.lookup_count);
-        job.tile_bytes = (uint32_t)shape.tile_bytes;
+        job.sector_bytes = (uint32_t)shape.sector_bytes;
         job.unit_count = (uint32_t)shape.units;
         job.interval_units =
             scan->restart_interval ? scan->restart_interval * scan->mcu_units : job.unit_count;
@@ -374,7 +374,7 @@ void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job
         for (uint32_t j = 0; j < job.lookup_count; j++)
             job.lookups[j] = lookup_number(place, job.lookups[j]);
         ((scan_job *)(place->pinned + layout->scans))[at.scans] = job;
-        map_blocks(place->pinned + layout->scan_of_tile, at.tiles, shape.tiles, at.scans);
+        map_blocks(place->pinned + layout->scan_of_sector, at.sectors, shape.sectors, at.scans);
         describe_planes(header, scan, &job, place, &at, pixels);
 
         /* Every scan ends in a marker, even if its file just stops. */
@@ -386,7 +386,7 @@ void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job
 
         data += job.data_bytes;
         at.scans++;
-        at.tiles += shape.tiles;
+        at.sectors += shape.sectors;
         at.units += shape.units;
         at.slot_bytes += shape.slot_bytes;
     }
@@ -422,19 +422,19 @@ wpx_status jpeg_launch(const workspace *space, const jpeg_load *load, const jpeg
                       .lookups = (huffman_lookup *)(memory + layout->lookups),
                       .pair_count = (uint32_t)(STANDARD_PAIRS + load->pairs),
                       .scans = (scan_job *)(memory + layout->scans),
-                      .scan_of_tile = (uint32_t *)(memory + layout->scan_of_tile),
+                      .scan_of_sector = (uint32_t *)(memory + layout->scan_of_sector),
                       .planes = (plane_job *)(memory + layout->planes),
                       .plane_of_block = (uint32_t *)(memory + layout->plane_of_block),
-                      .tile_sums = (tile_sum *)(memory + layout->tile_sums),
+                      .sector_sums = (sector_sum *)(memory + layout->sector_sums),
                       .damage = (uint32_t *)(memory + damage),
                       .tickets = (uint32_t *)(memory + layout->tickets),
-                      .tile_records = (uint64_t *)(memory + layout->tile_records),
+                      .sector_records = (uint64_t *)(memory + layout->sector_records),
                       .dc_records = (uint32_t *)(memory + layout->dc_records),
                       .cleared_bytes = layout->cleared_end - layout->tickets};
     size_t prepare_blocks = wave.pair_count + divide_up(wave.cleared_bytes, CLEARED_PER_BLOCK);
     TRY(gpu_launch(space->gpu, KERNEL_jpeg_prepare, prepare_blocks, PREPARE_THREADS,
                    sizeof(huffman_lookup), space->stream, &wave, error));
-    TRY(gpu_launch(space->gpu, KERNEL_jpeg_index, load->tiles, INDEX_THREADS,
+    TRY(gpu_launch(space->gpu, KERNEL_jpeg_index, load->sectors, INDEX_THREADS,
                    load->index_shared_bytes, space->stream, &wave, error));
     return gpu_launch(space->gpu, KERNEL_jpeg_decode, load->decode_blocks, DECODE_THREADS,
                       DECODE_SHARED_BYTES, space->stream, &wave, error);

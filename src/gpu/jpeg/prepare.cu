@@ -28,15 +28,15 @@ DEVICE void find_range(const huffman_table *table, uint32_t length, huffman_rang
 
 /* Returns the skip entry for LOOKUP_BITS bits. Its long step takes symbols while their codes lie
  * within those bits and the unit goes on. */
-DEVICE uint32_t skip_entry(const prepare_shared *shared, uint32_t kind, uint32_t window)
+DEVICE uint32_t skip_entry(const prepare_shared *shared, uint32_t kind, uint32_t index)
 {
-    uint32_t first = shared->code[kind][window];
+    uint32_t first = shared->code[kind][index];
     /* Invalid codes get an entry too, since a decoder that is out of step meets them often. */
-    if (window << (16 - LOOKUP_BITS) >= shared->ranges[kind].limit[15])
+    if (index << (16 - LOOKUP_BITS) >= shared->ranges[kind].limit[15])
         return skip_of_code(code_entry(kind, INVALID_LENGTH, 0));
     uint32_t advance = byte_of(first, 2), bits = byte_of(first, 3);
     while (first != 0 && advance < 64 && bits < LOOKUP_BITS) {
-        uint32_t next = shared->code[HUFFMAN_AC][(window << bits) % LOOKUP_SIZE];
+        uint32_t next = shared->code[HUFFMAN_AC][(index << bits) % LOOKUP_SIZE];
         uint32_t more = byte_of(next, 2);
         if (next == 0 || bits + code_length(next) > LOOKUP_BITS ||
             (more != END_OF_UNIT && advance + more > 64))
@@ -64,7 +64,7 @@ DEVICE void build_lookup(const huffman_pair *pair, huffman_lookup *lookup)
         uint32_t entry = search_code(ranges, kind, thread << (16 - LOOKUP_BITS));
         lookup->code[kind][thread] = shared->code[kind][thread] =
             code_length(entry) <= LOOKUP_BITS ? entry : 0;
-        uint32_t top = search_code(ranges, kind, TOP_WINDOW + thread);
+        uint32_t top = search_code(ranges, kind, TOP_PREFIX + thread);
         lookup->top[kind][thread] = top;
         if (kind == HUFFMAN_AC)
             lookup->skip_ac[TOP_ENTRY + thread] = skip_of_code(top);

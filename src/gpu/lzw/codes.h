@@ -9,7 +9,7 @@
 #define LZW_SEGMENT_CODES 3836U
 
 /* The largest stream for `bytes` of input: a 12-bit code for each byte, and a clear for each
- * segment and each piece of a chunk. */
+ * segment and each portion of a chunk. */
 #define LZW_BOUND(bytes) ((bytes) + (bytes) / 2 + (bytes) / 1024 + 16)
 
 #endif

@@ -1,8 +1,8 @@
-/* Compresses chunks with LZW, in three kernels with a block for each piece.
- * lzw_parse: a warp finds the piece's codes, starting from an empty table. Of a flat piece, which
- *            will be joined to others, it only estimates their number.
- * lzw_join:  pieces with few codes lose much by their empty tables, so a warp parses each group of
- *            them again as one.
+/* Compresses chunks with LZW, in three kernels with a block for each portion.
+ * lzw_parse: a warp finds the portion's codes, starting from an empty table. Of a flat portion,
+ *            which will be joined to others, it only estimates their number.
+ * lzw_join:  portions with few codes lose much by their empty tables, so a warp parses each group
+ *            of them again as one.
  * lzw_pack:  writes a group's codes at their bits of the stream, with the clears and the end.
  * Trusts:    the jobs. */
 #include "gpu/encode/jobs.h"
@@ -11,19 +11,19 @@
 namespace lzw_encoder
 {
 
-struct piece {
+struct portion {
     compress_job *job;
-    uint32_t number, count; /* the piece's number, and the chunk's pieces */
-    uint32_t bytes;         /* the size of each piece but the last */
-    lzw_tally *tallies;     /* one for each piece of the chunk */
+    uint32_t number, count; /* the portion's number, and the chunk's portions */
+    uint32_t bytes;         /* the size of each portion but the last */
+    lzw_tally *tallies;     /* one for each portion of the chunk */
     uint16_t *codes, *marks;
 };
 
-DEVICE piece find_piece(const compress_wave &wave)
+DEVICE portion find_portion(const compress_wave &wave)
 {
-    compress_job *job = &wave.jobs[wave.job_of_piece[blockIdx.x]];
-    uint32_t size = job->input_bytes, number = blockIdx.x - job->first_piece;
-    uint32_t count = LZW_PIECES(size), bytes = (size + count - 1) / count;
+    compress_job *job = &wave.jobs[wave.job_of_portion[blockIdx.x]];
+    uint32_t size = job->input_bytes, number = blockIdx.x - job->first_portion;
+    uint32_t count = LZW_PORTIONS(size), bytes = (size + count - 1) / count;
     lzw_tally *tallies = (lzw_tally *)(wave.memory + job->scratch);
     uint16_t *codes = (uint16_t *)(tallies + count);
     uint32_t trail = number * LZW_TRAILS + lane_number() % LZW_TRAILS;
@@ -31,7 +31,7 @@ DEVICE piece find_piece(const compress_wave &wave)
     return {job, number, count, bytes, tallies, codes + start, codes + marks};
 }
 
-DEVICE uint32_t parse_pieces(const compress_wave &wave, const piece &first, uint32_t count)
+DEVICE uint32_t parse_portions(const compress_wave &wave, const portion &first, uint32_t count)
 {
     uint32_t start = first.number * first.bytes;
     uint32_t end = min(start + count * first.bytes, first.job->input_bytes);
@@ -40,8 +40,9 @@ DEVICE uint32_t parse_pieces(const compress_wave &wave, const piece &first, uint
                  first.marks);
 }
 
-/* Estimates a flat piece's codes, and returns 0 for any other. A run of 44,000 bytes takes 300. */
-DEVICE uint32_t estimate_codes(const compress_wave &wave, const piece &own)
+/* Estimates a flat portion's codes, and returns 0 for any other. A run of 44,000 bytes takes
+ * 300. */
+DEVICE uint32_t estimate_codes(const compress_wave &wave, const portion &own)
 {
     constexpr uint32_t AT_ONCE = 4;
     uint32_t start = own.number * own.bytes, changes = 0;
@@ -65,22 +66,22 @@ DEVICE uint32_t estimate_codes(const compress_wave &wave, const piece &own)
 
 constexpr uint32_t GROUP_WEIGHT = LZW_GROUP_TABLES * LZW_SEGMENT_CODES;
 
-/* Returns about how many codes a piece adds to a group, from its `codes` alone. A run's codes grow
- * with the root of its length, so their squares add up. Of the codes beyond a plain run's, a good
- * part stays in any group. */
+/* Returns about how many codes a portion adds to a group, from its `codes` alone. A run's codes
+ * grow with the root of its length, so their squares add up. Of the codes beyond a plain run's, a
+ * good part stays in any group. */
 DEVICE uint32_t weight_of(uint32_t codes)
 {
     uint32_t square = codes * min(codes, GROUP_WEIGHT);
-    uint32_t beyond_run = square > 4 * LZW_ENCODE_PIECE ? codes / 4 : 0;
+    uint32_t beyond_run = square > 4 * LZW_ENCODE_PORTION ? codes / 4 : 0;
     return min(max(square / LZW_SEGMENT_CODES, beyond_run), GROUP_WEIGHT);
 }
 
-static_assert((uint64_t)LZW_ENCODE_PIECE * GROUP_WEIGHT <= UINT32_MAX);
+static_assert((uint64_t)LZW_ENCODE_PORTION * GROUP_WEIGHT <= UINT32_MAX);
 
-/* Returns how many pieces are in the group that starts with this piece, or 0 if none starts here.
- * The chunk's weight is cut into equal shares of at least GROUP_WEIGHT, and a group has the pieces
- * that start in one share. */
-DEVICE uint32_t group_size(const piece &own)
+/* Returns how many portions are in the group that starts with this portion, or 0 if none starts
+ * here. The chunk's weight is cut into equal shares of at least GROUP_WEIGHT, and a group has the
+ * portions that start in one share. */
+DEVICE uint32_t group_size(const portion &own)
 {
     uint32_t before = 0, total = 0;
     for (uint32_t i = lane_number(); i < own.count; i += WARP) {
@@ -148,21 +149,21 @@ DEVICE uint32_t bits_at(const uint16_t *codes, uint32_t count, uint32_t last, ui
 
 KERNEL(WARP, 8) lzw_parse(compress_wave wave)
 {
-    lzw_encoder::piece own = lzw_encoder::find_piece(wave);
+    lzw_encoder::portion own = lzw_encoder::find_portion(wave);
     uint32_t estimate = own.count > 1 ? lzw_encoder::estimate_codes(wave, own) : 0;
-    uint32_t codes = estimate ? 0 : lzw_encoder::parse_pieces(wave, own, 1);
+    uint32_t codes = estimate ? 0 : lzw_encoder::parse_portions(wave, own, 1);
     if (threadIdx.x == 0)
         own.tallies[own.number] = {estimate + codes, codes};
 }
 
 KERNEL(WARP, 8) lzw_join(compress_wave wave)
 {
-    lzw_encoder::piece own = lzw_encoder::find_piece(wave);
+    lzw_encoder::portion own = lzw_encoder::find_portion(wave);
     bool parsed = own.tallies[own.number].codes > 0;
-    uint32_t pieces = lzw_encoder::group_size(own);
-    if (pieces == 1 && parsed)
+    uint32_t portions = lzw_encoder::group_size(own);
+    if (portions == 1 && parsed)
         return;
-    uint32_t codes = pieces ? lzw_encoder::parse_pieces(wave, own, pieces) : 0;
+    uint32_t codes = portions ? lzw_encoder::parse_portions(wave, own, portions) : 0;
     if (threadIdx.x == 0)
         own.tallies[own.number].codes = codes;
 }
@@ -170,7 +171,7 @@ KERNEL(WARP, 8) lzw_join(compress_wave wave)
 KERNEL(LZW_PACK_THREADS, 4) lzw_pack(compress_wave wave)
 {
     using namespace lzw_encoder;
-    piece own = find_piece(wave);
+    portion own = find_portion(wave);
     uint32_t count = own.tallies[own.number].codes, start = 0, total = 0;
     if (count == 0)
         return;

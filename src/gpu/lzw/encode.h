@@ -6,11 +6,11 @@
 
 #include "gpu/lzw/codes.h"
 
-/* A chunk is cut into equal pieces of at most this size. */
-#define LZW_ENCODE_PIECE 44000U
-/* Pieces are joined until they would fill about this many tables. */
+/* A chunk is cut into equal portions of at most this size. */
+#define LZW_ENCODE_PORTION 44000U
+/* Portions are joined until they would fill about this many tables. */
 #define LZW_GROUP_TABLES 10U
-/* A piece is flat if no more than one word in this many differs from the one before. */
+/* A portion is flat if no more than one word in this many differs from the one before. */
 #define LZW_FLAT_WORDS 16U
 /* The hash table's buckets, of four entries each. Fewer let more warps run, and take more
  * probes. */
@@ -26,14 +26,14 @@
 #define LZW_TRAIL_STEP 8U
 #define LZW_PACK_THREADS 256U
 
-#define LZW_PIECES(bytes) (((bytes) + LZW_ENCODE_PIECE - 1) / LZW_ENCODE_PIECE)
+#define LZW_PORTIONS(bytes) (((bytes) + LZW_ENCODE_PORTION - 1) / LZW_ENCODE_PORTION)
 #define LZW_TRAIL_MARKS(bytes)                                                                     \
     (((bytes) < LZW_SEGMENT_CODES ? (bytes) : LZW_SEGMENT_CODES) / LZW_TRAIL_STEP + 1)
 
-/* The code counts of one piece. A chunk's scratch holds a tally for each piece, then a uint16_t for
- * each byte, which receives the codes, then each piece's marks. */
+/* The code counts of one portion. A chunk's scratch holds a tally for each portion, then a uint16_t
+ * for each byte, which receives the codes, then each portion's marks. */
 typedef struct lzw_tally {
-    uint32_t alone; /* codes of the piece by itself; an estimate if it is flat */
+    uint32_t alone; /* codes of the portion by itself; an estimate if it is flat */
     uint32_t codes; /* of the group that it starts; 0 inside a group, or while it is not parsed */
 } lzw_tally;
 

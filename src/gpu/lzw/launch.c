@@ -4,7 +4,7 @@
 
 static size_t scratch_bytes(size_t input_bytes, size_t capacity)
 {
-    return LZW_SEAMS(input_bytes, capacity) * sizeof(lzw_piece);
+    return LZW_SEAMS(input_bytes, capacity) * sizeof(lzw_sector);
 }
 
 static wpx_status launch(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,

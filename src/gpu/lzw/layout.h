@@ -4,22 +4,22 @@
 
 #include <stdint.h>
 
-/* A large chunk is cut into pieces of this much input; the last takes the remainder too. A seam is
- * the border between two pieces, and a piece has the segments that start in it. Measuring pieces is
- * extra work, so a chunk of up to 1 MiB, which comes with enough others to fill the GPU, stays
+/* A large chunk is cut into sectors of this much input; the last takes the remainder too. A seam is
+ * the border between two sectors, and a sector has the segments that start in it. Measuring sectors
+ * is extra work, so a chunk of up to 1 MiB, which comes with enough others to fill the GPU, stays
  * whole. */
-#define LZW_PIECE_BYTES 65536
+#define LZW_SECTOR_BYTES 65536
 #define LZW_SEAMS(input_bytes, capacity)                                                           \
-    ((capacity) > (1 << 20) && (input_bytes) >= LZW_PIECE_BYTES                                    \
-         ? (input_bytes) / LZW_PIECE_BYTES - 1                                                     \
+    ((capacity) > (1 << 20) && (input_bytes) >= LZW_SECTOR_BYTES                                   \
+         ? (input_bytes) / LZW_SECTOR_BYTES - 1                                                    \
          : 0)
 
-/* What lzw_survey found out about a piece; all zero if it could not be measured. A chunk's scratch
- * holds one for each piece but the last. */
-typedef struct lzw_piece {
-    uint32_t start, end; /* the bits at which its first segment and the next piece's start */
-    uint32_t bytes;      /* the piece's bytes of output */
-} lzw_piece;
+/* What lzw_survey found out about a sector; all zero if it could not be measured. A chunk's scratch
+ * holds one for each sector but the last. */
+typedef struct lzw_sector {
+    uint32_t start, end; /* the bits at which its first segment and the next sector's start */
+    uint32_t bytes;      /* the sector's bytes of output */
+} lzw_sector;
 
 #define LZW_THREADS 256
 /* Codes are extracted a row at a time, one by each thread. The rows hold the longest segment. */

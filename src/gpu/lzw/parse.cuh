@@ -23,9 +23,10 @@ DEVICE uint32_t follow_chain(uint32_t next)
 }
 
 /* Takes the short strings that start in the next 32 bytes, and returns how many: 0 if the first is
- * long or ends the input. Each lane matches from its own byte. A match misses a new entry of this
- * window only if it would make the same entry again, so the window ends where two want one slot. */
-DEVICE uint32_t take_window(parser *in)
+ * long or ends the input. Each lane matches from its own byte. A match misses an entry that these
+ * bytes add only if it would make the same entry again, so the strings end where two want one
+ * slot. */
+DEVICE uint32_t take_warp_bytes(parser *in)
 {
     uint32_t lane = lane_number(), left = in->end - in->at;
     const uint8_t *bytes = stage(in, in->at, WARP + LZW_LANE_STRING + 1) + lane;
@@ -146,7 +147,7 @@ DEVICE uint32_t parse(parser in, uint16_t *marks)
         clear_table(&in);
         trail own = {make_uint2(0, 0), 0, 0, marks};
         while (in.at < in.end && in.entry < FULL) {
-            uint32_t start = in.at, count = average < LONG ? take_window(&in) : 0;
+            uint32_t start = in.at, count = average < LONG ? take_warp_bytes(&in) : 0;
             if (count == 0)
                 take_string(&in, &own);
             average -= average / MEMORY;

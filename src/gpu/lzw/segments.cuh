@@ -1,4 +1,4 @@
-/* Walks through consecutive segments, and tells the blocks of a large chunk their pieces. */
+/* Walks through consecutive segments, and tells the blocks of a large chunk their sectors. */
 #ifndef WPX_GPU_LZW_SEGMENTS_CUH
 #define WPX_GPU_LZW_SEGMENTS_CUH
 

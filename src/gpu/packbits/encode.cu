@@ -1,5 +1,5 @@
-/* Compresses chunks with PackBits, in two kernels with a warp for each piece and a thread for each
- * span: packbits_measure finds where each span's output goes, and packbits_encode writes it.
+/* Compresses chunks with PackBits, in two kernels with a warp for each portion and a thread for
+ * each span: packbits_measure finds where each span's output goes, and packbits_encode writes it.
  * Trusts: the jobs. */
 #include "gpu/device.cuh"
 #include "gpu/encode/jobs.h"
@@ -8,7 +8,7 @@
 namespace packbits_encoder
 {
 
-static_assert(PACKBITS_PIECE_SPANS == WARP);
+static_assert(PACKBITS_PORTION_SPANS == WARP);
 
 struct packer {
     uint8_t *to;
@@ -49,7 +49,7 @@ template <bool WRITE> DEVICE void put_repeats(packer *out)
 template <bool WRITE>
 DEVICE uint32_t pack_span(const uint8_t *input, const compress_job &job, uint8_t *to)
 {
-    uint32_t span = (blockIdx.x - job.first_piece) * WARP + threadIdx.x, row = job.row_bytes;
+    uint32_t span = (blockIdx.x - job.first_portion) * WARP + threadIdx.x, row = job.row_bytes;
     if (span >= PACKBITS_SPANS(job.input_bytes, row))
         return 0;
     uint32_t rows_bytes = PACKBITS_SPAN_ROWS(row) * row;
@@ -88,23 +88,23 @@ DEVICE uint32_t add(uint32_t first, uint32_t second)
 
 KERNEL(WARP, 16) packbits_measure(compress_wave wave)
 {
-    compress_job job = wave.jobs[wave.job_of_piece[blockIdx.x]];
+    compress_job job = wave.jobs[wave.job_of_portion[blockIdx.x]];
     packbits_tally *tallies = (packbits_tally *)(wave.memory + job.scratch);
     uint32_t size = packbits_encoder::pack_span<false>(wave.memory + job.input, job, nullptr);
-    tallies[blockIdx.x - job.first_piece].ends[threadIdx.x] =
+    tallies[blockIdx.x - job.first_portion].ends[threadIdx.x] =
         warp_scan<packbits_encoder::add>(size);
 }
 
 KERNEL(WARP, 16) packbits_encode(compress_wave wave)
 {
-    compress_job *job = &wave.jobs[wave.job_of_piece[blockIdx.x]];
+    compress_job *job = &wave.jobs[wave.job_of_portion[blockIdx.x]];
     const packbits_tally *tallies = (const packbits_tally *)(wave.memory + job->scratch);
-    uint32_t piece = blockIdx.x - job->first_piece, start = 0;
-    for (uint32_t i = threadIdx.x; i < piece; i += WARP)
+    uint32_t portion = blockIdx.x - job->first_portion, start = 0;
+    for (uint32_t i = threadIdx.x; i < portion; i += WARP)
         start += tallies[i].ends[WARP - 1];
-    start = warp_sum(start) + (threadIdx.x > 0 ? tallies[piece].ends[threadIdx.x - 1] : 0);
+    start = warp_sum(start) + (threadIdx.x > 0 ? tallies[portion].ends[threadIdx.x - 1] : 0);
     uint32_t size = packbits_encoder::pack_span<true>(wave.memory + job->input, *job,
                                                       wave.memory + job->output + start);
-    if (piece * WARP + threadIdx.x + 1 == PACKBITS_SPANS(job->input_bytes, job->row_bytes))
+    if (portion * WARP + threadIdx.x + 1 == PACKBITS_SPANS(job->input_bytes, job->row_bytes))
         job->output_bytes = start + size;
 }

@@ -8,8 +8,8 @@
  * two bytes, against 64 for the best span. */
 #define PACKBITS_SPAN 4096U
 #define PACKBITS_SHORT_SPAN 1024U
-/* The spans of a piece, and the threads of its block. */
-#define PACKBITS_PIECE_SPANS 32U
+/* The spans of a portion, and the threads of its block. */
+#define PACKBITS_PORTION_SPANS 32U
 
 #define PACKBITS_SPAN_ROWS(row_bytes) ((PACKBITS_SHORT_SPAN - 1) / (row_bytes) + 1)
 #define PACKBITS_ROW_SPANS(row_bytes) (((row_bytes) - 1) / PACKBITS_SPAN + 1)
@@ -17,9 +17,9 @@
     ((((bytes) / (row_bytes) - 1) / PACKBITS_SPAN_ROWS(row_bytes) + 1) *                           \
      PACKBITS_ROW_SPANS(row_bytes))
 
-/* The output sizes of one piece. A chunk's scratch holds a tally for each piece. */
+/* The output sizes of one portion. A chunk's scratch holds a tally for each portion. */
 typedef struct packbits_tally {
-    uint32_t ends[PACKBITS_PIECE_SPANS]; /* of the spans' output, from the piece's start */
+    uint32_t ends[PACKBITS_PORTION_SPANS]; /* of the spans' output, from the portion's start */
 } packbits_tally;
 
 #endif

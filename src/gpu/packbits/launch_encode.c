@@ -4,22 +4,22 @@
 
 static compress_need measure(size_t input_bytes, size_t row_bytes)
 {
-    size_t pieces = (PACKBITS_SPANS(input_bytes, row_bytes) - 1) / PACKBITS_PIECE_SPANS + 1;
+    size_t portions = (PACKBITS_SPANS(input_bytes, row_bytes) - 1) / PACKBITS_PORTION_SPANS + 1;
     size_t row_headers = row_bytes / PACKBITS_LONGEST_RUN + 2 * PACKBITS_ROW_SPANS(row_bytes);
     return (compress_need){
         .bound = input_bytes + input_bytes / row_bytes * row_headers,
-        .scratch = pieces * sizeof(packbits_tally),
-        .pieces = pieces,
+        .scratch = portions * sizeof(packbits_tally),
+        .portions = portions,
     };
 }
 
 static wpx_status launch(const workspace *space, compress_wave wave, wpx_error *error)
 {
-    wpx_status status = gpu_launch(space->gpu, KERNEL_packbits_measure, wave.pieces,
-                                   PACKBITS_PIECE_SPANS, 0, space->stream, &wave, error);
+    wpx_status status = gpu_launch(space->gpu, KERNEL_packbits_measure, wave.portions,
+                                   PACKBITS_PORTION_SPANS, 0, space->stream, &wave, error);
     if (status != WPX_OK)
         return status;
-    return gpu_launch(space->gpu, KERNEL_packbits_encode, wave.pieces, PACKBITS_PIECE_SPANS, 0,
+    return gpu_launch(space->gpu, KERNEL_packbits_encode, wave.portions, PACKBITS_PORTION_SPANS, 0,
                       space->stream, &wave, error);
 }
 

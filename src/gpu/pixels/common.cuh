@@ -8,7 +8,7 @@
 #include "gpu/pixels/store.cuh"
 #include "gpu/pixels/upsample.cuh"
 
-/* The rows of a patch that one warp writes. */
+/* The rows of a zone that one warp writes. */
 struct row_range {
     uint32_t top, bottom, left;
 };
@@ -33,7 +33,7 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
                               uint8_t *staged, const element_table *table)
 {
     const pixel_target target = job->target;
-    uint32_t count = min(job->width - rows.left, (uint32_t)PATCH_WIDTH);
+    uint32_t count = min(job->width - rows.left, (uint32_t)ZONE_WIDTH);
     /* Lanes past the image's edge repeat the last lane within it. */
     uint32_t column = rows.left + min(8 * lane_number(), (count - 1) & ~7U);
     sample_plane chroma = job->planes[1];
@@ -61,12 +61,12 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
         if (mapped) {
             store_row(&target, to, staged, count, 3, INTERLEAVED, table, true);
         } else if (INTERLEAVED) {
-            store_bytes<3 * PATCH_WIDTH>(to, staged, 3 * count);
+            store_bytes<3 * ZONE_WIDTH>(to, staged, 3 * count);
         } else {
 #pragma unroll
             for (int channel = 0; channel < 3; channel++)
-                store_bytes<PATCH_WIDTH>(to + channel * target.channel_stride,
-                                         staged + (size_t)channel * PATCH_WIDTH, count);
+                store_bytes<ZONE_WIDTH>(to + channel * target.channel_stride,
+                                        staged + (size_t)channel * ZONE_WIDTH, count);
         }
         __syncwarp(); /* all lanes have read the staged row */
     }

@@ -8,10 +8,10 @@
 enum {
     PIXEL_THREADS = 128,
     /* The pixels of one block: each lane takes 8 of a row. */
-    PATCH_WIDTH = 256,
-    PATCH_HEIGHT = 32,
-    /* A row of the patch, and room for the word that a shifted read takes past its end. */
-    STAGED_ROW_BYTES = PATCH_WIDTH * MOST_CHANNELS + 16,
+    ZONE_WIDTH = 256,
+    ZONE_HEIGHT = 32,
+    /* A row of the zone, and room for the word that a shifted read takes past its end. */
+    STAGED_ROW_BYTES = ZONE_WIDTH * MOST_CHANNELS + 16,
     PIXEL_FIXED_SHARED_BYTES = PIXEL_THREADS / 32 * STAGED_ROW_BYTES + 256
 };
 

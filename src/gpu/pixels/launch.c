@@ -3,7 +3,7 @@
 
 size_t pixel_blocks(const picture *plan)
 {
-    return divide_up(plan->width, PATCH_WIDTH) * divide_up(plan->height, PATCH_HEIGHT);
+    return divide_up(plan->width, ZONE_WIDTH) * divide_up(plan->height, ZONE_HEIGHT);
 }
 
 void pixel_lay_out(const read_request *request, size_t images, size_t blocks, arena *room,

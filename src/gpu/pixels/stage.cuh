@@ -61,7 +61,7 @@ DEVICE void stage_four(uint8_t *row, uint32_t group, const uint32_t words[MOST_C
 #pragma unroll
     for (uint32_t channel = 0; channel < MOST_CHANNELS; channel++) {
         if (channel < channels && !interleaved)
-            ((uint32_t *)row)[channel * PATCH_WIDTH / 4 + group] = words[channel];
+            ((uint32_t *)row)[channel * ZONE_WIDTH / 4 + group] = words[channel];
         for (uint32_t i = 0; channel < channels && interleaved && i < 4; i++)
             row[(4 * group + i) * channels + channel] = (uint8_t)(words[channel] >> 8 * i);
     }

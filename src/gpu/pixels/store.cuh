@@ -59,9 +59,9 @@ DEVICE void store_row(const pixel_target *target, uint8_t *to, const uint8_t *st
 #pragma unroll 1
     for (; run.first_channel < channels; run.first_channel += run.channels) {
         if (!mapped && run.stride == 1 && interleaved)
-            store_bytes<MOST_CHANNELS * PATCH_WIDTH>(run.to, run.staged, run.count);
+            store_bytes<MOST_CHANNELS * ZONE_WIDTH>(run.to, run.staged, run.count);
         else if (!mapped && run.stride == 1)
-            store_bytes<PATCH_WIDTH>(run.to, run.staged, run.count);
+            store_bytes<ZONE_WIDTH>(run.to, run.staged, run.count);
         else if (size == 1)
             store_mapped(run, table->u8);
         else if (size == 2)
@@ -71,7 +71,7 @@ DEVICE void store_row(const pixel_target *target, uint8_t *to, const uint8_t *st
         else
             store_mapped(run, table->u64);
         run.to += target->channel_stride;
-        run.staged += PATCH_WIDTH;
+        run.staged += ZONE_WIDTH;
     }
 }
 

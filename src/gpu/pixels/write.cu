@@ -1,12 +1,12 @@
 /* The last kernel: upsampling, colour, scaling, dtype, layout and orientation in one pass.
- * Grid:   a block for each patch of PATCH_HEIGHT x PATCH_WIDTH decoded pixels, of whose elements
+ * Grid:   a block for each zone of ZONE_HEIGHT x ZONE_WIDTH decoded pixels, of whose elements
  *         it is the sole writer.
- * Warp:   a row of the patch at a time, through its own row of shared memory.
+ * Warp:   a row of the zone at a time, through its own row of shared memory.
  * Thread: computes 8 neighbouring pixels, then stores whichever elements fall to it.
  * Trusts: the jobs. No address depends on a sample, but for the table, which has all 256. */
 #include "gpu/pixels/common.cuh"
 
-enum { PIXEL_WARPS = PIXEL_THREADS / WARP, ROWS_PER_WARP = PATCH_HEIGHT / PIXEL_WARPS };
+enum { PIXEL_WARPS = PIXEL_THREADS / WARP, ROWS_PER_WARP = ZONE_HEIGHT / PIXEL_WARPS };
 
 /* The start of write_pixels' shared memory. The element table follows. */
 struct pixel_shared {
@@ -39,7 +39,7 @@ DEVICE void write_row(const pixel_wave *wave, const pixel_job *job, uint32_t row
 {
     const pixel_target *target = &job->target;
     uint32_t channels = job->colour.channels;
-    uint32_t count = min(job->width - first, (uint32_t)PATCH_WIDTH);
+    uint32_t count = min(job->width - first, (uint32_t)ZONE_WIDTH);
     bool interleaved = is_interleaved(job);
 
     if (8 * lane_number() < count) {
@@ -72,7 +72,7 @@ DEVICE void write_row(const pixel_wave *wave, const pixel_job *job, uint32_t row
 DEVICE void write_deep_row(const pixel_wave *wave, const pixel_job *job, uint32_t row,
                            uint32_t first)
 {
-    uint32_t end = min(first + PATCH_WIDTH, job->width);
+    uint32_t end = min(first + ZONE_WIDTH, job->width);
 #pragma unroll 1
     for (uint32_t column = first + lane_number(); column < end; column += WARP) {
         uint32_t pixel[MOST_CHANNELS] = {0};
@@ -98,15 +98,15 @@ KERNEL(PIXEL_THREADS, 8) write_pixels(pixel_wave wave)
     __syncthreads(); /* waits for the job and the table */
 
     const pixel_job *job = &shared->job;
-    uint32_t patch = blockIdx.x - job->first_block;
-    if (damage && patch == 0 && threadIdx.x == 0)
+    uint32_t zone = blockIdx.x - job->first_block;
+    if (damage && zone == 0 && threadIdx.x == 0)
         wave.report[image] = damage;
     if (damage && !wave.salvage)
         return;
-    uint32_t patches_across = (job->width - job->left + PATCH_WIDTH - 1) / PATCH_WIDTH;
-    uint32_t top = job->top + patch / patches_across * PATCH_HEIGHT + warp_number() * ROWS_PER_WARP;
+    uint32_t zones_across = (job->width - job->left + ZONE_WIDTH - 1) / ZONE_WIDTH;
+    uint32_t top = job->top + zone / zones_across * ZONE_HEIGHT + warp_number() * ROWS_PER_WARP;
     row_range rows = {top, min(top + ROWS_PER_WARP, job->height),
-                      job->left + patch % patches_across * PATCH_WIDTH};
+                      job->left + zone % zones_across * ZONE_WIDTH};
     if (rows.top >= rows.bottom)
         return;
     uint8_t *staged = shared->rows[warp_number()];

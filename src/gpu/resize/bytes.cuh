@@ -6,7 +6,7 @@
 #include "gpu/device.cuh"
 #include "gpu/resize/jobs.h"
 
-enum { LINES = PASS_PATCH * PASS_PATCH / PASS_THREADS, LINE_STEP = PASS_PATCH / LINES };
+enum { LINES = PASS_ZONE * PASS_ZONE / PASS_THREADS, LINE_STEP = PASS_ZONE / LINES };
 
 template <int CHANNELS, typename element>
 DEVICE void store_lines(const pass_job *job, const element *table, uint8_t *to, uint32_t lines,

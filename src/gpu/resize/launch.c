@@ -11,7 +11,7 @@ resize_load resize_measure(const resizing *plan)
         1,
         passes_are_simple(plan),
         plan->planes,
-        {plan->planes * passes_patches(plan, 0), plan->planes * passes_patches(plan, 1)}};
+        {plan->planes * passes_zones(plan, 0), plan->planes * passes_zones(plan, 1)}};
 }
 
 void resize_add_load(resize_load *sum, const resize_load *more)
@@ -51,7 +51,7 @@ pass_job *resize_describe(const read_request *request, const resizing *plan,
     pass_job jobs[2];
     passes_describe(plan, request->fill, place->work, plane, from, to, jobs);
     for (int pass = 0; pass < 2; pass++) {
-        size_t blocks = passes_patches(plan, pass);
+        size_t blocks = passes_zones(plan, pass);
         jobs[pass].first_block = (uint32_t)(place->before->blocks[pass] + plane * blocks);
         *job_at(place, pass, plane) = jobs[pass];
         map_blocks(place->staged + layout->job_of_block[pass], jobs[pass].first_block, blocks,

@@ -1,11 +1,11 @@
 /* Resizes, crops, pads and mirrors, then scales and casts.
  * Grid:   resize_weights has a block for each axis of each image. The passes have one for each
- *         patch of what they write, of whose elements it is the sole writer.
+ *         zone of what they write, of whose elements it is the sole writer.
  * Warp:   its lanes take neighbouring columns.
  * Trusts: the jobs. No address depends on a sample, but for the table, which has all 256. */
 #include "gpu/resize/bytes.cuh"
 
-static_assert(PASS_PATCH == WARP, "a lane for each column");
+static_assert(PASS_ZONE == WARP, "a lane for each column");
 
 KERNEL(WEIGHTS_THREADS, 2) resize_weights(resize_wave wave)
 {
@@ -24,11 +24,9 @@ KERNEL(PASS_THREADS, 4) resize_bytes(resize_wave wave)
     const pass_job job = wave.jobs[wave.job_of_block[blockIdx.x]];
     if (!job.simple || is_called_off(&job))
         return;
-    pass_share patch = pass_patch(&job, blockIdx.x - job.first_block);
-    uint32_t along =
-        job.vertical ? patch.top + threadIdx.x / LINE_STEP : patch.left + lane_number();
-    uint32_t across =
-        job.vertical ? patch.left + threadIdx.x % LINE_STEP : patch.top + warp_number();
+    pass_share zone = pass_zone(&job, blockIdx.x - job.first_block);
+    uint32_t along = job.vertical ? zone.top + threadIdx.x / LINE_STEP : zone.left + lane_number();
+    uint32_t across = job.vertical ? zone.left + threadIdx.x % LINE_STEP : zone.top + warp_number();
     if (along >= job.along.length || across >= job.across.length)
         return;
     if (job.channels == 1)
@@ -46,9 +44,9 @@ KERNEL(PASS_THREADS, 2) resize_any(resize_wave wave)
     const pass_job job = wave.jobs[wave.job_of_block[blockIdx.x]];
     if (job.simple || is_called_off(&job))
         return;
-    pass_share patch = pass_patch(&job, blockIdx.x - job.first_block);
-    uint32_t column = patch.left + lane_number();
-    for (uint32_t row = patch.top + warp_number(); column < patch.right && row < patch.bottom;
+    pass_share zone = pass_zone(&job, blockIdx.x - job.first_block);
+    uint32_t column = zone.left + lane_number();
+    for (uint32_t row = zone.top + warp_number(); column < zone.right && row < zone.bottom;
          row += PASS_THREADS / WARP)
         resample_pixel(&job, &wave.rule.values, row, column);
 }

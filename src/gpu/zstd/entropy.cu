@@ -29,23 +29,23 @@ DEVICE void share_of_sequences(const zstd_wave &wave, uint32_t share)
     chunk from = chunk_of(wave, share % wave.chunks.count);
     uint32_t next = share / wave.chunks.count, parts = next < wave.shares ? from.list->count : 0;
     sequence_reader reader = {};
-    for (uint32_t batch = 0;; batch++) {
+    for (uint32_t warpful = 0;; warpful++) {
         for (; reader.done >= reader.count && next < parts; next += wave.shares)
             if (from.parts[next].sequence_count &&
                 !open_sequences(own, from, from.parts[next], reader))
                 from.job->fault = CHUNK_CORRUPT;
-        bool active = prepare_batch(own, reader);
+        bool active = prepare_warpful(own, reader);
         if (!__syncthreads_or(active))
             return;
         /* Four lanes of one warp walk the states of all four warps, in the time of one walk. The
          * warps take turns at that, since each runs on a warp scheduler of its own. */
-        if (warp_number() == batch % ZSTD_ENTROPY_WARPS && lane_number() < ZSTD_ENTROPY_WARPS) {
+        if (warp_number() == warpful % ZSTD_ENTROPY_WARPS && lane_number() < ZSTD_ENTROPY_WARPS) {
             sequence_memory &walked = shared.of_warp[lane_number()];
             if (walked.cursor.position)
                 walked.cursor = walk_states<true>(walked, walked.cursor);
         }
         __syncthreads(); /* waits for the trails */
-        if (active && !finish_batch(own, shared.least, reader)) {
+        if (active && !finish_warpful(own, shared.least, reader)) {
             from.job->fault = CHUNK_CORRUPT;
             reader.count = parts = 0;
         }

@@ -1,9 +1,9 @@
 /* Makes a chunk's output from its literals and sequences (RFC 8878, 3.1.1.4), and checks it.
- * Block:  one chunk, a tile of up to 8 KiB at a time. Sole writer of its output.
- * Warp:   16 rows of the tile, of 32 bytes each.
+ * Block:  one chunk, a sheet of up to 8 KiB at a time. Sole writer of its output.
+ * Warp:   16 rows of the sheet, of 32 bytes each.
  * Thread: one byte of each row, so the lengths of the sequences do not matter. It finds the byte's
- *         sequence by counting marks, and loads a literal or an earlier tile's byte. A byte that
- *         comes from this tile is a link, and each round follows three links of a chain.
+ *         sequence by counting marks, and loads a literal or an earlier sheet's byte. A byte that
+ *         comes from this sheet is a link, and each round follows three links of a chain.
  * Trusts: the parts, and their sequences' ends. It checks the offsets.
  *
  * Example. The literals are abc. Sequence 0 has 2 literals and a match of 3 at offset 2; sequence 1
@@ -24,25 +24,26 @@
 namespace zstd
 {
 
-constexpr uint32_t THREADS = ZSTD_EXECUTE_THREADS, ROWS = 16, TILE = THREADS * ROWS;
-/* A tile ends early if it would need more sequences. Noisy 16-bit images have 600 to 1300. */
-constexpr uint32_t SEQUENCES_PER_THREAD = 3, TILE_SEQUENCES = THREADS * SEQUENCES_PER_THREAD;
+constexpr uint32_t THREADS = ZSTD_EXECUTE_THREADS, ROWS = 16, SHEET = THREADS * ROWS;
+/* A sheet ends early if it would need more sequences. Noisy 16-bit images have 600 to 1300. */
+constexpr uint32_t SEQUENCES_PER_THREAD = 3, SHEET_SEQUENCES = THREADS * SEQUENCES_PER_THREAD;
 /* A cell holds a byte, or LINK plus the place of an earlier cell. */
 constexpr uint32_t LINK = 256;
 
-struct tile_memory {
-    /* x: the offset. y: in 14 bits the match's start in the tile; above that, TILE plus the number
-     * of the literal that would lie at the tile's start. */
-    uint2 sequences[TILE_SEQUENCES];
-    uint16_t cells[TILE];
-    uint32_t marks[TILE / WARP]; /* a bit at each sequence's start but the first; 0 between tiles */
-    uint32_t has_runs;           /* a match is far longer than its offset; reset with marks */
+struct sheet_memory {
+    /* x: the offset. y: in 14 bits the match's start in the sheet; above that, SHEET plus the
+     * number of the literal that would lie at the sheet's start. */
+    uint2 sequences[SHEET_SEQUENCES];
+    uint16_t cells[SHEET];
+    /* A bit at each sequence's start but the first; 0 between sheets. */
+    uint32_t marks[SHEET / WARP];
+    uint32_t has_runs; /* a match is far longer than its offset; reset with marks */
     uint32_t next_sequence;
 };
 
 /* The checksum reuses this memory, and must leave the marks clear. */
-static_assert(sizeof(checksum_memory) <= offsetof(tile_memory, marks));
-static_assert(sizeof(tile_memory) <= ZSTD_EXECUTE_SHARED_BYTES);
+static_assert(sizeof(checksum_memory) <= offsetof(sheet_memory, marks));
+static_assert(sizeof(sheet_memory) <= ZSTD_EXECUTE_SHARED_BYTES);
 
 struct part_view {
     uint8_t *output;
@@ -54,10 +55,10 @@ struct part_view {
     recent_offsets recent;
 };
 
-/* The sequences that a thread has loaded for a tile. */
+/* The sequences that a thread has loaded for a sheet. */
 struct loaded_sequences {
     uint2 own[SEQUENCES_PER_THREAD], before[SEQUENCES_PER_THREAD];
-    uint2 last; /* the last sequence that the tile has room for */
+    uint2 last; /* the last sequence that the sheet has room for */
 };
 
 DEVICE loaded_sequences load_sequences(const part_view &part, uint32_t first)
@@ -71,13 +72,13 @@ DEVICE loaded_sequences load_sequences(const part_view &part, uint32_t first)
         loaded.own[i] = __ldg(part.sequences + min(index, last));
         loaded.before[i] = index ? __ldg(part.sequences + min(index - 1, last)) : make_uint2(0, 0);
     }
-    loaded.last = __ldg(part.sequences + min(first + TILE_SEQUENCES - 1, last));
+    loaded.last = __ldg(part.sequences + min(first + SHEET_SEQUENCES - 1, last));
     return loaded;
 }
 
-/* Writes the sequences and marks of the tile from `start` to `end` of the part. Tells whether this
+/* Writes the sequences and marks of the sheet from `start` to `end` of the part. Tells whether this
  * thread saw a bad offset. */
-DEVICE bool place_sequences(tile_memory &shared, const part_view &part,
+DEVICE bool place_sequences(sheet_memory &shared, const part_view &part,
                             const loaded_sequences &loaded, uint32_t first, uint32_t start,
                             uint32_t end)
 {
@@ -90,14 +91,14 @@ DEVICE bool place_sequences(tile_memory &shared, const part_view &part,
         uint32_t slot = i * THREADS + threadIdx.x, offset = resolve(own.offset, part.recent);
         uint32_t match = before.output_end + own.literals_end - before.literals_end;
         wrong |= offset - 1 >= part.history + match;
-        uint32_t literal = TILE + own.literals_end + start - match;
+        uint32_t literal = SHEET + own.literals_end + start - match;
         shared.sequences[slot] =
             make_uint2(offset, (min(max(match, start), end) - start) | literal << 14);
         if (slot > 0) {
             uint32_t place = before.output_end - start;
             atomicOr(&shared.marks[place / WARP], 1U << place % WARP);
         }
-        if ((own.output_end - match) / 8 > offset && offset < TILE / 8)
+        if ((own.output_end - match) / 8 > offset && offset < SHEET / 8)
             atomicOr(&shared.has_runs, 1U);
         if (own.output_end >= end)
             shared.next_sequence = first + slot + (own.output_end == end);
@@ -105,17 +106,17 @@ DEVICE bool place_sequences(tile_memory &shared, const part_view &part,
     return wrong;
 }
 
-DEVICE void clear_marks(tile_memory &shared)
+DEVICE void clear_marks(sheet_memory &shared)
 {
-    if (threadIdx.x < TILE / WARP)
+    if (threadIdx.x < SHEET / WARP)
         shared.marks[threadIdx.x] = 0;
     if (threadIdx.x == 0)
         shared.has_runs = 0;
 }
 
-DEVICE uint32_t marks_before_warp(const tile_memory &shared)
+DEVICE uint32_t marks_before_warp(const sheet_memory &shared)
 {
-    static_assert(TILE / WARP == 8 * WARP && ROWS % 8 == 0);
+    static_assert(SHEET / WARP == 8 * WARP && ROWS % 8 == 0);
     const uint4 *marks = (const uint4 *)shared.marks + 2 * lane_number();
     uint32_t count = 0;
     if (8 * lane_number() < ROWS * warp_number())
@@ -134,7 +135,7 @@ DEVICE uint32_t first_place()
  * that overlaps itself links straight to the bytes before its start; that doubles the work here,
  * and saves rounds. */
 template <bool RUNS>
-DEVICE void gather(const tile_memory &shared, const part_view &part, const uint8_t *tile,
+DEVICE void gather(const sheet_memory &shared, const part_view &part, const uint8_t *sheet,
                    uint32_t size, uint32_t (&cells)[ROWS])
 {
     uint32_t passed = marks_before_warp(shared), through_lane = 2 * earlier_lanes() + 1;
@@ -149,9 +150,9 @@ DEVICE void gather(const tile_memory &shared, const part_view &part, const uint8
         if (RUNS && source >= (int)match)
             source = (int)(match - offset + (place - match) % offset);
         bool is_literal = place < match;
-        uint32_t literal = ((own.y >> 14) + place - TILE) & part.literal_mask;
+        uint32_t literal = ((own.y >> 14) + place - SHEET) & part.literal_mask;
         const uint8_t *from =
-            (is_literal ? part.literals : tile) + (is_literal ? (int)literal : source);
+            (is_literal ? part.literals : sheet) + (is_literal ? (int)literal : source);
         cells[row] = place < size ? LINK + source : 0;
         if (place < size && (is_literal || source < 0))
             cells[row] = *from;
@@ -167,8 +168,9 @@ DEVICE bool has_links(const uint32_t (&cells)[ROWS])
     return all >= LINK;
 }
 
-/* Replaces every link by its byte. Links lead to earlier cells, so log2(TILE) rounds are enough. */
-DEVICE void follow_links(tile_memory &shared, uint32_t (&cells)[ROWS])
+/* Replaces every link by its byte. Links lead to earlier cells, so log2(SHEET) rounds are
+ * enough. */
+DEVICE void follow_links(sheet_memory &shared, uint32_t (&cells)[ROWS])
 {
     bool changed = true;
     while (__syncthreads_or(has_links(cells))) {
@@ -189,30 +191,30 @@ DEVICE void follow_links(tile_memory &shared, uint32_t (&cells)[ROWS])
 }
 
 /* Writes the part's first `size` bytes. Returns false if an offset is bad. */
-DEVICE bool execute_sequences(tile_memory &shared, const part_view &part, uint32_t size)
+DEVICE bool execute_sequences(sheet_memory &shared, const part_view &part, uint32_t size)
 {
     for (uint32_t start = 0, first = 0; start < size;) {
         loaded_sequences loaded = load_sequences(part, first);
-        uint32_t end = min(min(start + TILE, size), unpack(loaded.last).output_end);
+        uint32_t end = min(min(start + SHEET, size), unpack(loaded.last).output_end);
         __syncthreads(); /* the marks are clear, and all earlier output is written */
         if (__syncthreads_or(place_sequences(shared, part, loaded, first, start, end)))
             return false;
         first = shared.next_sequence;
 
-        uint8_t *tile = part.output + start;
+        uint8_t *sheet = part.output + start;
         uint32_t cells[ROWS] = {};
         if (warp_number() * ROWS * WARP < end - start) {
             if (shared.has_runs)
-                gather<true>(shared, part, tile, end - start, cells);
+                gather<true>(shared, part, sheet, end - start, cells);
             else
-                gather<false>(shared, part, tile, end - start, cells);
+                gather<false>(shared, part, sheet, end - start, cells);
         }
         follow_links(shared, cells);
         clear_marks(shared);
 #pragma unroll
         for (uint32_t row = 0; row < ROWS; row++)
             if (first_place() + row * WARP < end - start)
-                tile[first_place() + row * WARP] = (uint8_t)cells[row];
+                sheet[first_place() + row * WARP] = (uint8_t)cells[row];
         start = end;
     }
     return true;
@@ -235,7 +237,7 @@ DEVICE void copy_literals(const part_view &part, uint32_t size)
 DEVICE chunk_fault execute_parts(const chunk &from, uint8_t *output)
 {
     constexpr recent_offsets AT_FRAME_START = {1, 4, 8};
-    tile_memory &shared = *(tile_memory *)shared_memory();
+    sheet_memory &shared = *(sheet_memory *)shared_memory();
     uint32_t written = 0, frame = 0, capacity = from.job->capacity;
     recent_offsets recent = AT_FRAME_START;
     for (uint32_t i = 0; i < from.list->count; i++) {
@@ -280,7 +282,7 @@ DEVICE chunk_fault execute_parts(const chunk &from, uint8_t *output)
 KERNEL(ZSTD_EXECUTE_THREADS, 2) zstd_execute(zstd_wave wave)
 {
     zstd::chunk chunk = zstd::chunk_of(wave, blockIdx.x);
-    zstd::clear_marks(*(zstd::tile_memory *)shared_memory());
+    zstd::clear_marks(*(zstd::sheet_memory *)shared_memory());
     if (__syncthreads_or(chunk.job->fault != CHUNK_SOUND))
         return;
     chunk_fault fault = zstd::execute_parts(chunk, wave.chunks.memory + chunk.job->output);

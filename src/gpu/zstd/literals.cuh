@@ -1,20 +1,22 @@
 /* Decodes a part's Huffman-coded literals into the pool (RFC 8878, 3.1.1.3.1 and 4.2.2).
  *
- * A warp takes one stream, 32 pieces at a time. Each lane counts the codes in its piece from a
- * guess at where the first one starts. It then follows the true start, which is where the piece
- * before ended, only until the two tracks meet. That is repeated until no end moves; at worst one
- * more lane is right each time. Then the lanes know where their literals go, and decode them.
+ * A warp takes one stream, 32 subsequences at a time. Each lane counts the codes in its subsequence
+ * from a guess at where the first one starts. It then follows the true start, which is where the
+ * subsequence before ended, only until the two tracks meet. That is repeated until no end moves; at
+ * worst one more lane is right each time. Then the lanes know where their literals go, and decode
+ * them.
  *
- * Example. Let a be 1, b 01, c 000 and d 001, and let pieces have 9 bits (real ones have up to
- * 1,248). Positions count down from 18, and the bits 011000110 000110011 are b a c a a c b a d a:
+ * Example. Let a be 1, b 01, c 000 and d 001, and let subsequences have 9 bits (real ones have up
+ * to 1,248). Positions count down from 18, and the bits 011000110 000110011 are the symbols
+ * b a c a a c b a d a:
  *
  *   lane 0            18 b 16 a 15 c 12 a 11 a 10 c 7    6 codes, and it ends at 7
  *   lane 1, guessed    9 c  6 a  5 a  4 d  1 a  0        5 codes
  *   lane 1, true       7 b  5                            the tracks meet at 5
  *
  * move_start always advances the track that is behind: 9 to 6, 6 to 5, and then 7 to 5. That drops
- * two codes and adds one, so lane 1 has 5 - 2 + 1 = 4 without reading the rest of its piece again.
- * Its end has not moved, so no later lane is affected. It writes from literal 6 on. */
+ * two codes and adds one, so lane 1 has 5 - 2 + 1 = 4 without reading the rest of its subsequence
+ * again. Its end has not moved, so no later lane is affected. It writes from literal 6 on. */
 #ifndef WPX_GPU_ZSTD_LITERALS_CUH
 #define WPX_GPU_ZSTD_LITERALS_CUH
 
@@ -23,11 +25,12 @@
 namespace zstd
 {
 
-/* The bits of a piece. The longest is an odd number of words, so lanes start in different banks. */
-constexpr uint32_t LONGEST_PIECE = 39 * 32, SHORTEST_PIECE = 64;
-/* The words that are staged for 32 pieces. The top word may hold no bit, and a reader looks up to
- * 32 bits below the last piece. */
-constexpr int LITERAL_WORDS = LONGEST_PIECE * WARP / 32 + 3;
+/* The bits of a subsequence. The longest is an odd number of words, so lanes start in different
+ * banks. */
+constexpr uint32_t LONGEST_SUBSEQUENCE = 39 * 32, SHORTEST_SUBSEQUENCE = 64;
+/* The words that are staged for 32 subsequences. The top word may hold no bit, and a reader looks
+ * up to 32 bits below the last subsequence. */
+constexpr int LITERAL_WORDS = LONGEST_SUBSEQUENCE * WARP / 32 + 3;
 
 struct literal_memory {
     uint16_t lookup[1 << LONGEST_CODE];
@@ -59,13 +62,13 @@ DEVICE uint32_t read_two_codes(const code_reader &codes, uint32_t &position)
 }
 
 /* A lane's share of a stream: the `count` codes from `start` on that begin above `floor`. */
-struct piece {
+struct subsequence {
     uint32_t start, floor, end, count;
 };
 
-DEVICE piece count_codes(const code_reader &codes, uint32_t start, uint32_t floor)
+DEVICE subsequence count_codes(const code_reader &codes, uint32_t start, uint32_t floor)
 {
-    piece run = {start, floor, start, 0};
+    subsequence run = {start, floor, start, 0};
     for (; run.end > floor + LONGEST_CODE; run.count += 2)
         read_two_codes(codes, run.end);
     for (; run.end > floor; run.count++)
@@ -73,8 +76,9 @@ DEVICE piece count_codes(const code_reader &codes, uint32_t start, uint32_t floo
     return run;
 }
 
-/* Moves a piece's start, and corrects its count and end by reading until the two tracks meet. */
-DEVICE void move_start(const code_reader &codes, piece &run, uint32_t start)
+/* Moves a subsequence's start, and corrects its count and end by reading until the two tracks
+ * meet. */
+DEVICE void move_start(const code_reader &codes, subsequence &run, uint32_t start)
 {
     uint32_t old_track = run.start, new_track = start;
     while (old_track != new_track && max(old_track, new_track) > run.floor) {
@@ -90,7 +94,7 @@ DEVICE void move_start(const code_reader &codes, piece &run, uint32_t start)
         run.end = new_track;
 }
 
-DEVICE void write_symbols(const code_reader &codes, const piece &run, uint8_t *to)
+DEVICE void write_symbols(const code_reader &codes, const subsequence &run, uint8_t *to)
 {
     uint32_t position = run.start, left = run.count;
     for (; left > 0 && (uintptr_t)to % 4; left--)
@@ -112,16 +116,16 @@ DEVICE bool decode_stream(literal_memory &shared, bit_stream stream, uint8_t *to
     while (stream.top > stream.bottom) {
         int origin = stage_bits<LITERAL_WORDS>(staged, stream);
         uint32_t top = stream.top - origin, left = stream.top - stream.bottom;
-        /* Codes that all have one length never fall into step. Pieces are a multiple of the longest
-         * code, so that their guesses are right. */
-        uint32_t length = max(left / WARP + longest, SHORTEST_PIECE);
-        length = min(length, LONGEST_PIECE) / longest * longest;
-        uint32_t pieces = min((left + length - 1) / length, (uint32_t)WARP);
-        piece run = count_codes(codes, top - min(lane * length, left),
-                                top - min((lane + 1) * length, left));
-        for (uint32_t round = 1; round < pieces; round++) {
+        /* Codes that all have one length never fall into step. Subsequences are a multiple of the
+         * longest code, so that their guesses are right. */
+        uint32_t length = max(left / WARP + longest, SHORTEST_SUBSEQUENCE);
+        length = min(length, LONGEST_SUBSEQUENCE) / longest * longest;
+        uint32_t subsequences = min((left + length - 1) / length, (uint32_t)WARP);
+        subsequence run = count_codes(codes, top - min(lane * length, left),
+                                      top - min((lane + 1) * length, left));
+        for (uint32_t round = 1; round < subsequences; round++) {
             uint32_t start = __shfl_up_sync(WHOLE_WARP, run.end, 1);
-            bool moves = lane > 0 && lane < pieces && start != run.start;
+            bool moves = lane > 0 && lane < subsequences && start != run.start;
             if (!__ballot_sync(WHOLE_WARP, moves))
                 break;
             if (moves)
@@ -133,7 +137,7 @@ DEVICE bool decode_stream(literal_memory &shared, bit_stream stream, uint8_t *to
         write_symbols(codes, run, to + through - run.count);
         to += total;
         count -= total;
-        stream.top = origin + (int)__shfl_sync(WHOLE_WARP, run.end, pieces - 1);
+        stream.top = origin + (int)__shfl_sync(WHOLE_WARP, run.end, subsequences - 1);
     }
     return stream.top == stream.bottom && count == 0;
 }

@@ -14,8 +14,9 @@ namespace zstd
 {
 
 constexpr int SEQUENCE_WORDS = 256;
-/* A sequence has up to 63 extra bits and 26 for its states, and the walk looks 64 bits ahead. */
-constexpr uint32_t BATCH_BITS = WARP * (63 + 26) + 64;
+/* A warpful is 32 sequences, one for each lane. A sequence has up to 63 extra bits and 26 for its
+ * states, and the walk looks 64 bits ahead. */
+constexpr uint32_t WARPFUL_BITS = WARP * (63 + 26) + 64;
 
 struct alignas(16) step {
     uint32_t literal, offset, match; /* the table entries of the three states */
@@ -48,7 +49,7 @@ struct baselines {
  *   `sum`                               2          16
  *
  * One sum of the entries says that 2 extra bits come before the states' bits, and that the next
- * step is 2 + 16 bits on. The walk skips the 01. In finish_batch, a lane reads it and makes the
+ * step is 2 + 16 bits on. The walk skips the 01. In finish_warpful, a lane reads it and makes the
  * sequence: 2 literals, a match of 3 + 0, and the offset value 4 + 1, which is the offset 2.
  *
  * The QUICK walk loads its bits beside the entries, not after them, so a step waits for shared
@@ -94,7 +95,7 @@ DEVICE step own_step(sequence_memory &shared)
     return shared.trail[lane_number()];
 }
 
-/* Turns each lane's offset value into its offset, and moves `recent` past the batch. A value is
+/* Turns each lane's offset value into its offset, and moves `recent` past the warpful. A value is
  * 0 to 3 for a repeat (3 is the first offset less 1), or else 3 more than a new offset.
  *
  * Each lane writes the three recent offsets after its sequence in terms of those before it, here A,
@@ -181,12 +182,12 @@ DEVICE bool open_sequences(sequence_memory &shared, const chunk &from, zstd_part
 }
 
 /* Sets the cursor for the next walk. Returns false if there is nothing to walk. */
-DEVICE bool prepare_batch(sequence_memory &shared, sequence_reader &reader)
+DEVICE bool prepare_warpful(sequence_memory &shared, sequence_reader &reader)
 {
     bool active = reader.done < reader.count;
     if (!active) {
         reader.at.position = 0;
-    } else if (reader.at.position < BATCH_BITS) {
+    } else if (reader.at.position < WARPFUL_BITS) {
         reader.stream.top = reader.origin + (int)reader.at.position;
         reader.origin = stage_bits<SEQUENCE_WORDS>(shared.staged, reader.stream);
         reader.at.position = reader.stream.top - reader.origin;
@@ -210,7 +211,7 @@ DEVICE void close_sequences(const sequence_reader &reader)
 /* Turns the walk's trail into up to 32 sequences in the pool, and tells whether they are valid. If
  * so, their ends rise, and stay within the literals and the largest part. Offsets are left for
  * zstd_execute to check. */
-DEVICE bool finish_batch(sequence_memory &shared, const baselines &least, sequence_reader &reader)
+DEVICE bool finish_warpful(sequence_memory &shared, const baselines &least, sequence_reader &reader)
 {
     step own = own_step(shared);
     reader.at = shared.cursor;

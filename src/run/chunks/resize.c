@@ -7,7 +7,7 @@
 #include "gpu/resize/launch.h"
 #include "run/chunks/cutout.h"
 
-#define PATCHES_PER_STEP 8
+#define ZONES_PER_STEP 8
 
 typedef struct resize_round {
     read_call *call;
@@ -51,10 +51,10 @@ static void pass_step(void *context, size_t step)
     const resize_round *round = context;
     resize_wave wave =
         resize_parameter(&round->call->request, &round->layout, round->staged, round->pass);
-    size_t end = min_size((step + 1) * PATCHES_PER_STEP, round->load.blocks[round->pass]);
-    for (size_t block = step * PATCHES_PER_STEP; block < end; block++) {
+    size_t end = min_size((step + 1) * ZONES_PER_STEP, round->load.blocks[round->pass]);
+    for (size_t block = step * ZONES_PER_STEP; block < end; block++) {
         const pass_job *job = &wave.jobs[wave.job_of_block[block]];
-        cpu_resize_patch(job, &wave.rule, block - job->first_block);
+        cpu_resize_zone(job, &wave.rule, block - job->first_block);
     }
 }
 
@@ -68,7 +68,7 @@ static void run_on_cpu(resize_round *round)
         if (round->load.blocks[round->pass] > 0)
             pool_run(&(task){.run = pass_step,
                              .context = round,
-                             .steps = divide_up(round->load.blocks[round->pass], PATCHES_PER_STEP),
+                             .steps = divide_up(round->load.blocks[round->pass], ZONES_PER_STEP),
                              .owner = round->call});
 }
 

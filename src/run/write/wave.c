@@ -62,7 +62,7 @@ static void add_box(const encode_task *job, const encode_box *box, write_load *s
     sum->blocks += divide_up((size_t)box->full_rows * box->full_columns, CUT_BLOCK_PIXELS);
     sum->output += round_up(need.bound, 16);
     sum->scratch += round_up(need.scratch, 16);
-    sum->pieces += need.pieces;
+    sum->portions += need.portions;
 }
 
 static void lay_out(write_wave *work)
@@ -79,8 +79,7 @@ static void lay_out(write_wave *work)
         layout->cuts = arena_take(&room, load->boxes * sizeof(cut_job));
         layout->cut_of_block = arena_take(&room, load->blocks * sizeof(uint32_t));
         layout->streams = arena_take(&room, load->boxes * sizeof(compress_job));
-        layout->job_of_piece = arena_take(&room, load->pieces * sizeof(uint32_t));
-        layout->counters = arena_take(&room, 16 * sizeof(uint32_t));
+        layout->job_of_portion = arena_take(&room, load->portions * sizeof(uint32_t));
     }
     layout->staged = arena_take(&room, load->staged);
     layout->uploaded = room.size;
@@ -172,12 +171,12 @@ static void describe_chunk(const write_wave *work, const encode_box *box, const 
                        layout->scratch + before->scratch,
                        (uint32_t)box_bytes(box, rule),
                        (uint32_t)box_row_bytes(box, rule),
-                       (uint32_t)before->pieces,
+                       (uint32_t)before->portions,
                        0};
     map_blocks(pinned + layout->cut_of_block, before->blocks, after->blocks - before->blocks,
                number);
-    map_blocks(pinned + layout->job_of_piece, before->pieces, after->pieces - before->pieces,
-               number);
+    map_blocks(pinned + layout->job_of_portion, before->portions,
+               after->portions - before->portions, number);
     /* Compressed streams get theirs from the kernels. */
     ((uint64_t *)(pinned + layout->ends))[number] = after->raw;
 }
@@ -188,8 +187,6 @@ static void describe(write_wave *work, size_t *starts)
     uint8_t *pinned = work->space->pinned;
     if (is_jpeg(job))
         jpeg_encode_describe_wave(&work->jpeg, pinned);
-    else
-        memset(pinned + work->layout.counters, 0, 16 * sizeof(uint32_t));
     write_load sum = {0};
     for (size_t i = 0; i < work->load.boxes; i++) {
         encode_box box = job->boxes[work->first + i];
@@ -215,12 +212,9 @@ static wpx_status queue_chunks(const write_wave *work, wpx_error *error)
     const write_layout *layout = &work->layout;
     const gpu_compressor *compressor = compressor_of(work->job->rule);
     uint8_t *memory = (uint8_t *)space->device;
-    compress_wave streams = {memory,
-                             (compress_job *)(memory + layout->streams),
-                             (uint32_t *)(memory + layout->job_of_piece),
-                             (uint32_t *)(memory + layout->counters),
-                             (uint32_t)work->load.boxes,
-                             (uint32_t)work->load.pieces};
+    compress_wave streams = {memory, (compress_job *)(memory + layout->streams),
+                             (uint32_t *)(memory + layout->job_of_portion),
+                             (uint32_t)work->load.boxes, (uint32_t)work->load.portions};
     cut_wave cuts = {memory,
                      (cut_job *)(memory + layout->cuts),
                      (uint32_t *)(memory + layout->cut_of_block),

@@ -11,12 +11,12 @@ typedef struct write_load {
     size_t staged;      /* pixels from the host */
     size_t raw, blocks; /* chunks before compression, and the blocks that cut or transform them */
     size_t output;      /* room for streams */
-    size_t scratch, pieces; /* the compressor's */
+    size_t scratch, portions; /* the compressor's */
 } write_load;
 
 /* Offsets in the workspace. */
 typedef struct write_layout {
-    size_t cuts, cut_of_block, streams, job_of_piece, counters, staged, uploaded, ends;
+    size_t cuts, cut_of_block, streams, job_of_portion, staged, uploaded, ends;
     size_t raw, outputs, scratch, fetches, packed;
     scratch_need need;
 } write_layout;

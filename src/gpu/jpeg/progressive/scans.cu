@@ -35,7 +35,7 @@ DEVICE void announce_rows(volatile uint32_t *progress, uint32_t rows)
 DEVICE void load_tables(scan_shared *shared, const uint8_t *file, const progressive_scan *scan)
 {
     __syncwarp(); /* the previous scan is done with the tables */
-    close_window(shared);
+    close_step_table(shared);
     if (scan->first > 0)
         load_table<AC_LOOKUP_BITS>(shared, file + scan->tables[0], 0);
     for (uint32_t i = 0; scan->first == 0 && !scan->refines && i < scan->component_count; i++)
@@ -51,7 +51,7 @@ DEVICE void decode_interval(uint8_t *memory, progressive_job *job, uint32_t numb
     scan_band band = {scan->first, scan->last, scan->shift, 4 * grid->width};
     uint32_t height = grid->row_height * (scan->component_count == 1 ? 1 : grid->down);
     uint32_t row_units = scan->mcus_across * mcu_units, awaited = 0, last_dc = 0;
-    band_walk walk = {0, stream->position - WINDOW_BITS};
+    band_walk walk = {0, stream->position - STEP_TABLE_BITS};
     while (unit < end && is_sound(stream)) {
         uint32_t count = min(end - unit, (uint32_t)WARP);
         uint32_t index = unit + min(lane_number(), count - 1);

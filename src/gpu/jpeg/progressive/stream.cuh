@@ -8,12 +8,13 @@
 
 enum {
     RING_WORDS = 256,
-    /* A window is the bits whose codes are looked up at once. A walk can step up to LONGEST_STEP
-     * bits past its end. */
-    WINDOW_BITS = 512,
+    /* The step table holds the step that starts at each of this many bits, all looked up at once. A
+     * walk can go up to LONGEST_STEP bits past its end. */
+    STEP_TABLE_BITS = 512,
     LONGEST_STEP = 96,
     /* A walk starts a unit only with this many bits in the ring. A unit has at most 63 symbols of
-     * 31 bits. After them a window may open, or 31 more units follow with 63 corrections each. */
+     * 31 bits. After them the step table may be refilled, or 31 more units follow with 63
+     * corrections each. */
     WALK_MARGIN_BITS = 2 * 64 * 32 + 64,
     /* An AC scan has one table, and a DC scan up to four smaller ones. */
     AC_LOOKUP_BITS = 10,
@@ -29,9 +30,9 @@ struct scan_shared {
     /* others[unit][n] counts the nonzero coefficients before the n-th zero of the unit's band. Rows
      * start in different banks, and a walk may read 64 bytes past one. */
     uint8_t others[WARP][68];
-    /* For a symbol that starts at each bit of the window: the zeros that it passes, and the bits of
-     * its code and value. */
-    uint8_t advances[WINDOW_BITS + LONGEST_STEP], lengths[WINDOW_BITS + LONGEST_STEP];
+    /* The step table. For a symbol that starts at each bit: the zeros that it passes, and the bits
+     * of its code and value. */
+    uint8_t advances[STEP_TABLE_BITS + LONGEST_STEP], lengths[STEP_TABLE_BITS + LONGEST_STEP];
 };
 static_assert(sizeof(scan_shared) <= SCAN_SHARED_BYTES, "what the host grants");
 
@@ -120,13 +121,13 @@ DEVICE void load_table(scan_shared *shared, const uint8_t *counts, uint32_t slot
     for (uint32_t i = lane; i < MOST_SYMBOLS; i += WARP)
         shared->symbols[slot * MOST_SYMBOLS + i] = i < total ? counts[16 + i] : 0;
     __syncwarp(); /* waits for the ranges and the symbols */
-    for (uint32_t prefix = lane; prefix < 1U << BITS; prefix += WARP) {
-        uint32_t window = prefix << (16 - BITS), length = 0;
-        while (length < BITS && window >= shared->limits[slot][length])
+    for (uint32_t index = lane; index < 1U << BITS; index += WARP) {
+        uint32_t prefix = index << (16 - BITS), length = 0;
+        while (length < BITS && prefix >= shared->limits[slot][length])
             length++;
-        uint32_t place = (window >> (15 - length)) + (uint32_t)shared->bases[slot][length];
+        uint32_t place = (prefix >> (15 - length)) + (uint32_t)shared->bases[slot][length];
         uint32_t symbol = shared->symbols[slot * MOST_SYMBOLS + place % MOST_SYMBOLS];
-        shared->quick[slot << BITS | prefix] =
+        shared->quick[slot << BITS | index] =
             (uint16_t)(length < BITS ? symbol << 8 | (length + 1) : 0);
     }
     __syncwarp(); /* waits for the table */

@@ -1,6 +1,7 @@
 /* Finds where each unit of a group starts in an AC scan. This is the only part that cannot be done
- * side by side, so it does as little as it can for each symbol: the lanes look up the code at every
- * bit of a window, and the walk then takes one look-up for a symbol, and one for its corrections.
+ * side by side, so it does as little as it can for each symbol: the lanes look up the code at each
+ * of the next 512 bits, which fills the step table. The walk then takes one look-up for a symbol,
+ * and one for its corrections.
  *
  * Runs count only a band's zeros. In a refining scan, each other coefficient has a correction bit
  * behind the symbol that passes it (G.1.2.3).
@@ -22,13 +23,13 @@
 
 #include "gpu/jpeg/progressive/stream.cuh"
 
-/* The advance of a step that ends any unit. With a length of 0, it marks a step that the window
- * cannot give: a long code, a run of ended bands, or a bit past the window's end. */
+/* The advance of a step that ends any unit. With a length of 0, it marks a step that the step table
+ * cannot give: a long code, a run of ended bands, or a bit past the step table's end. */
 #define PAST_BAND 64
 
 struct band_walk {
-    uint32_t ended;  /* this many more units have no symbol */
-    uint32_t window; /* the position of the window's first bit */
+    uint32_t ended;       /* this many more units have no symbol */
+    uint32_t table_start; /* the position of the step table's first bit */
 };
 
 /* What the walk needs of a lane's unit. */
@@ -47,26 +48,27 @@ DEVICE bool ends_band(coded_symbol code)
     return code.size == 0 && code.run < 15;
 }
 
-/* Marks the steps past the window's end as missing. A barrier must follow. */
-DEVICE void close_window(scan_shared *shared)
+/* Marks the steps past the step table's end as missing. A barrier must follow. */
+DEVICE void close_step_table(scan_shared *shared)
 {
-    for (uint32_t i = WINDOW_BITS + lane_number(); i < WINDOW_BITS + LONGEST_STEP; i += WARP) {
+    for (uint32_t i = STEP_TABLE_BITS + lane_number(); i < STEP_TABLE_BITS + LONGEST_STEP;
+         i += WARP) {
         shared->advances[i] = PAST_BAND;
         shared->lengths[i] = 0;
     }
 }
 
-/* Looks up the step at each of the WINDOW_BITS bits from `position` on. */
-DEVICE void open_window(scan_shared *shared, uint32_t position)
+/* Looks up the step at each of the STEP_TABLE_BITS bits from `position` on. */
+DEVICE void fill_step_table(scan_shared *shared, uint32_t position)
 {
-    __syncwarp(); /* all lanes have left the previous window */
-    uint32_t entries[WINDOW_BITS / WARP];
+    __syncwarp(); /* all lanes have finished with the old steps */
+    uint32_t entries[STEP_TABLE_BITS / WARP];
 #pragma unroll
-    for (uint32_t i = 0; i < WINDOW_BITS / WARP; i++)
+    for (uint32_t i = 0; i < STEP_TABLE_BITS / WARP; i++)
         entries[i] = shared->quick[bits_at(shared, position + i * WARP + lane_number()) >>
                                    (32 - AC_LOOKUP_BITS)];
 #pragma unroll
-    for (uint32_t i = 0; i < WINDOW_BITS / WARP; i++) {
+    for (uint32_t i = 0; i < STEP_TABLE_BITS / WARP; i++) {
         coded_symbol code = symbol_of(entries[i], 0);
         bool ends = ends_band(code);
         shared->advances[i * WARP + lane_number()] = (uint8_t)(ends ? PAST_BAND : code.run + 1);
@@ -83,11 +85,12 @@ DEVICE uint32_t walk_unit(scan_shared *shared, band_walk *walk, uint32_t unit, u
                           uint32_t open)
 {
     const uint8_t *passed_others = shared->others[unit];
-    /* `plain` and `at` count from the window's start; `plain` leaves the unit's corrections out. */
-    uint32_t plain = start - walk->window, at = plain, passed = 0;
+    /* `plain` and `at` count from the step table's start; `plain` leaves the unit's corrections
+     * out. */
+    uint32_t plain = start - walk->table_start, at = plain, passed = 0;
     for (;;) {
-        if (at >= WINDOW_BITS) {
-            open_window(shared, walk->window += at);
+        if (at >= STEP_TABLE_BITS) {
+            fill_step_table(shared, walk->table_start += at);
             plain -= at;
             at = 0;
         }
@@ -106,9 +109,9 @@ DEVICE uint32_t walk_unit(scan_shared *shared, band_walk *walk, uint32_t unit, u
         }
         if (LIKELY(length > 0))
             break;
-        if (at >= WINDOW_BITS)
+        if (at >= STEP_TABLE_BITS)
             continue;
-        coded_symbol code = code_at<AC_LOOKUP_BITS>(shared, walk->window + at, 0);
+        coded_symbol code = code_at<AC_LOOKUP_BITS>(shared, walk->table_start + at, 0);
         plain += code.length + (ends_band(code) ? code.run : code.size);
         if (ends_band(code))
             walk->ended = (1U << code.run) + __funnelshift_l(code.after, 0, code.run) - 1;
@@ -117,7 +120,7 @@ DEVICE uint32_t walk_unit(scan_shared *shared, band_walk *walk, uint32_t unit, u
             break;
         at = plain + (REFINES ? passed_others[passed] : 0);
     }
-    return walk->window + plain - start;
+    return walk->table_start + plain - start;
 }
 
 /* Walks up to `count` units, as far as the ring reaches, and returns how many. Each lane gets its

@@ -1,13 +1,13 @@
-/* Turns tokens into bytes. Output that is not yet stored waits in a batch of 16-bit cells, one for
+/* Turns tokens into bytes. Output that is not yet stored waits in a sheet of 16-bit cells, one for
  * each byte.
  *
  * A token marks only its first cell, and the first of each warp's span that it reaches, so a long
  * match costs its thread no more than a short one. Each cell of a match then becomes a pointer to
- * its source, and takes over the source's cell until it holds a literal or points before the batch,
+ * its source, and takes over the source's cell until it holds a literal or points before the sheet,
  * at stored output. The chains halve in each round.
  *
  *   marked:    0 the match goes on | LITERAL + byte | MATCH + distance
- *   expanded:  LITERAL + byte | POINTER + the source's place in the batch, from -32768 on
+ *   expanded:  LITERAL + byte | POINTER + the source's place in the sheet, from -32768 on
  *
  * Example. The tokens a, b, (length 3, distance 2), (length 3, distance 3), with >n for a pointer
  * to cell n:
@@ -20,8 +20,8 @@
  *
  * The second match copies bytes that the first has yet to produce, and waits for nothing: cell 7
  * takes over cell 4's pointer while cell 4 takes over cell 2's. */
-#ifndef WPX_GPU_DEFLATE_BATCH_CUH
-#define WPX_GPU_DEFLATE_BATCH_CUH
+#ifndef WPX_GPU_DEFLATE_SHEET_CUH
+#define WPX_GPU_DEFLATE_SHEET_CUH
 
 #include "gpu/deflate/codes.cuh"
 
@@ -32,13 +32,13 @@ constexpr uint32_t STEP = DEFLATE_STEP, SPAN = WARP * 8;
 constexpr uint32_t LITERAL = 256, MATCH = 511, POINTER = MATCH + 1 + 32768;
 constexpr uint32_t ADLER_MODULUS = 65521;
 
-static_assert(POINTER + DEFLATE_LARGEST_BATCH <= 65536, "a pointer fits a cell");
+static_assert(POINTER + DEFLATE_LARGEST_SHEET <= 65536, "a pointer fits a cell");
 static_assert(sizeof(deflate_shared) % 16 == 0, "the cells are read as vectors");
 
 struct output_stream {
     uint8_t *bytes;
-    uint32_t capacity, batch;
-    uint32_t stored, produced; /* the batch starts at `stored`, which is whole steps */
+    uint32_t capacity, sheet_cells;
+    uint32_t stored, produced; /* the sheet starts at `stored`, which is whole steps */
 
     /* Each thread keeps its own sums for Adler-32, over the at most 2^20 bytes that it stores: of
      * the bytes, and of each byte times its place. */
@@ -73,13 +73,13 @@ DEVICE void store_cells(uint32_t step, const uint32_t *own)
                                   own[4] + (own[5] << 16), own[6] + (own[7] << 16));
 }
 
-DEVICE void clear_batch(const output_stream *out)
+DEVICE void clear_sheet(const output_stream *out)
 {
-    for (uint32_t i = threadIdx.x; i < (out->batch + DEFLATE_SPARE_CELLS) / 8; i += THREADS)
+    for (uint32_t i = threadIdx.x; i < (out->sheet_cells + DEFLATE_SPARE_CELLS) / 8; i += THREADS)
         ((uint4 *)cells())[i] = make_uint4(0, 0, 0, 0);
 }
 
-/* Marks a token that starts at `cell`, which lies within the batch. */
+/* Marks a token that starts at `cell`, which lies within the sheet. */
 DEVICE void mark_token(output_stream *out, uint32_t cell, token found)
 {
     uint32_t mark = found.value + (found.is_match ? MATCH : LITERAL);
@@ -139,7 +139,7 @@ DEVICE uint32_t highest_of(const uint32_t *own)
                max(max(own[4], own[5]), max(own[6], own[7])));
 }
 
-/* Follows a step's pointers until none points into the batch. Earlier steps are resolved, so a hop
+/* Follows a step's pointers until none points into the sheet. Earlier steps are resolved, so a hop
  * into them is the last. */
 DEVICE void resolve_step(uint32_t step)
 {
@@ -185,11 +185,11 @@ DEVICE void store_step(output_stream *out, uint32_t step)
         (uint64_t)place * sum + __dp4a(low, 0x03020100U, __dp4a(high, 0x07060504U, 0U));
 }
 
-/* Stores the batch's whole steps, and moves the rest to its start. Tells whether all output so far
- * had room in the batch. Begins with a barrier, for the marks, and ends with one. */
-DEVICE bool flush_batch(output_stream *out)
+/* Stores the sheet's whole steps, and moves the rest to its start. Tells whether all output so far
+ * had room in the sheet. Begins with a barrier, for the marks, and ends with one. */
+DEVICE bool flush_sheet(output_stream *out)
 {
-    uint32_t waiting = out->produced - out->stored, steps = min(waiting, out->batch) / STEP;
+    uint32_t waiting = out->produced - out->stored, steps = min(waiting, out->sheet_cells) / STEP;
     __syncthreads();
     if (steps == 0)
         return true;
@@ -199,13 +199,13 @@ DEVICE bool flush_batch(output_stream *out)
         store_step(out, step);
         *own_cells(step) = make_uint4(0, 0, 0, 0);
     }
-    if (steps * STEP + threadIdx.x * 8 < out->batch + DEFLATE_SPARE_CELLS) {
+    if (steps * STEP + threadIdx.x * 8 < out->sheet_cells + DEFLATE_SPARE_CELLS) {
         *own_cells(0) = *own_cells(steps);
         *own_cells(steps) = make_uint4(0, 0, 0, 0);
     }
     out->stored += steps * STEP;
     __syncthreads();
-    return waiting <= out->batch;
+    return waiting <= out->sheet_cells;
 }
 
 /* Stores what is left, which is less than a step. Zeros fill it up, as they add to no sum. */

@@ -1,15 +1,15 @@
-/* What the Deflate encoder's kernels share: pieces, tokens and a writer of bits. */
-#ifndef WPX_GPU_DEFLATE_PIECE_CUH
-#define WPX_GPU_DEFLATE_PIECE_CUH
+/* What the Deflate encoder's kernels share: portions, tokens and a writer of bits. */
+#ifndef WPX_GPU_DEFLATE_PORTION_CUH
+#define WPX_GPU_DEFLATE_PORTION_CUH
 
 #include "gpu/deflate/encode.h"
 #include "gpu/device.cuh"
 
-/* The blocks of PIECE_THREADS that a multiprocessor has threads for. */
+/* The blocks of PORTION_THREADS that a multiprocessor has threads for. */
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-#define PIECE_BLOCKS 2
+#define PORTION_BLOCKS 2
 #else
-#define PIECE_BLOCKS 3
+#define PORTION_BLOCKS 3
 #endif
 
 namespace deflating
@@ -19,18 +19,18 @@ constexpr uint32_t SHORTEST = 3, LONGEST = 258, FARTHEST = 32768;
 constexpr uint32_t END_SYMBOL = 256, FIRST_LENGTH_SYMBOL = 257;
 constexpr uint32_t ADLER_PRIME = 65521;
 
-struct piece {
+struct portion {
     const uint8_t *chunk;
     uint8_t *scratch; /* the whole chunk's scratch */
     uint32_t chunk_bytes, index;
 
     __device__ uint32_t offset() const
     {
-        return index * PIECE_BYTES;
+        return index * PORTION_BYTES;
     }
     __device__ uint32_t bytes() const
     {
-        return min(chunk_bytes - offset(), PIECE_BYTES);
+        return min(chunk_bytes - offset(), PORTION_BYTES);
     }
     __device__ uint32_t groups() const
     {
@@ -38,19 +38,19 @@ struct piece {
     }
     __device__ bool is_last() const
     {
-        return chunk_bytes - offset() <= PIECE_BYTES;
+        return chunk_bytes - offset() <= PORTION_BYTES;
     }
-    __device__ piece_record *record_of(uint32_t other) const
+    __device__ portion_record *record_of(uint32_t other) const
     {
-        return (piece_record *)(scratch + other * PIECE_SCRATCH(PIECE_BYTES));
+        return (portion_record *)(scratch + other * PORTION_SCRATCH(PORTION_BYTES));
     }
-    __device__ piece_record *record() const
+    __device__ portion_record *record() const
     {
         return record_of(index);
     }
-    __device__ piece_marks *marks() const
+    __device__ portion_marks *marks() const
     {
-        return (piece_marks *)(record() + 1);
+        return (portion_marks *)(record() + 1);
     }
     __device__ uint32_t *matches() const
     {
@@ -58,7 +58,7 @@ struct piece {
     }
 };
 
-DEVICE piece piece_of(const compress_wave &wave, const compress_job &job, uint32_t index)
+DEVICE portion portion_of(const compress_wave &wave, const compress_job &job, uint32_t index)
 {
     return {wave.memory + job.input, wave.memory + job.scratch, job.input_bytes, index};
 }
