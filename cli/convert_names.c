@@ -16,16 +16,10 @@ typedef struct lister {
 
 static wpx_format format_of_name(const char *path)
 {
-    static const char *const jpeg[] = {".jpg", ".jpeg", ".jpe", ".jfif"};
-    static const char *const tiff[] = {".tif", ".tiff", ".btf", ".tf8"};
-    const char *suffix = strrchr(last_part(path), '.');
-    for (size_t i = 0; suffix && i < sizeof jpeg / sizeof *jpeg; i++) {
-        if (strcasecmp(suffix, jpeg[i]) == 0)
-            return WPX_FORMAT_JPEG;
-        if (strcasecmp(suffix, tiff[i]) == 0)
-            return WPX_FORMAT_TIFF;
-    }
-    return WPX_FORMAT_DEFAULT;
+    const char *name = wpx_format_of_name(path, true);
+    if (!name)
+        return WPX_FORMAT_DEFAULT;
+    return strcmp(name, "jpeg") == 0 ? WPX_FORMAT_JPEG : WPX_FORMAT_TIFF;
 }
 
 static wpx_format format_in_folder(const convert_request *request, const char *path,

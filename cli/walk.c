@@ -34,13 +34,7 @@ bool peek_image(const char *path, const wpx_source *part, wpx_info *info)
 
 static bool has_image_suffix(const char *path)
 {
-    static const char *const suffixes[] = {".jpg",  ".jpeg", ".jpe", ".jfif", ".mpo", ".tif",
-                                           ".tiff", ".btf",  ".tf8", ".svs",  ".lsm"};
-    const char *suffix = strrchr(last_part(path), '.');
-    for (size_t i = 0; suffix && i < sizeof suffixes / sizeof *suffixes; i++)
-        if (strcasecmp(suffix, suffixes[i]) == 0)
-            return true;
-    return false;
+    return wpx_format_of_name(path, false) != NULL;
 }
 
 /* Labels and notes beside the images are no failures. A file that is named as an image, or that

@@ -448,6 +448,10 @@ typedef struct wpx_info {
     uint64_t page_count;
 } wpx_info;
 
+/* The format that a file name's suffix stands for, as wpx_info.format names it; or NULL. With
+ * `for_writing`, only the suffixes count that choose the format of a new file. */
+WPX_API const char *wpx_format_of_name(const char *name, bool for_writing);
+
 /* Of the source's series, level or page. Reads headers only, and starts no CUDA unless they
  * are in GPU memory. */
 WPX_API wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *error);
@@ -662,6 +666,10 @@ typedef struct wpx_read_options {
     /* By default, damage that Pillow or tifffile reads past gives their pixels and a warning. This
      * makes it an error. `salvage` overrides it. */
     bool strict;
+
+    /* `other` is asked only for files that cannot be read without it. By default it is also asked
+     * first for the formats that the first release left to it: all but JPEG and TIFF. */
+    bool other_as_fallback;
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After

@@ -113,6 +113,16 @@ static PyObject *core_thread_count(PyObject *module, PyObject *unused)
     return PyLong_FromLong(wpx_thread_count());
 }
 
+static PyObject *core_format_of_name(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *name;
+    Py_ssize_t length;
+    if (!PyArg_ParseTuple(args, "y#", &name, &length))
+        return NULL;
+    return Py_BuildValue("z", wpx_format_of_name(name, false));
+}
+
 /* _core.pyi describes those that have no text here. */
 static PyMethodDef functions[] = {
     {"read", core_read, METH_VARARGS, NULL},
@@ -125,6 +135,7 @@ static PyMethodDef functions[] = {
     {"info", core_info, METH_VARARGS, NULL},
     {"stop_when", core_stop_when, METH_O, NULL},
     {"thread_count", core_thread_count, METH_NOARGS, NULL},
+    {"format_of_name", core_format_of_name, METH_VARARGS, NULL},
     {"storage", core_storage, METH_VARARGS, NULL},
     {"random_region", core_random_region, METH_VARARGS, NULL},
     {"open", core_open, METH_VARARGS, NULL},

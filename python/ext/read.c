@@ -88,6 +88,9 @@ static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)
     call->options.user = call;
     call->options.progress = check_signals;
     call->options.other = call->other.function ? on_other : NULL;
+    /* The Loader marks its own default so. */
+    call->options.other_as_fallback =
+        call->other.function && PyObject_HasAttrString(call->other.function, "_warpix_fallback");
     if (allocate != Py_None) {
         call->allocate = allocate;
         call->options.allocate = on_allocate;

@@ -12,6 +12,7 @@ from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
 
 from . import _xarray_geo
+from ._core import format_of_name
 from ._dask import part_blocks
 from ._dask_blocks import Blocks
 from ._dask_files import is_url
@@ -21,7 +22,6 @@ from ._read import FILE_LIMITS
 from ._types import StorageOptions
 
 _LIMITS = {"max_pixels", "max_scans", *FILE_LIMITS}
-_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs", ".lsm", ".stk")
 
 
 class _Pixels(BackendArray):  # type: ignore[misc]
@@ -69,7 +69,9 @@ class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
         if not isinstance(filename_or_obj, str | os.PathLike):
             return isinstance(filename_or_obj, Part)
         path = os.fsdecode(filename_or_obj)
-        return (path.partition("?")[0] if is_url(path) else path).lower().endswith(_SUFFIXES)
+        return (
+            format_of_name(os.fsencode(path.partition("?")[0] if is_url(path) else path)) == "tiff"
+        )
 
     def open_dataset(
         self,

@@ -3,8 +3,6 @@
 
 #include "api/tagged.h"
 #include "format/open_file.h"
-#include "format/tiff/metadata.h"
-#include "format/tiff/tags.h"
 #include "plan/request.h"
 #include "run/remote.h"
 #include "source/device.h"
@@ -36,7 +34,7 @@ static wpx_status unlock(wpx_file *file, wpx_status status, wpx_error *error)
 {
     watch_swap(file->outer);
     file_unlock(file);
-    if (source_check_unchanged(&file->tiff.source, error) != WPX_OK)
+    if (source_check_unchanged(&file->source, error) != WPX_OK)
         status = WPX_ERROR_SOURCE;
     if (status != WPX_OK)
         error_prefix(error, file->name);
@@ -73,7 +71,7 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
 
 const char *wpx_file_version(const wpx_file *file)
 {
-    return file ? remote_version(&file->tiff.source) : "";
+    return file ? remote_version(&file->source) : "";
 }
 
 wpx_status wpx_file_probe_version(wpx_file *file, const char **version, wpx_error *error)
@@ -81,7 +79,7 @@ wpx_status wpx_file_probe_version(wpx_file *file, const char **version, wpx_erro
     if (!file || !version)
         return FAIL(error, WPX_ERROR_ARGUMENT, "file or version is NULL");
     watch waiting, *outer = watch_begin_query(&waiting);
-    wpx_status status = remote_probe_version(&file->tiff.source, version, error);
+    wpx_status status = remote_probe_version(&file->source, version, error);
     watch_swap(outer);
     if (status != WPX_OK)
         error_prefix(error, file->name);
@@ -91,20 +89,16 @@ wpx_status wpx_file_probe_version(wpx_file *file, const char **version, wpx_erro
 wpx_status wpx_file_page_count(wpx_file *file, uint64_t *count, wpx_error *error)
 {
     TRY(lock(file, error));
-    wpx_status status = tiff_walk(&file->tiff, UINT64_MAX, error);
-    *count = file->tiff.link_count;
-    return unlock(file, status, error);
+    return unlock(file, file->format->methods->count_pages(file, count, error), error);
 }
 
 wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_error *error)
 {
     TRY(lock(file, error));
-    wpx_status status = file_find_series(file, SIZE_MAX, error);
-    *count = file->catalog.count;
-    return unlock(file, status, error);
+    return unlock(file, file->format->methods->count_series(file, count, error), error);
 }
 
-static int64_t chunk_length(const tiff_page *page, const array_axis *axis)
+static int64_t chunk_length(const file_page *page, const array_axis *axis)
 {
     switch (axis->role) {
     case AXIS_DEPTH:
@@ -120,31 +114,25 @@ static int64_t chunk_length(const tiff_page *page, const array_axis *axis)
     }
 }
 
-static wpx_status describe(const wpx_source *spec, wpx_description *facts, const tiff_page **key,
+static wpx_status describe(const wpx_source *spec, wpx_description *facts, const file_page **key,
                            wpx_error *error)
 {
-    wpx_file *file = spec->file;
-    file_part part;
     file_array array;
-    TRY(file_find_part(file, spec, &part, error));
-    part_array(file, &part, spec->keep_axes, &array);
+    TRY(file_select_locked(spec->file, spec, &array, error));
     *key = array.key;
-    const tiff_level *base = part.series ? &part.series->base : part.level;
-    *facts = (wpx_description){.format = file->jpeg_process ? "jpeg" : "tiff",
-                               .compression = file->jpeg_process
-                                                  ? file->jpeg_process
-                                                  : compression_name(array.key->compression),
-                               .kind = part.series ? part.series->kind : "page",
-                               .name = part.series ? part.series->name : "",
+    *facts = (wpx_description){.format = spec->file->format->name,
+                               .compression = array.key->compression,
+                               .kind = array.kind,
+                               .name = array.name,
                                .dtype = array.key->dtype,
                                .ndim = array.ndim,
-                               .downsample = (double)base->key->page.width / array.key->width};
+                               .level_count = array.level_count,
+                               .downsample = (double)array.full_width / array.key->width};
     for (int i = 0; i < array.ndim; i++) {
         facts->axes[i] = array.axes[i].letter;
         facts->shape[i] = array.axes[i].length;
         facts->chunk_shape[i] = chunk_length(array.key, &array.axes[i]);
     }
-    facts->level_count = 1 + (part.series ? part.series->below_count : 0);
     return WPX_OK;
 }
 
@@ -152,7 +140,7 @@ wpx_status wpx_describe(const wpx_source *part, wpx_description *description, wp
 {
     wpx_source own;
     wpx_description facts;
-    const tiff_page *key;
+    const file_page *key;
     TRY(take_source(part, &own, error));
     TRY(lock(own.file, error));
     TRY(unlock(own.file, describe(&own, &facts, &key, error), error));
@@ -162,16 +150,17 @@ wpx_status wpx_describe(const wpx_source *part, wpx_description *description, wp
 static wpx_status read_info(const wpx_source *spec, wpx_info *info, wpx_error *error)
 {
     wpx_description facts;
-    const tiff_page *key;
+    const file_page *key;
     TRY(describe(spec, &facts, &key, error));
-    TRY(tiff_walk(&spec->file->tiff, UINT64_MAX, error));
+    uint64_t page_count;
+    TRY(spec->file->format->methods->count_pages(spec->file, &page_count, error));
     *info = (wpx_info){.format = facts.format,
                        .compression = facts.compression,
                        .dtype = facts.dtype,
                        .ndim = facts.ndim,
                        .bits = key->value_bits,
                        .orientation = key->orientation,
-                       .page_count = spec->file->tiff.link_count};
+                       .page_count = page_count};
     memcpy(info->axes, facts.axes, sizeof info->axes);
     memcpy(info->shape, facts.shape, sizeof info->shape);
     return WPX_OK;
@@ -192,56 +181,46 @@ wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *err
 wpx_status wpx_get_metadata(const wpx_source *part, wpx_metadata *metadata, wpx_error *error)
 {
     wpx_source own;
-    file_part found;
+    file_array array;
     wpx_metadata facts = {0};
     TRY(take_source(part, &own, error));
     TRY(lock(own.file, error));
-    wpx_status status = file_find_part(own.file, &own, &found, error);
+    wpx_status status = file_select_locked(own.file, &own, &array, error);
     if (status == WPX_OK)
-        status = level_metadata(found.series, found.level, &facts, error);
+        status = own.file->format->methods->metadata(own.file, &own, &facts, error);
     TRY(unlock(own.file, status, error));
     return give_tagged(metadata, &facts, sizeof facts, error);
-}
-
-static wpx_status find_tag(wpx_file *file, int64_t page, size_t position, tiff_entry *entry,
-                           wpx_error *error)
-{
-    TRY(file_list_tags(file, page, error));
-    if (position >= file->tags.count)
-        return FAIL(error, WPX_ERROR_INDEX, "tag %zu is out of range: the page has %zu", position,
-                    file->tags.count);
-    *entry = file->tags.entries[position];
-    return WPX_OK;
 }
 
 wpx_status wpx_tag_count(wpx_file *file, int64_t page, size_t *count, wpx_error *error)
 {
     TRY(lock(file, error));
-    wpx_status status = file_list_tags(file, page, error);
-    *count = file->tags.count;
-    return unlock(file, status, error);
+    return unlock(file, file->format->methods->count_tags(file, page, count, error), error);
+}
+
+static wpx_status find_tag(wpx_file *file, int64_t page, size_t position, wpx_tag *tag,
+                           void *values, wpx_error *error)
+{
+    size_t count;
+    TRY(file->format->methods->count_tags(file, page, &count, error));
+    if (position >= count)
+        return FAIL(error, WPX_ERROR_INDEX, "tag %zu is out of range: the page has %zu", position,
+                    count);
+    return file->format->methods->tag_at(file, position, tag, values, error);
 }
 
 wpx_status wpx_tag_at(wpx_file *file, int64_t page, size_t position, wpx_tag *tag, wpx_error *error)
 {
-    tiff_entry entry = {0};
+    wpx_tag facts = {0};
     TRY(lock(file, error));
-    TRY(unlock(file, find_tag(file, page, position, &entry, error), error));
-    wpx_tag facts = {.code = entry.code,
-                     .type = entry.type,
-                     .name = tag_name(entry.code),
-                     .count = entry.count,
-                     .bytes = entry_bytes(&entry)};
+    TRY(unlock(file, find_tag(file, page, position, &facts, NULL, error), error));
     return give_tagged(tag, &facts, sizeof facts, error);
 }
 
 wpx_status wpx_tag_read(wpx_file *file, int64_t page, size_t position, void *values,
                         wpx_error *error)
 {
-    tiff_entry entry = {0};
+    wpx_tag facts;
     TRY(lock(file, error));
-    wpx_status status = find_tag(file, page, position, &entry, error);
-    if (status == WPX_OK)
-        status = entry_read_native(&file->tiff, &entry, values, error);
-    return unlock(file, status, error);
+    return unlock(file, find_tag(file, page, position, &facts, values, error), error);
 }

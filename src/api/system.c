@@ -3,7 +3,7 @@
 #include "array/array.h"
 #include "base/pool.h"
 #include "base/view.h"
-#include "cpu/jpeg.h"
+#include "cpu/jpeg/decode.h"
 #include "cuda/scratch.h"
 #include "run/chunks/reader.h"
 #include "run/window.h"

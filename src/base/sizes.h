@@ -40,4 +40,9 @@ static inline size_t multiply_saturating(size_t a, size_t b)
     return __builtin_mul_overflow(a, b, &product) ? most : min_size(product, most);
 }
 
+/* A rectangle of pixels. */
+typedef struct pixel_box {
+    uint32_t top, left, height, width;
+} pixel_box;
+
 #endif

@@ -2,7 +2,7 @@
 #ifndef WPX_CPU_PIXELS_H
 #define WPX_CPU_PIXELS_H
 
-#include "cpu/jpeg.h"
+#include "cpu/image.h"
 #include "plan/picture.h"
 
 /* Plain x86-64 has no byte shuffle. A clone's resolver would run before ThreadSanitizer starts. */

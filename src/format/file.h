@@ -1,8 +1,8 @@
-/* An open TIFF or JPEG file, as arrays made of pages. Threads may share it. */
+/* An open file of any format, as arrays made of pages. Threads may share it. */
 #ifndef WPX_FORMAT_FILE_H
 #define WPX_FORMAT_FILE_H
 
-#include "format/tiff/page.h"
+#include "format/page.h"
 
 /* Takes an open source over, also if it fails. `spec` gives the limits, and `name` is copied.
  * Errors here and below do not yet name the source. wpx_file_release closes the file. */
@@ -14,6 +14,7 @@ wpx_status file_of_pixels(const wpx_view *pixels, wpx_file **file, wpx_error *er
 
 const byte_source *file_source(const wpx_file *file);
 const char *file_name(const wpx_file *file);
+const struct file_format *file_format_of(const wpx_file *file);
 uint64_t file_max_pages(const wpx_file *file);
 
 /* What a step along an axis moves through. */
@@ -38,14 +39,19 @@ typedef struct array_axis {
 typedef struct file_array {
     int ndim;
     array_axis axes[WPX_MAX_DIMS];
-    const tiff_page *key; /* all its pages have this one's width, height, depth, samples, planes
+    const file_page *key; /* all its pages have this one's width, height, depth, samples, planes
                              and dtype */
     const char *warning;  /* what was salvaged or is doubtful, or NULL */
     const char *bad_link; /* the damage at which the chain of pages was ended, or NULL */
 
-    /* The file's own. */
+    /* As in wpx_description. */
+    const char *kind, *name;
+    size_t level_count;
+    uint32_t full_width; /* of level 0 */
+
     wpx_file *file;
-    struct tiff_series *series; /* NULL for a page */
+    /* The format's own. Without a `level`, `key` is the array's only page. */
+    void *series;
     const void *level;
 } file_array;
 
@@ -58,7 +64,7 @@ wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array
 wpx_status file_check_stack(file_array *array, bool whole, wpx_error *error);
 
 typedef struct page_place {
-    const tiff_page *page; /* NULL for a plane that is missing: it reads as zeros, with a warning */
+    const file_page *page; /* NULL for a plane that is missing: it reads as zeros, with a warning */
     uint64_t shift;        /* added to the chunks' offsets, where one directory stands for many */
     uint64_t number;       /* for messages */
 } page_place;

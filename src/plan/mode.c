@@ -4,12 +4,12 @@
 #include "base/view.h"
 
 /* `whole`: the index has left the page's samples as they are. Other choices are told by count. */
-static wpx_status choose_model(const tiff_page *page, bool whole, convert_job *job,
+static wpx_status choose_model(const file_page *page, bool whole, convert_job *job,
                                wpx_error *error)
 {
     uint32_t count = job->from_channels;
     int photometric = page->photometric;
-    bool finished = page->codec >= CODEC_JPEG;
+    bool finished = page_gives_samples(page);
     if (!whole || (photometric == PHOTOMETRIC_YCBCR && (finished || count == 1)))
         photometric = PHOTOMETRIC_BLACK_IS_ZERO;
 
@@ -29,13 +29,13 @@ static wpx_status choose_model(const tiff_page *page, bool whole, convert_job *j
                     page->photometric);
 
     uint32_t colours = job->model == MODEL_CMYK ? 4 : job->model == MODEL_RGB ? 3 : 1;
-    bool unspecified = whole && page->extra_samples > 0 && page->alpha == 0;
-    job->premultiplied = count > colours && whole && page->alpha == 1;
+    bool unspecified = whole && page->extra_samples > 0 && page->alpha == ALPHA_UNSPECIFIED;
+    job->premultiplied = count > colours && whole && page->alpha == ALPHA_PREMULTIPLIED;
     job->alpha = count > colours && !unspecified && (job->to_channels == 4 || job->premultiplied);
     job->from_channels = colours + job->alpha;
     job->palette = (uintptr_t)page->palette;
-    /* A JPEG file's samples stay unscaled, as they do when it is read whole. */
-    if (job->model == MODEL_PALETTE || (job->bits < 8 && !page->whole_jpeg)) {
+    /* The samples of a file of one image stay unscaled, as they do when it is read whole. */
+    if (job->model == MODEL_PALETTE || (job->bits < 8 && !page->image)) {
         job->mode_dtype = WPX_UINT8;
         job->mode_bits = 8;
     }
@@ -43,15 +43,16 @@ static wpx_status choose_model(const tiff_page *page, bool whole, convert_job *j
 }
 
 /* Whether Pillow would open the page as LA or RGBA. */
-static bool has_straight_alpha(const tiff_page *page, uint32_t channels)
+static bool has_straight_alpha(const file_page *page, uint32_t channels)
 {
     if (page->photometric == PHOTOMETRIC_RGB)
-        return channels == 4 && (page->alpha == 2 || page->extra_samples == 0);
-    return page->photometric == PHOTOMETRIC_BLACK_IS_ZERO && channels == 2 && page->alpha == 2;
+        return channels == 4 && (page->alpha == ALPHA_STRAIGHT || page->extra_samples == 0);
+    return page->photometric == PHOTOMETRIC_BLACK_IS_ZERO && channels == 2 &&
+           page->alpha == ALPHA_STRAIGHT;
 }
 
 /* Scaling and the cast come after resizing, so only the mode is left to the job. */
-static wpx_status leave_to_resizing(const read_request *request, const tiff_page *page, bool whole,
+static wpx_status leave_to_resizing(const read_request *request, const file_page *page, bool whole,
                                     convert_job *job, resizing *resize, wpx_error *error)
 {
     if (job->from_dtype >= WPX_COMPLEX64)
@@ -84,7 +85,7 @@ static bool takes_samples_as_they_are(const convert_job *job)
                : job->model == MODEL_RGB && job->to_channels == job->from_channels;
 }
 
-wpx_status mode_plan(const read_request *request, const tiff_page *page, selection channels,
+wpx_status mode_plan(const read_request *request, const file_page *page, selection channels,
                      resizing *resize, convert_job *job, bool *changed, wpx_error *error)
 {
     const wpx_read_options *options = &request->options;
@@ -97,10 +98,11 @@ wpx_status mode_plan(const read_request *request, const tiff_page *page, selecti
                          .bits = page->value_bits,
                          .mode_bits = page->value_bits};
     bool whole = channels.step == 1 && count == page->planes * page->samples;
-    if (request->luma && page->codec == CODEC_JPEG && page->samples == 3)
+    if (request->luma && codec_traits_of[page->codec].may_have_luma && page->samples == 3 &&
+        !(page->image && whole))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                    "mode Y cannot take the luma of JPEG data that is read as a slice, as that of "
-                    "a TIFF, an open file or an index is; mode L makes grey of it");
+                    "mode Y cannot take the luma of JPEG data in strips or tiles, nor of some of "
+                    "an image's samples; mode L makes grey of it");
     if (options->mode != WPX_MODE_DEFAULT)
         TRY(choose_model(page, whole, job, error));
     TRY(request_check_channels(request, job->to_channels, error));

@@ -6,37 +6,60 @@
 #include "base/sizes.h"
 #include "base/view.h"
 
-wpx_status picture_plan(const read_request *request, const jpeg_header *header, picture *plan,
-                        wpx_error *error)
+wpx_status picture_check(const read_request *request, const image_facts *facts, wpx_error *error)
 {
     const wpx_read_options *options = &request->options;
-    uint64_t pixels = (uint64_t)header->width * header->height;
+    const char *title = codec_traits_of[facts->codec].title;
+    uint64_t pixels = (uint64_t)facts->width * facts->height;
     if (pixels > options->max_pixels)
         return FAIL(error, WPX_ERROR_LIMIT,
                     "%u x %u pixels is above the limit of %" PRIu64 "; max_pixels raises it",
-                    header->height, header->width, options->max_pixels);
-    if (header->too_short && !options->salvage && (options->strict || pixels > MOST_MADE_UP_PIXELS))
+                    facts->height, facts->width, options->max_pixels);
+    if (facts->too_short && !options->salvage && (options->strict || pixels > MOST_MADE_UP_PIXELS))
         return FAIL(error, WPX_ERROR_CORRUPT,
-                    "the JPEG is truncated: %zu bytes of data cannot hold %u x %u pixels",
-                    header->scans[0].size, header->height, header->width);
-    bool convert = options->mode != WPX_MODE_DEFAULT;
-    if (convert && header->component_count == 2)
+                    "the %s is truncated: %zu bytes of data cannot hold %u x %u pixels", title,
+                    facts->data_bytes, facts->height, facts->width);
+    if (options->mode != WPX_MODE_DEFAULT && facts->samples == 2)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                    "a JPEG with 2 components has no colours, so mode cannot convert it");
-    uint8_t channels = (uint8_t)request_channels(request, header->component_count);
-    TRY(request_check_channels(request, channels, error));
-    TRY(request_check_dtype(request_dtype(request, header->bits), error));
+                    "a %s with 2 components has no colours, so mode cannot convert it", title);
+    return WPX_OK;
+}
 
-    uint8_t orientation = options->orient ? header->orientation : 1;
+/* The decoder is asked for no more samples than the result needs. */
+static colour_rule colour_of(const read_request *request, const image_facts *facts,
+                             uint8_t channels)
+{
+    colour_rule rule = {.samples = (uint8_t)facts->samples,
+                        .channels = channels,
+                        .bits = facts->bits,
+                        .inverted = facts->inverted,
+                        .convert = request->options.mode != WPX_MODE_DEFAULT};
+    if (request->luma && facts->has_luma)
+        rule.samples = 1;
+    else if (facts->has_alpha && channels < facts->samples)
+        rule.samples--;
+    else if (facts->has_alpha)
+        rule.convert = false; /* which would take four samples for inks */
+    return rule;
+}
+
+wpx_status picture_plan(const read_request *request, const image_facts *facts, picture *plan,
+                        wpx_error *error)
+{
+    TRY(picture_check(request, facts, error));
+    uint8_t channels = (uint8_t)request_channels(request, facts->samples);
+    TRY(request_check_channels(request, channels, error));
+    TRY(request_check_dtype(request_dtype(request, facts->bits), error));
+
+    uint8_t orientation = request->options.orient ? facts->orientation : 1;
     bool turned = orientation >= 5;
-    *plan = (picture){
-        .height = header->height,
-        .width = header->width,
-        .orientation = orientation,
-        .colour = {takes_luma(request, header) ? 1 : header->component_count, channels,
-                   header->bits, header->component_count == 4, false, convert},
-        .shape = {turned ? header->width : header->height, turned ? header->height : header->width,
-                  channels, (uint8_t)request_dtype(request, header->bits)}};
+    *plan = (picture){.height = facts->height,
+                      .width = facts->width,
+                      .orientation = orientation,
+                      .colour = colour_of(request, facts, channels),
+                      .shape = {turned ? facts->width : facts->height,
+                                turned ? facts->height : facts->width, channels,
+                                (uint8_t)request_dtype(request, facts->bits)}};
     return WPX_OK;
 }
 
@@ -53,8 +76,9 @@ static uint32_t lowest_read(const picture *plan, const geometry *shape, int axis
     return flips_axis(plan, axis) ? side - first - shape->axes[axis].read_count : first;
 }
 
-wpx_status picture_resize(const read_request *request, const wpx_source *source, picture *plan,
-                          resizing *resize, wpx_error *error)
+wpx_status picture_resize(const read_request *request, const wpx_source *source,
+                          const image_facts *facts, picture *plan, resizing *resize,
+                          wpx_error *error)
 {
     const geometry *shape = &resize->shape;
     *resize = (resizing){.planes = 1,
@@ -64,8 +88,9 @@ wpx_status picture_resize(const read_request *request, const wpx_source *source,
                          .bits = 8};
     TRY(geometry_plan(request, source, (int64_t[]){plan->shape.height, plan->shape.width}, false,
                       &resize->shape, error));
-    /* Elsewhere it is opaque. */
-    resize->alpha = request->options.mode == WPX_MODE_RGBA && shape->filled;
+    /* An alpha channel that the mode has added is opaque, but for the fill. */
+    resize->alpha = resize->channels == 4 &&
+                    (facts->has_alpha || (request->options.mode == WPX_MODE_RGBA && shape->filled));
     int down = plan->orientation >= 5;
     uint32_t left = lowest_read(plan, shape, !down, plan->width);
     plan->resized = true;
@@ -78,25 +103,14 @@ wpx_status picture_resize(const read_request *request, const wpx_source *source,
     return WPX_OK;
 }
 
-void picture_widen(picture *plan, const jpeg_header *header)
-{
-    /* Smoothing an incomplete progressive file looks two units to either side. */
-    uint32_t mcu = 8 * header->most_across;
-    uint32_t margin = (header->process == JPEG_PROGRESSIVE ? 3 : 1) * mcu;
-    uint32_t right = (uint32_t)min_size(plan->left + plan->width + margin, header->width);
-    plan->left = plan->left > margin ? (plan->left - margin) / mcu * mcu : 0;
-    plan->width = right - plan->left;
-}
-
-plane_place picture_read_place(const picture *plan, const jpeg_header *header,
-                               const geometry *shape)
+plane_place picture_read_place(const picture *plan, const image_facts *facts, const geometry *shape)
 {
     const pixel_target *box = &plan->target;
     plane_place place = {.address = box->address, .channel_stride = 1};
     for (int axis = 0; axis < 2; axis++) {
         bool down = axis == (plan->orientation >= 5);
         int64_t stride = down ? box->row_stride : box->column_stride;
-        uint32_t first = lowest_read(plan, shape, axis, down ? header->height : header->width) -
+        uint32_t first = lowest_read(plan, shape, axis, down ? facts->height : facts->width) -
                          (down ? plan->top : plan->left);
         if (flips_axis(plan, axis))
             first += shape->axes[axis].read_count - 1;

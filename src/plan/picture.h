@@ -2,7 +2,7 @@
 #ifndef WPX_PLAN_PICTURE_H
 #define WPX_PLAN_PICTURE_H
 
-#include "format/jpeg/header.h"
+#include "format/image.h"
 #include "pixel/colour.h"
 #include "plan/passes.h"
 
@@ -16,35 +16,38 @@ typedef struct picture {
     uint32_t top, left, height, width; /* the box that is decoded */
     bool resized;                      /* its target is then that box, in bytes and unturned */
     uint8_t orientation;               /* to apply */
-    colour_rule colour; /* for samples that a codec library has turned into RGB or CMYK */
+    colour_rule colour;                /* for the samples that a codec library gives */
     result_shape shape;
     pixel_target target;
 } picture;
 
-/* Whether the first component alone makes the result. */
-static inline bool takes_luma(const read_request *request, const jpeg_header *header)
-{
-    return request->luma && header->colour == JPEG_YCBCR;
-}
+/* Refuses a file of one image that the request rules out, however it is read. */
+wpx_status picture_check(const read_request *request, const image_facts *facts, wpx_error *error);
 
-/* Everything but the target. Refuses what the request rules out. */
-wpx_status picture_plan(const read_request *request, const jpeg_header *header, picture *plan,
+/* Plans everything but the target, after the same check. */
+wpx_status picture_plan(const read_request *request, const image_facts *facts, picture *plan,
                         wpx_error *error);
 
 /* Adds the source's region, resize, center window and flip to the plan of an 8-bit image. */
-wpx_status picture_resize(const read_request *request, const wpx_source *source, picture *plan,
-                          resizing *resize, wpx_error *error);
-
-/* Widens the box for libjpeg-turbo, which crops at whole MCUs and upsamples otherwise there. */
-void picture_widen(picture *plan, const jpeg_header *header);
+wpx_status picture_resize(const read_request *request, const wpx_source *source,
+                          const image_facts *facts, picture *plan, resizing *resize,
+                          wpx_error *error);
 
 /* Where, in a resized plan's target, the pixels lie that the geometry reads. */
-plane_place picture_read_place(const picture *plan, const jpeg_header *header,
+plane_place picture_read_place(const picture *plan, const image_facts *facts,
                                const geometry *shape);
 
 static inline pixel_box picture_box(const picture *plan)
 {
     return (pixel_box){plan->top, plan->left, plan->height, plan->width};
+}
+
+static inline void picture_set_box(picture *plan, pixel_box box)
+{
+    plan->top = box.top;
+    plan->left = box.left;
+    plan->height = box.height;
+    plan->width = box.width;
 }
 
 /* Sets the target. `view` has the result's shape. */

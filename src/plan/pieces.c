@@ -40,7 +40,7 @@ static bool next_span(const walk *along, uint64_t chunk_length, span *at)
     return true;
 }
 
-static value_format format_of(const tiff_page *page)
+static value_format format_of(const file_page *page)
 {
     uint8_t parts = page->dtype >= WPX_COMPLEX64 ? 2 : 1;
     uint8_t size = (uint8_t)(dtype_size(page->dtype) / parts), bits = page->bits / parts;
@@ -63,7 +63,7 @@ static value_format format_of(const tiff_page *page)
                           .float24 = narrow && page->dtype == WPX_FLOAT32};
 }
 
-predictor_job page_predictor(const tiff_page *page, size_t rows)
+predictor_job page_predictor(const file_page *page, size_t rows)
 {
     value_format format = format_of(page);
     bool bytewise = page->predictor == 3;
@@ -85,22 +85,22 @@ void piece_fill(piece *part, wpx_dtype dtype, long double value)
     part->job.fill = dtype == WPX_BOOL ? value != 0 : exact_element(value, real);
 }
 
-static uint64_t chunks_across(const tiff_page *page)
+static uint64_t chunks_across(const file_page *page)
 {
     return divide_up(page->width, page->chunk_width);
 }
 
-static uint64_t chunks_down(const tiff_page *page)
+static uint64_t chunks_down(const file_page *page)
 {
     return divide_up(page->height, page->chunk_height);
 }
 
-static uint64_t chunks_deep(const tiff_page *page)
+static uint64_t chunks_deep(const file_page *page)
 {
     return divide_up(page->depth, page->chunk_depth);
 }
 
-chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk)
+chunk_extent page_chunk_extent(const file_page *page, uint64_t chunk)
 {
     uint64_t across = chunks_across(page), down = chunks_down(page);
     size_t left = chunk % across * page->chunk_width,
@@ -113,7 +113,7 @@ chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk)
                           min_size(page->chunk_width, page->width - left)};
 }
 
-uint64_t page_chunk_bottom(const tiff_page *page, uint64_t chunk)
+uint64_t page_chunk_bottom(const file_page *page, uint64_t chunk)
 {
     return (chunk / chunks_across(page) % chunks_down(page) + 1) * page->chunk_height;
 }
@@ -122,7 +122,7 @@ uint64_t page_chunk_bottom(const tiff_page *page, uint64_t chunk)
 static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t row)
 {
     piece *part = &state->part;
-    const tiff_page *page = part->place.page;
+    const file_page *page = part->place.page;
     const walk *rows = &state->roles[AXIS_ROW], *columns = &state->roles[AXIS_COLUMN];
     size_t run = page->tiled || rows->step > 1
                      ? 0
@@ -187,7 +187,7 @@ static wpx_status fill_margins(cutter *state, uint64_t to)
     return WPX_OK;
 }
 
-static wpx_status check_page(const tiff_page *page, uint64_t number, wpx_error *error)
+static wpx_status check_page(const file_page *page, uint64_t number, wpx_error *error)
 {
     if (page->obstacle)
         return FAIL(error, WPX_ERROR_UNSUPPORTED, "page %" PRIu64 ": %s", number, page->obstacle);
@@ -202,7 +202,7 @@ static wpx_status cut_page(cutter *state, int64_t place, uint64_t origin, bool *
 {
     piece *part = &state->part;
     TRY(file_page_at(&state->plan->array, place, &part->place, state->error));
-    const tiff_page *page = part->place.page;
+    const file_page *page = part->place.page;
     *missing |= !page;
     if (page) {
         TRY(check_page(page, part->place.number, state->error));

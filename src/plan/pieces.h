@@ -36,7 +36,7 @@ wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *mis
 /* How many strips it spans. */
 static inline size_t piece_strips(const piece *part)
 {
-    const tiff_page *page = part->place.page;
+    const file_page *page = part->place.page;
     bool run = page && part->job.rows > page->chunk_height;
     return run ? divide_up(part->job.rows, page->chunk_height) : 1;
 }
@@ -49,19 +49,19 @@ typedef struct chunk_extent {
     size_t rows, columns;
 } chunk_extent;
 
-chunk_extent page_chunk_extent(const tiff_page *page, uint64_t chunk);
+chunk_extent page_chunk_extent(const file_page *page, uint64_t chunk);
 
 /* The row of the page after the chunk's last one. */
-uint64_t page_chunk_bottom(const tiff_page *page, uint64_t chunk);
+uint64_t page_chunk_bottom(const file_page *page, uint64_t chunk);
 
 /* Whether a predictor_job must run before its chunks are placed. */
-static inline bool page_sums_in_place(const tiff_page *page)
+static inline bool page_sums_in_place(const file_page *page)
 {
     return page->predictor == 3 ||
            (page->predictor == 2 && page->bits == 8 * dtype_size(page->dtype));
 }
 
 /* Describes the predictor of `rows` rows of the page's, but for their place and their blocks. */
-predictor_job page_predictor(const tiff_page *page, size_t rows);
+predictor_job page_predictor(const file_page *page, size_t rows);
 
 #endif

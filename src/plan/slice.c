@@ -7,6 +7,7 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "plan/mode.h"
+#include "plan/picture.h"
 
 /* For max_pixels: RGBA counts once, and a cube of 200 bands 50 times. */
 #define SAMPLES_IN_A_PIXEL 4
@@ -123,7 +124,7 @@ static void crop(slice_axis *axis, int64_t start, int64_t length)
 }
 
 /* Whether the samples are indices, or else bits, which Pillow never blends. */
-static bool is_indexed(const tiff_page *page, const wpx_read_options *options)
+static bool is_indexed(const file_page *page, const wpx_read_options *options)
 {
     return options->mode == WPX_MODE_DEFAULT &&
            (page->dtype == WPX_BOOL || (page->photometric == PHOTOMETRIC_PALETTE && page->palette));
@@ -219,7 +220,7 @@ static uint64_t decoded_steps(const slice *plan, axis_role role, uint64_t chunk,
     return min_size(min_size((size_t)chosen.count, (size_t)spanned) * chunk, length);
 }
 
-static uint64_t decoded_pixels(const slice *plan, const tiff_page *page)
+static uint64_t decoded_pixels(const slice *plan, const file_page *page)
 {
     /* Of an uncompressed chunk, only the rows that are wanted are read. */
     bool raw = page->codec == CODEC_NONE;
@@ -231,7 +232,7 @@ static uint64_t decoded_pixels(const slice *plan, const tiff_page *page)
            decoded_steps(plan, AXIS_DEPTH, deep, round_up(page->depth, deep));
 }
 
-static bool has_other_colours(const tiff_page *page, const tiff_page *key)
+static bool has_other_colours(const file_page *page, const file_page *key)
 {
     if (page->value_bits != key->value_bits ||
         (page->photometric == PHOTOMETRIC_WHITE_IS_ZERO) !=
@@ -243,7 +244,7 @@ static bool has_other_colours(const tiff_page *page, const tiff_page *key)
             memcmp(page->palette, key->palette, (size_t)6 << page->value_bits) != 0);
 }
 
-wpx_status slice_check_page(const slice *plan, const tiff_page *page, wpx_error *error)
+wpx_status slice_check_page(const slice *plan, const file_page *page, wpx_error *error)
 {
     if (plan->has_mode && has_other_colours(page, plan->array.key))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
@@ -313,9 +314,11 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     if (source->index_count > 0 && !source->index)
         return FAIL(error, WPX_ERROR_ARGUMENT, "the source has an index_count but no index");
     TRY(file_select(file, source, &plan->array, error));
-    const tiff_page *key = plan->array.key;
+    const file_page *key = plan->array.key;
     if (key->obstacle)
         return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s", key->obstacle);
+    if (key->image)
+        TRY(picture_check(request, &key->image->facts, error));
     TRY(apply_index(plan, source, error));
     plan->row_axis = find_side(plan, AXIS_ROW, 'Y');
     plan->column_axis = find_side(plan, AXIS_COLUMN, 'X');

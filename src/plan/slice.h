@@ -45,7 +45,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
 
 /* Refuses a page whose part is above max_pixels. slice_plan has checked the first, but the others
  * may have larger chunks. It also refuses one whose colours the mode would get wrong. */
-wpx_status slice_check_page(const slice *plan, const tiff_page *page, wpx_error *error);
+wpx_status slice_check_page(const slice *plan, const file_page *page, wpx_error *error);
 
 /* Fills in the dtype, the shape and C-ordered strides. */
 void slice_view(const slice *plan, wpx_view *view);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "cpu/pixels.h"
-#include "format/sniff.h"
+#include "format/format.h"
 #include "run/gather.h"
 #include "run/other.h"
 #include "run/remote.h"
@@ -12,69 +12,46 @@
 #include "run/shared_files.h"
 #include "source/device.h"
 
+static const image_decoder *decoder_of(const image *entry)
+{
+    return codec_table[entry->header.facts.codec].cpu.image;
+}
+
 size_t image_pitch(const image *entry)
 {
-    return round_up(entry->plan.width * cpu_jpeg_pixel_bytes(&entry->header), 8);
+    colour_rule colour = entry->plan.colour;
+    return round_up((size_t)entry->plan.width * colour.samples * divide_up(colour.bits, 8), 8);
 }
 
 void image_take_cpu_route(image *entry)
 {
-    entry->route = WPX_ROUTE_CPU;
-    if (entry->plan.resized)
-        picture_widen(&entry->plan, &entry->header);
-    entry->load = (wave_load){.images = 1,
-                              .pixel_blocks = pixel_blocks(&entry->plan),
-                              .staged_bytes = image_pitch(entry) * entry->plan.height};
-    if (entry->plan.resized)
+    picture *plan = &entry->plan;
+    entry->way = WAY_CPU;
+    if (plan->resized)
+        picture_set_box(plan,
+                        cpu_image_widen(decoder_of(entry), &entry->header, picture_box(plan)));
+    entry->load = (wave_load){.staged_bytes = image_pitch(entry) * plan->height,
+                              .decode = {.images = 1, .pixel_blocks = pixel_blocks(plan)}};
+    if (plan->resized)
         resized_measure(entry);
 }
 
-static wpx_status refuse_progression(const jpeg_header *header, const read_call *call,
-                                     wpx_error *error)
-{
-    if (header->scans_known)
-        return FAIL(error, WPX_ERROR_LIMIT,
-                    "the JPEG has more than %u scans; max_scans raises the limit",
-                    call->request.options.max_scans);
-    return FAIL(
-        error, WPX_ERROR_UNSUPPORTED,
-        "a progressive JPEG that is incomplete, truncated or irregular, or has over %d scans, is "
-        "decoded on the CPU only, and the fallback is turned off",
-        MOST_PROGRESSIVE_SCANS);
-}
-
-/* Says why not, if the kernels cannot take it. */
+/* Says why not, if the kernels cannot take the image. */
 static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error *error)
 {
-    jpeg_header *header = &entry->header;
-    bool progressive = jpeg_is_progressive_huffman(header);
-    if (progressive &&
-        (!header->scans_known || header->progression.count > call->request.options.max_scans))
-        return refuse_progression(header, call, error);
-    if (!progressive && !jpeg_is_sequential_huffman(header))
-        return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                    "%d-bit %s JPEG is decoded on the CPU only, and the fallback is turned off",
-                    header->bits, jpeg_process_name(header));
-    if (!header->scans_known)
-        return FAIL(error, WPX_ERROR_CORRUPT,
-                    "the JPEG is truncated or damaged: a component's scan is missing, repeated or "
-                    "malformed");
-    entry->load = (wave_load){.images = 1, .pixel_blocks = pixel_blocks(&entry->plan)};
-    entry->load.staged_bytes = jpeg_staged_bytes(header);
-    entry->load.direct = entry->source.gpu == call->gpu ||
-                         direct_chosen(call->gpu, call->request.options.io, &entry->source);
+    wave_load *load = &entry->load;
+    *load = (wave_load){0};
+    TRY(decode_measure(call, &entry->header, &entry->plan, call->count, &load->decode,
+                       &load->staged_bytes, error));
+    load->direct = entry->source.gpu == call->gpu ||
+                   direct_chosen(call->gpu, call->request.options.io, &entry->source);
+    load->kind = (uint16_t)wave_kind(entry->header.facts.codec, load->decode.coded.long_running,
+                                     load->direct);
     if (entry->plan.resized)
         resized_measure(entry);
-    if (!jpeg_measure(header, &call->gpu->traits, call->count, picture_box(&entry->plan),
-                      &entry->load.jpeg))
-        return FAIL(error, WPX_ERROR_LIMIT,
-                    "the kernels take scans of up to 500 MB, and the fallback is turned off");
-    if (!load_fits(&entry->load, &call->request))
-        return FAIL(error, WPX_ERROR_LIMIT,
-                    "the kernels need more scratch memory for it than the cap of %zu bytes, and "
-                    "the fallback is turned off",
-                    scratch_limit());
-    entry->route = WPX_ROUTE_GPU;
+    if (!load_fits(load, &call->request))
+        return decode_refuse_size(error);
+    entry->way = WAY_GPU;
     return WPX_OK;
 }
 
@@ -87,7 +64,7 @@ wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *erro
         slice_view(entry->part->plan, view);
     }
     entry->plan.shape = (result_shape){0};
-    entry->route = WPX_ROUTE_HYBRID; /* its chunks choose their own */
+    entry->way = WAY_SLICE;
     return WPX_OK;
 }
 
@@ -121,43 +98,67 @@ static bool fits_resized(image *entry, const read_call *call)
     return !call->gpu || load_fits(&entry->load, &call->request);
 }
 
+/* Plans a file of one image that is read without being opened. */
+static wpx_status plan_whole(image *entry, read_call *call, const file_format *format,
+                             wpx_error *error)
+{
+    const read_request *request = &call->request;
+    const wpx_source *source = &call->sources[entry->index];
+    const image_facts *facts = &entry->header.facts;
+    unsigned wants =
+        (request->options.orient ? PARSE_METADATA : 0) | (call->gpu ? PARSE_FOR_KERNELS : 0);
+    TRY(format->parse(&entry->source, NULL, wants, &entry->header, error));
+    TRY(picture_plan(request, facts, &entry->plan, error));
+    TRY(work_limit_check_image(request, facts, entry->source.size, error));
+    if (region_wanted(request, source) || geometry_wanted(source)) {
+        if (facts->bits != 8)
+            return plan_slice(entry, call, error);
+        TRY(picture_resize(request, source, facts, &entry->plan, &entry->resize, error));
+        if (!fits_resized(entry, call))
+            return plan_slice(entry, call, error);
+    }
+    if (call->gpu) {
+        wpx_status status = take_gpu_route(entry, call, error);
+        entry->needs_fallback = status != WPX_OK && request->options.no_fallback;
+        if (status == WPX_OK || request->options.no_fallback)
+            return status;
+    }
+    TRY(cpu_image_check(decoder_of(entry), &entry->header, error));
+    image_take_cpu_route(entry);
+    return WPX_OK;
+}
+
+static wpx_status plan_format(image *entry, read_call *call, const file_format *format,
+                              wpx_error *error)
+{
+    return format->parse && !slice_wanted(&call->sources[entry->index])
+               ? plan_whole(entry, call, format, error)
+               : plan_slice(entry, call, error);
+}
+
+wpx_status image_plan_own(image *entry, read_call *call, wpx_error *error)
+{
+    const file_format *format;
+    TRY(format_identify(&entry->source, &format, error));
+    return plan_format(entry, call, format, error);
+}
+
 static wpx_status plan(image *entry, read_call *call, wpx_error *error)
 {
-    const wpx_read_options *options = &call->request.options;
     const wpx_source *source = &call->sources[entry->index];
     wpx_file *file = source->file         ? wpx_file_retain(source->file)
                      : call->shared_files ? shared_files_take(call, entry->index)
                                           : NULL;
     if (file)
         return plan_slice_of(entry, call, file, error);
-    file_format format;
+    const file_format *format;
     TRY(remote_open_for(call, source, &entry->source, error));
     if (entry->source.gpu)
         TRY(source_keep_excerpts(&entry->source, gathered_at(call->headers, entry->index), error));
-    TRY(sniff_format(&entry->source, &format, error));
-    if (format != FORMAT_JPEG || slice_wanted(source))
-        return plan_slice(entry, call, error);
-    unsigned flags = (options->orient ? JPEG_READ_ORIENTATION : 0) |
-                     (call->gpu ? JPEG_READ_SCANS | JPEG_READ_PROGRESSION : 0);
-    TRY(jpeg_parse(&entry->source, flags, &entry->header, error));
-    TRY(picture_plan(&call->request, &entry->header, &entry->plan, error));
-    TRY(work_limit_check_jpeg(&call->request, &entry->header, entry->source.size, error));
-    if (region_wanted(&call->request, source) || geometry_wanted(source)) {
-        if (entry->header.bits != 8 || entry->header.process == JPEG_LOSSLESS)
-            return plan_slice(entry, call, error);
-        TRY(picture_resize(&call->request, source, &entry->plan, &entry->resize, error));
-        if (!fits_resized(entry, call))
-            return plan_slice(entry, call, error);
-    }
-    if (call->gpu) {
-        wpx_status status = take_gpu_route(entry, call, error);
-        entry->needs_fallback = status != WPX_OK && options->no_fallback;
-        if (status == WPX_OK || options->no_fallback)
-            return status;
-    }
-    TRY(cpu_jpeg_check(&entry->header, error));
-    image_take_cpu_route(entry);
-    return WPX_OK;
+    TRY(format_identify(&entry->source, &format, error));
+    entry->readable = format->other_first && other_goes_first(call, source);
+    return entry->readable ? FAIL(error, WPX_ERROR_UNSUPPORTED, "it is left to other")
+                           : plan_format(entry, call, format, error);
 }
 
 void image_open(image *entry, read_call *call, size_t index)
@@ -166,17 +167,17 @@ void image_open(image *entry, read_call *call, size_t index)
     entry->index = index;
     entry->part = NULL;
     entry->refusal = NULL;
-    entry->needs_fallback = false;
-    entry->route = WPX_ROUTE_NONE;
+    entry->needs_fallback = entry->readable = false;
+    entry->way = WAY_NONE;
     entry->source = (byte_source){.descriptor = -1};
     if (call->order && call->request.options.stop_on_error && index > call->first_failed)
         return;
     if (plan(entry, call, &error) != WPX_OK) {
-        entry->route = WPX_ROUTE_NONE;
+        entry->way = WAY_NONE;
         if (!other_claim(entry, call, &error))
             call_fail(call, index, &error);
     }
-    if (entry->route == WPX_ROUTE_GPU)
+    if (entry->way == WAY_GPU)
         source_linger(&entry->source);
     else
         source_suspend(&entry->source);
@@ -212,15 +213,19 @@ sample_rows image_allocate_rows(const image *entry)
 static wpx_status decode(image *entry, const read_request *request, sample_rows to,
                          wpx_error *error)
 {
-    pixel_box box = entry->plan.resized ? picture_box(&entry->plan) : (pixel_box){0};
+    const image_facts *facts = &entry->header.facts;
     TRY(to.data ? source_load(&entry->source, error) : FAIL_MEMORY(error));
-    const jpeg_header *header = &entry->header;
-    if (header->process != JPEG_PROGRESSIVE)
-        return cpu_jpeg_decode(&entry->source, header, box, request, to, error);
-    read_request bounded = *request;
-    bounded.options.max_scans =
-        work_limit_most_scans(request, (size_t)header->width * header->height);
-    return cpu_jpeg_decode(&entry->source, header, box, &bounded, to, error);
+    image_stream stream = {
+        .data = entry->source.data,
+        .size = entry->source.size,
+        .header = &entry->header,
+        .box = picture_box(&entry->plan),
+        .samples = entry->plan.colour.samples,
+        .dtype = facts->bits > 8 ? WPX_UINT16 : WPX_UINT8,
+        .salvage = request->options.salvage,
+        .strict = request->options.strict,
+        .max_scans = work_limit_most_scans(request, (size_t)facts->width * facts->height)};
+    return cpu_image_decode(decoder_of(entry), &stream, to, error);
 }
 
 bool image_decode(image *entry, read_call *call, sample_rows to)

@@ -2,25 +2,35 @@
 #ifndef WPX_RUN_IMAGE_H
 #define WPX_RUN_IMAGE_H
 
-#include "cpu/jpeg.h"
 #include "run/chunks/cutout.h"
 #include "run/load.h"
 
+/* How an image is read. The first two are for a file of one image, which needs no opening. */
+typedef enum image_way {
+    WAY_NONE, /* it has failed, or waits for the caller's decoder */
+    WAY_GPU,
+    WAY_CPU,
+    WAY_SLICE /* as a slice of an open file, whose chunks choose their own routes */
+} image_way;
+
 typedef struct image {
-    size_t index;        /* in the batch */
-    wpx_route route;     /* WPX_ROUTE_NONE once it has failed */
+    size_t index; /* in the batch */
+    image_way way;
     cutout *part;        /* owned; if set, it is a slice of a file, and the rest is unused */
     wpx_error *refusal;  /* owned; set if it was left to the caller's decoder */
+    bool readable;       /* it was left to that decoder, although we can read it */
     bool needs_fallback; /* it was refused only because the request rules out the CPU */
     wave_load load;
     picture plan;
     byte_source source;
-    jpeg_header header;
+    image_header header;
     resizing resize; /* if plan.resized */
 } image;
 
 /* Reads the headers and picks the route, or records the image's error. */
 void image_open(image *entry, read_call *call, size_t index);
+/* Does the same for a `readable` image that the caller's decoder has not taken. */
+wpx_status image_plan_own(image *entry, read_call *call, wpx_error *error);
 void image_close(image *entry);
 
 /* Puts it on the route of slices, once it has a `part`. */
@@ -45,7 +55,7 @@ sample_rows image_allocate_rows(const image *entry);
  * without data are the error of a failed allocation. */
 bool image_decode(image *entry, read_call *call, sample_rows to);
 
-/* trial_read for a JPEG that is no slice. */
+/* trial_read for an image that is no slice. */
 wpx_status image_try(const image *entry, const read_request *request, wpx_error *verdict);
 
 /* The whole of the work for a result in host memory. */

@@ -2,12 +2,10 @@
 
 void load_add(wave_load *sum, const wave_load *more)
 {
-    sum->images += more->images;
     sum->direct = more->direct;
-    sum->pixel_blocks += more->pixel_blocks;
     sum->staged_bytes += more->staged_bytes;
     sum->work_bytes += more->work_bytes;
-    jpeg_add_load(&sum->jpeg, &more->jpeg);
+    decode_add_load(&sum->decode, &more->decode);
     if (more->resize.images > 0)
         resize_add_load(&sum->resize, &more->resize);
 }
@@ -16,14 +14,11 @@ void load_lay_out(const wave_load *load, const read_request *request, const work
                   wave_layout *layout)
 {
     arena room = {0};
-    bool kernels = load->jpeg.scans > 0;
-    pixel_lay_out(request, load->images, load->pixel_blocks, &room, &layout->pixels);
-    if (kernels)
-        jpeg_lay_out_upload(&load->jpeg, &room, &layout->jpeg);
+    decode_lay_out_upload(request, &load->decode, &room, &layout->decode);
     if (load->resize.images > 0)
         resize_lay_out(request, &load->resize, &room, &layout->resize);
     if (load->direct)
-        layout->fetch_jobs = arena_take(&room, load->jpeg.scans * sizeof(fetch_job));
+        layout->fetch_jobs = arena_take(&room, load->decode.coded.ranges * sizeof(fetch_job));
     else
         layout->staged = arena_take(&room, load->staged_bytes);
     layout->need.pinned = room.size;
@@ -31,8 +26,7 @@ void load_lay_out(const wave_load *load, const read_request *request, const work
         arena_guard(&room, space->device, space->size.device);
     if (load->direct)
         layout->staged = arena_take(&room, load->staged_bytes);
-    if (kernels)
-        jpeg_lay_out_device(&load->jpeg, &room, &layout->jpeg);
+    decode_lay_out_device(&load->decode, &room, &layout->decode);
     if (load->resize.images > 0)
         layout->work = arena_take(&room, load->work_bytes);
     layout->need.device = room.size;

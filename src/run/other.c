@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/sizes.h"
-#include "format/other_formats.h"
+#include "format/foreign.h"
 
 /* The files of one question, which the caller holds decoded all at once. */
 #define MOST_FILES 64
@@ -19,13 +19,25 @@ typedef struct question {
     wpx_other files[MOST_FILES];
 } question;
 
+/* The caller's decoder is not told of a series, level or page, and would give another. */
+static bool may_ask(const read_call *call, const wpx_source *source)
+{
+    return call->request.options.other && !source->file && !source->series && !source->level &&
+           (!source->by_page || !source->page);
+}
+
+bool other_goes_first(const read_call *call, const wpx_source *source)
+{
+    const wpx_read_options *options = &call->request.options;
+    /* Without the fallback, our own libraries may not take the file. */
+    return may_ask(call, source) &&
+           (!options->other_as_fallback || (call->gpu && options->no_fallback));
+}
+
 bool other_claim(image *entry, const read_call *call, wpx_error *error)
 {
-    const wpx_source *source = &call->sources[entry->index];
-    /* The caller's decoder is not told of a series, level or page, and would give another. */
-    bool first_image = !source->series && !source->level && (!source->by_page || !source->page);
-    if (!call->request.options.other || error->status != WPX_ERROR_UNSUPPORTED || source->file ||
-        !first_image || entry->needs_fallback)
+    if (!may_ask(call, &call->sources[entry->index]) || error->status != WPX_ERROR_UNSUPPORTED ||
+        entry->needs_fallback)
         return false;
     entry->refusal = malloc(sizeof *error);
     if (entry->refusal)
@@ -92,9 +104,19 @@ static void adopt_step(void *context, size_t step)
     question *asked = context;
     image *entry = asked->entries[step];
     wpx_error error;
-    if (adopt(entry, asked->call, &asked->files[step].pixels, &error) != WPX_OK)
+    const wpx_other *file = &asked->files[step];
+    bool ours = entry->readable && file->data && !file->pixels.data;
+    if (ours) {
+        free(entry->refusal);
+        entry->refusal = NULL;
+    }
+    if ((ours ? image_plan_own(entry, asked->call, &error)
+              : adopt(entry, asked->call, &file->pixels, &error)) != WPX_OK) {
+        entry->way = WAY_NONE;
         call_fail(asked->call, entry->index, &error);
-    source_close(&entry->source);
+    }
+    if (!ours)
+        source_close(&entry->source);
 }
 
 static void run_steps(question *asked, void (*step)(void *context, size_t step))

@@ -5,6 +5,9 @@
 #include "run/flight.h"
 #include "run/image.h"
 
+/* Whether a source of a format with `other_first` goes to the caller's decoder before we try. */
+bool other_goes_first(const read_call *call, const wpx_source *source);
+
 /* Whether an image that was refused with `error` is to wait for other_decode. It has then not yet
  * failed. Lack of memory replaces `error`. Any thread may call this. */
 bool other_claim(image *entry, const read_call *call, wpx_error *error);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "format/format.h"
 #include "format/open_file.h"
-#include "format/sniff.h"
 #include "plan/region.h"
 #include "source/remote/store.h"
 
@@ -42,7 +42,7 @@ static size_t index_of(const window *images, size_t step)
 
 static void fail_image(read_call *call, image *entry, wpx_error *error)
 {
-    entry->route = WPX_ROUTE_NONE;
+    entry->way = WAY_NONE;
     free(entry->refusal);
     entry->refusal = NULL;
     call_fail(call, entry->index, error);
@@ -64,7 +64,7 @@ static void open_image(void *context, size_t step)
             return;
         }
     }
-    if (!source_is_remote(&entry->source) || (entry->route == WPX_ROUTE_NONE && !entry->refusal))
+    if (!source_is_remote(&entry->source) || (entry->way == WAY_NONE && !entry->refusal))
         return;
     size_t size = entry->source.size;
     atomic_fetch_add(&call->fetched_bytes, size);
@@ -109,9 +109,9 @@ bool remote_read_headers(window *images)
 static bool is_image(const uint8_t *start, size_t size)
 {
     byte_source bytes = {.data = start, .size = size, .descriptor = -1};
-    file_format format;
+    const file_format *format;
     wpx_error unused;
-    return sniff_format(&bytes, &format, &unused) == WPX_OK;
+    return format_identify(&bytes, &format, &unused) == WPX_OK;
 }
 
 static wpx_status open_with(const wpx_source *spec, object_wish wish, byte_source *source,
@@ -121,15 +121,24 @@ static wpx_status open_with(const wpx_source *spec, object_wish wish, byte_sourc
                                : source_open(source, spec, error);
 }
 
+/* A file of one image is read whole for any part of it. Its name is only a hint. */
+static bool is_named_as_one_image(const wpx_source *spec)
+{
+    const char *name = spec->path ? spec->path : spec->name ? spec->name : "";
+    size_t end = strcspn(name, "?#"), start = end - min_size(end, 15);
+    char tail[16] = "";
+    memcpy(tail, name + start, end - start);
+    const file_format *format = format_of_name(tail, false);
+    return format && format->parse;
+}
+
 wpx_status remote_open_for(const read_call *call, const wpx_source *spec, byte_source *source,
                            wpx_error *error)
 {
     if (!remote_wanted(spec))
         return source_open(source, spec, error);
-    /* A JPEG is read whole for any part of it. Its name is only a hint. */
-    const char *name = spec->path ? spec->path : spec->name ? spec->name : "";
-    bool jpeg = strcasestr(name, ".jpg") || strcasestr(name, ".jpeg");
-    bool whole = jpeg || (!slice_wanted(spec) && !region_wanted(&call->request, spec));
+    bool whole = is_named_as_one_image(spec) ||
+                 (!slice_wanted(spec) && !region_wanted(&call->request, spec));
     object_wish wish = {.head = whole ? HEAD_FOR_PIXELS : HEAD_FOR_HEADERS,
                         .recognises = call->request.options.other ? NULL : is_image};
     return remote_open_with(source, spec, &wish, error);

@@ -39,7 +39,7 @@ void resized_describe(image *entry, const read_call *call, resize_place place, u
     picture *plan = &entry->plan;
     aim_at_box(plan, memory, box_pitch(plan));
     place.work = memory + box_pitch(plan) * plan->height;
-    plane_place from = picture_read_place(plan, &entry->header, &entry->resize.shape);
+    plane_place from = picture_read_place(plan, &entry->header.facts, &entry->resize.shape);
     plane_place to = result_place(entry, call);
     resize_describe(&call->request, &entry->resize, &place, 0, &from, &to)->damage = damage;
 }
@@ -57,7 +57,7 @@ wpx_status resized_write_to_host(image *entry, const read_call *call, sample_row
         aim_at_box(plan, (uintptr_t)converted, box_pitch(plan));
         cpu_pixels_write(&call->request, plan, rows);
     }
-    plane_place from = picture_read_place(plan, &entry->header, &entry->resize.shape);
+    plane_place from = picture_read_place(plan, &entry->header.facts, &entry->resize.shape);
     plane_place to = result_place(entry, call);
     wpx_status status = cpu_resize(&call->request, &entry->resize, &from, &to, error);
     free(converted);

@@ -1,5 +1,5 @@
-/* A JPEG that is cropped, resized or flipped. Its box of pixels is written to memory of its own,
- * and the resizing passes make the result from that. */
+/* A whole image that is cropped, resized or flipped. Its box of pixels is written to memory of its
+ * own, and the resizing passes make the result from that. */
 #ifndef WPX_RUN_RESIZED_H
 #define WPX_RUN_RESIZED_H
 

@@ -9,7 +9,7 @@
 void results_reject(read_call *call, image *entry, wpx_error *error)
 {
     call_fail(call, entry->index, error);
-    entry->route = WPX_ROUTE_NONE;
+    entry->way = WAY_NONE;
 }
 
 void results_starve(read_call *call, image *entry, size_t bytes, const wpx_error *cause)
@@ -43,9 +43,9 @@ static wpx_status place_in_out(read_call *call, image *entry, wpx_error *error)
 {
     const wpx_view *out = &call->request.out;
     wpx_view own;
-    if (entry->route != WPX_ROUTE_NONE)
+    if (entry->way != WAY_NONE)
         image_view(entry, call, &own);
-    if (entry->route != WPX_ROUTE_NONE && !results_alike(&own, out)) {
+    if (entry->way != WAY_NONE && !results_alike(&own, out)) {
         wpx_error cause;
         error_set(&cause, WPX_ERROR_ARGUMENT, "the image has the shape %s, but out has %s",
                   view_shape_text(&own).text, view_shape_text(out).text);
@@ -61,7 +61,7 @@ static wpx_status place_by_caller(read_call *call, image *images, size_t count, 
         return FAIL_MEMORY(error);
     size_t *indices = (size_t *)(views + count), wanted = 0;
     for (image *entry = images; entry < images + count; entry++) {
-        if (entry->route == WPX_ROUTE_NONE)
+        if (entry->way == WAY_NONE)
             continue;
         call->batch->items[entry->index].shape = entry->plan.shape;
         batch_view(call->batch, entry->index, &views[wanted]);
@@ -70,7 +70,7 @@ static wpx_status place_by_caller(read_call *call, image *images, size_t count, 
     wpx_status status = results_ask_caller(call, wanted, indices, views, error);
     const wpx_view *view = views;
     for (image *entry = images; entry < images + count && status == WPX_OK; entry++) {
-        if (entry->route == WPX_ROUTE_NONE)
+        if (entry->way == WAY_NONE)
             continue;
         call->batch->items[entry->index].data = view->data;
         if (!view->data) {
@@ -87,7 +87,7 @@ static wpx_status place_by_caller(read_call *call, image *images, size_t count, 
 
 static size_t room_for(const read_call *call, const image *entry)
 {
-    if (entry->route == WPX_ROUTE_NONE)
+    if (entry->way == WAY_NONE)
         return 0;
     size_t bytes = entry->part ? view_bytes(call->batch->items[entry->index].slice)
                                : result_bytes(entry->plan.shape);
@@ -103,7 +103,7 @@ static wpx_status place_together(read_call *call, image *first, image *end, size
     char *data = memory->data;
     size_t users = 0;
     for (image *entry = first; entry < end; data += room_for(call, entry++)) {
-        if (entry->route == WPX_ROUTE_NONE)
+        if (entry->way == WAY_NONE)
             continue;
         batch_item *item = &call->batch->items[entry->index];
         item->data = data;

@@ -36,11 +36,11 @@ typedef struct scheduler {
     flights all;
     chunk_reader *reader; /* once there is a slice of a file */
     size_t begun;
-    bool progressive; /* such files are on the GPU route, and want few waves */
+    bool long_running; /* some images on the GPU route are, and want few waves */
     gathered headers;
     window *ahead; /* its headers are being read */
-    /* Images that the kernels found damaged. libjpeg-turbo has the last word on them, so that both
-     * routes accept, refuse and salvage alike. */
+    /* Images that the kernels found damaged. The codec's library has the last word on them, so that
+     * both routes accept, refuse and salvage alike. */
     window *retries;
 } scheduler;
 
@@ -65,12 +65,10 @@ static wpx_status conclude(scheduler *state, const wave *work, size_t member)
     read_call *call = state->call;
     image *entry = work->members[member].entry;
     batch_item *item = &call->batch->items[entry->index];
-    uint32_t damage = wave_damage(work, member);
-    if (damage && !item->error) {
+    wpx_error error;
+    if (wave_found_damage(work, member, &error) && !item->error) {
         if (!call->request.options.no_fallback)
             return retry_on_cpu(state, entry);
-        wpx_error error;
-        jpeg_explain_damage(damage, &error);
         (call->request.options.salvage ? call_warn : call_fail)(call, entry->index, &error);
     }
     item->route = work->route;
@@ -140,7 +138,7 @@ static wpx_status start_wave(scheduler *state, window *images, image **chosen, s
     if (!next)
         return FAIL_MEMORY(state->error);
     wave_gather(&next->work, state->call, chosen, count, images->members + images->members_used);
-    *taken = next->work.load.images;
+    *taken = next->work.load.decode.images;
     next->work.base.land = land;
     next->state = state;
     next->images = images;
@@ -158,7 +156,7 @@ static wpx_status start_slices(scheduler *state, window *images)
 {
     for (image *entry = images->images; entry < images->images + images->count; entry++) {
         cutout *part = entry->part;
-        if (part && entry->route != WPX_ROUTE_NONE) {
+        if (part && entry->way != WAY_NONE) {
             entry->part = NULL;
             TRY(reader_add(&state->reader, &state->all, part, state->error));
         }
@@ -176,28 +174,30 @@ static int compare_longest_first(const void *first, const void *second)
 /* Brings the images that may share a wave together. */
 static void sort_by_kind(image **chosen, size_t count)
 {
-    for (size_t kind = LOAD_KINDS - 1, sorted = 0; kind > 0; kind--) {
-        size_t first = sorted;
-        for (size_t i = sorted; i < count; i++) {
+    for (size_t sorted = 0; sorted < count;) {
+        size_t first = sorted, kind = 0;
+        for (size_t i = first; i < count; i++)
+            kind = max_size(kind, chosen[i]->load.kind);
+        for (size_t i = first; i < count; i++) {
             image *entry = chosen[i];
-            if ((size_t)load_kind(&entry->load) == kind) {
+            if (entry->load.kind == kind) {
                 chosen[i] = chosen[sorted];
                 chosen[sorted++] = entry;
             }
         }
-        if (sorted > first && chosen[first]->load.jpeg.progressions)
+        if (chosen[first]->load.decode.coded.long_running)
             qsort((void *)(chosen + first), sorted - first, sizeof *chosen, compare_longest_first);
     }
 }
 
-static wpx_status start_route(scheduler *state, window *images, wpx_route route)
+static wpx_status start_route(scheduler *state, window *images, image_way way)
 {
     const read_call *call = state->call;
     size_t count = 0;
     for (image *entry = images->images; entry < images->images + images->count; entry++) {
-        if (entry->route != route)
+        if (entry->way != way)
             continue;
-        if (route == WPX_ROUTE_CPU && call->gpu && !entry->plan.resized &&
+        if (way == WAY_CPU && call->gpu && !entry->plan.resized &&
             !load_fits(&entry->load, &call->request))
             TRY(read_in_bands(state, entry));
         else
@@ -219,7 +219,7 @@ static wpx_status look_ahead(scheduler *state)
         return WPX_OK;
     size_t size = min_size(state->begun + (call->source_gpu ? FIRST_WINDOW_ON_GPU : FIRST_WINDOW),
                            WINDOW_CAPACITY);
-    size = call->order ? PATCH_WINDOW : state->progressive ? WINDOW_CAPACITY : size;
+    size = call->order ? PATCH_WINDOW : state->long_running ? WINDOW_CAPACITY : size;
     size = remote_window_size(call, state->begun, size);
     TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
                        &state->headers, state->error));
@@ -235,7 +235,7 @@ static wpx_status start_retries(scheduler *state)
 {
     window *images = state->retries;
     state->retries = images->next;
-    wpx_status status = state->call->abandoned ? WPX_OK : start_route(state, images, WPX_ROUTE_CPU);
+    wpx_status status = state->call->abandoned ? WPX_OK : start_route(state, images, WAY_CPU);
     window_release(images);
     return status;
 }
@@ -277,22 +277,22 @@ static wpx_status start_window(scheduler *state)
     window_await_headers(images);
     state->ahead = NULL;
     for (size_t i = 0; i < count && state->begun < WINDOW_CAPACITY; i++)
-        state->progressive |=
-            images->images[i].route == WPX_ROUTE_GPU && images->images[i].load.jpeg.progressions;
+        state->long_running |=
+            images->images[i].way == WAY_GPU && images->images[i].load.decode.coded.long_running;
     wpx_status status = call->waiting.stopped ? watch_fail(state->error) : look_ahead(state);
     if (status == WPX_OK)
         status = other_decode(call, &state->all, images->images, count, state->error);
     if (status == WPX_OK)
         status = place(state, images->images, count);
     for (size_t i = 0; call_any_failed(call) && i < count; i++)
-        call->finished += images->images[i].route == WPX_ROUTE_NONE;
+        call->finished += images->images[i].way == WAY_NONE;
     /* The GPU's share goes first: it is staged in a moment, and then runs beside the rest. */
     if (status == WPX_OK)
-        status = start_route(state, images, WPX_ROUTE_GPU);
+        status = start_route(state, images, WAY_GPU);
     if (status == WPX_OK)
         status = start_slices(state, images);
     if (status == WPX_OK)
-        status = start_route(state, images, WPX_ROUTE_CPU);
+        status = start_route(state, images, WAY_CPU);
     window_release(images);
     return status;
 }

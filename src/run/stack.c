@@ -24,7 +24,7 @@ bool stack_agrees(const read_call *call, const image *images, size_t count)
     else if (call->batch->stacked)
         view_slot(&call->batch->stacked->view, 0, &slot);
     for (const image *entry = images; entry < images + count; entry++) {
-        if (entry->route == WPX_ROUTE_NONE)
+        if (entry->way == WAY_NONE)
             continue;
         if (slot.dtype == WPX_DTYPE_DEFAULT)
             image_view(entry, call, &slot);
@@ -119,7 +119,7 @@ static wpx_status allocate_or_fail(read_call *call, image *model, const image *e
     wpx_view slot;
     image_view(model, call, &slot);
     for (image *entry = model; entry < end; entry++) {
-        if (entry->route == WPX_ROUTE_NONE || !fits(call, entry, &slot))
+        if (entry->way == WAY_NONE || !fits(call, entry, &slot))
             continue;
         results_starve(call, entry, view_bytes(&slot), &lack);
         /* A size that a sound image shares with others is the batch's, and not one file's. */
@@ -149,7 +149,7 @@ static wpx_status seek_sound_model(read_call *call, image **untried, const image
     for (; *untried < end; ++*untried) {
         image *entry = *untried;
         wpx_error verdict;
-        if (entry->route == WPX_ROUTE_NONE)
+        if (entry->way == WAY_NONE)
             continue;
         trial_read(call, entry, true, &verdict);
         if (verdict.status == WPX_OK) {
@@ -172,7 +172,7 @@ static wpx_status seek_damaged_model(read_call *call, image *images, const image
     drop_stack(call);
     for (image *entry = images; entry < end && !call->batch->stacked; entry++) {
         wpx_error verdict;
-        if (entry->route == WPX_ROUTE_NONE)
+        if (entry->way == WAY_NONE)
             continue;
         if (trial_read(call, entry, false, &verdict) == WPX_OK)
             TRY(allocate_or_fail(call, entry, end, false, error));
@@ -190,7 +190,7 @@ static void reject_misfits(read_call *call, image *images, const image *untried,
     wpx_error error;
     view_slot(&call->batch->stacked->view, 0, &slot);
     for (image *entry = images; entry < end; entry++) {
-        if (entry->route == WPX_ROUTE_NONE || fits(call, entry, &slot))
+        if (entry->way == WAY_NONE || fits(call, entry, &slot))
             continue;
         image_view(entry, call, &own);
         if (entry >= untried || trial_read(call, entry, true, &error) == WPX_OK)
@@ -212,7 +212,7 @@ wpx_status stack_place(read_call *call, image *images, size_t count, bool agree,
     if (call->request.has_out && !call->batch->stacked)
         TRY(wrap(call, &call->request.out, error));
     image *first = images;
-    while (first < end && first->route == WPX_ROUTE_NONE)
+    while (first < end && first->way == WAY_NONE)
         first++;
     if (!searches && !call->batch->stacked && first < end) {
         wpx_error lack;

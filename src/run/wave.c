@@ -16,23 +16,24 @@ void wave_gather(wave *work, read_call *call, image *const *images, size_t count
                  wave_member *members)
 {
     /* A progressive wave lasts as long as its longest scan, and only eight streams run at once. */
-    size_t most = images[0]->load.jpeg.progressions
+    size_t most = images[0]->load.decode.coded.long_running
                       ? flights_wave_bytes(4 * SCRATCH_USUAL_PINNED, SCRATCH_DEVICE_RATIO)
                       : flights_wave_bytes(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
-    *work = (wave){.route = images[0]->route, .members = members};
+    *work = (wave){.route = images[0]->way == WAY_GPU ? WPX_ROUTE_GPU : WPX_ROUTE_CPU,
+                   .members = members};
     /* Laying out costs more than adding up, so it tries several images at a time. */
-    for (size_t stride = FIRST_STRIDE; stride > 0 && work->load.images < count;) {
+    for (size_t stride = FIRST_STRIDE; stride > 0 && work->load.decode.images < count;) {
         wave_load load = work->load;
         wave_layout layout;
         bool alike = true;
-        for (size_t i = load.images, end = min_size(i + stride, count); i < end; i++) {
+        for (size_t i = load.decode.images, end = min_size(i + stride, count); i < end; i++) {
             members[i] = (wave_member){images[i], load};
             load_add(&load, &images[i]->load);
-            alike &= load_kind(&images[i]->load) == load_kind(&images[0]->load);
+            alike &= images[i]->load.kind == images[0]->load.kind;
         }
         load_lay_out(&load, &call->request, NULL, &layout);
-        if (load.images > 1 && (!alike || layout.need.pinned > most ||
-                                layout.need.device > most * SCRATCH_DEVICE_RATIO)) {
+        if (load.decode.images > 1 && (!alike || layout.need.pinned > most ||
+                                       layout.need.device > most * SCRATCH_DEVICE_RATIO)) {
             stride /= 4;
             continue;
         }
@@ -44,7 +45,7 @@ void wave_gather(wave *work, read_call *call, image *const *images, size_t count
 /* Steps cut the wave evenly by this measure, so a large image is copied by several threads. */
 static size_t weight(const wave_load *load)
 {
-    return load->staged_bytes + load->images * IMAGE_WEIGHT;
+    return load->staged_bytes + load->decode.images * IMAGE_WEIGHT;
 }
 
 static size_t step_bytes(const wave *work)
@@ -58,37 +59,35 @@ static resize_place resize_place_of(const wave *work, const wave_member *member)
                           0};
 }
 
-static pixel_job *describe_pixels(const wave *work, const wave_member *member)
+/* Gives the plan of a member its target: the result, or the memory that resizing reads. */
+static void aim(const wave *work, const wave_member *member)
 {
     const read_call *call = work->base.call;
     uint64_t memory = work->base.space->device;
-    uint64_t damage =
-        memory + work->layout.pixels.damage + member->before.images * sizeof(uint32_t);
+    uint64_t damage = memory + work->layout.decode.pixels.damage +
+                      member->before.decode.images * sizeof(uint32_t);
     if (member->entry->plan.resized)
         resized_describe(member->entry, call, resize_place_of(work, member),
                          memory + work->layout.work + member->before.work_bytes,
                          pixel_salvages(&call->request) ? 0 : damage);
     else if (!work->decoded)
         image_aim(member->entry, call);
-    return pixel_describe(&member->entry->plan, &work->layout.pixels, work->base.space->pinned,
-                          member->before.images, member->before.pixel_blocks);
 }
 
 static void describe_for_kernels(const wave *work, const wave_member *member)
 {
     const image *entry = member->entry;
-    const wave_load *before = &member->before;
     uint8_t *pinned = work->base.space->pinned;
-    jpeg_place place = {&work->layout.jpeg,
-                        &before->jpeg,
-                        pinned,
-                        before->images,
-                        work->layout.staged + before->staged_bytes,
-                        work->load.direct};
-    jpeg_describe(&entry->header, &place, describe_pixels(work, member));
-    if (work->load.direct)
-        jpeg_describe_fetch(&entry->header, &entry->source, 0, before->staged_bytes,
-                            (fetch_job *)(pinned + work->layout.fetch_jobs) + before->jpeg.scans);
+    decode_place place = {
+        .layout = &work->layout.decode,
+        .before = &member->before.decode,
+        .pinned = pinned,
+        .source = &entry->source,
+        .staged = work->layout.staged,
+        .offset = member->before.staged_bytes,
+        .fetch_jobs = work->load.direct ? (fetch_job *)(pinned + work->layout.fetch_jobs) : NULL};
+    aim(work, member);
+    decode_describe(&entry->header, &entry->plan, &place);
 }
 
 static void stage_for_kernels(const wave *work, size_t step)
@@ -98,11 +97,12 @@ static void stage_for_kernels(const wave *work, size_t step)
     uint8_t *staged = (direct ? (uint8_t *)space->device : space->pinned) + work->layout.staged;
     size_t from = step * step_bytes(work), to = from + step_bytes(work);
     size_t first = 0;
-    for (size_t end = work->load.images; end - first > 1;) {
+    for (size_t end = work->load.decode.images; end - first > 1;) {
         size_t middle = (first + end) / 2;
         *(weight(&work->members[middle].before) <= from ? &first : &end) = middle;
     }
-    for (size_t i = first; i < work->load.images && weight(&work->members[i].before) < to; i++) {
+    for (size_t i = first; i < work->load.decode.images && weight(&work->members[i].before) < to;
+         i++) {
         const wave_member *member = &work->members[i];
         size_t start = weight(&member->before);
         image *entry = member->entry;
@@ -112,9 +112,9 @@ static void stage_for_kernels(const wave *work, size_t step)
         else if (whole)
             continue;
         wpx_error error;
-        if (jpeg_stage(direct, &entry->header, &entry->source, 0, max_size(from, start) - start,
-                       whole ? SIZE_MAX : to - start, staged + member->before.staged_bytes,
-                       &error) != WPX_OK)
+        if (decode_stage(direct, &entry->header, &entry->source, 0, max_size(from, start) - start,
+                         whole ? SIZE_MAX : to - start, staged + member->before.staged_bytes,
+                         &error) != WPX_OK)
             call_fail(work->base.call, entry->index, &error);
         if (whole)
             source_suspend(&entry->source);
@@ -126,7 +126,12 @@ static void stage_samples(const wave *work, const wave_member *member)
 {
     size_t offset = work->layout.staged + member->before.staged_bytes;
     sample_rows rows = {work->base.space->pinned + offset, image_pitch(member->entry)};
-    pixel_describe_interleaved(describe_pixels(work, member), offset, rows.pitch);
+    const decode_load *before = &member->before.decode;
+    aim(work, member);
+    pixel_describe_interleaved(pixel_describe(&member->entry->plan, &work->layout.decode.pixels,
+                                              work->base.space->pinned, before->images,
+                                              before->pixel_blocks),
+                               offset, rows.pitch);
     if (work->decoded)
         copy_past_cache(rows.data, work->decoded, work->load.staged_bytes);
     else
@@ -135,12 +140,12 @@ static void stage_samples(const wave *work, const wave_member *member)
 
 static void leave_out_failed(const wave *work)
 {
-    for (size_t i = 0; i < work->load.images; i++) {
+    for (size_t i = 0; i < work->load.decode.images; i++) {
         const wave_member *member = &work->members[i];
         if (!work->base.call->batch->items[member->entry->index].error)
             continue;
         resize_place place = resize_place_of(work, member);
-        pixel_leave_out(&work->layout.pixels, work->base.space->pinned, i);
+        pixel_leave_out(&work->layout.decode.pixels, work->base.space->pinned, i);
         if (member->entry->plan.resized)
             resize_leave_out(&place);
     }
@@ -156,14 +161,13 @@ static wpx_status queue_pass(const wave *work, int pass, wpx_error *error)
 }
 
 /* Only the kernels that touch the caller's memory wait for the caller's stream. */
-static wpx_status queue_pixels(const wave *work, wpx_error *error)
+static wpx_status queue_kernels(const wave *work, wpx_error *error)
 {
     const read_call *call = work->base.call;
     const workspace *space = work->base.space;
-    bool all_resized = work->load.resize.images == work->load.images;
-    if (!all_resized)
-        TRY(call_follow_gates(call, space->stream, error));
-    TRY(pixel_launch(space, &call->request, &work->layout.pixels, work->load.pixel_blocks, error));
+    bool all_resized = work->load.resize.images == work->load.decode.images;
+    TRY(decode_launch(space, &call->request, &work->load.decode, &work->layout.decode,
+                      all_resized ? NULL : call, error));
     if (work->load.resize.images == 0)
         return WPX_OK;
     TRY(queue_pass(work, 0, error));
@@ -178,21 +182,17 @@ static wpx_status queue_work(flight *base, wpx_error *error)
     const read_call *call = work->base.call;
     const workspace *space = work->base.space;
     const wave_layout *layout = &work->layout;
-    pixel_describe_wave(&call->request, &layout->pixels, space->pinned, work->load.images);
+    decode_describe_wave(&call->request, &work->load.decode, &layout->decode, space->pinned);
     if (call_any_failed(call))
         leave_out_failed(work);
     if (work->load.resize.images > 0)
         resize_describe_wave(&call->request, &layout->resize, space->pinned);
-    if (work->route == WPX_ROUTE_GPU)
-        jpeg_describe_wave(&layout->jpeg, space->pinned);
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
                    "copy to the GPU", error));
     if (work->load.direct)
-        TRY(fetch_launch(space, layout->fetch_jobs, work->load.jpeg.scans, layout->staged,
+        TRY(fetch_launch(space, layout->fetch_jobs, work->load.decode.coded.ranges, layout->staged,
                          work->load.staged_bytes, error));
-    if (work->route == WPX_ROUTE_GPU)
-        TRY(jpeg_launch(space, &work->load.jpeg, &layout->jpeg, layout->pixels.damage, error));
-    return queue_pixels(work, error);
+    return queue_kernels(work, error);
 }
 
 static void run_step(flight *base, size_t step)
@@ -211,24 +211,17 @@ wpx_status wave_start(wave *work, flights *all, wpx_error *error)
     flight *base = &work->base;
     bool decodes = work->route == WPX_ROUTE_CPU;
     TRY(flights_make_room(all,
-                          decodes                        ? PACE_OF_CORES
-                          : work->load.jpeg.progressions ? PACE_OF_SCANS
-                                                         : PACE_OF_LINK,
+                          decodes                                ? PACE_OF_CORES
+                          : work->load.decode.coded.long_running ? PACE_OF_SCANS
+                                                                 : PACE_OF_LINK,
                           work->layout.need, &base->space, error));
     if (base->space)
         load_lay_out(&work->load, &all->call->request, base->space, &work->layout);
-    base->items = work->load.images;
+    base->items = work->load.decode.images;
     base->step = run_step;
     base->queue = queue_work;
     flights_start(all, base,
                   decodes ? base->items : divide_up(weight(&work->load), step_bytes(work)),
                   base->items == all->call->count);
     return WPX_OK;
-}
-
-uint32_t wave_damage(const wave *work, size_t member)
-{
-    if (work->route != WPX_ROUTE_GPU)
-        return 0;
-    return ((const uint32_t *)(work->base.space->pinned + work->layout.pixels.report))[member];
 }

@@ -1,4 +1,4 @@
-/* A wave of whole JPEG files of one route. Its steps stage their entropy-coded data on the GPU
+/* A wave of whole files of one route. Its steps stage their compressed data on the GPU
  * route, and their decoded samples on the CPU route. */
 #ifndef WPX_RUN_WAVE_H
 #define WPX_RUN_WAVE_H
@@ -29,7 +29,11 @@ void wave_gather(wave *work, read_call *call, image *const *images, size_t count
 /* Starts it, once base.land is set. If this fails, it has not begun. */
 wpx_status wave_start(wave *work, flights *all, wpx_error *error);
 
-/* As it lands: what the kernels found wrong with a member, for jpeg_explain_damage; or 0. */
-uint32_t wave_damage(const wave *work, size_t member);
+/* As it lands: whether the kernels found a member damaged, and then how. */
+static inline bool wave_found_damage(const wave *work, size_t member, wpx_error *cause)
+{
+    return decode_found_damage(work->base.space, &work->load.decode, &work->layout.decode, member,
+                               cause);
+}
 
 #endif

@@ -88,6 +88,7 @@ class Recipe:
                 orient=options.get("orient", False),
                 max_pixels=options.get("max_pixels", 2**30),
             )
+            options["other"]._warpix_fallback = True  # it gets only what warpix cannot read
         self._options = options
         # Wrong options show now, and not on the decoding thread.
         read_batch([], device="cpu", **self.options(self.keys(0, 0, 0), np.empty(0, np.int64)))

@@ -5,7 +5,8 @@
 
 #include <tiffvers.h>
 
-#include "cpu/chunks/codecs.h"
+#include "cpu/chunks/decoders.h"
+#include "format/tiff/record.h"
 
 /* Only from 4.5 on can a handle have its own message handlers. */
 #ifdef TIFFLIB_AT_LEAST
@@ -98,12 +99,13 @@ on_message(TIFF *tiff, void *context, const char *module, const char *format, va
 
 static wpx_status make_head(const cpu_chunk *chunk, tiff_head *head, wpx_error *error)
 {
-    const tiff_page *page = chunk->page;
+    const file_page *page = chunk->page;
+    uint16_t compression = record_of(page)->compression;
     uint16_t options_tag =
-        page->compression == COMPRESSION_CCITTFAX4 ? TIFFTAG_GROUP4OPTIONS : TIFFTAG_GROUP3OPTIONS;
+        compression == COMPRESSION_CCITTFAX4 ? TIFFTAG_GROUP4OPTIONS : TIFFTAG_GROUP3OPTIONS;
     uint64_t options = 0;
     size_t count;
-    TRY(page_numbers(page, options_tag, &options, 1, &count, error));
+    TRY(record_numbers(record_of(page), options_tag, &options, 1, &count, error));
     *head =
         (tiff_head){__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? TIFF_LITTLEENDIAN : TIFF_BIGENDIAN,
                     TIFF_VERSION_CLASSIC,
@@ -111,7 +113,7 @@ static wpx_status make_head(const cpu_chunk *chunk, tiff_head *head, wpx_error *
                     FIELDS,
                     {{TIFFTAG_IMAGEWIDTH, TIFF_LONG, 1, page->chunk_width},
                      {TIFFTAG_IMAGELENGTH, TIFF_LONG, 1, (uint32_t)chunk->rows},
-                     {TIFFTAG_COMPRESSION, TIFF_LONG, 1, page->compression},
+                     {TIFFTAG_COMPRESSION, TIFF_LONG, 1, compression},
                      {TIFFTAG_STRIPOFFSETS, TIFF_LONG, 1, sizeof *head},
                      {TIFFTAG_STRIPBYTECOUNTS, TIFF_LONG, 1,
                       (uint32_t)min_size(chunk->input_bytes, UINT32_MAX)},
@@ -148,7 +150,7 @@ static bool clear_missing_rows(const strip_file *file)
 
 wpx_status decode_ccitt(const cpu_chunk *chunk, wpx_error *error)
 {
-    const tiff_page *page = chunk->page;
+    const file_page *page = chunk->page;
     if (page->bits != 1 || page->samples != 1)
         return FAIL(error, WPX_ERROR_CORRUPT, "CCITT cannot hold %u samples of %u bits",
                     page->samples, page->value_bits);
@@ -173,8 +175,7 @@ wpx_status decode_ccitt(const cpu_chunk *chunk, wpx_error *error)
     if (sound && !file.cause[0])
         return WPX_OK;
     error_set(error, WPX_ERROR_CORRUPT, "its %s data is truncated or damaged: %s",
-              compression_name(page->compression),
-              file.cause[0] ? file.cause : "libtiff cannot decode it");
+              page->compression, file.cause[0] ? file.cause : "libtiff cannot decode it");
     /* A fax with a few bad rows is still worth reading. */
     bool tolerated = chunk->salvage || (!chunk->strict && clear_missing_rows(&file));
     return opened && tolerated ? WPX_OK : WPX_ERROR_CORRUPT;

@@ -1,37 +1,35 @@
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpu/chunks/codecs.h"
+#include "cpu/chunks/decoders.h"
 #include "cpu/chunks/subsampled.h"
+#include "cpu/library_errors.h"
 
-typedef wpx_status byte_codec(byte_stream *stream, wpx_error *error);
-
-wpx_status cpu_chunk_check(const tiff_page *page, wpx_error *error)
+wpx_status cpu_chunk_check(const cpu_codec *codec, const file_page *page, wpx_error *error)
 {
-    if (page->codec == CODEC_UNKNOWN)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s compression (%u) is not supported",
-                    compression_name(page->compression), page->compression);
-    if (page->codec == CODEC_CCITT)
-        return check_ccitt(error);
+    if (!codec->bytes && !codec->image && !codec->chunk)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s compression is not supported",
+                    page->compression);
+    if (codec->check)
+        return codec->check(error);
     chroma_unit unit;
     return page_chroma_unit(page, &unit, error);
 }
 
 wpx_status check_image_size(const cpu_chunk *chunk, size_t width, size_t height, wpx_error *error)
 {
-    const tiff_page *page = chunk->page;
+    const file_page *page = chunk->page;
     size_t whole = whole_chunk_bytes(page);
     if (width >= chunk->columns && width <= page->chunk_width && height >= chunk->rows &&
         height <= (whole + surplus_limit(whole)) / page_row_bytes(page))
         return WPX_OK;
     return FAIL(error, WPX_ERROR_CORRUPT,
                 "its %s image is %zu wide and %zu high, but should be %u wide and %zu high",
-                compression_name(page->compression), width, height, page->chunk_width,
+                page->compression, width, height, page->chunk_width,
                 page->tiled ? page->chunk_height : chunk->rows);
 }
 
-static wpx_status decode_none(byte_stream *stream, wpx_error *error)
+wpx_status decode_none(byte_stream *stream, wpx_error *error)
 {
     (void)error;
     stream->written = min_size(stream->input_bytes, stream->capacity);
@@ -44,7 +42,7 @@ static wpx_status decode_none(byte_stream *stream, wpx_error *error)
  * bytes are that, moves them to their places in a whole tile. */
 static bool spread_cropped_tile(const cpu_chunk *chunk, size_t written)
 {
-    const tiff_page *page = chunk->page;
+    const file_page *page = chunk->page;
     size_t across = divide_up(page->width, page->chunk_width);
     size_t top = chunk->number / across % divide_up(page->height, page->chunk_height);
     size_t height = min_size(page->chunk_height, page->height - top * page->chunk_height);
@@ -68,15 +66,14 @@ static bool spread_cropped_tile(const cpu_chunk *chunk, size_t written)
     return true;
 }
 
-static wpx_status fail_short(const tiff_page *page, size_t written, size_t needed, wpx_error *error)
+static wpx_status fail_short(const file_page *page, size_t written, size_t needed, wpx_error *error)
 {
     return FAIL(error, WPX_ERROR_CORRUPT,
                 "its %s data is truncated or damaged: it gives %zu of %zu bytes",
-                page->codec == CODEC_NONE ? "uncompressed" : compression_name(page->compression),
-                written, needed);
+                page->codec == CODEC_NONE ? "uncompressed" : page->compression, written, needed);
 }
 
-static wpx_status decode_subsampled(const cpu_chunk *chunk, chroma_unit unit, byte_codec *decode,
+static wpx_status decode_subsampled(const cpu_chunk *chunk, chroma_unit unit, byte_decoder *decode,
                                     wpx_error *error)
 {
     size_t needed = chroma_units_bytes(chunk->page, unit, chunk->rows);
@@ -90,16 +87,16 @@ static wpx_status decode_subsampled(const cpu_chunk *chunk, chroma_unit unit, by
     return status;
 }
 
-static wpx_status decode_bytes(const cpu_chunk *chunk, byte_codec *decode, wpx_error *error)
+static wpx_status decode_bytes(const cpu_chunk *chunk, byte_decoder *decode, wpx_error *error)
 {
-    const tiff_page *page = chunk->page;
+    const file_page *page = chunk->page;
     chroma_unit unit;
     TRY(page_chroma_unit(page, &unit, error));
     if (unit.width * unit.height > 1)
         return decode_subsampled(chunk, unit, decode, error);
     size_t needed = chunk->rows * page_row_bytes(page);
     /* Only a checksum makes the rows below the page worth decoding. */
-    bool summed = decode == decode_deflate || decode == decode_zstd || decode == decode_lzma;
+    bool summed = codec_traits_of[page->codec].checksummed;
     byte_stream stream = {chunk->input, chunk->input_bytes, chunk->output,
                           summed ? whole_chunk_bytes(page) : needed};
     TRY(decode(&stream, error));
@@ -108,43 +105,13 @@ static wpx_status decode_bytes(const cpu_chunk *chunk, byte_codec *decode, wpx_e
     return fail_short(page, stream.written, needed, error);
 }
 
-static wpx_status decode_by_codec(const cpu_chunk *chunk, wpx_error *error)
+wpx_status cpu_chunk_decode(const cpu_codec *codec, const cpu_chunk *chunk, wpx_error *error)
 {
-    switch (chunk->page->codec) {
-    case CODEC_NONE:
-        return decode_bytes(chunk, decode_none, error);
-    case CODEC_PACKBITS:
-        return decode_bytes(chunk, decode_packbits, error);
-    case CODEC_LZW:
-        return decode_bytes(chunk, decode_lzw, error);
-    case CODEC_DEFLATE:
-        return decode_bytes(chunk, decode_deflate, error);
-    case CODEC_ZSTD:
-        return decode_bytes(chunk, decode_zstd, error);
-    case CODEC_LZMA:
-        return decode_bytes(chunk, decode_lzma, error);
-    case CODEC_JPEG:
-        return decode_jpeg(chunk, error);
-    case CODEC_OLD_JPEG:
-        return decode_old_jpeg(chunk, error);
-    case CODEC_JPEG_2000:
-        return decode_jpeg_2000(chunk, error);
-    case CODEC_WEBP:
-        return decode_webp(chunk, error);
-    case CODEC_LERC:
-        return decode_lerc(chunk, error);
-    case CODEC_CCITT:
-        return decode_ccitt(chunk, error);
-    default:
-        return cpu_chunk_check(chunk->page, error);
-    }
-}
-
-wpx_status cpu_chunk_decode(const cpu_chunk *chunk, wpx_error *error)
-{
-    error_clear(error);
-    errno = 0;
-    wpx_status status = decode_by_codec(chunk, error);
-    /* OpenJPEG, libtiff, LERC and libwebp report some failed allocations as they report damage. */
-    return error->status == WPX_ERROR_CORRUPT && errno == ENOMEM ? FAIL_MEMORY(error) : status;
+    TRY(cpu_chunk_check(codec, chunk->page, error));
+    if (codec->image)
+        return decode_image(codec->image, chunk, error);
+    library_errors_begin(error);
+    return library_errors_end(codec->bytes ? decode_bytes(chunk, codec->bytes, error)
+                                           : codec->chunk(chunk, error),
+                              error);
 }

@@ -2,10 +2,10 @@
 #ifndef WPX_CPU_CHUNKS_DECODE_H
 #define WPX_CPU_CHUNKS_DECODE_H
 
-#include "format/tiff/page.h"
+#include "cpu/image.h"
 
 typedef struct cpu_chunk {
-    const tiff_page *page;
+    const file_page *page;
     uint64_t number;      /* within the page */
     const uint8_t *input; /* as stored, but with reversed_bits already undone */
     size_t input_bytes;
@@ -15,14 +15,35 @@ typedef struct cpu_chunk {
     size_t rows, columns;
 
     bool salvage, strict; /* as in wpx_read_options; for JPEG and CCITT */
+    bool luma; /* an image that is coded as YCbCr gives its luma in each of its three samples */
     uint32_t max_scans;
 } cpu_chunk;
 
+/* A stream of bytes. What it holds beyond `capacity` is dropped; to end sooner is no error. */
+typedef struct byte_stream {
+    const uint8_t *input;
+    size_t input_bytes;
+    uint8_t *output;
+    size_t capacity;
+    size_t written; /* the result */
+} byte_stream;
+
+typedef wpx_status byte_decoder(byte_stream *stream, wpx_error *error);
+typedef wpx_status chunk_decoder(const cpu_chunk *chunk, wpx_error *error);
+
+/* How a library decodes a codec. One of the first three is set, unless the codec is unknown. */
+typedef struct cpu_codec {
+    byte_decoder *bytes;                   /* the stream holds bytes */
+    const image_decoder *image;            /* the stream is an image, with headers of its own */
+    chunk_decoder *chunk;                  /* the stream holds rows, and needs its page's tags */
+    wpx_status (*check)(wpx_error *error); /* refuses the codec if this build lacks it; or NULL */
+} cpu_codec;
+
 /* Refuses, by name, a compression that this build cannot decode. */
-wpx_status cpu_chunk_check(const tiff_page *page, wpx_error *error);
+wpx_status cpu_chunk_check(const cpu_codec *codec, const file_page *page, wpx_error *error);
 
 /* The message gives the cause, without the page or chunk. On success, error->status is
  * WPX_ERROR_CORRUPT if damage was tolerated, and otherwise WPX_OK. */
-wpx_status cpu_chunk_decode(const cpu_chunk *chunk, wpx_error *error);
+wpx_status cpu_chunk_decode(const cpu_codec *codec, const cpu_chunk *chunk, wpx_error *error);
 
 #endif

@@ -7,7 +7,7 @@
 #include <Lerc_c_api.h>
 
 #include "base/reader.h"
-#include "cpu/chunks/codecs.h"
+#include "cpu/chunks/decoders.h"
 
 /* As lerc_getBlobInfo orders them. */
 enum { VERSION, TYPE, DEPTH, COLUMNS, ROWS, BANDS, VALID_PIXELS, BLOB_SIZE, MASKS, FACTS };
@@ -30,7 +30,7 @@ static wpx_status fail_damaged(wpx_error *error)
 static wpx_status arrange(const cpu_chunk *chunk, const unsigned *facts, arrangement *kind,
                           wpx_error *error)
 {
-    const tiff_page *page = chunk->page;
+    const file_page *page = chunk->page;
     size_t height = facts[ROWS];
     bool typed = facts[TYPE] < COUNT_OF(lerc_types) && lerc_types[facts[TYPE]] == page->dtype;
     if (typed && facts[DEPTH] == page->samples) {

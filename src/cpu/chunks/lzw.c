@@ -6,7 +6,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "cpu/chunks/codecs.h"
+#include "cpu/chunks/decoders.h"
 
 enum { CLEAR = 256, END = 257, FIRST_ENTRY = 258, FIRST_WIDTH = 9, LAST_WIDTH = 12 };
 #define ENTRIES (1U << LAST_WIDTH)

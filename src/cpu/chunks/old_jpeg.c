@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "base/reader.h"
-#include "cpu/chunks/codecs.h"
+#include "cpu/chunks/decoders.h"
+#include "cpu/jpeg/decode.h"
+#include "format/tiff/record.h"
 
 enum {
     TAG_PROCESS = 512,
@@ -98,15 +100,15 @@ static wpx_status add_segment(headers *found, uint8_t marker, const uint8_t *bod
 }
 
 /* Leaves the values that the tag lacks as they are. */
-static wpx_status read_tag(const tiff_page *page, uint16_t tag, uint64_t *values, size_t most,
+static wpx_status read_tag(const file_page *page, uint16_t tag, uint64_t *values, size_t most,
                            wpx_error *error)
 {
     size_t count;
-    return page_numbers(page, tag, values, most, &count, error);
+    return record_numbers(record_of(page), tag, values, most, &count, error);
 }
 
 /* The tag has an offset for each component, whose number becomes the table's slot. */
-static wpx_status add_tag_tables(headers *found, const tiff_page *page, uint16_t tag,
+static wpx_status add_tag_tables(headers *found, const file_page *page, uint16_t tag,
                                  wpx_error *error)
 {
     uint64_t offsets[JPEG_MOST_COMPONENTS] = {0}, offset = 0;
@@ -129,7 +131,7 @@ static wpx_status add_tag_tables(headers *found, const tiff_page *page, uint16_t
 }
 
 /* The frame's size is left at zero. */
-static wpx_status add_tag_frame(headers *found, const tiff_page *page, wpx_error *error)
+static wpx_status add_tag_frame(headers *found, const file_page *page, wpx_error *error)
 {
     uint64_t process = 1, interval = 0, sampling[2] = {2, 2};
     TRY(read_tag(page, TAG_PROCESS, &process, 1, error));
@@ -169,14 +171,14 @@ static wpx_status add_scan(headers *found, size_t components, wpx_error *error)
 /* `start` is where the chunk's entropy-coded data begins. */
 static wpx_status gather(headers *found, const cpu_chunk *chunk, size_t *start, wpx_error *error)
 {
-    const tiff_page *page = chunk->page;
+    const file_page *page = chunk->page;
     uint64_t interchange = 0;
     TRY(read_tag(page, TAG_INTERCHANGE, &interchange, 1, error));
     if (interchange)
         TRY(take_segments(found, page->source, &(size_t){interchange}, error));
     if (!found->scan_size && chunk->number > 0) {
-        chunk_range first;
-        TRY(page_chunks(page, 0, 1, &first, error));
+        byte_range first;
+        TRY(record_chunks(record_of(page), 0, 1, &first, error));
         TRY(take_segments(found, page->source, &(size_t){first.offset}, error));
     }
     byte_source own = {.data = chunk->input, .size = chunk->input_bytes, .descriptor = -1};
@@ -204,7 +206,7 @@ static void renumber_restarts(uint8_t *data, size_t size)
             data[i] = (uint8_t)(RST0 + count++ % 8);
 }
 
-static bool is_whole_jpeg(const cpu_chunk *chunk)
+static bool has_own_headers(const cpu_chunk *chunk)
 {
     byte_source own = {.data = chunk->input, .size = chunk->input_bytes, .descriptor = -1};
     jpeg_header header;
@@ -216,9 +218,9 @@ static bool is_whole_jpeg(const cpu_chunk *chunk)
 
 wpx_status decode_old_jpeg(const cpu_chunk *chunk, wpx_error *error)
 {
-    const tiff_page *page = chunk->page;
-    if (is_whole_jpeg(chunk))
-        return decode_jpeg(chunk, error);
+    const file_page *page = chunk->page;
+    if (has_own_headers(chunk))
+        return decode_image(&cpu_jpeg, chunk, error);
     if (page->planes > 1 || page->samples > JPEG_MOST_COMPONENTS)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "old JPEG with separate planes or over 4 samples is not supported");
@@ -239,7 +241,7 @@ wpx_status decode_old_jpeg(const cpu_chunk *chunk, wpx_error *error)
     cpu_chunk whole = *chunk;
     whole.input = stream;
     whole.input_bytes = (size_t)(at - stream) + size;
-    wpx_status status = decode_jpeg(&whole, error);
+    wpx_status status = decode_image(&cpu_jpeg, &whole, error);
     free(stream);
     return status;
 }

@@ -1,7 +1,7 @@
 /* PackBits (TIFF 6.0, section 9). */
 #include <string.h>
 
-#include "cpu/chunks/codecs.h"
+#include "cpu/chunks/decoders.h"
 
 #define LONGEST_RUN 128
 

@@ -13,7 +13,7 @@
 #include <zlib.h>
 
 #include "base/reader.h"
-#include "cpu/chunks/codecs.h"
+#include "cpu/chunks/decoders.h"
 #include "cpu/contexts.h"
 
 /* Twice what the highest preset needs. Only as much of it is touched as is decoded. */

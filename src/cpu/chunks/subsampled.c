@@ -3,20 +3,14 @@
 #include "base/error.h"
 #include "base/sizes.h"
 
-#define TAG_SUBSAMPLING 530
 #define LARGEST_FACTOR 4
 
-wpx_status page_chroma_unit(const tiff_page *page, chroma_unit *unit, wpx_error *error)
+wpx_status page_chroma_unit(const file_page *page, chroma_unit *unit, wpx_error *error)
 {
     *unit = (chroma_unit){1, 1};
-    if (page->photometric != PHOTOMETRIC_YCBCR || page->codec >= CODEC_JPEG)
+    if (!page->subsampled)
         return WPX_OK;
-    /* Without the tag, tifffile takes the samples as they are. */
-    uint64_t factors[2] = {1, 1};
-    size_t count;
-    TRY(page_numbers(page, TAG_SUBSAMPLING, factors, 2, &count, error));
-    if ((factors[0] == 1 && factors[1] == 1) || page->samples * page->planes == 1)
-        return WPX_OK;
+    const uint8_t *factors = page->chroma_steps;
     if (min_size(factors[0], factors[1]) == 0 || max_size(factors[0], factors[1]) > LARGEST_FACTOR)
         return FAIL(error, WPX_ERROR_CORRUPT, "its YCbCrSubsampling is not between 1 and 4");
     if (page->samples != 3 || page->bits != 8 || page->predictor > 1 || page->chunk_depth > 1)
@@ -27,7 +21,7 @@ wpx_status page_chroma_unit(const tiff_page *page, chroma_unit *unit, wpx_error 
     return WPX_OK;
 }
 
-size_t chroma_units_bytes(const tiff_page *page, chroma_unit unit, size_t rows)
+size_t chroma_units_bytes(const file_page *page, chroma_unit unit, size_t rows)
 {
     return divide_up(rows, unit.height) * divide_up(page->chunk_width, unit.width) *
            (unit.width * unit.height + 2);

@@ -3,6 +3,7 @@
 #ifndef WPX_FORMAT_JPEG_HEADER_H
 #define WPX_FORMAT_JPEG_HEADER_H
 
+#include "base/sizes.h"
 #include "format/jpeg/huffman.h"
 #include "format/jpeg/progression.h"
 #include "source/source.h"
@@ -38,15 +39,12 @@ typedef struct jpeg_scan {
     uint8_t component_count, components[JPEG_MOST_COMPONENTS];
 } jpeg_scan;
 
-typedef struct pixel_box {
-    uint32_t top, left, height, width;
-} pixel_box;
-
 typedef struct jpeg_header {
     uint32_t width, height;
     jpeg_process process;
     jpeg_colour colour;
     bool arithmetic, jfif;
+    bool colour_overruled; /* by the page: `colour` is not what the stream's own markers say */
     uint8_t bits, orientation;
     uint8_t component_count, most_across, most_down;
     /* The data is too short for the first scan, whatever it holds. */

@@ -48,7 +48,7 @@ wpx_status catalog_open(tiff_catalog *catalog, wpx_error *error)
     TRY(record_at(file, 0, &first, error));
     if (catalog->salvage)
         TRY(drop_incomplete_pages(catalog, error));
-    return file->lsm && file->source.size > UINT32_MAX ? lsm_unwrap_offsets(file, error) : WPX_OK;
+    return file->lsm && file->source->size > UINT32_MAX ? lsm_unwrap_offsets(file, error) : WPX_OK;
 }
 
 static wpx_status find_first_series(tiff_catalog *catalog, wpx_error *error)
@@ -141,11 +141,11 @@ static wpx_status second_is_elsewhere(const page_record *key, uint64_t offset, b
                                       wpx_error *error)
 {
     page_record *second;
-    chunk_range range = {offset, 0};
+    byte_range range = {offset, 0};
     wpx_error fault;
     wpx_status status = record_at(key->file, key->page.number + 1, &second, &fault);
     if (status == WPX_OK && second && record_has_image(second))
-        status = page_chunks(&second->page, 0, 1, &range, &fault);
+        status = record_chunks(second, 0, 1, &range, &fault);
     *elsewhere = range.offset != offset;
     return status == WPX_OK || status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &fault);
 }
@@ -158,15 +158,15 @@ wpx_status level_try_packed(tiff_catalog *catalog, tiff_level *level, bool certa
     *packed = false;
     if (level->page_count == 1 || key->sub_pages.count > 0)
         return WPX_OK;
-    chunk_range plane;
+    byte_range plane;
     TRY(record_plain_range(key, &plane, error));
     if (plane.size == 0)
         return WPX_OK;
     uint64_t bytes = plane.size * (uint64_t)level->page_count;
-    uint64_t room = key->file->source.size - plane.offset;
-    bool directory_first = key->page.directory < plane.offset;
+    uint64_t room = key->file->source->size - plane.offset;
+    bool directory_first = key->directory < plane.offset;
     if ((key->next != 0 && key->next < plane.offset + bytes) ||
-        (!directory_first && key->page.directory < plane.offset + bytes))
+        (!directory_first && key->directory < plane.offset + bytes))
         return WPX_OK;
     if (!certain) {
         bool elsewhere;

@@ -8,19 +8,13 @@
 /* Offsets and sizes are read this many at a time. */
 #define BATCH 1024
 
-uint64_t page_chunk_count(const tiff_page *page)
-{
-    return page->planes * divide_up(page->depth, page->chunk_depth) *
-           divide_up(page->height, page->chunk_height) * divide_up(page->width, page->chunk_width);
-}
-
-uint64_t page_values(const tiff_page *page)
+uint64_t page_values(const file_page *page)
 {
     return (uint64_t)page->planes * page->depth * page->height * page->width * page->samples;
 }
 
 /* Without compression. */
-static uint64_t plain_size(const tiff_page *page, uint64_t chunk)
+static uint64_t plain_size(const file_page *page, uint64_t chunk)
 {
     if (page->tiled)
         return page_row_bytes(page) * page->chunk_height * page->chunk_depth;
@@ -31,8 +25,8 @@ static uint64_t plain_size(const tiff_page *page, uint64_t chunk)
 /* The size of a compressed chunk reaches at most to whatever is known to follow it. */
 static uint64_t room_at(const page_record *record, uint64_t offset, uint64_t following)
 {
-    uint64_t ends[] = {following, record->page.directory, record->next};
-    uint64_t end = record->file->source.size;
+    uint64_t ends[] = {following, record->directory, record->next};
+    uint64_t end = record->file->source->size;
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         if (ends[i] > offset)
             end = min_size(end, ends[i]);
@@ -42,7 +36,7 @@ static uint64_t room_at(const page_record *record, uint64_t offset, uint64_t fol
 /* libtiff's sign of a writer that put something else into StripByteCounts. */
 static wpx_status sizes_are_uneven(const page_record *record, bool *uneven, wpx_error *error)
 {
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     uint64_t sizes[2] = {0};
     if (!page->tiled && page->planes == 1 && record->sizes.count > 2)
         TRY(entry_integers(record->file, &record->sizes, 0, 2, sizes, error));
@@ -51,9 +45,9 @@ static wpx_status sizes_are_uneven(const page_record *record, bool *uneven, wpx_
 }
 
 static wpx_status repair_size(const page_record *record, uint64_t chunk, uint64_t following,
-                              chunk_range *range, wpx_error *error)
+                              byte_range *range, wpx_error *error)
 {
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     bool lone = !page->tiled && record->offsets.count == 1;
     bool unknown = record->sizes.count == 0 || (lone && range->size == 0);
     if (range->offset == 0 || (range->size == 0 && !unknown))
@@ -80,7 +74,7 @@ static wpx_status read_offsets(const page_record *record, uint64_t first, size_t
                                uint64_t *offsets, wpx_error *error)
 {
     TRY(entry_integers(record->file, &record->offsets, first, count, offsets, error));
-    if (!record->file->lsm || record->file->source.size <= UINT32_MAX)
+    if (!record->file->lsm || record->file->source->size <= UINT32_MAX)
         return WPX_OK;
     uint64_t start;
     TRY(entry_integers(record->file, &record->offsets, 0, 1, &start, error));
@@ -91,7 +85,7 @@ static wpx_status read_offsets(const page_record *record, uint64_t first, size_t
 }
 
 static wpx_status read_batch(const page_record *record, uint64_t first, size_t count,
-                             chunk_range *ranges, wpx_error *error)
+                             byte_range *ranges, wpx_error *error)
 {
     uint64_t offsets[BATCH + 1], sizes[BATCH];
     offsets[count] = 0;
@@ -101,7 +95,7 @@ static wpx_status read_batch(const page_record *record, uint64_t first, size_t c
     if (has_sizes)
         TRY(entry_integers(record->file, &record->sizes, first, count, sizes, error));
     for (size_t i = 0; i < count; i++) {
-        ranges[i] = (chunk_range){offsets[i], has_sizes ? sizes[i] : 0};
+        ranges[i] = (byte_range){offsets[i], has_sizes ? sizes[i] : 0};
         TRY(repair_size(record, first + i, offsets[i + 1], &ranges[i], error));
     }
     return WPX_OK;
@@ -109,84 +103,102 @@ static wpx_status read_batch(const page_record *record, uint64_t first, size_t c
 
 /* One offset for raw planes that follow each other. */
 static wpx_status spread_planes(const page_record *record, uint64_t first, size_t count,
-                                chunk_range *ranges, wpx_error *error)
+                                byte_range *ranges, wpx_error *error)
 {
     uint64_t start, size = plain_size(&record->page, 0);
     TRY(read_offsets(record, 0, 1, &start, error));
     start = min_size(start, INT64_MAX);
     for (size_t i = 0; i < count; i++)
-        ranges[i] = (chunk_range){start ? start + (first + i) * size : 0, size};
+        ranges[i] = (byte_range){start ? start + (first + i) * size : 0, size};
     return WPX_OK;
 }
 
-uint64_t page_listed_chunks(const tiff_page *page)
+static bool has_one_offset_for_all(const page_record *record)
 {
-    const page_record *record = (const page_record *)page;
-    if (page->whole_jpeg || (record_is_raw(record) && !page->tiled && record->offsets.count == 1))
-        return page_chunk_count(page);
+    return record_is_raw(record) && !record->page.tiled && record->offsets.count == 1;
+}
+
+static uint64_t listed_chunks(const page_record *record)
+{
+    if (has_one_offset_for_all(record))
+        return page_chunk_count(&record->page);
     return record->sizes.count > 0 ? min_size(record->sizes.count, record->offsets.count)
                                    : record->offsets.count;
 }
 
-wpx_status page_chunks(const tiff_page *page, uint64_t first, size_t count, chunk_range *ranges,
-                       wpx_error *error)
+wpx_status record_chunks(const page_record *record, uint64_t first, size_t count,
+                         byte_range *ranges, wpx_error *error)
 {
-    const page_record *record = (const page_record *)page;
+    const file_page *page = &record->page;
     if (count == 0)
         return WPX_OK;
-    if (page->whole_jpeg) {
-        ranges[0] = (chunk_range){0, page->source->size};
-        return WPX_OK;
-    }
-    if (record_is_raw(record) && !page->tiled && record->offsets.count == 1)
+    if (has_one_offset_for_all(record))
         return spread_planes(record, first, count, ranges, error);
-    uint64_t listed = page_listed_chunks(page);
+    uint64_t listed = listed_chunks(record);
     bool few_sizes = listed < record->offsets.count;
     if (first > listed || count > listed - first)
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 ", %s %zu: the page has %" PRIu64 " of them, but lists %" PRIu64
                     " %s",
-                    page->number, page->tiled ? "tile" : "strip", max_size(first, listed),
-                    page_chunk_count(page), listed, few_sizes ? "byte counts" : "offsets");
+                    page->number, page->chunk_name, max_size(first, listed), page_chunk_count(page),
+                    listed, few_sizes ? "byte counts" : "offsets");
     for (size_t done = 0; done < count; done += BATCH)
         TRY(read_batch(record, first + done, min_size(count - done, BATCH), ranges + done, error));
     return WPX_OK;
 }
 
-wpx_status page_numbers(const tiff_page *page, uint16_t tag, uint64_t *values, size_t most,
-                        size_t *count, wpx_error *error)
+static wpx_status locate(const file_page *page, uint64_t first, size_t count, byte_range *ranges,
+                         wpx_error *error)
+{
+    TRY(record_chunks(record_of(page), first, count, ranges, error));
+    for (size_t i = 0; i < count; i++)
+        if (ranges[i].offset == 0)
+            ranges[i].size = 0;
+    return WPX_OK;
+}
+
+void record_list_chunks(page_record *record)
+{
+    record->page.listed_chunks = listed_chunks(record);
+    record->page.locate = locate;
+}
+
+wpx_status record_numbers(const page_record *record, uint16_t tag, uint64_t *values, size_t most,
+                          size_t *count, wpx_error *error)
 {
     *count = 0;
-    if (page->whole_jpeg)
-        return WPX_OK;
     /* A view of the file with its own read buffer needs no lock. */
-    const tiff_file *shared = ((const page_record *)page)->file;
-    tiff_file file = {
-        .limits = shared->limits, .big_endian = shared->big_endian, .big_tiff = shared->big_tiff};
-    source_slice(page->source, 0, page->source->size, &file.source);
+    const tiff_file *shared = record->file;
+    byte_source own;
+    source_slice(shared->source, 0, shared->source->size, &own);
+    tiff_file file = {.source = &own,
+                      .limits = shared->limits,
+                      .big_endian = shared->big_endian,
+                      .big_tiff = shared->big_tiff};
     tiff_directory directory;
-    wpx_status status = directory_read(&file, page->directory, page->number, &directory, error);
+    wpx_status status =
+        directory_read(&file, record->directory, record->page.number, &directory, error);
     if (status == WPX_OK) {
         tiff_entry entry = directory_find(&directory, tag, 0);
         *count = min_size(entry.count, most);
         status = entry_integers(&file, &entry, 0, *count, values, error);
     }
-    source_close(&file.source);
+    source_close(&own);
     return status;
 }
 
 wpx_status record_is_complete(const page_record *record, bool *complete, wpx_error *error)
 {
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     *complete = false;
     if (!record_has_image(record))
         return WPX_OK;
     uint64_t total = page_chunk_count(page);
-    chunk_range ranges[BATCH] = {0};
+    byte_range ranges[BATCH] = {0};
     for (uint64_t first = 0; first < total; first += BATCH) {
         size_t count = min_size(total - first, BATCH);
         TRY(tiff_spend(record->file, count, page->number, error));
-        TRY(page_chunks(page, first, count, ranges, error));
+        TRY(record_chunks(record, first, count, ranges, error));
         for (size_t i = 0; i < count; i++)
             if (!tiff_holds(record->file, ranges[i].offset, ranges[i].size))
                 return WPX_OK;
@@ -195,19 +207,19 @@ wpx_status record_is_complete(const page_record *record, bool *complete, wpx_err
     return WPX_OK;
 }
 
-wpx_status record_plain_range(const page_record *record, chunk_range *range, wpx_error *error)
+wpx_status record_plain_range(const page_record *record, byte_range *range, wpx_error *error)
 {
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     uint64_t total = page_chunk_count(page);
-    *range = (chunk_range){0};
+    *range = (byte_range){0};
     if (!record_is_raw(record) || page->obstacle || page->bits % 8 != 0 ||
-        page->chunk_width != page->width || total > record->file->source.size)
+        page->chunk_width != page->width || total > record->file->source->size)
         return WPX_OK;
-    chunk_range ranges[BATCH], whole = {0};
+    byte_range ranges[BATCH], whole = {0};
     for (uint64_t first = 0; first < total; first += BATCH) {
         size_t count = min_size(total - first, BATCH);
         TRY(tiff_spend(record->file, count, page->number, error));
-        TRY(page_chunks(page, first, count, ranges, error));
+        TRY(record_chunks(record, first, count, ranges, error));
         if (first == 0)
             whole.offset = ranges[0].offset;
         for (size_t i = 0; i < count; i++) {

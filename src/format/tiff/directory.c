@@ -45,17 +45,25 @@ double read_double(reader *from)
     return value;
 }
 
+bool tiff_probe(const uint8_t *start, size_t size)
+{
+    static const char signatures[][5] = {"II*\0", "MM\0*", "II+\0", "MM\0+"};
+    for (size_t i = 0; size >= 2 && i < COUNT_OF(signatures); i++)
+        if (memcmp(start, signatures[i], min_size(size, 4)) == 0)
+            return true;
+    return false;
+}
+
 wpx_status tiff_start(tiff_file *file, bool *is_tiff, wpx_error *error)
 {
     reader header = {0};
-    TRY(source_peek(&file->source, 0, 16, &header.at, &header.left, error));
-    header.little_endian = read_match(&header, "II", 2);
-    file->big_endian = !header.little_endian && read_match(&header, "MM", 2);
-    uint16_t version = read_u16(&header);
-    *is_tiff = (header.little_endian || file->big_endian) && (version == 42 || version == 43);
+    TRY(source_peek(file->source, 0, 16, &header.at, &header.left, error));
+    *is_tiff = tiff_probe(header.at, header.left);
     if (!*is_tiff)
         return WPX_OK;
-    file->big_tiff = version == 43;
+    header.little_endian = read_u16(&header) == ('I' << 8 | 'I');
+    file->big_endian = !header.little_endian;
+    file->big_tiff = read_u16(&header) == 43;
     bool usual = !file->big_tiff || (read_u16(&header) == 8 && read_u16(&header) == 0);
     file->next = read_wide(&header, offset_size(file));
     if (header.overrun)
@@ -70,7 +78,7 @@ wpx_status tiff_start(tiff_file *file, bool *is_tiff, wpx_error *error)
 wpx_status tiff_spend(tiff_file *file, uint64_t bytes, uint64_t page, wpx_error *error)
 {
     file->spent += bytes;
-    if (file->spent / 4 > file->source.size + MIB)
+    if (file->spent / 4 > file->source->size + MIB)
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 ": the file's directories and their values overlap", page);
     return WPX_OK;
@@ -106,7 +114,7 @@ static wpx_status refuse_tags(tiff_file *file, uint64_t entries, uint64_t count,
     size_t sample = min_size(count, 16), typed = 0;
     if (tiff_holds(file, entries, multiply_saturating(count, entry_size(file)))) {
         tiff_directory start = {.file = file};
-        TRY(source_peek(&file->source, entries, sample * entry_size(file), &start.entries,
+        TRY(source_peek(file->source, entries, sample * entry_size(file), &start.entries,
                         &start.bytes, error));
         for (size_t i = 0; i < sample; i++)
             typed += type_size(directory_entry(&start, i).type) > 0;
@@ -131,18 +139,18 @@ wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 ": its directory lies within the file's header", page);
     reader from = tiff_reader(file, NULL, 0);
-    TRY(source_peek(&file->source, offset, count_size, &from.at, &from.left, error));
+    TRY(source_peek(file->source, offset, count_size, &from.at, &from.left, error));
     uint64_t count = read_wide(&from, count_size);
     if (from.overrun)
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 ": its directory at byte %" PRIu64
                     " lies past the end of the file (%zu bytes), which is truncated or damaged",
-                    page, offset, file->source.size);
+                    page, offset, file->source->size);
     /* The second keeps the product below from overflowing. */
     if (count > file->limits.tags || count > SIZE_MAX / 2 / entry_size(file))
         return refuse_tags(file, offset + count_size, count, page, error);
     size_t bytes = count_size + count * entry_size(file) + offset_size(file);
-    TRY(source_peek(&file->source, offset, bytes, &from.at, &from.left, error));
+    TRY(source_peek(file->source, offset, bytes, &from.at, &from.left, error));
     read_bytes(&from, count_size);
     const uint8_t *entries = read_bytes(&from, count * entry_size(file));
     /* A file of one page may end without the offset of a next one. */
@@ -253,7 +261,7 @@ static wpx_status read_part(const tiff_file *file, const tiff_entry *entry, uint
                             size_t size, void *to, wpx_error *error)
 {
     if (!entry->inside)
-        return source_read(&file->source, entry->offset + from, size, to, error);
+        return source_read(file->source, entry->offset + from, size, to, error);
     if (size > 0)
         memcpy(to, entry->field + from, size);
     return WPX_OK;

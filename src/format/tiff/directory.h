@@ -4,8 +4,7 @@
 #define WPX_FORMAT_TIFF_DIRECTORY_H
 
 #include "base/reader.h"
-#include "format/store.h"
-#include "source/source.h"
+#include "format/open_file.h"
 
 typedef struct page_record page_record;
 
@@ -14,15 +13,10 @@ typedef struct chain_link {
     page_record *record; /* once it has been parsed */
 } chain_link;
 
-/* wpx_source's, with the defaults filled in. */
-typedef struct tiff_limits {
-    uint64_t pages, tags, metadata_bytes;
-} tiff_limits;
-
 typedef struct tiff_file {
-    byte_source source;
+    byte_source *source;
     file_store *store;
-    tiff_limits limits;
+    file_limits limits;
     bool strict; /* tiff_walk fails at a damaged link, and does not end the chain there */
 
     /* Parsing fills in all fields from here on, which start as zero. */
@@ -56,6 +50,9 @@ typedef struct tiff_directory {
     uint64_t next;
     bool lacks_link; /* the file ends within the offset of the next one, so `next` is 0 */
 } tiff_directory;
+
+/* Whether a file starts with TIFF's signature, or ends within it. */
+bool tiff_probe(const uint8_t *start, size_t size);
 
 /* Reads the header of file->source, if it has TIFF's signature. */
 wpx_status tiff_start(tiff_file *file, bool *is_tiff, wpx_error *error);
@@ -106,7 +103,7 @@ double read_double(reader *from);
 
 static inline bool tiff_holds(const tiff_file *file, uint64_t offset, uint64_t size)
 {
-    return offset <= file->source.size && size <= file->source.size - offset;
+    return offset <= file->source->size && size <= file->source->size - offset;
 }
 
 #endif

@@ -23,11 +23,11 @@ typedef struct grouping {
 /* Two pages that differ but share this hash are told apart when their pixels are asked for. */
 static uint64_t likeness(const page_record *record)
 {
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     uint32_t fields[] = {page->width,         page->height,         page->depth,
                          page->planes,        page->samples,        page->tiled,
                          page->chunk_width,   page->chunk_height,   page->chunk_depth,
-                         page->value_bits,    page->compression,    page->predictor,
+                         page->value_bits,    record->compression,  page->predictor,
                          page->reversed_bits, page->photometric,    page->extra_samples,
                          page->alpha,         record->sample_format};
     return hash_bytes(fields, sizeof fields);
@@ -36,7 +36,7 @@ static uint64_t likeness(const page_record *record)
 /* What the pages of one array must share. */
 static uint64_t outline(const page_record *record)
 {
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     uint32_t fields[] = {page->width,
                          page->height,
                          page->depth,
@@ -45,7 +45,7 @@ static uint64_t outline(const page_record *record)
                          page->dtype,
                          record->subfile_type & (SUBFILE_REDUCED | SUBFILE_MASK),
                          page->photometric == PHOTOMETRIC_MASK,
-                         record->subsampled && page->codec < CODEC_JPEG,
+                         page->subsampled,
                          record->is_sub_page};
     return hash_bytes(fields, sizeof fields);
 }
@@ -56,7 +56,7 @@ static wpx_status add_page(grouping *groups, page_record *record, wpx_error *err
         return WPX_OK;
     /* A SubIFD may also be a top-level page, or belong to several. */
     file_store *store = record->file->store;
-    void **taken = map_place(store, &groups->taken, record->page.directory);
+    void **taken = map_place(store, &groups->taken, record->directory);
     if (!taken)
         return FAIL_MEMORY(error);
     if (*taken)

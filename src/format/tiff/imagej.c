@@ -181,7 +181,7 @@ static void read_order(const char *text, char order[4])
 static void read_shape(const page_record *key, const char *text, int64_t stacks, bool flat,
                        named_shape *shape)
 {
-    const tiff_page *page = &key->page;
+    const file_page *page = &key->page;
     int64_t frames = text_integer(setting(text, "frames"), 1),
             slices = text_integer(setting(text, "slices"), 1),
             channels = text_integer(setting(text, "channels"), 1),

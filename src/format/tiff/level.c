@@ -17,7 +17,7 @@ void shape_add(named_shape *shape, char letter, int64_t length)
     shape->ndim++;
 }
 
-void shape_add_page(named_shape *shape, const tiff_page *page)
+void shape_add_page(named_shape *shape, const file_page *page)
 {
     if (page->planes > 1)
         shape_add(shape, 'S', page->planes);
@@ -55,7 +55,7 @@ static bool take_axis(tiff_level *level, int *end, axis_role role, char letter, 
 
 bool level_shape(tiff_level *level, const named_shape *shape, page_record *key)
 {
-    const tiff_page *page = &key->page;
+    const file_page *page = &key->page;
     if (shape->ndim < 0 || shape->ndim > WPX_MAX_DIMS || !record_has_image(key))
         return false;
     size_t values = 1;
@@ -138,7 +138,7 @@ static wpx_status find_record(const tiff_level *level, int64_t place, page_recor
     }
 }
 
-bool pages_stack(const tiff_page *a, const tiff_page *b)
+bool pages_stack(const file_page *a, const file_page *b)
 {
     return a->width == b->width && a->height == b->height && a->depth == b->depth &&
            a->samples == b->samples && a->planes == b->planes && a->dtype == b->dtype;
@@ -173,7 +173,7 @@ wpx_status level_page_at(const tiff_level *level, int64_t place, page_place *fou
     *found = (page_place){.number = (uint64_t)place};
     if (!record)
         return WPX_OK;
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     if (!pages_stack(page, &level->key->page))
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 " differs in shape or dtype from the first page of its series",

@@ -49,7 +49,7 @@ static int64_t length_of(const lsm_info *info, char letter)
 
 static wpx_status read_info(const page_record *first, lsm_info *info, wpx_error *error)
 {
-    const byte_source *source = &first->file->source;
+    const byte_source *source = first->file->source;
     tiff_entry entry;
     *info = (lsm_info){0};
     TRY(record_find(first, TAG_LSM_INFO, &entry, error));
@@ -68,7 +68,7 @@ static wpx_status read_channel_names(tiff_file *file, uint64_t offset, series_fa
     uint8_t start[20];
     if (offset < 8 || !tiff_holds(file, offset, sizeof start))
         return WPX_OK;
-    TRY(source_read(&file->source, offset, sizeof start, start, error));
+    TRY(source_read(file->source, offset, sizeof start, start, error));
     reader from = tiff_reader(file, start, sizeof start);
     size_t size = read_number(&from, 4);
     read_bytes(&from, 4);
@@ -82,7 +82,7 @@ static wpx_status read_channel_names(tiff_file *file, uint64_t offset, series_fa
     const char **names = store_take(file->store, count, sizeof *names);
     if (!block || !names)
         return FAIL_MEMORY(error);
-    TRY(source_read(&file->source, offset, size, block, error));
+    TRY(source_read(file->source, offset, size, block, error));
     from = tiff_reader(file, block + names_at, size - names_at);
     for (size_t i = 0; i < count; i++) {
         size_t length = read_number(&from, 4);
@@ -110,7 +110,7 @@ static wpx_status read_facts(tiff_series *series, wpx_error *error)
                               &series->facts, error);
 }
 
-static bool read_shape(const lsm_info *info, const tiff_page *page, named_shape *shape)
+static bool read_shape(const lsm_info *info, const file_page *page, named_shape *shape)
 {
     static const char *const by_scan_type[] = {"ZCYX",  "CZX",   "CTX", "TCYX", "TCZX", "CTX",
                                                "TZCYX", "TZCYX", "CZX", "TCZX", "CTX"};

@@ -56,7 +56,7 @@ wpx_status record_nodata(const page_record *record, wpx_metadata *metadata, wpx_
 
 wpx_status choose_sparse_value(page_record *record, const tiff_entry *nodata, wpx_error *error)
 {
-    tiff_page *page = &record->page;
+    file_page *page = &record->page;
     bool known;
     long double number;
     TRY(read_nodata(record, nodata, &known, &number, error));

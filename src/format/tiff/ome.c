@@ -127,7 +127,7 @@ static wpx_status find_modulo(const ome_image *image, ome_modulo *modulo, wpx_er
     return WPX_OK;
 }
 
-static void read_shape(const ome_image *image, const ome_modulo *modulo, const tiff_page *key,
+static void read_shape(const ome_image *image, const ome_modulo *modulo, const file_page *key,
                        named_shape *shape)
 {
     bool planar = image->samples > 1 && key->planes > 1;
@@ -169,7 +169,7 @@ static wpx_status drop_lost_planes(tiff_catalog *catalog, const ome_image *image
 
 static wpx_status add_levels(tiff_level *base, wpx_error *error)
 {
-    const tiff_page *full = &base->key->page;
+    const file_page *full = &base->key->page;
     tiff_level *last = base;
     for (uint64_t i = 0; i < base->key->sub_pages.count; i++) {
         /* Many images can name one page, and its list can name one SubIFD many times. */

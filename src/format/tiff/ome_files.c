@@ -19,7 +19,7 @@ static size_t folder_length(const char *path)
 /* Files get renamed, so the UUID counts first. */
 bool ome_is_own_file(const ome_document *document, const ome_member *member)
 {
-    const byte_source *source = &document->catalog->file->source;
+    const byte_source *source = document->catalog->file->source;
     const char *path = source->path;
     if (!member || member->file == document->catalog->file)
         return true;
@@ -60,7 +60,7 @@ static wpx_status open_member(const ome_member *member, const char *path, tiff_f
                               bool *usable, wpx_error *error)
 {
     wpx_source spec = {.struct_size = sizeof spec, .path = path};
-    TRY(source_open(&file->source, &spec, error));
+    TRY(source_open(file->source, &spec, error));
     TRY(tiff_start(file, usable, error));
     if (*usable && !stays_in_folder(path))
         TRY(has_uuid(file, member->uuid, usable, error));
@@ -70,7 +70,7 @@ static wpx_status open_member(const ome_member *member, const char *path, tiff_f
 static wpx_status open_remote_member(const tiff_file *own, const char *name, tiff_file *file,
                                      bool *usable, wpx_error *error)
 {
-    wpx_status status = remote_open_beside(&own->source, name, &file->source, error);
+    wpx_status status = remote_open_beside(own->source, name, file->source, error);
     if (status == WPX_OK)
         return tiff_start(file, usable, error);
     return error->os_error == ENOENT ? WPX_OK : status;
@@ -78,9 +78,9 @@ static wpx_status open_remote_member(const tiff_file *own, const char *name, tif
 
 static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *error)
 {
-    const char *beside = own->source.path;
+    const char *beside = own->source->path;
     const char *name = member->name + (text_starts(member->name, "./") ? 2 : 0);
-    bool remote = remote_has_folder(&own->source);
+    bool remote = remote_has_folder(own->source);
     if ((!beside && !remote) || strpbrk(name, "/\\") || !name[strspn(name, ".")])
         return WPX_OK;
     char text[PATH_MAX] = "";
@@ -93,8 +93,11 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
         return WPX_OK;
     const char *path = store_text(own->store, text, (size_t)length);
     tiff_file *file = store_take(own->store, 1, sizeof *file);
-    if (!path || !file)
+    byte_source *source = store_take(own->store, 1, sizeof *source);
+    if (!path || !file || !source)
         return FAIL_MEMORY(error);
+    *source = (byte_source){.descriptor = -1};
+    file->source = source;
     file->store = own->store;
     file->limits = own->limits;
     bool usable = false;
@@ -103,11 +106,11 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
                                : open_member(member, path, file, &usable, &fault);
     if (status == WPX_OK && usable) {
         /* A data set may have more files than a process may hold open. */
-        source_suspend(&file->source);
+        source_suspend(file->source);
         member->file = file;
         return WPX_OK;
     }
-    source_close(&file->source);
+    source_close(file->source);
     if (status == WPX_OK || status == WPX_ERROR_CORRUPT)
         return WPX_OK;
     error_prefix(&fault, name);
@@ -146,7 +149,7 @@ static wpx_status drop_if_foreign(ome_member *member, wpx_error *error)
         return error_copy(error, &fault);
     if (status != WPX_OK ||
         (ends_as_ome(first->descriptions[0]) && !strstr(first->descriptions[0], member->uuid))) {
-        source_close(&member->file->source);
+        source_close(member->file->source);
         member->file = NULL;
     }
     return WPX_OK;
@@ -204,5 +207,5 @@ void ome_close(ome_document *document)
 {
     for (ome_member *member = document->members; member; member = member->next)
         if (member->file && member->file != document->catalog->file)
-            source_close(&member->file->source);
+            source_close(member->file->source);
 }

@@ -81,7 +81,7 @@ static void gather(page_parser *parser, const tiff_directory *directory)
 static bool needs(const page_parser *parser, uint16_t code)
 {
     const page_record *record = parser->record;
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     if (!record_has_image(record))
         return true;
     switch (code) {
@@ -90,10 +90,9 @@ static bool needs(const page_parser *parser, uint16_t code)
     case TAG_JPEG_TABLES:
         return page->codec == CODEC_JPEG;
     case TAG_PREDICTOR:
-        return page->codec < CODEC_JPEG && (page->codec != CODEC_NONE || page->bits % 8 != 0);
+        return !page_gives_samples(page) && (page->codec != CODEC_NONE || page->bits % 8 != 0);
     case TAG_PHOTOMETRIC:
-        return page->codec >= CODEC_JPEG || has(parser, TAG_SUBSAMPLING) ||
-               has(parser, TAG_PALETTE);
+        return page_gives_samples(page) || has(parser, TAG_SUBSAMPLING) || has(parser, TAG_PALETTE);
     case TAG_TILE_WIDTH:
         return has(parser, TAG_TILE_HEIGHT) || !has(parser, TAG_STRIP_OFFSETS);
     case TAG_PLANAR:
@@ -185,30 +184,33 @@ static uint16_t guess_photometric(uint16_t compression, uint32_t samples)
     return compression == 7 ? PHOTOMETRIC_YCBCR : PHOTOMETRIC_RGB;
 }
 
-static bool is_subsampled(page_parser *parser)
+/* Without the tag, tifffile takes the samples as they are. */
+static void read_subsampling(page_parser *parser)
 {
+    file_page *page = &parser->record->page;
     tiff_entry entry = find(parser, TAG_SUBSAMPLING);
-    uint64_t factors[2] = {1, 1};
-    if (parser->record->page.photometric != PHOTOMETRIC_YCBCR)
-        return false;
-    if (entry.count >= 2 && parser->status == WPX_OK)
-        parser->status = entry_integers(parser->record->file, &entry, 0, 2, factors, parser->error);
-    return factors[0] != 1 || factors[1] != 1;
+    uint64_t steps[2] = {1, 1};
+    if (page->photometric == PHOTOMETRIC_YCBCR && page->samples * page->planes > 1 &&
+        entry.count >= 2 && parser->status == WPX_OK)
+        parser->status = entry_integers(parser->record->file, &entry, 0, 2, steps, parser->error);
+    page->subsampled = (steps[0] != 1 || steps[1] != 1) && !page_gives_samples(page);
+    for (size_t i = 0; i < 2; i++)
+        page->chroma_steps[i] = (uint8_t)min_size(steps[i], UINT8_MAX);
 }
 
 static void read_samples(page_parser *parser)
 {
     page_record *record = parser->record;
-    tiff_page *page = &record->page;
-    page->compression = short_number(parser, TAG_COMPRESSION, 1);
-    bool old_colour = page->compression == OLD_JPEG &&
+    file_page *page = &record->page;
+    record->compression = short_number(parser, TAG_COMPRESSION, 1);
+    bool old_colour = record->compression == OLD_JPEG &&
                       number(parser, TAG_PHOTOMETRIC, PHOTOMETRIC_RGB) > PHOTOMETRIC_BLACK_IS_ZERO;
     uint32_t samples = size_number(parser, TAG_SAMPLES, old_colour ? 3 : 1, INT32_MAX);
     bool planar = number(parser, TAG_PLANAR, 1) == 2;
     page->planes = planar ? samples : 1;
     page->samples = planar ? 1 : samples;
     page->photometric =
-        short_number(parser, TAG_PHOTOMETRIC, guess_photometric(page->compression, samples));
+        short_number(parser, TAG_PHOTOMETRIC, guess_photometric(record->compression, samples));
     if (old_colour && page->photometric == PHOTOMETRIC_RGB)
         page->photometric = PHOTOMETRIC_YCBCR;
     page->extra_samples = (uint16_t)min_size(
@@ -220,15 +222,17 @@ static void read_samples(page_parser *parser)
 
     record->sample_format =
         (uint16_t)min_size(common_number(parser, TAG_SAMPLE_FORMAT, samples), UINT16_MAX);
-    uint64_t bits = page->compression == OLD_JPEG && !has(parser, TAG_BITS)
+    uint64_t bits = record->compression == OLD_JPEG && !has(parser, TAG_BITS)
                         ? 8
                         : common_number(parser, TAG_BITS, samples);
     if (bits == 0 && parser->status == WPX_OK)
         parser->status = FAIL(parser->error, WPX_ERROR_CORRUPT,
                               "page %" PRIu64 ": BitsPerSample is 0", page->number);
     uint64_t predictor = number(parser, TAG_PREDICTOR, 1);
-    record->subsampled = samples > 1 && is_subsampled(parser);
     choose_samples(record, bits, predictor);
+    read_subsampling(parser);
+    record->jpeg.plain_rgb = page->codec == CODEC_JPEG && page->photometric == PHOTOMETRIC_RGB &&
+                             page->extra_samples == 0;
 }
 
 /* Philips' exports put their number of levels into ImageDepth and TileDepth. Whoever wrote it, a
@@ -236,7 +240,7 @@ static void read_samples(page_parser *parser)
 static bool has_false_depth(page_parser *parser)
 {
     static const char philips[] = "Philips DP";
-    const tiff_page *page = &parser->record->page;
+    const file_page *page = &parser->record->page;
     if ((page->depth == 1 && page->chunk_depth == 1) || parser->status != WPX_OK)
         return false;
     if (page->codec == CODEC_JPEG && page->chunk_depth == page->depth)
@@ -252,7 +256,7 @@ static bool has_false_depth(page_parser *parser)
 static void read_chunking(page_parser *parser)
 {
     page_record *record = parser->record;
-    tiff_page *page = &record->page;
+    file_page *page = &record->page;
     page->width = size_number(parser, TAG_WIDTH, 0, INT32_MAX);
     page->height = size_number(parser, TAG_HEIGHT, 0, INT32_MAX);
     page->depth = number(parser, TAG_DEPTH, 1) ? size_number(parser, TAG_DEPTH, 1, INT32_MAX) : 1;
@@ -264,6 +268,7 @@ static void read_chunking(page_parser *parser)
                                TAG_STRIP_OFFSETS, TAG_OLD_JPEG_OFFSET);
     record->sizes = first_of(parser, strips ? TAG_STRIP_SIZES : TAG_TILE_SIZES, TAG_STRIP_SIZES,
                              TAG_OLD_JPEG_SIZE);
+    page->chunk_name = page->tiled ? "tile" : "strip";
     page->chunk_depth = 1;
     if (page->tiled) {
         page->chunk_width = size_number(parser, TAG_TILE_WIDTH, 0, INT32_MAX);
@@ -281,7 +286,7 @@ static void read_chunking(page_parser *parser)
     page->chunk_height = one_strip ? page->height : (uint32_t)min_size(rows, page->height);
 }
 
-static wpx_status check_sizes(const tiff_page *page, wpx_error *error)
+static wpx_status check_sizes(const file_page *page, wpx_error *error)
 {
     size_t values = (size_t)page->planes * page->samples;
     values = multiply_saturating(values, round_up(page->width, page->chunk_width));
@@ -298,7 +303,7 @@ static wpx_status check_sizes(const tiff_page *page, wpx_error *error)
 
 static wpx_status read_palette(page_record *record, const tiff_entry *entry, wpx_error *error)
 {
-    tiff_page *page = &record->page;
+    file_page *page = &record->page;
     if (page->photometric != PHOTOMETRIC_PALETTE || page->value_bits > 16 || entry->count < 3 ||
         entry_bytes(entry) != 2 * entry->count)
         return WPX_OK;
@@ -329,29 +334,29 @@ static wpx_status read_palette(page_record *record, const tiff_entry *entry, wpx
 
 static wpx_status read_jpeg_tables(page_record *record, const tiff_entry *entry, wpx_error *error)
 {
-    tiff_page *page = &record->page;
+    file_page *page = &record->page;
     if (page->codec != CODEC_JPEG || entry->inside)
         return WPX_OK;
     const page_record *latest = record->file->latest;
     record->tables_offset = entry->offset;
-    page->jpeg_tables_size = entry_bytes(entry);
+    record->jpeg.tables_size = entry_bytes(entry);
     if (latest && latest->tables_offset == entry->offset &&
-        latest->page.jpeg_tables_size == page->jpeg_tables_size) {
-        page->jpeg_tables = latest->page.jpeg_tables;
+        latest->jpeg.tables_size == record->jpeg.tables_size) {
+        record->jpeg.tables = latest->jpeg.tables;
         return WPX_OK;
     }
     const char *tables;
     TRY(entry_keep(record->file, entry, page->number, &tables, error));
-    page->jpeg_tables = (const uint8_t *)tables;
+    record->jpeg.tables = (const uint8_t *)tables;
     return WPX_OK;
 }
 
 wpx_status record_parse(page_record *record, wpx_error *error)
 {
-    tiff_page *page = &record->page;
+    file_page *page = &record->page;
     tiff_file *file = record->file;
     tiff_directory directory;
-    TRY(directory_read(file, page->directory, page->number, &directory, error));
+    TRY(directory_read(file, record->directory, page->number, &directory, error));
     TRY(tiff_spend(file, directory.bytes, page->number, error));
     record->next = directory.next;
     page_parser parser = {.record = record, .error = error};
@@ -372,6 +377,7 @@ wpx_status record_parse(page_record *record, wpx_error *error)
     TRY(check_broken_tags(&parser));
     TRY(check_sizes(page, error));
     TRY(repair_strips(record, error));
+    record_list_chunks(record);
 
     tiff_entry palette = find(&parser, TAG_PALETTE), tables = find(&parser, TAG_JPEG_TABLES),
                nodata = find(&parser, TAG_NODATA);

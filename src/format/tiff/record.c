@@ -7,8 +7,9 @@
 static wpx_status make_record(tiff_file *file, uint64_t offset, uint64_t number, bool is_sub_page,
                               page_record **made, wpx_error *error)
 {
-    page_record record = {.page = {.source = &file->source, .number = number, .directory = offset},
+    page_record record = {.page = {.source = file->source, .number = number},
                           .file = file,
+                          .directory = offset,
                           .is_sub_page = is_sub_page};
     /* Asking for a bad page again and again must not use up the allowance of the good ones. */
     uint64_t spent = file->spent;
@@ -21,6 +22,7 @@ static wpx_status make_record(tiff_file *file, uint64_t offset, uint64_t number,
     if (!*made)
         return FAIL_MEMORY(error);
     **made = record;
+    (*made)->page.setup = &(*made)->jpeg;
     file->latest = *made;
     return WPX_OK;
 }
@@ -72,9 +74,7 @@ wpx_status record_find(const page_record *record, uint16_t code, tiff_entry *ent
                        wpx_error *error)
 {
     tiff_directory directory = {0};
-    if (!record->page.whole_jpeg)
-        TRY(directory_read(record->file, record->page.directory, record->page.number, &directory,
-                           error));
+    TRY(directory_read(record->file, record->directory, record->page.number, &directory, error));
     *entry = directory_find(&directory, code, 0);
     return WPX_OK;
 }
@@ -83,10 +83,9 @@ wpx_status record_read_texts(page_record *record, wpx_error *error)
 {
     if (record->texts_known)
         return WPX_OK;
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     tiff_directory directory = {0};
-    if (!page->whole_jpeg)
-        TRY(directory_read(record->file, page->directory, page->number, &directory, error));
+    TRY(directory_read(record->file, record->directory, page->number, &directory, error));
     for (size_t i = 0; i < COUNT_OF(record->descriptions); i++) {
         tiff_entry entry = directory_find(&directory, TAG_DESCRIPTION, i);
         const char *text;

@@ -2,14 +2,17 @@
 #ifndef WPX_FORMAT_TIFF_RECORD_H
 #define WPX_FORMAT_TIFF_RECORD_H
 
+#include "format/jpeg/parse.h"
 #include "format/tiff/directory.h"
-#include "format/tiff/page.h"
 
 enum { SUBFILE_REDUCED = 1, SUBFILE_MASK = 4 };
 
 struct page_record {
-    tiff_page page; /* first, so that a page leads to its record; all zero sizes without an image */
+    file_page page; /* first, so that a page leads to its record; all zero sizes without an image */
     tiff_file *file;
+    uint64_t directory; /* its offset */
+    uint16_t compression;
+    jpeg_setup jpeg; /* what page.setup points to */
     tiff_entry offsets, sizes, sub_pages;
     uint64_t palette_offset, tables_offset;
     uint64_t next;      /* the offset of the directory after this one */
@@ -17,12 +20,17 @@ struct page_record {
     uint32_t subfile_type;
     uint16_t sample_format;
     bool is_sub_page;
-    bool subsampled; /* YCbCr with less chroma, whose raw chunks are smaller than their pixels */
 
     /* Read on demand. */
     bool texts_known;
     const char *descriptions[2], *icc_profile;
 };
+
+/* The record of a TIFF's page. */
+static inline const page_record *record_of(const file_page *page)
+{
+    return (const page_record *)page;
+}
 
 /* A top-level page; NULL if the chain ends before it. */
 wpx_status record_at(tiff_file *file, uint64_t number, page_record **record, wpx_error *error);
@@ -52,17 +60,29 @@ static inline bool record_has_image(const page_record *record)
 /* Whether its chunks' sizes follow from its own. */
 static inline bool record_is_raw(const page_record *record)
 {
-    return record->page.codec == CODEC_NONE && !record->subsampled;
+    return record->page.codec == CODEC_NONE && !record->page.subsampled;
 }
 
-/* How many samples it has in all. */
-uint64_t page_values(const tiff_page *page);
+/* As file_page.locate, but a sparse chunk may have a size, with the offset 0. It needs no lock. */
+wpx_status record_chunks(const page_record *record, uint64_t first, size_t count,
+                         byte_range *ranges, wpx_error *error);
+
+/* Sets the page's `locate` and `listed_chunks`. */
+void record_list_chunks(page_record *record);
+
+/* The first `most` values of an integer tag, and how many of those it has: 0 if it is absent. It
+ * needs no lock. */
+wpx_status record_numbers(const page_record *record, uint16_t tag, uint64_t *values, size_t most,
+                          size_t *count, wpx_error *error);
+
+/* How many samples the page has in all. */
+uint64_t page_values(const file_page *page);
 
 /* Whether all its chunks lie within the file. */
 wpx_status record_is_complete(const page_record *record, bool *complete, wpx_error *error);
 
 /* Where its samples are stored as one plain array; a size of 0 if they are not. */
-wpx_status record_plain_range(const page_record *record, chunk_range *range, wpx_error *error);
+wpx_status record_plain_range(const page_record *record, byte_range *range, wpx_error *error);
 
 /* Fills in a record that has its file, and its page's source, number and directory. */
 wpx_status record_parse(page_record *record, wpx_error *error);

@@ -10,7 +10,7 @@ enum { UNSIGNED = 1, SIGNED = 2, REAL = 3, UNTYPED = 4, COMPLEX_INTEGER = 5, COM
 
 typedef struct compression_facts {
     uint16_t number;
-    tiff_codec codec;
+    codec_id codec;
     const char *name, *obstacle;
 } compression_facts;
 
@@ -75,11 +75,6 @@ static const compression_facts *find_compression(uint16_t number)
     return &unknown;
 }
 
-const char *compression_name(uint16_t compression)
-{
-    return find_compression(compression)->name;
-}
-
 static wpx_dtype find_dtype(uint16_t format, uint64_t bits)
 {
     static const struct {
@@ -132,11 +127,11 @@ static const char *obstacle_with(page_record *record, const char *before, uint64
 
 void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
 {
-    tiff_page *page = &record->page;
-    const compression_facts *compression = find_compression(page->compression);
+    file_page *page = &record->page;
+    const compression_facts *compression = find_compression(record->compression);
+    page->compression = compression->name;
     page->codec = compression->codec;
-    bool finished = page->codec >= CODEC_JPEG;
-    bool own_colour = finished && page->codec != CODEC_LERC && page->codec != CODEC_CCITT;
+    bool finished = page_gives_samples(page);
     /* On raw whole bytes the tag is a leftover, as in LSM files. */
     if (finished || (page->codec == CODEC_NONE && (bits % 8 == 0 || bits == 1)) || predictor == 0)
         predictor = 1;
@@ -145,7 +140,7 @@ void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
     if (compression->obstacle)
         page->obstacle = compression->obstacle;
     else if (page->codec == CODEC_UNKNOWN)
-        page->obstacle = obstacle_with(record, "compression", page->compression, "is unknown");
+        page->obstacle = obstacle_with(record, "compression", record->compression, "is unknown");
     else if (!dtype)
         page->obstacle = obstacle_with(record, "samples of", bits,
                                        "bits are not supported in this SampleFormat");
@@ -161,13 +156,5 @@ void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
     if (finished && page->codec != CODEC_CCITT)
         page->bits = (uint8_t)(8 * dtype_size(page->dtype));
     page->big_endian &= !finished;
-    page->reversed_bits &= !own_colour;
-}
-
-jpeg_colour page_jpeg_colour(const tiff_page *page, const jpeg_header *own)
-{
-    /* Aperio's tiles are RGB, with nothing in their own headers to say so. */
-    bool plain = !page->whole_jpeg && page->photometric == PHOTOMETRIC_RGB &&
-                 page->extra_samples == 0 && own->component_count == 3 && !own->jfif;
-    return plain ? JPEG_PLAIN : own->colour;
+    page->reversed_bits &= !codec_traits_of[page->codec].knows_colours;
 }

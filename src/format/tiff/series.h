@@ -103,7 +103,7 @@ wpx_status level_page_at(const tiff_level *level, int64_t place, page_place *fou
 /* ---- For the conventions ---- */
 
 void shape_add(named_shape *shape, char letter, int64_t length);
-void shape_add_page(named_shape *shape, const tiff_page *page);
+void shape_add_page(named_shape *shape, const file_page *page);
 
 /* Sets the axes, key and counts. False if the shape is not a stack of such pages. */
 bool level_shape(tiff_level *level, const named_shape *shape, page_record *key);
@@ -126,7 +126,7 @@ wpx_status level_try_packed(tiff_catalog *catalog, tiff_level *level, bool certa
                             wpx_error *error);
 
 /* Whether two pages have the same shape and dtype. */
-bool pages_stack(const tiff_page *a, const tiff_page *b);
+bool pages_stack(const file_page *a, const file_page *b);
 
 /* Whether a top-level page can be a further frame after `key`. `otherwise` is the answer for one
  * that is missing or damaged. */

@@ -192,14 +192,14 @@ static wpx_status add_sub_series(tiff_catalog *catalog, const tiff_level *parent
 static wpx_status is_excerpt(const page_record *key, bool *is, wpx_error *error)
 {
     page_record *second;
-    chunk_range first;
+    byte_range first;
     TRY(record_at(key->file, key->page.number + 1, &second, error));
     *is = !second;
     if (*is)
         return WPX_OK;
     TRY(record_read_texts(second, error));
-    TRY(page_chunks(&key->page, 0, 1, &first, error));
-    *is = find_description(second) || key->page.directory > first.offset;
+    TRY(record_chunks(key, 0, 1, &first, error));
+    *is = find_description(second) || key->directory > first.offset;
     return WPX_OK;
 }
 

@@ -13,7 +13,7 @@ static wpx_status find_letter(tiff_file *file, const tiff_entry *planes, char *l
     uint32_t last_time = 0;
     for (uint64_t i = 0; i < planes->count; i++) {
         reader from = tiff_reader(file, NULL, 0);
-        TRY(source_peek(&file->source, planes->offset + i * PLANE_RECORD, PLANE_RECORD, &from.at,
+        TRY(source_peek(file->source, planes->offset + i * PLANE_RECORD, PLANE_RECORD, &from.at,
                         &from.left, error));
         distances &= read_number(&from, 4) != 0;
         read_bytes(&from, 8);

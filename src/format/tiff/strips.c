@@ -6,7 +6,7 @@
 /* Whether the strips follow each other without a gap, and hold just the page's samples. */
 static wpx_status is_one_block(const page_record *record, bool *is, wpx_error *error)
 {
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     uint64_t offsets[256], sizes[COUNT_OF(offsets)], start = 0, end = 0;
     *is = false;
     for (uint64_t first = 0; first < record->offsets.count; first += COUNT_OF(offsets)) {
@@ -27,7 +27,7 @@ static wpx_status is_one_block(const page_record *record, bool *is, wpx_error *e
 /* Without compression, a strip's size tells its rows. `listed` is the strips of one plane. */
 static wpx_status measure_strips(page_record *record, uint64_t listed, wpx_error *error)
 {
-    tiff_page *page = &record->page;
+    file_page *page = &record->page;
     uint64_t row = page_row_bytes(page), first, last;
     TRY(entry_integers(record->file, &record->sizes, 0, 1, &first, error));
     if (first == row * page->chunk_height)
@@ -55,7 +55,7 @@ static wpx_status measure_strips(page_record *record, uint64_t listed, wpx_error
  * height is changed only where just one gives that number. */
 static wpx_status count_strips(page_record *record, uint64_t listed, wpx_error *error)
 {
-    tiff_page *page = &record->page;
+    file_page *page = &record->page;
     uint64_t rows = divide_up(page->height, listed), last;
     if (page->chunk_height != page->height || divide_up(page->height, rows) != listed ||
         divide_up(page->height, rows + 1) == listed)
@@ -68,7 +68,7 @@ static wpx_status count_strips(page_record *record, uint64_t listed, wpx_error *
 
 wpx_status repair_strips(page_record *record, wpx_error *error)
 {
-    tiff_page *page = &record->page;
+    file_page *page = &record->page;
     uint64_t layers = (uint64_t)page->planes * page->depth, count = record->offsets.count;
     if (page->tiled || page->codec == CODEC_OLD_JPEG || count == 0 || count % layers != 0 ||
         record->sizes.count != count)

@@ -10,7 +10,7 @@
  * when their pixels are asked for. */
 static wpx_status add_plane(page_groups *levels, page_record *record, wpx_error *error)
 {
-    const tiff_page *page = &record->page;
+    const file_page *page = &record->page;
     uint64_t size[] = {page->width, page->height, page_values(page)};
     return page_groups_add(levels, hash_bytes(size, sizeof size), record, error);
 }

@@ -18,13 +18,13 @@ void mark_pages(int64_t *changes, uint64_t count, uint64_t first, uint64_t lengt
 wpx_status has_own_directory(const tiff_level *level, uint64_t place, bool *has, wpx_error *error)
 {
     page_record *record;
-    chunk_range first, own = {0};
+    byte_range first, own = {0};
     wpx_error fault;
-    TRY(page_chunks(&level->key->page, 0, 1, &first, error));
+    TRY(record_chunks(level->key, 0, 1, &first, error));
     wpx_status status =
         record_at(level->key->file, level->key->page.number + place, &record, &fault);
     if (status == WPX_OK && record && record_has_image(record))
-        status = page_chunks(&record->page, 0, 1, &own, &fault);
+        status = record_chunks(record, 0, 1, &own, &fault);
     *has = own.offset == first.offset + place * level->step;
     return status == WPX_OK || status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &fault);
 }

@@ -234,6 +234,7 @@ scratch_need jpeg_need(const jpeg_load *load)
 {
     size_t blocks = load->sectors + load->decode_blocks;
     return (scratch_need){load->pairs * sizeof(huffman_pair) + load->scans * sizeof(scan_job) +
+                              load->progressions * sizeof(progressive_job) +
                               load->planes * sizeof(plane_job) + blocks * sizeof(uint32_t),
                           load->pairs * sizeof(huffman_lookup) + blocks * 16 +
                               load->units * sizeof(uint32_t) + load->slot_bytes +

@@ -55,7 +55,7 @@ wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pie
 void chunk_list_clear(chunk_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
-        free(list->chunks[i].jpeg);
+        free(list->chunks[i].image);
         free(list->chunks[i].run);
     }
     list->count = list->piece_count = 0;
@@ -69,15 +69,26 @@ void chunk_list_free(chunk_list *list)
     *list = (chunk_list){0};
 }
 
+picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output)
+{
+    uint8_t samples = (uint8_t)facts->samples;
+    return (picture){.height = facts->height,
+                     .width = facts->width,
+                     .colour = {.samples = luma && facts->has_luma ? 1 : samples,
+                                .channels = samples,
+                                .bits = 8,
+                                .inverted = facts->inverted},
+                     .target = {output, (int64_t)page_row_bytes(page), samples, 1, WPX_UINT8, 1}};
+}
+
 static void tell_images(read_call *call, const chunk *at, const piece *pieces,
                         const wpx_error *cause, bool salvaged)
 {
     for (size_t i = 0; i < at->piece_count; i++) {
         wpx_error error = *cause;
-        if (!at->place.page->whole_jpeg)
+        if (at->place.page->chunk_name)
             error_set(&error, cause->status, "page %" PRIu64 ", %s %" PRIu64 ": %s",
-                      at->place.number, at->place.page->tiled ? "tile" : "strip", at->number,
-                      cause->message);
+                      at->place.number, at->place.page->chunk_name, at->number, cause->message);
         error.os_error = cause->os_error;
         (salvaged ? call_warn : call_fail)(call, ((cutout *)pieces[i].owner)->index, &error);
     }
@@ -90,7 +101,9 @@ void chunk_warn(read_call *call, const chunk *at, const piece *pieces, const wpx
 
 bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause)
 {
-    bool salvaged = call->request.options.salvage && cause->status == WPX_ERROR_CORRUPT;
+    /* What a codec cannot salvage of a file of one image leaves nothing to keep. */
+    bool salvaged = call->request.options.salvage && cause->status == WPX_ERROR_CORRUPT &&
+                    !at->place.page->image;
     tell_images(call, at, pieces, cause, salvaged);
     return salvaged;
 }
@@ -116,7 +129,7 @@ static wpx_status read_stored(const chunk *at, uint8_t *to, wpx_error *error)
 static wpx_status decompress(const read_call *call, const chunk *at, const uint8_t *input,
                              uint8_t *output, wpx_error *error)
 {
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     cpu_chunk work = {.page = page,
                       .input = input,
                       .number = at->number,
@@ -126,18 +139,19 @@ static wpx_status decompress(const read_call *call, const chunk *at, const uint8
                       .columns = at->extent.columns,
                       .salvage = call->request.options.salvage,
                       .strict = call->request.options.strict,
+                      .luma = chunk_wants_luma(call, page),
                       .max_scans = work_limit_most_scans(&call->request, (size_t)page->chunk_width *
                                                                              page->chunk_height)};
-    TRY(cpu_chunk_check(page, error));
+    const cpu_codec *library = &codec_table[page->codec].cpu;
     if (!input && source_in_memory(page->source) && !page->reversed_bits)
         work.input = page->source->data + at->range.offset;
     if (work.input)
-        return cpu_chunk_decode(&work, error);
+        return cpu_chunk_decode(library, &work, error);
     uint8_t *stored = malloc(at->range.size);
     work.input = stored;
     wpx_status status = stored ? read_stored(at, stored, error) : FAIL_MEMORY(error);
     if (status == WPX_OK)
-        status = cpu_chunk_decode(&work, error);
+        status = cpu_chunk_decode(library, &work, error);
     free(stored);
     return status;
 }
@@ -175,7 +189,7 @@ place_job chunk_place_job(const piece *part, uint64_t rows)
 static void read_to_host(read_call *call, const chunk *at, const piece *pieces,
                          const uint8_t *stored)
 {
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     uint8_t *rows = page ? malloc(at->capacity) : NULL;
     if (page && !rows) {
         wpx_error error;
@@ -207,7 +221,7 @@ static void read_to_host(read_call *call, const chunk *at, const piece *pieces,
 static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
 {
     const chunk *next = first + 1;
-    const tiff_page *page = first->place.page;
+    const file_page *page = first->place.page;
     while (page && !source_in_memory(page->source) && next < end && next->place.page &&
            next->place.page->source == page->source && !page->reversed_bits &&
            !next->place.page->reversed_bits &&

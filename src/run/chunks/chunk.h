@@ -3,18 +3,19 @@
 #define WPX_RUN_CHUNKS_CHUNK_H
 
 #include "gpu/chunks/jobs.h"
-#include "gpu/jpeg/launch.h"
 #include "plan/pieces.h"
 #include "run/chunks/cutout.h"
+#include "run/decode.h"
 
 /* Chunks no further apart are read at once. Cloud-Optimized GeoTIFF leaves 8 bytes. */
 #define WIDEST_GAP 256
 
-typedef struct jpeg_chunk {
-    jpeg_load load, before;
-    size_t staged_bytes, pixel_blocks, first_pixel_block;
-    jpeg_header header;
-} jpeg_chunk;
+/* A chunk whose stream is an image that the kernels decode. */
+typedef struct image_chunk {
+    decode_load load, before; /* its own, and the sum of the chunks before it in its wave */
+    size_t staged_bytes;
+    image_header header;
+} image_chunk;
 
 /* Compressed strips that go to the kernels as one chunk. */
 typedef struct strip_run {
@@ -28,13 +29,13 @@ typedef struct strip_run {
 typedef struct chunk {
     page_place place; /* no page: its pieces are fills */
     uint64_t number;
-    chunk_range range;
+    byte_range range;
     chunk_extent extent;
     size_t capacity; /* of its decompressed bytes */
     bool is_band;    /* whole rows out of an uncompressed chunk */
     size_t first_piece, piece_count;
     /* Owned, and only on the GPU route. */
-    jpeg_chunk *jpeg;
+    image_chunk *image;
     strip_run *run;
 
     /* Its place in a wave. */
@@ -46,6 +47,16 @@ typedef struct chunk {
 static inline size_t chunk_streams(const chunk *at)
 {
     return at->run ? at->run->count : 1;
+}
+
+/* What write_pixels makes of such a chunk: its samples as they are, in rows at `output`. With
+ * `luma`, an image that has one gives that in each of its samples. */
+picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output);
+
+/* Whether the call wants the luma of this page's chunks. */
+static inline bool chunk_wants_luma(const read_call *call, const file_page *page)
+{
+    return call->request.luma && page->image;
 }
 
 typedef struct chunk_list {

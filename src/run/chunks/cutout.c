@@ -6,9 +6,9 @@
 #include "base/host.h"
 #include "base/pool.h"
 #include "base/view.h"
-#include "cpu/chunks/decode.h"
-#include "cpu/chunks/subsampled.h"
 #include "cuda/scratch.h"
+#include "format/format.h"
+#include "run/decode.h"
 #include "source/direct.h"
 
 /* A larger batch closes its files between reads, or it would run out of descriptors. */
@@ -22,33 +22,19 @@
 /* At this ratio or above, data decodes as label masks do. */
 #define SMOOTH_RATIO 8
 
-/* MB/s of output for one 8 MiB chunk, of camera data and of label masks: from the one block of an
- * H200 that decodes it, and from one core with the upload. A large LZW chunk takes many blocks. */
-static const struct {
-    size_t gpu, cpu;
-} chunk_rates[CODEC_ZSTD + 1][2] = {[CODEC_PACKBITS] = {{830, 2100}, {2760, 4300}},
-                                    [CODEC_DEFLATE] = {{320, 270}, {980, 4800}},
-                                    [CODEC_ZSTD] = {{1630, 490}, {2110, 2900}}};
-
-bool cutout_has_kernels(const tiff_page *page)
-{
-    return page->codec <= CODEC_ZSTD || page->codec == CODEC_JPEG;
-}
-
 /* A few huge chunks leave most of a GPU idle, since each takes one block. */
-bool cutout_prefers_cpu(const read_call *call, const cutout *part, const tiff_page *page,
+bool cutout_prefers_cpu(const read_call *call, const cutout *part, const file_page *page,
                         size_t size)
 {
     size_t bytes = page_row_bytes(page) * page->chunk_height * page->chunk_depth;
-    if (bytes < LARGE_CHUNK || page->codec > CODEC_ZSTD || call->request.options.no_fallback)
-        return part->subsampled;
+    if (bytes < LARGE_CHUNK || call->request.options.no_fallback)
+        return false;
     size_t chunks = multiply_saturating(divide_up(part->sample_bytes, bytes), call->count);
     size_t in_wave = min_size(chunks, max_size(scratch_limit() / 4 / bytes, 1));
     size_t on_gpu = min_size(in_wave, BLOCKS_AT_FULL_RATE * call->gpu->traits.multiprocessors);
     size_t on_cpu = min_size(in_wave, (size_t)pool_threads());
-    bool smooth = bytes / size >= SMOOTH_RATIO;
-    return part->subsampled || on_cpu * chunk_rates[page->codec][smooth].cpu >
-                                   on_gpu * chunk_rates[page->codec][smooth].gpu;
+    chunk_rates rates = codec_table[page->codec].rates[bytes / size >= SMOOTH_RATIO];
+    return on_cpu * rates.cpu > on_gpu * rates.gpu;
 }
 
 static wpx_status check_size(const read_call *call, const slice *plan, wpx_error *error)
@@ -78,15 +64,17 @@ static wpx_status plan(const read_call *call, cutout *part, wpx_error *error)
     if (!part->plan)
         return FAIL_MEMORY(error);
     TRY(slice_plan(&call->request, part->file, &call->sources[part->index], part->plan, error));
-    const tiff_page *page = part->plan->array.key;
+    const file_page *page = part->plan->array.key;
     part->sample_bytes = slice_sample_bytes(part->plan);
     part->tally = (work_tally){.file_bytes = page->source->size, .source = page->source};
-    chroma_unit unit;
-    TRY(page_chroma_unit(page, &unit, error));
-    part->subsampled = unit.width * unit.height > 1;
-    bool kernels = call->gpu && cutout_has_kernels(page) && !part->subsampled;
+    const cpu_codec *library = &codec_table[page->codec].cpu;
+    if (page->image)
+        TRY(work_limit_check_image(&call->request, &page->image->facts, page->source->size, error));
+    if (page->image && !(call->gpu && call->request.options.no_fallback))
+        TRY(cpu_image_check(library->image, page->image, error));
+    bool kernels = call->gpu && page_has_kernels(page);
     if (!kernels)
-        TRY(cpu_chunk_check(page, error));
+        TRY(cpu_chunk_check(library, page, error));
     part->used_cpu = !kernels;
     part->through_cufile =
         kernels && direct_chosen(call->gpu, call->request.options.io, page->source);
@@ -97,10 +85,9 @@ wpx_status cutout_check_fallback(const read_call *call, const cutout *part, wpx_
 {
     if (!part->used_cpu || !call->gpu || !call->request.options.no_fallback)
         return WPX_OK;
-    return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                "%s TIFF is decoded on the CPU only, and the fallback is turned off",
-                part->subsampled ? "subsampled YCbCr"
-                                 : compression_name(part->plan->array.key->compression));
+    const file_page *page = part->plan->array.key;
+    return decode_refuse_codec(page->subsampled ? "subsampled YCbCr" : page->compression,
+                               file_format_of(part->file)->title, error);
 }
 
 wpx_status cutout_open_file(const read_call *call, size_t index, byte_source *bytes,

@@ -5,6 +5,7 @@
 #include "plan/slice.h"
 #include "run/call.h"
 #include "run/chunks/work_limit.h"
+#include "run/codecs.h"
 
 typedef struct cutout {
     size_t index; /* in the batch */
@@ -13,8 +14,7 @@ typedef struct cutout {
     size_t holds;    /* its pieces that are not yet in place, and one while it is being cut */
     bool used_cpu;
     bool through_cufile;
-    bool subsampled; /* YCbCr without JPEG, which only the CPU expands */
-    bool zeroed;     /* its result is known to start as zeros */
+    bool zeroed; /* its result is known to start as zeros */
     struct cutout *next;
     size_t sample_bytes;
     slice *plan; /* owned; once it is cut, kept only with `samples` */
@@ -38,12 +38,15 @@ void cutout_drop_plan(cutout *part);
 /* Accepts NULL. */
 void cutout_free(cutout *part);
 
-/* Whether our kernels take this page's chunks. */
-bool cutout_has_kernels(const tiff_page *page);
+/* Whether our kernels take this page's chunks. Only the CPU expands subsampled YCbCr. */
+static inline bool page_has_kernels(const file_page *page)
+{
+    return codec_has_kernels(page->codec) && !page->subsampled;
+}
 
 /* Whether the libraries should take a chunk of this page that is stored in `size` bytes, although
  * the page has kernels. */
-bool cutout_prefers_cpu(const read_call *call, const cutout *part, const tiff_page *page,
+bool cutout_prefers_cpu(const read_call *call, const cutout *part, const file_page *page,
                         size_t size);
 
 /* Of a list of slices whose samples are all in place, these take the ones that are converted, and

@@ -10,61 +10,54 @@
 #define GROUP_SIZE 512
 #define HEADERS_PER_STEP 8
 
-/* The parser takes the start marker for granted. */
-static wpx_status check_jpeg_start(byte_source *stream, wpx_error *error)
+/* Refuses an image that write_pixels cannot put into the chunk's rows. */
+static wpx_status check_fit(const chunk *at, const image_facts *facts, wpx_error *error)
 {
-    const uint8_t *bytes;
-    size_t size;
-    TRY(source_peek(stream, 0, 2, &bytes, &size, error));
-    if (size < 2 || bytes[0] != 0xff || bytes[1] != 0xd8)
-        return FAIL(error, WPX_ERROR_CORRUPT, "its JPEG is damaged: it has no start marker");
-    return WPX_OK;
+    const file_page *page = at->place.page;
+    size_t rows = at->capacity / page_row_bytes(page);
+    if (page->bits == 8 && facts->samples == page->samples && facts->width >= at->extent.columns &&
+        facts->width <= page->chunk_width && facts->height >= at->extent.rows &&
+        facts->height <= 2 * rows + 256)
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                "the kernels do not take this %d-bit %s %s of %u x %u x %u, and the fallback is "
+                "turned off",
+                facts->bits, facts->compression, codec_traits_of[facts->codec].title, facts->height,
+                facts->width, facts->samples);
 }
 
-/* Leaves at->jpeg set if the kernels can decode the chunk, and otherwise says why not. */
-static wpx_status parse_jpeg(const header_group *group, chunk *at, const excerpt *known,
-                             wpx_error *error)
+static wpx_status measure(const header_group *group, const chunk *at, const excerpt *known,
+                          image_chunk *image, wpx_error *error)
 {
-    const tiff_page *page = at->place.page;
-    jpeg_chunk *jpeg = malloc(sizeof *jpeg);
-    if (!jpeg)
-        return FAIL_MEMORY(error);
-    jpeg_header *header = &jpeg->header;
+    const file_page *page = at->place.page;
+    image_parser *parse = codec_table[page->codec].cpu.image->parse;
     byte_source stream;
     source_slice(page->source, at->range.offset, at->range.size, &stream);
     wpx_status status = source_keep_excerpts(&stream, known, error);
     if (status == WPX_OK)
-        status = check_jpeg_start(&stream, error);
-    if (status == WPX_OK)
-        status = jpeg_parse_after_tables(&stream, page->jpeg_tables, page->jpeg_tables_size,
-                                         JPEG_READ_SCANS, header, error);
+        status = parse(&stream, page->setup, PARSE_FOR_KERNELS, &image->header, error);
     source_close(&stream);
-    if (status == WPX_OK) {
-        header->colour = page_jpeg_colour(page, header);
-        size_t rows = at->capacity / page_row_bytes(page);
-        bool suits = header->scans_known && page->bits == 8 &&
-                     header->component_count == page->samples &&
-                     header->width >= at->extent.columns && header->width <= page->chunk_width &&
-                     header->height >= at->extent.rows && header->height <= 2 * rows + 256 &&
-                     (header->colour != JPEG_YCCK || page->whole_jpeg);
-        pixel_box whole = {0, 0, header->height, header->width};
-        if (suits &&
-            jpeg_measure(header, &group->gpu->traits, group->list.count, whole, &jpeg->load)) {
-            at->capacity = max_size(rows, header->height) * page_row_bytes(page);
-            jpeg->staged_bytes = jpeg_staged_bytes(header);
-            jpeg->pixel_blocks =
-                pixel_blocks(&(picture){.height = header->height, .width = header->width});
-            at->jpeg = jpeg;
-            return WPX_OK;
-        }
-        status = FAIL(error, WPX_ERROR_UNSUPPORTED,
-                      "the kernels do not take this %d-bit %s JPEG of %u x %u x %d, and the "
-                      "fallback is turned off",
-                      header->bits, jpeg_process_name(header), header->height, header->width,
-                      header->component_count);
+    TRY(status);
+    picture plan = chunk_picture(page, &image->header.facts, false, 0);
+    TRY(decode_measure(group->call, &image->header, &plan, group->list.count, &image->load,
+                       &image->staged_bytes, error));
+    return check_fit(at, &image->header.facts, error);
+}
+
+/* Sets at->image if the kernels can decode the chunk, and otherwise says why not. */
+static wpx_status parse_chunk(const header_group *group, chunk *at, const excerpt *known,
+                              wpx_error *error)
+{
+    image_chunk *image = malloc(sizeof *image);
+    wpx_status status = image ? measure(group, at, known, image, error) : FAIL_MEMORY(error);
+    if (status != WPX_OK) {
+        free(image);
+        return status;
     }
-    free(jpeg);
-    return status;
+    at->capacity =
+        max_size(at->capacity, image->header.facts.height * page_row_bytes(at->place.page));
+    at->image = image;
+    return WPX_OK;
 }
 
 static void parse_step(void *context, size_t step)
@@ -73,7 +66,7 @@ static void parse_step(void *context, size_t step)
     const chunk_list *list = &group->list;
     size_t end = min_size((step + 1) * HEADERS_PER_STEP, list->count);
     for (size_t i = step * HEADERS_PER_STEP; i < end; i++)
-        parse_jpeg(group, &list->chunks[i], gathered_at(&group->excerpts, i), NULL);
+        parse_chunk(group, &list->chunks[i], gathered_at(&group->excerpts, i), NULL);
 }
 
 /* Of the chunks that lie on the first GPU that has any. */
@@ -104,14 +97,14 @@ static wpx_status send_on(chunk_reader *reader, header_group *group, wpx_error *
     chunk_list *list = &group->list;
     await_headers(group);
     for (size_t i = 0; i < list->count; i++)
-        if (list->chunks[i].jpeg)
-            claim_lines(list->chunks[i].jpeg, offsetof(jpeg_chunk, header));
+        if (list->chunks[i].image)
+            claim_lines(list->chunks[i].image, offsetof(image_chunk, header));
     for (size_t i = 0; i < list->count; i++) {
         chunk *at = &list->chunks[i];
         piece *pieces = &list->pieces[at->first_piece];
         /* The rare one that was refused is parsed again, for the reason. */
         wpx_error obstacle;
-        if (at->jpeg || parse_jpeg(group, at, NULL, &obstacle) == WPX_OK)
+        if (at->image || parse_chunk(group, at, NULL, &obstacle) == WPX_OK)
             TRY(route_to_kernels(reader, at, pieces, error));
         else
             TRY(route_to_cpu(reader, at, pieces, &obstacle, error));
@@ -125,7 +118,7 @@ static wpx_status take_turns(chunk_reader *reader, wpx_error *error)
     header_groups *waiting = &reader->unparsed;
     header_group *full = &waiting->groups[waiting->filling];
     TRY(gather_excerpts(reader, full, error));
-    full->gpu = reader->call->gpu;
+    full->call = reader->call;
     full->steps = (task){.run = parse_step,
                          .context = full,
                          .steps = divide_up(full->list.count, HEADERS_PER_STEP),

@@ -1,5 +1,5 @@
-/* JPEG chunks wait here for their headers. The pool reads those of one group while the calling
- * thread sends the group before it on, and gathers the next. */
+/* Chunks whose streams are images wait here for their headers. The pool reads those of one group
+ * while the calling thread sends the group before it on, and gathers the next. */
 #ifndef WPX_RUN_CHUNKS_HEADERS_H
 #define WPX_RUN_CHUNKS_HEADERS_H
 
@@ -10,7 +10,7 @@
 typedef struct header_group {
     chunk_list list;
     gathered excerpts;
-    const gpu_context *gpu; /* that is to decode them */
+    const read_call *call;
     task steps;
 } header_group;
 

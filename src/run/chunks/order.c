@@ -9,7 +9,7 @@
 
 static uint64_t key_of(const piece *part, int key)
 {
-    const tiff_page *page = part->place.page;
+    const file_page *page = part->place.page;
     switch (key) {
     case 0:
         return page ? (uintptr_t)page->source : 0;

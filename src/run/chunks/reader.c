@@ -40,15 +40,15 @@ static bool has_failed(const chunk_reader *reader, const cutout *part)
 /* No sound stream is longer. Without a bound, every chunk could claim the whole file. */
 static size_t longest_stream(const chunk *at)
 {
-    const tiff_page *page = at->place.page;
-    if (page->whole_jpeg)
+    const file_page *page = at->place.page;
+    if (page->image)
         return SIZE_MAX;
-    return multiply_saturating(at->capacity, 4) + (page->codec >= CODEC_JPEG ? 4 * MIB : 64 * KIB);
+    return multiply_saturating(at->capacity, 4) + (page_gives_samples(page) ? 4 * MIB : 64 * KIB);
 }
 
 /* Those of `count` chunks, at most RANGES_AT_ONCE. They last until the next call. */
-static wpx_status find_ranges(chunk_reader *reader, const tiff_page *page, uint64_t first,
-                              size_t count, const chunk_range **ranges, wpx_error *error)
+static wpx_status find_ranges(chunk_reader *reader, const file_page *page, uint64_t first,
+                              size_t count, const byte_range **ranges, wpx_error *error)
 {
     if (page != reader->ranges_page || first < reader->first_range ||
         first + count > reader->first_range + reader->range_count) {
@@ -56,9 +56,9 @@ static wpx_status find_ranges(chunk_reader *reader, const tiff_page *page, uint6
         reader->first_range = first;
         reader->range_count = min_size(RANGES_AT_ONCE, page_chunk_count(page) - first);
         /* A table that is cut short may still hold these chunks. */
-        if (page_chunks(page, first, reader->range_count, reader->ranges, NULL) != WPX_OK) {
+        if (page->locate(page, first, reader->range_count, reader->ranges, NULL) != WPX_OK) {
             reader->range_count = count;
-            TRY(page_chunks(page, first, count, reader->ranges, error));
+            TRY(page->locate(page, first, count, reader->ranges, error));
         }
         reader->ranges_page = page;
     }
@@ -69,14 +69,14 @@ static wpx_status find_ranges(chunk_reader *reader, const tiff_page *page, uint6
 /* Sets all that the file says about the chunk. A sparse one gets the size 0. */
 static wpx_status locate(chunk_reader *reader, chunk *at, wpx_error *error)
 {
-    const tiff_page *page = at->place.page;
-    const chunk_range *found;
+    const file_page *page = at->place.page;
+    const byte_range *found;
     TRY(find_ranges(reader, page, at->number, 1, &found, error));
-    chunk_range range = *found;
+    byte_range range = *found;
     at->extent = page_chunk_extent(page, at->number);
     at->capacity =
         multiply_saturating(page_row_bytes(page), (size_t)page->chunk_height * page->chunk_depth);
-    if ((range.offset == 0 && !page->whole_jpeg) || range.size == 0)
+    if (range.size == 0)
         return WPX_OK;
     size_t size = page->source->size;
     if (range.offset >= size || at->place.shift >= size - range.offset)
@@ -126,8 +126,8 @@ static wpx_status finish_cutouts(chunk_reader *reader, wpx_error *error)
  * of a large page is not believed: it could ask for any amount of memory. */
 static bool reads_as_sparse(const read_call *call, const chunk *at)
 {
-    const tiff_page *page = at->place.page;
-    uint64_t listed = page_listed_chunks(page);
+    const file_page *page = at->place.page;
+    uint64_t listed = page->listed_chunks;
     return !call->request.options.strict && at->number >= listed && listed > 0 &&
            (2 * listed >= page_chunk_count(page) ||
             (uint64_t)page->width * page->height <=
@@ -135,7 +135,7 @@ static bool reads_as_sparse(const read_call *call, const chunk *at)
 }
 
 /* Counts chunks against the limit of each slice that needs them. Returns whether one still does. */
-static bool admit(chunk_reader *reader, const piece *pieces, size_t count, chunk_range stored,
+static bool admit(chunk_reader *reader, const piece *pieces, size_t count, byte_range stored,
                   size_t decoded)
 {
     bool wanted = false;
@@ -177,9 +177,9 @@ static wpx_status dispatch_chunk(chunk_reader *reader, piece *pieces, size_t cou
 static wpx_status dispatch_run(chunk_reader *reader, piece *whole, wpx_error *error)
 {
     size_t count = piece_strips(whole);
-    const chunk_range *ranges;
+    const byte_range *ranges;
     bool taken = false;
-    const tiff_page *page = whole->place.page;
+    const file_page *page = whole->place.page;
     if (!has_failed(reader, whole->owner) &&
         find_ranges(reader, page, whole->chunk, count, &ranges, NULL) == WPX_OK) {
         size_t stored = ranges[count - 1].offset + ranges[count - 1].size - ranges->offset;
@@ -187,7 +187,7 @@ static wpx_status dispatch_run(chunk_reader *reader, piece *whole, wpx_error *er
         TRY(route_run(reader, whole, ranges, &taken, error));
         if (taken) /* so its strips follow each other */
             admit(reader, whole, 1,
-                  (chunk_range){ranges->offset, min_size(stored, page->source->size)}, decoded);
+                  (byte_range){ranges->offset, min_size(stored, page->source->size)}, decoded);
     }
     for (size_t i = 0; !taken && i < count; i++) {
         piece part = run_piece(whole, i);
@@ -363,6 +363,8 @@ static chunk_reader *make_reader(flights *all)
         reader->all = all;
         reader->last = &reader->reading;
         request_make(NULL, 1, true, &reader->plain, NULL);
+        reader->plain.options.salvage = all->call->request.options.salvage;
+        reader->plain.options.no_fallback = all->call->request.options.no_fallback;
     }
     return reader;
 }

@@ -16,8 +16,7 @@
 
 #define RUNS_PER_WAVE 64
 
-/* Deflate and Zstandard give a chunk one block or a few, so a wave of fewer chunks than this may
- * have twice the size. */
+/* Where a chunk takes few blocks, a wave of fewer chunks than this may have twice the size. */
 #define STREAMS_WANTED 48
 
 static size_t wave_pinned(void)
@@ -31,6 +30,11 @@ static wpx_status land_faulty(chunk_reader *reader, const chunk *whole, size_t s
     chunk at = whole->run ? run_strip(whole, stream) : *whole;
     piece part = whole->run ? run_piece(pieces, stream) : *pieces;
     pieces = whole->run ? &part : pieces;
+    /* The kernels have written what they could of a damaged image. */
+    if (codec_table[at.place.page->codec].image_kernels && pixel_salvages(&reader->plain)) {
+        chunk_warn(reader->call, &at, pieces, cause);
+        return WPX_OK;
+    }
     if (reader->call->request.options.no_fallback &&
         !chunk_report(reader->call, &at, pieces, cause))
         return WPX_OK;
@@ -67,7 +71,7 @@ static wpx_status start_wave(chunk_reader *reader, int kind, bool now, wpx_error
     return WPX_OK;
 }
 
-static bool is_direct(const chunk_reader *reader, tiff_codec codec, const chunk *at,
+static bool is_direct(const chunk_reader *reader, codec_id codec, const chunk *at,
                       const piece *pieces)
 {
     const byte_source *source =
@@ -79,17 +83,16 @@ static bool is_direct(const chunk_reader *reader, tiff_codec codec, const chunk 
 /* How much pinned memory the wave that is being filled may take. */
 static size_t wave_room(const chunk_reader *reader, const chunk_flight *work)
 {
-    bool sparse = work && (work->codec == CODEC_DEFLATE || work->codec == CODEC_ZSTD) &&
-                  work->streams < STREAMS_WANTED;
+    bool sparse = work && codec_table[work->codec].few_blocks && work->streams < STREAMS_WANTED;
     size_t usual = flights_wave_bytes((sparse ? 2 : 1) * WAVE_PINNED, 1 + WAVE_DEVICE_RATIO);
     return usual >> (SMALLER_WAVES - min_size(reader->waves, SMALLER_WAVES));
 }
 
-static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
-                              const piece *pieces, wpx_error *error)
+static wpx_status add_to_wave(chunk_reader *reader, codec_id codec, chunk *at, const piece *pieces,
+                              wpx_error *error)
 {
     bool direct = is_direct(reader, codec, at, pieces);
-    int kind = (int)codec + direct * WAVE_KINDS / 2;
+    int kind = wave_kind(codec, at->image && at->image->load.coded.long_running, direct);
     scratch_need need = chunk_need(codec, direct, at, pieces), *filled = &reader->filled[kind];
     size_t most = wave_room(reader, reader->filling[kind]);
     if (filled->pinned + need.pinned > most ||
@@ -109,20 +112,20 @@ static wpx_status add_to_wave(chunk_reader *reader, tiff_codec codec, chunk *at,
                                  min_size(CHUNK_WAVE_OVERHEAD, most)};
     }
     TRY(chunk_wave_add(work, at, pieces, error));
-    at->jpeg = NULL;
+    at->image = NULL;
     at->run = NULL;
     filled->pinned += need.pinned;
     filled->device += need.device;
     return WPX_OK;
 }
 
-static bool fits(tiff_codec codec, const chunk *at, const piece *pieces)
+static bool fits(codec_id codec, const chunk *at, const piece *pieces)
 {
     scratch_need need = chunk_need(codec, false, at, pieces);
     return need.pinned + need.device + 2 * CHUNK_WAVE_OVERHEAD <= scratch_limit();
 }
 
-static tiff_codec codec_for_rows(const chunk_reader *reader)
+static codec_id codec_for_rows(const chunk_reader *reader)
 {
     return reader->call->gpu ? CODEC_NONE : CODEC_ON_CPU;
 }
@@ -138,15 +141,15 @@ static wpx_status await_bytes(chunk_reader *reader, chunk *at, piece *pieces, wp
 #define MOST_WASTED (64 * KIB)
 
 /* The bytes of a row that a piece needs: all of them, unless it is a small part of a long row. */
-static chunk_range needed_of_row(const piece *part)
+static byte_range needed_of_row(const piece *part)
 {
-    const tiff_page *page = part->place.page;
+    const file_page *page = part->place.page;
     const place_job *job = &part->job;
     size_t pitch = page_row_bytes(page), element = page->bits / 8;
     size_t size = element * ((size_t)(job->columns - 1) * job->column_step +
                              (size_t)(job->samples - 1) * job->sample_step + 1);
     bool narrow = page->bits % 8 == 0 && page->predictor == 1 && size + MOST_WASTED < pitch;
-    return narrow ? (chunk_range){job->first * element, size} : (chunk_range){0, pitch};
+    return narrow ? (byte_range){job->first * element, size} : (byte_range){0, pitch};
 }
 
 /* Of an uncompressed chunk, only the rows that a piece spans are read, a few at a time. Fills are
@@ -154,12 +157,12 @@ static chunk_range needed_of_row(const piece *part)
 static wpx_status route_bands(chunk_reader *reader, const chunk *at, const piece *whole,
                               wpx_error *error)
 {
-    const tiff_page *page = whole->place.page;
+    const file_page *page = whole->place.page;
     size_t pitch = page ? page_row_bytes(page) : 0, step = page ? whole->row_step : 1;
     size_t row_cost =
         page ? pitch * step
              : (size_t)whole->job.columns * whole->job.samples * whole->job.format.size;
-    chunk_range needed = page ? needed_of_row(whole) : (chunk_range){0};
+    byte_range needed = page ? needed_of_row(whole) : (byte_range){0};
     /* Rows that lie far apart are read one by one. */
     size_t most = step * pitch - needed.size > MOST_WASTED
                       ? 1
@@ -251,7 +254,7 @@ static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piec
         return WPX_OK;
     }
     byte_source source = {.data = rows, .size = at->capacity, .descriptor = -1};
-    tiff_page page = *at->place.page;
+    file_page page = *at->place.page;
     page.source = &source;
     page.reversed_bits = false;
     chunk decoded = {.number = at->number, .extent = at->extent};
@@ -261,7 +264,7 @@ static wpx_status route_through_host(chunk_reader *reader, const chunk *at, piec
         status = route_bands(reader, &decoded, &pieces[i], error);
     }
     if (status == WPX_OK)
-        status = start_wave(reader, CODEC_NONE, false, error);
+        status = start_wave(reader, wave_kind(CODEC_NONE, false, false), false, error);
     /* No wave may outlive the page above, whatever has failed. */
     while (reader->all->oldest) {
         wpx_status retired = flights_retire(reader->all, status == WPX_OK ? error : NULL);
@@ -286,26 +289,25 @@ wpx_status route_to_cpu(chunk_reader *reader, chunk *at, piece *pieces, const wp
 
 wpx_status route_to_kernels(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
 {
-    static const wpx_error too_large = {
-        WPX_ERROR_LIMIT, 0,
-        "it is too large for the kernels under the scratch cap, and the fallback is turned off"};
-    tiff_codec codec = at->place.page->codec;
-    bool small = at->jpeg || max_size(at->capacity, at->range.size) <= LARGEST_GPU_CHUNK;
+    codec_id codec = at->place.page->codec;
+    bool small = at->image || max_size(at->capacity, at->range.size) <= LARGEST_GPU_CHUNK;
     if (small && fits(codec, at, pieces))
         return add_to_wave(reader, codec, at, pieces, error);
-    free(at->jpeg);
-    at->jpeg = NULL;
+    free(at->image);
+    at->image = NULL;
+    wpx_error too_large;
+    decode_refuse_size(&too_large);
     return route_to_cpu(reader, at, pieces, &too_large, error);
 }
 
 wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error *error)
 {
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     if (!page)
         return route_bands(reader, at, pieces, error);
     if (at->range.size == 0)
         return route_fills(reader, at, pieces, page->sparse_value, error);
-    bool raw = page->codec == CODEC_NONE && !((cutout *)pieces->owner)->subsampled;
+    bool raw = page->codec == CODEC_NONE && !page->subsampled;
     if (raw && at->range.size >= at->extent.rows * page_row_bytes(page)) {
         for (size_t i = 0; i < at->piece_count; i++)
             TRY(route_bands(reader, at, &pieces[i], error));
@@ -317,24 +319,24 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
     return await_bytes(reader, at, pieces, error);
 }
 
-static bool takes_runs(const chunk_reader *reader, const cutout *part, const tiff_page *page)
+static bool takes_runs(const chunk_reader *reader, const file_page *page)
 {
-    return !part->subsampled &&
-           (page->codec == CODEC_NONE ||
-            (page->codec <= CODEC_ZSTD && reader->call->gpu && !source_is_remote(page->source)));
+    return !page->subsampled &&
+           (page->codec == CODEC_NONE || (codec_table[page->codec].stream_kernels &&
+                                          reader->call->gpu && !source_is_remote(page->source)));
 }
 
 size_t route_run_bytes(const chunk_reader *reader, const cutout *part)
 {
-    return takes_runs(reader, part, part->plan->array.key) ? wave_pinned() / RUNS_PER_WAVE : 0;
+    return takes_runs(reader, part->plan->array.key) ? wave_pinned() / RUNS_PER_WAVE : 0;
 }
 
-wpx_status route_run(chunk_reader *reader, piece *whole, const chunk_range *ranges, bool *taken,
+wpx_status route_run(chunk_reader *reader, piece *whole, const byte_range *ranges, bool *taken,
                      wpx_error *error)
 {
-    const tiff_page *page = whole->place.page;
+    const file_page *page = whole->place.page;
     chunk at = {.place = whole->place, .number = whole->chunk, .piece_count = 1};
-    *taken = takes_runs(reader, whole->owner, page) && run_join(&at, ranges, piece_strips(whole));
+    *taken = takes_runs(reader, page) && run_join(&at, ranges, piece_strips(whole));
     if (*taken && !at.run)
         return route_bands(reader, &at, whole, error);
     *taken = *taken && fits(page->codec, &at, whole);
@@ -347,14 +349,13 @@ wpx_status route_arrived(chunk_reader *reader, chunk *at, piece *pieces, wpx_err
 {
     static const wpx_error no_kernels = {
         WPX_ERROR_UNSUPPORTED, 0, "it is decoded on the CPU only, and the fallback is turned off"};
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     if (at->is_band)
         return add_to_wave(reader, codec_for_rows(reader), at, pieces, error);
-    bool raw = page->codec == CODEC_NONE && !((cutout *)pieces->owner)->subsampled;
-    if (raw || !reader->call->gpu || !cutout_has_kernels(page) ||
+    if (page->codec == CODEC_NONE || !reader->call->gpu || !page_has_kernels(page) ||
         cutout_prefers_cpu(reader->call, pieces->owner, at->place.page, at->range.size))
         return route_to_cpu(reader, at, pieces, &no_kernels, error);
-    if (page->codec != CODEC_JPEG)
+    if (!codec_table[page->codec].image_kernels)
         return route_to_kernels(reader, at, pieces, error);
     return headers_add(reader, at, pieces, error);
 }
@@ -380,8 +381,8 @@ wpx_status route_faulty(chunk_reader *reader, wpx_error *error)
 wpx_status route_flush(chunk_reader *reader, wpx_error *error)
 {
     TRY(headers_drain(reader, error));
-    for (int codec = 0; codec <= CODEC_ON_CPU; codec++)
-        TRY(start_wave(reader, (tiff_codec)codec, false, error));
+    for (int kind = 0; kind < wave_kind(CODEC_NONE, false, true); kind++)
+        TRY(start_wave(reader, kind, false, error));
     return WPX_OK;
 }
 

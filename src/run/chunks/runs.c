@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static size_t strip_bytes(const tiff_page *page)
+static size_t strip_bytes(const file_page *page)
 {
     return page_row_bytes(page) * page->chunk_height;
 }
@@ -10,17 +10,17 @@ static size_t strip_bytes(const tiff_page *page)
 /* Only the last strip of a page can be short. */
 static size_t run_rows(const chunk *at, size_t count)
 {
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     return (count - 1) * page->chunk_height + page_chunk_extent(page, at->number + count - 1).rows;
 }
 
-static bool follow_each_other(const chunk *at, const chunk_range *ranges, size_t count)
+static bool follow_each_other(const chunk *at, const byte_range *ranges, size_t count)
 {
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     bool raw = page->codec == CODEC_NONE;
     size_t full = strip_bytes(page), most = raw ? full : 2 * full + KIB;
     uint64_t end = ranges[0].offset;
-    if (end == 0 || end > page->source->size || at->place.shift > page->source->size)
+    if (end > page->source->size || at->place.shift > page->source->size)
         return false;
     for (size_t i = 0; i < count; i++) {
         if (ranges[i].size == 0 || ranges[i].size > most ||
@@ -32,9 +32,9 @@ static bool follow_each_other(const chunk *at, const chunk_range *ranges, size_t
            (!raw || end - ranges[0].offset == run_rows(at, count) * page_row_bytes(page));
 }
 
-bool run_join(chunk *at, const chunk_range *ranges, size_t count)
+bool run_join(chunk *at, const byte_range *ranges, size_t count)
 {
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     if (!follow_each_other(at, ranges, count))
         return false;
     if (page->codec != CODEC_NONE) {
@@ -48,8 +48,8 @@ bool run_join(chunk *at, const chunk_range *ranges, size_t count)
             run->largest = max_size(run->largest, ranges[i].size);
         }
     }
-    at->range = (chunk_range){ranges[0].offset + at->place.shift,
-                              ranges[count - 1].offset + ranges[count - 1].size - ranges[0].offset};
+    at->range = (byte_range){ranges[0].offset + at->place.shift,
+                             ranges[count - 1].offset + ranges[count - 1].size - ranges[0].offset};
     at->extent = (chunk_extent){run_rows(at, count), page->width};
     at->capacity = count * round_up(strip_bytes(page), CHUNK_OUTPUT_ALIGNMENT);
     return true;

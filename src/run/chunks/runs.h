@@ -7,7 +7,7 @@
 
 /* Makes `at`, the piece's first strip, stand for all `count` of them, whose ranges these are. It
  * returns false, and changes nothing, if they must go one by one. */
-bool run_join(chunk *at, const chunk_range *ranges, size_t count);
+bool run_join(chunk *at, const byte_range *ranges, size_t count);
 
 /* The piece of the run's strip `index`. */
 piece run_piece(const piece *whole, size_t index);

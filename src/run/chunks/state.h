@@ -7,8 +7,6 @@
 #include "run/chunks/wave.h"
 
 #define RANGES_AT_ONCE 1024
-/* For each codec one, and then one that is direct. */
-#define WAVE_KINDS (2 * (CODEC_ON_CPU + 1))
 
 struct chunk_reader {
     read_call *call;
@@ -26,9 +24,9 @@ struct chunk_reader {
     wpx_status fatal; /* while a slice is cut: the failure that is the call's, not the image's */
 
     /* A stretch of one page's chunk ranges. */
-    const tiff_page *ranges_page;
+    const file_page *ranges_page;
     uint64_t first_range, range_count;
-    chunk_range ranges[RANGES_AT_ONCE];
+    byte_range ranges[RANGES_AT_ONCE];
 
     arrivals arriving;
     header_groups unparsed;
@@ -52,7 +50,7 @@ wpx_status route_chunk(chunk_reader *reader, chunk *at, piece *pieces, wpx_error
 size_t route_run_bytes(const chunk_reader *reader, const cutout *part);
 
 /* Sends a run on its way, unless its strips, which have these ranges, must go one by one. */
-wpx_status route_run(chunk_reader *reader, piece *whole, const chunk_range *ranges, bool *taken,
+wpx_status route_run(chunk_reader *reader, piece *whole, const byte_range *ranges, bool *taken,
                      wpx_error *error);
 
 /* The rest of route_chunk, for a band or a whole chunk whose bytes can be read without delay. */

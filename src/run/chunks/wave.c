@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/spares.h"
 #include "cpu/rows.h"
-#include "gpu/chunks/codec.h"
 #include "run/chunks/reader.h"
 
 #define STEP_BYTES (256 * KIB)
@@ -45,30 +44,26 @@ void reader_free_spares(void)
         destroy(spare);
 }
 
-static const gpu_codec *kernels_of(tiff_codec codec)
+static const gpu_codec *kernels_of(codec_id codec)
 {
-    static const gpu_codec *const codecs[CODEC_ON_CPU + 1] = {[CODEC_PACKBITS] = &gpu_packbits,
-                                                              [CODEC_LZW] = &gpu_lzw,
-                                                              [CODEC_DEFLATE] = &gpu_deflate,
-                                                              [CODEC_ZSTD] = &gpu_zstd};
-    return codecs[codec];
+    return codec_table[codec].stream_kernels;
 }
 
 /* Whether the staged bytes are the chunk's rows already. */
-static bool stages_rows(tiff_codec codec)
+static bool stages_rows(codec_id codec)
 {
     return codec == CODEC_NONE || codec == CODEC_ON_CPU;
 }
 
-static size_t staged_size(tiff_codec codec, const chunk *at)
+static size_t staged_size(codec_id codec, const chunk *at)
 {
-    if (at->jpeg)
-        return at->jpeg->staged_bytes;
+    if (at->image)
+        return at->image->staged_bytes;
     return codec == CODEC_ON_CPU ? at->capacity : at->range.size;
 }
 
 /* Of each of its streams. */
-static size_t scratch_size_of(tiff_codec codec, const chunk *at)
+static size_t scratch_size_of(codec_id codec, const chunk *at)
 {
     const gpu_codec *kernels = kernels_of(codec);
     if (!kernels)
@@ -78,31 +73,20 @@ static size_t scratch_size_of(tiff_codec codec, const chunk *at)
                     16);
 }
 
-static picture picture_of(const chunk *at, uint64_t output)
-{
-    const jpeg_header *header = &at->jpeg->header;
-    uint8_t samples = header->component_count;
-    bool inverted = at->place.page->whole_jpeg && samples == 4;
-    return (picture){
-        .height = header->height,
-        .width = header->width,
-        .colour = {.samples = samples, .channels = samples, .bits = 8, .inverted = inverted},
-        .target = {output, (int64_t)page_row_bytes(at->place.page), samples, 1, WPX_UINT8, 1}};
-}
-
-scratch_need chunk_need(tiff_codec codec, bool direct, const chunk *added, const piece *pieces)
+scratch_need chunk_need(codec_id codec, bool direct, const chunk *added, const piece *pieces)
 {
     size_t staged = staged_size(codec, added) + WIDEST_GAP;
-    size_t pinned = (direct ? JPEG_MOST_COMPONENTS * sizeof(fetch_job) : staged) +
+    size_t fetches = added->image ? added->image->load.coded.ranges : 1;
+    size_t pinned = (direct ? fetches * sizeof(fetch_job) : staged) +
                     chunk_streams(added) * sizeof(chunk_job) + sizeof(predictor_job) +
                     2 * added->extent.rows + 4;
     for (size_t i = 0; i < added->piece_count; i++)
         pinned += sizeof(place_job) + 2 * (size_t)pieces[i].job.rows + 4;
     size_t scratch = chunk_streams(added) * scratch_size_of(codec, added);
     size_t device = stages_rows(codec) ? 0 : added->capacity + CHUNK_OUTPUT_ALIGNMENT + scratch;
-    if (added->jpeg) {
-        scratch_need more = jpeg_need(&added->jpeg->load);
-        pinned += more.pinned + sizeof(pixel_job) + 4 * (added->jpeg->pixel_blocks + 2);
+    if (added->image) {
+        scratch_need more = decode_need(&added->image->load);
+        pinned += more.pinned;
         device += more.device;
     }
     return (scratch_need){pinned, pinned + device + (direct ? staged : 0)};
@@ -112,7 +96,7 @@ scratch_need chunk_need(tiff_codec codec, bool direct, const chunk *added, const
 static size_t staged_place(const chunk_flight *work, const chunk *added)
 {
     const chunk *last = work->list.count > 1 ? added - 1 : NULL;
-    if (last && work->codec <= CODEC_ZSTD && last->place.page && added->place.page &&
+    if (last && codec_stages_chunks(work->codec) && last->place.page && added->place.page &&
         last->place.page->source == added->place.page->source) {
         uint64_t gap = added->range.offset - (last->range.offset + last->range.size);
         if (gap <= WIDEST_GAP)
@@ -135,11 +119,9 @@ wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *p
     work->scratch_bytes += chunk_streams(at) * scratch_size_of(work->codec, at);
     at->first_job = work->streams;
     work->streams += chunk_streams(at);
-    if (at->jpeg) {
-        at->jpeg->before = work->jpeg;
-        at->jpeg->first_pixel_block = work->pixel_blocks;
-        jpeg_add_load(&work->jpeg, &at->jpeg->load);
-        work->pixel_blocks += at->jpeg->pixel_blocks;
+    if (at->image) {
+        at->image->before = work->decode;
+        decode_add_load(&work->decode, &at->image->load);
     }
     if (at->place.page && page_sums_in_place(at->place.page)) {
         predictor_job job = page_predictor(at->place.page, at->extent.rows);
@@ -155,7 +137,7 @@ wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *p
 
 static size_t fetch_count(const chunk_flight *work)
 {
-    return work->codec == CODEC_JPEG ? work->jpeg.scans : work->list.count;
+    return work->decode.kernels ? work->decode.coded.ranges : work->list.count;
 }
 
 static size_t take_staged(const chunk_flight *work, arena *room)
@@ -168,12 +150,9 @@ static void lay_out(chunk_flight *work)
 {
     chunk_wave_layout *layout = &work->layout;
     const workspace *space = work->base.space;
-    bool jpeg = work->codec == CODEC_JPEG;
     arena room = {0};
-    if (jpeg) {
-        pixel_lay_out(work->plain, work->list.count, work->pixel_blocks, &room, &layout->pixels);
-        jpeg_lay_out_upload(&work->jpeg, &room, &layout->jpeg);
-    }
+    if (work->decode.kernels)
+        decode_lay_out_upload(work->plain, &work->decode, &room, &layout->decode);
     layout->jobs = arena_take(&room, work->streams * sizeof(chunk_job));
     rows_lay_out(&work->predictors, &work->places, &room);
     if (work->direct)
@@ -189,8 +168,7 @@ static void lay_out(chunk_flight *work)
         layout->outputs = arena_take(&room, work->output_bytes);
         layout->scratch = arena_take(&room, work->scratch_bytes);
     }
-    if (jpeg)
-        jpeg_lay_out_device(&work->jpeg, &room, &layout->jpeg);
+    decode_lay_out_device(&work->decode, &room, &layout->decode);
     layout->need.device = room.size;
 }
 
@@ -199,25 +177,42 @@ static const piece *pieces_of(const chunk_flight *work, const chunk *at)
     return &work->list.pieces[at->first_piece];
 }
 
+/* NULL unless the wave is direct. */
+static fetch_job *fetch_jobs_of(const chunk_flight *work)
+{
+    return work->direct ? (fetch_job *)(work->base.space->pinned + work->layout.fetch_jobs) : NULL;
+}
+
 static void describe_fetch(const chunk_flight *work, size_t number)
 {
     const chunk *at = &work->list.chunks[number];
-    const tiff_page *page = at->place.page;
-    fetch_job *jobs = (fetch_job *)(work->base.space->pinned + work->layout.fetch_jobs);
-    if (at->jpeg) {
-        jpeg_describe_fetch(&at->jpeg->header, page->source, at->range.offset, at->staged,
-                            jobs + at->jpeg->before.scans);
-    } else {
-        jobs[number] = fetch_job_of(page->source, at->range.offset, at->range.size, at->staged);
-        jobs[number].reversed = page->reversed_bits;
-    }
+    fetch_job *job = fetch_jobs_of(work) + number;
+    *job = fetch_job_of(at->place.page->source, at->range.offset, at->range.size, at->staged);
+    job->reversed = at->place.page->reversed_bits;
+}
+
+static void describe_image(const chunk_flight *work, const chunk *at, size_t rows)
+{
+    const file_page *page = at->place.page;
+    const workspace *space = work->base.space;
+    picture plan = chunk_picture(page, &at->image->header.facts,
+                                 chunk_wants_luma(work->base.call, page), space->device + rows);
+    decode_place place = {.layout = &work->layout.decode,
+                          .before = &at->image->before,
+                          .pinned = space->pinned,
+                          .source = page->source,
+                          .base = at->range.offset,
+                          .staged = work->layout.staged,
+                          .offset = at->staged,
+                          .fetch_jobs = fetch_jobs_of(work)};
+    decode_describe(&at->image->header, &plan, &place);
 }
 
 /* Returns how the streams' rows lie, from `rows` on. */
 static row_gaps describe_streams(const chunk_flight *work, const chunk *at, size_t staged,
                                  size_t rows)
 {
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     const strip_run *run = at->run;
     chunk_job *jobs = (chunk_job *)(work->base.space->pinned + work->layout.jobs) + at->first_job;
     size_t scratch = work->layout.scratch + at->scratch, each = scratch_size_of(work->codec, at);
@@ -238,22 +233,17 @@ static void describe(const chunk_flight *work, size_t number)
 {
     const chunk *at = &work->list.chunks[number];
     const chunk_wave_layout *layout = &work->layout;
-    const tiff_page *page = at->place.page;
+    const file_page *page = at->place.page;
     uint8_t *pinned = work->base.space->pinned;
     size_t staged = layout->staged + at->staged;
     size_t rows = stages_rows(work->codec) ? staged : layout->outputs + at->output;
-    if (work->direct)
+    if (at->image)
+        describe_image(work, at, rows);
+    else if (work->direct)
         describe_fetch(work, number);
     row_gaps gaps = {0};
     if (kernels_of(work->codec))
         gaps = describe_streams(work, at, staged, rows);
-    if (at->jpeg) {
-        picture plan = picture_of(at, work->base.space->device + rows);
-        jpeg_place place = {&layout->jpeg, &at->jpeg->before, pinned, number, staged, work->direct};
-        jpeg_describe(
-            &at->jpeg->header, &place,
-            pixel_describe(&plan, &layout->pixels, pinned, number, at->jpeg->first_pixel_block));
-    }
     if (page && page_sums_in_place(page)) {
         predictor_job job = page_predictor(page, at->extent.rows);
         job.data = rows;
@@ -285,10 +275,11 @@ static void stage_stretch(const chunk_flight *work, direct_reader *direct, stret
     uint8_t *staged =
         (direct ? (uint8_t *)space->device : space->pinned) + work->layout.staged + at->staged;
     wpx_error error;
-    wpx_status status = at->jpeg ? jpeg_stage(direct, &at->jpeg->header, source, at->range.offset,
-                                              bytes.from, bytes.to, staged, &error)
-                                 : stage_range(direct, source, at->range.offset + bytes.from,
-                                               bytes.to - bytes.from, staged + bytes.from, &error);
+    wpx_status status = at->image
+                            ? decode_stage(direct, &at->image->header, source, at->range.offset,
+                                           bytes.from, bytes.to, staged, &error)
+                            : stage_range(direct, source, at->range.offset + bytes.from,
+                                          bytes.to - bytes.from, staged + bytes.from, &error);
     if (at->place.page->reversed_bits && !direct)
         cpu_reverse_bits(staged + bytes.from, bytes.to - bytes.from);
     for (; status != WPX_OK && at <= bytes.last; at++)
@@ -298,7 +289,7 @@ static void stage_stretch(const chunk_flight *work, direct_reader *direct, stret
 static bool continues(stretch bytes, const chunk *next)
 {
     const chunk *at = bytes.first;
-    return at && !next->jpeg && next == bytes.last + 1 &&
+    return at && !next->image && next == bytes.last + 1 &&
            next->place.page->source == at->place.page->source &&
            next->place.page->reversed_bits == at->place.page->reversed_bits &&
            next->range.offset - at->range.offset == next->staged - at->staged;
@@ -371,19 +362,15 @@ static wpx_status queue_kernels(const chunk_flight *work, wpx_error *error)
     const workspace *space = work->base.space;
     const chunk_wave_layout *layout = &work->layout;
     const gpu_codec *kernels = kernels_of(work->codec);
-    if (work->codec == CODEC_JPEG) {
-        pixel_describe_wave(work->plain, &layout->pixels, space->pinned, work->list.count);
-        jpeg_describe_wave(&layout->jpeg, space->pinned);
-    }
+    if (work->decode.kernels)
+        decode_describe_wave(work->plain, &work->decode, &layout->decode, space->pinned);
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
                    "copy to the GPU", error));
     if (work->direct)
         TRY(fetch_launch(space, layout->fetch_jobs, fetch_count(work), layout->staged,
                          work->staged_bytes, error));
-    if (work->codec == CODEC_JPEG) {
-        TRY(jpeg_launch(space, &work->jpeg, &layout->jpeg, layout->pixels.damage, error));
-        TRY(pixel_launch(space, work->plain, &layout->pixels, work->pixel_blocks, error));
-    }
+    if (work->decode.kernels)
+        TRY(decode_launch(space, work->plain, &work->decode, &layout->decode, NULL, error));
     chunk_job *jobs = (chunk_job *)(space->pinned + layout->jobs);
     chunk_wave wave = {(uint8_t *)space->device, (chunk_job *)(space->device + layout->jobs),
                        (uint32_t)work->streams};
@@ -405,9 +392,9 @@ static wpx_status queue_work(flight *base, wpx_error *error)
     chunk_flight *work = (chunk_flight *)base;
     wpx_status status = queue_kernels(work, error);
     /* Here, to spare the calling thread. */
-    for (size_t i = 0; work->codec == CODEC_JPEG && i < work->list.count; i++) {
-        free(work->list.chunks[i].jpeg);
-        work->list.chunks[i].jpeg = NULL;
+    for (size_t i = 0; work->decode.kernels && i < work->list.count; i++) {
+        free(work->list.chunks[i].image);
+        work->list.chunks[i].image = NULL;
     }
     return status;
 }
@@ -415,8 +402,10 @@ static wpx_status queue_work(flight *base, wpx_error *error)
 wpx_status chunk_wave_start(chunk_flight *work, flights *all, bool now, wpx_error *error)
 {
     lay_out(work);
-    TRY(flights_make_room(all, work->codec == CODEC_ON_CPU ? PACE_OF_CORES : PACE_OF_LINK,
-                          work->layout.need, &work->base.space, error));
+    flight_pace pace = work->codec == CODEC_ON_CPU       ? PACE_OF_CORES
+                       : work->decode.coded.long_running ? PACE_OF_SCANS
+                                                         : PACE_OF_LINK;
+    TRY(flights_make_room(all, pace, work->layout.need, &work->base.space, error));
     lay_out(work);
     work->base.items = work->list.count;
     work->base.step = run_step;
@@ -435,16 +424,13 @@ bool chunk_wave_fault(const chunk_flight *work, const chunk *at, size_t stream, 
         [CHUNK_CHECKSUM] = "is corrupt: it does not match its checksum",
         [CHUNK_FOREIGN] =
             "is of a kind that is decoded on the CPU only, and the fallback is turned off"};
-    uint32_t fault = 0;
+    const workspace *space = work->base.space;
     size_t number = at->first_job + stream;
-    if (work->codec == CODEC_JPEG)
-        fault = ((const uint32_t *)(work->base.space->pinned + work->layout.pixels.report))[number];
-    else if (kernels_of(work->codec))
-        fault = ((const chunk_job *)(work->base.space->pinned + work->layout.jobs))[number].fault;
-    if (fault && work->codec == CODEC_JPEG)
-        jpeg_explain_damage(fault, error);
-    else if (fault)
+    if (!kernels_of(work->codec))
+        return decode_found_damage(space, &work->decode, &work->layout.decode, number, error);
+    uint32_t fault = ((const chunk_job *)(space->pinned + work->layout.jobs))[number].fault;
+    if (fault)
         error_set(error, fault == CHUNK_FOREIGN ? WPX_ERROR_UNSUPPORTED : WPX_ERROR_CORRUPT,
-                  "the %s stream %s", compression_name(at->place.page->compression), causes[fault]);
+                  "the %s stream %s", at->place.page->compression, causes[fault]);
     return fault != 0;
 }

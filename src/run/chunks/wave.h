@@ -5,7 +5,6 @@
 #define WPX_RUN_CHUNKS_WAVE_H
 
 #include "gpu/chunks/launch.h"
-#include "gpu/pixels/launch.h"
 #include "run/chunks/chunk.h"
 #include "run/flight.h"
 
@@ -14,21 +13,20 @@
 
 typedef struct chunk_wave_layout {
     size_t jobs, fetch_jobs, staged, outputs, scratch;
-    pixel_layout pixels;
-    jpeg_layout jpeg;
+    decode_layout decode;
     scratch_need need;
 } chunk_wave_layout;
 
 typedef struct chunk_flight {
     flight base;
     void *owner;
-    tiff_codec codec;
+    codec_id codec;
     bool direct;               /* the stored bytes do not pass through pinned memory */
-    const read_request *plain; /* without options, for write_pixels */
+    const read_request *plain; /* for write_pixels: it changes no sample */
     chunk_list list;
 
-    size_t streams, staged_bytes, output_bytes, scratch_bytes, pixel_blocks;
-    jpeg_load jpeg;
+    size_t streams, staged_bytes, output_bytes, scratch_bytes;
+    decode_load decode; /* of chunks whose streams are images */
     row_list predictors, places;
     chunk_wave_layout layout;
 } chunk_flight;
@@ -38,12 +36,12 @@ chunk_flight *chunk_wave_make(void);
 void chunk_wave_free(chunk_flight *work);
 
 /* About what the chunk adds to a wave of this codec; never less. */
-scratch_need chunk_need(tiff_codec codec, bool direct, const chunk *added, const piece *pieces);
+scratch_need chunk_need(codec_id codec, bool direct, const chunk *added, const piece *pieces);
 
 /* What any wave needs beside its chunks. */
 #define CHUNK_WAVE_OVERHEAD (128 * KIB)
 
-/* Takes over added->jpeg and added->run if it succeeds. */
+/* Takes over added->image and added->run if it succeeds. */
 wpx_status chunk_wave_add(chunk_flight *work, const chunk *added, const piece *pieces,
                           wpx_error *error);
 

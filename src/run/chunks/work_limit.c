@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "run/codecs.h"
 
 /* A slice may have this much excess work, and so many times its files' size besides. */
 #define FREE_EXCESS (128 * MIB)
@@ -19,10 +20,8 @@
 /* Of an image codec. JPEG's Huffman coding cannot exceed it: that spends at least a bit on 64
  * pixels, which have at most 8 bytes each. */
 #define HIGHEST_RATIO 4096
-/* Beside each sample of a progressive JPEG, libjpeg keeps a coefficient of two bytes. */
+/* Beside each sample of a progressive image, its library keeps a coefficient of two bytes. */
 #define PROGRESSIVE_WEIGHT 3
-/* OpenJPEG keeps four bytes beside each sample. */
-#define JPEG_2000_WEIGHT 5
 
 /* By default a JPEG may have FEWEST_SCANS, or as many as visit SCANNED_PIXELS in all. */
 #define FEWEST_SCANS 32
@@ -56,7 +55,7 @@ static wpx_status add(work_tally *tally, const read_request *request, size_t byt
                 cause, free_excess(request) + earned, tally->file_bytes);
 }
 
-static size_t oversize(const tiff_page *page, size_t decoded)
+static size_t oversize(const file_page *page, size_t decoded)
 {
     size_t columns = min_size(page->chunk_width, page->width);
     size_t inside = divide_up(columns * page->samples * page->bits, 8) *
@@ -67,26 +66,16 @@ static size_t oversize(const tiff_page *page, size_t decoded)
 
 /* The memory that an image codec fills for a chunk, however little data it has. 0 for the codecs
  * and sizes in which real masks and mosaics are often blank. */
-static size_t image_codec_bytes(const tiff_page *page, size_t decoded)
+static size_t image_codec_bytes(codec_id id, size_t decoded)
 {
-    switch (page->codec) {
-    case CODEC_JPEG:
-    case CODEC_OLD_JPEG:
-        return decoded;
-    case CODEC_JPEG_2000:
-        return multiply_saturating(decoded, JPEG_2000_WEIGHT);
-    case CODEC_CCITT: /* each bit becomes a byte */
-        return decoded > FREE_TILE ? multiply_saturating(decoded, 8) : 0;
-    case CODEC_WEBP:
-    case CODEC_LERC: /* with a copy of the library's own */
-        return decoded > FREE_TILE ? multiply_saturating(decoded, 2) : 0;
-    default:
-        return 0;
-    }
+    const codec *row = &codec_table[id];
+    return row->often_blank && decoded <= FREE_TILE
+               ? 0
+               : multiply_saturating(decoded, row->fill_weight);
 }
 
 wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
-                                 const tiff_page *page, chunk_range stored, size_t decoded,
+                                 const file_page *page, byte_range stored, size_t decoded,
                                  wpx_error *error)
 {
     bool repeated =
@@ -104,7 +93,7 @@ wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
     if (decoded > FREE_TILE && page->tiled)
         TRY(add(tally, request, oversize(page, decoded),
                 "its tiles are far larger than their pages", error));
-    size_t filled = image_codec_bytes(page, decoded);
+    size_t filled = page->image ? 0 : image_codec_bytes(page->codec, decoded);
     return filled / HIGHEST_RATIO > stored.size ? add(tally, request, filled, TOO_SHORT, error)
                                                 : WPX_OK;
 }
@@ -116,15 +105,15 @@ wpx_status work_limit_add_missing(work_tally *tally, const read_request *request
                error);
 }
 
-wpx_status work_limit_check_jpeg(const read_request *request, const jpeg_header *header,
-                                 size_t size, wpx_error *error)
+wpx_status work_limit_check_image(const read_request *request, const image_facts *facts,
+                                  size_t size, wpx_error *error)
 {
-    size_t bytes = (size_t)header->width * header->height * header->component_count;
+    size_t bytes =
+        image_codec_bytes(facts->codec, (size_t)facts->width * facts->height * facts->samples);
     if (bytes / HIGHEST_RATIO <= size)
         return WPX_OK;
     return add(&(work_tally){.file_bytes = size}, request,
-               header->process == JPEG_PROGRESSIVE ? PROGRESSIVE_WEIGHT * bytes : bytes, TOO_SHORT,
-               error);
+               facts->progressive ? PROGRESSIVE_WEIGHT * bytes : bytes, TOO_SHORT, error);
 }
 
 uint32_t work_limit_most_scans(const read_request *request, size_t pixels)

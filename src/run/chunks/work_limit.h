@@ -7,6 +7,7 @@
 #define WPX_RUN_CHUNKS_WORK_LIMIT_H
 
 #include "format/file.h"
+#include "format/image.h"
 #include "plan/request.h"
 
 /* Starts as zeros, but for `file_bytes` and `source`, which are those of the slice's first file. */
@@ -19,16 +20,16 @@ typedef struct work_tally {
 
 /* Counts chunks that lie in the range `stored` and decompress to `decoded`. */
 wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
-                                 const tiff_page *page, chunk_range stored, size_t decoded,
+                                 const file_page *page, byte_range stored, size_t decoded,
                                  wpx_error *error);
 
 /* Counts a plane that no file holds, of which the slice takes so many bytes. */
 wpx_status work_limit_add_missing(work_tally *tally, const read_request *request, size_t bytes,
                                   wpx_error *error);
 
-/* The same limit for a JPEG file of `size` bytes that is read whole. */
-wpx_status work_limit_check_jpeg(const read_request *request, const jpeg_header *header,
-                                 size_t size, wpx_error *error);
+/* The same limit for a file of one image, of `size` bytes. */
+wpx_status work_limit_check_image(const read_request *request, const image_facts *facts,
+                                  size_t size, wpx_error *error);
 
 /* The scans that a JPEG of so many pixels may have. A scan of a few bytes visits every pixel, so
  * the default of max_scans is lower for large images. */

@@ -49,7 +49,7 @@ static bool reads_in_parts(const conversion *c, int place)
 static int64_t chunk_steps(const conversion *c, int place)
 {
     const slice_axis *axis = &c->plan.axes[place];
-    const tiff_page *page = c->plan.array.key;
+    const file_page *page = c->plan.array.key;
     if (!reads_in_parts(c, place) || axis->source.role == AXIS_SAMPLE)
         return 1;
     int64_t side = axis->source.role == AXIS_COLUMN  ? page->chunk_width

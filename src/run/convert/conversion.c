@@ -41,12 +41,12 @@ void conversion_warn_of_damage(conversion *c, const wpx_error *warning)
 }
 
 /* A JPEG has no way to say what else its numbers mean. */
-static wpx_mode mode_for_jpeg(const tiff_page *page)
+static wpx_mode mode_for_jpeg(const file_page *page)
 {
     if (page->photometric == PHOTOMETRIC_PALETTE || page->photometric == PHOTOMETRIC_CMYK)
         return WPX_MODE_RGB;
     bool grey = page->photometric == PHOTOMETRIC_WHITE_IS_ZERO || page->value_bits < 8;
-    if (grey || (page->photometric > PHOTOMETRIC_RGB && page->codec < CODEC_JPEG))
+    if (grey || (page->photometric > PHOTOMETRIC_RGB && !page_gives_samples(page)))
         return page->samples * page->planes == 1 ? WPX_MODE_L : WPX_MODE_RGB;
     return WPX_MODE_DEFAULT;
 }

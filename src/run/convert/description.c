@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
-#include "format/open_file.h"
+#include "format/tiff/file.h"
 #include "format/tiff/text.h"
 #include "run/convert/conversion.h"
 
@@ -94,12 +94,12 @@ static bool imagej_has_more(const char *text)
 wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
 {
     wpx_file *file = c->source.file;
-    file_part part;
+    tiff_part part;
     TRY(file_lock(file, error));
-    wpx_status status = file_find_part(file, &c->source, &part, error);
+    wpx_status status = tiff_find_part(tiff_state_of(file), &c->source, &part, error);
     file_unlock(file);
     TRY(status);
-    const page_record *key = part.series ? part.series->base.key : part.level->key;
+    const page_record *key = tiff_part_first(&part);
     const char *xml = strcmp(c->described.kind, "ome") == 0 ? *text : NULL;
     *text = NULL;
     if (xml)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "format/tiff/file.h"
 #include "run/convert/conversion.h"
 #include "source/source.h"
 
@@ -30,14 +31,14 @@ static wpx_status is_cloud_optimized(const conversion *c, bool *is, wpx_error *e
     size_t size = min_size(sizeof start, bytes->size);
     TRY(source_read(bytes, 0, size, start, error));
     *is = memmem(start, size, mark, sizeof mark - 1) != NULL;
-    if (*is || !c->metadata.has_transform)
+    if (*is || !c->metadata.has_transform || !tiff_state_of(c->source.file))
         return WPX_OK;
     file_array smallest;
-    chunk_range first;
+    byte_range first;
     wpx_source part = level_of(c, c->described.level_count - 1);
     TRY(file_select(part.file, &part, &smallest, error));
-    TRY(page_chunks(c->plan.array.key, 0, 1, &first, error));
-    *is = smallest.key->directory < first.offset;
+    TRY(record_chunks(record_of(c->plan.array.key), 0, 1, &first, error));
+    *is = record_of(smallest.key)->directory < first.offset;
     return WPX_OK;
 }
 
@@ -69,7 +70,7 @@ static wpx_status count_levels(const conversion *c, int *levels, wpx_error *erro
 
 static wpx_status keep_chunks(const conversion *c, wpx_write_options *writing, wpx_error *error)
 {
-    const tiff_page *page = c->plan.array.key;
+    const file_page *page = c->plan.array.key;
     if (!writing->predictor && page->predictor > 1 && writing->compression >= WPX_COMPRESSION_LZW &&
         writing->compression <= WPX_COMPRESSION_ZSTD)
         writing->predictor = -1;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "format/image.h"
 #include "run/convert/conversion.h"
 
 /* A position in the source is origin + scale * one in the result; pixel 0 reaches from 0 to 1. */
@@ -163,6 +164,20 @@ static void finish_for_jpeg(conversion *c)
     }
 }
 
+/* Completes `from` with what only the source's own format can tell. */
+static wpx_status keep_format_extras(conversion *c, wpx_metadata *from, wpx_error *error)
+{
+    const image_header *image = c->plan.array.key->image;
+    if (!image)
+        return keep_description(c, &from->description, error);
+    if (image->facts.codec == CODEC_JPEG)
+        return keep_segments(c, from, error);
+    c->has_more_pictures = image->facts.has_more_frames;
+    if (image->facts.has_exif_or_xmp)
+        conversion_lose(c, "of the EXIF and XMP, only the orientation is kept");
+    return WPX_OK;
+}
+
 wpx_status keep_metadata(conversion *c, wpx_error *error)
 {
     wpx_metadata from = WPX_INIT(wpx_metadata), *to = &c->metadata;
@@ -175,8 +190,7 @@ wpx_status keep_metadata(conversion *c, wpx_error *error)
     c->own_crs = to->epsg != 0;
     c->writing.metadata = to;
     TRY(wpx_get_metadata(&c->source, &from, error));
-    TRY(c->plan.array.key->whole_jpeg ? keep_segments(c, &from, error)
-                                      : keep_description(c, &from.description, error));
+    TRY(keep_format_extras(c, &from, error));
 
     if (!to->size_axes[0] && c->writing.resolution[0] == 0)
         keep_sizes(c, &from, to);

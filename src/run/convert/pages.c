@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
-#include "format/open_file.h"
+#include "format/tiff/file.h"
 #include "format/tiff/tags.h"
 #include "format/tiff/text.h"
 #include "run/convert/conversion.h"
@@ -95,7 +95,7 @@ static wpx_status list_entries(const page_record *page, tiff_entry **entries, si
                                wpx_error *error)
 {
     tiff_directory directory;
-    TRY(directory_read(page->file, page->page.directory, page->page.number, &directory, error));
+    TRY(directory_read(page->file, page->directory, page->page.number, &directory, error));
     *entries = calloc(directory.count + 1, sizeof **entries);
     if (!*entries)
         return FAIL_MEMORY(error);
@@ -212,7 +212,7 @@ static void report_survey(const page_survey *s)
 
 static wpx_status check_own_pages(conversion *c, const tiff_series *series, wpx_error *error)
 {
-    const tiff_catalog *catalog = &c->source.file->catalog;
+    const tiff_catalog *catalog = &tiff_state_of(c->source.file)->catalog;
     page_survey s = {.c = c, .first = series->base.key};
     bool guessed = false;
     for (const tiff_level *level = series->base.smaller; level; level = level->smaller) {
@@ -230,9 +230,9 @@ static wpx_status check_own_pages(conversion *c, const tiff_series *series, wpx_
 }
 
 /* The caller who names a page, or another series than the first, needs no warning of the rest. */
-static wpx_status check_other_pages(conversion *c, const file_part *part, wpx_error *error)
+static wpx_status check_other_pages(conversion *c, const tiff_part *part, wpx_error *error)
 {
-    wpx_file *file = c->source.file;
+    tiff_state *file = tiff_state_of(c->source.file);
     if (!part->series) {
         if (c->in_place)
             TRY(tiff_walk(&file->tiff, 2, error));
@@ -240,7 +240,7 @@ static wpx_status check_other_pages(conversion *c, const file_part *part, wpx_er
             conversion_lose(c, "only one of its pages is written");
         return WPX_OK;
     }
-    TRY(file_find_series(file, SIZE_MAX, error));
+    TRY(tiff_find_series(file, SIZE_MAX, error));
     if (file->catalog.count > 1 && (c->source.series == 0 || c->in_place))
         conversion_lose(c, "only series %zu of its %zu is written", c->source.series,
                         file->catalog.count);
@@ -267,12 +267,12 @@ static void name_tags_that_jpeg_lacks(conversion *c, const tiff_directory *direc
 
 static wpx_status check_locked(conversion *c, wpx_error *error)
 {
-    file_part part;
-    TRY(file_find_part(c->source.file, &c->source, &part, error));
+    tiff_part part;
+    TRY(tiff_find_part(tiff_state_of(c->source.file), &c->source, &part, error));
     TRY(check_other_pages(c, &part, error));
-    const page_record *first = part.series ? part.series->base.key : part.level->key;
+    const page_record *first = tiff_part_first(&part);
     tiff_directory directory;
-    TRY(directory_read(first->file, first->page.directory, first->page.number, &directory, error));
+    TRY(directory_read(first->file, first->directory, first->page.number, &directory, error));
     tiff_entry palette = directory_find(&directory, TAG_PALETTE, 0);
     tiff_entry third = directory_find(&directory, TAG_DESCRIPTION, COUNT_OF(first->descriptions));
     if (palette.count && first->page.photometric != PHOTOMETRIC_PALETTE && !c->writing.colormap)
@@ -289,7 +289,7 @@ wpx_status check_pages(conversion *c, wpx_error *error)
     wpx_file *file = c->source.file;
     if (c->has_more_pictures)
         conversion_lose(c, "only the first of its pictures is written");
-    if (c->plan.array.key->whole_jpeg)
+    if (!tiff_state_of(file))
         return WPX_OK;
     TRY(file_lock(file, error));
     wpx_status status = check_locked(c, error);

@@ -54,7 +54,7 @@ static wpx_status take(conversion *c, uint8_t marker, reader segment, jpeg_extra
 
 static wpx_status walk(conversion *c, jpeg_extras *found, wpx_error *error)
 {
-    marker_cursor cursor = {.source = &c->source.file->tiff.source};
+    marker_cursor cursor = {.source = &c->source.file->source};
     for (;;) {
         uint8_t marker;
         reader segment;

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
-#include "format/open_file.h"
+#include "format/tiff/file.h"
 #include "format/tiff/geo_keys.h"
 #include "run/convert/conversion.h"
 
@@ -124,8 +124,7 @@ static wpx_status copy_all(tag_list *list, const page_record *record, wpx_error 
     tiff_directory directory;
     tag_names lost = {0};
     size_t room = list->count + MOST_KEPT_TAGS - 8;
-    TRY(directory_read(record->file, record->page.directory, record->page.number, &directory,
-                       error));
+    TRY(directory_read(record->file, record->directory, record->page.number, &directory, error));
     for (size_t i = 0; i < directory.count; i++) {
         tiff_entry entry = directory_entry(&directory, i);
         if (!entry.readable || !entry.count || has_tag(list, entry.code))
@@ -144,7 +143,7 @@ static wpx_status copy_all(tag_list *list, const page_record *record, wpx_error 
 }
 
 /* Indices of fewer bits become whole bytes, for which the palette has to be longer. */
-static wpx_status keep_palette(conversion *c, const tiff_page *page, wpx_error *error)
+static wpx_status keep_palette(conversion *c, const file_page *page, wpx_error *error)
 {
     if (!page->palette)
         return WPX_OK;
@@ -167,7 +166,7 @@ static wpx_status keep_palette(conversion *c, const tiff_page *page, wpx_error *
 }
 
 /* Only the first extra sample can be written as alpha. */
-static wpx_status check_later_alpha(conversion *c, const tiff_page *page, wpx_error *error)
+static wpx_status check_later_alpha(conversion *c, const file_page *page, wpx_error *error)
 {
     if (page->extra_samples < 2)
         return WPX_OK;
@@ -175,7 +174,8 @@ static wpx_status check_later_alpha(conversion *c, const tiff_page *page, wpx_er
     uint64_t *kinds = store_take(&c->store, page->extra_samples, sizeof *kinds);
     if (!kinds)
         return FAIL_MEMORY(error);
-    TRY(page_numbers(page, TAG_EXTRA_SAMPLES, kinds, page->extra_samples, &count, error));
+    TRY(record_numbers(record_of(page), TAG_EXTRA_SAMPLES, kinds, page->extra_samples, &count,
+                       error));
     while (count > 1 && kinds[count - 1] == 0)
         count--;
     if (count > 1)
@@ -185,13 +185,13 @@ static wpx_status check_later_alpha(conversion *c, const tiff_page *page, wpx_er
 
 static wpx_status keep_meaning(conversion *c, wpx_error *error)
 {
-    const tiff_page *page = c->plan.array.key;
+    const file_page *page = c->plan.array.key;
     wpx_write_options *writing = &c->writing;
     if (!keeps_samples(c) || writing->photometric || writing->colormap)
         return WPX_OK;
     uint32_t samples = page->samples * page->planes, colours = 1;
     uint16_t meaning = page->photometric;
-    if (meaning == PHOTOMETRIC_YCBCR && (samples == 1 || page->codec >= CODEC_JPEG))
+    if (meaning == PHOTOMETRIC_YCBCR && (samples == 1 || page_gives_samples(page)))
         meaning = samples == 1 ? PHOTOMETRIC_BLACK_IS_ZERO : PHOTOMETRIC_RGB;
     writing->photometric = WPX_PHOTOMETRIC_MINISBLACK;
     if (meaning == PHOTOMETRIC_WHITE_IS_ZERO) {
@@ -238,14 +238,17 @@ static wpx_status find_imagej_items(conversion *c, const page_record *record, wp
 
 static wpx_status gather(tag_list *list, wpx_error *error)
 {
-    file_part part;
-    TRY(file_find_part(list->c->source.file, &list->c->source, &part, error));
     const uint16_t *orientation = &list->c->plan.array.key->orientation;
     if (!list->c->reading.orient && *orientation > 1)
         add(list, TAG_ORIENTATION, TYPE_SHORT, 1, orientation);
-    const page_record *first = part.series ? part.series->base.key : part.level->key;
+    tiff_state *state = tiff_state_of(list->c->source.file);
+    if (!state)
+        return WPX_OK;
+    tiff_part part;
+    TRY(tiff_find_part(state, &list->c->source, &part, error));
+    const page_record *first = tiff_part_first(&part);
     TRY(find_imagej_items(list->c, first, error));
-    return first->page.whole_jpeg ? WPX_OK : copy_all(list, first, error);
+    return copy_all(list, first, error);
 }
 
 wpx_status keep_tags(conversion *c, wpx_error *error)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/watch.h"
 #include "cpu/encode/cut.h"
+#include "run/codecs.h"
 #include "run/write/routes.h"
 #include "run/write/wave.h"
 
@@ -107,10 +108,12 @@ static bool is_within(const encode_box *box, const encode_box *other)
 static wpx_status encode_by_route(const encode_task *job, wpx_error *error)
 {
     wpx_compression compression = job->rule->compression;
-    bool library_only = compression == WPX_COMPRESSION_ZSTD;
+    const codec *row = codec_for_writing(compression);
+    bool library_only = row->cpu_encoder && !row->gpu_encoder;
     if (library_only && job->no_fallback)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                    "Zstandard is compressed on the CPU only, and the fallback is turned off");
+                    "%s is compressed on the CPU only, and the fallback is turned off",
+                    codec_traits_of[row - codec_table].title);
     /* From the host, the way to the GPU and back pays only where the kernels compress. */
     bool idle =
         !job->holder && !job->no_fallback && (library_only || compression == WPX_COMPRESSION_NONE);

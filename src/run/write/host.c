@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/sizes.h"
-#include "cpu/encode/codec.h"
 #include "cpu/encode/cut.h"
 #include "cpu/encode/jpeg.h"
+#include "run/codecs.h"
 #include "run/write/routes.h"
 
 #define MOST_IN_GROUP 1024
@@ -26,12 +26,7 @@ typedef struct group {
 
 static const cpu_compressor *compressor_of(const encode_rule *rule)
 {
-    static const cpu_compressor *const all[WPX_COMPRESSION_JPEG + 1] = {
-        [WPX_COMPRESSION_PACKBITS] = &cpu_packbits_encoder,
-        [WPX_COMPRESSION_LZW] = &cpu_lzw_encoder,
-        [WPX_COMPRESSION_DEFLATE] = &cpu_deflate_encoder,
-        [WPX_COMPRESSION_ZSTD] = &cpu_zstd_encoder};
-    return all[rule->compression];
+    return codec_for_writing(rule->compression)->cpu_encoder;
 }
 
 size_t encode_cpu_bound(const encode_rule *rule, const encode_box *box)

@@ -1,28 +1,23 @@
 #include "run/write/setup.h"
 
 #include <stdio.h>
-#include <strings.h>
+#include <string.h>
 
 #include "array/array.h"
 #include "base/error.h"
 #include "base/sizes.h"
 #include "base/view.h"
+#include "format/format.h"
 #include "plan/request.h"
 
 #define WRONG(error, ...) FAIL(error, WPX_ERROR_ARGUMENT, __VA_ARGS__)
 
 static wpx_format format_of(const char *path)
 {
-    static const char *const jpeg[] = {".jpg", ".jpeg", ".jpe", ".jfif"};
-    static const char *const tiff[] = {".tif", ".tiff", ".btf", ".tf2", ".tf8"};
-    const char *extension = path ? strrchr(path, '.') : NULL;
-    for (size_t i = 0; extension && i < COUNT_OF(tiff); i++) {
-        if (i < COUNT_OF(jpeg) && strcasecmp(extension, jpeg[i]) == 0)
-            return WPX_FORMAT_JPEG;
-        if (strcasecmp(extension, tiff[i]) == 0)
-            return WPX_FORMAT_TIFF;
-    }
-    return WPX_FORMAT_DEFAULT;
+    const file_format *format = format_of_name(path, true);
+    if (!format)
+        return WPX_FORMAT_DEFAULT;
+    return strcmp(format->name, "jpeg") == 0 ? WPX_FORMAT_JPEG : WPX_FORMAT_TIFF;
 }
 
 wpx_status write_take_options(const wpx_write_options *theirs, const char *path,

@@ -5,7 +5,7 @@
 #include "array/array.h"
 #include "base/error.h"
 #include "base/view.h"
-#include "format/tiff/page.h"
+#include "format/page.h"
 #include "run/write/setup.h"
 #include "run/write/tiff.h"
 

@@ -1,5 +1,7 @@
 #include "run/write/wave.h"
 
+#include "run/codecs.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -15,11 +17,7 @@
 
 static const gpu_compressor *compressor_of(const encode_rule *rule)
 {
-    static const gpu_compressor *const all[WPX_COMPRESSION_JPEG + 1] = {
-        [WPX_COMPRESSION_PACKBITS] = &gpu_packbits_encoder,
-        [WPX_COMPRESSION_LZW] = &gpu_lzw_encoder,
-        [WPX_COMPRESSION_DEFLATE] = &gpu_deflate_encoder};
-    return all[rule->compression];
+    return codec_for_writing(rule->compression)->gpu_encoder;
 }
 
 static bool is_jpeg(const encode_task *job)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "format/tiff/page.h"
+#include "format/page.h"
 #include "format/tiff/tags.h"
 #include "format/tiff/write/tag_set.h"
 

@@ -7,7 +7,7 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "format/jpeg/write.h"
-#include "format/tiff/page.h"
+#include "format/page.h"
 
 #define STRIP_BYTES (256 * KIB)
 #define MOST_CHUNK_BYTES (2048 * MIB)

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "base/view.h"
-#include "format/tiff/page.h"
+#include "format/page.h"
 #include "format/tiff/tags.h"
 #include "pixel/element.h"
 

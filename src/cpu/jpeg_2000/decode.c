@@ -1,10 +1,13 @@
-/* JPEG 2000 through OpenJPEG: a bare codestream or a JP2 file. */
+#include "cpu/jpeg_2000/decode.h"
+
 #include <stdio.h>
 
 #include <openjpeg.h>
 
+#include "base/error.h"
 #include "base/reader.h"
-#include "cpu/chunks/codecs.h"
+#include "base/view.h"
+#include "format/jpeg_2000/header.h"
 
 #define CAUSE_SIZE 160
 
@@ -44,20 +47,20 @@ static void on_error(const char *message, void *context)
         (void)snprintf(cause, CAUSE_SIZE, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
-static wpx_status check_components(const cpu_chunk *chunk, const opj_image_t *image,
+static wpx_status check_components(const image_stream *wanted, const opj_image_t *image,
                                    wpx_error *error)
 {
-    const tiff_page *page = chunk->page;
-    bool fits = image->numcomps == page->samples && page->bits <= 32 &&
-                page->dtype != WPX_FLOAT16 && page->dtype != WPX_FLOAT32;
+    size_t bits = 8 * dtype_size(wanted->dtype);
+    bool fits = image->numcomps == wanted->samples && bits <= 32 && wanted->dtype != WPX_FLOAT16 &&
+                wanted->dtype != WPX_FLOAT32;
     for (size_t i = 0; fits && i < image->numcomps; i++) {
         const opj_image_comp_t *component = &image->comps[i];
         fits = component->data && component->w > 0 && component->h > 0 && component->prec > 0 &&
-               component->prec <= page->bits;
+               component->prec <= bits;
     }
     return fits ? WPX_OK
                 : FAIL(error, WPX_ERROR_CORRUPT, "its jpeg2000 data does not hold %u samples of %s",
-                       page->samples, wpx_dtype_name(page->dtype));
+                       wanted->samples, wpx_dtype_name(wanted->dtype));
 }
 
 /* A subsampled component's values are repeated. */
@@ -93,17 +96,17 @@ static void store(uint8_t *row, size_t index, unsigned bits, int64_t value)
         ((uint32_t *)row)[index] = (uint32_t)value;
 }
 
-static void place(const cpu_chunk *chunk, const opj_image_t *image)
+static void place(const image_stream *wanted, const opj_image_t *image, sample_rows rows)
 {
     const opj_image_comp_t *components = image->comps;
     size_t samples = image->numcomps;
     /* A bare codestream names no colours; subsampling, as in Aperio's 33003, gives YCbCr away. */
     bool ycbcr = (samples >= 3 && image->color_space == OPJ_CLRSPC_SYCC) ||
                  (samples == 3 && components[1].dx > 1);
-    unsigned bits = chunk->page->bits;
-    for (size_t row = 0; row < chunk->rows; row++) {
-        uint8_t *to = chunk->output + row * page_row_bytes(chunk->page);
-        for (size_t column = 0; ycbcr && column < chunk->columns; column++) {
+    unsigned bits = 8 * (unsigned)dtype_size(wanted->dtype);
+    for (size_t row = 0; row < wanted->box.height; row++) {
+        uint8_t *to = rows.data + row * rows.pitch;
+        for (size_t column = 0; ycbcr && column < wanted->box.width; column++) {
             int64_t pixel[3];
             for (size_t i = 0; i < 3; i++)
                 pixel[i] = value_at(&components[i], row, column);
@@ -112,15 +115,15 @@ static void place(const cpu_chunk *chunk, const opj_image_t *image)
                 store(to, column * samples + i, bits, pixel[i]);
         }
         for (size_t i = ycbcr ? 3 : 0; i < samples; i++)
-            for (size_t column = 0; column < chunk->columns; column++)
+            for (size_t column = 0; column < wanted->box.width; column++)
                 store(to, column * samples + i, bits, value_at(&components[i], row, column));
     }
 }
 
-static wpx_status run(const cpu_chunk *chunk, opj_codec_t *codec, opj_stream_t *stream,
-                      opj_image_t **image, wpx_error *error)
+static wpx_status run(const image_stream *wanted, opj_codec_t *codec, opj_stream_t *stream,
+                      opj_image_t **image, sample_rows to, wpx_error *error)
 {
-    input from = {chunk->input, chunk->input_bytes};
+    input from = {wanted->data, wanted->size};
     opj_stream_set_user_data(stream, &from, NULL);
     opj_stream_set_user_data_length(stream, from.size);
     opj_stream_set_read_function(stream, on_read);
@@ -135,22 +138,25 @@ static wpx_status run(const cpu_chunk *chunk, opj_codec_t *codec, opj_stream_t *
     if (!opj_setup_decoder(codec, &parameters) || !opj_read_header(stream, codec, image) ||
         !opj_decode(codec, stream, *image) || !opj_end_decompress(codec, stream))
         return jpeg_2000_fail(cause[0] ? cause : "OpenJPEG cannot decode it", error);
-    TRY(check_components(chunk, *image, error));
-    place(chunk, *image);
+    TRY(check_components(wanted, *image, error));
+    place(wanted, *image, to);
     return WPX_OK;
 }
 
-wpx_status decode_jpeg_2000(const cpu_chunk *chunk, wpx_error *error)
+static wpx_status decode(const image_stream *wanted, sample_rows to, wpx_error *error)
 {
-    bool bare = read_match(&(reader){chunk->input, chunk->input_bytes}, JPEG_2000_START, 4);
-    TRY(jpeg_2000_check_headers(chunk, bare, error));
+    bool bare = read_match(&(reader){wanted->data, wanted->size}, JPEG_2000_START, 4);
+    if (wanted->header->facts.samples > wanted->samples)
+        return jpeg_2000_fail("it has more components than its page", error);
     opj_codec_t *codec = opj_create_decompress(bare ? OPJ_CODEC_J2K : OPJ_CODEC_JP2);
     opj_stream_t *stream = opj_stream_create(16 * KIB, OPJ_TRUE);
     opj_image_t *image = NULL;
     wpx_status status =
-        codec && stream ? run(chunk, codec, stream, &image, error) : FAIL_MEMORY(error);
+        codec && stream ? run(wanted, codec, stream, &image, to, error) : FAIL_MEMORY(error);
     opj_image_destroy(image);
     opj_stream_destroy(stream);
     opj_destroy_codec(codec);
     return status;
 }
+
+const image_decoder cpu_jpeg_2000 = {.parse = jpeg_2000_parse_image, .decode = decode};

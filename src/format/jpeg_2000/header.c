@@ -1,7 +1,9 @@
 /* Checks a JPEG 2000 stream's headers, from which alone OpenJPEG allocates and plans its work.
  * Clauses are those of ITU-T T.800. */
+#include "format/jpeg_2000/header.h"
+
+#include "base/error.h"
 #include "base/reader.h"
-#include "cpu/chunks/codecs.h"
 
 #define LEAST_TILE_BYTES 14 /* SOT and SOD */
 #define MOST_LEVELS 32
@@ -49,7 +51,7 @@ static void find_codestream(reader *from)
 }
 
 /* The SIZ segment (A.5.1). */
-static wpx_status read_grid(const cpu_chunk *chunk, reader *from, grid *found, wpx_error *error)
+static wpx_status read_grid(reader *from, grid *found, image_facts *facts, wpx_error *error)
 {
     bool starts = read_match(from, JPEG_2000_START, 4);
     read_bytes(from, 4);
@@ -58,13 +60,18 @@ static wpx_status read_grid(const cpu_chunk *chunk, reader *from, grid *found, w
     for (int i = 0; i < FIELDS; i++)
         size[i] = read_number(from, 4);
     size_t components = read_u16(from);
+    reader first = *from;
     read_bytes(from, 3 * components);
     if (!starts || from->overrun || size[TILE_WIDTH] == 0 || size[TILE_HEIGHT] == 0)
         return jpeg_2000_fail("it has no valid header", error);
     size_t width = size[RIGHT] - size[LEFT], height = size[BOTTOM] - size[TOP];
-    TRY(check_image_size(chunk, width, height, error));
-    if (components > chunk->page->samples)
-        return jpeg_2000_fail("it has more components than its page", error);
+    *facts = (image_facts){.codec = CODEC_JPEG_2000,
+                           .compression = "jpeg2000",
+                           .width = (uint32_t)width,
+                           .height = (uint32_t)height,
+                           .samples = (uint32_t)components,
+                           .bits = (uint8_t)((read_u8(&first) & 127) + 1),
+                           .orientation = 1};
     *found = (grid){min_size(width, size[TILE_WIDTH]), min_size(height, size[TILE_HEIGHT]),
                     divide_up(size[RIGHT] - size[TILE_LEFT], size[TILE_WIDTH]) *
                         divide_up(size[BOTTOM] - size[TILE_TOP], size[TILE_HEIGHT]),
@@ -139,13 +146,17 @@ static demand read_styles(reader from, const grid *image)
     return most;
 }
 
-wpx_status jpeg_2000_check_headers(const cpu_chunk *chunk, bool bare, wpx_error *error)
+wpx_status jpeg_2000_parse_image(byte_source *stream, const void *setup, unsigned wants,
+                                 image_header *header, wpx_error *error)
 {
-    reader from = {chunk->input, chunk->input_bytes};
+    (void)setup;
+    (void)wants;
+    reader from = {0};
+    TRY(source_peek(stream, 0, stream->size, &from.at, &from.left, error));
     grid image;
-    if (!bare)
+    if (!read_match(&(reader){from.at, from.left}, JPEG_2000_START, 4))
         find_codestream(&from);
-    TRY(read_grid(chunk, &from, &image, error));
+    TRY(read_grid(&from, &image, &header->facts, error));
     demand most = read_styles(from, &image);
     size_t planes = image.tiles * image.components;
     size_t parts = multiply_saturating(most.parts, image.components) +

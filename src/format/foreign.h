@@ -1,6 +1,6 @@
 /* What the headers of formats that we do not decode say about their size. */
-#ifndef WPX_FORMAT_OTHER_FORMATS_H
-#define WPX_FORMAT_OTHER_FORMATS_H
+#ifndef WPX_FORMAT_FOREIGN_H
+#define WPX_FORMAT_FOREIGN_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "format/other_formats.h"
+#include "format/foreign.h"
 
 #include <stdlib.h>
 

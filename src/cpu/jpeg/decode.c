@@ -1,4 +1,4 @@
-#include "cpu/jpeg.h"
+#include "cpu/jpeg/decode.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -8,8 +8,8 @@
 #include <jerror.h>
 
 #include "base/error.h"
-#include "base/sizes.h"
-#include "plan/picture.h"
+#include "base/view.h"
+#include "format/jpeg/parse.h"
 
 #define TEXT(value) #value
 #define TEXT_OF(macro) TEXT(macro)
@@ -24,6 +24,14 @@
 /* An arithmetic decoder reads this far past the end of complete data (T.81, D.1.8 and D.2). */
 #define ARITHMETIC_LOOKAHEAD 2
 
+/* Which damage gives a warning, and not an error. Each level includes those before it. */
+typedef enum jpeg_tolerance {
+    TOLERATE_NONE,
+    TOLERATE_BAD_DATA,  /* within scans, if the stream is not cut short: what Pillow reads */
+    TOLERATE_EARLY_END, /* what tifffile reads of a strip or tile */
+    TOLERATE_ALL        /* also damage in the headers of later scans */
+} jpeg_tolerance;
+
 typedef struct decoder {
     struct jpeg_decompress_struct jpeg; /* first, so that callbacks find the rest */
     struct jpeg_error_mgr errors;
@@ -31,7 +39,8 @@ typedef struct decoder {
     struct jpeg_progress_mgr progress;
     jmp_buf escape;
 
-    const jpeg_stream *stream;
+    const image_stream *stream;
+    jpeg_tolerance tolerance;
     wpx_error *error; /* holds the first damage, or what ended the decoding */
     bool ran_out;     /* the file ended without an end marker */
     bool rows_done;   /* only the markers after the last row are still being read */
@@ -40,13 +49,9 @@ typedef struct decoder {
     size_t sound;     /* the bytes that were read without a fatal error */
 } decoder;
 
-size_t cpu_jpeg_pixel_bytes(const jpeg_header *header)
+static wpx_status check(const image_header *image, wpx_error *error)
 {
-    return (size_t)header->component_count * (header->bits > 8 ? 2 : 1);
-}
-
-wpx_status cpu_jpeg_check(const jpeg_header *header, wpx_error *error)
-{
+    const jpeg_header *header = &image->jpeg;
     bool lossless = header->process == JPEG_LOSSLESS;
     if (!HAS_DEEP_SAMPLES && (lossless || header->bits != 8))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
@@ -56,6 +61,22 @@ wpx_status cpu_jpeg_check(const jpeg_header *header, wpx_error *error)
         return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s JPEG is not supported by " LIBRARY_NAME,
                     jpeg_process_name(header));
     return WPX_OK;
+}
+
+/* libjpeg-turbo crops at whole MCUs, and upsamples otherwise at a crop's edges. */
+static void widen(const image_header *image, pixel_box *box)
+{
+    const jpeg_header *header = &image->jpeg;
+    if (header->process == JPEG_LOSSLESS) {
+        *box = (pixel_box){0, 0, header->height, header->width};
+        return;
+    }
+    /* Smoothing an incomplete progressive file looks two units to either side. */
+    uint32_t mcu = 8 * header->most_across;
+    uint32_t margin = (header->process == JPEG_PROGRESSIVE ? 3 : 1) * mcu;
+    uint32_t right = (uint32_t)min_size(box->left + box->width + margin, header->width);
+    box->left = box->left > margin ? (box->left - margin) / mcu * mcu : 0;
+    box->width = right - box->left;
 }
 
 void cpu_jpeg_describe(wpx_system_info *info)
@@ -71,7 +92,7 @@ static void note_damage(decoder *state, const char *cause)
     if (state->error->status == WPX_OK)
         error_set(state->error, WPX_ERROR_CORRUPT, "the JPEG is %s",
                   state->ran_out ? "truncated: it ends before its image data does" : cause);
-    if (state->stream->tolerance < (state->ran_out ? TOLERATE_EARLY_END : TOLERATE_BAD_DATA))
+    if (state->tolerance < (state->ran_out ? TOLERATE_EARLY_END : TOLERATE_BAD_DATA))
         longjmp(state->escape, 1);
 }
 
@@ -88,7 +109,7 @@ static void on_error(j_common_ptr jpeg)
     } else {
         (void)snprintf(cause, sizeof cause, "damaged: %s", text);
         /* It outweighs damage that has been tolerated. */
-        if (state->stream->tolerance != TOLERATE_ALL && !state->rows_done)
+        if (state->tolerance != TOLERATE_ALL && !state->rows_done)
             error_clear(state->error);
         note_damage(state, cause);
     }
@@ -219,21 +240,13 @@ static void read_box(struct jpeg_decompress_struct *jpeg, pixel_box box, sample_
     }
 }
 
-static void read_tables(decoder *state)
+static void read_tables(decoder *state, const jpeg_setup *setup)
 {
-    state->input.next_input_byte = state->stream->tables;
-    state->input.bytes_in_buffer = state->stream->tables_size;
+    state->input.next_input_byte = setup->tables;
+    state->input.bytes_in_buffer = setup->tables_size;
     if (jpeg_read_header(&state->jpeg, FALSE) != JPEG_HEADER_TABLES_ONLY)
         jpeg_abort_decompress(&state->jpeg);
     state->ran_out = false;
-}
-
-static void set_colour(struct jpeg_decompress_struct *jpeg, jpeg_colour colour)
-{
-    bool ycbcr = colour == JPEG_YCBCR && jpeg->num_components == 3;
-    bool ycck = colour == JPEG_YCCK && jpeg->num_components == 4;
-    jpeg->jpeg_color_space = ycbcr ? JCS_YCbCr : ycck ? JCS_YCCK : JCS_UNKNOWN;
-    jpeg->out_color_space = ycbcr ? JCS_RGB : ycck ? JCS_CMYK : JCS_UNKNOWN;
 }
 
 /* Damage can turn data into a marker. Pillow refuses the file if that marker's segment is invalid,
@@ -246,10 +259,11 @@ static void read_last_markers(decoder *state)
 }
 
 /* Returns false if the decoding ended early. */
-static bool decode(decoder *state, size_t size, sample_rows to)
+static bool run(decoder *state, size_t size, sample_rows to)
 {
-    const jpeg_stream *stream = state->stream;
-    const jpeg_header *header = stream->header;
+    const image_stream *stream = state->stream;
+    const jpeg_header *header = &stream->header->jpeg;
+    const jpeg_setup *setup = stream->setup;
     struct jpeg_decompress_struct *jpeg = &state->jpeg;
     jpeg->err = jpeg_std_error(&state->errors);
     state->errors.error_exit = on_error;
@@ -264,8 +278,8 @@ static bool decode(decoder *state, size_t size, sample_rows to)
     jpeg_create_decompress(jpeg);
     jpeg->src = &state->input;
     jpeg->progress = &state->progress;
-    if (stream->tables_size > 0)
-        read_tables(state);
+    if (setup && setup->tables_size > 0)
+        read_tables(state, setup);
     state->input.next_input_byte = stream->data;
     state->input.bytes_in_buffer = size;
     jpeg_read_header(jpeg, TRUE);
@@ -274,20 +288,21 @@ static bool decode(decoder *state, size_t size, sample_rows to)
         error_set(state->error, WPX_ERROR_SOURCE, "its bytes changed while they were being read");
         longjmp(state->escape, 1);
     }
-    if (stream->colour != header->colour)
-        set_colour(jpeg, stream->colour);
-    if (stream->luma)
+    if (header->colour_overruled)
+        jpeg->jpeg_color_space = jpeg->out_color_space = JCS_UNKNOWN;
+    if (stream->samples < header->component_count)
         jpeg->out_color_space = JCS_GRAYSCALE;
     jpeg_start_decompress(jpeg);
     on_progress((j_common_ptr)jpeg);
     if (lacks_scans(state))
         note_damage(state, "truncated or damaged: a component has no image data");
-    if (stream->box.width > 0)
-        read_box(jpeg, stream->box, to);
+    /* A chunk's rows below its page are not wanted at all. */
+    if (setup || (stream->box.height == header->height && stream->box.width == header->width))
+        read_rows(jpeg, stream->box.height, to);
     else
-        read_rows(jpeg, stream->rows, to);
+        read_box(jpeg, stream->box, to);
     /* What follows a sound image's last row is not read: the image does not depend on it. */
-    if (state->error->status != WPX_OK && stream->tolerance != TOLERATE_ALL) {
+    if (state->error->status != WPX_OK && state->tolerance != TOLERATE_ALL) {
         if (state->ran_out)
             note_damage(state, "truncated");
         read_last_markers(state);
@@ -296,34 +311,34 @@ static bool decode(decoder *state, size_t size, sample_rows to)
     return true;
 }
 
-wpx_status cpu_jpeg_decode_stream(const jpeg_stream *stream, sample_rows to, wpx_error *error)
+static jpeg_tolerance tolerance_of(const image_stream *stream)
 {
-    error_clear(error);
-    decoder state = {.stream = stream, .error = error};
-    if (decode(&state, stream->size, to))
+    if (stream->salvage || stream->strict)
+        return stream->salvage ? TOLERATE_ALL : TOLERATE_NONE;
+    return stream->setup ? TOLERATE_EARLY_END : TOLERATE_BAD_DATA;
+}
+
+static wpx_status decode(const image_stream *stream, sample_rows to, wpx_error *error)
+{
+    const image_facts *facts = &stream->header->facts;
+    bool luma = facts->has_luma && stream->samples == 1;
+    if ((stream->samples != facts->samples && !luma) ||
+        divide_up(facts->bits, 8) != dtype_size(stream->dtype))
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "its JPEG has %u samples of %u bits, but should have %u of %s", facts->samples,
+                    facts->bits, stream->samples, dtype_name(stream->dtype));
+    jpeg_tolerance tolerance = tolerance_of(stream);
+    decoder state = {.stream = stream, .tolerance = tolerance, .error = error};
+    if (run(&state, stream->size, to))
         return WPX_OK;
     /* Damage in the headers of a later scan is fatal, but the scans before it still count. */
     size_t sound = state.sound;
-    if (stream->tolerance == TOLERATE_ALL && error->status == WPX_ERROR_CORRUPT && sound > 0) {
-        state = (decoder){.stream = stream, .error = error};
-        if (decode(&state, sound, to))
+    if (tolerance == TOLERATE_ALL && error->status == WPX_ERROR_CORRUPT && sound > 0) {
+        state = (decoder){.stream = stream, .tolerance = tolerance, .error = error};
+        if (run(&state, sound, to))
             return WPX_OK;
     }
     return error->status;
 }
 
-wpx_status cpu_jpeg_decode(const byte_source *source, const jpeg_header *header, pixel_box box,
-                           const read_request *request, sample_rows to, wpx_error *error)
-{
-    jpeg_stream stream = {
-        .data = source->data,
-        .size = source->size,
-        .header = header,
-        .colour = header->colour,
-        .rows = header->height,
-        .box = box,
-        .luma = takes_luma(request, header),
-        .tolerance = jpeg_tolerance_of(request->options.salvage, request->options.strict, false),
-        .max_scans = request->options.max_scans};
-    return cpu_jpeg_decode_stream(&stream, to, error);
-}
+const image_decoder cpu_jpeg = {jpeg_parse_image, check, widen, decode};

@@ -1,0 +1,37 @@
+/* The codecs, and what parsers and plans need to know of each. run/codecs.c has their decoders. */
+#ifndef WPX_FORMAT_CODEC_H
+#define WPX_FORMAT_CODEC_H
+
+#include <stdbool.h>
+
+/* The order means nothing. TIFF's compression numbers that mean the same are one codec. */
+typedef enum codec_id {
+    CODEC_NONE,
+    CODEC_PACKBITS,
+    CODEC_LZW,
+    CODEC_DEFLATE,
+    CODEC_ZSTD,
+    CODEC_LZMA,
+    CODEC_JPEG,
+    CODEC_OLD_JPEG,
+    CODEC_JPEG_2000,
+    CODEC_WEBP,
+    CODEC_LERC,
+    CODEC_CCITT,
+    CODEC_UNKNOWN,
+    CODEC_COUNT
+} codec_id;
+
+typedef struct codec_traits {
+    const char *title; /* for messages */
+    /* The decoder gives finished samples, in this machine's byte order and without a predictor.
+     * Other decoders give back the bytes that the writer compressed. */
+    bool gives_samples;
+    bool knows_colours; /* the stream says how its colours are coded, and YCbCr comes out as RGB */
+    bool may_have_luma; /* mode Y takes the luma that the stream holds, and not grey from RGB */
+    bool checksummed;   /* the stream ends in a checksum of all its output */
+} codec_traits;
+
+extern const codec_traits codec_traits_of[CODEC_COUNT];
+
+#endif

@@ -1,0 +1,91 @@
+/* A page of any format as plain data: all that reading its pixels needs. A page is one image, or
+ * one plane or volume of a stack, and is stored in chunks. */
+#ifndef WPX_FORMAT_PAGE_H
+#define WPX_FORMAT_PAGE_H
+
+#include "base/sizes.h"
+#include "format/codec.h"
+#include "source/source.h"
+
+/* What a page's samples mean. The numbers are TIFF's, whose other values may occur too. */
+enum {
+    PHOTOMETRIC_WHITE_IS_ZERO = 0,
+    PHOTOMETRIC_BLACK_IS_ZERO = 1,
+    PHOTOMETRIC_RGB = 2,
+    PHOTOMETRIC_PALETTE = 3,
+    PHOTOMETRIC_CMYK = 5,
+    PHOTOMETRIC_YCBCR = 6
+};
+
+/* What a page's first extra sample is. */
+enum { ALPHA_UNSPECIFIED = 0, ALPHA_PREMULTIPLIED = 1, ALPHA_STRAIGHT = 2 };
+
+typedef struct byte_range {
+    uint64_t offset, size;
+} byte_range;
+
+/* A page never changes, and lives as long as its file. The parser has checked that the sizes are
+ * not zero, and that no product of them overflows 64 bits.
+ *
+ * Chunks are numbered by plane, depth, row and column, the last fastest. */
+typedef struct file_page {
+    const byte_source *source; /* threads may copy from it side by side */
+    uint64_t number;           /* the page's place in its file, for messages */
+
+    uint32_t width, height, depth;
+    uint32_t planes, samples; /* stored apart, and stored pixel by pixel; one of them is 1 */
+    uint32_t chunk_width, chunk_height, chunk_depth; /* a strip is no higher than the page */
+    bool tiled;
+
+    wpx_dtype dtype;    /* of the result */
+    uint8_t value_bits; /* how many bits of a sample hold its value */
+    codec_id codec;
+    const char *compression; /* as wpx_info.compression */
+    /* Why the pixels cannot be read at all, or NULL. That is a WPX_ERROR_UNSUPPORTED. */
+    const char *obstacle;
+
+    /* A decompressed chunk has rows of chunk_width * samples values of `bits` bits, padded to whole
+     * bytes. With a codec that gives finished samples these are the dtype's bits (1 for CCITT). */
+    uint8_t bits;
+    uint8_t predictor; /* 1, 2 or 3 */
+    bool big_endian;
+    bool reversed_bits; /* each stored byte has its bits in reverse, before decompression */
+    /* The pixels across and down that share their chroma, where the codec does not undo that. */
+    bool subsampled;
+    uint8_t chroma_steps[2];
+
+    uint16_t photometric, orientation;
+    uint16_t extra_samples;
+    uint8_t alpha;            /* one of the ALPHA_ values */
+    const uint16_t *palette;  /* 3 << value_bits entries, or NULL */
+    long double sparse_value; /* fills a chunk whose size is 0 */
+
+    const void *setup; /* what the codec needs beside a chunk's own bytes, or NULL */
+    /* Set if the page is a file of one image, whose only chunk is the whole file. */
+    const struct image_header *image;
+    const char *chunk_name; /* "tile" or "strip", for messages; NULL if the file is the chunk */
+
+    uint64_t listed_chunks; /* `locate` refuses chunks from this number on */
+    /* Finds `count` chunks from number `first` on, as the file gives them: they may lie past its
+     * end. A sparse chunk has the size 0. Threads may call this side by side. */
+    wpx_status (*locate)(const struct file_page *page, uint64_t first, size_t count,
+                         byte_range *ranges, wpx_error *error);
+} file_page;
+
+static inline uint64_t page_chunk_count(const file_page *page)
+{
+    return page->planes * divide_up(page->depth, page->chunk_depth) *
+           divide_up(page->height, page->chunk_height) * divide_up(page->width, page->chunk_width);
+}
+
+static inline size_t page_row_bytes(const file_page *page)
+{
+    return ((size_t)page->chunk_width * page->samples * page->bits + 7) / 8;
+}
+
+static inline bool page_gives_samples(const file_page *page)
+{
+    return codec_traits_of[page->codec].gives_samples;
+}
+
+#endif

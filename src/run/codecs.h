@@ -1,0 +1,60 @@
+/* The table of codecs: what decodes and encodes each, on either route, and at what cost. */
+#ifndef WPX_RUN_CODECS_H
+#define WPX_RUN_CODECS_H
+
+#include "cpu/chunks/decode.h"
+#include "cpu/encode/codec.h"
+#include "gpu/chunks/codec.h"
+#include "gpu/encode/codec.h"
+#include "gpu/image_kernels.h"
+
+/* MB/s of output for one 8 MiB chunk: from the one block of an H200 that decodes it, and from one
+ * core with the upload. */
+typedef struct chunk_rates {
+    size_t gpu, cpu;
+} chunk_rates;
+
+typedef struct codec {
+    cpu_codec cpu;
+    /* At most one of these two is set. Without either, the library decodes on both routes. */
+    const gpu_codec *stream_kernels;
+    const image_kernels *image_kernels;
+    const cpu_compressor *cpu_encoder;
+    const gpu_compressor *gpu_encoder;
+
+    /* For camera data, and for label masks. Zeros where a large chunk takes many blocks. */
+    chunk_rates rates[2];
+    bool few_blocks; /* the kernels give a chunk one block or a few, so a wave wants many chunks */
+
+    /* The library fills this many times a chunk's size in memory, however little data it gets. */
+    uint8_t fill_weight;
+    bool often_blank; /* masks and mosaics really have small chunks with next to no data */
+} codec;
+
+extern const codec codec_table[CODEC_COUNT];
+
+/* Whether the GPU route takes such chunks as they are stored. */
+static inline bool codec_has_kernels(codec_id id)
+{
+    return id == CODEC_NONE || codec_table[id].stream_kernels || codec_table[id].image_kernels;
+}
+
+/* Whether its chunks are staged whole, so that neighbours in the file can share a read. */
+static inline bool codec_stages_chunks(codec_id id)
+{
+    return id == CODEC_NONE || codec_table[id].stream_kernels;
+}
+
+/* Work shares a wave only with work of its own kind. Each codec has four kinds, and the direct ones
+ * come last. */
+#define WAVE_KINDS (4 * CODEC_COUNT)
+
+static inline int wave_kind(codec_id id, bool long_running, bool direct)
+{
+    return 2 * (int)id + long_running + direct * WAVE_KINDS / 2;
+}
+
+/* The codec that a writing option names. */
+const codec *codec_for_writing(wpx_compression compression);
+
+#endif

@@ -1,0 +1,95 @@
+#include "run/decode.h"
+
+#include "base/error.h"
+
+wpx_status decode_refuse_codec(const char *compression, const char *format, wpx_error *error)
+{
+    return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                "%s %s is decoded on the CPU only, and the fallback is turned off", compression,
+                format);
+}
+
+wpx_status decode_refuse_size(wpx_error *error)
+{
+    return FAIL(error, WPX_ERROR_LIMIT,
+                "it is too large for the kernels under the scratch cap of %zu bytes, and the "
+                "fallback is turned off",
+                scratch_limit());
+}
+
+wpx_status decode_measure(const read_call *call, image_header *header, const picture *plan,
+                          size_t batch_count, decode_load *load, size_t *staged_bytes,
+                          wpx_error *error)
+{
+    const image_facts *facts = &header->facts;
+    const image_kernels *kernels = codec_table[facts->codec].image_kernels;
+    if (!kernels)
+        return decode_refuse_codec(facts->compression, codec_traits_of[facts->codec].title, error);
+    image_wish wish = {&call->gpu->traits, batch_count, picture_box(plan),
+                       call->request.options.max_scans};
+    load->kernels = kernels;
+    load->images = 1;
+    load->pixel_blocks = pixel_blocks(plan);
+    return kernels->measure(header, &wish, &load->coded, staged_bytes, error);
+}
+
+scratch_need decode_need(const decode_load *load)
+{
+    scratch_need need = load->kernels->need(&load->coded);
+    /* Beside its job and its blocks' map, an image has a damage word and a report word. */
+    need.pinned += load->images * (sizeof(pixel_job) + 2 * sizeof(uint32_t)) +
+                   load->pixel_blocks * sizeof(uint32_t);
+    return need;
+}
+
+void decode_lay_out_upload(const read_request *request, const decode_load *load, arena *room,
+                           decode_layout *layout)
+{
+    pixel_lay_out(request, load->images, load->pixel_blocks, room, &layout->pixels);
+    if (load->kernels)
+        load->kernels->lay_out_upload(&load->coded, room, &layout->coded);
+}
+
+void decode_lay_out_device(const decode_load *load, arena *room, decode_layout *layout)
+{
+    if (load->kernels)
+        load->kernels->lay_out_device(&load->coded, room, &layout->coded);
+}
+
+void decode_describe(const image_header *header, const picture *plan, const decode_place *place)
+{
+    const image_kernels *kernels = codec_table[header->facts.codec].image_kernels;
+    const decode_load *before = place->before;
+    image_place own = {.layout = &place->layout->coded,
+                       .before = &before->coded,
+                       .pinned = place->pinned,
+                       .image = before->images,
+                       .data = place->staged + place->offset,
+                       .direct = place->fetch_jobs != NULL};
+    kernels->describe(header, &own,
+                      pixel_describe(plan, &place->layout->pixels, place->pinned, before->images,
+                                     before->pixel_blocks));
+    if (place->fetch_jobs)
+        kernels->describe_fetch(header, place->source, place->base, place->offset,
+                                place->fetch_jobs + before->coded.ranges);
+}
+
+void decode_describe_wave(const read_request *request, const decode_load *load,
+                          const decode_layout *layout, uint8_t *pinned)
+{
+    pixel_describe_wave(request, &layout->pixels, pinned, load->images);
+    if (load->kernels)
+        load->kernels->describe_wave(&layout->coded, pinned);
+}
+
+wpx_status decode_launch(const workspace *space, const read_request *request,
+                         const decode_load *load, const decode_layout *layout,
+                         const read_call *gated, wpx_error *error)
+{
+    if (load->kernels)
+        TRY(load->kernels->launch(space, &load->coded, &layout->coded, layout->pixels.damage,
+                                  error));
+    if (gated)
+        TRY(call_follow_gates(gated, space->stream, error));
+    return pixel_launch(space, request, &layout->pixels, load->pixel_blocks, error);
+}
