@@ -5,8 +5,8 @@
 #include "base/view.h"
 #include "cpu/jpeg/decode.h"
 #include "cuda/scratch.h"
-#include "run/chunks/reader.h"
-#include "run/window.h"
+#include "run/group.h"
+#include "run/slices/scheduler.h"
 
 #define SMALLEST_SCRATCH_LIMIT MIB
 
@@ -137,6 +137,6 @@ size_t wpx_scratch_size(void)
 void wpx_release_scratch(void)
 {
     scratch_free_idle();
-    window_free_spares();
-    reader_free_spares();
+    group_free_spares();
+    slices_free_spares();
 }

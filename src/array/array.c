@@ -61,8 +61,9 @@ void wpx_array_release(wpx_array *array)
 void wpx_array_use_on_stream(wpx_array *array, void *stream)
 {
     if (array->memory && stream)
-        atomic_fetch_or(&array->memory->users,
-                        stream == WPX_STREAM_LEGACY_ONLY ? USED_BY_LEGACY_STREAM : USED_BY_ANY_STREAM);
+        atomic_fetch_or(&array->memory->users, stream == WPX_STREAM_LEGACY_ONLY
+                                                   ? USED_BY_LEGACY_STREAM
+                                                   : USED_BY_ANY_STREAM);
 }
 
 bool wpx_array_is_shared(const wpx_array *array)

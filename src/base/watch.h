@@ -1,5 +1,5 @@
 /* Waits that the caller can cancel. Each thread has a current watch, which belongs to the call that
- * the thread works for. The pool and the crew pass it on to the steps that they run. */
+ * the thread works for. The pool and the I/O pool pass it on to the steps that they run. */
 #ifndef WPX_BASE_WATCH_H
 #define WPX_BASE_WATCH_H
 

@@ -19,7 +19,7 @@ static wpx_status keep_path(wpx_file *file, wpx_error *error)
     char folder[PATH_MAX];
     bool relative = source->path[0] != '/' && getcwd(folder, sizeof folder);
     size_t size = (relative ? strlen(folder) : 0) + strlen(source->path) + 2;
-    char *path = store_take(&file->store, size, 1);
+    char *path = file_arena_take(&file->arena, size, 1);
     if (!path)
         return FAIL_MEMORY(error);
     (void)snprintf(path, size, "%s%s%s", relative ? folder : "", relative ? "/" : "", source->path);
@@ -29,7 +29,7 @@ static wpx_status keep_path(wpx_file *file, wpx_error *error)
 
 static wpx_status keep_names(wpx_file *file, const char *name, wpx_error *error)
 {
-    file->name = store_text(&file->store, name, strlen(name));
+    file->name = file_arena_text(&file->arena, name, strlen(name));
     return file->name ? keep_path(file, error) : FAIL_MEMORY(error);
 }
 
@@ -37,9 +37,9 @@ static wpx_status keep_names(wpx_file *file, const char *name, wpx_error *error)
  * it is freed: its pointers cannot be trusted, and the caller may still hold some. */
 static void forget_state(wpx_file *file)
 {
-    file->source.window = NULL;
-    file->source.window_size = file->source.window_capacity = 0;
-    file->store = (file_store){0};
+    file->source.peeked = NULL;
+    file->source.peeked_size = file->source.peeked_capacity = 0;
+    file->arena = (file_arena){0};
     file->state = NULL;
 }
 
@@ -121,7 +121,7 @@ void wpx_file_release(wpx_file *file)
     if (file->state && file->format->methods->close)
         file->format->methods->close(file);
     source_close(&file->source);
-    store_free(&file->store);
+    file_arena_free(&file->arena);
     free(file);
 }
 

@@ -7,9 +7,9 @@
 
 /* How an open file answers. All but `open` and `close` are called with the file's lock held. */
 typedef struct format_methods {
-    /* Reads the file's start, and sets file->state to memory from file->store. */
+    /* Reads the file's start, and sets file->state to memory from file->arena. */
     wpx_status (*open)(wpx_file *file, wpx_error *error);
-    void (*close)(wpx_file *file); /* NULL if all that the state owns is in file->store */
+    void (*close)(wpx_file *file); /* NULL if all that the state owns is in file->arena */
 
     wpx_status (*count_pages)(wpx_file *file, uint64_t *count, wpx_error *error);
     wpx_status (*count_series)(wpx_file *file, size_t *count, wpx_error *error);

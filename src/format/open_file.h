@@ -5,8 +5,8 @@
 
 #include "base/fork_lock.h"
 #include "base/watch.h"
+#include "format/file_arena.h"
 #include "format/format.h"
-#include "format/store.h"
 
 /* The limits of a wpx_source, with the defaults filled in. */
 typedef struct file_limits {
@@ -22,7 +22,7 @@ struct wpx_file {
 
     fork_lock lock; /* over all that follows, but for what a file_page leads to */
     byte_source source;
-    file_store store;
+    file_arena arena;
     void *state;           /* the format's own, or NULL */
     watch waiting, *outer; /* of the query that holds the lock */
 };

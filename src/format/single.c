@@ -21,7 +21,7 @@ static wpx_status locate(const file_page *page, uint64_t first, size_t count, by
 file_page *single_make_page(wpx_file *file, uint32_t height, uint32_t width, uint32_t samples,
                             wpx_dtype dtype)
 {
-    single_image *state = file->state = store_take(&file->store, 1, sizeof *state);
+    single_image *state = file->state = file_arena_take(&file->arena, 1, sizeof *state);
     if (!state)
         return NULL;
     bool colour = samples == 3 || samples == 4;
@@ -49,7 +49,7 @@ file_page *single_make_page(wpx_file *file, uint32_t height, uint32_t width, uin
 
 static wpx_status open_image(wpx_file *file, wpx_error *error)
 {
-    image_header *header = store_take(&file->store, 1, sizeof *header);
+    image_header *header = file_arena_take(&file->arena, 1, sizeof *header);
     if (!header)
         return FAIL_MEMORY(error);
     TRY(file->format->parse(&file->source, NULL, PARSE_METADATA, header, error));
@@ -119,7 +119,7 @@ static wpx_status read_metadata(wpx_file *file, const wpx_source *part, wpx_meta
                     "max_metadata_bytes raises it",
                     (size_t)profile.size, (size_t)file->limits.metadata_bytes);
     if (profile.size > 0 && !state->icc_profile) {
-        void *bytes = store_take(&file->store, profile.size, 1);
+        void *bytes = file_arena_take(&file->arena, profile.size, 1);
         TRY(bytes ? source_read(&file->source, profile.offset, profile.size, bytes, error)
                   : FAIL_MEMORY(error));
         state->icc_profile = bytes;

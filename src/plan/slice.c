@@ -131,7 +131,7 @@ static bool is_indexed(const file_page *page, const wpx_read_options *options)
 }
 
 /* Crops to the region, or to what resizing reads of it. */
-static wpx_status apply_window(slice *plan, const read_request *request, const wpx_source *source,
+static wpx_status apply_region(slice *plan, const read_request *request, const wpx_source *source,
                                wpx_error *error)
 {
     if (plan->row_axis < 0 || plan->column_axis < 0)
@@ -325,7 +325,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     if (options->orient)
         TRY(apply_orientation(plan, key->orientation, error));
     if (plan->resized || region_wanted(request, source))
-        TRY(apply_window(plan, request, source, error));
+        TRY(apply_region(plan, request, source, error));
     TRY(apply_channels(plan, request, error));
     plan->resize.planes = plan->resized && plan->resize.channels > 0;
     for (int i = 0; i < plan->axis_count; i++)

@@ -2,7 +2,7 @@
 #ifndef WPX_RUN_CALL_H
 #define WPX_RUN_CALL_H
 
-#include "base/crew.h"
+#include "base/io_pool.h"
 #include "run/batch.h"
 
 enum { GATE_STREAM, GATE_OUT, GATE_COUNT };

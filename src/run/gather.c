@@ -33,7 +33,7 @@ typedef struct gather_layout {
 
 static gather_layout lay_out(size_t count, bool metadata)
 {
-    size_t most = flights_wave_bytes(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
+    size_t most = waves_scale_size(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
     size_t wanted = LEAST_ROOM + count * (metadata ? 8 : 1) * ROOM_PER_FILE;
     arena room = {0};
     gather_layout layout;
@@ -46,7 +46,7 @@ static gather_layout lay_out(size_t count, bool metadata)
 }
 
 /* `used` counts also what found no room. */
-static wpx_status run_kernel(const workspace *space, const gather_layout *layout, gather_wave wave,
+static wpx_status run_kernel(const workspace *space, const gather_layout *layout, gather_args args,
                              uint32_t *used, wpx_error *error)
 {
     uint32_t *counter = (uint32_t *)(space->pinned + layout->used);
@@ -57,47 +57,47 @@ static wpx_status run_kernel(const workspace *space, const gather_layout *layout
                    "copy to the GPU", error);
     if (status == WPX_OK)
         status = gpu_launch(space->gpu, KERNEL_gather_headers,
-                            divide_up(wave.count, GATHER_THREADS / 32), GATHER_THREADS, 0,
-                            space->stream, &wave, error);
+                            divide_up(args.count, GATHER_THREADS / 32), GATHER_THREADS, 0,
+                            space->stream, &args, error);
     if (status == WPX_OK)
         status = cuda_check(
-            cuda.download(counter, (device_address)wave.used, sizeof *counter, space->stream),
+            cuda.download(counter, (device_address)args.used, sizeof *counter, space->stream),
             "copy from the GPU", error);
     wpx_status drained = gpu_drain(space->stream, status == WPX_OK ? error : NULL);
     *used = *counter;
     return status != WPX_OK ? status : drained;
 }
 
-static wpx_status transfer(const workspace *space, const gather_layout *layout, gather_wave wave,
+static wpx_status transfer(const workspace *space, const gather_layout *layout, gather_args args,
                            size_t least, gathered *found, wpx_error *error)
 {
     uint32_t used;
-    TRY(run_kernel(space, layout, wave, &used, error));
-    while (used > wave.room && wave.count > least) {
-        wave.count = (uint32_t)max_size((size_t)wave.count * wave.room / used * 3 / 4, least);
-        TRY(run_kernel(space, layout, wave, &used, error));
+    TRY(run_kernel(space, layout, args, &used, error));
+    while (used > args.room && args.count > least) {
+        args.count = (uint32_t)max_size((size_t)args.count * args.room / used * 3 / 4, least);
+        TRY(run_kernel(space, layout, args, &used, error));
     }
-    size_t bytes = min_size(used, wave.room) * sizeof(excerpt);
-    found->positions = malloc(max_size(wave.count, 1) * sizeof(uint32_t));
+    size_t bytes = min_size(used, args.room) * sizeof(excerpt);
+    found->positions = malloc(max_size(args.count, 1) * sizeof(uint32_t));
     found->excerpts = malloc(max_size(bytes, 1));
     if (!found->positions || !found->excerpts)
         return FAIL_MEMORY(error);
-    memcpy(found->positions, wave.positions, wave.count * sizeof(uint32_t));
-    memcpy(found->excerpts, wave.excerpts, bytes);
-    found->count = wave.count;
+    memcpy(found->positions, args.positions, args.count * sizeof(uint32_t));
+    memcpy(found->excerpts, args.excerpts, bytes);
+    found->count = args.count;
     return WPX_OK;
 }
 
-wpx_status gather_files(flights *all, gpu_context *gpu, const gather_job *files, size_t count,
+wpx_status gather_files(wave_queue *all, gpu_context *gpu, const gather_job *files, size_t count,
                         size_t least, gathered *found, wpx_error *error)
 {
     gathered_free(found);
     bool metadata = all->call->request.options.orient;
     gather_layout layout = lay_out(count, metadata);
     workspace *space;
-    TRY(flights_take_workspace(all, gpu, layout.need, &space, error));
+    TRY(waves_take_workspace(all, gpu, layout.need, &space, error));
     memcpy(space->pinned, files, count * sizeof *files);
-    gather_wave wave = {(const gather_job *)space->device,
+    gather_args args = {(const gather_job *)space->device,
                         (uint32_t *)(space->device + layout.used),
                         (uint32_t *)(space->pinned + layout.positions),
                         (excerpt *)(space->pinned + layout.excerpts),
@@ -106,14 +106,15 @@ wpx_status gather_files(flights *all, gpu_context *gpu, const gather_job *files,
                         metadata};
     wpx_status status = gpu_enter(gpu, error);
     if (status == WPX_OK) {
-        status = transfer(space, &layout, wave, least, found, error);
+        status = transfer(space, &layout, args, least, found, error);
         gpu_leave();
     }
     scratch_return(space);
     return status;
 }
 
-wpx_status gather_sources(flights *all, size_t first, size_t end, gathered *found, wpx_error *error)
+wpx_status gather_sources(wave_queue *all, size_t first, size_t end, gathered *found,
+                          wpx_error *error)
 {
     const read_call *call = all->call;
     if (!call->source_gpu || end <= found->first + found->count)

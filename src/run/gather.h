@@ -3,7 +3,7 @@
 #define WPX_RUN_GATHER_H
 
 #include "gpu/fetch/jobs.h"
-#include "run/flight.h"
+#include "run/wave.h"
 
 /* Starts zeroed. */
 typedef struct gathered {
@@ -14,11 +14,11 @@ typedef struct gathered {
 
 /* Replaces `found` with the first of `count` files and as many more as one transfer holds, but no
  * fewer than `least`. It may retire waves. */
-wpx_status gather_files(flights *all, gpu_context *gpu, const gather_job *files, size_t count,
+wpx_status gather_files(wave_queue *all, gpu_context *gpu, const gather_job *files, size_t count,
                         size_t least, gathered *found, wpx_error *error);
 
 /* Makes `found` hold those of the call's sources from `first` to `end` that are on a GPU. */
-wpx_status gather_sources(flights *all, size_t first, size_t end, gathered *found,
+wpx_status gather_sources(wave_queue *all, size_t first, size_t end, gathered *found,
                           wpx_error *error);
 
 /* NULL where it has none. */

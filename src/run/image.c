@@ -8,8 +8,8 @@
 #include "run/gather.h"
 #include "run/other.h"
 #include "run/remote.h"
-#include "run/resized.h"
 #include "run/shared_files.h"
+#include "run/whole/resized.h"
 #include "source/device.h"
 
 static const image_decoder *decoder_of(const image *entry)
@@ -30,8 +30,8 @@ void image_take_cpu_route(image *entry)
     if (plan->resized)
         picture_set_box(plan,
                         cpu_image_widen(decoder_of(entry), &entry->header, picture_box(plan)));
-    entry->load = (wave_load){.staged_bytes = image_pitch(entry) * plan->height,
-                              .decode = {.images = 1, .pixel_blocks = pixel_blocks(plan)}};
+    entry->load = (whole_load){.staged_bytes = image_pitch(entry) * plan->height,
+                               .decode = {.images = 1, .pixel_blocks = pixel_blocks(plan)}};
     if (plan->resized)
         resized_measure(entry);
 }
@@ -39,8 +39,8 @@ void image_take_cpu_route(image *entry)
 /* Says why not, if the kernels cannot take the image. */
 static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error *error)
 {
-    wave_load *load = &entry->load;
-    *load = (wave_load){0};
+    whole_load *load = &entry->load;
+    *load = (whole_load){0};
     TRY(decode_measure(call, &entry->header, &entry->plan, call->count, &load->decode,
                        &load->staged_bytes, error));
     load->direct = entry->source.gpu == call->gpu ||
@@ -71,10 +71,10 @@ wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *erro
 static wpx_status plan_slice_of(image *entry, const read_call *call, wpx_file *file,
                                 wpx_error *error)
 {
-    TRY(cutout_of_file(call, entry->index, file, &entry->part, error));
-    entry->needs_fallback = cutout_check_fallback(call, entry->part, error) != WPX_OK;
+    TRY(slice_read_of_file(call, entry->index, file, &entry->part, error));
+    entry->needs_fallback = slice_read_check_fallback(call, entry->part, error) != WPX_OK;
     if (entry->needs_fallback) {
-        cutout_free(entry->part);
+        slice_read_free(entry->part);
         entry->part = NULL;
         return WPX_ERROR_UNSUPPORTED;
     }
@@ -84,7 +84,7 @@ static wpx_status plan_slice_of(image *entry, const read_call *call, wpx_file *f
 static wpx_status plan_slice(image *entry, read_call *call, wpx_error *error)
 {
     wpx_file *file;
-    TRY(cutout_open_file(call, entry->index, &entry->source, &file, error));
+    TRY(slice_read_open_file(call, entry->index, &entry->source, &file, error));
     shared_files_offer(call, entry->index, &file);
     return plan_slice_of(entry, call, file, error);
 }
@@ -193,7 +193,7 @@ void image_view(const image *entry, const read_call *call, wpx_view *view)
 
 void image_close(image *entry)
 {
-    cutout_free(entry->part);
+    slice_read_free(entry->part);
     free(entry->refusal);
     source_close(&entry->source);
 }

@@ -2,8 +2,8 @@
 #ifndef WPX_RUN_IMAGE_H
 #define WPX_RUN_IMAGE_H
 
-#include "run/chunks/cutout.h"
-#include "run/load.h"
+#include "run/slices/slice_read.h"
+#include "run/whole/load.h"
 
 /* How an image is read. The first two are for a file of one image, which needs no opening. */
 typedef enum image_way {
@@ -16,11 +16,11 @@ typedef enum image_way {
 typedef struct image {
     size_t index; /* in the batch */
     image_way way;
-    cutout *part;        /* owned; if set, it is a slice of a file, and the rest is unused */
+    slice_read *part;    /* owned; if set, it is a slice of a file, and the rest is unused */
     wpx_error *refusal;  /* owned; set if it was left to the caller's decoder */
     bool readable;       /* it was left to that decoder, although we can read it */
     bool needs_fallback; /* it was refused only because the request rules out the CPU */
-    wave_load load;
+    whole_load load;
     picture plan;
     byte_source source;
     image_header header;

@@ -94,7 +94,7 @@ static wpx_status adopt(image *entry, const read_call *call, const wpx_view *pix
         return error_copy(error, entry->refusal);
     wpx_file *file;
     TRY(file_of_pixels(pixels, &file, error));
-    TRY(cutout_of_file(call, entry->index, file, &entry->part, error));
+    TRY(slice_read_of_file(call, entry->index, file, &entry->part, error));
     entry->part->used_cpu = true;
     return image_take_slice(entry, call, error);
 }
@@ -140,7 +140,7 @@ static wpx_status ask(question *asked, wpx_error *error)
     return WPX_OK;
 }
 
-wpx_status other_decode(read_call *call, flights *all, image *images, size_t count,
+wpx_status other_decode(read_call *call, wave_queue *all, image *images, size_t count,
                         wpx_error *error)
 {
     if (!call->request.options.other)
@@ -155,7 +155,7 @@ wpx_status other_decode(read_call *call, flights *all, image *images, size_t cou
         if (asked.count == 0)
             break;
         /* The caller's decoder may itself read with us, and would wait for our waves' scratch. */
-        TRY(flights_drain(all, error));
+        TRY(waves_drain(all, error));
         TRY(ask(&asked, error));
     }
     return WPX_OK;

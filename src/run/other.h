@@ -2,8 +2,8 @@
 #ifndef WPX_RUN_OTHER_H
 #define WPX_RUN_OTHER_H
 
-#include "run/flight.h"
 #include "run/image.h"
+#include "run/wave.h"
 
 /* Whether a source of a format with `other_first` goes to the caller's decoder before we try. */
 bool other_goes_first(const read_call *call, const wpx_source *source);
@@ -13,7 +13,7 @@ bool other_goes_first(const read_call *call, const wpx_source *source);
 bool other_claim(image *entry, const read_call *call, wpx_error *error);
 
 /* On the calling thread. Each image that waits becomes a slice of the caller's pixels, or fails. */
-wpx_status other_decode(read_call *call, flights *all, image *images, size_t count,
+wpx_status other_decode(read_call *call, wave_queue *all, image *images, size_t count,
                         wpx_error *error);
 
 #endif

@@ -6,20 +6,20 @@
 #include "base/view.h"
 #include "format/file.h"
 #include "gpu/fetch/stage.h"
-#include "run/flight.h"
 #include "run/remote.h"
+#include "run/wave.h"
 
 #define STEP_BYTES (512 * KIB)
 
 typedef struct raw_wave {
-    flight base;
+    wave base;
     const byte_source *source;
     size_t offset, size, step_bytes;
     uint8_t *to;
     bool direct;
 } raw_wave;
 
-static void read_step(flight *base, size_t step)
+static void read_step(wave *base, size_t step)
 {
     const raw_wave *work = (raw_wave *)base;
     size_t first = step * work->step_bytes, size = min_size(work->step_bytes, work->size - first);
@@ -36,7 +36,7 @@ static void read_step(flight *base, size_t step)
         call_fail(base->call, 0, &error);
 }
 
-static wpx_status queue_upload(flight *base, wpx_error *error)
+static wpx_status queue_upload(wave *base, wpx_error *error)
 {
     const raw_wave *work = (raw_wave *)base;
     if (work->direct)
@@ -46,7 +46,7 @@ static wpx_status queue_upload(flight *base, wpx_error *error)
         "copy to the GPU", error);
 }
 
-static wpx_status land(flight *base, bool sound, wpx_error *error)
+static wpx_status land(wave *base, bool sound, wpx_error *error)
 {
     (void)sound;
     (void)error;
@@ -54,24 +54,23 @@ static wpx_status land(flight *base, bool sound, wpx_error *error)
     return WPX_OK;
 }
 
-static wpx_status start_waves(flights *all, raw_wave whole, wpx_error *error)
+static wpx_status start_waves(wave_queue *all, raw_wave whole, wpx_error *error)
 {
-    size_t most = flights_wave_bytes(SCRATCH_USUAL_PINNED, 2);
+    size_t most = waves_scale_size(SCRATCH_USUAL_PINNED, 2);
     for (size_t done = 0; done < whole.size && !call_any_failed(all->call); done += most) {
         raw_wave part = whole;
         part.offset += done;
         part.to += done;
         part.size = min_size(most, whole.size - done);
         size_t staged = whole.direct ? 1 : part.size;
-        TRY(flights_make_room(all, PACE_OF_LINK, (scratch_need){staged, 1}, &part.base.space,
-                              error));
+        TRY(waves_make_room(all, PACE_OF_LINK, (scratch_need){staged, 1}, &part.base.space, error));
         raw_wave *work = malloc(sizeof *work);
         if (!work && part.base.space)
             scratch_return(part.base.space);
         if (!work)
             return FAIL_MEMORY(error);
         *work = part;
-        flights_start(all, &work->base, divide_up(part.size, part.step_bytes), whole.size <= most);
+        waves_start(all, &work->base, divide_up(part.size, part.step_bytes), whole.size <= most);
     }
     return WPX_OK;
 }
@@ -93,11 +92,11 @@ static wpx_status fill(read_call *call, const byte_source *source, size_t offset
                       .step_bytes = STEP_BYTES * (direct || source->store ? DIRECT_STEP_FACTOR : 1),
                       .to = to->data,
                       .direct = direct};
-    flights all = {.call = call};
+    wave_queue all = {.call = call};
     wpx_status status = start_waves(&all, whole, error);
     while (all.oldest) {
         call->abandoned = status != WPX_OK;
-        wpx_status retired = flights_retire(&all, status == WPX_OK ? error : NULL);
+        wpx_status retired = waves_retire(&all, status == WPX_OK ? error : NULL);
         status = status == WPX_OK ? retired : status;
     }
     return status == WPX_OK && call_any_failed(call) ? error_copy(error, call->batch->items->error)

@@ -7,34 +7,34 @@
 #include "plan/region.h"
 #include "source/remote/store.h"
 
-#define FIRST_WINDOW 64
-#define SMALLEST_WINDOW 4
-/* For the local sources of such a window. */
+#define FIRST_GROUP 64
+#define SMALLEST_GROUP 4
+/* For the local sources of such a group. */
 #define LOCAL_THREADS 16
 
-/* Windows are sized to hold this much. Files past twice that are fetched as they are staged. */
-#define WINDOW_BYTES (256 * MIB)
+/* Groups are sized to hold this much. Files past twice that are fetched as they are staged. */
+#define GROUP_BYTES (256 * MIB)
 
 static bool has_several_hosts(const read_call *call, size_t first)
 {
     uint64_t key = remote_lane(&call->sources[first]).key;
-    for (size_t i = first + 1; i < min_size(first + WINDOW_CAPACITY, call->count); i++)
+    for (size_t i = first + 1; i < min_size(first + GROUP_CAPACITY, call->count); i++)
         if (remote_wanted(&call->sources[i]) && remote_lane(&call->sources[i]).key != key)
             return true;
     return false;
 }
 
-size_t remote_window_size(const read_call *call, size_t first, size_t usual)
+size_t remote_group_size(const read_call *call, size_t first, size_t usual)
 {
     if (!remote_wanted(&call->sources[first]))
         return usual;
     size_t average = call->fetched_bytes / max_size(first, 1) + 1;
-    /* A window waits for its slowest host, so the others should have as much to do as can be. */
-    size_t wanted = has_several_hosts(call, first) ? WINDOW_CAPACITY : FIRST_WINDOW;
-    return max_size(min_size(max_size(usual, wanted), WINDOW_BYTES / average), SMALLEST_WINDOW);
+    /* A group waits for its slowest host, so the others should have as much to do as can be. */
+    size_t wanted = has_several_hosts(call, first) ? GROUP_CAPACITY : FIRST_GROUP;
+    return max_size(min_size(max_size(usual, wanted), GROUP_BYTES / average), SMALLEST_GROUP);
 }
 
-static size_t index_of(const window *images, size_t step)
+static size_t index_of(const image_group *images, size_t step)
 {
     const size_t *order = images->call->order;
     return order ? order[images->first + step] : images->first + step;
@@ -50,7 +50,7 @@ static void fail_image(read_call *call, image *entry, wpx_error *error)
 
 static void open_image(void *context, size_t step)
 {
-    window *images = context;
+    image_group *images = context;
     read_call *call = images->call;
     image *entry = &images->images[step];
     image_open(entry, call, index_of(images, step));
@@ -68,7 +68,7 @@ static void open_image(void *context, size_t step)
         return;
     size_t size = entry->source.size;
     atomic_fetch_add(&call->fetched_bytes, size);
-    if (atomic_fetch_add(&images->fetched_bytes, size) < 2 * WINDOW_BYTES && size < WINDOW_BYTES &&
+    if (atomic_fetch_add(&images->fetched_bytes, size) < 2 * GROUP_BYTES && size < GROUP_BYTES &&
         source_load(&entry->source, &error) != WPX_OK)
         fail_image(call, entry, &error);
 }
@@ -80,14 +80,14 @@ static bool is_open_and_remote(const wpx_source *spec)
 
 static lane lane_of_image(void *context, size_t step)
 {
-    const window *images = context;
+    const image_group *images = context;
     const wpx_source *spec = &images->call->sources[index_of(images, step)];
     return remote_wanted(spec)        ? remote_lane(spec)
            : is_open_and_remote(spec) ? remote_lane_of_open(file_source(spec->file))
                                       : (lane){0, LOCAL_THREADS};
 }
 
-bool remote_read_headers(window *images)
+bool remote_read_headers(image_group *images)
 {
     const read_call *call = images->call;
     const wpx_file *first_file = call->sources[index_of(images, 0)].file;
@@ -101,8 +101,8 @@ bool remote_read_headers(window *images)
     /* The calling thread reads the directories of a single open file itself. */
     if (!unopened && (!open || one_file))
         return false;
-    images->openings = (errand){open_image, images, images->count, lane_of_image};
-    crew_post(&images->openings);
+    images->openings = (io_task){open_image, images, images->count, lane_of_image};
+    io_pool_post(&images->openings);
     return true;
 }
 

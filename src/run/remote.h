@@ -1,15 +1,15 @@
-/* Windows with remote sources. Each image is opened on a thread of the crew, which also fetches the
- * rest of a file that is decoded whole, so that the pool's threads do not wait for servers. */
+/* Groups with remote sources. Each image is opened on a thread of the I/O pool, which also fetches
+ * the rest of a file that is decoded whole, so that the pool's threads do not wait for servers. */
 #ifndef WPX_RUN_REMOTE_H
 #define WPX_RUN_REMOTE_H
 
-#include "run/window.h"
+#include "run/group.h"
 
-/* How many images the window from `first` on should have, if local sources would have `usual`. */
-size_t remote_window_size(const read_call *call, size_t first, size_t usual);
+/* How many images the group from `first` on should have, if local sources would have `usual`. */
+size_t remote_group_size(const read_call *call, size_t first, size_t usual);
 
 /* Starts to open its images, unless none is remote. */
-bool remote_read_headers(window *images);
+bool remote_read_headers(image_group *images);
 
 /* source_open, with a first request that suits what the call wants of the source. */
 wpx_status remote_open_for(const read_call *call, const wpx_source *spec, byte_source *source,

@@ -1,4 +1,4 @@
-/* The calling thread takes the sources a window at a time: it has their headers read on the pool,
+/* The calling thread takes the sources a group at a time: it has their headers read on the pool,
  * places their results, and cuts them into waves. It then moves on while the waves are staged,
  * uploaded and decoded, and comes back to retire the oldest when it needs the room. So the memory
  * of a call does not grow with its length, but for the results. */
@@ -8,46 +8,46 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "run/chunks/order.h"
-#include "run/chunks/reader.h"
 #include "run/gather.h"
+#include "run/group.h"
 #include "run/other.h"
 #include "run/remote.h"
 #include "run/results.h"
+#include "run/slices/order.h"
+#include "run/slices/scheduler.h"
 #include "run/stack.h"
-#include "run/window.h"
 
-/* Windows double from this size on, so that the GPU gets its first work soon. */
-#define FIRST_WINDOW 16
+/* Groups double from this size on, so that the GPU gets its first work soon. */
+#define FIRST_GROUP 16
 /* Sources on a GPU need no staging, and small waves only slow it down. */
-#define FIRST_WINDOW_ON_GPU 64
+#define FIRST_GROUP_ON_GPU 64
 /* The calling thread plans the patches of an open file itself, and this many stay in its cache. */
-#define PATCH_WINDOW 16
+#define PATCH_GROUP 16
 
-typedef struct window_wave {
-    wave work;
+typedef struct group_wave {
+    whole_wave work;
     struct scheduler *state;
-    window *images;
-} window_wave;
+    image_group *images;
+} group_wave;
 
 typedef struct scheduler {
     read_call *call;
     wpx_error *error;
-    flights all;
-    chunk_reader *reader; /* once there is a slice of a file */
+    wave_queue all;
+    slice_scheduler *slices; /* once there is a slice of a file */
     size_t begun;
     bool long_running; /* some images on the GPU route are, and want few waves */
     gathered headers;
-    window *ahead; /* its headers are being read */
+    image_group *ahead; /* its headers are being read */
     /* Images that the kernels found damaged. The codec's library has the last word on them, so that
      * both routes accept, refuse and salvage alike. */
-    window *retries;
+    image_group *retries;
 } scheduler;
 
 static wpx_status retry_on_cpu(scheduler *state, image *entry)
 {
-    if (!state->retries || state->retries->count == WINDOW_CAPACITY) {
-        window *more = window_make(state->call);
+    if (!state->retries || state->retries->count == GROUP_CAPACITY) {
+        image_group *more = group_make(state->call);
         if (!more)
             return FAIL_MEMORY(state->error);
         more->next = state->retries;
@@ -60,13 +60,13 @@ static wpx_status retry_on_cpu(scheduler *state, image *entry)
     return WPX_OK;
 }
 
-static wpx_status conclude(scheduler *state, const wave *work, size_t member)
+static wpx_status conclude(scheduler *state, const whole_wave *work, size_t member)
 {
     read_call *call = state->call;
     image *entry = work->members[member].entry;
     batch_item *item = &call->batch->items[entry->index];
     wpx_error error;
-    if (wave_found_damage(work, member, &error) && !item->error) {
+    if (whole_wave_found_damage(work, member, &error) && !item->error) {
         if (!call->request.options.no_fallback)
             return retry_on_cpu(state, entry);
         (call->request.options.salvage ? call_warn : call_fail)(call, entry->index, &error);
@@ -76,10 +76,10 @@ static wpx_status conclude(scheduler *state, const wave *work, size_t member)
     return WPX_OK;
 }
 
-static wpx_status land(flight *base, bool sound, wpx_error *error)
+static wpx_status land(wave *base, bool sound, wpx_error *error)
 {
     (void)error; /* it is the scheduler's */
-    window_wave *own = (window_wave *)base;
+    group_wave *own = (group_wave *)base;
     wpx_status status = WPX_OK;
     /* In a loop of its own, so that the misses overlap. */
     for (size_t i = 0; i < base->items; i++)
@@ -87,13 +87,13 @@ static wpx_status land(flight *base, bool sound, wpx_error *error)
                     sizeof(batch_item));
     for (size_t i = 0; i < base->items && sound && status == WPX_OK; i++)
         status = conclude(own->state, &own->work, i);
-    window_release(own->images);
+    group_release(own->images);
     free(own);
     return status;
 }
 
 /* A band's wave lives on the stack, and has nothing to conclude. */
-static wpx_status land_band(flight *base, bool sound, wpx_error *error)
+static wpx_status land_band(wave *base, bool sound, wpx_error *error)
 {
     (void)base;
     (void)sound;
@@ -110,18 +110,18 @@ static wpx_status read_in_bands(scheduler *state, image *entry)
     image_aim(entry, call);
     size_t height = image_decode(entry, call, rows) ? entry->plan.height : 0;
     size_t band_height = max_size(min_size(scratch_limit() / 4, 64 * MIB) / rows.pitch, 1);
-    wpx_status status = flights_drain(&state->all, state->error);
+    wpx_status status = waves_drain(&state->all, state->error);
     for (size_t top = 0; top < height && status == WPX_OK; top += band_height) {
         entry->plan.height = (uint32_t)min_size(band_height, height - top);
         image_take_cpu_route(entry);
-        wave work;
+        whole_wave work;
         wave_member member;
-        wave_gather(&work, call, &entry, 1, &member);
+        whole_wave_gather(&work, call, &entry, 1, &member);
         work.decoded = rows.data + top * rows.pitch;
         work.base.land = land_band;
-        status = wave_start(&work, &state->all, state->error);
+        status = whole_wave_start(&work, &state->all, state->error);
         if (status == WPX_OK)
-            status = flights_retire(&state->all, state->error);
+            status = waves_retire(&state->all, state->error);
         entry->plan.target.address += (uint64_t)entry->plan.target.row_stride * band_height;
     }
     free(rows.data);
@@ -131,18 +131,19 @@ static wpx_status read_in_bands(scheduler *state, image *entry)
 }
 
 /* Starts one wave from the front of `chosen`, and says how many it took. */
-static wpx_status start_wave(scheduler *state, window *images, image **chosen, size_t count,
+static wpx_status start_wave(scheduler *state, image_group *images, image **chosen, size_t count,
                              size_t *taken)
 {
-    window_wave *next = malloc(sizeof *next);
+    group_wave *next = malloc(sizeof *next);
     if (!next)
         return FAIL_MEMORY(state->error);
-    wave_gather(&next->work, state->call, chosen, count, images->members + images->members_used);
+    whole_wave_gather(&next->work, state->call, chosen, count,
+                      images->members + images->members_used);
     *taken = next->work.load.decode.images;
     next->work.base.land = land;
     next->state = state;
     next->images = images;
-    wpx_status status = wave_start(&next->work, &state->all, state->error);
+    wpx_status status = whole_wave_start(&next->work, &state->all, state->error);
     if (status != WPX_OK) {
         free(next);
         return status;
@@ -152,13 +153,13 @@ static wpx_status start_wave(scheduler *state, window *images, image **chosen, s
     return WPX_OK;
 }
 
-static wpx_status start_slices(scheduler *state, window *images)
+static wpx_status start_slices(scheduler *state, image_group *images)
 {
     for (image *entry = images->images; entry < images->images + images->count; entry++) {
-        cutout *part = entry->part;
+        slice_read *part = entry->part;
         if (part && entry->way != WAY_NONE) {
             entry->part = NULL;
-            TRY(reader_add(&state->reader, &state->all, part, state->error));
+            TRY(slices_add(&state->slices, &state->all, part, state->error));
         }
     }
     return WPX_OK;
@@ -190,7 +191,7 @@ static void sort_by_kind(image **chosen, size_t count)
     }
 }
 
-static wpx_status start_route(scheduler *state, window *images, image_way way)
+static wpx_status start_route(scheduler *state, image_group *images, image_way way)
 {
     const read_call *call = state->call;
     size_t count = 0;
@@ -209,7 +210,7 @@ static wpx_status start_route(scheduler *state, window *images, image_way way)
     return WPX_OK;
 }
 
-/* Has the next window's headers read, if there is one and it is still wanted. */
+/* Has the next group's headers read, if there is one and it is still wanted. */
 static wpx_status look_ahead(scheduler *state)
 {
     read_call *call = state->call;
@@ -217,41 +218,41 @@ static wpx_status look_ahead(scheduler *state)
     bool stopped = call->request.options.stop_on_error && call_any_failed(call) && !call->order;
     if (state->begun == call->count || stopped)
         return WPX_OK;
-    size_t size = min_size(state->begun + (call->source_gpu ? FIRST_WINDOW_ON_GPU : FIRST_WINDOW),
-                           WINDOW_CAPACITY);
-    size = call->order ? PATCH_WINDOW : state->long_running ? WINDOW_CAPACITY : size;
-    size = remote_window_size(call, state->begun, size);
+    size_t size = min_size(state->begun + (call->source_gpu ? FIRST_GROUP_ON_GPU : FIRST_GROUP),
+                           GROUP_CAPACITY);
+    size = call->order ? PATCH_GROUP : state->long_running ? GROUP_CAPACITY : size;
+    size = remote_group_size(call, state->begun, size);
     TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
                        &state->headers, state->error));
-    state->ahead = window_make(call);
+    state->ahead = group_make(call);
     if (!state->ahead)
         return FAIL_MEMORY(state->error);
-    window_read_headers(state->ahead, state->begun, min_size(size, call->count - state->begun));
+    group_read_headers(state->ahead, state->begun, min_size(size, call->count - state->begun));
     state->begun += state->ahead->count;
     return WPX_OK;
 }
 
 static wpx_status start_retries(scheduler *state)
 {
-    window *images = state->retries;
+    image_group *images = state->retries;
     state->retries = images->next;
     wpx_status status = state->call->abandoned ? WPX_OK : start_route(state, images, WAY_CPU);
-    window_release(images);
+    group_release(images);
     return status;
 }
 
 /* Ends the work on all images that have been given their places. */
 static wpx_status finish_placed(scheduler *state)
 {
-    while (state->retries || state->reader || state->all.oldest) {
+    while (state->retries || state->slices || state->all.oldest) {
         if (state->retries) {
             TRY(start_retries(state));
-        } else if (state->reader) {
-            TRY(reader_finish(state->reader, state->error));
-            reader_free(state->reader);
-            state->reader = NULL;
+        } else if (state->slices) {
+            TRY(slices_finish(state->slices, state->error));
+            slices_free(state->slices);
+            state->slices = NULL;
         } else {
-            TRY(flights_retire(&state->all, state->error));
+            TRY(waves_retire(&state->all, state->error));
         }
         TRY(call_report_progress(state->call, state->error));
     }
@@ -269,14 +270,14 @@ static wpx_status place(scheduler *state, image *images, size_t count)
     return stack_place(call, images, count, agree, state->error);
 }
 
-static wpx_status start_window(scheduler *state)
+static wpx_status start_group(scheduler *state)
 {
     read_call *call = state->call;
-    window *images = state->ahead;
+    image_group *images = state->ahead;
     size_t count = images->count;
-    window_await_headers(images);
+    group_await_headers(images);
     state->ahead = NULL;
-    for (size_t i = 0; i < count && state->begun < WINDOW_CAPACITY; i++)
+    for (size_t i = 0; i < count && state->begun < GROUP_CAPACITY; i++)
         state->long_running |=
             images->images[i].way == WAY_GPU && images->images[i].load.decode.coded.long_running;
     wpx_status status = call->waiting.stopped ? watch_fail(state->error) : look_ahead(state);
@@ -293,7 +294,7 @@ static wpx_status start_window(scheduler *state)
         status = start_slices(state, images);
     if (status == WPX_OK)
         status = start_route(state, images, WAY_CPU);
-    window_release(images);
+    group_release(images);
     return status;
 }
 
@@ -304,7 +305,7 @@ static wpx_status read_all(scheduler *state)
     TRY(patches_sort(state->call, state->error));
     TRY(look_ahead(state));
     while (state->ahead) {
-        TRY(state->retries ? start_retries(state) : start_window(state));
+        TRY(state->retries ? start_retries(state) : start_group(state));
         TRY(call_report_progress(state->call, state->error));
     }
     return finish_placed(state);
@@ -320,12 +321,12 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
     atomic_store(&call->abandoned, true);
     state.error = NULL;
     if (state.ahead) {
-        window_await_headers(state.ahead);
-        window_release(state.ahead);
+        group_await_headers(state.ahead);
+        group_release(state.ahead);
     }
     while (state.all.oldest)
-        flights_retire(&state.all, NULL);
-    reader_free(state.reader);
+        waves_retire(&state.all, NULL);
+    slices_free(state.slices);
     gathered_free(&state.headers);
     while (state.retries)
         start_retries(&state);

@@ -19,7 +19,7 @@
 #include "source/remote/store.h"
 
 /* Most headers fit in this. */
-#define SMALLEST_WINDOW (4 * KIB)
+#define SMALLEST_GROUP (4 * KIB)
 /* Ends the reading of an endless pipe. */
 #define LONGEST_PIPE (4096 * MIB)
 
@@ -141,23 +141,23 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
     if (source->excerpts &&
         (*bytes = source_find_excerpt(source, offset, min_size(wanted, left), size)))
         return WPX_OK;
-    if (offset < source->window_offset ||
-        offset + min_size(wanted, left) > source->window_offset + source->window_size) {
-        size_t fetch = min_size(max_size(wanted, SMALLEST_WINDOW), left);
-        source->window_size = 0;
-        if (fetch > source->window_capacity) {
-            free(source->window);
-            source->window = malloc(fetch);
-            source->window_capacity = source->window ? fetch : 0;
-            if (!source->window)
+    if (offset < source->peeked_offset ||
+        offset + min_size(wanted, left) > source->peeked_offset + source->peeked_size) {
+        size_t fetch = min_size(max_size(wanted, SMALLEST_GROUP), left);
+        source->peeked_size = 0;
+        if (fetch > source->peeked_capacity) {
+            free(source->peeked);
+            source->peeked = malloc(fetch);
+            source->peeked_capacity = source->peeked ? fetch : 0;
+            if (!source->peeked)
                 return FAIL_MEMORY(error);
         }
-        TRY(source_read(source, offset, fetch, source->window, error));
-        source->window_offset = offset;
-        source->window_size = fetch;
+        TRY(source_read(source, offset, fetch, source->peeked, error));
+        source->peeked_offset = offset;
+        source->peeked_size = fetch;
     }
-    *bytes = source->window + (offset - source->window_offset);
-    *size = source->window_offset + source->window_size - offset;
+    *bytes = source->peeked + (offset - source->peeked_offset);
+    *size = source->peeked_offset + source->peeked_size - offset;
     return WPX_OK;
 }
 
@@ -173,11 +173,11 @@ static size_t most_lingering(void)
     return most - 1;
 }
 
-static void free_window(byte_source *source)
+static void free_peeked(byte_source *source)
 {
-    free(source->window);
-    source->window = NULL;
-    source->window_size = source->window_capacity = 0;
+    free(source->peeked);
+    source->peeked = NULL;
+    source->peeked_size = source->peeked_capacity = 0;
 }
 
 void source_suspend(byte_source *source)
@@ -188,14 +188,14 @@ void source_suspend(byte_source *source)
         atomic_fetch_sub(&lingering, 1);
     source->descriptor = -1;
     source->lingers = false;
-    free_window(source);
+    free_peeked(source);
 }
 
 void source_linger(byte_source *source)
 {
     source->lingers = source->descriptor >= 0;
     if (source->lingers && atomic_fetch_add(&lingering, 1) < most_lingering())
-        free_window(source);
+        free_peeked(source);
     else
         source_suspend(source);
 }

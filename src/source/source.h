@@ -35,8 +35,8 @@ typedef struct byte_source {
 
     /* Between source_open and source_suspend. After that, each copy opens the file anew. */
     int descriptor;
-    uint8_t *window;
-    size_t window_offset, window_size, window_capacity;
+    uint8_t *peeked;
+    size_t peeked_offset, peeked_size, peeked_capacity;
 } byte_source;
 
 static inline bool source_in_memory(const byte_source *source)

@@ -8,7 +8,7 @@
 
 static wpx_status set_warning(tiff_catalog *catalog, const char *text, wpx_error *error)
 {
-    catalog->warning = store_text(catalog->file->store, text, strlen(text));
+    catalog->warning = file_arena_text(catalog->file->arena, text, strlen(text));
     return catalog->warning ? WPX_OK : FAIL_MEMORY(error);
 }
 
@@ -103,9 +103,10 @@ void catalog_close(tiff_catalog *catalog)
 wpx_status catalog_add(tiff_catalog *catalog, const char *kind, const char *name,
                        const tiff_level *level, wpx_error *error)
 {
-    file_store *store = catalog->file->store;
-    tiff_series *series = store_take(store, 1, sizeof *series);
-    tiff_series **all = store_grow(store, catalog->series, catalog->count, sizeof(tiff_series *));
+    file_arena *arena = catalog->file->arena;
+    tiff_series *series = file_arena_take(arena, 1, sizeof *series);
+    tiff_series **all =
+        file_arena_grow(arena, catalog->series, catalog->count, sizeof(tiff_series *));
     if (!series || !all)
         return FAIL_MEMORY(error);
     *series = (tiff_series){.kind = kind, .name = name, .base = *level};

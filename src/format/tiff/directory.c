@@ -172,7 +172,7 @@ static wpx_status check_for_loop(tiff_file *file, wpx_error *error)
     if (file->next > file->furthest)
         return WPX_OK;
     while (file->seen.count < file->link_count) {
-        void **seen = map_place(file->store, &file->seen, file->links[file->seen.count].offset);
+        void **seen = map_place(file->arena, &file->seen, file->links[file->seen.count].offset);
         if (!seen)
             return FAIL_MEMORY(error);
         *seen = file;
@@ -189,7 +189,7 @@ static wpx_status end_chain(tiff_file *file, const wpx_error *damage, wpx_error 
 {
     if (file->strict || file->link_count == 0 || damage->status != WPX_ERROR_CORRUPT)
         return error_copy(error, damage);
-    file->bad_link = store_text(file->store, damage->message, strlen(damage->message));
+    file->bad_link = file_arena_text(file->arena, damage->message, strlen(damage->message));
     if (!file->bad_link)
         return FAIL_MEMORY(error);
     file->next = 0;
@@ -207,7 +207,7 @@ wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
             return end_chain(file, &damage, error);
         TRY(tiff_check_count(file, page, "pages", error));
         TRY(tiff_spend(file, directory.bytes, page, error));
-        chain_link *links = store_grow(file->store, file->links, page, sizeof *links);
+        chain_link *links = file_arena_grow(file->arena, file->links, page, sizeof *links);
         if (!links)
             return FAIL_MEMORY(error);
         file->furthest = max_size(file->furthest, file->next);
@@ -346,7 +346,7 @@ wpx_status entry_keep(tiff_file *file, const tiff_entry *entry, uint64_t page, c
         return WPX_OK;
     TRY(tiff_check_metadata(file, entry->code, size, error));
     TRY(tiff_spend(file, size, page, error));
-    char *kept = store_take(file->store, size + 1, 1);
+    char *kept = file_arena_take(file->arena, size + 1, 1);
     if (!kept)
         return FAIL_MEMORY(error);
     TRY(entry_read(file, entry, size, kept, error));

@@ -15,7 +15,7 @@ typedef struct chain_link {
 
 typedef struct tiff_file {
     byte_source *source;
-    file_store *store;
+    file_arena *arena;
     file_limits limits;
     bool strict; /* tiff_walk fails at a damaged link, and does not end the chain there */
 

@@ -9,11 +9,11 @@
 
 static wpx_status open_tiff(wpx_file *file, wpx_error *error)
 {
-    tiff_state *state = file->state = store_take(&file->store, 1, sizeof *state);
+    tiff_state *state = file->state = file_arena_take(&file->arena, 1, sizeof *state);
     if (!state)
         return FAIL_MEMORY(error);
     state->tiff = (tiff_file){.source = &file->source,
-                              .store = &file->store,
+                              .arena = &file->arena,
                               .limits = file->limits,
                               .strict = file->strict || file->salvage};
     state->catalog = (tiff_catalog){.file = &state->tiff, .salvage = file->salvage};
@@ -47,7 +47,7 @@ wpx_status tiff_find_series(tiff_state *state, size_t count, wpx_error *error)
     /* Another search would only end in the same way, and keep more memory. */
     if (!state->catalog.started &&
         (fault.status == WPX_ERROR_CORRUPT || fault.status == WPX_ERROR_LIMIT)) {
-        state->series_error = store_take(state->tiff.store, 1, sizeof fault);
+        state->series_error = file_arena_take(state->tiff.arena, 1, sizeof fault);
         error_copy(state->series_error, &fault);
     }
     return error_copy(error, &fault);

@@ -55,14 +55,14 @@ static wpx_status add_page(grouping *groups, page_record *record, wpx_error *err
     if (!record || !record_has_image(record))
         return WPX_OK;
     /* A SubIFD may also be a top-level page, or belong to several. */
-    file_store *store = record->file->store;
-    void **taken = map_place(store, &groups->taken, record->directory);
+    file_arena *arena = record->file->arena;
+    void **taken = map_place(arena, &groups->taken, record->directory);
     if (!taken)
         return FAIL_MEMORY(error);
     if (*taken)
         return WPX_OK;
     *taken = record;
-    groups->pages = store_grow(store, groups->pages, groups->count, sizeof(page_record *));
+    groups->pages = file_arena_grow(arena, groups->pages, groups->count, sizeof(page_record *));
     if (!groups->pages)
         return FAIL_MEMORY(error);
     groups->pages[groups->count++] = record;
@@ -107,12 +107,12 @@ static page_record *usual_page(const page_group *group)
     return 2 * votes > group->count ? usual : NULL;
 }
 
-static wpx_status form_stacks(file_store *store, const grouping *groups, page_groups *stacks,
+static wpx_status form_stacks(file_arena *arena, const grouping *groups, page_groups *stacks,
                               wpx_error *error)
 {
     number_map usual = {0};
     for (const page_group *group = groups->outlines.first; group; group = group->next) {
-        void **place = map_place(store, &usual, outline(group->pages[0]));
+        void **place = map_place(arena, &usual, outline(group->pages[0]));
         if (!place)
             return FAIL_MEMORY(error);
         *place = usual_page(group);
@@ -144,7 +144,7 @@ static wpx_status warn_of_gaps(tiff_series *series, const page_group *stack, wpx
                        "page %" PRIu64 " differs from the pages around it, and is not part of "
                        "their stack; read it with page or series",
                        number);
-        series->warning = store_text(key->file->store, text, strlen(text));
+        series->warning = file_arena_text(key->file->arena, text, strlen(text));
         return series->warning ? WPX_OK : FAIL_MEMORY(error);
     }
     return WPX_OK;
@@ -182,7 +182,7 @@ wpx_status add_generic_series(tiff_catalog *catalog, const uint8_t *taken, wpx_e
     grouping groups = {0};
     page_groups stacks = {0};
     TRY(gather_pages(catalog, taken, &groups, error));
-    TRY(form_stacks(catalog->file->store, &groups, &stacks, error));
+    TRY(form_stacks(catalog->file->arena, &groups, &stacks, error));
     for (const page_group *group = stacks.first; group; group = group->next) {
         named_shape shape = {0};
         if (group->count > 1)

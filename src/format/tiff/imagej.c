@@ -40,7 +40,7 @@ static wpx_status read_unit(const page_record *key, const char *name, const char
     const char *value = setting(find_description(key), name);
     if (!value)
         return WPX_OK;
-    const char *text = text_unescape(key->file->store, value, strcspn(value, "\r\n"));
+    const char *text = text_unescape(key->file->arena, value, strcspn(value, "\r\n"));
     if (!text)
         return FAIL_MEMORY(error);
     *unit = text;
@@ -85,7 +85,7 @@ static wpx_status read_steps(const page_record *key, series_facts *facts, wpx_er
 /* A label's first line, as UTF-8. */
 static const char *keep_label(const tiff_file *file, const uint8_t *bytes, size_t size)
 {
-    char *text = store_take(file->store, size / 2 * 3 + 1, 1), *to = text;
+    char *text = file_arena_take(file->arena, size / 2 * 3 + 1, 1), *to = text;
     uint16_t pending = 0;
     for (reader from = tiff_reader(file, bytes, size); text && from.left >= 2;) {
         uint16_t unit = read_u16(&from);
@@ -136,7 +136,7 @@ static wpx_status read_channel_names(tiff_series *series, const array_axis *chan
     bool per_page = channels->role == AXIS_PAGE && labels == (size_t)series->base.page_count;
     if (!per_page && labels != count)
         return WPX_OK;
-    const char **names = store_take(file->store, count, sizeof *names);
+    const char **names = file_arena_take(file->arena, count, sizeof *names);
     if (!names)
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < labels; i++) {

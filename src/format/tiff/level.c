@@ -91,7 +91,7 @@ bool level_shape(tiff_level *level, const named_shape *shape, page_record *key)
 
 wpx_status level_append(tiff_level **last, const tiff_level *level, wpx_error *error)
 {
-    tiff_level *kept = store_take(level->key->file->store, 1, sizeof *kept);
+    tiff_level *kept = file_arena_take(level->key->file->arena, 1, sizeof *kept);
     if (!kept)
         return FAIL_MEMORY(error);
     *kept = *level;
@@ -107,7 +107,7 @@ wpx_status series_level(tiff_series *series, size_t number, const tiff_level **l
         size_t count = 0;
         for (const tiff_level *at = base->smaller; at; at = at->smaller)
             count++;
-        series->below = store_take(base->key->file->store, count, sizeof(tiff_level *));
+        series->below = file_arena_take(base->key->file->arena, count, sizeof(tiff_level *));
         if (!series->below)
             return FAIL_MEMORY(error);
         for (const tiff_level *at = base->smaller; at; at = at->smaller)

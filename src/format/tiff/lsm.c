@@ -78,8 +78,8 @@ static wpx_status read_channel_names(tiff_file *file, uint64_t offset, series_fa
     if (!tiff_holds(file, offset, size) || names_at > size || count > (size - names_at) / 4)
         return WPX_OK;
     TRY(tiff_check_metadata(file, TAG_LSM_INFO, size, error));
-    uint8_t *block = store_take(file->store, size, 1);
-    const char **names = store_take(file->store, count, sizeof *names);
+    uint8_t *block = file_arena_take(file->arena, size, 1);
+    const char **names = file_arena_take(file->arena, count, sizeof *names);
     if (!block || !names)
         return FAIL_MEMORY(error);
     TRY(source_read(file->source, offset, size, block, error));
@@ -89,7 +89,7 @@ static wpx_status read_channel_names(tiff_file *file, uint64_t offset, series_fa
         const uint8_t *name = read_bytes(&from, length);
         if (from.overrun)
             return WPX_OK;
-        names[i] = store_text(file->store, (const char *)name, length);
+        names[i] = file_arena_text(file->arena, (const char *)name, length);
         if (!names[i])
             return FAIL_MEMORY(error);
     }

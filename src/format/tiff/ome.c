@@ -116,7 +116,7 @@ static wpx_status find_modulo(const ome_image *image, ome_modulo *modulo, wpx_er
     ome_document *document = image->document;
     for (size_t i = 0; i < image->annotation_count; i++) {
         void **known =
-            map_place(document->catalog->file->store, &document->modulos, image->annotations[i]);
+            map_place(document->catalog->file->arena, &document->modulos, image->annotations[i]);
         if (!known)
             return FAIL_MEMORY(error);
         if (*known) {
@@ -298,7 +298,7 @@ wpx_status find_ome(tiff_catalog *catalog, page_record *first, wpx_error *error)
         length--;
     if (length < 4 || memcmp(xml + length - 4, "OME>", 4) != 0)
         return WPX_OK;
-    catalog->ome = store_take(catalog->file->store, 1, sizeof *catalog->ome);
+    catalog->ome = file_arena_take(catalog->file->arena, 1, sizeof *catalog->ome);
     if (!catalog->ome)
         return FAIL_MEMORY(error);
     *catalog->ome = (ome_document){.catalog = catalog, .xml = xml};

@@ -91,14 +91,14 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
     if (!remote && (length < 0 || (size_t)length >= sizeof text || stat(text, &facts) != 0 ||
                     !S_ISREG(facts.st_mode)))
         return WPX_OK;
-    const char *path = store_text(own->store, text, (size_t)length);
-    tiff_file *file = store_take(own->store, 1, sizeof *file);
-    byte_source *source = store_take(own->store, 1, sizeof *source);
+    const char *path = file_arena_text(own->arena, text, (size_t)length);
+    tiff_file *file = file_arena_take(own->arena, 1, sizeof *file);
+    byte_source *source = file_arena_take(own->arena, 1, sizeof *source);
     if (!path || !file || !source)
         return FAIL_MEMORY(error);
     *source = (byte_source){.descriptor = -1};
     file->source = source;
-    file->store = own->store;
+    file->arena = own->arena;
     file->limits = own->limits;
     bool usable = false;
     wpx_error fault;

@@ -22,7 +22,7 @@ typedef enum element {
 typedef struct xml_reader {
     XML_Parser parser;
     ome_document *document;
-    file_store *store;
+    file_arena *arena;
     bool out_of_memory;
     element open[8]; /* nothing that matters lies deeper */
     size_t depth;
@@ -56,7 +56,7 @@ static const char *keep_attribute(xml_reader *xml, const char **attributes, cons
                                   const char *otherwise)
 {
     const char *value = attribute(attributes, name);
-    return value ? checked(xml, store_text(xml->store, value, strlen(value))) : otherwise;
+    return value ? checked(xml, file_arena_text(xml->arena, value, strlen(value))) : otherwise;
 }
 
 static uint64_t id_of(const char **attributes)
@@ -67,7 +67,7 @@ static uint64_t id_of(const char **attributes)
 
 static void start_image(xml_reader *xml, const char **attributes)
 {
-    ome_image *image = checked(xml, store_take(xml->store, 1, sizeof *image));
+    ome_image *image = checked(xml, file_arena_take(xml->arena, 1, sizeof *image));
     if (!image)
         return;
     image->document = xml->document;
@@ -104,8 +104,8 @@ static void read_channel(xml_reader *xml, const char **attributes)
     series_facts *facts = &image->facts;
     if (facts->channel_count == 0)
         image->samples = text_integer(attribute(attributes, "SamplesPerPixel"), 1);
-    facts->channel_names = checked(
-        xml, store_grow(xml->store, facts->channel_names, facts->channel_count, sizeof(char *)));
+    facts->channel_names = checked(xml, file_arena_grow(xml->arena, facts->channel_names,
+                                                        facts->channel_count, sizeof(char *)));
     if (!facts->channel_names)
         return;
     const char *name = keep_attribute(xml, attributes, "Name", "");
@@ -116,8 +116,8 @@ static void read_channel(xml_reader *xml, const char **attributes)
 static void read_run(xml_reader *xml, const char **attributes)
 {
     ome_image *image = xml->image;
-    image->runs =
-        checked(xml, store_grow(xml->store, image->runs, image->run_count, sizeof *image->runs));
+    image->runs = checked(
+        xml, file_arena_grow(xml->arena, image->runs, image->run_count, sizeof *image->runs));
     if (!image->runs)
         return;
     const char *page = attribute(attributes, "IFD");
@@ -144,13 +144,13 @@ static void end_uuid(xml_reader *xml)
 {
     size_t uuid_length = strlen(xml->uuid), name_length = strlen(xml->file_name);
     uint64_t key = hash_bytes(xml->uuid, uuid_length) * 3 + hash_bytes(xml->file_name, name_length);
-    void **known = checked(xml, map_place(xml->store, &xml->members, key));
+    void **known = checked(xml, map_place(xml->arena, &xml->members, key));
     if (known && !*known) {
-        ome_member *member = checked(xml, store_take(xml->store, 1, sizeof *member));
+        ome_member *member = checked(xml, file_arena_take(xml->arena, 1, sizeof *member));
         if (!member)
             return;
-        member->uuid = checked(xml, store_text(xml->store, xml->uuid, uuid_length));
-        member->name = checked(xml, store_text(xml->store, xml->file_name, name_length));
+        member->uuid = checked(xml, file_arena_text(xml->arena, xml->uuid, uuid_length));
+        member->name = checked(xml, file_arena_text(xml->arena, xml->file_name, name_length));
         member->next = xml->document->members;
         *known = xml->document->members = member;
     }
@@ -161,8 +161,8 @@ static void end_uuid(xml_reader *xml)
 static void read_reference(xml_reader *xml, const char **attributes)
 {
     ome_image *image = xml->image;
-    image->annotations = checked(
-        xml, store_grow(xml->store, image->annotations, image->annotation_count, sizeof(uint64_t)));
+    image->annotations = checked(xml, file_arena_grow(xml->arena, image->annotations,
+                                                      image->annotation_count, sizeof(uint64_t)));
     if (image->annotations)
         image->annotations[image->annotation_count++] = id_of(attributes);
 }
@@ -173,9 +173,9 @@ static element start_annotation(xml_reader *xml, const char **attributes)
     const char *last = space ? strrchr(space, '/') : NULL;
     if (!last || strcmp(last, "/modulo") != 0)
         return ELEMENT_OTHER;
-    void **place = checked(xml, map_place(xml->store, &xml->document->modulos, id_of(attributes)));
+    void **place = checked(xml, map_place(xml->arena, &xml->document->modulos, id_of(attributes)));
     if (place)
-        *place = xml->modulo = checked(xml, store_take(xml->store, 1, sizeof *xml->modulo));
+        *place = xml->modulo = checked(xml, file_arena_take(xml->arena, 1, sizeof *xml->modulo));
     return ELEMENT_MODULO;
 }
 
@@ -294,7 +294,7 @@ static enum XML_Error parse_as(ome_document *document, const char *encoding)
 {
     xml_reader xml = {.parser = XML_ParserCreate(encoding),
                       .document = document,
-                      .store = document->catalog->file->store,
+                      .arena = document->catalog->file->arena,
                       .end = &document->images};
     if (!xml.parser)
         return XML_ERROR_NO_MEMORY;

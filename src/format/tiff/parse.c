@@ -317,7 +317,7 @@ static wpx_status read_palette(page_record *record, const tiff_entry *entry, wpx
     /* A palette of another length than the depth asks for is cut, or filled up with black. */
     size_t colours = (size_t)1 << page->value_bits, stored = entry->count / 3;
     TRY(tiff_spend(record->file, 6 * colours, page->number, error));
-    uint16_t *palette = store_take(record->file->store, 3 * colours, sizeof *palette);
+    uint16_t *palette = file_arena_take(record->file->arena, 3 * colours, sizeof *palette);
     if (!palette)
         return FAIL_MEMORY(error);
     uint64_t values[256];

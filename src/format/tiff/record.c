@@ -18,7 +18,7 @@ static wpx_status make_record(tiff_file *file, uint64_t offset, uint64_t number,
         file->spent = spent;
         return status;
     }
-    *made = store_take(file->store, 1, sizeof record);
+    *made = file_arena_take(file->arena, 1, sizeof record);
     if (!*made)
         return FAIL_MEMORY(error);
     **made = record;
@@ -57,7 +57,7 @@ wpx_status record_below(const page_record *parent, uint64_t position, page_recor
         TRY(entry_integers(file, &parent->sub_pages, position, 1, &offset, error));
     if (offset < 8)
         return WPX_OK;
-    void **known = map_place(file->store, &file->sub_pages, offset);
+    void **known = map_place(file->arena, &file->sub_pages, offset);
     if (!known)
         return FAIL_MEMORY(error);
     *record = *known;

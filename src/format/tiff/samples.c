@@ -118,7 +118,7 @@ static const char *obstacle_with(page_record *record, const char *before, uint64
                                  const char *after)
 {
     enum { LONGEST = 128 };
-    char *text = store_take(record->file->store, LONGEST, 1);
+    char *text = file_arena_take(record->file->arena, LONGEST, 1);
     if (!text)
         return "its samples are stored in a way that is not supported";
     (void)snprintf(text, LONGEST, "%s %" PRIu64 " %s", before, number, after);

@@ -67,7 +67,7 @@ static bool stack_pages(tiff_level *level, const named_shape *declared, page_rec
 
 static const char *keep_string(const page_record *key, const char *quote)
 {
-    return text_unescape(key->file->store, quote + 1, json_string_length(quote));
+    return text_unescape(key->file->arena, quote + 1, json_string_length(quote));
 }
 
 /* libvips gives every level of a pyramid the description of the full size. */
@@ -141,7 +141,7 @@ static wpx_status read_facts(tiff_series *series, wpx_error *error)
         count++;
     if (count == 0)
         return WPX_OK;
-    const char **names = store_take(key->file->store, count, sizeof *names);
+    const char **names = file_arena_take(key->file->arena, count, sizeof *names);
     for (size_t i = 0; i < count; i++)
         if (!names || !(names[i] = keep_string(key, list = json_next_string(list))))
             return FAIL_MEMORY(error);

@@ -77,10 +77,10 @@ char *text_put_unit(char *to, uint16_t unit, uint16_t *pending)
     return to;
 }
 
-char *text_unescape(file_store *store, const char *text, size_t length)
+char *text_unescape(file_arena *arena, const char *text, size_t length)
 {
     static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
-    char *copy = store_take(store, length + 1, 1), *to = copy;
+    char *copy = file_arena_take(arena, length + 1, 1), *to = copy;
     uint16_t pending = 0;
     for (size_t at = 0; copy && at < length; at++) {
         if (text[at] != '\\' || at + 1 == length) {

@@ -2,7 +2,7 @@
 #ifndef WPX_FORMAT_TIFF_TEXT_H
 #define WPX_FORMAT_TIFF_TEXT_H
 
-#include "format/store.h"
+#include "format/file_arena.h"
 
 bool text_starts(const char *text, const char *start);
 
@@ -21,7 +21,7 @@ const char *text_setting(const char *text, char separator, const char *key);
 char *text_put_unit(char *to, uint16_t unit, uint16_t *pending);
 
 /* A kept copy with JSON's and Java's backslash escapes resolved; NULL if memory runs out. */
-char *text_unescape(file_store *store, const char *text, size_t length);
+char *text_unescape(file_arena *arena, const char *text, size_t length);
 
 /* In a JSON object: where the value of a member of its own starts, or NULL. */
 const char *json_member(const char *object, const char *key);

@@ -127,6 +127,6 @@ wpx_status warn_of_unlisted_frames(tiff_catalog *catalog, tiff_series *series, w
                    "its header does not list the frames from page %" PRIu64
                    " on; they are a series of their own",
                    end);
-    series->warning = store_text(catalog->file->store, text, strlen(text));
+    series->warning = file_arena_text(catalog->file->arena, text, strlen(text));
     return series->warning ? WPX_OK : FAIL_MEMORY(error);
 }

@@ -8,8 +8,8 @@
 typedef struct gpu_codec {
     /* Returns the GPU memory that one chunk needs beside its input and output. */
     size_t (*scratch_bytes)(size_t input_bytes, size_t capacity);
-    /* Queues the kernels on the workspace's stream. `jobs` is the host's copy of wave->jobs. */
-    wpx_status (*launch)(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,
+    /* Queues the kernels on the workspace's stream. `jobs` is the host's copy of args->jobs. */
+    wpx_status (*launch)(const workspace *space, const chunk_args *args, const chunk_job *jobs,
                          wpx_error *error);
 } gpu_codec;
 

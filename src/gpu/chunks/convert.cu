@@ -5,11 +5,11 @@
 #include "gpu/chunks/rows.h"
 #include "gpu/device.cuh"
 
-KERNEL(CONVERT_THREADS, 4) convert_arrays(convert_wave wave)
+KERNEL(CONVERT_THREADS, 4) convert_arrays(convert_args args)
 {
     const uint64_t stretch = (uint64_t)WARP * CONVERTED_PER_THREAD, warps = CONVERT_THREADS / WARP;
-    const convert_job *job = &wave.jobs[blockIdx.x / wave.blocks_per_job];
-    for (uint64_t first = (blockIdx.x % wave.blocks_per_job * warps + warp_number()) * stretch;
-         first < job->pixels; first += wave.blocks_per_job * warps * stretch)
-        convert_pixels(job, &wave.rule, first + lane_number(), first + stretch, WARP);
+    const convert_job *job = &args.jobs[blockIdx.x / args.blocks_per_job];
+    for (uint64_t first = (blockIdx.x % args.blocks_per_job * warps + warp_number()) * stretch;
+         first < job->pixels; first += args.blocks_per_job * warps * stretch)
+        convert_pixels(job, &args.rule, first + lane_number(), first + stretch, WARP);
 }

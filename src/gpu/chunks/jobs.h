@@ -30,10 +30,10 @@ typedef struct chunk_job {
     uint32_t fault;        /* uploaded as CHUNK_SOUND; the kernel sets it */
 } chunk_job;
 
-typedef struct chunk_wave {
+typedef struct chunk_args {
     uint8_t *memory;
     chunk_job *jobs;
     uint32_t count;
-} chunk_wave;
+} chunk_args;
 
 #endif

@@ -50,9 +50,9 @@ wpx_status rows_launch(const workspace *space, kernel_id kernel, const row_list 
                        wpx_error *error)
 {
     uint8_t *memory = (uint8_t *)space->device;
-    row_wave wave = {memory, (predictor_job *)(memory + list->jobs),
+    row_args args = {memory, (predictor_job *)(memory + list->jobs),
                      (place_job *)(memory + list->jobs), (uint32_t *)(memory + list->map)};
-    return gpu_launch(space->gpu, kernel, list->blocks, ROW_THREADS, 0, space->stream, &wave,
+    return gpu_launch(space->gpu, kernel, list->blocks, ROW_THREADS, 0, space->stream, &args,
                       error);
 }
 
@@ -61,7 +61,7 @@ wpx_status convert_launch(gpu_context *gpu, const convert_job *jobs, size_t coun
 {
     size_t each = min_size(divide_up(pixels, (size_t)CONVERT_THREADS * CONVERTED_PER_THREAD),
                            divide_up(CONVERT_BLOCKS, count));
-    convert_wave wave = {jobs, (uint32_t)each, rule};
-    return gpu_launch(gpu, KERNEL_convert_arrays, count * each, CONVERT_THREADS, 0, stream, &wave,
+    convert_args args = {jobs, (uint32_t)each, rule};
+    return gpu_launch(gpu, KERNEL_convert_arrays, count * each, CONVERT_THREADS, 0, stream, &args,
                       error);
 }

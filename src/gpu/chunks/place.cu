@@ -22,15 +22,15 @@ DEVICE void copy_row(uint8_t *to, const uint8_t *from, uint32_t bytes)
         to[byte] = from[byte];
 }
 
-KERNEL(ROW_THREADS, 16) place_rows(row_wave wave)
+KERNEL(ROW_THREADS, 16) place_rows(row_args args)
 {
-    const place_job job = wave.places[wave.job_of_block[blockIdx.x]];
+    const place_job job = args.places[args.job_of_block[blockIdx.x]];
     uint32_t first = (blockIdx.x - job.first_block) * job.block_rows;
     uint32_t end = min(first + job.block_rows, job.rows);
     uint32_t element = (uint32_t)job.format.size * job.format.parts;
     bool plain = is_plain_copy(&job);
     for (uint32_t row = first + warp_number(); row < end; row += ROW_THREADS / WARP) {
-        const uint8_t *from = wave.memory + job.from + row_offset(row, job.from_row, job.gaps);
+        const uint8_t *from = args.memory + job.from + row_offset(row, job.from_row, job.gaps);
         uint8_t *to = (uint8_t *)job.to + row * job.to_row;
         if (plain)
             copy_row(to, from + (size_t)job.first * element, job.columns * job.samples * element);

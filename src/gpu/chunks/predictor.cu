@@ -68,13 +68,13 @@ template <typename value, typename sum> DEVICE void sum_row(const predictor_job 
     }
 }
 
-KERNEL(ROW_THREADS, 16) undo_predictor(row_wave wave)
+KERNEL(ROW_THREADS, 16) undo_predictor(row_args args)
 {
-    const predictor_job job = wave.predictors[wave.job_of_block[blockIdx.x]];
+    const predictor_job job = args.predictors[args.job_of_block[blockIdx.x]];
     uint32_t first = (blockIdx.x - job.first_block) * job.block_rows;
     uint32_t end = min(first + job.block_rows, job.rows);
     for (uint32_t i = first + warp_number(); i < end; i += ROW_THREADS / WARP) {
-        uint8_t *row = wave.memory + job.data + row_offset(i, job.pitch, job.gaps);
+        uint8_t *row = args.memory + job.data + row_offset(i, job.pitch, job.gaps);
         if (job.size == 1)
             sum_row<uint8_t, uint32_t>(&job, row);
         else if (job.size == 2)

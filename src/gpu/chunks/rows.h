@@ -8,17 +8,17 @@
 /* ROW_THREADS is small, since a strip may have only a row or two, and a warp takes a whole row. */
 enum { ROW_THREADS = 64, CONVERT_THREADS = 256, CONVERTED_PER_THREAD = 16 };
 
-typedef struct row_wave {
+typedef struct row_args {
     uint8_t *memory;
     const predictor_job *predictors;
     const place_job *places;
     const uint32_t *job_of_block;
-} row_wave;
+} row_args;
 
-typedef struct convert_wave {
+typedef struct convert_args {
     const convert_job *jobs;
     uint32_t blocks_per_job;
     convert_rule rule;
-} convert_wave;
+} convert_args;
 
 #endif

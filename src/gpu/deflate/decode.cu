@@ -170,15 +170,15 @@ DEVICE chunk_fault decode_stream(input_stream *in, output_stream *out, uint32_t 
 
 } // namespace deflate
 
-KERNEL(DEFLATE_THREADS, 4) deflate_decode(deflate_wave wave)
+KERNEL(DEFLATE_THREADS, 4) deflate_decode(deflate_args args)
 {
-    chunk_job *job = &wave.chunks.jobs[blockIdx.x];
-    const uint8_t *input = wave.chunks.memory + job->input;
+    chunk_job *job = &args.chunks.jobs[blockIdx.x];
+    const uint8_t *input = args.chunks.memory + job->input;
     uint32_t lead = (uint32_t)((uintptr_t)input % 16);
     deflate::input_stream in = {(const uint32_t *)(input - lead), 8 * lead,
                                 8 * (lead + job->input_bytes)};
-    deflate::output_stream out = {wave.chunks.memory + job->output, job->capacity,
-                                  wave.sheet_cells};
+    deflate::output_stream out = {args.chunks.memory + job->output, job->capacity,
+                                  args.sheet_cells};
     deflate::clear_sheet(&out);
     if (threadIdx.x == 0)
         deflate::shared()->sum = deflate::shared()->weighted_sum = 0;

@@ -33,10 +33,10 @@ DEVICE uint32_t find_checksum(portion own)
 
 /* Finds the first and last bit of each portion of a chunk, with one warp. It zeroes each portion's
  * first and last word of output, which neighbours share. */
-DEVICE void place_portions(const compress_wave &wave, compress_job &job)
+DEVICE void place_portions(const compress_args &args, compress_job &job)
 {
-    portion own = portion_of(wave, job, 0);
-    uint32_t *output = (uint32_t *)(wave.memory + job.output);
+    portion own = portion_of(args, job, 0);
+    uint32_t *output = (uint32_t *)(args.memory + job.output);
     uint32_t portions = PORTIONS_OF(own.chunk_bytes), checksum = find_checksum(own);
     uint32_t at = ZLIB_HEADER_BITS;
     for (uint32_t base = 0; base < portions; base += WARP) {
@@ -180,15 +180,15 @@ DEVICE void emit_portion(emit_memory *shared, const portion &own, uint32_t *outp
 
 } // namespace deflating
 
-KERNEL(WARP, 1) deflate_place(compress_wave wave)
+KERNEL(WARP, 1) deflate_place(compress_args args)
 {
-    deflating::place_portions(wave, wave.jobs[blockIdx.x]);
+    deflating::place_portions(args, args.jobs[blockIdx.x]);
 }
 
-KERNEL(PORTION_THREADS, PORTION_BLOCKS) deflate_emit(compress_wave wave)
+KERNEL(PORTION_THREADS, PORTION_BLOCKS) deflate_emit(compress_args args)
 {
-    const compress_job &job = wave.jobs[wave.job_of_portion[blockIdx.x]];
+    const compress_job &job = args.jobs[args.job_of_portion[blockIdx.x]];
     deflating::emit_portion((emit_memory *)shared_memory(),
-                            deflating::portion_of(wave, job, blockIdx.x - job.first_portion),
-                            (uint32_t *)(wave.memory + job.output));
+                            deflating::portion_of(args, job, blockIdx.x - job.first_portion),
+                            (uint32_t *)(args.memory + job.output));
 }

@@ -21,16 +21,16 @@ static compress_need measure(size_t input_bytes, size_t row_bytes)
     };
 }
 
-static wpx_status launch(const workspace *space, compress_wave wave, wpx_error *error)
+static wpx_status launch(const workspace *space, compress_args args, wpx_error *error)
 {
-    TRY(gpu_launch(space->gpu, KERNEL_deflate_match, wave.portions, PORTION_THREADS,
-                   sizeof(match_memory), space->stream, &wave, error));
-    TRY(gpu_launch(space->gpu, KERNEL_deflate_plan, wave.portions, PLAN_THREADS,
-                   sizeof(plan_memory), space->stream, &wave, error));
-    TRY(gpu_launch(space->gpu, KERNEL_deflate_place, wave.count, 32, 0, space->stream, &wave,
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_match, args.portions, PORTION_THREADS,
+                   sizeof(match_memory), space->stream, &args, error));
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_plan, args.portions, PLAN_THREADS,
+                   sizeof(plan_memory), space->stream, &args, error));
+    TRY(gpu_launch(space->gpu, KERNEL_deflate_place, args.count, 32, 0, space->stream, &args,
                    error));
-    return gpu_launch(space->gpu, KERNEL_deflate_emit, wave.portions, PORTION_THREADS,
-                      sizeof(emit_memory), space->stream, &wave, error);
+    return gpu_launch(space->gpu, KERNEL_deflate_emit, args.portions, PORTION_THREADS,
+                      sizeof(emit_memory), space->stream, &args, error);
 }
 
 const gpu_compressor gpu_deflate_encoder = {.measure = measure, .launch = launch};

@@ -51,9 +51,9 @@ typedef struct deflate_shared {
     uint32_t header_end, sum, weighted_sum, padding;
 } deflate_shared;
 
-typedef struct deflate_wave {
-    chunk_wave chunks;
+typedef struct deflate_args {
+    chunk_args chunks;
     uint32_t sheet_cells; /* without the spare ones; whole steps */
-} deflate_wave;
+} deflate_args;
 
 #endif

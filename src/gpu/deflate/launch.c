@@ -13,7 +13,7 @@ static size_t scratch_bytes(size_t input_bytes, size_t capacity)
     return 0;
 }
 
-static wpx_status launch(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,
+static wpx_status launch(const workspace *space, const chunk_args *args, const chunk_job *jobs,
                          wpx_error *error)
 {
     size_t fixed = sizeof(deflate_shared) + DEFLATE_SPARE_CELLS * sizeof(uint16_t);
@@ -21,11 +21,11 @@ static wpx_status launch(const workspace *space, const chunk_wave *wave, const c
     size_t room = traits_shared_room(&space->gpu->traits, fixed, FEWEST_SHARING_STEPS * step_bytes);
     size_t largest = min_size(room / step_bytes * DEFLATE_STEP, DEFLATE_LARGEST_SHEET);
     /* Small chunks take less shared memory, so that more of them run at once. */
-    deflate_wave job = {.chunks = *wave, .sheet_cells = DEFLATE_STEP};
-    for (uint32_t i = 0; i < wave->count; i++)
+    deflate_args job = {.chunks = *args, .sheet_cells = DEFLATE_STEP};
+    for (uint32_t i = 0; i < args->count; i++)
         while (job.sheet_cells < min_size(jobs[i].capacity, largest))
             job.sheet_cells += DEFLATE_STEP;
-    return gpu_launch(space->gpu, KERNEL_deflate_decode, wave->count, DEFLATE_THREADS,
+    return gpu_launch(space->gpu, KERNEL_deflate_decode, args->count, DEFLATE_THREADS,
                       fixed + job.sheet_cells * sizeof(uint16_t), space->stream, &job, error);
 }
 

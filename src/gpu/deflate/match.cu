@@ -327,10 +327,10 @@ DEVICE void match_portion(match_memory *shared, const portion &own, uint32_t row
 
 } // namespace deflating
 
-KERNEL(PORTION_THREADS, PORTION_BLOCKS) deflate_match(compress_wave wave)
+KERNEL(PORTION_THREADS, PORTION_BLOCKS) deflate_match(compress_args args)
 {
-    const compress_job &job = wave.jobs[wave.job_of_portion[blockIdx.x]];
+    const compress_job &job = args.jobs[args.job_of_portion[blockIdx.x]];
     deflating::match_portion((match_memory *)shared_memory(),
-                             deflating::portion_of(wave, job, blockIdx.x - job.first_portion),
+                             deflating::portion_of(args, job, blockIdx.x - job.first_portion),
                              job.row_bytes);
 }

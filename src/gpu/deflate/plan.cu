@@ -217,9 +217,9 @@ DEVICE void plan_section(plan_memory *shared, const portion &own)
 
 } // namespace deflating
 
-KERNEL(PLAN_THREADS, 8) deflate_plan(compress_wave wave)
+KERNEL(PLAN_THREADS, 8) deflate_plan(compress_args args)
 {
-    const compress_job &job = wave.jobs[wave.job_of_portion[blockIdx.x]];
+    const compress_job &job = args.jobs[args.job_of_portion[blockIdx.x]];
     deflating::plan_section((plan_memory *)shared_memory(),
-                            deflating::portion_of(wave, job, blockIdx.x - job.first_portion));
+                            deflating::portion_of(args, job, blockIdx.x - job.first_portion));
 }

@@ -58,9 +58,9 @@ struct portion {
     }
 };
 
-DEVICE portion portion_of(const compress_wave &wave, const compress_job &job, uint32_t index)
+DEVICE portion portion_of(const compress_args &args, const compress_job &job, uint32_t index)
 {
-    return {wave.memory + job.input, wave.memory + job.scratch, job.input_bytes, index};
+    return {args.memory + job.input, args.memory + job.scratch, job.input_bytes, index};
 }
 
 DEVICE void add_warp_sum(uint32_t *total, uint32_t value)

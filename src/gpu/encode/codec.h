@@ -15,7 +15,7 @@ typedef struct compress_need {
 typedef struct gpu_compressor {
     compress_need (*measure)(size_t input_bytes, size_t row_bytes);
     /* Queues the kernels on the workspace's stream. */
-    wpx_status (*launch)(const workspace *space, compress_wave wave, wpx_error *error);
+    wpx_status (*launch)(const workspace *space, compress_args args, wpx_error *error);
 } gpu_compressor;
 
 extern const gpu_compressor gpu_packbits_encoder, gpu_lzw_encoder, gpu_deflate_encoder;

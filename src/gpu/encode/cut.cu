@@ -19,29 +19,29 @@ DEVICE void cut_share(const cut_job *job, uint8_t *to, uint8_t size, uint8_t pre
     }
 }
 
-KERNEL(CUT_THREADS, 4) cut_chunks(cut_wave wave)
+KERNEL(CUT_THREADS, 4) cut_chunks(cut_args args)
 {
-    const cut_job job = wave.cuts[wave.cut_of_block[blockIdx.x]];
-    uint8_t *to = wave.memory + job.to;
-    if (wave.rule.size == 1)
-        cut_share(&job, to, 1, wave.rule.predictor);
-    else if (wave.rule.size == 2)
-        cut_share(&job, to, 2, wave.rule.predictor);
+    const cut_job job = args.cuts[args.cut_of_block[blockIdx.x]];
+    uint8_t *to = args.memory + job.to;
+    if (args.rule.size == 1)
+        cut_share(&job, to, 1, args.rule.predictor);
+    else if (args.rule.size == 2)
+        cut_share(&job, to, 2, args.rule.predictor);
     else
-        cut_share(&job, to, wave.rule.size, wave.rule.predictor);
+        cut_share(&job, to, args.rule.size, args.rule.predictor);
 }
 
-KERNEL(PACK_THREADS, 1) list_streams(cut_wave wave)
+KERNEL(PACK_THREADS, 1) list_streams(cut_args args)
 {
     uint32_t packed = 0;
-    for (uint32_t first = 0; first < wave.count; first += PACK_THREADS) {
-        uint32_t i = first + threadIdx.x, size = i < wave.count ? wave.streams[i].output_bytes : 0;
+    for (uint32_t first = 0; first < args.count; first += PACK_THREADS) {
+        uint32_t i = first + threadIdx.x, size = i < args.count ? args.streams[i].output_bytes : 0;
         scan_result sums =
             block_scan<join_by_adding, PACK_THREADS / WARP>(size, (uint32_t *)shared_memory());
-        if (i < wave.count) {
-            wave.fetches[i] = {(uintptr_t)wave.memory + wave.streams[i].output,
+        if (i < args.count) {
+            args.fetches[i] = {(uintptr_t)args.memory + args.streams[i].output,
                                packed + sums.before, size, 0, false};
-            wave.ends[i] = packed + sums.before + size;
+            args.ends[i] = packed + sums.before + size;
         }
         packed += sums.total;
         __syncthreads(); /* the totals have been read, so the next scan may write them */

@@ -14,7 +14,7 @@ typedef struct cut_job {
     uint32_t first_block;
 } cut_job;
 
-typedef struct cut_wave {
+typedef struct cut_args {
     uint8_t *memory;
     const cut_job *cuts;
     const uint32_t *cut_of_block;
@@ -24,6 +24,6 @@ typedef struct cut_wave {
     fetch_job *fetches;
     uint64_t *ends; /* where each stream ends once they are packed; in host memory */
     uint32_t count;
-} cut_wave;
+} cut_args;
 
 #endif

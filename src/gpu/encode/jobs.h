@@ -19,11 +19,11 @@ typedef struct compress_job {
     uint32_t output_bytes;  /* the kernels set it */
 } compress_job;
 
-typedef struct compress_wave {
+typedef struct compress_args {
     uint8_t *memory;
     compress_job *jobs;
     const uint32_t *job_of_portion;
     uint32_t count, portions;
-} compress_wave;
+} compress_args;
 
 #endif

@@ -36,26 +36,26 @@ DEVICE void fetch_bytes(uint8_t *to, const uint8_t *from, uint32_t size, bool re
         to[byte] = (uint8_t)in_order(from[byte], reversed);
 }
 
-KERNEL(FETCH_THREADS, 8) fetch_ranges(fetch_wave wave)
+KERNEL(FETCH_THREADS, 8) fetch_ranges(fetch_args args)
 {
     uint64_t start = (uint64_t)blockIdx.x * FETCH_BLOCK_BYTES, end = start + FETCH_BLOCK_BYTES;
     uint32_t number = 0;
-    for (uint32_t after = wave.count; after - number > 1;) {
+    for (uint32_t after = args.count; after - number > 1;) {
         uint32_t middle = (number + after) / 2;
-        if (wave.jobs[middle].to <= start)
+        if (args.jobs[middle].to <= start)
             number = middle;
         else
             after = middle;
     }
-    for (; number < wave.count && wave.jobs[number].to < end; number++) {
-        const fetch_job job = wave.jobs[number];
+    for (; number < args.count && args.jobs[number].to < end; number++) {
+        const fetch_job job = args.jobs[number];
         uint64_t first = job.to > start ? job.to : start, stop = job.to + job.size;
         uint64_t last = stop < end ? stop : end, byte = stop + threadIdx.x;
-        uint8_t *to = wave.staged + first;
+        uint8_t *to = args.staged + first;
         if (first < last && (job.from || job.reversed))
             fetch_bytes(to, job.from ? (const uint8_t *)job.from + (first - job.to) : to,
                         (uint32_t)(last - first), job.reversed);
         if (threadIdx.x < job.ending && byte >= start && byte < end)
-            wave.staged[byte] = threadIdx.x == 1 ? 0xd9 : 0xff;
+            args.staged[byte] = threadIdx.x == 1 ? 0xd9 : 0xff;
     }
 }

@@ -91,19 +91,19 @@ DEVICE uint32_t walk(gather_job job, bool metadata, excerpt *to)
     return state.heads;
 }
 
-KERNEL(GATHER_THREADS, 8) gather_headers(gather_wave wave)
+KERNEL(GATHER_THREADS, 8) gather_headers(gather_args args)
 {
     uint32_t number = blockIdx.x * (GATHER_THREADS / WARP) + warp_number();
-    if (number >= wave.count)
+    if (number >= args.count)
         return;
-    const gather_job job = wave.jobs[number];
-    uint32_t heads = walk(job, wave.metadata, nullptr), position = 0;
+    const gather_job job = args.jobs[number];
+    uint32_t heads = walk(job, args.metadata, nullptr), position = 0;
     if (lane_number() == 0)
-        position = atomicAdd(wave.used, min(heads, wave.room));
+        position = atomicAdd(args.used, min(heads, args.room));
     position = __shfl_sync(WHOLE_WARP, position, 0);
-    bool fits = position + heads <= wave.room;
+    bool fits = position + heads <= args.room;
     if (lane_number() == 0)
-        wave.positions[number] = fits ? position : GATHER_NO_ROOM;
+        args.positions[number] = fits ? position : GATHER_NO_ROOM;
     if (fits)
-        walk(job, wave.metadata, wave.excerpts + position);
+        walk(job, args.metadata, args.excerpts + position);
 }

@@ -18,11 +18,11 @@ typedef struct fetch_job {
     bool reversed;   /* the order of each byte's bits is to be reversed */
 } fetch_job;
 
-typedef struct fetch_wave {
+typedef struct fetch_args {
     uint8_t *staged;
     const fetch_job *jobs;
     uint32_t count;
-} fetch_wave;
+} fetch_args;
 
 typedef struct gather_job {
     uint64_t data, size;
@@ -31,7 +31,7 @@ typedef struct gather_job {
 /* The position of a file whose excerpts did not fit. */
 #define GATHER_NO_ROOM UINT32_MAX
 
-typedef struct gather_wave {
+typedef struct gather_args {
     const gather_job *jobs;
     uint32_t *used; /* how much of `room` is taken; uploaded as 0 */
     /* These two are in host memory. A file's position is the index of its first excerpt. */
@@ -39,6 +39,6 @@ typedef struct gather_wave {
     excerpt *excerpts;
     uint32_t count, room;
     bool metadata; /* EXIF and XMP are wanted whole */
-} gather_wave;
+} gather_args;
 
 #endif

@@ -31,10 +31,10 @@ static inline fetch_job fetch_job_of(const byte_source *source, size_t offset, s
 static inline wpx_status fetch_launch(const workspace *space, size_t jobs, size_t count,
                                       size_t staged, size_t bytes, wpx_error *error)
 {
-    fetch_wave wave = {(uint8_t *)space->device + staged, (const fetch_job *)(space->device + jobs),
+    fetch_args args = {(uint8_t *)space->device + staged, (const fetch_job *)(space->device + jobs),
                        (uint32_t)count};
     return gpu_launch(space->gpu, KERNEL_fetch_ranges, divide_up(bytes, FETCH_BLOCK_BYTES),
-                      FETCH_THREADS, 0, space->stream, &wave, error);
+                      FETCH_THREADS, 0, space->stream, &args, error);
 }
 
 #endif

@@ -107,27 +107,27 @@ DEVICE void dequantise(const decode_shared *shared, int dc, uint32_t *values)
     }
 }
 
-KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
+KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_args args)
 {
     decode_shared *shared = (decode_shared *)shared_memory();
 #pragma unroll
     for (uint32_t i = 0; i < sizeof shared->coefficients / 16; i += DECODE_THREADS)
         ((uint4 *)shared->coefficients)[i + threadIdx.x] = make_uint4(0, 0, 0, 0);
-    uint32_t ticket = take_ticket(&wave.tickets[1], &shared->ticket);
-    const plane_job *job = &wave.planes[wave.plane_of_block[ticket]];
-    const huffman_lookup *lookup = &wave.lookups[job->lookup];
+    uint32_t ticket = take_ticket(&args.tickets[1], &shared->ticket);
+    const plane_job *job = &args.planes[args.plane_of_block[ticket]];
+    const huffman_lookup *lookup = &args.lookups[job->lookup];
 
     uint32_t block = ticket - job->first_block, unit = block * DECODE_THREADS + threadIdx.x;
     uint32_t mcu = unit / job->per_mcu, in_mcu = unit % job->per_mcu, start = 0, longest = 0;
     bool real = unit < job->unit_count;
     if (real)
         start =
-            ((const uint32_t *)(wave.memory +
+            ((const uint32_t *)(args.memory +
                                 job->starts))[mcu * job->mcu_units + job->first_in_mcu + in_mcu];
     block_copy(shared->code, lookup->code[HUFFMAN_AC], sizeof shared->code, DECODE_THREADS);
     block_copy(&shared->job, job, sizeof *job, DECODE_THREADS);
 
-    const uint32_t *words = (const uint32_t *)(wave.memory + job->slots);
+    const uint32_t *words = (const uint32_t *)(args.memory + job->slots);
     bit_reader reader = {};
     uint32_t dc = unit % job->interval_units == 0 ? DC_ABSOLUTE : 0;
     if (start) {
@@ -139,7 +139,7 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
     }
     /* The scan's barrier also waits for the copies above. */
     scan_result sums = block_scan<join_dc, DECODE_THREADS / WARP>(dc, shared->totals);
-    volatile uint32_t *records = wave.dc_records + shared->job.first_block;
+    volatile uint32_t *records = args.dc_records + shared->job.first_block;
     if (threadIdx.x == 0)
         records[block] = sums.total | DC_PRESENT;
 
@@ -152,7 +152,7 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
     if (start && real)
         decode_ac(shared, lookup, words, &reader, &longest);
     if (longest == INVALID_LENGTH)
-        atomicOr(&wave.damage[shared->job.image], (uint32_t)DAMAGE_CODE);
+        atomicOr(&args.damage[shared->job.image], (uint32_t)DAMAGE_CODE);
     uint32_t before = dc_before_block(records, block);
     if (threadIdx.x == 0)
         records[block] = join_dc(before, sums.total) | DC_PRESENT;
@@ -161,6 +161,6 @@ KERNEL(DECODE_THREADS, 7) jpeg_decode(jpeg_wave wave)
 
     uint32_t values[64];
     dequantise(shared, start ? (int16_t)join_dc(join_dc(before, sums.before), dc) : 0, values);
-    transform_unit(values, wave.memory + job->samples + ((size_t)row * job->pitch + column) * 8,
+    transform_unit(values, args.memory + job->samples + ((size_t)row * job->pitch + column) * 8,
                    job->pitch);
 }

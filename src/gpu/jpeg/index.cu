@@ -16,7 +16,7 @@ static_assert(INDEX_THREADS * sizeof(uint4) == DC_TABLE_BYTES, "a thread copies 
 
 /* Sets up shared memory, unstuffs the sector into it and into its slot, and cuts it into
  * subsequences. */
-DEVICE void load_sector(const jpeg_wave *wave, jpeg_sector *sector)
+DEVICE void load_sector(const jpeg_args *args, jpeg_sector *sector)
 {
     index_shared *shared = sector->shared;
     const scan_job *scan = sector->scan;
@@ -30,7 +30,7 @@ DEVICE void load_sector(const jpeg_wave *wave, jpeg_sector *sector)
     sector->marks = sector->words + (scan->sector_bytes + STUFFED_OVERLAP) / 4;
 
     for (size_t i = 0; i < scan->lookup_count; i++) {
-        const huffman_lookup *lookup = &wave->lookups[scan->lookups[i]];
+        const huffman_lookup *lookup = &args->lookups[scan->lookups[i]];
         uint4 dc = ((const uint4 *)lookup->skip_dc)[threadIdx.x];
         uint4 ac = ((const uint4 *)lookup->skip_ac)[threadIdx.x];
         uint4 top = ((const uint4 *)lookup->skip_ac)[INDEX_THREADS + threadIdx.x];
@@ -51,7 +51,7 @@ DEVICE void load_sector(const jpeg_wave *wave, jpeg_sector *sector)
         shared->has_restarts = shared->queued[0] = shared->queued[1] = 0;
     }
     /* unstuff has a barrier before it first uses what was cleared above. */
-    uint32_t filled = unstuff(sector, wave->memory + scan->data);
+    uint32_t filled = unstuff(sector, args->memory + scan->data);
     __syncthreads(); /* waits for the bytes, their length and the marks */
 
     uint32_t length = min(shared->length, shared->end);
@@ -60,7 +60,7 @@ DEVICE void load_sector(const jpeg_wave *wave, jpeg_sector *sector)
         *sector_byte(sector, i) = 0;
     __syncthreads(); /* waits for the zeros */
     size_t slot = (size_t)sector->number * (scan->sector_bytes + UNSTUFFED_OVERLAP);
-    block_copy(wave->memory + scan->slots + slot, sector->words, kept, INDEX_THREADS);
+    block_copy(args->memory + scan->slots + slot, sector->words, kept, INDEX_THREADS);
 
     uint32_t subsequence_words = (length + 4 * INDEX_THREADS - 1) / (4 * INDEX_THREADS);
     sector->bit_count = length * 8;
@@ -73,10 +73,10 @@ DEVICE void load_sector(const jpeg_wave *wave, jpeg_sector *sector)
 
 /* Skips through this thread's subsequence from its true state, writes its units' starts, and
  * reports damage. `before` is the sum from the scan's start up to the subsequence. */
-DEVICE void record_starts(const jpeg_wave *wave, const jpeg_sector *sector, sector_sum before)
+DEVICE void record_starts(const jpeg_args *args, const jpeg_sector *sector, sector_sum before)
 {
     const scan_job *scan = sector->scan;
-    uint32_t *starts = (uint32_t *)(wave->memory + scan->starts), subsequence = threadIdx.x;
+    uint32_t *starts = (uint32_t *)(args->memory + scan->starts), subsequence = threadIdx.x;
     skipper at = enter_subsequence(sector, subsequence, sector->shared->path[subsequence]);
     at.sum = before;
     at.origin = 1 + sector->number * (scan->sector_bytes + UNSTUFFED_OVERLAP) * 8;
@@ -90,27 +90,27 @@ DEVICE void record_starts(const jpeg_wave *wave, const jpeg_sector *sector, sect
             at.damage |= DAMAGE_SHORT;
     }
     if (at.damage)
-        atomicOr(&wave->damage[scan->image], at.damage);
+        atomicOr(&args->damage[scan->image], at.damage);
 }
 
-KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_wave wave)
+KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_args args)
 {
     jpeg_sector sector;
     index_shared *shared = sector.shared = (index_shared *)shared_memory();
-    uint32_t ticket = take_ticket(&wave.tickets[0], &shared->ticket);
-    const scan_job *scan = sector.scan = &wave.scans[wave.scan_of_sector[ticket]];
-    sector.lookups = wave.lookups;
+    uint32_t ticket = take_ticket(&args.tickets[0], &shared->ticket);
+    const scan_job *scan = sector.scan = &args.scans[args.scan_of_sector[ticket]];
+    sector.lookups = args.lookups;
     sector.number = ticket - scan->first_sector;
     sector.period = scan->period;
     sector.turn = 32 % (2 * sector.period);
     sector.pattern = advance_pattern(scan->pattern, sector.turn,
                                      (sector.period - 1) * (DC_TABLE_SHIFT / 2) % sector.period);
     sector.per_period = (1U << 31) / sector.period + 1;
-    load_sector(&wave, &sector);
+    load_sector(&args, &sector);
 
     subsequence_owner owner = {0, 0, 0};
-    seam_records seams = {wave.sector_records + scan->first_sector,
-                          wave.sector_sums + scan->first_sector};
+    seam_records seams = {args.sector_records + scan->first_sector,
+                          args.sector_sums + scan->first_sector};
     bool has_subsequence = threadIdx.x < sector.subsequence_count;
     for (;; owner.sector_entry = shared->sector_entry) {
         uint32_t run = converge(&sector, &owner, seams);
@@ -124,7 +124,7 @@ KERNEL(INDEX_THREADS, 4) jpeg_index(jpeg_wave wave)
                       tallies.total);
         __syncthreads(); /* waits for the verdict */
         if (shared->verdict == SEAM_SETTLED && has_subsequence)
-            record_starts(&wave, &sector, add_tally(shared->before, tallies.before));
+            record_starts(&args, &sector, add_tally(shared->before, tallies.before));
         if (shared->verdict != SEAM_MOVED)
             return;
     }

@@ -96,7 +96,7 @@ typedef struct sector_sum {
 } sector_sum;
 
 /* The parameter of jpeg_prepare, jpeg_index and jpeg_decode. */
-typedef struct jpeg_wave {
+typedef struct jpeg_args {
     uint8_t *memory;
     const huffman_pair *pairs;
     huffman_lookup *lookups;
@@ -114,6 +114,6 @@ typedef struct jpeg_wave {
     uint64_t *sector_records;
     uint32_t *dc_records;
     size_t cleared_bytes;
-} jpeg_wave;
+} jpeg_args;
 
 #endif

@@ -402,14 +402,14 @@ static wpx_status launch_progressive(const workspace *space, const jpeg_load *lo
                                      const jpeg_layout *layout, size_t damage, wpx_error *error)
 {
     uint8_t *memory = (uint8_t *)space->device;
-    progressive_wave wave = {memory, (progressive_job *)(memory + layout->progressions),
+    progressive_args args = {memory, (progressive_job *)(memory + layout->progressions),
                              (plane_job *)(memory + layout->planes),
                              (uint32_t *)(memory + layout->plane_of_block),
                              (uint32_t *)(memory + damage)};
     TRY(gpu_launch(space->gpu, KERNEL_jpeg_scans, load->progressions, SCAN_WARPS * 32,
-                   (size_t)SCAN_WARPS * SCAN_SHARED_BYTES, space->stream, &wave, error));
+                   (size_t)SCAN_WARPS * SCAN_SHARED_BYTES, space->stream, &args, error));
     return gpu_launch(space->gpu, KERNEL_jpeg_restore, load->decode_blocks, RESTORE_THREADS, 0,
-                      space->stream, &wave, error);
+                      space->stream, &args, error);
 }
 
 wpx_status jpeg_launch(const workspace *space, const jpeg_load *load, const jpeg_layout *layout,
@@ -418,7 +418,7 @@ wpx_status jpeg_launch(const workspace *space, const jpeg_load *load, const jpeg
     if (load->progressions > 0)
         return launch_progressive(space, load, layout, damage, error);
     uint8_t *memory = (uint8_t *)space->device;
-    jpeg_wave wave = {.memory = memory,
+    jpeg_args args = {.memory = memory,
                       .pairs = (huffman_pair *)(memory + layout->pairs),
                       .lookups = (huffman_lookup *)(memory + layout->lookups),
                       .pair_count = (uint32_t)(STANDARD_PAIRS + load->pairs),
@@ -432,13 +432,13 @@ wpx_status jpeg_launch(const workspace *space, const jpeg_load *load, const jpeg
                       .sector_records = (uint64_t *)(memory + layout->sector_records),
                       .dc_records = (uint32_t *)(memory + layout->dc_records),
                       .cleared_bytes = layout->cleared_end - layout->tickets};
-    size_t prepare_blocks = wave.pair_count + divide_up(wave.cleared_bytes, CLEARED_PER_BLOCK);
+    size_t prepare_blocks = args.pair_count + divide_up(args.cleared_bytes, CLEARED_PER_BLOCK);
     TRY(gpu_launch(space->gpu, KERNEL_jpeg_prepare, prepare_blocks, PREPARE_THREADS,
-                   sizeof(huffman_lookup), space->stream, &wave, error));
+                   sizeof(huffman_lookup), space->stream, &args, error));
     TRY(gpu_launch(space->gpu, KERNEL_jpeg_index, load->sectors, INDEX_THREADS,
-                   load->index_shared_bytes, space->stream, &wave, error));
+                   load->index_shared_bytes, space->stream, &args, error));
     return gpu_launch(space->gpu, KERNEL_jpeg_decode, load->decode_blocks, DECODE_THREADS,
-                      DECODE_SHARED_BYTES, space->stream, &wave, error);
+                      DECODE_SHARED_BYTES, space->stream, &args, error);
 }
 
 void jpeg_explain_damage(uint32_t damage, wpx_error *error)

@@ -77,15 +77,15 @@ DEVICE void build_lookup(const huffman_pair *pair, huffman_lookup *lookup)
         lookup->skip_ac[thread] = skip_entry(shared, HUFFMAN_AC, thread);
 }
 
-KERNEL(PREPARE_THREADS, 1) jpeg_prepare(jpeg_wave wave)
+KERNEL(PREPARE_THREADS, 1) jpeg_prepare(jpeg_args args)
 {
-    if (blockIdx.x < wave.pair_count) {
-        build_lookup(&wave.pairs[blockIdx.x], &wave.lookups[blockIdx.x]);
+    if (blockIdx.x < args.pair_count) {
+        build_lookup(&args.pairs[blockIdx.x], &args.lookups[blockIdx.x]);
         return;
     }
-    size_t first = (blockIdx.x - wave.pair_count) * CLEARED_PER_BLOCK;
+    size_t first = (blockIdx.x - args.pair_count) * CLEARED_PER_BLOCK;
     for (size_t at = first + threadIdx.x * sizeof(uint4);
-         at < first + CLEARED_PER_BLOCK && at < wave.cleared_bytes;
+         at < first + CLEARED_PER_BLOCK && at < args.cleared_bytes;
          at += PREPARE_THREADS * sizeof(uint4))
-        ((uint4 *)wave.tickets)[at / sizeof(uint4)] = make_uint4(0, 0, 0, 0);
+        ((uint4 *)args.tickets)[at / sizeof(uint4)] = make_uint4(0, 0, 0, 0);
 }

@@ -57,16 +57,16 @@ DEVICE chunk_fault decode_sector(lzw_shared *shared, uint8_t *memory, const chun
 
 } // namespace lzw
 
-KERNEL(LZW_THREADS, 4) lzw_decode(chunk_wave wave)
+KERNEL(LZW_THREADS, 4) lzw_decode(chunk_args args)
 {
     lzw_shared *shared = (lzw_shared *)shared_memory();
     uint32_t job = blockIdx.x, sector = 0;
-    if (job >= wave.count) {
-        lzw::seam_place place = lzw::find_seam(shared, wave, job - wave.count);
+    if (job >= args.count) {
+        lzw::seam_place place = lzw::find_seam(shared, args, job - args.count);
         job = place.job;
         sector = place.seam + 1;
     }
-    chunk_fault fault = lzw::decode_sector(shared, wave.memory, &wave.jobs[job], sector);
+    chunk_fault fault = lzw::decode_sector(shared, args.memory, &args.jobs[job], sector);
     if (threadIdx.x == 0 && fault != CHUNK_SOUND)
-        wave.jobs[job].fault = fault;
+        args.jobs[job].fault = fault;
 }

@@ -19,35 +19,35 @@ struct portion {
     uint16_t *codes, *marks;
 };
 
-DEVICE portion find_portion(const compress_wave &wave)
+DEVICE portion find_portion(const compress_args &args)
 {
-    compress_job *job = &wave.jobs[wave.job_of_portion[blockIdx.x]];
+    compress_job *job = &args.jobs[args.job_of_portion[blockIdx.x]];
     uint32_t size = job->input_bytes, number = blockIdx.x - job->first_portion;
     uint32_t count = LZW_PORTIONS(size), bytes = (size + count - 1) / count;
-    lzw_tally *tallies = (lzw_tally *)(wave.memory + job->scratch);
+    lzw_tally *tallies = (lzw_tally *)(args.memory + job->scratch);
     uint16_t *codes = (uint16_t *)(tallies + count);
     uint32_t trail = number * LZW_TRAILS + lane_number() % LZW_TRAILS;
     uint32_t start = number * bytes, marks = size + trail * LZW_TRAIL_MARKS(size);
     return {job, number, count, bytes, tallies, codes + start, codes + marks};
 }
 
-DEVICE uint32_t parse_portions(const compress_wave &wave, const portion &first, uint32_t count)
+DEVICE uint32_t parse_portions(const compress_args &args, const portion &first, uint32_t count)
 {
     uint32_t start = first.number * first.bytes;
     uint32_t end = min(start + count * first.bytes, first.job->input_bytes);
-    return parse({(lzw_encode_shared *)shared_memory(), wave.memory + first.job->input, start, end,
+    return parse({(lzw_encode_shared *)shared_memory(), args.memory + first.job->input, start, end,
                   0, 0, first.codes},
                  first.marks);
 }
 
 /* Estimates a flat portion's codes, and returns 0 for any other. A run of 44,000 bytes takes
  * 300. */
-DEVICE uint32_t estimate_codes(const compress_wave &wave, const portion &own)
+DEVICE uint32_t estimate_codes(const compress_args &args, const portion &own)
 {
     constexpr uint32_t AT_ONCE = 4;
     uint32_t start = own.number * own.bytes, changes = 0;
     uint32_t end = min(start + own.bytes, own.job->input_bytes) / 16;
-    const uint4 *input = (const uint4 *)(wave.memory + own.job->input);
+    const uint4 *input = (const uint4 *)(args.memory + own.job->input);
     for (uint32_t first = start / 16; first < end; first += AT_ONCE * WARP) {
         uint32_t found = 0;
 #pragma unroll
@@ -147,31 +147,31 @@ DEVICE uint32_t bits_at(const uint16_t *codes, uint32_t count, uint32_t last, ui
 
 } // namespace lzw_encoder
 
-KERNEL(WARP, 8) lzw_parse(compress_wave wave)
+KERNEL(WARP, 8) lzw_parse(compress_args args)
 {
-    lzw_encoder::portion own = lzw_encoder::find_portion(wave);
-    uint32_t estimate = own.count > 1 ? lzw_encoder::estimate_codes(wave, own) : 0;
-    uint32_t codes = estimate ? 0 : lzw_encoder::parse_portions(wave, own, 1);
+    lzw_encoder::portion own = lzw_encoder::find_portion(args);
+    uint32_t estimate = own.count > 1 ? lzw_encoder::estimate_codes(args, own) : 0;
+    uint32_t codes = estimate ? 0 : lzw_encoder::parse_portions(args, own, 1);
     if (threadIdx.x == 0)
         own.tallies[own.number] = {estimate + codes, codes};
 }
 
-KERNEL(WARP, 8) lzw_join(compress_wave wave)
+KERNEL(WARP, 8) lzw_join(compress_args args)
 {
-    lzw_encoder::portion own = lzw_encoder::find_portion(wave);
+    lzw_encoder::portion own = lzw_encoder::find_portion(args);
     bool parsed = own.tallies[own.number].codes > 0;
     uint32_t portions = lzw_encoder::group_size(own);
     if (portions == 1 && parsed)
         return;
-    uint32_t codes = portions ? lzw_encoder::parse_portions(wave, own, portions) : 0;
+    uint32_t codes = portions ? lzw_encoder::parse_portions(args, own, portions) : 0;
     if (threadIdx.x == 0)
         own.tallies[own.number].codes = codes;
 }
 
-KERNEL(LZW_PACK_THREADS, 4) lzw_pack(compress_wave wave)
+KERNEL(LZW_PACK_THREADS, 4) lzw_pack(compress_args args)
 {
     using namespace lzw_encoder;
-    portion own = find_portion(wave);
+    portion own = find_portion(args);
     uint32_t count = own.tallies[own.number].codes, start = 0, total = 0;
     if (count == 0)
         return;
@@ -185,7 +185,7 @@ KERNEL(LZW_PACK_THREADS, 4) lzw_pack(compress_wave wave)
     /* A clear ends in eight zeros, so a byte that two groups share is left to the second. */
     uint32_t end = start + group_bits(count), last = end == total ? LZW_END : LZW_CLEAR;
     uint32_t first_byte = start / 8, end_byte = (end == total ? end + 7 : end) / 8;
-    uint8_t *output = wave.memory + own.job->output;
+    uint8_t *output = args.memory + own.job->output;
     for (uint32_t at = (first_byte & ~3U) + 4 * threadIdx.x; at < end_byte;
          at += 4 * LZW_PACK_THREADS) {
         uint32_t bit = max(8 * at, start);

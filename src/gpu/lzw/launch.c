@@ -7,12 +7,12 @@ static size_t scratch_bytes(size_t input_bytes, size_t capacity)
     return LZW_SEAMS(input_bytes, capacity) * sizeof(lzw_sector);
 }
 
-static wpx_status launch(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,
+static wpx_status launch(const workspace *space, const chunk_args *args, const chunk_job *jobs,
                          wpx_error *error)
 {
-    chunk_wave parameter = *wave;
+    chunk_args parameter = *args;
     size_t seams = 0;
-    for (uint32_t i = 0; i < wave->count; i++)
+    for (uint32_t i = 0; i < args->count; i++)
         seams += LZW_SEAMS(jobs[i].input_bytes, jobs[i].capacity);
     if (seams > 0) {
         wpx_status status = gpu_launch(space->gpu, KERNEL_lzw_survey, seams, LZW_THREADS,
@@ -20,7 +20,7 @@ static wpx_status launch(const workspace *space, const chunk_wave *wave, const c
         if (status != WPX_OK)
             return status;
     }
-    return gpu_launch(space->gpu, KERNEL_lzw_decode, wave->count + seams, LZW_THREADS,
+    return gpu_launch(space->gpu, KERNEL_lzw_decode, args->count + seams, LZW_THREADS,
                       sizeof(lzw_shared), space->stream, &parameter, error);
 }
 

@@ -14,17 +14,17 @@ static compress_need measure(size_t input_bytes, size_t row_bytes)
     };
 }
 
-static wpx_status launch(const workspace *space, compress_wave wave, wpx_error *error)
+static wpx_status launch(const workspace *space, compress_args args, wpx_error *error)
 {
-    wpx_status status = gpu_launch(space->gpu, KERNEL_lzw_parse, wave.portions, 32,
-                                   sizeof(lzw_encode_shared), space->stream, &wave, error);
-    if (status == WPX_OK && wave.portions > wave.count)
-        status = gpu_launch(space->gpu, KERNEL_lzw_join, wave.portions, 32,
-                            sizeof(lzw_encode_shared), space->stream, &wave, error);
+    wpx_status status = gpu_launch(space->gpu, KERNEL_lzw_parse, args.portions, 32,
+                                   sizeof(lzw_encode_shared), space->stream, &args, error);
+    if (status == WPX_OK && args.portions > args.count)
+        status = gpu_launch(space->gpu, KERNEL_lzw_join, args.portions, 32,
+                            sizeof(lzw_encode_shared), space->stream, &args, error);
     if (status != WPX_OK)
         return status;
-    return gpu_launch(space->gpu, KERNEL_lzw_pack, wave.portions, LZW_PACK_THREADS, 0,
-                      space->stream, &wave, error);
+    return gpu_launch(space->gpu, KERNEL_lzw_pack, args.portions, LZW_PACK_THREADS, 0,
+                      space->stream, &args, error);
 }
 
 const gpu_compressor gpu_lzw_encoder = {.measure = measure, .launch = launch};

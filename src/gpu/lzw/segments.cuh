@@ -65,12 +65,12 @@ struct seam_place {
 
 /* Returns the job and the seam in it that is the wave's seam `number`, counted through all jobs.
  * The wave must have that seam. */
-DEVICE seam_place find_seam(lzw_shared *shared, const chunk_wave &wave, uint32_t number)
+DEVICE seam_place find_seam(lzw_shared *shared, const chunk_args &args, uint32_t number)
 {
     for (uint32_t first = 0, passed = 0; passed <= number; first += LZW_THREADS) {
         uint32_t job = first + threadIdx.x, seams = 0;
-        if (job < wave.count)
-            seams = LZW_SEAMS(wave.jobs[job].input_bytes, wave.jobs[job].capacity);
+        if (job < args.count)
+            seams = LZW_SEAMS(args.jobs[job].input_bytes, args.jobs[job].capacity);
         scan_result sum = block_scan<join_by_adding, LZW_THREADS / WARP>(seams, shared->totals);
         if (number - passed - sum.before < seams) {
             shared->job = job;

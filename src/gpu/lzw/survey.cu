@@ -75,15 +75,15 @@ DEVICE lzw_sector measure_sector(lzw_shared *shared, bit_stream in, uint32_t sec
 
 } // namespace lzw
 
-KERNEL(LZW_THREADS, 4) lzw_survey(chunk_wave wave)
+KERNEL(LZW_THREADS, 4) lzw_survey(chunk_args args)
 {
     lzw_shared *shared = (lzw_shared *)shared_memory();
-    lzw::seam_place place = lzw::find_seam(shared, wave, blockIdx.x);
-    const chunk_job *job = &wave.jobs[place.job];
-    lzw::bit_stream in = lzw::open_stream(wave.memory + job->input, job->input_bytes);
+    lzw::seam_place place = lzw::find_seam(shared, args, blockIdx.x);
+    const chunk_job *job = &args.jobs[place.job];
+    lzw::bit_stream in = lzw::open_stream(args.memory + job->input, job->input_bytes);
     lzw_sector sector = {0, 0, 0};
     if (lzw::skip_first_clear(&in) == CHUNK_SOUND)
         sector = lzw::measure_sector(shared, in, place.seam, job->output_bytes);
     if (threadIdx.x == 0)
-        ((lzw_sector *)(wave.memory + job->scratch))[place.seam] = sector;
+        ((lzw_sector *)(args.memory + job->scratch))[place.seam] = sector;
 }

@@ -187,11 +187,11 @@ DEVICE chunk_fault decode_chunk(packbits_shared *shared, uint8_t *memory, const 
 
 } // namespace packbits
 
-KERNEL(PACKBITS_THREADS, 4) packbits_decode(chunk_wave wave)
+KERNEL(PACKBITS_THREADS, 4) packbits_decode(chunk_args args)
 {
-    chunk_job *job = &wave.jobs[blockIdx.x];
+    chunk_job *job = &args.jobs[blockIdx.x];
     chunk_fault fault =
-        packbits::decode_chunk((packbits_shared *)shared_memory(), wave.memory, job);
+        packbits::decode_chunk((packbits_shared *)shared_memory(), args.memory, job);
     if (threadIdx.x == 0)
         job->fault = fault;
 }

@@ -86,25 +86,25 @@ DEVICE uint32_t add(uint32_t first, uint32_t second)
 
 } // namespace packbits_encoder
 
-KERNEL(WARP, 16) packbits_measure(compress_wave wave)
+KERNEL(WARP, 16) packbits_measure(compress_args args)
 {
-    compress_job job = wave.jobs[wave.job_of_portion[blockIdx.x]];
-    packbits_tally *tallies = (packbits_tally *)(wave.memory + job.scratch);
-    uint32_t size = packbits_encoder::pack_span<false>(wave.memory + job.input, job, nullptr);
+    compress_job job = args.jobs[args.job_of_portion[blockIdx.x]];
+    packbits_tally *tallies = (packbits_tally *)(args.memory + job.scratch);
+    uint32_t size = packbits_encoder::pack_span<false>(args.memory + job.input, job, nullptr);
     tallies[blockIdx.x - job.first_portion].ends[threadIdx.x] =
         warp_scan<packbits_encoder::add>(size);
 }
 
-KERNEL(WARP, 16) packbits_encode(compress_wave wave)
+KERNEL(WARP, 16) packbits_encode(compress_args args)
 {
-    compress_job *job = &wave.jobs[wave.job_of_portion[blockIdx.x]];
-    const packbits_tally *tallies = (const packbits_tally *)(wave.memory + job->scratch);
+    compress_job *job = &args.jobs[args.job_of_portion[blockIdx.x]];
+    const packbits_tally *tallies = (const packbits_tally *)(args.memory + job->scratch);
     uint32_t portion = blockIdx.x - job->first_portion, start = 0;
     for (uint32_t i = threadIdx.x; i < portion; i += WARP)
         start += tallies[i].ends[WARP - 1];
     start = warp_sum(start) + (threadIdx.x > 0 ? tallies[portion].ends[threadIdx.x - 1] : 0);
-    uint32_t size = packbits_encoder::pack_span<true>(wave.memory + job->input, *job,
-                                                      wave.memory + job->output + start);
+    uint32_t size = packbits_encoder::pack_span<true>(args.memory + job->input, *job,
+                                                      args.memory + job->output + start);
     if (portion * WARP + threadIdx.x + 1 == PACKBITS_SPANS(job->input_bytes, job->row_bytes))
         job->output_bytes = start + size;
 }

@@ -9,12 +9,12 @@ static size_t scratch_bytes(size_t input_bytes, size_t capacity)
     return 0;
 }
 
-static wpx_status launch(const workspace *space, const chunk_wave *wave, const chunk_job *jobs,
+static wpx_status launch(const workspace *space, const chunk_args *args, const chunk_job *jobs,
                          wpx_error *error)
 {
     (void)jobs;
-    chunk_wave parameter = *wave;
-    return gpu_launch(space->gpu, KERNEL_packbits_decode, wave->count, PACKBITS_THREADS,
+    chunk_args parameter = *args;
+    return gpu_launch(space->gpu, KERNEL_packbits_decode, args->count, PACKBITS_THREADS,
                       sizeof(packbits_shared), space->stream, &parameter, error);
 }
 

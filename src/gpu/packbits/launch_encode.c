@@ -13,14 +13,14 @@ static compress_need measure(size_t input_bytes, size_t row_bytes)
     };
 }
 
-static wpx_status launch(const workspace *space, compress_wave wave, wpx_error *error)
+static wpx_status launch(const workspace *space, compress_args args, wpx_error *error)
 {
-    wpx_status status = gpu_launch(space->gpu, KERNEL_packbits_measure, wave.portions,
-                                   PACKBITS_PORTION_SPANS, 0, space->stream, &wave, error);
+    wpx_status status = gpu_launch(space->gpu, KERNEL_packbits_measure, args.portions,
+                                   PACKBITS_PORTION_SPANS, 0, space->stream, &args, error);
     if (status != WPX_OK)
         return status;
-    return gpu_launch(space->gpu, KERNEL_packbits_encode, wave.portions, PACKBITS_PORTION_SPANS, 0,
-                      space->stream, &wave, error);
+    return gpu_launch(space->gpu, KERNEL_packbits_encode, args.portions, PACKBITS_PORTION_SPANS, 0,
+                      space->stream, &args, error);
 }
 
 const gpu_compressor gpu_packbits_encoder = {.measure = measure, .launch = launch};

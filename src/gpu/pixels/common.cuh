@@ -29,7 +29,7 @@ DEVICE row_samples fetch_row(const uint8_t *luma, size_t luma_pitch, const uint8
 }
 
 template <uint32_t ACROSS, uint32_t DOWN, bool INTERLEAVED>
-DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_range rows,
+DEVICE void write_common_rows(const pixel_args *args, const pixel_job *job, row_range rows,
                               uint8_t *staged, const element_table *table)
 {
     const pixel_target target = job->target;
@@ -39,9 +39,9 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
     sample_plane chroma = job->planes[1];
     chroma.down = DOWN;
     size_t luma_pitch = job->planes[0].pitch;
-    bool mapped = wave->mapped && !job->unmapped;
-    const uint8_t *luma = wave->memory + job->planes[0].offset + column;
-    const uint8_t *blue = wave->memory + chroma.offset, *red = wave->memory + job->planes[2].offset;
+    bool mapped = args->mapped && !job->unmapped;
+    const uint8_t *luma = args->memory + job->planes[0].offset + column;
+    const uint8_t *blue = args->memory + chroma.offset, *red = args->memory + job->planes[2].offset;
     uint8_t *to =
         (uint8_t *)target.address + rows.top * target.row_stride + rows.left * target.column_stride;
 
@@ -73,15 +73,15 @@ DEVICE void write_common_rows(const pixel_wave *wave, const pixel_job *job, row_
 }
 
 template <bool INTERLEAVED>
-DEVICE void write_common(const pixel_wave *wave, const pixel_job *job, row_range rows,
+DEVICE void write_common(const pixel_args *args, const pixel_job *job, row_range rows,
                          uint8_t *staged, const element_table *table)
 {
     if (job->planes[1].across == 1)
-        write_common_rows<1, 1, INTERLEAVED>(wave, job, rows, staged, table);
+        write_common_rows<1, 1, INTERLEAVED>(args, job, rows, staged, table);
     else if (job->planes[1].down == 1)
-        write_common_rows<2, 1, INTERLEAVED>(wave, job, rows, staged, table);
+        write_common_rows<2, 1, INTERLEAVED>(args, job, rows, staged, table);
     else
-        write_common_rows<2, 2, INTERLEAVED>(wave, job, rows, staged, table);
+        write_common_rows<2, 2, INTERLEAVED>(args, job, rows, staged, table);
 }
 
 #endif

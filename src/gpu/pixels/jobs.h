@@ -33,7 +33,7 @@ typedef struct pixel_job {
     bool unmapped;      /* it writes plain bytes, even if the wave is `mapped` */
 } pixel_job;
 
-typedef struct pixel_wave {
+typedef struct pixel_args {
     const uint8_t *memory;
     const pixel_job *jobs; /* one for each image */
     const uint32_t *job_of_block;
@@ -43,6 +43,6 @@ typedef struct pixel_wave {
     uint32_t table_bytes;
     bool mapped, salvage;
     value_rule values; /* for samples that do not have 8 bits */
-} pixel_wave;
+} pixel_args;
 
 #endif

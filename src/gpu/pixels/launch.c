@@ -60,7 +60,7 @@ wpx_status pixel_launch(const workspace *space, const read_request *request,
                         const pixel_layout *layout, size_t blocks, wpx_error *error)
 {
     const uint8_t *memory = (const uint8_t *)space->device;
-    pixel_wave wave = {.memory = memory,
+    pixel_args args = {.memory = memory,
                        .jobs = (const pixel_job *)(memory + layout->jobs),
                        .job_of_block = (const uint32_t *)(memory + layout->job_of_block),
                        .damage = (const uint32_t *)(memory + layout->damage),
@@ -71,5 +71,5 @@ wpx_status pixel_launch(const workspace *space, const read_request *request,
                        .salvage = pixel_salvages(request),
                        .values = request->values};
     return gpu_launch(space->gpu, KERNEL_write_pixels, blocks, PIXEL_THREADS,
-                      PIXEL_FIXED_SHARED_BYTES + wave.table_bytes, space->stream, &wave, error);
+                      PIXEL_FIXED_SHARED_BYTES + args.table_bytes, space->stream, &args, error);
 }

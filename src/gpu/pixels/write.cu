@@ -34,7 +34,7 @@ DEVICE bool is_common(const pixel_job *job)
            (is_interleaved(job) || job->target.column_stride == job->target.element_size);
 }
 
-DEVICE void write_row(const pixel_wave *wave, const pixel_job *job, uint32_t row, uint32_t first,
+DEVICE void write_row(const pixel_args *args, const pixel_job *job, uint32_t row, uint32_t first,
                       uint8_t *staged, const element_table *table)
 {
     const pixel_target *target = &job->target;
@@ -48,7 +48,7 @@ DEVICE void write_row(const pixel_wave *wave, const pixel_job *job, uint32_t row
         for (int i = 0; i < MOST_CHANNELS; i++) {
             if (i < job->colour.samples) {
                 uint2 eight =
-                    fetch_samples(wave->memory, &job->planes[i], row, first + 8 * lane_number());
+                    fetch_samples(args->memory, &job->planes[i], row, first + 8 * lane_number());
                 left[i] = eight.x;
                 right[i] = eight.y;
             }
@@ -63,13 +63,13 @@ DEVICE void write_row(const pixel_wave *wave, const pixel_job *job, uint32_t row
     uint8_t *to =
         (uint8_t *)target->address + row * target->row_stride + first * target->column_stride;
     store_row(target, to, staged, count, channels, interleaved, table,
-              wave->mapped && !job->unmapped);
+              args->mapped && !job->unmapped);
     __syncwarp(); /* all lanes have read the staged row */
 }
 
 /* Writes a row of samples that do not have 8 bits, which a codec library has decoded. A thread
  * takes a pixel at a time. */
-DEVICE void write_deep_row(const pixel_wave *wave, const pixel_job *job, uint32_t row,
+DEVICE void write_deep_row(const pixel_args *args, const pixel_job *job, uint32_t row,
                            uint32_t first)
 {
     uint32_t end = min(first + ZONE_WIDTH, job->width);
@@ -78,30 +78,30 @@ DEVICE void write_deep_row(const pixel_wave *wave, const pixel_job *job, uint32_
         uint32_t pixel[MOST_CHANNELS] = {0};
         for (int i = 0; i < MOST_CHANNELS && i < job->colour.samples; i++) {
             const sample_plane *plane = &job->planes[i];
-            const uint8_t *sample = wave->memory + plane->offset + (size_t)row * plane->pitch +
+            const uint8_t *sample = args->memory + plane->offset + (size_t)row * plane->pitch +
                                     (size_t)column * plane->step;
             pixel[i] = job->colour.bits > 8 ? *(const uint16_t *)sample : *sample;
         }
         colour_convert(job->colour, pixel);
-        store_pixel(&wave->values, &job->target, row, column, pixel, job->colour.channels,
+        store_pixel(&args->values, &job->target, row, column, pixel, job->colour.channels,
                     job->colour.bits);
     }
 }
 
-KERNEL(PIXEL_THREADS, 8) write_pixels(pixel_wave wave)
+KERNEL(PIXEL_THREADS, 8) write_pixels(pixel_args args)
 {
     pixel_shared *shared = (pixel_shared *)shared_memory();
-    uint32_t image = wave.job_of_block[blockIdx.x], damage = wave.damage[image];
-    block_copy(&shared->job, &wave.jobs[image], sizeof(pixel_job), PIXEL_THREADS);
+    uint32_t image = args.job_of_block[blockIdx.x], damage = args.damage[image];
+    block_copy(&shared->job, &args.jobs[image], sizeof(pixel_job), PIXEL_THREADS);
     element_table *table = (element_table *)((uint8_t *)shared + PIXEL_FIXED_SHARED_BYTES);
-    block_copy(table, wave.table, wave.table_bytes, PIXEL_THREADS);
+    block_copy(table, args.table, args.table_bytes, PIXEL_THREADS);
     __syncthreads(); /* waits for the job and the table */
 
     const pixel_job *job = &shared->job;
     uint32_t zone = blockIdx.x - job->first_block;
     if (damage && zone == 0 && threadIdx.x == 0)
-        wave.report[image] = damage;
-    if (damage && !wave.salvage)
+        args.report[image] = damage;
+    if (damage && !args.salvage)
         return;
     uint32_t zones_across = (job->width - job->left + ZONE_WIDTH - 1) / ZONE_WIDTH;
     uint32_t top = job->top + zone / zones_across * ZONE_HEIGHT + warp_number() * ROWS_PER_WARP;
@@ -113,13 +113,13 @@ KERNEL(PIXEL_THREADS, 8) write_pixels(pixel_wave wave)
     if (!is_common(job)) {
         for (uint32_t row = rows.top; row < rows.bottom; row++) {
             if (job->colour.bits == 8)
-                write_row(&wave, job, row, rows.left, staged, table);
+                write_row(&args, job, row, rows.left, staged, table);
             else
-                write_deep_row(&wave, job, row, rows.left);
+                write_deep_row(&args, job, row, rows.left);
         }
     } else if (is_interleaved(job)) {
-        write_common<true>(&wave, job, rows, staged, table);
+        write_common<true>(&args, job, rows, staged, table);
     } else {
-        write_common<false>(&wave, job, rows, staged, table);
+        write_common<false>(&args, job, rows, staged, table);
     }
 }

@@ -6,11 +6,11 @@
 
 enum { WEIGHTS_THREADS = 256, PASS_THREADS = 256 };
 
-typedef struct resize_wave {
+typedef struct resize_args {
     const weights_job *weights;
     const pass_job *jobs;
     const uint32_t *job_of_block;
     pass_rule rule;
-} resize_wave;
+} resize_args;
 
 #endif

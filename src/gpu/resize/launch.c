@@ -74,26 +74,26 @@ void resize_describe_wave(const read_request *request, const resize_layout *layo
     memcpy(staged + layout->means + means, request->std, means);
 }
 
-resize_wave resize_parameter(const read_request *request, const resize_layout *layout,
+resize_args resize_parameter(const read_request *request, const resize_layout *layout,
                              const uint8_t *memory, int pass)
 {
-    resize_wave wave = {(const weights_job *)(memory + layout->weights),
+    resize_args args = {(const weights_job *)(memory + layout->weights),
                         (const pass_job *)(memory + layout->jobs[pass]),
                         (const uint32_t *)(memory + layout->job_of_block[pass]),
                         {request_rule(request), (const element_table *)(memory + layout->table)}};
-    wave.rule.values.mean = (const float *)(memory + layout->means);
-    wave.rule.values.std = wave.rule.values.mean + request->means_count;
-    return wave;
+    args.rule.values.mean = (const float *)(memory + layout->means);
+    args.rule.values.std = args.rule.values.mean + request->means_count;
+    return args;
 }
 
-wpx_status resize_launch(gpu_context *gpu, void *stream, const resize_load *load, resize_wave wave,
+wpx_status resize_launch(gpu_context *gpu, void *stream, const resize_load *load, resize_args args,
                          int pass, wpx_error *error)
 {
     size_t blocks = load->blocks[pass];
     TRY(gpu_launch(gpu, KERNEL_resize_weights, pass == 0 ? 2 * load->images : 0, WEIGHTS_THREADS, 0,
-                   stream, &wave, error));
+                   stream, &args, error));
     TRY(gpu_launch(gpu, KERNEL_resize_bytes, load->simple_images > 0 ? blocks : 0, PASS_THREADS, 0,
-                   stream, &wave, error));
+                   stream, &args, error));
     return gpu_launch(gpu, KERNEL_resize_any, load->simple_images < load->images ? blocks : 0,
-                      PASS_THREADS, 0, stream, &wave, error);
+                      PASS_THREADS, 0, stream, &args, error);
 }

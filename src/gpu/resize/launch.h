@@ -45,11 +45,11 @@ void resize_describe_wave(const read_request *request, const resize_layout *layo
                           uint8_t *staged);
 
 /* Returns the kernels' parameter for a pass, given that the staged bytes lie at `memory`. */
-resize_wave resize_parameter(const read_request *request, const resize_layout *layout,
+resize_args resize_parameter(const read_request *request, const resize_layout *layout,
                              const uint8_t *memory, int pass);
 
 /* Queues one pass. Pass 0 computes the weights first, and only pass 1 writes results. */
-wpx_status resize_launch(gpu_context *gpu, void *stream, const resize_load *load, resize_wave wave,
+wpx_status resize_launch(gpu_context *gpu, void *stream, const resize_load *load, resize_args args,
                          int pass, wpx_error *error);
 
 #endif

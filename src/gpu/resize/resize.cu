@@ -7,9 +7,9 @@
 
 static_assert(PASS_ZONE == WARP, "a lane for each column");
 
-KERNEL(WEIGHTS_THREADS, 2) resize_weights(resize_wave wave)
+KERNEL(WEIGHTS_THREADS, 2) resize_weights(resize_args args)
 {
-    const weights_job job = wave.weights[blockIdx.x];
+    const weights_job job = args.weights[blockIdx.x];
     weigh_axis(&job, threadIdx.x, WEIGHTS_THREADS);
 }
 
@@ -19,9 +19,9 @@ DEVICE bool is_called_off(const pass_job *job)
 }
 
 /* The simple jobs have a kernel of their own, which needs half the registers. */
-KERNEL(PASS_THREADS, 4) resize_bytes(resize_wave wave)
+KERNEL(PASS_THREADS, 4) resize_bytes(resize_args args)
 {
-    const pass_job job = wave.jobs[wave.job_of_block[blockIdx.x]];
+    const pass_job job = args.jobs[args.job_of_block[blockIdx.x]];
     if (!job.simple || is_called_off(&job))
         return;
     pass_share zone = pass_zone(&job, blockIdx.x - job.first_block);
@@ -30,23 +30,23 @@ KERNEL(PASS_THREADS, 4) resize_bytes(resize_wave wave)
     if (along >= job.along.length || across >= job.across.length)
         return;
     if (job.channels == 1)
-        resample_lines<1, false>(&job, wave.rule.table, along, across);
+        resample_lines<1, false>(&job, args.rule.table, along, across);
     else if (job.channels == 4)
-        resample_lines<4, false>(&job, wave.rule.table, along, across);
+        resample_lines<4, false>(&job, args.rule.table, along, across);
     else if (job.from_words)
-        resample_lines<3, true>(&job, wave.rule.table, along, across);
+        resample_lines<3, true>(&job, args.rule.table, along, across);
     else
-        resample_lines<3, false>(&job, wave.rule.table, along, across);
+        resample_lines<3, false>(&job, args.rule.table, along, across);
 }
 
-KERNEL(PASS_THREADS, 2) resize_any(resize_wave wave)
+KERNEL(PASS_THREADS, 2) resize_any(resize_args args)
 {
-    const pass_job job = wave.jobs[wave.job_of_block[blockIdx.x]];
+    const pass_job job = args.jobs[args.job_of_block[blockIdx.x]];
     if (job.simple || is_called_off(&job))
         return;
     pass_share zone = pass_zone(&job, blockIdx.x - job.first_block);
     uint32_t column = zone.left + lane_number();
     for (uint32_t row = zone.top + warp_number(); column < zone.right && row < zone.bottom;
          row += PASS_THREADS / WARP)
-        resample_pixel(&job, &wave.rule.values, row, column);
+        resample_pixel(&job, &args.rule.values, row, column);
 }

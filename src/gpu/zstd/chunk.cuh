@@ -36,11 +36,11 @@ struct chunk {
     zstd_part *parts;
 };
 
-DEVICE chunk chunk_of(const zstd_wave &wave, uint32_t index)
+DEVICE chunk chunk_of(const zstd_args &args, uint32_t index)
 {
-    chunk_job *job = wave.chunks.jobs + index;
-    uint8_t *scratch = wave.chunks.memory + job->scratch;
-    return {job, wave.chunks.memory + job->input, scratch, (zstd_list *)scratch,
+    chunk_job *job = args.chunks.jobs + index;
+    uint8_t *scratch = args.chunks.memory + job->scratch;
+    return {job, args.chunks.memory + job->input, scratch, (zstd_list *)scratch,
             (zstd_part *)(scratch + sizeof(zstd_list))};
 }
 

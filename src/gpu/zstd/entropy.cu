@@ -16,9 +16,9 @@ struct sequence_block_memory {
 static_assert(sizeof(sequence_block_memory) <= ZSTD_ENTROPY_SHARED_BYTES);
 static_assert(sizeof(literal_memory) <= ZSTD_ENTROPY_SHARED_BYTES);
 
-/* Decodes the sequences of a share, which is every `wave.shares`th part of one chunk. All chunks'
+/* Decodes the sequences of a share, which is every `args.shares`th part of one chunk. All chunks'
  * first shares are numbered first, so that shares with nothing to do lie together. */
-DEVICE void share_of_sequences(const zstd_wave &wave, uint32_t share)
+DEVICE void share_of_sequences(const zstd_args &args, uint32_t share)
 {
     sequence_block_memory &shared = *(sequence_block_memory *)shared_memory();
     if (warp_number() == 0)
@@ -26,11 +26,11 @@ DEVICE void share_of_sequences(const zstd_wave &wave, uint32_t share)
     if (warp_number() == 1)
         find_baselines(MATCH_LENGTHS, 3, shared.least.match);
     sequence_memory &own = shared.of_warp[warp_number()];
-    chunk from = chunk_of(wave, share % wave.chunks.count);
-    uint32_t next = share / wave.chunks.count, parts = next < wave.shares ? from.list->count : 0;
+    chunk from = chunk_of(args, share % args.chunks.count);
+    uint32_t next = share / args.chunks.count, parts = next < args.shares ? from.list->count : 0;
     sequence_reader reader = {};
     for (uint32_t warpful = 0;; warpful++) {
-        for (; reader.done >= reader.count && next < parts; next += wave.shares)
+        for (; reader.done >= reader.count && next < parts; next += args.shares)
             if (from.parts[next].sequence_count &&
                 !open_sequences(own, from, from.parts[next], reader))
                 from.job->fault = CHUNK_CORRUPT;
@@ -52,21 +52,21 @@ DEVICE void share_of_sequences(const zstd_wave &wave, uint32_t share)
     }
 }
 
-DEVICE void share_of_literals(const zstd_wave &wave, uint32_t share)
+DEVICE void share_of_literals(const zstd_args &args, uint32_t share)
 {
     literal_memory &shared = *(literal_memory *)shared_memory();
-    chunk from = chunk_of(wave, share % wave.chunks.count);
-    for (uint32_t i = share / wave.chunks.count; i < from.list->count; i += wave.shares)
+    chunk from = chunk_of(args, share % args.chunks.count);
+    for (uint32_t i = share / args.chunks.count; i < from.list->count; i += args.shares)
         if (from.parts[i].flags & HUFFMAN && !decode_literals(shared, from, from.parts[i]))
             from.job->fault = CHUNK_CORRUPT;
 }
 
 } // namespace zstd
 
-KERNEL(ZSTD_ENTROPY_WARPS *WARP, 6) zstd_entropy(zstd_wave wave)
+KERNEL(ZSTD_ENTROPY_WARPS *WARP, 6) zstd_entropy(zstd_args args)
 {
-    if (blockIdx.x < wave.sequence_blocks)
-        zstd::share_of_sequences(wave, blockIdx.x * ZSTD_ENTROPY_WARPS + warp_number());
+    if (blockIdx.x < args.sequence_blocks)
+        zstd::share_of_sequences(args, blockIdx.x * ZSTD_ENTROPY_WARPS + warp_number());
     else
-        zstd::share_of_literals(wave, blockIdx.x - wave.sequence_blocks);
+        zstd::share_of_literals(args, blockIdx.x - args.sequence_blocks);
 }

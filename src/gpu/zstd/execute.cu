@@ -279,13 +279,13 @@ DEVICE chunk_fault execute_parts(const chunk &from, uint8_t *output)
 
 } // namespace zstd
 
-KERNEL(ZSTD_EXECUTE_THREADS, 2) zstd_execute(zstd_wave wave)
+KERNEL(ZSTD_EXECUTE_THREADS, 2) zstd_execute(zstd_args args)
 {
-    zstd::chunk chunk = zstd::chunk_of(wave, blockIdx.x);
+    zstd::chunk chunk = zstd::chunk_of(args, blockIdx.x);
     zstd::clear_marks(*(zstd::sheet_memory *)shared_memory());
     if (__syncthreads_or(chunk.job->fault != CHUNK_SOUND))
         return;
-    chunk_fault fault = zstd::execute_parts(chunk, wave.chunks.memory + chunk.job->output);
+    chunk_fault fault = zstd::execute_parts(chunk, args.chunks.memory + chunk.job->output);
     if (fault && threadIdx.x == 0)
         chunk.job->fault = fault;
 }

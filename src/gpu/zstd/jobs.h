@@ -47,10 +47,10 @@ typedef struct zstd_list {
     uint32_t padding;
 } zstd_list;
 
-typedef struct zstd_wave {
-    chunk_wave chunks;
+typedef struct zstd_args {
+    chunk_args chunks;
     uint32_t shares; /* a chunk's parts are dealt out in turn to this many decoders of each kind */
     uint32_t sequence_blocks; /* zstd_entropy's blocks for sequences; the rest take literals */
-} zstd_wave;
+} zstd_args;
 
 #endif

@@ -26,23 +26,23 @@ static size_t count_shares(const chunk_job *jobs, size_t count)
     return min_size(most, 8 * divide_up(sum, count));
 }
 
-static wpx_status launch(const workspace *space, const chunk_wave *chunks, const chunk_job *jobs,
+static wpx_status launch(const workspace *space, const chunk_args *chunks, const chunk_job *jobs,
                          wpx_error *error)
 {
     size_t count = chunks->count;
     if (count == 0)
         return WPX_OK;
     size_t shares = count_shares(jobs, count);
-    zstd_wave wave = {.chunks = *chunks,
+    zstd_args args = {.chunks = *chunks,
                       .shares = (uint32_t)shares,
                       .sequence_blocks = (uint32_t)divide_up(count * shares, ZSTD_ENTROPY_WARPS)};
     TRY(gpu_launch(space->gpu, KERNEL_zstd_survey, divide_up(count, ZSTD_SURVEY_THREADS),
-                   ZSTD_SURVEY_THREADS, 0, space->stream, &wave, error));
-    TRY(gpu_launch(space->gpu, KERNEL_zstd_entropy, wave.sequence_blocks + count * shares,
-                   ZSTD_ENTROPY_WARPS * 32, ZSTD_ENTROPY_SHARED_BYTES, space->stream, &wave,
+                   ZSTD_SURVEY_THREADS, 0, space->stream, &args, error));
+    TRY(gpu_launch(space->gpu, KERNEL_zstd_entropy, args.sequence_blocks + count * shares,
+                   ZSTD_ENTROPY_WARPS * 32, ZSTD_ENTROPY_SHARED_BYTES, space->stream, &args,
                    error));
     return gpu_launch(space->gpu, KERNEL_zstd_execute, count, ZSTD_EXECUTE_THREADS,
-                      ZSTD_EXECUTE_SHARED_BYTES, space->stream, &wave, error);
+                      ZSTD_EXECUTE_SHARED_BYTES, space->stream, &args, error);
 }
 
 const gpu_codec gpu_zstd = {scratch_bytes, launch};

@@ -150,12 +150,12 @@ DEVICE chunk_fault survey_frames(survey &walk)
 
 } // namespace zstd
 
-KERNEL(ZSTD_SURVEY_THREADS, 1) zstd_survey(zstd_wave wave)
+KERNEL(ZSTD_SURVEY_THREADS, 1) zstd_survey(zstd_args args)
 {
     uint32_t index = blockIdx.x * ZSTD_SURVEY_THREADS + threadIdx.x;
-    if (index >= wave.chunks.count)
+    if (index >= args.chunks.count)
         return;
-    zstd::chunk chunk = zstd::chunk_of(wave, index);
+    zstd::chunk chunk = zstd::chunk_of(args, index);
     uint32_t capacity = chunk.job->capacity, most_parts = ZSTD_MOST_PARTS(capacity);
     uint32_t pool = (sizeof(zstd_list) + most_parts * sizeof(zstd_part) + 7) / 8 * 8;
     zstd::survey walk = {chunk.input, 0,    chunk.job->input_bytes,          chunk.parts,

@@ -10,16 +10,16 @@
 #define WAVES_IN_FLIGHT 4
 #define WAVE_PIXEL_BYTES (32 * MIB)
 
-typedef struct write_flight {
+typedef struct ring_slot {
     write_wave work;
     encoded_run run; /* once its kernels are done */
     size_t *sizes;
     buffer *overflow; /* for streams that outgrew the workspace */
     uint8_t *on_host; /* for those that outgrew its pinned memory */
-} write_flight;
+} ring_slot;
 
 /* The context is current. */
-static wpx_status emit_again(write_flight *own, uint64_t *ends, wpx_error *error)
+static wpx_status emit_again(ring_slot *own, uint64_t *ends, wpx_error *error)
 {
     const workspace *space = own->work.space;
     TRY(buffer_allocate(space->gpu, own->run.bytes, &own->overflow, error));
@@ -29,7 +29,7 @@ static wpx_status emit_again(write_flight *own, uint64_t *ends, wpx_error *error
 }
 
 /* Waits for its kernels, and queues the download. */
-static wpx_status collect(write_flight *own, wpx_error *error)
+static wpx_status collect(ring_slot *own, wpx_error *error)
 {
     const write_wave *work = &own->work;
     const workspace *space = work->space;
@@ -60,24 +60,24 @@ static wpx_status collect(write_flight *own, wpx_error *error)
                       error);
 }
 
-typedef struct write_flights {
+typedef struct wave_ring {
     const encode_task *job;
     size_t next, end; /* boxes */
     size_t started, landed;
-    write_flight ring[WAVES_IN_FLIGHT];
-} write_flights;
+    ring_slot ring[WAVES_IN_FLIGHT];
+} wave_ring;
 
-static write_flight *flight_at(write_flights *all, size_t number)
+static ring_slot *slot_at(wave_ring *all, size_t number)
 {
     return &all->ring[number % WAVES_IN_FLIGHT];
 }
 
 /* Starts what there is room for, and gets the oldest wave ready to be taken. */
-static wpx_status advance(write_flights *all, wpx_error *error)
+static wpx_status advance(wave_ring *all, wpx_error *error)
 {
     while (all->next < all->end && all->started - all->landed < WAVES_IN_FLIGHT) {
-        write_flight *own = flight_at(all, all->started);
-        *own = (write_flight){0};
+        ring_slot *own = slot_at(all, all->started);
+        *own = (ring_slot){0};
         write_wave_gather(&own->work, all->job, all->next, all->end, WAVE_PIXEL_BYTES,
                           scratch_limit() / (WAVES_IN_FLIGHT + 1));
         TRY(scratch_acquire(all->job->gpu, own->work.layout.need, all->started == all->landed,
@@ -88,16 +88,16 @@ static wpx_status advance(write_flights *all, wpx_error *error)
         all->next += own->work.load.boxes;
         TRY(write_wave_start(&own->work, error));
     }
-    write_flight *oldest = flight_at(all, all->landed);
+    ring_slot *oldest = slot_at(all, all->landed);
     TRY(collect(oldest, error));
     TRY(gpu_drain(oldest->work.space->stream, error));
     for (size_t i = all->landed + 1; i < all->started; i++)
-        if (cuda.stream_query(flight_at(all, i)->work.space->stream) == 0)
-            TRY(collect(flight_at(all, i), error));
+        if (cuda.stream_query(slot_at(all, i)->work.space->stream) == 0)
+            TRY(collect(slot_at(all, i), error));
     return WPX_OK;
 }
 
-static void end_flight(write_flight *own)
+static void end_slot(ring_slot *own)
 {
     scratch_return(own->work.space);
     buffer_release(own->overflow);
@@ -107,7 +107,7 @@ static void end_flight(write_flight *own)
 
 wpx_status encode_on_gpu(const encode_task *job, size_t first, size_t end, wpx_error *error)
 {
-    write_flights all = {.job = job, .next = first, .end = end};
+    wave_ring all = {.job = job, .next = first, .end = end};
     wpx_status status = WPX_OK;
     while (status == WPX_OK && (all.next < end || all.landed < all.started)) {
         status = gpu_enter(job->gpu, error);
@@ -117,17 +117,17 @@ wpx_status encode_on_gpu(const encode_task *job, size_t first, size_t end, wpx_e
         gpu_leave();
         if (status != WPX_OK)
             break;
-        write_flight *oldest = flight_at(&all, all.landed++);
+        ring_slot *oldest = slot_at(&all, all.landed++);
         status = job->take(job->context, &oldest->run, error);
-        end_flight(oldest);
+        end_slot(oldest);
     }
     /* A stream names its context, so it is drained even if that cannot be made current. */
     for (; all.landed < all.started; all.landed++) {
         bool entered = gpu_enter(job->gpu, NULL) == WPX_OK;
-        gpu_drain(flight_at(&all, all.landed)->work.space->stream, NULL);
+        gpu_drain(slot_at(&all, all.landed)->work.space->stream, NULL);
         if (entered)
             gpu_leave();
-        end_flight(flight_at(&all, all.landed));
+        end_slot(slot_at(&all, all.landed));
     }
     return status;
 }

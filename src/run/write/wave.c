@@ -210,10 +210,10 @@ static wpx_status queue_chunks(const write_wave *work, wpx_error *error)
     const write_layout *layout = &work->layout;
     const gpu_compressor *compressor = compressor_of(work->job->rule);
     uint8_t *memory = (uint8_t *)space->device;
-    compress_wave streams = {memory, (compress_job *)(memory + layout->streams),
+    compress_args streams = {memory, (compress_job *)(memory + layout->streams),
                              (uint32_t *)(memory + layout->job_of_portion),
                              (uint32_t)work->load.boxes, (uint32_t)work->load.portions};
-    cut_wave cuts = {memory,
+    cut_args cuts = {memory,
                      (cut_job *)(memory + layout->cuts),
                      (uint32_t *)(memory + layout->cut_of_block),
                      work->job->rule->cut,

@@ -8,8 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/crew.h"
 #include "base/error.h"
+#include "base/io_pool.h"
 #include "source/remote/aws_profile.h"
 #include "source/remote/storage.h"
 #include "source/remote/url.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/crew.h"
 #include "base/error.h"
+#include "base/io_pool.h"
 #include "source/remote/storage.h"
 #include "source/remote/url.h"
 

@@ -2,7 +2,7 @@
 #ifndef WPX_SOURCE_REMOTE_EXTENTS_H
 #define WPX_SOURCE_REMOTE_EXTENTS_H
 
-#include "base/crew.h"
+#include "base/io_pool.h"
 #include "source/remote/locks.h"
 #include "source/remote/object.h"
 #include "source/source.h"

@@ -3,8 +3,8 @@
 #ifndef WPX_SOURCE_REMOTE_FETCH_H
 #define WPX_SOURCE_REMOTE_FETCH_H
 
-#include "base/crew.h"
 #include "base/fork_lock.h"
+#include "base/io_pool.h"
 #include "source/remote/exchange.h"
 #include "source/remote/object.h"
 #include "source/remote/spool.h"

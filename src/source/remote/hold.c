@@ -135,15 +135,15 @@ void hold_start(range_hold *hold)
         merge(hold, MOST_WASTED);
     for (size_t i = 0; i < hold->wanted_count; i++)
         cover(hold, hold->wanted[i]);
-    hold->fetches = (errand){fetch, hold, hold->held_count, lane_of_range};
+    hold->fetches = (io_task){fetch, hold, hold->held_count, lane_of_range};
     hold->fetching = true;
-    crew_post(&hold->fetches);
+    io_pool_post(&hold->fetches);
 }
 
 void hold_await(range_hold *hold)
 {
     if (hold->fetching)
-        crew_finish(&hold->fetches);
+        io_pool_finish(&hold->fetches);
     hold->fetching = false;
 }
 

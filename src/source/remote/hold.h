@@ -2,7 +2,7 @@
 #ifndef WPX_SOURCE_REMOTE_HOLD_H
 #define WPX_SOURCE_REMOTE_HOLD_H
 
-#include "base/crew.h"
+#include "base/io_pool.h"
 #include "source/source.h"
 
 /* All zeros is an empty one. Its sources must outlive it. */
@@ -11,7 +11,7 @@ typedef struct range_hold {
 
     struct held_range *wanted, *held;
     size_t wanted_count, wanted_room, held_count, held_room;
-    errand fetches;
+    io_task fetches;
     bool fetching;
     _Atomic(const struct held_range *) latest_failure;
 } range_hold;

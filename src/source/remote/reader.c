@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/crew.h"
 #include "base/error.h"
+#include "base/io_pool.h"
 #include "base/sizes.h"
 
 /* One call of `open` or `read`. It owns all that the callback sees, and so may outlast its maker.

@@ -57,9 +57,9 @@ static wpx_status read_large(remote_store *store, size_t offset, size_t size, ui
 {
     size_t part = max_size(PART, min_size(size / store->lane.width, 8 * PART));
     large_read work = {store, offset, size, part, to};
-    errand parts = {read_part, &work, divide_up(size, part), lane_of_part};
-    crew_post(&parts);
-    crew_finish(&parts);
+    io_task parts = {read_part, &work, divide_up(size, part), lane_of_part};
+    io_pool_post(&parts);
+    io_pool_finish(&parts);
     return work.failed ? error_copy(error, &work.error) : WPX_OK;
 }
 
@@ -125,9 +125,9 @@ static void fill_blocks(blocks *wanted)
         fill_block(wanted, 0);
     if (wanted->count <= 1)
         return;
-    errand fills = {fill_block, wanted, wanted->count, lane_of_block};
-    crew_post(&fills);
-    crew_finish(&fills);
+    io_task fills = {fill_block, wanted, wanted->count, lane_of_block};
+    io_pool_post(&fills);
+    io_pool_finish(&fills);
 }
 
 /* Ends the hold. */

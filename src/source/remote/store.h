@@ -3,7 +3,7 @@
 #ifndef WPX_SOURCE_REMOTE_STORE_H
 #define WPX_SOURCE_REMOTE_STORE_H
 
-#include "base/crew.h"
+#include "base/io_pool.h"
 #include "base/sizes.h"
 #include "source/remote/object.h"
 #include "source/remote/origin.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/crew.h"
 #include "base/error.h"
+#include "base/io_pool.h"
 
 static bool copy_cookies(const curl_slist *from, curl_slist **to)
 {

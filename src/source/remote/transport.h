@@ -2,7 +2,7 @@
 #ifndef WPX_SOURCE_REMOTE_TRANSPORT_H
 #define WPX_SOURCE_REMOTE_TRANSPORT_H
 
-#include "base/crew.h"
+#include "base/io_pool.h"
 
 typedef struct transfer {
     void *easy;     /* a libcurl handle that is ready to go; NULL if the transport has kept it */

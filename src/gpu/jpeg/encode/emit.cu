@@ -155,10 +155,10 @@ DEVICE uint32_t stuffed_in(const coder_shared *shared, uint32_t index, uint32_t 
     return found & ~(shared->markers[index / 8] >> 4 * (index % 8));
 }
 
-DEVICE uint32_t header_size(const encode_wave *wave, const encode_job *job,
+DEVICE uint32_t header_size(const encode_args *args, const encode_job *job,
                             const coding_tables *tables)
 {
-    uint32_t size = 2 + wave->preamble_size + job->frame_size + job->scan_size;
+    uint32_t size = 2 + args->preamble_size + job->frame_size + job->scan_size;
     for (uint32_t i = 0; i < (job->frame.components == 1 ? 2U : 4U); i++)
         size += 21 + tables->symbol_counts[i];
     return size;
@@ -179,10 +179,10 @@ DEVICE uint8_t *copy_number(uint8_t *to, uint64_t value, uint32_t size)
     return to + size;
 }
 
-DEVICE void write_header(uint8_t *to, const encode_wave *wave, const encode_job *job,
+DEVICE void write_header(uint8_t *to, const encode_args *args, const encode_job *job,
                          const coding_tables *tables)
 {
-    to = copy_part(copy_number(to, 0xffd8, 2), wave->preamble, wave->preamble_size);
+    to = copy_part(copy_number(to, 0xffd8, 2), args->preamble, args->preamble_size);
     to = copy_part(to, job->frame_bytes, job->frame_size);
     for (uint32_t i = 0; i < (job->frame.components == 1 ? 2U : 4U); i++) {
         uint32_t size = 16 + tables->symbol_counts[i];
@@ -224,15 +224,15 @@ DEVICE void write_stuffed(const coder_shared *shared, uint8_t *to, word_run run)
     }
 }
 
-KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_wave wave)
+KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_args args)
 {
     coder_shared *shared = (coder_shared *)shared_memory();
-    uint32_t ticket = take_ticket(wave.tickets, &shared->ticket), image = wave.job_of_block[ticket];
-    const encode_job *job = &wave.jobs[image];
+    uint32_t ticket = take_ticket(args.tickets, &shared->ticket), image = args.job_of_block[ticket];
+    const encode_job *job = &args.jobs[image];
     const jpeg_frame frame = job->frame;
-    const coding_tables *tables = &wave.tables[wave.optimize ? image : 0];
-    const unit_block *units = &wave.units[ticket];
-    block_records *records = &wave.records[ticket];
+    const coding_tables *tables = &args.tables[args.optimize ? image : 0];
+    const unit_block *units = &args.units[ticket];
+    block_records *records = &args.records[ticket];
     unit_place place = place_of_thread(job, ticket);
     int dc = place.real ? dc_difference(units, &frame, place) : 0;
     block_copy(shared->codes, tables->codes, sizeof shared->codes, ENCODE_THREADS);
@@ -257,7 +257,7 @@ KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_wave wave)
     /* The block's size is counted from its last part to its first, since the next block waits for
      * the tail. The first part is then at hand to be written. */
     uint32_t last = end / 32 / PART_WORDS * PART_WORDS;
-    uint32_t header = ticket == job->first_block ? header_size(&wave, job, tables) : 0;
+    uint32_t header = ticket == job->first_block ? header_size(&args, job, tables) : 0;
     uint32_t size = header + end / 8;
     uint8_t *to = nullptr;
     for (int step = -(int)last; step <= (int)last; step += PART_WORDS) {
@@ -273,12 +273,12 @@ KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_wave wave)
         if (step == 0) {
             uint64_t start = chain_sum(shared, &records->bytes, size, ticket == 0, ticket > 0);
             if (threadIdx.x == 0 && ticket == job->first_block + job->blocks - 1)
-                wave.ends[image] = start + size;
-            if (start + size > wave.capacity)
+                args.ends[image] = start + size;
+            if (start + size > args.capacity)
                 return;
             if (header)
-                write_header(wave.output + start, &wave, job, tables);
-            to = wave.output + start + header;
+                write_header(args.output + start, &args, job, tables);
+            to = args.output + start + header;
         }
         if (step >= 0) {
             write_stuffed(shared, to, run);

@@ -47,7 +47,7 @@ typedef struct unit_block {
     uint64_t nonzero[ENCODE_THREADS];
 } unit_block;
 
-typedef struct encode_wave {
+typedef struct encode_args {
     const encode_job *jobs;
     const uint32_t *job_of_block;
     const divisor *divisors; /* [2][64], in zigzag order */
@@ -64,7 +64,7 @@ typedef struct encode_wave {
     uint8_t *output; /* the files, one after another; nothing is written past `capacity` */
     uint64_t capacity;
     uint64_t *ends; /* where each file ends in `output`; in host memory */
-} encode_wave;
+} encode_args;
 
 enum {
     TRANSFORM_SHARED_BYTES = 64 * ENCODE_THREADS * 2,

@@ -89,7 +89,7 @@ wpx_status jpeg_encode_launch(const jpeg_encoding *work, const workspace *space,
 {
     const jpeg_encode_layout *layout = &work->layout;
     uint8_t *memory = (uint8_t *)space->device;
-    encode_wave wave = {.jobs = (encode_job *)(memory + layout->jobs),
+    encode_args args = {.jobs = (encode_job *)(memory + layout->jobs),
                         .job_of_block = (uint32_t *)(memory + layout->job_of_block),
                         .divisors = (divisor *)(memory + layout->divisors),
                         .units = (unit_block *)(memory + layout->units),
@@ -102,17 +102,17 @@ wpx_status jpeg_encode_launch(const jpeg_encoding *work, const workspace *space,
                         .preamble = memory + layout->preamble,
                         .preamble_size = (uint32_t)work->settings->preamble_size,
                         .capacity = capacity};
-    wave.output = output;
-    wave.ends = ends;
+    args.output = output;
+    args.ends = ends;
     if (!again)
         TRY(gpu_launch(space->gpu, KERNEL_jpeg_transform, work->blocks, ENCODE_THREADS,
-                       TRANSFORM_SHARED_BYTES, space->stream, &wave, error));
-    if (!again && wave.optimize) {
+                       TRANSFORM_SHARED_BYTES, space->stream, &args, error));
+    if (!again && args.optimize) {
         TRY(gpu_launch(space->gpu, KERNEL_jpeg_count, work->blocks, ENCODE_THREADS,
-                       COUNT_SHARED_BYTES, space->stream, &wave, error));
+                       COUNT_SHARED_BYTES, space->stream, &args, error));
         TRY(gpu_launch(space->gpu, KERNEL_jpeg_tables, work->images, TABLE_THREADS,
-                       TABLE_SHARED_BYTES, space->stream, &wave, error));
+                       TABLE_SHARED_BYTES, space->stream, &args, error));
     }
     return gpu_launch(space->gpu, KERNEL_jpeg_emit, work->blocks, ENCODE_THREADS, EMIT_SHARED_BYTES,
-                      space->stream, &wave, error);
+                      space->stream, &args, error);
 }

@@ -3,14 +3,14 @@
  * jpeg_tables: a block for each image, and a warp for each of its tables. */
 #include "gpu/jpeg/encode/units.cuh"
 
-KERNEL(ENCODE_THREADS, 8) jpeg_count(encode_wave wave)
+KERNEL(ENCODE_THREADS, 8) jpeg_count(encode_args args)
 {
-    uint32_t *counts = (uint32_t *)shared_memory(), image = wave.job_of_block[blockIdx.x];
+    uint32_t *counts = (uint32_t *)shared_memory(), image = args.job_of_block[blockIdx.x];
     for (uint32_t i = threadIdx.x; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
         counts[i] = 0;
     __syncthreads(); /* waits until the counts are cleared */
-    const encode_job *job = &wave.jobs[image];
-    const unit_block *units = &wave.units[blockIdx.x];
+    const encode_job *job = &args.jobs[image];
+    const unit_block *units = &args.units[blockIdx.x];
     unit_place place = place_of_thread(job, blockIdx.x);
     symbol_sink sink = {counts + (place.chroma ? TABLE_ENTRIES : 0)};
     if (place.real)
@@ -18,7 +18,7 @@ KERNEL(ENCODE_THREADS, 8) jpeg_count(encode_wave wave)
     __syncthreads(); /* waits until the counts are complete */
     for (uint32_t i = threadIdx.x; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
         if (counts[i])
-            atomicAdd(&wave.histograms[(size_t)image * 2 * TABLE_ENTRIES + i], counts[i]);
+            atomicAdd(&args.histograms[(size_t)image * 2 * TABLE_ENTRIES + i], counts[i]);
 }
 
 /* A tree has one symbol more than the real 256, which keeps the code of all ones from being used.
@@ -107,13 +107,13 @@ DEVICE void list_symbols(tree_shared *tree, huffman_table *table)
         table->counts[length - 1] = (uint8_t)at_depth[length];
 }
 
-KERNEL(TABLE_THREADS, 4) jpeg_tables(encode_wave wave)
+KERNEL(TABLE_THREADS, 4) jpeg_tables(encode_args args)
 {
     int chroma = (int)warp_number() / 2, kind = (int)warp_number() % 2;
-    if (chroma && wave.jobs[blockIdx.x].frame.components == 1)
+    if (chroma && args.jobs[blockIdx.x].frame.components == 1)
         return;
     tree_shared *tree = (tree_shared *)shared_memory() + warp_number();
-    const uint32_t *counts = wave.histograms + ((size_t)2 * blockIdx.x + chroma) * TABLE_ENTRIES +
+    const uint32_t *counts = args.histograms + ((size_t)2 * blockIdx.x + chroma) * TABLE_ENTRIES +
                              (kind == HUFFMAN_AC ? FIRST_AC_ENTRY : 0);
     uint32_t symbols = kind == HUFFMAN_AC ? 256 : FIRST_AC_ENTRY;
     for (uint32_t i = lane_number(); i < TREE_SYMBOLS; i += WARP) {
@@ -124,7 +124,7 @@ KERNEL(TABLE_THREADS, 4) jpeg_tables(encode_wave wave)
     find_depths(tree);
     __syncwarp(); /* waits for all lanes' depths */
     if (lane_number() == 0) {
-        coding_tables *set = &wave.tables[blockIdx.x];
+        coding_tables *set = &args.tables[blockIdx.x];
         list_symbols(tree, &set->tables[warp_number()]);
         assign_codes(set, chroma, kind);
     }

@@ -175,15 +175,15 @@ DEVICE void quantise(const int columns[8][8], const divisor *divisors, bool dumm
     units->nonzero[threadIdx.x] = dummy ? 0 : nonzero & ~1ULL;
 }
 
-KERNEL(ENCODE_THREADS, 3) jpeg_transform(encode_wave wave)
+KERNEL(ENCODE_THREADS, 3) jpeg_transform(encode_args args)
 {
-    uint32_t image = wave.job_of_block[blockIdx.x];
-    const encode_job *job = &wave.jobs[image];
+    uint32_t image = args.job_of_block[blockIdx.x];
+    const encode_job *job = &args.jobs[image];
     if (threadIdx.x < 2)
-        wave.records[threadIdx.x * gridDim.x + blockIdx.x] = {};
-    if (wave.optimize && blockIdx.x == job->first_block)
+        args.records[threadIdx.x * gridDim.x + blockIdx.x] = {};
+    if (args.optimize && blockIdx.x == job->first_block)
         for (uint32_t i = threadIdx.x; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
-            wave.histograms[(size_t)image * 2 * TABLE_ENTRIES + i] = 0;
+            args.histograms[(size_t)image * 2 * TABLE_ENTRIES + i] = 0;
     unit_place place = place_of_thread(job, blockIdx.x);
     if (!place.real)
         return;
@@ -199,5 +199,5 @@ KERNEL(ENCODE_THREADS, 3) jpeg_transform(encode_wave wave)
             columns[column][row] = kept[(8 * row + column) * ENCODE_THREADS];
         forward_line<15>(columns[column]);
     }
-    quantise(columns, wave.divisors + (place.chroma ? 64 : 0), unit.dummy, &wave.units[blockIdx.x]);
+    quantise(columns, args.divisors + (place.chroma ? 64 : 0), unit.dummy, &args.units[blockIdx.x]);
 }

@@ -29,12 +29,12 @@ typedef struct progressive_job {
     jpeg_progression progression;
 } progressive_job;
 
-typedef struct progressive_wave {
+typedef struct progressive_args {
     uint8_t *memory;
     progressive_job *jobs;
     const plane_job *planes; /* their pitch spans two lines of a unit_grid */
     const uint32_t *plane_of_block;
     uint32_t *damage;
-} progressive_wave;
+} progressive_args;
 
 #endif

@@ -3,16 +3,16 @@
 #include "gpu/jpeg/idct.cuh"
 #include "gpu/jpeg/progressive/jobs.h"
 
-KERNEL(RESTORE_THREADS, 4) jpeg_restore(progressive_wave wave)
+KERNEL(RESTORE_THREADS, 4) jpeg_restore(progressive_args args)
 {
-    const plane_job *job = &wave.planes[wave.plane_of_block[blockIdx.x]];
+    const plane_job *job = &args.planes[args.plane_of_block[blockIdx.x]];
     uint32_t unit = (blockIdx.x - job->first_block) * RESTORE_THREADS + threadIdx.x;
     uint32_t width = job->pitch / 16, row = unit / width, column = unit % width;
     if (unit >= job->unit_count || row < job->top || row > job->bottom || column < job->left ||
         column > job->right)
         return;
     const uint8_t natural[64] = ZIGZAG_ORDER;
-    uint8_t *own = wave.memory + job->samples + ((size_t)row * job->pitch + column) * 8;
+    uint8_t *own = args.memory + job->samples + ((size_t)row * job->pitch + column) * 8;
     uint32_t values[64];
 #pragma unroll
     for (int line = 0; line < 16; line++) {

@@ -100,10 +100,10 @@ DEVICE uint32_t decode_scan(uint8_t *memory, progressive_job *job, uint32_t numb
     return stream.damage;
 }
 
-KERNEL(SCAN_WARPS *WARP, 3) jpeg_scans(progressive_wave wave)
+KERNEL(SCAN_WARPS *WARP, 3) jpeg_scans(progressive_args args)
 {
-    progressive_job *job = &wave.jobs[blockIdx.x];
-    uint4 *coefficients = (uint4 *)(wave.memory + job->coefficients);
+    progressive_job *job = &args.jobs[blockIdx.x];
+    uint4 *coefficients = (uint4 *)(args.memory + job->coefficients);
     for (size_t i = threadIdx.x, end = job->coefficient_bytes / 16; i < end;
          i += (size_t)SCAN_WARPS * WARP)
         coefficients[i] = make_uint4(0, 0, 0, 0);
@@ -115,8 +115,8 @@ KERNEL(SCAN_WARPS *WARP, 3) jpeg_scans(progressive_wave wave)
         number = __shfl_sync(WHOLE_WARP, number, 0);
         if (number >= job->progression.count)
             return;
-        uint32_t damage = decode_scan(wave.memory, job, number, shared);
+        uint32_t damage = decode_scan(args.memory, job, number, shared);
         if (damage)
-            atomicOr(&wave.damage[job->image], damage);
+            atomicOr(&args.damage[job->image], damage);
     }
 }

@@ -1,0 +1,235 @@
+/* wpx_convert. */
+#include "convert/conversion.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/sizes.h"
+#include "base/view.h"
+#include "base/watch.h"
+#include "run/write/setup.h"
+#include "source/source.h"
+
+#define WRONG(error, ...) FAIL(error, WPX_ERROR_ARGUMENT, __VA_ARGS__)
+
+void conversion_warn(conversion *c, const char *format, ...)
+{
+    char *text = c->warning.message;
+    size_t length = strlen(text), room = sizeof c->warning.message;
+    if (length && length + 2 < room)
+        length = (size_t)(stpcpy(text + length, "; ") - text);
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(text + length, room - length, format, values);
+    va_end(values);
+    if (!c->warning.status)
+        c->warning.status = WPX_ERROR_UNSUPPORTED;
+}
+
+void conversion_warn_of_damage(conversion *c, const wpx_error *warning)
+{
+    const char *name = file_name(c->source.file), *cause = warning->message;
+    size_t length = strlen(name);
+    if (strncmp(cause, name, length) == 0 && strncmp(cause + length, ": ", 2) == 0)
+        cause += length + 2;
+    wpx_error before = c->warning;
+    error_set(&c->warning, WPX_ERROR_CORRUPT, "%s", cause);
+    if (before.status)
+        conversion_warn(c, "%s", before.message);
+}
+
+/* A JPEG has no way to say what else its numbers mean. */
+static wpx_mode mode_for_jpeg(const file_page *page)
+{
+    if (page->photometric == PHOTOMETRIC_PALETTE || page->photometric == PHOTOMETRIC_CMYK)
+        return WPX_MODE_RGB;
+    bool grey = page->photometric == PHOTOMETRIC_WHITE_IS_ZERO || page->value_bits < 8;
+    if (grey || (page->photometric > PHOTOMETRIC_RGB && !page_gives_samples(page)))
+        return page->samples * page->planes == 1 ? WPX_MODE_L : WPX_MODE_RGB;
+    return WPX_MODE_DEFAULT;
+}
+
+static void name_axes(conversion *c)
+{
+    const slice *plan = &c->plan;
+    bool after_columns = false;
+    for (int place = 0, axis = 0; place < plan->axis_count; place++) {
+        if (plan->axes[place].dropped)
+            continue;
+        char letter = plan->axes[place].source.letter;
+        if (place == plan->channel_axis && after_columns && (c->reading.layout || !letter))
+            letter = 'S';
+        after_columns |= place == plan->column_axis;
+        c->axes[axis] = letter ? letter : place == plan->channel_axis ? 'C' : 'Q';
+        if (!letter && place == plan->channel_axis && plan->axes[place].length > 1)
+            c->axes[axis] = 'S';
+        c->planned[axis++] = place;
+    }
+}
+
+static wpx_status plan_reading(conversion *c, wpx_error *error)
+{
+    wpx_read_options *reading = &c->reading;
+    if (reading->out || reading->stack)
+        return WRONG(error, "a conversion takes neither out nor stack");
+    reading->allocate = NULL;
+    reading->progress = NULL;
+    if (reading->device.kind == WPX_DEVICE_AUTO)
+        reading->device = c->writing.device;
+    if (c->writing.device.kind == WPX_DEVICE_CUDA)
+        c->writing.device.kind = WPX_DEVICE_AUTO;
+    TRY(file_select(c->source.file, &c->source, &c->plan.array, error));
+    if (c->writing.format == WPX_FORMAT_JPEG && !reading->mode)
+        reading->mode = mode_for_jpeg(c->plan.array.key);
+    TRY(request_make(reading, 1, true, &c->request, error));
+    /* The default limit is then on each block. */
+    if (!reading->max_pixels && c->writing.format == WPX_FORMAT_TIFF &&
+        !geometry_wanted(&c->source))
+        c->request.options.max_pixels = UINT64_MAX;
+    TRY(slice_plan(&c->request, c->source.file, &c->source, &c->plan, error));
+    if (c->plan.row_axis < 0 || c->plan.column_axis < 0)
+        return WRONG(error, "an image needs the axes Y and X, and index drops one; a slice such as "
+                            "5:6 keeps it");
+    slice_view(&c->plan, &c->whole);
+    if (view_bytes(&c->whole) == 0)
+        return WRONG(error, "there are no pixels in the shape %s", view_shape_text(&c->whole).text);
+    name_axes(c);
+    return WPX_OK;
+}
+
+static bool is_own_file(const conversion *c, const char *path)
+{
+    /* Of a file object, only the name is known. */
+    const char *own = file_source(c->source.file)->path;
+    own = own ? own : file_name(c->source.file);
+    struct stat from, to;
+    return stat(own, &from) == 0 && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
+           from.st_ino == to.st_ino;
+}
+
+/* The other files of an OME set would then point to the wrong pages. */
+static wpx_status check_companions(const conversion *c, wpx_error *error)
+{
+    if (strcmp(c->described.kind, "ome") != 0 || !c->in_place)
+        return WPX_OK;
+    const file_array *array = &c->plan.array;
+    int64_t pages = 1;
+    for (int i = 0; i < array->ndim; i++)
+        pages *= array->axes[i].role == AXIS_PAGE ? array->axes[i].length : 1;
+    for (int64_t place = 0; place < pages; place++) {
+        page_place found;
+        TRY(file_page_at(array, place, &found, error));
+        if (found.page && found.page->source != file_source(c->source.file))
+            return WRONG(error, "%s: its planes lie in several files, so write to another name",
+                         file_name(c->source.file));
+    }
+    return WPX_OK;
+}
+
+wpx_status conversion_check_losses(const conversion *c, wpx_error *error)
+{
+    if (!c->in_place || !c->loses)
+        return WPX_OK;
+    return WRONG(error, "%s: replacing it would lose data, so write to another name: %s",
+                 file_name(c->source.file), c->warning.message);
+}
+
+static wpx_status write_jpeg(conversion *c, const char *path, wpx_route *route, wpx_error *error)
+{
+    char axes[WPX_MAX_DIMS + 1] = "";
+    int kept[WPX_MAX_DIMS], count = 0;
+    for (int i = 0; i < c->whole.ndim; i++) {
+        int place = c->planned[i];
+        bool is_side = place == c->plan.row_axis || place == c->plan.column_axis;
+        if (!is_side && c->whole.shape[i] == 1)
+            continue;
+        if (!is_side && c->axes[i] != 'S')
+            return WRONG(error,
+                         "%s: a JPEG holds one plane, not the shape %s (%s); choose one with "
+                         "index or page",
+                         file_name(c->source.file), view_shape_text(&c->whole).text, c->axes);
+        axes[count] = !is_side ? 'S' : place == c->plan.row_axis ? 'Y' : 'X';
+        kept[count++] = i;
+    }
+    TRY(conversion_check_losses(c, error));
+    TRY(keep_orientation(c, error));
+    wpx_array *array;
+    wpx_error outcome;
+    if (wpx_read(&c->source, &c->reading, &array, &outcome) != WPX_OK)
+        return error_copy(error, &outcome);
+    if (outcome.status)
+        conversion_warn_of_damage(c, &outcome);
+    wpx_view view = *wpx_array_view(array);
+    for (view.ndim = 0; view.ndim < count; view.ndim++) {
+        view.shape[view.ndim] = view.shape[kept[view.ndim]];
+        view.strides[view.ndim] = view.strides[kept[view.ndim]];
+    }
+    wpx_write_options writing = c->writing;
+    writing.axes = axes;
+    writing.layout = WPX_LAYOUT_DEFAULT;
+    wpx_status status = wpx_write(path, &view, &writing, route, error);
+    wpx_array_release(array);
+    return status;
+}
+
+static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx_error *error)
+{
+    c->in_place = is_own_file(c, path);
+    /* What the damage hides would be lost for good. */
+    c->reading.strict |= c->in_place;
+    TRY(wpx_describe(&c->source, &c->described, error));
+    wpx_status status = plan_reading(c, error);
+    if (status != WPX_OK) {
+        error_prefix(error, file_name(c->source.file));
+        return status;
+    }
+    TRY(check_companions(c, error));
+    TRY(keep_metadata(c, error));
+    TRY(check_pages(c, error));
+    if (c->writing.format == WPX_FORMAT_JPEG)
+        return write_jpeg(c, path, route, error);
+    TRY(keep_tags(c, error));
+    return convert_to_tiff(c, path, route, error);
+}
+
+static wpx_status take_arguments(conversion *c, const wpx_source *source,
+                                 const wpx_read_options *reading, const char *path,
+                                 const wpx_write_options *writing, wpx_error *error)
+{
+    if (!source || !path)
+        return WRONG(error, "%s is NULL", source ? "path" : "source");
+    TRY(copy_tagged(&c->source, sizeof c->source, source, "wpx_source", error));
+    if (reading)
+        TRY(copy_tagged(&c->reading, sizeof c->reading, reading, "wpx_read_options", error));
+    TRY(write_take_options(writing, path, &c->writing, error));
+    c->source.struct_size = sizeof c->source;
+    c->reading.struct_size = sizeof c->reading;
+    c->writing.struct_size = sizeof c->writing;
+    c->described.struct_size = sizeof c->described;
+    c->source.strict |= c->reading.strict;
+    return wpx_open(&c->source, c->reading.salvage, &c->source.file, error);
+}
+
+wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading, const char *path,
+                       const wpx_write_options *writing, wpx_route *route, wpx_error *error)
+{
+    conversion *c = calloc(1, sizeof *c);
+    if (!c)
+        return FAIL_MEMORY(error);
+    watch waiting, *outer = watch_begin_query(&waiting);
+    wpx_status status = take_arguments(c, source, reading, path, writing, error);
+    if (status == WPX_OK) {
+        status = convert(c, path, route, error);
+        if (status == WPX_OK && c->warning.status)
+            error_prefix(&c->warning, file_name(c->source.file));
+        if (status == WPX_OK)
+            error_copy(error, &c->warning);
+        wpx_file_release(c->source.file);
+    }
+    watch_swap(outer);
+    file_arena_free(&c->arena);
+    free(c);
+    return status;
+}

@@ -1,0 +1,104 @@
+/* The state of one wpx_convert. */
+#ifndef WPX_CONVERT_CONVERSION_H
+#define WPX_CONVERT_CONVERSION_H
+
+#include "format/file_arena.h"
+#include "plan/slice.h"
+
+typedef struct conversion {
+    wpx_source source; /* with its open file */
+    wpx_read_options reading;
+    wpx_write_options writing;
+    wpx_description described;
+
+    /* What one read of it all would give. */
+    read_request request;
+    slice plan;
+    wpx_view whole; /* without data */
+    char axes[WPX_MAX_DIMS + 1];
+    int planned[WPX_MAX_DIMS]; /* each axis's place in `plan` */
+
+    /* What `writing` points to. */
+    wpx_metadata metadata;
+    file_arena arena;
+
+    /* ImageJ's two tags, where they hold for the result too. `writing.tags` has room for them. */
+    bool has_imagej_items;
+    wpx_tag_value imagej_items[2];
+
+    bool own_crs, own_names; /* the caller has given these */
+    bool has_more_pictures;  /* a JPEG names others after its first */
+    bool in_place;           /* the new file replaces the source */
+    bool loses;              /* conversion_lose has been called */
+    wpx_error warning;       /* what the new file lacks */
+} conversion;
+
+/* ---- conversion.c ---- */
+
+/* Adds a clause to the warning. */
+void conversion_warn(conversion *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The same for something that the source holds and the new file will lack. */
+#define conversion_lose(c, ...) ((c)->loses = true, conversion_warn(c, __VA_ARGS__))
+/* Refuses to replace the source after conversion_lose. */
+wpx_status conversion_check_losses(const conversion *c, wpx_error *error);
+/* Adds a warning from a read. */
+void conversion_warn_of_damage(conversion *c, const wpx_error *warning);
+
+/* ---- layout.c ---- */
+
+/* Chooses the kind, tiles and pyramid, and writes the file. */
+wpx_status convert_to_tiff(conversion *c, const char *path, wpx_route *route, wpx_error *error);
+
+/* ---- blocks.c ---- */
+
+/* Reads it all, and appends it. `order` has the axis of `whole` for each of the file's, whose rows
+ * are axis `row`. */
+wpx_status convert_blocks(conversion *c, const int *order, int row, wpx_writer *writer,
+                          wpx_error *error);
+
+/* ---- metadata.c ---- */
+
+/* Completes writing.metadata. */
+wpx_status keep_metadata(conversion *c, wpx_error *error);
+
+/* Whether each pixel stays at its row and column. */
+bool keeps_places(const conversion *c);
+/* Whether a pixel keeps all its samples, in their order. */
+bool keeps_samples(const conversion *c);
+/* Whether numbers mean what they did. */
+bool keeps_values(const conversion *c);
+
+/* ---- description.c ---- */
+
+/* Takes a TIFF's text, but not the description of its own structure. */
+wpx_status keep_description(conversion *c, const char **text, wpx_error *error);
+
+/* ---- pages.c ---- */
+
+/* Calls conversion_lose for other pages and series, and for what only later pages say. */
+wpx_status check_pages(conversion *c, wpx_error *error);
+
+/* ---- tags.c ---- */
+
+/* A list of tags for a message. */
+typedef struct tag_names {
+    char text[160];
+    bool is_full;
+} tag_names;
+
+void tag_names_add(tag_names *names, uint16_t code);
+
+/* Whether the writer makes this tag anew, from the pixels and the metadata. */
+bool is_storage_tag(uint16_t code);
+
+/* Completes writing.tags and what the samples mean, after keep_metadata. */
+wpx_status keep_tags(conversion *c, wpx_error *error);
+
+/* ---- segments.c ---- */
+
+/* A JPEG's EXIF goes to `writing`, and its profile, density and comment to `to`. */
+wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error);
+/* Gives a new JPEG without EXIF one that tells the orientation. */
+wpx_status keep_orientation(conversion *c, wpx_error *error);
+
+#endif

@@ -1,0 +1,95 @@
+#include "format/file_arena.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sizes.h"
+
+typedef struct arena_block {
+    struct arena_block *previous;
+    max_align_t data[];
+} arena_block;
+
+typedef struct map_slot {
+    uint64_t key;
+    void *value;
+} map_slot;
+
+void *file_arena_take(file_arena *arena, size_t count, size_t size)
+{
+    size_t bytes = multiply_saturating(count, size);
+    arena_block *block = calloc(1, sizeof *block + bytes);
+    if (!block)
+        return NULL;
+    block->previous = arena->last;
+    arena->last = block;
+    return block->data;
+}
+
+char *file_arena_text(file_arena *arena, const char *text, size_t length)
+{
+    char *copy = file_arena_take(arena, length + 1, 1);
+    return copy ? memcpy(copy, text, length) : NULL;
+}
+
+void *file_arena_grow(file_arena *arena, void *items, size_t count, size_t size)
+{
+    if (count & (count - 1))
+        return items;
+    void *grown = file_arena_take(arena, max_size(2 * count, 1), size);
+    return grown && count > 0 ? memcpy(grown, items, count * size) : grown;
+}
+
+void file_arena_free(file_arena *arena)
+{
+    while (arena->last) {
+        arena_block *block = arena->last;
+        arena->last = block->previous;
+        free(block);
+    }
+}
+
+/* The map is at most half full, so the search ends. A file chooses the keys, and could choose ones
+ * that crowd together, but it cannot know the slots' address. */
+static map_slot *find_slot(const number_map *map, uint64_t key)
+{
+    uint64_t mixed = (key ^ (uintptr_t)map->slots) * 0x9e3779b97f4a7c15U;
+    mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15U;
+    for (size_t at = mixed >> 32;; at++) {
+        map_slot *slot = &map->slots[at & (map->capacity - 1)];
+        if (!slot->value || slot->key == key)
+            return slot;
+    }
+}
+
+void **map_place(file_arena *arena, number_map *map, uint64_t key)
+{
+    if (2 * map->count >= map->capacity) {
+        number_map grown = {.count = map->count, .capacity = max_size(2 * map->capacity, 16)};
+        grown.slots = file_arena_take(arena, grown.capacity, sizeof *grown.slots);
+        if (!grown.slots)
+            return NULL;
+        for (size_t i = 0; i < map->capacity; i++)
+            if (map->slots[i].value)
+                *find_slot(&grown, map->slots[i].key) = map->slots[i];
+        *map = grown;
+    }
+    map_slot *slot = find_slot(map, key);
+    map->count += !slot->value;
+    slot->key = key;
+    return &slot->value;
+}
+
+void *map_find(const number_map *map, uint64_t key)
+{
+    return map->capacity > 0 ? find_slot(map, key)->value : NULL;
+}
+
+/* FNV-1a. */
+uint64_t hash_bytes(const void *bytes, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325U;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3U;
+    return hash;
+}

@@ -1,0 +1,37 @@
+/* Memory that lives as long as an open file, and the two containers that are kept in it. */
+#ifndef WPX_FORMAT_FILE_ARENA_H
+#define WPX_FORMAT_FILE_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct file_arena {
+    struct arena_block *last;
+} file_arena;
+
+/* Zeroed. These three give NULL when memory runs out. */
+void *file_arena_take(file_arena *arena, size_t count, size_t size);
+char *file_arena_text(file_arena *arena, const char *text, size_t length);
+
+/* A list's items with room for one more: `items` itself or, when `count` is 0 or a power of two,
+ * a larger copy. */
+void *file_arena_grow(file_arena *arena, void *items, size_t count, size_t size);
+
+void file_arena_free(file_arena *arena);
+
+typedef struct number_map {
+    struct map_slot *slots;
+    size_t count, capacity;
+} number_map;
+
+/* Where the key's value is, until the next call. A new key's is NULL. Gives NULL when memory runs
+ * out. */
+void **map_place(file_arena *arena, number_map *map, uint64_t key);
+
+/* The key's value, or NULL. */
+void *map_find(const number_map *map, uint64_t key);
+
+uint64_t hash_bytes(const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,258 @@
+#include "run/slices/chunk.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "cpu/chunks/decode.h"
+#include "cpu/rows.h"
+
+#define CLAIMED_AHEAD 1024
+
+static void claim_ahead(const void *item, size_t size)
+{
+    claim_lines((const void *)((uintptr_t)item + CLAIMED_AHEAD), size);
+}
+
+/* Makes room for one more than `count`. */
+static bool grow(void **items, size_t *room, size_t count, size_t size)
+{
+    if (count < *room)
+        return true;
+    size_t more = max_size(4 * count, 16);
+    void *grown = realloc(*items, multiply_saturating(more, size));
+    if (grown) {
+        *items = grown;
+        *room = more;
+    }
+    return grown != NULL;
+}
+
+wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error *error)
+{
+    if (!grow((void **)&list->pieces, &list->piece_room, list->piece_count, sizeof *added))
+        return FAIL_MEMORY(error);
+    claim_ahead(&list->pieces[list->piece_count], sizeof *added);
+    list->pieces[list->piece_count++] = *added;
+    return WPX_OK;
+}
+
+wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pieces,
+                          wpx_error *error)
+{
+    if (!grow((void **)&list->chunks, &list->room, list->count, sizeof *added))
+        return FAIL_MEMORY(error);
+    size_t first = list->piece_count;
+    for (size_t i = 0; i < added->piece_count; i++)
+        TRY(chunk_list_add_piece(list, &pieces[i], error));
+    claim_ahead(&list->chunks[list->count], sizeof *added);
+    list->chunks[list->count] = *added;
+    list->chunks[list->count++].first_piece = first;
+    return WPX_OK;
+}
+
+void chunk_list_clear(chunk_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->chunks[i].image);
+        free(list->chunks[i].run);
+    }
+    list->count = list->piece_count = 0;
+}
+
+void chunk_list_free(chunk_list *list)
+{
+    chunk_list_clear(list);
+    free(list->chunks);
+    free(list->pieces);
+    *list = (chunk_list){0};
+}
+
+picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output)
+{
+    uint8_t samples = (uint8_t)facts->samples;
+    return (picture){.height = facts->height,
+                     .width = facts->width,
+                     .colour = {.samples = luma && facts->has_luma ? 1 : samples,
+                                .channels = samples,
+                                .bits = 8,
+                                .inverted = facts->inverted},
+                     .target = {output, (int64_t)page_row_bytes(page), samples, 1, WPX_UINT8, 1}};
+}
+
+static void tell_images(read_call *call, const chunk *at, const piece *pieces,
+                        const wpx_error *cause, bool salvaged)
+{
+    for (size_t i = 0; i < at->piece_count; i++) {
+        wpx_error error = *cause;
+        if (at->place.page->chunk_name)
+            error_set(&error, cause->status, "page %" PRIu64 ", %s %" PRIu64 ": %s",
+                      at->place.number, at->place.page->chunk_name, at->number, cause->message);
+        error.os_error = cause->os_error;
+        (salvaged ? call_warn : call_fail)(call, ((slice_read *)pieces[i].owner)->index, &error);
+    }
+}
+
+void chunk_warn(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause)
+{
+    tell_images(call, at, pieces, cause, true);
+}
+
+bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause)
+{
+    /* What a codec cannot salvage of a file of one image leaves nothing to keep. */
+    bool salvaged = call->request.options.salvage && cause->status == WPX_ERROR_CORRUPT &&
+                    !at->place.page->image;
+    tell_images(call, at, pieces, cause, salvaged);
+    return salvaged;
+}
+
+bool chunk_is_wanted(const read_call *call, const chunk *at, const piece *pieces)
+{
+    if (!call_any_failed(call))
+        return true;
+    for (size_t i = 0; i < at->piece_count; i++)
+        if (!call->batch->items[((const slice_read *)pieces[i].owner)->index].error)
+            return true;
+    return false;
+}
+
+static wpx_status read_stored(const chunk *at, uint8_t *to, wpx_error *error)
+{
+    TRY(source_read(at->place.page->source, at->range.offset, at->range.size, to, error));
+    if (at->place.page->reversed_bits)
+        cpu_reverse_bits(to, at->range.size);
+    return WPX_OK;
+}
+
+static wpx_status decompress(const read_call *call, const chunk *at, const uint8_t *input,
+                             uint8_t *output, wpx_error *error)
+{
+    const file_page *page = at->place.page;
+    cpu_chunk work = {.page = page,
+                      .input = input,
+                      .number = at->number,
+                      .input_bytes = at->range.size,
+                      .output = output,
+                      .rows = at->extent.rows,
+                      .columns = at->extent.columns,
+                      .salvage = call->request.options.salvage,
+                      .strict = call->request.options.strict,
+                      .luma = chunk_wants_luma(call, page),
+                      .max_scans = work_limit_most_scans(&call->request, (size_t)page->chunk_width *
+                                                                             page->chunk_height)};
+    const cpu_codec *library = &codec_table[page->codec].cpu;
+    if (!input && source_in_memory(page->source) && !page->reversed_bits)
+        work.input = page->source->data + at->range.offset;
+    if (work.input)
+        return cpu_chunk_decode(library, &work, error);
+    uint8_t *stored = malloc(at->range.size);
+    work.input = stored;
+    wpx_status status = stored ? read_stored(at, stored, error) : FAIL_MEMORY(error);
+    if (status == WPX_OK)
+        status = cpu_chunk_decode(library, &work, error);
+    free(stored);
+    return status;
+}
+
+bool chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
+                  uint8_t *output)
+{
+    wpx_error error;
+    error_clear(&error);
+    wpx_status status = WPX_OK;
+    if (!at->is_band)
+        status = decompress(call, at, stored, output, &error);
+    else if (stored)
+        memcpy(output, stored, at->range.size);
+    else
+        status = read_stored(at, output, &error);
+    if (status != WPX_OK)
+        chunk_report(call, at, pieces, &error);
+    else if (error.status != WPX_OK)
+        chunk_warn(call, at, pieces, &error);
+    return status == WPX_OK;
+}
+
+place_job chunk_place_job(const piece *part, uint64_t rows)
+{
+    place_job job = part->job;
+    if (part->place.page) {
+        size_t pitch = page_row_bytes(part->place.page);
+        job.from = rows + part->first_row * pitch;
+        job.from_row = part->row_step * pitch;
+    }
+    return job;
+}
+
+static void read_to_host(read_call *call, const chunk *at, const piece *pieces,
+                         const uint8_t *stored)
+{
+    const file_page *page = at->place.page;
+    uint8_t *rows = page ? malloc(at->capacity) : NULL;
+    if (page && !rows) {
+        wpx_error error;
+        (void)FAIL_MEMORY(&error);
+        chunk_report(call, at, pieces, &error);
+        return;
+    }
+    bool decoded = page && chunk_decode(call, at, pieces, stored, rows);
+    if (decoded && page_sums_in_place(page)) {
+        predictor_job job = page_predictor(page, at->extent.rows);
+        job.data = (uintptr_t)rows;
+        cpu_undo_predictor(&job);
+    }
+    bool wanted = decoded || chunk_is_wanted(call, at, pieces);
+    for (size_t i = 0; wanted && i < at->piece_count; i++) {
+        piece part = pieces[i];
+        if (page && !decoded && ((const slice_read *)part.owner)->zeroed)
+            continue;
+        /* Zeroing the rows instead would touch as much memory as a damaged page claims. */
+        if (page && !decoded)
+            piece_fill(&part, page->dtype, 0);
+        place_job job = chunk_place_job(&part, (uintptr_t)rows);
+        cpu_place_rows(&job);
+    }
+    free(rows);
+}
+
+/* The end of the chunks from `first` on, and before `end`, that one read can fetch. */
+static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
+{
+    const chunk *next = first + 1;
+    const file_page *page = first->place.page;
+    while (page && !source_in_memory(page->source) && next < end && next->place.page &&
+           next->place.page->source == page->source && !page->reversed_bits &&
+           !next->place.page->reversed_bits &&
+           next->range.offset - (next[-1].range.offset + next[-1].range.size) <= WIDEST_GAP)
+        next++;
+    return next;
+}
+
+void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t end,
+                   uint8_t *staged)
+{
+    for (const chunk *at = list->chunks + first; at < list->chunks + end;) {
+        const chunk *after = end_of_neighbours(at, list->chunks + end);
+        size_t offset = at->range.offset,
+               size = after[-1].range.offset + after[-1].range.size - offset;
+        /* If this fails, each chunk is read by itself, and gets its own error. */
+        uint8_t *bytes = after - at > 1 ? malloc(size) : NULL;
+        bool fetched =
+            bytes && source_read(at->place.page->source, offset, size, bytes, NULL) == WPX_OK;
+        for (; at < after; at++) {
+            const piece *pieces = &list->pieces[at->first_piece];
+            const uint8_t *stored = fetched ? bytes + (at->range.offset - offset) : NULL;
+            if (!chunk_is_wanted(call, at, pieces))
+                continue;
+            if (!staged)
+                read_to_host(call, at, pieces, stored);
+            else if (at->place.page &&
+                     !chunk_decode(call, at, pieces, stored, staged + at->staged) &&
+                     chunk_is_wanted(call, at, pieces))
+                memset(staged + at->staged, 0, at->capacity);
+        }
+        free(bytes);
+    }
+}

@@ -1,0 +1,99 @@
+/* Strips and tiles, each with the pieces that are cut from it. */
+#ifndef WPX_RUN_SLICES_CHUNK_H
+#define WPX_RUN_SLICES_CHUNK_H
+
+#include "gpu/chunks/jobs.h"
+#include "plan/pieces.h"
+#include "run/decode.h"
+#include "run/slices/slice_read.h"
+
+/* Chunks no further apart are read at once. Cloud-Optimized GeoTIFF leaves 8 bytes. */
+#define WIDEST_GAP 256
+
+/* A chunk whose stream is an image that the kernels decode. */
+typedef struct image_chunk {
+    decode_load load, before; /* its own, and the sum of the chunks before it in its wave */
+    size_t staged_bytes;
+    image_header header;
+} image_chunk;
+
+/* Compressed strips that go to the kernels as one chunk. */
+typedef struct strip_run {
+    size_t count;
+    size_t capacity, largest; /* of one strip: decompressed, and stored */
+    struct {
+        uint32_t offset, size; /* within the chunk's range */
+    } strips[];
+} strip_run;
+
+typedef struct chunk {
+    page_place place; /* no page: its pieces are fills */
+    uint64_t number;
+    byte_range range;
+    chunk_extent extent;
+    size_t capacity; /* of its decompressed bytes */
+    bool is_band;    /* whole rows out of an uncompressed chunk */
+    size_t first_piece, piece_count;
+    /* Owned, and only on the GPU route. */
+    image_chunk *image;
+    strip_run *run;
+
+    /* Its place in a wave. */
+    size_t staged, output, scratch, first_job;
+    uint32_t predictor_number, predictor_block, predictor_rows;
+} chunk;
+
+/* The streams in it, each of which a kernel decodes by itself. */
+static inline size_t chunk_streams(const chunk *at)
+{
+    return at->run ? at->run->count : 1;
+}
+
+/* What write_pixels makes of such a chunk: its samples as they are, in rows at `output`. With
+ * `luma`, an image that has one gives that in each of its samples. */
+picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output);
+
+/* Whether the call wants the luma of this page's chunks. */
+static inline bool chunk_wants_luma(const read_call *call, const file_page *page)
+{
+    return call->request.luma && page->image;
+}
+
+typedef struct chunk_list {
+    chunk *chunks;
+    piece *pieces;
+    size_t count, piece_count;
+    size_t room, piece_room;
+} chunk_list;
+
+/* Copies the chunk, whose first_piece it sets, and its piece_count pieces. */
+wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pieces,
+                          wpx_error *error);
+wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error *error);
+void chunk_list_clear(chunk_list *list);
+void chunk_list_free(chunk_list *list);
+
+/* Gives the error, with the chunk's page and number, to each image that needs the chunk. With
+ * `salvage`, damage is only a warning: it then returns true, and the pieces should be zero. Any
+ * thread may call it. */
+bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
+/* The same as a warning, for damage that is tolerated. */
+void chunk_warn(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
+
+/* Whether an image that needs it has not yet failed. Any thread may call this. */
+bool chunk_is_wanted(const read_call *call, const chunk *at, const piece *pieces);
+
+/* Decompresses it on this thread, or reports why not and returns false. `stored` is its bytes if
+ * the caller has read them, or NULL. */
+bool chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
+                  uint8_t *output);
+
+/* Decodes the list's chunks from `first` to `end` on this thread: each to its place among the
+ * `staged` bytes or, if that is NULL, all the way into its results in host memory. */
+void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t end,
+                   uint8_t *staged);
+
+/* The piece's job, for a chunk whose rows begin at `rows`. */
+place_job chunk_place_job(const piece *part, uint64_t rows);
+
+#endif

@@ -1,0 +1,426 @@
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "run/slices/order.h"
+#include "run/slices/runs.h"
+#include "run/slices/state.h"
+
+/* Pieces are held back until there are this many: few where no chunk can come twice, so that work
+ * starts soon. */
+#define FEW_PIECES 512
+#define MANY_PIECES ((size_t)1 << 20)
+/* Slices that wait for their conversion hold about this much at most, or one slice. */
+#define MOST_SAMPLE_BYTES scratch_limit()
+#define SHARED_SAMPLE_BYTES (32 * MIB)
+/* Such a slice holds a plan of some 4 KiB until it is finished, however small it is. */
+#define MOST_WAITING 32768
+
+#define ALL_ROWS UINT64_MAX
+
+_Static_assert(LONGEST_RUN <= RANGES_AT_ONCE, "a run's ranges are read at once");
+
+void pieces_hold(const piece *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ((slice_read *)pieces[i].owner)->holds++;
+}
+
+void pieces_drop(const piece *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ((slice_read *)pieces[i].owner)->holds--;
+}
+
+static bool has_failed(const slice_scheduler *scheduler, const slice_read *part)
+{
+    return call_any_failed(scheduler->call) && scheduler->call->batch->items[part->index].error;
+}
+
+/* No sound stream is longer. Without a bound, every chunk could claim the whole file. */
+static size_t longest_stream(const chunk *at)
+{
+    const file_page *page = at->place.page;
+    if (page->image)
+        return SIZE_MAX;
+    return multiply_saturating(at->capacity, 4) + (page_gives_samples(page) ? 4 * MIB : 64 * KIB);
+}
+
+/* Those of `count` chunks, at most RANGES_AT_ONCE. They last until the next call. */
+static wpx_status find_ranges(slice_scheduler *scheduler, const file_page *page, uint64_t first,
+                              size_t count, const byte_range **ranges, wpx_error *error)
+{
+    if (page != scheduler->ranges_page || first < scheduler->first_range ||
+        first + count > scheduler->first_range + scheduler->range_count) {
+        scheduler->ranges_page = NULL;
+        scheduler->first_range = first;
+        scheduler->range_count = min_size(RANGES_AT_ONCE, page_chunk_count(page) - first);
+        /* A table that is cut short may still hold these chunks. */
+        if (page->locate(page, first, scheduler->range_count, scheduler->ranges, NULL) != WPX_OK) {
+            scheduler->range_count = count;
+            TRY(page->locate(page, first, count, scheduler->ranges, error));
+        }
+        scheduler->ranges_page = page;
+    }
+    *ranges = &scheduler->ranges[first - scheduler->first_range];
+    return WPX_OK;
+}
+
+/* Sets all that the file says about the chunk. A sparse one gets the size 0. */
+static wpx_status locate(slice_scheduler *scheduler, chunk *at, wpx_error *error)
+{
+    const file_page *page = at->place.page;
+    const byte_range *found;
+    TRY(find_ranges(scheduler, page, at->number, 1, &found, error));
+    byte_range range = *found;
+    at->extent = page_chunk_extent(page, at->number);
+    at->capacity =
+        multiply_saturating(page_row_bytes(page), (size_t)page->chunk_height * page->chunk_depth);
+    if (range.size == 0)
+        return WPX_OK;
+    size_t size = page->source->size;
+    if (range.offset >= size || at->place.shift >= size - range.offset)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "its offset %" PRIu64
+                    " lies past the end of the file, which is truncated or damaged",
+                    range.offset + at->place.shift);
+    at->range.offset = range.offset + at->place.shift;
+    at->range.size = min_size(min_size(range.size, size - at->range.offset), longest_stream(at));
+    return WPX_OK;
+}
+
+/* Completes the images, from the first on, all of whose pieces are in place. */
+static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
+{
+    read_call *call = scheduler->call;
+    slice_read *converted = NULL;
+    while (scheduler->reading && scheduler->reading->holds == 0) {
+        slice_read *part = scheduler->reading;
+        scheduler->reading = part->next;
+        scheduler->waiting--;
+        scheduler->sample_bytes -= part->samples ? slice_own_bytes(part->plan) : 0;
+        call->batch->items[part->index].route = part->used_cpu ? WPX_ROUTE_CPU : WPX_ROUTE_GPU;
+        call->finished++;
+        if (part->samples && !has_failed(scheduler, part)) {
+            part->next = converted;
+            converted = part;
+        } else {
+            slice_read_free(part);
+        }
+    }
+    if (!scheduler->reading)
+        scheduler->last = &scheduler->reading;
+    /* Another page may come to lie where a closed file's did. */
+    scheduler->ranges_page = NULL;
+    wpx_status status = slices_convert(call, converted, error);
+    if (status == WPX_OK)
+        status = slices_resize(call, converted, error);
+    for (slice_read *next; converted; converted = next) {
+        next = converted->next;
+        slice_read_free(converted);
+    }
+    return status;
+}
+
+/* tifffile reads a chunk that the page's tables lack as a sparse one. A header that has lost most
+ * of a large page is not believed: it could ask for any amount of memory. */
+static bool reads_as_sparse(const read_call *call, const chunk *at)
+{
+    const file_page *page = at->place.page;
+    uint64_t listed = page->listed_chunks;
+    return !call->request.options.strict && at->number >= listed && listed > 0 &&
+           (2 * listed >= page_chunk_count(page) ||
+            (uint64_t)page->width * page->height <=
+                MOST_MADE_UP_PIXELS / page->depth / page->planes);
+}
+
+/* Counts chunks against the limit of each slice that needs them. Returns whether one still does. */
+static bool admit(slice_scheduler *scheduler, const piece *pieces, size_t count, byte_range stored,
+                  size_t decoded)
+{
+    bool wanted = false;
+    for (size_t i = 0; i < count; i++) {
+        slice_read *part = pieces[i].owner;
+        wpx_error cause;
+        if ((i > 0 && part == pieces[i - 1].owner) || has_failed(scheduler, part))
+            continue;
+        if (work_limit_add_chunks(&part->tally, &scheduler->call->request, pieces->place.page,
+                                  stored, decoded, &cause) == WPX_OK)
+            wanted = true;
+        else
+            call_fail(scheduler->call, part->index, &cause);
+    }
+    return wanted;
+}
+
+/* The pieces are all of one chunk. */
+static wpx_status dispatch_chunk(slice_scheduler *scheduler, piece *pieces, size_t count,
+                                 wpx_error *error)
+{
+    chunk at = {.place = pieces->place, .number = pieces->chunk, .piece_count = count};
+    if (!chunk_is_wanted(scheduler->call, &at, pieces)) {
+        pieces_drop(pieces, count);
+        return WPX_OK;
+    }
+    wpx_error cause;
+    if (at.place.page && locate(scheduler, &at, &cause) != WPX_OK) {
+        if (!reads_as_sparse(scheduler->call, &at))
+            return route_failed(scheduler, &at, pieces, &cause, error);
+        chunk_warn(scheduler->call, &at, pieces, &cause);
+    }
+    if (at.range.size == 0 || admit(scheduler, pieces, count, at.range, at.capacity))
+        return route_chunk(scheduler, &at, pieces, error);
+    pieces_drop(pieces, count);
+    return WPX_OK;
+}
+
+static wpx_status dispatch_run(slice_scheduler *scheduler, piece *whole, wpx_error *error)
+{
+    size_t count = piece_strips(whole);
+    const byte_range *ranges;
+    bool taken = false;
+    const file_page *page = whole->place.page;
+    if (!has_failed(scheduler, whole->owner) &&
+        find_ranges(scheduler, page, whole->chunk, count, &ranges, NULL) == WPX_OK) {
+        size_t stored = ranges[count - 1].offset + ranges[count - 1].size - ranges->offset;
+        size_t decoded = whole->job.rows * page_row_bytes(page);
+        TRY(route_run(scheduler, whole, ranges, &taken, error));
+        if (taken) /* so its strips follow each other */
+            admit(scheduler, whole, 1,
+                  (byte_range){ranges->offset, min_size(stored, page->source->size)}, decoded);
+    }
+    for (size_t i = 0; !taken && i < count; i++) {
+        piece part = run_piece(whole, i);
+        pieces_hold(&part, i + 1 < count);
+        TRY(dispatch_chunk(scheduler, &part, 1, error));
+    }
+    return WPX_OK;
+}
+
+static bool share_chunk(const piece *first, const piece *other)
+{
+    return first->place.page && other->chunk == first->chunk && pieces_compare(first, other) == 0 &&
+           piece_strips(first) == 1 && piece_strips(other) == 1;
+}
+
+/* Whether its chunk has rows from `top` on. */
+static bool reaches(const piece *part, uint64_t top)
+{
+    return top != ALL_ROWS && part->place.page &&
+           page_chunk_bottom(part->place.page, part->chunk) > top;
+}
+
+/* Keeps the pieces whose chunks reach that row. */
+static wpx_status dispatch_gathered(slice_scheduler *scheduler, uint64_t top, wpx_error *error)
+{
+    if (scheduler->unsorted)
+        TRY(pieces_sort(&scheduler->gathered, error));
+    piece *pieces = scheduler->gathered.pieces;
+    size_t count = scheduler->gathered.piece_count;
+    scheduler->kept = scheduler->gathered.piece_count = 0;
+    scheduler->unsorted = false;
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && share_chunk(&pieces[first], &pieces[end]);)
+            end++;
+        if (reaches(&pieces[first], top)) {
+            memmove(&pieces[scheduler->kept], &pieces[first], (end - first) * sizeof *pieces);
+            scheduler->kept += end - first;
+        } else if (piece_strips(&pieces[first]) > 1) {
+            TRY(dispatch_run(scheduler, &pieces[first], error));
+        } else {
+            TRY(dispatch_chunk(scheduler, &pieces[first], end - first, error));
+        }
+    }
+    scheduler->gathered.piece_count = scheduler->kept;
+    TRY(route_faulty(scheduler, error));
+    return finish_slices(scheduler, error);
+}
+
+/* Whether other pieces may want the same chunks. */
+static bool is_shared(const read_call *call, const slice_read *part)
+{
+    return (call->count > 1 && call->sources[part->index].file) ||
+           part->plan->array.key->chunk_depth > 1;
+}
+
+static wpx_status gather(void *context, const piece *added, wpx_error *error)
+{
+    slice_scheduler *scheduler = context;
+    slice_read *part = added->owner;
+    chunk_list *list = &scheduler->gathered;
+    if (has_failed(scheduler, part))
+        return FAIL(error, WPX_ERROR_CANCELLED, "an earlier chunk has failed");
+    bool shared = is_shared(scheduler->call, part);
+    if (shared && list->piece_count > 0 && !scheduler->unsorted)
+        scheduler->unsorted = pieces_compare(&list->pieces[list->piece_count - 1], added) > 0;
+    part->holds++;
+    scheduler->fatal = chunk_list_add_piece(list, added, error);
+    if (scheduler->fatal == WPX_OK &&
+        list->piece_count >= (shared || scheduler->unsorted ? MANY_PIECES : FEW_PIECES))
+        scheduler->fatal = dispatch_gathered(scheduler, ALL_ROWS, error);
+    return scheduler->fatal;
+}
+
+static wpx_status count_missing(void *context, void *owner, size_t bytes, wpx_error *error)
+{
+    const slice_scheduler *scheduler = context;
+    return work_limit_add_missing(&((slice_read *)owner)->tally, &scheduler->call->request, bytes,
+                                  error);
+}
+
+/* Lets go of the shared allocation unless it has room for `bytes` more. */
+static void keep_samples_for(slice_scheduler *scheduler, size_t bytes)
+{
+    if (scheduler->samples && bytes > scheduler->samples->bytes - scheduler->samples_used) {
+        buffer_release(scheduler->samples);
+        scheduler->samples = NULL;
+    }
+}
+
+/* Small slices share their allocations: one for each would cost more than reading it. */
+static wpx_status take_samples(slice_scheduler *scheduler, slice_read *part, void **memory,
+                               wpx_error *error)
+{
+    const read_call *call = scheduler->call;
+    size_t bytes = round_up(max_size(slice_own_bytes(part->plan), 1), ARRAY_ALIGNMENT);
+    keep_samples_for(scheduler, bytes);
+    if (!scheduler->samples) {
+        size_t fit = min_size(SHARED_SAMPLE_BYTES, MOST_SAMPLE_BYTES / 8) / bytes;
+        scheduler->samples_used = 0;
+        TRY(buffer_allocate(call->gpu, bytes * max_size(min_size(fit, call->count), 1),
+                            &scheduler->samples, error));
+    }
+    part->samples = buffer_retain(scheduler->samples);
+    *memory = (char *)part->samples->data + scheduler->samples_used;
+    scheduler->samples_used += bytes;
+    scheduler->sample_bytes += slice_own_bytes(part->plan);
+    /* A large slice's memory must not outlast the slice. */
+    keep_samples_for(scheduler, bytes);
+    return WPX_OK;
+}
+
+/* An error is the image's own, unless reader->fatal is set. */
+static wpx_status cut(slice_scheduler *scheduler, slice_read *part, wpx_error *error)
+{
+    read_call *call = scheduler->call;
+    slice *plan = part->plan;
+    void *samples = NULL;
+    if (plan->converted || plan->resized)
+        TRY(take_samples(scheduler, part, &samples, error));
+    wpx_view result;
+    batch_view(call->batch, part->index, &result);
+    slice_aim(plan, &result, samples);
+    if (plan->array.bad_link) {
+        error_set(error, WPX_ERROR_CORRUPT, "%s", plan->array.bad_link);
+        if (call->request.options.strict)
+            return WPX_ERROR_CORRUPT;
+        call_warn(call, part->index, error);
+    }
+    /* Zeros for missing or salvaged chunks then cost nothing. Smaller results are mostly reused
+     * memory, whose pages it would be slower to fault in anew. */
+    part->zeroed = !samples && view_bytes(&result) > SHARED_ALLOCATION &&
+                   buffer_zero_lazily(call->batch->items[part->index].memory, result.data,
+                                      view_bytes(&result));
+    bool missing = false;
+    piece_sink sink = {gather, scheduler, count_missing,
+                       is_shared(call, part) ? 0 : route_run_bytes(scheduler, part)};
+    TRY(pieces_cut(plan, part, sink, &missing, error));
+    if (plan->array.warning || missing) {
+        error_set(error, WPX_ERROR_CORRUPT, "%s",
+                  plan->array.warning ? plan->array.warning
+                                      : "some of its planes are missing, and read as zeros");
+        call_warn(call, part->index, error);
+    }
+    return WPX_OK;
+}
+
+/* Several planes lie one after another. To take a few rows of each at a time would break up their
+ * reads, and go through all their tables again for each. */
+static bool is_one_plane(const slice *plan)
+{
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
+        axis_role role = axis->source.role;
+        if ((role == AXIS_PAGE || role == AXIS_PLANE || role == AXIS_DEPTH) &&
+            axis->chosen.count > 1)
+            return false;
+    }
+    return true;
+}
+
+/* Chunks above this row of the page may leave: no later slice of the call needs them. */
+static uint64_t top_from_here_on(const read_call *call, const slice_read *part)
+{
+    int64_t top = call->sources[part->index].top;
+    if (!call->order || top < 0 || !is_one_plane(part->plan))
+        return 0;
+    const slice_axis *rows = &part->plan->axes[part->plan->row_axis];
+    return rows->source.role == AXIS_ROW && rows->chosen.step > 0 ? (uint64_t)top : 0;
+}
+
+static slice_scheduler *make_reader(wave_queue *all)
+{
+    slice_scheduler *scheduler = calloc(1, sizeof *scheduler);
+    if (scheduler) {
+        scheduler->call = all->call;
+        scheduler->all = all;
+        scheduler->last = &scheduler->reading;
+        request_make(NULL, 1, true, &scheduler->plain, NULL);
+        scheduler->plain.options.salvage = all->call->request.options.salvage;
+        scheduler->plain.options.no_fallback = all->call->request.options.no_fallback;
+    }
+    return scheduler;
+}
+
+wpx_status slices_add(slice_scheduler **made, wave_queue *all, slice_read *part, wpx_error *error)
+{
+    slice_scheduler *scheduler = *made = *made ? *made : make_reader(all);
+    if (!scheduler) {
+        slice_read_free(part);
+        return FAIL_MEMORY(error);
+    }
+    *scheduler->last = part;
+    scheduler->last = &part->next;
+    scheduler->waiting++;
+    part->holds = 1;
+    wpx_error cause;
+    if (cut(scheduler, part, &cause) != WPX_OK) {
+        if (scheduler->fatal != WPX_OK)
+            return error_copy(error, &cause);
+        call_fail(scheduler->call, part->index, &cause);
+    }
+    part->holds--;
+    uint64_t top = top_from_here_on(scheduler->call, part);
+    if (!part->samples)
+        slice_read_drop_plan(part);
+    if (top > 0 && scheduler->gathered.piece_count >= 2 * scheduler->kept + FEW_PIECES)
+        TRY(dispatch_gathered(scheduler, top, error));
+    bool full = scheduler->sample_bytes > MOST_SAMPLE_BYTES || scheduler->waiting >= MOST_WAITING;
+    return full ? slices_finish(scheduler, error) : WPX_OK;
+}
+
+wpx_status slices_finish(slice_scheduler *scheduler, wpx_error *error)
+{
+    TRY(dispatch_gathered(scheduler, ALL_ROWS, error));
+    TRY(route_drain(scheduler, error));
+    return finish_slices(scheduler, error);
+}
+
+void slices_free(slice_scheduler *scheduler)
+{
+    if (!scheduler)
+        return;
+    headers_free(&scheduler->unparsed);
+    arrivals_free(&scheduler->arriving);
+    for (size_t i = 0; i < COUNT_OF(scheduler->filling); i++) {
+        if (scheduler->filling[i])
+            slice_wave_free(scheduler->filling[i]);
+    }
+    buffer_release(scheduler->samples);
+    chunk_list_free(&scheduler->gathered);
+    chunk_list_free(&scheduler->faulty);
+    for (slice_read *next; scheduler->reading; scheduler->reading = next) {
+        next = scheduler->reading->next;
+        slice_read_free(scheduler->reading);
+    }
+    free(scheduler);
+}

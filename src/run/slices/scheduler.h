@@ -1,0 +1,25 @@
+/* Reads the slices of a call: gathers their pieces by chunk, so that a chunk which several need is
+ * decoded once, picks each chunk's route, and fills waves. Only the calling thread uses it. */
+#ifndef WPX_RUN_SLICES_SCHEDULER_H
+#define WPX_RUN_SLICES_SCHEDULER_H
+
+#include "run/slices/slice_read.h"
+#include "run/wave.h"
+
+typedef struct slice_scheduler slice_scheduler;
+
+/* Takes over a slice read that has its place in the batch, also if it fails. Makes the reader if
+ * `*reader` is NULL. An image's own error is recorded, not returned. */
+wpx_status slices_add(slice_scheduler **scheduler, wave_queue *all, slice_read *part,
+                      wpx_error *error);
+
+/* Reads all that is left, and waits for it. */
+wpx_status slices_finish(slice_scheduler *scheduler, wpx_error *error);
+
+/* Once no wave is in flight. Accepts NULL. */
+void slices_free(slice_scheduler *scheduler);
+
+/* Frees the waves' lists that are kept between calls. */
+void slices_free_spares(void);
+
+#endif

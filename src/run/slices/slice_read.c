@@ -1,0 +1,138 @@
+#include "run/slices/slice_read.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/host.h"
+#include "base/pool.h"
+#include "base/view.h"
+#include "cuda/scratch.h"
+#include "format/format.h"
+#include "run/decode.h"
+#include "source/direct.h"
+
+/* A larger batch closes its files between reads, or it would run out of descriptors. */
+#define MOST_OPEN_FILES 8
+/* Below this, a chunk is decoded soon enough on either route. */
+#define LARGE_CHUNK MIB
+
+/* So many blocks on one multiprocessor each keep about the rate of a lone one. */
+#define BLOCKS_AT_FULL_RATE 2
+
+/* At this ratio or above, data decodes as label masks do. */
+#define SMOOTH_RATIO 8
+
+/* A few huge chunks leave most of a GPU idle, since each takes one block. */
+bool slice_read_prefers_cpu(const read_call *call, const slice_read *part, const file_page *page,
+                            size_t size)
+{
+    size_t bytes = page_row_bytes(page) * page->chunk_height * page->chunk_depth;
+    if (bytes < LARGE_CHUNK || call->request.options.no_fallback)
+        return false;
+    size_t chunks = multiply_saturating(divide_up(part->sample_bytes, bytes), call->count);
+    size_t in_wave = min_size(chunks, max_size(scratch_limit() / 4 / bytes, 1));
+    size_t on_gpu = min_size(in_wave, BLOCKS_AT_FULL_RATE * call->gpu->traits.multiprocessors);
+    size_t on_cpu = min_size(in_wave, (size_t)pool_threads());
+    chunk_rates rates = codec_table[page->codec].rates[bytes / size >= SMOOTH_RATIO];
+    return on_cpu * rates.cpu > on_gpu * rates.gpu;
+}
+
+static wpx_status check_size(const read_call *call, const slice *plan, wpx_error *error)
+{
+    wpx_view view;
+    slice_view(plan, &view);
+    size_t room = call->gpu ? call->gpu->traits.memory_bytes : host_memory();
+    if (view_bytes(&view) <= room && slice_own_bytes(plan) > room)
+        return FAIL(error, WPX_ERROR_LIMIT,
+                    "it takes %.1f GB while it is %s, and the %s has %.1f GB; "
+                    "open the file and read a slice at a time",
+                    (double)slice_own_bytes(plan) / 1e9, plan->resized ? "resized" : "converted",
+                    call->gpu ? "GPU" : "host", (double)room / 1e9);
+    if (call->request.has_out || view_bytes(&view) <= room)
+        return WPX_OK;
+    return FAIL(
+        error, WPX_ERROR_LIMIT,
+        "an array of the shape %s takes %.1f GB (%zu bytes), and the %s has %.1f GB; open the "
+        "file and read a slice at a time",
+        view_shape_text(&view).text, (double)view_bytes(&view) / 1e9, view_bytes(&view),
+        call->gpu ? "GPU" : "host", (double)room / 1e9);
+}
+
+static wpx_status plan(const read_call *call, slice_read *part, wpx_error *error)
+{
+    part->plan = malloc(sizeof *part->plan);
+    if (!part->plan)
+        return FAIL_MEMORY(error);
+    TRY(slice_plan(&call->request, part->file, &call->sources[part->index], part->plan, error));
+    const file_page *page = part->plan->array.key;
+    part->sample_bytes = slice_sample_bytes(part->plan);
+    part->tally = (work_tally){.file_bytes = page->source->size, .source = page->source};
+    const cpu_codec *library = &codec_table[page->codec].cpu;
+    if (page->image)
+        TRY(work_limit_check_image(&call->request, &page->image->facts, page->source->size, error));
+    if (page->image && !(call->gpu && call->request.options.no_fallback))
+        TRY(cpu_image_check(library->image, page->image, error));
+    bool kernels = call->gpu && page_has_kernels(page);
+    if (!kernels)
+        TRY(cpu_chunk_check(library, page, error));
+    part->used_cpu = !kernels;
+    part->through_cufile =
+        kernels && direct_chosen(call->gpu, call->request.options.io, page->source);
+    return check_size(call, part->plan, error);
+}
+
+wpx_status slice_read_check_fallback(const read_call *call, const slice_read *part,
+                                     wpx_error *error)
+{
+    if (!part->used_cpu || !call->gpu || !call->request.options.no_fallback)
+        return WPX_OK;
+    const file_page *page = part->plan->array.key;
+    return decode_refuse_codec(page->subsampled ? "subsampled YCbCr" : page->compression,
+                               file_format_of(part->file)->title, error);
+}
+
+wpx_status slice_read_open_file(const read_call *call, size_t index, byte_source *bytes,
+                                wpx_file **file, wpx_error *error)
+{
+    const wpx_source *source = &call->sources[index];
+    byte_source taken = source_take(bytes);
+    if (call->count > MOST_OPEN_FILES)
+        source_suspend(&taken);
+    wpx_source spec = *source;
+    spec.strict |= call->request.options.strict;
+    return file_open(&taken, &spec, source->path ? source->path : "", call->request.options.salvage,
+                     file, error);
+}
+
+wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *file,
+                              slice_read **made, wpx_error *error)
+{
+    slice_read *part = malloc(sizeof *part);
+    if (!part) {
+        wpx_file_release(file);
+        return FAIL_MEMORY(error);
+    }
+    *part = (slice_read){.index = index, .file = file};
+    wpx_status status = plan(call, part, error);
+    if (status == WPX_OK)
+        *made = part;
+    else
+        slice_read_free(part);
+    return status;
+}
+
+void slice_read_drop_plan(slice_read *part)
+{
+    free(part->plan);
+    part->plan = NULL;
+}
+
+void slice_read_free(slice_read *part)
+{
+    if (!part)
+        return;
+    slice_read_drop_plan(part);
+    buffer_release(part->samples);
+    wpx_file_release(part->file);
+    free(part);
+}

@@ -1,0 +1,39 @@
+/* A wave of whole files of one route. Its steps stage their compressed data on the GPU
+ * route, and their decoded samples on the CPU route. */
+#ifndef WPX_RUN_WHOLE_WAVE_H
+#define WPX_RUN_WHOLE_WAVE_H
+
+#include "run/image.h"
+#include "run/wave.h"
+
+typedef struct wave_member {
+    image *entry;
+    whole_load before;
+} wave_member;
+
+typedef struct whole_wave {
+    wave base;
+    wpx_route route;
+    wave_member *members;
+    whole_load load;
+    whole_layout layout;
+    /* For a lone member on the CPU route: its samples, if they are decoded already. */
+    const uint8_t *decoded;
+} whole_wave;
+
+/* Takes the first of the images, and as many after it as make a good wave. `members` has room for
+ * them all. */
+void whole_wave_gather(whole_wave *work, read_call *call, image *const *images, size_t count,
+                       wave_member *members);
+
+/* Starts it, once base.land is set. If this fails, it has not begun. */
+wpx_status whole_wave_start(whole_wave *work, wave_queue *all, wpx_error *error);
+
+/* As it lands: whether the kernels found a member damaged, and then how. */
+static inline bool whole_wave_found_damage(const whole_wave *work, size_t member, wpx_error *cause)
+{
+    return decode_found_damage(work->base.space, &work->load.decode, &work->layout.decode, member,
+                               cause);
+}
+
+#endif

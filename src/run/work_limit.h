@@ -1,0 +1,38 @@
+/* The limit on excess work: what a read decodes or fills that its file's bytes do not account for.
+ *
+ * That is missing planes, tiles far larger than their page, bytes that are decoded again and again,
+ * and image codecs' streams that are too short for their size. How well pixels compress plays no
+ * part, since label masks and sparse files have no bound on that. */
+#ifndef WPX_RUN_WORK_LIMIT_H
+#define WPX_RUN_WORK_LIMIT_H
+
+#include "format/file.h"
+#include "format/image.h"
+#include "plan/request.h"
+
+/* Starts as zeros, but for `file_bytes` and `source`, which are those of the slice's first file. */
+typedef struct work_tally {
+    size_t excess_bytes;
+    size_t file_bytes, stored_bytes; /* of the files that were met, and of the chunks in them */
+    const byte_source *source;       /* of the latest chunk */
+    uint64_t offset;                 /* of that chunk */
+} work_tally;
+
+/* Counts chunks that lie in the range `stored` and decompress to `decoded`. */
+wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
+                                 const file_page *page, byte_range stored, size_t decoded,
+                                 wpx_error *error);
+
+/* Counts a plane that no file holds, of which the slice takes so many bytes. */
+wpx_status work_limit_add_missing(work_tally *tally, const read_request *request, size_t bytes,
+                                  wpx_error *error);
+
+/* The same limit for a file of one image, of `size` bytes. */
+wpx_status work_limit_check_image(const read_request *request, const image_facts *facts,
+                                  size_t size, wpx_error *error);
+
+/* The scans that a JPEG of so many pixels may have. A scan of a few bytes visits every pixel, so
+ * the default of max_scans is lower for large images. */
+uint32_t work_limit_most_scans(const read_request *request, size_t pixels);
+
+#endif
