@@ -36,17 +36,16 @@ SHARE = --one-in=$(ONE_IN) --seed=$(SEED)
 
 STAND_IN := WARPIX_CUDA_DRIVER='$(CURDIR)/build/emu/libcuda.so.1'
 PYTEST := python -m pytest -q -n auto --maxprocesses 8
-TORCH_TESTS := $(wildcard tests/test_torch_*.py) tests/test_interop_torch.py tests/test_examples.py
-INSTALL_TESTS := tests/test_install.py $(wildcard tests/test_wheel_*.py)
 # These have targets of their own.
-WITHOUT_APART := $(addprefix --ignore ,$(TORCH_TESTS) $(INSTALL_TESTS) tests/test_release_guard.py)
+WITHOUT_APART := $(addprefix --ignore tests/,pytorch install project/test_release_guard.py)
 # These spend their time in other projects' code, where the sanitizers see nothing.
-WITHOUT_OUTSIDERS := $(addprefix --ignore ,$(wildcard tests/test_dask*.py) $(patsubst \
-	%,tests/test_%.py,bench interop_jax s3_credentials s3_options s3_profiles s3_server \
-	s3_sessions shares xarray))
-# These are about size or time, so a pass over a share of the cases leaves them out.
-WITHOUT_LARGE := $(patsubst %,--ignore tests/test_%.py,cli_convert docs limits scaling tiff_scale \
-	write_outsiders write_tiff_pieces)
+WITHOUT_OUTSIDERS := $(addprefix --ignore tests/,dask_xarray project interop/test_interop_jax.py) \
+	$(addprefix --ignore ,$(filter-out %_requests.py,$(wildcard tests/source/remote/test_s3_*.py)))
+# These are about size, time or memory, so the sanitizers leave them out of a share of the cases.
+WITHOUT_LARGE := $(addprefix --ignore tests/,scale cli/test_cli_convert.py \
+	write/test_write_outsiders.py)
+# The other machines keep the rest of tests/scale, where sizes and scratch caps follow the GPU.
+WITHOUT_HOST_COSTS := $(patsubst %,--ignore tests/scale/test_%.py,guest_containers hostile_files)
 CTEST := ctest --output-on-failure --no-tests=error
 
 demo: setup-build
@@ -91,8 +90,8 @@ test-python: dev
 # PyTorch has an interpreter of its own, which keeps it from mypy and its libraries from the others.
 test-torch: build-dev setup-torch
 	$(STAND_IN) PYTHONPATH='$(CURDIR)/build/python' OMP_NUM_THREADS=1 \
-		$(IN_TURN) .venv/torch/bin/$(PYTEST) $(TORCH_TESTS) tests/test_fsspec.py::test_loader \
-		$(PYTEST_ARGS)
+		$(IN_TURN) .venv/torch/bin/$(PYTEST) tests/pytorch \
+		tests/source/remote/test_fsspec.py::test_loader $(PYTEST_ARGS)
 
 build-sanitize: setup-test
 	@$(GIVE_WAY) bash scripts/build.sh build/sanitize all $(SANITIZE)
@@ -115,7 +114,7 @@ test-sanitize: build-sanitize
 
 test-install: dev wheel setup-install
 	$(STAND_IN) SM='$(SM)' WARPIX_WHEEL="$$(echo '$(CURDIR)'/dist/warpix-*.whl)" \
-		$(GIVE_WAY) python -m pytest -q $(INSTALL_TESTS) $(PYTEST_ARGS)
+		$(GIVE_WAY) python -m pytest -q tests/install $(PYTEST_ARGS)
 
 test-aarch64: wheel-aarch64 setup-aarch64
 	@$(GIVE_WAY) bash scripts/test_aarch64.sh dist/aarch64/warpix-*.whl '$(KERNEL_IMAGE)' \
@@ -128,11 +127,11 @@ test-machines: $(MACHINE_TESTS)
 $(MACHINE_TESTS): test-machine-%: dev
 	WARPIX_EMU_MACHINE=$* $(IN_TURN) $(CTEST) --test-dir build
 	WARPIX_EMU_MACHINE=$* $(STAND_IN) $(IN_TURN) $(PYTEST) $(SHARE) --without-cpu \
-		$(WITHOUT_APART) $(PYTEST_ARGS)
+		$(WITHOUT_APART) $(if $(filter-out 1,$(ONE_IN)),$(WITHOUT_HOST_COSTS)) $(PYTEST_ARGS)
 
 test-release: build-dev setup-test setup-guard
 	PYTHONPATH=scripts python -m release_guard build
-	PYTHONPATH=scripts $(PYTEST) tests/test_release_guard.py $(PYTEST_ARGS)
+	PYTHONPATH=scripts $(PYTEST) tests/project/test_release_guard.py $(PYTEST_ARGS)
 
 lint: build-dev setup-test
 	@$(GIVE_WAY) bash scripts/lint.sh check $(FILES)

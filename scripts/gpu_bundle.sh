@@ -3,7 +3,7 @@
 # Packs build/gpu-bundle. These variables choose what goes in; an empty one leaves its part out.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-: "${TESTS=tests/test_*.py tests/c/test_*.c}"
+: "${TESTS=tests}"
 : "${BENCH=bench}"
 : "${CORPUS=${WARPIX_CORPUS:-../shared/corpus}}"
 : "${PHOTOS=${WARPIX_PHOTOS:-../shared/photos}}"
@@ -14,10 +14,13 @@ name=bundle-${1//[^a-z0-9]/-}
 
 targets="warpix_core;warpix_command"
 c_tests=() python_tests=()
-for test in $TESTS; do
-    [ -e "$test" ] || { echo "TESTS: $test does not exist" >&2; exit 1; }
+for path in $TESTS; do
+    [ -e "$path" ] || { echo "TESTS: $path does not exist" >&2; exit 1; }
+done
+# shellcheck disable=SC2086 # TESTS is a list
+for test in ${TESTS:+$(find $TESTS -name 'test_*.py' -o -name 'test_*.c' | sort -u)}; do
     case $test in
-    tests/test_install.py | tests/test_wheel_* | tests/test_release_guard.py) ;; # need the checkout
+    *tests/install/* | */test_release_guard.py) ;; # need the checkout
     *.c) c_tests+=("$(basename "$test" .c)") targets+=";${c_tests[-1]}" ;;
     *) python_tests+=("$test") ;;
     esac

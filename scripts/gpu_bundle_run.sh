@@ -57,7 +57,7 @@ run_tests() {
     for program in c-tests/*; do
         [ ! -f "$program" ] || step "$program" c_test "$program"
     done
-    if compgen -G 'tests/test_*.py' >/dev/null; then
+    if [ -n "$(find tests -name 'test_*.py')" ]; then
         step pytest "$python" -m pytest -q -n 4
     fi
 }
@@ -67,7 +67,7 @@ run_sanitize() {
         # Some driver calls are meant to fail, such as asking about a host pointer.
         step "$tool" compute-sanitizer --tool "$tool" --error-exitcode 99 --report-api-errors no \
             --print-limit 20 "$(command -v "$python")" -m pytest -q \
-            tests/test_sanitizer_*.py "$@"
+            tests/compute_sanitizer "$@"
     done
 }
 
@@ -80,7 +80,7 @@ run_exec() {
 
 run_all() {
     run_tests
-    ! compgen -G 'tests/test_sanitizer_*.py' >/dev/null || run_sanitize
+    [ ! -d tests/compute_sanitizer ] || run_sanitize
     [ ! -d bench ] || run_bench
 }
 

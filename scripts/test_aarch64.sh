@@ -29,7 +29,8 @@ printf '#!/usr/bin/env bash\nexec qemu-aarch64 -E %q %q "$@"\n' \
     "LD_LIBRARY_PATH=$python/lib" "$work/site/warpix/bin/warpix" >"$work/site/bin/warpix"
 
 # The first two skip without a corpus. The others make their own files.
-tests=(corpus tiff_corpus progressive resize_options tiff_cpu_codecs encode_jpeg write_tiff)
-tests=("${tests[@]/#/tests/test_}")
+tests=(tests/{jpeg/test_corpus,tiff/test_tiff_corpus,jpeg/test_progressive}.py
+    tests/{resize/test_resize_options,tiff/test_tiff_cpu_codecs}.py
+    tests/write/test_{encode_jpeg,write_tiff}.py)
 PYTHONPATH=$work/site WARPIX_CUDA_DRIVER=$work/cmake/emu/libcuda.so.1 \
-    qemu-aarch64 "$python/bin/python" -m pytest -q -p no:cacheprovider "${tests[@]/%/.py}" "$@"
+    qemu-aarch64 "$python/bin/python" -m pytest -q -p no:cacheprovider "${tests[@]}" "$@"

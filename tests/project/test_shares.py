@@ -24,7 +24,7 @@ def chosen(tmp_path):
     def collect(*options):
         command = [sys.executable, "-m", "pytest", "-p", "conftest", "--collect-only", "-q"]
         variables = {
-            "PYTHONPATH": str(Path(__file__).parent),
+            "PYTHONPATH": str(Path(__file__).parents[1]),
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
         text = subprocess.check_output(

@@ -5,7 +5,7 @@ import re
 import pytest
 
 pytest.importorskip("torch")
-docs = pytest.importorskip("test_docs", reason="test_docs.py is not here")
+docs = pytest.importorskip("project.test_docs", reason="project/test_docs.py is not here")
 originals, folder, server = docs.originals, docs.folder, docs.server
 NEEDS_TORCH = re.compile(docs.MODULES["torch"]).search
 

@@ -179,7 +179,7 @@ def test_wheel_serves_c_programs(package):
 
 @pytest.mark.skipif(not CORPUS.exists(), reason=f"no corpus at {CORPUS} (WARPIX_CORPUS)")
 def test_wheel_matches_the_corpus_with_its_deep_files(wheel_venv):
-    tests = CHECKOUT / "tests/test_corpus.py"
+    tests = CHECKOUT / "tests/jpeg/test_corpus.py"
     out = run(wheel_venv / "bin/pytest", "-q", "-p", "no:cacheprovider", tests, "-k", "one_batch")
     assert re.search(r"\b4 passed, \d+ deselected", out), out
 

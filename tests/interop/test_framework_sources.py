@@ -70,7 +70,7 @@ def test_wrong_arrays(framework):
 @pytest.mark.parametrize("current", [True, False])
 def test_cupys_busy_stream(real_gpu, step, current):
     cupy = pytest.importorskip("cupy")
-    from test_interop_cupy import on_busy_streams
+    from interop.test_interop_cupy import on_busy_streams
 
     content = cupy.array(BYTES)
 
@@ -92,7 +92,7 @@ def test_cupys_busy_stream(real_gpu, step, current):
 def test_torchs_busy_stream(torch_gpu):
     import torch
 
-    from test_interop_torch import on_busy_streams
+    from pytorch.test_interop_torch import on_busy_streams
     from warpix.torch import decode_jpeg
 
     content = torch.from_numpy(BYTES).cuda()
@@ -115,7 +115,7 @@ def test_torchs_busy_stream(torch_gpu):
 def test_the_cufile_example(real_gpu, tmp_path):
     pytest.importorskip("cupy")
     (tmp_path / "a.jpg").write_bytes(DATA)
-    example = Path(__file__).resolve().parent.parent / "examples/cufile_decode.py"
+    example = Path(__file__).resolve().parents[2] / "examples/cufile_decode.py"
     command = [sys.executable, example, tmp_path / "a.jpg"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=100)
     assert result.returncode == 0, result.stderr

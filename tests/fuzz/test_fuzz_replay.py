@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-KEPT = Path(__file__).parent / "fuzz" / "kept"
+KEPT = Path(__file__).parent / "kept"
 
 pytest.importorskip("imagecodecs")
 

@@ -74,6 +74,7 @@ def train(rank, store):
 
 def test_two_processes_see_each_sample_once(tmp_path):
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)  # for support/
     commands = [[sys.executable, __file__, str(rank), tmp_path / "store"] for rank in range(2)]
     children = [subprocess.Popen(c, stdout=subprocess.PIPE, env=environment) for c in commands]
     try:

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import warpix as wx
+from interop.test_framework_sources import framework  # noqa: F401
 from support.checks import assert_same
 from support.encoding import assert_same_file
 from support.images import jpeg, picture
 from support.tiff_samples import values
-from test_framework_sources import framework  # noqa: F401
 
 tifffile = pytest.importorskip("tifffile")
 
@@ -83,7 +83,7 @@ def test_jax_on_any_device():
 @pytest.mark.parametrize("current", [True, False])
 def test_cupys_busy_stream(real_gpu, current):
     cupy = pytest.importorskip("cupy")
-    from test_interop_cupy import on_busy_streams
+    from interop.test_interop_cupy import on_busy_streams
 
     content = cupy.array(PIXELS)
 
@@ -105,7 +105,7 @@ def test_cupys_busy_stream(real_gpu, current):
 def test_torchs_busy_stream(torch_gpu, file_format):
     import torch
 
-    from test_interop_torch import on_busy_streams
+    from pytorch.test_interop_torch import on_busy_streams
 
     content = torch.from_numpy(PIXELS).cuda()
     want = wx.encode(content, file_format)

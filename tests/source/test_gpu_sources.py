@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-import test_interop_protocols as protocols
 import warpix as wx
+from interop import test_interop_protocols as protocols
 from support import segments as seg
 from support import tiff_samples
 from support.checks import assert_same, difference

@@ -12,7 +12,7 @@ import warpix as wx
 from support.images import jpeg, picture
 from support.tiff_samples import values
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 if not (ROOT / "bench").is_dir():
     pytest.skip("bench/ is not beside tests/", allow_module_level=True)
 sys.path.append(str(ROOT))

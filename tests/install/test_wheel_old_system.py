@@ -8,7 +8,6 @@ import json
 import platform
 import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -111,7 +110,7 @@ def test_a_url_decodes(root, scheme):
 def test_the_corpus_decodes(root):
     # The tests look for the corpus beside their checkout.
     mounts = [(CHECKOUT / "tests", "/checkout/tests"), (CORPUS, "/shared/corpus")]
-    files = [Path("/checkout/tests", name) for name in ("test_corpus.py", "test_tiff_corpus.py")]
+    files = ["/checkout/tests/jpeg/test_corpus.py", "/checkout/tests/tiff/test_tiff_corpus.py"]
     options = ["-q", "-p", "no:cacheprovider", "-k", "cpu"]
     summary = root.run(PYTHON, "-m", "pytest", *options, *files, mounts=mounts).splitlines()[-1]
     assert int(summary.split(" passed")[0]) > 100, summary

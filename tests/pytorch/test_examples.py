@@ -17,7 +17,7 @@ from support.images import jpeg, picture
 from support.torch_data import BAD, evaluation_transform, write_classes
 
 pytest.importorskip("torchvision")
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
 
 
