@@ -1,3 +1,4 @@
+/* Keeps a batch's results and errors, and implements the wpx_batch functions. */
 #include "run/batch.h"
 
 #include <stdlib.h>
@@ -6,7 +7,7 @@
 #include "base/sizes.h"
 #include "base/view.h"
 
-/* These two are shared, and never freed. */
+/* These two errors are shared by all batches, and never freed. */
 static wpx_error no_memory = {WPX_ERROR_MEMORY, 0, "out of host memory"};
 static wpx_error not_read = {WPX_ERROR_CANCELLED, 0, "not read, since an earlier image failed"};
 

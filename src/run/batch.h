@@ -10,8 +10,8 @@
 #define SHARED_ALLOCATION (32 * MIB)
 
 typedef struct batch_item {
-    void *data;     /* unless the batch is stacked */
-    buffer *memory; /* NULL where that is the caller's */
+    void *data;     /* the result's address, unless the batch is stacked */
+    buffer *memory; /* holds `data`; NULL where that is the caller's memory */
     result_shape shape;
     wpx_view *slice; /* owned; in place of `shape` for a slice of a file */
     wpx_route route; /* set once the image is finished */
@@ -31,16 +31,17 @@ wpx_batch *batch_make(size_t count, wpx_device device, wpx_layout layout);
 
 /* Keeps a copy of `error` in an item's `error` or `warning`. Of several threads, the first wins. */
 void batch_keep(_Atomic(wpx_error *) *slot, const wpx_error *error);
-/* Empties such a slot. */
+/* Empties an item's `error` or `warning`. */
 void batch_forget(_Atomic(wpx_error *) *slot);
 
-/* Where an image goes, once it has been given a place. */
+/* Sets `view` to an image's result. The image must have been given its place. */
 void batch_view(const wpx_batch *batch, size_t index, wpx_view *view);
 
-/* After the last wave: whether any image has a result. */
+/* Returns whether any image has a result. Call it after the last wave. */
 bool batch_any_read(const wpx_batch *batch);
 
-/* After the last wave: counts, cancels what was never read, and clears the failed slots. */
+/* Counts the errors and warnings, cancels the images that were never read, and clears a stack's
+ * failed slots. Call it after the last wave. */
 wpx_status batch_close(wpx_batch *batch, wpx_error *error);
 
 #endif

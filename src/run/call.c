@@ -1,3 +1,4 @@
+/* Begins and ends a reading call, orders it behind the caller's streams, and records its errors. */
 #include "run/call.h"
 
 #include <stdlib.h>
@@ -40,7 +41,8 @@ static wpx_status mark_source(read_call *call, gpu_context *gpu, void *stream, w
     return status;
 }
 
-/* `first` is the GPU of the first source that is on one, an open file included. */
+/* Notes where the sources lie. Sets `first` to the GPU of the first source that is on one, an open
+ * file included. */
 static wpx_status survey_sources(read_call *call, gpu_context **first, wpx_error *error)
 {
     for (const wpx_source *source = call->sources; source < call->sources + call->count; source++) {

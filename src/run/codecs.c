@@ -1,3 +1,4 @@
+/* The rows of the codec table. */
 #include "run/codecs.h"
 
 #include "cpu/chunks/decoders.h"

@@ -22,7 +22,8 @@ typedef struct codec {
     const cpu_compressor *cpu_encoder;
     const gpu_compressor *gpu_encoder;
 
-    /* For camera data, and for label masks. Zeros where a large chunk takes many blocks. */
+    /* The rates for camera data and for label masks. Zeros where a large chunk takes many
+     * blocks. */
     chunk_rates rates[2];
     bool few_blocks; /* the kernels give a chunk one block or a few, so a wave wants many chunks */
 
@@ -33,13 +34,13 @@ typedef struct codec {
 
 extern const codec codec_table[CODEC_COUNT];
 
-/* Whether the GPU route takes such chunks as they are stored. */
+/* Whether the GPU route takes a codec's chunks as they are stored. */
 static inline bool codec_has_kernels(codec_id id)
 {
     return id == CODEC_NONE || codec_table[id].stream_kernels || codec_table[id].image_kernels;
 }
 
-/* Whether its chunks are staged whole, so that neighbours in the file can share a read. */
+/* Whether a codec's chunks are staged whole, so that neighbours in the file can share a read. */
 static inline bool codec_stages_chunks(codec_id id)
 {
     return id == CODEC_NONE || codec_table[id].stream_kernels;

@@ -1,3 +1,4 @@
+/* Measures, describes and launches the GPU decoding of images, through the codec table. */
 #include "run/decode.h"
 
 #include "base/error.h"

@@ -7,8 +7,8 @@
 #include "run/call.h"
 #include "run/codecs.h"
 
-/* How much work one image or a wave is. The sum over the images before one says where its own share
- * begins. */
+/* How much work one image or a wave is. The summed load of the earlier images in a wave says where
+ * an image's own share begins. */
 typedef struct decode_load {
     /* NULL if a library decodes the images, so that only write_pixels runs. */
     const image_kernels *kernels;
@@ -27,11 +27,12 @@ wpx_status decode_measure(const read_call *call, image_header *header, const pic
                           size_t batch_count, decode_load *load, size_t *staged_bytes,
                           wpx_error *error);
 
-/* Two more such refusals: of a codec without kernels, and of a load above the scratch cap. */
+/* These two refuse a codec without kernels, and a load above the scratch cap, in a call that has
+ * the fallback turned off. */
 wpx_status decode_refuse_codec(const char *compression, const char *format, wpx_error *error);
 wpx_status decode_refuse_size(wpx_error *error);
 
-/* Both loads must be for the same kernels, unless `sum` is empty. */
+/* Adds `more` to `sum`. Both loads must be for the same kernels, unless `sum` is empty. */
 static inline void decode_add_load(decode_load *sum, const decode_load *more)
 {
     sum->kernels = more->kernels;
@@ -44,10 +45,12 @@ static inline void decode_add_load(decode_load *sum, const decode_load *more)
     more->kernels->add_load(&sum->coded, &more->coded);
 }
 
-/* What a load for kernels adds to a workspace, but for its staged bytes; never less. */
+/* Returns an upper bound on what a load for kernels adds to a workspace, apart from its staged
+ * bytes. */
 scratch_need decode_need(const decode_load *load);
 
-/* Take the parts that the host fills in, and then those that exist only on the GPU. */
+/* These two take room in the workspace: first for what the host fills in, and then for what exists
+ * only on the GPU. */
 void decode_lay_out_upload(const read_request *request, const decode_load *load, arena *room,
                            decode_layout *layout);
 void decode_lay_out_device(const decode_load *load, arena *room, decode_layout *layout);
@@ -58,9 +61,11 @@ typedef struct decode_place {
     const decode_load *before;
     uint8_t *pinned;
     const byte_source *source;
-    size_t base;           /* the stream's offset in the source */
-    size_t staged, offset; /* of the wave's staged bytes in the workspace, and of these in those */
-    fetch_job *fetch_jobs; /* of the wave, if it is direct; else NULL */
+    size_t base; /* the stream's offset in the source */
+    /* `staged` is where the wave's staged bytes begin in the workspace, and `offset` is where this
+     * image's begin among them. */
+    size_t staged, offset;
+    fetch_job *fetch_jobs; /* the wave's fetch jobs if it is direct; else NULL */
 } decode_place;
 
 /* Writes the jobs of an image that the kernels decode to the plan's target. */
@@ -85,7 +90,8 @@ wpx_status decode_launch(const workspace *space, const read_request *request,
                          const decode_load *load, const decode_layout *layout,
                          const read_call *gated, wpx_error *error);
 
-/* Once the kernels have ended: whether they found this image damaged, and then how. */
+/* Returns whether the kernels found this image damaged, and then sets `cause`. The kernels must
+ * have ended. */
 static inline bool decode_found_damage(const workspace *space, const decode_load *load,
                                        const decode_layout *layout, size_t image, wpx_error *cause)
 {

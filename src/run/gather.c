@@ -1,3 +1,4 @@
+/* Runs the kernel that copies the headers of files in GPU memory, and brings them to the host. */
 #include "run/gather.h"
 
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 #include "source/device.h"
 
 #define MOST_FILES 4096
-/* Most headers take a tenth of this. */
+/* The room for one file's headers. Most take a tenth of it. */
 #define ROOM_PER_FILE (8 * KIB)
 #define LEAST_ROOM (128 * KIB)
 
@@ -45,7 +46,7 @@ static gather_layout lay_out(size_t count, bool metadata)
     return layout;
 }
 
-/* `used` counts also what found no room. */
+/* Runs the kernel and waits for it. `used` also counts the excerpts that found no room. */
 static wpx_status run_kernel(const workspace *space, const gather_layout *layout, gather_args args,
                              uint32_t *used, wpx_error *error)
 {
@@ -88,14 +89,14 @@ static wpx_status transfer(const workspace *space, const gather_layout *layout, 
     return WPX_OK;
 }
 
-wpx_status gather_files(wave_queue *all, gpu_context *gpu, const gather_job *files, size_t count,
+wpx_status gather_files(wave_queue *waves, gpu_context *gpu, const gather_job *files, size_t count,
                         size_t least, gathered *found, wpx_error *error)
 {
     gathered_free(found);
-    bool metadata = all->call->request.options.orient;
+    bool metadata = waves->call->request.options.orient;
     gather_layout layout = lay_out(count, metadata);
     workspace *space;
-    TRY(waves_take_workspace(all, gpu, layout.need, &space, error));
+    TRY(waves_take_workspace(waves, gpu, layout.need, &space, error));
     memcpy(space->pinned, files, count * sizeof *files);
     gather_args args = {(const gather_job *)space->device,
                         (uint32_t *)(space->device + layout.used),
@@ -113,10 +114,10 @@ wpx_status gather_files(wave_queue *all, gpu_context *gpu, const gather_job *fil
     return status;
 }
 
-wpx_status gather_sources(wave_queue *all, size_t first, size_t end, gathered *found,
+wpx_status gather_sources(wave_queue *waves, size_t first, size_t end, gathered *found,
                           wpx_error *error)
 {
-    const read_call *call = all->call;
+    const read_call *call = waves->call;
     if (!call->source_gpu || end <= found->first + found->count)
         return WPX_OK;
     size_t count = min_size(call->count - first, MOST_FILES);
@@ -130,7 +131,7 @@ wpx_status gather_sources(wave_queue *all, size_t first, size_t end, gathered *f
             files[i] = (gather_job){(uintptr_t)source->data, source->size};
     }
     wpx_status status =
-        gather_files(all, call->source_gpu, files, count, end - first, found, error);
+        gather_files(waves, call->source_gpu, files, count, end - first, found, error);
     found->first = first;
     free(files);
     return status;

@@ -1,3 +1,4 @@
+/* Makes and releases groups, and has the thread pool read their headers. */
 #include "run/group.h"
 
 #include <stdlib.h>
@@ -23,76 +24,77 @@ image_group *group_make(read_call *call)
     return made;
 }
 
-static size_t index_of(const image_group *images, size_t number)
+static size_t index_of(const image_group *group, size_t number)
 {
-    const size_t *order = images->call->order;
-    return order ? order[images->first + number] : images->first + number;
+    const size_t *order = group->call->order;
+    return order ? order[group->first + number] : group->first + number;
 }
 
 static void read_headers(void *context, size_t step)
 {
-    image_group *images = context;
-    size_t first = step * HEADERS_PER_STEP, end = min_size(first + HEADERS_PER_STEP, images->count);
-    for (size_t i = first; i < end && images->call->order; i++)
-        claim_lines(&images->call->sources[index_of(images, i)], sizeof(wpx_source));
+    image_group *group = context;
+    size_t first = step * HEADERS_PER_STEP, end = min_size(first + HEADERS_PER_STEP, group->count);
+    for (size_t i = first; i < end && group->call->order; i++)
+        claim_lines(&group->call->sources[index_of(group, i)], sizeof(wpx_source));
     for (size_t i = first; i < end; i++)
-        source_prefetch(&images->call->sources[index_of(images, i)]);
+        source_prefetch(&group->call->sources[index_of(group, i)]);
     for (size_t i = first; i < end; i++)
-        image_open(&images->images[i], images->call, index_of(images, i));
+        image_open(&group->images[i], group->call, index_of(group, i));
 }
 
-/* Threads would only take turns at its lock. */
-static bool is_one_open_file(const image_group *images)
+/* Whether all of the group's sources are one open file. Threads would only take turns at its
+ * lock. */
+static bool is_one_open_file(const image_group *group)
 {
-    const wpx_source *sources = &images->call->sources[images->first];
-    for (size_t i = 0; i < images->count && !images->call->order; i++)
+    const wpx_source *sources = &group->call->sources[group->first];
+    for (size_t i = 0; i < group->count && !group->call->order; i++)
         if (!sources[i].file || sources[i].file != sources->file)
             return false;
     return true;
 }
 
-void group_read_headers(image_group *images, size_t first, size_t count)
+void group_read_headers(image_group *group, size_t first, size_t count)
 {
-    images->first = first;
-    images->count = count;
-    if (remote_read_headers(images))
+    group->first = first;
+    group->count = count;
+    if (remote_read_headers(group))
         return;
-    images->headers = (task){.run = read_headers,
-                             .context = images,
-                             .steps = divide_up(count, HEADERS_PER_STEP),
-                             .owner = images->call};
-    if (images->headers.steps > 1 && !is_one_open_file(images))
-        pool_post(&images->headers);
+    group->headers = (task){.run = read_headers,
+                            .context = group,
+                            .steps = divide_up(count, HEADERS_PER_STEP),
+                            .owner = group->call};
+    if (group->headers.steps > 1 && !is_one_open_file(group))
+        pool_post(&group->headers);
     else
-        for (size_t step = 0; step < images->headers.steps; step++)
-            read_headers(images, step);
+        for (size_t step = 0; step < group->headers.steps; step++)
+            read_headers(group, step);
 }
 
-void group_await_headers(image_group *images)
+void group_await_headers(image_group *group)
 {
-    if (images->openings.steps > 0)
-        io_pool_finish(&images->openings);
-    pool_finish(&images->headers);
-    /* Other cores wrote these, and the scheduler is about to go through them one by one. */
-    for (size_t i = 0; i < images->count; i++) {
+    if (group->openings.steps > 0)
+        io_pool_finish(&group->openings);
+    pool_finish(&group->headers);
+    /* Other cores wrote the images, and the scheduler is about to go through them one by one. */
+    for (size_t i = 0; i < group->count; i++) {
         for (size_t offset = 0; offset < offsetof(image, source); offset += CACHE_LINE)
-            __builtin_prefetch((char *)&images->images[i] + offset);
-        claim_lines(&images->members[i], sizeof *images->members);
+            __builtin_prefetch((char *)&group->images[i] + offset);
+        claim_lines(&group->members[i], sizeof *group->members);
     }
 }
 
-void group_release(image_group *images)
+void group_release(image_group *group)
 {
-    if (--images->references > 0)
+    if (--group->references > 0)
         return;
-    for (size_t i = 0; i < images->count; i++) {
-        __builtin_prefetch(&images->images[i]);
-        claim_lines(&images->images[i].source, sizeof(byte_source));
+    for (size_t i = 0; i < group->count; i++) {
+        __builtin_prefetch(&group->images[i]);
+        claim_lines(&group->images[i].source, sizeof(byte_source));
     }
-    for (size_t i = 0; i < images->count; i++)
-        image_close(&images->images[i]);
-    if (!spares_keep(&spare_groups, images))
-        free(images);
+    for (size_t i = 0; i < group->count; i++)
+        image_close(&group->images[i]);
+    if (!spares_keep(&spare_groups, group))
+        free(group);
 }
 
 void group_free_spares(void)

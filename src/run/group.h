@@ -13,21 +13,21 @@ typedef struct image_group {
     size_t members_used;
     struct image_group *next;
     task headers;
-    io_task openings; /* in place of that, if it has steps */
+    io_task openings; /* runs on the I/O pool in place of `headers`, if it has steps */
     atomic_size_t fetched_bytes;
     image *chosen[GROUP_CAPACITY];       /* the images of one route */
     wave_member members[GROUP_CAPACITY]; /* the waves' shares, one after another */
     image images[GROUP_CAPACITY];
 } image_group;
 
-/* An empty one, or NULL. */
+/* Returns an empty group, or NULL if there is no memory. */
 image_group *group_make(read_call *call);
 
-/* Fills it with these sources, whose headers the pool starts to read. */
-void group_read_headers(image_group *images, size_t first, size_t count);
-void group_await_headers(image_group *images);
+/* Fills the group with `count` sources from `first` on, and starts to read their headers. */
+void group_read_headers(image_group *group, size_t first, size_t count);
+void group_await_headers(image_group *group);
 
-void group_release(image_group *images);
+void group_release(image_group *group);
 
 /* Frees the groups that are kept between calls. */
 void group_free_spares(void);

@@ -1,3 +1,4 @@
+/* Opens one image, picks how it is read, and decodes it on the CPU route. */
 #include "run/image.h"
 
 #include <stdlib.h>
@@ -12,274 +13,277 @@
 #include "run/whole/resized.h"
 #include "source/device.h"
 
-static const image_decoder *decoder_of(const image *entry)
+static const image_decoder *decoder_of(const image *one_image)
 {
-    return codec_table[entry->header.facts.codec].cpu.image;
+    return codec_table[one_image->header.facts.codec].cpu.image;
 }
 
-size_t image_pitch(const image *entry)
+size_t image_pitch(const image *one_image)
 {
-    colour_rule colour = entry->plan.colour;
-    return round_up((size_t)entry->plan.width * colour.samples * divide_up(colour.bits, 8), 8);
+    colour_rule colour = one_image->plan.colour;
+    return round_up((size_t)one_image->plan.width * colour.samples * divide_up(colour.bits, 8), 8);
 }
 
-void image_take_cpu_route(image *entry)
+void image_take_cpu_route(image *one_image)
 {
-    picture *plan = &entry->plan;
-    entry->way = WAY_CPU;
+    picture *plan = &one_image->plan;
+    one_image->way = WAY_CPU;
     if (plan->resized)
-        picture_set_box(plan,
-                        cpu_image_widen(decoder_of(entry), &entry->header, picture_box(plan)));
-    entry->load = (whole_load){.staged_bytes = image_pitch(entry) * plan->height,
-                               .decode = {.images = 1, .pixel_blocks = pixel_blocks(plan)}};
+        picture_set_box(
+            plan, cpu_image_widen(decoder_of(one_image), &one_image->header, picture_box(plan)));
+    one_image->load = (whole_load){.staged_bytes = image_pitch(one_image) * plan->height,
+                                   .decode = {.images = 1, .pixel_blocks = pixel_blocks(plan)}};
     if (plan->resized)
-        resized_measure(entry);
+        resized_measure(one_image);
 }
 
-/* Says why not, if the kernels cannot take the image. */
-static wpx_status take_gpu_route(image *entry, const read_call *call, wpx_error *error)
+/* Puts the image on the GPU route, or says why the kernels cannot take it. */
+static wpx_status take_gpu_route(image *one_image, const read_call *call, wpx_error *error)
 {
-    whole_load *load = &entry->load;
+    whole_load *load = &one_image->load;
     *load = (whole_load){0};
-    TRY(decode_measure(call, &entry->header, &entry->plan, call->count, &load->decode,
+    TRY(decode_measure(call, &one_image->header, &one_image->plan, call->count, &load->decode,
                        &load->staged_bytes, error));
-    load->direct = entry->source.gpu == call->gpu ||
-                   direct_chosen(call->gpu, call->request.options.io, &entry->source);
-    load->kind = (uint16_t)wave_kind(entry->header.facts.codec, load->decode.coded.long_running,
+    load->direct = one_image->source.gpu == call->gpu ||
+                   direct_chosen(call->gpu, call->request.options.io, &one_image->source);
+    load->kind = (uint16_t)wave_kind(one_image->header.facts.codec, load->decode.coded.long_running,
                                      load->direct);
-    if (entry->plan.resized)
-        resized_measure(entry);
+    if (one_image->plan.resized)
+        resized_measure(one_image);
     if (!load_fits(load, &call->request))
         return decode_refuse_size(error);
-    entry->way = WAY_GPU;
+    one_image->way = WAY_GPU;
     return WPX_OK;
 }
 
-wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *error)
+wpx_status image_take_slice(image *one_image, const read_call *call, wpx_error *error)
 {
     if (!call->request.options.stack && !call->request.has_out) {
-        wpx_view *view = call->batch->items[entry->index].slice = calloc(1, sizeof *view);
+        wpx_view *view = call->batch->items[one_image->index].slice = calloc(1, sizeof *view);
         if (!view)
             return FAIL_MEMORY(error);
-        slice_view(entry->part->plan, view);
+        slice_view(one_image->slice->plan, view);
     }
-    entry->plan.shape = (result_shape){0};
-    entry->way = WAY_SLICE;
+    one_image->plan.shape = (result_shape){0};
+    one_image->way = WAY_SLICE;
     return WPX_OK;
 }
 
-static wpx_status plan_slice_of(image *entry, const read_call *call, wpx_file *file,
+static wpx_status plan_slice_of(image *one_image, const read_call *call, wpx_file *file,
                                 wpx_error *error)
 {
-    TRY(slice_read_of_file(call, entry->index, file, &entry->part, error));
-    entry->needs_fallback = slice_read_check_fallback(call, entry->part, error) != WPX_OK;
-    if (entry->needs_fallback) {
-        slice_read_free(entry->part);
-        entry->part = NULL;
+    TRY(slice_read_of_file(call, one_image->index, file, &one_image->slice, error));
+    one_image->needs_fallback = slice_read_check_fallback(call, one_image->slice, error) != WPX_OK;
+    if (one_image->needs_fallback) {
+        slice_read_free(one_image->slice);
+        one_image->slice = NULL;
         return WPX_ERROR_UNSUPPORTED;
     }
-    return image_take_slice(entry, call, error);
+    return image_take_slice(one_image, call, error);
 }
 
-static wpx_status plan_slice(image *entry, read_call *call, wpx_error *error)
+static wpx_status plan_slice(image *one_image, read_call *call, wpx_error *error)
 {
     wpx_file *file;
-    TRY(slice_read_open_file(call, entry->index, &entry->source, &file, error));
-    shared_files_offer(call, entry->index, &file);
-    return plan_slice_of(entry, call, file, error);
+    TRY(slice_read_open_file(call, one_image->index, &one_image->source, &file, error));
+    shared_files_offer(call, one_image->index, &file);
+    return plan_slice_of(one_image, call, file, error);
 }
 
-/* Whether a wave can resize it on either route, since damage sends it from one to the other. */
-static bool fits_resized(image *entry, const read_call *call)
+/* Whether a wave can resize the image on either route, since damage sends it from one to the
+ * other. */
+static bool fits_resized(image *one_image, const read_call *call)
 {
-    picture narrow = entry->plan;
-    image_take_cpu_route(entry);
-    entry->plan = narrow;
-    return !call->gpu || load_fits(&entry->load, &call->request);
+    picture narrow = one_image->plan;
+    image_take_cpu_route(one_image);
+    one_image->plan = narrow;
+    return !call->gpu || load_fits(&one_image->load, &call->request);
 }
 
 /* Plans a file of one image that is read without being opened. */
-static wpx_status plan_whole(image *entry, read_call *call, const file_format *format,
+static wpx_status plan_whole(image *one_image, read_call *call, const file_format *format,
                              wpx_error *error)
 {
     const read_request *request = &call->request;
-    const wpx_source *source = &call->sources[entry->index];
-    const image_facts *facts = &entry->header.facts;
+    const wpx_source *source = &call->sources[one_image->index];
+    const image_facts *facts = &one_image->header.facts;
     unsigned wants =
         (request->options.orient ? PARSE_METADATA : 0) | (call->gpu ? PARSE_FOR_KERNELS : 0);
-    TRY(format->parse(&entry->source, NULL, wants, &entry->header, error));
-    TRY(picture_plan(request, facts, &entry->plan, error));
-    TRY(work_limit_check_image(request, facts, entry->source.size, error));
+    TRY(format->parse(&one_image->source, NULL, wants, &one_image->header, error));
+    TRY(picture_plan(request, facts, &one_image->plan, error));
+    TRY(work_limit_check_image(request, facts, one_image->source.size, error));
     if (region_wanted(request, source) || geometry_wanted(source)) {
         if (facts->bits != 8)
-            return plan_slice(entry, call, error);
-        TRY(picture_resize(request, source, facts, &entry->plan, &entry->resize, error));
-        if (!fits_resized(entry, call))
-            return plan_slice(entry, call, error);
+            return plan_slice(one_image, call, error);
+        TRY(picture_resize(request, source, facts, &one_image->plan, &one_image->resize, error));
+        if (!fits_resized(one_image, call))
+            return plan_slice(one_image, call, error);
     }
     if (call->gpu) {
-        wpx_status status = take_gpu_route(entry, call, error);
-        entry->needs_fallback = status != WPX_OK && request->options.no_fallback;
+        wpx_status status = take_gpu_route(one_image, call, error);
+        one_image->needs_fallback = status != WPX_OK && request->options.no_fallback;
         if (status == WPX_OK || request->options.no_fallback)
             return status;
     }
-    TRY(cpu_image_check(decoder_of(entry), &entry->header, error));
-    image_take_cpu_route(entry);
+    TRY(cpu_image_check(decoder_of(one_image), &one_image->header, error));
+    image_take_cpu_route(one_image);
     return WPX_OK;
 }
 
-static wpx_status plan_format(image *entry, read_call *call, const file_format *format,
+static wpx_status plan_format(image *one_image, read_call *call, const file_format *format,
                               wpx_error *error)
 {
-    return format->parse && !slice_wanted(&call->sources[entry->index])
-               ? plan_whole(entry, call, format, error)
-               : plan_slice(entry, call, error);
+    return format->parse && !slice_wanted(&call->sources[one_image->index])
+               ? plan_whole(one_image, call, format, error)
+               : plan_slice(one_image, call, error);
 }
 
-wpx_status image_plan_own(image *entry, read_call *call, wpx_error *error)
+wpx_status image_plan_own(image *one_image, read_call *call, wpx_error *error)
 {
     const file_format *format;
-    TRY(format_identify(&entry->source, &format, error));
-    return plan_format(entry, call, format, error);
+    TRY(format_identify(&one_image->source, &format, error));
+    return plan_format(one_image, call, format, error);
 }
 
-static wpx_status plan(image *entry, read_call *call, wpx_error *error)
+static wpx_status plan(image *one_image, read_call *call, wpx_error *error)
 {
-    const wpx_source *source = &call->sources[entry->index];
+    const wpx_source *source = &call->sources[one_image->index];
     wpx_file *file = source->file         ? wpx_file_retain(source->file)
-                     : call->shared_files ? shared_files_take(call, entry->index)
+                     : call->shared_files ? shared_files_take(call, one_image->index)
                                           : NULL;
     if (file)
-        return plan_slice_of(entry, call, file, error);
+        return plan_slice_of(one_image, call, file, error);
     const file_format *format;
-    TRY(remote_open_for(call, source, &entry->source, error));
-    if (entry->source.gpu)
-        TRY(source_keep_excerpts(&entry->source, gathered_at(call->headers, entry->index), error));
-    TRY(format_identify(&entry->source, &format, error));
-    entry->readable = format->other_first && other_goes_first(call, source);
-    return entry->readable ? FAIL(error, WPX_ERROR_UNSUPPORTED, "it is left to other")
-                           : plan_format(entry, call, format, error);
+    TRY(remote_open_for(call, source, &one_image->source, error));
+    if (one_image->source.gpu)
+        TRY(source_keep_excerpts(&one_image->source, gathered_at(call->headers, one_image->index),
+                                 error));
+    TRY(format_identify(&one_image->source, &format, error));
+    one_image->readable = format->other_first && other_goes_first(call, source);
+    return one_image->readable ? FAIL(error, WPX_ERROR_UNSUPPORTED, "it is left to other")
+                               : plan_format(one_image, call, format, error);
 }
 
-void image_open(image *entry, read_call *call, size_t index)
+void image_open(image *one_image, read_call *call, size_t index)
 {
     wpx_error error;
-    entry->index = index;
-    entry->part = NULL;
-    entry->refusal = NULL;
-    entry->needs_fallback = entry->readable = false;
-    entry->way = WAY_NONE;
-    entry->source = (byte_source){.descriptor = -1};
+    one_image->index = index;
+    one_image->slice = NULL;
+    one_image->refusal = NULL;
+    one_image->needs_fallback = one_image->readable = false;
+    one_image->way = WAY_NONE;
+    one_image->source = (byte_source){.descriptor = -1};
     if (call->order && call->request.options.stop_on_error && index > call->first_failed)
         return;
-    if (plan(entry, call, &error) != WPX_OK) {
-        entry->way = WAY_NONE;
-        if (!other_claim(entry, call, &error))
+    if (plan(one_image, call, &error) != WPX_OK) {
+        one_image->way = WAY_NONE;
+        if (!other_claim(one_image, call, &error))
             call_fail(call, index, &error);
     }
-    if (entry->way == WAY_GPU)
-        source_linger(&entry->source);
+    if (one_image->way == WAY_GPU)
+        source_linger(&one_image->source);
     else
-        source_suspend(&entry->source);
+        source_suspend(&one_image->source);
 }
 
-void image_view(const image *entry, const read_call *call, wpx_view *view)
+void image_view(const image *one_image, const read_call *call, wpx_view *view)
 {
-    if (entry->part)
-        slice_view(entry->part->plan, view);
+    if (one_image->slice)
+        slice_view(one_image->slice->plan, view);
     else
-        result_view(entry->plan.shape, call->request.options.layout, view);
+        result_view(one_image->plan.shape, call->request.options.layout, view);
 }
 
-void image_close(image *entry)
+void image_close(image *one_image)
 {
-    slice_read_free(entry->part);
-    free(entry->refusal);
-    source_close(&entry->source);
+    slice_read_free(one_image->slice);
+    free(one_image->refusal);
+    source_close(&one_image->source);
 }
 
-void image_aim(image *entry, const read_call *call)
+void image_aim(image *one_image, const read_call *call)
 {
     wpx_view view;
-    batch_view(call->batch, entry->index, &view);
-    picture_aim(&entry->plan, call->request.options.layout, &view);
+    batch_view(call->batch, one_image->index, &view);
+    picture_aim(&one_image->plan, call->request.options.layout, &view);
 }
 
-sample_rows image_allocate_rows(const image *entry)
+sample_rows image_allocate_rows(const image *one_image)
 {
-    return (sample_rows){malloc(image_pitch(entry) * entry->plan.height + 1), image_pitch(entry)};
+    return (sample_rows){malloc(image_pitch(one_image) * one_image->plan.height + 1),
+                         image_pitch(one_image)};
 }
 
-static wpx_status decode(image *entry, const read_request *request, sample_rows to,
+static wpx_status decode(image *one_image, const read_request *request, sample_rows to,
                          wpx_error *error)
 {
-    const image_facts *facts = &entry->header.facts;
-    TRY(to.data ? source_load(&entry->source, error) : FAIL_MEMORY(error));
+    const image_facts *facts = &one_image->header.facts;
+    TRY(to.data ? source_load(&one_image->source, error) : FAIL_MEMORY(error));
     image_stream stream = {
-        .data = entry->source.data,
-        .size = entry->source.size,
-        .header = &entry->header,
-        .box = picture_box(&entry->plan),
-        .samples = entry->plan.colour.samples,
+        .data = one_image->source.data,
+        .size = one_image->source.size,
+        .header = &one_image->header,
+        .box = picture_box(&one_image->plan),
+        .samples = one_image->plan.colour.samples,
         .dtype = facts->bits > 8 ? WPX_UINT16 : WPX_UINT8,
         .salvage = request->options.salvage,
         .strict = request->options.strict,
         .max_scans = work_limit_most_scans(request, (size_t)facts->width * facts->height)};
-    return cpu_image_decode(decoder_of(entry), &stream, to, error);
+    return cpu_image_decode(decoder_of(one_image), &stream, to, error);
 }
 
-bool image_decode(image *entry, read_call *call, sample_rows to)
+bool image_decode(image *one_image, read_call *call, sample_rows to)
 {
     wpx_error error;
 
-    wpx_status status = decode(entry, &call->request, to, &error);
-    source_close(&entry->source);
+    wpx_status status = decode(one_image, &call->request, to, &error);
+    source_close(&one_image->source);
     if (status != WPX_OK)
-        call_fail(call, entry->index, &error);
+        call_fail(call, one_image->index, &error);
     else if (error.status != WPX_OK)
-        call_warn(call, entry->index, &error);
+        call_warn(call, one_image->index, &error);
     return status == WPX_OK;
 }
 
-wpx_status image_try(const image *entry, const read_request *request, wpx_error *verdict)
+wpx_status image_try(const image *one_image, const read_request *request, wpx_error *verdict)
 {
-    /* The entry's load was measured for its source as it is, so only the copy goes into memory. */
-    image copy = *entry;
+    /* The image's load was measured for its source as it is, so only the copy goes into memory. */
+    image copy = *one_image;
     copy.source.is_slice = true;
     image_take_cpu_route(&copy);
     sample_rows rows = image_allocate_rows(&copy);
     wpx_status status = decode(&copy, request, rows, verdict);
-    if (copy.source.loaded != entry->source.loaded)
+    if (copy.source.loaded != one_image->source.loaded)
         free(copy.source.loaded);
     free(rows.data);
     return status;
 }
 
-static void resize_to_host(image *entry, read_call *call)
+static void resize_to_host(image *one_image, read_call *call)
 {
     wpx_error error;
-    sample_rows rows = image_allocate_rows(entry);
-    if (image_decode(entry, call, rows) &&
-        resized_write_to_host(entry, call, rows, &error) != WPX_OK)
-        call_fail(call, entry->index, &error);
+    sample_rows rows = image_allocate_rows(one_image);
+    if (image_decode(one_image, call, rows) &&
+        resized_write_to_host(one_image, call, rows, &error) != WPX_OK)
+        call_fail(call, one_image->index, &error);
     free(rows.data);
 }
 
-void image_read_to_host(image *entry, read_call *call)
+void image_read_to_host(image *one_image, read_call *call)
 {
-    if (entry->plan.resized) {
-        resize_to_host(entry, call);
+    if (one_image->plan.resized) {
+        resize_to_host(one_image, call);
         return;
     }
-    image_aim(entry, call);
+    image_aim(one_image, call);
     sample_rows rows;
     /* Damage can show up in the last row, and a failed read must leave `out` as it was. */
-    if (!call->batch->out && cpu_pixels_direct(&call->request, &entry->plan, &rows)) {
-        image_decode(entry, call, rows);
+    if (!call->batch->out && cpu_pixels_direct(&call->request, &one_image->plan, &rows)) {
+        image_decode(one_image, call, rows);
         return;
     }
-    rows = image_allocate_rows(entry);
-    if (image_decode(entry, call, rows))
-        cpu_pixels_write(&call->request, &entry->plan, rows);
+    rows = image_allocate_rows(one_image);
+    if (image_decode(one_image, call, rows))
+        cpu_pixels_write(&call->request, &one_image->plan, rows);
     free(rows.data);
 }

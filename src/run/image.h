@@ -7,58 +7,60 @@
 
 /* How an image is read. The first two are for a file of one image, which needs no opening. */
 typedef enum image_way {
-    WAY_NONE, /* it has failed, or waits for the caller's decoder */
+    WAY_NONE, /* the image has failed, or waits for the caller's decoder */
     WAY_GPU,
     WAY_CPU,
     WAY_SLICE /* as a slice of an open file, whose chunks choose their own routes */
 } image_way;
 
 typedef struct image {
-    size_t index; /* in the batch */
+    size_t index; /* the image's index in the batch */
     image_way way;
-    slice_read *part;    /* owned; if set, it is a slice of a file, and the rest is unused */
-    wpx_error *refusal;  /* owned; set if it was left to the caller's decoder */
-    bool readable;       /* it was left to that decoder, although we can read it */
-    bool needs_fallback; /* it was refused only because the request rules out the CPU */
+    /* Owned; if set, the image is a slice of a file, and the rest is unused. */
+    slice_read *slice;
+    wpx_error *refusal;  /* owned; set if the image was left to the caller's decoder */
+    bool readable;       /* left to the caller's decoder, although we can read it */
+    bool needs_fallback; /* refused only because the request rules out the CPU */
     whole_load load;
     picture plan;
     byte_source source;
     image_header header;
-    resizing resize; /* if plan.resized */
+    resizing resize; /* valid only if plan.resized */
 } image;
 
 /* Reads the headers and picks the route, or records the image's error. */
-void image_open(image *entry, read_call *call, size_t index);
-/* Does the same for a `readable` image that the caller's decoder has not taken. */
-wpx_status image_plan_own(image *entry, read_call *call, wpx_error *error);
-void image_close(image *entry);
+void image_open(image *one_image, read_call *call, size_t index);
+/* Reads the headers and picks the route of a `readable` image that the caller's decoder has not
+ * taken. */
+wpx_status image_plan_own(image *one_image, read_call *call, wpx_error *error);
+void image_close(image *one_image);
 
-/* Puts it on the route of slices, once it has a `part`. */
-wpx_status image_take_slice(image *entry, const read_call *call, wpx_error *error);
+/* Makes the image one that is read as a slice. Its `slice` must be set. */
+wpx_status image_take_slice(image *one_image, const read_call *call, wpx_error *error);
 
-/* Fills in its result's dtype, shape and C-ordered strides. */
-void image_view(const image *entry, const read_call *call, wpx_view *view);
+/* Fills in the dtype, shape and C-ordered strides of the image's result. */
+void image_view(const image *one_image, const read_call *call, wpx_view *view);
 
-/* Puts it on the CPU route, as `plan.height` rows of samples. */
-void image_take_cpu_route(image *entry);
+/* Puts the image on the CPU route, as `plan.height` rows of samples. */
+void image_take_cpu_route(image *one_image);
 
-/* Of those samples. */
-size_t image_pitch(const image *entry);
+/* Returns the bytes from one row of decoded samples to the next, on the CPU route. */
+size_t image_pitch(const image *one_image);
 
-/* Aims its plan at the place that it has been given in the batch. */
-void image_aim(image *entry, const read_call *call);
+/* Aims the image's plan at the place that it has been given in the batch. */
+void image_aim(image *one_image, const read_call *call);
 
-/* Room for its samples and a byte more, which the caller frees. */
-sample_rows image_allocate_rows(const image *entry);
+/* Allocates room for the image's decoded samples and a byte more. The caller frees it. */
+sample_rows image_allocate_rows(const image *one_image);
 
-/* Decodes on this thread. Records an error or warning, and returns false after an error. Rows
- * without data are the error of a failed allocation. */
-bool image_decode(image *entry, read_call *call, sample_rows to);
+/* Decodes the image on this thread. Records an error or warning, and returns false after an error.
+ * Rows without data are the error of a failed allocation. */
+bool image_decode(image *one_image, read_call *call, sample_rows to);
 
-/* trial_read for an image that is no slice. */
-wpx_status image_try(const image *entry, const read_request *request, wpx_error *verdict);
+/* Does the work of trial_read for an image that is not a slice. */
+wpx_status image_try(const image *one_image, const read_request *request, wpx_error *verdict);
 
-/* The whole of the work for a result in host memory. */
-void image_read_to_host(image *entry, read_call *call);
+/* Decodes the image on this thread, and writes its result to host memory. */
+void image_read_to_host(image *one_image, read_call *call);
 
 #endif

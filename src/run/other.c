@@ -1,3 +1,4 @@
+/* Hands images to the caller's decoder, and takes its pixels as slices. */
 #include "run/other.h"
 
 #include <inttypes.h>
@@ -8,18 +9,19 @@
 #include "base/sizes.h"
 #include "format/foreign.h"
 
-/* The files of one question, which the caller holds decoded all at once. */
+/* The most files in one call of the caller's decoder, which holds them decoded all at once. */
 #define MOST_FILES 64
 #define FILES_PER_THREAD 4
 
 typedef struct question {
     read_call *call;
     size_t count;
-    image *entries[MOST_FILES];
+    image *images[MOST_FILES];
     wpx_other files[MOST_FILES];
 } question;
 
-/* The caller's decoder is not told of a series, level or page, and would give another. */
+/* Whether the caller's decoder may get this source. It is not told of a series, level or page, and
+ * would give another image. */
 static bool may_ask(const read_call *call, const wpx_source *source)
 {
     return call->request.options.other && !source->file && !source->series && !source->level &&
@@ -34,29 +36,30 @@ bool other_goes_first(const read_call *call, const wpx_source *source)
            (!options->other_as_fallback || (call->gpu && options->no_fallback));
 }
 
-bool other_claim(image *entry, const read_call *call, wpx_error *error)
+bool other_claim(image *one_image, const read_call *call, wpx_error *error)
 {
-    if (!may_ask(call, &call->sources[entry->index]) || error->status != WPX_ERROR_UNSUPPORTED ||
-        entry->needs_fallback)
+    if (!may_ask(call, &call->sources[one_image->index]) ||
+        error->status != WPX_ERROR_UNSUPPORTED || one_image->needs_fallback)
         return false;
-    entry->refusal = malloc(sizeof *error);
-    if (entry->refusal)
-        *entry->refusal = *error;
+    one_image->refusal = malloc(sizeof *error);
+    if (one_image->refusal)
+        *one_image->refusal = *error;
     else
         (void)FAIL_MEMORY(error);
-    return entry->refusal != NULL;
+    return one_image->refusal != NULL;
 }
 
-/* The attempt to read a slice has taken the source with it, and a pipe cannot be read again. */
-static wpx_status load(image *entry, const wpx_source *source, wpx_error *error)
+/* Loads the file's bytes for the caller's decoder. The attempt to read a slice has taken the source
+ * with it, and a pipe cannot be read again. */
+static wpx_status load(image *one_image, const wpx_source *source, wpx_error *error)
 {
-    if (entry->source.size == 0) {
+    if (one_image->source.size == 0) {
         struct stat facts;
         if (source->path && stat(source->path, &facts) == 0 && !S_ISREG(facts.st_mode))
-            return error_copy(error, entry->refusal);
-        TRY(source_open(&entry->source, source, error));
+            return error_copy(error, one_image->refusal);
+        TRY(source_open(&one_image->source, source, error));
     }
-    return source_load(&entry->source, error);
+    return source_load(&one_image->source, error);
 }
 
 static wpx_status check_size(const read_call *call, const byte_source *source, wpx_error *error)
@@ -74,49 +77,49 @@ static wpx_status check_size(const read_call *call, const byte_source *source, w
 static void load_step(void *context, size_t step)
 {
     question *asked = context;
-    image *entry = asked->entries[step];
+    image *one_image = asked->images[step];
     wpx_error error;
-    asked->files[step] = (wpx_other){.index = entry->index};
-    if (load(entry, &asked->call->sources[entry->index], &error) == WPX_OK &&
-        check_size(asked->call, &entry->source, &error) == WPX_OK) {
-        asked->files[step].data = entry->source.data;
-        asked->files[step].size = entry->source.size;
+    asked->files[step] = (wpx_other){.index = one_image->index};
+    if (load(one_image, &asked->call->sources[one_image->index], &error) == WPX_OK &&
+        check_size(asked->call, &one_image->source, &error) == WPX_OK) {
+        asked->files[step].data = one_image->source.data;
+        asked->files[step].size = one_image->source.size;
     } else {
-        *entry->refusal = error;
+        *one_image->refusal = error;
     }
-    source_suspend(&entry->source);
+    source_suspend(&one_image->source);
 }
 
-static wpx_status adopt(image *entry, const read_call *call, const wpx_view *pixels,
+static wpx_status adopt(image *one_image, const read_call *call, const wpx_view *pixels,
                         wpx_error *error)
 {
     if (!pixels->data)
-        return error_copy(error, entry->refusal);
+        return error_copy(error, one_image->refusal);
     wpx_file *file;
     TRY(file_of_pixels(pixels, &file, error));
-    TRY(slice_read_of_file(call, entry->index, file, &entry->part, error));
-    entry->part->used_cpu = true;
-    return image_take_slice(entry, call, error);
+    TRY(slice_read_of_file(call, one_image->index, file, &one_image->slice, error));
+    one_image->slice->used_cpu = true;
+    return image_take_slice(one_image, call, error);
 }
 
 static void adopt_step(void *context, size_t step)
 {
     question *asked = context;
-    image *entry = asked->entries[step];
+    image *one_image = asked->images[step];
     wpx_error error;
     const wpx_other *file = &asked->files[step];
-    bool ours = entry->readable && file->data && !file->pixels.data;
+    bool ours = one_image->readable && file->data && !file->pixels.data;
     if (ours) {
-        free(entry->refusal);
-        entry->refusal = NULL;
+        free(one_image->refusal);
+        one_image->refusal = NULL;
     }
-    if ((ours ? image_plan_own(entry, asked->call, &error)
-              : adopt(entry, asked->call, &file->pixels, &error)) != WPX_OK) {
-        entry->way = WAY_NONE;
-        call_fail(asked->call, entry->index, &error);
+    if ((ours ? image_plan_own(one_image, asked->call, &error)
+              : adopt(one_image, asked->call, &file->pixels, &error)) != WPX_OK) {
+        one_image->way = WAY_NONE;
+        call_fail(asked->call, one_image->index, &error);
     }
     if (!ours)
-        source_close(&entry->source);
+        source_close(&one_image->source);
 }
 
 static void run_steps(question *asked, void (*step)(void *context, size_t step))
@@ -140,7 +143,7 @@ static wpx_status ask(question *asked, wpx_error *error)
     return WPX_OK;
 }
 
-wpx_status other_decode(read_call *call, wave_queue *all, image *images, size_t count,
+wpx_status other_decode(read_call *call, wave_queue *waves, image *images, size_t count,
                         wpx_error *error)
 {
     if (!call->request.options.other)
@@ -151,11 +154,11 @@ wpx_status other_decode(read_call *call, wave_queue *all, image *images, size_t 
     for (size_t next = 0; next < count;) {
         for (asked.count = 0; next < count && asked.count < most; next++)
             if (images[next].refusal)
-                asked.entries[asked.count++] = &images[next];
+                asked.images[asked.count++] = &images[next];
         if (asked.count == 0)
             break;
         /* The caller's decoder may itself read with us, and would wait for our waves' scratch. */
-        TRY(waves_drain(all, error));
+        TRY(waves_drain(waves, error));
         TRY(ask(&asked, error));
     }
     return WPX_OK;

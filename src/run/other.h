@@ -10,10 +10,11 @@ bool other_goes_first(const read_call *call, const wpx_source *source);
 
 /* Whether an image that was refused with `error` is to wait for other_decode. It has then not yet
  * failed. Lack of memory replaces `error`. Any thread may call this. */
-bool other_claim(image *entry, const read_call *call, wpx_error *error);
+bool other_claim(image *one_image, const read_call *call, wpx_error *error);
 
-/* On the calling thread. Each image that waits becomes a slice of the caller's pixels, or fails. */
-wpx_status other_decode(read_call *call, wave_queue *all, image *images, size_t count,
+/* Passes the waiting images to the caller's decoder, on the calling thread. Each becomes a slice of
+ * the caller's pixels, or fails. */
+wpx_status other_decode(read_call *call, wave_queue *waves, image *images, size_t count,
                         wpx_error *error);
 
 #endif

@@ -1,3 +1,4 @@
+/* Reads a range of a source's bytes into an array, in waves and without decoding. */
 #include "run/raw.h"
 
 #include <stdlib.h>
@@ -21,16 +22,17 @@ typedef struct raw_wave {
 
 static void read_step(wave *base, size_t step)
 {
-    const raw_wave *work = (raw_wave *)base;
-    size_t first = step * work->step_bytes, size = min_size(work->step_bytes, work->size - first);
-    size_t offset = work->offset + first;
+    const raw_wave *one_wave = (raw_wave *)base;
+    size_t first = step * one_wave->step_bytes,
+           size = min_size(one_wave->step_bytes, one_wave->size - first);
+    size_t offset = one_wave->offset + first;
     direct_reader reader = {.gpu = base->call->gpu};
     wpx_error error;
     wpx_status status =
-        !base->space ? source_read(work->source, offset, size, work->to + first, &error)
-        : work->direct
-            ? direct_read(&reader, work->source, offset, size, work->to + first, &error)
-            : source_copy(work->source, offset, size, base->space->pinned + first, &error);
+        !base->space ? source_read(one_wave->source, offset, size, one_wave->to + first, &error)
+        : one_wave->direct
+            ? direct_read(&reader, one_wave->source, offset, size, one_wave->to + first, &error)
+            : source_copy(one_wave->source, offset, size, base->space->pinned + first, &error);
     direct_end(&reader);
     if (status != WPX_OK)
         call_fail(base->call, 0, &error);
@@ -38,12 +40,12 @@ static void read_step(wave *base, size_t step)
 
 static wpx_status queue_upload(wave *base, wpx_error *error)
 {
-    const raw_wave *work = (raw_wave *)base;
-    if (work->direct)
+    const raw_wave *one_wave = (raw_wave *)base;
+    if (one_wave->direct)
         return WPX_OK;
-    return cuda_check(
-        cuda.upload((device_address)work->to, base->space->pinned, work->size, base->space->stream),
-        "copy to the GPU", error);
+    return cuda_check(cuda.upload((device_address)one_wave->to, base->space->pinned, one_wave->size,
+                                  base->space->stream),
+                      "copy to the GPU", error);
 }
 
 static wpx_status land(wave *base, bool sound, wpx_error *error)
@@ -54,28 +56,30 @@ static wpx_status land(wave *base, bool sound, wpx_error *error)
     return WPX_OK;
 }
 
-static wpx_status start_waves(wave_queue *all, raw_wave whole, wpx_error *error)
+static wpx_status start_waves(wave_queue *waves, raw_wave whole, wpx_error *error)
 {
     size_t most = waves_scale_size(SCRATCH_USUAL_PINNED, 2);
-    for (size_t done = 0; done < whole.size && !call_any_failed(all->call); done += most) {
-        raw_wave part = whole;
-        part.offset += done;
-        part.to += done;
-        part.size = min_size(most, whole.size - done);
-        size_t staged = whole.direct ? 1 : part.size;
-        TRY(waves_make_room(all, PACE_OF_LINK, (scratch_need){staged, 1}, &part.base.space, error));
-        raw_wave *work = malloc(sizeof *work);
-        if (!work && part.base.space)
-            scratch_return(part.base.space);
-        if (!work)
+    for (size_t done = 0; done < whole.size && !call_any_failed(waves->call); done += most) {
+        raw_wave next = whole;
+        next.offset += done;
+        next.to += done;
+        next.size = min_size(most, whole.size - done);
+        size_t staged = whole.direct ? 1 : next.size;
+        TRY(waves_make_room(waves, PACE_OF_LINK, (scratch_need){staged, 1}, &next.base.space,
+                            error));
+        raw_wave *one_wave = malloc(sizeof *one_wave);
+        if (!one_wave && next.base.space)
+            scratch_return(next.base.space);
+        if (!one_wave)
             return FAIL_MEMORY(error);
-        *work = part;
-        waves_start(all, &work->base, divide_up(part.size, part.step_bytes), whole.size <= most);
+        *one_wave = next;
+        waves_start(waves, &one_wave->base, divide_up(next.size, next.step_bytes),
+                    whole.size <= most);
     }
     return WPX_OK;
 }
 
-/* Into contiguous memory on the call's device. */
+/* Copies the source's bytes from `offset` on into contiguous memory on the call's device. */
 static wpx_status fill(read_call *call, const byte_source *source, size_t offset,
                        const wpx_view *to, wpx_error *error)
 {
@@ -92,11 +96,11 @@ static wpx_status fill(read_call *call, const byte_source *source, size_t offset
                       .step_bytes = STEP_BYTES * (direct || source->store ? DIRECT_STEP_FACTOR : 1),
                       .to = to->data,
                       .direct = direct};
-    wave_queue all = {.call = call};
-    wpx_status status = start_waves(&all, whole, error);
-    while (all.oldest) {
+    wave_queue waves = {.call = call};
+    wpx_status status = start_waves(&waves, whole, error);
+    while (waves.oldest) {
         call->abandoned = status != WPX_OK;
-        wpx_status retired = waves_retire(&all, status == WPX_OK ? error : NULL);
+        wpx_status retired = waves_retire(&waves, status == WPX_OK ? error : NULL);
         status = status == WPX_OK ? retired : status;
     }
     return status == WPX_OK && call_any_failed(call) ? error_copy(error, call->batch->items->error)

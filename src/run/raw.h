@@ -4,7 +4,7 @@
 
 #include "run/call.h"
 
-/* For a call of one source, which the caller ends. */
+/* Reads a range of the call's one source into an array. The caller ends the call. */
 wpx_status raw_read(read_call *call, uint64_t offset, uint64_t size, wpx_array **array,
                     wpx_error *error);
 

@@ -1,3 +1,4 @@
+/* Opens remote sources, and sizes the groups that hold them. */
 #include "run/remote.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 
 #define FIRST_GROUP 64
 #define SMALLEST_GROUP 4
-/* For the local sources of such a group. */
+/* The most threads that open the local sources of a group with remote ones. */
 #define LOCAL_THREADS 16
 
 /* Groups are sized to hold this much. Files past twice that are fetched as they are staged. */
@@ -34,43 +35,44 @@ size_t remote_group_size(const read_call *call, size_t first, size_t usual)
     return max_size(min_size(max_size(usual, wanted), GROUP_BYTES / average), SMALLEST_GROUP);
 }
 
-static size_t index_of(const image_group *images, size_t step)
+static size_t index_of(const image_group *group, size_t step)
 {
-    const size_t *order = images->call->order;
-    return order ? order[images->first + step] : images->first + step;
+    const size_t *order = group->call->order;
+    return order ? order[group->first + step] : group->first + step;
 }
 
-static void fail_image(read_call *call, image *entry, wpx_error *error)
+static void fail_image(read_call *call, image *one_image, wpx_error *error)
 {
-    entry->way = WAY_NONE;
-    free(entry->refusal);
-    entry->refusal = NULL;
-    call_fail(call, entry->index, error);
+    one_image->way = WAY_NONE;
+    free(one_image->refusal);
+    one_image->refusal = NULL;
+    call_fail(call, one_image->index, error);
 }
 
 static void open_image(void *context, size_t step)
 {
-    image_group *images = context;
-    read_call *call = images->call;
-    image *entry = &images->images[step];
-    image_open(entry, call, index_of(images, step));
-    const wpx_source *spec = &call->sources[entry->index];
+    image_group *group = context;
+    read_call *call = group->call;
+    image *one_image = &group->images[step];
+    image_open(one_image, call, index_of(group, step));
+    const wpx_source *spec = &call->sources[one_image->index];
     wpx_error error;
     /* The attempt to read a slice has taken the source, which the option `other` will need. */
-    if (entry->refusal && entry->source.size == 0 && remote_wanted(spec)) {
-        source_close(&entry->source);
-        if (remote_open(&entry->source, spec, true, &error) != WPX_OK) {
-            fail_image(call, entry, &error);
+    if (one_image->refusal && one_image->source.size == 0 && remote_wanted(spec)) {
+        source_close(&one_image->source);
+        if (remote_open(&one_image->source, spec, true, &error) != WPX_OK) {
+            fail_image(call, one_image, &error);
             return;
         }
     }
-    if (!source_is_remote(&entry->source) || (entry->way == WAY_NONE && !entry->refusal))
+    if (!source_is_remote(&one_image->source) ||
+        (one_image->way == WAY_NONE && !one_image->refusal))
         return;
-    size_t size = entry->source.size;
+    size_t size = one_image->source.size;
     atomic_fetch_add(&call->fetched_bytes, size);
-    if (atomic_fetch_add(&images->fetched_bytes, size) < 2 * GROUP_BYTES && size < GROUP_BYTES &&
-        source_load(&entry->source, &error) != WPX_OK)
-        fail_image(call, entry, &error);
+    if (atomic_fetch_add(&group->fetched_bytes, size) < 2 * GROUP_BYTES && size < GROUP_BYTES &&
+        source_load(&one_image->source, &error) != WPX_OK)
+        fail_image(call, one_image, &error);
 }
 
 static bool is_open_and_remote(const wpx_source *spec)
@@ -80,20 +82,20 @@ static bool is_open_and_remote(const wpx_source *spec)
 
 static lane lane_of_image(void *context, size_t step)
 {
-    const image_group *images = context;
-    const wpx_source *spec = &images->call->sources[index_of(images, step)];
+    const image_group *group = context;
+    const wpx_source *spec = &group->call->sources[index_of(group, step)];
     return remote_wanted(spec)        ? remote_lane(spec)
            : is_open_and_remote(spec) ? remote_lane_of_open(file_source(spec->file))
                                       : (lane){0, LOCAL_THREADS};
 }
 
-bool remote_read_headers(image_group *images)
+bool remote_read_headers(image_group *group)
 {
-    const read_call *call = images->call;
-    const wpx_file *first_file = call->sources[index_of(images, 0)].file;
+    const read_call *call = group->call;
+    const wpx_file *first_file = call->sources[index_of(group, 0)].file;
     bool unopened = false, open = false, one_file = true;
-    for (size_t i = 0; call->any_remote && i < images->count; i++) {
-        const wpx_source *spec = &call->sources[index_of(images, i)];
+    for (size_t i = 0; call->any_remote && i < group->count; i++) {
+        const wpx_source *spec = &call->sources[index_of(group, i)];
         unopened |= remote_wanted(spec);
         open |= is_open_and_remote(spec);
         one_file &= spec->file == first_file;
@@ -101,8 +103,8 @@ bool remote_read_headers(image_group *images)
     /* The calling thread reads the directories of a single open file itself. */
     if (!unopened && (!open || one_file))
         return false;
-    images->openings = (io_task){open_image, images, images->count, lane_of_image};
-    io_pool_post(&images->openings);
+    group->openings = (io_task){open_image, group, group->count, lane_of_image};
+    io_pool_post(&group->openings);
     return true;
 }
 
@@ -121,7 +123,8 @@ static wpx_status open_with(const wpx_source *spec, object_wish wish, byte_sourc
                                : source_open(source, spec, error);
 }
 
-/* A file of one image is read whole for any part of it. Its name is only a hint. */
+/* Whether the name suggests a file of one image, which is read whole for any region of it. The name
+ * is only a hint. */
 static bool is_named_as_one_image(const wpx_source *spec)
 {
     const char *name = spec->path ? spec->path : spec->name ? spec->name : "";

@@ -1,3 +1,4 @@
+/* Finds memory for the results of a batch that is not stacked, and completes any batch. */
 #include "run/results.h"
 
 #include <stdlib.h>
@@ -6,21 +7,21 @@
 #include "base/view.h"
 #include "run/stack.h"
 
-void results_reject(read_call *call, image *entry, wpx_error *error)
+void results_reject(read_call *call, image *one_image, wpx_error *error)
 {
-    call_fail(call, entry->index, error);
-    entry->way = WAY_NONE;
+    call_fail(call, one_image->index, error);
+    one_image->way = WAY_NONE;
 }
 
-void results_starve(read_call *call, image *entry, size_t bytes, const wpx_error *cause)
+void results_starve(read_call *call, image *one_image, size_t bytes, const wpx_error *cause)
 {
     wpx_error error = *cause;
-    if (entry->part && bytes > SHARED_ALLOCATION)
+    if (one_image->slice && bytes > SHARED_ALLOCATION)
         error_set(&error, cause->status, "%s; open the file and read a slice at a time",
                   cause->message);
-    results_reject(call, entry, &error);
+    results_reject(call, one_image, &error);
     if (bytes <= SHARED_ALLOCATION && !call->starved)
-        call->starved = &call->batch->items[entry->index];
+        call->starved = &call->batch->items[one_image->index];
 }
 
 wpx_status results_ask_caller(const read_call *call, size_t count, const size_t *indices,
@@ -39,17 +40,17 @@ void results_explain_refusal(const read_call *call, const wpx_view *view, wpx_er
               view_shape_text(view).text, view_bytes(view));
 }
 
-static wpx_status place_in_out(read_call *call, image *entry, wpx_error *error)
+static wpx_status place_in_out(read_call *call, image *one_image, wpx_error *error)
 {
     const wpx_view *out = &call->request.out;
     wpx_view own;
-    if (entry->way != WAY_NONE)
-        image_view(entry, call, &own);
-    if (entry->way != WAY_NONE && !results_alike(&own, out)) {
+    if (one_image->way != WAY_NONE)
+        image_view(one_image, call, &own);
+    if (one_image->way != WAY_NONE && !results_alike(&own, out)) {
         wpx_error cause;
         error_set(&cause, WPX_ERROR_ARGUMENT, "the image has the shape %s, but out has %s",
                   view_shape_text(&own).text, view_shape_text(out).text);
-        results_reject(call, entry, &cause);
+        results_reject(call, one_image, &cause);
     }
     return array_make(out, NULL, WPX_ROUTE_NONE, &call->batch->out, error);
 }
@@ -60,23 +61,23 @@ static wpx_status place_by_caller(read_call *call, image *images, size_t count, 
     if (!views)
         return FAIL_MEMORY(error);
     size_t *indices = (size_t *)(views + count), wanted = 0;
-    for (image *entry = images; entry < images + count; entry++) {
-        if (entry->way == WAY_NONE)
+    for (image *one_image = images; one_image < images + count; one_image++) {
+        if (one_image->way == WAY_NONE)
             continue;
-        call->batch->items[entry->index].shape = entry->plan.shape;
-        batch_view(call->batch, entry->index, &views[wanted]);
-        indices[wanted++] = entry->index;
+        call->batch->items[one_image->index].shape = one_image->plan.shape;
+        batch_view(call->batch, one_image->index, &views[wanted]);
+        indices[wanted++] = one_image->index;
     }
     wpx_status status = results_ask_caller(call, wanted, indices, views, error);
     const wpx_view *view = views;
-    for (image *entry = images; entry < images + count && status == WPX_OK; entry++) {
-        if (entry->way == WAY_NONE)
+    for (image *one_image = images; one_image < images + count && status == WPX_OK; one_image++) {
+        if (one_image->way == WAY_NONE)
             continue;
-        call->batch->items[entry->index].data = view->data;
+        call->batch->items[one_image->index].data = view->data;
         if (!view->data) {
             wpx_error cause;
             results_explain_refusal(call, view, &cause);
-            results_starve(call, entry, view_bytes(view), &cause);
+            results_starve(call, one_image, view_bytes(view), &cause);
         }
         view++;
     }
@@ -85,12 +86,12 @@ static wpx_status place_by_caller(read_call *call, image *images, size_t count, 
     return status == WPX_OK ? call_mark_stream(call, error) : status;
 }
 
-static size_t room_for(const read_call *call, const image *entry)
+static size_t room_for(const read_call *call, const image *one_image)
 {
-    if (entry->way == WAY_NONE)
+    if (one_image->way == WAY_NONE)
         return 0;
-    size_t bytes = entry->part ? view_bytes(call->batch->items[entry->index].slice)
-                               : result_bytes(entry->plan.shape);
+    size_t bytes = one_image->slice ? view_bytes(call->batch->items[one_image->index].slice)
+                                    : result_bytes(one_image->plan.shape);
     return round_up(max_size(bytes, 1), ARRAY_ALIGNMENT);
 }
 
@@ -102,27 +103,27 @@ static wpx_status place_together(read_call *call, image *first, image *end, size
     TRY(buffer_allocate(call->gpu, bytes, &memory, error));
     char *data = memory->data;
     size_t users = 0;
-    for (image *entry = first; entry < end; data += room_for(call, entry++)) {
-        if (entry->way == WAY_NONE)
+    for (image *one_image = first; one_image < end; data += room_for(call, one_image++)) {
+        if (one_image->way == WAY_NONE)
             continue;
-        batch_item *item = &call->batch->items[entry->index];
+        batch_item *item = &call->batch->items[one_image->index];
         item->data = data;
         item->memory = memory;
         users++;
-        item->shape = entry->plan.shape;
+        item->shape = one_image->plan.shape;
     }
-    /* Nobody else knows it yet, and it has bytes only for images that have not failed. */
+    /* Nobody else knows the buffer yet, and it has bytes only for images that have not failed. */
     atomic_store_explicit(&memory->references, users, memory_order_relaxed);
     return WPX_OK;
 }
 
 static void place_apart(read_call *call, image *first, const image *end)
 {
-    for (image *entry = first; entry < end; entry++) {
-        size_t bytes = room_for(call, entry);
+    for (image *one_image = first; one_image < end; one_image++) {
+        size_t bytes = room_for(call, one_image);
         wpx_error cause;
-        if (bytes > 0 && place_together(call, entry, entry + 1, bytes, &cause) != WPX_OK)
-            results_starve(call, entry, bytes, &cause);
+        if (bytes > 0 && place_together(call, one_image, one_image + 1, bytes, &cause) != WPX_OK)
+            results_starve(call, one_image, bytes, &cause);
     }
 }
 

@@ -4,11 +4,11 @@
 
 #include "run/image.h"
 
-/* For a batch that is not stacked. An image that does not fit, or for which there is no memory,
- * gets its error and WPX_ROUTE_NONE. */
+/* Places the images of a batch that is not stacked. An image that does not fit, or for which there
+ * is no memory, gets its error and WAY_NONE. */
 wpx_status results_place(read_call *call, image *images, size_t count, wpx_error *error);
 
-/* After the last wave: completes the batch. */
+/* Completes the batch after the last wave. */
 wpx_status results_finish(read_call *call, wpx_error *error);
 
 /* ---- Also for stacks ---- */
@@ -20,12 +20,13 @@ static inline bool results_alike(const wpx_view *one, const wpx_view *other)
 }
 
 /* Fails an image that has no place yet. */
-void results_reject(read_call *call, image *entry, wpx_error *error);
+void results_reject(read_call *call, image *one_image, wpx_error *error);
 
-/* Likewise, where the allocation for an image of `bytes` has failed. */
-void results_starve(read_call *call, image *entry, size_t bytes, const wpx_error *cause);
+/* Fails an image because the allocation of its `bytes` has failed. */
+void results_starve(read_call *call, image *one_image, size_t bytes, const wpx_error *cause);
 
-/* A view for which the caller's allocator has no memory keeps NULL as its data. */
+/* Asks the caller's allocator for memory for the views. A view for which the caller's allocator has
+ * no memory keeps NULL as its data. */
 wpx_status results_ask_caller(const read_call *call, size_t count, const size_t *indices,
                               wpx_view *views, wpx_error *error);
 void results_explain_refusal(const read_call *call, const wpx_view *view, wpx_error *error);

@@ -1,7 +1,8 @@
-/* The calling thread takes the sources a group at a time: it has their headers read on the pool,
- * places their results, and cuts them into waves. It then moves on while the waves are staged,
- * uploaded and decoded, and comes back to retire the oldest when it needs the room. So the memory
- * of a call does not grow with its length, but for the results. */
+/* Drives a reading call from its sources to its batch. The calling thread takes the sources a group
+ * at a time: it has their headers read on the pool, places their results, and cuts them into waves.
+ * It then moves on while the waves are staged, uploaded and decoded, and comes back to retire the
+ * oldest when it needs the room. So the memory of a call does not grow with its length, but for the
+ * results. */
 #include "run/schedule.h"
 
 #include <stdlib.h>
@@ -25,26 +26,26 @@
 #define PATCH_GROUP 16
 
 typedef struct group_wave {
-    whole_wave work;
+    whole_wave whole;
     struct scheduler *state;
-    image_group *images;
+    image_group *group;
 } group_wave;
 
 typedef struct scheduler {
     read_call *call;
     wpx_error *error;
-    wave_queue all;
-    slice_scheduler *slices; /* once there is a slice of a file */
+    wave_queue waves;
+    slice_scheduler *slices; /* NULL until there is a slice of a file */
     size_t begun;
-    bool long_running; /* some images on the GPU route are, and want few waves */
+    bool long_running; /* some images on the GPU route decode for long, and want few waves */
     gathered headers;
-    image_group *ahead; /* its headers are being read */
+    image_group *ahead; /* the next group, whose headers are being read */
     /* Images that the kernels found damaged. The codec's library has the last word on them, so that
      * both routes accept, refuse and salvage alike. */
     image_group *retries;
 } scheduler;
 
-static wpx_status retry_on_cpu(scheduler *state, image *entry)
+static wpx_status retry_on_cpu(scheduler *state, image *one_image)
 {
     if (!state->retries || state->retries->count == GROUP_CAPACITY) {
         image_group *more = group_make(state->call);
@@ -54,40 +55,40 @@ static wpx_status retry_on_cpu(scheduler *state, image *entry)
         state->retries = more;
     }
     image *moved = &state->retries->images[state->retries->count++];
-    *moved = *entry;
-    moved->source = source_take(&entry->source);
+    *moved = *one_image;
+    moved->source = source_take(&one_image->source);
     image_take_cpu_route(moved);
     return WPX_OK;
 }
 
-static wpx_status conclude(scheduler *state, const whole_wave *work, size_t member)
+static wpx_status conclude(scheduler *state, const whole_wave *one_wave, size_t member)
 {
     read_call *call = state->call;
-    image *entry = work->members[member].entry;
-    batch_item *item = &call->batch->items[entry->index];
+    image *one_image = one_wave->members[member].image;
+    batch_item *item = &call->batch->items[one_image->index];
     wpx_error error;
-    if (whole_wave_found_damage(work, member, &error) && !item->error) {
+    if (whole_wave_found_damage(one_wave, member, &error) && !item->error) {
         if (!call->request.options.no_fallback)
-            return retry_on_cpu(state, entry);
-        (call->request.options.salvage ? call_warn : call_fail)(call, entry->index, &error);
+            return retry_on_cpu(state, one_image);
+        (call->request.options.salvage ? call_warn : call_fail)(call, one_image->index, &error);
     }
-    item->route = work->route;
+    item->route = one_wave->route;
     call->finished++;
     return WPX_OK;
 }
 
 static wpx_status land(wave *base, bool sound, wpx_error *error)
 {
-    (void)error; /* it is the scheduler's */
+    (void)error; /* the same as the scheduler's `error`, which conclude sets */
     group_wave *own = (group_wave *)base;
     wpx_status status = WPX_OK;
-    /* In a loop of its own, so that the misses overlap. */
+    /* Claims the cache lines in a loop of its own, so that the misses overlap. */
     for (size_t i = 0; i < base->items; i++)
-        claim_lines(&base->call->batch->items[own->work.members[i].entry->index],
+        claim_lines(&base->call->batch->items[own->whole.members[i].image->index],
                     sizeof(batch_item));
     for (size_t i = 0; i < base->items && sound && status == WPX_OK; i++)
-        status = conclude(own->state, &own->work, i);
-    group_release(own->images);
+        status = conclude(own->state, &own->whole, i);
+    group_release(own->group);
     free(own);
     return status;
 }
@@ -103,63 +104,63 @@ static wpx_status land_band(wave *base, bool sound, wpx_error *error)
 
 /* An image whose samples alone are above the scratch cap is decoded into ordinary memory, and
  * goes up in bands of rows. */
-static wpx_status read_in_bands(scheduler *state, image *entry)
+static wpx_status read_in_bands(scheduler *state, image *one_image)
 {
     read_call *call = state->call;
-    sample_rows rows = image_allocate_rows(entry);
-    image_aim(entry, call);
-    size_t height = image_decode(entry, call, rows) ? entry->plan.height : 0;
+    sample_rows rows = image_allocate_rows(one_image);
+    image_aim(one_image, call);
+    size_t height = image_decode(one_image, call, rows) ? one_image->plan.height : 0;
     size_t band_height = max_size(min_size(scratch_limit() / 4, 64 * MIB) / rows.pitch, 1);
-    wpx_status status = waves_drain(&state->all, state->error);
+    wpx_status status = waves_drain(&state->waves, state->error);
     for (size_t top = 0; top < height && status == WPX_OK; top += band_height) {
-        entry->plan.height = (uint32_t)min_size(band_height, height - top);
-        image_take_cpu_route(entry);
-        whole_wave work;
+        one_image->plan.height = (uint32_t)min_size(band_height, height - top);
+        image_take_cpu_route(one_image);
+        whole_wave one_wave;
         wave_member member;
-        whole_wave_gather(&work, call, &entry, 1, &member);
-        work.decoded = rows.data + top * rows.pitch;
-        work.base.land = land_band;
-        status = whole_wave_start(&work, &state->all, state->error);
+        whole_wave_gather(&one_wave, call, &one_image, 1, &member);
+        one_wave.decoded = rows.data + top * rows.pitch;
+        one_wave.base.land = land_band;
+        status = whole_wave_start(&one_wave, &state->waves, state->error);
         if (status == WPX_OK)
-            status = waves_retire(&state->all, state->error);
-        entry->plan.target.address += (uint64_t)entry->plan.target.row_stride * band_height;
+            status = waves_retire(&state->waves, state->error);
+        one_image->plan.target.address += (uint64_t)one_image->plan.target.row_stride * band_height;
     }
     free(rows.data);
-    call->batch->items[entry->index].route = WPX_ROUTE_CPU;
+    call->batch->items[one_image->index].route = WPX_ROUTE_CPU;
     call->finished++;
     return status;
 }
 
 /* Starts one wave from the front of `chosen`, and says how many it took. */
-static wpx_status start_wave(scheduler *state, image_group *images, image **chosen, size_t count,
+static wpx_status start_wave(scheduler *state, image_group *group, image **chosen, size_t count,
                              size_t *taken)
 {
     group_wave *next = malloc(sizeof *next);
     if (!next)
         return FAIL_MEMORY(state->error);
-    whole_wave_gather(&next->work, state->call, chosen, count,
-                      images->members + images->members_used);
-    *taken = next->work.load.decode.images;
-    next->work.base.land = land;
+    whole_wave_gather(&next->whole, state->call, chosen, count,
+                      group->members + group->members_used);
+    *taken = next->whole.load.decode.images;
+    next->whole.base.land = land;
     next->state = state;
-    next->images = images;
-    wpx_status status = whole_wave_start(&next->work, &state->all, state->error);
+    next->group = group;
+    wpx_status status = whole_wave_start(&next->whole, &state->waves, state->error);
     if (status != WPX_OK) {
         free(next);
         return status;
     }
-    images->references++;
-    images->members_used += *taken;
+    group->references++;
+    group->members_used += *taken;
     return WPX_OK;
 }
 
-static wpx_status start_slices(scheduler *state, image_group *images)
+static wpx_status start_slices(scheduler *state, image_group *group)
 {
-    for (image *entry = images->images; entry < images->images + images->count; entry++) {
-        slice_read *part = entry->part;
-        if (part && entry->way != WAY_NONE) {
-            entry->part = NULL;
-            TRY(slices_add(&state->slices, &state->all, part, state->error));
+    for (image *one_image = group->images; one_image < group->images + group->count; one_image++) {
+        slice_read *one_slice = one_image->slice;
+        if (one_slice && one_image->way != WAY_NONE) {
+            one_image->slice = NULL;
+            TRY(slices_add(&state->slices, &state->waves, one_slice, state->error));
         }
     }
     return WPX_OK;
@@ -180,10 +181,10 @@ static void sort_by_kind(image **chosen, size_t count)
         for (size_t i = first; i < count; i++)
             kind = max_size(kind, chosen[i]->load.kind);
         for (size_t i = first; i < count; i++) {
-            image *entry = chosen[i];
-            if (entry->load.kind == kind) {
+            image *one_image = chosen[i];
+            if (one_image->load.kind == kind) {
                 chosen[i] = chosen[sorted];
-                chosen[sorted++] = entry;
+                chosen[sorted++] = one_image;
             }
         }
         if (chosen[first]->load.decode.coded.long_running)
@@ -191,22 +192,22 @@ static void sort_by_kind(image **chosen, size_t count)
     }
 }
 
-static wpx_status start_route(scheduler *state, image_group *images, image_way way)
+static wpx_status start_route(scheduler *state, image_group *group, image_way way)
 {
     const read_call *call = state->call;
     size_t count = 0;
-    for (image *entry = images->images; entry < images->images + images->count; entry++) {
-        if (entry->way != way)
+    for (image *one_image = group->images; one_image < group->images + group->count; one_image++) {
+        if (one_image->way != way)
             continue;
-        if (way == WAY_CPU && call->gpu && !entry->plan.resized &&
-            !load_fits(&entry->load, &call->request))
-            TRY(read_in_bands(state, entry));
+        if (way == WAY_CPU && call->gpu && !one_image->plan.resized &&
+            !load_fits(&one_image->load, &call->request))
+            TRY(read_in_bands(state, one_image));
         else
-            images->chosen[count++] = entry;
+            group->chosen[count++] = one_image;
     }
-    sort_by_kind(images->chosen, count);
+    sort_by_kind(group->chosen, count);
     for (size_t done = 0, taken; done < count; done += taken)
-        TRY(start_wave(state, images, images->chosen + done, count - done, &taken));
+        TRY(start_wave(state, group, group->chosen + done, count - done, &taken));
     return WPX_OK;
 }
 
@@ -214,7 +215,7 @@ static wpx_status start_route(scheduler *state, image_group *images, image_way w
 static wpx_status look_ahead(scheduler *state)
 {
     read_call *call = state->call;
-    /* Out of order, images before the failed one may be still to come. */
+    /* When sources are read out of order, images before the failed one may be still to come. */
     bool stopped = call->request.options.stop_on_error && call_any_failed(call) && !call->order;
     if (state->begun == call->count || stopped)
         return WPX_OK;
@@ -222,7 +223,7 @@ static wpx_status look_ahead(scheduler *state)
                            GROUP_CAPACITY);
     size = call->order ? PATCH_GROUP : state->long_running ? GROUP_CAPACITY : size;
     size = remote_group_size(call, state->begun, size);
-    TRY(gather_sources(&state->all, state->begun, min_size(state->begun + size, call->count),
+    TRY(gather_sources(&state->waves, state->begun, min_size(state->begun + size, call->count),
                        &state->headers, state->error));
     state->ahead = group_make(call);
     if (!state->ahead)
@@ -234,17 +235,17 @@ static wpx_status look_ahead(scheduler *state)
 
 static wpx_status start_retries(scheduler *state)
 {
-    image_group *images = state->retries;
-    state->retries = images->next;
-    wpx_status status = state->call->abandoned ? WPX_OK : start_route(state, images, WAY_CPU);
-    group_release(images);
+    image_group *group = state->retries;
+    state->retries = group->next;
+    wpx_status status = state->call->abandoned ? WPX_OK : start_route(state, group, WAY_CPU);
+    group_release(group);
     return status;
 }
 
 /* Ends the work on all images that have been given their places. */
 static wpx_status finish_placed(scheduler *state)
 {
-    while (state->retries || state->slices || state->all.oldest) {
+    while (state->retries || state->slices || state->waves.oldest) {
         if (state->retries) {
             TRY(start_retries(state));
         } else if (state->slices) {
@@ -252,7 +253,7 @@ static wpx_status finish_placed(scheduler *state)
             slices_free(state->slices);
             state->slices = NULL;
         } else {
-            TRY(waves_retire(&state->all, state->error));
+            TRY(waves_retire(&state->waves, state->error));
         }
         TRY(call_report_progress(state->call, state->error));
     }
@@ -273,28 +274,28 @@ static wpx_status place(scheduler *state, image *images, size_t count)
 static wpx_status start_group(scheduler *state)
 {
     read_call *call = state->call;
-    image_group *images = state->ahead;
-    size_t count = images->count;
-    group_await_headers(images);
+    image_group *group = state->ahead;
+    size_t count = group->count;
+    group_await_headers(group);
     state->ahead = NULL;
     for (size_t i = 0; i < count && state->begun < GROUP_CAPACITY; i++)
         state->long_running |=
-            images->images[i].way == WAY_GPU && images->images[i].load.decode.coded.long_running;
+            group->images[i].way == WAY_GPU && group->images[i].load.decode.coded.long_running;
     wpx_status status = call->waiting.stopped ? watch_fail(state->error) : look_ahead(state);
     if (status == WPX_OK)
-        status = other_decode(call, &state->all, images->images, count, state->error);
+        status = other_decode(call, &state->waves, group->images, count, state->error);
     if (status == WPX_OK)
-        status = place(state, images->images, count);
+        status = place(state, group->images, count);
     for (size_t i = 0; call_any_failed(call) && i < count; i++)
-        call->finished += images->images[i].way == WAY_NONE;
+        call->finished += group->images[i].way == WAY_NONE;
     /* The GPU's share goes first: it is staged in a moment, and then runs beside the rest. */
     if (status == WPX_OK)
-        status = start_route(state, images, WAY_GPU);
+        status = start_route(state, group, WAY_GPU);
     if (status == WPX_OK)
-        status = start_slices(state, images);
+        status = start_slices(state, group);
     if (status == WPX_OK)
-        status = start_route(state, images, WAY_CPU);
-    group_release(images);
+        status = start_route(state, group, WAY_CPU);
+    group_release(group);
     return status;
 }
 
@@ -313,19 +314,19 @@ static wpx_status read_all(scheduler *state)
 
 wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
 {
-    scheduler state = {.call = call, .error = error, .all = {call}};
+    scheduler state = {.call = call, .error = error, .waves = {call}};
     watch *outer = call_watch(call);
     wpx_status status = read_all(&state);
     atomic_store(&call->waiting.stopped, status != WPX_OK);
-    /* Something is left only after a failure, whose message must stay. */
+    /* Work is left over only after a failure, whose message must stay. */
     atomic_store(&call->abandoned, true);
     state.error = NULL;
     if (state.ahead) {
         group_await_headers(state.ahead);
         group_release(state.ahead);
     }
-    while (state.all.oldest)
-        waves_retire(&state.all, NULL);
+    while (state.waves.oldest)
+        waves_retire(&state.waves, NULL);
     slices_free(state.slices);
     gathered_free(&state.headers);
     while (state.retries)

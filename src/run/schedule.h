@@ -1,4 +1,4 @@
-/* The scheduler. */
+/* The scheduler, which takes a call's sources through groups and waves to a batch. */
 #ifndef WPX_RUN_SCHEDULE_H
 #define WPX_RUN_SCHEDULE_H
 

@@ -5,15 +5,15 @@
 
 #include "run/call.h"
 
-/* A reference to the file that another source has opened for this one, or NULL. A source asks once.
- */
+/* Returns a reference to the file that another source has opened for this one, or NULL. A source
+ * asks once. */
 wpx_file *shared_files_take(read_call *call, size_t index);
 
 /* Offers the file that this source has opened. If another was quicker, `*file` becomes that one's.
  */
 void shared_files_offer(read_call *call, size_t index, wpx_file **file);
 
-/* Accepts NULL. */
-void shared_files_free(struct shared_files *all);
+/* Frees the table and releases its files. Accepts NULL. */
+void shared_files_free(struct shared_files *table);
 
 #endif

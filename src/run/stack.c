@@ -1,3 +1,4 @@
+/* Chooses the shape of a stacked batch, allocates it, and fails the images that do not fit. */
 #include "run/stack.h"
 
 #include "base/error.h"
@@ -9,10 +10,10 @@
  * memory as a damaged header claims. */
 #define LARGEST_BLANK_STACK (128 * MIB)
 
-static bool fits(const read_call *call, const image *entry, const wpx_view *slot)
+static bool fits(const read_call *call, const image *one_image, const wpx_view *slot)
 {
     wpx_view own;
-    image_view(entry, call, &own);
+    image_view(one_image, call, &own);
     return results_alike(&own, slot);
 }
 
@@ -23,12 +24,12 @@ bool stack_agrees(const read_call *call, const image *images, size_t count)
         view_slot(&call->request.out, 0, &slot);
     else if (call->batch->stacked)
         view_slot(&call->batch->stacked->view, 0, &slot);
-    for (const image *entry = images; entry < images + count; entry++) {
-        if (entry->way == WAY_NONE)
+    for (const image *one_image = images; one_image < images + count; one_image++) {
+        if (one_image->way == WAY_NONE)
             continue;
         if (slot.dtype == WPX_DTYPE_DEFAULT)
-            image_view(entry, call, &slot);
-        else if (!fits(call, entry, &slot))
+            image_view(one_image, call, &slot);
+        else if (!fits(call, one_image, &slot))
             return false;
     }
     return true;
@@ -82,7 +83,8 @@ static void drop_unless_alike(read_call *call, const wpx_view *slot)
     drop_stack(call);
 }
 
-/* Leaves a stack that fits the model. If there is no memory for one, `lack` says so. */
+/* Makes sure that there is a stack that fits the model. If there is no memory for one, `lack` says
+ * so. */
 static wpx_status allocate_for(read_call *call, const image *model, wpx_error *lack,
                                wpx_error *error)
 {
@@ -108,7 +110,8 @@ static wpx_status allocate_for(read_call *call, const image *model, wpx_error *l
     return status;
 }
 
-/* Likewise, but without memory the model fails, and so do the images like it before `end`. */
+/* Allocates a stack for the model. Without memory the model fails, and so do the images of its
+ * shape before `end`. */
 static wpx_status allocate_or_fail(read_call *call, image *model, const image *end, bool sound,
                                    wpx_error *error)
 {
@@ -118,12 +121,12 @@ static wpx_status allocate_or_fail(read_call *call, image *model, const image *e
         return WPX_OK;
     wpx_view slot;
     image_view(model, call, &slot);
-    for (image *entry = model; entry < end; entry++) {
-        if (entry->way == WAY_NONE || !fits(call, entry, &slot))
+    for (image *one_image = model; one_image < end; one_image++) {
+        if (one_image->way == WAY_NONE || !fits(call, one_image, &slot))
             continue;
-        results_starve(call, entry, view_bytes(&slot), &lack);
+        results_starve(call, one_image, view_bytes(&slot), &lack);
         /* A size that a sound image shares with others is the batch's, and not one file's. */
-        if (sound && entry > model && !call->starved)
+        if (sound && one_image > model && !call->starved)
             call->starved = &call->batch->items[model->index];
     }
     return WPX_OK;
@@ -141,22 +144,21 @@ static void review(read_call *call, size_t end)
 }
 
 /* Makes the stack for the first of the images that a trial shows to be sound, if there is one.
- * Moves
- * `*untried` past those that are not. */
+ * Moves `*untried` past the images that are not sound. */
 static wpx_status seek_sound_model(read_call *call, image **untried, const image *end,
                                    wpx_error *error)
 {
     for (; *untried < end; ++*untried) {
-        image *entry = *untried;
+        image *one_image = *untried;
         wpx_error verdict;
-        if (entry->way == WAY_NONE)
+        if (one_image->way == WAY_NONE)
             continue;
-        trial_read(call, entry, true, &verdict);
+        trial_read(call, one_image, true, &verdict);
         if (verdict.status == WPX_OK) {
-            TRY(allocate_or_fail(call, entry, end, true, error));
+            TRY(allocate_or_fail(call, one_image, end, true, error));
             call->stack.proven = call->batch->stacked != NULL;
         } else if (verdict.status != WPX_ERROR_CORRUPT) {
-            results_reject(call, entry, &verdict);
+            results_reject(call, one_image, &verdict);
         }
         if (call->stack.proven)
             break;
@@ -170,32 +172,33 @@ static wpx_status seek_damaged_model(read_call *call, image *images, const image
                                      wpx_error *error)
 {
     drop_stack(call);
-    for (image *entry = images; entry < end && !call->batch->stacked; entry++) {
+    for (image *one_image = images; one_image < end && !call->batch->stacked; one_image++) {
         wpx_error verdict;
-        if (entry->way == WAY_NONE)
+        if (one_image->way == WAY_NONE)
             continue;
-        if (trial_read(call, entry, false, &verdict) == WPX_OK)
-            TRY(allocate_or_fail(call, entry, end, false, error));
+        if (trial_read(call, one_image, false, &verdict) == WPX_OK)
+            TRY(allocate_or_fail(call, one_image, end, false, error));
         else
-            results_reject(call, entry, &verdict);
+            results_reject(call, one_image, &verdict);
         TRY(call_report_progress(call, error));
     }
     return WPX_OK;
 }
 
-/* The images before `untried` are known to be damaged, and their errors say that. */
+/* Fails the images that do not fit the stack. The images before `untried` are known to be damaged,
+ * and their errors say that. */
 static void reject_misfits(read_call *call, image *images, const image *untried, const image *end)
 {
     wpx_view slot, own;
     wpx_error error;
     view_slot(&call->batch->stacked->view, 0, &slot);
-    for (image *entry = images; entry < end; entry++) {
-        if (entry->way == WAY_NONE || fits(call, entry, &slot))
+    for (image *one_image = images; one_image < end; one_image++) {
+        if (one_image->way == WAY_NONE || fits(call, one_image, &slot))
             continue;
-        image_view(entry, call, &own);
-        if (entry >= untried || trial_read(call, entry, true, &error) == WPX_OK)
-            explain_misfit(call, entry->index, &own, &slot, &error);
-        results_reject(call, entry, &error);
+        image_view(one_image, call, &own);
+        if (one_image >= untried || trial_read(call, one_image, true, &error) == WPX_OK)
+            explain_misfit(call, one_image->index, &own, &slot, &error);
+        results_reject(call, one_image, &error);
     }
 }
 
@@ -217,7 +220,7 @@ wpx_status stack_place(read_call *call, image *images, size_t count, bool agree,
     if (!searches && !call->batch->stacked && first < end) {
         wpx_error lack;
         TRY(allocate_for(call, first, &lack, error));
-        searches = !call->batch->stacked; /* the size may be the damage */
+        searches = !call->batch->stacked; /* a damaged header may have claimed the size */
     }
     image *untried = images;
     if (searches && call->batch->stacked)

@@ -17,7 +17,8 @@ bool stack_in_doubt(const read_call *call);
  * all earlier images must be finished. */
 wpx_status stack_place(read_call *call, image *images, size_t count, bool agree, wpx_error *error);
 
-/* After the last wave. A batch that has no stack by then gets one of empty slots. */
+/* Completes the stack after the last wave. A batch that has no stack by then gets one of empty
+ * slots. */
 wpx_status stack_finish(read_call *call, wpx_error *error);
 
 #endif

@@ -4,9 +4,10 @@
 
 #include "run/image.h"
 
-/* Reads it with the call's options or, if `strict`, only as far as its first damage. Gives the
- * image's error, which does not yet name its source. On success `verdict` is its warning, or has
- * the status WPX_OK. The image stays as it is. The call must have no wave in flight. */
-wpx_status trial_read(const read_call *call, const image *entry, bool strict, wpx_error *verdict);
+/* Reads the image with the call's options or, if `strict`, only as far as its first damage. Gives
+ * the image's error, which does not yet name its source. On success `verdict` is its warning, or
+ * has the status WPX_OK. The image stays as it is. The call must have no wave under way. */
+wpx_status trial_read(const read_call *call, const image *one_image, bool strict,
+                      wpx_error *verdict);
 
 #endif

@@ -1,12 +1,15 @@
+/* Starts a call's waves, limits how many are under way, and retires them in order. */
 #include "run/wave.h"
 
 #include "base/error.h"
 
-/* Enough for staging, upload and the kernels' slow tails to overlap. */
+/* This many waves are enough for staging, upload and the kernels' slow tails to overlap. */
 #define WAVES_IN_FLIGHT 8
-/* On the CPU route, enough to keep the other threads busy while one decodes a large image. */
+/* On the CPU route, this many items for each thread are enough to keep the other threads busy while
+ * one decodes a large image. */
 #define ITEMS_PER_THREAD 16
-/* More than a large GPU runs at once. The scratch cap is usually reached first. */
+/* This is more long-running images than a large GPU decodes at once. The scratch cap is usually
+ * reached first. */
 #define PROGRESSIONS_IN_FLIGHT 1024
 
 size_t waves_scale_size(size_t usual, size_t ratio)
@@ -18,92 +21,95 @@ size_t waves_scale_size(size_t usual, size_t ratio)
 
 static void run_step(void *context, size_t step)
 {
-    wave *work = context;
-    if (work->call->abandoned)
+    wave *one_wave = context;
+    if (one_wave->call->abandoned)
         return;
-    work->step(work, step);
-    if (atomic_fetch_sub(&work->steps_left, 1) == 1 && work->space &&
-        gpu_enter(work->call->gpu, &work->error) == WPX_OK) {
-        work->queue(work, &work->error);
+    one_wave->step(one_wave, step);
+    if (atomic_fetch_sub(&one_wave->steps_left, 1) == 1 && one_wave->space &&
+        gpu_enter(one_wave->call->gpu, &one_wave->error) == WPX_OK) {
+        one_wave->queue(one_wave, &one_wave->error);
         gpu_leave();
     }
 }
 
-void waves_start(wave_queue *all, wave *work, size_t steps, bool now)
+void waves_start(wave_queue *waves, wave *one_wave, size_t steps, bool now)
 {
-    *(all->oldest ? &all->newest->next : &all->oldest) = work;
-    all->newest = work;
-    all->count++;
-    all->items += work->items;
-    work->call = all->call;
-    work->steps = (task){.run = run_step, .context = work, .steps = steps, .owner = all->call};
-    atomic_store(&work->steps_left, steps);
+    *(waves->oldest ? &waves->newest->next : &waves->oldest) = one_wave;
+    waves->newest = one_wave;
+    waves->count++;
+    waves->items += one_wave->items;
+    one_wave->call = waves->call;
+    one_wave->steps =
+        (task){.run = run_step, .context = one_wave, .steps = steps, .owner = waves->call};
+    atomic_store(&one_wave->steps_left, steps);
     if (now)
-        pool_run(&work->steps);
+        pool_run(&one_wave->steps);
     else
-        pool_post(&work->steps);
+        pool_post(&one_wave->steps);
 }
 
-static wpx_status finish(wave *work, wpx_error *error)
+static wpx_status finish(wave *one_wave, wpx_error *error)
 {
-    pool_finish(&work->steps);
-    if (!work->space)
+    pool_finish(&one_wave->steps);
+    if (!one_wave->space)
         return WPX_OK;
     /* A stream names its context, so it is drained even if that cannot be made current. */
-    wpx_status entered = gpu_enter(work->call->gpu, error);
-    wpx_status drained = gpu_drain(work->space->stream, error);
+    wpx_status entered = gpu_enter(one_wave->call->gpu, error);
+    wpx_status drained = gpu_drain(one_wave->space->stream, error);
     if (entered == WPX_OK)
         gpu_leave();
-    if (work->error.status != WPX_OK)
-        return error_copy(error, &work->error);
+    if (one_wave->error.status != WPX_OK)
+        return error_copy(error, &one_wave->error);
     return entered != WPX_OK ? entered : drained;
 }
 
-wpx_status waves_retire(wave_queue *all, wpx_error *error)
+wpx_status waves_retire(wave_queue *waves, wpx_error *error)
 {
-    wave *work = all->oldest;
-    workspace *space = work->space;
-    all->oldest = work->next;
-    all->count--;
-    all->items -= work->items;
-    wpx_status finished = finish(work, error);
-    wpx_status landed = work->land(work, finished == WPX_OK && !all->call->abandoned, error);
+    wave *one_wave = waves->oldest;
+    workspace *space = one_wave->space;
+    waves->oldest = one_wave->next;
+    waves->count--;
+    waves->items -= one_wave->items;
+    wpx_status finished = finish(one_wave, error);
+    wpx_status landed =
+        one_wave->land(one_wave, finished == WPX_OK && !waves->call->abandoned, error);
     if (space)
         scratch_return(space);
     return finished != WPX_OK ? finished : landed;
 }
 
-wpx_status waves_drain(wave_queue *all, wpx_error *error)
+wpx_status waves_drain(wave_queue *waves, wpx_error *error)
 {
-    while (all->oldest)
-        TRY(waves_retire(all, error));
+    while (waves->oldest)
+        TRY(waves_retire(waves, error));
     return WPX_OK;
 }
 
-wpx_status waves_make_room(wave_queue *all, wave_pace pace, scratch_need need, workspace **space,
+wpx_status waves_make_room(wave_queue *waves, wave_pace pace, scratch_need need, workspace **space,
                            wpx_error *error)
 {
     size_t least_items = pace == PACE_OF_CORES   ? ITEMS_PER_THREAD * (size_t)pool_threads()
                          : pace == PACE_OF_SCANS ? PROGRESSIONS_IN_FLIGHT
                                                  : 0;
-    while (all->oldest && all->count >= WAVES_IN_FLIGHT && all->items >= least_items) {
-        TRY(waves_retire(all, error));
-        TRY(call_report_progress(all->call, error));
+    while (waves->oldest && waves->count >= WAVES_IN_FLIGHT && waves->items >= least_items) {
+        TRY(waves_retire(waves, error));
+        TRY(call_report_progress(waves->call, error));
     }
     *space = NULL;
-    return all->call->gpu ? waves_take_workspace(all, all->call->gpu, need, space, error) : WPX_OK;
+    return waves->call->gpu ? waves_take_workspace(waves, waves->call->gpu, need, space, error)
+                            : WPX_OK;
 }
 
-wpx_status waves_take_workspace(wave_queue *all, gpu_context *gpu, scratch_need need,
+wpx_status waves_take_workspace(wave_queue *waves, gpu_context *gpu, scratch_need need,
                                 workspace **space, wpx_error *error)
 {
     for (;;) {
         TRY(gpu_enter(gpu, error));
-        wpx_status status = scratch_acquire(gpu, need, !all->oldest, space, error);
+        wpx_status status = scratch_acquire(gpu, need, !waves->oldest, space, error);
         gpu_leave();
-        if (status != WPX_OK || *space || !all->oldest)
+        if (status != WPX_OK || *space || !waves->oldest)
             return status;
-        TRY(waves_retire(all, error));
-        TRY(call_report_progress(all->call, error));
+        TRY(waves_retire(waves, error));
+        TRY(call_report_progress(waves->call, error));
     }
 }

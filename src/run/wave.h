@@ -14,16 +14,16 @@
 typedef struct wave {
     read_call *call;
     workspace *space;
-    size_t items; /* images or chunks */
-    void (*step)(struct wave *work, size_t step);
-    wpx_status (*queue)(struct wave *work, wpx_error *error);
-    /* On the calling thread, once nothing works for the wave: takes its results if it is `sound`,
-     * and frees it. It starts no wave. */
-    wpx_status (*land)(struct wave *work, bool sound, wpx_error *error);
+    size_t items; /* how many images or chunks the wave has */
+    void (*step)(struct wave *one_wave, size_t step);
+    wpx_status (*queue)(struct wave *one_wave, wpx_error *error);
+    /* Takes the wave's results if it is `sound`, and frees it. Runs on the calling thread, once
+     * nothing works for the wave, and starts no wave. */
+    wpx_status (*land)(struct wave *one_wave, bool sound, wpx_error *error);
 
     task steps;
     atomic_size_t steps_left;
-    wpx_error error; /* of `queue` */
+    wpx_error error; /* the error that `queue` gave */
     struct wave *next;
 } wave;
 
@@ -36,27 +36,30 @@ typedef struct wave_queue {
 /* What a wave mostly waits for, which says how much should be under way beside it. */
 typedef enum wave_pace {
     PACE_OF_LINK,
-    PACE_OF_CORES, /* its steps are the decoding */
-    PACE_OF_SCANS  /* its longest progressive scan, on one warp */
+    PACE_OF_CORES, /* the thread pool, since the steps do the decoding */
+    PACE_OF_SCANS  /* the longest progressive scan, on one warp */
 } wave_pace;
 
-/* Retires waves until another may start, and gives that its workspace if the call has a GPU. */
-wpx_status waves_make_room(wave_queue *all, wave_pace pace, scratch_need need, workspace **space,
+/* Retires waves until another may start, and gives the new wave its workspace if the call has a
+ * GPU. */
+wpx_status waves_make_room(wave_queue *waves, wave_pace pace, scratch_need need, workspace **space,
                            wpx_error *error);
 
-/* Retires waves only while their workspaces are needed for it. `gpu` need not be the call's. */
-wpx_status waves_take_workspace(wave_queue *all, gpu_context *gpu, scratch_need need,
+/* Takes a workspace, and retires waves only while their memory is needed for it. `gpu` need not be
+ * the call's. */
+wpx_status waves_take_workspace(wave_queue *waves, gpu_context *gpu, scratch_need need,
                                 workspace **space, wpx_error *error);
 
-/* With `now`, the calling thread has nothing else to do, and works too. */
-void waves_start(wave_queue *all, wave *work, size_t steps, bool now);
+/* Queues a wave and starts its steps. With `now`, the calling thread has nothing else to do, and
+ * works too. */
+void waves_start(wave_queue *waves, wave *one_wave, size_t steps, bool now);
 
 /* Waits until the oldest wave's steps and kernels are done, also after a failure, and lands it. */
-wpx_status waves_retire(wave_queue *all, wpx_error *error);
-wpx_status waves_drain(wave_queue *all, wpx_error *error);
+wpx_status waves_retire(wave_queue *waves, wpx_error *error);
+wpx_status waves_drain(wave_queue *waves, wpx_error *error);
 
-/* `usual` bytes, or less under a small cap, so that several waves still fit side by side. `ratio`
- * times as much is needed in all. */
+/* Returns a wave's size: `usual` bytes, or less under a small cap, so that several waves still fit
+ * side by side. The wave needs `ratio` times as much memory in all. */
 size_t waves_scale_size(size_t usual, size_t ratio);
 
 #endif

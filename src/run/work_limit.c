@@ -1,3 +1,4 @@
+/* Counts a read's excess work, and refuses the read when that is above the limit. */
 #include "run/work_limit.h"
 
 #include "base/error.h"
@@ -17,8 +18,8 @@
 /* Even the smallest plane takes as long as filling this. */
 #define LEAST_PLANE KIB
 
-/* Of an image codec. JPEG's Huffman coding cannot exceed it: that spends at least a bit on 64
- * pixels, which have at most 8 bytes each. */
+/* The highest compression ratio that is believed of an image codec. JPEG's Huffman coding cannot
+ * exceed it: that spends at least a bit on 64 pixels, which have at most 8 bytes each. */
 #define HIGHEST_RATIO 4096
 /* Beside each sample of a progressive image, its library keeps a coefficient of two bytes. */
 #define PROGRESSIVE_WEIGHT 3

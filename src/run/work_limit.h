@@ -10,12 +10,14 @@
 #include "format/image.h"
 #include "plan/request.h"
 
-/* Starts as zeros, but for `file_bytes` and `source`, which are those of the slice's first file. */
+/* The work of one slice so far. It starts as zeros, but for `file_bytes` and `source`, which are
+ * those of the slice's first file. */
 typedef struct work_tally {
     size_t excess_bytes;
-    size_t file_bytes, stored_bytes; /* of the files that were met, and of the chunks in them */
-    const byte_source *source;       /* of the latest chunk */
-    uint64_t offset;                 /* of that chunk */
+    /* The total sizes of the files that were met, and of the chunks in them. */
+    size_t file_bytes, stored_bytes;
+    const byte_source *source; /* the latest chunk's file */
+    uint64_t offset;           /* the latest chunk's offset */
 } work_tally;
 
 /* Counts chunks that lie in the range `stored` and decompress to `decoded`. */
@@ -27,7 +29,7 @@ wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
 wpx_status work_limit_add_missing(work_tally *tally, const read_request *request, size_t bytes,
                                   wpx_error *error);
 
-/* The same limit for a file of one image, of `size` bytes. */
+/* Applies the limit to a file of one image, of `size` bytes. */
 wpx_status work_limit_check_image(const read_request *request, const image_facts *facts,
                                   size_t size, wpx_error *error);
 

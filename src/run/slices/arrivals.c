@@ -1,3 +1,4 @@
+/* Fetches the chunks of remote sources in shipments, and sends them on as they arrive. */
 #include "run/slices/arrivals.h"
 
 #include <stdlib.h>
@@ -11,7 +12,8 @@
 #define MOST_UNDER_WAY 4
 #define MOST_DELIVERED 3
 
-/* Once delivered, it is a flight without steps. That lands after its chunks' waves have. */
+/* Chunks whose bytes are fetched together. Once delivered, a shipment is a wave without steps,
+ * which lands after its chunks' waves have. */
 typedef struct shipment {
     wave base;
     arrivals *owner;
@@ -51,21 +53,22 @@ static wpx_status deliver_oldest(slice_scheduler *scheduler, wpx_error *error)
     arrivals *waiting = &scheduler->arriving;
     shipment *load = waiting->oldest;
     while (waiting->delivered >= MOST_DELIVERED)
-        TRY(waves_retire(scheduler->all, error));
+        TRY(waves_retire(scheduler->waves, error));
     hold_await(&load->ranges);
     TRY(call_report_progress(scheduler->call, error));
-    for (chunk *at = load->list.chunks; at < load->list.chunks + load->list.count; at++)
-        TRY(route_arrived(scheduler, at, &load->list.pieces[at->first_piece], error));
+    for (chunk *one_chunk = load->list.chunks; one_chunk < load->list.chunks + load->list.count;
+         one_chunk++)
+        TRY(route_arrived(scheduler, one_chunk, &load->list.pieces[one_chunk->first_piece], error));
     TRY(route_flush(scheduler, error));
     waiting->oldest = load->next;
     waiting->count--;
     waiting->delivered++;
     load->base.land = land;
-    waves_start(scheduler->all, &load->base, 0, false);
+    waves_start(scheduler->waves, &load->base, 0, false);
     return WPX_OK;
 }
 
-wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *at, const piece *pieces,
+wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *one_chunk, const piece *pieces,
                         wpx_error *error)
 {
     arrivals *waiting = &scheduler->arriving;
@@ -79,10 +82,11 @@ wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *at, const piece
         waiting->count++;
     }
     shipment *load = waiting->newest;
-    TRY(chunk_list_add(&load->list, at, pieces, error));
+    TRY(chunk_list_add(&load->list, one_chunk, pieces, error));
     /* The files must stay open for as long as their ranges are held. */
-    pieces_hold(pieces, at->piece_count);
-    hold_add(&load->ranges, at->place.page->source, at->range.offset, at->range.size);
+    pieces_hold(pieces, one_chunk->piece_count);
+    hold_add(&load->ranges, one_chunk->place.page->source, one_chunk->range.offset,
+             one_chunk->range.size);
     if (load->ranges.bytes < SHIPMENT_BYTES && load->list.count < SHIPMENT_CHUNKS)
         return WPX_OK;
     send_for(load);

@@ -13,10 +13,10 @@ typedef struct arrivals {
 } arrivals;
 
 /* Copies the chunk and its pieces, which come back through route_arrived. */
-wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *at, const piece *pieces,
+wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *one_chunk, const piece *pieces,
                         wpx_error *error);
 
-/* Delivers all that waits. */
+/* Waits for every shipment, and sends its chunks on. */
 wpx_status arrivals_drain(slice_scheduler *scheduler, wpx_error *error);
 
 void arrivals_free(arrivals *waiting);

@@ -1,3 +1,4 @@
+/* Keeps lists of chunks, reports their errors, and decodes them on the CPU. */
 #include "run/slices/chunk.h"
 
 #include <inttypes.h>
@@ -15,7 +16,7 @@ static void claim_ahead(const void *item, size_t size)
     claim_lines((const void *)((uintptr_t)item + CLAIMED_AHEAD), size);
 }
 
-/* Makes room for one more than `count`. */
+/* Makes room for one more item than `count`. */
 static bool grow(void **items, size_t *room, size_t count, size_t size)
 {
     if (count < *room)
@@ -81,62 +82,66 @@ picture chunk_picture(const file_page *page, const image_facts *facts, bool luma
                      .target = {output, (int64_t)page_row_bytes(page), samples, 1, WPX_UINT8, 1}};
 }
 
-static void tell_images(read_call *call, const chunk *at, const piece *pieces,
+static void tell_images(read_call *call, const chunk *one_chunk, const piece *pieces,
                         const wpx_error *cause, bool salvaged)
 {
-    for (size_t i = 0; i < at->piece_count; i++) {
+    for (size_t i = 0; i < one_chunk->piece_count; i++) {
         wpx_error error = *cause;
-        if (at->place.page->chunk_name)
+        if (one_chunk->place.page->chunk_name)
             error_set(&error, cause->status, "page %" PRIu64 ", %s %" PRIu64 ": %s",
-                      at->place.number, at->place.page->chunk_name, at->number, cause->message);
+                      one_chunk->place.number, one_chunk->place.page->chunk_name, one_chunk->number,
+                      cause->message);
         error.os_error = cause->os_error;
         (salvaged ? call_warn : call_fail)(call, ((slice_read *)pieces[i].owner)->index, &error);
     }
 }
 
-void chunk_warn(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause)
+void chunk_warn(read_call *call, const chunk *one_chunk, const piece *pieces,
+                const wpx_error *cause)
 {
-    tell_images(call, at, pieces, cause, true);
+    tell_images(call, one_chunk, pieces, cause, true);
 }
 
-bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause)
+bool chunk_report(read_call *call, const chunk *one_chunk, const piece *pieces,
+                  const wpx_error *cause)
 {
     /* What a codec cannot salvage of a file of one image leaves nothing to keep. */
     bool salvaged = call->request.options.salvage && cause->status == WPX_ERROR_CORRUPT &&
-                    !at->place.page->image;
-    tell_images(call, at, pieces, cause, salvaged);
+                    !one_chunk->place.page->image;
+    tell_images(call, one_chunk, pieces, cause, salvaged);
     return salvaged;
 }
 
-bool chunk_is_wanted(const read_call *call, const chunk *at, const piece *pieces)
+bool chunk_is_wanted(const read_call *call, const chunk *one_chunk, const piece *pieces)
 {
     if (!call_any_failed(call))
         return true;
-    for (size_t i = 0; i < at->piece_count; i++)
+    for (size_t i = 0; i < one_chunk->piece_count; i++)
         if (!call->batch->items[((const slice_read *)pieces[i].owner)->index].error)
             return true;
     return false;
 }
 
-static wpx_status read_stored(const chunk *at, uint8_t *to, wpx_error *error)
+static wpx_status read_stored(const chunk *one_chunk, uint8_t *to, wpx_error *error)
 {
-    TRY(source_read(at->place.page->source, at->range.offset, at->range.size, to, error));
-    if (at->place.page->reversed_bits)
-        cpu_reverse_bits(to, at->range.size);
+    TRY(source_read(one_chunk->place.page->source, one_chunk->range.offset, one_chunk->range.size,
+                    to, error));
+    if (one_chunk->place.page->reversed_bits)
+        cpu_reverse_bits(to, one_chunk->range.size);
     return WPX_OK;
 }
 
-static wpx_status decompress(const read_call *call, const chunk *at, const uint8_t *input,
+static wpx_status decompress(const read_call *call, const chunk *one_chunk, const uint8_t *input,
                              uint8_t *output, wpx_error *error)
 {
-    const file_page *page = at->place.page;
+    const file_page *page = one_chunk->place.page;
     cpu_chunk work = {.page = page,
                       .input = input,
-                      .number = at->number,
-                      .input_bytes = at->range.size,
+                      .number = one_chunk->number,
+                      .input_bytes = one_chunk->range.size,
                       .output = output,
-                      .rows = at->extent.rows,
-                      .columns = at->extent.columns,
+                      .rows = one_chunk->extent.rows,
+                      .columns = one_chunk->extent.columns,
                       .salvage = call->request.options.salvage,
                       .strict = call->request.options.strict,
                       .luma = chunk_wants_luma(call, page),
@@ -144,74 +149,74 @@ static wpx_status decompress(const read_call *call, const chunk *at, const uint8
                                                                              page->chunk_height)};
     const cpu_codec *library = &codec_table[page->codec].cpu;
     if (!input && source_in_memory(page->source) && !page->reversed_bits)
-        work.input = page->source->data + at->range.offset;
+        work.input = page->source->data + one_chunk->range.offset;
     if (work.input)
         return cpu_chunk_decode(library, &work, error);
-    uint8_t *stored = malloc(at->range.size);
+    uint8_t *stored = malloc(one_chunk->range.size);
     work.input = stored;
-    wpx_status status = stored ? read_stored(at, stored, error) : FAIL_MEMORY(error);
+    wpx_status status = stored ? read_stored(one_chunk, stored, error) : FAIL_MEMORY(error);
     if (status == WPX_OK)
         status = cpu_chunk_decode(library, &work, error);
     free(stored);
     return status;
 }
 
-bool chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
-                  uint8_t *output)
+bool chunk_decode(read_call *call, const chunk *one_chunk, const piece *pieces,
+                  const uint8_t *stored, uint8_t *output)
 {
     wpx_error error;
     error_clear(&error);
     wpx_status status = WPX_OK;
-    if (!at->is_band)
-        status = decompress(call, at, stored, output, &error);
+    if (!one_chunk->is_band)
+        status = decompress(call, one_chunk, stored, output, &error);
     else if (stored)
-        memcpy(output, stored, at->range.size);
+        memcpy(output, stored, one_chunk->range.size);
     else
-        status = read_stored(at, output, &error);
+        status = read_stored(one_chunk, output, &error);
     if (status != WPX_OK)
-        chunk_report(call, at, pieces, &error);
+        chunk_report(call, one_chunk, pieces, &error);
     else if (error.status != WPX_OK)
-        chunk_warn(call, at, pieces, &error);
+        chunk_warn(call, one_chunk, pieces, &error);
     return status == WPX_OK;
 }
 
-place_job chunk_place_job(const piece *part, uint64_t rows)
+place_job chunk_place_job(const piece *one_piece, uint64_t rows)
 {
-    place_job job = part->job;
-    if (part->place.page) {
-        size_t pitch = page_row_bytes(part->place.page);
-        job.from = rows + part->first_row * pitch;
-        job.from_row = part->row_step * pitch;
+    place_job job = one_piece->job;
+    if (one_piece->place.page) {
+        size_t pitch = page_row_bytes(one_piece->place.page);
+        job.from = rows + one_piece->first_row * pitch;
+        job.from_row = one_piece->row_step * pitch;
     }
     return job;
 }
 
-static void read_to_host(read_call *call, const chunk *at, const piece *pieces,
+static void read_to_host(read_call *call, const chunk *one_chunk, const piece *pieces,
                          const uint8_t *stored)
 {
-    const file_page *page = at->place.page;
-    uint8_t *rows = page ? malloc(at->capacity) : NULL;
+    const file_page *page = one_chunk->place.page;
+    uint8_t *rows = page ? malloc(one_chunk->capacity) : NULL;
     if (page && !rows) {
         wpx_error error;
         (void)FAIL_MEMORY(&error);
-        chunk_report(call, at, pieces, &error);
+        chunk_report(call, one_chunk, pieces, &error);
         return;
     }
-    bool decoded = page && chunk_decode(call, at, pieces, stored, rows);
+    bool decoded = page && chunk_decode(call, one_chunk, pieces, stored, rows);
     if (decoded && page_sums_in_place(page)) {
-        predictor_job job = page_predictor(page, at->extent.rows);
+        predictor_job job = page_predictor(page, one_chunk->extent.rows);
         job.data = (uintptr_t)rows;
         cpu_undo_predictor(&job);
     }
-    bool wanted = decoded || chunk_is_wanted(call, at, pieces);
-    for (size_t i = 0; wanted && i < at->piece_count; i++) {
-        piece part = pieces[i];
-        if (page && !decoded && ((const slice_read *)part.owner)->zeroed)
+    bool wanted = decoded || chunk_is_wanted(call, one_chunk, pieces);
+    for (size_t i = 0; wanted && i < one_chunk->piece_count; i++) {
+        piece one_piece = pieces[i];
+        if (page && !decoded && ((const slice_read *)one_piece.owner)->zeroed)
             continue;
         /* Zeroing the rows instead would touch as much memory as a damaged page claims. */
         if (page && !decoded)
-            piece_fill(&part, page->dtype, 0);
-        place_job job = chunk_place_job(&part, (uintptr_t)rows);
+            piece_fill(&one_piece, page->dtype, 0);
+        place_job job = chunk_place_job(&one_piece, (uintptr_t)rows);
         cpu_place_rows(&job);
     }
     free(rows);
@@ -233,25 +238,25 @@ static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
 void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t end,
                    uint8_t *staged)
 {
-    for (const chunk *at = list->chunks + first; at < list->chunks + end;) {
-        const chunk *after = end_of_neighbours(at, list->chunks + end);
-        size_t offset = at->range.offset,
+    for (const chunk *one_chunk = list->chunks + first; one_chunk < list->chunks + end;) {
+        const chunk *after = end_of_neighbours(one_chunk, list->chunks + end);
+        size_t offset = one_chunk->range.offset,
                size = after[-1].range.offset + after[-1].range.size - offset;
         /* If this fails, each chunk is read by itself, and gets its own error. */
-        uint8_t *bytes = after - at > 1 ? malloc(size) : NULL;
-        bool fetched =
-            bytes && source_read(at->place.page->source, offset, size, bytes, NULL) == WPX_OK;
-        for (; at < after; at++) {
-            const piece *pieces = &list->pieces[at->first_piece];
-            const uint8_t *stored = fetched ? bytes + (at->range.offset - offset) : NULL;
-            if (!chunk_is_wanted(call, at, pieces))
+        uint8_t *bytes = after - one_chunk > 1 ? malloc(size) : NULL;
+        bool fetched = bytes && source_read(one_chunk->place.page->source, offset, size, bytes,
+                                            NULL) == WPX_OK;
+        for (; one_chunk < after; one_chunk++) {
+            const piece *pieces = &list->pieces[one_chunk->first_piece];
+            const uint8_t *stored = fetched ? bytes + (one_chunk->range.offset - offset) : NULL;
+            if (!chunk_is_wanted(call, one_chunk, pieces))
                 continue;
             if (!staged)
-                read_to_host(call, at, pieces, stored);
-            else if (at->place.page &&
-                     !chunk_decode(call, at, pieces, stored, staged + at->staged) &&
-                     chunk_is_wanted(call, at, pieces))
-                memset(staged + at->staged, 0, at->capacity);
+                read_to_host(call, one_chunk, pieces, stored);
+            else if (one_chunk->place.page &&
+                     !chunk_decode(call, one_chunk, pieces, stored, staged + one_chunk->staged) &&
+                     chunk_is_wanted(call, one_chunk, pieces))
+                memset(staged + one_chunk->staged, 0, one_chunk->capacity);
         }
         free(bytes);
     }

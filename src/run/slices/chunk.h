@@ -7,12 +7,13 @@
 #include "run/decode.h"
 #include "run/slices/slice_read.h"
 
-/* Chunks no further apart are read at once. Cloud-Optimized GeoTIFF leaves 8 bytes. */
+/* Chunks no further apart than this are read at once. Cloud-Optimized GeoTIFF leaves 8 bytes. */
 #define WIDEST_GAP 256
 
 /* A chunk whose stream is an image that the kernels decode. */
 typedef struct image_chunk {
-    decode_load load, before; /* its own, and the sum of the chunks before it in its wave */
+    /* The chunk's own load, and the sum of the chunks before it in its wave. */
+    decode_load load, before;
     size_t staged_bytes;
     image_header header;
 } image_chunk;
@@ -20,37 +21,37 @@ typedef struct image_chunk {
 /* Compressed strips that go to the kernels as one chunk. */
 typedef struct strip_run {
     size_t count;
-    size_t capacity, largest; /* of one strip: decompressed, and stored */
+    size_t capacity, largest; /* one strip's decompressed size, and the largest stored size */
     struct {
-        uint32_t offset, size; /* within the chunk's range */
+        uint32_t offset, size; /* the strip's place within the chunk's range */
     } strips[];
 } strip_run;
 
 typedef struct chunk {
-    page_place place; /* no page: its pieces are fills */
+    page_place place; /* without a page, the chunk's pieces are fills */
     uint64_t number;
     byte_range range;
     chunk_extent extent;
-    size_t capacity; /* of its decompressed bytes */
-    bool is_band;    /* whole rows out of an uncompressed chunk */
+    size_t capacity; /* room for the decompressed bytes */
+    bool is_band;    /* the chunk is some rows out of an uncompressed one */
     size_t first_piece, piece_count;
-    /* Owned, and only on the GPU route. */
+    /* The chunk owns these two, which are set only on the GPU route. */
     image_chunk *image;
     strip_run *run;
 
-    /* Its place in a wave. */
+    /* The chunk's place in its wave. */
     size_t staged, output, scratch, first_job;
     uint32_t predictor_number, predictor_block, predictor_rows;
 } chunk;
 
-/* The streams in it, each of which a kernel decodes by itself. */
-static inline size_t chunk_streams(const chunk *at)
+/* Returns how many streams the chunk has. A kernel decodes each by itself. */
+static inline size_t chunk_streams(const chunk *one_chunk)
 {
-    return at->run ? at->run->count : 1;
+    return one_chunk->run ? one_chunk->run->count : 1;
 }
 
-/* What write_pixels makes of such a chunk: its samples as they are, in rows at `output`. With
- * `luma`, an image that has one gives that in each of its samples. */
+/* Returns the plan by which write_pixels puts an image chunk's samples, as they are, in rows at
+ * `output`. With `luma`, an image that has a luma gives that in each of its samples. */
 picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output);
 
 /* Whether the call wants the luma of this page's chunks. */
@@ -76,17 +77,19 @@ void chunk_list_free(chunk_list *list);
 /* Gives the error, with the chunk's page and number, to each image that needs the chunk. With
  * `salvage`, damage is only a warning: it then returns true, and the pieces should be zero. Any
  * thread may call it. */
-bool chunk_report(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
-/* The same as a warning, for damage that is tolerated. */
-void chunk_warn(read_call *call, const chunk *at, const piece *pieces, const wpx_error *cause);
+bool chunk_report(read_call *call, const chunk *one_chunk, const piece *pieces,
+                  const wpx_error *cause);
+/* Gives a warning of tolerated damage to each image that needs the chunk. */
+void chunk_warn(read_call *call, const chunk *one_chunk, const piece *pieces,
+                const wpx_error *cause);
 
-/* Whether an image that needs it has not yet failed. Any thread may call this. */
-bool chunk_is_wanted(const read_call *call, const chunk *at, const piece *pieces);
+/* Whether an image that needs the chunk has not yet failed. Any thread may call this. */
+bool chunk_is_wanted(const read_call *call, const chunk *one_chunk, const piece *pieces);
 
-/* Decompresses it on this thread, or reports why not and returns false. `stored` is its bytes if
- * the caller has read them, or NULL. */
-bool chunk_decode(read_call *call, const chunk *at, const piece *pieces, const uint8_t *stored,
-                  uint8_t *output);
+/* Decompresses the chunk on this thread, or reports why not and returns false. `stored` is its
+ * bytes if the caller has read them, or NULL. */
+bool chunk_decode(read_call *call, const chunk *one_chunk, const piece *pieces,
+                  const uint8_t *stored, uint8_t *output);
 
 /* Decodes the list's chunks from `first` to `end` on this thread: each to its place among the
  * `staged` bytes or, if that is NULL, all the way into its results in host memory. */
@@ -94,6 +97,6 @@ void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t
                    uint8_t *staged);
 
 /* The piece's job, for a chunk whose rows begin at `rows`. */
-place_job chunk_place_job(const piece *part, uint64_t rows);
+place_job chunk_place_job(const piece *one_piece, uint64_t rows);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct gpu_conversion {
     const read_call *call;
     const slice_read *list;
     size_t count;
-    uint8_t *staged; /* the means, the jobs, and then the palettes */
+    uint8_t *staged; /* the means and deviations, the jobs, and then the palettes */
 } gpu_conversion;
 
 static wpx_status queue_conversion(void *context, uint8_t *memory, void *stream, wpx_error *error)
@@ -44,10 +44,10 @@ static wpx_status queue_conversion(void *context, uint8_t *memory, void *stream,
     rule.mean = (float *)memory;
     rule.std = (float *)(memory + means);
     convert_job *job = (convert_job *)(staged + jobs);
-    for (const slice_read *part = work->list; part; part = part->next) {
-        if (!part->plan->converted)
+    for (const slice_read *one_slice = work->list; one_slice; one_slice = one_slice->next) {
+        if (!one_slice->plan->converted)
             continue;
-        *job = part->plan->conversion;
+        *job = one_slice->plan->conversion;
         if (palette_bytes(job) > 0)
             memcpy(staged + size, (const void *)job->palette, palette_bytes(job));
         job->palette = (uintptr_t)memory + size;
@@ -63,10 +63,10 @@ static wpx_status queue_conversion(void *context, uint8_t *memory, void *stream,
 wpx_status slices_convert(read_call *call, const slice_read *list, wpx_error *error)
 {
     size_t count = 0, bytes = 2 * call->request.means_count * sizeof(float);
-    for (const slice_read *part = list; part; part = part->next) {
-        if (!part->plan->converted)
+    for (const slice_read *one_slice = list; one_slice; one_slice = one_slice->next) {
+        if (!one_slice->plan->converted)
             continue;
-        host_conversion work = {&part->plan->conversion, request_rule(&call->request)};
+        host_conversion work = {&one_slice->plan->conversion, request_rule(&call->request)};
         bytes += sizeof(convert_job) + palette_bytes(work.job);
         count++;
         if (!call->gpu)

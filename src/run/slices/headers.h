@@ -1,5 +1,5 @@
-/* Chunks whose streams are images wait here for their headers. The pool reads those of one group
- * while the calling thread sends the group before it on, and gathers the next. */
+/* Chunks whose streams are images wait here for their headers. The thread pool reads the headers of
+ * one set while the calling thread sends the set before it on, and gathers the next. */
 #ifndef WPX_RUN_SLICES_HEADERS_H
 #define WPX_RUN_SLICES_HEADERS_H
 
@@ -7,24 +7,24 @@
 #include "run/slices/chunk.h"
 #include "run/slices/scheduler.h"
 
-typedef struct header_group {
+typedef struct header_set {
     chunk_list list;
     gathered excerpts;
     const read_call *call;
     task steps;
-} header_group;
+} header_set;
 
-typedef struct header_groups {
-    header_group groups[2];
-    int filling; /* the other one is being read, or is empty */
-} header_groups;
+typedef struct header_sets {
+    header_set sets[2];
+    int filling; /* the index of the set that takes chunks; the other is being read, or is empty */
+} header_sets;
 
-wpx_status headers_add(slice_scheduler *scheduler, const chunk *at, const piece *pieces,
+wpx_status headers_add(slice_scheduler *scheduler, const chunk *one_chunk, const piece *pieces,
                        wpx_error *error);
 
-/* Sends all of them on. */
+/* Parses all waiting chunks, and sends them on. */
 wpx_status headers_drain(slice_scheduler *scheduler, wpx_error *error);
 
-void headers_free(header_groups *waiting);
+void headers_free(header_sets *waiting);
 
 #endif

@@ -1,3 +1,4 @@
+/* Sorts pieces and patches into the order of their bytes in the file. */
 #include "run/slices/order.h"
 
 #include <stdlib.h>
@@ -7,20 +8,20 @@
 #define KEYS 5
 #define FEWEST_SORTED_PATCHES 64
 
-static uint64_t key_of(const piece *part, int key)
+static uint64_t key_of(const piece *one_piece, int key)
 {
-    const file_page *page = part->place.page;
+    const file_page *page = one_piece->place.page;
     switch (key) {
     case 0:
         return page ? (uintptr_t)page->source : 0;
     case 1:
-        return part->place.number;
+        return one_piece->place.number;
     case 2:
         return (uintptr_t)page;
     case 3:
-        return part->place.shift;
+        return one_piece->place.shift;
     default:
-        return part->chunk;
+        return one_piece->chunk;
     }
 }
 
@@ -81,7 +82,7 @@ wpx_status pieces_sort(chunk_list *list, wpx_error *error)
             items[i].key = key_of(&list->pieces[items[i].index], key);
         sort_by_key(items, count, differing[key]);
     }
-    /* In place, a cycle at a time. */
+    /* Moves the pieces in place, one cycle of the permutation at a time. */
     for (size_t first = 0; first < count; first++) {
         piece displaced = list->pieces[first];
         for (size_t to = first, from; (from = items[to].index) != to; to = from) {
@@ -93,7 +94,8 @@ wpx_status pieces_sort(chunk_list *list, wpx_error *error)
     return WPX_OK;
 }
 
-/* They have the same chunks to choose from, and fit one stack whichever of them comes first. */
+/* Whether two sources are patches that have the same chunks to choose from, and fit one stack
+ * whichever of them comes first. */
 static bool are_like_patches(const wpx_source *one, const wpx_source *other)
 {
 #define SAME(field) (one->field == other->field)

@@ -6,7 +6,7 @@
 
 int pieces_compare(const piece *one, const piece *other);
 
-/* Of a list that has only pieces. */
+/* Sorts the pieces of a list that has no chunks. */
 wpx_status pieces_sort(chunk_list *list, wpx_error *error);
 
 /* Sets call->order if the call is for a stack of patches of one open file. Taken from the top down,

@@ -15,7 +15,7 @@ typedef struct resize_round {
     resize_layout layout;
     uint8_t *staged;
     size_t size;
-    int pass; /* that the pool is running */
+    int pass; /* the pass that the thread pool is running */
 } resize_round;
 
 static void describe(const resize_round *round, const slice_read *list)
@@ -23,12 +23,12 @@ static void describe(const resize_round *round, const slice_read *list)
     const read_request *request = &round->call->request;
     resize_load before = {0};
     resize_describe_wave(request, &round->layout, round->staged);
-    for (const slice_read *part = list; part; part = part->next) {
-        const slice *plan = part->plan;
+    for (const slice_read *one_slice = list; one_slice; one_slice = one_slice->next) {
+        const slice *plan = one_slice->plan;
         if (!plan->resized)
             continue;
         wpx_view result;
-        batch_view(round->call->batch, part->index, &result);
+        batch_view(round->call->batch, one_slice->index, &result);
         resize_place place = {&round->layout, &before, round->staged, plan->work};
         for (size_t plane = 0; plane < plan->resize.planes; plane++) {
             plane_place from = slice_plane(plan, &plan->staged, plane);
@@ -88,9 +88,9 @@ static wpx_status queue_passes(void *context, uint8_t *memory, void *stream, wpx
 wpx_status slices_resize(read_call *call, const slice_read *list, wpx_error *error)
 {
     resize_round round = {.call = call};
-    for (const slice_read *part = list; part; part = part->next) {
+    for (const slice_read *one_slice = list; one_slice; one_slice = one_slice->next) {
         resize_load own =
-            part->plan->resized ? resize_measure(&part->plan->resize) : (resize_load){0};
+            one_slice->plan->resized ? resize_measure(&one_slice->plan->resize) : (resize_load){0};
         resize_add_load(&round.load, &own);
     }
     if (round.load.images == 0)

@@ -5,14 +5,14 @@
 
 #include "run/slices/chunk.h"
 
-/* Makes `at`, the piece's first strip, stand for all `count` of them, whose ranges these are. It
- * returns false, and changes nothing, if they must go one by one. */
-bool run_join(chunk *at, const byte_range *ranges, size_t count);
+/* Makes `one_chunk`, the piece's first strip, stand for all `count` strips, which have these
+ * ranges. Returns false, and changes nothing, if they must go one by one. */
+bool run_join(chunk *one_chunk, const byte_range *ranges, size_t count);
 
-/* The piece of the run's strip `index`. */
+/* Returns the piece of the run's strip `index`. */
 piece run_piece(const piece *whole, size_t index);
 
-/* That strip of a compressed run, by itself. */
-chunk run_strip(const chunk *at, size_t index);
+/* Returns strip `index` of a compressed run as a chunk by itself. */
+chunk run_strip(const chunk *one_chunk, size_t index);
 
 #endif

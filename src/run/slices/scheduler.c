@@ -1,3 +1,4 @@
+/* Cuts slices into pieces, gathers the pieces by chunk, and completes the finished slices. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -13,7 +14,8 @@
 /* Slices that wait for their conversion hold about this much at most, or one slice. */
 #define MOST_SAMPLE_BYTES scratch_limit()
 #define SHARED_SAMPLE_BYTES (32 * MIB)
-/* Such a slice holds a plan of some 4 KiB until it is finished, however small it is. */
+/* The most unfinished slices. One that waits for its conversion holds a plan of some 4 KiB, however
+ * small it is. */
 #define MOST_WAITING 32768
 
 #define ALL_ROWS UINT64_MAX
@@ -32,21 +34,25 @@ void pieces_drop(const piece *pieces, size_t count)
         ((slice_read *)pieces[i].owner)->holds--;
 }
 
-static bool has_failed(const slice_scheduler *scheduler, const slice_read *part)
+static bool has_failed(const slice_scheduler *scheduler, const slice_read *one_slice)
 {
-    return call_any_failed(scheduler->call) && scheduler->call->batch->items[part->index].error;
+    return call_any_failed(scheduler->call) &&
+           scheduler->call->batch->items[one_slice->index].error;
 }
 
-/* No sound stream is longer. Without a bound, every chunk could claim the whole file. */
-static size_t longest_stream(const chunk *at)
+/* Returns a length that no sound stream of the chunk exceeds. Without a bound, every chunk could
+ * claim the whole file. */
+static size_t longest_stream(const chunk *one_chunk)
 {
-    const file_page *page = at->place.page;
+    const file_page *page = one_chunk->place.page;
     if (page->image)
         return SIZE_MAX;
-    return multiply_saturating(at->capacity, 4) + (page_gives_samples(page) ? 4 * MIB : 64 * KIB);
+    return multiply_saturating(one_chunk->capacity, 4) +
+           (page_gives_samples(page) ? 4 * MIB : 64 * KIB);
 }
 
-/* Those of `count` chunks, at most RANGES_AT_ONCE. They last until the next call. */
+/* Finds the byte ranges of `count` chunks, at most RANGES_AT_ONCE. They last until the next
+ * call. */
 static wpx_status find_ranges(slice_scheduler *scheduler, const file_page *page, uint64_t first,
                               size_t count, const byte_range **ranges, wpx_error *error)
 {
@@ -67,25 +73,26 @@ static wpx_status find_ranges(slice_scheduler *scheduler, const file_page *page,
 }
 
 /* Sets all that the file says about the chunk. A sparse one gets the size 0. */
-static wpx_status locate(slice_scheduler *scheduler, chunk *at, wpx_error *error)
+static wpx_status locate(slice_scheduler *scheduler, chunk *one_chunk, wpx_error *error)
 {
-    const file_page *page = at->place.page;
+    const file_page *page = one_chunk->place.page;
     const byte_range *found;
-    TRY(find_ranges(scheduler, page, at->number, 1, &found, error));
+    TRY(find_ranges(scheduler, page, one_chunk->number, 1, &found, error));
     byte_range range = *found;
-    at->extent = page_chunk_extent(page, at->number);
-    at->capacity =
+    one_chunk->extent = page_chunk_extent(page, one_chunk->number);
+    one_chunk->capacity =
         multiply_saturating(page_row_bytes(page), (size_t)page->chunk_height * page->chunk_depth);
     if (range.size == 0)
         return WPX_OK;
     size_t size = page->source->size;
-    if (range.offset >= size || at->place.shift >= size - range.offset)
+    if (range.offset >= size || one_chunk->place.shift >= size - range.offset)
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "its offset %" PRIu64
                     " lies past the end of the file, which is truncated or damaged",
-                    range.offset + at->place.shift);
-    at->range.offset = range.offset + at->place.shift;
-    at->range.size = min_size(min_size(range.size, size - at->range.offset), longest_stream(at));
+                    range.offset + one_chunk->place.shift);
+    one_chunk->range.offset = range.offset + one_chunk->place.shift;
+    one_chunk->range.size =
+        min_size(min_size(range.size, size - one_chunk->range.offset), longest_stream(one_chunk));
     return WPX_OK;
 }
 
@@ -95,17 +102,18 @@ static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
     read_call *call = scheduler->call;
     slice_read *converted = NULL;
     while (scheduler->reading && scheduler->reading->holds == 0) {
-        slice_read *part = scheduler->reading;
-        scheduler->reading = part->next;
+        slice_read *one_slice = scheduler->reading;
+        scheduler->reading = one_slice->next;
         scheduler->waiting--;
-        scheduler->sample_bytes -= part->samples ? slice_own_bytes(part->plan) : 0;
-        call->batch->items[part->index].route = part->used_cpu ? WPX_ROUTE_CPU : WPX_ROUTE_GPU;
+        scheduler->sample_bytes -= one_slice->samples ? slice_own_bytes(one_slice->plan) : 0;
+        call->batch->items[one_slice->index].route =
+            one_slice->used_cpu ? WPX_ROUTE_CPU : WPX_ROUTE_GPU;
         call->finished++;
-        if (part->samples && !has_failed(scheduler, part)) {
-            part->next = converted;
-            converted = part;
+        if (one_slice->samples && !has_failed(scheduler, one_slice)) {
+            one_slice->next = converted;
+            converted = one_slice;
         } else {
-            slice_read_free(part);
+            slice_read_free(one_slice);
         }
     }
     if (!scheduler->reading)
@@ -124,11 +132,11 @@ static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
 
 /* tifffile reads a chunk that the page's tables lack as a sparse one. A header that has lost most
  * of a large page is not believed: it could ask for any amount of memory. */
-static bool reads_as_sparse(const read_call *call, const chunk *at)
+static bool reads_as_sparse(const read_call *call, const chunk *one_chunk)
 {
-    const file_page *page = at->place.page;
+    const file_page *page = one_chunk->place.page;
     uint64_t listed = page->listed_chunks;
-    return !call->request.options.strict && at->number >= listed && listed > 0 &&
+    return !call->request.options.strict && one_chunk->number >= listed && listed > 0 &&
            (2 * listed >= page_chunk_count(page) ||
             (uint64_t)page->width * page->height <=
                 MOST_MADE_UP_PIXELS / page->depth / page->planes);
@@ -140,36 +148,37 @@ static bool admit(slice_scheduler *scheduler, const piece *pieces, size_t count,
 {
     bool wanted = false;
     for (size_t i = 0; i < count; i++) {
-        slice_read *part = pieces[i].owner;
+        slice_read *one_slice = pieces[i].owner;
         wpx_error cause;
-        if ((i > 0 && part == pieces[i - 1].owner) || has_failed(scheduler, part))
+        if ((i > 0 && one_slice == pieces[i - 1].owner) || has_failed(scheduler, one_slice))
             continue;
-        if (work_limit_add_chunks(&part->tally, &scheduler->call->request, pieces->place.page,
+        if (work_limit_add_chunks(&one_slice->tally, &scheduler->call->request, pieces->place.page,
                                   stored, decoded, &cause) == WPX_OK)
             wanted = true;
         else
-            call_fail(scheduler->call, part->index, &cause);
+            call_fail(scheduler->call, one_slice->index, &cause);
     }
     return wanted;
 }
 
-/* The pieces are all of one chunk. */
+/* Locates the one chunk that all these pieces lie in, and sends it on its way. */
 static wpx_status dispatch_chunk(slice_scheduler *scheduler, piece *pieces, size_t count,
                                  wpx_error *error)
 {
-    chunk at = {.place = pieces->place, .number = pieces->chunk, .piece_count = count};
-    if (!chunk_is_wanted(scheduler->call, &at, pieces)) {
+    chunk one_chunk = {.place = pieces->place, .number = pieces->chunk, .piece_count = count};
+    if (!chunk_is_wanted(scheduler->call, &one_chunk, pieces)) {
         pieces_drop(pieces, count);
         return WPX_OK;
     }
     wpx_error cause;
-    if (at.place.page && locate(scheduler, &at, &cause) != WPX_OK) {
-        if (!reads_as_sparse(scheduler->call, &at))
-            return route_failed(scheduler, &at, pieces, &cause, error);
-        chunk_warn(scheduler->call, &at, pieces, &cause);
+    if (one_chunk.place.page && locate(scheduler, &one_chunk, &cause) != WPX_OK) {
+        if (!reads_as_sparse(scheduler->call, &one_chunk))
+            return route_failed(scheduler, &one_chunk, pieces, &cause, error);
+        chunk_warn(scheduler->call, &one_chunk, pieces, &cause);
     }
-    if (at.range.size == 0 || admit(scheduler, pieces, count, at.range, at.capacity))
-        return route_chunk(scheduler, &at, pieces, error);
+    if (one_chunk.range.size == 0 ||
+        admit(scheduler, pieces, count, one_chunk.range, one_chunk.capacity))
+        return route_chunk(scheduler, &one_chunk, pieces, error);
     pieces_drop(pieces, count);
     return WPX_OK;
 }
@@ -185,14 +194,14 @@ static wpx_status dispatch_run(slice_scheduler *scheduler, piece *whole, wpx_err
         size_t stored = ranges[count - 1].offset + ranges[count - 1].size - ranges->offset;
         size_t decoded = whole->job.rows * page_row_bytes(page);
         TRY(route_run(scheduler, whole, ranges, &taken, error));
-        if (taken) /* so its strips follow each other */
+        if (taken) /* a run is taken only if its strips follow each other */
             admit(scheduler, whole, 1,
                   (byte_range){ranges->offset, min_size(stored, page->source->size)}, decoded);
     }
     for (size_t i = 0; !taken && i < count; i++) {
-        piece part = run_piece(whole, i);
-        pieces_hold(&part, i + 1 < count);
-        TRY(dispatch_chunk(scheduler, &part, 1, error));
+        piece one_piece = run_piece(whole, i);
+        pieces_hold(&one_piece, i + 1 < count);
+        TRY(dispatch_chunk(scheduler, &one_piece, 1, error));
     }
     return WPX_OK;
 }
@@ -203,14 +212,14 @@ static bool share_chunk(const piece *first, const piece *other)
            piece_strips(first) == 1 && piece_strips(other) == 1;
 }
 
-/* Whether its chunk has rows from `top` on. */
-static bool reaches(const piece *part, uint64_t top)
+/* Whether the piece's chunk has rows from `top` on. */
+static bool reaches(const piece *one_piece, uint64_t top)
 {
-    return top != ALL_ROWS && part->place.page &&
-           page_chunk_bottom(part->place.page, part->chunk) > top;
+    return top != ALL_ROWS && one_piece->place.page &&
+           page_chunk_bottom(one_piece->place.page, one_piece->chunk) > top;
 }
 
-/* Keeps the pieces whose chunks reach that row. */
+/* Dispatches the gathered pieces, but keeps those whose chunks reach the row `top`. */
 static wpx_status dispatch_gathered(slice_scheduler *scheduler, uint64_t top, wpx_error *error)
 {
     if (scheduler->unsorted)
@@ -237,23 +246,23 @@ static wpx_status dispatch_gathered(slice_scheduler *scheduler, uint64_t top, wp
 }
 
 /* Whether other pieces may want the same chunks. */
-static bool is_shared(const read_call *call, const slice_read *part)
+static bool is_shared(const read_call *call, const slice_read *one_slice)
 {
-    return (call->count > 1 && call->sources[part->index].file) ||
-           part->plan->array.key->chunk_depth > 1;
+    return (call->count > 1 && call->sources[one_slice->index].file) ||
+           one_slice->plan->array.key->chunk_depth > 1;
 }
 
 static wpx_status gather(void *context, const piece *added, wpx_error *error)
 {
     slice_scheduler *scheduler = context;
-    slice_read *part = added->owner;
+    slice_read *one_slice = added->owner;
     chunk_list *list = &scheduler->gathered;
-    if (has_failed(scheduler, part))
+    if (has_failed(scheduler, one_slice))
         return FAIL(error, WPX_ERROR_CANCELLED, "an earlier chunk has failed");
-    bool shared = is_shared(scheduler->call, part);
+    bool shared = is_shared(scheduler->call, one_slice);
     if (shared && list->piece_count > 0 && !scheduler->unsorted)
         scheduler->unsorted = pieces_compare(&list->pieces[list->piece_count - 1], added) > 0;
-    part->holds++;
+    one_slice->holds++;
     scheduler->fatal = chunk_list_add_piece(list, added, error);
     if (scheduler->fatal == WPX_OK &&
         list->piece_count >= (shared || scheduler->unsorted ? MANY_PIECES : FEW_PIECES))
@@ -277,12 +286,13 @@ static void keep_samples_for(slice_scheduler *scheduler, size_t bytes)
     }
 }
 
-/* Small slices share their allocations: one for each would cost more than reading it. */
-static wpx_status take_samples(slice_scheduler *scheduler, slice_read *part, void **memory,
+/* Gives a slice memory for its samples. Small slices share their allocations: one for each would
+ * cost more than reading it. */
+static wpx_status take_samples(slice_scheduler *scheduler, slice_read *one_slice, void **memory,
                                wpx_error *error)
 {
     const read_call *call = scheduler->call;
-    size_t bytes = round_up(max_size(slice_own_bytes(part->plan), 1), ARRAY_ALIGNMENT);
+    size_t bytes = round_up(max_size(slice_own_bytes(one_slice->plan), 1), ARRAY_ALIGNMENT);
     keep_samples_for(scheduler, bytes);
     if (!scheduler->samples) {
         size_t fit = min_size(SHARED_SAMPLE_BYTES, MOST_SAMPLE_BYTES / 8) / bytes;
@@ -290,52 +300,53 @@ static wpx_status take_samples(slice_scheduler *scheduler, slice_read *part, voi
         TRY(buffer_allocate(call->gpu, bytes * max_size(min_size(fit, call->count), 1),
                             &scheduler->samples, error));
     }
-    part->samples = buffer_retain(scheduler->samples);
-    *memory = (char *)part->samples->data + scheduler->samples_used;
+    one_slice->samples = buffer_retain(scheduler->samples);
+    *memory = (char *)one_slice->samples->data + scheduler->samples_used;
     scheduler->samples_used += bytes;
-    scheduler->sample_bytes += slice_own_bytes(part->plan);
+    scheduler->sample_bytes += slice_own_bytes(one_slice->plan);
     /* A large slice's memory must not outlast the slice. */
     keep_samples_for(scheduler, bytes);
     return WPX_OK;
 }
 
-/* An error is the image's own, unless reader->fatal is set. */
-static wpx_status cut(slice_scheduler *scheduler, slice_read *part, wpx_error *error)
+/* Cuts a slice into pieces, and gathers them. An error is the image's own, unless scheduler->fatal
+ * is set. */
+static wpx_status cut(slice_scheduler *scheduler, slice_read *one_slice, wpx_error *error)
 {
     read_call *call = scheduler->call;
-    slice *plan = part->plan;
+    slice *plan = one_slice->plan;
     void *samples = NULL;
     if (plan->converted || plan->resized)
-        TRY(take_samples(scheduler, part, &samples, error));
+        TRY(take_samples(scheduler, one_slice, &samples, error));
     wpx_view result;
-    batch_view(call->batch, part->index, &result);
+    batch_view(call->batch, one_slice->index, &result);
     slice_aim(plan, &result, samples);
     if (plan->array.bad_link) {
         error_set(error, WPX_ERROR_CORRUPT, "%s", plan->array.bad_link);
         if (call->request.options.strict)
             return WPX_ERROR_CORRUPT;
-        call_warn(call, part->index, error);
+        call_warn(call, one_slice->index, error);
     }
     /* Zeros for missing or salvaged chunks then cost nothing. Smaller results are mostly reused
      * memory, whose pages it would be slower to fault in anew. */
-    part->zeroed = !samples && view_bytes(&result) > SHARED_ALLOCATION &&
-                   buffer_zero_lazily(call->batch->items[part->index].memory, result.data,
-                                      view_bytes(&result));
+    one_slice->zeroed = !samples && view_bytes(&result) > SHARED_ALLOCATION &&
+                        buffer_zero_lazily(call->batch->items[one_slice->index].memory, result.data,
+                                           view_bytes(&result));
     bool missing = false;
     piece_sink sink = {gather, scheduler, count_missing,
-                       is_shared(call, part) ? 0 : route_run_bytes(scheduler, part)};
-    TRY(pieces_cut(plan, part, sink, &missing, error));
+                       is_shared(call, one_slice) ? 0 : route_run_bytes(scheduler, one_slice)};
+    TRY(pieces_cut(plan, one_slice, sink, &missing, error));
     if (plan->array.warning || missing) {
         error_set(error, WPX_ERROR_CORRUPT, "%s",
                   plan->array.warning ? plan->array.warning
                                       : "some of its planes are missing, and read as zeros");
-        call_warn(call, part->index, error);
+        call_warn(call, one_slice->index, error);
     }
     return WPX_OK;
 }
 
-/* Several planes lie one after another. To take a few rows of each at a time would break up their
- * reads, and go through all their tables again for each. */
+/* Whether the slice takes only one plane. Several planes lie one after another. To take a few rows
+ * of each at a time would break up their reads, and go through all their tables again for each. */
 static bool is_one_plane(const slice *plan)
 {
     for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
@@ -347,51 +358,53 @@ static bool is_one_plane(const slice *plan)
     return true;
 }
 
-/* Chunks above this row of the page may leave: no later slice of the call needs them. */
-static uint64_t top_from_here_on(const read_call *call, const slice_read *part)
+/* Returns the row of the page above which chunks may be dispatched, since no later slice of the
+ * call needs them. */
+static uint64_t top_from_here_on(const read_call *call, const slice_read *one_slice)
 {
-    int64_t top = call->sources[part->index].top;
-    if (!call->order || top < 0 || !is_one_plane(part->plan))
+    int64_t top = call->sources[one_slice->index].top;
+    if (!call->order || top < 0 || !is_one_plane(one_slice->plan))
         return 0;
-    const slice_axis *rows = &part->plan->axes[part->plan->row_axis];
+    const slice_axis *rows = &one_slice->plan->axes[one_slice->plan->row_axis];
     return rows->source.role == AXIS_ROW && rows->chosen.step > 0 ? (uint64_t)top : 0;
 }
 
-static slice_scheduler *make_reader(wave_queue *all)
+static slice_scheduler *make_scheduler(wave_queue *waves)
 {
     slice_scheduler *scheduler = calloc(1, sizeof *scheduler);
     if (scheduler) {
-        scheduler->call = all->call;
-        scheduler->all = all;
+        scheduler->call = waves->call;
+        scheduler->waves = waves;
         scheduler->last = &scheduler->reading;
         request_make(NULL, 1, true, &scheduler->plain, NULL);
-        scheduler->plain.options.salvage = all->call->request.options.salvage;
-        scheduler->plain.options.no_fallback = all->call->request.options.no_fallback;
+        scheduler->plain.options.salvage = waves->call->request.options.salvage;
+        scheduler->plain.options.no_fallback = waves->call->request.options.no_fallback;
     }
     return scheduler;
 }
 
-wpx_status slices_add(slice_scheduler **made, wave_queue *all, slice_read *part, wpx_error *error)
+wpx_status slices_add(slice_scheduler **made, wave_queue *waves, slice_read *one_slice,
+                      wpx_error *error)
 {
-    slice_scheduler *scheduler = *made = *made ? *made : make_reader(all);
+    slice_scheduler *scheduler = *made = *made ? *made : make_scheduler(waves);
     if (!scheduler) {
-        slice_read_free(part);
+        slice_read_free(one_slice);
         return FAIL_MEMORY(error);
     }
-    *scheduler->last = part;
-    scheduler->last = &part->next;
+    *scheduler->last = one_slice;
+    scheduler->last = &one_slice->next;
     scheduler->waiting++;
-    part->holds = 1;
+    one_slice->holds = 1;
     wpx_error cause;
-    if (cut(scheduler, part, &cause) != WPX_OK) {
+    if (cut(scheduler, one_slice, &cause) != WPX_OK) {
         if (scheduler->fatal != WPX_OK)
             return error_copy(error, &cause);
-        call_fail(scheduler->call, part->index, &cause);
+        call_fail(scheduler->call, one_slice->index, &cause);
     }
-    part->holds--;
-    uint64_t top = top_from_here_on(scheduler->call, part);
-    if (!part->samples)
-        slice_read_drop_plan(part);
+    one_slice->holds--;
+    uint64_t top = top_from_here_on(scheduler->call, one_slice);
+    if (!one_slice->samples)
+        slice_read_drop_plan(one_slice);
     if (top > 0 && scheduler->gathered.piece_count >= 2 * scheduler->kept + FEW_PIECES)
         TRY(dispatch_gathered(scheduler, top, error));
     bool full = scheduler->sample_bytes > MOST_SAMPLE_BYTES || scheduler->waiting >= MOST_WAITING;

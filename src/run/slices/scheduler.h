@@ -8,15 +8,15 @@
 
 typedef struct slice_scheduler slice_scheduler;
 
-/* Takes over a slice read that has its place in the batch, also if it fails. Makes the reader if
- * `*reader` is NULL. An image's own error is recorded, not returned. */
-wpx_status slices_add(slice_scheduler **scheduler, wave_queue *all, slice_read *part,
+/* Takes over a slice read that has its place in the batch, also if it fails. Makes the scheduler if
+ * `*scheduler` is NULL. An image's own error is recorded, not returned. */
+wpx_status slices_add(slice_scheduler **scheduler, wave_queue *waves, slice_read *one_slice,
                       wpx_error *error);
 
 /* Reads all that is left, and waits for it. */
 wpx_status slices_finish(slice_scheduler *scheduler, wpx_error *error);
 
-/* Once no wave is in flight. Accepts NULL. */
+/* Frees the scheduler. No wave may be under way. Accepts NULL. */
 void slices_free(slice_scheduler *scheduler);
 
 /* Frees the waves' lists that are kept between calls. */

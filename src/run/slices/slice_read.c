@@ -1,3 +1,4 @@
+/* Plans the read of one slice, checks its limits, and weighs the routes for large chunks. */
 #include "run/slices/slice_read.h"
 
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 
 /* A larger batch closes its files between reads, or it would run out of descriptors. */
 #define MOST_OPEN_FILES 8
-/* Below this, a chunk is decoded soon enough on either route. */
+/* Below this size, a chunk is decoded soon enough on either route. */
 #define LARGE_CHUNK MIB
 
 /* So many blocks on one multiprocessor each keep about the rate of a lone one. */
@@ -23,13 +24,13 @@
 #define SMOOTH_RATIO 8
 
 /* A few huge chunks leave most of a GPU idle, since each takes one block. */
-bool slice_read_prefers_cpu(const read_call *call, const slice_read *part, const file_page *page,
-                            size_t size)
+bool slice_read_prefers_cpu(const read_call *call, const slice_read *one_slice,
+                            const file_page *page, size_t size)
 {
     size_t bytes = page_row_bytes(page) * page->chunk_height * page->chunk_depth;
     if (bytes < LARGE_CHUNK || call->request.options.no_fallback)
         return false;
-    size_t chunks = multiply_saturating(divide_up(part->sample_bytes, bytes), call->count);
+    size_t chunks = multiply_saturating(divide_up(one_slice->sample_bytes, bytes), call->count);
     size_t in_wave = min_size(chunks, max_size(scratch_limit() / 4 / bytes, 1));
     size_t on_gpu = min_size(in_wave, BLOCKS_AT_FULL_RATE * call->gpu->traits.multiprocessors);
     size_t on_cpu = min_size(in_wave, (size_t)pool_threads());
@@ -58,15 +59,16 @@ static wpx_status check_size(const read_call *call, const slice *plan, wpx_error
         call->gpu ? "GPU" : "host", (double)room / 1e9);
 }
 
-static wpx_status plan(const read_call *call, slice_read *part, wpx_error *error)
+static wpx_status plan(const read_call *call, slice_read *one_slice, wpx_error *error)
 {
-    part->plan = malloc(sizeof *part->plan);
-    if (!part->plan)
+    one_slice->plan = malloc(sizeof *one_slice->plan);
+    if (!one_slice->plan)
         return FAIL_MEMORY(error);
-    TRY(slice_plan(&call->request, part->file, &call->sources[part->index], part->plan, error));
-    const file_page *page = part->plan->array.key;
-    part->sample_bytes = slice_sample_bytes(part->plan);
-    part->tally = (work_tally){.file_bytes = page->source->size, .source = page->source};
+    TRY(slice_plan(&call->request, one_slice->file, &call->sources[one_slice->index],
+                   one_slice->plan, error));
+    const file_page *page = one_slice->plan->array.key;
+    one_slice->sample_bytes = slice_sample_bytes(one_slice->plan);
+    one_slice->tally = (work_tally){.file_bytes = page->source->size, .source = page->source};
     const cpu_codec *library = &codec_table[page->codec].cpu;
     if (page->image)
         TRY(work_limit_check_image(&call->request, &page->image->facts, page->source->size, error));
@@ -75,20 +77,20 @@ static wpx_status plan(const read_call *call, slice_read *part, wpx_error *error
     bool kernels = call->gpu && page_has_kernels(page);
     if (!kernels)
         TRY(cpu_chunk_check(library, page, error));
-    part->used_cpu = !kernels;
-    part->through_cufile =
+    one_slice->used_cpu = !kernels;
+    one_slice->through_cufile =
         kernels && direct_chosen(call->gpu, call->request.options.io, page->source);
-    return check_size(call, part->plan, error);
+    return check_size(call, one_slice->plan, error);
 }
 
-wpx_status slice_read_check_fallback(const read_call *call, const slice_read *part,
+wpx_status slice_read_check_fallback(const read_call *call, const slice_read *one_slice,
                                      wpx_error *error)
 {
-    if (!part->used_cpu || !call->gpu || !call->request.options.no_fallback)
+    if (!one_slice->used_cpu || !call->gpu || !call->request.options.no_fallback)
         return WPX_OK;
-    const file_page *page = part->plan->array.key;
+    const file_page *page = one_slice->plan->array.key;
     return decode_refuse_codec(page->subsampled ? "subsampled YCbCr" : page->compression,
-                               file_format_of(part->file)->title, error);
+                               file_format_of(one_slice->file)->title, error);
 }
 
 wpx_status slice_read_open_file(const read_call *call, size_t index, byte_source *bytes,
@@ -107,32 +109,32 @@ wpx_status slice_read_open_file(const read_call *call, size_t index, byte_source
 wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *file,
                               slice_read **made, wpx_error *error)
 {
-    slice_read *part = malloc(sizeof *part);
-    if (!part) {
+    slice_read *one_slice = malloc(sizeof *one_slice);
+    if (!one_slice) {
         wpx_file_release(file);
         return FAIL_MEMORY(error);
     }
-    *part = (slice_read){.index = index, .file = file};
-    wpx_status status = plan(call, part, error);
+    *one_slice = (slice_read){.index = index, .file = file};
+    wpx_status status = plan(call, one_slice, error);
     if (status == WPX_OK)
-        *made = part;
+        *made = one_slice;
     else
-        slice_read_free(part);
+        slice_read_free(one_slice);
     return status;
 }
 
-void slice_read_drop_plan(slice_read *part)
+void slice_read_drop_plan(slice_read *one_slice)
 {
-    free(part->plan);
-    part->plan = NULL;
+    free(one_slice->plan);
+    one_slice->plan = NULL;
 }
 
-void slice_read_free(slice_read *part)
+void slice_read_free(slice_read *one_slice)
 {
-    if (!part)
+    if (!one_slice)
         return;
-    slice_read_drop_plan(part);
-    buffer_release(part->samples);
-    wpx_file_release(part->file);
-    free(part);
+    slice_read_drop_plan(one_slice);
+    buffer_release(one_slice->samples);
+    wpx_file_release(one_slice->file);
+    free(one_slice);
 }

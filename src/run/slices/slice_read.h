@@ -8,16 +8,16 @@
 #include "run/work_limit.h"
 
 typedef struct slice_read {
-    size_t index; /* in the batch */
+    size_t index; /* the slice's index in the batch */
     wpx_file *file;
-    buffer *samples; /* holds its own memory, if the slice is converted or resized */
-    size_t holds;    /* its pieces that are not yet in place, and one while it is being cut */
+    buffer *samples; /* the slice's working memory, if it is converted or resized */
+    size_t holds;    /* counts the pieces not yet in place, plus one while the slice is being cut */
     bool used_cpu;
     bool through_cufile;
-    bool zeroed; /* its result is known to start as zeros */
+    bool zeroed; /* the result is known to start as zeros */
     struct slice_read *next;
     size_t sample_bytes;
-    slice *plan; /* owned; once it is cut, kept only with `samples` */
+    slice *plan; /* owned; once the slice is cut, kept only with `samples` */
     work_tally tally;
 } slice_read;
 
@@ -27,17 +27,17 @@ wpx_status slice_read_open_file(const read_call *call, size_t index, byte_source
 
 /* Refuses a slice that has just been planned, if it needs the CPU and the request rules that out.
  */
-wpx_status slice_read_check_fallback(const read_call *call, const slice_read *part,
+wpx_status slice_read_check_fallback(const read_call *call, const slice_read *one_slice,
                                      wpx_error *error);
 
 /* Plans what the source asks of this file. Takes over the reference, also if it fails. */
 wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *file,
                               slice_read **made, wpx_error *error);
 
-void slice_read_drop_plan(slice_read *part);
+void slice_read_drop_plan(slice_read *one_slice);
 
-/* Accepts NULL. */
-void slice_read_free(slice_read *part);
+/* Frees the slice read and releases its file. Accepts NULL. */
+void slice_read_free(slice_read *one_slice);
 
 /* Whether our kernels take this page's chunks. Only the CPU expands subsampled YCbCr. */
 static inline bool page_has_kernels(const file_page *page)
@@ -47,11 +47,11 @@ static inline bool page_has_kernels(const file_page *page)
 
 /* Whether the libraries should take a chunk of this page that is stored in `size` bytes, although
  * the page has kernels. */
-bool slice_read_prefers_cpu(const read_call *call, const slice_read *part, const file_page *page,
-                            size_t size);
+bool slice_read_prefers_cpu(const read_call *call, const slice_read *one_slice,
+                            const file_page *page, size_t size);
 
-/* Of a list of slices whose samples are all in place, these take the ones that are converted, and
- * then the ones that are resized. */
+/* These two convert, and then resize, the slices of a list that need it. All samples must be in
+ * place. */
 wpx_status slices_convert(read_call *call, const slice_read *list, wpx_error *error);
 wpx_status slices_resize(read_call *call, const slice_read *list, wpx_error *error);
 

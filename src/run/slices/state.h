@@ -1,4 +1,5 @@
-/* What the two halves of the chunk reader share: reader.c gathers, and routes.c dispatches. */
+/* What the two halves of the slice scheduler share: scheduler.c gathers, and routes.c
+ * dispatches. */
 #ifndef WPX_RUN_SLICES_STATE_H
 #define WPX_RUN_SLICES_STATE_H
 
@@ -10,17 +11,17 @@
 
 struct slice_scheduler {
     read_call *call;
-    wave_queue *all;
-    slice_read *reading; /* in the order of the batch, until they are finished */
-    slice_read **last;   /* the end of that list */
-    size_t waiting;      /* its length */
-    size_t sample_bytes; /* that they hold for conversion */
-    buffer *samples;     /* has room for more of that, or is NULL */
+    wave_queue *waves;
+    slice_read *reading; /* the unfinished slices, in the order in which they came */
+    slice_read **last;   /* the end of `reading` */
+    size_t waiting;      /* the length of `reading` */
+    size_t sample_bytes; /* the bytes that those slices hold for conversion */
+    buffer *samples;     /* an allocation with room for more samples, or NULL */
     size_t samples_used;
 
-    chunk_list gathered; /* pieces only */
+    chunk_list gathered; /* the pieces that wait to be dispatched; it has no chunks */
     bool unsorted;
-    size_t kept;      /* how many of those the last dispatch left for later patches */
+    size_t kept;      /* how many pieces the last dispatch left for later patches */
     wpx_status fatal; /* while a slice is cut: the failure that is the call's, not the image's */
 
     /* A stretch of one page's chunk ranges. */
@@ -29,46 +30,51 @@ struct slice_scheduler {
     byte_range ranges[RANGES_AT_ONCE];
 
     arrivals arriving;
-    header_groups unparsed;
-    chunk_list faulty; /* that the kernels could not decode; the libraries have the last word */
+    header_sets unparsed;
+    /* Chunks that the kernels could not decode; the libraries have the last word. */
+    chunk_list faulty;
     slice_wave *filling[WAVE_KINDS];
     scratch_need filled[WAVE_KINDS];
-    size_t waves; /* started so far */
+    size_t waves_started;
     read_request plain;
 };
 
-/* Their slices wait for them until they are dropped. */
+/* Makes the pieces' slices wait until the pieces are dropped. */
 void pieces_hold(const piece *pieces, size_t count);
 
-/* The pieces are in place, or never will be. */
+/* Ends the hold of pieces that are in place, or never will be. */
 void pieces_drop(const piece *pieces, size_t count);
 
 /* Sends a chunk whose place and range are known on its way. It may change the pieces. */
-wpx_status route_chunk(slice_scheduler *scheduler, chunk *at, piece *pieces, wpx_error *error);
+wpx_status route_chunk(slice_scheduler *scheduler, chunk *one_chunk, piece *pieces,
+                       wpx_error *error);
 
-/* How much of the slice may go in one run of strips. */
-size_t route_run_bytes(const slice_scheduler *scheduler, const slice_read *part);
+/* Returns how many bytes of the slice may go in one run of strips. */
+size_t route_run_bytes(const slice_scheduler *scheduler, const slice_read *one_slice);
 
 /* Sends a run on its way, unless its strips, which have these ranges, must go one by one. */
 wpx_status route_run(slice_scheduler *scheduler, piece *whole, const byte_range *ranges,
                      bool *taken, wpx_error *error);
 
-/* The rest of route_chunk, for a band or a whole chunk whose bytes can be read without delay. */
-wpx_status route_arrived(slice_scheduler *scheduler, chunk *at, piece *pieces, wpx_error *error);
+/* Picks the route of a band or a whole chunk whose bytes can be read without delay. */
+wpx_status route_arrived(slice_scheduler *scheduler, chunk *one_chunk, piece *pieces,
+                         wpx_error *error);
 
-/* The last step of that. `obstacle` says why the kernels do not take the chunk. */
-wpx_status route_to_kernels(slice_scheduler *scheduler, chunk *at, piece *pieces, wpx_error *error);
-wpx_status route_to_cpu(slice_scheduler *scheduler, chunk *at, piece *pieces,
+/* These two add a chunk to a wave of the GPU route or the CPU route. `obstacle` says why the
+ * kernels do not take the chunk. */
+wpx_status route_to_kernels(slice_scheduler *scheduler, chunk *one_chunk, piece *pieces,
+                            wpx_error *error);
+wpx_status route_to_cpu(slice_scheduler *scheduler, chunk *one_chunk, piece *pieces,
                         const wpx_error *obstacle, wpx_error *error);
 
-/* Starts every wave that has been begun. */
+/* Starts the waves that are being filled, except the direct ones. */
 wpx_status route_flush(slice_scheduler *scheduler, wpx_error *error);
 
 /* Gives the chunk's images the error, or zeros and a warning. */
-wpx_status route_failed(slice_scheduler *scheduler, const chunk *at, piece *pieces,
+wpx_status route_failed(slice_scheduler *scheduler, const chunk *one_chunk, piece *pieces,
                         const wpx_error *cause, wpx_error *error);
 
-/* Starts every wave that has been begun, and waits until no chunk is left. */
+/* Starts every wave that is being filled, and waits until no chunk is left. */
 wpx_status route_drain(slice_scheduler *scheduler, wpx_error *error);
 
 /* Sends on the chunks that the kernels have found faulty so far. */

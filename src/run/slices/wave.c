@@ -1,3 +1,4 @@
+/* Lays out a wave of chunks, stages their bytes, and queues the wave's kernels. */
 #include "run/slices/wave.h"
 
 #include <stdlib.h>
@@ -16,26 +17,26 @@
 
 static spares spare_waves;
 
-static void destroy(slice_wave *work)
+static void destroy(slice_wave *one_wave)
 {
-    chunk_list_free(&work->list);
-    free(work);
+    chunk_list_free(&one_wave->list);
+    free(one_wave);
 }
 
 slice_wave *slice_wave_make(void)
 {
-    slice_wave *work = spares_take(&spare_waves);
-    if (!work)
-        return calloc(1, sizeof *work);
-    *work = (slice_wave){.list = work->list};
-    return work;
+    slice_wave *one_wave = spares_take(&spare_waves);
+    if (!one_wave)
+        return calloc(1, sizeof *one_wave);
+    *one_wave = (slice_wave){.list = one_wave->list};
+    return one_wave;
 }
 
-void slice_wave_free(slice_wave *work)
+void slice_wave_free(slice_wave *one_wave)
 {
-    chunk_list_clear(&work->list);
-    if (work->list.piece_room > LARGEST_SPARE_WAVE || !spares_keep(&spare_waves, work))
-        destroy(work);
+    chunk_list_clear(&one_wave->list);
+    if (one_wave->list.piece_room > LARGEST_SPARE_WAVE || !spares_keep(&spare_waves, one_wave))
+        destroy(one_wave);
 }
 
 void slices_free_spares(void)
@@ -55,21 +56,22 @@ static bool stages_rows(codec_id codec)
     return codec == CODEC_NONE || codec == CODEC_ON_CPU;
 }
 
-static size_t staged_size(codec_id codec, const chunk *at)
+static size_t staged_size(codec_id codec, const chunk *one_chunk)
 {
-    if (at->image)
-        return at->image->staged_bytes;
-    return codec == CODEC_ON_CPU ? at->capacity : at->range.size;
+    if (one_chunk->image)
+        return one_chunk->image->staged_bytes;
+    return codec == CODEC_ON_CPU ? one_chunk->capacity : one_chunk->range.size;
 }
 
-/* Of each of its streams. */
-static size_t scratch_size_of(codec_id codec, const chunk *at)
+/* Returns the scratch bytes that each of the chunk's streams needs. */
+static size_t scratch_size_of(codec_id codec, const chunk *one_chunk)
 {
     const gpu_codec *kernels = kernels_of(codec);
     if (!kernels)
         return 0;
-    return round_up(at->run ? kernels->scratch_bytes(at->run->largest, at->run->capacity)
-                            : kernels->scratch_bytes(at->range.size, at->capacity),
+    return round_up(one_chunk->run
+                        ? kernels->scratch_bytes(one_chunk->run->largest, one_chunk->run->capacity)
+                        : kernels->scratch_bytes(one_chunk->range.size, one_chunk->capacity),
                     16);
 }
 
@@ -92,222 +94,231 @@ scratch_need chunk_need(codec_id codec, bool direct, const chunk *added, const p
     return (scratch_need){pinned, pinned + device + (direct ? staged : 0)};
 }
 
-/* Neighbours in a file stay neighbours in pinned memory, so that one read fetches them. */
-static size_t staged_place(const slice_wave *work, const chunk *added)
+/* Returns a chunk's offset among the staged bytes. Neighbours in a file stay neighbours in pinned
+ * memory, so that one read fetches them. */
+static size_t staged_place(const slice_wave *one_wave, const chunk *added)
 {
-    const chunk *last = work->list.count > 1 ? added - 1 : NULL;
-    if (last && codec_stages_chunks(work->codec) && last->place.page && added->place.page &&
+    const chunk *last = one_wave->list.count > 1 ? added - 1 : NULL;
+    if (last && codec_stages_chunks(one_wave->codec) && last->place.page && added->place.page &&
         last->place.page->source == added->place.page->source) {
         uint64_t gap = added->range.offset - (last->range.offset + last->range.size);
         if (gap <= WIDEST_GAP)
-            return work->staged_bytes + gap;
+            return one_wave->staged_bytes + gap;
     }
-    return round_up(work->staged_bytes, 16);
+    return round_up(one_wave->staged_bytes, 16);
 }
 
-wpx_status slice_wave_add(slice_wave *work, const chunk *added, const piece *pieces,
+wpx_status slice_wave_add(slice_wave *one_wave, const chunk *added, const piece *pieces,
                           wpx_error *error)
 {
-    TRY(chunk_list_add(&work->list, added, pieces, error));
-    chunk *at = &work->list.chunks[work->list.count - 1];
-    at->staged = staged_place(work, at);
-    work->staged_bytes = at->staged + staged_size(work->codec, at);
-    at->output = work->output_bytes;
-    work->output_bytes +=
-        stages_rows(work->codec) ? 0 : round_up(at->capacity, CHUNK_OUTPUT_ALIGNMENT);
-    at->scratch = work->scratch_bytes;
-    work->scratch_bytes += chunk_streams(at) * scratch_size_of(work->codec, at);
-    at->first_job = work->streams;
-    work->streams += chunk_streams(at);
-    if (at->image) {
-        at->image->before = work->decode;
-        decode_add_load(&work->decode, &at->image->load);
+    TRY(chunk_list_add(&one_wave->list, added, pieces, error));
+    chunk *one_chunk = &one_wave->list.chunks[one_wave->list.count - 1];
+    one_chunk->staged = staged_place(one_wave, one_chunk);
+    one_wave->staged_bytes = one_chunk->staged + staged_size(one_wave->codec, one_chunk);
+    one_chunk->output = one_wave->output_bytes;
+    one_wave->output_bytes +=
+        stages_rows(one_wave->codec) ? 0 : round_up(one_chunk->capacity, CHUNK_OUTPUT_ALIGNMENT);
+    one_chunk->scratch = one_wave->scratch_bytes;
+    one_wave->scratch_bytes +=
+        chunk_streams(one_chunk) * scratch_size_of(one_wave->codec, one_chunk);
+    one_chunk->first_job = one_wave->streams;
+    one_wave->streams += chunk_streams(one_chunk);
+    if (one_chunk->image) {
+        one_chunk->image->before = one_wave->decode;
+        decode_add_load(&one_wave->decode, &one_chunk->image->load);
     }
-    if (at->place.page && page_sums_in_place(at->place.page)) {
-        predictor_job job = page_predictor(at->place.page, at->extent.rows);
-        at->predictor_number = (uint32_t)work->predictors.count;
-        rows_count_predictor(&work->predictors, &job);
-        at->predictor_block = job.first_block;
-        at->predictor_rows = job.block_rows;
+    if (one_chunk->place.page && page_sums_in_place(one_chunk->place.page)) {
+        predictor_job job = page_predictor(one_chunk->place.page, one_chunk->extent.rows);
+        one_chunk->predictor_number = (uint32_t)one_wave->predictors.count;
+        rows_count_predictor(&one_wave->predictors, &job);
+        one_chunk->predictor_block = job.first_block;
+        one_chunk->predictor_rows = job.block_rows;
     }
-    for (size_t i = 0; i < at->piece_count; i++)
-        rows_count_place(&work->places, &work->list.pieces[at->first_piece + i].job);
+    for (size_t i = 0; i < one_chunk->piece_count; i++)
+        rows_count_place(&one_wave->places, &one_wave->list.pieces[one_chunk->first_piece + i].job);
     return WPX_OK;
 }
 
-static size_t fetch_count(const slice_wave *work)
+static size_t fetch_count(const slice_wave *one_wave)
 {
-    return work->decode.kernels ? work->decode.coded.ranges : work->list.count;
+    return one_wave->decode.kernels ? one_wave->decode.coded.ranges : one_wave->list.count;
 }
 
-static size_t take_staged(const slice_wave *work, arena *room)
+static size_t take_staged(const slice_wave *one_wave, arena *room)
 {
-    return arena_take(room, work->staged_bytes + 2 * (size_t)CHUNK_INPUT_MARGIN) +
+    return arena_take(room, one_wave->staged_bytes + 2 * (size_t)CHUNK_INPUT_MARGIN) +
            CHUNK_INPUT_MARGIN;
 }
 
-static void lay_out(slice_wave *work)
+static void lay_out(slice_wave *one_wave)
 {
-    slice_wave_layout *layout = &work->layout;
-    const workspace *space = work->base.space;
+    slice_wave_layout *layout = &one_wave->layout;
+    const workspace *space = one_wave->base.space;
     arena room = {0};
-    if (work->decode.kernels)
-        decode_lay_out_upload(work->plain, &work->decode, &room, &layout->decode);
-    layout->jobs = arena_take(&room, work->streams * sizeof(chunk_job));
-    rows_lay_out(&work->predictors, &work->places, &room);
-    if (work->direct)
-        layout->fetch_jobs = arena_take(&room, fetch_count(work) * sizeof(fetch_job));
+    if (one_wave->decode.kernels)
+        decode_lay_out_upload(one_wave->plain, &one_wave->decode, &room, &layout->decode);
+    layout->jobs = arena_take(&room, one_wave->streams * sizeof(chunk_job));
+    rows_lay_out(&one_wave->predictors, &one_wave->places, &room);
+    if (one_wave->direct)
+        layout->fetch_jobs = arena_take(&room, fetch_count(one_wave) * sizeof(fetch_job));
     else
-        layout->staged = take_staged(work, &room);
+        layout->staged = take_staged(one_wave, &room);
     layout->need.pinned = room.size;
     if (space)
         arena_guard(&room, space->device, space->size.device);
-    if (work->direct)
-        layout->staged = take_staged(work, &room);
-    if (!stages_rows(work->codec)) {
-        layout->outputs = arena_take(&room, work->output_bytes);
-        layout->scratch = arena_take(&room, work->scratch_bytes);
+    if (one_wave->direct)
+        layout->staged = take_staged(one_wave, &room);
+    if (!stages_rows(one_wave->codec)) {
+        layout->outputs = arena_take(&room, one_wave->output_bytes);
+        layout->scratch = arena_take(&room, one_wave->scratch_bytes);
     }
-    decode_lay_out_device(&work->decode, &room, &layout->decode);
+    decode_lay_out_device(&one_wave->decode, &room, &layout->decode);
     layout->need.device = room.size;
 }
 
-static const piece *pieces_of(const slice_wave *work, const chunk *at)
+static const piece *pieces_of(const slice_wave *one_wave, const chunk *one_chunk)
 {
-    return &work->list.pieces[at->first_piece];
+    return &one_wave->list.pieces[one_chunk->first_piece];
 }
 
-/* NULL unless the wave is direct. */
-static fetch_job *fetch_jobs_of(const slice_wave *work)
+/* Returns the wave's fetch jobs, or NULL unless the wave is direct. */
+static fetch_job *fetch_jobs_of(const slice_wave *one_wave)
 {
-    return work->direct ? (fetch_job *)(work->base.space->pinned + work->layout.fetch_jobs) : NULL;
+    return one_wave->direct
+               ? (fetch_job *)(one_wave->base.space->pinned + one_wave->layout.fetch_jobs)
+               : NULL;
 }
 
-static void describe_fetch(const slice_wave *work, size_t number)
+static void describe_fetch(const slice_wave *one_wave, size_t number)
 {
-    const chunk *at = &work->list.chunks[number];
-    fetch_job *job = fetch_jobs_of(work) + number;
-    *job = fetch_job_of(at->place.page->source, at->range.offset, at->range.size, at->staged);
-    job->reversed = at->place.page->reversed_bits;
+    const chunk *one_chunk = &one_wave->list.chunks[number];
+    fetch_job *job = fetch_jobs_of(one_wave) + number;
+    *job = fetch_job_of(one_chunk->place.page->source, one_chunk->range.offset,
+                        one_chunk->range.size, one_chunk->staged);
+    job->reversed = one_chunk->place.page->reversed_bits;
 }
 
-static void describe_image(const slice_wave *work, const chunk *at, size_t rows)
+static void describe_image(const slice_wave *one_wave, const chunk *one_chunk, size_t rows)
 {
-    const file_page *page = at->place.page;
-    const workspace *space = work->base.space;
-    picture plan = chunk_picture(page, &at->image->header.facts,
-                                 chunk_wants_luma(work->base.call, page), space->device + rows);
-    decode_place place = {.layout = &work->layout.decode,
-                          .before = &at->image->before,
+    const file_page *page = one_chunk->place.page;
+    const workspace *space = one_wave->base.space;
+    picture plan = chunk_picture(page, &one_chunk->image->header.facts,
+                                 chunk_wants_luma(one_wave->base.call, page), space->device + rows);
+    decode_place place = {.layout = &one_wave->layout.decode,
+                          .before = &one_chunk->image->before,
                           .pinned = space->pinned,
                           .source = page->source,
-                          .base = at->range.offset,
-                          .staged = work->layout.staged,
-                          .offset = at->staged,
-                          .fetch_jobs = fetch_jobs_of(work)};
-    decode_describe(&at->image->header, &plan, &place);
+                          .base = one_chunk->range.offset,
+                          .staged = one_wave->layout.staged,
+                          .offset = one_chunk->staged,
+                          .fetch_jobs = fetch_jobs_of(one_wave)};
+    decode_describe(&one_chunk->image->header, &plan, &place);
 }
 
-/* Returns how the streams' rows lie, from `rows` on. */
-static row_gaps describe_streams(const slice_wave *work, const chunk *at, size_t staged,
+/* Writes a job for each of the chunk's streams, and returns how their rows lie from `rows` on. */
+static row_gaps describe_streams(const slice_wave *one_wave, const chunk *one_chunk, size_t staged,
                                  size_t rows)
 {
-    const file_page *page = at->place.page;
-    const strip_run *run = at->run;
-    chunk_job *jobs = (chunk_job *)(work->base.space->pinned + work->layout.jobs) + at->first_job;
-    size_t scratch = work->layout.scratch + at->scratch, each = scratch_size_of(work->codec, at);
-    size_t needed = at->extent.rows * page_row_bytes(page);
-    size_t capacity = run ? run->capacity : at->capacity;
+    const file_page *page = one_chunk->place.page;
+    const strip_run *run = one_chunk->run;
+    chunk_job *jobs =
+        (chunk_job *)(one_wave->base.space->pinned + one_wave->layout.jobs) + one_chunk->first_job;
+    size_t scratch = one_wave->layout.scratch + one_chunk->scratch,
+           each = scratch_size_of(one_wave->codec, one_chunk);
+    size_t needed = one_chunk->extent.rows * page_row_bytes(page);
+    size_t capacity = run ? run->capacity : one_chunk->capacity;
     size_t stride = round_up(capacity, CHUNK_OUTPUT_ALIGNMENT);
-    for (size_t i = 0; i < chunk_streams(at); i++)
-        jobs[i] = (chunk_job){.input = staged + (run ? run->strips[i].offset : 0),
-                              .output = rows + i * stride,
-                              .scratch = scratch + i * each,
-                              .input_bytes = run ? run->strips[i].size : (uint32_t)at->range.size,
-                              .output_bytes = (uint32_t)min_size(needed - i * capacity, capacity),
-                              .capacity = (uint32_t)capacity};
+    for (size_t i = 0; i < chunk_streams(one_chunk); i++)
+        jobs[i] =
+            (chunk_job){.input = staged + (run ? run->strips[i].offset : 0),
+                        .output = rows + i * stride,
+                        .scratch = scratch + i * each,
+                        .input_bytes = run ? run->strips[i].size : (uint32_t)one_chunk->range.size,
+                        .output_bytes = (uint32_t)min_size(needed - i * capacity, capacity),
+                        .capacity = (uint32_t)capacity};
     return (row_gaps){page->chunk_height, run ? (uint32_t)(stride - capacity) : 0};
 }
 
-static void describe(const slice_wave *work, size_t number)
+static void describe(const slice_wave *one_wave, size_t number)
 {
-    const chunk *at = &work->list.chunks[number];
-    const slice_wave_layout *layout = &work->layout;
-    const file_page *page = at->place.page;
-    uint8_t *pinned = work->base.space->pinned;
-    size_t staged = layout->staged + at->staged;
-    size_t rows = stages_rows(work->codec) ? staged : layout->outputs + at->output;
-    if (at->image)
-        describe_image(work, at, rows);
-    else if (work->direct)
-        describe_fetch(work, number);
+    const chunk *one_chunk = &one_wave->list.chunks[number];
+    const slice_wave_layout *layout = &one_wave->layout;
+    const file_page *page = one_chunk->place.page;
+    uint8_t *pinned = one_wave->base.space->pinned;
+    size_t staged = layout->staged + one_chunk->staged;
+    size_t rows = stages_rows(one_wave->codec) ? staged : layout->outputs + one_chunk->output;
+    if (one_chunk->image)
+        describe_image(one_wave, one_chunk, rows);
+    else if (one_wave->direct)
+        describe_fetch(one_wave, number);
     row_gaps gaps = {0};
-    if (kernels_of(work->codec))
-        gaps = describe_streams(work, at, staged, rows);
+    if (kernels_of(one_wave->codec))
+        gaps = describe_streams(one_wave, one_chunk, staged, rows);
     if (page && page_sums_in_place(page)) {
-        predictor_job job = page_predictor(page, at->extent.rows);
+        predictor_job job = page_predictor(page, one_chunk->extent.rows);
         job.data = rows;
         job.gaps = gaps;
-        job.first_block = at->predictor_block;
-        job.block_rows = at->predictor_rows;
-        rows_describe_predictor(&work->predictors, pinned, at->predictor_number, &job);
+        job.first_block = one_chunk->predictor_block;
+        job.block_rows = one_chunk->predictor_rows;
+        rows_describe_predictor(&one_wave->predictors, pinned, one_chunk->predictor_number, &job);
     }
-    for (size_t i = 0; i < at->piece_count; i++) {
-        place_job job = chunk_place_job(&pieces_of(work, at)[i], rows);
+    for (size_t i = 0; i < one_chunk->piece_count; i++) {
+        place_job job = chunk_place_job(&pieces_of(one_wave, one_chunk)[i], rows);
         job.gaps = gaps;
-        rows_describe_place(&work->places, pinned, at->first_piece + i, &job);
+        rows_describe_place(&one_wave->places, pinned, one_chunk->first_piece + i, &job);
     }
 }
 
 /* Bytes of the chunks from `first` to `last`, which lie alike in the file and in pinned memory. */
 typedef struct stretch {
     const chunk *first, *last;
-    size_t from, to; /* from the start of `first` */
+    size_t from, to; /* offsets from the start of `first` */
 } stretch;
 
-static void stage_stretch(const slice_wave *work, direct_reader *direct, stretch bytes)
+static void stage_stretch(const slice_wave *one_wave, direct_reader *direct, stretch bytes)
 {
     if (bytes.to <= bytes.from)
         return;
-    const chunk *at = bytes.first;
-    const byte_source *source = at->place.page->source;
-    const workspace *space = work->base.space;
-    uint8_t *staged =
-        (direct ? (uint8_t *)space->device : space->pinned) + work->layout.staged + at->staged;
+    const chunk *one_chunk = bytes.first;
+    const byte_source *source = one_chunk->place.page->source;
+    const workspace *space = one_wave->base.space;
+    uint8_t *staged = (direct ? (uint8_t *)space->device : space->pinned) +
+                      one_wave->layout.staged + one_chunk->staged;
     wpx_error error;
-    wpx_status status = at->image
-                            ? decode_stage(direct, &at->image->header, source, at->range.offset,
-                                           bytes.from, bytes.to, staged, &error)
-                            : stage_range(direct, source, at->range.offset + bytes.from,
-                                          bytes.to - bytes.from, staged + bytes.from, &error);
-    if (at->place.page->reversed_bits && !direct)
+    wpx_status status =
+        one_chunk->image
+            ? decode_stage(direct, &one_chunk->image->header, source, one_chunk->range.offset,
+                           bytes.from, bytes.to, staged, &error)
+            : stage_range(direct, source, one_chunk->range.offset + bytes.from,
+                          bytes.to - bytes.from, staged + bytes.from, &error);
+    if (one_chunk->place.page->reversed_bits && !direct)
         cpu_reverse_bits(staged + bytes.from, bytes.to - bytes.from);
-    for (; status != WPX_OK && at <= bytes.last; at++)
-        chunk_report(work->base.call, at, pieces_of(work, at), &error);
+    for (; status != WPX_OK && one_chunk <= bytes.last; one_chunk++)
+        chunk_report(one_wave->base.call, one_chunk, pieces_of(one_wave, one_chunk), &error);
 }
 
 static bool continues(stretch bytes, const chunk *next)
 {
-    const chunk *at = bytes.first;
-    return at && !next->image && next == bytes.last + 1 &&
-           next->place.page->source == at->place.page->source &&
-           next->place.page->reversed_bits == at->place.page->reversed_bits &&
-           next->range.offset - at->range.offset == next->staged - at->staged;
+    const chunk *one_chunk = bytes.first;
+    return one_chunk && !next->image && next == bytes.last + 1 &&
+           next->place.page->source == one_chunk->place.page->source &&
+           next->place.page->reversed_bits == one_chunk->place.page->reversed_bits &&
+           next->range.offset - one_chunk->range.offset == next->staged - one_chunk->staged;
 }
 
 /* Steps cut the wave evenly by this measure, so a large chunk is read by several threads. */
-static size_t weight_before(const slice_wave *work, size_t number)
+static size_t weight_before(const slice_wave *one_wave, size_t number)
 {
-    return work->list.chunks[number].staged + number * CHUNK_WEIGHT;
+    return one_wave->list.chunks[number].staged + number * CHUNK_WEIGHT;
 }
 
 /* The number of the first chunk that begins at this weight or later. */
-static size_t first_from(const slice_wave *work, size_t weight)
+static size_t first_from(const slice_wave *one_wave, size_t weight)
 {
     size_t first = 0;
-    for (size_t end = work->list.count; first < end;) {
+    for (size_t end = one_wave->list.count; first < end;) {
         size_t middle = (first + end) / 2;
-        if (weight_before(work, middle) < weight)
+        if (weight_before(one_wave, middle) < weight)
             first = middle + 1;
         else
             end = middle;
@@ -316,71 +327,72 @@ static size_t first_from(const slice_wave *work, size_t weight)
 }
 
 /* Stages what the chunks from `first` to `end` have between these two weights. */
-static void stage_stored(const slice_wave *work, size_t first, size_t end, size_t from, size_t to)
+static void stage_stored(const slice_wave *one_wave, size_t first, size_t end, size_t from,
+                         size_t to)
 {
-    direct_reader scheduler = {.gpu = work->base.call->gpu},
-                  *direct = work->direct ? &scheduler : NULL;
+    direct_reader reader = {.gpu = one_wave->base.call->gpu},
+                  *direct = one_wave->direct ? &reader : NULL;
     stretch bytes = {0};
     for (size_t i = first; i < end; i++) {
-        const chunk *at = &work->list.chunks[i];
-        size_t start = weight_before(work, i), skipped = max_size(from, start) - start;
-        size_t last = min_size(to - start, staged_size(work->codec, at));
+        const chunk *one_chunk = &one_wave->list.chunks[i];
+        size_t start = weight_before(one_wave, i), skipped = max_size(from, start) - start;
+        size_t last = min_size(to - start, staged_size(one_wave->codec, one_chunk));
         if (skipped >= last)
             continue;
-        if (continues(bytes, at)) {
-            bytes.last = at;
-            bytes.to = at->staged - bytes.first->staged + last;
+        if (continues(bytes, one_chunk)) {
+            bytes.last = one_chunk;
+            bytes.to = one_chunk->staged - bytes.first->staged + last;
         } else {
-            stage_stretch(work, direct, bytes);
-            bytes = (stretch){at, at, skipped, last};
+            stage_stretch(one_wave, direct, bytes);
+            bytes = (stretch){one_chunk, one_chunk, skipped, last};
         }
     }
-    stage_stretch(work, direct, bytes);
-    direct_end(&scheduler);
+    stage_stretch(one_wave, direct, bytes);
+    direct_end(&reader);
 }
 
-static size_t step_bytes(const slice_wave *work)
+static size_t step_bytes(const slice_wave *one_wave)
 {
-    return STEP_BYTES * (work->direct ? DIRECT_STEP_FACTOR : 1);
+    return STEP_BYTES * (one_wave->direct ? DIRECT_STEP_FACTOR : 1);
 }
 
 static void run_step(wave *base, size_t step)
 {
-    const slice_wave *work = (slice_wave *)base;
-    size_t from = step * step_bytes(work), to = from + step_bytes(work);
-    size_t first = first_from(work, from), end = first_from(work, to);
+    const slice_wave *one_wave = (slice_wave *)base;
+    size_t from = step * step_bytes(one_wave), to = from + step_bytes(one_wave);
+    size_t first = first_from(one_wave, from), end = first_from(one_wave, to);
     for (size_t i = first; base->space && i < end; i++)
-        describe(work, i);
-    if (work->codec == CODEC_ON_CPU)
-        chunks_decode(base->call, &work->list, first, end,
-                      base->space ? base->space->pinned + work->layout.staged : NULL);
+        describe(one_wave, i);
+    if (one_wave->codec == CODEC_ON_CPU)
+        chunks_decode(base->call, &one_wave->list, first, end,
+                      base->space ? base->space->pinned + one_wave->layout.staged : NULL);
     else
-        stage_stored(work, first - (first > 0), end, from, to);
+        stage_stored(one_wave, first - (first > 0), end, from, to);
 }
 
-static wpx_status queue_kernels(const slice_wave *work, wpx_error *error)
+static wpx_status queue_kernels(const slice_wave *one_wave, wpx_error *error)
 {
-    const workspace *space = work->base.space;
-    const slice_wave_layout *layout = &work->layout;
-    const gpu_codec *kernels = kernels_of(work->codec);
-    if (work->decode.kernels)
-        decode_describe_wave(work->plain, &work->decode, &layout->decode, space->pinned);
+    const workspace *space = one_wave->base.space;
+    const slice_wave_layout *layout = &one_wave->layout;
+    const gpu_codec *kernels = kernels_of(one_wave->codec);
+    if (one_wave->decode.kernels)
+        decode_describe_wave(one_wave->plain, &one_wave->decode, &layout->decode, space->pinned);
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
                    "copy to the GPU", error));
-    if (work->direct)
-        TRY(fetch_launch(space, layout->fetch_jobs, fetch_count(work), layout->staged,
-                         work->staged_bytes, error));
-    if (work->decode.kernels)
-        TRY(decode_launch(space, work->plain, &work->decode, &layout->decode, NULL, error));
+    if (one_wave->direct)
+        TRY(fetch_launch(space, layout->fetch_jobs, fetch_count(one_wave), layout->staged,
+                         one_wave->staged_bytes, error));
+    if (one_wave->decode.kernels)
+        TRY(decode_launch(space, one_wave->plain, &one_wave->decode, &layout->decode, NULL, error));
     chunk_job *jobs = (chunk_job *)(space->pinned + layout->jobs);
     chunk_args args = {(uint8_t *)space->device, (chunk_job *)(space->device + layout->jobs),
-                       (uint32_t)work->streams};
+                       (uint32_t)one_wave->streams};
     if (kernels)
         TRY(kernels->launch(space, &args, jobs, error));
-    TRY(rows_launch(space, KERNEL_undo_predictor, &work->predictors, error));
+    TRY(rows_launch(space, KERNEL_undo_predictor, &one_wave->predictors, error));
     /* Only this kernel touches the caller's memory. */
-    TRY(call_follow_gates(work->base.call, space->stream, error));
-    TRY(rows_launch(space, KERNEL_place_rows, &work->places, error));
+    TRY(call_follow_gates(one_wave->base.call, space->stream, error));
+    TRY(rows_launch(space, KERNEL_place_rows, &one_wave->places, error));
     if (!kernels)
         return WPX_OK;
     return cuda_check(
@@ -390,34 +402,36 @@ static wpx_status queue_kernels(const slice_wave *work, wpx_error *error)
 
 static wpx_status queue_work(wave *base, wpx_error *error)
 {
-    slice_wave *work = (slice_wave *)base;
-    wpx_status status = queue_kernels(work, error);
-    /* Here, to spare the calling thread. */
-    for (size_t i = 0; work->decode.kernels && i < work->list.count; i++) {
-        free(work->list.chunks[i].image);
-        work->list.chunks[i].image = NULL;
+    slice_wave *one_wave = (slice_wave *)base;
+    wpx_status status = queue_kernels(one_wave, error);
+    /* The headers are freed here, to spare the calling thread. */
+    for (size_t i = 0; one_wave->decode.kernels && i < one_wave->list.count; i++) {
+        free(one_wave->list.chunks[i].image);
+        one_wave->list.chunks[i].image = NULL;
     }
     return status;
 }
 
-wpx_status slice_wave_start(slice_wave *work, wave_queue *all, bool now, wpx_error *error)
+wpx_status slice_wave_start(slice_wave *one_wave, wave_queue *waves, bool now, wpx_error *error)
 {
-    lay_out(work);
-    wave_pace pace = work->codec == CODEC_ON_CPU       ? PACE_OF_CORES
-                     : work->decode.coded.long_running ? PACE_OF_SCANS
-                                                       : PACE_OF_LINK;
-    TRY(waves_make_room(all, pace, work->layout.need, &work->base.space, error));
-    lay_out(work);
-    work->base.items = work->list.count;
-    work->base.step = run_step;
-    work->base.queue = queue_work;
-    waves_start(all, &work->base,
-                divide_up(work->staged_bytes + work->list.count * CHUNK_WEIGHT, step_bytes(work)),
+    lay_out(one_wave);
+    wave_pace pace = one_wave->codec == CODEC_ON_CPU       ? PACE_OF_CORES
+                     : one_wave->decode.coded.long_running ? PACE_OF_SCANS
+                                                           : PACE_OF_LINK;
+    TRY(waves_make_room(waves, pace, one_wave->layout.need, &one_wave->base.space, error));
+    lay_out(one_wave);
+    one_wave->base.items = one_wave->list.count;
+    one_wave->base.step = run_step;
+    one_wave->base.queue = queue_work;
+    waves_start(waves, &one_wave->base,
+                divide_up(one_wave->staged_bytes + one_wave->list.count * CHUNK_WEIGHT,
+                          step_bytes(one_wave)),
                 now);
     return WPX_OK;
 }
 
-bool slice_wave_fault(const slice_wave *work, const chunk *at, size_t stream, wpx_error *error)
+bool slice_wave_fault(const slice_wave *one_wave, const chunk *one_chunk, size_t stream,
+                      wpx_error *error)
 {
     static const char *const causes[] = {
         [CHUNK_SHORT] = "is truncated: it ends too soon",
@@ -425,13 +439,14 @@ bool slice_wave_fault(const slice_wave *work, const chunk *at, size_t stream, wp
         [CHUNK_CHECKSUM] = "is corrupt: it does not match its checksum",
         [CHUNK_FOREIGN] =
             "is of a kind that is decoded on the CPU only, and the fallback is turned off"};
-    const workspace *space = work->base.space;
-    size_t number = at->first_job + stream;
-    if (!kernels_of(work->codec))
-        return decode_found_damage(space, &work->decode, &work->layout.decode, number, error);
-    uint32_t fault = ((const chunk_job *)(space->pinned + work->layout.jobs))[number].fault;
+    const workspace *space = one_wave->base.space;
+    size_t number = one_chunk->first_job + stream;
+    if (!kernels_of(one_wave->codec))
+        return decode_found_damage(space, &one_wave->decode, &one_wave->layout.decode, number,
+                                   error);
+    uint32_t fault = ((const chunk_job *)(space->pinned + one_wave->layout.jobs))[number].fault;
     if (fault)
         error_set(error, fault == CHUNK_FOREIGN ? WPX_ERROR_UNSUPPORTED : WPX_ERROR_CORRUPT,
-                  "the %s stream %s", at->place.page->compression, causes[fault]);
+                  "the %s stream %s", one_chunk->place.page->compression, causes[fault]);
     return fault != 0;
 }

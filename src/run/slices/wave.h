@@ -8,7 +8,7 @@
 #include "run/slices/chunk.h"
 #include "run/wave.h"
 
-/* In place of a codec that has kernels: the libraries decode. */
+/* The `codec` of a wave whose chunks the libraries decode on the CPU. */
 #define CODEC_ON_CPU CODEC_UNKNOWN
 
 typedef struct slice_wave_layout {
@@ -22,33 +22,35 @@ typedef struct slice_wave {
     void *owner;
     codec_id codec;
     bool direct;               /* the stored bytes do not pass through pinned memory */
-    const read_request *plain; /* for write_pixels: it changes no sample */
+    const read_request *plain; /* a request under which write_pixels changes no sample */
     chunk_list list;
 
     size_t streams, staged_bytes, output_bytes, scratch_bytes;
-    decode_load decode; /* of chunks whose streams are images */
+    decode_load decode; /* the load of the chunks whose streams are images */
     row_list predictors, places;
     slice_wave_layout layout;
 } slice_wave;
 
-/* An empty one, or NULL. */
+/* Returns an empty wave, or NULL if there is no memory. */
 slice_wave *slice_wave_make(void);
-void slice_wave_free(slice_wave *work);
+void slice_wave_free(slice_wave *one_wave);
 
-/* About what the chunk adds to a wave of this codec; never less. */
+/* Returns an upper bound on the memory that the chunk adds to a wave of this codec. */
 scratch_need chunk_need(codec_id codec, bool direct, const chunk *added, const piece *pieces);
 
 /* What any wave needs beside its chunks. */
 #define SLICE_WAVE_OVERHEAD (128 * KIB)
 
-/* Takes over added->image and added->run if it succeeds. */
-wpx_status slice_wave_add(slice_wave *work, const chunk *added, const piece *pieces,
+/* Adds a chunk to the wave. Takes over added->image and added->run if it succeeds. */
+wpx_status slice_wave_add(slice_wave *one_wave, const chunk *added, const piece *pieces,
                           wpx_error *error);
 
-/* Starts it, once base.land is set. If this fails, it has not begun. */
-wpx_status slice_wave_start(slice_wave *work, wave_queue *all, bool now, wpx_error *error);
+/* Starts the wave, whose base.land must be set. If this fails, the wave has not begun. */
+wpx_status slice_wave_start(slice_wave *one_wave, wave_queue *waves, bool now, wpx_error *error);
 
-/* As it lands: whether the kernels could not decode a stream of a chunk, and why. */
-bool slice_wave_fault(const slice_wave *work, const chunk *at, size_t stream, wpx_error *error);
+/* Returns whether the kernels could not decode a stream of a chunk, and then sets `error`. Call it
+ * as the wave lands. */
+bool slice_wave_fault(const slice_wave *one_wave, const chunk *one_chunk, size_t stream,
+                      wpx_error *error);
 
 #endif

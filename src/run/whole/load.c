@@ -1,3 +1,4 @@
+/* Sums the loads of whole images, and lays them out in a workspace. */
 #include "run/whole/load.h"
 
 void load_add(whole_load *sum, const whole_load *more)

@@ -5,13 +5,14 @@
 #include "gpu/resize/launch.h"
 #include "run/decode.h"
 
-/* The sum over the images before one says where its own share begins. */
+/* The work of one image or a wave. The summed load of the earlier images in a wave says where an
+ * image's own share begins. */
 typedef struct whole_load {
-    size_t staged_bytes; /* entropy-coded data, or on the CPU route decoded samples */
-    size_t work_bytes;   /* for resizing */
+    size_t staged_bytes; /* compressed data, or on the CPU route decoded samples */
+    size_t work_bytes;   /* working memory for resizing */
     /* Images share a wave only with those of their kind, which is 0 on the CPU route. */
     uint16_t kind;
-    bool direct; /* those bytes do not pass through pinned memory */
+    bool direct; /* the staged bytes do not pass through pinned memory */
     decode_load decode;
     resize_load resize;
 } whole_load;
@@ -25,7 +26,8 @@ typedef struct whole_layout {
 
 void load_add(whole_load *sum, const whole_load *more);
 
-/* `space` is the workspace in which it will be used, or NULL to measure only. */
+/* Computes the load's layout. `space` is the workspace in which it will be used, or NULL to measure
+ * only. */
 void load_lay_out(const whole_load *load, const read_request *request, const workspace *space,
                   whole_layout *layout);
 

@@ -5,16 +5,16 @@
 
 #include "run/image.h"
 
-/* Adds the passes to entry->load. */
-void resized_measure(image *entry);
+/* Adds the resizing passes to the image's load. */
+void resized_measure(image *one_image);
 
-/* Aims its plan at `memory`, of load.work_bytes, and writes the passes' jobs. `damage` is the
- * address of its damage word, or 0. */
-void resized_describe(image *entry, const read_call *call, resize_place place, uint64_t memory,
+/* Aims the image's plan at `memory`, of load.work_bytes, and writes the passes' jobs. `damage` is
+ * the address of its damage word, or 0. */
+void resized_describe(image *one_image, const read_call *call, resize_place place, uint64_t memory,
                       uint64_t damage);
 
-/* From its decoded rows to a result in host memory. */
-wpx_status resized_write_to_host(image *entry, const read_call *call, sample_rows rows,
+/* Resizes the image's decoded rows into its result in host memory. */
+wpx_status resized_write_to_host(image *one_image, const read_call *call, sample_rows rows,
                                  wpx_error *error);
 
 #endif

@@ -1,3 +1,4 @@
+/* Gathers whole files into a wave, stages them, and queues the wave's kernels. */
 #include "run/whole/wave.h"
 
 #include "base/bytes.h"
@@ -12,18 +13,18 @@
 /* A file up to this size is read, and then closed, by the step in which it begins. */
 #define LARGEST_UNSHARED_FILE (4 * STEP_BYTES)
 
-void whole_wave_gather(whole_wave *work, read_call *call, image *const *images, size_t count,
+void whole_wave_gather(whole_wave *one_wave, read_call *call, image *const *images, size_t count,
                        wave_member *members)
 {
     /* A progressive wave lasts as long as its longest scan, and only eight streams run at once. */
     size_t most = images[0]->load.decode.coded.long_running
                       ? waves_scale_size(4 * SCRATCH_USUAL_PINNED, SCRATCH_DEVICE_RATIO)
                       : waves_scale_size(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
-    *work = (whole_wave){.route = images[0]->way == WAY_GPU ? WPX_ROUTE_GPU : WPX_ROUTE_CPU,
-                         .members = members};
-    /* Laying out costs more than adding up, so it tries several images at a time. */
-    for (size_t stride = FIRST_STRIDE; stride > 0 && work->load.decode.images < count;) {
-        whole_load load = work->load;
+    *one_wave = (whole_wave){.route = images[0]->way == WAY_GPU ? WPX_ROUTE_GPU : WPX_ROUTE_CPU,
+                             .members = members};
+    /* Laying out costs more than adding up, so the loop tries several images at a time. */
+    for (size_t stride = FIRST_STRIDE; stride > 0 && one_wave->load.decode.images < count;) {
+        whole_load load = one_wave->load;
         whole_layout layout;
         bool alike = true;
         for (size_t i = load.decode.images, end = min_size(i + stride, count); i < end; i++) {
@@ -37,8 +38,8 @@ void whole_wave_gather(whole_wave *work, read_call *call, image *const *images, 
             stride /= 4;
             continue;
         }
-        work->load = load;
-        work->layout.need = layout.need;
+        one_wave->load = load;
+        one_wave->layout.need = layout.need;
     }
 }
 
@@ -48,179 +49,182 @@ static size_t weight(const whole_load *load)
     return load->staged_bytes + load->decode.images * IMAGE_WEIGHT;
 }
 
-static size_t step_bytes(const whole_wave *work)
+static size_t step_bytes(const whole_wave *one_wave)
 {
-    return STEP_BYTES * (work->load.direct ? DIRECT_STEP_FACTOR : 1);
+    return STEP_BYTES * (one_wave->load.direct ? DIRECT_STEP_FACTOR : 1);
 }
 
-static resize_place resize_place_of(const whole_wave *work, const wave_member *member)
+static resize_place resize_place_of(const whole_wave *one_wave, const wave_member *member)
 {
-    return (resize_place){&work->layout.resize, &member->before.resize, work->base.space->pinned,
-                          0};
+    return (resize_place){&one_wave->layout.resize, &member->before.resize,
+                          one_wave->base.space->pinned, 0};
 }
 
 /* Gives the plan of a member its target: the result, or the memory that resizing reads. */
-static void aim(const whole_wave *work, const wave_member *member)
+static void aim(const whole_wave *one_wave, const wave_member *member)
 {
-    const read_call *call = work->base.call;
-    uint64_t memory = work->base.space->device;
-    uint64_t damage = memory + work->layout.decode.pixels.damage +
+    const read_call *call = one_wave->base.call;
+    uint64_t memory = one_wave->base.space->device;
+    uint64_t damage = memory + one_wave->layout.decode.pixels.damage +
                       member->before.decode.images * sizeof(uint32_t);
-    if (member->entry->plan.resized)
-        resized_describe(member->entry, call, resize_place_of(work, member),
-                         memory + work->layout.work + member->before.work_bytes,
+    if (member->image->plan.resized)
+        resized_describe(member->image, call, resize_place_of(one_wave, member),
+                         memory + one_wave->layout.work + member->before.work_bytes,
                          pixel_salvages(&call->request) ? 0 : damage);
-    else if (!work->decoded)
-        image_aim(member->entry, call);
+    else if (!one_wave->decoded)
+        image_aim(member->image, call);
 }
 
-static void describe_for_kernels(const whole_wave *work, const wave_member *member)
+static void describe_for_kernels(const whole_wave *one_wave, const wave_member *member)
 {
-    const image *entry = member->entry;
-    uint8_t *pinned = work->base.space->pinned;
-    decode_place place = {
-        .layout = &work->layout.decode,
-        .before = &member->before.decode,
-        .pinned = pinned,
-        .source = &entry->source,
-        .staged = work->layout.staged,
-        .offset = member->before.staged_bytes,
-        .fetch_jobs = work->load.direct ? (fetch_job *)(pinned + work->layout.fetch_jobs) : NULL};
-    aim(work, member);
-    decode_describe(&entry->header, &entry->plan, &place);
+    const image *one_image = member->image;
+    uint8_t *pinned = one_wave->base.space->pinned;
+    decode_place place = {.layout = &one_wave->layout.decode,
+                          .before = &member->before.decode,
+                          .pinned = pinned,
+                          .source = &one_image->source,
+                          .staged = one_wave->layout.staged,
+                          .offset = member->before.staged_bytes,
+                          .fetch_jobs = one_wave->load.direct
+                                            ? (fetch_job *)(pinned + one_wave->layout.fetch_jobs)
+                                            : NULL};
+    aim(one_wave, member);
+    decode_describe(&one_image->header, &one_image->plan, &place);
 }
 
-static void stage_for_kernels(const whole_wave *work, size_t step)
+static void stage_for_kernels(const whole_wave *one_wave, size_t step)
 {
-    const workspace *space = work->base.space;
-    direct_reader reader = {.gpu = space->gpu}, *direct = work->load.direct ? &reader : NULL;
-    uint8_t *staged = (direct ? (uint8_t *)space->device : space->pinned) + work->layout.staged;
-    size_t from = step * step_bytes(work), to = from + step_bytes(work);
+    const workspace *space = one_wave->base.space;
+    direct_reader reader = {.gpu = space->gpu}, *direct = one_wave->load.direct ? &reader : NULL;
+    uint8_t *staged = (direct ? (uint8_t *)space->device : space->pinned) + one_wave->layout.staged;
+    size_t from = step * step_bytes(one_wave), to = from + step_bytes(one_wave);
     size_t first = 0;
-    for (size_t end = work->load.decode.images; end - first > 1;) {
+    for (size_t end = one_wave->load.decode.images; end - first > 1;) {
         size_t middle = (first + end) / 2;
-        *(weight(&work->members[middle].before) <= from ? &first : &end) = middle;
+        *(weight(&one_wave->members[middle].before) <= from ? &first : &end) = middle;
     }
-    for (size_t i = first; i < work->load.decode.images && weight(&work->members[i].before) < to;
-         i++) {
-        const wave_member *member = &work->members[i];
+    for (size_t i = first;
+         i < one_wave->load.decode.images && weight(&one_wave->members[i].before) < to; i++) {
+        const wave_member *member = &one_wave->members[i];
         size_t start = weight(&member->before);
-        image *entry = member->entry;
-        bool whole = entry->source.path && entry->load.staged_bytes <= LARGEST_UNSHARED_FILE;
+        image *one_image = member->image;
+        bool whole =
+            one_image->source.path && one_image->load.staged_bytes <= LARGEST_UNSHARED_FILE;
         if (start >= from)
-            describe_for_kernels(work, member);
+            describe_for_kernels(one_wave, member);
         else if (whole)
             continue;
         wpx_error error;
-        if (decode_stage(direct, &entry->header, &entry->source, 0, max_size(from, start) - start,
-                         whole ? SIZE_MAX : to - start, staged + member->before.staged_bytes,
-                         &error) != WPX_OK)
-            call_fail(work->base.call, entry->index, &error);
+        if (decode_stage(direct, &one_image->header, &one_image->source, 0,
+                         max_size(from, start) - start, whole ? SIZE_MAX : to - start,
+                         staged + member->before.staged_bytes, &error) != WPX_OK)
+            call_fail(one_wave->base.call, one_image->index, &error);
         if (whole)
-            source_suspend(&entry->source);
+            source_suspend(&one_image->source);
     }
     direct_end(&reader);
 }
 
-static void stage_samples(const whole_wave *work, const wave_member *member)
+static void stage_samples(const whole_wave *one_wave, const wave_member *member)
 {
-    size_t offset = work->layout.staged + member->before.staged_bytes;
-    sample_rows rows = {work->base.space->pinned + offset, image_pitch(member->entry)};
+    size_t offset = one_wave->layout.staged + member->before.staged_bytes;
+    sample_rows rows = {one_wave->base.space->pinned + offset, image_pitch(member->image)};
     const decode_load *before = &member->before.decode;
-    aim(work, member);
-    pixel_describe_interleaved(pixel_describe(&member->entry->plan, &work->layout.decode.pixels,
-                                              work->base.space->pinned, before->images,
+    aim(one_wave, member);
+    pixel_describe_interleaved(pixel_describe(&member->image->plan, &one_wave->layout.decode.pixels,
+                                              one_wave->base.space->pinned, before->images,
                                               before->pixel_blocks),
                                offset, rows.pitch);
-    if (work->decoded)
-        copy_past_cache(rows.data, work->decoded, work->load.staged_bytes);
+    if (one_wave->decoded)
+        copy_past_cache(rows.data, one_wave->decoded, one_wave->load.staged_bytes);
     else
-        image_decode(member->entry, work->base.call, rows);
+        image_decode(member->image, one_wave->base.call, rows);
 }
 
-static void leave_out_failed(const whole_wave *work)
+static void leave_out_failed(const whole_wave *one_wave)
 {
-    for (size_t i = 0; i < work->load.decode.images; i++) {
-        const wave_member *member = &work->members[i];
-        if (!work->base.call->batch->items[member->entry->index].error)
+    for (size_t i = 0; i < one_wave->load.decode.images; i++) {
+        const wave_member *member = &one_wave->members[i];
+        if (!one_wave->base.call->batch->items[member->image->index].error)
             continue;
-        resize_place place = resize_place_of(work, member);
-        pixel_leave_out(&work->layout.decode.pixels, work->base.space->pinned, i);
-        if (member->entry->plan.resized)
+        resize_place place = resize_place_of(one_wave, member);
+        pixel_leave_out(&one_wave->layout.decode.pixels, one_wave->base.space->pinned, i);
+        if (member->image->plan.resized)
             resize_leave_out(&place);
     }
 }
 
-static wpx_status queue_pass(const whole_wave *work, int pass, wpx_error *error)
+static wpx_status queue_pass(const whole_wave *one_wave, int pass, wpx_error *error)
 {
-    const workspace *space = work->base.space;
-    return resize_launch(space->gpu, space->stream, &work->load.resize,
-                         resize_parameter(&work->base.call->request, &work->layout.resize,
+    const workspace *space = one_wave->base.space;
+    return resize_launch(space->gpu, space->stream, &one_wave->load.resize,
+                         resize_parameter(&one_wave->base.call->request, &one_wave->layout.resize,
                                           (const uint8_t *)space->device, pass),
                          pass, error);
 }
 
 /* Only the kernels that touch the caller's memory wait for the caller's stream. */
-static wpx_status queue_kernels(const whole_wave *work, wpx_error *error)
+static wpx_status queue_kernels(const whole_wave *one_wave, wpx_error *error)
 {
-    const read_call *call = work->base.call;
-    const workspace *space = work->base.space;
-    bool all_resized = work->load.resize.images == work->load.decode.images;
-    TRY(decode_launch(space, &call->request, &work->load.decode, &work->layout.decode,
+    const read_call *call = one_wave->base.call;
+    const workspace *space = one_wave->base.space;
+    bool all_resized = one_wave->load.resize.images == one_wave->load.decode.images;
+    TRY(decode_launch(space, &call->request, &one_wave->load.decode, &one_wave->layout.decode,
                       all_resized ? NULL : call, error));
-    if (work->load.resize.images == 0)
+    if (one_wave->load.resize.images == 0)
         return WPX_OK;
-    TRY(queue_pass(work, 0, error));
+    TRY(queue_pass(one_wave, 0, error));
     if (all_resized)
         TRY(call_follow_gates(call, space->stream, error));
-    return queue_pass(work, 1, error);
+    return queue_pass(one_wave, 1, error);
 }
 
 static wpx_status queue_work(wave *base, wpx_error *error)
 {
-    const whole_wave *work = (whole_wave *)base;
-    const read_call *call = work->base.call;
-    const workspace *space = work->base.space;
-    const whole_layout *layout = &work->layout;
-    decode_describe_wave(&call->request, &work->load.decode, &layout->decode, space->pinned);
+    const whole_wave *one_wave = (whole_wave *)base;
+    const read_call *call = one_wave->base.call;
+    const workspace *space = one_wave->base.space;
+    const whole_layout *layout = &one_wave->layout;
+    decode_describe_wave(&call->request, &one_wave->load.decode, &layout->decode, space->pinned);
     if (call_any_failed(call))
-        leave_out_failed(work);
-    if (work->load.resize.images > 0)
+        leave_out_failed(one_wave);
+    if (one_wave->load.resize.images > 0)
         resize_describe_wave(&call->request, &layout->resize, space->pinned);
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
                    "copy to the GPU", error));
-    if (work->load.direct)
-        TRY(fetch_launch(space, layout->fetch_jobs, work->load.decode.coded.ranges, layout->staged,
-                         work->load.staged_bytes, error));
-    return queue_kernels(work, error);
+    if (one_wave->load.direct)
+        TRY(fetch_launch(space, layout->fetch_jobs, one_wave->load.decode.coded.ranges,
+                         layout->staged, one_wave->load.staged_bytes, error));
+    return queue_kernels(one_wave, error);
 }
 
 static void run_step(wave *base, size_t step)
 {
-    const whole_wave *work = (whole_wave *)base;
+    const whole_wave *one_wave = (whole_wave *)base;
     if (!base->space)
-        image_read_to_host(work->members[step].entry, base->call);
-    else if (work->route == WPX_ROUTE_GPU)
-        stage_for_kernels(work, step);
+        image_read_to_host(one_wave->members[step].image, base->call);
+    else if (one_wave->route == WPX_ROUTE_GPU)
+        stage_for_kernels(one_wave, step);
     else
-        stage_samples(work, &work->members[step]);
+        stage_samples(one_wave, &one_wave->members[step]);
 }
 
-wpx_status whole_wave_start(whole_wave *work, wave_queue *all, wpx_error *error)
+wpx_status whole_wave_start(whole_wave *one_wave, wave_queue *waves, wpx_error *error)
 {
-    wave *base = &work->base;
-    bool decodes = work->route == WPX_ROUTE_CPU;
-    TRY(waves_make_room(all,
-                        decodes                                ? PACE_OF_CORES
-                        : work->load.decode.coded.long_running ? PACE_OF_SCANS
-                                                               : PACE_OF_LINK,
-                        work->layout.need, &base->space, error));
+    wave *base = &one_wave->base;
+    bool decodes = one_wave->route == WPX_ROUTE_CPU;
+    TRY(waves_make_room(waves,
+                        decodes                                    ? PACE_OF_CORES
+                        : one_wave->load.decode.coded.long_running ? PACE_OF_SCANS
+                                                                   : PACE_OF_LINK,
+                        one_wave->layout.need, &base->space, error));
     if (base->space)
-        load_lay_out(&work->load, &all->call->request, base->space, &work->layout);
-    base->items = work->load.decode.images;
+        load_lay_out(&one_wave->load, &waves->call->request, base->space, &one_wave->layout);
+    base->items = one_wave->load.decode.images;
     base->step = run_step;
     base->queue = queue_work;
-    waves_start(all, base, decodes ? base->items : divide_up(weight(&work->load), step_bytes(work)),
-                base->items == all->call->count);
+    waves_start(waves, base,
+                decodes ? base->items : divide_up(weight(&one_wave->load), step_bytes(one_wave)),
+                base->items == waves->call->count);
     return WPX_OK;
 }

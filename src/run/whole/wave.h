@@ -7,7 +7,7 @@
 #include "run/wave.h"
 
 typedef struct wave_member {
-    image *entry;
+    image *image;
     whole_load before;
 } wave_member;
 
@@ -17,23 +17,25 @@ typedef struct whole_wave {
     wave_member *members;
     whole_load load;
     whole_layout layout;
-    /* For a lone member on the CPU route: its samples, if they are decoded already. */
+    /* The samples of a lone member on the CPU route, if they are decoded already. */
     const uint8_t *decoded;
 } whole_wave;
 
 /* Takes the first of the images, and as many after it as make a good wave. `members` has room for
  * them all. */
-void whole_wave_gather(whole_wave *work, read_call *call, image *const *images, size_t count,
+void whole_wave_gather(whole_wave *one_wave, read_call *call, image *const *images, size_t count,
                        wave_member *members);
 
-/* Starts it, once base.land is set. If this fails, it has not begun. */
-wpx_status whole_wave_start(whole_wave *work, wave_queue *all, wpx_error *error);
+/* Starts the wave, whose base.land must be set. If this fails, the wave has not begun. */
+wpx_status whole_wave_start(whole_wave *one_wave, wave_queue *waves, wpx_error *error);
 
-/* As it lands: whether the kernels found a member damaged, and then how. */
-static inline bool whole_wave_found_damage(const whole_wave *work, size_t member, wpx_error *cause)
+/* Returns whether the kernels found a member damaged, and then sets `cause`. Call it as the wave
+ * lands. */
+static inline bool whole_wave_found_damage(const whole_wave *one_wave, size_t member,
+                                           wpx_error *cause)
 {
-    return decode_found_damage(work->base.space, &work->load.decode, &work->layout.decode, member,
-                               cause);
+    return decode_found_damage(one_wave->base.space, &one_wave->load.decode,
+                               &one_wave->layout.decode, member, cause);
 }
 
 #endif

@@ -6,13 +6,13 @@
 #include "base/sizes.h"
 #include "run/write/encoder.h"
 
-/* Of the packed boxes that are encoded together. */
-#define GROUP_BYTES (32 * MIB)
+/* About this many bytes of packed boxes are encoded together. */
+#define SET_BYTES (32 * MIB)
 
-typedef struct bit_group {
+typedef struct bit_box_set {
     const encode_task *job;
     size_t first, count;
-} bit_group;
+} bit_box_set;
 
 static size_t packed_bytes(const encode_box *box)
 {
@@ -60,29 +60,29 @@ static wpx_status pack_box(const encode_box *box, gpu_context *holder, uint8_t *
 
 static wpx_status take_packed(void *context, const encoded_run *run, wpx_error *error)
 {
-    const bit_group *group = context;
+    const bit_box_set *set = context;
     encoded_run own = *run;
-    own.first += group->first;
+    own.first += set->first;
     own.route = run->route == WPX_ROUTE_CPU ? WPX_ROUTE_CPU : WPX_ROUTE_HYBRID;
-    return group->job->take(group->job->context, &own, error);
+    return set->job->take(set->job->context, &own, error);
 }
 
-static wpx_status encode_group(bit_group *group, size_t bytes, wpx_error *error)
+static wpx_status encode_set(bit_box_set *set, size_t bytes, wpx_error *error)
 {
-    encode_box *packed = malloc(group->count * sizeof *packed + bytes);
+    encode_box *packed = malloc(set->count * sizeof *packed + bytes);
     if (!packed)
         return FAIL_MEMORY(error);
-    const encode_box *boxes = group->job->boxes + group->first;
-    uint8_t *to = (uint8_t *)(packed + group->count);
+    const encode_box *boxes = set->job->boxes + set->first;
+    uint8_t *to = (uint8_t *)(packed + set->count);
     wpx_status status = WPX_OK;
-    for (size_t i = 0; i < group->count && status == WPX_OK; to += packed_bytes(&boxes[i++]))
-        status = pack_box(&boxes[i], group->job->holder, to, &packed[i], error);
-    encode_task job = *group->job;
+    for (size_t i = 0; i < set->count && status == WPX_OK; to += packed_bytes(&boxes[i++]))
+        status = pack_box(&boxes[i], set->job->holder, to, &packed[i], error);
+    encode_task job = *set->job;
     job.boxes = packed;
-    job.count = group->count;
+    job.count = set->count;
     job.holder = NULL;
     job.take = take_packed;
-    job.context = group;
+    job.context = set;
     if (status == WPX_OK)
         status = encode_boxes(&job, error);
     free(packed);
@@ -94,12 +94,11 @@ wpx_status encode_bit_boxes(const encode_task *job, wpx_error *error)
     if (job->no_fallback)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "bool is packed into bits on the CPU only, and the fallback is turned off");
-    for (bit_group group = {job, 0, 0}; group.first < job->count; group.first += group.count) {
+    for (bit_box_set set = {job, 0, 0}; set.first < job->count; set.first += set.count) {
         size_t bytes = 0;
-        for (group.count = 0; group.first + group.count < job->count && bytes < GROUP_BYTES;
-             group.count++)
-            bytes += packed_bytes(&job->boxes[group.first + group.count]);
-        TRY(encode_group(&group, bytes, error));
+        for (set.count = 0; set.first + set.count < job->count && bytes < SET_BYTES; set.count++)
+            bytes += packed_bytes(&job->boxes[set.first + set.count]);
+        TRY(encode_set(&set, bytes, error));
     }
     return WPX_OK;
 }

@@ -1,3 +1,4 @@
+/* Allocates the memory for encoded results, and copies their bytes there. */
 #include "run/write/deliver.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 
 #define STEP_BYTES (128 * KIB)
 #define HUGE_PAGE (2 * MIB)
-/* No cache holds this much for the caller. */
+/* A result of this size is written past the cache, since no cache would hold it for the caller. */
 #define SMALLEST_STREAMED (8 * MIB)
 
 wpx_status deliver_device(const wpx_write_options *options, gpu_context **gpu, wpx_error *error)

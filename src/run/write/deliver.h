@@ -4,7 +4,7 @@
 
 #include "array/array.h"
 
-/* The GPU on which the options want the results, or NULL. */
+/* Sets `gpu` to the GPU on which the options want the results, or NULL. */
 wpx_status deliver_device(const wpx_write_options *options, gpu_context **gpu, wpx_error *error);
 
 /* Makes `views` 1-D arrays of these sizes on `gpu`, for the results from `first` on. They are the

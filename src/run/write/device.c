@@ -12,13 +12,14 @@
 
 typedef struct ring_slot {
     write_wave work;
-    encoded_run run; /* once its kernels are done */
+    encoded_run run; /* set once the wave's kernels are done */
     size_t *sizes;
-    buffer *overflow; /* for streams that outgrew the workspace */
-    uint8_t *on_host; /* for those that outgrew its pinned memory */
+    buffer *overflow; /* holds streams that outgrew the workspace */
+    uint8_t *on_host; /* holds streams that outgrew the pinned memory */
 } ring_slot;
 
-/* The context is current. */
+/* Writes JPEG streams that outgrew the workspace again, into a buffer of their own. The context
+ * must be current. */
 static wpx_status emit_again(ring_slot *own, uint64_t *ends, wpx_error *error)
 {
     const workspace *space = own->work.space;
@@ -28,7 +29,7 @@ static wpx_status emit_again(ring_slot *own, uint64_t *ends, wpx_error *error)
                               true, error);
 }
 
-/* Waits for its kernels, and queues the download. */
+/* Waa wave's for its kernels, and queues the download. */
 static wpx_status collect(ring_slot *own, wpx_error *error)
 {
     const write_wave *work = &own->work;
@@ -62,38 +63,38 @@ static wpx_status collect(ring_slot *own, wpx_error *error)
 
 typedef struct wave_ring {
     const encode_task *job;
-    size_t next, end; /* boxes */
+    size_t next, end; /* the boxes that no wave has taken yet */
     size_t started, landed;
     ring_slot ring[WAVES_IN_FLIGHT];
 } wave_ring;
 
-static ring_slot *slot_at(wave_ring *all, size_t number)
+static ring_slot *slot_at(wave_ring *waves, size_t number)
 {
-    return &all->ring[number % WAVES_IN_FLIGHT];
+    return &waves->ring[number % WAVES_IN_FLIGHT];
 }
 
 /* Starts what there is room for, and gets the oldest wave ready to be taken. */
-static wpx_status advance(wave_ring *all, wpx_error *error)
+static wpx_status advance(wave_ring *waves, wpx_error *error)
 {
-    while (all->next < all->end && all->started - all->landed < WAVES_IN_FLIGHT) {
-        ring_slot *own = slot_at(all, all->started);
+    while (waves->next < waves->end && waves->started - waves->landed < WAVES_IN_FLIGHT) {
+        ring_slot *own = slot_at(waves, waves->started);
         *own = (ring_slot){0};
-        write_wave_gather(&own->work, all->job, all->next, all->end, WAVE_PIXEL_BYTES,
+        write_wave_gather(&own->work, waves->job, waves->next, waves->end, WAVE_PIXEL_BYTES,
                           scratch_limit() / (WAVES_IN_FLIGHT + 1));
-        TRY(scratch_acquire(all->job->gpu, own->work.layout.need, all->started == all->landed,
+        TRY(scratch_acquire(waves->job->gpu, own->work.layout.need, waves->started == waves->landed,
                             &own->work.space, error));
         if (!own->work.space)
             break;
-        all->started++;
-        all->next += own->work.load.boxes;
+        waves->started++;
+        waves->next += own->work.load.boxes;
         TRY(write_wave_start(&own->work, error));
     }
-    ring_slot *oldest = slot_at(all, all->landed);
+    ring_slot *oldest = slot_at(waves, waves->landed);
     TRY(collect(oldest, error));
     TRY(gpu_drain(oldest->work.space->stream, error));
-    for (size_t i = all->landed + 1; i < all->started; i++)
-        if (cuda.stream_query(slot_at(all, i)->work.space->stream) == 0)
-            TRY(collect(slot_at(all, i), error));
+    for (size_t i = waves->landed + 1; i < waves->started; i++)
+        if (cuda.stream_query(slot_at(waves, i)->work.space->stream) == 0)
+            TRY(collect(slot_at(waves, i), error));
     return WPX_OK;
 }
 
@@ -107,27 +108,27 @@ static void end_slot(ring_slot *own)
 
 wpx_status encode_on_gpu(const encode_task *job, size_t first, size_t end, wpx_error *error)
 {
-    wave_ring all = {.job = job, .next = first, .end = end};
+    wave_ring waves = {.job = job, .next = first, .end = end};
     wpx_status status = WPX_OK;
-    while (status == WPX_OK && (all.next < end || all.landed < all.started)) {
+    while (status == WPX_OK && (waves.next < end || waves.landed < waves.started)) {
         status = gpu_enter(job->gpu, error);
         if (status != WPX_OK)
             break;
-        status = advance(&all, error);
+        status = advance(&waves, error);
         gpu_leave();
         if (status != WPX_OK)
             break;
-        ring_slot *oldest = slot_at(&all, all.landed++);
+        ring_slot *oldest = slot_at(&waves, waves.landed++);
         status = job->take(job->context, &oldest->run, error);
         end_slot(oldest);
     }
     /* A stream names its context, so it is drained even if that cannot be made current. */
-    for (; all.landed < all.started; all.landed++) {
+    for (; waves.landed < waves.started; waves.landed++) {
         bool entered = gpu_enter(job->gpu, NULL) == WPX_OK;
-        gpu_drain(slot_at(&all, all.landed)->work.space->stream, NULL);
+        gpu_drain(slot_at(&waves, waves.landed)->work.space->stream, NULL);
         if (entered)
             gpu_leave();
-        end_slot(slot_at(&all, all.landed));
+        end_slot(slot_at(&waves, waves.landed));
     }
     return status;
 }

@@ -97,7 +97,8 @@ static wpx_status encode_oversized(const encode_task *job, size_t first, size_t 
     return WPX_OK;
 }
 
-/* Neighbours are alike as a rule, and this spares measuring each. */
+/* Whether `box` is no larger than `other`. Neighbours are alike as a rule, and this spares
+ * measuring each. */
 static bool is_within(const encode_box *box, const encode_box *other)
 {
     return box->full_rows <= other->full_rows && box->full_columns <= other->full_columns &&

@@ -19,29 +19,30 @@ typedef struct encoded_run {
     const size_t *sizes;
     const uint8_t *data; /* finished, and valid until `take` returns */
     size_t bytes;
-    gpu_context *gpu; /* that holds `data`, or NULL for the host */
+    gpu_context *gpu; /* the GPU that holds `data`, or NULL for the host */
     wpx_route route;
 } encoded_run;
 
 typedef struct encode_task {
     const encode_rule *rule;
-    const encode_box *boxes; /* no work on their memory is queued */
+    const encode_box *boxes; /* no queued work may touch their memory */
     size_t count;
-    gpu_context *holder; /* the GPU on which they lie, or NULL */
-    gpu_context *gpu; /* whose kernels encode: `holder` if there is one; NULL for the CPU route */
+    gpu_context *holder; /* the GPU on which the boxes lie, or NULL */
+    gpu_context *gpu; /* the GPU that encodes: `holder` if there is one; NULL for the CPU route */
     bool no_fallback;
     bool keep_on_gpu; /* runs that the kernels have made are not brought to the host */
-    /* On the calling thread, in order, while later boxes are being encoded. It may use the thread
-     * pool, but no scratch memory. */
+    /* Receives each run on the calling thread, in order, while later boxes are being encoded. It
+     * may use the thread pool, but no scratch memory. */
     wpx_status (*take)(void *context, const encoded_run *run, wpx_error *error);
     void *context;
 } encode_task;
 
-/* Returns when every run has been taken. The more boxes it gets at once, the more overlaps; its
- * memory stays under the scratch cap on a GPU, and at a few boxes a thread on the CPU. */
+/* Encodes the task's boxes, and returns when every run has been taken. The more boxes it gets at
+ * once, the more overlaps; its memory stays under the scratch cap on a GPU, and at a few boxes a
+ * thread on the CPU. */
 wpx_status encode_boxes(const encode_task *job, wpx_error *error);
 
-/* The same for boxes of one sample of bool, which the CPU first packs eight to a byte. */
+/* Encodes boxes of one sample of bool, which the CPU first packs eight to a byte. */
 wpx_status encode_bit_boxes(const encode_task *job, wpx_error *error);
 
 /* The most bytes that the box's stream can have. */

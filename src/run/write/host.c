@@ -1,4 +1,4 @@
-/* The CPU route: the pool compresses one group of boxes while the one before it is taken. */
+/* The CPU route: the pool compresses one set of boxes while the one before it is taken. */
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -9,20 +9,20 @@
 #include "run/codecs.h"
 #include "run/write/routes.h"
 
-#define MOST_IN_GROUP 1024
+#define MOST_IN_SET 1024
 #define BYTES_PER_THREAD (2 * MIB)
 /* Larger streams are taken one by one, rather than copied together. */
 #define LARGEST_JOINED (256 * KIB)
 
-typedef struct group {
+typedef struct box_set {
     const encode_task *job;
     size_t first, count;
     task work;
     atomic_bool failed;
     wpx_error error;
-    uint8_t *streams[MOST_IN_GROUP];
-    size_t sizes[MOST_IN_GROUP];
-} group;
+    uint8_t *streams[MOST_IN_SET];
+    size_t sizes[MOST_IN_SET];
+} box_set;
 
 static const cpu_compressor *compressor_of(const encode_rule *rule)
 {
@@ -40,7 +40,7 @@ size_t encode_cpu_bound(const encode_rule *rule, const encode_box *box)
     return jpeg_bound(&rule->jpeg, &frame);
 }
 
-/* The caller frees `*stream`, also after a failure. */
+/* Encodes one box. The caller frees `*stream`, also after a failure. */
 static wpx_status encode_one(const encode_rule *rule, const encode_box *box, uint8_t **stream,
                              size_t *size, wpx_error *error)
 {
@@ -65,7 +65,7 @@ static wpx_status encode_one(const encode_rule *rule, const encode_box *box, uin
 
 static void run_step(void *context, size_t step)
 {
-    group *own = context;
+    box_set *own = context;
     wpx_error error;
     own->streams[step] = NULL;
     if (!own->failed &&
@@ -75,10 +75,10 @@ static void run_step(void *context, size_t step)
         own->error = error;
 }
 
-static void start_group(group *own, const encode_task *job, size_t first, size_t end)
+static void start_set(box_set *own, const encode_task *job, size_t first, size_t end)
 {
     size_t threads = (size_t)pool_threads(), count = 0;
-    for (size_t bytes = 0; first + count < end && count < MOST_IN_GROUP &&
+    for (size_t bytes = 0; first + count < end && count < MOST_IN_SET &&
                            (count < threads || bytes < threads * BYTES_PER_THREAD);
          count++)
         bytes += box_bytes(&job->boxes[first + count], job->rule->cut);
@@ -93,7 +93,7 @@ static void start_group(group *own, const encode_task *job, size_t first, size_t
         pool_post(&own->work);
 }
 
-static wpx_status take_streams(const group *own, size_t first, size_t end, size_t bytes,
+static wpx_status take_streams(const box_set *own, size_t first, size_t end, size_t bytes,
                                wpx_error *error)
 {
     uint8_t *joined = end - first > 1 ? malloc(bytes) : NULL;
@@ -113,8 +113,8 @@ static wpx_status take_streams(const group *own, size_t first, size_t end, size_
     return status;
 }
 
-/* Its streams are taken only if `status` is WPX_OK. */
-static wpx_status end_group(group *own, wpx_status status, wpx_error *error)
+/* Waits for a set of boxes and frees its streams. They are taken only if `status` is WPX_OK. */
+static wpx_status end_set(box_set *own, wpx_status status, wpx_error *error)
 {
     if (status != WPX_OK)
         own->failed = true;
@@ -136,16 +136,15 @@ static wpx_status end_group(group *own, wpx_status status, wpx_error *error)
 
 wpx_status encode_on_cpu(const encode_task *job, size_t first, size_t end, wpx_error *error)
 {
-    group *groups = malloc(2 * sizeof *groups);
-    if (!groups)
+    box_set *sets = malloc(2 * sizeof *sets);
+    if (!sets)
         return FAIL_MEMORY(error);
     wpx_status status = WPX_OK;
-    start_group(&groups[0], job, first, end);
-    for (size_t i = 0; groups[i].count > 0; i = !i) {
-        start_group(&groups[!i], job, status == WPX_OK ? groups[i].first + groups[i].count : end,
-                    end);
-        status = end_group(&groups[i], status, error);
+    start_set(&sets[0], job, first, end);
+    for (size_t i = 0; sets[i].count > 0; i = !i) {
+        start_set(&sets[!i], job, status == WPX_OK ? sets[i].first + sets[i].count : end, end);
+        status = end_set(&sets[i], status, error);
     }
-    free(groups);
+    free(sets);
     return status;
 }

@@ -1,3 +1,4 @@
+/* Checks arrays that are to become JPEG files, and has them encoded. */
 #include "run/write/jpeg.h"
 
 #include <stdlib.h>
@@ -97,7 +98,7 @@ static bool same_device(const wpx_view *one, const wpx_view *other)
            (one->device.kind == WPX_DEVICE_CPU || one->device.index == other->device.index);
 }
 
-/* Neighbours on one device go together. */
+/* Encodes the images. Neighbours on one device go to the encoder together. */
 static wpx_status encode_stretches(const wpx_view *images, size_t count, const encode_rule *rule,
                                    const gpu_context *keep, relay *state, wpx_error *error)
 {

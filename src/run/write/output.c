@@ -1,5 +1,5 @@
-/* An array's size is known only at the end, so until then its bytes are kept in pieces, each where
- * it was made. */
+/* Collects a file's bytes. An array's size is known only at the end, so until then its bytes are
+ * kept in segments, each on the device where it was made. */
 #include "run/write/output.h"
 
 #include <stdlib.h>
@@ -11,19 +11,19 @@
 #include "cuda/scratch.h"
 #include "run/write/deliver.h"
 
-/* Small writes that follow each other share a piece. */
-#define SMALLEST_HOST_PIECE (16 * KIB)
+/* Small writes that follow each other share a segment. */
+#define SMALLEST_HOST_SEGMENT (16 * KIB)
 #define DOWNLOAD_BYTES (16 * MIB)
 
-typedef struct piece {
+typedef struct segment {
     uint64_t offset;
     size_t size;
     buffer *memory;
-} piece;
+} segment;
 
 struct output {
     file_sink *file;
-    piece *pieces; /* in the order of their writing */
+    segment *segments; /* in the order of their writing */
     size_t count, room;
     uint64_t size;
 };
@@ -46,21 +46,21 @@ bool output_takes_gpu_bytes(const output *to)
     return !to->file;
 }
 
-static wpx_status add_piece(output *to, uint64_t offset, size_t size, gpu_context *gpu,
-                            wpx_error *error)
+static wpx_status add_segment(output *to, uint64_t offset, size_t size, gpu_context *gpu,
+                              wpx_error *error)
 {
-    if (!to->pieces || to->count == to->room) {
-        piece *grown = realloc(to->pieces, (2 * to->room + 16) * sizeof *grown);
+    if (!to->segments || to->count == to->room) {
+        segment *grown = realloc(to->segments, (2 * to->room + 16) * sizeof *grown);
         if (!grown)
             return FAIL_MEMORY(error);
-        to->pieces = grown;
+        to->segments = grown;
         to->room = 2 * to->room + 16;
     }
-    piece *added = &to->pieces[to->count];
-    *added = (piece){.offset = offset};
-    /* A full GPU only makes it slower. */
+    segment *added = &to->segments[to->count];
+    *added = (segment){.offset = offset};
+    /* If the GPU is full, the segment goes to the host, which is only slower. */
     if (!gpu || buffer_allocate(gpu, size, &added->memory, NULL) != WPX_OK)
-        TRY(buffer_allocate(NULL, max_size(size, SMALLEST_HOST_PIECE), &added->memory, error));
+        TRY(buffer_allocate(NULL, max_size(size, SMALLEST_HOST_SEGMENT), &added->memory, error));
     to->count++;
     return WPX_OK;
 }
@@ -72,10 +72,10 @@ wpx_status output_write(output *to, uint64_t offset, const void *data, size_t si
         return WPX_OK;
     if (to->file)
         return sink_write(to->file, offset, data, size, error);
-    piece *last = to->count > 0 ? &to->pieces[to->count - 1] : NULL;
+    segment *last = to->count > 0 ? &to->segments[to->count - 1] : NULL;
     if (!last || last->offset + last->size != offset || last->size + size > last->memory->bytes) {
-        TRY(add_piece(to, offset, size, gpu, error));
-        last = &to->pieces[to->count - 1];
+        TRY(add_segment(to, offset, size, gpu, error));
+        last = &to->segments[to->count - 1];
     }
     wpx_view place = bytes_view((char *)last->memory->data + last->size, size, last->memory->gpu);
     last->size += size;
@@ -83,7 +83,7 @@ wpx_status output_write(output *to, uint64_t offset, const void *data, size_t si
     return deliver_bytes(data, gpu, &place, 1, error);
 }
 
-/* Pieces on one GPU go through the two halves of a workspace in turn. */
+/* Segments on one GPU go through the two halves of a workspace in turn. */
 typedef struct downloads {
     workspace *space;
     size_t half_bytes, half;
@@ -109,19 +109,19 @@ static wpx_status download(downloads *way, const uint8_t *from, wpx_view to, wpx
                                                   : status;
 }
 
-/* The pieces from `first` to `end`, which lie on one GPU, into an array elsewhere. */
-static wpx_status download_pieces(const piece *first, const piece *end, uint8_t *array,
-                                  gpu_context *gpu, wpx_error *error)
+/* Copies the segments from `first` to `end`, which lie on one GPU, into an array elsewhere. */
+static wpx_status download_segments(const segment *first, const segment *end, uint8_t *array,
+                                    gpu_context *gpu, wpx_error *error)
 {
     size_t largest = 0;
-    for (const piece *at = first; at < end; at++)
+    for (const segment *at = first; at < end; at++)
         largest = max_size(largest, at->size);
     downloads way = {.half_bytes =
                          min_size(min_size(largest, DOWNLOAD_BYTES), scratch_limit() / 8)};
     TRY(gpu_enter(first->memory->gpu, error));
     wpx_status status = scratch_acquire(first->memory->gpu, (scratch_need){2 * way.half_bytes, 1},
                                         true, &way.space, error);
-    for (const piece *at = first; at < end && status == WPX_OK; at++) {
+    for (const segment *at = first; at < end && status == WPX_OK; at++) {
         size_t each = divide_up(at->size, divide_up(at->size, way.half_bytes));
         for (size_t done = 0; done < at->size && status == WPX_OK; done += each)
             status = download(
@@ -138,9 +138,10 @@ static wpx_status download_pieces(const piece *first, const piece *end, uint8_t 
     return status;
 }
 
-static wpx_status join_pieces(const output *to, uint8_t *array, gpu_context *gpu, wpx_error *error)
+static wpx_status join_segments(const output *to, uint8_t *array, gpu_context *gpu,
+                                wpx_error *error)
 {
-    for (const piece *at = to->pieces, *end; at < to->pieces + to->count; at = end) {
+    for (const segment *at = to->segments, *end; at < to->segments + to->count; at = end) {
         gpu_context *holder = at->memory->gpu;
         end = at + 1;
         if (!holder || holder == gpu) {
@@ -148,25 +149,25 @@ static wpx_status join_pieces(const output *to, uint8_t *array, gpu_context *gpu
             TRY(deliver_bytes(at->memory->data, holder, &place, 1, error));
             continue;
         }
-        while (end < to->pieces + to->count && end->memory->gpu == holder)
+        while (end < to->segments + to->count && end->memory->gpu == holder)
             end++;
-        TRY(download_pieces(at, end, array, gpu, error));
+        TRY(download_segments(at, end, array, gpu, error));
     }
     return WPX_OK;
 }
 
 static int compare_offsets(const void *one, const void *other)
 {
-    const piece *a = one, *b = other;
+    const segment *a = one, *b = other;
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
 static wpx_status clear_gaps(output *to, uint8_t *array, const gpu_context *gpu, wpx_error *error)
 {
     if (to->count > 1)
-        qsort(to->pieces, to->count, sizeof *to->pieces, compare_offsets);
+        qsort(to->segments, to->count, sizeof *to->segments, compare_offsets);
     for (size_t i = 0, covered = 0; i < to->count; i++) {
-        const piece *at = &to->pieces[i];
+        const segment *at = &to->segments[i];
         wpx_view gap = bytes_view(array + covered, at->offset - min_size(covered, at->offset), gpu);
         TRY(view_copy(&gap, NULL, error));
         covered = max_size(covered, at->offset + at->size);
@@ -184,7 +185,7 @@ static wpx_status make_array(output *to, const wpx_write_options *options, size_
     TRY(deliver_device(options, &gpu, error));
     TRY(deliver_allocate(options, gpu, index, &size, 1, &view, &memory, error));
     deliver_prepare(&view);
-    wpx_status status = join_pieces(to, view.data, gpu, error);
+    wpx_status status = join_segments(to, view.data, gpu, error);
     if (status == WPX_OK)
         status = clear_gaps(to, view.data, gpu, error);
     if (status == WPX_OK)
@@ -211,7 +212,7 @@ void output_discard(output *to)
         return;
     sink_discard(to->file);
     for (size_t i = 0; i < to->count; i++)
-        buffer_release(to->pieces[i].memory);
-    free(to->pieces);
+        buffer_release(to->segments[i].memory);
+    free(to->segments);
     free(to);
 }

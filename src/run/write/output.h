@@ -7,14 +7,15 @@
 
 typedef struct output output;
 
-/* For a file, or with `path` NULL for an array. */
+/* Opens an output for the file at `path`, or for an array if `path` is NULL. */
 wpx_status output_open(const char *path, output **made, wpx_error *error);
 
-/* What an encode_task's keep_on_gpu should be. */
+/* Whether the output takes bytes in GPU memory, which is what an encode_task's keep_on_gpu should
+ * be. */
 bool output_takes_gpu_bytes(const output *to);
 
-/* At any offset; later bytes replace earlier ones, and gaps read as zeros. `gpu` holds `data`, or
- * is NULL. It uses no scratch memory. */
+/* Writes bytes at any offset; later bytes replace earlier ones, and gaps read as zeros. `gpu` holds
+ * `data`, or is NULL. It uses no scratch memory. */
 wpx_status output_write(output *to, uint64_t offset, const void *data, size_t size,
                         gpu_context *gpu, wpx_error *error);
 
@@ -23,7 +24,7 @@ wpx_status output_write(output *to, uint64_t offset, const void *data, size_t si
 wpx_status output_finish(output *to, const wpx_write_options *options, size_t index,
                          wpx_array **array, wpx_error *error);
 
-/* Accepts NULL. */
+/* Frees the output without publishing it. Accepts NULL. */
 void output_discard(output *to);
 
 #endif

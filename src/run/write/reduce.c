@@ -1,3 +1,4 @@
+/* Halves the rows and columns of planes, with a kernel or on the thread pool. */
 #include "run/write/reduce.h"
 
 #include "array/array.h"

@@ -4,13 +4,12 @@
 
 #include "run/write/encoder.h"
 
-/* Each takes the task's boxes from `first` to `end`. */
-
-/* Those are in host memory. */
+/* Encodes the task's boxes from `first` to `end`, which are in host memory, on the thread pool. */
 wpx_status encode_on_cpu(const encode_task *job, size_t first, size_t end, wpx_error *error);
 size_t encode_cpu_bound(const encode_rule *rule, const encode_box *box);
 
-/* For each of those, write_wave_takes holds. */
+/* Encodes the task's boxes from `first` to `end` with kernels. write_wave_takes must hold for
+ * each. */
 wpx_status encode_on_gpu(const encode_task *job, size_t first, size_t end, wpx_error *error);
 
 #endif

@@ -1,3 +1,4 @@
+/* Checks the options and arrays of a writing call, and picks its devices. */
 #include "run/write/setup.h"
 
 #include <stdio.h>

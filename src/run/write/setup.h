@@ -17,7 +17,7 @@ wpx_status write_take_array(const wpx_write_options *options, const wpx_view *ar
 /* Puts an image's place in its batch before the message. */
 void write_name_image(size_t index, wpx_error *error);
 
-/* For JPEG chunks: without any segment but their tables. */
+/* Returns the settings for JPEG chunks, which have no segment but their tables. */
 jpeg_settings write_chunk_settings(const wpx_write_options *options);
 
 /* The route of a whole, of which one part has taken `route` and another `more`. */

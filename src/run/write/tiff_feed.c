@@ -1,4 +1,4 @@
-/* From planes and rows to the strips or tiles of every level. */
+/* Cuts planes and rows into the strips or tiles of every level, and has them encoded. */
 #include <stdlib.h>
 
 #include "array/array.h"
@@ -8,19 +8,19 @@
 #include "run/write/setup.h"
 #include "run/write/tiff_writer.h"
 
-/* Of one call to the encoder. */
+/* The most boxes in one call to the encoder. */
 #define MOST_BOXES ((size_t)1 << 16)
 /* So much of a level is reduced at a time. */
 #define REDUCE_BYTES (128 * MIB)
 
 enum { PLANES, ROWS, COLUMNS, SAMPLES };
 
-typedef struct chunk_batch {
+typedef struct chunk_span {
     tiff_writer *writer;
     int level;
-    size_t first; /* among the level's chunks */
+    size_t first; /* the first box's number among the level's chunks */
     const encode_box *boxes;
-} chunk_batch;
+} chunk_span;
 
 static uint32_t rows_of(const plane_stack *stack)
 {
@@ -59,13 +59,13 @@ static plane_stack stack_of(wpx_view view, gpu_context *holder, gpu_context *gpu
 
 static wpx_status take_run(void *context, const encoded_run *run, wpx_error *error)
 {
-    const chunk_batch *batch = context;
-    tiff_writer *writer = batch->writer;
-    TRY(tiff_output_store(&writer->file, batch->level, batch->first + run->first, run, error));
+    const chunk_span *span = context;
+    tiff_writer *writer = span->writer;
+    TRY(tiff_output_store(&writer->file, span->level, span->first + run->first, run, error));
     writer->route = route_join(writer->route, run->route);
-    if (batch->level > 0 || !writer->options.progress)
+    if (span->level > 0 || !writer->options.progress)
         return WPX_OK;
-    for (const encode_box *box = batch->boxes + run->first, *end = box + run->count; box < end;
+    for (const encode_box *box = span->boxes + run->first, *end = box + run->count; box < end;
          box++)
         writer->done_bytes +=
             (size_t)box->rows * box->columns * box->samples * writer->rule.cut.size;
@@ -101,7 +101,7 @@ static wpx_status encode_stack(tiff_writer *writer, int index, const plane_stack
     encode_box *boxes = malloc(min_size(total, MOST_BOXES) * sizeof *boxes);
     if (!boxes)
         return FAIL_MEMORY(error);
-    chunk_batch batch = {
+    chunk_span span = {
         writer, index,
         cursor->plane * level->chunks + cursor->row / level->chunk_height * level->across, boxes};
     encode_task task = {.rule = &writer->rule,
@@ -111,10 +111,10 @@ static wpx_status encode_stack(tiff_writer *writer, int index, const plane_stack
                         .no_fallback = writer->options.no_fallback,
                         .keep_on_gpu = tiff_output_takes_gpu_bytes(&writer->file),
                         .take = take_run,
-                        .context = &batch};
+                        .context = &span};
     wpx_status status = WPX_OK;
     const uint8_t *plane = NULL;
-    for (size_t done = 0; done < total && status == WPX_OK; batch.first += task.count) {
+    for (size_t done = 0; done < total && status == WPX_OK; span.first += task.count) {
         for (task.count = 0; task.count < MOST_BOXES && done < total; done++) {
             if (done % each == 0)
                 plane = plane_address(stack, done / each);
@@ -140,7 +140,8 @@ static wpx_status feed_half(tiff_writer *writer, int level, const wpx_view *view
     return status;
 }
 
-/* In parts: several planes that lie evenly, or an even number of one's rows. */
+/* Feeds the next level with the reduced stack. It reduces several evenly spaced planes at a time,
+ * or an even number of one plane's rows. */
 static wpx_status reduce_stack(tiff_writer *writer, int level, const plane_stack *stack,
                                wpx_error *error)
 {
@@ -161,7 +162,8 @@ static wpx_status reduce_stack(tiff_writer *writer, int level, const plane_stack
     return WPX_OK;
 }
 
-/* The stack starts at a band's first row, and ends with a band or with the plane. */
+/* Encodes a stack and feeds the next level. The stack starts at a band's first row, and ends with a
+ * band or with the plane. */
 static wpx_status emit(tiff_writer *writer, int level, const plane_stack *stack, wpx_error *error)
 {
     const tiff_plan *plan = &writer->file.plan;
@@ -184,7 +186,8 @@ static size_t band_height(const tiff_plan *plan, int level)
     return min_size(rows, plan->levels[level].height);
 }
 
-/* The carry moves to where the rows are, since blocks may come from any device. */
+/* Adds rows to the cursor's carry. The carry moves to where the rows are, since blocks may come
+ * from any device. */
 static wpx_status hold_rows(level_cursor *cursor, const wpx_view *rows, size_t band,
                             gpu_context *holder, wpx_error *error)
 {

@@ -1,3 +1,4 @@
+/* Stores a TIFF's chunks, and writes its header and directories in plain, ImageJ or COG order. */
 #include "run/write/tiff_file.h"
 
 #include <stdlib.h>
@@ -58,8 +59,8 @@ static wpx_status start_imagej(tiff_output *file, wpx_error *error)
     return status;
 }
 
-/* If the chunks of one raw page follow each other, tifffile takes it that those of all do. So the
- * levels must not mix. */
+/* Gives each uncompressed level its own room. If the chunks of one raw page follow each other,
+ * tifffile takes it that those of all do. So the levels must not mix. */
 static void part_raw_levels(tiff_output *file)
 {
     const tiff_plan *plan = &file->plan;

@@ -8,7 +8,7 @@
 
 /* A COG's level, which waits until the sizes of all smaller ones are known. */
 typedef struct level_spill {
-    file_sink *sink; /* or, where the output is no file either: */
+    file_sink *sink; /* a temporary file; if the output is no file, `memory` is used */
     draft memory;
     uint64_t size;
 } level_spill;
@@ -18,25 +18,28 @@ typedef struct tiff_output {
     tag_set tags;
     output *to;
     chunk_place *places[MOST_LEVELS];
-    uint64_t end;                   /* of the chunks so far */
-    uint64_t raw_ends[MOST_LEVELS]; /* of each level's, where raw levels have their own room */
-    bool one_directory;             /* ImageJ's form for raw stacks over 4 GiB */
+    uint64_t end; /* the end of the chunks so far */
+    /* The end of each level's chunks, where raw levels have their own room. */
+    uint64_t raw_ends[MOST_LEVELS];
+    bool one_directory; /* ImageJ's form for raw stacks over 4 GiB */
     level_spill spills[MOST_LEVELS];
 } tiff_output;
 
-/* The caller has set the plan, the tags and the output. `path` is the output's, or NULL. */
+/* Prepares the file for its chunks. The caller has set the plan, the tags and the output. `path` is
+ * the output's, or NULL. */
 wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error);
 
 bool tiff_output_takes_gpu_bytes(const tiff_output *file);
 
-/* The run's streams are the level's chunks from `first` on. A level's chunks come in order. */
+/* Stores the run's streams as the level's chunks from `first` on. A level's chunks come in
+ * order. */
 wpx_status tiff_output_store(tiff_output *file, int level, size_t first, const encoded_run *run,
                              wpx_error *error);
 
 /* Writes all that the output still lacks. */
 wpx_status tiff_output_complete(tiff_output *file, wpx_error *error);
 
-/* Leaves the output to the caller. */
+/* Frees all but the output `to`, which is left to the caller. */
 void tiff_output_free(tiff_output *file);
 
 #endif

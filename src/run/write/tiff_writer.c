@@ -1,3 +1,4 @@
+/* Plans a TIFF, checks each block of pixels against the plan, and completes the file. */
 #include "run/write/tiff_writer.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Lays out a wave of boxes, stages their pixels, and queues the encoding kernels. */
 #include "run/write/wave.h"
 
 #include "run/codecs.h"
@@ -33,7 +34,7 @@ size_t write_wave_bound(const encode_rule *rule, const encode_box *box)
     return compressor_of(rule)->measure(bytes, box_row_bytes(box, rule->cut)).bound;
 }
 
-/* Without its padding. */
+/* Returns the box without its padding. */
 static encode_box own_pixels(encode_box box)
 {
     box.full_rows = box.rows;
@@ -94,7 +95,8 @@ static void lay_out(write_wave *work)
         layout->scratch = arena_take(&room, load->scratch);
         layout->fetches = arena_take(&room, load->boxes * sizeof(fetch_job));
     }
-    /* The streams are packed over the chunks, which no bound is below. */
+    /* The streams are packed over the raw chunks, which fit here since no bound is below its
+     * chunk's size. */
     layout->raw = layout->packed = arena_take(&room, load->output + 16);
     layout->need.device = room.size;
 }
@@ -131,10 +133,10 @@ bool write_wave_takes(const encode_task *job, size_t box)
 
 typedef struct staging {
     const write_wave *work;
-    const size_t *starts; /* of each box */
+    const size_t *starts; /* each box's offset among the staged bytes */
 } staging;
 
-/* The rows that begin within the step's bytes. */
+/* Stages the rows that begin within the step's bytes. */
 static void stage_step(void *context, size_t step)
 {
     const staging *state = context;
@@ -175,7 +177,8 @@ static void describe_chunk(const write_wave *work, const encode_box *box, const 
                number);
     map_blocks(pinned + layout->job_of_portion, before->portions,
                after->portions - before->portions, number);
-    /* Compressed streams get theirs from the kernels. */
+    /* This is the end of an uncompressed chunk. The kernels write the ends of compressed
+     * streams. */
     ((uint64_t *)(pinned + layout->ends))[number] = after->raw;
 }
 

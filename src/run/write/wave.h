@@ -5,13 +5,13 @@
 #include "gpu/jpeg/encode/launch.h"
 #include "run/write/encoder.h"
 
-/* The sum over the boxes before one says where its own share begins. */
+/* The work of a wave. The summed load of the earlier boxes says where a box's own share begins. */
 typedef struct write_load {
     size_t boxes;
     size_t staged;      /* pixels from the host */
     size_t raw, blocks; /* chunks before compression, and the blocks that cut or transform them */
     size_t output;      /* room for streams */
-    size_t scratch, portions; /* the compressor's */
+    size_t scratch, portions; /* the compressor's working bytes, and its portions of work */
 } write_load;
 
 /* Offsets in the workspace. */
@@ -38,11 +38,12 @@ void write_wave_gather(write_wave *work, const encode_task *job, size_t first, s
 /* Whether a wave can take the box. */
 bool write_wave_takes(const encode_task *job, size_t box);
 
-/* 0 where there are no kernels for it. */
+/* Returns the most bytes that the kernels' stream for the box can have, or 0 if no kernels compress
+ * it. */
 size_t write_wave_bound(const encode_rule *rule, const encode_box *box);
 
-/* Queues its work, once it has a workspace. The context must be current. When that is done, the
- * streams are at layout.packed, as far as load.output has room for them, and their ends at
+/* Queues the wave's work, once it has a workspace. The context must be current. When that is done,
+ * the streams are at layout.packed, as far as load.output has room for them, and their ends at
  * layout.ends in pinned memory. */
 wpx_status write_wave_start(write_wave *work, wpx_error *error);
 
