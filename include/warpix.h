@@ -39,7 +39,7 @@ extern "C" {
 #define WPX_INIT(type) {.struct_size = sizeof(type)}
 #endif
 
-/* The version of the library that is loaded. */
+/* Returns the version of the library that is loaded. */
 WPX_API const char *wpx_version(void);
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
@@ -87,7 +87,7 @@ typedef struct wpx_device {
  * says why; otherwise error->status is WPX_OK. */
 WPX_API wpx_status wpx_device_resolve(wpx_device wanted, wpx_device *device, wpx_error *error);
 
-/* The GPU that holds `pointer`, or the CPU for memory that is not a GPU's. Starts CUDA. */
+/* Finds the GPU that holds `pointer`, or the CPU for memory that is not a GPU's. Starts CUDA. */
 WPX_API wpx_status wpx_device_of_pointer(const void *pointer, wpx_device *device, wpx_error *error);
 
 /* Lends a non-blocking stream, for callers that have no CUDA runtime of their own: hand it to a
@@ -95,8 +95,8 @@ WPX_API wpx_status wpx_device_of_pointer(const void *pointer, wpx_device *device
 WPX_API wpx_status wpx_stream_acquire(wpx_device device, void **stream, wpx_error *error);
 WPX_API void wpx_stream_release(wpx_device device, void *stream);
 
-/* How many threads decode and stage: the cores that the process's affinity and container allow,
- * unless the environment variable WARPIX_THREADS names a number. */
+/* Returns how many threads decode and stage: the cores that the process's affinity and container
+ * allow, unless the environment variable WARPIX_THREADS names a number. */
 WPX_API int wpx_thread_count(void);
 
 typedef struct wpx_system_info {
@@ -132,7 +132,7 @@ WPX_API wpx_status wpx_get_gpu_info(int index, wpx_gpu_info *info, wpx_error *er
 WPX_API size_t wpx_scratch_limit(void);
 /* At least 1 MiB. Idle scratch above the new limit is freed, and the rest when its call ends. */
 WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
-/* The bytes held now. */
+/* Returns the bytes of scratch that are held now. */
 WPX_API size_t wpx_scratch_size(void);
 /* Gives idle scratch, and the GPU memory of released arrays, back to the system. May wait for all
  * work that is queued on a GPU. */
@@ -160,7 +160,8 @@ typedef enum wpx_dtype {
     WPX_COMPLEX128 = 15
 } wpx_dtype;
 
-/* Bytes per element and NumPy's name; 0 and NULL for a value that is no dtype. */
+/* Return a dtype's bytes per element and its NumPy name; 0 and NULL for a value that is no
+ * dtype. */
 WPX_API size_t wpx_dtype_size(wpx_dtype dtype);
 WPX_API const char *wpx_dtype_name(wpx_dtype dtype);
 
@@ -184,18 +185,19 @@ typedef enum wpx_route {
     WPX_ROUTE_HYBRID = 3 /* entropy decoding on the CPU, the rest on the GPU */
 } wpx_route;
 
-/* "gpu", "cpu" or "hybrid"; NULL otherwise. */
+/* Returns a route's name: "gpu", "cpu" or "hybrid"; NULL otherwise. */
 WPX_API const char *wpx_route_name(wpx_route route);
 
 /* A counted reference to finished data: no stream has to wait for it. Each function that yields
  * an array gives the caller one reference. */
 typedef struct wpx_array wpx_array;
 
-/* Valid for as long as the array is. */
+/* Returns the array's view, which is valid for as long as the array is. */
 WPX_API const wpx_view *wpx_array_view(const wpx_array *array);
 WPX_API wpx_route wpx_array_route(const wpx_array *array);
 WPX_API wpx_array *wpx_array_retain(wpx_array *array);
-/* Accepts NULL. Never blocks on the GPU; safe on any thread, in a forked child and at exit. */
+/* Drops a reference. Accepts NULL. Never blocks on the GPU; safe on any thread, in a forked child
+ * and at exit. */
 WPX_API void wpx_array_release(wpx_array *array);
 
 /* For wpx_array_use_on_stream, where the stream is not known. */
@@ -218,7 +220,7 @@ WPX_API bool wpx_array_is_shared(const wpx_array *array);
 WPX_API wpx_status wpx_array_wrap(const wpx_view *view, void (*release)(void *user), void *user,
                                   wpx_array **array, wpx_error *error);
 
-/* A C-ordered copy on `device`, aligned to 256 bytes, with the same route. */
+/* Makes a C-ordered copy on `device`, aligned to 256 bytes, with the same route. */
 WPX_API wpx_status wpx_array_copy(const wpx_array *array, wpx_device device, wpx_array **copy,
                                   wpx_error *error);
 
@@ -236,7 +238,7 @@ typedef struct wpx_index {
     int64_t start, stop, step;
 } wpx_index;
 
-/* NumPy's basic indexing. The result shares the array's memory. */
+/* Applies NumPy's basic indexing. The result shares the array's memory. */
 WPX_API wpx_status wpx_array_index(const wpx_array *array, const wpx_index *index, size_t count,
                                    wpx_array **part, wpx_error *error);
 
@@ -246,8 +248,8 @@ typedef enum wpx_filter { WPX_FILTER_NEAREST = 0, WPX_FILTER_LINEAR = 1 } wpx_fi
 
 typedef enum wpx_address {
     WPX_ADDRESS_CLAMP = 0,
-    WPX_ADDRESS_BORDER = 1, /* zero */
-    WPX_ADDRESS_WRAP = 2,   /* these two need normalized coordinates */
+    WPX_ADDRESS_BORDER = 1, /* outside the image, a texture reads as zero */
+    WPX_ADDRESS_WRAP = 2,   /* wrapping and mirroring need normalized coordinates */
     WPX_ADDRESS_MIRROR = 3
 } wpx_address;
 
@@ -265,10 +267,10 @@ typedef struct wpx_texture wpx_texture;
  * NULL. */
 WPX_API wpx_status wpx_texture_make(const wpx_array *array, const wpx_texture_options *options,
                                     wpx_texture **texture, wpx_error *error);
-/* The CUarray, and the CUtexObject. */
+/* Return the texture's CUarray, and its CUtexObject. */
 WPX_API void *wpx_texture_array(const wpx_texture *texture);
 WPX_API uint64_t wpx_texture_handle(const wpx_texture *texture);
-/* Accepts NULL. Waits for the GPU's queued work, which may be using it. */
+/* Frees a texture. Accepts NULL. Waits for the GPU's queued work, which may be using it. */
 WPX_API void wpx_texture_free(wpx_texture *texture);
 
 /* ---- Sources --------------------------------------------------------------------------------- */
@@ -297,9 +299,9 @@ typedef struct wpx_storage_options {
     const char *profile, *region, *endpoint_url;
     bool anonymous, requester_pays;
 
-    /* Asked for credentials at first, before they expire and when the server calls them expired;
-     * on any thread, but one at a time. Its strings must last until it is next called. False fails
-     * the read, with the message that it has left in `error`. */
+    /* The callback that is asked for credentials at first, before they expire and when the server
+     * calls them expired; on any thread, but one at a time. Its strings must last until it is next
+     * called. False fails the read, with the message that it has left in `error`. */
     bool (*credentials)(void *user, wpx_credentials *credentials, wpx_error *error);
     void (*release)(void *user); /* if not NULL, is called with the last reference */
     void *user;
@@ -318,10 +320,10 @@ typedef struct wpx_storage_options {
     double connect_timeout;               /* in seconds, where that is less than `timeout` */
     const char *http_proxy, *https_proxy; /* in place of the variables, `no_proxy` included */
 
-    /* Zero leaves each of these to the AWS variables and files. */
+    /* Zero leaves each of the next five fields to the AWS variables and files. */
     wpx_s3_addressing s3_addressing;
     wpx_switch s3_fips, s3_dualstack, s3_accelerate; /* choose among Amazon's own hosts */
-    wpx_switch ignore_aws_endpoints;                 /* those that the variables and files name */
+    wpx_switch ignore_aws_endpoints; /* ignores the endpoints that the variables and files name */
 
     bool ignore_aws_config; /* no AWS variable or file is read, not even for keys */
     bool plain_http;        /* reaches Amazon's own hosts without TLS */
@@ -335,16 +337,16 @@ typedef struct wpx_storage_options {
                              wpx_error *error);
 } wpx_storage_options;
 
-/* Those options, with the credentials and bucket regions that have been found for them. */
+/* Storage options, with the credentials and bucket regions that have been found for them. */
 typedef struct wpx_storage wpx_storage;
 
 /* Copies the options, which may be NULL. Contacts no server. */
 WPX_API wpx_status wpx_storage_make(const wpx_storage_options *options, wpx_storage **storage,
                                     wpx_error *error);
-/* Accepts NULL. Files that were opened with it keep it alive. */
+/* Drops a reference. Accepts NULL. Files that were opened with the storage keep it alive. */
 WPX_API void wpx_storage_release(wpx_storage *storage);
 
-/* A file in a store of the caller's. */
+/* A file whose bytes the caller's own functions read. */
 typedef struct wpx_reader {
     size_t struct_size;
     uint64_t size;
@@ -353,8 +355,8 @@ typedef struct wpx_reader {
     bool (*read)(void *user, uint64_t offset, size_t size, void *to, wpx_error *error);
     void *user;
 
-    /* Both or neither. They count the library's references to `user`, on any thread. With them, a
-     * cancelled call does not wait for `read` or `open` to return. */
+    /* Set both `retain` and `release`, or neither. They count the library's references to `user`,
+     * on any thread. With them, a cancelled call does not wait for `read` or `open` to return. */
     void (*retain)(void *user);
     void (*release)(void *user);
 
@@ -385,8 +387,8 @@ typedef enum wpx_interpolation {
  * the call, or its job, has ended. */
 typedef struct wpx_source {
     size_t struct_size;
-    /* `file`, or else `path`, which may be an s3://, http:// or https:// URL, or else `reader`, or
-     * else `size` bytes at `data`. The format is told by content. */
+    /* The bytes come from `file`, or else `path`, which may be an s3://, http:// or https:// URL,
+     * or else `reader`, or else `size` bytes at `data`. The format is told by content. */
     const char *path;
     const void *data;
     size_t size;
@@ -397,10 +399,10 @@ typedef struct wpx_source {
     const char *name;     /* for messages; default: the path, else the position in the batch */
     wpx_file *file;
 
-    /* A pyramid level of a series, as tifffile groups pages; by default the first, at full size.
-     * A JPEG has one series of one page. */
+    /* A pyramid level of a series, as tifffile groups pages; by default the first, at full size. A
+     * file of one image, such as a JPEG, has one series of one page. */
     size_t series, level;
-    /* In place of those: one top-level page, negative from the end. */
+    /* Chooses one top-level page, negative from the end, in place of a series and level. */
     bool by_page;
     int64_t page;
     bool keep_axes; /* do not drop the axes of length 1 that the file's metadata declares */
@@ -408,17 +410,16 @@ typedef struct wpx_source {
     /* Then NumPy's basic indexing. Only the chunks that it touches are read. */
     const wpx_index *index;
     size_t index_count;
-    /* Then, after `orient`, a window on the Y and X axes. To reach outside the image it needs the
-     * option `fill`. */
+    /* Then, after `orient`, a region: a rectangle on the Y and X axes. To reach outside the image
+     * it needs the option `fill`. */
     bool has_region;
     int64_t top, left, height, width;
-    uint64_t seed; /* draws the window, where there is none and the options have `random_region` */
+    uint64_t seed; /* draws the region, where there is none and the options have `random_region` */
 
     /* Then a resize as Pillow's: to both sides, or the shorter one to `resize_shorter`. */
     int32_t resize_height, resize_width, resize_shorter;
     wpx_interpolation interpolation;
-    /* Then a window of this size in the middle, as torchvision's: a smaller image gets a border of
-     * zeros. */
+    /* Then a center crop of this size, as torchvision's: a smaller image gets a border of zeros. */
     int32_t center_height, center_width;
     bool flip; /* then mirror left to right */
 
@@ -435,7 +436,7 @@ typedef struct wpx_source {
 
 typedef struct wpx_info {
     size_t struct_size;
-    const char *format; /* "jpeg" or "tiff"; these strings are static */
+    const char *format; /* such as "jpeg" or "tiff"; these strings are static */
     /* JPEG: "baseline", "extended", "progressive" or "lossless", the last three also with
      * "-arithmetic" appended. TIFF: "none", "lzw", "deflate", "zstd", "jpeg" and so on. */
     const char *compression;
@@ -448,11 +449,11 @@ typedef struct wpx_info {
     uint64_t page_count;
 } wpx_info;
 
-/* The format that a file name's suffix stands for, as wpx_info.format names it; or NULL. With
- * `for_writing`, only the suffixes count that choose the format of a new file. */
+/* Returns the format that a file name's suffix stands for, as wpx_info.format names it; or NULL.
+ * With `for_writing`, only the suffixes count that choose the format of a new file. */
 WPX_API const char *wpx_format_of_name(const char *name, bool for_writing);
 
-/* Of the source's series, level or page. Reads headers only, and starts no CUDA unless they
+/* Describes the source's series, level or page. Reads headers only, and starts no CUDA unless they
  * are in GPU memory. */
 WPX_API wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *error);
 
@@ -465,15 +466,16 @@ WPX_API wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_er
 WPX_API wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file,
                             wpx_error *error);
 WPX_API wpx_file *wpx_file_retain(wpx_file *file);
-/* Accepts NULL. */
+/* Drops a reference to an open file. Accepts NULL. */
 WPX_API void wpx_file_release(wpx_file *file);
 
-/* For a URL, a text that differs between versions of its object, as far as the server tells them
- * apart; for a reader, its `version`; else "". */
+/* Returns the file's version: for a URL, a text that differs between versions of its object, as far
+ * as the server tells them apart; for a reader, its `version`; else "". */
 WPX_API const char *wpx_file_version(const wpx_file *file);
 
-/* Gives the same text, but without the date of a server whose Last-Modified is always the present
- * time. Where the date may be such a one, this makes requests for up to a few seconds. */
+/* Gives the text of wpx_file_version, but without the date of a server whose Last-Modified is
+ * always the present time. Where the date may be such a one, this makes requests for up to a few
+ * seconds. */
 WPX_API wpx_status wpx_file_probe_version(wpx_file *file, const char **version, wpx_error *error);
 
 /* While this thread waits for a server, a pipe or another call, it calls `goes_on` now and then;
@@ -481,7 +483,7 @@ WPX_API wpx_status wpx_file_probe_version(wpx_file *file, const char **version, 
  * wpx_wait and the writing calls. Reads have `progress` instead. */
 WPX_API void wpx_set_wait_callback(bool (*goes_on)(void *user), void *user);
 
-/* Both may have to walk the whole file. */
+/* Count a file's top-level pages, and its series. Both may have to walk the whole file. */
 WPX_API wpx_status wpx_file_page_count(wpx_file *file, uint64_t *count, wpx_error *error);
 WPX_API wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_error *error);
 
@@ -504,7 +506,8 @@ typedef struct wpx_description {
 WPX_API wpx_status wpx_describe(const wpx_source *part, wpx_description *description,
                                 wpx_error *error);
 
-/* NULL, 0 and false mean unknown. Text is as the file has it, so it may not be UTF-8. */
+/* What a file says about its pixels. NULL, 0 and false mean unknown. Text is as the file has it, so
+ * it may not be UTF-8. */
 typedef struct wpx_metadata {
     size_t struct_size;
     char size_axes[WPX_MAX_DIMS + 1]; /* the axes whose step is known, such as "ZYX" */
@@ -520,11 +523,11 @@ typedef struct wpx_metadata {
     int epsg;
     bool has_nodata;
     double nodata;
-    /* Is added to `nodata` without rounding, as fill_remainder is: 2^64 - 1 is 2^64 and -1. */
+    /* This is added to `nodata` without rounding, as fill_remainder is: 2^64 - 1 is 2^64 and -1. */
     int64_t nodata_remainder;
 } wpx_metadata;
 
-/* Of the series, level or page of part->file. */
+/* Gives the metadata of the series, level or page of part->file. */
 WPX_API wpx_status wpx_get_metadata(const wpx_source *part, wpx_metadata *metadata,
                                     wpx_error *error);
 
@@ -537,8 +540,8 @@ typedef struct wpx_tag {
     uint64_t bytes; /* of all its values */
 } wpx_tag;
 
-/* A top-level page's tags, in the file's order. wpx_tag_read writes tag.bytes to `values`, in this
- * machine's byte order. */
+/* These list a top-level page's tags, in the file's order. wpx_tag_read writes tag.bytes to
+ * `values`, in this machine's byte order. */
 WPX_API wpx_status wpx_tag_count(wpx_file *file, int64_t page, size_t *count, wpx_error *error);
 WPX_API wpx_status wpx_tag_at(wpx_file *file, int64_t page, size_t position, wpx_tag *tag,
                               wpx_error *error);
@@ -582,13 +585,14 @@ typedef enum wpx_io {
 /* The index with which `allocate` is asked for a stacked array. */
 #define WPX_STACKED SIZE_MAX
 
-/* A window with the distribution of torchvision's RandomResizedCrop. */
+/* The ranges from which a region is drawn, with the distribution of torchvision's
+ * RandomResizedCrop. */
 typedef struct wpx_region_ranges {
     double least_area, most_area;   /* as a share of the image's */
     double least_ratio, most_ratio; /* of width to height */
 } wpx_region_ranges;
 
-/* The window (top, left, height, width) that a seed draws on an image of this size. */
+/* Gives the region (top, left, height, width) that a seed draws on an image of this size. */
 WPX_API wpx_status wpx_random_region(const wpx_region_ranges *ranges, uint64_t seed, int64_t height,
                                      int64_t width, int64_t region[4], wpx_error *error);
 
@@ -597,13 +601,13 @@ typedef struct wpx_other {
     size_t index; /* in the batch */
     const void *data;
     size_t size;
-    /* To be set: a C-ordered (H, W) or (H, W, C) array in host memory, which is copied when the
-     * callback has returned. If `data` stays NULL, the image keeps its error. */
+    /* The callback sets this to a C-ordered (H, W) or (H, W, C) array in host memory, which is
+     * copied when the callback has returned. If `data` stays NULL, the image keeps its error. */
     wpx_view pixels;
 } wpx_other;
 
-/* The steps apply in this order: the source's index, orient, mode, the source's region, resize,
- * center window and flip, scaling, mean, std, dtype, layout. */
+/* How to read. The steps apply in this order: the source's index, orient, mode, the source's
+ * region, resize, center crop and flip, scaling, mean, std, dtype, layout. */
 typedef struct wpx_read_options {
     size_t struct_size;
     wpx_device device; /* default: that of `out`, else of a source on a GPU, else WPX_DEVICE_AUTO */
@@ -622,8 +626,9 @@ typedef struct wpx_read_options {
 
     bool salvage;     /* give what a damaged file still holds, and a warning */
     bool no_fallback; /* our kernels or an error; no effect with WPX_DEVICE_CPU */
-    /* Decoded for one image or page, where a pixel counts once for every four samples that it has,
-     * rounded up. UINT64_MAX for no limit. wpx_source has further limits. */
+    /* The most pixels that are decoded for one image or page, where a pixel counts once for every
+     * four samples that it has, rounded up. UINT64_MAX for no limit. wpx_source has further
+     * limits. */
     uint64_t max_pixels;
     uint32_t max_scans; /* per progressive JPEG; the default is lower for large images */
 
@@ -643,7 +648,7 @@ typedef struct wpx_read_options {
     bool (*allocate)(void *user, size_t count, const size_t *indices, wpx_view *views);
     /* Called now and then with the number of finished images; false cancels the call. */
     bool (*progress)(void *user, size_t done, size_t count);
-    /* For all callbacks. They run on the calling thread, or on the job's after wpx_submit. */
+    /* Passed to all callbacks. They run on the calling thread, or on the job's after wpx_submit. */
     void *user;
 
     bool has_fill; /* a region may reach outside the image, and has this value there */
@@ -660,7 +665,7 @@ typedef struct wpx_read_options {
 
     wpx_io io;
 
-    /* Is added to `fill` without rounding, since a double cannot hold every 64-bit integer. */
+    /* This is added to `fill` without rounding, since a double cannot hold every 64-bit integer. */
     int64_t fill_remainder;
 
     /* By default, damage that Pillow or tifffile reads past gives their pixels and a warning. This
@@ -680,14 +685,15 @@ WPX_API wpx_status wpx_read(const wpx_source *source, const wpx_read_options *op
 
 #define WPX_TO_END UINT64_MAX
 
-/* The source's own bytes, as a 1-D uint8 array. A range that reaches past the end is cut short
- * there. Of the options, which may be NULL, it takes device, stream, out, allocate and io. */
+/* Reads the source's own bytes, as a 1-D uint8 array. A range that reaches past the end is cut
+ * short there. Of the options, which may be NULL, it takes device, stream, out, allocate and io. */
 WPX_API wpx_status wpx_read_bytes(const wpx_source *source, uint64_t offset, uint64_t size,
                                   const wpx_read_options *options, wpx_array **array,
                                   wpx_error *error);
 
-/* Whether files in this folder go to the GPU by DMA, so that WPX_IO_DEFAULT takes cuFile for them.
- * Fails if libcufile cannot be used at all. Either way, error->message says why. Starts CUDA. */
+/* Finds out whether files in this folder go to the GPU by DMA, so that WPX_IO_DEFAULT takes cuFile
+ * for them. Fails if libcufile cannot be used at all. Either way, error->message says why. Starts
+ * CUDA. */
 WPX_API wpx_status wpx_probe_cufile(const char *folder, wpx_device device, bool *direct,
                                     wpx_error *error);
 
@@ -710,22 +716,23 @@ WPX_API wpx_status wpx_submit(const wpx_source *sources, size_t count,
 WPX_API wpx_status wpx_wait(wpx_job *job, wpx_batch **batch, wpx_error *error);
 
 WPX_API size_t wpx_batch_count(const wpx_batch *batch);
-/* How many images failed, and how many were salvaged. */
+/* Return how many images failed, and how many were salvaged. */
 WPX_API size_t wpx_batch_error_count(const wpx_batch *batch);
 WPX_API size_t wpx_batch_warning_count(const wpx_batch *batch);
-/* NULL where there is none. Valid for as long as the batch is. */
+/* These return an image's error and its warning, or NULL where there is none. Each is valid for as
+ * long as the batch is. */
 WPX_API const wpx_error *wpx_batch_error(const wpx_batch *batch, size_t index);
 WPX_API const wpx_error *wpx_batch_warning(const wpx_batch *batch, size_t index);
 WPX_API wpx_route wpx_batch_route(const wpx_batch *batch, size_t index);
 
-/* One image, or that image's error. Neighbours share allocations of up to 32 MiB, each
- * of which is freed with its last array; wpx_array_copy detaches one. */
+/* Gives one image, or that image's error. Neighbours share allocations of up to 32 MiB, each of
+ * which is freed with its last array; wpx_array_copy detaches one. */
 WPX_API wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
                                    wpx_error *error);
-/* The (N, ...) array of a stacked batch. Its shape is that of the first sound image; without one,
- * and without `out`, it is (N, 0, 0, 0). */
+/* Gives the (N, ...) array of a stacked batch. Its shape is that of the first sound image; without
+ * one, and without `out`, it is (N, 0, 0, 0). */
 WPX_API wpx_status wpx_batch_stacked(const wpx_batch *batch, wpx_array **array, wpx_error *error);
-/* Accepts NULL. Arrays taken from the batch stay valid. */
+/* Frees a batch. Accepts NULL. Arrays taken from the batch stay valid. */
 WPX_API void wpx_batch_free(wpx_batch *batch);
 
 /* ---- Writing ---------------------------------------------------------------------------------
@@ -775,7 +782,8 @@ typedef enum wpx_photometric {
     WPX_PHOTOMETRIC_CMYK = 5
 } wpx_photometric;
 
-/* What the first sample after those is. By default the last of four in RGB is straight alpha. */
+/* What the first sample after the colours is. By default the last of four in RGB is straight
+ * alpha. */
 typedef enum wpx_alpha {
     WPX_ALPHA_DEFAULT = 0,
     WPX_ALPHA_NONE = 1,
@@ -819,9 +827,10 @@ typedef struct wpx_write_options {
     const void *comment;
     size_t comment_size;
 
-    /* TIFF */
+    /* The fields from here on are for TIFF. */
     const char *name; /* of the series, in OME and shaped files */
-    /* In place of the metadata's, of which what lays out another file's pages is left out. */
+    /* A description to write in place of the metadata's. Of the metadata's, the part that lays out
+     * another file's pages is left out. */
     const char *description;
     wpx_compression compression;
     int compression_level; /* for the CPU's Deflate and Zstandard */
@@ -846,30 +855,30 @@ typedef struct wpx_write_options {
     void *user;
 } wpx_write_options;
 
-/* A whole file, as an array of bytes whose route says what encoded it. */
+/* Encodes a whole file, as an array of bytes whose route says what encoded it. */
 WPX_API wpx_status wpx_encode(const wpx_view *image, const wpx_write_options *options,
                               wpx_array **bytes, wpx_error *error);
 
-/* A file for each image; they may differ in size. An image that the format cannot hold fails the
- * call, with its index in the message. */
+/* Encodes a file for each image; they may differ in size. An image that the format cannot hold
+ * fails the call, with its index in the message. */
 WPX_API wpx_status wpx_encode_batch(const wpx_view *images, size_t count,
                                     const wpx_write_options *options, wpx_batch **batch,
                                     wpx_error *error);
 
-/* The file appears under its name only when it is complete; until then, and after any failure, one
- * that was there is untouched. `route` may be NULL. */
+/* Writes an array to a file. The file appears under its name only when it is complete; until then,
+ * and after any failure, one that was there is untouched. `route` may be NULL. */
 WPX_API wpx_status wpx_write(const char *path, const wpx_view *image,
                              const wpx_write_options *options, wpx_route *route, wpx_error *error);
 
-/* Writes one series of a TIFF piece by piece, in bounded memory. One thread at a time may use it.
- */
+/* Writes one series of a TIFF block by block, in bounded memory. One thread at a time may use
+ * it. */
 typedef struct wpx_writer wpx_writer;
 
-/* Copies the options, with all that they point to. */
+/* Starts a TIFF of this shape and dtype. Copies the options, with all that they point to. */
 WPX_API wpx_status wpx_writer_open(const char *path, int ndim, const int64_t *shape,
                                    wpx_dtype dtype, const wpx_write_options *options,
                                    wpx_writer **writer, wpx_error *error);
-/* The next planes, with the series' last axes; or the next rows of one plane. */
+/* Appends the next planes, with the series' last axes; or the next rows of one plane. */
 WPX_API wpx_status wpx_writer_append(wpx_writer *writer, const wpx_view *block, wpx_error *error);
 /* Publishes the file if it is complete. Frees the writer, whatever it returns. */
 WPX_API wpx_status wpx_writer_finish(wpx_writer *writer, wpx_route *route, wpx_error *error);

@@ -29,7 +29,7 @@ static wpx_status lock(wpx_file *file, wpx_error *error)
     return status;
 }
 
-/* Also names the file in an error. */
+/* Unlocks the file, and puts its name before an error. */
 static wpx_status unlock(wpx_file *file, wpx_status status, wpx_error *error)
 {
     watch_swap(file->outer);

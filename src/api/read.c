@@ -18,7 +18,8 @@ struct wpx_job {
     read_call call;
 };
 
-/* A copy in our own size; the caller's array steps by the size in its first element. */
+/* Copies the sources into structs of our own size; the caller's array steps by the size in its
+ * first element. */
 static wpx_status copy_sources(const wpx_source *sources, size_t count, wpx_source **copy,
                                wpx_error *error)
 {
@@ -152,7 +153,7 @@ wpx_status wpx_submit(const wpx_source *sources, size_t count, const wpx_read_op
     return status;
 }
 
-/* A cancelled job still has to end, since it works in the caller's memory. */
+/* Waits for a job. A cancelled job still has to end, since it works in the caller's memory. */
 static void join(wpx_job *job)
 {
     watch waiting, *outer = watch_begin_query(&waiting);

@@ -67,7 +67,7 @@ wpx_status wpx_stream_acquire(wpx_device device, void **stream, wpx_error *error
     return status;
 }
 
-/* It may still be waiting for a producer, so it cannot serve another call. */
+/* The stream may still be waiting for a producer, so it cannot serve another call. */
 void wpx_stream_release(wpx_device device, void *stream)
 {
     gpu_context *gpu = gpu_if_open(device.index);

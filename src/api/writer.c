@@ -1,4 +1,4 @@
-/* A TIFF that is written piece by piece. */
+/* The calls of warpix.h that write a TIFF block by block. */
 #include <stdlib.h>
 
 #include "base/error.h"

@@ -11,7 +11,7 @@ struct wpx_array {
     wpx_view view;
 };
 
-/* Takes a reference of its own to `memory`. */
+/* Makes an array, which takes a reference of its own to `memory`. */
 wpx_status array_make(const wpx_view *view, buffer *memory, wpx_route route, wpx_array **array,
                       wpx_error *error);
 

@@ -13,7 +13,7 @@
 static wpx_status allocate_host(size_t bytes, void **data, wpx_error *error)
 {
     bool huge = bytes >= 2 * HUGE_PAGE;
-    /* The system would grant it, and end the process when it is filled. */
+    /* The system would grant the memory, and end the process when it is filled. */
     if (huge && bytes > host_memory_limit())
         return FAIL(error, WPX_ERROR_MEMORY,
                     "out of host memory: %zu bytes are needed, and the container may use %zu",

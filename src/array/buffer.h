@@ -10,19 +10,19 @@ typedef struct buffer {
     size_t bytes;
     gpu_context *gpu;  /* NULL for host memory */
     atomic_uint users; /* a set of memory_users */
-    /* For memory that is somebody else's, in place of freeing it. */
+    /* Called in place of freeing, for memory that is somebody else's. */
     void (*release)(void *user);
     void *user;
 } buffer;
 
-/* On `gpu`, or on the host if that is NULL. Aligned to ARRAY_ALIGNMENT. */
+/* Allocates a buffer on `gpu`, or on the host if that is NULL, aligned to ARRAY_ALIGNMENT. */
 wpx_status buffer_allocate(gpu_context *gpu, size_t bytes, buffer **made, wpx_error *error);
 
 /* Makes a large range of host memory from buffer_allocate read as zeros without touching it.
  * Returns false for any other range, which stays as it is. */
 bool buffer_zero_lazily(const buffer *memory, void *data, size_t bytes);
 
-/* Both accept NULL. */
+/* Add and drop a reference. Both accept NULL. */
 buffer *buffer_retain(buffer *memory);
 void buffer_release(buffer *memory);
 

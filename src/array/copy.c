@@ -46,7 +46,7 @@ wpx_status view_copy(const wpx_view *to, const wpx_view *from, wpx_error *error)
     return status;
 }
 
-/* One step that view_copy can take. */
+/* Makes a copy that takes a single view_copy. */
 static wpx_status copy_once(const wpx_array *array, gpu_context *gpu, wpx_array **copy,
                             wpx_error *error)
 {

@@ -13,7 +13,7 @@ struct wpx_texture {
     uint64_t handle;
 };
 
-/* 0 where CUDA has none. */
+/* Returns CUDA's array format for a dtype, or 0 where CUDA has none. */
 static int array_format(wpx_dtype dtype)
 {
     static const int formats[] = {
@@ -118,7 +118,8 @@ static wpx_status check_size(const gpu_context *gpu, const cuda_array_descriptio
     return WPX_OK;
 }
 
-/* `pixels` is C-ordered. Unlike CUDA's 2-D copy, the 3-D one takes rows of any pitch. */
+/* Copies `pixels`, which is C-ordered, into the texture. Unlike CUDA's 2-D copy, the 3-D one takes
+ * rows of any pitch. */
 static wpx_status copy_pixels(const wpx_texture *texture, const wpx_view *pixels, wpx_error *error)
 {
     size_t rows = (size_t)pixels->shape[0], row_bytes = view_bytes(pixels) / rows;

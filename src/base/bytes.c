@@ -10,7 +10,7 @@
 #include <immintrin.h>
 #include <stdatomic.h>
 
-/* Asking is slow in a virtual machine. */
+/* Whether the processor has a quick flush. Asking it is slow in a virtual machine. */
 static bool has_quick_flush(void)
 {
     enum { UNKNOWN, NO, YES };

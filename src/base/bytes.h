@@ -1,4 +1,4 @@
-/* Moving bytes. */
+/* Copies and hints that control what stays in the processor's caches. */
 #ifndef WPX_BASE_BYTES_H
 #define WPX_BASE_BYTES_H
 
@@ -15,8 +15,8 @@ void copy_past_cache(void *to, const void *from, size_t size);
  * that a core has read at a third of the link's speed. */
 void evict_from_cache(const void *bytes, size_t size);
 
-/* A hint, for any address: this core will soon write there. Where other cores have used the memory,
- * each store would otherwise wait for them to let go. */
+/* Hints that this core will soon write to the range, which may be any address. Where other cores
+ * have used the memory, each write would otherwise wait for them to let go. */
 static inline void claim_lines(const void *bytes, size_t size)
 {
     for (uintptr_t line = (uintptr_t)bytes & -(uintptr_t)CACHE_LINE; line < (uintptr_t)bytes + size;

@@ -26,7 +26,8 @@ void fork_lock_init(fork_lock *lock)
     *lock = (fork_lock){.mutex = PTHREAD_MUTEX_INITIALIZER, .generation = generation};
 }
 
-/* No thread of this process touches the mutex before this has run. So whoever holds it is gone. */
+/* Resets an inherited lock. No thread of this process touches the mutex before this has run, so
+ * whoever holds it is gone. */
 static void adopt(fork_lock *lock)
 {
     if (lock->generation == generation)

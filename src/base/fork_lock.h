@@ -10,19 +10,20 @@
 typedef struct fork_lock {
     pthread_mutex_t mutex;
     atomic_uint generation; /* how many forks lay behind the process that used it last */
-    /* What the lock guards may be half changed. The holder mends that, and clears this. */
+    /* Set if what the lock guards may be half changed. The holder mends that, and clears this. */
     bool torn;
 } fork_lock;
 
-/* How many forks lie behind this process. */
+/* Returns how many forks lie behind this process. */
 unsigned fork_generation(void);
 
-/* The lock needs no destruction. */
+/* Initialises a lock, which needs no destruction. */
 void fork_lock_init(fork_lock *lock);
 
 void fork_lock_take(fork_lock *lock);
 
-/* Returns false, without the lock, if the call is cancelled while it waits; see base/watch.h. */
+/* Takes the lock. Returns false, without the lock, if the call is cancelled while it waits; see
+ * base/watch.h. */
 bool fork_lock_take_watched(fork_lock *lock);
 
 void fork_lock_give(fork_lock *lock);

@@ -62,7 +62,8 @@ static size_t memory_v2(const char *folder)
     return read_numbers(folder, "memory.max").first;
 }
 
-/* `list` has names with commas between. The empty name matches only the empty list, cgroup v2's. */
+/* Whether `list`, which has commas between its names, has `name`. The empty name matches only the
+ * empty list, cgroup v2's. */
 static bool lists(char *list, const char *name)
 {
     for (const char *item; (item = strsep(&list, ","));)

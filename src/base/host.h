@@ -4,13 +4,14 @@
 
 #include <stddef.h>
 
-/* At least 1. Follows the CPU affinity, and the CPU quotas of cgroup v1 and v2. */
+/* Returns the number of usable cores, at least 1. Follows the CPU affinity, and the CPU quotas of
+ * cgroup v1 and v2. */
 size_t host_cores(void);
 
-/* The memory limit of the process's cgroups in bytes, or SIZE_MAX. It is read once. */
+/* Returns the memory limit of the process's cgroups in bytes, or SIZE_MAX. It is read once. */
 size_t host_memory_limit(void);
 
-/* That limit, or the machine's memory if that is less. */
+/* Returns host_memory_limit, or the machine's memory if that is less. */
 size_t host_memory(void);
 
 #endif

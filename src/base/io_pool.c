@@ -6,14 +6,15 @@
 #include "base/pool.h"
 #include "base/sizes.h"
 
-/* The lanes are the real limit. This one is for many threads that each read from many hosts. */
+/* The lanes are the real limit on the I/O pool's threads. This limit is for many callers that each
+ * read from many hosts. */
 #define MOST_THREADS 4096
 #define IDLE_SECONDS 10
 
 static struct io_pool {
     pthread_mutex_t lock;
     pthread_cond_t posted;
-    step_queue *first; /* those with steps that have not begun, oldest first */
+    step_queue *first; /* the queues with steps that have not begun, oldest first */
     lane_load *loads;
     size_t started;
     size_t idle, called; /* threads asleep, and how many of them have been woken */
@@ -31,7 +32,8 @@ __attribute__((constructor)) static void prepare_for_forks(void)
     pthread_atfork(NULL, NULL, reset);
 }
 
-/* Without memory for more, all steps stay in the first one's lane. */
+/* Sorts a task's steps by lane. Without memory for more queues, all steps stay in the first step's
+ * lane. */
 static void sort_into_queues(io_task *work)
 {
     lane first = work->lane_of(work->context, 0);
@@ -62,7 +64,7 @@ static void sort_into_queues(io_task *work)
     }
 }
 
-/* This and the next three need the lock. */
+/* This function and the next three need the lock. */
 static void join_lane(step_queue *queue)
 {
     lane_load *load = io_pool.loads;
@@ -92,7 +94,7 @@ static size_t room_in(const step_queue *queue)
     return queue->lane.width - min_size(queue->load->threads, queue->lane.width);
 }
 
-/* Leaves the lock meanwhile. */
+/* Runs the queue's next step, and releases the lock meanwhile. */
 static void run_step(step_queue *queue)
 {
     io_task *work = queue->work;
@@ -176,7 +178,8 @@ void io_pool_post(io_task *work)
     pthread_mutex_unlock(&io_pool.lock);
 }
 
-/* It takes steps too, so that they get done where every thread is busy or none can be started. */
+/* The waiting thread takes steps too, so that they get done where every thread is busy or none can
+ * be started. */
 void io_pool_finish(io_task *work)
 {
     pthread_mutex_lock(&io_pool.lock);

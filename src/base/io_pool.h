@@ -1,12 +1,13 @@
-/* Threads for steps that mostly wait, as for a server. Unlike the pool's, their number does not
- * depend on the cores. */
+/* The I/O pool: threads for steps that mostly wait, as for a server. Unlike the thread pool's,
+ * their number does not depend on the cores. */
 #ifndef WPX_BASE_IO_POOL_H
 #define WPX_BASE_IO_POOL_H
 
 #include "base/watch.h"
 
-/* Steps that wait for one thing, such as a host. Over all I/O tasks they get at most `width` of the
- * I/O pool's threads, so that a host that stalls cannot take the threads of the others. */
+/* A lane holds the steps that wait for one thing, such as a host. Over all I/O tasks they get at
+ * most `width` of the I/O pool's threads, so that a host that stalls cannot take the threads of the
+ * others. */
 typedef struct lane {
     uint64_t key; /* 0 for a lane that belongs to one I/O task */
     size_t width;
@@ -18,7 +19,7 @@ typedef struct lane_load {
     struct lane_load *next;
 } lane_load;
 
-/* An I/O task's steps in one lane. */
+/* The steps that one I/O task has in one lane. */
 typedef struct step_queue {
     struct io_task *work;
     lane lane;
@@ -33,7 +34,7 @@ typedef struct io_task {
     size_t steps;
     lane (*lane_of)(void *context, size_t step);
 
-    /* The I/O pool's own. */
+    /* The fields from here on are private to the I/O pool. */
     watch *watch;
     size_t unfinished;
     pthread_cond_t finished;
@@ -42,8 +43,8 @@ typedef struct io_task {
     size_t *following; /* each step's successor in its queue; NULL if there is one queue */
 } io_task;
 
-/* Its steps work for the same call as this thread. It must stay in place until io_pool_finish has
- * returned, which must be called once. */
+/* Queues a task's steps, which work for the same call as this thread. The task must stay in place
+ * until io_pool_finish has returned, which must be called once. */
 void io_pool_post(io_task *work);
 void io_pool_finish(io_task *work);
 

@@ -29,7 +29,7 @@ static struct pool {
 static pthread_once_t configured = PTHREAD_ONCE_INIT;
 static int thread_count;
 
-/* Also in a forked child, which has none of the parent's workers. */
+/* Resets the pool. This also runs in a forked child, which has none of the parent's workers. */
 static void reset(void)
 {
     pool = (struct pool){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
@@ -44,7 +44,8 @@ static void configure(void)
     thread_count = (int)min_size(count > 0 ? (size_t)count : host_cores(), MOST_THREADS);
 }
 
-/* At load, since a handler that is added while another thread forks does not run in that child. */
+/* Runs at load, since a handler that is added while another thread forks does not run in that
+ * child. */
 __attribute__((constructor)) static void prepare_for_forks(void)
 {
     reset();

@@ -10,7 +10,7 @@ typedef struct task {
     size_t steps;
     const void *owner; /* a thread that waits for one of its owner's tasks helps with them all */
 
-    /* The pool's own. */
+    /* The fields from here on are private to the thread pool. */
     watch *watch;
     size_t next_step;
     atomic_size_t unfinished;
@@ -24,10 +24,10 @@ void pool_post(task *work);
 /* Runs steps on this thread too, and returns when all have ended. */
 void pool_finish(task *work);
 
-/* Both of those; a lone step runs on this thread and wakes nobody. */
+/* Calls pool_post and pool_finish; a lone step runs on this thread and wakes nobody. */
 void pool_run(task *work);
 
-/* The threads that can work on one task, the caller's included. */
+/* Returns the number of threads that can work on one task, the caller's included. */
 int pool_threads(void);
 
 /* pthread_create for a thread that takes none of the process's signals. */

@@ -15,7 +15,7 @@ typedef struct reader {
     bool overrun;
 } reader;
 
-/* The next `size` bytes, or NULL. */
+/* Returns the next `size` bytes, or NULL. */
 static inline const uint8_t *read_bytes(reader *from, size_t size)
 {
     if (from->left < size) {
@@ -29,7 +29,7 @@ static inline const uint8_t *read_bytes(reader *from, size_t size)
     return bytes;
 }
 
-/* An unsigned number of 1 to 4 bytes. */
+/* Reads an unsigned number of 1 to 4 bytes. */
 static inline uint32_t read_number(reader *from, size_t size)
 {
     const uint8_t *bytes = read_bytes(from, size);

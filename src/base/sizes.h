@@ -10,7 +10,7 @@
 #define CACHE_LINE ((size_t)64)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Of every array that we allocate: what DLPack asks for. */
+/* The alignment of every array that we allocate, which is what DLPack asks for. */
 #define ARRAY_ALIGNMENT 256
 
 static inline size_t min_size(size_t a, size_t b)
@@ -33,7 +33,8 @@ static inline size_t round_up(size_t value, size_t multiple)
     return divide_up(value, multiple) * multiple;
 }
 
-/* Stops at a size that no allocation grants, but that can still be rounded up and added to. */
+/* Returns a * b, capped at a size that no allocation grants but that can still be rounded up and
+ * added to. */
 static inline size_t multiply_saturating(size_t a, size_t b)
 {
     size_t most = SIZE_MAX / 4, product;

@@ -12,7 +12,7 @@ typedef struct spares {
     _Atomic(void *) slots[12];
 } spares;
 
-/* NULL if there is none. */
+/* Takes a kept block, or returns NULL if there is none. */
 static inline void *spares_take(spares *kept)
 {
     void *block = NULL;
@@ -21,7 +21,7 @@ static inline void *spares_take(spares *kept)
     return block;
 }
 
-/* Returns false if there is no room. */
+/* Keeps a block for later. Returns false if there is no room. */
 static inline bool spares_keep(spares *kept, void *block)
 {
     for (size_t i = 0; i < COUNT_OF(kept->slots); i++) {

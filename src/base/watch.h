@@ -1,5 +1,5 @@
 /* Waits that the caller can cancel. Each thread has a current watch, which belongs to the call that
- * the thread works for. The pool and the I/O pool pass it on to the steps that they run. */
+ * the thread works for. The thread pool and the I/O pool pass it on to the steps that they run. */
 #ifndef WPX_BASE_WATCH_H
 #define WPX_BASE_WATCH_H
 
@@ -35,7 +35,8 @@ void watch_from_worker(void);
  * false if it has stopped now or before. */
 bool watch_ask(watch *own);
 
-/* False if the call that this thread works for has been stopped. Runs the callback if it is due. */
+/* Returns false if the call that this thread works for has been stopped. Runs the callback if it is
+ * due. */
 bool watch_goes_on(void);
 
 /* These wait, and then answer as watch_goes_on does. watch_wait ends at the signal, or after
@@ -48,16 +49,16 @@ bool watch_sleep(double seconds);
  * stopped first, this returns false at once, and that thread calls `drop` after `run`. */
 bool watch_run(void (*run)(void *context), void (*drop)(void *context), void *context);
 
-/* A number that only the call that this thread works for has; 0 if it has no watch. */
+/* Returns a number that only the call that this thread works for has; 0 if it has no watch. */
 uint64_t watch_serial(void);
 
 bool watch_stopped(void);
 wpx_status watch_fail(wpx_error *error);
 
-/* On a clock that never goes back. */
+/* Returns the time in seconds on a clock that never goes back. */
 double seconds_now(void);
 
-/* The time `seconds` from now, for the timed functions of pthread.h. */
+/* Returns the time `seconds` from now, for the timed functions of pthread.h. */
 struct timespec deadline_after(double seconds);
 
 #endif

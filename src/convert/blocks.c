@@ -33,7 +33,8 @@ static int place_at(const cutter *cut, int axis)
     return cut->c->planned[cut->order[axis]];
 }
 
-/* Otherwise all of the axis is read, since the result depends on that. */
+/* Whether an axis can be read in parts. If not, all of the axis is read, since the result depends
+ * on that. */
 static bool reads_in_parts(const conversion *c, int place)
 {
     const slice *plan = &c->plan;
@@ -45,7 +46,7 @@ static bool reads_in_parts(const conversion *c, int place)
     return true;
 }
 
-/* How many steps along the axis are decoded together. */
+/* Returns how many steps along the axis are decoded together. */
 static int64_t chunk_steps(const conversion *c, int place)
 {
     const slice_axis *axis = &c->plan.axes[place];
@@ -162,7 +163,7 @@ static wpx_status end_read(conversion *c, block *b, wpx_array **array, wpx_error
     return status;
 }
 
-/* Returns false after the last. */
+/* Sets `to` to the block after `from`. Returns false after the last. */
 static bool step_on(const cutter *cut, const block *from, block *to)
 {
     memcpy(to->start, from->start, sizeof to->start);

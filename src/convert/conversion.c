@@ -1,4 +1,4 @@
-/* wpx_convert. */
+/* wpx_convert: plans a conversion, runs it, and collects its warnings. */
 #include "convert/conversion.h"
 
 #include <stdarg.h>
@@ -40,7 +40,7 @@ void conversion_warn_of_damage(conversion *c, const wpx_error *warning)
         conversion_warn(c, "%s", before.message);
 }
 
-/* A JPEG has no way to say what else its numbers mean. */
+/* Chooses the mode for a new JPEG, which has no way to say what else its numbers mean. */
 static wpx_mode mode_for_jpeg(const file_page *page)
 {
     if (page->photometric == PHOTOMETRIC_PALETTE || page->photometric == PHOTOMETRIC_CMYK)
@@ -109,7 +109,7 @@ static bool is_own_file(const conversion *c, const char *path)
            from.st_ino == to.st_ino;
 }
 
-/* The other files of an OME set would then point to the wrong pages. */
+/* Refuses a conversion after which the other files of an OME set would point to the wrong pages. */
 static wpx_status check_companions(const conversion *c, wpx_error *error)
 {
     if (strcmp(c->described.kind, "ome") != 0 || !c->in_place)

@@ -11,14 +11,14 @@ typedef struct conversion {
     wpx_write_options writing;
     wpx_description described;
 
-    /* What one read of it all would give. */
+    /* What one read of the whole source would give. */
     read_request request;
     slice plan;
     wpx_view whole; /* without data */
     char axes[WPX_MAX_DIMS + 1];
     int planned[WPX_MAX_DIMS]; /* each axis's place in `plan` */
 
-    /* What `writing` points to. */
+    /* The memory that `writing` points to. */
     wpx_metadata metadata;
     file_arena arena;
 
@@ -37,7 +37,8 @@ typedef struct conversion {
 
 /* Adds a clause to the warning. */
 void conversion_warn(conversion *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* The same for something that the source holds and the new file will lack. */
+/* Adds a clause to the warning, about something that the source holds and the new file will
+ * lack. */
 #define conversion_lose(c, ...) ((c)->loses = true, conversion_warn(c, __VA_ARGS__))
 /* Refuses to replace the source after conversion_lose. */
 wpx_status conversion_check_losses(const conversion *c, wpx_error *error);
@@ -51,8 +52,8 @@ wpx_status convert_to_tiff(conversion *c, const char *path, wpx_route *route, wp
 
 /* ---- blocks.c ---- */
 
-/* Reads it all, and appends it. `order` has the axis of `whole` for each of the file's, whose rows
- * are axis `row`. */
+/* Reads the whole source block by block, and appends each block to the writer. `order` has the axis
+ * of `whole` for each of the file's, whose rows are axis `row`. */
 wpx_status convert_blocks(conversion *c, const int *order, int row, wpx_writer *writer,
                           wpx_error *error);
 
@@ -88,7 +89,7 @@ typedef struct tag_names {
 
 void tag_names_add(tag_names *names, uint16_t code);
 
-/* Whether the writer makes this tag anew, from the pixels and the metadata. */
+/* Whether the writer makes the tag with this code anew, from the pixels and the metadata. */
 bool is_storage_tag(uint16_t code);
 
 /* Completes writing.tags and what the samples mean, after keep_metadata. */
@@ -96,9 +97,9 @@ wpx_status keep_tags(conversion *c, wpx_error *error);
 
 /* ---- segments.c ---- */
 
-/* A JPEG's EXIF goes to `writing`, and its profile, density and comment to `to`. */
+/* Puts a JPEG's EXIF into `writing`, and its profile, density and comment into `to`. */
 wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error);
-/* Gives a new JPEG without EXIF one that tells the orientation. */
+/* Gives a new JPEG that has no EXIF an EXIF segment with the orientation. */
 wpx_status keep_orientation(conversion *c, wpx_error *error);
 
 #endif

@@ -123,12 +123,12 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
                 conversion_lose(c, "a second description is left out");
         }
     }
-    /* The writer takes the user's members from it. */
+    /* The writer takes the user's members from this text. */
     if (members && !*text && !c->metadata.description)
         *text = members;
     else if (members)
         conversion_lose(c, "of the JSON description, only shape, axes, sizes and names are kept");
-    /* It gives the size of a pixel. */
+    /* Aperio's description gives the size of a pixel. */
     if (*text && text_starts(*text, "Aperio ") && (c->source.level || !keeps_places(c))) {
         conversion_lose(c, "Aperio's description is left out, as it is of the full slide");
         *text = NULL;

@@ -138,7 +138,7 @@ static wpx_status arrange(const conversion *c, wpx_tiff_kind kind, arrangement *
         else if (rename && (a->axes[i] == 'Y' || a->axes[i] == 'X'))
             a->axes[i] = 'Q';
     }
-    /* As the writer will see it. */
+    /* Finds the samples axis as the writer will see it. */
     bool samples =
         ndim > 2 && (a->axes[ndim - 1] == 'S' || strncmp(a->axes + ndim - 3, "YX", 2) == 0);
     a->row = ndim - 2 - samples;

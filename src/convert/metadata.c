@@ -204,7 +204,7 @@ wpx_status keep_metadata(conversion *c, wpx_error *error)
     } else if (!to->icc_profile && from.icc_profile) {
         conversion_warn(c, "the ICC profile is left out, as it is for other channels");
     }
-    /* A window that misses the image has lost its place in the plan. */
+    /* A region that misses the image has lost its place in the plan. */
     if (!to->has_transform && from.has_transform && c->plan.axes[c->plan.row_axis].chosen.count &&
         c->plan.axes[c->plan.column_axis].chosen.count) {
         to->has_transform = true;

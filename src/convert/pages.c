@@ -68,7 +68,7 @@ static bool is_named(const page_survey *s, uint16_t code)
     return s->tag_count == MOST_NAMED_TAGS;
 }
 
-/* Whether it only repeats the layout, as each file of an OME set does. */
+/* Whether a description only repeats the layout, as each file of an OME set does. */
 static bool is_structure(const char *text)
 {
     return ends_as_ome(text) || text_starts(text, "shape=");
@@ -149,8 +149,8 @@ static wpx_status compare_page(page_survey *s, page_record *page, wpx_error *err
     return status;
 }
 
-/* The place in its level of the page that comes `number`th among those that are read. False if
- * there are not so many. */
+/* Finds the place in its level of the page that comes `number`th among those that are read. False
+ * if there are not so many. */
 static bool find_place(const slice *plan, int64_t number, int64_t *place)
 {
     *place = 0;

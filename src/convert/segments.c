@@ -16,7 +16,7 @@ typedef struct jpeg_extras {
     bool has_other, has_more_pictures;
 } jpeg_extras;
 
-/* The first of its kind counts. */
+/* Keeps a segment, unless one of its kind came earlier. */
 static wpx_status keep(conversion *c, reader segment, reader *to, wpx_error *error)
 {
     if (to->at)
@@ -87,7 +87,7 @@ static wpx_status join_profile(conversion *c, const reader *parts, wpx_metadata 
     return WPX_OK;
 }
 
-/* For pixels that have been turned. */
+/* Resets EXIF's orientation, for pixels that have been turned. */
 static void reset_orientation(reader exif)
 {
     while (read_match(&exif, exif_label, sizeof exif_label))

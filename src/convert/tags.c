@@ -46,7 +46,7 @@ static bool is_among(uint16_t code, const uint16_t *ranges, size_t count)
 
 bool is_storage_tag(uint16_t code)
 {
-    /* Each is a first and a last code. */
+    /* Each pair is a first and a last code. */
     static const uint16_t storage[] = {254,   266,   270,   270,   273,   284,   288,   289,
                                        292,   293,   296,   297,   305,   305,   317,   317,
                                        320,   330,   338,   341,   347,   347,   512,   521,
@@ -220,7 +220,7 @@ static wpx_status keep_meaning(conversion *c, wpx_error *error)
     return check_later_alpha(c, page, error);
 }
 
-/* Its labels, tables and overlays belong to the planes and pixels as they are. */
+/* ImageJ's labels, tables and overlays belong to the planes and pixels as they are. */
 static wpx_status find_imagej_items(conversion *c, const page_record *record, wpx_error *error)
 {
     tiff_entry sizes, data;

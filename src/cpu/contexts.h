@@ -6,7 +6,8 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
-/* Each is NULL until its user makes it, and is freed when the thread ends. */
+/* One thread's contexts. Each is NULL until its user makes it, and is freed when the thread
+ * ends. */
 typedef struct thread_contexts {
     struct libdeflate_decompressor *deflate_decoder;
     struct libdeflate_compressor *deflate_encoder;
@@ -15,7 +16,7 @@ typedef struct thread_contexts {
     ZSTD_CCtx *zstd_encoder;
 } thread_contexts;
 
-/* NULL without memory. */
+/* Returns this thread's contexts, or NULL if memory runs out. */
 thread_contexts *own_contexts(void);
 
 #endif

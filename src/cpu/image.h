@@ -14,13 +14,13 @@ typedef struct sample_rows {
 typedef struct image_stream {
     const uint8_t *data;
     size_t size;
-    const void *setup; /* as it was parsed with */
+    const void *setup; /* the setup with which the stream was parsed */
     const image_header *header;
 
-    /* The pixels to store. A box that is not the image's top rows has been through `widen`. */
+    /* The pixels to write. A box that is not the image's top rows has been through `widen`. */
     pixel_box box;
-    /* For each pixel. Fewer than the image has means its luma alone, or its colours without alpha.
-     * A decoder refuses a count or a dtype that it cannot give. */
+    /* The samples wanted for each pixel. Fewer than the image has means its luma alone, or its
+     * colours without alpha. A decoder refuses a count or a dtype that it cannot give. */
     uint32_t samples;
     wpx_dtype dtype;
 
@@ -34,14 +34,16 @@ typedef struct image_decoder {
     wpx_status (*check)(const image_header *header, wpx_error *error);
     /* Grows a box to one that the library can decode by itself. NULL means the whole image. */
     void (*widen)(const image_header *header, pixel_box *box);
-    /* On success, error->status becomes WPX_ERROR_CORRUPT if damage was tolerated. */
+    /* Decodes the stream's box into `to`. On success, error->status becomes WPX_ERROR_CORRUPT if
+     * damage was tolerated. */
     wpx_status (*decode)(const image_stream *stream, sample_rows to, wpx_error *error);
 } image_decoder;
 
 wpx_status cpu_image_check(const image_decoder *decoder, const image_header *header,
                            wpx_error *error);
 pixel_box cpu_image_widen(const image_decoder *decoder, const image_header *header, pixel_box box);
-/* On success, error->status is WPX_ERROR_CORRUPT if damage was tolerated, and otherwise WPX_OK. */
+/* Decodes the stream's box into `to`. On success, error->status is WPX_ERROR_CORRUPT if damage was
+ * tolerated, and otherwise WPX_OK. */
 wpx_status cpu_image_decode(const image_decoder *decoder, const image_stream *stream,
                             sample_rows to, wpx_error *error);
 

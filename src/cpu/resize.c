@@ -9,13 +9,13 @@
 /* Lines that are filtered together, since they have the same spans and weights. */
 #define LINES 4
 
-/* So that each kind of job gets loops of its own. */
+/* Inlining gives each kind of job loops of its own. */
 #define INLINED static inline __attribute__((always_inline))
 
 typedef int32_t channel_sums __attribute__((vector_size(16)));
 typedef uint8_t channel_bytes __attribute__((vector_size(4)));
 
-/* `size` is 1 or 4, even for three channels. */
+/* Loads a pixel. `size` is 1 or 4, even for three channels. */
 INLINED channel_sums load_pixel(const uint8_t *from, size_t size)
 {
     uint32_t word = from[0];
@@ -78,7 +78,7 @@ INLINED void filter_share(const pass_job *job, const element_table *table, pass_
     }
 }
 
-/* These two copy the job, which no store can then change. */
+/* This function and the next copy the job, so that the compiler knows that no write changes it. */
 WITH_SHUFFLES static void run_simple(const pass_job *shared, const element_table *table,
                                      pass_share share)
 {

@@ -7,7 +7,7 @@
 void cpu_undo_predictor(const predictor_job *job);
 void cpu_place_rows(const place_job *job);
 
-/* For FillOrder 2. */
+/* Reverses the bits of each byte, for TIFF's FillOrder 2. */
 void cpu_reverse_bits(uint8_t *bytes, size_t size);
 
 #endif

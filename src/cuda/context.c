@@ -118,7 +118,7 @@ static wpx_status start_gpu(gpu_context *gpu, int index, wpx_error *error)
     return WPX_OK;
 }
 
-/* Under `opening`. */
+/* Tries to start a GPU. The caller holds `opening`. */
 static wpx_status try_start(gpu_context *gpu, int index, bool insist, wpx_error *error)
 {
     if (gpu_if_open(index))

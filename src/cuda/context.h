@@ -17,7 +17,8 @@ typedef struct spare_block {
     size_t bytes;
 } spare_block;
 
-/* Lives until the process ends: the driver must not be called after main returns. */
+/* A GPU's state, which lives until the process ends: the driver must not be called after main
+ * returns. */
 typedef struct gpu_context {
     atomic_bool ready;
     int index;
@@ -25,19 +26,19 @@ typedef struct gpu_context {
     void *context, *module;
     void *kernels[KERNEL_COUNT];
 
-    /* Why the last attempt to start it failed, and when to try again; see gpu_open. */
+    /* Why the last attempt to start the GPU failed, and when to try again; see gpu_open. */
     wpx_error failure;
     double retry_time;
 
     /* A blocking stream that gets no work, so an event on it stands for the work on the legacy
      * stream. Using the legacy stream itself invalidates any capture on a blocking stream. */
     void *legacy_proxy;
-    void *pool;        /* of results; NULL where the GPU has no memory pools */
+    void *pool;        /* the memory pool for results; NULL where the GPU has no memory pools */
     void *pool_stream; /* never waits for anything, so that allocations are usable at once */
     void *late_stream; /* frees memory behind the work on the legacy stream */
     void *late_event;
 
-    pthread_mutex_t lock;        /* for late_event and all that follows */
+    pthread_mutex_t lock;        /* guards late_event and all that follows */
     struct parked_block *parked; /* see cuda/parking.h */
     size_t parked_bytes;
     void *spare_streams[MOST_SPARE_STREAMS];
@@ -54,7 +55,7 @@ wpx_status gpu_open(int index, gpu_context **gpu, wpx_error *error);
  * some seconds after a failure, since an attempt can take longer than the caller's work. */
 wpx_status gpu_open_default(gpu_context **gpu, wpx_error *error);
 
-/* The GPU with this index if it has been started, else NULL. */
+/* Returns the GPU with this index if it has been started, else NULL. */
 gpu_context *gpu_if_open(int index);
 
 /* Makes the context current until gpu_leave. Pairs may nest. Everything in src/cuda and src/gpu
@@ -68,9 +69,9 @@ void gpu_return_stream(gpu_context *gpu, void *stream);
 /* Waits for a stream of ours. Even after a failure, none of its work is still running. */
 wpx_status gpu_drain(void *stream, wpx_error *error);
 
-/* These two are for a caller's stream, and refuse one that is being captured into a CUDA graph.
- * gpu_mark notes in `*event`, which is made if it is NULL, the work that `stream` holds now.
- * gpu_await waits for that work, needs no gpu_enter, and accepts NULL for either. */
+/* gpu_mark and gpu_await are for a caller's stream, and refuse one that is being captured into a
+ * CUDA graph. gpu_mark notes in `*event`, which is made if it is NULL, the work that `stream` holds
+ * now. gpu_await waits for that work, needs no gpu_enter, and accepts NULL for either. */
 wpx_status gpu_mark(gpu_context *gpu, void *stream, void **event, wpx_error *error);
 wpx_status gpu_await(gpu_context *gpu, void *stream, wpx_error *error);
 

@@ -51,11 +51,12 @@ static wpx_status open_driver(wpx_error *error)
     if (dlsym(library, "cuFileGetVersion") && access("/proc/modules", R_OK) != 0)
         return FAIL(error, WPX_ERROR_DEVICE,
                     "libcufile would hang on this kernel, which has no /proc/modules");
-    /* It takes these two only from the environment. Without the first it refuses, even in
-     * compatibility mode, every file whose volume udev does not know, as in most containers. */
+    /* libcufile takes these two settings only from the environment. Without the first it refuses,
+     * even in compatibility mode, every file whose volume udev does not know, as in most
+     * containers. */
     if (!cufile_may_be_direct())
         setenv("CUFILE_EXPERIMENTAL_FS", "true", 0);
-    /* It would leave cufile.log in the working directory. */
+    /* libcufile would leave cufile.log in the working directory. */
     bool quiet = !getenv("CUFILE_LOGFILE_PATH") && !getenv("CUFILE_ENV_PATH_JSON");
     if (quiet)
         setenv("CUFILE_LOGFILE_PATH", "/dev/null", 0);

@@ -13,7 +13,7 @@ typedef struct cufile_library {
 #undef X
 } cufile_library;
 
-/* Valid once cufile_start has succeeded. */
+/* The library's functions, valid once cufile_start has succeeded. */
 extern cufile_library cufile;
 
 /* Opens the library and its driver, once, which takes about half a second. */

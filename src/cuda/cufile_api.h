@@ -34,7 +34,7 @@ typedef struct cufile_statistics {
     X(cufile_result, adopt, cuFileHandleRegister, (void **handle, cufile_description *file))       \
     X(void, disown, cuFileHandleDeregister, (void *handle))                                        \
     X(ssize_t, read, cuFileRead, (void *handle, void *to, size_t size, off_t offset, off_t skip))
-/* NULL in older releases. */
+/* These functions are NULL in older releases. */
 #define CUFILE_OPTIONAL_FUNCTIONS(X)                                                               \
     X(cufile_result, level, cuFileGetStatsLevel, (int *level))                                     \
     X(cufile_result, set_level, cuFileSetStatsLevel, (int level))                                  \

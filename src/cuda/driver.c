@@ -31,7 +31,8 @@ static void note_fork(void)
     forked = begun;
 }
 
-/* At load, since a handler that is added while another thread forks does not run in that child. */
+/* Runs at load, since a handler that is added while another thread forks does not run in that
+ * child. */
 __attribute__((constructor)) static void prepare_for_forks(void)
 {
     pthread_atfork(NULL, NULL, note_fork);

@@ -6,7 +6,7 @@
 #include "warpix.h"
 
 #define MOST_GPUS 64
-/* That of driver 525. The library calls nothing that is newer. */
+/* The CUDA version of driver 525. The library calls nothing that is newer. */
 #define CUDA_OLDEST_VERSION 12000
 
 typedef uint64_t device_address;
@@ -187,7 +187,7 @@ typedef struct cuda_driver {
     int gpu_count;
 } cuda_driver;
 
-/* Valid once cuda_start has succeeded. */
+/* The driver's functions, valid once cuda_start has succeeded. */
 extern cuda_driver cuda;
 
 /* Opens and initialises the driver, once. */
@@ -196,7 +196,7 @@ wpx_status cuda_start(wpx_error *error);
 /* After cuda_start has failed: whether the machine seems to have an NVIDIA GPU all the same. */
 bool cuda_gpu_present(void);
 
-/* In a child forked after cuda_start, where nothing may call the driver. */
+/* Whether this process is a child forked after cuda_start, where nothing may call the driver. */
 bool cuda_forked(void);
 
 const char *cuda_result_text(int result);
@@ -204,10 +204,10 @@ const char *cuda_result_text(int result);
 /* Turns a driver result into a status; `action` completes "CUDA could not ...". */
 wpx_status cuda_check(int result, const char *action, wpx_error *error);
 
-/* Whether a GPU has this index. */
+/* Fails unless a GPU has this index. */
 wpx_status cuda_check_index(int index, wpx_error *error);
 
-/* A non-blocking stream in the current context. */
+/* Makes a non-blocking stream in the current context. */
 wpx_status cuda_make_stream(void **stream, wpx_error *error);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef WPX_CUDA_KERNEL_LIST_H
 #define WPX_CUDA_KERNEL_LIST_H
 
-/* The build generates these. */
+/* The build generates the kernel image and these facts about it. */
 extern const unsigned char wpx_kernel_image[];
 extern const char wpx_kernel_architectures[];
 extern const int wpx_kernel_cuda_version; /* of the compiler, such as 12090 */

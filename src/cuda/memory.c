@@ -22,7 +22,7 @@ static bool is_kept(const gpu_context *gpu, size_t bytes)
     return gpu->pool && bytes <= LARGEST_SPARE;
 }
 
-/* Four sizes to each power of two. */
+/* Rounds a size up to one of four sizes to each power of two. */
 static size_t block_size(size_t bytes)
 {
     size_t step = ARRAY_ALIGNMENT;
@@ -31,7 +31,7 @@ static size_t block_size(size_t bytes)
     return round_up(bytes, step);
 }
 
-/* Under the lock. */
+/* Takes a block out of the spares. The caller holds the lock. */
 static device_address remove_spare(gpu_context *gpu, int index)
 {
     spare_block *block = &gpu->spare_blocks[index];

@@ -12,10 +12,11 @@ typedef enum memory_users {
     USED_BY_ANY_STREAM = 2
 } memory_users;
 
-/* The memory is usable at once, on any stream. */
+/* Allocates GPU memory that is usable at once, on any stream. */
 wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address, wpx_error *error);
 
-/* `bytes` is what was asked for, and `users` a set of memory_users. */
+/* Frees memory from gpu_allocate. `bytes` is what was asked for, and `users` a set of
+ * memory_users. */
 void gpu_release(gpu_context *gpu, device_address address, size_t bytes, unsigned users);
 
 /* Gives unused memory back to the driver. Waits for the GPU if any is parked. */

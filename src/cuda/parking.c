@@ -44,7 +44,7 @@ static void free_block(gpu_context *gpu, device_address address)
         cuda.release(address);
 }
 
-/* Under `clearing`. */
+/* Frees the parked blocks. The caller holds `clearing`. */
 static void clear(gpu_context *gpu)
 {
     pthread_mutex_lock(&gpu->lock);

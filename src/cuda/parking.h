@@ -9,7 +9,7 @@
  * waits, the driver holds up other threads' launches. False if CUDA has failed. */
 bool gpu_await_all(void);
 
-/* Does not wait. Once enough is parked, a thread is started that frees it. */
+/* Parks a freed block without waiting. Once enough is parked, a thread is started that frees it. */
 void parking_add(gpu_context *gpu, device_address address, size_t bytes);
 
 /* Frees all that has been parked, after gpu_await_all if there is any. */

@@ -25,12 +25,13 @@ typedef struct workspace {
     struct workspace *next;
 } workspace;
 
-/* Fails with WPX_ERROR_LIMIT if the need is above the cap. While others hold the room, it waits if
- * `wait` is set, and otherwise gives NULL. A caller that holds a workspace must not wait. */
+/* Lends a workspace. Fails with WPX_ERROR_LIMIT if the need is above the cap. While others hold the
+ * room, it waits if `wait` is set, and otherwise gives NULL. A caller that holds a workspace must
+ * not wait. */
 wpx_status scratch_acquire(gpu_context *gpu, scratch_need need, bool wait, workspace **space,
                            wpx_error *error);
 
-/* The workspace's stream must be idle. */
+/* Gives a workspace back. Its stream must be idle. */
 void scratch_return(workspace *space);
 
 /* Lowers the default cap to what suits a GPU with this much memory. */

@@ -15,12 +15,13 @@ typedef struct gpu_traits {
     size_t shared_bytes[MOST_SHARING_BLOCKS];
 } gpu_traits;
 
-/* Needs no context. */
+/* Reads a GPU's traits, for which no context is needed. */
 wpx_status traits_read(int device, gpu_traits *traits, wpx_error *error);
 
-/* For a kernel whose blocks need `fixed` bytes of shared memory and a buffer of at least `least`:
- * the room for that buffer, with as many blocks on a multiprocessor as can have one. Where only one
- * block fits, that is all the room there is, even if it is less than `least`. */
+/* Returns the room for a buffer of at least `least` bytes in a kernel whose blocks also need
+ * `fixed` bytes of shared memory, with as many blocks on a multiprocessor as can have such a
+ * buffer. Where only one block fits, that is all the room there is, even if it is less than
+ * `least`. */
 static inline size_t traits_shared_room(const gpu_traits *traits, size_t fixed, size_t least)
 {
     int blocks = MOST_SHARING_BLOCKS;
@@ -29,8 +30,8 @@ static inline size_t traits_shared_room(const gpu_traits *traits, size_t fixed, 
     return traits->shared_bytes[blocks - 1] - fixed;
 }
 
-/* Freed results stay in the pool up to this size, since mapping them again takes longer than
- * decoding into them. */
+/* Returns how many bytes of freed results stay in the pool. They are kept since mapping them again
+ * takes longer than decoding into them. */
 size_t traits_pool_bytes(const gpu_traits *traits);
 
 #endif

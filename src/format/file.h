@@ -4,12 +4,12 @@
 
 #include "format/page.h"
 
-/* Takes an open source over, also if it fails. `spec` gives the limits, and `name` is copied.
- * Errors here and below do not yet name the source. wpx_file_release closes the file. */
+/* Opens a file. It takes an open source over, even if it fails. `spec` gives the limits, and `name`
+ * is copied. Errors here and below do not yet name the source. wpx_file_release closes the file. */
 wpx_status file_open(byte_source *source, const wpx_source *spec, const char *name, bool salvage,
                      wpx_file **file, wpx_error *error);
 
-/* A file of one uncompressed page, with a copy of what the caller's decoder gave. */
+/* Makes a file of one uncompressed page, with a copy of what the caller's decoder gave. */
 wpx_status file_of_pixels(const wpx_view *pixels, wpx_file **file, wpx_error *error);
 
 const byte_source *file_source(const wpx_file *file);
@@ -25,7 +25,7 @@ typedef enum axis_role {
     AXIS_ROW,
     AXIS_COLUMN,
     AXIS_SAMPLE,
-    AXIS_UNIT /* nothing: its length is 1 */
+    AXIS_UNIT /* the axis moves through nothing: its length is 1 */
 } axis_role;
 
 typedef struct array_axis {
@@ -39,8 +39,8 @@ typedef struct array_axis {
 typedef struct file_array {
     int ndim;
     array_axis axes[WPX_MAX_DIMS];
-    const file_page *key; /* all its pages have this one's width, height, depth, samples, planes
-                             and dtype */
+    /* All of the array's pages have this page's width, height, depth, samples, planes and dtype. */
+    const file_page *key;
     const char *warning;  /* what was salvaged or is doubtful, or NULL */
     const char *bad_link; /* the damage at which the chain of pages was ended, or NULL */
 
@@ -50,13 +50,14 @@ typedef struct file_array {
     uint32_t full_width; /* of level 0 */
 
     wpx_file *file;
-    /* The format's own. Without a `level`, `key` is the array's only page. */
+    /* `series` and `level` are private to the format. Without a `level`, `key` is the array's only
+     * page. */
     void *series;
     const void *level;
 } file_array;
 
-/* By the part's series, level, by_page, page and keep_axes. A number that is out of range is a
- * WPX_ERROR_INDEX. */
+/* Finds the array that the part's series, level, by_page, page and keep_axes name. A number that is
+ * out of range is a WPX_ERROR_INDEX. */
 wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array, wpx_error *error);
 
 /* Sets array->warning if the series may not be the stack that the file's writer meant. `whole` says

@@ -85,7 +85,7 @@ void *map_find(const number_map *map, uint64_t key)
     return map->capacity > 0 ? find_slot(map, key)->value : NULL;
 }
 
-/* FNV-1a. */
+/* The hash is FNV-1a. */
 uint64_t hash_bytes(const void *bytes, size_t size)
 {
     uint64_t hash = 0xcbf29ce484222325U;

@@ -1,4 +1,5 @@
-/* Memory that lives as long as an open file, and the two containers that are kept in it. */
+/* A file's arena: memory that lives as long as the open file, and the lists and maps that are kept
+ * in it. */
 #ifndef WPX_FORMAT_FILE_ARENA_H
 #define WPX_FORMAT_FILE_ARENA_H
 
@@ -10,12 +11,13 @@ typedef struct file_arena {
     struct arena_block *last;
 } file_arena;
 
-/* Zeroed. These three give NULL when memory runs out. */
+/* Allocates `count` zeroed items. This function and the next two return NULL when memory runs
+ * out. */
 void *file_arena_take(file_arena *arena, size_t count, size_t size);
 char *file_arena_text(file_arena *arena, const char *text, size_t length);
 
-/* A list's items with room for one more: `items` itself or, when `count` is 0 or a power of two,
- * a larger copy. */
+/* Returns a list's items with room for one more: `items` itself or, when `count` is 0 or a power of
+ * two, a larger copy. */
 void *file_arena_grow(file_arena *arena, void *items, size_t count, size_t size);
 
 void file_arena_free(file_arena *arena);
@@ -25,11 +27,11 @@ typedef struct number_map {
     size_t count, capacity;
 } number_map;
 
-/* Where the key's value is, until the next call. A new key's is NULL. Gives NULL when memory runs
- * out. */
+/* Returns the address of the key's value, which is valid until the next call. A new key's value is
+ * NULL. Returns NULL when memory runs out. */
 void **map_place(file_arena *arena, number_map *map, uint64_t key);
 
-/* The key's value, or NULL. */
+/* Returns the key's value, or NULL. */
 void *map_find(const number_map *map, uint64_t key);
 
 uint64_t hash_bytes(const void *bytes, size_t size);

@@ -19,7 +19,7 @@ static bool has(head file, size_t offset, const char *text)
     return offset + length <= file.size && memcmp(file.data + offset, text, length) == 0;
 }
 
-/* 0 past the end. */
+/* Reads a number, or returns 0 past the file's end. */
 static uint32_t number(head file, size_t offset, int bytes, bool little_endian)
 {
     reader from = {file.data, file.size, little_endian};
@@ -27,7 +27,7 @@ static uint32_t number(head file, size_t offset, int bytes, bool little_endian)
     return from.overrun ? 0 : read_number(&from, bytes);
 }
 
-/* A width, and then a height. */
+/* Reads a width, and then a height. */
 static declared_size pair(head file, size_t offset, int bytes, bool little_endian)
 {
     return (declared_size){number(file, offset + (size_t)bytes, bytes, little_endian),
@@ -56,7 +56,8 @@ static declared_size of_webp(head file)
                                  : (declared_size){0};
 }
 
-/* The largest of the boxes with this length and type, which have two sides at `offset` within. */
+/* Returns the largest of the boxes with this length and type, which have two sides at `offset`
+ * within. */
 static declared_size of_boxes(head file, uint32_t length, const char *type, size_t offset)
 {
     declared_size most = {0};

@@ -5,7 +5,8 @@
 #include "format/file.h"
 #include "format/image.h"
 
-/* How an open file answers. All but `open` and `close` are called with the file's lock held. */
+/* The functions through which a format serves an open file. All but `open` and `close` are called
+ * with the file's lock held. */
 typedef struct format_methods {
     /* Reads the file's start, and sets file->state to memory from file->arena. */
     wpx_status (*open)(wpx_file *file, wpx_error *error);
@@ -13,14 +14,14 @@ typedef struct format_methods {
 
     wpx_status (*count_pages)(wpx_file *file, uint64_t *count, wpx_error *error);
     wpx_status (*count_series)(wpx_file *file, size_t *count, wpx_error *error);
-    /* These three are as their namesakes in file.h. The last two are called only for an array
-     * whose `level` is set. */
+    /* The next three methods do what their namesakes in file.h do. The last two are called only for
+     * an array whose `level` is set. */
     wpx_status (*select)(wpx_file *file, const wpx_source *part, file_array *array,
                          wpx_error *error);
     wpx_status (*check_stack)(file_array *array, bool whole, wpx_error *error);
     wpx_status (*page_at)(const file_array *array, int64_t place, page_place *found,
                           wpx_error *error);
-    /* `metadata` starts as zeros. */
+    /* Fills in `metadata`, which starts as zeros. */
     wpx_status (*metadata)(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
                            wpx_error *error);
 
@@ -53,7 +54,7 @@ typedef struct file_format {
 /* Finds a source's format by its first bytes. For any other file, the error says what it is. */
 wpx_status format_identify(byte_source *source, const file_format **format, wpx_error *error);
 
-/* The format whose files have the suffix that `name` ends in, or NULL. */
+/* Returns the format whose files have the suffix that `name` ends in, or NULL. */
 const file_format *format_of_name(const char *name, bool for_writing);
 
 #endif

@@ -16,7 +16,7 @@ typedef struct image_facts {
     bool inverted;    /* the decoders give four inks inverted, as JPEG files store them */
     bool has_luma;    /* the colours are coded as YCbCr, and the decoders can give Y alone */
     bool progressive; /* decoding keeps coefficients for the whole image */
-    /* The data, of `data_bytes`, is too short for the image, whatever it holds. */
+    /* Set if the data, of `data_bytes`, is too short for the image, whatever it holds. */
     bool too_short;
     size_t data_bytes;
 
@@ -25,8 +25,8 @@ typedef struct image_facts {
     bool has_exif_or_xmp, has_more_frames;
 } image_facts;
 
-/* This is a union so that no image costs an allocation. A codec that keeps nothing has no member.
- */
+/* A parsed image's facts, and what its codec keeps of the headers. The latter is a union so that no
+ * image costs an allocation. A codec that keeps nothing has no member. */
 typedef struct image_header {
     image_facts facts;
     union {
@@ -37,7 +37,8 @@ typedef struct image_header {
 /* What a parser is to find beyond the facts that every caller needs. */
 enum { PARSE_METADATA = 1, PARSE_FOR_KERNELS = 2 };
 
-/* `setup` is that of the chunk's page, and NULL for a file. `wants` is a set of the above. */
+/* Parses an image's headers. `setup` is that of the chunk's page, and NULL for a file. `wants` is a
+ * set of the flags above. */
 typedef wpx_status image_parser(byte_source *stream, const void *setup, unsigned wants,
                                 image_header *header, wpx_error *error);
 

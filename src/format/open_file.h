@@ -20,19 +20,20 @@ struct wpx_file {
     file_limits limits;
     bool strict, salvage; /* as the caller opened it */
 
-    fork_lock lock; /* over all that follows, but for what a file_page leads to */
+    fork_lock lock; /* guards all that follows, but for what a file_page leads to */
     byte_source source;
     file_arena arena;
     void *state;           /* the format's own, or NULL */
-    watch waiting, *outer; /* of the query that holds the lock */
+    watch waiting, *outer; /* the watches of the query that holds the lock */
 };
 
 /* Makes a file without a format or a name, or returns NULL. Takes an open source over, also if it
  * fails. */
 wpx_file *file_make(byte_source *source, const wpx_source *spec, bool salvage);
 
-/* Fails, without the lock, if the call is cancelled while it waits. In a child that was forked
- * while another thread held the lock, this reads the file's start anew, which may fail too. */
+/* Takes the file's lock. Fails, without the lock, if the call is cancelled while it waits. In a
+ * child that was forked while another thread held the lock, this reads the file's start anew, which
+ * may fail too. */
 wpx_status file_lock(wpx_file *file, wpx_error *error);
 void file_unlock(wpx_file *file);
 

@@ -41,7 +41,8 @@ typedef struct file_page {
     uint8_t value_bits; /* how many bits of a sample hold its value */
     codec_id codec;
     const char *compression; /* as wpx_info.compression */
-    /* Why the pixels cannot be read at all, or NULL. That is a WPX_ERROR_UNSUPPORTED. */
+    /* Why the pixels cannot be read at all, or NULL. A read then fails with
+     * WPX_ERROR_UNSUPPORTED. */
     const char *obstacle;
 
     /* A decompressed chunk has rows of chunk_width * samples values of `bits` bits, padded to whole
@@ -50,7 +51,8 @@ typedef struct file_page {
     uint8_t predictor; /* 1, 2 or 3 */
     bool big_endian;
     bool reversed_bits; /* each stored byte has its bits in reverse, before decompression */
-    /* The pixels across and down that share their chroma, where the codec does not undo that. */
+    /* Set if pixels share their chroma and the codec does not undo that. `chroma_steps` says how
+     * many do, across and down. */
     bool subsampled;
     uint8_t chroma_steps[2];
 

@@ -29,7 +29,8 @@ static wpx_status check_source(const wpx_source *source, wpx_error *error)
     return WPX_OK;
 }
 
-/* As torchvision has it, the longer side is rounded down. */
+/* Returns the resized length of a region's side. As torchvision has it, the longer side is rounded
+ * down. */
 static int64_t resized_side(const wpx_source *source, const region *window, int axis)
 {
     int64_t own = window->length[axis], other = window->length[!axis];
@@ -40,7 +41,7 @@ static int64_t resized_side(const wpx_source *source, const region *window, int 
     return own;
 }
 
-/* torchvision rounds the offset half to even, and the border down. */
+/* Applies the center crop. torchvision rounds the offset half to even, and the border down. */
 static void keep_middle(geometry_axis *axis, uint32_t size)
 {
     axis->total = size ? size : axis->resized;
@@ -52,7 +53,7 @@ static void keep_middle(geometry_axis *axis, uint32_t size)
     }
 }
 
-/* Returns whether some of them lie outside the image. */
+/* Finds the pixels that the filter uses. Returns whether some of them lie outside the image. */
 static bool find_used(geometry_axis *axis, wpx_interpolation filter, int64_t side)
 {
     axis->used = axis->kept;
@@ -82,7 +83,7 @@ static bool resizes_rows_first(const geometry *plan, int pillow_version)
            rows->length > 100 * (int64_t)columns->length;
 }
 
-/* Of what is read, what lies between the passes, and the result. */
+/* Checks the sizes of what is read, what lies between the passes, and the result. */
 static wpx_status check_work(const geometry *plan, uint64_t most, wpx_error *error)
 {
     const geometry_axis *first = &plan->axes[!plan->rows_first];

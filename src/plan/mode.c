@@ -3,7 +3,8 @@
 #include "base/error.h"
 #include "base/view.h"
 
-/* `whole`: the index has left the page's samples as they are. Other choices are told by count. */
+/* Chooses the colour model. `whole` says that the index has left the page's samples as they are.
+ * Other choices are told by count. */
 static wpx_status choose_model(const file_page *page, bool whole, convert_job *job,
                                wpx_error *error)
 {

@@ -24,13 +24,13 @@ static bool has_two_passes(const geometry *shape)
     return is_filtered(shape, 0) && is_filtered(shape, 1);
 }
 
-/* The axis along which the last pass works. */
+/* Returns the axis along which the last pass works. */
 static int last_axis(const geometry *shape)
 {
     return has_two_passes(shape) ? shape->rows_first : !is_filtered(shape, 0);
 }
 
-/* As Pillow does, and only for 8 bits. */
+/* Whether colours are weighted by alpha. Pillow does that, and only for 8 bits. */
 static bool weighs_by_alpha(const resizing *plan)
 {
     return plan->alpha && plan->dtype == WPX_UINT8 && plan->bits == 8 &&
@@ -110,7 +110,7 @@ void passes_describe_weights(const resizing *plan, uint64_t work, weights_job jo
     }
 }
 
-/* An axis as if one pass went from the image to the result. */
+/* Describes an axis as if one pass went from the image to the result. */
 static pass_axis whole_way(const geometry_axis *axis, uint64_t spans, int64_t from_stride,
                            int64_t to_stride)
 {

@@ -12,7 +12,7 @@ typedef struct resizing {
     uint32_t channels;
     wpx_dtype dtype, to_dtype;
     uint8_t bits;
-    bool alpha; /* the last channel is, and the others are not multiplied by it */
+    bool alpha; /* the last channel is alpha, and the others are not multiplied by it */
 } resizing;
 
 /* Pixel (0, 0) of one plane, and the bytes to its neighbours. */
@@ -21,19 +21,22 @@ typedef struct plane_place {
     int64_t strides[2], channel_stride;
 } plane_place;
 
-/* Of the memory that its jobs work in; a multiple of 16. */
+/* Returns the size of the memory that the jobs work in, a multiple of 16. */
 size_t passes_work_bytes(const resizing *plan);
 
-/* Of one plane. The first pass has none where the last is enough. */
+/* Returns the number of zones that a pass has for one plane. The first pass has none where the last
+ * is enough. */
 size_t passes_zones(const resizing *plan, int pass);
 
-/* Whether its jobs are simple. */
+/* Whether the plan's jobs are simple. */
 bool passes_are_simple(const resizing *plan);
 
-/* `work` is the address of that memory. */
+/* Describes the jobs that compute the filter's weights. `work` is the address of passes_work_bytes
+ * of memory. */
 void passes_describe_weights(const resizing *plan, uint64_t work, weights_job jobs[2]);
 
-/* All but their blocks. `from` is the first pixel that the geometry reads. */
+/* Describes one plane's jobs, all but their blocks. `from` is the first pixel that the geometry
+ * reads. */
 void passes_describe(const resizing *plan, long double fill, uint64_t work, size_t plane,
                      const plane_place *from, const plane_place *to, pass_job jobs[2]);
 

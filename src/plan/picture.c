@@ -69,7 +69,8 @@ static bool flips_axis(const picture *plan, int axis)
                      : orientation_flips_columns(plan->orientation);
 }
 
-/* Along an axis of the oriented image, of this length: the lowest decoded pixel that is read. */
+/* Returns the lowest decoded pixel that is read along an axis of the oriented image, which has this
+ * length. */
 static uint32_t lowest_read(const picture *plan, const geometry *shape, int axis, uint32_t side)
 {
     uint32_t first = (uint32_t)shape->axes[axis].read_first;

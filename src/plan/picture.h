@@ -14,9 +14,9 @@ typedef struct result_shape {
 
 typedef struct picture {
     uint32_t top, left, height, width; /* the box that is decoded */
-    bool resized;                      /* its target is then that box, in bytes and unturned */
-    uint8_t orientation;               /* to apply */
-    colour_rule colour;                /* for the samples that a codec library gives */
+    bool resized;        /* the target is then the decoded box, as bytes and not yet oriented */
+    uint8_t orientation; /* the orientation to apply */
+    colour_rule colour;  /* for the samples that a codec library gives */
     result_shape shape;
     pixel_target target;
 } picture;
@@ -24,16 +24,16 @@ typedef struct picture {
 /* Refuses a file of one image that the request rules out, however it is read. */
 wpx_status picture_check(const read_request *request, const image_facts *facts, wpx_error *error);
 
-/* Plans everything but the target, after the same check. */
+/* Calls picture_check, and plans everything but the target. */
 wpx_status picture_plan(const read_request *request, const image_facts *facts, picture *plan,
                         wpx_error *error);
 
-/* Adds the source's region, resize, center window and flip to the plan of an 8-bit image. */
+/* Adds the source's region, resize, center crop and flip to the plan of an 8-bit image. */
 wpx_status picture_resize(const read_request *request, const wpx_source *source,
                           const image_facts *facts, picture *plan, resizing *resize,
                           wpx_error *error);
 
-/* Where, in a resized plan's target, the pixels lie that the geometry reads. */
+/* Returns where, in a resized plan's target, the pixels lie that the geometry reads. */
 plane_place picture_read_place(const picture *plan, const image_facts *facts,
                                const geometry *shape);
 

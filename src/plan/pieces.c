@@ -26,7 +26,7 @@ typedef struct span {
     uint64_t chunk, offset;
 } span;
 
-/* Start with a zeroed span. */
+/* Moves `at` to the walk's next span. Start with a zeroed span. */
 static bool next_span(const walk *along, uint64_t chunk_length, span *at)
 {
     at->index += at->count;
@@ -118,7 +118,8 @@ uint64_t page_chunk_bottom(const file_page *page, uint64_t chunk)
     return (chunk / chunks_across(page) % chunks_down(page) + 1) * page->chunk_height;
 }
 
-/* One plane at one depth, whose first chunk is `chunk` and whose rows start at `row` in each. */
+/* Cuts one plane at one depth, whose first chunk is `chunk` and whose rows start at `row` in
+ * each. */
 static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t row)
 {
     piece *part = &state->part;
@@ -146,7 +147,7 @@ static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t
     return WPX_OK;
 }
 
-/* A box of the rows and columns of the result, counted from the first that is chosen. */
+/* Fills a box of the rows and columns of the result, counted from the first that is chosen. */
 static wpx_status fill_box(cutter *state, uint64_t to, const int64_t box[4], long double value)
 {
     piece part = state->part;
@@ -158,7 +159,7 @@ static wpx_status fill_box(cutter *state, uint64_t to, const int64_t box[4], lon
                                     : WPX_OK;
 }
 
-/* The steps of fill before and after those that are chosen, in the direction of the walk. */
+/* Counts the steps of fill before and after those that are chosen, in the direction of the walk. */
 static void margins_of(const slice *plan, axis_role role, int64_t margins[2])
 {
     margins[0] = margins[1] = 0;

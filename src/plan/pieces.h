@@ -13,7 +13,7 @@
 /* The part of a slice that lies in one chunk, or in a run of strips from the first one's top on, or
  * a part that is only filled. */
 typedef struct piece {
-    page_place place; /* no page: the job fills */
+    page_place place; /* without a page, the job only fills */
     uint64_t chunk;
     uint32_t first_row, row_step; /* within the chunk, whose depths count as one run of rows */
     place_job job;                /* but for its source rows and its blocks */
@@ -23,7 +23,7 @@ typedef struct piece {
 typedef struct piece_sink {
     wpx_status (*take)(void *context, const piece *part, wpx_error *error);
     void *context;
-    /* Is told of each plane that no file holds, before its pieces. */
+    /* Called for each plane that no file holds, before its pieces. */
     wpx_status (*miss)(void *context, void *owner, size_t bytes, wpx_error *error);
     size_t run_bytes; /* a piece may span as many strips as fit in this, decompressed */
 } piece_sink;
@@ -33,7 +33,7 @@ typedef struct piece_sink {
 wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *missing,
                       wpx_error *error);
 
-/* How many strips it spans. */
+/* Returns how many strips the piece spans. */
 static inline size_t piece_strips(const piece *part)
 {
     const file_page *page = part->place.page;
@@ -51,7 +51,7 @@ typedef struct chunk_extent {
 
 chunk_extent page_chunk_extent(const file_page *page, uint64_t chunk);
 
-/* The row of the page after the chunk's last one. */
+/* Returns the row of the page after the chunk's last one. */
 uint64_t page_chunk_bottom(const file_page *page, uint64_t chunk);
 
 /* Whether a predictor_job must run before its chunks are placed. */

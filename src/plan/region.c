@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 
-/* torchvision's number. */
+/* As many attempts as torchvision makes. */
 #define DRAWS 10
 
-/* SplitMix64, as a number from 0 up to 1. */
+/* Returns the next number of SplitMix64, scaled to lie from 0 up to 1. */
 static double next_uniform(uint64_t *state)
 {
     uint64_t bits = *state += 0x9e3779b97f4a7c15;
@@ -34,7 +34,7 @@ static region draw(const wpx_region_ranges *ranges, uint64_t seed, const int64_t
             return (region){{(int64_t)top, (int64_t)left}, {(int64_t)rows, (int64_t)columns}};
         }
     }
-    /* The largest window in the middle whose ratio is allowed. */
+    /* Falls back on the largest region in the middle whose ratio is allowed. */
     int64_t rows = (int64_t)fmax(fmin(rint(width / ranges->least_ratio), height), 1);
     int64_t columns = (int64_t)fmax(fmin(rint(height * ranges->most_ratio), width), 1);
     return (region){{(sides[0] - rows) / 2, (sides[1] - columns) / 2}, {rows, columns}};

@@ -1,13 +1,13 @@
-/* The window that a source asks for, or that its seed draws. */
+/* The region that a source asks for, or that its seed draws. */
 #ifndef WPX_PLAN_REGION_H
 #define WPX_PLAN_REGION_H
 
 #include "plan/request.h"
 
-/* Far above any image, and far below what would overflow. */
+/* A limit on sides that is far above any image, and far below what would overflow. */
 #define LONGEST_SIDE ((int64_t)INT32_MAX)
 
-/* By axis: rows, then columns. */
+/* A rectangle on an image. Each array has the rows first, and then the columns. */
 typedef struct region {
     int64_t start[2], length[2];
 } region;
@@ -17,7 +17,7 @@ static inline bool region_wanted(const read_request *request, const wpx_source *
     return source->has_region || request->random_region;
 }
 
-/* On an image with these sides; the whole of it if none is wanted. */
+/* Finds the source's region on an image with these sides; the whole image if none is wanted. */
 wpx_status region_plan(const read_request *request, const wpx_source *source,
                        const int64_t sides[2], region *window, wpx_error *error);
 

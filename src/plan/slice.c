@@ -18,7 +18,7 @@ bool slice_wanted(const wpx_source *source)
            source->index_count;
 }
 
-/* The axis of the result with one of these roles, else with this letter, else -1. */
+/* Returns the axis of the result with one of these roles, else with this letter, else -1. */
 static int find_axis(const slice *plan, axis_role role, axis_role other_role, char letter)
 {
     int found = -1;
@@ -205,8 +205,8 @@ static wpx_status apply_channels(slice *plan, const read_request *request, wpx_e
     return WPX_OK;
 }
 
-/* The steps along a role that the chunks cover, of which each has `chunk`, in a page of `length`.
- */
+/* Returns the steps along a role that the chunks cover, of which each has `chunk`, in a page of
+ * `length`. */
 static uint64_t decoded_steps(const slice *plan, axis_role role, uint64_t chunk, uint64_t length)
 {
     selection chosen = {0, 1, 1};

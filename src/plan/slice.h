@@ -30,11 +30,11 @@ typedef struct slice {
     convert_job conversion;
     uint64_t samples; /* the address of the first sample that is chosen */
 
-    /* If set, all of the above is about the pixels that `resize` reads, and they go to `staged`. */
+    /* If set, the fields above describe the pixels that `resize` reads, and they go to `staged`. */
     bool resized;
     resizing resize;
     wpx_view staged;
-    uint64_t work; /* the address of its passes_work_bytes */
+    uint64_t work; /* the address of the passes_work_bytes that `resize` needs */
 } slice;
 
 /* Whether the source asks for other than a file's first array, or indexes it. */
@@ -50,19 +50,19 @@ wpx_status slice_check_page(const slice *plan, const file_page *page, wpx_error 
 /* Fills in the dtype, the shape and C-ordered strides. */
 void slice_view(const slice *plan, wpx_view *view);
 
-/* How many pages it reads. */
+/* Returns how many pages the slice reads. */
 uint64_t slice_page_count(const slice *plan);
 
-/* Of the samples that are chosen. */
+/* Returns the bytes of the samples that are chosen. */
 size_t slice_sample_bytes(const slice *plan);
 
-/* The memory of its own that a converted or resized slice needs. */
+/* Returns the bytes of memory of its own that a converted or resized slice needs. */
 size_t slice_own_bytes(const slice *plan);
 
-/* Sets the strides and addresses. `own` is that memory. */
+/* Sets the strides and addresses. `own` has slice_own_bytes of memory. */
 void slice_aim(slice *plan, const wpx_view *result, void *own);
 
-/* One of a resized slice's planes, in `staged` or in the result. */
+/* Locates one of a resized slice's planes, in `staged` or in the result. */
 plane_place slice_plane(const slice *plan, const wpx_view *view, size_t plane);
 
 #endif

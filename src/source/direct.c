@@ -83,7 +83,7 @@ wpx_status direct_read(direct_reader *reader, const byte_source *source, size_t 
     return status;
 }
 
-/* Zeros where it has none for this GPU. */
+/* Returns libcufile's statistics for this GPU, or zeros where it has none. */
 static cufile_statistics count_reads(const gpu_context *gpu, uint8_t *room)
 {
     cufile_statistics found = {0};
@@ -147,7 +147,7 @@ static wpx_status run_trial(gpu_context *gpu, const byte_source *source, bool *d
     return status;
 }
 
-/* Over the trials, whose counts must not mix, and what they have shown. */
+/* Guards the trials, whose counts must not mix, and what they have shown. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct verdict {
     const gpu_context *gpu;
@@ -201,7 +201,7 @@ bool direct_chosen(gpu_context *gpu, wpx_io io, const byte_source *source)
     return cold && does_dma(gpu, source, facts.st_dev);
 }
 
-/* A regular file there that is long enough. */
+/* Finds a regular file in the folder that is long enough for a trial. */
 static bool find_sample(const char *folder, char path[PATH_MAX])
 {
     DIR *listing = opendir(folder);

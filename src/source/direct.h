@@ -1,11 +1,11 @@
-/* Files into GPU memory through cuFile. */
+/* Reads files into GPU memory through cuFile. */
 #ifndef WPX_SOURCE_DIRECT_H
 #define WPX_SOURCE_DIRECT_H
 
 #include "cuda/cufile.h"
 #include "source/source.h"
 
-/* One thread's: it keeps the last file registered. Starts zeroed, but for `gpu`. */
+/* One thread's reader, which keeps the last file registered. Starts zeroed, but for `gpu`. */
 typedef struct direct_reader {
     gpu_context *gpu;
     const byte_source *source;
@@ -13,16 +13,18 @@ typedef struct direct_reader {
     void *handle;
 } direct_reader;
 
-/* cufile_start must have succeeded. The bytes have arrived when this returns. */
+/* Reads a range into GPU memory. cufile_start must have succeeded. The bytes have arrived when this
+ * returns. */
 wpx_status direct_read(direct_reader *reader, const byte_source *source, size_t offset, size_t size,
                        void *to, wpx_error *error);
 void direct_end(direct_reader *reader);
 
-/* Whether the source should be read that way. By default that takes a large file that is not in
- * the page cache, on a file system where a trial has shown DMA. */
+/* Whether the source should be read through cuFile. By default that takes a large file that is not
+ * in the page cache, on a file system where a trial has shown DMA. */
 bool direct_chosen(gpu_context *gpu, wpx_io io, const byte_source *source);
 
-/* That trial, on a file in the folder. `reason` gets a sentence in either case. */
+/* Tries on a file in the folder whether cuFile does DMA. `reason` gets a sentence in either
+ * case. */
 wpx_status direct_probe(gpu_context *gpu, const char *folder, bool *direct, wpx_error *reason);
 
 #endif

@@ -259,7 +259,7 @@ static int pour(const file_sink *s)
     return failure ? failure : closing;
 }
 
-/* As far as the file system and the caller's rights allow. */
+/* Copies the old file's permissions, as far as the file system and the caller's rights allow. */
 static void inherit_permissions(const file_sink *s, const struct stat *old)
 {
     static const char acl_name[] = "system.posix_acl_access";

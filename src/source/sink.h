@@ -6,15 +6,16 @@
 
 typedef struct file_sink file_sink;
 
-/* Errors of all these are WPX_ERROR_SOURCE, and name the path. */
+/* Starts a file. The errors of all functions here are WPX_ERROR_SOURCE, and name the path. */
 wpx_status sink_open(const char *path, file_sink **sink, wpx_error *error);
 
-/* Threads may call both side by side. */
+/* Threads may call these two functions side by side. */
 wpx_status sink_write(file_sink *sink, uint64_t offset, const void *data, size_t size,
                       wpx_error *error);
 wpx_status sink_read(file_sink *sink, uint64_t offset, void *to, size_t size, wpx_error *error);
 
-/* Both free the sink. The second accepts NULL. */
+/* sink_publish gives the file its name. sink_discard drops the file, and accepts NULL. Both free
+ * the sink. */
 wpx_status sink_publish(file_sink *sink, wpx_error *error);
 void sink_discard(file_sink *sink);
 

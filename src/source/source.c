@@ -18,9 +18,9 @@
 #include "source/device.h"
 #include "source/remote/store.h"
 
-/* Most headers fit in this. */
+/* The fewest bytes that a peek reads. Most headers fit in this. */
 #define SMALLEST_GROUP (4 * KIB)
-/* Ends the reading of an endless pipe. */
+/* A limit that ends the reading of an endless pipe. */
 #define LONGEST_PIPE (4096 * MIB)
 
 wpx_status source_fail_system(wpx_error *error, int number)
@@ -163,7 +163,7 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
 
 static atomic_size_t lingering;
 
-/* A quarter of what the process may hold. */
+/* Returns how many descriptors may linger: a quarter of what the process may hold. */
 static size_t most_lingering(void)
 {
     static atomic_size_t most;

@@ -7,9 +7,9 @@
 #include "source/excerpt.h"
 #include "warpix.h"
 
-/* The first field of what serves a URL, or a reader of the caller's. */
+/* A store serves the bytes of a URL, or of a caller's reader. This struct is its first field. */
 typedef struct byte_store {
-    /* Of a range that lies within it. Threads may call it side by side. */
+    /* Reads a range that lies within the store. Threads may call it side by side. */
     wpx_status (*read)(struct byte_store *store, size_t offset, size_t size, void *to,
                        wpx_error *error);
     void (*close)(struct byte_store *store);
@@ -27,13 +27,14 @@ typedef struct byte_source {
 
     size_t base;   /* where a slice begins in its file */
     bool lingers;  /* its descriptor counts against source_linger's budget */
-    bool is_slice; /* it borrows the descriptor and the store */
+    bool is_slice; /* the source borrows the descriptor and the store */
 
-    /* Tell the file that was opened from one that has taken its place. */
+    /* These fields tell the file that was opened from one that has taken its place. */
     ino_t inode;
     struct timespec modified;
 
-    /* Between source_open and source_suspend. After that, each copy opens the file anew. */
+    /* The descriptor is open between source_open and source_suspend. After that, each copy opens
+     * the file anew. */
     int descriptor;
     uint8_t *peeked;
     size_t peeked_offset, peeked_size, peeked_capacity;
@@ -52,21 +53,22 @@ static inline byte_source source_take(byte_source *source)
     return taken;
 }
 
-/* A hint that the source will soon be opened. */
+/* Hints that the source will soon be opened. */
 void source_prefetch(const wpx_source *spec);
 
-/* A pipe or device is read to its end here. Call source_close after a failure too. */
+/* Opens a source. A pipe or device is read to its end here. Call source_close after a failure
+ * too. */
 wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error);
 
-/* For headers. Gives at least `wanted` bytes at `offset` where the source has them, and perhaps
- * more. They are valid until the next call. */
+/* Peeks at headers: gives at least `wanted` bytes at `offset` where the source has them, and
+ * perhaps more. They are valid until the next call. */
 wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const uint8_t **bytes,
                        size_t *size, wpx_error *error);
 
 /* Ends peeking and closes the descriptor: a batch has more files than a process may hold open. */
 void source_suspend(byte_source *source);
 
-/* Like source_suspend, but keeps the descriptor until then if the process has some to spare. */
+/* Like source_suspend, but keeps the descriptor open if the process has some to spare. */
 void source_linger(byte_source *source);
 
 /* Copies a range that lies within the source, for a reader other than this core: a GPU, as a rule.
@@ -74,25 +76,24 @@ void source_linger(byte_source *source);
 wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error);
 
-/* The same with ordinary stores, for bytes that this thread is about to read. */
+/* Like source_copy, but leaves the bytes in the cache, for a thread that is about to read them. */
 wpx_status source_read(const byte_source *source, size_t offset, size_t size, void *to,
                        wpx_error *error);
 
-/* A range of `whole`, which must outlive it, as a source of its own. It is closed like any other.
- */
+/* Makes a source of a range of `whole`, which must outlive it. It is closed like any other. */
 void source_slice(const byte_source *whole, size_t offset, size_t size, byte_source *slice);
 
-/* Another descriptor for a regular file, with more flags for open(). */
+/* Opens another descriptor for a regular file, with more flags for open(). */
 wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, wpx_error *error);
 
 /* Fails if a regular file that is held open has been written to since it was opened. */
 wpx_status source_check_unchanged(const byte_source *source, wpx_error *error);
 
-/* Both give WPX_ERROR_SOURCE. */
+/* These two set and return WPX_ERROR_SOURCE. */
 wpx_status source_fail_system(wpx_error *error, int number);
 wpx_status source_fail_changed(wpx_error *error);
 
-/* Brings all bytes to `data`. */
+/* Brings all of the source's bytes to `data`. */
 wpx_status source_load(byte_source *source, wpx_error *error);
 
 void source_close(byte_source *source);

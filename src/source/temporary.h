@@ -2,7 +2,8 @@
 #ifndef WPX_SOURCE_TEMPORARY_H
 #define WPX_SOURCE_TEMPORARY_H
 
-/* Opens one in TMPDIR, for reading and writing. Gives its descriptor, or -1 and errno. */
+/* Opens a nameless file in TMPDIR, for reading and writing. Gives its descriptor, or -1 and errno.
+ */
 int temporary_open(void);
 
 #endif

@@ -75,7 +75,7 @@ static int on_close(thandle_t handle)
     return 0;
 }
 
-/* The number after these words in a message of libtiff's, or 0. */
+/* Returns the number after these words in a message of libtiff's, or 0. */
 static size_t number_after(const char *words, const char *message)
 {
     const char *found = strstr(message, words);

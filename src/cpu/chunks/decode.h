@@ -25,7 +25,7 @@ typedef struct byte_stream {
     size_t input_bytes;
     uint8_t *output;
     size_t capacity;
-    size_t written; /* the result */
+    size_t written; /* set by the decoder: the bytes that it wrote */
 } byte_stream;
 
 typedef wpx_status byte_decoder(byte_stream *stream, wpx_error *error);
@@ -42,8 +42,8 @@ typedef struct cpu_codec {
 /* Refuses, by name, a compression that this build cannot decode. */
 wpx_status cpu_chunk_check(const cpu_codec *codec, const file_page *page, wpx_error *error);
 
-/* The message gives the cause, without the page or chunk. On success, error->status is
- * WPX_ERROR_CORRUPT if damage was tolerated, and otherwise WPX_OK. */
+/* Decodes a chunk. A message gives the cause, without the page or chunk. On success, error->status
+ * is WPX_ERROR_CORRUPT if damage was tolerated, and otherwise WPX_OK. */
 wpx_status cpu_chunk_decode(const cpu_codec *codec, const cpu_chunk *chunk, wpx_error *error);
 
 #endif

@@ -19,8 +19,8 @@ wpx_status check_ccitt(wpx_error *error);
  * chunk, and is at most surplus_limit larger. */
 wpx_status check_image_size(const cpu_chunk *chunk, size_t width, size_t height, wpx_error *error);
 
-/* How far past its chunk a stream is followed, as to a checksum. An over-long last strip stays
- * within the chunk, except where the page is lower than one strip. */
+/* Returns how far past its chunk a stream is followed, as to a checksum. An over-long last strip
+ * stays within the chunk, except where the page is lower than one strip. */
 static inline size_t surplus_limit(size_t chunk_bytes)
 {
     return max_size(chunk_bytes, MIB);

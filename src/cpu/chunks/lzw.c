@@ -19,7 +19,7 @@ typedef struct lzw_table {
     uint8_t literals[256 + SHORT_COPY];
 } lzw_table;
 
-/* The code at `bit`, which ends within the input. */
+/* Returns the code at `bit`, which ends within the input. */
 static inline unsigned code_at(const uint8_t *input, size_t size, size_t bit, unsigned width,
                                bool old)
 {

@@ -40,7 +40,7 @@ static wpx_status read_at(const byte_source *source, size_t offset, size_t size,
     return source_read(source, offset, size, to, error);
 }
 
-/* Where a segment goes: NULL for one that does not matter. Counts it as stored. */
+/* Finds where a segment goes: NULL for one that does not matter. Counts it as stored. */
 static wpx_status place_segment(headers *found, uint8_t marker, size_t size, uint8_t **to,
                                 wpx_error *error)
 {
@@ -99,7 +99,7 @@ static wpx_status add_segment(headers *found, uint8_t marker, const uint8_t *bod
     return WPX_OK;
 }
 
-/* Leaves the values that the tag lacks as they are. */
+/* Reads a tag's numbers, and leaves the values that the tag lacks as they are. */
 static wpx_status read_tag(const file_page *page, uint16_t tag, uint64_t *values, size_t most,
                            wpx_error *error)
 {
@@ -130,7 +130,7 @@ static wpx_status add_tag_tables(headers *found, const file_page *page, uint16_t
     return WPX_OK;
 }
 
-/* The frame's size is left at zero. */
+/* Makes a frame header from the tags. The frame's size is left at zero. */
 static wpx_status add_tag_frame(headers *found, const file_page *page, wpx_error *error)
 {
     uint64_t process = 1, interval = 0, sampling[2] = {2, 2};
@@ -168,7 +168,7 @@ static wpx_status add_scan(headers *found, size_t components, wpx_error *error)
     return add_segment(found, SOS, body, 4 + 2 * components, error);
 }
 
-/* `start` is where the chunk's entropy-coded data begins. */
+/* Collects a chunk's headers, and sets `start` to where the chunk's entropy-coded data begins. */
 static wpx_status gather(headers *found, const cpu_chunk *chunk, size_t *start, wpx_error *error)
 {
     const file_page *page = chunk->page;
@@ -198,7 +198,7 @@ static wpx_status gather(headers *found, const cpu_chunk *chunk, size_t *start, 
     return WPX_OK;
 }
 
-/* They count on from the chunks before. */
+/* Renumbers the restart markers, which count on from the chunks before. */
 static void renumber_restarts(uint8_t *data, size_t size)
 {
     for (size_t i = 1, count = 0; i < size; i++)

@@ -19,7 +19,7 @@
 /* Twice what the highest preset needs. Only as much of it is touched as is decoded. */
 #define LZMA_MEMORY_LIMIT (130 * MIB)
 
-/* With both decoders, or NULL without memory. */
+/* Returns this thread's contexts with both decoders, or NULL if memory runs out. */
 static thread_contexts *own_decoders(void)
 {
     thread_contexts *state = own_contexts();
@@ -37,7 +37,7 @@ typedef struct sink {
     uint8_t surplus[16 * KIB];
 } sink;
 
-/* Returns false once the surplus has reached its limit. */
+/* Gives the next place to write to. Returns false once the surplus has reached its limit. */
 static bool next_room(sink *to, uint8_t **at, size_t *size)
 {
     byte_stream *stream = to->stream;
@@ -109,7 +109,8 @@ static bool starts_zstd_frame(const ZSTD_inBuffer *input)
            (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
-/* Has a context of its own, so that no thread keeps the window. Ignores padding after a frame. */
+/* Streams Zstandard with a context of its own, so that no thread keeps the window. Ignores padding
+ * after a frame. */
 static wpx_status stream_zstd(byte_stream *stream, wpx_error *error)
 {
     ZSTD_DCtx *context = ZSTD_createDCtx();

@@ -5,16 +5,17 @@
 
 #include "cpu/chunks/decode.h"
 
-/* In pixels. */
+/* The size of a unit, in pixels. */
 typedef struct chroma_unit {
     size_t width, height;
 } chroma_unit;
 
-/* 1 by 1 for all other pages. Only cpu_chunk_decode can decode a page with larger units. Refuses
- * units with a predictor, with separate planes, or of other than three 8-bit samples. */
+/* Gives the page's unit, which is 1 by 1 without such subsampling. Only cpu_chunk_decode can decode
+ * a page with larger units. Refuses units with a predictor, with separate planes, or of other than
+ * three 8-bit samples. */
 wpx_status page_chroma_unit(const file_page *page, chroma_unit *unit, wpx_error *error);
 
-/* Of the units that cover this many rows of a chunk. */
+/* Returns the bytes of the units that cover this many rows of a chunk. */
 size_t chroma_units_bytes(const file_page *page, chroma_unit unit, size_t rows);
 
 /* Gives each pixel of the chunk's output its Y and its unit's Cb and Cr. */

@@ -12,7 +12,7 @@ typedef struct raw_chunk {
 
 typedef struct cpu_compressor {
     size_t (*bound)(size_t size, size_t row_bytes);
-    /* `to` has room for the bound. */
+    /* Compresses a chunk into `to`, which has room for the codec's bound. */
     wpx_status (*compress)(const raw_chunk *chunk, uint8_t *to, size_t *size, wpx_error *error);
 } cpu_compressor;
 

@@ -1,4 +1,4 @@
-/* Boxes in host memory to the bytes of strips and tiles. */
+/* Cuts boxes in host memory into the bytes of strips and tiles. */
 #ifndef WPX_CPU_ENCODE_CUT_H
 #define WPX_CPU_ENCODE_CUT_H
 
@@ -14,7 +14,7 @@ static inline size_t box_bytes(const encode_box *box, cut_rule rule)
     return box_row_bytes(box, rule) * box->full_rows;
 }
 
-/* Writes one row of the stream. */
+/* Writes one row of a box to `to`, as the chunk holds it before compression. */
 void cpu_cut_row(const encode_box *box, cut_rule rule, uint32_t row, uint8_t *to);
 
 #endif

@@ -22,7 +22,8 @@ static size_t count_repeats(const uint8_t *from, size_t most)
     return count;
 }
 
-/* Up to the next three equal bytes: two are not worth the header that must follow them. */
+/* Counts the bytes up to the next three equal bytes: two are not worth the header that must follow
+ * them. */
 static size_t count_literals(const uint8_t *from, size_t most, size_t left)
 {
     const uint64_t ones = 0x0101010101010101;

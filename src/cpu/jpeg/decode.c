@@ -86,7 +86,7 @@ void cpu_jpeg_describe(wpx_system_info *info)
     info->jpeg_arithmetic = HAS_ARITHMETIC;
 }
 
-/* Returns only if the damage is tolerated. */
+/* Records damage, and returns only if the damage is tolerated. */
 static void note_damage(decoder *state, const char *cause)
 {
     if (state->error->status == WPX_OK)
@@ -108,7 +108,7 @@ static void on_error(j_common_ptr jpeg)
         error_set(state->error, WPX_ERROR_UNSUPPORTED, "libjpeg-turbo cannot decode it: %s", text);
     } else {
         (void)snprintf(cause, sizeof cause, "damaged: %s", text);
-        /* It outweighs damage that has been tolerated. */
+        /* This error outweighs damage that has been tolerated. */
         if (state->tolerance != TOLERATE_ALL && !state->rows_done)
             error_clear(state->error);
         note_damage(state, cause);
@@ -258,7 +258,7 @@ static void read_last_markers(decoder *state)
         continue;
 }
 
-/* Returns false if the decoding ended early. */
+/* Decodes the box. Returns false if the decoding ended early. */
 static bool run(decoder *state, size_t size, sample_rows to)
 {
     const image_stream *stream = state->stream;

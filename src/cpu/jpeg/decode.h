@@ -4,10 +4,10 @@
 
 #include "cpu/image.h"
 
-/* Gives grey, RGB, or CMYK as it is stored. */
+/* The JPEG decoder, which gives grey, RGB, or CMYK as it is stored. */
 extern const image_decoder cpu_jpeg;
 
-/* Fills in the fields about JPEG. */
+/* Fills in the fields of `info` that describe the JPEG library. */
 void cpu_jpeg_describe(wpx_system_info *info);
 
 #endif

@@ -63,7 +63,7 @@ static wpx_status check_components(const image_stream *wanted, const opj_image_t
                        wanted->samples, wpx_dtype_name(wanted->dtype));
 }
 
-/* A subsampled component's values are repeated. */
+/* Returns a component's value at a pixel. A subsampled component's values are repeated. */
 static int64_t value_at(const opj_image_comp_t *component, size_t row, size_t column)
 {
     if (component->dx > 1 || component->dy > 1) {

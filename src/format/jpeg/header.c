@@ -29,7 +29,7 @@ typedef struct jpeg_parser {
         huffman_table huffman[2][TABLE_SLOTS];
         size_t huffman_offsets[2][TABLE_SLOTS];
     } *slots;
-    /* Of the last scan header. */
+    /* These fields come from the last scan header. */
     uint8_t selectors[JPEG_MOST_COMPONENTS], band[3];
 } jpeg_parser;
 
@@ -91,7 +91,7 @@ static wpx_status read_frame_components(jpeg_parser *parser, reader *segment)
     return WPX_OK;
 }
 
-/* B.2.2 */
+/* Reads a frame header (B.2.2). */
 static wpx_status read_frame(jpeg_parser *parser, uint8_t marker, reader *segment)
 {
     jpeg_header *header = parser->header;
@@ -125,7 +125,7 @@ static wpx_status read_frame(jpeg_parser *parser, uint8_t marker, reader *segmen
     return read_frame_components(parser, segment);
 }
 
-/* B.2.4.1 */
+/* Reads a DQT segment (B.2.4.1). */
 static wpx_status read_quant_tables(jpeg_parser *parser, reader *segment)
 {
     while (segment->left > 0) {
@@ -142,7 +142,7 @@ static wpx_status read_quant_tables(jpeg_parser *parser, reader *segment)
     return WPX_OK;
 }
 
-/* B.2.4.2 */
+/* Reads a DHT segment (B.2.4.2). */
 static wpx_status read_huffman_tables(jpeg_parser *parser, reader *segment)
 {
     while (segment->left > 0) {
@@ -165,8 +165,8 @@ static wpx_status read_huffman_tables(jpeg_parser *parser, reader *segment)
     return WPX_OK;
 }
 
-/* B.2.4.3, as strictly as libjpeg. The kernels have no use for it, but its marker is one bit from
- * that of Huffman tables. */
+/* Checks a DAC segment (B.2.4.3) as strictly as libjpeg. The kernels have no use for it, but its
+ * marker is one bit from that of Huffman tables. */
 static wpx_status check_conditioning(jpeg_parser *parser, reader *segment)
 {
     while (segment->left > 0) {
@@ -309,7 +309,7 @@ static wpx_status lay_out_scan(jpeg_parser *parser, jpeg_scan *scan)
     return WPX_OK;
 }
 
-/* B.2.3 */
+/* Reads a scan header (B.2.3). */
 static wpx_status read_scan(jpeg_parser *parser)
 {
     jpeg_header *header = parser->header;

@@ -26,7 +26,7 @@ typedef enum jpeg_colour {
 
 typedef struct jpeg_component {
     uint8_t id, across, down, quant_slot; /* across and down are the sampling factors */
-    /* These two as they stood at the component's scan. */
+    /* The component's tables, as they stood at the component's scan. */
     uint8_t pair;       /* into standard_huffman, or STANDARD_PAIRS + an index into own_pairs */
     uint16_t quant[64]; /* in zigzag order */
 } jpeg_component;
@@ -44,7 +44,7 @@ typedef struct jpeg_header {
     jpeg_process process;
     jpeg_colour colour;
     bool arithmetic, jfif;
-    bool colour_overruled; /* by the page: `colour` is not what the stream's own markers say */
+    bool colour_overruled; /* the page has set `colour`, against the stream's own markers */
     uint8_t bits, orientation;
     uint8_t component_count, most_across, most_down;
     /* The data is too short for the first scan, whatever it holds. */
@@ -53,40 +53,43 @@ typedef struct jpeg_header {
     /* Set with JPEG_READ_SCANS: every component's scan was found, and the rest is filled in. */
     bool scans_known;
     uint8_t scan_count, own_pair_count;
-    const struct gpu_traits *gpu; /* these three are not the file's: see jpeg_measure */
+    const struct gpu_traits *gpu; /* jpeg_measure sets these three; they are not from the file */
     size_t batch_count;
     pixel_box wanted;
     jpeg_scan scans[JPEG_MOST_COMPONENTS];
     jpeg_component components[JPEG_MOST_COMPONENTS];
     union {
         huffman_pair own_pairs[JPEG_MOST_COMPONENTS];
-        /* scans[0] then spans them all, with their tables, and has the MCUs of all components. */
+        /* The scans of a progressive file. scans[0] then spans them all, with their tables, and has
+         * the MCUs of all components. */
         jpeg_progression progression;
     };
 } jpeg_header;
 
 enum {
     JPEG_READ_ORIENTATION = 1,
-    JPEG_READ_SCANS = 2, /* of a file for which jpeg_is_sequential_huffman holds */
-    /* Of one for which jpeg_is_progressive_huffman does. They are known only if they are in order,
-     * complete and few. This searches the whole file. */
+    JPEG_READ_SCANS = 2, /* finds the scans of a file for which jpeg_is_sequential_huffman holds */
+    /* Finds the scans of a file for which jpeg_is_progressive_huffman holds. They are known only if
+     * they are in order, complete and few. This searches the whole file. */
     JPEG_READ_PROGRESSION = 4
 };
 
 wpx_status jpeg_parse(byte_source *source, unsigned flags, jpeg_header *header, wpx_error *error);
 
-/* The same for a TIFF's strip or tile, after the tables-only stream of its JPEGTables, if any. */
+/* Parses the headers of a TIFF's strip or tile, after the tables-only stream of its JPEGTables, if
+ * any. */
 wpx_status jpeg_parse_after_tables(byte_source *source, const uint8_t *tables, size_t tables_size,
                                    unsigned flags, jpeg_header *header, wpx_error *error);
 
-/* With 8-bit samples: what the kernels decode. */
+/* Whether the image is sequential, Huffman-coded and has 8-bit samples, which the kernels
+ * decode. */
 bool jpeg_is_sequential_huffman(const jpeg_header *header);
 bool jpeg_is_progressive_huffman(const jpeg_header *header);
 
-/* As wpx_info.compression. */
+/* Returns the name of the image's coding process, as wpx_info.compression gives it. */
 const char *jpeg_process_name(const jpeg_header *header);
 
-/* A component's size in samples (A.1.1). */
+/* Return a component's size in samples (A.1.1). */
 uint32_t jpeg_component_width(const jpeg_header *header, const jpeg_component *component);
 uint32_t jpeg_component_height(const jpeg_header *header, const jpeg_component *component);
 

@@ -18,7 +18,7 @@ typedef struct huffman_table {
     uint8_t symbols[256]; /* in the order of their codes; unused ones are 0 */
 } huffman_table;
 
-/* What one component is coded with. */
+/* The DC and AC tables with which one component is coded. */
 typedef struct huffman_pair {
     huffman_table tables[2];
 } huffman_pair;

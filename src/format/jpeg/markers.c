@@ -5,7 +5,7 @@
 
 wpx_status next_marker(marker_cursor *cursor, uint8_t *marker, wpx_error *error)
 {
-    /* The marker is usually right here; a search reads larger pieces. */
+    /* The marker is usually right here; a search peeks at more bytes at a time. */
     for (size_t wanted = 2;; wanted = 256 * KIB) {
         const uint8_t *bytes;
         size_t size;

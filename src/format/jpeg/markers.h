@@ -33,7 +33,7 @@ enum {
 typedef struct marker_cursor {
     byte_source *source;
     size_t offset;
-    bool bad_length; /* the last segment's was below 2, and was taken for 2 */
+    bool bad_length; /* the last segment's length was below 2, and was taken for 2 */
 } marker_cursor;
 
 /* Moves just past the next marker that is not a restart. Entropy-coded data, junk and fill bytes

@@ -9,7 +9,8 @@ enum {
     TYPE_SIGNED_LONG = 9
 };
 
-/* 0 for the other types. Pillow takes a BYTE for a string, and so does not turn the image. */
+/* Returns the size of an integer type, or 0 for the other types. Pillow takes a BYTE for a string,
+ * and so does not turn the image. */
 static size_t integer_size(uint16_t type)
 {
     if (type == TYPE_LONG || type == TYPE_SIGNED_LONG)

@@ -9,10 +9,12 @@ typedef struct orientation_search {
     uint32_t exif, xmp; /* 0 until found */
 } orientation_search;
 
-/* Damaged metadata is ignored: the pixels do not depend on it. */
+/* Looks for the orientation in one APP1 segment. Damaged metadata is ignored: the pixels do not
+ * depend on it. */
 void orientation_look(orientation_search *search, reader app1);
 
-/* 1 to 8. As in Pillow, XMP's value counts where EXIF has none. */
+/* Returns the orientation that was found, 1 to 8. As in Pillow, XMP's value counts where EXIF has
+ * none. */
 uint8_t orientation_result(const orientation_search *search);
 
 #endif

@@ -5,11 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Writers use 6 to 18. */
+/* The most scans that the kernels take. Writers use 6 to 18. */
 #define MOST_PROGRESSIVE_SCANS 32
 #define MOST_DC_SYMBOLS 64
 
-/* Offsets are in the file. */
+/* One scan of a progressive file. Its offsets count from the file's start. */
 typedef struct progressive_scan {
     uint32_t offset, size;
     uint32_t tables[4]; /* for each of its components: where a DHT segment has its counts */
@@ -17,8 +17,8 @@ typedef struct progressive_scan {
     uint32_t restart_interval, mcus_across, mcus_down;
     uint8_t component_count, components[4];
     uint8_t first, last; /* of its coefficients, in zigzag order */
-    uint8_t shift;       /* the lowest bit of them that it has */
-    bool refines;        /* by that one bit */
+    uint8_t shift;       /* the lowest bit of the coefficients that the scan holds */
+    bool refines;        /* the scan adds that one bit to earlier scans */
 } progressive_scan;
 
 typedef struct jpeg_progression {
@@ -34,7 +34,8 @@ typedef uint8_t progression_state[4][64];
 bool progression_add(jpeg_progression *all, progression_state state, progressive_scan scan,
                      unsigned high);
 
-/* libjpeg-turbo smooths an image that is not. */
+/* Whether the scans hold every bit of every coefficient. libjpeg-turbo smooths an image whose scans
+ * do not. */
 bool progression_is_complete(progression_state state, int components);
 
 #endif

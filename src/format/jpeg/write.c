@@ -73,7 +73,7 @@ wpx_status jpeg_make_preamble(const wpx_write_options *options, const void *icc,
     return WPX_OK;
 }
 
-/* Luma's sampling factors, as in a frame header. */
+/* Returns luma's sampling factors, as in a frame header. */
 static uint8_t luma_factors(const jpeg_settings *settings, uint32_t components)
 {
     static const uint8_t factors[] = {0x22, 0x11, 0x21, 0x22};

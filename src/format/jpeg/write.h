@@ -5,7 +5,7 @@
 #include "format/jpeg/huffman.h"
 #include "warpix.h"
 
-/* libjpeg's limit. */
+/* The longest side that libjpeg accepts. */
 #define JPEG_LONGEST_SIDE 65500
 
 typedef struct jpeg_settings {
@@ -18,7 +18,7 @@ typedef struct jpeg_settings {
     size_t preamble_size;
 } jpeg_settings;
 
-/* JFIF, EXIF, the ICC profile and the comment. The caller frees it. */
+/* Makes the segments for JFIF, EXIF, the ICC profile and the comment. The caller frees them. */
 wpx_status jpeg_make_preamble(const wpx_write_options *options, const void *icc, size_t icc_size,
                               uint8_t **preamble, size_t *size, wpx_error *error);
 
@@ -34,23 +34,24 @@ typedef struct jpeg_frame {
 jpeg_frame jpeg_frame_of(const jpeg_settings *settings, uint32_t height, uint32_t width,
                          uint32_t components);
 
-/* In zigzag order, for luma and for chroma. */
+/* Makes the quantisation tables for luma and for chroma, in zigzag order. */
 void jpeg_quantisers(int quality, uint8_t tables[2][64]);
 
-/* What stands before the Huffman tables, but for the start marker and the preamble; and after them.
- * Both return the size. */
+/* jpeg_write_frame writes what stands before the Huffman tables, but for the start marker and the
+ * preamble. jpeg_write_scan writes what stands after them. Both return the size. */
 #define JPEG_FRAME_BYTES 160
 #define JPEG_SCAN_BYTES 20
 size_t jpeg_write_frame(const jpeg_frame *frame, const uint8_t *quantisers,
                         uint8_t to[JPEG_FRAME_BYTES]);
 size_t jpeg_write_scan(const jpeg_frame *frame, uint8_t to[JPEG_SCAN_BYTES]);
 
-/* But for the preamble. */
+/* The most bytes of headers, without the preamble. */
 #define JPEG_MOST_HEADER_BYTES 1400
-/* Before stuffing: 27 bits of DC, 63 times 26 of AC, padding and a marker. */
+/* The most bytes of a coded unit before stuffing: 27 bits of DC, 63 times 26 of AC, padding and a
+ * marker. */
 #define JPEG_LONGEST_UNIT 211
 
-/* No file is longer. */
+/* Returns a size that no file with these settings exceeds. */
 size_t jpeg_bound(const jpeg_settings *settings, const jpeg_frame *frame);
 
 #endif

@@ -50,7 +50,7 @@ static void find_codestream(reader *from)
     }
 }
 
-/* The SIZ segment (A.5.1). */
+/* Reads the SIZ segment (A.5.1). */
 static wpx_status read_grid(reader *from, grid *found, image_facts *facts, wpx_error *error)
 {
     bool starts = read_match(from, JPEG_2000_START, 4);
@@ -81,14 +81,14 @@ static wpx_status read_grid(reader *from, grid *found, image_facts *facts, wpx_e
                : jpeg_2000_fail("it is too short for its tiles", error);
 }
 
-/* How many cells of 2^across by 2^down cover a tile that is halved `halvings` times. */
+/* Returns how many cells of 2^across by 2^down cover a tile that is halved `halvings` times. */
 static size_t cells(const grid *image, size_t halvings, size_t across, size_t down)
 {
     return divide_up(image->width, (size_t)1 << (halvings + across)) *
            divide_up(image->height, (size_t)1 << (halvings + down));
 }
 
-/* The parameters that COD and COC have in common (A.6.1). */
+/* Reads the parameters that COD and COC have in common (A.6.1). */
 static void read_style(reader *from, bool has_precincts, const grid *image, demand *most)
 {
     size_t levels = min_size(read_number(from, 1), MOST_LEVELS);

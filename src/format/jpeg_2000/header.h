@@ -6,7 +6,8 @@
 
 #define JPEG_2000_START "\xff\x4f\xff\x51" /* of a bare codestream */
 
-/* Also refuses headers that would make OpenJPEG allocate or work far beyond the stream's size. */
+/* Parses a stream's headers. It also refuses headers that would make OpenJPEG allocate or work far
+ * beyond the stream's size. */
 image_parser jpeg_2000_parse_image;
 
 /* Sets the error for a damaged stream. */

@@ -53,7 +53,7 @@ wpx_status catalog_open(tiff_catalog *catalog, wpx_error *error)
 
 static wpx_status find_first_series(tiff_catalog *catalog, wpx_error *error)
 {
-    /* In tifffile's order. */
+    /* The conventions are tried in tifffile's order. */
     static wpx_status (*const conventions[])(tiff_catalog *, page_record *, wpx_error *) = {
         find_shaped, find_lsm, find_ome, find_imagej, find_stk, find_svs};
     page_record *first;

@@ -13,7 +13,7 @@ uint64_t page_values(const file_page *page)
     return (uint64_t)page->planes * page->depth * page->height * page->width * page->samples;
 }
 
-/* Without compression. */
+/* Returns a chunk's size without compression. */
 static uint64_t plain_size(const file_page *page, uint64_t chunk)
 {
     if (page->tiled)
@@ -101,7 +101,7 @@ static wpx_status read_batch(const page_record *record, uint64_t first, size_t c
     return WPX_OK;
 }
 
-/* One offset for raw planes that follow each other. */
+/* Locates raw planes that follow each other and have only one offset. */
 static wpx_status spread_planes(const page_record *record, uint64_t first, size_t count,
                                 byte_range *ranges, wpx_error *error)
 {
@@ -167,7 +167,7 @@ wpx_status record_numbers(const page_record *record, uint16_t tag, uint64_t *val
                           size_t *count, wpx_error *error)
 {
     *count = 0;
-    /* A view of the file with its own read buffer needs no lock. */
+    /* A view of the file with its own peeked bytes needs no lock. */
     const tiff_file *shared = record->file;
     byte_source own;
     source_slice(shared->source, 0, shared->source->size, &own);

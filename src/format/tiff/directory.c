@@ -146,7 +146,7 @@ wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
                     "page %" PRIu64 ": its directory at byte %" PRIu64
                     " lies past the end of the file (%zu bytes), which is truncated or damaged",
                     page, offset, file->source->size);
-    /* The second keeps the product below from overflowing. */
+    /* The second test keeps the product below from overflowing. */
     if (count > file->limits.tags || count > SIZE_MAX / 2 / entry_size(file))
         return refuse_tags(file, offset + count_size, count, page, error);
     size_t bytes = count_size + count * entry_size(file) + offset_size(file);
@@ -184,7 +184,8 @@ static wpx_status check_for_loop(tiff_file *file, wpx_error *error)
                 file->link_count, file->next);
 }
 
-/* As tifffile does, unless the file is strict. The first directory has to be sound in any case. */
+/* Ends the chain at damage as tifffile does, unless the file is strict. The first directory has to
+ * be sound in any case. */
 static wpx_status end_chain(tiff_file *file, const wpx_error *damage, wpx_error *error)
 {
     if (file->strict || file->link_count == 0 || damage->status != WPX_ERROR_CORRUPT)

@@ -26,8 +26,8 @@ typedef struct tiff_file {
     chain_link *links;
     uint64_t link_count, next;
     const char *bad_link; /* the damage at which the chain was ended, or NULL */
-    uint64_t furthest;    /* of the links' offsets */
-    number_map seen;      /* of the first few of them; see check_for_loop */
+    uint64_t furthest;    /* the largest of the links' offsets */
+    number_map seen;      /* the first few of those offsets; see check_for_loop */
     number_map sub_pages;
     uint64_t sub_page_count;
     const page_record *latest; /* parsed last; the next page may share its tables */
@@ -42,7 +42,7 @@ typedef struct tiff_entry {
     uint8_t field[8];
 } tiff_entry;
 
-/* Valid until the file's next directory is read. */
+/* A directory's entries, which are valid until the file's next directory is read. */
 typedef struct tiff_directory {
     const tiff_file *file;
     const uint8_t *entries;
@@ -71,33 +71,36 @@ wpx_status tiff_check_metadata(const tiff_file *file, uint16_t code, uint64_t by
 /* Follows the chain until link_count is `count`, or to its end. */
 wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error);
 
-/* `page` is for messages. */
+/* Reads the directory at `offset`. `page` is for messages. */
 wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
                           tiff_directory *directory, wpx_error *error);
 tiff_entry directory_entry(const tiff_directory *directory, size_t position);
 
-/* The readable entry with this code, after `skip` others. Its count is 0 if there is none. */
+/* Returns the readable entry with this code, after `skip` others. Its count is 0 if there is
+ * none. */
 tiff_entry directory_find(const tiff_directory *directory, uint16_t code, size_t skip);
 
 uint64_t entry_bytes(const tiff_entry *entry);
 
-/* These take a readable entry, and a range within its count. */
+/* These read an entry's values as numbers. They take a readable entry, and a range within its
+ * count. */
 wpx_status entry_integers(const tiff_file *file, const tiff_entry *entry, uint64_t first,
                           size_t count, uint64_t *values, wpx_error *error);
 wpx_status entry_reals(const tiff_file *file, const tiff_entry *entry, size_t count, double *values,
                        wpx_error *error);
-/* The first `size` bytes as they are stored. */
+/* Reads an entry's first `size` bytes as they are stored. */
 wpx_status entry_read(const tiff_file *file, const tiff_entry *entry, size_t size, void *to,
                       wpx_error *error);
-/* All values, in this machine's byte order. This and the next are limited as metadata. */
+/* Reads all of an entry's values, in this machine's byte order. The limit on metadata applies here
+ * and in entry_keep. */
 wpx_status entry_read_native(const tiff_file *file, const tiff_entry *entry, void *to,
                              wpx_error *error);
-/* All bytes and a NUL, kept with the file. NULL for an entry without values. */
+/* Gives all of an entry's bytes and a NUL, kept with the file; NULL for an entry without values. */
 wpx_status entry_keep(tiff_file *file, const tiff_entry *entry, uint64_t page, const char **bytes,
                       wpx_error *error);
 
 reader tiff_reader(const tiff_file *file, const void *bytes, size_t size);
-/* An unsigned number of 1, 2, 4 or 8 bytes. */
+/* Reads an unsigned number of 1, 2, 4 or 8 bytes. */
 uint64_t read_wide(reader *from, size_t size);
 double read_double(reader *from);
 

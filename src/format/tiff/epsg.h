@@ -23,7 +23,8 @@ typedef struct epsg_ellipsoid {
     double major, minor; /* the semi-axes, in metres */
 } epsg_ellipsoid;
 
-/* NULL for a code of another kind. A code that the dataset lacks may give its neighbours' row. */
+/* These return a code's row, or NULL for a code of another kind. A code that the dataset lacks may
+ * give its neighbours' row. */
 const epsg_projected *epsg_find_projected(int code);
 const epsg_geographic *epsg_find_geographic(int code);
 const epsg_ellipsoid *epsg_find_ellipsoid(int code);

@@ -21,25 +21,26 @@ typedef struct tiff_state {
     tag_listing tags;        /* of the page that was asked about last */
 } tiff_state;
 
-/* NULL for a file of another format. */
+/* Returns a TIFF's state, or NULL for a file of another format. */
 static inline tiff_state *tiff_state_of(const wpx_file *file)
 {
     return file->format->methods == &tiff_methods ? file->state : NULL;
 }
 
-/* What a wpx_source names. */
+/* The series, level or page that a wpx_source names. */
 typedef struct tiff_part {
     tiff_series *series; /* NULL for a page */
     const tiff_level *level;
-    tiff_level page; /* what `level` then points to */
+    tiff_level page; /* for a lone page, the level that `level` points to */
 } tiff_part;
 
-/* Both need the file's lock. The first finds series until there are `count`, or no more. */
+/* These two need the file's lock. tiff_find_series finds series until there are `count`, or no
+ * more. */
 wpx_status tiff_find_series(tiff_state *state, size_t count, wpx_error *error);
 wpx_status tiff_find_part(tiff_state *state, const wpx_source *spec, tiff_part *part,
                           wpx_error *error);
 
-/* The first page of the part at full size, which holds its metadata. */
+/* Returns the first page of the part at full size, which holds its metadata. */
 static inline page_record *tiff_part_first(const tiff_part *part)
 {
     return part->series ? part->series->base.key : part->level->key;

@@ -20,7 +20,8 @@ typedef struct grouping {
     number_map taken;
 } grouping;
 
-/* Two pages that differ but share this hash are told apart when their pixels are asked for. */
+/* Hashes how a page is stored. Two pages that differ but share this hash are told apart when their
+ * pixels are asked for. */
 static uint64_t likeness(const page_record *record)
 {
     const file_page *page = &record->page;
@@ -33,7 +34,7 @@ static uint64_t likeness(const page_record *record)
     return hash_bytes(fields, sizeof fields);
 }
 
-/* What the pages of one array must share. */
+/* Hashes what the pages of one array must share. */
 static uint64_t outline(const page_record *record)
 {
     const file_page *page = &record->page;

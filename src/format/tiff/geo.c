@@ -7,7 +7,7 @@
 #include "format/tiff/metadata.h"
 #include "format/tiff/tags.h"
 
-/* `found` says whether the tag has that many values. */
+/* Reads a tag's real numbers. `found` says whether the tag has that many values. */
 static wpx_status read_reals(const page_record *record, uint16_t code, size_t count, double *values,
                              bool *found, wpx_error *error)
 {

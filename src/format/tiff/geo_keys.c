@@ -100,7 +100,8 @@ static bool ellipsoid_agrees(const geo_keys *keys, int code)
     const epsg_ellipsoid *known = epsg_find_ellipsoid(code);
     if (!known || !code_agrees(keys, KEY_ELLIPSOID, code))
         return false;
-    /* In metres. Writers round the axes, and a sphere has an inverse flattening of 0. */
+    /* The tolerance is in metres. Writers round the axes, and a sphere has an inverse flattening of
+     * 0. */
     double tolerance = 0.01, inverse = value_of(keys, KEY_INVERSE_FLATTENING, 0);
     bool is_sphere = inverse == 0 && value_of(keys, KEY_INVERSE_FLATTENING, 1) == 0;
     double minor = is_sphere      ? known->major
@@ -144,7 +145,8 @@ static bool geographic_agrees(const geo_keys *keys, int code)
             (!in_grads && geo_keys_code(keys, KEY_ANGULAR_UNIT) == ANY_DEGREE));
 }
 
-/* The UTM zone of a system on WGS 84, NAD27, NAD83 or ETRS89, negative in the south; else 0. */
+/* Returns the UTM zone of a system on WGS 84, NAD27, NAD83 or ETRS89, negative in the south; else
+ * 0. */
 static int utm_zone(int code)
 {
     static const int ranges[][2] = {

@@ -8,7 +8,7 @@ enum { KEY_MODEL = 1024, KEY_RASTER = 1025, KEY_GEOGRAPHIC = 2048, KEY_PROJECTED
 enum { MODEL_PROJECTED = 1, MODEL_GEOGRAPHIC = 2 };
 enum { PIXEL_IS_AREA = 1, PIXEL_IS_POINT = 2 };
 
-/* The standard defines fewer than 60. */
+/* The most keys that are read. The standard defines fewer than 60. */
 #define MOST_GEO_KEYS 128
 
 /* The keys that hold a number. */
@@ -20,10 +20,12 @@ typedef struct geo_keys {
 
 wpx_status geo_keys_read(const page_record *record, geo_keys *keys, wpx_error *error);
 
-/* The value of a key that holds a code; 0, which means "undefined", if the key is absent. */
+/* Returns the value of a key that holds a code; 0, which means "undefined", if the key is
+ * absent. */
 int geo_keys_code(const geo_keys *keys, int key);
 
-/* The system's EPSG code. It is 0 if there is none, or if other keys may change its meaning. */
+/* Returns the system's EPSG code, or 0 if there is none, or if other keys may change its
+ * meaning. */
 int geo_keys_epsg(const geo_keys *keys);
 
 #endif

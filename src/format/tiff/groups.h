@@ -10,7 +10,7 @@ typedef struct page_group {
     struct page_group *next;
 } page_group;
 
-/* Starts zeroed. Its memory is that of the pages' file. */
+/* A set of groups, which starts zeroed. Its memory comes from the arena of the pages' file. */
 typedef struct page_groups {
     number_map by_key;
     page_group *first, *last;

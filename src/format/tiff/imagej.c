@@ -29,7 +29,8 @@ static const char *setting(const char *text, const char *key)
     return text_setting(text, '\n', key);
 }
 
-/* Leaves `unit` as it is without that setting. ImageJ's spellings become OME's. */
+/* Reads a unit from a setting, and leaves `unit` as it is without that setting. ImageJ's spellings
+ * become OME's. */
 static wpx_status read_unit(const page_record *key, const char *name, const char **unit,
                             wpx_error *error)
 {
@@ -82,7 +83,7 @@ static wpx_status read_steps(const page_record *key, series_facts *facts, wpx_er
     return read_unit(key, "tunit", &steps[STEP_T].unit, error);
 }
 
-/* A label's first line, as UTF-8. */
+/* Keeps a label's first line, as UTF-8. */
 static const char *keep_label(const tiff_file *file, const uint8_t *bytes, size_t size)
 {
     char *text = file_arena_take(file->arena, size / 2 * 3 + 1, 1), *to = text;
@@ -210,7 +211,7 @@ static void read_shape(const page_record *key, const char *text, int64_t stacks,
         shape_add(shape, 'S', 1);
 }
 
-/* How many frames the file begins with, if that is more than `declared`; else 0. */
+/* Counts how many frames the file begins with, if that is more than `declared`; else 0. */
 static wpx_status count_surplus(const page_record *key, uint64_t declared, uint64_t *frames,
                                 wpx_error *error)
 {

@@ -5,7 +5,7 @@
 #include "base/sizes.h"
 #include "format/tiff/series.h"
 
-/* Of a whole level, so that its bytes fit 63 bits. */
+/* The most values of a whole level, so that its bytes fit 63 bits. */
 #define MOST_VALUES ((uint64_t)1 << 58)
 
 void shape_add(named_shape *shape, char letter, int64_t length)

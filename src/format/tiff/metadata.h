@@ -4,15 +4,15 @@
 
 #include "format/tiff/series.h"
 
-/* Of a level of `series`; of a lone page where that is NULL. */
+/* Gives the metadata of a level of `series`, or of a lone page if `series` is NULL. */
 wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,
                           wpx_error *error);
 
-/* A tag's first value. Without the tag, `value` stays as it is. */
+/* Reads a tag's first value. Without the tag, `value` stays as it is. */
 wpx_status record_real(const page_record *record, uint16_t code, double *value, wpx_error *error);
 
-/* The pixel size that XResolution and YResolution give, in `unit`; with NULL, in ResolutionUnit's.
- */
+/* Sets the pixel size that XResolution and YResolution give, in `unit`; with NULL, in
+ * ResolutionUnit's. */
 wpx_status resolution_steps(const page_record *record, const char *unit, series_facts *facts,
                             wpx_error *error);
 

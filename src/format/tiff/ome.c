@@ -6,7 +6,7 @@
 #include "base/sizes.h"
 #include "format/tiff/ome_xml.h"
 
-/* Of one image; keeps sums of places and page numbers far from overflow. */
+/* The most planes of one image, which keeps sums of places and page numbers far from overflow. */
 #define MOST_PLANES ((int64_t)1 << 48)
 
 static size_t axis_of(char letter)
@@ -14,14 +14,14 @@ static size_t axis_of(char letter)
     return (size_t)(strchr(OME_AXES, letter) - OME_AXES);
 }
 
-/* SizeC counts samples. */
+/* Returns an axis's length in planes. OME's SizeC counts samples. */
 static int64_t length_of(const ome_image *image, size_t axis)
 {
     return axis == OME_C && image->samples > 1 ? image->sizes[axis] / image->samples
                                                : image->sizes[axis];
 }
 
-/* 0 if its sizes or their order make no sense. */
+/* Returns an image's number of planes, or 0 if its sizes or their order make no sense. */
 static int64_t count_planes(const ome_image *image)
 {
     for (const char *letter = OME_AXES; *letter; letter++)

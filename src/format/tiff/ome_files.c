@@ -42,7 +42,7 @@ static bool stays_in_folder(const char *path)
     return strcmp(folder, target) == 0;
 }
 
-/* Stores such as git-annex keep each file behind a link. The file then has to show, by the UUID in
+/* Tools such as git-annex keep each file behind a link. The file then has to show, by the UUID in
  * its own XML, that it is the one that is meant. */
 static wpx_status has_uuid(tiff_file *file, const char *uuid, bool *has, wpx_error *error)
 {

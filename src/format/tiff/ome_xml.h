@@ -22,10 +22,10 @@ typedef struct ome_run {
     int64_t page, count; /* a count of 0 means all */
     ome_member *member;  /* NULL for the file that holds the XML */
 
-    /* Once the image is a series, whose runs are sorted by place. */
+    /* These are set once the image is a series, whose runs are sorted by place. */
     int64_t place;
     size_t order;
-    const struct ome_run *longest; /* of those up to this one, the one that ends last */
+    const struct ome_run *longest; /* of the runs up to this one, the one that ends last */
 } ome_run;
 
 /* A Modulo annotation: further axes folded into Z, C and T. */
@@ -51,7 +51,7 @@ typedef struct ome_image {
 typedef struct ome_document {
     tiff_catalog *catalog;
     const char *xml, *uuid;
-    ome_image *images; /* those that are not yet series */
+    ome_image *images; /* the images that are not yet series */
     ome_member *members;
     uint64_t listed_end; /* see ome_listed_end */
     bool has_series, lacks_files;
@@ -61,13 +61,13 @@ typedef struct ome_document {
 /* Reads document->xml. XML that is not well-formed, or that declares entities, has no images. */
 wpx_status ome_parse(ome_document *document, wpx_error *error);
 
-/* Where neither a UUID nor a name tells which member the file itself is, finds that out. */
+/* Finds out which member the file itself is, where neither a UUID nor a name tells. */
 wpx_status ome_find_self(ome_document *document, wpx_error *error);
 
-/* `member` may be NULL, as a run's. */
+/* Whether a member is the file that holds the XML. `member` may be NULL, as in a run. */
 bool ome_is_own_file(const ome_document *document, const ome_member *member);
 
-/* The file that a run's pages are in; NULL if it is missing. */
+/* Finds the file that a run's pages are in; NULL if it is missing. */
 wpx_status ome_find_file(ome_document *document, ome_member *member, tiff_file **file,
                          wpx_error *error);
 

@@ -152,7 +152,7 @@ static uint32_t size_number(page_parser *parser, uint16_t code, uint32_t otherwi
     return 1;
 }
 
-/* Of a tag with a value per sample, which must all be the same. */
+/* Returns the value of a tag with a value per sample, which must all be the same. */
 static uint64_t common_number(page_parser *parser, uint16_t code, uint32_t samples)
 {
     page_record *record = parser->record;

@@ -10,7 +10,7 @@ enum { SUBFILE_REDUCED = 1, SUBFILE_MASK = 4 };
 struct page_record {
     file_page page; /* first, so that a page leads to its record; all zero sizes without an image */
     tiff_file *file;
-    uint64_t directory; /* its offset */
+    uint64_t directory; /* the offset of the page's directory */
     uint16_t compression;
     jpeg_setup jpeg; /* what page.setup points to */
     tiff_entry offsets, sizes, sub_pages;
@@ -21,25 +21,26 @@ struct page_record {
     uint16_t sample_format;
     bool is_sub_page;
 
-    /* Read on demand. */
+    /* The texts and the profile are read on demand. */
     bool texts_known;
     const char *descriptions[2], *icc_profile;
 };
 
-/* The record of a TIFF's page. */
+/* Returns the record of a TIFF's page. */
 static inline const page_record *record_of(const file_page *page)
 {
     return (const page_record *)page;
 }
 
-/* A top-level page; NULL if the chain ends before it. */
+/* Gives a top-level page's record, or NULL if the chain ends before that page. */
 wpx_status record_at(tiff_file *file, uint64_t number, page_record **record, wpx_error *error);
 
-/* The same for a page that a series declares. If damage has ended the chain, that is an error. */
+/* Like record_at, for a page that a series declares. If damage has ended the chain, that is an
+ * error. */
 wpx_status record_declared(tiff_file *file, uint64_t number, page_record **record,
                            wpx_error *error);
 
-/* A page's SubIFD; NULL if it has none at that position. */
+/* Gives the record of a page's SubIFD, or NULL if it has none at that position. */
 wpx_status record_below(const page_record *parent, uint64_t position, page_record **record,
                         wpx_error *error);
 
@@ -57,31 +58,32 @@ static inline bool record_has_image(const page_record *record)
     return record->page.width > 0;
 }
 
-/* Whether its chunks' sizes follow from its own. */
+/* Whether the sizes of the page's chunks follow from the page's own size. */
 static inline bool record_is_raw(const page_record *record)
 {
     return record->page.codec == CODEC_NONE && !record->page.subsampled;
 }
 
-/* As file_page.locate, but a sparse chunk may have a size, with the offset 0. It needs no lock. */
+/* Finds chunks like file_page.locate, but a sparse chunk may have a size, with the offset 0. It
+ * needs no lock. */
 wpx_status record_chunks(const page_record *record, uint64_t first, size_t count,
                          byte_range *ranges, wpx_error *error);
 
 /* Sets the page's `locate` and `listed_chunks`. */
 void record_list_chunks(page_record *record);
 
-/* The first `most` values of an integer tag, and how many of those it has: 0 if it is absent. It
- * needs no lock. */
+/* Reads the first `most` values of an integer tag, and how many of those it has: 0 if it is absent.
+ * It needs no lock. */
 wpx_status record_numbers(const page_record *record, uint16_t tag, uint64_t *values, size_t most,
                           size_t *count, wpx_error *error);
 
-/* How many samples the page has in all. */
+/* Returns how many samples the page has in all. */
 uint64_t page_values(const file_page *page);
 
-/* Whether all its chunks lie within the file. */
+/* Finds out whether all of the page's chunks lie within the file. */
 wpx_status record_is_complete(const page_record *record, bool *complete, wpx_error *error);
 
-/* Where its samples are stored as one plain array; a size of 0 if they are not. */
+/* Finds where the page's samples are stored as one plain array; a size of 0 if they are not. */
 wpx_status record_plain_range(const page_record *record, byte_range *range, wpx_error *error);
 
 /* Fills in a record that has its file, and its page's source, number and directory. */

@@ -13,7 +13,7 @@ typedef struct named_shape {
     int64_t lengths[WPX_MAX_DIMS];
 } named_shape;
 
-/* How a level finds the page at a place. */
+/* How a level finds the page at a place, which is a plane's number within the level. */
 typedef enum page_order {
     PAGES_LISTED,  /* list[place] */
     PAGES_CHAINED, /* top-level page first + place * step */
@@ -24,7 +24,7 @@ typedef enum page_order {
 
 typedef struct tiff_level {
     int ndim;
-    array_axis axes[WPX_MAX_DIMS]; /* with those of length 1 */
+    array_axis axes[WPX_MAX_DIMS]; /* including the axes of length 1 */
     page_record *key;
     int64_t page_count;
     int64_t present; /* the pages from this place on are missing */
@@ -59,12 +59,12 @@ typedef struct tiff_series {
     tiff_level base;
     const tiff_level **below; /* the smaller levels by number, once series_level has listed them */
     size_t below_count;
-    bool keeps_axes; /* those of length 1, also unasked */
+    bool keeps_axes; /* axes of length 1 stay, even without keep_axes */
     /* Completes `facts` when they are first asked for; NULL if there is nothing to add. */
     wpx_status (*read_facts)(struct tiff_series *series, wpx_error *error);
     series_facts facts;
-    /* Why it may not be the stack that the file's writer meant. A read of all its pages gives this
-     * warning; if the series is `doubtful`, any read does. */
+    /* Why the series may not be the stack that the file's writer meant. A read of all its pages
+     * gives this warning; if the series is `doubtful`, any read does. */
     const char *warning;
     bool doubtful;
 } tiff_series;
@@ -87,20 +87,21 @@ wpx_status catalog_open(tiff_catalog *catalog, wpx_error *error);
 wpx_status catalog_fill(tiff_catalog *catalog, size_t count, wpx_error *error);
 void catalog_close(tiff_catalog *catalog);
 
-/* NULL if it has no such level. The series has 1 + below_count of them afterwards. */
+/* Gives a series' level, or NULL if there is no such level. Afterwards the series has 1 +
+ * below_count levels. */
 wpx_status series_level(tiff_series *series, size_t number, const tiff_level **level,
                         wpx_error *error);
 
-/* NULL for a plane that is missing. */
+/* Gives the record of the page at a place, or NULL for a plane that is missing. */
 wpx_status level_record_at(const tiff_level *level, int64_t place, page_record **record,
                            wpx_error *error);
 /* Whether a plane of a PAGES_PACKED level has a directory too, `place` pages after the key. */
 wpx_status has_own_directory(const tiff_level *level, uint64_t place, bool *has, wpx_error *error);
-/* As level_record_at, and checks that the page fits the level. */
+/* Finds a page as level_record_at does, and checks that it fits the level. */
 wpx_status level_page_at(const tiff_level *level, int64_t place, page_place *found,
                          wpx_error *error);
 
-/* ---- For the conventions ---- */
+/* ---- For the conventions: the ways in which writers describe a series ---- */
 
 void shape_add(named_shape *shape, char letter, int64_t length);
 void shape_add_page(named_shape *shape, const file_page *page);
@@ -108,15 +109,15 @@ void shape_add_page(named_shape *shape, const file_page *page);
 /* Sets the axes, key and counts. False if the shape is not a stack of such pages. */
 bool level_shape(tiff_level *level, const named_shape *shape, page_record *key);
 
-/* Keeps a level after `*last`, which then is that one. */
+/* Adds a copy of `level` after `*last`, and points `*last` to the copy. */
 wpx_status level_append(tiff_level **last, const tiff_level *level, wpx_error *error);
 
-/* Keeps a series of one level. */
+/* Adds a series of one level. */
 wpx_status catalog_add(tiff_catalog *catalog, const char *kind, const char *name,
                        const tiff_level *level, wpx_error *error);
 
-/* For a level of which the file holds only the first `present` pages: an error or, with salvage,
- * a shorter first axis. */
+/* Handles a level of which the file holds only the first `present` pages: fails or, with salvage,
+ * shortens the first axis. */
 wpx_status level_cut_short(tiff_catalog *catalog, tiff_level *level, uint64_t present,
                            wpx_error *error);
 
@@ -146,8 +147,8 @@ wpx_status add_unlisted_pages(tiff_catalog *catalog, wpx_error *error);
  * walks the chain up to the series' last page. */
 wpx_status warn_of_unlisted_frames(tiff_catalog *catalog, tiff_series *series, wpx_error *error);
 
-/* Each adds the file's series, or none if the file does not follow its convention. `first` is the
- * first page, with its texts. */
+/* Each of these adds the file's series, or none if the file does not follow its convention. `first`
+ * is the first page, with its texts. */
 wpx_status find_shaped(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_lsm(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_ome(tiff_catalog *catalog, page_record *first, wpx_error *error);
@@ -165,14 +166,15 @@ wpx_status lsm_unwrap_offsets(tiff_file *file, wpx_error *error);
 
 /* Adds series until there are `count`, or the document has no more images. */
 wpx_status ome_continue(tiff_catalog *catalog, size_t count, wpx_error *error);
-/* NULL for a plane that is missing. */
+/* Gives the record of the image's page at a place, or NULL for a plane that is missing. */
 wpx_status ome_page_at(const struct ome_image *image, int64_t place, page_record **record,
                        wpx_error *error);
-/* The page after the last of the file's own that the XML lists. */
+/* Returns the number of the page after the last one of this file that the XML lists. */
 uint64_t ome_listed_end(const struct ome_document *document);
 /* Calls mark_pages for those of the file's own pages that the image lists. */
 void ome_mark_pages(const struct ome_image *image, int64_t *changes, uint64_t count);
-/* Why a file with OME-XML has none of its images as a series; NULL if that needs no warning. */
+/* Returns why a file with OME-XML has none of its images as a series; NULL if that needs no
+ * warning. */
 const char *ome_failure(const struct ome_document *document);
 void ome_close(struct ome_document *document);
 

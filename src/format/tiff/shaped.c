@@ -24,7 +24,7 @@ static const char *find_description(const page_record *record)
     return NULL;
 }
 
-/* "[2, 3]", or "(2, 3)" in the oldest files. */
+/* Parses "[2, 3]", or "(2, 3)" in the oldest files. */
 static bool read_lengths(const char *text, named_shape *shape)
 {
     if (!text || (*text != '[' && *text != '('))
@@ -50,7 +50,7 @@ static void name_axes_by_role(tiff_level *level)
         level->axes[i].letter = letters[level->axes[i].role];
 }
 
-/* For a shape that has the right size but does not end in the page's. */
+/* Stacks the pages for a shape that has the right size but does not end in the page's. */
 static bool stack_pages(tiff_level *level, const named_shape *declared, page_record *key)
 {
     size_t values = 1, page = page_values(&key->page);
@@ -116,7 +116,7 @@ static wpx_status read_series(const tiff_catalog *catalog, page_record *key, sha
     return series->name ? WPX_OK : FAIL_MEMORY(error);
 }
 
-/* Of the object that the description has under `key`. */
+/* Finds an axis's member in the object that the description has under `key`. */
 static const char *find_for_axis(const char *text, const char *key, char letter)
 {
     const char *object = json_member(text, key);
@@ -186,9 +186,9 @@ static wpx_status add_sub_series(tiff_catalog *catalog, const tiff_level *parent
     return WPX_OK;
 }
 
-/* Of a chain with fewer pages than are declared: whether another program took them from a stack,
- * description and all. Such a program repeats the description, or puts a directory after its
- * pixels, and tifffile does neither. */
+/* Finds out, for a chain with fewer pages than are declared, whether another program took them from
+ * a stack, description and all. Such a program repeats the description, or puts a directory after
+ * its pixels, and tifffile does neither. */
 static wpx_status is_excerpt(const page_record *key, bool *is, wpx_error *error)
 {
     page_record *second;

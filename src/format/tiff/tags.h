@@ -53,7 +53,7 @@ enum {
     TAG_IMAGEJ_DATA = 50839
 };
 
-/* tifffile's name, or NULL. */
+/* Returns tifffile's name for a tag, or NULL. */
 const char *tag_name(uint16_t code);
 
 #endif

@@ -89,8 +89,8 @@ wpx_status add_unlisted_pages(tiff_catalog *catalog, wpx_error *error)
     return status;
 }
 
-/* The number of the page after the last that the header declares; 0 unless the series ends there.
- */
+/* Finds the number of the page after the last that the header declares; 0 unless the series ends
+ * there. */
 static wpx_status find_end(const tiff_catalog *catalog, const tiff_series *series, uint64_t *end,
                            wpx_error *error)
 {
@@ -98,7 +98,7 @@ static wpx_status find_end(const tiff_catalog *catalog, const tiff_series *serie
     *end = 0;
     if (base->order == PAGES_OME) {
         page_record *last;
-        wpx_error fault; /* The read itself reports it. */
+        wpx_error fault; /* The read itself reports this fault. */
         if (ome_page_at(base->image, base->page_count - 1, &last, &fault) == WPX_OK && last &&
             last->file == catalog->file && last->page.number + 1 == ome_listed_end(catalog->ome))
             *end = last->page.number + 1;

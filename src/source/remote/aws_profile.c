@@ -10,7 +10,7 @@
 
 #define BLANKS " \t\r\n"
 
-/* Those that start with a dot are indented below "s3 =". */
+/* The names that start with a dot are indented below "s3 =". */
 static const char *const field_names[PROFILE_FIELDS] = {
     [PROFILE_KEY] = "aws_access_key_id",
     [PROFILE_SECRET] = "aws_secret_access_key",
@@ -79,7 +79,7 @@ static bool store(aws_section *section, bool nested, const char *name, const cha
     return true;
 }
 
-/* False if memory runs out. */
+/* Parses one line. Returns false if memory runs out. */
 static bool parse_line(parser *p, char *line)
 {
     size_t indent = strspn(line, BLANKS);

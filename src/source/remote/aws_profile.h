@@ -38,7 +38,8 @@ typedef struct aws_profile {
     aws_section credentials, config;
 } aws_profile;
 
-/* A file that does not exist counts as empty. Call aws_profile_free after a failure too. */
+/* Reads a profile. A file that does not exist counts as empty. Call aws_profile_free after a
+ * failure too. */
 wpx_status aws_profile_read(const char *credentials_path, const char *config_path, const char *name,
                             aws_profile *profile, wpx_error *error);
 void aws_profile_free(aws_profile *profile);

@@ -93,7 +93,7 @@ static wpx_status note_need(aws_setup *setup, const wpx_storage_options *options
     return options->find_credentials ? WPX_OK : aws_fail_need(setup, error);
 }
 
-/* The variable `name`, or else the profile's value. */
+/* Returns the variable `name`, or else the profile's value. */
 static const char *setting(const wpx_storage_options *options, const aws_profile *profile,
                            const char *name, profile_field field)
 {
@@ -132,7 +132,7 @@ static wpx_status take_section_keys(aws_keys *keys, const aws_section *section, 
                          either(values[PROFILE_OLD_TOKEN], values[PROFILE_TOKEN]), origin, error);
 }
 
-/* In botocore's order, so that both act as the same user. */
+/* Looks for keys in botocore's order, so that both act as the same user. */
 static wpx_status find_keys(aws_setup *setup, const wpx_storage_options *options,
                             const aws_profile *profile, const char *name, wpx_error *error)
 {

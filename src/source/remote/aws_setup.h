@@ -8,12 +8,12 @@
 #include "source/remote/target.h"
 
 typedef enum key_source {
-    KEYS_KNOWN,     /* they are in `keys`, or requests are not signed */
-    KEYS_OF_CALLER, /* the option `credentials` */
-    /* The option `find_credentials` gives the others. */
+    KEYS_KNOWN,     /* the keys are in `keys`, or requests are not signed */
+    KEYS_OF_CALLER, /* the option `credentials` gives the keys */
+    /* For the kinds below, the option `find_credentials` gives the keys. */
     KEYS_OF_PROFILE,   /* a role, SSO or a process, without which nothing is sent */
-    KEYS_OF_CONTAINER, /* without them, requests go unsigned */
-    KEYS_OF_INSTANCE   /* they go unsigned until Amazon denies one */
+    KEYS_OF_CONTAINER, /* without these keys, requests go unsigned */
+    KEYS_OF_INSTANCE   /* requests go unsigned until Amazon denies one */
 } key_source;
 
 /* What S3's replies have shown about a bucket. */
@@ -40,20 +40,21 @@ typedef struct aws_setup {
     char *ca_bundle;
     int max_attempts;
 
-    /* Guarded by STORAGE_LOCK. */
+    /* The known buckets, guarded by STORAGE_LOCK. */
     bucket_facts *buckets;
     credential_cache found;
 } aws_setup;
 
-/* Reads the files only if they, or the variables, have changed since the last call. */
+/* Gives a reference to the storage's setup. Reads the files only if they, or the variables, have
+ * changed since the last call. */
 wpx_status aws_setup_get(wpx_storage *storage, aws_setup **setup, wpx_error *error);
-/* Accepts NULL. */
+/* Drops a reference. Accepts NULL. */
 void aws_setup_release(aws_setup *setup);
 
-/* For KEYS_OF_PROFILE, when nothing can get them. */
+/* Sets the error for KEYS_OF_PROFILE when nothing can get the keys. */
 wpx_status aws_fail_need(const aws_setup *setup, wpx_error *error);
 
-/* It becomes part of a host name and of a header. */
+/* Whether a region's name is safe as part of a host name and of a header. */
 bool aws_region_is_valid(const char *region);
 
 #endif

@@ -75,7 +75,7 @@ static wpx_status ask(const renewal *work, aws_keys *keys, int64_t *expires, wpx
     return aws_keys_make(keys, given.key, given.secret, given.token, "the callback", error);
 }
 
-/* Halfway through a short life, so that not every request asks. */
+/* Returns when to renew keys: halfway through a short life, so that not every request asks. */
 static int64_t renewal_time(int64_t expires)
 {
     int64_t now = time(NULL);
@@ -157,7 +157,8 @@ static wpx_status run_renewal(wpx_storage *storage, aws_setup *setup, wpx_error 
     return ended ? WPX_OK : watch_fail(error);
 }
 
-/* Under the lock. A failure holds for the rest of its call, or each file of a batch would ask. */
+/* Renews the keys if that is due. The caller holds the lock. A failure holds for the rest of its
+ * call, or each file of a batch would ask. */
 static wpx_status make_current(wpx_storage *storage, aws_setup *setup, wpx_error *error)
 {
     credential_cache *cache = cache_of(storage, setup);

@@ -8,19 +8,19 @@ typedef struct aws_keys {
     char *key, *secret, *token; /* all NULL for none */
 } aws_keys;
 
-/* Checks and copies. `origin` is for messages. */
+/* Checks the keys and copies them. `origin` is for messages. */
 wpx_status aws_keys_make(aws_keys *keys, const char *key, const char *secret, const char *token,
                          const char *origin, wpx_error *error);
 void aws_keys_free(aws_keys *keys);
 
-/* Guarded by STORAGE_LOCK. */
+/* The keys that a callback last gave, guarded by STORAGE_LOCK. */
 typedef struct credential_cache {
     aws_keys keys;
     int64_t renew_at, expires; /* 0 for never */
     uint64_t generation;       /* counts the callback's answers, good and bad */
-    wpx_error failure;         /* of the last one */
+    wpx_error failure;         /* the failure of the last answer */
     bool refused;              /* the server has called these keys expired */
-    bool repeated;             /* it did so before the callback gave them again */
+    bool repeated;             /* the server did so before the callback gave them again */
     uint64_t failed_call;      /* the watch_serial of the last call that got `failure` */
     bool absent;               /* find_credentials has none; it is asked again at `renew_at` */
 } credential_cache;

@@ -102,13 +102,14 @@ typedef struct curl_library {
     curl_message *(*multi_info_read)(void *multi, int *left);
 } curl_library;
 
-/* Valid once curl_load has succeeded. */
+/* libcurl's functions, valid once curl_load has succeeded. */
 extern curl_library curl;
 
 wpx_status curl_load(wpx_error *error);
 
-/* Around calls that take locks of libcurl or of its TLS library; not to be nested. A fork waits
- * for those calls, and so does the process's exit, at which the TLS library frees its state. */
+/* curl_enter and curl_leave go around calls that take locks of libcurl or of its TLS library; not
+ * to be nested. A fork waits for those calls, and so does the process's exit, at which the TLS
+ * library frees its state. */
 void curl_enter(void);
 void curl_leave(void);
 

@@ -29,7 +29,7 @@ typedef struct hop {
     bool ended_by_us, got_cookie;
 } hop;
 
-/* Moves past the digits. UNKNOWN_SIZE if there are none, or too many. */
+/* Parses a size and moves past its digits. Returns UNKNOWN_SIZE if there are none, or too many. */
 static size_t read_size(const char **text)
 {
     if (!isdigit((unsigned char)**text))
@@ -40,7 +40,7 @@ static size_t read_size(const char **text)
     return value <= INT64_MAX ? (size_t)value : UNKNOWN_SIZE;
 }
 
-/* "bytes 0-99/1000"; a star may stand for either side of the slash (RFC 9110, 14.4). */
+/* Parses "bytes 0-99/1000"; a star may stand for either side of the slash (RFC 9110, 14.4). */
 static void read_content_range(reply *head, const char *text)
 {
     const char *total = strchr(text, '/');
@@ -55,7 +55,7 @@ static void read_content_range(reply *head, const char *text)
     head->has_range = last != UNKNOWN_SIZE && head->first <= last && last < head->version.size;
 }
 
-/* In seconds, or a date. */
+/* Parses a delay, which is in seconds or a date. */
 static double read_delay(const char *text)
 {
     time_t date = strchr(text, ':') ? curl.getdate(text, NULL) : -1;
@@ -214,7 +214,7 @@ static void set_options(hop *own, const char *url, bool is_key)
     void *easy = own->transfer.easy;
     curl.easy_setopt(easy, CURLOPT_URL, url);
     curl.easy_setopt(easy, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
-    /* HTTP/2 would put all ranges on one connection, and stores limit each connection's rate. */
+    /* HTTP/2 would put all ranges on one connection, and servers limit each connection's rate. */
     curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl.easy_setopt(easy, CURLOPT_PATH_AS_IS, (long)is_key);
     curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);

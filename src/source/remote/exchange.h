@@ -22,7 +22,7 @@ typedef struct reply {
     bool encoded; /* it has a Content-Encoding */
     double retry_after;
     char bucket_region[64];
-    char body[4096]; /* the start of it, unless the status is 200 or 206 */
+    char body[4096]; /* the start of the body, unless the status is 200 or 206 */
 } reply;
 
 typedef struct exchange {
@@ -32,7 +32,7 @@ typedef struct exchange {
     const char *if_match; /* or NULL */
     trail trail;          /* where to begin; afterwards, where the redirects have ended */
 
-    /* For the body of a 200 or 206, on the transport's thread. False ends the transfer. */
+    /* Takes the body of a 200 or 206, on the transport's thread. False ends the transfer. */
     bool (*take)(void *context, const reply *head, const void *bytes, size_t size);
     void *context;
 
@@ -40,7 +40,8 @@ typedef struct exchange {
     bool passing; /* after a failure: another attempt may do better */
 } exchange;
 
-/* Succeeds if a reply came to its end, whatever its status, or was ended by `take`. */
+/* Makes the attempt. It succeeds if a reply came to its end, whatever its status, or was ended by
+ * `take`. */
 wpx_status exchange_run(exchange *work, const prepared_request *request, wpx_error *error);
 
 #endif

@@ -16,7 +16,7 @@ wpx_status store_fetch(remote_store *store, size_t offset, size_t size, void *to
                          : reader_read(&store->reader, offset, size, to, error);
 }
 
-/* Of the first extent that ends after `offset`. */
+/* Returns the index of the first extent that ends after `offset`. */
 static size_t position(const remote_store *store, size_t offset)
 {
     size_t first = 0;
@@ -40,7 +40,8 @@ extent *extent_find(const remote_store *store, size_t offset, size_t *free_bytes
     return NULL;
 }
 
-/* Tiny extents count as more, which bounds their number. */
+/* Returns the bytes that an extent counts as. Tiny extents count as more, which bounds their
+ * number. */
 static size_t weight(const extent *cached)
 {
     return max_size(cached->size, MOST_CACHED / MOST_EXTENTS_CACHED);

@@ -1,4 +1,5 @@
-/* The inside of a remote store: the ranges that it has in memory, or on their way there. */
+/* The inside of a remote store. Its extents are the ranges that it has in memory, or on their way
+ * there. */
 #ifndef WPX_SOURCE_REMOTE_EXTENTS_H
 #define WPX_SOURCE_REMOTE_EXTENTS_H
 
@@ -19,7 +20,7 @@ typedef struct extent {
 
 typedef struct remote_store {
     byte_store base;
-    remote_object *object; /* or else */
+    remote_object *object; /* NULL if the store serves a reader */
     wpx_reader reader;
     wpx_reader opener; /* the caller's, from which `reader` came */
     char *version;     /* the reader's, or NULL */
@@ -31,7 +32,7 @@ typedef struct remote_store {
     wpx_storage *storage; /* the object keeps it alive */
 
     /* STORE_LOCK guards all that follows, and the extents but for their data. */
-    extent **extents; /* in order, and apart */
+    extent **extents; /* sorted, and without overlaps */
     size_t count, room;
     size_t cached_bytes;
     uint64_t clock;
@@ -39,17 +40,18 @@ typedef struct remote_store {
     size_t last_jump, stride, guesses; /* see guess_blocks */
 } remote_store;
 
-/* One request or one call of the reader, past the extents. */
+/* Reads a range with one request or one call of the reader, without using the extents. */
 wpx_status store_fetch(remote_store *store, size_t offset, size_t size, void *to, wpx_error *error);
 
-/* These three need the lock. The first gives the extent that has the byte, or else NULL and the
- * number of bytes before the next extent. */
+/* This function and the next two need STORE_LOCK. extent_find returns the extent that has the byte,
+ * or else NULL and the number of bytes before the next extent. */
 extent *extent_find(const remote_store *store, size_t offset, size_t *free_bytes);
-/* An empty one in free bytes, with one hold; or NULL. extent_fill must follow. */
+/* Adds an empty extent with one hold over bytes that no extent has, or returns NULL. extent_fill
+ * must follow. */
 extent *extent_add(remote_store *store, size_t offset, size_t size, bool stays);
 void extent_release(remote_store *store, extent *held);
 
-/* Fetches its bytes, or else gives it the failure `instead`. */
+/* Fetches an empty extent's bytes, or gives the extent the failure `instead` if that is set. */
 void extent_fill(remote_store *store, extent *empty, const wpx_error *instead);
 
 #endif

@@ -35,7 +35,7 @@ static bool is_other_version(const object_version *known, const reply *head)
             strcmp(etag_opaque_part(known->etag), etag_opaque_part(seen->etag)) != 0);
 }
 
-/* Whether the body is to be taken. */
+/* Checks a reply's head, and returns whether the body is to be taken. */
 static bool examine(fetch *work, const reply *head)
 {
     const remote_object *object = work->object;
@@ -54,7 +54,7 @@ static bool examine(fetch *work, const reply *head)
     return !work->needs_whole && work->fault.status == WPX_OK;
 }
 
-/* For a reply that brings more than a range, after each piece of it. */
+/* Whether to go on with a reply that brings more than a range. It is asked as the bytes arrive. */
 static bool wants_more(fetch *work, const reply *head)
 {
     const object_wish *wish = &work->object->wish;
@@ -108,7 +108,7 @@ static bool take(void *context, const reply *head, const void *bytes, size_t siz
     return start + size <= work->offset + work->size;
 }
 
-/* After a 200 or 206. */
+/* Judges an attempt that got a 200 or 206. */
 static wpx_status conclude(fetch *work, exchange *attempt, wpx_error *error)
 {
     const reply *head = &attempt->reply;
@@ -149,7 +149,7 @@ static wpx_status ask_server(fetch *work, exchange *attempt, refusal_verdict *ve
     } else if (object->opened && (head->status == 412 || head->status == 416)) {
         status = fail_changed(error);
     } else if (head->status == 416 && work->size > 0) {
-        /* It is empty, or the server refuses a range that reaches past its end. */
+        /* The object is empty, or the server refuses a range that reaches past its end. */
         work->needs_whole = true;
     } else {
         *verdict = target_judge(object->target, &request,
@@ -230,7 +230,8 @@ static wpx_status try_once(fetch *work, history *past, exchange *attempt, refusa
     return status;
 }
 
-/* Doubles each time. The clock's last digits keep clients that failed together apart. */
+/* Pauses before a retry, twice as long each time. The clock's last digits keep clients that failed
+ * together apart. */
 static bool pause_after(int attempts, double asked)
 {
     double now = seconds_now(), chance = (double)((uint64_t)(now * 1e9) % 1009) / 1009;

@@ -37,10 +37,10 @@ struct remote_object {
 typedef struct fetch {
     remote_object *object;
     size_t offset, size; /* a size of 0 asks for all */
-    uint8_t *to;         /* or else */
+    uint8_t *to;         /* where the bytes go, unless they go to `kept` */
     spool *kept;
 
-    /* Of the latest attempt. */
+    /* The fields from here on describe the latest attempt. */
     size_t got;
     bool examined, recognised;
     bool needs_whole; /* ranges are of no use with this server */
@@ -48,7 +48,8 @@ typedef struct fetch {
     wpx_error fault;
 } fetch;
 
-/* Checks the reply's size and ETag against the object's, but leaves its date to dates_check. */
+/* Runs a fetch. It checks the reply's size and ETag against the object's, but leaves its date to
+ * dates_check. */
 wpx_status fetch_run(fetch *work, reply *head, wpx_error *error);
 
 wpx_status fail_changed(wpx_error *error);

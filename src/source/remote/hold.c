@@ -57,7 +57,7 @@ static int compare_ranges(const void *one, const void *other)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-/* Wide gaps may add up to `allowance`. */
+/* Merges neighbouring ranges. Wide gaps may add up to `allowance`. */
 static void merge(range_hold *hold, size_t allowance)
 {
     size_t count = 0, wanted = 0, wasted = 0;

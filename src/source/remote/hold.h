@@ -5,7 +5,7 @@
 #include "base/io_pool.h"
 #include "source/source.h"
 
-/* All zeros is an empty one. Its sources must outlive it. */
+/* A set of held ranges, which is empty when it is all zeros. Its sources must outlive it. */
 typedef struct range_hold {
     size_t bytes; /* about what it keeps in memory */
 
@@ -16,16 +16,17 @@ typedef struct range_hold {
     _Atomic(const struct held_range *) latest_failure;
 } range_hold;
 
-/* A range for which memory runs out is left to the read itself, here and in hold_start. */
+/* Adds a range. A range for which memory runs out is left to the read itself, here and in
+ * hold_start. */
 void hold_add(range_hold *hold, const byte_source *source, size_t offset, size_t size);
 
 /* Merges neighbours, splits long ranges and begins to fetch. The hold must then stay in place. */
 void hold_start(range_hold *hold);
 
-/* A range that failed gives its error to those who read it. */
+/* Waits for the fetches. A range that failed gives its error to those who read it. */
 void hold_await(range_hold *hold);
 
-/* Waits too. */
+/* Waits for the fetches, and releases the ranges. */
 void hold_end(range_hold *hold);
 
 #endif

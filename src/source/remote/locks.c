@@ -17,7 +17,7 @@ static void leave_all(void)
         lock_leave(i);
 }
 
-/* At load time: a fork during pthread_once could leave the handlers installed twice. */
+/* Runs at load time: a fork during pthread_once could leave the handlers installed twice. */
 __attribute__((constructor)) static void prepare_for_forks(void)
 {
     for (int i = 0; i < REMOTE_LOCKS; i++)

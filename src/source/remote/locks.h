@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-/* No thread holds two at once. */
+/* The locks, of which no thread holds two at once. */
 typedef enum remote_lock {
     STORAGE_LOCK, /* AWS setups and credentials */
     OBJECT_LOCK,  /* what requests have found out about an open object */
@@ -17,21 +17,21 @@ typedef enum remote_lock {
 void lock_take(remote_lock which);
 void lock_leave(remote_lock which);
 
-/* A claim says that a thread is at a piece of work, and its end wakes only the threads that wait
- * for that work. A forked child does not have the parent's threads, so their claims lapse there.
- * All zeros is an idle claim, and none needs destruction. */
+/* A claim says that a thread is doing some work, and its end wakes only the threads that wait for
+ * that work. A forked child does not have the parent's threads, so their claims lapse there. All
+ * zeros is an idle claim, and none needs destruction. */
 typedef struct claim {
-    bool begun; /* and not ended, though it may have lapsed */
+    bool begun; /* begun and not ended, though it may have lapsed */
     unsigned generation;
     pthread_cond_t ended;
 } claim;
 
-/* These need the lock that guards the claim. */
+/* The functions on a claim need the lock that guards it. */
 void claim_begin(claim *work);
 void claim_end(claim *work);
 bool claim_holds(const claim *work);
-/* For a claim that holds. As watch_wait, it may return for no reason, and is false once the call
- * has been stopped. */
+/* Waits for a claim that holds. As watch_wait, it may return for no reason, and returns false once
+ * the call has been stopped. */
 bool claim_wait(claim *work, remote_lock which);
 
 #endif

@@ -24,7 +24,7 @@ bool url_has_scheme(const char *url, const char *scheme)
     return url_after(url, scheme) != NULL;
 }
 
-/* With its port. */
+/* Returns a URL's host, with its port. */
 static span host_of(const char *url)
 {
     const char *start = strstr(url, "://") + 3, *end = start + strcspn(start, "/?#");
@@ -54,7 +54,7 @@ static bool ends_with(span text, const char *end)
     return text.length >= length && strncasecmp(text.at + text.length - length, end, length) == 0;
 }
 
-/* Says whether it has a port other than its scheme's, which then stays. */
+/* Cuts the scheme's own port off a host. Returns whether the host has another port, which stays. */
 static bool trim_port(const char *url, span *host)
 {
     const char *usual = url_has_scheme(url, "https") ? ":443" : ":80";

@@ -4,12 +4,12 @@
 
 #include "warpix.h"
 
-/* Checks the caller's, and takes a reference to it. On failure `own` is left as it was. */
+/* Checks the caller's reader, and takes a reference to it. On failure `own` is left as it was. */
 wpx_status reader_adopt(const wpx_reader *theirs, wpx_reader *own, wpx_error *error);
-/* Accepts one that is all zeros. */
+/* Drops the reference to a reader. Accepts a reader that is all zeros. */
 void reader_release(wpx_reader *own);
 
-/* Through its `open` if it has that, and otherwise it is its own result. */
+/* Opens a reader through its `open`. A reader without `open` is its own result. */
 wpx_status reader_open(const wpx_reader *own, const char *beside, wpx_reader *opened,
                        wpx_error *error);
 

@@ -5,12 +5,13 @@
 
 #include "source/remote/target.h"
 
-/* The text of an element of S3's error document; empty if it is absent or does not fit. */
+/* Copies the text of an element of S3's error document; empty if it is absent or does not fit. */
 void refusal_field(const refusal *reply, const char *element, char *text, size_t capacity);
 
 bool refusal_says_expired(const refusal *reply);
 
-/* Gives REFUSAL_FINAL or REFUSAL_PASSING. `advice` ends the message of a denial; it may be NULL. */
+/* Sets the error for a refusal, and returns REFUSAL_FINAL or REFUSAL_PASSING. `advice` ends the
+ * message of a denial; it may be NULL. */
 refusal_verdict refusal_describe(const refusal *reply, const char *advice, wpx_error *error);
 
 #endif

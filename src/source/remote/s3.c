@@ -9,7 +9,7 @@
 #include "source/remote/storage.h"
 #include "source/remote/url.h"
 
-/* Whether every request does, as far as can be known beforehand. */
+/* Whether every request is signed, as far as can be known beforehand. */
 static bool signs(const s3_object *object)
 {
     const aws_setup *setup = object->setup;
@@ -65,7 +65,7 @@ void s3_close(s3_object *object)
     free(object->query);
 }
 
-/* Under STORAGE_LOCK. */
+/* Finds what is known of the object's bucket. The caller holds STORAGE_LOCK. */
 static bucket_facts *find_bucket(const s3_object *object)
 {
     bucket_facts *entry = object->setup->buckets;

@@ -12,7 +12,7 @@ typedef struct s3_object {
     atomic_bool denied; /* Amazon has denied an unsigned request for it */
 } s3_object;
 
-/* `name` is "bucket/key". Call s3_close after a failure too. */
+/* Sets up an object whose `name` is "bucket/key". Call s3_close after a failure too. */
 wpx_status s3_open(s3_object *object, const char *name, wpx_storage *storage, wpx_error *error);
 void s3_close(s3_object *object);
 

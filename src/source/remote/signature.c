@@ -36,7 +36,7 @@ static void load_sha256(void)
     *(void **)&sha256.finish = dlsym(library, "SHA256_Final");
 }
 
-/* Of `block`, if that is not NULL, and then `data`. */
+/* Hashes `block`, if that is not NULL, and then `data`. */
 static void hash(const uint8_t *block, const void *data, size_t size, uint8_t digest[DIGEST])
 {
     uint64_t state[32]; /* SHA256_CTX takes 112 bytes */
@@ -47,7 +47,7 @@ static void hash(const uint8_t *block, const void *data, size_t size, uint8_t di
     sha256.finish(digest, state);
 }
 
-/* `digest` may be the key. */
+/* Computes an HMAC. `digest` may be the key. */
 static void hmac(const void *key, size_t key_size, const char *text, uint8_t digest[DIGEST])
 {
     uint8_t block[BLOCK] = {0}, inner[DIGEST];
@@ -81,7 +81,8 @@ static int compare_names(const char *a, const char *b)
     return (*a == ':' ? 0 : lower(*a)) - (*b == ':' ? 0 : lower(*b));
 }
 
-/* Stable, as the values of a repeated name are signed in the order in which they are sent. */
+/* The sort is stable, as the values of a repeated name are signed in the order in which they are
+ * sent. */
 static void sort_headers(prepared_request *request)
 {
     char **headers = request->headers;

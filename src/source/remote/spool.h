@@ -4,7 +4,7 @@
 
 #include "warpix.h"
 
-/* All zeros is an empty one. */
+/* A spool is empty when it is all zeros. */
 typedef struct spool {
     size_t size, capacity;
     uint8_t *data;

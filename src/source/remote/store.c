@@ -101,7 +101,7 @@ static void guess_blocks(remote_store *store, size_t offset, blocks *wanted)
     store->last_jump = offset;
 }
 
-/* The first is the one that is being read, which its reader releases. */
+/* Fetches one block. The first block is the one that is being read, which its reader releases. */
 static void fill_block(void *context, size_t step)
 {
     blocks *wanted = context;
@@ -130,7 +130,7 @@ static void fill_blocks(blocks *wanted)
     io_pool_finish(&fills);
 }
 
-/* Ends the hold. */
+/* Copies bytes out of an extent, and ends the hold on it. */
 static wpx_status copy_out(remote_store *store, extent *held, size_t offset, size_t size,
                            uint8_t *to, wpx_error *error)
 {

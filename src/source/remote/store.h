@@ -9,7 +9,8 @@
 #include "source/remote/origin.h"
 #include "source/source.h"
 
-/* The first request: for the directories of most files, or for the whole of most photos. */
+/* The size of the first request: for the directories of most files, or for the whole of most
+ * photos. */
 #define HEAD_FOR_HEADERS (64 * KIB)
 #define HEAD_FOR_PIXELS MIB
 
@@ -23,28 +24,28 @@ static inline bool remote_wanted(const wpx_source *spec)
 wpx_status remote_open(byte_source *source, const wpx_source *spec, bool for_pixels,
                        wpx_error *error);
 
-/* The same, for a caller that knows more about what it wants. */
+/* Like remote_open, for a caller that knows more about what it wants. */
 wpx_status remote_open_with(byte_source *source, const wpx_source *spec, const object_wish *wish,
                             wpx_error *error);
 
-/* The lane for steps that wait for a remote source, before it is open and afterwards. */
+/* Returns the lane for steps that wait for a remote source, before it is open and afterwards. */
 lane remote_lane(const wpx_source *spec);
 lane remote_lane_of_open(const byte_source *source);
 
-/* Whether remote_open made its store. */
+/* Whether remote_open made the source's store. */
 bool source_is_remote(const byte_source *source);
 
-/* See wpx_file_version and wpx_file_probe_version. */
+/* These do the work of wpx_file_version and wpx_file_probe_version. */
 const char *remote_version(const byte_source *source);
 wpx_status remote_probe_version(const byte_source *source, const char **version, wpx_error *error);
 
-/* Whether other files can be looked for beside it. */
+/* Whether other files can be looked for beside the source. */
 bool remote_has_folder(const byte_source *source);
 
-/* Whether it has a URL whose path ends in this file name. */
+/* Whether the source has a URL whose path ends in this file name. */
 bool remote_is_named(const byte_source *source, const char *name);
 
-/* Opens the file `name` in its folder. */
+/* Opens the file `name` in the folder of `own`. */
 wpx_status remote_open_beside(const byte_source *own, const char *name, byte_source *source,
                               wpx_error *error);
 

@@ -14,7 +14,7 @@ enum { DEFAULT_ATTEMPTS = 5, DEFAULT_TIMEOUT = 30 };
 struct remote_target {
     wpx_storage *storage;
     transport_settings settings;
-    char *url; /* or else it is in S3 */
+    char *url; /* NULL for an object in S3 */
     s3_object s3;
 };
 

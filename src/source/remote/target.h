@@ -7,7 +7,7 @@
 
 typedef struct remote_target remote_target;
 
-/* With the defaults filled in. */
+/* The transport's settings, with the defaults filled in. */
 typedef struct transport_settings {
     const char *ca_bundle, *http_proxy, *https_proxy; /* or NULL */
     int max_attempts, max_connections;
@@ -16,7 +16,7 @@ typedef struct transport_settings {
     uint64_t max_spool_bytes; /* or 0, since the default depends on the reply */
 } transport_settings;
 
-/* `storage` may be NULL, and is retained. Contacts no server. */
+/* Makes the target of a URL. `storage` may be NULL, and is retained. Contacts no server. */
 wpx_status target_open(const char *url, wpx_storage *storage, remote_target **target,
                        wpx_error *error);
 void target_close(remote_target *target);
@@ -32,16 +32,16 @@ typedef struct prepared_request {
     size_t header_count;
     bool follows_redirects; /* otherwise target_judge deals with them */
 
-    /* What it was signed with, for target_judge. */
+    /* The fields from here on say what the request was signed with, for target_judge. */
     uint64_t generation;
     bool keys_are_spent, keys_were_asked_for, is_signed;
     char region[REGION_CAPACITY];
 } prepared_request;
 
-/* It may block on the caller's credential callback. */
+/* Prepares a request, which may block on the caller's credential callback. */
 wpx_status target_prepare(remote_target *target, prepared_request *request, wpx_error *error);
 void prepared_free(prepared_request *request);
-/* Takes over `header`. False if that is NULL, or memory runs out. */
+/* Adds `header` and takes it over. Returns false if that is NULL, or memory runs out. */
 bool prepared_add(prepared_request *request, char *header);
 
 /* A reply that brought no data. Its texts are never NULL. */
@@ -57,8 +57,8 @@ typedef enum refusal_verdict {
     REFUSAL_MENDED   /* try again now: the region or the credentials have changed */
 } refusal_verdict;
 
-/* Never blocks. In any case, `error` gets a WPX_ERROR_SOURCE that holds no secret, with ENOENT or
- * EACCES where those fit. */
+/* Decides what follows a refusal, without blocking. In any case, `error` gets a WPX_ERROR_SOURCE
+ * that holds no secret, with ENOENT or EACCES where those fit. */
 refusal_verdict target_judge(remote_target *target, const prepared_request *request,
                              const refusal *reply, wpx_error *error);
 

@@ -6,10 +6,10 @@
 #include "source/remote/curl.h"
 #include "source/remote/locks.h"
 
-/* One request's copy. It owns its texts. */
+/* One request's copy of the trail, which owns its texts. */
 typedef struct trail {
     char *url;        /* NULL for the object's own */
-    bool left_origin; /* so the caller's headers are not sent there */
+    bool left_origin; /* `url` has another origin, so the caller's headers are not sent there */
     curl_slist *cookies;
     bool got_cookies;
 
@@ -17,7 +17,7 @@ typedef struct trail {
     bool scouts; /* others wait for the URL that this request finds */
 } trail;
 
-/* All zeros is an empty one. Guarded by OBJECT_LOCK. */
+/* An object's trail, which is empty when it is all zeros. Guarded by OBJECT_LOCK. */
 typedef struct kept_trail {
     trail latest;
     bool lost; /* its URL has been given up, and no request has looked for the next */
@@ -26,7 +26,8 @@ typedef struct kept_trail {
 
 typedef enum trail_outcome { TRAIL_SERVED, TRAIL_UNSURE, TRAIL_GIVEN_UP } trail_outcome;
 
-/* With `from_start`, it takes only the cookies. Call trail_end after a failure too. */
+/* Copies the kept trail for one request; with `from_start`, it takes only the cookies. Call
+ * trail_end after a failure too. */
 wpx_status trail_begin(kept_trail *kept, bool from_start, trail *own, wpx_error *error);
 void trail_end(kept_trail *kept, trail *own, trail_outcome outcome);
 

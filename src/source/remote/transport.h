@@ -10,9 +10,9 @@ typedef struct transfer {
     size_t most;
     double timeout;
     double progressed; /* by seconds_now; see transfer_note_bytes */
-    int result;        /* libcurl's */
+    int result;        /* libcurl's result code */
 
-    /* The transport's own. */
+    /* The fields from here on are private to the transport. */
     bool running, resolving, cancelled, done;
     pthread_cond_t ended;
     struct transfer *next;
@@ -21,7 +21,7 @@ typedef struct transfer {
 /* The handle's callbacks call this whenever bytes of the reply have come. */
 void transfer_note_bytes(transfer *work);
 
-/* Returns when it has ended. It fails only if the transfer could not begin or was cancelled. */
+/* Runs a transfer to its end. It fails only if the transfer could not begin or was cancelled. */
 wpx_status transport_run(transfer *work, wpx_error *error);
 
 #endif

@@ -8,19 +8,19 @@
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZ" LOWER_CASE DIGITS
 
-/* These two allocate, and give NULL if memory runs out. */
+/* Formats a text. This function and url_escape allocate, and return NULL if memory runs out. */
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Percent-encodes all but letters, digits and the characters of `kept`. */
 char *url_escape(const char *text, const char *kept);
 
-/* Whether it is not empty, and made of `allowed` alone. */
+/* Whether the text is not empty, and made of `allowed` alone. */
 bool text_is_of(const char *text, const char *allowed);
-/* Whether it has no control character but tabs. */
+/* Whether the text has no control character but tabs. */
 bool text_is_line(const char *text);
 
-/* What follows "scheme://", or NULL if the URL has another scheme. */
+/* Returns what follows "scheme://", or NULL if the URL has another scheme. */
 const char *url_after(const char *url, const char *scheme);
-/* The same for http and https. */
+/* Returns what follows "http://" or "https://", or NULL. */
 const char *url_after_http(const char *url);
 
 #endif

@@ -22,7 +22,7 @@ static bool is_map(const tiff_plan *plan, const wpx_metadata *metadata)
                                           (metadata->has_transform || metadata->epsg));
 }
 
-/* Of three or more axes. The default means that there are no samples. */
+/* Guesses the layout of three or more axes. The default means that there are no samples. */
 static wpx_layout guess_layout(const tiff_plan *plan, const wpx_write_options *options)
 {
     const int64_t *last = plan->shape + plan->ndim - 3;

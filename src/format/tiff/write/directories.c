@@ -11,7 +11,7 @@ typedef struct directory_writer {
     const directory_request *request;
     draft *to;
     size_t word;  /* the size of an offset */
-    size_t entry; /* the place of the next one */
+    size_t entry; /* the place of the next entry */
 } directory_writer;
 
 void draft_header(draft *to, bool big, uint64_t first_directory)
@@ -31,7 +31,8 @@ static void put_number(const directory_writer *writer, size_t place, uint64_t va
     put_bytes(writer, place, &value, size);
 }
 
-/* Returns the place for the values: in the entry, or else at `home` if that is not 0. */
+/* Writes an entry, and returns the place for the values: in the entry, or else at `home` if that is
+ * not 0. */
 static size_t put_entry(directory_writer *writer, uint16_t code, uint16_t type, uint64_t count,
                         size_t home)
 {
@@ -78,8 +79,8 @@ static bool applies(const set_tag *tag, int level, size_t page)
            (page == 0 || !tag->scope.first_page_only);
 }
 
-/* Returns the place of its link to the next. With `below`, it lists the smaller levels as SubIFDs,
- * and gives the place of that list. */
+/* Writes a directory, and returns the place of its link to the next. With `below`, it lists the
+ * smaller levels as SubIFDs, and gives the place of that list. */
 static size_t put_directory(directory_writer *writer, int level, size_t page, size_t *below)
 {
     const directory_request *request = writer->request;

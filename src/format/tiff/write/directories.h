@@ -1,4 +1,4 @@
-/* A file's header and directories. */
+/* Writes a TIFF's header and directories. */
 #ifndef WPX_FORMAT_TIFF_WRITE_DIRECTORIES_H
 #define WPX_FORMAT_TIFF_WRITE_DIRECTORIES_H
 
@@ -16,7 +16,7 @@ typedef struct directory_request {
     const tiff_plan *plan;
     tag_set *tags;
     chunk_place *const *places; /* for each level: by page, plane, row and column */
-    size_t pages;               /* that get a directory */
+    size_t pages;               /* how many pages get a directory */
     uint64_t start;             /* of the directories in the file; even */
     uint64_t shift;             /* is added to the chunks' offsets */
     bool big;
@@ -25,7 +25,8 @@ typedef struct directory_request {
 /* Adds the header, which takes 8 bytes, or 16 if the file is big. */
 void draft_header(draft *to, bool big, uint64_t first_directory);
 
-/* Replaces the draft's content. Its size depends on neither `start` nor the places. */
+/* Replaces the draft's content with the directories. Their size depends on neither `start` nor the
+ * places. */
 wpx_status draft_directories(draft *to, const directory_request *request, wpx_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "warpix.h"
 
-/* Halving a side of 31 bits down to one pixel. */
+/* Enough levels to halve a side of 31 bits down to one pixel. */
 #define MOST_LEVELS 32
 
 typedef struct plan_level {
@@ -30,24 +30,24 @@ typedef struct tiff_plan {
     uint16_t predictor, photometric;
     uint16_t subsampling[2]; /* of YCbCr: across and down */
     uint32_t extra_samples;
-    uint16_t first_extra; /* TIFF's number for its meaning */
+    uint16_t first_extra; /* TIFF's number for the meaning of the first extra sample */
     bool tiled;
     int level_count;
     plan_level levels[MOST_LEVELS];
 } tiff_plan;
 
-/* Checks the options against the array. `path` may be NULL. */
+/* Plans a file, and checks the options against the array. `path` may be NULL. */
 wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
                           const wpx_write_options *options, const char *path, tiff_plan *plan,
                           wpx_error *error);
 
-/* The part of that which names the axes and gives them their roles. */
+/* The step of tiff_make_plan that names the axes and gives them their roles. */
 wpx_status plan_axes(tiff_plan *plan, const wpx_write_options *options, wpx_error *error);
 
-/* Of the axis of pages with this letter; 1 if there is none. */
+/* Returns the length of the axis of pages with this letter, or 1 if there is none. */
 int64_t plan_length(const tiff_plan *plan, char letter);
 
-/* As it is stored: bool takes a bit. */
+/* Returns the bytes of a stored row, in which a bool takes one bit. */
 size_t plan_row_bytes(const tiff_plan *plan, size_t width);
 
 static inline bool is_float_dtype(wpx_dtype dtype)

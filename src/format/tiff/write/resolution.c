@@ -19,7 +19,7 @@ double metadata_step(const wpx_metadata *metadata, char axis, const char **unit)
     return found ? metadata->pixel_size[found - metadata->size_axes] : 0;
 }
 
-/* Spellings are parted by spaces. */
+/* Whether `name` is among the spellings, which are parted by spaces. */
 static bool is_among(const char *name, const char *spellings)
 {
     for (const char *at = spellings; *at; at += strspn(at, " ")) {
@@ -79,7 +79,7 @@ const char *time_unit(const char *name)
     return NULL;
 }
 
-/* The last convergent of the continued fraction that fits. */
+/* Gives the last convergent of the continued fraction that fits. */
 static void to_rational(double value, uint32_t fraction[2])
 {
     value = fmin(fmax(value, 1.0 / INT32_MAX), UINT32_MAX);
@@ -100,7 +100,7 @@ static void to_rational(double value, uint32_t fraction[2])
     fraction[1] = (uint32_t)below;
 }
 
-/* Pixels to a unit, across and down, from the metadata's pixel sizes. */
+/* Computes pixels to a unit, across and down, from the metadata's pixel sizes. */
 static uint16_t densities_from_steps(const wpx_metadata *metadata, bool imagej, double density[2])
 {
     const char *units[2];

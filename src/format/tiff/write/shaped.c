@@ -129,7 +129,7 @@ void add_shaped_tags(const tiff_plan *plan, const wpx_metadata *metadata,
         }
         theirs = "";
     }
-    /* OME's readers look only at the first, and tifffile prefers the shape to it. */
+    /* OME's readers look only at the first description, and tifffile prefers the shape to it. */
     bool second = would_mislead(theirs) && (!is_ome_document(theirs) || plan->kind == WPX_TIFF_COG);
     if (*theirs && !second)
         tag_set_add(set, ON_FIRST_PAGE, TAG_DESCRIPTION, FIELD_ASCII, strlen(theirs), theirs);

@@ -10,7 +10,7 @@
 #include "format/tiff/tags.h"
 #include "pixel/element.h"
 
-/* libtiff reads no directory of over 4096. */
+/* libtiff reads no directory of over 4096 tags. */
 #define MOST_CUSTOM_TAGS 4000
 
 enum { TAG_BLACK_AND_WHITE = 532, TAG_EXIF = 34665, TAG_GPS = 34853, TAG_INTEROPERABILITY = 40965 };
@@ -94,7 +94,7 @@ static void add_level_tags(const tiff_plan *plan, int index, tag_set *set)
         tag_set_add(set, scope, TAG_TILE_WIDTH, FIELD_LONG, 1, &level->chunk_width);
 }
 
-/* Tags that would change how the pixels are read, or that point into the file. */
+/* Whether a tag would change how the pixels are read, or points into the file. */
 static bool is_reserved(uint16_t code)
 {
     static const uint16_t codes[] = {TAG_NEW_SUBFILE_TYPE, TAG_SUBFILE_TYPE,  TAG_FILL_ORDER,

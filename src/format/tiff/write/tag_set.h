@@ -18,7 +18,7 @@ typedef enum field_type {
     FIELD_IFD8 = 18
 } field_type;
 
-/* 0 for a number that is no type. */
+/* Returns the bytes of one value of a TIFF type, or 0 for a number that is no type. */
 size_t field_size(unsigned type);
 
 #define EVERY_LEVEL (-1)
@@ -41,14 +41,14 @@ typedef struct set_tag {
     uint64_t home; /* where in the file its values are, once a directory has put them there */
 } set_tag;
 
-/* Holds copies, so that the options need not outlive it. */
+/* A file's tags. The set holds copies, so that the options need not outlive it. */
 typedef struct tag_set {
     draft list; /* of set_tag, by code once it is made */
     draft values;
     bool big; /* whether the options call for BigTIFF */
 } tag_set;
 
-/* `set` starts as zeros, and is to be freed even after a failure. */
+/* Collects the tags for a plan. `set` starts as zeros, and is to be freed even after a failure. */
 wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options, tag_set *set,
                         wpx_error *error);
 void tag_set_free(tag_set *set);
@@ -61,15 +61,16 @@ static inline set_tag *tag_set_list(const tag_set *set, size_t *count)
 
 /* ---- For the files that fill it ---- */
 
-/* Text gets its closing zero if it lacks one. */
+/* Adds a tag. Text gets its closing zero if it lacks one. */
 void tag_set_add(tag_set *set, tag_scope scope, uint16_t code, uint16_t type, uint64_t count,
                  const void *values);
-/* Frees the draft. */
+/* Adds a tag whose values are in a draft, and frees the draft. */
 void tag_set_take(tag_set *set, tag_scope scope, uint16_t code, uint16_t type, draft *values);
 
-/* The step along the axis, or 0 if it is unknown. `unit` gets NULL if that is unknown. */
+/* Returns the step along the axis, or 0 if it is unknown. `unit` gets NULL if that is unknown. */
 double metadata_step(const wpx_metadata *metadata, char axis, const char **unit);
-/* OME's symbol for a unit of length or of time, and for the first its metres; NULL if unknown. */
+/* These return OME's symbol for a unit of length or of time, or NULL if it is unknown. length_unit
+ * also gives the unit's size in metres. */
 const char *length_unit(const char *name, double *metres);
 const char *time_unit(const char *name);
 
@@ -85,7 +86,7 @@ wpx_status add_ome_tags(const tiff_plan *plan, const wpx_metadata *metadata, con
 wpx_status add_imagej_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set,
                            wpx_error *error);
 wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *error);
-/* A map's channel names as GDAL's descriptions of its bands. */
+/* Adds a map's channel names as GDAL's descriptions of its bands. */
 void add_band_names(const tiff_plan *plan, const wpx_metadata *metadata,
                     const wpx_write_options *options, tag_set *set);
 wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metadata,
