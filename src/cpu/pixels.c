@@ -42,7 +42,7 @@ WITH_SHUFFLES static void split_run(colour_rule rule, const uint8_t *restrict fr
     }
 }
 
-static void store_run(const read_request *request, const picture *plan, size_t channel,
+static void write_run(const read_request *request, const picture *plan, size_t channel,
                       const uint8_t *from, int64_t count, uint8_t *to)
 {
     const pixel_target *target = &plan->target;
@@ -79,7 +79,7 @@ static void write_row(const read_request *request, const picture *plan, int64_t 
         uint8_t *to = (uint8_t *)target->address + row * target->row_stride +
                       (int64_t)first * target->column_stride;
         for (size_t channel = 0; channel < plan->colour.channels; channel++)
-            store_run(request, plan, channel, runs[channel], (int64_t)count,
+            write_run(request, plan, channel, runs[channel], (int64_t)count,
                       to + (int64_t)channel * target->channel_stride);
     }
 }

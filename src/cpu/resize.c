@@ -25,7 +25,7 @@ INLINED channel_sums load_pixel(const uint8_t *from, size_t size)
     return (words + (int32_t)word) >> shifts & 255;
 }
 
-INLINED void store_simple(const pass_job *job, const element_table *table, uint8_t *to,
+INLINED void write_simple(const pass_job *job, const element_table *table, uint8_t *to,
                           channel_sums sums, int channels, uint32_t size)
 {
     sums >>= WEIGHT_FRACTION_BITS;
@@ -56,7 +56,7 @@ INLINED void filter_lines(const pass_job *job, const element_table *table, uint3
     for (uint32_t line = 0; line < LINES; line++) {
         bool border = across + line - job->across.before >= job->across.count;
         if (line < lines)
-            store_simple(job, table, pass_target(job, along, across + line),
+            write_simple(job, table, pass_target(job, along, across + line),
                          border ? (channel_sums){0} : sums[line] + WEIGHT_HALF, channels,
                          job->to_size);
     }

@@ -31,9 +31,9 @@ static wpx_status check_source(const wpx_source *source, wpx_error *error)
 
 /* Returns the resized length of a region's side. As torchvision has it, the longer side is rounded
  * down. */
-static int64_t resized_side(const wpx_source *source, const region *window, int axis)
+static int64_t resized_side(const wpx_source *source, const region *bounds, int axis)
 {
-    int64_t own = window->length[axis], other = window->length[!axis];
+    int64_t own = bounds->length[axis], other = bounds->length[!axis];
     if (source->resize_shorter)
         return source->resize_shorter * own / (own < other ? own : other);
     if (source->resize_height)
@@ -104,11 +104,11 @@ static wpx_status check_work(const geometry *plan, uint64_t most, wpx_error *err
 wpx_status geometry_plan(const read_request *request, const wpx_source *source,
                          const int64_t sides[2], bool indexed, geometry *plan, wpx_error *error)
 {
-    region window;
+    region bounds;
     TRY(check_source(source, error));
-    TRY(region_plan(request, source, sides, &window, error));
-    if (sides[0] < 1 || sides[1] < 1 || window.length[0] > LONGEST_SIDE ||
-        window.length[1] > LONGEST_SIDE)
+    TRY(region_plan(request, source, sides, &bounds, error));
+    if (sides[0] < 1 || sides[1] < 1 || bounds.length[0] > LONGEST_SIDE ||
+        bounds.length[1] > LONGEST_SIDE)
         return WRONG(error,
                      "%" PRId64 " x %" PRId64 " pixels cannot be resized, cropped or flipped: the "
                      "sides must be 1 to 2^31 - 1",
@@ -117,15 +117,15 @@ wpx_status geometry_plan(const read_request *request, const wpx_source *source,
         (geometry){.filter = indexed ? WPX_NEAREST : source->interpolation, .flip = source->flip};
     for (int i = 0; i < 2; i++) {
         geometry_axis *axis = &plan->axes[i];
-        int64_t resized = resized_side(source, &window, i);
-        if (resized != window.length[i] &&
-            (resized > LONGEST_RESIZED || window.length[i] > LONGEST_RESIZED))
+        int64_t resized = resized_side(source, &bounds, i);
+        if (resized != bounds.length[i] &&
+            (resized > LONGEST_RESIZED || bounds.length[i] > LONGEST_RESIZED))
             return FAIL(error, WPX_ERROR_LIMIT,
                         "a side of %" PRId64 " pixels would be resized to %" PRId64
                         ", and both may be 2^24 at most",
-                        window.length[i], resized);
-        axis->start = window.start[i];
-        axis->length = (uint32_t)window.length[i];
+                        bounds.length[i], resized);
+        axis->start = bounds.start[i];
+        axis->length = (uint32_t)bounds.length[i];
         axis->resized = (uint32_t)resized;
         keep_middle(axis, (uint32_t)(i == 0 ? source->center_height : source->center_width));
         plan->filled |= find_used(axis, plan->filter, sides[i]);

@@ -41,7 +41,7 @@ static region draw(const wpx_region_ranges *ranges, uint64_t seed, const int64_t
 }
 
 wpx_status wpx_random_region(const wpx_region_ranges *ranges, uint64_t seed, int64_t height,
-                             int64_t width, int64_t window[4], wpx_error *error)
+                             int64_t width, int64_t bounds[4], wpx_error *error)
 {
     TRY(request_check_ranges(ranges, error));
     if (height < 1 || width < 1 || height > LONGEST_SIDE || width > LONGEST_SIDE)
@@ -50,25 +50,25 @@ wpx_status wpx_random_region(const wpx_region_ranges *ranges, uint64_t seed, int
                     " pixels: the sides must be 1 to 2^31 - 1",
                     height, width);
     region drawn = draw(ranges, seed, (int64_t[]){height, width});
-    memcpy(window, drawn.start, sizeof drawn.start);
-    memcpy(window + 2, drawn.length, sizeof drawn.length);
+    memcpy(bounds, drawn.start, sizeof drawn.start);
+    memcpy(bounds + 2, drawn.length, sizeof drawn.length);
     return WPX_OK;
 }
 
 wpx_status region_plan(const read_request *request, const wpx_source *source,
-                       const int64_t sides[2], region *window, wpx_error *error)
+                       const int64_t sides[2], region *bounds, wpx_error *error)
 {
     int64_t box[4] = {source->top, source->left, source->height, source->width};
     if (!region_wanted(request, source)) {
-        *window = (region){{0, 0}, {sides[0], sides[1]}};
+        *bounds = (region){{0, 0}, {sides[0], sides[1]}};
         return WPX_OK;
     }
     if (!source->has_region)
         TRY(wpx_random_region(&request->ranges, source->seed, sides[0], sides[1], box, error));
-    *window = (region){{box[0], box[1]}, {box[2], box[3]}};
+    *bounds = (region){{box[0], box[1]}, {box[2], box[3]}};
     bool sane = true, inside = true;
     for (int i = 0; i < 2; i++) {
-        int64_t start = window->start[i], length = window->length[i];
+        int64_t start = bounds->start[i], length = bounds->length[i];
         sane &=
             length >= 1 && length <= LONGEST_SIDE && start > INT64_MIN / 2 && start < INT64_MAX / 2;
         inside &= sane && start >= 0 && start + length <= sides[i];

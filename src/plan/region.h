@@ -19,6 +19,6 @@ static inline bool region_wanted(const read_request *request, const wpx_source *
 
 /* Finds the source's region on an image with these sides; the whole image if none is wanted. */
 wpx_status region_plan(const read_request *request, const wpx_source *source,
-                       const int64_t sides[2], region *window, wpx_error *error);
+                       const int64_t sides[2], region *bounds, wpx_error *error);
 
 #endif

@@ -140,17 +140,17 @@ static wpx_status apply_region(slice *plan, const read_request *request, const w
     slice_axis *axes[2] = {&plan->axes[plan->row_axis], &plan->axes[plan->column_axis]};
     const int64_t sides[2] = {axes[0]->length, axes[1]->length};
     const geometry_axis *read = plan->resize.shape.axes;
-    region window;
+    region bounds;
     if (plan->resized) {
         TRY(geometry_plan(request, source, sides, is_indexed(plan->array.key, &request->options),
                           &plan->resize.shape, error));
-        window = (region){{read[0].read_first, read[1].read_first},
+        bounds = (region){{read[0].read_first, read[1].read_first},
                           {read[0].read_count, read[1].read_count}};
     } else {
-        TRY(region_plan(request, source, sides, &window, error));
+        TRY(region_plan(request, source, sides, &bounds, error));
     }
     for (int i = 0; i < 2; i++)
-        crop(axes[i], window.start[i], window.length[i]);
+        crop(axes[i], bounds.start[i], bounds.length[i]);
     return WPX_OK;
 }
 

@@ -19,7 +19,7 @@
 #include "source/remote/store.h"
 
 /* The fewest bytes that a peek reads. Most headers fit in this. */
-#define SMALLEST_GROUP (4 * KIB)
+#define SMALLEST_PEEK (4 * KIB)
 /* A limit that ends the reading of an endless pipe. */
 #define LONGEST_PIPE (4096 * MIB)
 
@@ -143,7 +143,7 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
         return WPX_OK;
     if (offset < source->peeked_offset ||
         offset + min_size(wanted, left) > source->peeked_offset + source->peeked_size) {
-        size_t fetch = min_size(max_size(wanted, SMALLEST_GROUP), left);
+        size_t fetch = min_size(max_size(wanted, SMALLEST_PEEK), left);
         source->peeked_size = 0;
         if (fetch > source->peeked_capacity) {
             free(source->peeked);

@@ -54,13 +54,13 @@ static bool spread_cropped_tile(const cpu_chunk *chunk, size_t written)
     if (!page->tiled || written != rows * stored)
         return false;
     /* Predictor 3 stores a row as byte planes. Zeros after each keep its running sums. */
-    size_t pieces = page->predictor == 3 ? max_size(page->bits / 8, 1) : 1;
-    size_t size = stored / pieces, room = pitch / pieces;
+    size_t byte_planes = page->predictor == 3 ? max_size(page->bits / 8, 1) : 1;
+    size_t size = stored / byte_planes, room = pitch / byte_planes;
     for (size_t row = rows; row-- > 0;) {
         uint8_t *to = chunk->output + (row / height * page->chunk_height + row % height) * pitch;
-        for (size_t piece = pieces; piece-- > 0;) {
-            memmove(to + piece * room, chunk->output + row * stored + piece * size, size);
-            memset(to + piece * room + size, 0, room - size);
+        for (size_t plane = byte_planes; plane-- > 0;) {
+            memmove(to + plane * room, chunk->output + row * stored + plane * size, size);
+            memset(to + plane * room + size, 0, room - size);
         }
     }
     return true;

@@ -86,7 +86,7 @@ static void ycbcr_to_rgb(int64_t pixel[3], unsigned bits)
         pixel[i] = pixel[i] < 0 ? 0 : pixel[i] > most ? most : pixel[i];
 }
 
-static void store(uint8_t *row, size_t index, unsigned bits, int64_t value)
+static void put_sample(uint8_t *row, size_t index, unsigned bits, int64_t value)
 {
     if (bits == 8)
         row[index] = (uint8_t)value;
@@ -112,11 +112,11 @@ static void place(const image_stream *wanted, const opj_image_t *image, sample_r
                 pixel[i] = value_at(&components[i], row, column);
             ycbcr_to_rgb(pixel, components[0].prec);
             for (size_t i = 0; i < 3; i++)
-                store(to, column * samples + i, bits, pixel[i]);
+                put_sample(to, column * samples + i, bits, pixel[i]);
         }
         for (size_t i = ycbcr ? 3 : 0; i < samples; i++)
             for (size_t column = 0; column < wanted->box.width; column++)
-                store(to, column * samples + i, bits, value_at(&components[i], row, column));
+                put_sample(to, column * samples + i, bits, value_at(&components[i], row, column));
     }
 }
 
