@@ -130,7 +130,8 @@ WPX_API wpx_status wpx_get_gpu_info(int index, wpx_gpu_info *info, wpx_error *er
  * has been used, and a quarter of a container's memory. */
 
 WPX_API size_t wpx_scratch_limit(void);
-/* At least 1 MiB. Idle scratch above the new limit is freed, and the rest when its call ends. */
+/* Sets the limit, which is at least 1 MiB. Idle scratch above the new limit is freed, and the rest
+ * when its call ends. */
 WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
 /* Returns the bytes of scratch that are held now. */
 WPX_API size_t wpx_scratch_size(void);
@@ -160,7 +161,7 @@ typedef enum wpx_dtype {
     WPX_COMPLEX128 = 15
 } wpx_dtype;
 
-/* Return a dtype's bytes per element and its NumPy name; 0 and NULL for a value that is no
+/* These return a dtype's bytes per element and its NumPy name; 0 and NULL for a value that is no
  * dtype. */
 WPX_API size_t wpx_dtype_size(wpx_dtype dtype);
 WPX_API const char *wpx_dtype_name(wpx_dtype dtype);
@@ -267,7 +268,7 @@ typedef struct wpx_texture wpx_texture;
  * NULL. */
 WPX_API wpx_status wpx_texture_make(const wpx_array *array, const wpx_texture_options *options,
                                     wpx_texture **texture, wpx_error *error);
-/* Return the texture's CUarray, and its CUtexObject. */
+/* These return the texture's CUarray, and its CUtexObject. */
 WPX_API void *wpx_texture_array(const wpx_texture *texture);
 WPX_API uint64_t wpx_texture_handle(const wpx_texture *texture);
 /* Frees a texture. Accepts NULL. Waits for the GPU's queued work, which may be using it. */
@@ -716,7 +717,7 @@ WPX_API wpx_status wpx_submit(const wpx_source *sources, size_t count,
 WPX_API wpx_status wpx_wait(wpx_job *job, wpx_batch **batch, wpx_error *error);
 
 WPX_API size_t wpx_batch_count(const wpx_batch *batch);
-/* Return how many images failed, and how many were salvaged. */
+/* These return how many images failed, and how many were salvaged. */
 WPX_API size_t wpx_batch_error_count(const wpx_batch *batch);
 WPX_API size_t wpx_batch_warning_count(const wpx_batch *batch);
 /* These return an image's error and its warning, or NULL where there is none. Each is valid for as

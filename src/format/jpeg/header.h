@@ -89,7 +89,7 @@ bool jpeg_is_progressive_huffman(const jpeg_header *header);
 /* Returns the name of the image's coding process, as wpx_info.compression gives it. */
 const char *jpeg_process_name(const jpeg_header *header);
 
-/* Return a component's size in samples (A.1.1). */
+/* These return a component's size in samples (A.1.1). */
 uint32_t jpeg_component_width(const jpeg_header *header, const jpeg_component *component);
 uint32_t jpeg_component_height(const jpeg_header *header, const jpeg_component *component);
 
