@@ -62,7 +62,7 @@ def open(
     storage_options: StorageOptions | None = None,
     **defaults: Any,
 ) -> File:
-    """Open a TIFF or JPEG file, to read parts of it. This reads no pixels and starts no CUDA.
+    """Open an image file, to read parts of it. This reads no pixels and starts no CUDA.
 
     Args:
         source: What read() takes. Bytes must stay unchanged, and a file object open.

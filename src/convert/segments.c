@@ -4,11 +4,10 @@
 #include "convert/conversion.h"
 #include "format/jpeg/markers.h"
 #include "format/open_file.h"
+#include "format/orientation.h"
 #include "format/tiff/tags.h"
 
 enum { MARKER_APP2 = 0xe2, MARKER_APP13 = 0xed, MOST_PROFILE_PARTS = 255 };
-
-static const char exif_label[] = "Exif\0";
 
 typedef struct jpeg_extras {
     reader exif, comment, profile[MOST_PROFILE_PARTS + 1];
@@ -34,7 +33,7 @@ static wpx_status take(conversion *c, uint8_t marker, reader segment, jpeg_extra
     reader body = segment;
     if (marker == MARKER_COM)
         return keep(c, segment, &found->comment, error);
-    if (marker == MARKER_APP1 && read_match(&body, exif_label, sizeof exif_label))
+    if (marker == MARKER_APP1 && read_match(&body, EXIF_LABEL, sizeof EXIF_LABEL))
         return keep(c, segment, &found->exif, error);
     if (marker == MARKER_APP2 && read_match(&body, "ICC_PROFILE", 12)) {
         uint8_t number = read_u8(&body);
@@ -90,7 +89,7 @@ static wpx_status join_profile(conversion *c, const reader *parts, wpx_metadata 
 /* Resets EXIF's orientation, for pixels that have been turned. */
 static void reset_orientation(reader exif)
 {
-    while (read_match(&exif, exif_label, sizeof exif_label))
+    while (read_match(&exif, EXIF_LABEL, sizeof EXIF_LABEL))
         continue;
     reader header = exif;
     header.little_endian = exif.little_endian = read_u8(&header) == 'I';

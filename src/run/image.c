@@ -86,7 +86,9 @@ static wpx_status plan_slice(image *one_image, read_call *call, wpx_error *error
 {
     wpx_file *file;
     TRY(slice_read_open_file(call, one_image->index, &one_image->source, &file, error));
-    shared_files_offer(call, one_image->index, &file);
+    /* A source that takes a shared file is not offered to the caller's decoder. */
+    if (!call->request.options.other || !file_format_of(file)->other_first)
+        shared_files_offer(call, one_image->index, &file);
     return plan_slice_of(one_image, call, file, error);
 }
 

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "format/jpeg/markers.h"
-#include "format/jpeg/orientation.h"
+#include "format/orientation.h"
 
 #define TABLE_SLOTS 4
 #define LONGEST_SIDE 65500 /* libjpeg-turbo's, and so Pillow's */
@@ -177,13 +177,22 @@ static wpx_status check_conditioning(jpeg_parser *parser, reader *segment)
     return WPX_OK;
 }
 
+static void read_app1(orientation_search *search, reader segment)
+{
+    static const char xmp[] = "http://ns.adobe.com/xap/1.0/";
+    if (read_match(&segment, EXIF_LABEL, sizeof EXIF_LABEL))
+        orientation_look_in_exif(search, segment);
+    else if (read_match(&segment, xmp, sizeof xmp))
+        orientation_look_in_xmp(search, segment);
+}
+
 static wpx_status read_application(jpeg_parser *parser, uint8_t marker)
 {
     bool metadata = marker == MARKER_APP1 && parser->flags & JPEG_READ_ORIENTATION;
     reader segment;
     TRY(next_segment(&parser->cursor, metadata ? SIZE_MAX : 14, &segment, parser->error));
     if (metadata) {
-        orientation_look(&parser->orientation, segment);
+        read_app1(&parser->orientation, segment);
     } else if (marker == MARKER_APP0 && segment.left >= 14 && read_match(&segment, "JFIF", 5)) {
         parser->jfif = true;
     } else if (marker == MARKER_APP14 && segment.left >= 12 && read_match(&segment, "Adobe", 5)) {

@@ -1,4 +1,4 @@
-#include "format/jpeg/orientation.h"
+#include "format/orientation.h"
 
 enum { TAG_ORIENTATION = 274 };
 enum {
@@ -55,18 +55,19 @@ static uint32_t from_xmp(reader text)
     return 0;
 }
 
-void orientation_look(orientation_search *search, reader app1)
+void orientation_look_in_exif(orientation_search *search, reader exif)
 {
-    static const char exif[] = "Exif\0", xmp[] = "http://ns.adobe.com/xap/1.0/";
-    /* A later EXIF segment only continues the first. */
-    if (!search->exif_seen && read_match(&app1, exif, sizeof exif)) {
-        search->exif_seen = true;
-        while (read_match(&app1, exif, sizeof exif)) /* some writers repeat the label */
-            continue;
-        search->exif_has_tag = from_exif(app1, &search->exif);
-    } else if (read_match(&app1, xmp, sizeof xmp)) {
-        search->xmp = from_xmp(app1);
-    }
+    if (search->exif_seen)
+        return;
+    search->exif_seen = true;
+    while (read_match(&exif, EXIF_LABEL, sizeof EXIF_LABEL)) /* some writers repeat the label */
+        continue;
+    search->exif_has_tag = from_exif(exif, &search->exif);
+}
+
+void orientation_look_in_xmp(orientation_search *search, reader xmp)
+{
+    search->xmp = from_xmp(xmp);
 }
 
 uint8_t orientation_result(const orientation_search *search)
