@@ -38,7 +38,7 @@ STAND_IN := WARPIX_CUDA_DRIVER='$(CURDIR)/build/emu/libcuda.so.1'
 PYTEST := python -m pytest -q -n auto --maxprocesses 8
 # These have targets of their own.
 WITHOUT_APART := $(addprefix --ignore tests/,pytorch install project/test_release_guard.py)
-# These spend their time in other projects' code, where the sanitizers see nothing.
+# These spend their time in other projects' code, which no sanitizer or other GPU changes.
 WITHOUT_OUTSIDERS := $(addprefix --ignore tests/,dask_xarray project interop/test_interop_jax.py) \
 	$(addprefix --ignore ,$(filter-out %_requests.py,$(wildcard tests/source/remote/test_s3_*.py)))
 # These are about size, time or memory, so the sanitizers leave them out of a share of the cases.
@@ -127,7 +127,8 @@ test-machines: $(MACHINE_TESTS)
 $(MACHINE_TESTS): test-machine-%: dev
 	WARPIX_EMU_MACHINE=$* $(IN_TURN) $(CTEST) --test-dir build
 	WARPIX_EMU_MACHINE=$* $(STAND_IN) $(IN_TURN) $(PYTEST) $(SHARE) --without-cpu \
-		$(WITHOUT_APART) $(if $(filter-out 1,$(ONE_IN)),$(WITHOUT_HOST_COSTS)) $(PYTEST_ARGS)
+		$(WITHOUT_APART) $(if $(filter-out 1,$(ONE_IN)),$(WITHOUT_OUTSIDERS) $(WITHOUT_HOST_COSTS)) \
+		$(PYTEST_ARGS)
 
 test-release: build-dev setup-test setup-guard
 	PYTHONPATH=scripts python -m release_guard build

@@ -1,5 +1,6 @@
 """The limits on pixels, scans and scratch memory."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -58,8 +59,9 @@ def test_endless_scans_are_stopped_by_default(device):
 
 
 def test_scratch_can_be_read_capped_and_released(cuda):
-    assert wx.scratch_limit() == 1024 * MIB
     image = check(jpeg(picture(700, 900)), cuda)
+    small_gpu = os.environ.get("WARPIX_EMU_MACHINE") == "small"
+    assert wx.scratch_limit() == (512 if small_gpu else 1024) * MIB
     assert wx.scratch_size() > MIB
     with scratch_capped(MIB):
         assert wx.scratch_limit() == MIB
@@ -77,9 +79,10 @@ def test_the_cpu_route_takes_no_scratch():
 
 
 def test_too_small_a_cap_is_refused():
+    before = wx.scratch_limit()
     with pytest.raises(ValueError):
         wx.set_scratch_limit(1000)
-    assert wx.scratch_limit() == 1024 * MIB
+    assert wx.scratch_limit() == before
 
 
 @pytest.mark.parametrize("limit", [MIB, 6 * MIB])
