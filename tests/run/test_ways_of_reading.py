@@ -1,9 +1,7 @@
 """A file of one image gives the same pixels, route, warning and error by every way of reading."""
 
 import random
-import warnings
 
-import numpy as np
 import pytest
 
 import warpix as wx
@@ -11,34 +9,8 @@ from support import samples
 from support import segments as seg
 from support.checks import scratch_capped
 from support.images import jpeg, picture
+from support.ways import assert_ways_agree
 from support.writer import write_jpeg
-
-WAYS = {
-    "read": wx.read,
-    "open": lambda data, **options: wx.open(data).read(**options),
-    "index": lambda data, **options: wx.read(data, index=np.s_[:, :], **options),
-}
-
-
-def outcome(way, data, **options):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            array = WAYS[way](data, **options)
-        except wx.Error as error:
-            return type(error), str(error)
-    pixels = array.numpy()
-    messages = [(warning.category, str(warning.message)) for warning in caught]
-    return array.route, pixels.shape, pixels.dtype, messages, pixels.tobytes()
-
-
-def assert_ways_agree(data, **options):
-    whole = outcome("read", data, **options)
-    for way in ("open", "index"):
-        sliced = outcome(way, data, **options)
-        assert sliced[:4] == whole[:4], way
-        assert sliced == whole, f"the pixels differ through {way}"
-    return whole
 
 
 def files():
