@@ -7,11 +7,14 @@
 #include "format/format.h"
 #include "format/jpeg/parse.h"
 #include "format/tiff/file.h"
+#include "format/webp/header.h"
 
 static const file_format formats[] = {
     {"jpeg", "JPEG", ".jpg .jpeg .jpe .jfif ", ".mpo ", jpeg_probe, &single_image_methods,
      jpeg_parse_image},
     {"tiff", "TIFF", ".tif .tiff .btf .tf2 .tf8 ", ".svs .lsm .stk ", tiff_probe, &tiff_methods},
+    {"webp", "WebP", "", ".webp ", webp_probe, &single_image_methods, webp_parse_image,
+     .other_first = true},
 };
 
 #define SIGNATURE(offset, text, name) {offset, sizeof(text) - 1, text, name}
@@ -23,7 +26,6 @@ static const struct {
 } others[] = {
     SIGNATURE(0, "\x89PNG", "a PNG image"),
     SIGNATURE(0, "GIF8", "a GIF image"),
-    SIGNATURE(8, "WEBP", "a WebP image"),
     SIGNATURE(4, "ftypavi", "an AVIF image"),
     SIGNATURE(4, "ftyphei", "a HEIF (HEIC) image"),
     SIGNATURE(4, "ftypmif1", "a HEIF image"),

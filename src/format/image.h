@@ -4,6 +4,7 @@
 
 #include "format/jpeg/header.h"
 #include "format/page.h"
+#include "format/webp/frame.h"
 
 /* What is known of an image whatever its codec. */
 typedef struct image_facts {
@@ -31,6 +32,7 @@ typedef struct image_header {
     image_facts facts;
     union {
         jpeg_header jpeg;
+        webp_frame webp;
     };
 } image_header;
 

@@ -17,6 +17,7 @@ static const struct {
     {"progressive", fuzz_jpeg},
     {"scan_script", fuzz_scan_script},
     {"tiff_layout", fuzz_tiff_layout},
+    {"webp", fuzz_tiff_header},
     {"packbits", fuzz_packbits},
     {"lzw", fuzz_lzw},
     {"deflate", fuzz_deflate},

@@ -24,7 +24,6 @@ OTHER_FORMATS = {
     "PNG": encode(PIXELS, "PNG"),
     "GIF": encode(PIXELS, "GIF"),
     "BMP": encode(PIXELS, "BMP"),
-    "WebP": b"RIFF\x24\0\0\0WEBPVP8 " + bytes(28),
     "JPEG 2000": b"\0\0\0\x0cjP  \r\n\x87\n" + bytes(32),
     "JPEG XL": b"\xff\x0a" + bytes(32),
     "AVIF": b"\0\0\0\x1cftypavif\0\0\0\0avifmif1miaf" + bytes(32),

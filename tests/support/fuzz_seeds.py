@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from imagecodecs import jpeg2k_encode, lerc_encode, webp_encode, zstd_encode
+from PIL import Image
 
 from support import samples, tiff_samples, tiffs
 from support import segments as seg
@@ -250,6 +251,19 @@ def _geotiff():
     yield _fields(b"", b"", reals(*range(16)), b"-1.5e3\0") + keys
 
 
+def _webp_files():
+    second = Image.fromarray(picture(12, 16, 4, seed=1))
+    for options in [
+        {},
+        {"lossless": True},
+        {"exif": seg.exif(6)[4:], "xmp": b'<x tiff:Orientation="3"/>', "icc_profile": b"profile"},
+        {"save_all": True, "append_images": [second]},
+    ]:
+        Image.fromarray(picture(12, 16, 4)).save(file := io.BytesIO(), "WEBP", **options)
+        yield file.getvalue()
+    yield webp_encode(picture(12, 16), 60, lossless=False)
+
+
 SEEDS = {
     "jpeg_header": lambda: [*_sequential(), *_progressive()],
     "tiff_header": _tiff_files,
@@ -263,6 +277,7 @@ SEEDS = {
     "progressive": lambda: _with_options(_progressive()),
     "scan_script": lambda: _with_options(_scan_scripts()),
     "tiff_layout": _layouts,
+    "webp": _webp_files,
     "packbits": lambda: _strips(lambda data: tiffs.compress(data, "packbits")),
     "lzw": lambda: _strips(lambda data: tiffs.compress(data, "lzw")),
     "deflate": lambda: _strips(_deflate(0), _deflate(6, zlib.Z_FIXED), _deflate(9)),
