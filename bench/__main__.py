@@ -24,7 +24,19 @@ from pathlib import Path
 from typing import Any
 
 import warpix as wx
-from bench import child, nvjpeg, ours, remote, report, soak, sources, startup, turbo, workloads
+from bench import (
+    child,
+    nvjpeg,
+    ours,
+    remote,
+    report,
+    soak,
+    sources,
+    startup,
+    turbo,
+    webp,
+    workloads,
+)
 from bench.encode import inputs as encode_inputs
 from bench.encode import ours as encode_ours
 from bench.encode import report as encode_report
@@ -37,6 +49,7 @@ from bench.timing import Row
 
 GROUPS = {
     "jpeg": list(workloads.ALL),
+    "webp": [webp.WORKLOAD],
     "tiff": tiff_files.ALL,
     "tiff_table": tiff_files.TABLE,
     "tiff_hard": tiff_files.HARD,
@@ -47,9 +60,17 @@ GROUPS = {
     "soak": soak.ALL,
     "startup": [startup.WORKLOAD],
 }
-NAMES = GROUPS["jpeg"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
+NAMES = GROUPS["jpeg"] + GROUPS["webp"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
 NAMES += GROUPS["sources"] + GROUPS["encode"] + GROUPS["startup"]
-PEERS = ["cpu", *child.CASES, *child.TIFF_CASES, *child.ENCODERS, "dataloader", "rasterio"]
+PEERS = [
+    "cpu",
+    *child.CASES,
+    *child.TIFF_CASES,
+    *child.ENCODERS,
+    "dataloader",
+    "rasterio",
+    webp.PEER,
+]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -237,6 +258,9 @@ def main() -> int:
     run.save()
     if names := [name for name in arguments.workload if name in GROUPS["jpeg"]]:
         time_jpeg(run, names, arguments.peer)
+    if webp.WORKLOAD in arguments.workload:
+        run.step("WebP, checked against Pillow")
+        run.add(webp.time_webp(webp.PEER in arguments.peer))
     if names := [name for name in arguments.workload if name in GROUPS["tiff"]]:
         with tempfile.TemporaryDirectory() as folder:
             time_tiff(run, names, arguments.peer, arguments.files or Path(folder))
