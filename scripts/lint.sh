@@ -27,6 +27,7 @@ on_files "$native" clang-format --dry-run --Werror || failed+=(clang-format)
 on_files 'pyi?' ruff check --quiet || failed+=(ruff-check)
 on_files 'pyi?' ruff format --quiet --diff || failed+=(ruff-format)
 mypy || failed+=(mypy)
+python scripts/check_layers.py || failed+=(layers)
 # This covers the kernels too: one of the stand-in driver's files includes them. The analyser
 # gets a fifth of its usual steps for a function, as it would else take a third of `make test`.
 steps=(-Xclang -analyzer-config -Xclang max-nodes=45000)
