@@ -118,9 +118,10 @@ static PyObject *core_format_of_name(PyObject *module, PyObject *args)
     (void)module;
     const char *name;
     Py_ssize_t length;
-    if (!PyArg_ParseTuple(args, "y#", &name, &length))
+    int for_writing = 0;
+    if (!PyArg_ParseTuple(args, "y#|p", &name, &length, &for_writing))
         return NULL;
-    return Py_BuildValue("z", wpx_format_of_name(name, false));
+    return Py_BuildValue("z", wpx_format_of_name(name, for_writing));
 }
 
 /* _core.pyi describes those that have no text here. */

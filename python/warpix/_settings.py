@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _checks as check
-from . import _metadata
+from . import _core, _metadata
 
 Settings: TypeAlias = dict[str, Any]
 _Parsers: TypeAlias = dict[str, Callable[[str, Any], object]]
@@ -20,8 +20,6 @@ _NO_ALPHA, STRAIGHT_ALPHA = 1, 3
 _KINDS = {"ome": _OME, "imagej": 3, "cog": 4}
 _NONE, _DEFLATE, _ZSTD, _JPEG_CHUNKS = 0, 3, 4, 5
 
-_EXTENSIONS = dict.fromkeys(("jpeg", "jpg", "jpe", "jfif"), JPEG)
-_EXTENSIONS |= dict.fromkeys(("tiff", "tif", "btf", "tf2", "tf8"), TIFF)
 _FORMATS = {"jpeg": JPEG, "jpg": JPEG, "tiff": TIFF, "tif": TIFF}
 _SUBSAMPLINGS = {
     "4:4:4": 1, "4:2:2": 2, "4:2:0": 3, -1: 0, 0: 1, 1: 2, 2: 3, (1, 1): 1, (2, 1): 2, (2, 2): 3,
@@ -174,13 +172,13 @@ def format_of(given: object, name: str | None = None) -> int:
     """The one that is given, or else that of the file's name."""
     if given is not None or name is None:
         return check.choice("format", given, _FORMATS)
-    _, dot, extension = name.lower().rpartition(".")
-    if not dot or extension not in _EXTENSIONS:
+    found = _core.format_of_name(name.encode(errors="replace"), True)
+    if found is None:
         raise ValueError(
             f"{name or 'the file'}: its name does not end in .jpg or .tif, so give "
             "format='jpeg' or format='tiff'"
         )
-    return _EXTENSIONS[extension]
+    return _FORMATS[found]
 
 
 def parse(format: int, options: Mapping[str, Any], file_name: str = "") -> Settings:

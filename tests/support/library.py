@@ -22,9 +22,20 @@ class _SystemInfo(ctypes.Structure):
 
 
 @functools.cache
+def _library():
+    return ctypes.CDLL(re.search(r"/.*/libwarpix[^/\n]*", Path("/proc/self/maps").read_text())[0])
+
+
+def format_of_name(name, *, for_writing):
+    function = _library().wpx_format_of_name
+    function.argtypes, function.restype = (ctypes.c_char_p, ctypes.c_bool), ctypes.c_char_p
+    found = function(name.encode(), for_writing)
+    return found and found.decode()
+
+
+@functools.cache
 def turbo_major_version():
     """Of the libjpeg-turbo that warpix links, which need not be Pillow's."""
-    path = re.search(r"/.*/libwarpix[^/\n]*", Path("/proc/self/maps").read_text())[0]
     info = _SystemInfo(ctypes.sizeof(_SystemInfo))
-    ctypes.CDLL(path).wpx_get_system_info(ctypes.byref(info), None)
+    _library().wpx_get_system_info(ctypes.byref(info), None)
     return int(re.search(rb"(\d+)\.\d+", info.jpeg_library)[1])

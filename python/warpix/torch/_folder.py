@@ -2,6 +2,8 @@
 
 import os
 
+# This is torchvision's list, and not the suffixes of warpix's formats. It decides which samples a
+# dataset has, and their numbers, so it must not grow when warpix learns a format.
 SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 
 
