@@ -6,7 +6,7 @@
 
 #include "warpix.h"
 
-/* Beside EXIT_SUCCESS, and EXIT_FAILURE for "something could not be done". */
+/* The exit status for wrong usage. EXIT_FAILURE means that something could not be done. */
 #define EXIT_USAGE 2
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
 
@@ -19,8 +19,8 @@ int run_doctor(int argc, char **argv);
 
 /* ---- series.c: what `info` says of a TIFF's series ---- */
 
-/* Indented lines, or a JSON member with a comma before it. After a failure, what was printed is
- * still well formed. */
+/* Prints indented lines, or a JSON member with a comma before it. After a failure, what was printed
+ * is still well formed. */
 wpx_status print_series(wpx_file *file, bool json, wpx_error *error);
 
 /* ---- usage.c ---- */
@@ -35,21 +35,22 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 
 /* Ends the program if an allocation gave NULL. */
 void *allocated(void *memory);
-/* The caller frees the result. */
+/* As sprintf, into a new string that the caller frees. */
 PRINTF_LIKE char *format_text(const char *format, ...);
 /* Writes control characters and bytes that are not UTF-8 as \xNN, so a name stays one line. */
 void print_plain(FILE *out, const char *text);
-/* A quoted string. Returns false if it had to replace bytes that are not UTF-8. */
+/* Prints a quoted string. Returns false if it had to replace bytes that are not UTF-8. */
 bool print_json_string(FILE *out, const char *text);
 void print_shape(const int64_t *shape, int ndim, const char *separator);
-/* Takes a message, and gives it with the flag in place of an option that it advises to raise. */
+/* Where a message advises to raise an option such as max_pixels, this puts the flag --max-pixels in
+ * its place. It takes over `message`, and the caller frees the result. */
 char *with_flag(char *message);
-/* A line on standard error. */
+/* Prints a line on standard error. */
 PRINTF_LIKE void complain(const char *format, ...);
 /* Keeps one changing line on standard error, if that is a terminal. */
 PRINTF_LIKE void show_progress(const char *format, ...);
 void clear_progress(void);
-/* In seconds, from any start. */
+/* The time in seconds, from an arbitrary start. */
 double now(void);
 
 /* ---- walk.c ---- */
@@ -65,7 +66,7 @@ typedef struct walker {
 /* Visits `argument`, or if it is a folder the images in and below it, sorted by name. */
 void walk(walker *w, const char *argument);
 bool is_folder(const char *path);
-/* What follows the last slash. */
+/* What follows the last slash of `path`. */
 const char *last_part(const char *path);
 /* Describes a part of the file at `path`; `part` may be NULL. False if that fails or the file is
  * not a regular one: pipes and devices are left unread. */
@@ -74,23 +75,26 @@ bool peek_image(const char *path, const wpx_source *part, wpx_info *info);
 /* ---- url.c ---- */
 
 bool is_url(const char *path);
-/* A URL loses its password and query, which can be secrets. The caller frees these two results. */
+/* A path for messages: a URL loses its password and query, which can be secrets. The caller frees
+ * the results of these two functions. */
 char *shown_path(const char *path);
 char *url_file_name(const char *url);
 
 /* Opens the URLs among the arguments ahead of their turn, side by side. */
 typedef struct url_opener url_opener;
 
-/* `like` has the limits, and must outlive the opener. */
+/* Each URL is opened with the limits of `like`, which must outlive the opener. */
 url_opener *opener_create(char **arguments, int count, const wpx_source *like, bool salvage);
-/* For each URL, in order. NULL if it could not be opened. */
+/* Returns the open file of an argument, or NULL if it could not be opened. Call it for each URL, in
+ * order. */
 wpx_file *opener_take(url_opener *u, int argument, wpx_error *error);
 void opener_free(url_opener *u);
 
 /* ---- storage.c ---- */
 
-/* For every source that may be a URL. The limit counts only if it is set before the first use. */
+/* The storage for every source that may be a URL. */
 wpx_storage *url_storage(void);
+/* Has an effect only before the first call of url_storage. */
 void set_max_spool_bytes(uint64_t bytes);
 
 /* ---- names.c: where each result goes ---- */
@@ -110,7 +114,7 @@ typedef enum file_format { FORMAT_NPY, FORMAT_PPM } file_format;
 
 typedef struct save_options {
     file_format format;
-    bool grey; /* of a .ppm */
+    bool grey; /* a .ppm holds grey pixels, not RGB */
     bool overwrite;
 } save_options;
 
@@ -126,69 +130,66 @@ char *save_image(const wpx_array *image, int bits, const char *path, const save_
 
 /* ---- part.c: the part of each file that `decode` reads ---- */
 
-/* An integer for each axis, and an ellipsis. */
+/* The longest --index has an integer for each axis, and an ellipsis. */
 #define MAX_INDICES (WPX_MAX_DIMS + 1)
 
 /* These end the program on a wrong value. */
 int64_t parse_integer(const char *flag, const char *text, int64_t least);
 size_t parse_index(const char *text, wpx_index index[MAX_INDICES]);
 void parse_region(const char *text, wpx_source *part);
-/* One side, which leaves `width` 0, or two. */
+/* Parses HEIGHT,WIDTH, or one SIDE, which goes to `height` and sets `width` to 0. */
 void parse_sides(const char *flag, const char *text, int32_t *height, int32_t *width);
 void parse_resize(const char *text, wpx_source *part);
 void parse_center_crop(const char *text, wpx_source *part);
 
-/* What the part's index, region, resize and center window make of the array that `info` describes.
- * Where they do not fit it, the read will fail and these numbers mean nothing. */
+/* Counts the pixels, and the samples of each, that the part's index, region, resize and center crop
+ * leave of the array that `info` describes. Where they do not fit it, the read will fail and these
+ * numbers mean nothing. */
 void measure_part(const wpx_source *part, const wpx_info *info, double *pixels, double *samples);
 
-/* ---- decode_flags.c ---- */
+/* ---- reading_flags.c ---- */
 
 typedef struct decode_request {
+    bool is_info; /* accept only the flags that info takes */
     char **arguments;
     int argument_count;
     const char *folder; /* NULL: decode, but keep nothing */
     save_options save;
-    wpx_source part; /* all but the path; points to `index` */
+    wpx_source part; /* each file's source, but for its path; points to `index` */
     wpx_index index[MAX_INDICES];
     wpx_read_options read; /* points to the two arrays below */
     float mean[WPX_MAX_MEANS], std[WPX_MAX_MEANS];
 } decode_request;
 
-/* Ends the program on a wrong flag. */
-void parse_decode_flags(int argc, char **argv, decode_request *request);
-
-/* The limits on a file's structure, which info takes too. */
-enum { MAX_PAGES = 384, MAX_TAGS, MAX_METADATA_BYTES, MAX_SPOOL_BYTES };
-#define FILE_LIMIT_FLAGS                                                                           \
-    {"max-pages", required_argument, NULL, MAX_PAGES},                                             \
-        {"max-spool-bytes", required_argument, NULL, MAX_SPOOL_BYTES},                             \
-        {"max-tags", required_argument, NULL, MAX_TAGS},                                           \
-    {                                                                                              \
-        "max-metadata-bytes", required_argument, NULL, MAX_METADATA_BYTES                          \
-    }
-void apply_file_limit(int flag, const char *value, wpx_source *source);
+/* Prints a line of --help for each reading flag. */
+void print_reading_flags(void);
 
 #define FIRST_OWN_FLAG 512
 #define MAX_OWN_FLAGS 32
 
-/* Applies the flags that decode and convert share, up to the next of the command's own, whose value
- * is a letter or from FIRST_OWN_FLAG on. After the last, it sets the arguments and gives -1. */
+/* Applies the reading flags to `request` until it meets one of the command's `own` flags, and
+ * returns that flag's value: a letter, or a number from FIRST_OWN_FLAG on. After the last flag, it
+ * sets the request's arguments and returns -1. */
 int next_own_flag(int argc, char **argv, const char *letters, const struct option *own,
                   size_t own_count, decode_request *request);
 /* The position of `text` among `choices`, which are separated by "|". */
 int parse_choice(const char *flag, const char *text, const char *choices);
-/* From 1 to `largest`. */
+/* Parses a whole number from 1 to `largest`. */
 uint64_t parse_limit(const char *flag, const char *text, uint64_t largest);
+
+/* ---- decode_flags.c ---- */
+
+/* Ends the program on a wrong flag. */
+void parse_decode_flags(int argc, char **argv, decode_request *request);
 
 /* ---- convert_flags.c ---- */
 
 typedef struct convert_request {
     decode_request reading;
     const char *in, *out;
-    wpx_write_options write; /* its format can be the default */
+    wpx_write_options write; /* the format stays the default without --format */
     bool has_compression;
-    const char *tiff_flag; /* one that was given and that only a TIFF takes, or NULL */
+    const char *tiff_flag; /* a given flag that only a TIFF takes, or NULL */
 } convert_request;
 
 /* Ends the program on a wrong flag. */

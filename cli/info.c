@@ -11,7 +11,7 @@ typedef struct listing {
     wpx_source limits;
     size_t count, failed;
     url_opener *urls;
-    int argument; /* that is being walked */
+    int argument; /* the argument that is being walked */
 } listing;
 
 static void print_line(const char *path, const wpx_info *info)
@@ -92,16 +92,12 @@ static void describe(void *user, const char *path, const char *name)
 
 int run_info(int argc, char **argv)
 {
-    enum { JSON = 256 };
-    static const struct option options[] = {
-        {"json", no_argument, NULL, JSON}, FILE_LIMIT_FLAGS, {"help", no_argument, NULL, 'h'}, {0}};
-    listing list = {.limits = WPX_INIT(wpx_source)};
-    for (int flag; (flag = next_option(argc, argv, ":h", options)) != -1;) {
-        if (flag == JSON)
-            list.json = true;
-        else
-            apply_file_limit(flag, optarg, &list.limits);
-    }
+    static const struct option json = {"json", no_argument, NULL, FIRST_OWN_FLAG};
+    decode_request request = {.is_info = true, .part = WPX_INIT(wpx_source)};
+    listing list = {0};
+    while (next_own_flag(argc, argv, ":h", &json, 1, &request) != -1)
+        list.json = true;
+    list.limits = request.part;
     if (optind == argc)
         usage_error("info needs a file or a folder");
 

@@ -12,8 +12,8 @@
 
 #include "cli.h"
 
-/* A result is brought to the host in pieces of at most this size. */
-#define PIECE_BYTES ((size_t)32 << 20)
+/* A result is brought to the host in slices of at most this size. */
+#define MAX_DOWNLOAD_BYTES ((size_t)32 << 20)
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the .npy header says little-endian");
 
@@ -67,11 +67,11 @@ static bool fits_ppm(const wpx_view *image, const save_options *options)
 }
 
 /* In a .ppm, two-byte samples are big-endian. */
-static wpx_status write_piece(FILE *file, const wpx_array *piece, file_format format,
+static wpx_status write_slice(FILE *file, const wpx_array *slice, file_format format,
                               wpx_error *error)
 {
     wpx_array *copy;
-    wpx_status status = wpx_array_copy(piece, (wpx_device){WPX_DEVICE_CPU}, &copy, error);
+    wpx_status status = wpx_array_copy(slice, (wpx_device){WPX_DEVICE_CPU}, &copy, error);
     if (status != WPX_OK)
         return status;
     const wpx_view *view = wpx_array_view(copy);
@@ -86,15 +86,16 @@ static wpx_status write_piece(FILE *file, const wpx_array *piece, file_format fo
     return WPX_OK;
 }
 
-/* Cuts along the first axis. Each level of recursion drops that axis or reaches a piece. */
+/* Cuts along the first axis. Each level of recursion drops that axis, or reaches a slice that is
+ * small enough to download. */
 static wpx_status write_samples(FILE *file, const wpx_array *image, file_format format,
                                 wpx_error *error)
 {
     const wpx_view *view = wpx_array_view(image);
     size_t bytes = sample_count(view) * wpx_dtype_size(view->dtype);
-    if (bytes <= PIECE_BYTES)
-        return write_piece(file, image, format, error);
-    int64_t rows = (int64_t)(PIECE_BYTES / (bytes / (size_t)view->shape[0]));
+    if (bytes <= MAX_DOWNLOAD_BYTES)
+        return write_slice(file, image, format, error);
+    int64_t rows = (int64_t)(MAX_DOWNLOAD_BYTES / (bytes / (size_t)view->shape[0]));
     wpx_status status = WPX_OK;
     for (int64_t row = 0; row < view->shape[0] && status == WPX_OK && !ferror(file);
          row += rows ? rows : 1) {

@@ -17,41 +17,12 @@ static const char help[] =
     "\n"
     "Flags of decode:\n"
     "  -o, --output DIR   save the results in DIR; without it, only decode and report\n"
-    "  -f, --format F     npy (default) or ppm\n"
-    "  --overwrite        replace files that DIR already has, unless they are inputs\n"
-    "  --device D         cpu, cuda or cuda:N\n"
-    "  --no-fallback      use the GPU kernels or fail\n"
-    "  --series N         of a TIFF; 0 by default, and info lists them\n"
-    "  --level N          of that series' pyramid; 0, the largest, by default\n"
-    "  --page N           one page in place of a series; -1 is the last\n"
-    "  --index I          a slice as in NumPy, such as 3,:,10:20 or ...,0\n"
-    "  --region T,L,H,W   a window: top, left, height and width\n"
-    "  --fill V           the value where a region reaches outside the image\n"
-    "  --resize H,W       to this size, as Pillow does; one number is the shorter side\n"
-    "  --interpolation I  bilinear (default), bicubic, lanczos or nearest\n"
-    "  --center-crop H,W  then keep the middle; one number gives a square\n"
-    "  --flip             then mirror left to right\n"
-    "  --orient           apply the file's orientation\n"
-    "  --mode M           L, RGB or RGBA\n"
-    "  --layout L         HWC or CHW\n"
-    "  --dtype T          uint8, int16, float16, float32 and so on\n"
-    "  --scale[=FACTOR]   scale to 0..1, or multiply by FACTOR\n"
-    "  --mean A[,B,C]     scale to 0..1, then subtract this\n"
-    "  --std A[,B,C]      scale to 0..1, then (after --mean) divide by this\n"
-    "  --salvage          keep what a damaged file still holds, with a warning\n"
-    "  --no-salvage       refuse even the damage that Pillow and tifffile read past\n"
-    "  --scratch-limit N  hold at most N bytes of GPU and pinned scratch memory (default 2^30)\n"
-    "  --max-pixels N     refuse larger images (default 2^30)\n"
-    "  --max-scans N      refuse progressive files with more scans (default 1000)\n"
-    "  --max-pages N      refuse TIFF files with more pages (default 2^22)\n"
-    "  --max-tags N       refuse TIFF pages with more tags (default 4096)\n"
-    "  --max-metadata-bytes N  refuse a larger description or other tag (default 2^30)\n"
-    "  --max-spool-bytes N  refuse a larger object from a server without ranges (default 2^36)\n"
-    "The last four are flags of info too.\n"
-    "\n";
+    "  -f, --format F     npy (default) or ppm\n";
 
-/* Apart, since C promises no longer strings than 4,095 bytes. */
+/* What follows the lines of the reading flags. */
 static const char more_help[] =
+    "The last four are flags of info too.\n"
+    "\n"
     "Flags of convert: those of decode from --device on, and these\n"
     "  -f, --format F     tiff or jpeg; by default as OUT's name says\n"
     "  --overwrite        replace OUT, which may be IN\n"
@@ -76,6 +47,7 @@ static const char more_help[] =
 void show_help(void)
 {
     fputs(help, stdout);
+    print_reading_flags();
     fputs(more_help, stdout);
     exit(EXIT_SUCCESS);
 }

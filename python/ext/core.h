@@ -30,12 +30,12 @@ PyObject *call_helper(helper_module module, const char *function, const char *fo
 
 /* The exception object for `error`. `of_image` marks a failure that one image may have caused. */
 PyObject *error_object(const wpx_error *error, bool of_image);
-/* The same for a failure of this source, whose path it keeps. */
+/* The exception object for a failure of `source`, whose path it keeps. */
 PyObject *source_error(const wpx_source *source, const wpx_error *error);
 /* These two return NULL. raise_object takes over the reference, which may be NULL. */
 PyObject *raise_object(PyObject *exception);
 PyObject *raise_error(const wpx_error *error);
-/* Raises the first value of a dict. True if it has none. */
+/* Raises the first value of the dict `errors`. Returns true if the dict is empty. */
 bool raise_first(PyObject *errors);
 /* Raises TypeError("<expectation>, not <type>"). */
 void raise_type_error(const char *expectation, PyObject *got);
@@ -48,7 +48,7 @@ static inline bool wrong_type(const char *expectation, PyObject *got)
 
 bool warn_of_salvage(const wpx_error *warning);
 bool warn_of_omission(const wpx_error *warning);
-/* Takes what wpx_device_resolve said of the default device. Warns once per process. */
+/* Warns, once per process, if `reason` from wpx_device_resolve says why the GPU is unusable. */
 bool warn_of_unusable_gpu(const wpx_error *reason);
 
 /* ---- callback.c: calls from the library's threads, which need no GIL to make them -------------
@@ -57,9 +57,10 @@ bool warn_of_unusable_gpu(const wpx_error *reason);
 /* A cleanup handler. At shutdown Python ends a thread that asks for the GIL, but the library's
  * other threads may still use its stack. */
 void sleep_for_ever(void *unused);
-/* False, with a message in `error` unless that is NULL, once Python is shutting down. */
+/* Runs `work` with the GIL. Once Python is shutting down, it returns false instead, with a message
+ * in `error` unless that is NULL. */
 bool with_gil(void (*work)(void *), void *argument, wpx_error *error);
-/* For such work: clears the current exception, describes it in `error`, and gives it. */
+/* Within with_gil: clears the current exception, describes it in `error`, and returns it. */
 PyObject *report_exception(const char *what, wpx_error *error);
 
 /* ---- signals.c --------------------------------------------------------------------------------
@@ -71,7 +72,7 @@ typedef struct signal_watch {
     bool raised; /* a callback left an exception */
 } signal_watch;
 
-/* These release the GIL and take it back. */
+/* begin_watch releases the GIL. end_watch takes it back, and fails if a callback has raised. */
 void begin_watch(signal_watch *watch);
 bool end_watch(signal_watch *watch);
 /* The `progress` callback, for a `user` that starts with a signal_watch. */
@@ -83,18 +84,18 @@ PyThreadState *release_for_query(void);
 
 PyObject *core_stop_when(PyObject *module, PyObject *flag);
 
-/* ---- options.c --------------------------------------------------------------------------------
+/* ---- values.c ---------------------------------------------------------------------------------
  */
 
-/* None is neither: it tolerates what Pillow and tifffile do. */
+/* None sets neither `salvage` nor `strict`, which tolerates what Pillow and tifffile do. */
 bool parse_salvage(PyObject *object, bool *salvage, bool *strict);
-/* Sets what `object` has lost as the double `rounded`, if it is an integer. */
+/* If `object` is an integer, sets `remainder` to its difference from the double `rounded`. */
 bool parse_remainder(PyObject *object, double rounded, int64_t *remainder);
 bool parse_device(PyObject *object, wpx_device *device);
 PyObject *device_name(wpx_device device);
 /* Takes an integer handle, where 0 is the legacy stream. */
 bool parse_stream(PyObject *object, void **stream);
-/* The options of those names. */
+/* Takes an integer handle or another library's stream. None leaves `stream` alone. */
 bool parse_any_stream(PyObject *object, void **stream);
 bool parse_io(PyObject *object, wpx_io *io);
 /* Gives 0 for None, else the position in `choices` counted from 1, as the header's enums do. */
@@ -102,19 +103,11 @@ bool parse_choice(PyObject *object, const char *const *choices, const char *expe
                   int *choice);
 
 bool parse_flag(PyObject *object, const char *expectation, bool *flag);
-/* NumPy's too, which would otherwise pass for the number 1 or 0. */
+/* Whether `object` is Python's or NumPy's bool, which would otherwise pass for 1 or 0. */
 bool is_bool(PyObject *object);
 
-/* Takes the tuple that warpix._read builds. Call free_options whatever it returns. `other` is
- * borrowed, or NULL. */
-bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other);
-/* Borrowed from that tuple, once it has been parsed. */
-PyObject *storage_options_of(PyObject *tuple);
-PyObject *file_limits_of(PyObject *tuple);
-void free_options(wpx_read_options *options);
-/* Takes (max_pages, max_tags, max_metadata_bytes), once the sources are gathered. */
-struct source_list;
-bool set_file_limits(PyObject *limits, struct source_list *list);
+/* A positive integer. None, and all that is too large to matter, give UINT64_MAX. */
+bool parse_limit(PyObject *object, const char *expectation, uint64_t *limit);
 
 /* ---- sources.c --------------------------------------------------------------------------------
  */
@@ -126,8 +119,8 @@ enum { MAX_INDICES = 2 * WPX_MAX_DIMS + 1 };
 typedef struct known_type {
     PyObject *type;
     const struct dl_exchange *exchange; /* for PyTorch */
-    PyObject *cupy_uint8;               /* for CuPy: the dtype */
-    PyObject *last_dtype;               /* and the latest of an image, with ours for it */
+    PyObject *cupy_uint8;               /* for CuPy: its uint8 dtype */
+    PyObject *last_dtype; /* for CuPy: the latest image's dtype, which is our `dtype` */
     wpx_dtype dtype;
     int gpu;
     void *stream;
@@ -142,41 +135,42 @@ typedef struct source_list {
     size_t count, capacity;
     /* NULL, or a dict from index to exception. Such a source is empty, and fails again. */
     PyObject *failures;
-    wpx_index index[MAX_INDICES]; /* all sources share it */
-    wpx_region_ranges ranges;     /* and these, for random regions */
+    wpx_index index[MAX_INDICES]; /* the index that all sources share */
+    wpx_region_ranges ranges;     /* the ranges of all sources' random regions */
     PyObject *storage_options;    /* borrowed; NULL or None if there are none */
     PyObject *resolver;           /* a warpix._sources.Resolver, from the first URL on */
     PyObject *kept;               /* NULL, or a list of what else must stay alive */
 
     bool wants_parts; /* file objects need not be read whole */
-    bool wants_bytes; /* they must be, even fsspec's */
-    void *stream;     /* the caller's, or NULL */
+    bool wants_bytes; /* file objects must be read whole, even fsspec's */
+    void *stream;     /* the caller's stream, or NULL */
     bool generated;   /* the user's code runs between the items */
-    wpx_device gpu;   /* of the first source that is on one */
+    wpx_device gpu;   /* the GPU of the first source that lies on a GPU */
     known_type types[KNOWN_TYPES];
 } source_list;
 
-/* Fails with the source's own error too. */
+/* Adds the only source of a call. Unlike in a batch, the source's own error is raised. */
 bool gather_source(PyObject *object, source_list *list);
 bool gather_sources(PyObject *iterable, source_list *list);
-/* One buffer, and what warpix._sources.spans gives. */
+/* Adds the files that lie in one buffer. `spans` is what warpix._sources.spans returns. */
 bool gather_packed(PyObject *buffer, PyObject *spans, source_list *list);
 void free_sources(source_list *list);
-/* Takes over `owner`, and never fails. */
+/* Adds a source in memory. It takes over the reference to `owner`, and never fails. */
 bool append_memory(source_list *list, const void *data, size_t size, PyObject *owner);
-/* Says where that memory is. */
+/* Sets the device and the stream of the source that was added last. */
 void place_last(source_list *list, wpx_device device, void *stream);
-/* Takes over `object`, and fails if that is NULL. */
+/* Keeps `object` until free_sources. It takes over the reference, and fails if that is NULL. */
 bool keep_alive(source_list *list, PyObject *object);
 
 /* ---- resident.c: arrays as sources ------------------------------------------------------------
  */
 
-/* Adds `object` if there is a quick way to. */
+/* Adds the array `object` as a source if there is a quick way to, and sets `added`. */
 bool try_resident(source_list *list, PyObject *object, bool *added);
-/* The same for an image. The caller keeps `object` alive. */
+/* Describes the image `object` in `view` if there is a quick way to, and sets `described`. The
+ * caller keeps `object` alive. */
 bool describe_resident(source_list *list, PyObject *object, wpx_view *view, bool *described);
-/* A 1-D uint8 Array of ours, which add_array takes with any stride. */
+/* Whether `object` is a 1-D uint8 warpix.Array, which add_array takes with any stride. */
 bool is_byte_array(PyObject *object);
 /* The stream to wait for before using a warpix.Array. Another library that shares it works on a
  * stream that we cannot know, so unless the caller has `named` one, the default is assumed. */
@@ -188,47 +182,32 @@ wpx_status wait_for_stream(wpx_device device, void *stream, wpx_error *error);
 /* ---- reader.c: file objects as sources --------------------------------------------------------
  */
 
-/* Gives the owner of `made`. */
+/* Makes a wpx_reader for `file`, and returns the object that keeps the reader alive. */
 PyObject *new_reader(PyObject *file, const wpx_reader **made);
-/* As blame_other, for the owner of any source or open file. */
+/* Takes over `exception`, and returns it with what the file object raised as its cause. `owner` is
+ * that of any source or open file. */
 PyObject *blame_reader(PyObject *owner, PyObject *exception);
 
 /* ---- storage.c --------------------------------------------------------------------------------
  */
 
-/* NULL, without an exception, if `object` is not what core_storage gives. */
+/* The storage in an object that core_storage made. Any other object gives NULL, and no exception.
+ */
 wpx_storage *storage_in(PyObject *object);
 PyObject *core_storage(PyObject *module, PyObject *args);
 
 /* ---- selection.c ------------------------------------------------------------------------------
  */
 
-/* Takes the same tuple as parse_options, whose last two items are the geometry and (series, level,
- * index, page, region). */
-bool select_parts(PyObject *tuple, bool in_batch, source_list *list, wpx_read_options *options);
-/* Whether that tuple asks for less than whole files. */
-bool selects_parts(PyObject *tuple);
-/* Each of the three may be None. */
+/* Sets the series, level and page of `source`. Each of the three may be None. */
 bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source);
 
-/* An integer, but no bool. */
+/* Parses an integer, and refuses a bool. */
 bool parse_number(PyObject *object, const char *expectation, int64_t *value);
-
-typedef bool parse_field(PyObject *object, wpx_source *source);
-
-/* None sets nothing. The second also takes a list or an array with a value for each source. */
-bool set_all(PyObject *value, parse_field *parse, source_list *list);
-bool set_per_source(PyObject *given, const char *name, parse_field *parse, source_list *list);
-bool has_one_each(const char *name, Py_ssize_t length, const source_list *list);
 
 /* ---- geometry.c -------------------------------------------------------------------------------
  */
 
-/* Takes (resize, interpolation, center_crop, flip, pillow_version). */
-bool select_geometry(PyObject *geometry, bool in_batch, source_list *list,
-                     wpx_read_options *options);
-/* Takes what warpix._frameworks.random_regions gives. */
-bool set_random_regions(PyObject *packed, source_list *list, wpx_read_options *options);
 PyObject *core_random_region(PyObject *module, PyObject *args);
 
 /* ---- handle.c: open files ---------------------------------------------------------------------
@@ -238,7 +217,7 @@ extern PyTypeObject *handle_type;
 extern PyType_Spec handle_spec;
 
 PyObject *core_open(PyObject *module, PyObject *args);
-/* An object that keeps `file` open for as long as it lives. */
+/* Returns an object that keeps `file` open for as long as it lives. */
 PyObject *hold_file(PyObject *handle, wpx_file **file);
 
 /* The GPU that holds the file's bytes, or WPX_DEVICE_AUTO. */
@@ -266,13 +245,13 @@ bool begin_query(PyObject *handle, file_query *query);
 bool answered(file_query *query, wpx_status status);
 PyObject *end_query(file_query *query, PyObject *result);
 
-/* ---- part.c: their series, levels and pages ---------------------------------------------------
+/* ---- part.c: the series, levels and pages of open files ---------------------------------------
  */
 
 extern PyTypeObject *part_type;
 extern PyType_Spec part_spec;
 
-/* As hold_file, and sets the whole source. */
+/* Fills `source` from a Part, and returns an object that keeps its file open. */
 PyObject *hold_part(PyObject *part, wpx_source *source, wpx_device *gpu);
 PyObject *core_describe(PyObject *module, PyObject *part);
 PyObject *core_metadata(PyObject *module, PyObject *part);
@@ -283,7 +262,7 @@ PyObject *core_metadata(PyObject *module, PyObject *part);
 typedef struct array_object {
     PyObject base;
     wpx_array *array;
-    wpx_route route; /* not the array's own, since it outlives pickling */
+    wpx_route route; /* kept apart from `array`, so that unpickling can restore it */
     bool read_only;
     PyObject *weak_references;
 } array_object;
@@ -311,7 +290,7 @@ PyObject *array_to_texture(PyObject *self, PyObject *args, PyObject *keywords);
 /* ---- index.c ----------------------------------------------------------------------------------
  */
 
-/* Clamps, and keeps clear of WPX_INDEX_OPEN. */
+/* Clamps the integer to int64_t, and never gives WPX_INDEX_OPEN. */
 bool parse_integer(PyObject *object, int64_t *value);
 bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count);
 PyObject *array_subscript(PyObject *self, PyObject *key);
@@ -350,8 +329,8 @@ typedef struct borrowed {
  * returns. */
 bool borrow_destination(PyObject *object, void *stream, borrowed *memory);
 void give_back(borrowed *memory);
-/* The view's device is set already. */
 struct dl_tensor;
+/* Fills `view` from a DLPack tensor, except for the device, which the caller has set. */
 bool view_of_tensor(const struct dl_tensor *tensor, wpx_view *view);
 bool parse_integers(PyObject *sequence, int count, int64_t *values);
 PyObject *core_wrap(PyObject *module, PyObject *object);
@@ -371,14 +350,14 @@ PyObject *new_results(wpx_batch *batch);
 /* Starts zeroed, but for `function`. */
 typedef struct other_decoder {
     PyObject *function; /* borrowed */
-    PyObject *answers;  /* the latest, whose pixels the library has yet to copy */
+    PyObject *answers;  /* the latest results, whose pixels the library has yet to copy */
     PyObject *causes;   /* NULL, or a dict from index to what the function raised */
 } other_decoder;
 
 bool ask_other(other_decoder *decoder, const wpx_read_options *options, size_t count,
                wpx_other *const *files);
-/* Takes over an image's exception, which may be NULL, and gives it with what the function raised.
- */
+/* Takes over an image's exception, which may be NULL, and returns it with what the user's function
+ * raised as its cause. */
 PyObject *blame_other(const other_decoder *decoder, size_t index, PyObject *exception);
 void free_other(other_decoder *decoder);
 
@@ -390,7 +369,7 @@ PyObject *core_read_batch(PyObject *module, PyObject *args);
 PyObject *core_read_bytes(PyObject *module, PyObject *args);
 PyObject *core_info(PyObject *module, PyObject *args);
 
-/* Only that one handles signals. */
+/* Only the main thread handles signals. */
 bool is_main_thread(void);
 
 #endif

@@ -1,5 +1,5 @@
 /* The options resize, interpolation, center_crop, flip and pillow_version, and random regions. */
-#include "core.h"
+#include "options.h"
 
 #include <string.h>
 
@@ -44,7 +44,7 @@ static bool parse_resize(PyObject *object, wpx_source *source)
     return true;
 }
 
-static bool parse_center_crop(PyObject *object, wpx_source *source)
+bool parse_center_crop(PyObject *object, wpx_source *source)
 {
     int32_t sides[2] = {0};
     int count;
@@ -56,7 +56,7 @@ static bool parse_center_crop(PyObject *object, wpx_source *source)
     return true;
 }
 
-static bool parse_interpolation(PyObject *object, wpx_source *source)
+bool parse_interpolation(PyObject *object, wpx_source *source)
 {
     static const char *const names[] = {"bilinear", "bicubic", "lanczos", "nearest", NULL};
 
@@ -75,7 +75,7 @@ static bool parse_interpolation(PyObject *object, wpx_source *source)
 }
 
 /* Not any true value: a list of flags would pass for one. */
-static bool parse_flip(PyObject *object, wpx_source *source)
+bool parse_flip(PyObject *object, wpx_source *source)
 {
     static const char expectation[] = "flip must be True or False";
 
@@ -90,39 +90,20 @@ static bool parse_flip(PyObject *object, wpx_source *source)
     return number == 0 || number == 1;
 }
 
-static bool parse_pillow_version(PyObject *given, int *version)
+bool set_pillow_version(PyObject *object, read_arguments *to)
 {
-    PyObject *number = call_helper(PY_FRAMEWORKS, "pillow_version", "(O)", given);
-    bool ok = number && PyArg_Parse(number, "i", version);
+    PyObject *number = call_helper(PY_FRAMEWORKS, "pillow_version", "(O)", object);
+    bool ok = number && PyArg_Parse(number, "i", &to->options->pillow_version);
     Py_XDECREF(number);
     return ok;
 }
 
-bool select_geometry(PyObject *geometry, bool in_batch, source_list *list,
-                     wpx_read_options *options)
+/* Only a call that resizes looks up the installed Pillow's version, which is the default. */
+bool set_resize(PyObject *object, read_arguments *to)
 {
-    static const struct {
-        const char *name;
-        parse_field *parse;
-    } fields[] = {{"resize", parse_resize},
-                  {"interpolation", parse_interpolation},
-                  {"center_crop", parse_center_crop},
-                  {"flip", parse_flip}};
-    enum { RESIZE = 0, PILLOW_VERSION = sizeof fields / sizeof *fields };
-
-    PyObject *version = PyTuple_GetItem(geometry, PILLOW_VERSION);
-    if (!version)
-        return false;
-    for (int i = 0; i < PILLOW_VERSION; i++) {
-        PyObject *given = PyTuple_GetItem(geometry, i);
-        if (given == Py_None || (given == Py_False && fields[i].parse == parse_flip))
-            continue;
-        if (!(in_batch ? set_per_source(given, fields[i].name, fields[i].parse, list)
-                       : set_all(given, fields[i].parse, list)))
-            return false;
-    }
-    return (version == Py_None && PyTuple_GetItem(geometry, RESIZE) == Py_None) ||
-           parse_pillow_version(version, &options->pillow_version);
+    bool ok = to->in_batch ? set_per_source(object, "resize", parse_resize, to->list)
+                           : set_all(object, parse_resize, to->list);
+    return ok && (given_option(to, "pillow_version") != Py_None || set_pillow_version(Py_None, to));
 }
 
 bool set_random_regions(PyObject *packed, source_list *list, wpx_read_options *options)

@@ -2,7 +2,7 @@
  *
  * A capsule owns the file and the bytes that it reads from. The handle holds that capsule until it
  * is closed, and so does each call that is under way: the last of them releases the file. */
-#include "core.h"
+#include "options.h"
 
 typedef struct handle_object {
     PyObject base;

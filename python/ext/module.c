@@ -1,4 +1,5 @@
 /* The module warpix._core, and its functions for devices and scratch memory. */
+#include "options.h"
 #include "write.h"
 
 #include <string.h>
@@ -182,7 +183,7 @@ PyMODINIT_FUNC PyInit__core(void)
          !add_type(module, &results_spec, &results_type) ||
          !add_type(module, &handle_spec, &handle_type) ||
          !add_type(module, &part_spec, &part_type) ||
-         !add_type(module, &writer_spec, &writer_type) ||
+         !add_type(module, &writer_spec, &writer_type) || !add_option_table(module) ||
          PyModule_AddStringConstant(module, "VERSION", wpx_version()) != 0 ||
          PyModule_AddIntConstant(module, "MAX_PIXELS", (long)WPX_DEFAULT_MAX_PIXELS) != 0 ||
          PyModule_AddIntConstant(module, "MAX_SCANS", WPX_DEFAULT_MAX_SCANS) != 0 ||

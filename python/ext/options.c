@@ -1,116 +1,55 @@
-/* Python's keyword arguments to wpx_read_options. */
-#include "core.h"
+/* The table of the reading options, which warpix._options shows to the rest of the package. */
+#include "options.h"
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-/* The order of the tuple that warpix._read builds. */
-enum {
-    OPTION_DEVICE,
-    OPTION_STREAM,
-    OPTION_MODE,
-    OPTION_LAYOUT,
-    OPTION_ORIENT,
-    OPTION_DTYPE,
-    OPTION_SCALE,
-    OPTION_MEAN,
-    OPTION_STD,
-    OPTION_SALVAGE,
-    OPTION_MAX_PIXELS,
-    OPTION_MAX_SCANS,
-    OPTION_FILE_LIMITS,
-    OPTION_FALLBACK,
-    OPTION_FILL,
-    OPTION_OTHER,
-    OPTION_IO,
-    OPTION_STORAGE,
-    OPTION_COUNT
-};
+/* ---- Parsers. geometry.c and selection.c have the others ---- */
 
-static bool is_text(PyObject *string, const char *text)
+static bool set_device(PyObject *object, read_arguments *to)
 {
-    return PyUnicode_CompareWithASCIIString(string, text) == 0;
+    return parse_device(object, &to->options->device);
 }
 
-static bool parse_device_name(PyObject *name, wpx_device *device)
+static bool set_stream(PyObject *object, read_arguments *to)
 {
-    Py_ssize_t length;
-    const char *text = PyUnicode_AsUTF8AndSize(name, &length);
-    if (!text)
-        return false;
-
-    if (is_text(name, "cuda")) {
-        *device = (wpx_device){WPX_DEVICE_CUDA, WPX_CURRENT_GPU};
-    } else if (is_text(name, "cpu") || is_text(name, "cpu:0")) {
-        *device = (wpx_device){WPX_DEVICE_CPU, 0};
-    } else if (length > 5 && length <= 5 + 9 && strncmp(text, "cuda:", 5) == 0 &&
-               strspn(text + 5, "0123456789") == (size_t)length - 5) {
-        *device = (wpx_device){WPX_DEVICE_CUDA, (int)strtol(text + 5, NULL, 10)};
-    } else {
-        PyErr_Format(PyExc_ValueError, "device must be 'cuda', 'cuda:N' or 'cpu', not %R", name);
-        return false;
-    }
-    return true;
+    return parse_any_stream(object, &to->options->stream);
 }
 
-bool parse_device(PyObject *object, wpx_device *device)
+static bool set_mode(PyObject *object, read_arguments *to)
 {
-    if (object == Py_None) {
-        *device = (wpx_device){WPX_DEVICE_AUTO, 0};
-        return true;
-    }
-    if (PyUnicode_Check(object))
-        return parse_device_name(object, device);
+    static const char *const names[] = {"L", "RGB", "RGBA", "Y", NULL};
 
-    PyObject *name = call_helper(PY_FRAMEWORKS, "device_name", "(O)", object);
-    bool ok = name && parse_device_name(name, device);
-    Py_XDECREF(name);
+    int choice;
+    bool ok = parse_choice(object, names, "mode must be 'L', 'RGB', 'RGBA' or 'Y'", &choice);
+    to->options->mode = (wpx_mode)choice;
     return ok;
 }
 
-PyObject *device_name(wpx_device device)
+static bool set_layout(PyObject *object, read_arguments *to)
 {
-    if (device.kind == WPX_DEVICE_CPU)
-        return PyUnicode_FromString("cpu");
-    return PyUnicode_FromFormat("cuda:%d", device.index);
-}
+    static const char *const names[] = {"HWC", "CHW", NULL};
 
-bool parse_stream(PyObject *object, void **stream)
-{
-    /* The driver follows a handle as a pointer, and nothing lies in the first page. */
-    enum { LOWEST_ADDRESS = 4096 };
-
-    int overflow;
-    long long handle = PyLong_AsLongLongAndOverflow(object, &overflow);
-    if (handle == -1 && PyErr_Occurred())
-        return false;
-    if (handle < 0 || (handle > 2 && handle < LOWEST_ADDRESS)) {
-        PyErr_Format(PyExc_ValueError, "stream %R is not the handle of a CUDA stream", object);
-        return false;
-    }
-    *stream = handle == 0 ? WPX_STREAM_LEGACY : (void *)(uintptr_t)handle;
-    return true;
-}
-
-bool parse_any_stream(PyObject *object, void **stream)
-{
-    if (object == Py_None)
-        return true;
-    if (PyLong_CheckExact(object))
-        return parse_stream(object, stream);
-
-    PyObject *handle = call_helper(PY_FRAMEWORKS, "stream_handle", "(O)", object);
-    bool ok = handle && parse_stream(handle, stream);
-    Py_XDECREF(handle);
+    int choice;
+    bool ok = parse_choice(object, names, "layout must be 'HWC' or 'CHW'", &choice);
+    to->options->layout = (wpx_layout)choice;
     return ok;
 }
 
-static bool parse_dtype(PyObject *object, wpx_dtype *dtype)
+static bool set_io(PyObject *object, read_arguments *to)
 {
-    if (object == Py_None)
-        return true;
+    return parse_io(object, &to->options->io);
+}
+
+static bool set_orient(PyObject *object, read_arguments *to)
+{
+    return parse_flag(object, "orient must be True or False", &to->options->orient);
+}
+
+static bool set_dtype(PyObject *object, read_arguments *to)
+{
+    wpx_dtype *dtype = &to->options->dtype;
     if (PyUnicode_Check(object))
         *dtype = dtype_by_name(object);
     if (*dtype == WPX_DTYPE_DEFAULT) {
@@ -127,45 +66,6 @@ static bool parse_dtype(PyObject *object, wpx_dtype *dtype)
         return false;
     }
     return true;
-}
-
-bool parse_choice(PyObject *object, const char *const *choices, const char *expectation,
-                  int *choice)
-{
-    *choice = 0;
-    if (object == Py_None)
-        return true;
-    if (!PyUnicode_Check(object))
-        return wrong_type(expectation, object);
-    for (int i = 0; choices[i]; i++) {
-        if (is_text(object, choices[i])) {
-            *choice = i + 1;
-            return true;
-        }
-    }
-    PyErr_Format(PyExc_ValueError, "%s, not %R", expectation, object);
-    return false;
-}
-
-bool parse_io(PyObject *object, wpx_io *io)
-{
-    static const char *const ways[] = {"posix", "cufile", "auto", NULL};
-
-    int way;
-    bool ok = parse_choice(object, ways, "io must be 'auto', 'cufile' or 'posix'", &way);
-    *io = way > WPX_IO_CUFILE ? WPX_IO_DEFAULT : (wpx_io)way;
-    return ok;
-}
-
-/* A string is refused: "false" would count as true. So is None, which elsewhere means the default,
- * and would turn the fallback off. */
-bool parse_flag(PyObject *object, const char *expectation, bool *flag)
-{
-    if (PyUnicode_Check(object) || object == Py_None)
-        return wrong_type(expectation, object);
-    int truth = PyObject_IsTrue(object);
-    *flag = truth > 0;
-    return truth >= 0;
 }
 
 static bool parse_float(PyObject *object, const char *name, const char *expectation, float *value)
@@ -189,18 +89,9 @@ static bool parse_float(PyObject *object, const char *name, const char *expectat
     return true;
 }
 
-bool is_bool(PyObject *object)
+static bool set_scale(PyObject *object, read_arguments *to)
 {
-    PyObject *name = PyType_GetName(Py_TYPE(object));
-    bool found = name && (is_text(name, "bool") || is_text(name, "bool_"));
-    Py_XDECREF(name);
-    return found;
-}
-
-static bool parse_scale(PyObject *object, wpx_read_options *options)
-{
-    if (object == Py_None)
-        return true;
+    wpx_read_options *options = to->options;
     if (is_bool(object)) {
         options->scaling = PyObject_IsTrue(object) > 0 ? WPX_SCALE_UNIT : WPX_SCALE_NONE;
         return true;
@@ -213,8 +104,6 @@ static bool parse_scale(PyObject *object, wpx_read_options *options)
 static bool parse_per_channel(PyObject *object, const char *name, const float **values,
                               size_t *count)
 {
-    if (object == Py_None)
-        return true;
     PyObject *tuple = PyTuple_Check(object) || PyList_Check(object)
                           ? PySequence_Tuple(object)
                           : call_helper(PY_FRAMEWORKS, "channel_values", "(O)", object);
@@ -238,8 +127,16 @@ static bool parse_per_channel(PyObject *object, const char *name, const float **
     return ok;
 }
 
-static bool check_std(const wpx_read_options *options)
+static bool set_mean(PyObject *object, read_arguments *to)
 {
+    return parse_per_channel(object, "mean", &to->options->mean, &to->options->mean_count);
+}
+
+static bool set_std(PyObject *object, read_arguments *to)
+{
+    wpx_read_options *options = to->options;
+    if (!parse_per_channel(object, "std", &options->std, &options->std_count))
+        return false;
     for (size_t i = 0; i < options->std_count; i++) {
         if (options->std[i] == 0) {
             PyErr_SetString(PyExc_ValueError, "std must not be zero");
@@ -249,82 +146,9 @@ static bool check_std(const wpx_read_options *options)
     return true;
 }
 
-/* None, and all that is too large to matter, give UINT64_MAX. */
-static bool parse_limit(PyObject *object, const char *expectation, uint64_t *limit)
+static bool set_fill(PyObject *object, read_arguments *to)
 {
-    *limit = UINT64_MAX;
-    if (object == Py_None)
-        return true;
-    if (PyBool_Check(object) || !PyIndex_Check(object))
-        return wrong_type(expectation, object);
-
-    int overflow;
-    long long value = PyLong_AsLongLongAndOverflow(object, &overflow);
-    if (overflow > 0)
-        return true;
-    if (value <= 0) {
-        if (!PyErr_Occurred())
-            PyErr_Format(PyExc_ValueError, "%s, not %R", expectation, object);
-        return false;
-    }
-    *limit = (uint64_t)value;
-    return true;
-}
-
-bool set_file_limits(PyObject *limits, source_list *list)
-{
-    PyObject *pages, *tags, *bytes;
-    uint64_t most_pages, most_tags, most_bytes;
-    if (!PyArg_UnpackTuple(limits, "limits", 3, 3, &pages, &tags, &bytes) ||
-        !parse_limit(pages, "max_pages must be a positive integer or None", &most_pages) ||
-        !parse_limit(tags, "max_tags must be a positive integer or None", &most_tags) ||
-        !parse_limit(bytes, "max_metadata_bytes must be a positive integer or None", &most_bytes))
-        return false;
-    /* A large batch is spared a pass over its sources. */
-    if (most_pages == WPX_DEFAULT_MAX_PAGES && most_tags == WPX_DEFAULT_MAX_TAGS &&
-        most_bytes == WPX_DEFAULT_MAX_METADATA_BYTES)
-        return true;
-    for (size_t i = 0; i < list->count; i++) {
-        list->sources[i].max_pages = most_pages;
-        list->sources[i].max_tags = most_tags;
-        list->sources[i].max_metadata_bytes = most_bytes;
-    }
-    return true;
-}
-
-bool parse_remainder(PyObject *object, double rounded, int64_t *remainder)
-{
-    if (!PyIndex_Check(object) || !(rounded >= -0x1p63 && rounded <= 0x1p64))
-        return true;
-    PyObject *whole = PyNumber_Index(object);
-    /* An array of one float has __index__ too, and refuses. */
-    if (!whole && PyErr_ExceptionMatches(PyExc_TypeError)) {
-        PyErr_Clear();
-        return true;
-    }
-    PyObject *kept = whole ? PyLong_FromDouble(rounded) : NULL;
-    PyObject *lost = kept ? PyNumber_Subtract(whole, kept) : NULL;
-    *remainder = lost ? PyLong_AsLongLong(lost) : 0;
-    Py_XDECREF(whole);
-    Py_XDECREF(kept);
-    Py_XDECREF(lost);
-    return !PyErr_Occurred();
-}
-
-bool parse_salvage(PyObject *object, bool *salvage, bool *strict)
-{
-    *salvage = *strict = false;
-    if (object == Py_None)
-        return true;
-    bool ok = parse_flag(object, "salvage must be True or False, or None", salvage);
-    *strict = !*salvage;
-    return ok;
-}
-
-static bool parse_fill(PyObject *object, wpx_read_options *options)
-{
-    if (object == Py_None)
-        return true;
+    wpx_read_options *options = to->options;
     options->has_fill = true;
     options->fill = PyFloat_AsDouble(object);
     if (options->fill != -1.0 || !PyErr_Occurred())
@@ -338,58 +162,244 @@ static bool parse_fill(PyObject *object, wpx_read_options *options)
     return false;
 }
 
-bool parse_options(PyObject *tuple, wpx_read_options *options, PyObject **other)
+static bool set_salvage(PyObject *object, read_arguments *to)
 {
-    static const char *const modes[] = {"L", "RGB", "RGBA", "Y", NULL};
-    static const char *const layouts[] = {"HWC", "CHW", NULL};
+    return parse_salvage(object, &to->options->salvage, &to->options->strict);
+}
 
-    *options = (wpx_read_options){.struct_size = sizeof *options};
-    PyObject *given[OPTION_COUNT];
-    for (int i = 0; i < OPTION_COUNT; i++) {
-        given[i] = PyTuple_GetItem(tuple, i);
-        if (!given[i])
+static bool set_max_pixels(PyObject *object, read_arguments *to)
+{
+    return parse_limit(object, "max_pixels must be a positive integer or None",
+                       &to->options->max_pixels);
+}
+
+static bool set_max_scans(PyObject *object, read_arguments *to)
+{
+    uint64_t limit;
+    bool ok = parse_limit(object, "max_scans must be a positive integer or None", &limit);
+    to->options->max_scans = limit > UINT32_MAX ? UINT32_MAX : (uint32_t)limit;
+    return ok;
+}
+
+static bool set_fallback(PyObject *object, read_arguments *to)
+{
+    bool fallback = true;
+    bool ok = parse_flag(object, "fallback must be True or False", &fallback);
+    to->options->no_fallback = !fallback;
+    return ok;
+}
+
+static bool set_other(PyObject *object, read_arguments *to)
+{
+    to->other = object;
+    return PyCallable_Check(object) ||
+           wrong_type("other must be a function from a file's bytes to an array", object);
+}
+
+static bool set_storage_options(PyObject *object, read_arguments *to)
+{
+    to->list->storage_options = object;
+    return true;
+}
+
+static bool parse_max_pages(PyObject *object, wpx_source *source)
+{
+    return parse_limit(object, "max_pages must be a positive integer or None", &source->max_pages);
+}
+
+static bool parse_max_tags(PyObject *object, wpx_source *source)
+{
+    return parse_limit(object, "max_tags must be a positive integer or None", &source->max_tags);
+}
+
+static bool parse_max_metadata_bytes(PyObject *object, wpx_source *source)
+{
+    return parse_limit(object, "max_metadata_bytes must be a positive integer or None",
+                       &source->max_metadata_bytes);
+}
+
+/* ---- The table ---- */
+
+/* What an option applies to. */
+typedef enum option_scope {
+    CALL,        /* the whole call; it is parsed before the sources are gathered */
+    FILE_LIMIT,  /* the opening of each file, so open() and info() apply it too */
+    ALL_SOURCES, /* the sources, which share one value */
+    EACH_SOURCE  /* the sources, and read_batch() also takes a value for each */
+} option_scope;
+
+/* What an option decides. Dask, xarray and the Loader treat an option by its topic. */
+typedef enum option_topic {
+    ROUTE,   /* how and where the work is done */
+    LIMIT,   /* which files are refused */
+    PIXELS,  /* the channels and values of each pixel */
+    PART,    /* which part of the file is read, so that a file object need not be read whole */
+    GEOMETRY /* where the pixels go */
+} option_topic;
+
+/* The values that mean the same as leaving an option out. The parser never sees them. */
+typedef enum option_unset { UNSET_BY_NONE, UNSET_BY_NONE_OR_FALSE, UNSET_BY_NOTHING } option_unset;
+
+typedef struct option_row {
+    const char *name;
+    option_scope scope;
+    option_topic topic;
+    /* A row has one of these two parsers. `field` runs once for each source. */
+    bool (*set)(PyObject *object, read_arguments *to);
+    parse_field *field;
+    option_unset unset;
+} option_row;
+
+/* The options are parsed in this order. One that is left out keeps the zero of its field in
+ * warpix.h, so its default in read()'s signature must mean the same. */
+static const option_row rows[] = {
+    {"device", CALL, ROUTE, .set = set_device},
+    {"stream", CALL, ROUTE, .set = set_stream},
+    {"mode", CALL, PIXELS, .set = set_mode},
+    {"layout", CALL, PIXELS, .set = set_layout},
+    {"io", CALL, ROUTE, .set = set_io},
+    {"orient", CALL, GEOMETRY, .set = set_orient, .unset = UNSET_BY_NOTHING},
+    {"dtype", CALL, PIXELS, .set = set_dtype},
+    {"scale", CALL, PIXELS, .set = set_scale},
+    {"mean", CALL, PIXELS, .set = set_mean},
+    {"std", CALL, PIXELS, .set = set_std},
+    {"fill", CALL, GEOMETRY, .set = set_fill},
+    {"salvage", CALL, ROUTE, .set = set_salvage},
+    {"max_pixels", CALL, LIMIT, .set = set_max_pixels, .unset = UNSET_BY_NOTHING},
+    {"max_scans", CALL, LIMIT, .set = set_max_scans, .unset = UNSET_BY_NOTHING},
+    {"fallback", CALL, ROUTE, .set = set_fallback, .unset = UNSET_BY_NOTHING},
+    {"other", CALL, ROUTE, .set = set_other},
+    {"storage_options", CALL, ROUTE, .set = set_storage_options},
+    {"pillow_version", CALL, GEOMETRY, .set = set_pillow_version},
+    {"resize", EACH_SOURCE, GEOMETRY, .set = set_resize},
+    {"interpolation", EACH_SOURCE, GEOMETRY, .field = parse_interpolation},
+    {"center_crop", EACH_SOURCE, GEOMETRY, .field = parse_center_crop},
+    {"flip", EACH_SOURCE, GEOMETRY, .field = parse_flip, .unset = UNSET_BY_NONE_OR_FALSE},
+    {"max_pages", FILE_LIMIT, LIMIT, .field = parse_max_pages, .unset = UNSET_BY_NOTHING},
+    {"max_tags", FILE_LIMIT, LIMIT, .field = parse_max_tags, .unset = UNSET_BY_NOTHING},
+    {"max_metadata_bytes", FILE_LIMIT, LIMIT, .field = parse_max_metadata_bytes,
+     .unset = UNSET_BY_NOTHING},
+    {"level", EACH_SOURCE, PART, .field = parse_level},
+    {"page", EACH_SOURCE, PART, .field = parse_page},
+    {"region", EACH_SOURCE, PART, .set = set_region},
+    {"series", ALL_SOURCES, PART, .field = parse_series},
+    {"index", ALL_SOURCES, PART, .set = set_index},
+};
+
+enum { ROW_COUNT = sizeof rows / sizeof *rows };
+_Static_assert((int)ROW_COUNT <= MAX_OPTIONS, "read_arguments.given has a bit for each row");
+
+/* A dict from each option's name to its position in `rows`. */
+static PyObject *row_numbers;
+
+static bool add_row(PyObject *described, int number)
+{
+    static const char *const scopes[] = {[CALL] = "call",
+                                         [FILE_LIMIT] = "file limit",
+                                         [ALL_SOURCES] = "all sources",
+                                         [EACH_SOURCE] = "each source"};
+    static const char *const topics[] = {[ROUTE] = "route",
+                                         [LIMIT] = "limit",
+                                         [PIXELS] = "pixels",
+                                         [PART] = "part",
+                                         [GEOMETRY] = "geometry"};
+
+    const option_row *row = &rows[number];
+    PyObject *position = PyLong_FromLong(number);
+    PyObject *traits = Py_BuildValue("ss", scopes[row->scope], topics[row->topic]);
+    bool ok = position && traits && PyDict_SetItemString(row_numbers, row->name, position) == 0 &&
+              PyDict_SetItemString(described, row->name, traits) == 0;
+    Py_XDECREF(position);
+    Py_XDECREF(traits);
+    return ok;
+}
+
+bool add_option_table(PyObject *module)
+{
+    row_numbers = PyDict_New();
+    PyObject *described = row_numbers ? PyDict_New() : NULL;
+    bool ok = described != NULL;
+    for (int i = 0; ok && i < ROW_COUNT; i++)
+        ok = add_row(described, i);
+    ok = ok && PyModule_AddObjectRef(module, "OPTIONS", described) == 0;
+    Py_XDECREF(described);
+    return ok;
+}
+
+/* ---- Applying the table ---- */
+
+static bool is_unset(const option_row *row, const PyObject *value)
+{
+    return value == Py_None ? row->unset != UNSET_BY_NOTHING
+                            : value == Py_False && row->unset == UNSET_BY_NONE_OR_FALSE;
+}
+
+/* Finds the row of each option in `dict`. */
+static bool collect(PyObject *dict, read_arguments *to)
+{
+    if (!PyDict_Check(dict))
+        return wrong_type("the options must be a dict", dict);
+    PyObject *name, *value;
+    for (Py_ssize_t at = 0; PyDict_Next(dict, &at, &name, &value);) {
+        PyObject *position = PyDict_GetItemWithError(row_numbers, name);
+        if (!position && PyErr_Occurred())
+            return false;
+        long number = position ? PyLong_AsLong(position) : -1;
+        if (number < 0 || is_unset(&rows[number], value))
+            continue;
+        to->given |= (uint64_t)1 << number;
+        to->values[number] = value;
+        to->selects_part |= rows[number].topic == PART;
+    }
+    return true;
+}
+
+PyObject *given_option(const read_arguments *arguments, const char *name)
+{
+    for (uint64_t left = arguments->given; left; left &= left - 1) {
+        int number = __builtin_ctzll(left);
+        if (*rows[number].name == *name && strcmp(rows[number].name, name) == 0)
+            return arguments->values[number];
+    }
+    return Py_None;
+}
+
+/* Parses the given options whose scope lies from `first` to `last`. */
+static bool apply(read_arguments *to, option_scope first, option_scope last)
+{
+    for (uint64_t left = to->given; left; left &= left - 1) {
+        int number = __builtin_ctzll(left);
+        const option_row *row = &rows[number];
+        if (row->scope < first || row->scope > last)
+            continue;
+        PyObject *value = to->values[number];
+        bool ok = row->set ? row->set(value, to)
+                  : row->scope == EACH_SOURCE && to->in_batch
+                      ? set_per_source(value, row->name, row->field, to->list)
+                      : set_all(value, row->field, to->list);
+        if (!ok)
             return false;
     }
-
-    int mode, layout;
-    uint64_t max_scans;
-    bool fallback;
-    if (!parse_device(given[OPTION_DEVICE], &options->device) ||
-        !parse_any_stream(given[OPTION_STREAM], &options->stream) ||
-        !parse_choice(given[OPTION_MODE], modes, "mode must be 'L', 'RGB', 'RGBA' or 'Y'", &mode) ||
-        !parse_choice(given[OPTION_LAYOUT], layouts, "layout must be 'HWC' or 'CHW'", &layout) ||
-        !parse_io(given[OPTION_IO], &options->io) ||
-        !parse_flag(given[OPTION_ORIENT], "orient must be True or False", &options->orient) ||
-        !parse_dtype(given[OPTION_DTYPE], &options->dtype) ||
-        !parse_scale(given[OPTION_SCALE], options) ||
-        !parse_per_channel(given[OPTION_MEAN], "mean", &options->mean, &options->mean_count) ||
-        !parse_per_channel(given[OPTION_STD], "std", &options->std, &options->std_count) ||
-        !check_std(options) || !parse_fill(given[OPTION_FILL], options) ||
-        !parse_salvage(given[OPTION_SALVAGE], &options->salvage, &options->strict) ||
-        !parse_limit(given[OPTION_MAX_PIXELS], "max_pixels must be a positive integer or None",
-                     &options->max_pixels) ||
-        !parse_limit(given[OPTION_MAX_SCANS], "max_scans must be a positive integer or None",
-                     &max_scans) ||
-        !parse_flag(given[OPTION_FALLBACK], "fallback must be True or False", &fallback))
-        return false;
-
-    options->mode = (wpx_mode)mode;
-    options->layout = (wpx_layout)layout;
-    options->max_scans = max_scans > UINT32_MAX ? UINT32_MAX : (uint32_t)max_scans;
-    options->no_fallback = !fallback;
-    *other = given[OPTION_OTHER] == Py_None ? NULL : given[OPTION_OTHER];
-    return !*other || PyCallable_Check(*other) ||
-           wrong_type("other must be a function from a file's bytes to an array", *other);
+    return true;
 }
 
-PyObject *storage_options_of(PyObject *tuple)
+bool parse_call_options(PyObject *dict, read_arguments *to)
 {
-    return PyTuple_GetItem(tuple, OPTION_STORAGE);
+    /* A max_pixels of 0 is not the default everywhere: wpx_convert can take it for no limit. */
+    *to->options = (wpx_read_options){.struct_size = sizeof *to->options,
+                                      .max_pixels = WPX_DEFAULT_MAX_PIXELS};
+    return collect(dict, to) && apply(to, CALL, CALL);
 }
 
-PyObject *file_limits_of(PyObject *tuple)
+bool parse_source_options(read_arguments *to)
 {
-    return PyTuple_GetItem(tuple, OPTION_FILE_LIMITS);
+    return apply(to, FILE_LIMIT, EACH_SOURCE) && (!to->selects_part || check_selection(to));
+}
+
+bool set_file_limits(PyObject *dict, source_list *list)
+{
+    read_arguments arguments = {.list = list};
+    return collect(dict, &arguments) && apply(&arguments, FILE_LIMIT, FILE_LIMIT);
 }
 
 void free_options(wpx_read_options *options)

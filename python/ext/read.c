@@ -1,5 +1,5 @@
 /* read, read_batch, read_bytes and info: one library call each, made without the GIL. */
-#include "core.h"
+#include "options.h"
 
 #include <pthread.h>
 
@@ -124,13 +124,13 @@ static bool leave_library(read_call *call)
     return end_watch(&call->watch) && warn_of_unusable_gpu(&call->device_warning);
 }
 
-static bool begin_call(read_call *call, PyObject *options)
+static bool begin_call(read_call *call, PyObject *options, read_arguments *arguments)
 {
-    if (!parse_options(options, &call->options, &call->other.function))
+    if (!parse_call_options(options, arguments))
         return false;
+    call->other.function = arguments->other;
     call->list.stream = call->options.stream;
-    call->list.wants_parts = selects_parts(options);
-    call->list.storage_options = storage_options_of(options);
+    call->list.wants_parts = arguments->selects_part;
     return true;
 }
 
@@ -195,10 +195,10 @@ PyObject *core_read(PyObject *module, PyObject *args)
         return NULL;
 
     read_call call = {0};
+    read_arguments arguments = {.options = &call.options, .list = &call.list};
     PyObject *result = NULL;
-    if (begin_call(&call, options) && gather_source(source, &call.list) &&
-        select_parts(options, false, &call.list, &call.options) &&
-        set_destination(&call, out, allocate))
+    if (begin_call(&call, options, &arguments) && gather_source(source, &call.list) &&
+        parse_source_options(&arguments) && set_destination(&call, out, allocate))
         result = run_read(&call, NULL);
     end_call(&call);
     return result;
@@ -299,12 +299,12 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
         return NULL;
 
     read_call call = {0};
+    read_arguments arguments = {.options = &call.options, .list = &call.list, .in_batch = true};
     PyObject *result = NULL;
-    if (begin_call(&call, options) &&
+    if (begin_call(&call, options, &arguments) &&
         (spans == Py_None ? gather_sources(sources, &call.list)
                           : gather_packed(sources, spans, &call.list)) &&
-        select_parts(options, true, &call.list, &call.options) &&
-        set_destination(&call, out, allocate)) {
+        parse_source_options(&arguments) && set_destination(&call, out, allocate)) {
         call.options.stack = stack;
         call.collects = collect;
         call.options.stop_on_error = !collect;

@@ -7,8 +7,8 @@
 
 #define READER_NAME "warpix.reader"
 
-/* Each piece passes through a bytes object. */
-enum { LARGEST_PIECE = 32 << 20 };
+/* The most that one call of read_at() is asked for, since it returns a bytes object. */
+enum { MAX_READ_BYTES = 32 << 20 };
 
 typedef struct file_reader {
     wpx_reader reader;
@@ -61,13 +61,13 @@ typedef struct request {
     wpx_error *error;
 } request;
 
-static bool read_piece(request *wanted)
+static bool read_once(request *wanted)
 {
-    size_t size = wanted->left < LARGEST_PIECE ? wanted->left : LARGEST_PIECE;
-    PyObject *piece = PyObject_CallMethod(wanted->from->file, "read_at", "Kn",
+    size_t size = wanted->left < MAX_READ_BYTES ? wanted->left : MAX_READ_BYTES;
+    PyObject *bytes = PyObject_CallMethod(wanted->from->file, "read_at", "Kn",
                                           (unsigned long long)wanted->offset, (Py_ssize_t)size);
-    const char *data = piece ? PyBytes_AsString(piece) : NULL;
-    bool ok = data && (size_t)PyBytes_Size(piece) == size;
+    const char *data = bytes ? PyBytes_AsString(bytes) : NULL;
+    bool ok = data && (size_t)PyBytes_Size(bytes) == size;
     if (ok) {
         memcpy(wanted->to, data, size);
         wanted->to += size;
@@ -76,7 +76,7 @@ static bool read_piece(request *wanted)
     } else if (data) {
         PyErr_SetString(PyExc_OSError, "the file gave more or fewer bytes than it should have");
     }
-    Py_XDECREF(piece);
+    Py_XDECREF(bytes);
     return ok;
 }
 
@@ -84,7 +84,7 @@ static void serve(void *argument)
 {
     request *wanted = argument;
     while (wanted->left > 0) {
-        if (read_piece(wanted))
+        if (read_once(wanted))
             continue;
         note_failure(wanted->from, wanted->error);
         return;

@@ -1,5 +1,5 @@
 /* The options series, level, index, page and region, to the fields of each wpx_source. */
-#include "core.h"
+#include "options.h"
 
 #include <string.h>
 
@@ -28,23 +28,23 @@ static bool parse_position(PyObject *object, const char *expectation, const char
     return true;
 }
 
-static bool parse_series(PyObject *object, wpx_source *source)
+bool parse_series(PyObject *object, wpx_source *source)
 {
     return parse_position(object, "series must be an integer", "series", &source->series);
 }
 
-static bool parse_level(PyObject *object, wpx_source *source)
+bool parse_level(PyObject *object, wpx_source *source)
 {
     return parse_position(object, "level must be an integer", "levels", &source->level);
 }
 
-static bool parse_page(PyObject *object, wpx_source *source)
+bool parse_page(PyObject *object, wpx_source *source)
 {
     source->by_page = true;
     return parse_number(object, "page must be an integer", &source->page);
 }
 
-static bool set_region(const int64_t numbers[4], wpx_source *source)
+static bool store_region(const int64_t numbers[4], wpx_source *source)
 {
     source->has_region = true;
     source->top = numbers[0];
@@ -73,7 +73,7 @@ static bool parse_region(PyObject *object, wpx_source *source)
     for (int i = 0; ok && i < 4; i++)
         ok = parse_number(PyTuple_GetItem(tuple, i), expectation, &numbers[i]);
     Py_XDECREF(tuple);
-    return ok && set_region(numbers, source);
+    return ok && store_region(numbers, source);
 }
 
 bool has_one_each(const char *name, Py_ssize_t length, const source_list *list)
@@ -87,7 +87,7 @@ bool has_one_each(const char *name, Py_ssize_t length, const source_list *list)
 }
 
 /* `table` is a C-ordered (N, 4) buffer of int64. */
-static bool set_regions(PyObject *table, source_list *list)
+static bool store_regions(PyObject *table, source_list *list)
 {
     Py_buffer buffer;
     if (PyObject_GetBuffer(table, &buffer, PyBUF_SIMPLE) != 0)
@@ -96,7 +96,7 @@ static bool set_regions(PyObject *table, source_list *list)
     bool ok = has_one_each("region", buffer.len / (Py_ssize_t)sizeof row, list);
     for (size_t i = 0; ok && i < list->count; i++) {
         memcpy(row, (const char *)buffer.buf + i * sizeof row, sizeof row);
-        ok = set_region(row, &list->sources[i]);
+        ok = store_region(row, &list->sources[i]);
     }
     PyBuffer_Release(&buffer);
     return ok;
@@ -105,8 +105,6 @@ static bool set_regions(PyObject *table, source_list *list)
 bool set_all(PyObject *value, parse_field *parse, source_list *list)
 {
     wpx_source unused = {0}; /* a wrong value is wrong for an empty batch too */
-    if (value == Py_None)
-        return true;
     if (list->count == 0)
         return parse(value, &unused);
     for (size_t i = 0; i < list->count; i++)
@@ -130,34 +128,35 @@ static bool set_each(PyObject *values, const char *name, parse_field *parse, sou
 
 bool set_per_source(PyObject *given, const char *name, parse_field *parse, source_list *list)
 {
-    if (given == Py_None || PyLong_Check(given) || PyTuple_Check(given))
+    if (PyLong_Check(given) || PyTuple_Check(given))
         return set_all(given, parse, list);
 
     PyObject *plain = call_helper(PY_FRAMEWORKS, "per_source", "(Os)", given, name);
-    bool ok = plain && (PyList_Check(plain)        ? set_each(plain, name, parse, list)
-                        : PyByteArray_Check(plain) ? set_regions(plain, list)
-                                                   : set_all(plain, parse, list));
+    bool ok =
+        plain && (PyList_Check(plain)        ? set_each(plain, name, parse, list)
+                  : PyByteArray_Check(plain) ? store_regions(plain, list)
+                                             : plain == Py_None || set_all(plain, parse, list));
     Py_XDECREF(plain);
     return ok;
 }
 
-static bool set_batch_regions(PyObject *given, source_list *list, wpx_read_options *options)
+bool set_region(PyObject *object, read_arguments *to)
 {
-    if (given == Py_None)
-        return true;
-    PyObject *packed = call_helper(PY_FRAMEWORKS, "random_regions", "(O)", given);
-    bool ok = packed && (packed == Py_None ? set_per_source(given, "region", parse_region, list)
-                                           : set_random_regions(packed, list, options));
+    if (!to->in_batch)
+        return set_all(object, parse_region, to->list);
+    PyObject *packed = call_helper(PY_FRAMEWORKS, "random_regions", "(O)", object);
+    bool ok =
+        packed && (packed == Py_None ? set_per_source(object, "region", parse_region, to->list)
+                                     : set_random_regions(packed, to->list, to->options));
     Py_XDECREF(packed);
     return ok;
 }
 
-static bool set_index(PyObject *key, source_list *list)
+bool set_index(PyObject *object, read_arguments *to)
 {
-    if (key == Py_None)
-        return true;
+    source_list *list = to->list;
     size_t count;
-    if (!parse_indices(key, list->index, &count))
+    if (!parse_indices(object, list->index, &count))
         return false;
     for (size_t i = 0; i < list->count; i++) {
         list->sources[i].index = list->index;
@@ -191,39 +190,15 @@ static bool check_pages(PyObject *series, PyObject *level, PyObject *index, PyOb
 bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source)
 {
     source_list one = {.sources = source, .count = 1};
-    return set_all(series, parse_series, &one) && set_all(level, parse_level, &one) &&
-           set_all(page, parse_page, &one) && check_pages(series, level, Py_None, page, &one);
+    return (series == Py_None || parse_series(series, source)) &&
+           (level == Py_None || parse_level(level, source)) &&
+           (page == Py_None || parse_page(page, source)) &&
+           check_pages(series, level, Py_None, page, &one);
 }
 
-bool selects_parts(PyObject *tuple)
+bool check_selection(const read_arguments *arguments)
 {
-    PyObject *selection = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 1);
-    for (Py_ssize_t i = 0; i < PyTuple_Size(selection); i++)
-        if (PyTuple_GetItem(selection, i) != Py_None)
-            return true;
-    return false;
-}
-
-bool select_parts(PyObject *tuple, bool in_batch, source_list *list, wpx_read_options *options)
-{
-    PyObject *geometry = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 2);
-    if (!geometry || !select_geometry(geometry, in_batch, list, options) ||
-        !set_file_limits(file_limits_of(tuple), list))
-        return false;
-    PyObject *selection = PyTuple_GetItem(tuple, PyTuple_Size(tuple) - 1);
-    PyObject *series, *level, *index, *page, *region;
-    if (!selection ||
-        !PyArg_UnpackTuple(selection, "selection", 5, 5, &series, &level, &index, &page, &region))
-        return false;
-    if (series == Py_None && level == Py_None && index == Py_None && page == Py_None &&
-        region == Py_None)
-        return true;
-
-    bool ok = in_batch ? set_per_source(level, "level", parse_level, list) &&
-                             set_per_source(page, "page", parse_page, list) &&
-                             set_batch_regions(region, list, options)
-                       : set_all(level, parse_level, list) && set_all(page, parse_page, list) &&
-                             set_all(region, parse_region, list);
-    return ok && set_all(series, parse_series, list) && set_index(index, list) &&
-           check_pages(series, level, index, page, list);
+    return check_pages(given_option(arguments, "series"), given_option(arguments, "level"),
+                       given_option(arguments, "index"), given_option(arguments, "page"),
+                       arguments->list);
 }

@@ -1,5 +1,6 @@
 /* encode, write and convert: one library call each, made without the GIL. */
 #include "write.h"
+#include "options.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -195,16 +196,17 @@ PyObject *core_convert(PyObject *module, PyObject *args)
 {
     (void)module;
     const char *path;
-    PyObject *part, *options, *settings, *other;
-    if (!PyArg_ParseTuple(args, "yOO!O!", &path, &part, &PyTuple_Type, &options, &PyDict_Type,
+    PyObject *part, *options, *settings;
+    if (!PyArg_ParseTuple(args, "yOO!O!", &path, &part, &PyDict_Type, &options, &PyDict_Type,
                           &settings))
         return NULL;
 
     write_call call = {0};
     wpx_read_options reading;
     source_list *list = &call.images.held;
-    bool ok = parse_options(options, &reading, &other) && begin_call(&call, settings) &&
-              gather_source(part, list) && select_parts(options, false, list, &reading) &&
+    read_arguments arguments = {.options = &reading, .list = list};
+    bool ok = parse_call_options(options, &arguments) && begin_call(&call, settings) &&
+              gather_source(part, list) && parse_source_options(&arguments) &&
               convert(&call, &reading, path);
     free_options(&reading);
     return end_call(&call, ok ? Py_NewRef(Py_None) : NULL);

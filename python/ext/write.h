@@ -27,13 +27,14 @@ typedef struct image_list {
 
 bool gather_image(PyObject *object, image_list *list);
 bool gather_images(PyObject *iterable, image_list *list);
-/* The items of one (N, ...) array. */
+/* Adds each item of one (N, ...) array as an image. */
 bool gather_stacked(PyObject *object, image_list *list);
 void free_images(image_list *list);
 
 /* ---- write.c --------------------------------------------------------------------------------- */
 
-/* Raises what a callback left, or else the failure. `path` may be NULL. */
+/* Ends the watch. Raises the exception that a callback left, or else `error` if `status` is a
+ * failure. `path` may be NULL. */
 bool write_succeeded(signal_watch *watch, wpx_status status, const wpx_error *error,
                      const char *path);
 

@@ -11,6 +11,8 @@ MAX_SCANS: int
 MAX_PAGES: int
 MAX_TAGS: int
 MAX_METADATA_BYTES: int
+# The scope and the topic of each reading option: see the table in ext/options.c.
+OPTIONS: dict[str, tuple[str, str]]
 
 _Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
 
@@ -125,7 +127,7 @@ def open(
     source: object,
     name: str,
     salvage: bool | None,
-    limits: tuple[object, ...],
+    limits: dict[str, Any],
     storage_options: object,
     /,
 ) -> Handle: ...
@@ -139,14 +141,14 @@ def describe(
 
 def metadata(part: Part, /) -> dict[str, Any]: ...
 def read(
-    source: object, options: tuple[object, ...], out: object, allocate: _Allocate | None, /
+    source: object, options: dict[str, Any], out: object, allocate: _Allocate | None, /
 ) -> Any:
     """An Array; None if `out` or `allocate` gave the memory."""
 
 def read_batch(
     sources: object,
     spans: bytes | None,
-    options: tuple[object, ...],
+    options: dict[str, Any],
     out: object,
     allocate: _Allocate | None,
     stack: bool,
@@ -179,13 +181,13 @@ def encode(
 
 def write(path: bytes, image: object, settings: dict[str, Any], /) -> None: ...
 def convert(
-    path: bytes, part: Part, options: tuple[object, ...], settings: dict[str, Any], /
+    path: bytes, part: Part, options: dict[str, Any], settings: dict[str, Any], /
 ) -> None: ...
 def open_writer(
     path: bytes, shape: tuple[object, ...], dtype: str, settings: dict[str, Any], /
 ) -> Writer: ...
 def info(
-    source: object, limits: tuple[object, ...], storage_options: object, /
+    source: object, limits: dict[str, Any], storage_options: object, /
 ) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
     """The fields of an Info, with the dtype by name."""
 

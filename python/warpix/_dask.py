@@ -122,6 +122,6 @@ def _matches(pattern: str | os.PathLike[Any]) -> list[str]:
 
 
 def _natural_key(path: str) -> tuple[list[Any], str]:
-    pieces: list[Any] = re.split(r"([0-9]+)", path)
-    pieces[1::2] = map(int, pieces[1::2])
-    return pieces, path
+    words: list[Any] = re.split(r"([0-9]+)", path)
+    words[1::2] = map(int, words[1::2])
+    return words, path

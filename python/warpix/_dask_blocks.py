@@ -13,14 +13,16 @@ from . import _frameworks
 from ._dask_files import Opener, Reference, digest, files_at_once
 from ._errors import Error, MismatchError
 from ._file import _OPTIONS
+from ._options import with_topic
 from ._parts import Series
-from ._read import FILE_LIMITS, read, read_batch
+from ._read import read, read_batch
 from ._threads import workers
 
 Selection = tuple[int | None, int | None, int | None]  # series, level, page
 
-_PIXEL_OPTIONS = ("mode", "layout", "dtype", "scale", "mean", "std")
-_ROUTE_OPTIONS = ("device", "fallback", "io", "salvage", "max_pixels", "max_scans", *FILE_LIMITS)
+_PIXEL_OPTIONS = with_topic("pixels")
+_ROUTE_OPTIONS = with_topic("route", "limit") - {"stream", "storage_options"}
+# The options that a lazy array refuses, and what to do in their place.
 _ADVICE = {
     "index": "slice the array",
     "region": "slice the array",
@@ -31,6 +33,9 @@ _ADVICE = {
     "out": "use dask.array.store",
     "stream": "each block is written after its worker's current stream",
 }
+# It refuses all others that move pixels too. These three do nothing without a refused one.
+_MOVING = with_topic("geometry") - {"fill", "interpolation", "pillow_version"}
+_ADVICE |= dict.fromkeys(_MOVING - _ADVICE.keys(), "apply it to the array")
 
 
 def _block_options(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from . import _fsspec, _sessions, _sources, _storage, _urls
 from ._errors import Error, source_error
 from ._lazy import LazyFile
 from ._opened import Opened
-from ._read import FILE_LIMITS, file_limits
+from ._options import FILE_LIMITS
+from ._read import read
 
 _MOST_OPEN_FILES = 64
 
@@ -88,7 +89,8 @@ class Opener:
     def __init__(self, squeeze: bool, options: Mapping[str, Any]) -> None:
         self.squeeze = squeeze
         self.salvage = None if (salvage := options.get("salvage")) is None else bool(salvage)
-        self.limits = file_limits(options)
+        defaults = read.__kwdefaults__ or {}
+        self.limits = tuple(options.get(name, defaults[name]) for name in FILE_LIMITS)
         storage = options.get("storage_options")
         _sources.Resolver(storage)  # checks their type; opening a file checks the rest
         self._storage = _sessions.portable(storage)
@@ -107,7 +109,8 @@ class Opener:
         return digest(self.squeeze, self.salvage, *locating)
 
     def open(self, origin: Any, name: str) -> Opened:
-        defaults = dict(zip(FILE_LIMITS, self.limits, strict=True), salvage=self.salvage)
+        # An older pickle lacks the limits that were added since.
+        defaults = dict(zip(FILE_LIMITS, self.limits, strict=False), salvage=self.salvage)
         return Opened(origin, name, self.squeeze, defaults, self._storage)
 
 

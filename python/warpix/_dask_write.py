@@ -50,7 +50,7 @@ def write(path: str, array: Any, settings: _settings.Settings) -> None:
 
 
 def _row_axis(shape: tuple[int, ...], settings: _settings.Settings) -> int:
-    """The last axis along which the writer is sure to take pieces."""
+    """The last axis along which the writer is sure to take blocks."""
     if last := settings.get("axes", "").upper()[-3:]:
         has_samples = last.endswith("S") or last.startswith("YX")
     elif "layout" in settings:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from ._opened import Opened, locate
+from ._options import FILE_LIMITS
 from ._parts import Page, Part, Parts, Series
-from ._read import FILE_LIMITS
 from ._types import Options, Source, StorageOptions
 
 _OPTIONS = {*Options.__annotations__, "to", "out"} - {"other"}

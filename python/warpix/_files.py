@@ -1,4 +1,4 @@
-"""Binary file objects as sources: read whole, or piece by piece as the library asks."""
+"""Binary file objects as sources: read whole, or range by range as the library asks."""
 
 import errno
 import io

@@ -107,18 +107,18 @@ class _Ranges:
     def __call__(self, start: int, end: int) -> Any:
         if self._whole is None and not self._refused:
             try:
-                piece = self._ask(start, end)
+                content = self._ask(start, end)
             except ValueError as error:
                 if not _lazy.refuses_ranges(error):
                     raise
                 self._refused = True
             else:
-                if len(piece) != self._size:
+                if len(content) != self._size:
                     # Some file systems take `end` for the last byte.
-                    if len(piece) > end - start + 1:
+                    if len(content) > end - start + 1:
                         raise OSError(errno.EIO, "the store gave more bytes than it was asked for")
-                    return piece[: end - start]
-                self._whole = piece
+                    return content[: end - start]
+                self._whole = content
         with Turn.of(self):  # one thread downloads it, and the others wait
             if self._whole is None:
                 self._whole = self._ask(0, self._size)
@@ -221,10 +221,10 @@ def _stored_member(fs: Any, info: dict[str, Any], whole: bool) -> LazyFile | Non
     size, checksum = info["size"], info.get("CRC")
 
     def fetch(start: int, end: int, owner: object = fs) -> bytes:  # `fs` closes the archive
-        piece = archive.read_at(first + start, end - start)
-        if checksum is not None and len(piece) == size and zlib.crc32(piece) != checksum:
+        content = archive.read_at(first + start, end - start)
+        if checksum is not None and len(content) == size and zlib.crc32(content) != checksum:
             raise OSError(errno.EIO, "the member's bytes do not match the archive's CRC-32")
-        return piece
+        return content
 
     if whole and checksum is not None:
         return _lazy.of_bytes(fetch(0, size))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._options import shortcut
 from ._types import Source, StorageOptions
 
 
@@ -27,6 +28,13 @@ class Info:
 Info.__module__ = "warpix"
 
 
+def _info(source: object, options: dict[str, Any]) -> Info:
+    fields = _core.info(source, options, options.get("storage_options"))
+    kind, shape, dtype, axes, page_count, compression, orientation = fields
+    return Info(kind, shape, np.dtype(dtype), axes, page_count, compression, orientation)
+
+
+@shortcut(_info)
 def info(
     source: Source,
     *,
@@ -39,6 +47,4 @@ def info(
 
     The options are those of read().
     """
-    fields = _core.info(source, (max_pages, max_tags, max_metadata_bytes), storage_options)
-    kind, shape, dtype, axes, page_count, compression, orientation = fields
-    return Info(kind, shape, np.dtype(dtype), axes, page_count, compression, orientation)
+    return _info(source, locals())

@@ -1,4 +1,4 @@
-"""Files that are read piece by piece, on any thread, as the library asks."""
+"""Files that are read range by range, on any thread, as the library asks."""
 
 import errno
 import io
@@ -80,14 +80,14 @@ class LazyFile:
     def read_at(self, offset: int, size: int) -> bytes:
         if self.again is not None and self._process != os.getpid():
             self._open_in_child(self.again())
-        pieces = []
+        answers = []
         while size > 0:
-            piece = self._fetch(offset, offset + size)
-            if not piece:
+            answer = self._fetch(offset, offset + size)
+            if not answer:
                 raise OSError(errno.EIO, f"the file ends at byte {offset} of {self._size}")
-            pieces.append(piece)
-            offset, size = offset + len(piece), size - len(piece)
-        return b"".join(pieces)
+            answers.append(answer)
+            offset, size = offset + len(answer), size - len(answer)
+        return b"".join(answers)
 
     def _open_in_child(self, fresh: "LazyFile") -> None:
         if len(fresh) != self._size or (self.version and fresh.version != self.version):

@@ -8,7 +8,6 @@ from typing import Any
 from . import _core, _fsspec_urls, _sessions, _sources, _urls
 from ._errors import Error
 from ._lazy import LazyFile
-from ._read import file_limits
 from ._types import StorageOptions
 
 
@@ -24,7 +23,7 @@ class Opened:
         storage_options: StorageOptions | None = None,
     ) -> None:
         salvage = defaults.get("salvage")
-        self.handle = _core.open(origin, name, salvage, file_limits(defaults), storage_options)
+        self.handle = _core.open(origin, name, salvage, defaults, storage_options)
         self.storage_options = _sessions.portable(storage_options)
         self._origin = origin
         self.name = name

@@ -1,6 +1,6 @@
 """read() and read_batch()."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, SupportsIndex, TypeVar, Unpack, overload
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from . import _core, _sources, _targets
 from ._batch import Batch, Rows
 from ._errors import NoMemoryError
+from ._options import shortcut
 from ._types import (
     ConvertibleToNumPy,
     Device,
@@ -32,6 +33,113 @@ from ._types import (
 _Out = TypeVar("_Out")
 
 
+def _read(source: object, options: dict[str, Any]) -> Any:
+    """read(). The arguments that `options` lacks have their defaults."""
+    out = options.get("out")
+    if options.get("to") is None:
+        array = _core.read(source, options, out, None)
+        return array if out is None else out
+
+    target, _ = _target([source], options)
+    if isinstance(target, _targets.Converter):
+        return target.convert(_core.read(source, _aim(options, target), None, None))
+    with ExitStack() as scope:
+        target.enter(scope)
+        _core.read(source, _aim(options, target), None, target.allocate)
+    return target.arrays[0]
+
+
+def _read_batch(sources: object, options: dict[str, Any]) -> Batch:
+    """read_batch(). The arguments that `options` lacks have their defaults."""
+    on_error = options.get("on_error", "raise")
+    collect = on_error == "collect"
+    if not collect and on_error != "raise":
+        raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
+    offsets, lengths = options.get("offsets"), options.get("lengths")
+    spans = None if offsets is None and lengths is None else _sources.spans(offsets, lengths)
+    out, stack = options.get("out"), options.get("stack", False)
+    if options.get("to") is None:
+        results, errors = _core.read_batch(sources, spans, options, out, None, stack, collect)
+        if out is None:
+            return Batch(results, errors, results.stacked() if stack else None, results.routes)
+        return Batch(Rows(out, len(results), errors), errors, out, results.routes)
+
+    if spans is None:
+        target, sources = _target(sources, options)
+    else:
+        target, _ = _target([sources], options)
+    if isinstance(target, _targets.Converter):
+        return _read_and_convert(sources, spans, options, target, stack, collect)
+    return _read_into_allocated(sources, spans, options, target, stack, collect)
+
+
+def _target(
+    sources: Any, options: dict[str, Any]
+) -> tuple[_targets.Converter | _targets.Allocator, Any]:
+    get = options.get
+    return _targets.for_sources(
+        sources, options["to"], get("out"), get("device"), get("stream"), get("fallback", True)
+    )
+
+
+def _aim(
+    options: dict[str, Any], target: _targets.Converter | _targets.Allocator
+) -> dict[str, Any]:
+    """Point the options at the target's device and stream. Each call has a dict of its own."""
+    options["device"], options["stream"] = target.device, target.stream
+    return options
+
+
+def _read_and_convert(
+    sources: object,
+    spans: bytes | None,
+    options: dict[str, Any],
+    target: _targets.Converter,
+    stack: bool,
+    collect: bool,
+) -> Batch:
+    results, errors = _core.read_batch(
+        sources, spans, _aim(options, target), None, None, stack, collect
+    )
+    routes = results.routes()  # lets go of `results`, whose memory may have been copied
+    if stack:
+        stacked = target.convert(results.stacked())
+        return Batch(Rows(stacked, len(results), errors), errors, stacked, routes.copy)
+    items: list[Any] = []
+    for index, array in enumerate(results):
+        try:
+            items.append(None if array is None else target.convert(array))
+        except MemoryError as cause:
+            if not collect:
+                raise
+            items.append(None)
+            errors[index], routes[index] = NoMemoryError(f"source {index}: {cause}"), None
+    return Batch(items, dict(sorted(errors.items())), None, routes.copy)
+
+
+def _read_into_allocated(
+    sources: object,
+    spans: bytes | None,
+    options: dict[str, Any],
+    target: _targets.Allocator,
+    stack: bool,
+    collect: bool,
+) -> Batch:
+    with ExitStack() as scope:
+        target.enter(scope)
+        results, errors = _core.read_batch(
+            sources, spans, _aim(options, target), None, target.allocate, stack, collect
+        )
+        if stack and len(errors) == len(results):
+            blank = results.stacked()
+            target.ensure_stack(blank.shape, blank.dtype.name)
+    if stack:
+        stacked = target.arrays[_targets.STACKED]
+        return Batch(Rows(stacked, len(results), errors), errors, stacked, results.routes)
+    items = [None if index in errors else target.arrays[index] for index in range(len(results))]
+    return Batch(items, errors, None, results.routes)
+
+
 @overload
 def read(
     source: Source, *, to: None = None, out: None = None, **options: Unpack[Options]
@@ -42,6 +150,7 @@ def read(source: Source, *, to: Literal["numpy"], **options: Unpack[Options]) ->
 def read(source: Source, *, to: Library | None, **options: Unpack[Options]) -> Any: ...
 @overload
 def read(source: Source, *, out: _Out, **options: Unpack[Options]) -> _Out: ...
+@shortcut(_read)
 def read(
     source: Source,
     *,
@@ -128,26 +237,10 @@ def read(
         warpix.Error: The image could not be read.
         TypeError, ValueError: An argument is wrong.
     """
-    options = (
-        device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, (max_pages, max_tags, max_metadata_bytes),
-        fallback, fill, other, io, storage_options,
-        (resize, interpolation, center_crop, flip, pillow_version),
-        (series, level, index, page, region),
-    )  # fmt: skip
-    if to is None:
-        array = _core.read(source, options, out, None)
-        return array if out is None else out
-
-    target, _ = _targets.for_sources([source], to, out, device, stream, fallback)
-    if isinstance(target, _targets.Converter):
-        return target.convert(_core.read(source, _aim(options, target), None, None))
-    with ExitStack() as scope:
-        target.enter(scope)
-        _core.read(source, _aim(options, target), None, target.allocate)
-    return target.arrays[0]
+    return _read(source, dict(locals()))
 
 
+@shortcut(_read_batch)
 def read_batch(
     sources: Iterable[Source | None] | Source,
     *,
@@ -203,106 +296,4 @@ def read_batch(
     `resize`, `interpolation`, `center_crop` and `flip` also take a list or an array with one value
     per source; a tuple is one value.
     """
-    collect = on_error == "collect"
-    if not collect and on_error != "raise":
-        raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
-    spans = None if offsets is None and lengths is None else _sources.spans(offsets, lengths)
-    options = (
-        device, stream, mode, layout, orient, dtype, scale, mean, std,
-        salvage, max_pixels, max_scans, (max_pages, max_tags, max_metadata_bytes),
-        fallback, fill, other, io, storage_options,
-        (resize, interpolation, center_crop, flip, pillow_version),
-        (series, level, index, page, region),
-    )  # fmt: skip
-    if to is None:
-        results, errors = _core.read_batch(sources, spans, options, out, None, stack, collect)
-        if out is None:
-            return Batch(results, errors, results.stacked() if stack else None, results.routes)
-        return Batch(Rows(out, len(results), errors), errors, out, results.routes)
-
-    if spans is None:
-        target, sources = _targets.for_sources(sources, to, out, device, stream, fallback)
-    else:
-        target, _ = _targets.for_sources([sources], to, out, device, stream, fallback)
-    if isinstance(target, _targets.Converter):
-        return _read_and_convert(sources, spans, options, target, stack, collect)
-    return _read_into_allocated(sources, spans, options, target, stack, collect)
-
-
-FILE_LIMITS = ("max_pages", "max_tags", "max_metadata_bytes")
-
-
-def file_limits(given: Mapping[str, Any]) -> tuple[object, ...]:
-    """The limits that take effect when a file is opened, as the extension takes them."""
-    return tuple(given.get(name, (read.__kwdefaults__ or {})[name]) for name in FILE_LIMITS)
-
-
-def option_tuple(given: dict[str, Any]) -> tuple[object, ...]:
-    """What read() hands to the extension for these options."""
-    values = {**(read.__kwdefaults__ or {}), **given, "file_limits": file_limits(given)}
-    plain, geometry, selection = (
-        tuple(values[name] for name in names.split())
-        for names in (
-            "device stream mode layout orient dtype scale mean std "
-            "salvage max_pixels max_scans file_limits fallback fill other io storage_options",
-            "resize interpolation center_crop flip pillow_version",
-            "series level index page region",
-        )
-    )
-    return (*plain, geometry, selection)
-
-
-def _aim(
-    options: tuple[object, ...], target: _targets.Converter | _targets.Allocator
-) -> tuple[object, ...]:
-    return (target.device, target.stream, *options[2:])
-
-
-def _read_and_convert(
-    sources: object,
-    spans: bytes | None,
-    options: tuple[object, ...],
-    target: _targets.Converter,
-    stack: bool,
-    collect: bool,
-) -> Batch:
-    results, errors = _core.read_batch(
-        sources, spans, _aim(options, target), None, None, stack, collect
-    )
-    routes = results.routes()  # lets go of `results`, whose memory may have been copied
-    if stack:
-        stacked = target.convert(results.stacked())
-        return Batch(Rows(stacked, len(results), errors), errors, stacked, routes.copy)
-    items: list[Any] = []
-    for index, array in enumerate(results):
-        try:
-            items.append(None if array is None else target.convert(array))
-        except MemoryError as cause:
-            if not collect:
-                raise
-            items.append(None)
-            errors[index], routes[index] = NoMemoryError(f"source {index}: {cause}"), None
-    return Batch(items, dict(sorted(errors.items())), None, routes.copy)
-
-
-def _read_into_allocated(
-    sources: object,
-    spans: bytes | None,
-    options: tuple[object, ...],
-    target: _targets.Allocator,
-    stack: bool,
-    collect: bool,
-) -> Batch:
-    with ExitStack() as scope:
-        target.enter(scope)
-        results, errors = _core.read_batch(
-            sources, spans, _aim(options, target), None, target.allocate, stack, collect
-        )
-        if stack and len(errors) == len(results):
-            blank = results.stacked()
-            target.ensure_stack(blank.shape, blank.dtype.name)
-    if stack:
-        stacked = target.arrays[_targets.STACKED]
-        return Batch(Rows(stacked, len(results), errors), errors, stacked, results.routes)
-    items = [None if index in errors else target.arrays[index] for index in range(len(results))]
-    return Batch(items, errors, None, results.routes)
+    return _read_batch(sources, dict(locals()))

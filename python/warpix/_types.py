@@ -64,7 +64,7 @@ Interpolation: TypeAlias = Literal["bilinear", "bicubic", "lanczos", "nearest"] 
 
 
 class RandomRegions:
-    """As `region` of read_batch(): each source's seed draws a window, as RandomResizedCrop does."""
+    """As `region` of read_batch(): each source's seed draws a region, as RandomResizedCrop does."""
 
     def __init__(
         self,

@@ -14,7 +14,6 @@ from ._batch import Batch
 from ._errors import source_error
 from ._frameworks import is_instance
 from ._parts import Part
-from ._read import option_tuple
 from ._settings import Settings
 from ._types import Device, Format, Library, Writable, WriteOptions
 from ._writer import local_path
@@ -193,8 +192,8 @@ def write(
         with tempfile.TemporaryDirectory() as folder:
             _write_path(str(whole := Path(folder, "image")), data, settings)
             with whole.open("rb") as source:
-                while piece := source.read(_COPY_BYTES):
-                    _write_all(file, piece)
+                while content := source.read(_COPY_BYTES):
+                    _write_all(file, content)
     else:
         (encoded,) = _core.encode(data, _ONE, settings, bytes)
         _write_all(file, encoded if isinstance(encoded, bytes) else encoded.numpy().tobytes())
@@ -214,7 +213,7 @@ def _write_path(path: str, data: Any, settings: Settings) -> None:
         reading = data._opened.options(
             {"device": settings["device"]} if "device" in settings else {}
         )
-        _core.convert(os.fsencode(path), data, option_tuple(reading), settings)
+        _core.convert(os.fsencode(path), data, reading, settings)
     elif _is_streamed(data, settings):
         _dask_write.write(path, data, settings)
     else:

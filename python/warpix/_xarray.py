@@ -17,11 +17,11 @@ from ._dask import part_blocks
 from ._dask_blocks import Blocks
 from ._dask_files import is_url
 from ._file import open
+from ._options import with_topic
 from ._parts import Part
-from ._read import FILE_LIMITS
 from ._types import StorageOptions
 
-_LIMITS = {"max_pixels", "max_scans", *FILE_LIMITS}
+_LIMITS = with_topic("limit")
 
 
 class _Pixels(BackendArray):  # type: ignore[misc]
@@ -52,12 +52,12 @@ class _Pixels(BackendArray):  # type: ignore[misc]
         if not len(positions):
             return self._gather((*key[:axis], slice(0), *key[axis + 1 :]))
         gaps = np.abs(np.diff(positions // self._blocks.chunks[axis])) > 1
-        pieces = []
+        slices = []
         for run in np.split(positions, np.flatnonzero(gaps) + 1):
             span = slice(int(run.min()), int(run.max()) + 1)
-            piece = self._gather((*key[:axis], span, *key[axis + 1 :]))
-            pieces.append(piece.take(run - span.start, kept))
-        return np.concatenate(pieces, kept)
+            spanned = self._gather((*key[:axis], span, *key[axis + 1 :]))
+            slices.append(spanned.take(run - span.start, kept))
+        return np.concatenate(slices, kept)
 
 
 class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._options import with_scope, with_topic
 from .._other import check_size
 from .._read import read_batch
 from .._sessions import portable
 from .._types import RandomRegions
 
 _OURS = ("out", "to", "stack", "stream", "layout")
-_PER_SOURCE = ("level", "page", "region", "resize", "interpolation", "center_crop", "flip")
-_PARTS = ("series", "level", "index", "page")
+_PER_SOURCE = with_scope("each source")
+_PARTS = with_topic("part") - {"region"}
 
 
 def decode_with_pillow(data: bytes, mode: str | None, orient: bool, max_pixels: int | None) -> Any:
