@@ -4,6 +4,9 @@ import errno
 import sys
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
@@ -181,8 +184,22 @@ def _warn_at_caller(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+_hushed = ContextVar("hushed", default=False)
+
+
+@contextmanager
+def hush_salvage() -> Iterator[None]:
+    """No SalvageWarning on this thread. The filters of `warnings` would act on all threads."""
+    token = _hushed.set(True)
+    try:
+        yield
+    finally:
+        _hushed.reset(token)
+
+
 def warn_of_salvage(message: str) -> None:
-    _warn_at_caller(message, SalvageWarning)
+    if not _hushed.get():
+        _warn_at_caller(message, SalvageWarning)
 
 
 def warn_of_omission(message: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,14 +14,14 @@ from numpy.typing import NDArray
 
 from .. import _capture
 from .._batch import Batch
-from .._errors import without_frames
+from .._errors import MismatchError, without_frames
 from .._read import read_batch
 from .._sources import gpu_of
 from .._targets import choose
 from .._threads import workers
 from . import _labels
 from ._feeds import Encoded, Fetch
-from ._odd_images import keep_commonest
+from ._odd_images import Survey
 from ._recipe import Recipe
 
 _Job = TypeVar("_Job")
@@ -35,7 +36,9 @@ class Decoded:
 
 
 class Decoder:
-    def __init__(self, recipe: Recipe, device: object, channels_last: bool) -> None:
+    def __init__(self, recipe: Recipe, device: object, channels_last: bool, skips: bool) -> None:
+        self._skips = skips
+        self.surveys = skips and not recipe.fixes_form()
         self._recipe = recipe
         self._channels_last = channels_last
         self._shape: tuple[int, ...] = recipe.image_shape()
@@ -60,7 +63,12 @@ class Decoder:
 
         return fetch_when_ready
 
-    def decode(self, keys: NDArray[Any], fetch: Fetch) -> Decoded:
+    def for_pass(self, keys: NDArray[Any]) -> Callable[[Fetch], Decoded]:
+        read_apart = partial(self._read, keys, stack=False)
+        survey = Survey(read_apart, -1 if self._channels_last else -3, self.surveys)
+        return partial(self._run, keys, survey)
+
+    def _run(self, keys: NDArray[Any], survey: Survey, fetch: Fetch) -> Decoded:
         """For the decoding thread. The result is finished, so no stream has to wait for it."""
         with ExitStack() as scope:
             if self._stream is not None:
@@ -68,7 +76,7 @@ class Decoder:
                 # Memory from the model's stream could be written only after its queued work.
                 torch.cuda.set_device(self.device)
                 torch.cuda.set_stream(self._stream)
-            return self._decode(keys, fetch())
+            return self._decode(keys, survey, fetch())
 
     def _read(
         self,
@@ -76,7 +84,6 @@ class Decoder:
         sources: Sequence[Any],
         numbers: NDArray[np.int64],
         stack: bool,
-        **changes: Any,
     ) -> Batch:
         return read_batch(
             sources,
@@ -85,38 +92,28 @@ class Decoder:
             device=self.device,
             to="torch",
             layout="HWC" if self._channels_last else "CHW",
-            **self._recipe.options(keys, numbers) | changes,
+            **self._recipe.options(keys, numbers),
         )
 
-    def _keep_commonest(
-        self, keys: NDArray[Any], encoded: Encoded, batch: Batch
-    ) -> tuple[dict[int, torch.Tensor], dict[int, Exception]]:
-        # Without salvage, since a damaged image must not outvote a sound one.
-        def read_again(places: list[int]) -> Batch:
-            sources = [encoded.sources[place] for place in places]
-            return self._read(keys, sources, encoded.numbers[places], False, salvage=False)
-
-        def read_references() -> Batch:
-            sources = encoded.references()
-            return self._read(
-                keys, sources, np.arange(len(sources), dtype=np.int64), False, salvage=False
-            )
-
-        return keep_commonest(batch, encoded.sources, read_again, read_references)
-
-    def _decode(self, keys: NDArray[Any], encoded: Encoded) -> Decoded:
+    def _decode(self, keys: NDArray[Any], survey: Survey, encoded: Encoded) -> Decoded:
         batch = self._read(keys, encoded.sources, encoded.numbers, True)
         images, kept, failed = batch.stacked, None, batch.errors
-        if failed:
-            sound, failed = self._keep_commonest(keys, encoded, batch)
+        if self.surveys or any(isinstance(error, MismatchError) for error in failed.values()):
+            survey.count(encoded.references, max(len(batch), 1))
+        if not survey.accepts(batch):
+            sound, failed = survey.sort_out(batch, encoded.sources, encoded.numbers)
             kept = list(sound)
             images = torch.stack(list(sound.values())) if kept else images[:0]
-        if len(images):
+        if not len(images) and survey.usual:
+            images = images.new_empty((0, *survey.usual.shape), dtype=survey.usual.dtype)
+        if len(images) or survey.usual:
             images = images.movedim(-1, -3) if self._channels_last else images
             self._shape = images.shape[1:]
         else:
             images = images.new_empty((0, *self._shape))
-        labels = _labels.map_tensors(encoded.labels_at(kept), lambda t: t.to(self.device))
+        # Without skipping, a bad file's error is raised, and nobody sees the labels.
+        labels = encoded.labels_at(kept) if self._skips or not failed else None
+        labels = _labels.map_tensors(labels, lambda t: t.to(self.device))
         if self._stream is not None:
             self._stream.synchronize()
         errors = {int(encoded.numbers[index]): without_frames(failed[index]) for index in failed}

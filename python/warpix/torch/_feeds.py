@@ -1,8 +1,10 @@
 """Which samples make up each batch of an epoch: from an indexed data set, or from an iterable."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -13,12 +15,22 @@ from numpy.typing import NDArray
 
 from .._files import is_file
 from . import _labels
-from ._skipped_labels import Cut, Shortener
+from ._rereading import rereadable
+from ._skipped_labels import shorten
 
 Collate = Callable[[list[Any]], Any]
-References = Callable[[], Sequence[Any]]
 
-_REFERENCE_COUNT = 8
+# References are the samples that show what the data set's images are like.
+_REFERENCE_COUNT = 32
+
+
+@dataclass
+class Pass:
+    seed: int
+    epoch: int
+    start: int  # the first step to decode
+    surveys: bool  # the references are needed from the first batch on
+    prefetches: bool
 
 
 @dataclass
@@ -28,7 +40,7 @@ class Encoded:
     sources: Sequence[Any]
     numbers: NDArray[np.int64]  # of the samples, which seed their augmentation
     labels_at: Callable[[list[int] | None], Any]  # collated; None means all
-    references: References  # other sources of the data, for a tie between two kinds of image
+    references: Iterable[Any]  # their sources, but for those that earlier batches gave
 
 
 # Is called on the decoding thread.
@@ -76,19 +88,7 @@ def _collate_some(
     if chosen := labels if kept is None else [labels[index] for index in kept]:
         return collate(chosen)
     # An empty batch still needs labels of the usual structure.
-    return Shortener(collate is torch.utils.data.default_collate).plan(collate([pattern]), 1)([])
-
-
-def _from_samples(
-    samples: Sequence[Any],
-    numbers: NDArray[np.int64],
-    collate: Collate,
-    pattern: object,
-    references: References,
-) -> Encoded:
-    labels = [label for _, label in samples]
-    sources = [source for source, _ in samples]
-    return Encoded(sources, numbers, partial(_collate_some, collate, labels, pattern), references)
+    return shorten(collate([pattern]), 1, [], collate is torch.utils.data.default_collate)
 
 
 @dataclass
@@ -115,25 +115,37 @@ class Indexed:
         order = torch.randperm(len(self.samples), generator=generator, device="cpu")
         return np.asarray(order.numpy(), np.int64)
 
-    def _fetch(self, numbers: NDArray[np.int64]) -> Encoded:
-        samples = [self.samples[number] for number in numbers.tolist()]
-        pattern = (samples or self.samples)[0][1]
-        return _from_samples(samples, numbers, self.collate, pattern, self._references)
+    def _sample(self, number: int) -> tuple[Any, Any]:
+        source, label = self.samples[number]
+        return rereadable(source), label
 
-    def _references(self) -> list[Any]:
+    def _references(self, fetched: dict[int, Any]) -> Iterator[Any]:
+        """The same for every rank, seed and epoch. Their samples wait in `fetched`."""
         count = len(self.samples)
-        return [
-            self.samples[number][0] for number in range(0, count, -(-count // _REFERENCE_COUNT))
-        ]
+        for number in sorted(random.Random(0).sample(range(count), min(count, _REFERENCE_COUNT))):
+            with suppress(Exception):  # it comes again when the sample is due
+                fetched[number] = self._sample(number)
+            if is_sample(fetched.get(number)):
+                yield fetched[number][0]
 
-    def batches(self, seed: int, epoch: int, start: int) -> Iterator[Fetch]:
-        mine, steps = self._order(seed, epoch)[self.rank :: self.world_size], len(self)
+    def batches(self, this: Pass) -> Iterator[Fetch]:
+        fetched: dict[int, Any] = {}
+        unread = self._references(fetched)
+
+        def fetch(numbers: NDArray[np.int64]) -> Encoded:
+            references = list(unread) if this.surveys else unread
+            samples = [fetched.pop(n, None) or self._sample(n) for n in numbers.tolist()]
+            labels, pattern = [label for _, label in samples], (samples or self.samples)[0][1]
+            labels_at = partial(_collate_some, self.collate, labels, pattern)
+            return Encoded([source for source, _ in samples], numbers, labels_at, references)
+
+        mine, steps = self._order(this.seed, this.epoch)[self.rank :: self.world_size], len(self)
         edges = [step * self.batch_size for step in range(steps + 1)]
         if steps > 1 and edges[-2] == len(mine):
             # Other ranks have one sample more, and so another step: halve a batch to join them.
             edges[-2] -= self.batch_size // 2
-        for step in range(start, steps):
-            yield partial(self._fetch, mine[edges[step] : edges[step + 1]])
+        for step in range(this.start, steps):
+            yield partial(fetch, mine[edges[step] : edges[step + 1]])
 
 
 @dataclass
@@ -144,7 +156,6 @@ class Streamed:
     batch_size: int | None
     drop_last: bool
     collate: Collate
-    skips: bool = True  # the default serves pickles that lack it
     _used: bool = False
 
     def __len__(self) -> int:
@@ -172,36 +183,61 @@ class Streamed:
             if len(samples) == self.batch_size or not self.drop_last:
                 yield samples
 
-    def batches(self, seed: int, epoch: int, start: int) -> Iterator[Fetch]:
-        collate = getattr(self.data, "collate_fn", None)
-        shortener = Shortener(collate is torch.utils.data.default_collate)
+    def _encoded(self, epoch: int) -> Iterator[Encoded]:
+        """Without references. The work on labels is left to the decoding thread."""
+        transposed = getattr(self.data, "collate_fn", None) is torch.utils.data.default_collate
         seen, in_columns = 0, False
-        earlier: list[Any] = []
         for step, batch in enumerate(self._items(epoch)):
             if step == 0 and self.batch_size is None:
                 in_columns = _is_in_columns(batch)
-            sources = list(batch[0]) if in_columns else [sample[0] for sample in batch]
+            if in_columns:
+                sources = list(batch[0])
+                labels_at = partial(_select, batch[1], len(sources), transposed)
+            else:
+                sources, labels = [source for source, _ in batch], [label for _, label in batch]
+                labels_at = partial(_collate_some, self.collate, labels, labels[0] if labels else 0)
             numbers = np.arange(seen, seen + len(sources), dtype=np.int64)
             seen += len(sources)
-            references, earlier = earlier.copy, (earlier + sources)[-_REFERENCE_COUNT:]
-            if in_columns:
-                labels = _labels.as_tensors(batch[1])
-                cut = shortener.plan(labels, len(sources)) if self.skips else None
-                fetch = partial(
-                    Encoded, sources, numbers, partial(_select, labels, cut), references
-                )
-            else:
-                pattern = batch[0][1] if batch else 0
-                fetch = partial(
-                    _from_samples, list(batch), numbers, self.collate, pattern, references
-                )
-            if step >= start:
-                yield fetch
+            yield Encoded(list(map(rereadable, sources)), numbers, labels_at, ())
+
+    def batches(self, this: Pass) -> Iterator[Fetch]:
+        """The references are the epoch's first samples, also after resuming."""
+        wanted = _REFERENCE_COUNT if this.surveys else 0
+        references: list[Any] = []
+        step = 0
+        for group in _grouped(self._encoded(this.epoch), wanted if this.prefetches else 0):
+            found = list(islice((source for batch in group for source in batch.sources), wanted))
+            references, wanted = references + found, wanted - len(found)
+            for batch in group:
+                if step >= this.start:
+                    yield partial(replace, batch, references=references)
+                    references = []
+                step += 1
 
 
-def _select(labels: Any, cut: Cut | None, kept: list[int] | None) -> Any:
-    """Without a `cut`, a bad file's error is raised, and nobody sees the labels."""
-    return labels if cut is None or kept is None else cut(kept)
+def _grouped(batches: Iterator[Encoded], ahead: int) -> Iterator[list[Encoded]]:
+    """The batches that hold the first `ahead` samples together, and then each on its own."""
+    head: list[Encoded] = []
+    try:
+        for batch in islice(batches, ahead):
+            head.append(batch)
+            ahead -= len(batch.sources)
+            # An iterable may close a file, or fill a buffer anew, when it advances.
+            lasts = all(isinstance(x, str | bytes | os.PathLike | None) for x in batch.sources)
+            if ahead <= 0 or not lasts:
+                break
+    except Exception:  # is due after the batches before it
+        yield head
+        raise
+    yield head
+    del head  # or its sources would stay in memory for the whole pass
+    for batch in batches:
+        yield [batch]
+
+
+def _select(labels: Any, count: int, transposed: bool, kept: list[int] | None) -> Any:
+    labels = _labels.as_tensors(labels)
+    return labels if kept is None else shorten(labels, count, kept, transposed)
 
 
 def _mixes_types(first: Sequence[Any], second: Sequence[Any]) -> bool:

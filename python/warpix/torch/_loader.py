@@ -6,7 +6,6 @@ import warnings
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -142,7 +141,7 @@ class Loader:
                 f"a {type(data).__name__} has to see to those itself"
             )
         else:
-            self._feed = _feeds.Streamed(data, batch_size, drop_last, collate, self._skips)
+            self._feed = _feeds.Streamed(data, batch_size, drop_last, collate)
         self._plan = {
             "samples": None if self.samples is None else len(self.samples),
             "batch_size": batch_size,
@@ -207,7 +206,7 @@ class Loader:
 
     def _iterate(self) -> _Batches:
         if self._decoder is None:
-            self._decoder = Decoder(self._recipe, self._device, self._channels_last)
+            self._decoder = Decoder(self._recipe, self._device, self._channels_last, self._skips)
         decoder = self._decoder
         if self._pass:
             self.set_epoch(self._epoch + 1)
@@ -215,8 +214,11 @@ class Loader:
         self.skipped = {}
         # Positions in an iterable repeat from rank to rank, which indices do not.
         shard = self._rank if self.samples is None else 0
-        decode = partial(decoder.decode, self._recipe.keys(self._seed, self._epoch, shard))
-        jobs = map(decoder.after_caller, self._feed.batches(self._seed, self._epoch, self._step))
+        decode = decoder.for_pass(self._recipe.keys(self._seed, self._epoch, shard))
+        place = _feeds.Pass(
+            self._seed, self._epoch, self._step, decoder.surveys, self._prefetch > 0
+        )
+        jobs = map(decoder.after_caller, self._feed.batches(place))
         with closing(map_ahead(decode, jobs, self._prefetch)) as batches:
             for batch in batches:
                 self._report(batch.errors)

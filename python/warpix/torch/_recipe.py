@@ -110,6 +110,14 @@ class Recipe:
             options["flip"] = (uniform < self._flip).tolist()
         return options
 
+    def fixes_form(self) -> bool:
+        """Whether all images come out in one shape and dtype, whatever their files hold."""
+        get = self._options.get
+        size = get("region") if get("resize") is None else get("resize")
+        has_size = get("center_crop") is not None or isinstance(size, tuple)
+        has_dtype = get("scale") or any(get(name) is not None for name in ("dtype", "mean", "std"))
+        return bool(has_size and has_dtype and get("mode") and get("page") is not None)
+
     def image_shape(self) -> tuple[int, int, int]:
         """Channels, height and width, with a guess for what only the files can say."""
         crop, resize, region = map(self._options.get, ("center_crop", "resize", "region"))

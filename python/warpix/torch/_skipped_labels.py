@@ -1,9 +1,13 @@
-"""Takes the skipped samples out of labels that are collated already, where that is certain."""
+"""Takes the skipped samples out of labels that are collated already, where that is certain.
+
+`transposed` says that the labels come from default_collate, which gives every field a row for each
+sample. Of other code, a field with as many rows as samples proves nothing: it may list the batch's
+boxes or the classes, and another field may refer to its rows.
+"""
 
 import enum
 import os
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from numbers import Number
 from typing import Any
 
@@ -12,109 +16,93 @@ import torch
 
 from ._labels import is_record, parts_of, rebuild
 
-# From the positions that are kept to their labels.
-Cut = Callable[[list[int]], Any]
-
 _SINGLE = (Number, str, bytes, type(None), enum.Enum, np.generic, os.PathLike, torch.dtype)
-# Detection code lists all boxes of a batch in one table, with their image's position so named.
-_POSITIONS = ("batch_idx", "batch_index", "batch_indices")
-_MOST_FIELDS = 8  # a longer list of unlike items is taken for samples
+_ARRAY = (torch.Tensor, np.ndarray)
+_MOST_FIELDS = 8  # a longer list with an item for each sample does not hold fields
 
 
-class _UncertainError(Exception):
-    pass
+def shorten(labels: Any, count: int, kept: list[int], transposed: bool) -> Any:
+    """The labels at `kept`, out of `count`. With none kept, no sample can get a wrong label."""
+
+    def cut(part: Any, path: str) -> Any:
+        def refuse_if(uncertain: bool, doubt: str) -> None:
+            if uncertain and kept:
+                raise ValueError(
+                    f"on_error='skip' cannot take a bad file's label out of its batch: {path} "
+                    f"{doubt}. Give the Loader each batch as a list of (source, label), and your "
+                    "function as collate_labels"
+                )
+
+        if isinstance(part, _ARRAY) and part.ndim:
+            refuse_if(len(part) != count, "does not have one row for each sample")
+            refuse_if(part.ndim > 1 and not transposed, "is a table whose rows may not be samples")
+            return _take_rows(part, kept)
+        fields = parts_of(part)
+        if fields is None:
+            refuse_if(not _is_single(part), f"is of the unknown class {type(part).__name__}")
+            is_whole = part is labels and isinstance(part, str | bytes)
+            refuse_if(is_whole and len(part) == count, "could hold a character for each sample")
+            return part
+        if _is_list(part) and len(part) == count and _holds_samples(part, transposed):
+            return rebuild(part, {index: part[index] for index in kept})
+        if not transposed:
+            refuse_if(_is_list(part), "may not hold one item for each sample")
+            names = all(isinstance(key, str) for key in fields) or isinstance(part, tuple)
+            refuse_if(not names, "has keys that could be positions in the batch")
+            several = sum(not _is_single(field) for field in fields.values()) > 1
+            refuse_if(several, "has several fields, which may not all have a row for each sample")
+        return rebuild(part, {key: cut(x, f"{path}[{key!r}]") for key, x in fields.items()})
+
+    return cut(labels, "labels")
 
 
-class Shortener:
-    """Sees each batch of a pass, since one batch may rule out what another leaves open.
-
-    A list holds a label for each sample, or a column for each field of the labels. `transposed`
-    says that it comes from default_collate, which makes columns wherever it can.
-    """
-
-    def __init__(self, transposed: bool) -> None:
-        self._transposed = transposed
-        self._not_rows: set[str] = set()  # the parts that have not followed the batch's size
-        self._not_fields: set[str] = set()
-
-    def plan(self, labels: Any, count: int) -> Cut:
-        """How to shorten these. If that is not certain, the result raises when it is called."""
-        try:
-            return self._cut(labels, count, "labels")
-        except _UncertainError as doubt:
-            return partial(_refuse, labels, str(doubt))
-
-    def _has_rows(self, length: int, count: int, path: str) -> bool:
-        if length != count:
-            self._not_rows.add(path)
-        return path not in self._not_rows
-
-    def _cut(self, labels: Any, count: int, path: str) -> Cut:
-        is_array = isinstance(labels, torch.Tensor | np.ndarray)
-        if isinstance(labels, _SINGLE) or (is_array and labels.ndim == 0):
-            return lambda _: labels
-        if is_array:
-            if self._has_rows(len(labels), count, path):
-                return partial(_take_rows, labels)
-            raise _UncertainError(f"{path} does not have one row for each sample of each batch")
-        if isinstance(labels, list | tuple) and not hasattr(labels, "_fields"):
-            return self._cut_list(labels, count, path)
-        return self._cut_fields(labels, count, path)
-
-    def _cut_fields(self, labels: Any, count: int, path: str) -> Cut:
-        parts = parts_of(labels)
-        if parts is None:
-            raise _UncertainError(f"{path} is of the unknown class {type(labels).__name__}")
-        if not self._transposed and (names := [name for name in _POSITIONS if name in parts]):
-            raise _UncertainError(f"{path}[{names[0]!r}] refers to positions in the batch")
-        if isinstance(labels, Mapping) and parts and set(parts) == set(range(count)):
-            raise _UncertainError(f"the keys of {path} could be positions in the batch")
-        cuts = {key: self._cut(part, count, f"{path}[{key!r}]") for key, part in parts.items()}
-        return lambda kept: rebuild(labels, {key: cut(kept) for key, cut in cuts.items()})
-
-    def _cut_list(self, labels: Any, count: int, path: str) -> Cut:
-        has_rows = self._has_rows(len(labels), count, path)
-        by_fields = None
-        doubt = f"{path} does not have one item for each sample of each batch"
-        if path not in self._not_fields and not (labels and all(map(_is_single, labels))):
-            try:
-                by_fields = self._cut_fields(labels, count, path)
-            except _UncertainError as inner:
-                self._not_fields.add(path)
-                doubt = str(inner)
-        if by_fields and (self._transposed or not has_rows):
-            return by_fields
-        if by_fields:
-            raise _UncertainError(f"{path} could hold {count} samples or {count} fields")
-        if not has_rows:
-            raise _UncertainError(doubt)
-        if self._holds_a_column(labels, count, path):
-            raise _UncertainError(f"{path} could hold {count} samples or {count} fields")
-        return lambda kept: rebuild(labels, {index: labels[index] for index in kept})
-
-    def _holds_a_column(self, labels: Any, count: int, path: str) -> bool:
-        """As (all tokens, each sample's length) does, which in a batch of two has two items."""
-        if _are_like_tables(labels):
-            return False
-        columns = [
-            self._has_rows(len(item), count, f"{path}[{place}]")
-            for place, item in enumerate(labels if count <= _MOST_FIELDS else ())
-            if isinstance(item, list | tuple | torch.Tensor | np.ndarray) and not _is_single(item)
-        ]
-        return any(columns) and count > 1
-
-
-def _are_like_tables(items: Any) -> bool:
-    """Whether they differ only in their number of rows, as the boxes of several images do."""
-    tables = all(isinstance(item, torch.Tensor | np.ndarray) and item.ndim > 1 for item in items)
-    return tables and len({(item.dtype, item.shape[1:]) for item in items}) == 1
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) and not hasattr(value, "_fields")
 
 
 def _is_single(value: Any) -> bool:
-    """Whether it holds no array or list, and so cannot be a column."""
+    """Whether it holds no array or list."""
     if isinstance(value, Mapping) or is_record(value):
         return all(map(_is_single, (parts_of(value) or {}).values()))
     return isinstance(value, _SINGLE) or getattr(value, "ndim", None) == 0
+
+
+def _holds_samples(items: Any, transposed: bool) -> bool:
+    """Of a list as long as its batch, which could also hold fields, as (ids, mask) does for two."""
+    count = len(items)
+    if transposed:  # default_collate leaves only strings in a list of samples
+        return count > 0 and isinstance(items[0], str | bytes)
+    if not 1 < count <= _MOST_FIELDS or all(map(_is_single, items)):
+        return True
+    if len(set(map(_make, items))) > 1 or all(_has_rows(item, count) for item in items):
+        return False
+    if isinstance(items[0], _ARRAY) and items[0].ndim > 1:
+        are_like_tables = len({item.shape[1:] for item in items}) == 1  # as each image's boxes are
+        return are_like_tables or all(len(item) != count for item in items)
+    is_flat = isinstance(items[0], _ARRAY) or _is_list(items[0])
+    return not (is_flat and any(_could_locate_samples(item, count) for item in items))
+
+
+def _make(item: Any) -> object:
+    """What the labels of two samples have in common, and two fields seldom do."""
+    if isinstance(item, _ARRAY):
+        return item.dtype, item.ndim
+    return type(item), None if _is_list(item) else frozenset(parts_of(item) or ())
+
+
+def _has_rows(item: Any, count: int) -> bool:
+    """Whether it could be a field that has a row for each sample, or a group of such fields."""
+    if _is_list(item) or (isinstance(item, _ARRAY) and item.ndim):
+        return len(item) == count
+    fields = parts_of(item)
+    return bool(fields) and all(_has_rows(field, count) for field in (fields or {}).values())
+
+
+def _could_locate_samples(row: Any, count: int) -> bool:
+    """Whether it could be the samples' lengths or offsets in a field, or positions in the batch."""
+    values = row.tolist() if isinstance(row, _ARRAY) else row
+    are_positions = all(isinstance(x, int | float) and x in range(count) for x in values)
+    return len(values) in (count, count + 1) or (len(values) > 0 and are_positions)
 
 
 def _take_rows(array: Any, kept: list[int]) -> Any:
@@ -123,22 +111,3 @@ def _take_rows(array: Any, kept: list[int]) -> Any:
         rows = rows.as_subclass(type(array))  # torchvision's masks and boxes drop theirs
         vars(rows).update(vars(array))
     return rows
-
-
-def _emptied(labels: Any) -> Any:
-    if isinstance(labels, torch.Tensor | np.ndarray):
-        return _take_rows(labels, []) if labels.ndim else labels
-    parts = parts_of(labels)
-    if parts is None:
-        return labels
-    is_list = isinstance(labels, list | tuple) and not hasattr(labels, "_fields")
-    return rebuild(labels, {} if is_list else {key: _emptied(x) for key, x in parts.items()})
-
-
-def _refuse(labels: Any, doubt: str, kept: list[int]) -> Any:
-    if not kept:  # no sample is left that could get a wrong label
-        return _emptied(labels)
-    raise ValueError(
-        f"on_error='skip' cannot take a bad file's label out of its batch: {doubt}. Give the "
-        "Loader each batch as a list of (source, label), and your function as collate_labels"
-    )
