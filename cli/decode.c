@@ -36,7 +36,7 @@ typedef struct decoder {
     group groups[2], *gathering, *running;
     int fatal_status; /* the exit status, once the library has refused a whole group */
 
-    size_t decoded, failed, salvaged, routes[WPX_ROUTE_HYBRID + 1];
+    size_t decoded, failed, salvaged, damaged, routes[WPX_ROUTE_HYBRID + 1];
     double pixels, start, last_progress;
 } decoder;
 
@@ -86,6 +86,7 @@ static void deliver(decoder *d, const item *file, const wpx_batch *batch, size_t
             file->bits ? file->pixels : guess_pixels(wpx_array_view(image), d->request.read.layout);
         d->routes[wpx_array_route(image)]++;
         d->salvaged += warning != NULL;
+        d->damaged += wpx_batch_is_damaged(batch, index);
         d->decoded++;
     }
     wpx_array_release(image);
@@ -273,6 +274,6 @@ int run_decode(int argc, char **argv)
     namer_free(d.names);
     if (d.fatal_status)
         return d.fatal_status;
-    bool damaged = d.salvaged && !d.request.read.salvage;
+    bool damaged = d.damaged && !d.request.read.salvage;
     return d.failed || damaged || w.unreadable || d.decoded == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

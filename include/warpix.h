@@ -430,8 +430,8 @@ typedef struct wpx_source {
     uint64_t max_tags;           /* in one directory */
     uint64_t max_metadata_bytes; /* of one description, profile or other tag that is read whole */
 
-    /* For wpx_open and wpx_get_info: a damaged link to a TIFF's next page is an error, and not the
-     * end of its pages. */
+    /* A damaged link to a TIFF's next page is an error, and not the end of its pages. Like the
+     * limits, it takes effect when the file is opened. In a read, options.strict implies it. */
     bool strict;
 } wpx_source;
 
@@ -631,7 +631,8 @@ typedef struct wpx_read_options {
      * four samples that it has, rounded up. UINT64_MAX for no limit. wpx_source has further
      * limits. */
     uint64_t max_pixels;
-    uint32_t max_scans; /* per progressive JPEG; the default is lower for large images */
+    /* Per progressive JPEG. 0 means WPX_DEFAULT_MAX_SCANS, or fewer for a large image. */
+    uint32_t max_scans;
 
     bool stack;         /* batches: one (N, ...) array, whose failed slots are zero */
     bool stop_on_error; /* batches: after a failure, later images may end as WPX_ERROR_CANCELLED */
@@ -645,7 +646,8 @@ typedef struct wpx_read_options {
      * complete but for `data`, which it sets; false cancels the call. Where `data` stays NULL,
      * that image fails for lack of memory. The memory stays the caller's, also if the image fails
      * later, and is written only after the work that `stream` holds when this returns. A stack is
-     * asked for anew if only bad images had the last one's shape; that one is then unused. */
+     * asked for anew if only bad images had the last one's shape; that one is then unused.
+     * If sound images share a shape and their stack gets no memory, the call fails. */
     bool (*allocate)(void *user, size_t count, const size_t *indices, wpx_view *views);
     /* Called now and then with the number of finished images; false cancels the call. */
     bool (*progress)(void *user, size_t done, size_t count);
@@ -724,6 +726,9 @@ WPX_API size_t wpx_batch_warning_count(const wpx_batch *batch);
  * long as the batch is. */
 WPX_API const wpx_error *wpx_batch_error(const wpx_batch *batch, size_t index);
 WPX_API const wpx_error *wpx_batch_warning(const wpx_batch *batch, size_t index);
+/* Whether the image's warning names damage that options.strict would refuse. Other warnings tell of
+ * what even a strict read allows, such as a missing file of an OME data set. */
+WPX_API bool wpx_batch_is_damaged(const wpx_batch *batch, size_t index);
 WPX_API wpx_route wpx_batch_route(const wpx_batch *batch, size_t index);
 
 /* Gives one image, or that image's error. Neighbours share allocations of up to 32 MiB, each of

@@ -186,7 +186,6 @@ PyMODINIT_FUNC PyInit__core(void)
          !add_type(module, &writer_spec, &writer_type) || !add_option_table(module) ||
          PyModule_AddStringConstant(module, "VERSION", wpx_version()) != 0 ||
          PyModule_AddIntConstant(module, "MAX_PIXELS", (long)WPX_DEFAULT_MAX_PIXELS) != 0 ||
-         PyModule_AddIntConstant(module, "MAX_SCANS", WPX_DEFAULT_MAX_SCANS) != 0 ||
          PyModule_AddIntConstant(module, "MAX_PAGES", (long)WPX_DEFAULT_MAX_PAGES) != 0 ||
          PyModule_AddIntConstant(module, "MAX_TAGS", WPX_DEFAULT_MAX_TAGS) != 0 ||
          PyModule_AddIntConstant(module, "MAX_METADATA_BYTES",

@@ -173,8 +173,14 @@ static bool set_max_pixels(PyObject *object, read_arguments *to)
                        &to->options->max_pixels);
 }
 
+/* _core.MAX_SCANS, which the signatures have as their default. Only this very object stands for an
+ * option that was left out, so a caller's own 1000 holds for large images too. */
+static PyObject *default_max_scans;
+
 static bool set_max_scans(PyObject *object, read_arguments *to)
 {
+    if (object == default_max_scans)
+        return true;
     uint64_t limit;
     bool ok = parse_limit(object, "max_scans must be a positive integer or None", &limit);
     to->options->max_scans = limit > UINT32_MAX ? UINT32_MAX : (uint32_t)limit;
@@ -323,7 +329,8 @@ bool add_option_table(PyObject *module)
         ok = add_row(described, i);
     ok = ok && PyModule_AddObjectRef(module, "OPTIONS", described) == 0;
     Py_XDECREF(described);
-    return ok;
+    default_max_scans = ok ? PyLong_FromLong(WPX_DEFAULT_MAX_SCANS) : NULL;
+    return default_max_scans && PyModule_AddObjectRef(module, "MAX_SCANS", default_max_scans) == 0;
 }
 
 /* ---- Applying the table ---- */

@@ -53,7 +53,10 @@ class DeviceError(Error):
 
 
 class SalvageWarning(UserWarning):
-    """A damaged file gave what it still holds. salvage=False makes that an error."""
+    """A file was read although it is damaged, lacks planes, or has pages that may be frames.
+
+    salvage=False makes damage an error. The other two remain warnings.
+    """
 
     __module__ = "warpix"
 

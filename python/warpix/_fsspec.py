@@ -238,7 +238,8 @@ def _archive_of(fs: Any) -> LazyFile | None:
     if file.compression:
         return None
     size = os.fstat(file.fileno()).st_size
-    return LazyFile(lambda start, end: os.pread(file.fileno(), end - start, start), size)
+    fetch = _lazy.watched(lambda start, end: os.pread(file.fileno(), end - start, start), file)
+    return LazyFile(fetch, size)
 
 
 def open_open_file(source: Any, kept: bool = False, whole: bool = False) -> LazyFile:

@@ -3,11 +3,14 @@
 import errno
 import io
 import os
+import stat
 import threading
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, ClassVar
+
+from ._frameworks import is_instance
 
 LARGEST_READ_WHOLE = 256 << 10
 # Their files may seek backwards by decompressing again from the start.
@@ -123,7 +126,34 @@ class _Descriptor(LazyFile):
     def __init__(self, descriptor: int, size: int, scope: ExitStack) -> None:
         own = os.dup(descriptor)
         scope.callback(os.close, own)
-        super().__init__(lambda start, end: os.pread(own, end - start, start), size, scope)
+        super().__init__(
+            watched(lambda start, end: os.pread(own, end - start, start), own), size, scope
+        )
+
+
+def watched(fetch: Callable[[int, int], Any], file: Any) -> Callable[[int, int], Any]:
+    """Makes `fetch` fail once `file`, a descriptor or a file object, has been written to.
+
+    That can be told only of a regular file with a descriptor.
+    """
+
+    def version() -> tuple[int, int] | None:
+        facts = os.fstat(file if isinstance(file, int) else file.fileno())
+        return (facts.st_size, facts.st_mtime_ns) if stat.S_ISREG(facts.st_mode) else None
+
+    def fetch_unchanged(start: int, end: int) -> Any:
+        answer = fetch(start, end)
+        if version() != opened:
+            raise OSError(errno.ESTALE, "the file changed after it was opened; open it again")
+        return answer
+
+    if is_instance(file, "tempfile", "SpooledTemporaryFile"):  # fileno() would move it to a disk
+        return fetch
+    try:
+        opened = version()
+    except (AttributeError, OSError, ValueError, TypeError, NotImplementedError):
+        return fetch
+    return fetch_unchanged if opened else fetch
 
 
 def of_bytes(content: bytes) -> LazyFile:
@@ -183,7 +213,8 @@ def content(file: Any, lazy: bool, kept: bool, scope: ExitStack, turn: Turn | No
     raw = file.raw if type(file) is io.BufferedReader else file
     if kept and type(raw) is io.FileIO:
         return _Descriptor(raw.fileno(), size, scope.pop_all())
-    return LazyFile(Seeker(file, turn), size, scope.pop_all())
+    seeker = Seeker(file, turn)
+    return LazyFile(watched(seeker, file) if kept else seeker, size, scope.pop_all())
 
 
 def _size(file: Any) -> int:

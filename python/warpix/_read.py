@@ -221,7 +221,8 @@ def read(
         salvage: True returns what a damaged file still holds, with a SalvageWarning. None does so
             only for damage that Pillow or tifffile reads past, and False never.
         max_pixels: Refuse a larger image or page. None lifts this limit, and each of the next four.
-        max_scans: Refuse a progressive file with more scans.
+        max_scans: Refuse a progressive file with more scans. Unless it is given, a large image may
+            have fewer.
         max_pages: Refuse a TIFF with more pages. An open file keeps this limit and the next two as
             open() had them.
         max_tags: Refuse a TIFF page with more tags.

@@ -42,6 +42,7 @@ typedef struct file_array {
     /* All of the array's pages have this page's width, height, depth, samples, planes and dtype. */
     const file_page *key;
     const char *warning;  /* what was salvaged or is doubtful, or NULL */
+    bool salvaged;        /* `warning` names damage that only salvage reads past */
     const char *bad_link; /* the damage at which the chain of pages was ended, or NULL */
 
     /* As in wpx_description. */

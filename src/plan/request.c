@@ -144,8 +144,6 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     own->stack &= !single;
     if (own->max_pixels == 0)
         own->max_pixels = WPX_DEFAULT_MAX_PIXELS;
-    if (own->max_scans == 0)
-        own->max_scans = WPX_DEFAULT_MAX_SCANS;
     TRY(take_values(request, error));
     request->fill = own->has_fill ? exact_number(own->fill, own->fill_remainder) : 0;
     own->strict &= !own->salvage;

@@ -28,18 +28,22 @@ static void free_error(wpx_error *error)
         free(error);
 }
 
-void batch_forget(_Atomic(wpx_error *) *slot)
+static wpx_error *copy_error(const wpx_error *error)
 {
-    free_error(atomic_exchange(slot, NULL));
+    wpx_error *copy = malloc(sizeof *copy);
+    return copy ? memcpy(copy, error, sizeof *copy) : &no_memory;
 }
+
+void batch_replace(_Atomic(wpx_error *) *slot, const wpx_error *error)
+{
+    free_error(atomic_exchange(slot, copy_error(error)));
+} /* NOLINT(clang-analyzer-unix.Malloc): the slot holds it */
 
 void batch_keep(_Atomic(wpx_error *) *slot, const wpx_error *error)
 {
-    wpx_error *copy = malloc(sizeof *copy), *none = NULL;
-    if (copy)
-        *copy = *error;
-    if (!atomic_compare_exchange_strong(slot, &none, copy ? copy : &no_memory))
-        free(copy);
+    wpx_error *copy = copy_error(error), *none = NULL;
+    if (!atomic_compare_exchange_strong(slot, &none, copy))
+        free_error(copy);
 } /* NOLINT(clang-analyzer-unix.Malloc): the slot holds it */
 
 void batch_view(const wpx_batch *batch, size_t index, wpx_view *view)
@@ -130,6 +134,11 @@ const wpx_error *wpx_batch_error(const wpx_batch *batch, size_t index)
 const wpx_error *wpx_batch_warning(const wpx_batch *batch, size_t index)
 {
     return index < batch->count && !batch->items[index].error ? batch->items[index].warning : NULL;
+}
+
+bool wpx_batch_is_damaged(const wpx_batch *batch, size_t index)
+{
+    return wpx_batch_warning(batch, index) && batch->items[index].damaged;
 }
 
 wpx_route wpx_batch_route(const wpx_batch *batch, size_t index)

@@ -13,8 +13,9 @@ typedef struct batch_item {
     void *data;     /* the result's address, unless the batch is stacked */
     buffer *memory; /* holds `data`; NULL where that is the caller's memory */
     result_shape shape;
-    wpx_view *slice; /* owned; in place of `shape` for a slice of a file */
-    wpx_route route; /* set once the image is finished */
+    wpx_view *slice;     /* owned; in place of `shape` for a slice of a file */
+    wpx_route route;     /* set once the image is finished */
+    atomic_bool damaged; /* the warning names damage that a strict read refuses */
     _Atomic(wpx_error *) error, warning;
 } batch_item;
 
@@ -31,8 +32,8 @@ wpx_batch *batch_make(size_t count, wpx_device device, wpx_layout layout);
 
 /* Keeps a copy of `error` in an item's `error` or `warning`. Of several threads, the first wins. */
 void batch_keep(_Atomic(wpx_error *) *slot, const wpx_error *error);
-/* Empties an item's `error` or `warning`. */
-void batch_forget(_Atomic(wpx_error *) *slot);
+/* Keeps a copy of `error` there, in place of any other. */
+void batch_replace(_Atomic(wpx_error *) *slot, const wpx_error *error);
 
 /* Sets `view` to an image's result. The image must have been given its place. */
 void batch_view(const wpx_batch *batch, size_t index, wpx_view *view);

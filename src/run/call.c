@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cuda/cufile.h"
 #include "format/file.h"
+#include "format/file_arena.h"
 #include "run/shared_files.h"
 #include "source/device.h"
 #include "source/remote/store.h"
@@ -94,6 +95,7 @@ static void clear(read_call *call, const wpx_source *sources, size_t count)
     call->sources = sources;
     call->count = count;
     call->first_failed = SIZE_MAX;
+    call->sharing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     call->waiting = (watch){.goes_on = goes_on, .context = call};
 }
 
@@ -210,16 +212,30 @@ static void name_source(const read_call *call, size_t index, wpx_error *error)
     source_name_error(&source, call->request.single ? SIZE_MAX : index, error);
 }
 
-void call_fail(read_call *call, size_t index, wpx_error *error)
+static void note_failure(read_call *call, size_t index)
 {
-    name_source(call, index, error);
-    batch_keep(&call->batch->items[index].error, error);
     for (size_t first = call->first_failed;
          index < first && !atomic_compare_exchange_weak(&call->first_failed, &first, index);)
         continue;
 }
 
+void call_fail(read_call *call, size_t index, wpx_error *error)
+{
+    name_source(call, index, error);
+    batch_keep(&call->batch->items[index].error, error);
+    note_failure(call, index);
+}
+
 void call_warn(read_call *call, size_t index, wpx_error *error)
+{
+    batch_item *item = &call->batch->items[index];
+    if (atomic_exchange(&item->damaged, true))
+        return;
+    name_source(call, index, error);
+    batch_replace(&item->warning, error);
+}
+
+void call_remark(read_call *call, size_t index, wpx_error *error)
 {
     name_source(call, index, error);
     batch_keep(&call->batch->items[index].warning, error);
@@ -227,21 +243,24 @@ void call_warn(read_call *call, size_t index, wpx_error *error)
 
 void call_check_open_files(read_call *call, size_t first, size_t end)
 {
-    const wpx_file *checked = NULL;
-    wpx_error change;
-    bool changed = false;
+    file_arena arena = {0};
+    number_map unchanged = {0}; /* its keys are the addresses of files */
     for (size_t i = first; call->any_open_file && i < end; i++) {
-        const wpx_file *file = call->sources[i].file;
-        if (file && file != checked) {
-            changed = source_check_unchanged(file_source(file), &change) != WPX_OK;
-            checked = file;
+        wpx_file *file = call->sources[i].file;
+        wpx_error error;
+        if (!file || map_find(&unchanged, (uintptr_t)file))
+            continue;
+        if (source_check_unchanged(file_source(file), &error) != WPX_OK) {
+            name_source(call, i, &error);
+            batch_replace(&call->batch->items[i].error, &error);
+            note_failure(call, i);
+            continue;
         }
-        if (file && changed) {
-            wpx_error error = change;
-            batch_forget(&call->batch->items[i].error);
-            call_fail(call, i, &error);
-        }
+        void **place = i + 1 < end ? map_place(&arena, &unchanged, (uintptr_t)file) : NULL;
+        if (place)
+            *place = file;
     }
+    file_arena_free(&arena);
 }
 
 static void destroy_event(gpu_context *gpu, void *event)

@@ -2,6 +2,8 @@
 #ifndef WPX_RUN_CALL_H
 #define WPX_RUN_CALL_H
 
+#include <pthread.h>
+
 #include "base/io_pool.h"
 #include "run/batch.h"
 
@@ -19,6 +21,10 @@ typedef struct stack_state {
     size_t reviewed;     /* the images before this one have been looked at */
     bool proven;         /* a sound image has the stack's shape */
     bool holds_salvaged; /* damaged images have been read into the stack */
+    size_t lacking;      /* how many images have failed for lack of memory */
+    /* The latest sound image for whose stack there was no memory, or NULL; and its shape. */
+    const batch_item *unplaced;
+    wpx_view unplaced_slot;
 } stack_state;
 
 typedef struct read_call {
@@ -36,6 +42,7 @@ typedef struct read_call {
     stack_state stack;
     const batch_item *starved; /* the first image that got no memory, though not for its own size */
     _Atomic(struct shared_files *) shared_files;
+    pthread_mutex_t sharing; /* guards the making of that table, and its files */
     bool any_remote, any_open_file;
     bool is_trial;              /* a trial's errors do not name the source */
     size_t finished;            /* how many images are done; only the calling thread counts */
@@ -90,6 +97,9 @@ watch *call_watch(read_call *call);
  * thread may call them. */
 void call_fail(read_call *call, size_t index, wpx_error *error);
 void call_warn(read_call *call, size_t index, wpx_error *error);
+
+/* Like call_warn, for what a strict read allows too. A warning of damage takes its place. */
+void call_remark(read_call *call, size_t index, wpx_error *error);
 
 /* Fails the finished images from `first` to `end` whose open files have been written to, whatever
  * result they gave. */

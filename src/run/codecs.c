@@ -7,6 +7,9 @@
 #include "cpu/webp/decode.h"
 #include "gpu/jpeg/methods.h"
 
+/* Huffman coding spends at least a bit on 64 pixels, which have at most 8 bytes each. */
+#define JPEG_HIGHEST_RATIO 4096
+
 const codec codec_table[CODEC_COUNT] = {
     [CODEC_NONE] = {.cpu.bytes = decode_none},
     [CODEC_PACKBITS] = {.cpu.bytes = decode_packbits,
@@ -30,17 +33,15 @@ const codec codec_table[CODEC_COUNT] = {
                     .rates = {{1630, 490}, {2110, 2900}},
                     .few_blocks = true},
     [CODEC_LZMA] = {.cpu.bytes = decode_lzma},
-    [CODEC_JPEG] = {.cpu.image = &cpu_jpeg, .image_kernels = &gpu_jpeg, .fill_weight = 1},
-    [CODEC_OLD_JPEG] = {.cpu.chunk = decode_old_jpeg, .fill_weight = 1},
-    /* OpenJPEG keeps four bytes beside each sample. */
-    [CODEC_JPEG_2000] = {.cpu.image = &cpu_jpeg_2000, .fill_weight = 5},
-    /* These two libraries keep a copy of their own. */
-    [CODEC_WEBP] = {.cpu.image = &cpu_webp, .fill_weight = 2, .often_blank = true},
-    [CODEC_LERC] = {.cpu.chunk = decode_lerc, .fill_weight = 2, .often_blank = true},
-    /* Each bit becomes a byte. */
-    [CODEC_CCITT] = {.cpu = {.chunk = decode_ccitt, .check = check_ccitt},
-                     .fill_weight = 8,
-                     .often_blank = true},
+    [CODEC_JPEG] = {.cpu.image = &cpu_jpeg,
+                    .image_kernels = &gpu_jpeg,
+                    .most_bytes_per_byte = JPEG_HIGHEST_RATIO},
+    [CODEC_OLD_JPEG] = {.cpu.chunk = decode_old_jpeg, .most_bytes_per_byte = JPEG_HIGHEST_RATIO},
+    [CODEC_JPEG_2000] = {.cpu.image = &cpu_jpeg_2000, .held_per_sample = 4},
+    [CODEC_WEBP] = {.cpu.image = &cpu_webp},
+    [CODEC_LERC] = {.cpu.chunk = decode_lerc},
+    /* Even a row that repeats the one above it takes a bit. */
+    [CODEC_CCITT] = {.cpu = {.chunk = decode_ccitt, .check = check_ccitt}, .most_rows_per_byte = 8},
 };
 
 const codec *codec_for_writing(wpx_compression compression)

@@ -27,9 +27,10 @@ typedef struct codec {
     chunk_rates rates[2];
     bool few_blocks; /* the kernels give a chunk one block or a few, so a wave wants many chunks */
 
-    /* The library fills this many times a chunk's size in memory, however little data it gets. */
-    uint8_t fill_weight;
-    bool often_blank; /* masks and mosaics really have small chunks with next to no data */
+    /* A sound stream gives at most so many bytes, and so many rows, for each byte of its own. 0
+     * where blank pixels compress without bound. */
+    uint16_t most_bytes_per_byte, most_rows_per_byte;
+    uint8_t held_per_sample; /* the bytes that the library keeps for each sample of a chunk */
 } codec;
 
 extern const codec codec_table[CODEC_COUNT];

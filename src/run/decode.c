@@ -2,6 +2,7 @@
 #include "run/decode.h"
 
 #include "base/error.h"
+#include "run/work_limit.h"
 
 wpx_status decode_refuse_codec(const char *compression, const char *format, wpx_error *error)
 {
@@ -27,7 +28,7 @@ wpx_status decode_measure(const read_call *call, image_header *header, const pic
     if (!kernels)
         return decode_refuse_codec(facts->compression, codec_traits_of[facts->codec].title, error);
     image_wish wish = {&call->gpu->traits, batch_count, picture_box(plan),
-                       call->request.options.max_scans};
+                       work_limit_most_scans(&call->request, (size_t)facts->width * facts->height)};
     load->kernels = kernels;
     load->images = 1;
     load->pixel_blocks = pixel_blocks(plan);

@@ -3,21 +3,20 @@
 
 #include <stdlib.h>
 
-#include "base/sizes.h"
+#include "format/file_arena.h"
 #include "plan/slice.h"
 
-/* The sources that name one file. */
-typedef struct file_users {
-    const wpx_source *source; /* one of the sources; NULL in a free place */
-    size_t waiting;           /* how many sources have not yet got the file */
-    wpx_file *file;           /* owned, while some sources are waiting */
-} file_users;
+/* One for each source of the call. Of the sources that name one file, the first speaks for all. */
+typedef struct shared_place {
+    struct shared_place *first; /* NULL for a source that shares nothing */
+    size_t users;               /* how many sources name the file */
+    size_t served;              /* how many of them have got it */
+    wpx_file *file;             /* owned, until all have got it */
+} shared_place;
 
-/* A hash table that is at most half full. */
 typedef struct shared_files {
-    pthread_mutex_t lock;
-    size_t size;
-    file_users places[];
+    size_t count;
+    shared_place places[];
 } shared_files;
 
 static bool may_share(const wpx_source *source)
@@ -37,85 +36,93 @@ static bool name_same_file(const wpx_source *one, const wpx_source *other)
 #undef SAME
 }
 
-static file_users *users_of(shared_files *table, const wpx_source *source)
+/* Returns the place of the first source that names the same file as this one, or NULL without
+ * memory. `firsts` holds those places by a hash of the name; where two collide, by the next number.
+ */
+static shared_place *find_first(const read_call *call, shared_files *table, size_t index,
+                                file_arena *arena, number_map *firsts)
 {
-    const uint64_t odd = 0x9e3779b97f4a7c15;
-    uint64_t hash = source->path ? 0 : ((uintptr_t)source->reader ^ (uintptr_t)source->data) * odd;
-    for (const char *at = source->path; at && *at; at++)
-        hash = (hash ^ (uint8_t)*at) * odd;
-    size_t place = (hash >> 24) % table->size;
-    while (table->places[place].source && !name_same_file(table->places[place].source, source))
-        place = (place + 1) % table->size;
-    return &table->places[place];
+    const wpx_source *source = &call->sources[index];
+    uint64_t key = source->path ? hash_bytes(source->path, strlen(source->path))
+                                : (uintptr_t)source->reader ^ (uintptr_t)source->data;
+    for (void **found; (found = map_place(arena, firsts, key)); key++) {
+        shared_place *first = *found = *found ? *found : &table->places[index];
+        if (name_same_file(&call->sources[first - table->places], source))
+            return first;
+    }
+    return NULL;
 }
 
-/* Returns the call's table, and makes it on first use. Only a call that opens such a file pays for
- * the table. Without memory, nothing is shared. */
-static shared_files *table_of(read_call *call)
+/* Without memory, nothing is shared. */
+static shared_files *make_table(const read_call *call)
 {
-    shared_files *table = call->shared_files, *other = NULL;
-    size_t size = 2 * call->count;
-    if (table || !(table = calloc(1, sizeof *table + size * sizeof(file_users))))
-        return table;
-    pthread_mutex_init(&table->lock, NULL);
-    table->size = size;
-    for (const wpx_source *source = call->sources; source < call->sources + call->count; source++) {
-        if (may_share(source)) {
-            file_users *own = users_of(table, source);
-            own->source = source;
-            own->waiting++;
-        }
+    shared_files *table = calloc(1, sizeof *table + call->count * sizeof(shared_place));
+    if (!table)
+        return NULL;
+    table->count = call->count;
+    file_arena arena = {0};
+    number_map firsts = {0};
+    for (size_t i = 0; i < call->count; i++) {
+        shared_place *first =
+            may_share(&call->sources[i]) ? find_first(call, table, i, &arena, &firsts) : NULL;
+        table->places[i].first = first;
+        if (first)
+            first->users++;
     }
-    if (atomic_compare_exchange_strong(&call->shared_files, &other, table))
-        return table;
-    shared_files_free(table);
-    return other;
+    file_arena_free(&arena);
+    return table;
+}
+
+bool shared_files_has_others(const read_call *call, size_t index)
+{
+    const shared_files *table = call->shared_files;
+    return table && table->places[index].first && table->places[index].first->users > 1;
 }
 
 /* Returns a reference to the file. The lock must be held. The last user takes the table's own
  * reference. */
-static wpx_file *hand_out(file_users *own)
+static wpx_file *hand_out(shared_place *first)
 {
-    wpx_file *file = own->file;
-    if (--own->waiting > 0)
+    wpx_file *file = first->file;
+    if (++first->served < first->users)
         return wpx_file_retain(file);
-    own->file = NULL;
+    first->file = NULL;
     return file;
 }
 
 wpx_file *shared_files_take(read_call *call, size_t index)
 {
-    shared_files *table = call->shared_files;
-    if (!table || !may_share(&call->sources[index]))
+    if (!shared_files_has_others(call, index))
         return NULL;
-    file_users *own = users_of(table, &call->sources[index]);
-    pthread_mutex_lock(&table->lock);
-    wpx_file *file = own->file ? hand_out(own) : NULL;
-    pthread_mutex_unlock(&table->lock);
+    shared_place *first = atomic_load(&call->shared_files)->places[index].first;
+    pthread_mutex_lock(&call->sharing);
+    wpx_file *file = first->file ? hand_out(first) : NULL;
+    pthread_mutex_unlock(&call->sharing);
     return file;
 }
 
 void shared_files_offer(read_call *call, size_t index, wpx_file **file)
 {
-    shared_files *table =
-        call->count > 1 && may_share(&call->sources[index]) ? table_of(call) : NULL;
-    if (!table)
+    if (call->count == 1 || !may_share(&call->sources[index]))
         return;
-    file_users *own = users_of(table, &call->sources[index]);
-    pthread_mutex_lock(&table->lock);
-    wpx_file *unwanted = own->file ? *file : NULL;
-    own->file = own->file ? own->file : *file;
-    *file = hand_out(own);
-    pthread_mutex_unlock(&table->lock);
+    wpx_file *unwanted = NULL;
+    pthread_mutex_lock(&call->sharing);
+    /* Only a call that opens such a file pays for the table. */
+    if (!call->shared_files)
+        call->shared_files = make_table(call);
+    if (shared_files_has_others(call, index)) {
+        shared_place *first = atomic_load(&call->shared_files)->places[index].first;
+        unwanted = first->file ? *file : NULL;
+        first->file = first->file ? first->file : *file;
+        *file = hand_out(first);
+    }
+    pthread_mutex_unlock(&call->sharing);
     wpx_file_release(unwanted);
 }
 
 void shared_files_free(shared_files *table)
 {
-    if (!table)
-        return;
-    for (size_t i = 0; i < table->size; i++)
+    for (size_t i = 0; table && i < table->count; i++)
         wpx_file_release(table->places[i].file);
-    pthread_mutex_destroy(&table->lock);
     free(table);
 }

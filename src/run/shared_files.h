@@ -13,6 +13,9 @@ wpx_file *shared_files_take(read_call *call, size_t index);
  */
 void shared_files_offer(read_call *call, size_t index, wpx_file **file);
 
+/* Whether other sources of the call share this source's file. It is known once the file is open. */
+bool shared_files_has_others(const read_call *call, size_t index);
+
 /* Frees the table and releases its files. Accepts NULL. */
 void shared_files_free(struct shared_files *table);
 

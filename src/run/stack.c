@@ -90,6 +90,9 @@ static wpx_status allocate_for(read_call *call, const image *model, wpx_error *l
 {
     wpx_view slot, view;
     image_view(model, call, &slot);
+    /* A size that a sound image shares with others is the batch's, and not one file's. */
+    if (call->stack.unplaced && results_alike(&slot, &call->stack.unplaced_slot))
+        return error_copy(error, call->stack.unplaced->error);
     if (call->batch->stacked)
         drop_unless_alike(call, &slot);
     if (call->batch->stacked)
@@ -110,10 +113,22 @@ static wpx_status allocate_for(read_call *call, const image *model, wpx_error *l
     return status;
 }
 
-/* Allocates a stack for the model. Without memory the model fails, and so do the images of its
- * shape before `end`. */
-static wpx_status allocate_or_fail(read_call *call, image *model, const image *end, bool sound,
-                                   wpx_error *error)
+/* If several images lack memory and none is read, the device is full and the call fails. */
+static void count_lack(read_call *call, const image *one_image)
+{
+    if (++call->stack.lacking > 1 && !call->starved)
+        call->starved = &call->batch->items[one_image->index];
+}
+
+static void reject_after_trial(read_call *call, image *one_image, trial_verdict *verdict)
+{
+    results_reject(call, one_image, &verdict->cause);
+    if (verdict->cause.status == WPX_ERROR_MEMORY || verdict->cause.status == WPX_ERROR_DEVICE)
+        count_lack(call, one_image);
+}
+
+/* Allocates a stack for the model. Without memory the model fails. */
+static wpx_status allocate_or_fail(read_call *call, image *model, bool sound, wpx_error *error)
 {
     wpx_error lack;
     TRY(allocate_for(call, model, &lack, error));
@@ -121,13 +136,11 @@ static wpx_status allocate_or_fail(read_call *call, image *model, const image *e
         return WPX_OK;
     wpx_view slot;
     image_view(model, call, &slot);
-    for (image *one_image = model; one_image < end; one_image++) {
-        if (one_image->way == WAY_NONE || !fits(call, one_image, &slot))
-            continue;
-        results_starve(call, one_image, view_bytes(&slot), &lack);
-        /* A size that a sound image shares with others is the batch's, and not one file's. */
-        if (sound && one_image > model && !call->starved)
-            call->starved = &call->batch->items[model->index];
+    results_starve(call, model, view_bytes(&slot), &lack);
+    count_lack(call, model);
+    if (sound) {
+        call->stack.unplaced = &call->batch->items[model->index];
+        call->stack.unplaced_slot = slot;
     }
     return WPX_OK;
 }
@@ -150,15 +163,15 @@ static wpx_status seek_sound_model(read_call *call, image **untried, const image
 {
     for (; *untried < end; ++*untried) {
         image *one_image = *untried;
-        wpx_error verdict;
+        trial_verdict verdict;
         if (one_image->way == WAY_NONE)
             continue;
-        trial_read(call, one_image, true, &verdict);
-        if (verdict.status == WPX_OK) {
-            TRY(allocate_or_fail(call, one_image, end, true, error));
+        TRY(trial_read(call, one_image, true, &verdict, error));
+        if (verdict.cause.status == WPX_OK) {
+            TRY(allocate_or_fail(call, one_image, true, error));
             call->stack.proven = call->batch->stacked != NULL;
-        } else if (verdict.status != WPX_ERROR_CORRUPT) {
-            results_reject(call, one_image, &verdict);
+        } else if (verdict.cause.status != WPX_ERROR_CORRUPT) {
+            reject_after_trial(call, one_image, &verdict);
         }
         if (call->stack.proven)
             break;
@@ -173,13 +186,14 @@ static wpx_status seek_damaged_model(read_call *call, image *images, const image
 {
     drop_stack(call);
     for (image *one_image = images; one_image < end && !call->batch->stacked; one_image++) {
-        wpx_error verdict;
+        trial_verdict verdict;
         if (one_image->way == WAY_NONE)
             continue;
-        if (trial_read(call, one_image, false, &verdict) == WPX_OK)
-            TRY(allocate_or_fail(call, one_image, end, false, error));
+        TRY(trial_read(call, one_image, false, &verdict, error));
+        if (verdict.readable)
+            TRY(allocate_or_fail(call, one_image, false, error));
         else
-            results_reject(call, one_image, &verdict);
+            reject_after_trial(call, one_image, &verdict);
         TRY(call_report_progress(call, error));
     }
     return WPX_OK;
@@ -187,19 +201,23 @@ static wpx_status seek_damaged_model(read_call *call, image *images, const image
 
 /* Fails the images that do not fit the stack. The images before `untried` are known to be damaged,
  * and their errors say that. */
-static void reject_misfits(read_call *call, image *images, const image *untried, const image *end)
+static wpx_status reject_misfits(read_call *call, image *images, const image *untried,
+                                 const image *end, wpx_error *error)
 {
     wpx_view slot, own;
-    wpx_error error;
     view_slot(&call->batch->stacked->view, 0, &slot);
     for (image *one_image = images; one_image < end; one_image++) {
         if (one_image->way == WAY_NONE || fits(call, one_image, &slot))
             continue;
+        trial_verdict verdict = {.readable = true};
+        if (one_image < untried)
+            TRY(trial_read(call, one_image, true, &verdict, error));
         image_view(one_image, call, &own);
-        if (one_image >= untried || trial_read(call, one_image, true, &error) == WPX_OK)
-            explain_misfit(call, one_image->index, &own, &slot, &error);
-        results_reject(call, one_image, &error);
+        if (verdict.readable)
+            explain_misfit(call, one_image->index, &own, &slot, &verdict.cause);
+        results_reject(call, one_image, &verdict.cause);
     }
+    return WPX_OK;
 }
 
 static wpx_status wrap(read_call *call, const wpx_view *view, wpx_error *error)
@@ -230,7 +248,7 @@ wpx_status stack_place(read_call *call, image *images, size_t count, bool agree,
     if (searches && !call->stack.proven && !call->stack.holds_salvaged)
         TRY(seek_damaged_model(call, images, end, error));
     if ((searches || !agree) && call->batch->stacked)
-        reject_misfits(call, images, untried, end);
+        TRY(reject_misfits(call, images, untried, end, error));
     /* A caching allocator hands out memory that work queued a moment ago may still be using. */
     return allocates && call->request.options.allocate ? call_mark_stream(call, error) : WPX_OK;
 }

@@ -5,32 +5,34 @@
 #include "run/schedule.h"
 
 static wpx_status try_slice(const read_call *call, const read_request *request,
-                            const image *one_image, wpx_error *verdict)
+                            const image *one_image, trial_verdict *verdict, wpx_error *error)
 {
     wpx_source source = call->sources[one_image->index];
     source.file = one_image->slice->file;
     read_call trial;
     wpx_batch *batch;
-    TRY(call_begin_trial(&trial, call, request, &source, verdict));
-    TRY(schedule_read(&trial, &batch, verdict));
+    TRY(call_begin_trial(&trial, call, request, &source, error));
+    TRY(schedule_read(&trial, &batch, error));
     const batch_item *item = batch->items;
-    error_clear(verdict);
-    wpx_status status = item->error ? error_copy(verdict, item->error) : WPX_OK;
-    if (status == WPX_OK && item->warning)
-        error_copy(verdict, item->warning);
+    verdict->readable = !item->error;
+    if (item->error || item->warning)
+        error_copy(&verdict->cause, item->error ? item->error : item->warning);
     wpx_batch_free(batch);
-    return status;
+    return WPX_OK;
 }
 
 wpx_status trial_read(const read_call *call, const image *one_image, bool strict,
-                      wpx_error *verdict)
+                      trial_verdict *verdict, wpx_error *error)
 {
-    error_clear(verdict);
+    verdict->readable = true;
+    error_clear(&verdict->cause);
     if (one_image->refusal) /* the caller's decoder has given all its pixels */
         return WPX_OK;
     read_request request = call->request;
     request.options.strict |= strict;
     request.options.salvage &= !strict;
-    return one_image->slice ? try_slice(call, &request, one_image, verdict)
-                            : image_try(one_image, &request, verdict);
+    if (one_image->slice)
+        return try_slice(call, &request, one_image, verdict, error);
+    verdict->readable = image_try(one_image, &request, &verdict->cause) == WPX_OK;
+    return WPX_OK;
 }

@@ -4,10 +4,17 @@
 
 #include "run/image.h"
 
-/* Reads the image with the call's options or, if `strict`, only as far as its first damage. Gives
- * the image's error, which does not yet name its source. On success `verdict` is its warning, or
- * has the status WPX_OK. The image stays as it is. The call must have no wave under way. */
+typedef struct trial_verdict {
+    bool readable;
+    /* The image's error or, if it is readable, its warning or the status WPX_OK. It does not yet
+     * name its source. */
+    wpx_error cause;
+} trial_verdict;
+
+/* Reads the image with the call's options or, if `strict`, only as far as its first damage. The
+ * image stays as it is. The call must have no wave under way. A failure, such as that of the
+ * device, is the call's and says nothing about the image. */
 wpx_status trial_read(const read_call *call, const image *one_image, bool strict,
-                      wpx_error *verdict);
+                      trial_verdict *verdict, wpx_error *error);
 
 #endif

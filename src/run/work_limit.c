@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "base/view.h"
 #include "run/codecs.h"
 
 /* A slice may have this much excess work, and so many times its files' size besides. */
@@ -15,16 +16,15 @@
 
 /* Parsing a stored byte takes far longer than writing a decoded one. */
 #define STORED_WEIGHT 8
-/* Even the smallest plane takes as long as filling this. */
-#define LEAST_PLANE KIB
+/* Even the smallest plane or chunk takes as long as filling this. */
+#define LEAST_MISSING KIB
 
-/* The highest compression ratio that is believed of an image codec. JPEG's Huffman coding cannot
- * exceed it: that spends at least a bit on 64 pixels, which have at most 8 bytes each. */
-#define HIGHEST_RATIO 4096
+/* A library may hold max_pixels bytes for a chunk, or this many for each byte of its stream. */
+#define HELD_PER_BYTE 4096
 /* Beside each sample of a progressive image, its library keeps a coefficient of two bytes. */
 #define PROGRESSIVE_WEIGHT 3
 
-/* By default a JPEG may have FEWEST_SCANS, or as many as visit SCANNED_PIXELS in all. */
+/* By default an image may have FEWEST_SCANS, or as many as visit SCANNED_PIXELS in all. */
 #define FEWEST_SCANS 32
 #define SCANNED_PIXELS ((size_t)1 << 29)
 
@@ -65,62 +65,90 @@ static size_t oversize(const file_page *page, size_t decoded)
     return above(above(decoded, FREE_TILE), multiply_saturating(inside, TILE_RATIO));
 }
 
-/* The memory that an image codec fills for a chunk, however little data it has. 0 for the codecs
- * and sizes in which real masks and mosaics are often blank. */
-static size_t image_codec_bytes(codec_id id, size_t decoded)
+/* Whether a stream cannot hold so many rows and bytes, so that its library makes pixels up. */
+static bool lacks_data(const codec *coding, size_t stored, size_t rows, size_t bytes)
 {
-    const codec *row = &codec_table[id];
-    return row->often_blank && decoded <= FREE_TILE
-               ? 0
-               : multiply_saturating(decoded, row->fill_weight);
+    return (coding->most_bytes_per_byte && bytes / coding->most_bytes_per_byte > stored) ||
+           (coding->most_rows_per_byte && rows / coding->most_rows_per_byte > stored);
 }
 
-wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
-                                 const file_page *page, byte_range stored, size_t decoded,
-                                 wpx_error *error)
+/* A library frees this memory after each chunk, so it does not add up over a read. */
+static wpx_status check_held(const read_request *request, const codec *coding, size_t stored,
+                             size_t samples, wpx_error *error)
 {
-    bool repeated =
-        page->source == tally->source && stored.offset == tally->offset && tally->stored_bytes > 0;
+    size_t held = multiply_saturating(samples, coding->held_per_sample);
+    size_t most = max_size(request->options.max_pixels, WPX_DEFAULT_MAX_PIXELS);
+    if (held <= most || held / HELD_PER_BYTE <= stored)
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_LIMIT,
+                TOO_SHORT ": its decoder would hold %zu bytes for %zu bytes of data, above the "
+                          "limit of %zu; max_pixels raises it",
+                held, stored, most);
+}
+
+/* Notes a chunk's place. Returns whether the read is known to take some bytes a second time. */
+static bool is_repeated(work_tally *tally, const file_page *page, byte_range stored)
+{
+    bool same =
+        tally->first_page && page->source == tally->source && stored.offset == tally->offset;
     if (page->source != tally->source)
         tally->file_bytes += page->source->size;
+    tally->first_page = tally->first_page ? tally->first_page : page;
     tally->source = page->source;
     tally->offset = stored.offset;
     tally->stored_bytes += stored.size;
-    if (page->codec == CODEC_NONE)
-        return tally->stored_bytes > tally->file_bytes ? add(tally, request, decoded, SHARED, error)
-                                                       : WPX_OK;
-    if (repeated || tally->stored_bytes > tally->file_bytes)
-        TRY(add(tally, request, decoded + STORED_WEIGHT * stored.size, SHARED, error));
+    return (same && page->codec != CODEC_NONE) || tally->stored_bytes > tally->file_bytes;
+}
+
+wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
+                                 const file_page *page, byte_range stored, size_t rows,
+                                 wpx_error *error)
+{
+    const codec *coding = &codec_table[page->codec];
+    size_t whole_rows = page->tiled ? (size_t)page->chunk_height * page->chunk_depth : rows;
+    size_t decoded = multiply_saturating(page_row_bytes(page), whole_rows);
+    if (is_repeated(tally, page, stored)) {
+        /* Writers let a page's blank tiles share their bytes, and max_pixels bounds one page. */
+        size_t pixels = page == tally->first_page ? 0 : decoded;
+        size_t parsed = page->codec == CODEC_NONE ? 0 : STORED_WEIGHT * stored.size;
+        TRY(add(tally, request, multiply_saturating(pixels, 1 + coding->held_per_sample) + parsed,
+                SHARED, error));
+    }
+    if (page->codec == CODEC_NONE || page->image)
+        return WPX_OK;
     if (decoded > FREE_TILE && page->tiled)
         TRY(add(tally, request, oversize(page, decoded),
                 "its tiles are far larger than their pages", error));
-    size_t filled = page->image ? 0 : image_codec_bytes(page->codec, decoded);
-    return filled / HIGHEST_RATIO > stored.size ? add(tally, request, filled, TOO_SHORT, error)
-                                                : WPX_OK;
+    size_t row_samples = (size_t)page->chunk_width * page->samples;
+    size_t bytes = multiply_saturating(row_samples * dtype_size(page->dtype), rows);
+    if (lacks_data(coding, stored.size, rows, bytes))
+        TRY(add(tally, request, bytes, TOO_SHORT, error));
+    return check_held(request, coding, stored.size, multiply_saturating(row_samples, whole_rows),
+                      error);
 }
 
 wpx_status work_limit_add_missing(work_tally *tally, const read_request *request, size_t bytes,
                                   wpx_error *error)
 {
-    return add(tally, request, max_size(bytes, LEAST_PLANE), "planes that it declares are missing",
-               error);
+    return add(tally, request, max_size(bytes, LEAST_MISSING),
+               "planes, strips or tiles that it declares are missing", error);
 }
 
 wpx_status work_limit_check_image(const read_request *request, const image_facts *facts,
                                   size_t size, wpx_error *error)
 {
-    size_t bytes =
-        image_codec_bytes(facts->codec, (size_t)facts->width * facts->height * facts->samples);
-    if (bytes / HIGHEST_RATIO <= size)
-        return WPX_OK;
-    return add(&(work_tally){.file_bytes = size}, request,
-               facts->progressive ? PROGRESSIVE_WEIGHT * bytes : bytes, TOO_SHORT, error);
+    const codec *coding = &codec_table[facts->codec];
+    size_t samples = (size_t)facts->width * facts->height * facts->samples;
+    if (lacks_data(coding, size, facts->height, samples))
+        TRY(add(&(work_tally){.file_bytes = size}, request,
+                facts->progressive ? PROGRESSIVE_WEIGHT * samples : samples, TOO_SHORT, error));
+    return check_held(request, coding, size, samples, error);
 }
 
 uint32_t work_limit_most_scans(const read_request *request, size_t pixels)
 {
-    uint32_t most = request->options.max_scans;
-    if (most != WPX_DEFAULT_MAX_SCANS)
-        return most;
-    return (uint32_t)min_size(most, max_size(FEWEST_SCANS, SCANNED_PIXELS / max_size(pixels, 1)));
+    if (request->options.max_scans != 0)
+        return request->options.max_scans;
+    return (uint32_t)min_size(WPX_DEFAULT_MAX_SCANS,
+                              max_size(FEWEST_SCANS, SCANNED_PIXELS / max_size(pixels, 1)));
 }

@@ -1,8 +1,8 @@
-/* The limit on excess work: what a read decodes or fills that its file's bytes do not account for.
+/* The limit on excess work: what a read costs beyond the pixels that its file really stores.
  *
- * That is missing planes, tiles far larger than their page, bytes that are decoded again and again,
- * and image codecs' streams that are too short for their size. How well pixels compress plays no
- * part, since label masks and sparse files have no bound on that. */
+ * That is pixels without data, bytes that are parsed again and again, tiles far larger than their
+ * page, and the memory that a library holds for a nearly empty stream. Stored pixels are no excess
+ * however well they compress, since blank pages, label masks and mosaics have no bound on that. */
 #ifndef WPX_RUN_WORK_LIMIT_H
 #define WPX_RUN_WORK_LIMIT_H
 
@@ -18,14 +18,16 @@ typedef struct work_tally {
     size_t file_bytes, stored_bytes;
     const byte_source *source; /* the latest chunk's file */
     uint64_t offset;           /* the latest chunk's offset */
+    const file_page *first_page;
 } work_tally;
 
-/* Counts chunks that lie in the range `stored` and decompress to `decoded`. */
+/* Counts a chunk, or a run of strips, that lies in the range `stored` and has so many rows within
+ * its page. */
 wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
-                                 const file_page *page, byte_range stored, size_t decoded,
+                                 const file_page *page, byte_range stored, size_t rows,
                                  wpx_error *error);
 
-/* Counts a plane that no file holds, of which the slice takes so many bytes. */
+/* Counts a plane or chunk that no file holds, of which the slice takes so many bytes. */
 wpx_status work_limit_add_missing(work_tally *tally, const read_request *request, size_t bytes,
                                   wpx_error *error);
 
@@ -34,7 +36,7 @@ wpx_status work_limit_check_image(const read_request *request, const image_facts
                                   size_t size, wpx_error *error);
 
 /* The scans that a JPEG of so many pixels may have. A scan of a few bytes visits every pixel, so
- * the default of max_scans is lower for large images. */
+ * without a max_scans a large image may have fewer. */
 uint32_t work_limit_most_scans(const read_request *request, size_t pixels);
 
 #endif

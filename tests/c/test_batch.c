@@ -50,6 +50,7 @@ static void test_own_status(wpx_device device)
     CHECK(wpx_read_batch(sources, IMAGES, &options, &batch, NULL) == WPX_OK);
     CHECK(wpx_batch_error_count(batch) == 0 && wpx_batch_warning_count(batch) == 1);
     CHECK(wpx_batch_warning(batch, BAD) && !wpx_batch_warning(batch, 0));
+    CHECK(wpx_batch_is_damaged(batch, BAD) && !wpx_batch_is_damaged(batch, 0));
     wpx_batch_free(batch);
 }
 
@@ -148,6 +149,7 @@ typedef struct {
     wpx_array *memory; /* room for all the images */
     bool refuse;
     size_t calls, last_index, done;
+    int refusals;
 } caller;
 
 static void place(caller *state, size_t index, wpx_view *view)
@@ -228,6 +230,31 @@ static void test_allocator_without_memory_for_one(wpx_device device)
     CHECK(wpx_batch_error(batch, 0)->status == lack && batch_holds_picture(batch, 1, 1));
     wpx_batch_free(batch);
     CHECK(wpx_read_batch(sources, 1, &options, &batch, NULL) == lack);
+    wpx_array_release(state.memory);
+}
+
+/* Has no memory at the first two requests. */
+static bool allocate_late(void *user, size_t count, const size_t *indices, wpx_view *views)
+{
+    caller *state = user;
+    return ++state->refusals <= 2 || allocate(user, count, indices, views);
+}
+
+/* The first sound image must not fail for want of a stack that later ones get. */
+static void test_allocator_without_memory_at_first(wpx_device device)
+{
+    enum { COUNT = 20 };
+    caller state = {.memory = filled(device, (size_t)COUNT * SAMPLES, MARK)};
+    wpx_read_options options = options_for(device);
+    options.allocate = allocate_late;
+    options.user = &state;
+    options.stack = true;
+    wpx_source same[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        same[i] = sources[0];
+    wpx_status lack = device.kind == WPX_DEVICE_CPU ? WPX_ERROR_MEMORY : WPX_ERROR_DEVICE;
+    wpx_batch *batch = NULL;
+    CHECK(wpx_read_batch(same, COUNT, &options, &batch, NULL) == lack);
     wpx_array_release(state.memory);
 }
 
@@ -313,6 +340,7 @@ int main(void)
     on_each_device(test_out);
     on_each_device(test_allocator);
     on_each_device(test_allocator_without_memory_for_one);
+    on_each_device(test_allocator_without_memory_at_first);
     on_each_device(test_bad_files_lead_a_stack);
     on_each_device(test_progress);
     on_each_device(test_callers_stream);

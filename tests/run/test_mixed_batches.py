@@ -180,3 +180,20 @@ def test_each_good_file_gets_what_it_gets_alone(device, seed):
             assert_same(batch[index], as_numpy(wx.read(data, device="cpu", **options)))
     if batch.stacked is not None:
         assert not as_numpy(batch.stacked)[list(batch.errors)].any()
+
+
+def test_a_failure_of_the_driver_in_a_trial_is_not_blamed_on_the_file(driver):
+    def read():
+        sources = [DAMAGED["cut tiff"], *GOOD[3:5]]
+        return wx.read_batch(sources, device="cuda", stack=True, on_error="collect")
+
+    read()
+    before, raised = driver.wpx_emu_calls(), 0
+    read()
+    for number in range(1, driver.wpx_emu_calls() - before + 1):
+        driver.wpx_emu_fail_call(number)
+        try:
+            assert list(read().errors) == [0], number
+        except wx.DeviceError:
+            raised += 1
+    assert raised

@@ -13,8 +13,9 @@ import tifffile
 from PIL import Image
 
 import warpix as wx
-from support import tiffs
+from support import hostile, tiffs
 from support.checks import assert_same
+from support.command import run
 from support.images import jpeg, noise, picture, pillow
 from support.tiff_samples import jpeg_page
 
@@ -160,13 +161,13 @@ def test_chunks_that_the_tables_lack_are_sparse(device, layout, nodata):
     data = tiffs.tiff(page)
     want = by_tifffile(data)
     assert (want[-1, -1] == int(nodata or 0)).all()
-    check_tolerated(data, want, device, "but lists")
+    check_tolerated(data, want, device, "but lists only")
 
 
 def test_a_table_that_lacks_most_of_a_large_page_is_refused():
     page = tiffs.page(noise(16, 16), "lzw", tile=(16, 16))
     page.tags |= {256: 5000, 257: 5000}
-    with pytest.raises(wx.CorruptError, match="but lists"):
+    with pytest.raises(wx.CorruptError, match="bytes>: page 0, tile 1: the page has 97969 of"):
         wx.read(tiffs.tiff(page), device="cpu")
 
 
@@ -219,6 +220,21 @@ def test_the_command_decodes_such_a_file_but_fails(tmp_path):
         result = subprocess.run(command, capture_output=True, text=True)
         assert (result.returncode, "ends too soon" in result.stderr) == (status, True)
         assert len(list(folder.iterdir())) == saved
+
+
+def test_the_command_succeeds_after_a_warning_that_strict_mode_gives_too(tmp_path):
+    (tmp_path / "a.tif").write_bytes(hostile.missing_planes(3))
+    for flags in [], ["--no-salvage"]:
+        assert "missing" in run("decode", "--device", "cpu", tmp_path / "a.tif", *flags)[1]
+
+
+def test_damage_is_named_before_missing_planes(tmp_path):
+    with tifffile.TiffFile(io.BytesIO(hostile.missing_planes(3))) as file:
+        tags = {tiffs.DESCRIPTION: file.pages[0].description}
+    page = tiffs.page(noise(32, 32)[..., 0], "deflate", tile=(16, 16), tags=tags)
+    del page.chunks[-1]
+    (tmp_path / "a.tif").write_bytes(tiffs.tiff(page))
+    assert "but lists" in run("decode", "--device", "cpu", tmp_path / "a.tif", status=1)[1]
 
 
 def test_such_a_file_is_not_converted_over_itself(tmp_path):

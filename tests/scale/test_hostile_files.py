@@ -3,6 +3,7 @@
 import io
 import sys
 import textwrap
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +26,22 @@ HOSTILE = {
     "missing planes": (lambda: hostile.missing_planes(600_000), wx.LimitError, "missing"),
     "large missing planes": (lambda: hostile.missing_planes(900, 1024), wx.LimitError, "missing"),
     "pages share a tile": (lambda: hostile.shared_tiles(2048, 2048, 200), wx.LimitError, "share"),
-    "a page repeats a tile": (lambda: hostile.shared_tiles(30720, 1024, 1), wx.LimitError, "share"),
+    "unlisted strips": (lambda: hostile.short_table(2**22, 1, rows=1), wx.LimitError, "missing"),
+    "unlisted tiles": (
+        lambda: hostile.short_table(4096, 4096, 40, tile=(16, 16)),
+        wx.LimitError,
+        "missing",
+    ),
+    "unlisted pixels": (
+        lambda: hostile.short_table(4096, 4096, tile=(1, 1)),
+        wx.LimitError,
+        "missing",
+    ),
     "oversized tiles": (lambda: hostile.oversized_tiles(100), wx.LimitError, "far larger"),
     "precincts": (lambda: hostile.jpeg_2000(1024), wx.LimitError, "precincts"),
     "layers": (lambda: hostile.jpeg_2000(256, layers=60000, precinct=3), wx.CorruptError, "layers"),
-    "blank jpeg 2000": (lambda: hostile.jpeg_2000(10000, precinct=15), wx.LimitError, TOO_SHORT),
-    "blank fax": (lambda: hostile.blank_fax(30000), wx.LimitError, TOO_SHORT),
+    "blank jpeg 2000": (lambda: hostile.jpeg_2000(20000, precinct=15), wx.LimitError, TOO_SHORT),
+    "short fax": (lambda: hostile.short_fax(4096, 30), wx.LimitError, TOO_SHORT),
     "jpeg 2000 tiles": (lambda: hostile.jpeg_2000(128, tile=2), wx.LimitError, "tiles"),
     "stretched jpeg": (lambda: hostile.stretched_jpeg(30000), wx.CorruptError, TOO_SHORT),
     "stretched jpeg strip": (lambda: hostile.stretched_jpeg_strip(30000), wx.Error, TOO_SHORT),
@@ -102,6 +113,52 @@ def test_the_command_stays_small_and_names_each_hostile_file(tmp_path):
     assert int(out.split()[-1]) < 300 << 10
 
 
+def blank_fax(width, height, pages):
+    """In Group 4, one bit says that a row is like the one above it."""
+    stream = b"\xff" * (height // 8) + b"\0\x10\x01"
+    page = hostile.declared((height, width, 1), [stream], tags={tiffs.COMPRESSION: 4}, bits=1)
+    return tiffs.tiff(*[page] * pages)
+
+
+def one_tile_everywhere(shape, tile, stream, compression, **options):
+    chunks = [stream] * (shape[0] // tile) ** 2
+    page = hostile.declared(shape, chunks, tags={tiffs.COMPRESSION: compression}, tile=(tile, tile))
+    return tiffs.tiff(page, **options)
+
+
+def blank_jpeg_2000(side):
+    return encode(np.ones((side, side), np.uint8), "JPEG2000", no_jp2=True)
+
+
+def blank_webp(side):
+    """A lossless stream of one colour spends no bits on its pixels, so it suits any size."""
+    data = bytearray(encode(np.ones((16, 16, 3), np.uint8), "WEBP", lossless=True))
+    sides = int.from_bytes(data[21:25], "little") >> 28 << 28 | (side - 1) << 14 | (side - 1)
+    data[21:25] = sides.to_bytes(4, "little")
+    return bytes(data)
+
+
+BLANK = {
+    "fax pages": lambda: blank_fax(4960, 7016, 5),
+    "fax drawing": lambda: blank_fax(14000, 20000, 1),
+    "jpeg 2000 mask": lambda: one_tile_everywhere(
+        (6144, 6144, 1), 512, blank_jpeg_2000(512), 34712
+    ),
+    "shared tiles": lambda: one_tile_everywhere(
+        (8192, 8192, 3), 512, zlib.compress(b"\1" * 3 * 512**2), 8, share=True
+    ),
+    "webp": lambda: blank_webp(8000),
+}
+
+
+@pytest.mark.parametrize("name", BLANK)
+def test_a_sound_blank_file_is_read(name):
+    is_fax = "fax" in name  # its one strip is decoded whole, also for a region
+    region = (0, 0, 100, 100) if is_fax else None
+    pixels = wx.read(BLANK[name](), device="cpu", region=region, salvage=False).numpy()
+    assert pixels.min() == pixels.max() == (0 if is_fax else 1)
+
+
 def test_max_pixels_raises_the_limit_on_excess_work():
     data = hostile.missing_planes(140, 1024)
     with pytest.raises(wx.LimitError, match="max_pixels"):
@@ -115,7 +172,9 @@ def test_a_large_jpeg_may_have_fewer_scans_by_default():
     data = hostile.many_scans(4096, 30)
     with pytest.raises(wx.LimitError, match="32 scans; max_scans"):
         wx.read(data, device="cpu")
-    assert not wx.read(data, device="cpu", max_scans=100).numpy().any()
+    with pytest.raises(wx.LimitError, match="32 scans; max_scans"):
+        wx.read(source=data, device="cpu")  # Python fills in the defaults
+    assert not wx.read(data, device="cpu", max_scans=1000).numpy().any()
 
 
 @pytest.mark.parametrize(
@@ -166,6 +225,24 @@ def test_a_stack_of_sound_images_that_is_too_large_fails_the_call(tmp_path):
             except MemoryError:
                 continue
             raise AssertionError(side)
+        """,
+    )
+
+
+@needs_plain_malloc
+def test_a_stack_of_tiffs_fails_the_call_if_not_even_one_has_room(tmp_path):
+    for side in 5120, 7168:  # below and above the size of a shared allocation
+        (tmp_path / f"{side}.tif").write_bytes(hostile.blank(side))
+    run_capped(
+        tmp_path,
+        """
+        cap(16)
+        for name in "5120.tif", "7168.tif":
+            try:
+                wx.read_batch([name] * 3, device="cpu", stack=True, on_error="collect")
+            except MemoryError:
+                continue
+            raise AssertionError(name)
         """,
     )
 
@@ -238,3 +315,15 @@ def test_many_pages_of_one_source_cost_as_much_as_those_of_an_open_file(tmp_path
             wx.read_batch([file.pages[page] for page in pages], device="cpu", stack=True)
 
     assert_within(cost_of(lambda: read(source)), 10, read_opened)
+
+
+def test_regions_of_one_path_share_the_decoding_of_a_tile(tmp_path):
+    pixels, path = picture(1024, 1024), tmp_path / "a.tif"
+    path.write_bytes(tiffs.tiff(tiffs.page(pixels, "deflate", tile=(1024, 1024))))
+
+    def read(count):
+        regions = [(n, n, 8, 8) for n in range(count)]
+        batch = wx.read_batch([path] * count, region=regions, device="cpu", stack=True)
+        assert_same(batch.stacked, np.stack([pixels[n : n + 8, n : n + 8] for n in range(count)]))
+
+    assert_within(cost_of(lambda: read(200)), 20, lambda: read(1))

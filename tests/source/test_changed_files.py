@@ -40,6 +40,29 @@ def test_a_file_that_is_rewritten_while_open(device, tmp_path, kind, new):
     )
 
 
+@pytest.mark.parametrize(
+    "options", [{"mode": "rb"}, {"mode": "r+b"}, {"mode": "rb", "buffering": 0}]
+)
+def test_a_file_object_that_is_rewritten_while_open(tmp_path, options):
+    path = tmp_path / "a.tif"
+    path.write_bytes(FILES["raw"](noise(600, 600)))
+    os.utime(path, (1e9, 1e9))
+    with path.open(**options) as opened, wx.open(opened, device="cpu") as file:
+        path.write_bytes(FILES["raw"](noise(600, 600)[::-1]))
+        with pytest.raises(wx.SourceError, match="changed"):
+            file[1]
+
+
+def test_of_interleaved_files_only_the_changed_one_fails(tmp_path):
+    paths = [tmp_path / name for name in "abc"]
+    for path in paths:
+        path.write_bytes(FILES["raw"](OLD))
+    files = [wx.open(path) for path in paths]
+    paths[1].write_bytes(FILES["raw"](OLD) + b"more")
+    batch = wx.read_batch(files * 3, region=(0, 0, 4, 4), device="cpu", on_error="collect")
+    assert list(batch.errors) == [1, 4, 7]
+
+
 def test_a_file_that_is_replaced_or_given_other_rights_stays_readable(device, tmp_path):
     path = tmp_path / "a.tif"
     path.write_bytes(FILES["raw"](OLD))

@@ -35,10 +35,16 @@ def blank(side):
     return tiffs.tiff(declared((side, side, 1), chunks, "zstd", tile=(1024, 1024)))
 
 
-def blank_fax(side):
-    """In Group 4, one bit says that a row is like the one above it."""
-    tags = {tiffs.COMPRESSION: 4}
-    return tiffs.tiff(declared((side, side, 1), [b"\xff" * (side // 8)], tags=tags, bits=1))
+def short_fax(side, pages):
+    """Pages of Group 4 that end after their first eight rows."""
+    page = declared((side, side, 1), [b"\xff\0\x10\x01"], tags={tiffs.COMPRESSION: 4}, bits=1)
+    return tiffs.tiff(*[page] * pages)
+
+
+def short_table(height, width, pages=1, **cut):
+    """Pages that list only their first two strips or tiles."""
+    chunk = zlib.compress(bytes(256))
+    return tiffs.tiff(*[declared((height, width, 1), [chunk] * 2, **cut)] * pages)
 
 
 def shared_tiles(side, tile, pages):

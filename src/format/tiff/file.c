@@ -105,6 +105,7 @@ static wpx_status select_part(wpx_file *file, const wpx_source *spec, file_array
     bool reaches_end = series || level->key->page.number + 1 == state->tiff.link_count;
     *array = (file_array){.key = &level->key->page,
                           .warning = state->catalog.warning,
+                          .salvaged = state->catalog.warning != NULL,
                           .bad_link = reaches_end ? state->tiff.bad_link : NULL,
                           .kind = series ? series->kind : "page",
                           .name = series ? series->name : "",

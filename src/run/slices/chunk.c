@@ -86,13 +86,16 @@ static void tell_images(read_call *call, const chunk *one_chunk, const piece *pi
                         const wpx_error *cause, bool salvaged)
 {
     for (size_t i = 0; i < one_chunk->piece_count; i++) {
+        size_t index = ((slice_read *)pieces[i].owner)->index;
+        if (salvaged && call->batch->items[index].damaged)
+            continue;
         wpx_error error = *cause;
         if (one_chunk->place.page->chunk_name)
             error_set(&error, cause->status, "page %" PRIu64 ", %s %" PRIu64 ": %s",
                       one_chunk->place.number, one_chunk->place.page->chunk_name, one_chunk->number,
                       cause->message);
         error.os_error = cause->os_error;
-        (salvaged ? call_warn : call_fail)(call, ((slice_read *)pieces[i].owner)->index, &error);
+        (salvaged ? call_warn : call_fail)(call, index, &error);
     }
 }
 

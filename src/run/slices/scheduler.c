@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "run/shared_files.h"
 #include "run/slices/order.h"
 #include "run/slices/runs.h"
 #include "run/slices/state.h"
@@ -56,11 +57,16 @@ static size_t longest_stream(const chunk *one_chunk)
 static wpx_status find_ranges(slice_scheduler *scheduler, const file_page *page, uint64_t first,
                               size_t count, const byte_range **ranges, wpx_error *error)
 {
+    if (first + count > page->listed_chunks)
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "the page has %" PRIu64 " of them, but lists only %" PRIu64,
+                    page_chunk_count(page), page->listed_chunks);
     if (page != scheduler->ranges_page || first < scheduler->first_range ||
         first + count > scheduler->first_range + scheduler->range_count) {
         scheduler->ranges_page = NULL;
         scheduler->first_range = first;
-        scheduler->range_count = min_size(RANGES_AT_ONCE, page_chunk_count(page) - first);
+        scheduler->range_count =
+            min_size(RANGES_AT_ONCE, min_size(page->listed_chunks, page_chunk_count(page)) - first);
         /* A table that is cut short may still hold these chunks. */
         if (page->locate(page, first, scheduler->range_count, scheduler->ranges, NULL) != WPX_OK) {
             scheduler->range_count = count;
@@ -132,11 +138,10 @@ static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
 
 /* tifffile reads a chunk that the page's tables lack as a sparse one. A header that has lost most
  * of a large page is not believed: it could ask for any amount of memory. */
-static bool reads_as_sparse(const read_call *call, const chunk *one_chunk)
+static bool reads_as_sparse(const read_call *call, const file_page *page)
 {
-    const file_page *page = one_chunk->place.page;
     uint64_t listed = page->listed_chunks;
-    return !call->request.options.strict && one_chunk->number >= listed && listed > 0 &&
+    return !call->request.options.strict && listed > 0 &&
            (2 * listed >= page_chunk_count(page) ||
             (uint64_t)page->width * page->height <=
                 MOST_MADE_UP_PIXELS / page->depth / page->planes);
@@ -144,7 +149,7 @@ static bool reads_as_sparse(const read_call *call, const chunk *one_chunk)
 
 /* Counts chunks against the limit of each slice that needs them. Returns whether one still does. */
 static bool admit(slice_scheduler *scheduler, const piece *pieces, size_t count, byte_range stored,
-                  size_t decoded)
+                  size_t rows)
 {
     bool wanted = false;
     for (size_t i = 0; i < count; i++) {
@@ -153,12 +158,38 @@ static bool admit(slice_scheduler *scheduler, const piece *pieces, size_t count,
         if ((i > 0 && one_slice == pieces[i - 1].owner) || has_failed(scheduler, one_slice))
             continue;
         if (work_limit_add_chunks(&one_slice->tally, &scheduler->call->request, pieces->place.page,
-                                  stored, decoded, &cause) == WPX_OK)
+                                  stored, rows, &cause) == WPX_OK)
             wanted = true;
         else
             call_fail(scheduler->call, one_slice->index, &cause);
     }
     return wanted;
+}
+
+/* Fills the pieces of a chunk that the page's tables lack, or fails their slices. */
+static wpx_status dispatch_unlisted(slice_scheduler *scheduler, chunk *one_chunk, piece *pieces,
+                                    wpx_error *error)
+{
+    read_call *call = scheduler->call;
+    const file_page *page = one_chunk->place.page;
+    bool sparse = reads_as_sparse(call, page), told = true;
+    wpx_error cause;
+    for (size_t i = 0; i < one_chunk->piece_count; i++) {
+        slice_read *one_slice = pieces[i].owner;
+        const place_job *job = &pieces[i].job;
+        size_t bytes = (size_t)job->rows * job->columns * job->samples * dtype_size(page->dtype);
+        if ((sparse || call->request.options.salvage) && !has_failed(scheduler, one_slice) &&
+            work_limit_add_missing(&one_slice->tally, &call->request, bytes, &cause) != WPX_OK)
+            call_fail(call, one_slice->index, &cause);
+        told &= call->batch->items[one_slice->index].damaged;
+    }
+    /* Wording the cause takes longer than filling a small chunk, so it is done once for a slice. */
+    if (!(sparse && told) && locate(scheduler, one_chunk, &cause) != WPX_OK) {
+        if (!sparse)
+            return route_failed(scheduler, one_chunk, pieces, &cause, error);
+        chunk_warn(call, one_chunk, pieces, &cause);
+    }
+    return route_chunk(scheduler, one_chunk, pieces, error);
 }
 
 /* Locates the one chunk that all these pieces lie in, and sends it on its way. */
@@ -170,14 +201,14 @@ static wpx_status dispatch_chunk(slice_scheduler *scheduler, piece *pieces, size
         pieces_drop(pieces, count);
         return WPX_OK;
     }
+    const file_page *page = one_chunk.place.page;
+    if (page && one_chunk.number >= page->listed_chunks)
+        return dispatch_unlisted(scheduler, &one_chunk, pieces, error);
     wpx_error cause;
-    if (one_chunk.place.page && locate(scheduler, &one_chunk, &cause) != WPX_OK) {
-        if (!reads_as_sparse(scheduler->call, &one_chunk))
-            return route_failed(scheduler, &one_chunk, pieces, &cause, error);
-        chunk_warn(scheduler->call, &one_chunk, pieces, &cause);
-    }
+    if (page && locate(scheduler, &one_chunk, &cause) != WPX_OK)
+        return route_failed(scheduler, &one_chunk, pieces, &cause, error);
     if (one_chunk.range.size == 0 ||
-        admit(scheduler, pieces, count, one_chunk.range, one_chunk.capacity))
+        admit(scheduler, pieces, count, one_chunk.range, one_chunk.extent.rows))
         return route_chunk(scheduler, &one_chunk, pieces, error);
     pieces_drop(pieces, count);
     return WPX_OK;
@@ -192,11 +223,11 @@ static wpx_status dispatch_run(slice_scheduler *scheduler, piece *whole, wpx_err
     if (!has_failed(scheduler, whole->owner) &&
         find_ranges(scheduler, page, whole->chunk, count, &ranges, NULL) == WPX_OK) {
         size_t stored = ranges[count - 1].offset + ranges[count - 1].size - ranges->offset;
-        size_t decoded = whole->job.rows * page_row_bytes(page);
         TRY(route_run(scheduler, whole, ranges, &taken, error));
         if (taken) /* a run is taken only if its strips follow each other */
             admit(scheduler, whole, 1,
-                  (byte_range){ranges->offset, min_size(stored, page->source->size)}, decoded);
+                  (byte_range){ranges->offset, min_size(stored, page->source->size)},
+                  whole->job.rows);
     }
     for (size_t i = 0; !taken && i < count; i++) {
         piece one_piece = run_piece(whole, i);
@@ -248,7 +279,9 @@ static wpx_status dispatch_gathered(slice_scheduler *scheduler, uint64_t top, wp
 /* Whether other pieces may want the same chunks. */
 static bool is_shared(const read_call *call, const slice_read *one_slice)
 {
-    return (call->count > 1 && call->sources[one_slice->index].file) ||
+    const wpx_source *source = &call->sources[one_slice->index];
+    return (call->count > 1 && source->file) ||
+           (source->has_region && shared_files_has_others(call, one_slice->index)) ||
            one_slice->plan->array.key->chunk_depth > 1;
 }
 
@@ -340,7 +373,7 @@ static wpx_status cut(slice_scheduler *scheduler, slice_read *one_slice, wpx_err
         error_set(error, WPX_ERROR_CORRUPT, "%s",
                   plan->array.warning ? plan->array.warning
                                       : "some of its planes are missing, and read as zeros");
-        call_warn(call, one_slice->index, error);
+        (plan->array.salvaged ? call_warn : call_remark)(call, one_slice->index, error);
     }
     return WPX_OK;
 }
