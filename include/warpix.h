@@ -439,7 +439,8 @@ typedef struct wpx_info {
     size_t struct_size;
     const char *format; /* such as "jpeg" or "tiff"; these strings are static */
     /* JPEG: "baseline", "extended", "progressive" or "lossless", the last three also with
-     * "-arithmetic" appended. TIFF: "none", "lzw", "deflate", "zstd", "jpeg" and so on. */
+     * "-arithmetic" appended. TIFF: "none", "lzw", "deflate", "zstd", "jpeg" and so on. WebP:
+     * "lossy" or "lossless". */
     const char *compression;
     char axes[WPX_MAX_DIMS + 1]; /* tifffile's letters, such as "YXS" or "TCZYX" */
     wpx_dtype dtype;
@@ -491,8 +492,9 @@ WPX_API wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_erro
 typedef struct wpx_description {
     size_t struct_size;
     const char *format, *compression; /* as in wpx_info */
-    const char
-        *kind; /* "shaped", "imagej", "ome", "lsm", "stk", "svs", "generic", "page" or "jpeg" */
+    /* "shaped", "imagej", "ome", "lsm", "stk", "svs", "generic" or "page"; for a file of one image,
+     * the format's name. */
+    const char *kind;
     const char *name; /* of the series; "" if it has none */
     char axes[WPX_MAX_DIMS + 1];
     wpx_dtype dtype;

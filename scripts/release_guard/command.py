@@ -12,7 +12,8 @@ LISTER = Path(__file__).with_name("list_flags.c")
 def build(tree: Path, library: Path, program: Path) -> None:
     sources = [*(tree / "cli").glob("*.c"), LISTER]
     linking = [library, f"-Wl,-rpath,{library.parent}", "-Wl,--wrap=getopt_long", "-pthread"]
-    command = ["cc", "-w", "-D_GNU_SOURCE", f"-I{tree}/include", *sources, *linking, "-o", program]
+    defines = ["-D_GNU_SOURCE", f'-DBOTOCORE_PROGRAM_PATH="{tree}/python/warpix/_botocore.py"']
+    command = ["cc", "-w", *defines, f"-I{tree}/include", *sources, *linking, "-o", program]
     subprocess.run(command, check=True)
 
 

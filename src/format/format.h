@@ -47,6 +47,7 @@ typedef struct file_format {
     image_parser *parse; /* set if a file is one image; such a file can be read without opening */
     /* An earlier release left this format to the caller's decoder, which is still asked first. */
     bool other_first;
+    wpx_format written_as; /* what `written_suffixes` choose */
 } file_format;
 
 #define PROBED_BYTES 32

@@ -11,8 +11,9 @@
 
 static const file_format formats[] = {
     {"jpeg", "JPEG", ".jpg .jpeg .jpe .jfif ", ".mpo ", jpeg_probe, &single_image_methods,
-     jpeg_parse_image},
-    {"tiff", "TIFF", ".tif .tiff .btf .tf2 .tf8 ", ".svs .lsm .stk ", tiff_probe, &tiff_methods},
+     jpeg_parse_image, .written_as = WPX_FORMAT_JPEG},
+    {"tiff", "TIFF", ".tif .tiff .btf .tf2 .tf8 ", ".svs .lsm .stk ", tiff_probe, &tiff_methods,
+     .written_as = WPX_FORMAT_TIFF},
     {"webp", "WebP", "", ".webp ", webp_probe, &single_image_methods, webp_parse_image,
      .other_first = true},
 };

@@ -19,7 +19,7 @@ static wpx_status check_pair(const char *name, int32_t height, int32_t width, wp
 static wpx_status check_source(const wpx_source *source, wpx_error *error)
 {
     TRY(check_pair("the size to resize to", source->resize_height, source->resize_width, error));
-    TRY(check_pair("the center window", source->center_height, source->center_width, error));
+    TRY(check_pair("the center crop", source->center_height, source->center_width, error));
     if (source->resize_shorter < 0 || (source->resize_shorter && source->resize_height))
         return WRONG(error,
                      "resize_shorter is %d, but must be positive, or 0 where both sides are set",

@@ -78,7 +78,7 @@ wpx_status region_plan(const read_request *request, const wpx_source *source,
     return FAIL(error, WPX_ERROR_ARGUMENT,
                 "the region (%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64
                 ") %s the image's %" PRId64 " x %" PRId64 " pixels%s",
-                box[0], box[1], box[2], box[3], sane ? "reaches outside" : "is no window on",
+                box[0], box[1], box[2], box[3], sane ? "reaches outside" : "is no rectangle on",
                 sides[0], sides[1],
                 sane ? "; fill gives a value for that"
                      : ": its sides must be 1 to 2^31 - 1, and its origin within 2^62");

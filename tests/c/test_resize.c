@@ -1,4 +1,4 @@
-/* Resizing, center windows, flips, random regions and the caller's decoder. */
+/* Resizing, center crops, flips, random regions and the caller's decoder. */
 #include "harness.h"
 
 static jpeg_file file;

@@ -137,8 +137,12 @@ def test_the_luma_plane(device):
     cases = [(data, steps, transformed(luma(data), **steps)) for data, steps in pairs]
     # The first page is the file, and not a slice of it.
     check_cases(cases, device, fallback=True, mode="Y", page=0)
-    with pytest.raises(wx.UnsupportedError, match=r"mode Y .* slice"):
-        wx.read(jpeg(noise(9, 9)), device=device, mode="Y", index=np.s_[2:])
+    data = jpeg(noise(9, 9))
+    assert np.array_equal(
+        wx.read(data, device=device, mode="Y", index=np.s_[2:]).numpy(), luma(data)[2:]
+    )
+    with pytest.raises(wx.UnsupportedError, match=r"mode Y .* some of an image's samples"):
+        wx.read(data, device=device, mode="Y", index=np.s_[..., :2])
 
 
 @pytest.mark.parametrize("downs", [(4, 2, 1), (2, 4, 2), (3, 1, 1), (2, 1, 1)], ids=str)

@@ -16,9 +16,7 @@
 static wpx_format format_of(const char *path)
 {
     const file_format *format = format_of_name(path, true);
-    if (!format)
-        return WPX_FORMAT_DEFAULT;
-    return strcmp(format->name, "jpeg") == 0 ? WPX_FORMAT_JPEG : WPX_FORMAT_TIFF;
+    return format ? format->written_as : WPX_FORMAT_DEFAULT;
 }
 
 wpx_status write_take_options(const wpx_write_options *theirs, const char *path,

@@ -8,6 +8,7 @@
 #include "base/view.h"
 #include "format/page.h"
 #include "format/tiff/tags.h"
+#include "pixel/element.h"
 
 /* libtiff reads no directory of over 4096 tags. */
 #define MOST_CUSTOM_TAGS 4000
@@ -58,8 +59,7 @@ static void add_sample_tags(const tiff_plan *plan, tag_set *set)
     uint16_t samples = (uint16_t)(plan->planes * plan->samples);
     uint16_t bits = plan->dtype == WPX_BOOL ? 1 : (uint16_t)(8 * dtype_size(plan->dtype));
     wpx_dtype dtype = plan->dtype;
-    bool is_signed =
-        dtype == WPX_INT8 || dtype == WPX_INT16 || dtype == WPX_INT32 || dtype == WPX_INT64;
+    bool is_signed = is_signed_integer(dtype);
     uint16_t format = is_complex_dtype(dtype) ? 6 : is_float_dtype(dtype) ? 3 : is_signed ? 2 : 1;
     add_shorts(set, TAG_BITS, samples, bits, bits);
     add_shorts(set, TAG_COMPRESSION, 1, compressions[plan->compression], 0);
