@@ -65,6 +65,8 @@ static void describe(void *user, const char *path, const char *name)
     bool good = is_url(path) ? file != NULL : wpx_open(&source, false, &file, &error) == WPX_OK;
     source.file = good ? file : NULL;
     good = good && wpx_get_info(&source, &info, &error) == WPX_OK;
+    if (good && info.warning.status != WPX_OK)
+        complain("warning: %s", info.warning.message);
     if (list->json) {
         printf("%s\n  ", list->count ? "," : "");
         print_members(shown, good ? &info : NULL);

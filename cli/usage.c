@@ -21,7 +21,7 @@ static const char help[] =
 
 /* What follows the lines of the reading flags. */
 static const char more_help[] =
-    "The last four are flags of info too.\n"
+    "The last five are flags of info too.\n"
     "\n"
     "Flags of convert: those of decode from --device on, and these\n"
     "  -f, --format F     tiff or jpeg; by default as OUT's name says\n"

@@ -449,6 +449,8 @@ typedef struct wpx_info {
     int bits;                    /* per sample */
     int orientation;             /* EXIF's 1 to 8; 1 where the file has none */
     uint64_t page_count;
+    wpx_error
+        warning; /* the damage that has cut the file's pages short; else its status is WPX_OK */
 } wpx_info;
 
 /* Returns the format that a file name's suffix stands for, as wpx_info.format names it; or NULL.
@@ -503,6 +505,7 @@ typedef struct wpx_description {
     int64_t chunk_shape[WPX_MAX_DIMS]; /* of a strip or tile, along the same axes */
     size_t level_count;                /* of the series */
     double downsample;                 /* of this level */
+    wpx_error warning; /* as in wpx_info, for the pages that have been found so far */
 } wpx_description;
 
 /* Describes the series, level or page of part->file. */

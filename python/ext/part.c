@@ -105,7 +105,8 @@ PyObject *core_describe(PyObject *module, PyObject *part)
     if (!begin_part_query(part, &source, &query))
         return NULL;
     wpx_description description = WPX_INIT(wpx_description);
-    bool ok = answered(&query, wpx_describe(&source, &description, &query.error));
+    bool ok = answered(&query, wpx_describe(&source, &description, &query.error)) &&
+              (description.warning.status == WPX_OK || warn_of_salvage(&description.warning));
     return end_query(&query, ok ? description_tuple(&description) : NULL);
 }
 

@@ -314,11 +314,27 @@ PyObject *core_read_batch(PyObject *module, PyObject *args)
     return result;
 }
 
+static wpx_status read_info(const wpx_source *source, bool salvage, bool strict, wpx_info *info,
+                            wpx_error *error)
+{
+    wpx_source part = *source;
+    part.strict = strict;
+    wpx_status status = wpx_open(&part, salvage, &part.file, error);
+    if (status != WPX_OK)
+        return status;
+    status = wpx_get_info(&part, info, error);
+    wpx_file_release(part.file);
+    return status;
+}
+
 PyObject *core_info(PyObject *module, PyObject *args)
 {
     (void)module;
-    PyObject *source, *limits, *storage_options;
-    if (!PyArg_UnpackTuple(args, "info", 3, 3, &source, &limits, &storage_options))
+    PyObject *source, *given_salvage, *limits, *storage_options;
+    bool salvage, strict;
+    if (!PyArg_UnpackTuple(args, "info", 4, 4, &source, &given_salvage, &limits,
+                           &storage_options) ||
+        !parse_salvage(given_salvage, &salvage, &strict))
         return NULL;
 
     source_list list = {.wants_parts = true};
@@ -328,16 +344,16 @@ PyObject *core_info(PyObject *module, PyObject *args)
         wpx_info info = {.struct_size = sizeof info};
         wpx_error error;
         PyThreadState *thread = release_for_query();
-        wpx_status status = wpx_get_info(list.sources, &info, &error);
+        wpx_status status = read_info(list.sources, salvage, strict, &info, &error);
         PyEval_RestoreThread(thread);
         bool interrupted = PyErr_Occurred() != NULL;
-        if (!interrupted && status == WPX_OK)
+        if (!interrupted && status != WPX_OK)
+            raise_object(blame_reader(list.owners[0], source_error(list.sources, &error)));
+        else if (!interrupted && (info.warning.status == WPX_OK || warn_of_salvage(&info.warning)))
             result = Py_BuildValue("sNssKsi", info.format, integer_tuple(info.shape, info.ndim),
                                    wpx_dtype_name(info.dtype), info.axes,
                                    (unsigned long long)info.page_count, info.compression,
                                    info.orientation);
-        else if (!interrupted)
-            raise_object(blame_reader(list.owners[0], source_error(list.sources, &error)));
     }
     free_sources(&list);
     return result;

@@ -187,7 +187,7 @@ def open_writer(
     path: bytes, shape: tuple[object, ...], dtype: str, settings: dict[str, Any], /
 ) -> Writer: ...
 def info(
-    source: object, limits: dict[str, Any], storage_options: object, /
+    source: object, salvage: bool | None, limits: dict[str, Any], storage_options: object, /
 ) -> tuple[str, tuple[int, ...], str, str, int, str, int]:
     """The fields of an Info, with the dtype by name."""
 

@@ -29,7 +29,7 @@ Info.__module__ = "warpix"
 
 
 def _info(source: object, options: dict[str, Any]) -> Info:
-    fields = _core.info(source, options, options.get("storage_options"))
+    fields = _core.info(source, options.get("salvage"), options, options.get("storage_options"))
     kind, shape, dtype, axes, page_count, compression, orientation = fields
     return Info(kind, shape, np.dtype(dtype), axes, page_count, compression, orientation)
 
@@ -38,6 +38,7 @@ def _info(source: object, options: dict[str, Any]) -> Info:
 def info(
     source: Source,
     *,
+    salvage: bool | None = None,
     max_pages: int | None = _core.MAX_PAGES,
     max_tags: int | None = _core.MAX_TAGS,
     max_metadata_bytes: int | None = _core.MAX_METADATA_BYTES,

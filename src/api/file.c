@@ -4,6 +4,7 @@
 #include "api/tagged.h"
 #include "format/open_file.h"
 #include "plan/request.h"
+#include "run/codecs.h"
 #include "run/remote.h"
 #include "source/device.h"
 #include "source/remote/store.h"
@@ -60,7 +61,7 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
     watch waiting, *outer = watch_begin_query(&waiting);
     wpx_status status = remote_open_file(&own, &bytes, error);
     if (status == WPX_OK)
-        status = file_open(&bytes, &own, name, salvage, file, error);
+        status = file_open(&bytes, &own, name, salvage, codec_count_rows, file, error);
     else
         source_close(&bytes);
     watch_swap(outer);
@@ -114,25 +115,33 @@ static int64_t chunk_length(const file_page *page, const array_axis *axis)
     }
 }
 
-static wpx_status describe(const wpx_source *spec, wpx_description *facts, const file_page **key,
+static void warn(const wpx_file *file, const char *damage, wpx_error *warning)
+{
+    error_set(warning, WPX_ERROR_CORRUPT, "%s", damage);
+    error_prefix(warning, file->name);
+}
+
+static wpx_status describe(const wpx_source *spec, wpx_description *facts, file_array *array,
                            wpx_error *error)
 {
-    file_array array;
-    TRY(file_select_locked(spec->file, spec, &array, error));
-    *key = array.key;
+    TRY(file_select_locked(spec->file, spec, array, error));
+    if (array->bad_link && spec->strict)
+        return FAIL(error, WPX_ERROR_CORRUPT, "%s", array->bad_link);
     *facts = (wpx_description){.format = spec->file->format->name,
-                               .compression = array.key->compression,
-                               .kind = array.kind,
-                               .name = array.name,
-                               .dtype = array.key->dtype,
-                               .ndim = array.ndim,
-                               .level_count = array.level_count,
-                               .downsample = (double)array.full_width / array.key->width};
-    for (int i = 0; i < array.ndim; i++) {
-        facts->axes[i] = array.axes[i].letter;
-        facts->shape[i] = array.axes[i].length;
-        facts->chunk_shape[i] = chunk_length(array.key, &array.axes[i]);
+                               .compression = array->key->compression,
+                               .kind = array->kind,
+                               .name = array->name,
+                               .dtype = array->key->dtype,
+                               .ndim = array->ndim,
+                               .level_count = array->level_count,
+                               .downsample = (double)array->full_width / array->key->width};
+    for (int i = 0; i < array->ndim; i++) {
+        facts->axes[i] = array->axes[i].letter;
+        facts->shape[i] = array->axes[i].length;
+        facts->chunk_shape[i] = chunk_length(array->key, &array->axes[i]);
     }
+    if (array->bad_link)
+        warn(spec->file, array->bad_link, &facts->warning);
     return WPX_OK;
 }
 
@@ -140,27 +149,30 @@ wpx_status wpx_describe(const wpx_source *part, wpx_description *description, wp
 {
     wpx_source own;
     wpx_description facts;
-    const file_page *key;
+    file_array array;
     TRY(take_source(part, &own, error));
     TRY(lock(own.file, error));
-    TRY(unlock(own.file, describe(&own, &facts, &key, error), error));
+    TRY(unlock(own.file, describe(&own, &facts, &array, error), error));
     return give_tagged(description, &facts, sizeof facts, error);
 }
 
 static wpx_status read_info(const wpx_source *spec, wpx_info *info, wpx_error *error)
 {
     wpx_description facts;
-    const file_page *key;
-    TRY(describe(spec, &facts, &key, error));
+    file_array array;
     uint64_t page_count;
     TRY(spec->file->format->methods->count_pages(spec->file, &page_count, error));
+    TRY(describe(spec, &facts, &array, error));
     *info = (wpx_info){.format = facts.format,
                        .compression = facts.compression,
                        .dtype = facts.dtype,
                        .ndim = facts.ndim,
-                       .bits = key->value_bits,
-                       .orientation = key->orientation,
-                       .page_count = page_count};
+                       .bits = array.key->value_bits,
+                       .orientation = array.key->orientation,
+                       .page_count = page_count,
+                       .warning = facts.warning};
+    if (spec->file->salvage && array.warning)
+        warn(spec->file, array.warning, &info->warning);
     memcpy(info->axes, facts.axes, sizeof info->axes);
     memcpy(info->shape, facts.shape, sizeof info->shape);
     return WPX_OK;

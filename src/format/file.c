@@ -87,11 +87,12 @@ wpx_file *file_make(byte_source *source, const wpx_source *spec, bool salvage)
 }
 
 wpx_status file_open(byte_source *source, const wpx_source *spec, const char *name, bool salvage,
-                     wpx_file **opened, wpx_error *error)
+                     row_counter *count_rows, wpx_file **opened, wpx_error *error)
 {
     wpx_file *file = file_make(source, spec, salvage);
     if (!file)
         return FAIL_MEMORY(error);
+    file->count_rows = count_rows;
     wpx_status status = keep_names(file, name ? name : "", error);
     if (status == WPX_OK)
         status = format_identify(&file->source, &file->format, error);
@@ -187,12 +188,16 @@ wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array
     return status;
 }
 
-wpx_status file_check_stack(file_array *array, bool whole, wpx_error *error)
+wpx_status file_check_stack(file_array *array, wpx_error *error)
 {
     if (!array->level || array->warning)
         return WPX_OK;
+    if (array->stack_checked) {
+        array->warning = array->stack_warning;
+        return WPX_OK;
+    }
     TRY(file_lock(array->file, error));
-    wpx_status status = array->file->format->methods->check_stack(array, whole, error);
+    wpx_status status = array->file->format->methods->check_stack(array, error);
     file_unlock(array->file);
     return status;
 }

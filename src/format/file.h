@@ -7,7 +7,7 @@
 /* Opens a file. It takes an open source over, even if it fails. `spec` gives the limits, and `name`
  * is copied. Errors here and below do not yet name the source. wpx_file_release closes the file. */
 wpx_status file_open(byte_source *source, const wpx_source *spec, const char *name, bool salvage,
-                     wpx_file **file, wpx_error *error);
+                     row_counter *count_rows, wpx_file **file, wpx_error *error);
 
 /* Makes a file of one uncompressed page, with a copy of what the caller's decoder gave. */
 wpx_status file_of_pixels(const wpx_view *pixels, wpx_file **file, wpx_error *error);
@@ -44,6 +44,8 @@ typedef struct file_array {
     const char *warning;  /* what was salvaged or is doubtful, or NULL */
     bool salvaged;        /* `warning` names damage that only salvage reads past */
     const char *bad_link; /* the damage at which the chain of pages was ended, or NULL */
+    bool stack_checked;   /* file_check_stack has nothing to do but to give `stack_warning` */
+    const char *stack_warning;
 
     /* As in wpx_description. */
     const char *kind, *name;
@@ -61,9 +63,9 @@ typedef struct file_array {
  * out of range is a WPX_ERROR_INDEX. */
 wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array, wpx_error *error);
 
-/* Sets array->warning if the series may not be the stack that the file's writer meant. `whole` says
- * that all its pages are read; only then does this look for frames behind them. */
-wpx_status file_check_stack(file_array *array, bool whole, wpx_error *error);
+/* For a read of all of the array's pages: sets array->warning if the series may not be the stack
+ * that the file's writer meant. Only the first call for a series searches the file. */
+wpx_status file_check_stack(file_array *array, wpx_error *error);
 
 typedef struct page_place {
     const file_page *page; /* NULL for a plane that is missing: it reads as zeros, with a warning */

@@ -18,7 +18,7 @@ typedef struct format_methods {
      * an array whose `level` is set. */
     wpx_status (*select)(wpx_file *file, const wpx_source *part, file_array *array,
                          wpx_error *error);
-    wpx_status (*check_stack)(file_array *array, bool whole, wpx_error *error);
+    wpx_status (*check_stack)(file_array *array, wpx_error *error);
     wpx_status (*page_at)(const file_array *array, int64_t place, page_place *found,
                           wpx_error *error);
     /* Fills in `metadata`, which starts as zeros. */

@@ -18,6 +18,7 @@ struct wpx_file {
     const char *name;
     const file_format *format;
     file_limits limits;
+    row_counter *count_rows;
     bool strict, salvage; /* as the caller opened it */
 
     fork_lock lock; /* guards all that follows, but for what a file_page leads to */

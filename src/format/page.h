@@ -72,7 +72,26 @@ typedef struct file_page {
      * end. A sparse chunk has the size 0. Threads may call this side by side. */
     wpx_status (*locate)(const struct file_page *page, uint64_t first, size_t count,
                          byte_range *ranges, wpx_error *error);
+    /* If not 0, the page's strips are one uncompressed block at this offset, within the file. That
+     * also finds the strips that `locate` refuses. */
+    uint64_t block_offset;
+    /* Set if the strips could be higher than chunk_height, which a read would notice only in the
+     * last one. It decodes the strip with this row once, and fails if they are. Threads may call
+     * this side by side. */
+    wpx_status (*confirm_height)(const struct file_page *page, uint64_t row, wpx_error *error);
 } file_page;
+
+/* Counts the whole rows that a compressed strip holds, up to the page's chunk_height: 0 if it
+ * cannot be decoded. It may change `stored`. Parsers have no decoders, so they are given this
+ * function. */
+typedef wpx_status row_counter(const file_page *page, uint8_t *stored, size_t size, size_t *rows,
+                               wpx_error *error);
+
+/* Whether the samples of two pages of one shape and dtype stand for the same colours. */
+bool pages_share_colours(const file_page *a, const file_page *b);
+
+/* Returns where a strip lies in a page that has a block_offset. */
+byte_range page_strip_in_block(const file_page *page, uint64_t strip);
 
 static inline uint64_t page_chunk_count(const file_page *page)
 {

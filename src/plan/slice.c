@@ -232,21 +232,28 @@ static uint64_t decoded_pixels(const slice *plan, const file_page *page)
            decoded_steps(plan, AXIS_DEPTH, deep, round_up(page->depth, deep));
 }
 
-static bool has_other_colours(const file_page *page, const file_page *key)
+/* A read that ends between the first strip and the last would not notice if they were higher than
+ * the page declares. */
+static wpx_status check_strips(const slice *plan, const file_page *page, wpx_error *error)
 {
-    if (page->value_bits != key->value_bits ||
-        (page->photometric == PHOTOMETRIC_WHITE_IS_ZERO) !=
-            (key->photometric == PHOTOMETRIC_WHITE_IS_ZERO) ||
-        (page->photometric == PHOTOMETRIC_CMYK) != (key->photometric == PHOTOMETRIC_CMYK))
-        return true;
-    return page->palette && page->palette != key->palette &&
-           (!key->palette ||
-            memcmp(page->palette, key->palette, (size_t)6 << page->value_bits) != 0);
+    uint64_t row = 0;
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
+        const selection *chosen = &axis->chosen;
+        if (chosen->count == 0)
+            return WPX_OK;
+        if (axis->source.role == AXIS_ROW)
+            row = (uint64_t)(chosen->first +
+                             (chosen->step > 0 ? (chosen->count - 1) * chosen->step : 0));
+    }
+    uint64_t strip = row / page->chunk_height;
+    return strip > 0 && strip < (page->height - 1) / page->chunk_height
+               ? page->confirm_height(page, row, error)
+               : WPX_OK;
 }
 
 wpx_status slice_check_page(const slice *plan, const file_page *page, wpx_error *error)
 {
-    if (plan->has_mode && has_other_colours(page, plan->array.key))
+    if (plan->has_mode && !pages_share_colours(page, plan->array.key))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "page %" PRIu64 " has other colours than the first of its series, and a mode "
                     "converts all pages alike; read it with page",
@@ -256,7 +263,7 @@ wpx_status slice_check_page(const slice *plan, const file_page *page, wpx_error 
     uint64_t samples = page->samples * decoded_steps(plan, AXIS_PLANE, 1, page->planes);
     uint64_t counted = pixels * divide_up(samples, SAMPLES_IN_A_PIXEL);
     if (counted <= plan->max_pixels)
-        return WPX_OK;
+        return page->confirm_height ? check_strips(plan, page, error) : WPX_OK;
     char weight[96] = "";
     if (counted > pixels)
         (void)snprintf(weight, sizeof weight,
@@ -344,7 +351,8 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
         return FAIL(error, WPX_ERROR_LIMIT, "the result would have more than %d axes",
                     WPX_MAX_DIMS);
     TRY(check_page_count(plan, error));
-    TRY(file_check_stack(&plan->array, reads_every_page(plan), error));
+    if (reads_every_page(plan))
+        TRY(file_check_stack(&plan->array, error));
     return slice_check_page(plan, key, error);
 }
 

@@ -4,6 +4,7 @@
 #include "cpu/chunks/decoders.h"
 #include "cpu/jpeg/decode.h"
 #include "cpu/jpeg_2000/decode.h"
+#include "cpu/rows.h"
 #include "cpu/webp/decode.h"
 #include "gpu/jpeg/methods.h"
 
@@ -51,4 +52,12 @@ const codec *codec_for_writing(wpx_compression compression)
         [WPX_COMPRESSION_LZW] = CODEC_LZW,   [WPX_COMPRESSION_DEFLATE] = CODEC_DEFLATE,
         [WPX_COMPRESSION_ZSTD] = CODEC_ZSTD, [WPX_COMPRESSION_JPEG] = CODEC_JPEG};
     return &codec_table[ids[compression]];
+}
+
+wpx_status codec_count_rows(const file_page *page, uint8_t *stored, size_t size, size_t *rows,
+                            wpx_error *error)
+{
+    if (page->reversed_bits)
+        cpu_reverse_bits(stored, size);
+    return cpu_count_rows(&codec_table[page->codec].cpu, page, stored, size, rows, error);
 }

@@ -59,4 +59,7 @@ static inline int wave_kind(codec_id id, bool long_running, bool direct)
 /* The codec that a writing option names. */
 const codec *codec_for_writing(wpx_compression compression);
 
+/* What files are opened with, so that their parser can learn a strip's height. */
+row_counter codec_count_rows;
+
 #endif

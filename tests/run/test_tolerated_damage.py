@@ -146,10 +146,34 @@ def test_a_bad_last_link_ends_the_pages(device, kind):
     link, words = LINKS[kind]
     data = with_last_link(link)
     check_tolerated(data, PAGES, device, words)
-    assert wx.info(data).shape == PAGES.shape
+    for describe in wx.info, wx.open:
+        with pytest.warns(wx.SalvageWarning, match=words):
+            assert describe(data).shape == PAGES.shape
+    with pytest.warns(wx.SalvageWarning, match="only the pages before"):
+        assert wx.info(data, salvage=True).shape[1:] == PAGES.shape[1:]
+    for source in data, wx.open(data):
+        with pytest.raises(wx.CorruptError):
+            wx.info(source, salvage=False)
     assert len(wx.open(data).pages) == 3
     with pytest.raises(wx.CorruptError):
         len(wx.open(data, salvage=False).pages)
+
+
+def test_the_info_command_names_a_bad_link(tmp_path):
+    (path := tmp_path / "a.tif").write_bytes(with_last_link(LINKS["loop"][0]))
+    listed, said = run("info", path)
+    assert "3 x 20 x 24" in listed and f"warning: {path}: page 3" in said
+    listed, said = run("info", "--no-salvage", path, status=1)
+    assert not listed and "loop" in said
+
+
+@pytest.mark.parametrize("planar", [False, True])
+def test_byte_counts_make_up_for_missing_offsets(device, planar):
+    page = tiffs.page(noise(42, 40), rows=8, planar=planar)
+    with tifffile.TiffFile(io.BytesIO(tiffs.tiff(page))) as file:
+        page.tags[tiffs.STRIP_OFFSETS] = file.pages[0].dataoffsets[:-2]
+    data = tiffs.tiff(page)
+    check_tolerated(data, by_tifffile(data), device, "but lists")
 
 
 @pytest.mark.parametrize("layout", [{"tile": (16, 16)}, {"rows": 8}])

@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import logging
+import warnings
 
 import numpy as np
 import pytest
@@ -89,10 +90,76 @@ def test_a_page_that_cannot_be_stacked_is_named(odd):
     assert_same(wx.read(data, device="cpu", series=1), odd)
 
 
-def test_a_mode_is_not_applied_across_other_colours():
-    data = tiff(*(page(f, tags={PHOTOMETRIC: int(i != 3)}) for i, f in enumerate(FRAMES)))
-    with pytest.raises(wx.UnsupportedError, match="page 3 has other colours"):
-        wx.read(data, device="cpu", mode="L")
+@pytest.mark.parametrize("odd", [{"codec": "deflate"}, {"rows": 7}, {"tile": (16, 16)}])
+def test_two_pages_that_are_stored_differently_are_one_stack(device, odd):
+    check(tiff(page(FRAMES[0]), page(FRAMES[1], **odd)), FRAMES[:2], device)
+
+
+@pytest.mark.parametrize(("count", "place"), [(9, 0), (9, 8), (3, 1), (2, 0)])
+def test_a_frame_of_another_dtype_is_named_wherever_it_stands(count, place):
+    frames = [frame.astype("u1") if i == place else frame for i, frame in enumerate(FRAMES[:count])]
+    file = wx.open(tiff(*map(page, frames)), device="cpu")
+    for _ in range(2):
+        with pytest.warns(wx.SalvageWarning, match=f"page {place or 1} differs"):
+            file.read()
+    assert sum(np.prod(series.shape) for series in file.series) == FRAMES[:count].size
+
+
+@pytest.mark.parametrize("header", ["ImageJ=1.53\n", "ImageJ=1.53\nimages=4\nslices=4\n"])
+def test_a_last_imagej_frame_of_another_dtype_is_named(header):
+    data = stack([*FRAMES[:4], FRAMES[4].astype("u1")], header)
+    with pytest.warns(wx.SalvageWarning, match="from page 4 on"):
+        assert_same(wx.read(data, device="cpu"), FRAMES[:4])
+
+
+@pytest.mark.parametrize("tags", [{SUBFILE: 4}, {SUBFILE: 1}, {PHOTOMETRIC: 4}])
+def test_a_mask_or_preview_is_no_lost_frame(tags):
+    check(tiff(page(FRAMES[0]), page(FRAMES[1] > 99, tags=tags)), FRAMES[0], "cpu")
+
+
+def test_separate_series_keep_their_numbers():
+    images = [FRAMES[0], FRAMES[1], FRAMES[2, :7]]
+    data = tiff(page(images[0]), page(images[1], "deflate"), page(images[2]))
+    with pytest.warns(wx.SalvageWarning, match="page 1 differs"):
+        assert_same(wx.read(data, device="cpu"), images[0])
+    for number in 1, 2:
+        assert_same(wx.read(data, device="cpu", series=number), images[number])
+
+
+def test_a_raw_imagej_stack_needs_no_walk():
+    pixels, out = values((50, 64, 64)), io.BytesIO()
+    tifffile.imwrite(out, pixels, imagej=True)
+    assert_same(wx.read(out.getvalue(), device="cpu", max_pages=50), pixels)
+    file = wx.open(out.getvalue(), device="cpu", max_pages=5)
+    assert file.shape == pixels.shape
+    assert_same(file[49], pixels[49])
+
+
+PALETTE = {PHOTOMETRIC: 3, 320: tuple(range(768))}
+OTHER_COLOURS = {
+    "inverted": (1, {}, {PHOTOMETRIC: 0}),
+    "palette": (1, {}, PALETTE),
+    "two palettes": (1, PALETTE | {320: tuple(range(768, 0, -1))}, PALETTE),
+    "lab": (3, {}, {PHOTOMETRIC: 8}),
+    "ycbcr": (3, {}, {PHOTOMETRIC: 6}),
+    "premultiplied": (4, {338: 2}, {338: 1}),
+    "no alpha": (4, {338: 2}, {338: 0}),
+}
+
+
+@pytest.mark.parametrize("kind", OTHER_COLOURS)
+def test_a_mode_is_not_applied_across_other_colours(kind):
+    samples, *kinds = OTHER_COLOURS[kind]
+    pixels = values((4, 6, samples), "u1")
+    for usual, odd in itertools.permutations(kinds):
+        data = tiff(*(page(pixels, tags=tags) for tags in (usual, usual, odd)))
+        with pytest.raises(wx.UnsupportedError, match=r"page 2 has other colours|cannot convert"):
+            wx.read(data, device="cpu", mode="RGBA")
+
+
+def test_a_mode_converts_jpeg_and_rgb_pages_alike(device):
+    one, want = jpeg_page(16, 24, "4:2:0")
+    assert_same(wx.read(tiff(page(want), one), device=device, mode="RGB"), np.stack([want] * 2))
 
 
 def positions(names):
@@ -166,31 +233,13 @@ def test_a_broken_tag_that_is_needed(tags):
         wx.read(tiff(page(FRAMES[0], "deflate", tags=tags)), device="cpu")
 
 
-@pytest.mark.parametrize("declared", [None, 0, 1, 3, 5, 8, 20, 1000])
-@pytest.mark.parametrize("rows", [4, 6, 20])
+@pytest.mark.parametrize("broken", [OUTSIDE, Raw(99, 1, 0)], ids=["outside", "unknown type"])
+@pytest.mark.parametrize("cut", [{}, {"rows": 7}, {"tile": (16, 16)}])
 @pytest.mark.parametrize("planar", [False, True])
-def test_a_wrong_height_of_raw_strips(device, rows, declared, planar):
+def test_a_broken_planar_configuration(broken, cut, planar):
     pixels = values((20, 24, 3))
-    data = tiff(page(pixels, rows=rows, planar=planar, tags={ROWS: declared}))
-    check(data, pixels.transpose(2, 0, 1) if planar else pixels, device)
-
-
-@pytest.mark.parametrize(("rows", "declared"), [(4, None), (4, 20), (2, 0), (20, 3)])
-def test_a_wrong_height_of_compressed_strips(device, rows, declared):
-    check(tiff(page(FRAMES[0], "deflate", rows=rows, tags={ROWS: declared})), FRAMES[0], device)
-
-
-@pytest.mark.parametrize("codec", ["deflate", "lzw", "packbits"])
-def test_a_wrong_height_never_shifts_rows(codec):
-    for rows, declared in itertools.product((2, 3, 4, 7, 10), (None, 1, 2, 3, 5, 8, 11)):
-        data = tiff(page(FRAMES[0], codec, rows=rows, tags={ROWS: declared}))
-        if declared and -(-20 // declared) == -(-20 // rows):
-            continue  # the number of strips fits both heights
-        try:
-            got = wx.read(data, device="cpu", salvage=False)
-        except wx.CorruptError:
-            continue
-        assert np.array_equal(got, FRAMES[0]), (rows, declared)
+    data = tiff(page(pixels, "deflate", planar=planar, tags={284: broken}, **cut))
+    check(data, pixels.transpose(2, 0, 1) if planar else pixels, "cpu")
 
 
 def test_a_depth_that_counts_the_levels(device):
@@ -217,6 +266,22 @@ def test_gdal_overviews_at_any_steps(tmp_path, steps, masked):
     for level, step in enumerate(sorted(steps), 1):
         with rasterio.open(path, overview_level=steps.index(step)) as overview:
             assert_same(found.levels[level].read(), overview.read(1))
+
+
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+def test_gdal_overviews_of_one_plane(tmp_path, kind):
+    rasterio = pytest.importorskip("rasterio")
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, values((64, 96), "u1"), **{kind: True})
+    with warnings.catch_warnings(action="ignore"):
+        with rasterio.open(path, "r+") as file:
+            file.build_overviews([2, 4, 8])
+        with rasterio.open(path, overview_level=2) as overview:
+            want = overview.read(1)
+    assert_same(wx.read(path, device="cpu", level=3), want)
+    found = wx.open(path, squeeze=False)
+    assert [level.axes for level in found.levels] == [found.axes] * 4
+    assert len(found.series) == 1
 
 
 UNIT_AXES = ["ZYX", "CYX", "YXS", "YXC", "TZCYX", "ZYXS", "QYXQ"]

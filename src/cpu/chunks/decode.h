@@ -46,4 +46,8 @@ wpx_status cpu_chunk_check(const cpu_codec *codec, const file_page *page, wpx_er
  * is WPX_ERROR_CORRUPT if damage was tolerated, and otherwise WPX_OK. */
 wpx_status cpu_chunk_decode(const cpu_codec *codec, const cpu_chunk *chunk, wpx_error *error);
 
+/* Does what a row_counter does (page.h), for input whose reversed_bits are already undone. */
+wpx_status cpu_count_rows(const cpu_codec *codec, const file_page *page, const uint8_t *input,
+                          size_t input_bytes, size_t *rows, wpx_error *error);
+
 #endif

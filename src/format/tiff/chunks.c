@@ -62,6 +62,8 @@ static wpx_status repair_size(const page_record *record, uint64_t chunk, uint64_
         return WPX_OK;
     }
     uint64_t size = plain_size(page, chunk);
+    if (range->size > size)
+        TRY(check_raw_strip(record, range->size, error));
     bool wrong = unknown || lone || range->size >= size;
     if (!wrong)
         TRY(sizes_are_uneven(record, &wrong, error));

@@ -17,6 +17,7 @@ typedef struct tiff_file {
     byte_source *source;
     file_arena *arena;
     file_limits limits;
+    row_counter *count_rows;
     bool strict; /* tiff_walk fails at a damaged link, and does not end the chain there */
 
     /* Parsing fills in all fields from here on, which start as zero. */

@@ -15,6 +15,7 @@ static wpx_status open_tiff(wpx_file *file, wpx_error *error)
     state->tiff = (tiff_file){.source = &file->source,
                               .arena = &file->arena,
                               .limits = file->limits,
+                              .count_rows = file->count_rows,
                               .strict = file->strict || file->salvage};
     state->catalog = (tiff_catalog){.file = &state->tiff, .salvage = file->salvage};
     bool is_tiff;
@@ -114,6 +115,12 @@ static wpx_status select_part(wpx_file *file, const wpx_source *spec, file_array
                           .file = file,
                           .series = series,
                           .level = series ? level : NULL};
+    if (series) {
+        array->stack_checked = series->checked;
+        array->stack_warning = series->warning;
+        if (series->doubtful && !array->warning)
+            array->warning = series->warning;
+    }
     bool keep = spec->keep_axes || !series || series->keeps_axes;
     for (int i = 0; i < level->ndim; i++) {
         const array_axis *axis = &level->axes[i];
@@ -125,12 +132,13 @@ static wpx_status select_part(wpx_file *file, const wpx_source *spec, file_array
     return WPX_OK;
 }
 
-static wpx_status check_stack(file_array *array, bool whole, wpx_error *error)
+static wpx_status check_stack(file_array *array, wpx_error *error)
 {
     tiff_state *state = array->file->state;
     tiff_series *series = array->series;
-    wpx_status status = whole ? warn_of_unlisted_frames(&state->catalog, series, error) : WPX_OK;
-    array->warning = whole || series->doubtful ? series->warning : NULL;
+    wpx_status status = warn_of_unlisted_frames(&state->catalog, series, error);
+    series->checked = status == WPX_OK;
+    array->warning = series->warning;
     array->bad_link = state->tiff.bad_link;
     return status;
 }

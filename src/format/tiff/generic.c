@@ -7,8 +7,6 @@
 #include "format/tiff/groups.h"
 #include "format/tiff/series.h"
 
-#define PHOTOMETRIC_MASK 4
-
 /* After so many pages the rest of the chain is walked before it is parsed. That reads those
  * directories twice, but refuses a chain above the limit in a fraction of the time and memory. */
 #define PARSED_UNCOUNTED (1 << 17)
@@ -108,6 +106,19 @@ static page_record *usual_page(const page_group *group)
     return 2 * votes > group->count ? usual : NULL;
 }
 
+/* Pages that differ only in how they are stored are one stack even without a majority. In a file
+ * with pages of other outlines they stay apart, so that its series have tifffile's numbers. */
+static page_record *model_page(const grouping *groups, const page_group *group)
+{
+    page_record *usual = usual_page(group);
+    if (usual || group->count < groups->count)
+        return usual;
+    for (size_t i = 1; i < group->count; i++)
+        if (!pages_share_colours(&group->pages[0]->page, &group->pages[i]->page))
+            return NULL;
+    return group->pages[0];
+}
+
 static wpx_status form_stacks(file_arena *arena, const grouping *groups, page_groups *stacks,
                               wpx_error *error)
 {
@@ -116,7 +127,7 @@ static wpx_status form_stacks(file_arena *arena, const grouping *groups, page_gr
         void **place = map_place(arena, &usual, outline(group->pages[0]));
         if (!place)
             return FAIL_MEMORY(error);
-        *place = usual_page(group);
+        *place = model_page(groups, group);
     }
     for (size_t i = 0; i < groups->count; i++) {
         page_record *record = groups->pages[i];
@@ -124,6 +135,17 @@ static wpx_status form_stacks(file_arena *arena, const grouping *groups, page_gr
         TRY(page_groups_add(stacks, likeness(model ? model : record), record, error));
     }
     return WPX_OK;
+}
+
+static wpx_status warn_of_page(tiff_series *series, uint64_t number, wpx_error *error)
+{
+    char text[160];
+    (void)snprintf(text, sizeof text,
+                   "page %" PRIu64 " differs from page %" PRIu64
+                   ", and is not part of its series; read it with page or series",
+                   number, series->base.key->page.number);
+    series->warning = file_arena_text(series->base.key->file->arena, text, strlen(text));
+    return series->warning ? WPX_OK : FAIL_MEMORY(error);
 }
 
 /* A few pages of another shape or dtype in the midst of a stack are frames that it lacks. Many are
@@ -138,15 +160,8 @@ static wpx_status warn_of_gaps(tiff_series *series, const page_group *stack, wpx
         uint64_t number = stack->pages[i - 1]->page.number + 1;
         const page_record *odd =
             number < stack->pages[i]->page.number ? key->file->links[number].record : NULL;
-        if (!odd || odd->subfile_type & (SUBFILE_REDUCED | SUBFILE_MASK))
-            continue;
-        char text[160];
-        (void)snprintf(text, sizeof text,
-                       "page %" PRIu64 " differs from the pages around it, and is not part of "
-                       "their stack; read it with page or series",
-                       number);
-        series->warning = file_arena_text(key->file->arena, text, strlen(text));
-        return series->warning ? WPX_OK : FAIL_MEMORY(error);
+        if (odd && !(odd->subfile_type & (SUBFILE_REDUCED | SUBFILE_MASK)))
+            return warn_of_page(series, number, error);
     }
     return WPX_OK;
 }
@@ -203,5 +218,11 @@ wpx_status find_generic(tiff_catalog *catalog, wpx_error *error)
 {
     TRY(add_generic_series(catalog, NULL, error));
     link_pyramids(catalog, 0, false);
+    /* A plain read gives the first series, which must not pass for all frames. */
+    for (size_t i = 1; i < catalog->count && !catalog->series[0]->warning; i++) {
+        const page_record *other = catalog->series[i]->base.key;
+        if (!other->is_sub_page && could_be_frame(catalog->series[0]->base.key, other))
+            TRY(warn_of_page(catalog->series[0], other->page.number, error));
+    }
     return WPX_OK;
 }

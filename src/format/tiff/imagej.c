@@ -220,6 +220,8 @@ static wpx_status count_surplus(const page_record *key, uint64_t declared, uint6
     *frames = 0;
     /* A header without sizes stands for all pages, so damage to any of them counts. */
     if (key->next != 0 && declared <= COUNTED_PAGES)
+        TRY(has_room_for_frame(key, declared, &more, error));
+    if (more)
         TRY(is_frame(key, declared, declared == 1, &more, error));
     if (!more)
         return WPX_OK;

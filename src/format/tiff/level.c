@@ -89,6 +89,21 @@ bool level_shape(tiff_level *level, const named_shape *shape, page_record *key)
     return true;
 }
 
+bool level_shape_like(tiff_level *level, const tiff_level *model, page_record *key)
+{
+    const file_page *page = &key->page, *full = &model->key->page;
+    if (page->samples != full->samples || page->planes != full->planes ||
+        page->depth != full->depth)
+        return false;
+    named_shape shape = {0};
+    for (const array_axis *axis = model->axes; axis < model->axes + model->ndim; axis++)
+        shape_add(&shape, axis->letter,
+                  axis->role == AXIS_ROW      ? page->height
+                  : axis->role == AXIS_COLUMN ? page->width
+                                              : axis->length);
+    return level_shape(level, &shape, key);
+}
+
 wpx_status level_append(tiff_level **last, const tiff_level *level, wpx_error *error)
 {
     tiff_level *kept = file_arena_take(level->key->file->arena, 1, sizeof *kept);
@@ -142,6 +157,14 @@ bool pages_stack(const file_page *a, const file_page *b)
 {
     return a->width == b->width && a->height == b->height && a->depth == b->depth &&
            a->samples == b->samples && a->planes == b->planes && a->dtype == b->dtype;
+}
+
+bool could_be_frame(const page_record *key, const page_record *record)
+{
+    return record->page.width == key->page.width && record->page.height == key->page.height &&
+           !(record->subfile_type & ~key->subfile_type & (SUBFILE_REDUCED | SUBFILE_MASK)) &&
+           (record->page.photometric != PHOTOMETRIC_MASK ||
+            key->page.photometric == PHOTOMETRIC_MASK);
 }
 
 wpx_status is_frame(const page_record *key, uint64_t number, bool otherwise, bool *is,

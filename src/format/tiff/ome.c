@@ -178,19 +178,8 @@ static wpx_status add_levels(tiff_level *base, wpx_error *error)
         wpx_error fault;
         if (record_below(base->key, i, &key, &fault) != WPX_OK)
             return fault.status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &fault);
-        if (!key || !record_has_image(key) || key->page.samples != full->samples ||
-            key->page.planes != full->planes || key->page.depth != full->depth)
-            break;
-        named_shape shape = {0};
-        for (int at = 0; at < base->ndim; at++) {
-            const array_axis *axis = &base->axes[at];
-            shape_add(&shape, axis->letter,
-                      axis->role == AXIS_ROW      ? key->page.height
-                      : axis->role == AXIS_COLUMN ? key->page.width
-                                                  : axis->length);
-        }
         tiff_level level = {.order = PAGES_BELOW, .parent = base, .first = i};
-        if (!level_shape(&level, &shape, key))
+        if (!key || !level_shape_like(&level, base, key))
             break;
         TRY(level_append(&last, &level, error));
     }
@@ -305,5 +294,10 @@ wpx_status find_ome(tiff_catalog *catalog, page_record *first, wpx_error *error)
     TRY(ome_parse(catalog->ome, error));
     TRY(ome_find_self(catalog->ome, error));
     place_runs(catalog->ome);
-    return ome_continue(catalog, 1, error);
+    TRY(ome_continue(catalog, 1, error));
+    /* Overviews that another program added to a lone plane become its levels. */
+    const tiff_level *base = catalog->count == 1 ? &catalog->series[0]->base : NULL;
+    bool lone = base && base->key == first && base->page_count == 1 && !base->smaller &&
+                !catalog->ome->images;
+    return lone && first->next != 0 ? add_unlisted_pages(catalog, error) : WPX_OK;
 }

@@ -100,6 +100,7 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
     file->source = source;
     file->arena = own->arena;
     file->limits = own->limits;
+    file->count_rows = own->count_rows;
     bool usable = false;
     wpx_error fault;
     wpx_status status = remote ? open_remote_member(own, name, file, &usable, &fault)

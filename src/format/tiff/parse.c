@@ -96,9 +96,9 @@ static bool needs(const page_parser *parser, uint16_t code)
     case TAG_TILE_WIDTH:
         return has(parser, TAG_TILE_HEIGHT) || !has(parser, TAG_STRIP_OFFSETS);
     case TAG_PLANAR:
-        return page->samples > 1;
+        return page->samples > 1 && record->offsets.count != page_chunk_count(page);
     case TAG_ROWS_PER_STRIP:
-        return !page->tiled && record->offsets.count > 1 && !record_is_raw(record);
+        return page->codec == CODEC_OLD_JPEG && !page->tiled && record->offsets.count > 1;
     case TAG_STRIP_OFFSETS:
         return !has(parser, TAG_TILE_OFFSETS);
     case TAG_STRIP_SIZES:
@@ -286,6 +286,20 @@ static void read_chunking(page_parser *parser)
     page->chunk_height = one_strip ? page->height : (uint32_t)min_size(rows, page->height);
 }
 
+/* With a broken PlanarConfiguration, a set of chunks for each sample shows that the page is planar.
+ */
+static void infer_planes(page_parser *parser)
+{
+    page_record *record = parser->record;
+    file_page *page = &record->page;
+    if (broken_slot(parser, TAG_PLANAR)->count == 0 || has(parser, TAG_PLANAR) ||
+        (!page->tiled && !has(parser, TAG_ROWS_PER_STRIP)) ||
+        record->offsets.count != multiply_saturating(page_chunk_count(page), page->samples))
+        return;
+    page->planes = page->samples;
+    page->samples = 1;
+}
+
 static wpx_status check_sizes(const file_page *page, wpx_error *error)
 {
     size_t values = (size_t)page->planes * page->samples;
@@ -374,14 +388,15 @@ wpx_status record_parse(page_record *record, wpx_error *error)
     page->orientation = orientation >= 1 && orientation <= 8 ? orientation : 1;
     read_samples(&parser);
     read_chunking(&parser);
+    infer_planes(&parser);
     TRY(check_broken_tags(&parser));
     TRY(check_sizes(page, error));
-    TRY(repair_strips(record, error));
-    record_list_chunks(record);
 
     tiff_entry palette = find(&parser, TAG_PALETTE), tables = find(&parser, TAG_JPEG_TABLES),
                nodata = find(&parser, TAG_NODATA);
     TRY(read_palette(record, &palette, error));
     TRY(read_jpeg_tables(record, &tables, error));
+    TRY(repair_strips(record, error));
+    record_list_chunks(record);
     return choose_sparse_value(record, &nodata, error);
 }

@@ -74,6 +74,17 @@ static bool insert_level(tiff_level *base, tiff_level *level)
     return true;
 }
 
+/* A convention gives a lone page axes of length 1, which the overviews that another program added
+ * lack. This gives them the same axes. */
+static void match_axes(const tiff_level *base, tiff_level *level)
+{
+    tiff_level matched = *level;
+    if (base->page_count == 1 && level->page_count == 1 && level->order == PAGES_LISTED &&
+        !is_same_picture(base, level) && level_shape_like(&matched, base, level->key) &&
+        is_same_picture(base, &matched) && is_in_proportion(base, &matched))
+        *level = matched;
+}
+
 static void gather_levels(tiff_series **series, size_t count, bool only_reduced)
 {
     tiff_level *base = &series[0]->base, *last = base;
@@ -85,6 +96,8 @@ static void gather_levels(tiff_series **series, size_t count, bool only_reduced)
         tiff_level *level = &series[i]->base;
         uint32_t type = level->key->subfile_type;
         bool marked = type & SUBFILE_REDUCED, linked = false;
+        if (marked && adjacent)
+            match_axes(base, level);
         bool possible = (marked || !only_reduced) && is_same_picture(base, level);
         for (int64_t factor = least; possible && !linked && factor <= most; factor++)
             if (is_reduced_by(last, level, factor)) {

@@ -2,10 +2,13 @@
 #ifndef WPX_FORMAT_TIFF_RECORD_H
 #define WPX_FORMAT_TIFF_RECORD_H
 
+#include <stdatomic.h>
+
 #include "format/jpeg/parse.h"
 #include "format/tiff/directory.h"
 
 enum { SUBFILE_REDUCED = 1, SUBFILE_MASK = 4 };
+#define PHOTOMETRIC_MASK 4
 
 struct page_record {
     file_page page; /* first, so that a page leads to its record; all zero sizes without an image */
@@ -20,6 +23,13 @@ struct page_record {
     uint32_t subfile_type;
     uint16_t sample_format;
     bool is_sub_page;
+
+    /* What repair_strips has found. */
+    uint32_t declared_rows; /* of a strip, by the tags; 0 for tiles */
+    /* The first raw strip of this page, or of an earlier one like it, has just those rows. */
+    bool exact_strips;
+    bool unmeasured;               /* only the earlier page was measured */
+    atomic_bool *height_confirmed; /* for page.confirm_height */
 
     /* The texts and the profile are read on demand. */
     bool texts_known;
@@ -94,6 +104,9 @@ wpx_status choose_sparse_value(page_record *record, const tiff_entry *nodata, wp
 
 /* Corrects the page's chunk_height where its strips show that RowsPerStrip is wrong. */
 wpx_status repair_strips(page_record *record, wpx_error *error);
+
+/* Refuses a raw strip whose size shows that the page has other strips than the pages before it. */
+wpx_status check_raw_strip(const page_record *record, uint64_t size, wpx_error *error);
 
 /* Sets the page's codec, dtype, bits, predictor and obstacle from the fields that its tags gave. */
 void choose_samples(page_record *record, uint64_t bits, uint64_t predictor);

@@ -67,6 +67,7 @@ typedef struct tiff_series {
      * gives this warning; if the series is `doubtful`, any read does. */
     const char *warning;
     bool doubtful;
+    bool checked; /* warn_of_unlisted_frames has run */
 } tiff_series;
 
 typedef struct tiff_catalog {
@@ -109,6 +110,10 @@ void shape_add_page(named_shape *shape, const file_page *page);
 /* Sets the axes, key and counts. False if the shape is not a stack of such pages. */
 bool level_shape(tiff_level *level, const named_shape *shape, page_record *key);
 
+/* Gives a level the axes of `model`, with the rows and columns of `key`. False if the pages differ
+ * in more than those, and their dtype. */
+bool level_shape_like(tiff_level *level, const tiff_level *model, page_record *key);
+
 /* Adds a copy of `level` after `*last`, and points `*last` to the copy. */
 wpx_status level_append(tiff_level **last, const tiff_level *level, wpx_error *error);
 
@@ -133,6 +138,13 @@ bool pages_stack(const file_page *a, const file_page *b);
  * that is missing or damaged. */
 wpx_status is_frame(const page_record *key, uint64_t number, bool otherwise, bool *is,
                     wpx_error *error);
+
+/* Whether a page has the key's width and height, and is no overview or mask of it. */
+bool could_be_frame(const page_record *key, const page_record *record);
+
+/* Finds out whether the file is large enough for one more frame after `frames` like the raw `key`,
+ * each with its directory. That spares a walk through those directories. */
+wpx_status has_room_for_frame(const page_record *key, uint64_t frames, bool *has, wpx_error *error);
 
 /* Among the series from number `first` on, turns some into levels of earlier ones. */
 void link_pyramids(tiff_catalog *catalog, size_t first, bool only_reduced);

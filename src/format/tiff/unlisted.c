@@ -89,6 +89,27 @@ wpx_status add_unlisted_pages(tiff_catalog *catalog, wpx_error *error)
     return status;
 }
 
+wpx_status has_room_for_frame(const page_record *key, uint64_t frames, bool *has, wpx_error *error)
+{
+    const file_page *page = &key->page;
+    uint64_t size = key->file->source->size;
+    uint64_t plane = multiply_saturating(page_values(page), page->bits) / 8;
+    *has = true;
+    if (frames < 2 || !record_is_raw(key) || plane > size / frames || key->next == 0)
+        return WPX_OK;
+    /* The first directory has more tags than the others. */
+    tiff_directory second;
+    wpx_error fault;
+    wpx_status status = directory_read(key->file, key->next, page->number + 1, &second, &fault);
+    if (status != WPX_OK)
+        return status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &fault);
+    /* A further frame may have fewer samples or bits. */
+    uint64_t least = min_size(plane, (uint64_t)page->width * page->height);
+    uint64_t spare = size - frames * plane, listed = multiply_saturating(frames, second.bytes);
+    *has = spare < listed || spare - listed >= least;
+    return WPX_OK;
+}
+
 /* Finds the number of the page after the last that the header declares; 0 unless the series ends
  * there. */
 static wpx_status find_end(const tiff_catalog *catalog, const tiff_series *series, uint64_t *end,
@@ -107,7 +128,11 @@ static wpx_status find_end(const tiff_catalog *catalog, const tiff_series *serie
         bool chained = base->order == PAGES_CHAINED, all = true;
         if (!chained)
             TRY(has_own_directory(base, 1, &all, error));
-        *end = all ? (uint64_t)base->page_count * (chained ? base->step : 1) : 1;
+        bool room = true;
+        if (!chained && all)
+            TRY(has_room_for_frame(base->key, (uint64_t)base->page_count, &room, error));
+        if (room)
+            *end = all ? (uint64_t)base->page_count * (chained ? base->step : 1) : 1;
     }
     return WPX_OK;
 }
@@ -115,12 +140,13 @@ static wpx_status find_end(const tiff_catalog *catalog, const tiff_series *serie
 wpx_status warn_of_unlisted_frames(tiff_catalog *catalog, tiff_series *series, wpx_error *error)
 {
     uint64_t end = 0;
-    bool more = false;
     if (!series->warning && series->base.key->file == catalog->file)
         TRY(find_end(catalog, series, &end, error));
-    if (end > 0)
-        TRY(is_frame(series->base.key, end, false, &more, error));
-    if (!more)
+    page_record *next = NULL;
+    wpx_error fault;
+    if (end > 0 && record_at(catalog->file, end, &next, &fault) != WPX_OK)
+        return fault.status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &fault);
+    if (!next || !could_be_frame(series->base.key, next))
         return WPX_OK;
     char text[160];
     (void)snprintf(text, sizeof text,

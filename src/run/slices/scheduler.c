@@ -78,13 +78,10 @@ static wpx_status find_ranges(slice_scheduler *scheduler, const file_page *page,
     return WPX_OK;
 }
 
-/* Sets all that the file says about the chunk. A sparse one gets the size 0. */
-static wpx_status locate(slice_scheduler *scheduler, chunk *one_chunk, wpx_error *error)
+/* Sets all that follows from where the chunk is stored. A sparse one gets the size 0. */
+static wpx_status set_range(chunk *one_chunk, byte_range range, wpx_error *error)
 {
     const file_page *page = one_chunk->place.page;
-    const byte_range *found;
-    TRY(find_ranges(scheduler, page, one_chunk->number, 1, &found, error));
-    byte_range range = *found;
     one_chunk->extent = page_chunk_extent(page, one_chunk->number);
     one_chunk->capacity =
         multiply_saturating(page_row_bytes(page), (size_t)page->chunk_height * page->chunk_depth);
@@ -100,6 +97,13 @@ static wpx_status locate(slice_scheduler *scheduler, chunk *one_chunk, wpx_error
     one_chunk->range.size =
         min_size(min_size(range.size, size - one_chunk->range.offset), longest_stream(one_chunk));
     return WPX_OK;
+}
+
+static wpx_status locate(slice_scheduler *scheduler, chunk *one_chunk, wpx_error *error)
+{
+    const byte_range *found;
+    TRY(find_ranges(scheduler, one_chunk->place.page, one_chunk->number, 1, &found, error));
+    return set_range(one_chunk, *found, error);
 }
 
 /* Completes the images, from the first on, all of whose pieces are in place. */
@@ -202,10 +206,16 @@ static wpx_status dispatch_chunk(slice_scheduler *scheduler, piece *pieces, size
         return WPX_OK;
     }
     const file_page *page = one_chunk.place.page;
-    if (page && one_chunk.number >= page->listed_chunks)
+    bool unlisted = page && one_chunk.number >= page->listed_chunks;
+    if (unlisted && (!page->block_offset || scheduler->call->request.options.strict))
         return dispatch_unlisted(scheduler, &one_chunk, pieces, error);
     wpx_error cause;
-    if (page && locate(scheduler, &one_chunk, &cause) != WPX_OK)
+    wpx_status status = page ? locate(scheduler, &one_chunk, &cause) : WPX_OK;
+    if (unlisted && status != WPX_OK) {
+        chunk_warn(scheduler->call, &one_chunk, pieces, &cause);
+        status = set_range(&one_chunk, page_strip_in_block(page, one_chunk.number), &cause);
+    }
+    if (status != WPX_OK)
         return route_failed(scheduler, &one_chunk, pieces, &cause, error);
     if (one_chunk.range.size == 0 ||
         admit(scheduler, pieces, count, one_chunk.range, one_chunk.extent.rows))

@@ -9,6 +9,7 @@
 #include "base/view.h"
 #include "cuda/scratch.h"
 #include "format/format.h"
+#include "run/codecs.h"
 #include "run/decode.h"
 #include "source/direct.h"
 
@@ -103,7 +104,7 @@ wpx_status slice_read_open_file(const read_call *call, size_t index, byte_source
     wpx_source spec = *source;
     spec.strict |= call->request.options.strict;
     return file_open(&taken, &spec, source->path ? source->path : "", call->request.options.salvage,
-                     file, error);
+                     codec_count_rows, file, error);
 }
 
 wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *file,
