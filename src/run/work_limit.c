@@ -97,7 +97,7 @@ static bool is_repeated(work_tally *tally, const file_page *page, byte_range sto
     tally->source = page->source;
     tally->offset = stored.offset;
     tally->stored_bytes += stored.size;
-    return (same && page->codec != CODEC_NONE) || tally->stored_bytes > tally->file_bytes;
+    return same || tally->stored_bytes > tally->file_bytes;
 }
 
 wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
@@ -107,15 +107,19 @@ wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
     const codec *coding = &codec_table[page->codec];
     size_t whole_rows = page->tiled ? (size_t)page->chunk_height * page->chunk_depth : rows;
     size_t decoded = multiply_saturating(page_row_bytes(page), whole_rows);
-    if (is_repeated(tally, page, stored)) {
-        /* Writers let a page's blank tiles share their bytes, and max_pixels bounds one page. */
-        size_t pixels = page == tally->first_page ? 0 : decoded;
-        size_t parsed = page->codec == CODEC_NONE ? 0 : STORED_WEIGHT * stored.size;
-        TRY(add(tally, request, multiply_saturating(pixels, 1 + coding->held_per_sample) + parsed,
-                SHARED, error));
-    }
+    bool repeated = is_repeated(tally, page, stored);
+    /* Of an uncompressed chunk only the needed rows are read. */
     if (page->codec == CODEC_NONE || page->image)
         return WPX_OK;
+    if (repeated) {
+        /* Writers let equal tiles share their bytes. So their pixels count only where the slice
+         * drops them, and only after the first page, which max_pixels bounds. */
+        size_t pixels = page == tally->first_page ? 0 : decoded;
+        size_t dropped = above(pixels, tally->asked_bytes);
+        tally->asked_bytes -= pixels - dropped;
+        size_t padding = above(stored.size, decoded);
+        TRY(add(tally, request, dropped + STORED_WEIGHT * padding, SHARED, error));
+    }
     if (decoded > FREE_TILE && page->tiled)
         TRY(add(tally, request, oversize(page, decoded),
                 "its tiles are far larger than their pages", error));

@@ -10,10 +10,11 @@
 #include "format/image.h"
 #include "plan/request.h"
 
-/* The work of one slice so far. It starts as zeros, but for `file_bytes` and `source`, which are
- * those of the slice's first file. */
+/* The work of one slice so far. It starts as zeros, but for `asked_bytes`, and for `file_bytes`
+ * and `source`, which are those of the slice's first file. */
 typedef struct work_tally {
     size_t excess_bytes;
+    size_t asked_bytes; /* of the slice's samples; repeated chunks use them up before they count */
     /* The total sizes of the files that were met, and of the chunks in them. */
     size_t file_bytes, stored_bytes;
     const byte_source *source; /* the latest chunk's file */

@@ -14,7 +14,7 @@ import warpix as wx
 from support import hostile, tiffs
 from support.checks import assert_same
 from support.command import run
-from support.images import encode, jpeg, picture, pillow
+from support.images import encode, jpeg, noise, picture, pillow
 from support.programs import run_program
 from support.timing import assert_within, cheaper_than_decoding, cost_of
 
@@ -25,7 +25,7 @@ HOSTILE = {
     "damaged strip": (lambda: hostile.damaged_strip(14000), wx.CorruptError, "truncated"),
     "missing planes": (lambda: hostile.missing_planes(600_000), wx.LimitError, "missing"),
     "large missing planes": (lambda: hostile.missing_planes(900, 1024), wx.LimitError, "missing"),
-    "pages share a tile": (lambda: hostile.shared_tiles(2048, 2048, 200), wx.LimitError, "share"),
+    "a padded tile repeats": (lambda: hostile.padded_tiles(2048), wx.LimitError, "share"),
     "unlisted strips": (lambda: hostile.short_table(2**22, 1, rows=1), wx.LimitError, "missing"),
     "unlisted tiles": (
         lambda: hostile.short_table(4096, 4096, 40, tile=(16, 16)),
@@ -157,6 +157,18 @@ def test_a_sound_blank_file_is_read(name):
     region = (0, 0, 100, 100) if is_fax else None
     pixels = wx.read(BLANK[name](), device="cpu", region=region, salvage=False).numpy()
     assert pixels.min() == pixels.max() == (0 if is_fax else 1)
+
+
+def test_pages_may_share_a_tile_that_hardly_compresses():
+    tile = noise(256, 256)[..., 0]
+    data = tiffs.tiff(*[tiffs.page(tile, "deflate", tile=tile.shape)] * 1500, share=True)
+    assert_same(wx.read(data, device="cpu").numpy()[-1], tile)
+
+
+def test_pages_that_share_a_large_tile_are_refused_for_a_small_region():
+    data = hostile.shared_tiles(2048, 2048, 2000)
+    with cheaper_than_decoding(megapixels=200), pytest.raises(wx.LimitError, match="share"):
+        wx.read(data, device="cpu", region=(0, 0, 1, 1))
 
 
 def test_max_pixels_raises_the_limit_on_excess_work():

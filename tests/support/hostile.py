@@ -54,6 +54,14 @@ def shared_tiles(side, tile, pages):
     return tiffs.tiff(*[page] * pages, share=True)
 
 
+def padded_tiles(side):
+    """All tiles are one stream that consists mostly of empty Deflate blocks."""
+    stream = zlib.compress(bytes(256))
+    stream = stream[:2] + b"\0\0\0\xff\xff" * 10_000 + stream[2:]
+    page = declared((side, side, 1), [stream] * (side // 16) ** 2, tile=(16, 16))
+    return tiffs.tiff(page, share=True)
+
+
 def oversized_tiles(pages):
     """Each tiny page has a huge tile of its own."""
     chunk = tiffs.compress(bytes(4096 * 4096), "zstd")

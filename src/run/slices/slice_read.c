@@ -69,7 +69,9 @@ static wpx_status plan(const read_call *call, slice_read *one_slice, wpx_error *
                    one_slice->plan, error));
     const file_page *page = one_slice->plan->array.key;
     one_slice->sample_bytes = slice_sample_bytes(one_slice->plan);
-    one_slice->tally = (work_tally){.file_bytes = page->source->size, .source = page->source};
+    one_slice->tally = (work_tally){.asked_bytes = one_slice->sample_bytes,
+                                    .file_bytes = page->source->size,
+                                    .source = page->source};
     const cpu_codec *library = &codec_table[page->codec].cpu;
     if (page->image)
         TRY(work_limit_check_image(&call->request, &page->image->facts, page->source->size, error));
