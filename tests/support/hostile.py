@@ -43,7 +43,8 @@ def short_fax(side, pages):
 
 def short_table(height, width, pages=1, **cut):
     """Pages that list only their first two strips or tiles."""
-    chunk = zlib.compress(bytes(256))
+    rows, columns = cut.get("tile") or (cut["rows"], width)
+    chunk = zlib.compress(bytes(rows * columns))
     return tiffs.tiff(*[declared((height, width, 1), [chunk] * 2, **cut)] * pages)
 
 
