@@ -14,7 +14,9 @@ UNIT = """(SELECT uom_code FROM axis WHERE coordinate_system_auth_name = 'EPSG'
     AND coordinate_system_code = crs.coordinate_system_code AND coordinate_system_order = 1)"""
 PROJECTED = f"""SELECT code, geodetic_crs_code, {UNIT} FROM projected_crs crs
     WHERE auth_name = 'EPSG' AND code < 32767"""
-GEOGRAPHIC = f"""SELECT crs.code, ellipsoid_code, prime_meridian_code, {UNIT} = 9105
+PROJECTIONS = """SELECT code, conversion_code - code FROM projected_crs
+    WHERE auth_name = 'EPSG' AND code < 32767"""
+GEOGRAPHIC = f"""SELECT crs.code, datum_code, ellipsoid_code, prime_meridian_code, {UNIT} = 9105
     FROM geodetic_crs crs JOIN geodetic_datum datum
     ON datum.auth_name = 'EPSG' AND datum.code = datum_code
     WHERE crs.auth_name = 'EPSG' AND crs.code < 32767 AND type LIKE 'geographic%'"""
@@ -22,6 +24,8 @@ ELLIPSOIDS = """SELECT ellipsoid.code, semi_major_axis * conv_factor, conv_facto
     coalesce(semi_minor_axis, semi_major_axis * (1 - 1 / inv_flattening))
     FROM ellipsoid JOIN unit_of_measure unit ON unit.auth_name = 'EPSG' AND unit.code = uom_code
     WHERE ellipsoid.auth_name = 'EPSG' ORDER BY ellipsoid.code"""
+LENGTHS = """SELECT code, conv_factor FROM unit_of_measure
+    WHERE auth_name = 'EPSG' AND type = 'length' AND conv_factor ORDER BY code"""
 
 Systems = dict[int, tuple[int, ...]]
 
@@ -51,14 +55,16 @@ def main() -> None:
     (version,) = database.execute(
         "SELECT value FROM metadata WHERE key = 'EPSG.VERSION'"
     ).fetchone()
-    projected, geographic = (
+    projected, projections, geographic = (
         {int(code): tuple(map(int, facts)) for code, *facts in database.execute(query)}
-        for query in (PROJECTED, GEOGRAPHIC)
+        for query in (PROJECTED, PROJECTIONS, GEOGRAPHIC)
     )
     write("projected", ranges(projected, geographic), version)
+    write("projections", ranges(projections, geographic), version)
     write("geographic", ranges(geographic, projected), version)
     axes = [(code, round(a, 3), round(b, 3)) for code, a, b in database.execute(ELLIPSOIDS)]
     write("ellipsoids", axes, version)
+    write("lengths", database.execute(LENGTHS), version)
 
 
 if __name__ == "__main__":

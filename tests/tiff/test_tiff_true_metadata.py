@@ -55,6 +55,14 @@ def test_nodata(device, text, dtype, value):
     assert repr(wx.open(again).metadata["nodata"]) == repr(value)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "i8", "u8"])
+@pytest.mark.parametrize("text", ["nan", "-1.#IND", "-1.#QNAN0", "nan(ind)"])
+def test_nan_marks_no_integer(text, dtype):
+    file = wx.open(sparse(text, dtype), device="cpu")
+    assert math.isnan(file.metadata["nodata"])
+    assert not file.read(to="numpy")[:, 16:].any()
+
+
 @pytest.mark.parametrize("text", ["", "none", "9" * 5000])
 def test_text_that_is_no_nodata(text):
     assert "nodata" not in wx.open(sparse(text, "f4")).metadata
@@ -118,6 +126,18 @@ SYSTEMS = {
     "its own projection": (UTM | {3074: 16033} | ZONE_33, 32633),
     "its own feet": ({1024: 1, 3072: 2263, 3076: 9003}, 2263),
     "its own ellipsoid": (WGS84 | {2056: 7030, 2057: 6378137.0, 2059: 298.257223563}, 4326),
+    "the projection of a national grid": ({1024: 1, 3072: 27700, 3074: 19916}, 27700),
+    "the projection of an Australian zone": ({1024: 1, 3072: 28355, 3074: 17355}, 28355),
+    "UTM spelled out on another datum": ({1024: 1, 3072: 23033} | ZONE_33, 23033),
+    "its own links, by their size": ({1024: 1, 3072: 3139, 3076: 32767, 3077: 0.201168}, 3139),
+    "a newer datum": ({1024: 2, 2048: 6318, 2050: 1116}, 6318),
+    "a user-defined datum on its ellipsoid": (WGS84 | {2050: 32767, 2056: 7030}, 4326),
+    "a user-defined base on its datum": (UTM | {2048: 32767, 2050: 6326}, 32633),
+    "a user-defined datum on another ellipsoid": (WGS84 | {2050: 32767, 2056: 7008}, None),
+    "a user-defined base on another datum": (UTM | {2048: 32767, 2050: 6230}, None),
+    "a user-defined model": (WGS84 | {1024: 32767}, None),
+    "a private datum": (WGS84 | {2050: 40000}, None),
+    "another grid's projection": ({1024: 1, 3072: 27700, 3074: 17355}, None),
     "with heights": (UTM | {4096: 5703, 4099: 9001}, 32633),
     "feet": (UTM | {3076: 9002}, None),
     "metres": ({1024: 1, 3072: 2263, 3076: 9001}, None),
@@ -146,14 +166,25 @@ def test_crs_where_other_keys_repeat_or_override_the_code(kind):
     assert wx.open(geotiff(keys)).metadata.get("crs") == (code and f"EPSG:{code}")
 
 
-@pytest.mark.parametrize("version", ["1.0", "1.1"])
+def written_by_gdal(path, crs, **options):
+    rasterio = pytest.importorskip("rasterio")
+    facts = {"count": 1, "height": 4, "width": 4, "dtype": "uint8"}
+    with rasterio.open(path, "w", crs=crs, transform=rasterio.Affine.scale(2), **facts, **options):
+        pass
+    return wx.open(path).metadata.get("crs")
+
+
+ESRI = {"geotiff_keys_flavor": "ESRI_PE"}
+
+
+@pytest.mark.parametrize("options", [{"geotiff_version": "1.0"}, {"geotiff_version": "1.1"}, ESRI])
 @pytest.mark.parametrize(
     "code", [4326, 4267, 4269, 4807, 4283, 7844, 3857, 2263, 2222, 27700, 27572, 3035, 2056, 32756]
 )
-def test_crs_as_gdal_writes_it(tmp_path, code, version):
-    rasterio = pytest.importorskip("rasterio")
-    facts = {"count": 1, "height": 4, "width": 4, "dtype": "uint8", "geotiff_version": version}
-    facts["transform"] = rasterio.Affine.scale(2)
-    with rasterio.open(tmp_path / "a.tif", "w", crs=f"EPSG:{code}", **facts):
-        pass
-    assert wx.open(tmp_path / "a.tif").metadata["crs"] == f"EPSG:{code}"
+def test_crs_as_gdal_writes_it(tmp_path, code, options):
+    assert written_by_gdal(tmp_path / "a.tif", f"EPSG:{code}", **options) == f"EPSG:{code}"
+
+
+@pytest.mark.parametrize("crs", ["ESRI:54009", "+proj=laea +lat_0=41 +lon_0=7 +datum=WGS84"])
+def test_a_projection_without_a_code_is_not_its_base(tmp_path, crs):
+    assert written_by_gdal(tmp_path / "a.tif", crs, **ESRI) is None

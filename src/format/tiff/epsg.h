@@ -14,7 +14,7 @@ typedef struct epsg_projected {
 
 typedef struct epsg_geographic {
     uint16_t first, last;
-    uint16_t ellipsoid, meridian;
+    uint16_t datum, ellipsoid, meridian;
     bool in_grads; /* else in degrees */
 } epsg_geographic;
 
@@ -28,5 +28,10 @@ typedef struct epsg_ellipsoid {
 const epsg_projected *epsg_find_projected(int code);
 const epsg_geographic *epsg_find_geographic(int code);
 const epsg_ellipsoid *epsg_find_ellipsoid(int code);
+
+/* Returns the code of a projected system's projection, or 0 for a code of another kind. */
+int epsg_projection_of(int code);
+/* Returns the metres in a unit of length, or 0 for another code. */
+double epsg_metres_in(int unit);
 
 #endif

@@ -9,6 +9,7 @@
 #include "base/sizes.h"
 #include "format/tiff/epsg.h"
 #include "format/tiff/tags.h"
+#include "format/tiff/text.h"
 
 enum {
     KEY_DATUM = 2050,
@@ -20,6 +21,7 @@ enum {
     KEY_MINOR_AXIS = 2058,
     KEY_INVERSE_FLATTENING = 2059,
     KEY_MERIDIAN_LONGITUDE = 2061,
+    KEY_PROJECTED_CITATION = 3073,
     KEY_PROJECTION = 3074,
     KEY_METHOD = 3075,
     KEY_LINEAR_UNIT = 3076,
@@ -31,8 +33,31 @@ enum {
     KEY_ORIGIN_SCALE = 3092,
     KEY_LAST_PARAMETER = 3096
 };
-enum { METRE = 9001, FOOT = 9002, SURVEY_FOOT = 9003, DEGREE = 9102, GRAD = 9105 };
+enum { METRE = 9001, DEGREE = 9102, GRAD = 9105 };
 enum { ANY_DEGREE = 9122, GREENWICH = 8901, TRANSVERSE_MERCATOR = 1, USER_DEFINED = 32767 };
+
+enum { WEB_MERCATOR = 3857 };
+
+/* Reads the start of the citation that lies at `place` in the tag of the keys' texts. */
+static wpx_status read_citation(const page_record *record, uint64_t place, esri_system *system,
+                                wpx_error *error)
+{
+    tiff_entry texts;
+    uint64_t letters[64];
+    char start[COUNT_OF(letters) + 1] = "";
+    TRY(record_find(record, TAG_GEO_TEXT, &texts, error));
+    if (place >= texts.count || entry_bytes(&texts) != texts.count)
+        return WPX_OK;
+    size_t count = min_size(texts.count - place, COUNT_OF(letters));
+    TRY(entry_integers(record->file, &texts, place, count, letters, error));
+    for (size_t i = 0; i < count; i++)
+        start[i] = (char)letters[i];
+    if (text_starts(start, "ESRI PE String = GEOGCS["))
+        *system = ESRI_GEOGRAPHIC;
+    if (text_starts(start, "ESRI PE String = PROJCS[\"WGS_1984_Web_Mercator_Auxiliary_Sphere\""))
+        *system = ESRI_WEB_MERCATOR;
+    return WPX_OK;
+}
 
 wpx_status geo_keys_read(const page_record *record, geo_keys *keys, wpx_error *error)
 {
@@ -46,10 +71,13 @@ wpx_status geo_keys_read(const page_record *record, geo_keys *keys, wpx_error *e
     TRY(entry_integers(record->file, &list, 0, count, shorts, error));
     TRY(entry_reals(record->file, &reals, double_count, doubles, error));
     keys->count = 0;
+    keys->esri = ESRI_OTHER;
     /* A header ends with the number of keys. Each key is its own number, the tag with its value or
      * 0, a count, and the value or its place in that tag. */
     for (size_t at = 4; at + 4 <= count && at / 4 <= shorts[3]; at += 4) {
         uint64_t tag = shorts[at + 1], place = shorts[at + 3];
+        if (tag == TAG_GEO_TEXT && shorts[at] == KEY_PROJECTED_CITATION)
+            TRY(read_citation(record, place, &keys->esri, error));
         if (tag == TAG_GEO_TEXT)
             continue;
         double value = tag == 0 ? (double)place : NAN;
@@ -83,6 +111,12 @@ static bool code_agrees(const geo_keys *keys, int key, int wanted)
     return code == 0 || code == wanted;
 }
 
+/* "User-defined" contradicts no code by itself: it leaves the definition to other keys. */
+static bool part_agrees(const geo_keys *keys, int key, int wanted)
+{
+    return code_agrees(keys, key, wanted) || value_of(keys, key, 0) == USER_DEFINED;
+}
+
 static bool value_agrees(const geo_keys *keys, int key, double wanted, double tolerance)
 {
     return fabs(value_of(keys, key, wanted) - wanted) <= tolerance;
@@ -91,14 +125,14 @@ static bool value_agrees(const geo_keys *keys, int key, double wanted, double to
 /* A unit is given by its code, or as user-defined with a size. */
 static bool unit_agrees(const geo_keys *keys, int key, int size_key, int unit, double size)
 {
-    return code_agrees(keys, key, unit) || (geo_keys_code(keys, key) == USER_DEFINED &&
-                                            fabs(value_of(keys, size_key, 0) / size - 1) < 1e-9);
+    return code_agrees(keys, key, unit) ||
+           (part_agrees(keys, key, unit) && value_agrees(keys, size_key, size, size * 1e-9));
 }
 
 static bool ellipsoid_agrees(const geo_keys *keys, int code)
 {
     const epsg_ellipsoid *known = epsg_find_ellipsoid(code);
-    if (!known || !code_agrees(keys, KEY_ELLIPSOID, code))
+    if (!known || !part_agrees(keys, KEY_ELLIPSOID, code))
         return false;
     /* The tolerance is in metres. Writers round the axes, and a sphere has an inverse flattening of
      * 0. */
@@ -127,9 +161,8 @@ static bool datum_agrees(const geo_keys *keys, int code)
     if (!known)
         return !has_key_among(keys, KEY_DATUM, KEY_MERIDIAN) &&
                !has_key_among(keys, KEY_ELLIPSOID, KEY_MERIDIAN_LONGITUDE);
-    /* The older systems have the number of their datum, less 2000. */
-    return code_agrees(keys, KEY_DATUM, code / 1000 == 4 ? code + 2000 : 0) &&
-           code_agrees(keys, KEY_MERIDIAN, known->meridian) &&
+    return part_agrees(keys, KEY_DATUM, known->datum) &&
+           part_agrees(keys, KEY_MERIDIAN, known->meridian) &&
            (known->meridian == GREENWICH ? value_of(keys, KEY_MERIDIAN_LONGITUDE, 0) == 0
                                          : value_of(keys, KEY_MERIDIAN_LONGITUDE, 1) != 0) &&
            ellipsoid_agrees(keys, known->ellipsoid);
@@ -145,16 +178,13 @@ static bool geographic_agrees(const geo_keys *keys, int code)
             (!in_grads && geo_keys_code(keys, KEY_ANGULAR_UNIT) == ANY_DEGREE));
 }
 
-/* Returns the UTM zone of a system on WGS 84, NAD27, NAD83 or ETRS89, negative in the south; else
- * 0. */
-static int utm_zone(int code)
+/* Returns the zone of a UTM projection, negative in the south; else 0. */
+static int utm_zone(int projection)
 {
-    static const int ranges[][2] = {
-        {32601, 32660}, {32701, 32760}, {26701, 26722}, {26901, 26923}, {25828, 25838}};
-    for (size_t i = 0; i < COUNT_OF(ranges); i++)
-        if (code >= ranges[i][0] && code <= ranges[i][1])
-            return code / 100 == 327 ? -(code % 100) : code % 100;
-    return 0;
+    int zone = projection % 100;
+    if (zone > 60)
+        return 0;
+    return projection - zone == 16000 ? zone : projection - zone == 16100 ? -zone : 0;
 }
 
 static double utm_parameter(int zone, int key)
@@ -174,45 +204,46 @@ static double utm_parameter(int zone, int key)
 }
 
 /* Of all projections, only UTM's parameters are known here. */
-static bool projection_agrees(const geo_keys *keys, int code)
+static bool projection_agrees(const geo_keys *keys, int projection, int unit)
 {
-    int zone = utm_zone(code);
+    int zone = unit == METRE ? utm_zone(projection) : 0;
+    if (!part_agrees(keys, KEY_PROJECTION, projection))
+        return false;
     if (zone == 0)
-        return code_agrees(keys, KEY_PROJECTION, 0) && code_agrees(keys, KEY_METHOD, 0) &&
+        return part_agrees(keys, KEY_METHOD, 0) &&
                !has_key_among(keys, KEY_FIRST_PARAMETER, KEY_LAST_PARAMETER);
     for (int key = KEY_FIRST_PARAMETER; key <= KEY_LAST_PARAMETER; key++)
         if (!value_agrees(keys, key, utm_parameter(zone, key), 1e-9))
             return false;
-    return (code_agrees(keys, KEY_PROJECTION, zone < 0 ? 16100 - zone : 16000 + zone) ||
-            (geo_keys_code(keys, KEY_PROJECTION) == USER_DEFINED &&
-             has_key_among(keys, KEY_ORIGIN_LONGITUDE, KEY_ORIGIN_LONGITUDE))) &&
-           code_agrees(keys, KEY_METHOD, TRANSVERSE_MERCATOR);
+    return code_agrees(keys, KEY_METHOD, TRANSVERSE_MERCATOR);
 }
 
 static bool projected_agrees(const geo_keys *keys, int code)
 {
     const epsg_projected *known = epsg_find_projected(code);
     int unit = known ? known->unit : METRE, geographic = known ? known->geographic : 0;
-    double size = unit == METRE         ? 1
-                  : unit == FOOT        ? 0.3048
-                  : unit == SURVEY_FOOT ? 1200.0 / 3937
-                                        : NAN;
     return (known || !epsg_find_geographic(code)) &&
-           unit_agrees(keys, KEY_LINEAR_UNIT, KEY_LINEAR_UNIT_SIZE, unit, size) &&
-           code_agrees(keys, KEY_GEOGRAPHIC, geographic) && datum_agrees(keys, geographic) &&
-           projection_agrees(keys, code);
+           unit_agrees(keys, KEY_LINEAR_UNIT, KEY_LINEAR_UNIT_SIZE, unit, epsg_metres_in(unit)) &&
+           part_agrees(keys, KEY_GEOGRAPHIC, geographic) && datum_agrees(keys, geographic) &&
+           projection_agrees(keys, epsg_projection_of(code), unit);
 }
 
 int geo_keys_epsg(const geo_keys *keys)
 {
     int projected = geo_keys_code(keys, KEY_PROJECTED);
+    bool own_model = value_of(keys, KEY_MODEL, 0) == USER_DEFINED;
+    /* ESRI's text is all that names this system; the geographic key has only its base. */
+    if (own_model && part_agrees(keys, KEY_PROJECTED, 0) && keys->esri == ESRI_WEB_MERCATOR)
+        projected = WEB_MERCATOR;
     int code = projected ? projected : geo_keys_code(keys, KEY_GEOGRAPHIC);
     if (code == 0 || code == USER_DEFINED ||
-        !code_agrees(keys, KEY_MODEL, projected ? MODEL_PROJECTED : MODEL_GEOGRAPHIC))
+        !part_agrees(keys, KEY_MODEL, projected ? MODEL_PROJECTED : MODEL_GEOGRAPHIC))
         return 0;
     if (projected)
         return projected_agrees(keys, code) ? code : 0;
-    /* Without a model, a projection of the writer's own may start from the geographic system. */
-    bool is_base = geo_keys_code(keys, KEY_MODEL) == 0 && !projection_agrees(keys, 0);
+    /* Unless the model is geographic, a projection of the writer's own may start from the code. */
+    bool has_projection = geo_keys_code(keys, KEY_PROJECTION) || !projection_agrees(keys, 0, METRE);
+    bool is_base = own_model ? keys->esri != ESRI_GEOGRAPHIC
+                             : geo_keys_code(keys, KEY_MODEL) == 0 && has_projection;
     return !is_base && geographic_agrees(keys, code) ? code : 0;
 }

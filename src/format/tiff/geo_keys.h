@@ -11,11 +11,15 @@ enum { PIXEL_IS_AREA = 1, PIXEL_IS_POINT = 2 };
 /* The most keys that are read. The standard defines fewer than 60. */
 #define MOST_GEO_KEYS 128
 
-/* The keys that hold a number. */
+/* The kind of system in ESRI's own text, which ArcGIS and GDAL put into a citation key. */
+typedef enum esri_system { ESRI_OTHER, ESRI_GEOGRAPHIC, ESRI_WEB_MERCATOR } esri_system;
+
+/* The keys that hold a number, and what matters of those that hold text. */
 typedef struct geo_keys {
     size_t count;
     uint16_t codes[MOST_GEO_KEYS];
     double values[MOST_GEO_KEYS];
+    esri_system esri;
 } geo_keys;
 
 wpx_status geo_keys_read(const page_record *record, geo_keys *keys, wpx_error *error);

@@ -18,7 +18,7 @@ static bool is_signed(wpx_dtype dtype)
 static long double wide_integer(const char *text, double rounded, wpx_dtype dtype)
 {
     long double end = dtype == WPX_INT64 ? 0x1p63L : 0x1p64L, number = rounded;
-    if (fabs(rounded) < 0x1p53 || fabs(rounded) > end)
+    if (isnan(rounded) || fabs(rounded) < 0x1p53 || fabs(rounded) > end)
         return number;
     if (!strpbrk(text, "eExX"))
         number = copysignl(strtoull(text + strspn(text, " \t\r\n+-"), NULL, 10), rounded);
