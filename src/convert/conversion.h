@@ -3,6 +3,8 @@
 #define WPX_CONVERT_CONVERSION_H
 
 #include "format/file_arena.h"
+#include "format/tiff/record.h"
+#include "format/tiff/write/tag_set.h"
 #include "plan/slice.h"
 
 typedef struct conversion {
@@ -26,11 +28,16 @@ typedef struct conversion {
     bool has_imagej_items;
     wpx_tag_value imagej_items[2];
 
-    bool own_crs, own_names; /* the caller has given these */
-    bool has_more_pictures;  /* a JPEG names others after its first */
-    bool in_place;           /* the new file replaces the source */
-    bool loses;              /* conversion_lose has been called */
-    wpx_error warning;       /* what the new file lacks */
+    double density[2]; /* the source's pixels to an unknown unit, across and down; or zeros */
+    model_tags model;  /* where there are heights, these stand for the metadata's transform */
+
+    /* The caller has given these. */
+    bool own_crs, own_names, own_sizes, own_transform;
+
+    bool has_more_pictures; /* the source has others after its first */
+    bool in_place;          /* the new file replaces the source */
+    bool loses;             /* conversion_lose has been called */
+    wpx_error warning;      /* what the new file lacks */
 } conversion;
 
 /* ---- conversion.c ---- */
@@ -69,7 +76,21 @@ bool keeps_samples(const conversion *c);
 /* Whether numbers mean what they did. */
 bool keeps_values(const conversion *c);
 
+/* ---- calibration.c ---- */
+
+/* Adds a single plane's steps along Z and T to a TIFF's metadata, and sets `density`. */
+wpx_status keep_calibration(conversion *c, wpx_metadata *from, wpx_error *error);
+/* Sets `model` if the page has heights. The caller holds the file's lock. */
+wpx_status keep_heights(conversion *c, const page_record *record, wpx_error *error);
+
 /* ---- description.c ---- */
+
+/* Whether a description gives an array's shape as tifffile does, in JSON or in its older form. */
+bool is_shape_description(const char *text);
+/* Whether a text of `size` bytes goes on after a NUL. */
+bool has_text_after_nul(const char *text, size_t size);
+/* Finds whether a page has descriptions, or parts of them, that record_read_texts does not give. */
+wpx_status find_hidden_text(const page_record *page, bool *found, wpx_error *error);
 
 /* Takes a TIFF's text, but not the description of its own structure. */
 wpx_status keep_description(conversion *c, const char **text, wpx_error *error);
@@ -91,6 +112,8 @@ void tag_names_add(tag_names *names, uint16_t code);
 
 /* Whether the writer makes the tag with this code anew, from the pixels and the metadata. */
 bool is_storage_tag(uint16_t code);
+/* Whether it is GeoTIFF's pixel scale, tie points or matrix. */
+bool is_model_tag(uint16_t code);
 
 /* Completes writing.tags and what the samples mean, after keep_metadata. */
 wpx_status keep_tags(conversion *c, wpx_error *error);

@@ -6,33 +6,95 @@
 #include "base/sizes.h"
 #include "convert/conversion.h"
 #include "format/tiff/file.h"
+#include "format/tiff/tags.h"
 #include "format/tiff/text.h"
+
+bool is_shape_description(const char *text)
+{
+    if (text_starts(text, "shape=("))
+        return strcmp(text + 7 + strspn(text + 7, "0123456789, "), ")") == 0;
+    const char *shape = text[0] == '{' ? json_member(text, "shape") : NULL;
+    return shape && *shape == '[';
+}
+
+bool has_text_after_nul(const char *text, size_t size)
+{
+    for (size_t at = size ? strnlen(text, size) : 0; at < size; at++)
+        if (text[at] && !strchr(" \r\n", text[at]))
+            return true;
+    return false;
+}
+
+wpx_status find_hidden_text(const page_record *page, bool *found, wpx_error *error)
+{
+    tiff_directory directory;
+    TRY(directory_read(page->file, page->directory, page->page.number, &directory, error));
+    *found = directory_find(&directory, TAG_DESCRIPTION, COUNT_OF(page->descriptions)).count > 1;
+    for (size_t i = 0; i < COUNT_OF(page->descriptions); i++) {
+        tiff_entry entry = directory_find(&directory, TAG_DESCRIPTION, i);
+        *found |= has_text_after_nul(page->descriptions[i], entry_bytes(&entry));
+    }
+    return WPX_OK;
+}
+
+/* Whether "key" stands in a list with a space on both sides of each. */
+static bool is_listed(const char *list, const char *key, size_t length)
+{
+    for (const char *at = list; (at = strchr(at, ' ')) && at[1]; at++)
+        if (strncmp(at + 1, key, length) == 0 && at[1 + length] == ' ')
+            return true;
+    return false;
+}
 
 typedef struct ome_search {
     size_t wanted, images;
     int depth;
+    int64_t bits; /* of a sample */
     bool in_image, in_text, has_more;
     char *text; /* as long as the XML */
     size_t length, capacity;
 } ome_search;
 
+/* Whether the new file says what this element and its attributes say. */
+static bool is_rewritten(const ome_search *s, const char *name, const char **attributes)
+{
+    /* NULL stands for any attributes. */
+    static const char *const elements[][2] = {
+        {"OME", NULL},
+        {"Image", " ID Name "},
+        {"Pixels", " ID DimensionOrder Type SizeX SizeY SizeZ SizeC SizeT Interleaved BigEndian "
+                   "PhysicalSizeX PhysicalSizeXUnit PhysicalSizeY PhysicalSizeYUnit PhysicalSizeZ "
+                   "PhysicalSizeZUnit TimeIncrement TimeIncrementUnit "},
+        {"Channel", " ID Name SamplesPerPixel "},
+        {"TiffData", NULL},
+        {"UUID", NULL},
+        {"LightPath", NULL},
+        {"MetadataOnly", NULL}};
+    size_t i = 0;
+    while (i < COUNT_OF(elements) && strcmp(name, elements[i][0]) != 0)
+        i++;
+    if (i == COUNT_OF(elements))
+        return false;
+    for (; s->in_image && elements[i][1] && *attributes; attributes += 2) {
+        bool says_nothing =
+            text_starts(attributes[0], "xmlns") || (strcmp(attributes[0], "SignificantBits") == 0 &&
+                                                    text_integer(attributes[1], 0) == s->bits);
+        if (!says_nothing && !is_listed(elements[i][1], attributes[0], strlen(attributes[0])))
+            return false;
+    }
+    return true;
+}
+
 static void on_start(void *user, const char *name, const char **attributes)
 {
-    static const char *const rewritten[] = {"OME",      "Image", "Pixels",    "Channel",
-                                            "TiffData", "UUID",  "LightPath", "MetadataOnly"};
     ome_search *s = user;
     const char *colon = strrchr(name, ':');
     name = colon ? colon + 1 : name;
     if (++s->depth == 2)
         s->in_image = strcmp(name, "Image") == 0 && s->images++ == s->wanted;
     s->in_text = s->in_image && s->depth == 3 && strcmp(name, "Description") == 0;
-    bool known = s->in_text;
-    for (size_t i = 0; i < COUNT_OF(rewritten); i++)
-        known |= strcmp(name, rewritten[i]) == 0;
-    s->has_more |= !known && (s->in_image || s->depth == 2);
-    for (; s->in_image && strcmp(name, "Channel") == 0 && *attributes; attributes += 2)
-        s->has_more |= strcmp(*attributes, "ID") != 0 && strcmp(*attributes, "Name") != 0 &&
-                       strcmp(*attributes, "SamplesPerPixel") != 0;
+    if (!s->in_text && (s->in_image || s->depth == 2))
+        s->has_more |= !is_rewritten(s, name, attributes);
 }
 
 static void on_end(void *user, const char *name)
@@ -54,6 +116,8 @@ static void on_text(void *user, const char *text, int length)
 static wpx_status from_ome(conversion *c, const char *xml, const char **text, wpx_error *error)
 {
     ome_search s = {.wanted = c->source.series, .capacity = min_size(strlen(xml), INT_MAX)};
+    wpx_dtype dtype = c->plan.array.key->dtype;
+    s.bits = dtype == WPX_BOOL ? 1 : 8 * (int64_t)wpx_dtype_size(dtype);
     s.text = file_arena_take(&c->arena, s.capacity + 1, 1);
     XML_Parser parser = s.text ? XML_ParserCreate(NULL) : NULL;
     if (!parser)
@@ -69,26 +133,46 @@ static wpx_status from_ome(conversion *c, const char *xml, const char **text, wp
     return WPX_OK;
 }
 
-/* Whether "key" stands in a list with a space on both sides of each. */
-static bool is_listed(const char *list, const char *key, size_t length)
+/* Whether the new file says what this line of ImageJ's settings says. `steps` has the sizes that
+ * were taken from the settings, or is NULL if they do not matter. */
+static bool is_setting_kept(const char *line, const axis_step *steps)
 {
-    for (const char *at = list; (at = strchr(at, ' ')) && at[1]; at++)
-        if (strncmp(at + 1, key, length) == 0 && at[1 + length] == ' ')
-            return true;
-    return false;
+    size_t length = strcspn(line, "=\n");
+    const char *value = line + length + (line[length] == '=');
+    double number = 0;
+    if (is_listed(" spacing finterval ", line, length))
+        return !steps || !text_real(value, &number) ||
+               number == steps[line[0] == 's' ? STEP_Z : STEP_T].size;
+    if (is_listed(" unit ", line, length))
+        return !steps || steps[STEP_X].size != 0 || text_starts(value, "pixel") ||
+               (unsigned char)*value < ' ';
+    return is_listed(" ImageJ images channels slices frames hyperstack yunit zunit tunit ", line,
+                     length) ||
+           text_starts(line, "mode=grayscale") || text_starts(line, "loop=false");
 }
 
-static bool imagej_has_more(const char *text)
+static void check_imagej(conversion *c, const tiff_part *part, const char *text)
 {
-    static const char rewritten[] = " ImageJ images channels slices frames hyperstack loop "
-                                    "unit yunit zunit tunit spacing finterval ";
-    for (const char *line = text; *line; line += strspn(line, "\n")) {
-        if (!is_listed(rewritten, line, strcspn(line, "=\n")) &&
-            !text_starts(line, "mode=grayscale"))
-            return true;
+    static const series_facts none;
+    const axis_step *steps = part->series  ? part->series->facts.steps
+                             : c->in_place ? none.steps
+                                           : NULL;
+    const char *line = text;
+    while (*line && is_setting_kept(line, c->own_sizes ? NULL : steps)) {
         line += strcspn(line, "\n");
+        line += strspn(line, "\n");
     }
-    return false;
+    if (*line)
+        conversion_lose(c, "ImageJ's settings such as %.*s are left out",
+                        (int)min_size(strcspn(line, "=\r\n"), 30), line);
+}
+
+/* A name and sizes are read only from JSON that lays out the series. */
+static bool has_unread_facts(const conversion *c, const tiff_part *part, const char *json)
+{
+    return (part->series ? strcmp(part->series->kind, "shaped") != 0 : c->in_place) &&
+           (json_member(json, "name") || json_member(json, "pixel_size") ||
+            json_member(json, "channel_names"));
 }
 
 wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
@@ -108,15 +192,16 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
     for (size_t i = 0, length; i < COUNT_OF(key->descriptions); i++) {
         const char *own = key->descriptions[i];
         if (text_starts(own, "ImageJ=") || text_starts(own, "SCIFIO=")) {
-            if (imagej_has_more(own))
-                conversion_lose(c, "of ImageJ's settings, only the axes and sizes are kept");
-        } else if (own[0] == '{' && strstr(own, "\"shape\":")) {
-            if (shaped_other_member(own, &length))
+            check_imagej(c, &part, own);
+        } else if (is_shape_description(own)) {
+            if (own[0] == '{' && shaped_other_member(own, &length))
                 members = own;
+            if (has_unread_facts(c, &part, own))
+                conversion_lose(c, "names and sizes in JSON that does not fit are left out");
         } else if (ends_as_ome(own)) {
             if (!xml && (part.series || c->in_place))
                 conversion_lose(c, "OME-XML that does not lay out the series is left out");
-        } else if (own[0] && !text_starts(own, "shape=")) {
+        } else if (own[0]) {
             if (!*text)
                 *text = own;
             else if (strcmp(*text, own) != 0)

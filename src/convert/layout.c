@@ -175,6 +175,7 @@ static wpx_status open_as(conversion *c, const char *path, wpx_tiff_kind kind, a
     }
     wpx_metadata metadata = c->metadata;
     wpx_write_options writing = c->writing;
+    metadata.has_transform &= c->model.count == 0;
     writing.metadata = &metadata;
     writing.axes = a->axes;
     writing.layout = WPX_LAYOUT_DEFAULT;

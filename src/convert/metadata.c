@@ -71,14 +71,29 @@ static void keep_sizes(const conversion *c, const wpx_metadata *from, wpx_metada
     for (size_t i = 0, count = 0; from->size_axes[i]; i++) {
         char letter = from->size_axes[i];
         int place = place_of(c, letter);
-        if (place < 0 || c->plan.axes[place].dropped)
+        if (place < 0 ? !strchr("TZ", letter) : c->plan.axes[place].dropped)
             continue;
         if (is_transposed(c) && (letter == 'X' || letter == 'Y'))
             letter = letter == 'X' ? 'Y' : 'X';
         to->size_axes[count] = letter;
-        to->pixel_size[count] = from->pixel_size[i] * fabs(map_of(c, place).scale);
+        to->pixel_size[count] =
+            from->pixel_size[i] * (place < 0 ? 1 : fabs(map_of(c, place).scale));
         to->units[count++] = from->units[i];
     }
+}
+
+static void keep_density(conversion *c)
+{
+    if (c->writing.format == WPX_FORMAT_JPEG) {
+        if (fabs(c->density[0] / c->density[1] - 1) > 0.01)
+            conversion_lose(c, "the pixels' aspect ratio is left out");
+        return;
+    }
+    for (int i = 0; i < 2; i++) {
+        double scale = fabs(map_of(c, i ? c->plan.row_axis : c->plan.column_axis).scale);
+        c->writing.resolution[i] = fmin(c->density[i ^ is_transposed(c)] / scale, UINT32_MAX);
+    }
+    c->writing.resolution_unit = 1; /* none */
 }
 
 static wpx_status keep_names(conversion *c, const wpx_metadata *from, wpx_error *error)
@@ -149,7 +164,7 @@ static void finish_for_jpeg(conversion *c)
     const wpx_metadata *kept = &c->metadata;
     if (c->writing.resolution[0] == 0)
         keep_resolution(c);
-    if (kept->size_axes[0] && c->writing.resolution[0] == 0)
+    if (strpbrk(kept->size_axes, "TZ") || (kept->size_axes[0] && c->writing.resolution[0] == 0))
         conversion_lose(c, "a JPEG does not hold the pixel size");
     if (kept->has_transform || kept->epsg)
         conversion_lose(c, "a JPEG does not hold the georeferencing");
@@ -168,8 +183,10 @@ static void finish_for_jpeg(conversion *c)
 static wpx_status keep_format_extras(conversion *c, wpx_metadata *from, wpx_error *error)
 {
     const image_header *image = c->plan.array.key->image;
-    if (!image)
+    if (!image) {
+        TRY(keep_calibration(c, from, error));
         return keep_description(c, &from->description, error);
+    }
     if (image->facts.codec == CODEC_JPEG)
         return keep_segments(c, from, error);
     c->has_more_pictures = image->facts.has_more_frames;
@@ -188,12 +205,17 @@ wpx_status keep_metadata(conversion *c, wpx_error *error)
         to->description = c->writing.description;
     c->own_names = to->channel_name_count != 0;
     c->own_crs = to->epsg != 0;
+    c->own_sizes =
+        to->size_axes[0] || c->writing.resolution[0] != 0 || c->writing.resolution[1] != 0;
+    c->own_transform = to->has_transform;
     c->writing.metadata = to;
     TRY(wpx_get_metadata(&c->source, &from, error));
     TRY(keep_format_extras(c, &from, error));
 
-    if (!to->size_axes[0] && c->writing.resolution[0] == 0)
+    if (!c->own_sizes)
         keep_sizes(c, &from, to);
+    if (!c->own_sizes && c->density[0] > 0)
+        keep_density(c);
     if (!to->channel_name_count && from.channel_name_count)
         TRY(keep_names(c, &from, error));
     if (!to->description)

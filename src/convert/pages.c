@@ -19,6 +19,7 @@ typedef struct page_survey {
     const tiff_file *file; /* of the latest page */
     uint64_t spent;        /* on that file; see tiff_spend */
     size_t sub_levels;     /* how many of a page's SubIFDs are levels or other series */
+    bool in_overview;      /* the latest page belongs to a smaller level */
     bool has_descriptions, has_sub_pages;
     uint16_t tags[MOST_NAMED_TAGS]; /* those in which a later page differs from the first */
     size_t tag_count;
@@ -51,13 +52,27 @@ static wpx_status values_differ(const page_record *first, const tiff_entry *usua
 /* Whether a tag says something of its own page that the new file could lack. */
 static bool is_telling(uint16_t code)
 {
-    static const uint16_t meanings[] = {TAG_PALETTE,     TAG_ORIENTATION,  TAG_ICC_PROFILE,
-                                        TAG_NODATA,      TAG_MODEL_SCALE,  TAG_MODEL_MATRIX,
-                                        TAG_PHOTOMETRIC, TAG_X_RESOLUTION, TAG_Y_RESOLUTION};
+    static const uint16_t meanings[] = {TAG_PALETTE,      TAG_ORIENTATION,     TAG_ICC_PROFILE,
+                                        TAG_NODATA,       TAG_RESOLUTION_UNIT, TAG_PHOTOMETRIC,
+                                        TAG_X_RESOLUTION, TAG_Y_RESOLUTION};
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
         if (meanings[i] == code)
             return true;
-    return !is_storage_tag(code);
+    return !is_storage_tag(code) && code != TAG_SOFTWARE;
+}
+
+/* Whether an overview's tag follows from its size, its coding or its pixels, which are made anew.
+ * GDAL's metadata there names the resampling. */
+static bool is_derived(uint16_t code)
+{
+    static const uint16_t derived[] = {
+        TAG_PHOTOMETRIC,       TAG_X_RESOLUTION, TAG_Y_RESOLUTION, TAG_RESOLUTION_UNIT,
+        TAG_PAGE_NUMBER,       TAG_MIN_SAMPLE,   TAG_MAX_SAMPLE,   TAG_SIGNED_MIN_SAMPLE,
+        TAG_SIGNED_MAX_SAMPLE, TAG_GDAL_METADATA};
+    for (size_t i = 0; i < COUNT_OF(derived); i++)
+        if (derived[i] == code)
+            return true;
+    return is_model_tag(code);
 }
 
 static bool is_named(const page_survey *s, uint16_t code)
@@ -68,10 +83,20 @@ static bool is_named(const page_survey *s, uint16_t code)
     return s->tag_count == MOST_NAMED_TAGS;
 }
 
-/* Whether a description only repeats the layout, as each file of an OME set does. */
-static bool is_structure(const char *text)
+/* Whether a later page's description says no more than its layout and the first page's. Each file
+ * of an OME set repeats the XML, and each of tifffile's levels has its own shape. */
+static bool is_repeated(const page_record *first, const char *text)
 {
-    return ends_as_ome(text) || text_starts(text, "shape=");
+    size_t length;
+    bool is_shape = is_shape_description(text);
+    const char *members = is_shape && text[0] == '{' ? shaped_other_member(text, &length) : NULL;
+    if (!text[0] || ends_as_ome(text) || (is_shape && !members))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(first->descriptions); i++)
+        if (members ? strstr(first->descriptions[i], members) != NULL
+                    : strcmp(first->descriptions[i], text) == 0)
+            return true;
+    return false;
 }
 
 static wpx_status compare_descriptions(page_survey *s, page_record *page, wpx_error *error)
@@ -81,13 +106,9 @@ static wpx_status compare_descriptions(page_survey *s, page_record *page, wpx_er
     if (status != WPX_OK && status != WPX_ERROR_CORRUPT && status != WPX_ERROR_LIMIT)
         return error_copy(error, &fault);
     s->has_descriptions |= status != WPX_OK;
-    for (size_t i = 0; i < COUNT_OF(page->descriptions) && !s->has_descriptions; i++) {
-        const char *text = page->descriptions[i];
-        s->has_descriptions = text[0] && !is_structure(text) &&
-                              strcmp(text, s->first->descriptions[0]) != 0 &&
-                              strcmp(text, s->first->descriptions[1]) != 0;
-    }
-    return WPX_OK;
+    for (size_t i = 0; i < COUNT_OF(page->descriptions) && !s->has_descriptions; i++)
+        s->has_descriptions = !is_repeated(s->first, page->descriptions[i]);
+    return s->has_descriptions ? WPX_OK : find_hidden_text(page, &s->has_descriptions, error);
 }
 
 /* Reading one directory ends the life of another, so the entries are copied. */
@@ -120,7 +141,7 @@ static wpx_status compare_tags(page_survey *s, const page_record *page, wpx_erro
     TRY(list_entries(page, &entries, &count, error));
     wpx_status status = WPX_OK;
     for (const tiff_entry *own = entries; own < entries + count && status == WPX_OK; own++) {
-        if (is_named(s, own->code))
+        if (is_named(s, own->code) || (s->in_overview && is_derived(own->code)))
             continue;
         const tiff_entry *usual =
             bsearch(own, s->usual, s->usual_count, sizeof *own, compare_codes);
@@ -177,21 +198,32 @@ static wpx_status find_directory(const tiff_level *base, int64_t place, page_rec
                : level_record_at(base, place, page, error);
 }
 
-static wpx_status survey_pages(page_survey *s, const tiff_level *base, wpx_error *error)
+static wpx_status survey_level(page_survey *s, const tiff_level *level, wpx_error *error)
 {
-    TRY(list_entries(s->first, &s->usual, &s->usual_count, error));
-    qsort(s->usual, s->usual_count, sizeof *s->usual, compare_codes);
     for (int64_t number = 0, place; find_place(&s->c->plan, number, &place); number++) {
+        if (place >= level->page_count)
+            continue;
         page_record *page;
         wpx_error fault;
         /* The read reports damage. */
-        wpx_status status = find_directory(base, place, &page, &fault);
+        wpx_status status = find_directory(level, place, &page, &fault);
         if (status != WPX_OK)
             return status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &fault);
         s->has_sub_pages |= page && page->sub_pages.count > s->sub_levels;
         if (page && page != s->first) {
             TRY(compare_page(s, page, error));
         }
+    }
+    return WPX_OK;
+}
+
+static wpx_status survey_pages(page_survey *s, const tiff_level *base, wpx_error *error)
+{
+    TRY(list_entries(s->first, &s->usual, &s->usual_count, error));
+    qsort(s->usual, s->usual_count, sizeof *s->usual, compare_codes);
+    for (const tiff_level *level = base; level; level = level->smaller) {
+        s->in_overview = level != base;
+        TRY(survey_level(s, level, error));
     }
     return WPX_OK;
 }
@@ -255,14 +287,31 @@ static void name_tags_that_jpeg_lacks(conversion *c, const tiff_directory *direc
     tag_names names = {0};
     for (size_t i = 0; i < directory->count; i++) {
         tiff_entry entry = directory_entry(directory, i);
-        bool is_geo = entry.code == TAG_MODEL_TIEPOINTS ||
-                      (entry.code >= TAG_GEO_KEYS && entry.code <= TAG_GEO_TEXT);
-        if (entry.readable && entry.count && !is_geo &&
+        bool is_geo = (c->metadata.has_transform || c->metadata.epsg) &&
+                      (is_model_tag(entry.code) ||
+                       (entry.code >= TAG_GEO_KEYS && entry.code <= TAG_GEO_TEXT));
+        if (entry.readable && entry.count && !is_geo && entry.code != TAG_SOFTWARE &&
             (!is_storage_tag(entry.code) || entry.code == TAG_IMAGEJ_DATA))
             tag_names_add(&names, entry.code);
     }
     if (names.text[0])
         conversion_lose(c, "tags left out: %s", names.text);
+}
+
+/* The new file holds nodata as one number. Some writers give one for each band, or a word. */
+static wpx_status check_nodata(conversion *c, const page_record *first, wpx_error *error)
+{
+    static const char spaces[] = " \t\r\n";
+    char text[LONGEST_NUMBER + 1] = "";
+    tiff_entry entry;
+    TRY(record_find(first, TAG_NODATA, &entry, error));
+    TRY(entry_read(first->file, &entry, min_size(entry_bytes(&entry), LONGEST_NUMBER), text,
+                   error));
+    const char *word = text + strspn(text, spaces), *rest = word + strcspn(word, spaces);
+    double number;
+    if (*word && (!text_real(word, &number) || rest[strspn(rest, spaces)]))
+        conversion_lose(c, "a nodata that is not one number is not kept whole");
+    return WPX_OK;
 }
 
 static wpx_status check_locked(conversion *c, wpx_error *error)
@@ -271,14 +320,16 @@ static wpx_status check_locked(conversion *c, wpx_error *error)
     TRY(tiff_find_part(tiff_state_of(c->source.file), &c->source, &part, error));
     TRY(check_other_pages(c, &part, error));
     const page_record *first = tiff_part_first(&part);
+    TRY(check_nodata(c, first, error));
+    bool has_hidden_text;
+    TRY(find_hidden_text(first, &has_hidden_text, error));
     tiff_directory directory;
     TRY(directory_read(first->file, first->directory, first->page.number, &directory, error));
     tiff_entry palette = directory_find(&directory, TAG_PALETTE, 0);
-    tiff_entry third = directory_find(&directory, TAG_DESCRIPTION, COUNT_OF(first->descriptions));
     if (palette.count && first->page.photometric != PHOTOMETRIC_PALETTE && !c->writing.colormap)
         conversion_lose(c, "the colour table (ColorMap) of a page without a palette is left out");
-    if (third.count > 1)
-        conversion_lose(c, "descriptions after the second are left out");
+    if (has_hidden_text)
+        conversion_lose(c, "descriptions after the second, or after a NUL, are left out");
     if (c->writing.format == WPX_FORMAT_JPEG)
         name_tags_that_jpeg_lacks(c, &directory);
     return part.series ? check_own_pages(c, part.series, error) : WPX_OK;

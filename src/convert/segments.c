@@ -7,19 +7,22 @@
 #include "format/orientation.h"
 #include "format/tiff/tags.h"
 
-enum { MARKER_APP2 = 0xe2, MARKER_APP13 = 0xed, MOST_PROFILE_PARTS = 255 };
+enum { MARKER_APP2 = 0xe2, MOST_PROFILE_PARTS = 255 };
 
 typedef struct jpeg_extras {
     reader exif, comment, profile[MOST_PROFILE_PARTS + 1];
     uint32_t unit, density[2];
-    bool has_other, has_more_pictures;
+    bool has_other, has_more_pictures, has_scan, has_trailer;
 } jpeg_extras;
 
 /* Keeps a segment, unless one of its kind came earlier. */
-static wpx_status keep(conversion *c, reader segment, reader *to, wpx_error *error)
+static wpx_status keep(conversion *c, reader segment, reader *to, jpeg_extras *found,
+                       wpx_error *error)
 {
-    if (to->at)
+    if (to->at) {
+        found->has_other |= to->left != segment.left || memcmp(to->at, segment.at, to->left) != 0;
         return WPX_OK;
+    }
     uint8_t *bytes = file_arena_take(&c->arena, segment.left + 1, 1);
     if (!bytes)
         return FAIL_MEMORY(error);
@@ -27,27 +30,42 @@ static wpx_status keep(conversion *c, reader segment, reader *to, wpx_error *err
     return WPX_OK;
 }
 
+/* Every application segment is kept, or says how the pixels are coded, or counts as other. */
 static wpx_status take(conversion *c, uint8_t marker, reader segment, jpeg_extras *found,
                        wpx_error *error)
 {
     reader body = segment;
     if (marker == MARKER_COM)
-        return keep(c, segment, &found->comment, error);
+        return keep(c, segment, &found->comment, found, error);
     if (marker == MARKER_APP1 && read_match(&body, EXIF_LABEL, sizeof EXIF_LABEL))
-        return keep(c, segment, &found->exif, error);
+        return keep(c, segment, &found->exif, found, error);
     if (marker == MARKER_APP2 && read_match(&body, "ICC_PROFILE", 12)) {
         uint8_t number = read_u8(&body);
         read_u8(&body);
-        return keep(c, body, &found->profile[number], error);
+        return keep(c, body, &found->profile[number], found, error);
     }
     if (marker == MARKER_APP0 && read_match(&body, "JFIF", 5)) {
         read_u16(&body);
         found->unit = read_u8(&body);
         found->density[0] = read_u16(&body);
         found->density[1] = read_u16(&body);
+    } else if (marker == MARKER_APP2 && read_match(&body, "MPF", 4)) {
+        found->has_more_pictures = true;
+    } else if (marker >= MARKER_APP0 && marker <= MARKER_APP15) {
+        found->has_other |= marker != MARKER_APP14 || !read_match(&body, "Adobe", 5);
     }
-    found->has_more_pictures |= marker == MARKER_APP2 && read_match(&body, "MPF", 4);
-    found->has_other |= marker == MARKER_APP1 || marker == MARKER_APP13;
+    return WPX_OK;
+}
+
+/* Finds whether more than padding follows the cursor. */
+static wpx_status find_trailer(marker_cursor cursor, bool *found, wpx_error *error)
+{
+    for (size_t size; !*found && cursor.offset < cursor.source->size; cursor.offset += size) {
+        const uint8_t *bytes;
+        TRY(source_peek(cursor.source, cursor.offset, 64 * KIB, &bytes, &size, error));
+        for (size_t i = 0; i < size; i++)
+            *found |= bytes[i] != 0 && !strchr("\xff\r\n ", bytes[i]);
+    }
     return WPX_OK;
 }
 
@@ -58,11 +76,20 @@ static wpx_status walk(conversion *c, jpeg_extras *found, wpx_error *error)
         uint8_t marker;
         reader segment;
         TRY(next_marker(&cursor, &marker, error));
-        if (marker == MARKER_NONE || marker == MARKER_SOS)
+        if (marker == MARKER_NONE)
             return WPX_OK;
+        if (marker == MARKER_EOI && found->has_scan)
+            return find_trailer(cursor, &found->has_trailer, error);
         if (marker == MARKER_SOI || marker == MARKER_EOI || marker == MARKER_TEM)
             continue;
-        TRY(next_segment(&cursor, marker >= MARKER_APP0 ? SIZE_MAX : 0, &segment, error));
+        found->has_scan |= marker == MARKER_SOS;
+        wpx_error fault;
+        wpx_status status =
+            next_segment(&cursor, marker >= MARKER_APP0 ? SIZE_MAX : 0, &segment, &fault);
+        /* The read reports damage among the scans. */
+        if (status != WPX_OK)
+            return status == WPX_ERROR_CORRUPT && found->has_scan ? WPX_OK
+                                                                  : error_copy(error, &fault);
         TRY(take(c, marker, segment, found, error));
     }
 }
@@ -123,9 +150,14 @@ wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error)
             to->pixel_size[i] = 1.0 / found.density[!i];
             to->units[i] = found.unit == 1 ? "inch" : "cm";
         }
+    } else if (found.density[0] && found.density[1] && found.density[0] != found.density[1]) {
+        c->density[0] = found.density[0];
+        c->density[1] = found.density[1];
     }
-    if (found.has_other)
-        conversion_lose(c, "XMP and IPTC are left out");
+    if (found.has_other || has_text_after_nul((const char *)found.comment.at, found.comment.left))
+        conversion_lose(c, "XMP and IPTC, vendors' segments or further comments are left out");
+    if (found.has_trailer && !found.has_more_pictures)
+        conversion_lose(c, "the data after the JPEG's end marker is left out");
     if (found.exif.at && c->writing.format != WPX_FORMAT_JPEG) {
         conversion_lose(c, "of the EXIF, only the orientation is kept");
     } else if (found.exif.at && !c->writing.exif) {

@@ -8,8 +8,8 @@
 #include "convert/conversion.h"
 #include "format/tiff/file.h"
 #include "format/tiff/geo_keys.h"
+#include "format/tiff/text.h"
 
-enum { TYPE_ASCII = 2, TYPE_SHORT = 3, TYPE_IFD = 13, TYPE_LONG8 = 16 };
 enum { TAG_RPC = 50844 };
 
 #define MOST_KEPT_TAGS 256
@@ -20,6 +20,7 @@ typedef struct tag_list {
     conversion *c;
     wpx_tag_value *tags;
     size_t count;
+    bool is_one_page; /* the source is */
 } tag_list;
 
 static bool has_tag(const tag_list *list, uint16_t code)
@@ -47,12 +48,16 @@ static bool is_among(uint16_t code, const uint16_t *ranges, size_t count)
 bool is_storage_tag(uint16_t code)
 {
     /* Each pair is a first and a last code. */
-    static const uint16_t storage[] = {254,   266,   270,   270,   273,   284,   288,   289,
-                                       292,   293,   296,   297,   305,   305,   317,   317,
-                                       320,   330,   338,   341,   347,   347,   512,   521,
-                                       529,   532,   32995, 32998, 33550, 33550, 34264, 34264,
-                                       34675, 34675, 42113, 42113, 50674, 50674, 50838, 50839};
+    static const uint16_t storage[] = {
+        254, 262, 266, 266, 270,   270,   273,   274,   277,   279,   282,   284,   288,   289,
+        292, 293, 296, 296, 317,   317,   320,   320,   322,   330,   338,   339,   347,   347,
+        512, 521, 529, 532, 32995, 32998, 34675, 34675, 42113, 42113, 50674, 50674, 50838, 50839};
     return is_among(code, storage, COUNT_OF(storage));
+}
+
+bool is_model_tag(uint16_t code)
+{
+    return code == TAG_MODEL_SCALE || code == TAG_MODEL_TIEPOINTS || code == TAG_MODEL_MATRIX;
 }
 
 void tag_names_add(tag_names *names, uint16_t code)
@@ -71,24 +76,28 @@ void tag_names_add(tag_names *names, uint16_t code)
 /* A tag that we do not know may hold offsets into the old file, or claim a vendor's layout. */
 static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
 {
-    static const uint16_t descriptive[] = {269, 272, 285, 287,   306,   306,   315,   316,   318,
+    static const uint16_t descriptive[] = {269, 272, 285, 287,   305,   306,   315,   316,   318,
                                            319, 700, 700, 33432, 33432, 33723, 33723, 65000, 65399};
-    static const uint16_t of_values[] = {290, 291, 301, 301, 332, 337, 42112, 42112};
+    static const uint16_t of_values[] = {263, 265, 280, 281, 290, 291, 301,   301,
+                                         321, 321, 332, 337, 340, 341, 42112, 42112};
     const conversion *c = list->c;
     uint16_t code = entry->code;
     if (is_storage_tag(code))
         return REWRITTEN;
     if (code >= TAG_GEO_KEYS && code <= TAG_GEO_TEXT)
         return c->own_crs ? REWRITTEN : COPIED;
-    if (code == TAG_MODEL_TIEPOINTS && c->metadata.has_transform)
+    /* A copied tag goes to every page. */
+    if (code == TAG_PAGE_NUMBER)
+        return list->is_one_page ? COPIED : LOST;
+    if (is_model_tag(code) && c->metadata.has_transform)
         return REWRITTEN;
-    if (code == TAG_MODEL_TIEPOINTS || code == TAG_RPC)
+    if (is_model_tag(code) || code == TAG_RPC)
         return keeps_places(c) && !c->source.level ? COPIED : LOST;
     if (is_among(code, of_values, COUNT_OF(of_values)))
         return keeps_samples(c) && keeps_values(c) ? COPIED : LOST;
-    bool plain = entry->type != TYPE_IFD && entry->type < TYPE_LONG8;
+    bool plain = entry->type != FIELD_IFD && entry->type < FIELD_LONG8;
     return plain && (is_among(code, descriptive, COUNT_OF(descriptive)) ||
-                     (entry->type == TYPE_ASCII && !tag_name(code) && code < 50000))
+                     (entry->type == FIELD_ASCII && !tag_name(code) && code < 50000))
                ? COPIED
                : LOST;
 }
@@ -101,16 +110,38 @@ static void make_pixel_an_area(uint16_t *keys, size_t count)
             keys[at + 3] = PIXEL_IS_AREA;
 }
 
+/* Whether readers take a file with this Software tag for one in a vendor's own layout. */
+static bool claims_layout(const char *software)
+{
+    static const char *const vendors[] = {"SI.",
+                                          "ScanOutputManager",
+                                          "PerkinElmer-QPI",
+                                          "Philips DP",
+                                          "IndicaLabsImageWriter",
+                                          "MetaSeries",
+                                          "ISS Vista",
+                                          "TVX TIFF",
+                                          "EPICS areaDetector"};
+    for (size_t i = 0; i < COUNT_OF(vendors); i++)
+        if (text_starts(software, vendors[i]))
+            return true;
+    return strstr(software, "Ventana") != NULL;
+}
+
 static wpx_status copy(tag_list *list, const page_record *record, const tiff_entry *entry,
                        wpx_error *error)
 {
     conversion *c = list->c;
-    void *values = file_arena_take(&c->arena, entry_bytes(entry), 1);
+    void *values = file_arena_take(&c->arena, entry_bytes(entry) + 1, 1);
     if (!values)
         return FAIL_MEMORY(error);
     TRY(entry_read_native(record->file, entry, values, error));
+    if (entry->code == TAG_SOFTWARE && claims_layout(values)) {
+        conversion_warn(c, "the Software tag is left out, as it stands for its vendor's layout");
+        return WPX_OK;
+    }
     /* The keys can say more than an EPSG code does. */
-    if (entry->code == TAG_GEO_KEYS && entry->type == TYPE_SHORT) {
+    if (entry->code == TAG_GEO_KEYS && entry->type == FIELD_SHORT) {
         c->metadata.epsg = 0;
         if (c->metadata.has_transform)
             make_pixel_an_area(values, entry->count);
@@ -240,7 +271,7 @@ static wpx_status gather(tag_list *list, wpx_error *error)
 {
     const uint16_t *orientation = &list->c->plan.array.key->orientation;
     if (!list->c->reading.orient && *orientation > 1)
-        add(list, TAG_ORIENTATION, TYPE_SHORT, 1, orientation);
+        add(list, TAG_ORIENTATION, FIELD_SHORT, 1, orientation);
     tiff_state *state = tiff_state_of(list->c->source.file);
     if (!state)
         return WPX_OK;
@@ -248,6 +279,11 @@ static wpx_status gather(tag_list *list, wpx_error *error)
     TRY(tiff_find_part(state, &list->c->source, &part, error));
     const page_record *first = tiff_part_first(&part);
     TRY(find_imagej_items(list->c, first, error));
+    TRY(keep_heights(list->c, first, error));
+    const model_tags *model = &list->c->model;
+    for (const wpx_tag_value *tag = model->tags; tag < model->tags + model->count; tag++)
+        add(list, tag->code, tag->type, tag->count, tag->values);
+    list->is_one_page = part.level->page_count == 1;
     return copy_all(list, first, error);
 }
 

@@ -12,27 +12,35 @@
 
 enum { FIRST_CODE = 1024, LAST_CODE = 32766 };
 
-static wpx_status add_transform(const double t[6], tag_set *set, wpx_error *error)
+wpx_status model_tags_make(const double transform[6], model_heights heights, model_tags *model,
+                           wpx_error *error)
 {
+    const double *t = transform;
     for (int i = 0; i < 6; i++)
         if (!isfinite(t[i]))
             return FAIL(error, WPX_ERROR_ARGUMENT, "the transform must be finite, but has %g",
                         t[i]);
     if (t[1] == 0 && t[3] == 0 && t[0] > 0 && t[4] < 0) {
-        double scale[] = {t[0], -t[4], 0}, tie[] = {0, 0, 0, t[2], t[5], 0};
-        tag_set_add(set, ON_FULL_SIZE_PAGES, TAG_MODEL_SCALE, FIELD_DOUBLE, COUNT_OF(scale), scale);
-        tag_set_add(set, ON_FULL_SIZE_PAGES, TAG_MODEL_TIEPOINTS, FIELD_DOUBLE, COUNT_OF(tie), tie);
+        *model = (model_tags){2,
+                              {{TAG_MODEL_SCALE, FIELD_DOUBLE, 3, model->values},
+                               {TAG_MODEL_TIEPOINTS, FIELD_DOUBLE, 6, model->values + 3}},
+                              {t[0], -t[4], heights.scale, 0, 0, 0, t[2], t[5], heights.offset}};
     } else {
-        double matrix[16] = {t[0], t[1], 0, t[2], t[3], t[4], 0, t[5], [15] = 1};
-        tag_set_add(set, ON_FULL_SIZE_PAGES, TAG_MODEL_MATRIX, FIELD_DOUBLE, 16, matrix);
+        *model = (model_tags){1,
+                              {{TAG_MODEL_MATRIX, FIELD_DOUBLE, 16, model->values}},
+                              {t[0], t[1], 0, t[2], t[3], t[4], 0, t[5], 0, 0, heights.scale,
+                               heights.offset, 0, 0, 0, 1}};
     }
     return WPX_OK;
 }
 
 wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *error)
 {
+    model_tags model = {0};
     if (metadata->has_transform)
-        TRY(add_transform(metadata->transform, set, error));
+        TRY(model_tags_make(metadata->transform, (model_heights){0}, &model, error));
+    for (const wpx_tag_value *tag = model.tags; tag < model.tags + model.count; tag++)
+        tag_set_add(set, ON_FULL_SIZE_PAGES, tag->code, tag->type, tag->count, tag->values);
     if (metadata->has_nodata) {
         draft text = {0};
         long double nodata = exact_number(metadata->nodata, metadata->nodata_remainder);
@@ -61,7 +69,6 @@ wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *e
 void add_band_names(const tiff_plan *plan, const wpx_metadata *metadata,
                     const wpx_write_options *options, tag_set *set)
 {
-    enum { TAG_GDAL_METADATA = 42112 };
     bool map = plan->kind == WPX_TIFF_COG || metadata->has_transform || metadata->epsg;
     if (!map || plan->pages > 1 ||
         metadata->channel_name_count != (size_t)plan->planes * plan->samples)

@@ -85,6 +85,21 @@ wpx_status add_ome_tags(const tiff_plan *plan, const wpx_metadata *metadata, con
                         tag_set *set, wpx_error *error);
 wpx_status add_imagej_tags(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set,
                            wpx_error *error);
+
+/* A pixel's value stands for the height offset + scale * value. Zeros mean that it does not. */
+typedef struct model_heights {
+    double scale, offset;
+} model_heights;
+
+/* GeoTIFF's pixel scale and tie point, or its matrix. The tags point to `values`. */
+typedef struct model_tags {
+    size_t count;
+    wpx_tag_value tags[2];
+    double values[16];
+} model_tags;
+
+wpx_status model_tags_make(const double transform[6], model_heights heights, model_tags *model,
+                           wpx_error *error);
 wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *error);
 /* Adds a map's channel names as GDAL's descriptions of its bands. */
 void add_band_names(const tiff_plan *plan, const wpx_metadata *metadata,
