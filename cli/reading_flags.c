@@ -66,7 +66,7 @@ static void parse_fill(const char *text, wpx_read_options *read)
     read->has_fill = true;
     read->fill = strtod(text, NULL);
     if (exact >= INT64_MIN && exact <= UINT64_MAX)
-        read->fill_remainder = (int64_t)(exact - read->fill);
+        read->fill_bits = exact < 0 ? (uint64_t)(int64_t)exact : (uint64_t)exact;
 }
 
 static wpx_device parse_device(const char *text)

@@ -1,4 +1,5 @@
 /* What warpix info says of a TIFF's series, their levels and their metadata. */
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,8 +22,12 @@ static void print_number(double value, bool json)
 static void print_nodata(const wpx_metadata *facts, bool json)
 {
     double size = fabs(facts->nodata);
-    if (size >= 0x1p53 && size <= 0x1p64)
-        printf("%.0Lf", (long double)facts->nodata + facts->nodata_remainder);
+    if (facts->nodata_bits && facts->nodata < 0)
+        printf("%" PRId64, (int64_t)facts->nodata_bits);
+    else if (facts->nodata_bits)
+        printf("%" PRIu64, facts->nodata_bits);
+    else if (size >= 0x1p53 && size <= 0x1p64)
+        printf("%.0f", facts->nodata);
     else
         print_number(facts->nodata, json);
 }

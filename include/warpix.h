@@ -529,8 +529,9 @@ typedef struct wpx_metadata {
     int epsg;
     bool has_nodata;
     double nodata;
-    /* This is added to `nodata` without rounding, as fill_remainder is: 2^64 - 1 is 2^64 and -1. */
-    int64_t nodata_remainder;
+    /* A 64-bit integer that `nodata` only rounds, else 0. If `nodata` is negative, these are the
+     * bits of an int64_t. A writer ignores an integer that does not round to `nodata`. */
+    uint64_t nodata_bits;
 } wpx_metadata;
 
 /* Gives the metadata of the series, level or page of part->file. */
@@ -673,8 +674,9 @@ typedef struct wpx_read_options {
 
     wpx_io io;
 
-    /* This is added to `fill` without rounding, since a double cannot hold every 64-bit integer. */
-    int64_t fill_remainder;
+    /* A 64-bit integer that `fill` only rounds; if `fill` is negative, the bits of an int64_t. It
+     * is ignored unless it rounds to `fill`. */
+    uint64_t fill_bits;
 
     /* By default, damage that Pillow or tifffile reads past gives their pixels and a warning. This
      * makes it an error. `salvage` overrides it. */

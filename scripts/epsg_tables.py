@@ -25,7 +25,8 @@ ELLIPSOIDS = """SELECT ellipsoid.code, semi_major_axis * conv_factor, conv_facto
     FROM ellipsoid JOIN unit_of_measure unit ON unit.auth_name = 'EPSG' AND unit.code = uom_code
     WHERE ellipsoid.auth_name = 'EPSG' ORDER BY ellipsoid.code"""
 LENGTHS = """SELECT code, conv_factor FROM unit_of_measure
-    WHERE auth_name = 'EPSG' AND type = 'length' AND conv_factor ORDER BY code"""
+    WHERE auth_name = 'EPSG' AND type = 'length' AND name NOT LIKE '% per %' AND conv_factor
+    ORDER BY code"""
 
 Systems = dict[int, tuple[int, ...]]
 

@@ -89,8 +89,8 @@ PyObject *core_stop_when(PyObject *module, PyObject *flag);
 
 /* None sets neither `salvage` nor `strict`, which tolerates what Pillow and tifffile do. */
 bool parse_salvage(PyObject *object, bool *salvage, bool *strict);
-/* If `object` is an integer, sets `remainder` to its difference from the double `rounded`. */
-bool parse_remainder(PyObject *object, double rounded, int64_t *remainder);
+/* If `object` is an integer, sets `bits` to its lowest 64. */
+bool parse_integer_bits(PyObject *object, uint64_t *bits);
 bool parse_device(PyObject *object, wpx_device *device);
 PyObject *device_name(wpx_device device);
 /* Takes an integer handle, where 0 is the legacy stream. */

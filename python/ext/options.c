@@ -152,7 +152,7 @@ static bool set_fill(PyObject *object, read_arguments *to)
     options->has_fill = true;
     options->fill = PyFloat_AsDouble(object);
     if (options->fill != -1.0 || !PyErr_Occurred())
-        return parse_remainder(object, options->fill, &options->fill_remainder);
+        return parse_integer_bits(object, &options->fill_bits);
     if (PyErr_ExceptionMatches(PyExc_OverflowError)) {
         PyErr_SetString(PyExc_ValueError, "fill is too large for any dtype");
     } else if (PyErr_ExceptionMatches(PyExc_TypeError)) {

@@ -159,11 +159,10 @@ static PyObject *description_object(const char *text, shared_text *last)
 /* A float, or an int where no float is exact. */
 static PyObject *nodata_object(const wpx_metadata *it)
 {
-    if (!it->nodata_remainder)
+    if (!it->nodata_bits)
         return PyFloat_FromDouble(it->nodata);
-    long double exact = (long double)it->nodata + it->nodata_remainder;
-    return exact < 0 ? PyLong_FromLongLong((long long)exact)
-                     : PyLong_FromUnsignedLongLong((unsigned long long)exact);
+    return it->nodata < 0 ? PyLong_FromLongLong((int64_t)it->nodata_bits)
+                          : PyLong_FromUnsignedLongLong(it->nodata_bits);
 }
 
 static PyObject *metadata_dict(const wpx_metadata *it, shared_text *last)

@@ -48,9 +48,8 @@ static bool parse_metadata(PyObject *tuple, wpx_metadata *metadata)
     return parse_steps(steps, metadata) && parse_names(names, metadata) &&
            (transform == Py_None ||
             PyArg_Parse(transform, "(dddddd)", &t[0], &t[1], &t[2], &t[3], &t[4], &t[5])) &&
-           (nodata == Py_None ||
-            (PyArg_Parse(nodata, "d", &metadata->nodata) &&
-             parse_remainder(nodata, metadata->nodata, &metadata->nodata_remainder)));
+           (nodata == Py_None || (PyArg_Parse(nodata, "d", &metadata->nodata) &&
+                                  parse_integer_bits(nodata, &metadata->nodata_bits)));
 }
 
 /* Each is (code, type, count, bytes). */

@@ -150,9 +150,9 @@ bool parse_limit(PyObject *object, const char *expectation, uint64_t *limit)
     return true;
 }
 
-bool parse_remainder(PyObject *object, double rounded, int64_t *remainder)
+bool parse_integer_bits(PyObject *object, uint64_t *bits)
 {
-    if (!PyIndex_Check(object) || !(rounded >= -0x1p63 && rounded <= 0x1p64))
+    if (!PyIndex_Check(object))
         return true;
     PyObject *whole = PyNumber_Index(object);
     /* An array of one float has __index__ too, and refuses. */
@@ -160,12 +160,8 @@ bool parse_remainder(PyObject *object, double rounded, int64_t *remainder)
         PyErr_Clear();
         return true;
     }
-    PyObject *kept = whole ? PyLong_FromDouble(rounded) : NULL;
-    PyObject *lost = kept ? PyNumber_Subtract(whole, kept) : NULL;
-    *remainder = lost ? PyLong_AsLongLong(lost) : 0;
+    *bits = whole ? PyLong_AsUnsignedLongLongMask(whole) : 0;
     Py_XDECREF(whole);
-    Py_XDECREF(kept);
-    Py_XDECREF(lost);
     return !PyErr_Occurred();
 }
 

@@ -237,7 +237,7 @@ wpx_status keep_metadata(conversion *c, wpx_error *error)
     if (!to->has_nodata && from.has_nodata) {
         to->has_nodata = keeps_values(c);
         to->nodata = from.nodata;
-        to->nodata_remainder = from.nodata_remainder;
+        to->nodata_bits = from.nodata_bits;
         if (!to->has_nodata)
             conversion_warn(c, "nodata is left out, as the values change");
     }

@@ -145,7 +145,7 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     if (own->max_pixels == 0)
         own->max_pixels = WPX_DEFAULT_MAX_PIXELS;
     TRY(take_values(request, error));
-    request->fill = own->has_fill ? exact_number(own->fill, own->fill_remainder) : 0;
+    request->fill = own->has_fill ? exact_number(own->fill, own->fill_bits) : 0;
     own->strict &= !own->salvage;
     request->random_region = own->random_region != NULL;
     if (own->random_region) {

@@ -138,6 +138,23 @@ static void test_refusals(void)
     wpx_writer_abort(NULL);
 }
 
+static void test_nodata_bits_count_only_while_they_round_to_nodata(void)
+{
+    wpx_metadata metadata = WPX_INIT(wpx_metadata);
+    metadata.has_nodata = true;
+    metadata.nodata = 0x1p64;
+    metadata.nodata_bits = UINT64_MAX;
+    wpx_write_options options = WPX_INIT(wpx_write_options);
+    options.metadata = &metadata;
+    wpx_view image = band(0, 0, ROWS);
+    CHECK(wpx_write(path, &image, &options, NULL, NULL) == WPX_OK);
+    CHECK(file_has("18446744073709551615"));
+    metadata.nodata = 123456;
+    CHECK(wpx_write(path, &image, &options, NULL, NULL) == WPX_OK);
+    CHECK(file_has("123456"));
+    CHECK(unlink(path) == 0);
+}
+
 int main(void)
 {
     char folder[] = "/tmp/warpix-XXXXXX";
@@ -148,6 +165,7 @@ int main(void)
     on_each_device(test_bands);
     on_each_device(test_a_stopped_writer_stays_stopped);
     test_palette();
+    test_nodata_bits_count_only_while_they_round_to_nodata();
     test_refusals();
     CHECK(rmdir(folder) == 0);
     return 0;

@@ -18,12 +18,12 @@ static bool is_signed(wpx_dtype dtype)
 static long double wide_integer(const char *text, double rounded, wpx_dtype dtype)
 {
     long double end = dtype == WPX_INT64 ? 0x1p63L : 0x1p64L, number = rounded;
-    if (isnan(rounded) || fabs(rounded) < 0x1p53 || fabs(rounded) > end)
+    if (isnan(rounded) || fabs(rounded) < 0x1p53 || rounded < -0x1p63 || rounded > end)
         return number;
     if (!strpbrk(text, "eExX"))
         number = copysignl(strtoull(text + strspn(text, " \t\r\n+-"), NULL, 10), rounded);
     /* The largest integer becomes `end` on its way through a double. */
-    return fminl(number, end - 1);
+    return fmaxl(fminl(number, end - 1), -0x1p63L);
 }
 
 static wpx_status read_nodata(const page_record *record, const tiff_entry *entry, bool *known,
@@ -50,7 +50,7 @@ wpx_status record_nodata(const page_record *record, wpx_metadata *metadata, wpx_
     TRY(record_find(record, TAG_NODATA, &entry, error));
     TRY(read_nodata(record, &entry, &metadata->has_nodata, &number, error));
     metadata->nodata = (double)number;
-    metadata->nodata_remainder = isfinite(number) ? (int64_t)(number - metadata->nodata) : 0;
+    metadata->nodata_bits = exact_bits(number);
     return WPX_OK;
 }
 

@@ -24,7 +24,7 @@ reduce_rule reduce_rule_for(wpx_dtype dtype, bool nearest, const wpx_metadata *m
     rule.is_float = is_float_dtype(rule.dtype);
     if (!metadata || !metadata->has_nodata || rule.parts == 2)
         return rule;
-    long double nodata = exact_number(metadata->nodata, metadata->nodata_remainder);
+    long double nodata = exact_number(metadata->nodata, metadata->nodata_bits);
     uint64_t bits = exact_element(nodata, dtype);
     /* No pixel has a value that its dtype cannot hold, but the largest may arrive rounded up. */
     rule.has_nodata = rule.is_float ||

@@ -43,7 +43,7 @@ wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *e
         tag_set_add(set, ON_FULL_SIZE_PAGES, tag->code, tag->type, tag->count, tag->values);
     if (metadata->has_nodata) {
         draft text = {0};
-        long double nodata = exact_number(metadata->nodata, metadata->nodata_remainder);
+        long double nodata = exact_number(metadata->nodata, metadata->nodata_bits);
         /* For 64-bit integers, GDAL reads the text only up to a point or an exponent. */
         if (nodata == truncl(nodata) && fabsl(nodata) <= 0x1p64L)
             draft_print(&text, "%.0Lf", nodata);
