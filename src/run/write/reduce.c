@@ -22,7 +22,7 @@ reduce_rule reduce_rule_for(wpx_dtype dtype, bool nearest, const wpx_metadata *m
     }
     rule.size = (uint32_t)dtype_size(rule.dtype);
     rule.is_float = is_float_dtype(rule.dtype);
-    if (!metadata || !metadata->has_nodata || rule.parts == 2)
+    if (!metadata->has_nodata || rule.parts == 2)
         return rule;
     long double nodata = exact_number(metadata->nodata, metadata->nodata_bits);
     uint64_t bits = exact_element(nodata, dtype);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/view.h"
 #include "format/page.h"
+#include "plan/request.h"
 #include "run/write/setup.h"
 #include "run/write/tiff.h"
 
@@ -47,7 +48,10 @@ wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *sha
     }
     bool nearest = options->reduction == WPX_REDUCE_NEAREST ||
                    plan->photometric == PHOTOMETRIC_PALETTE || dtype == WPX_BOOL;
-    writer->reduction = reduce_rule_for(dtype, nearest, options->metadata);
+    wpx_metadata metadata = {0};
+    if (options->metadata)
+        TRY(copy_tagged(&metadata, sizeof metadata, options->metadata, "wpx_metadata", error));
+    writer->reduction = reduce_rule_for(dtype, nearest, &metadata);
     wpx_view series = series_view(plan);
     writer->total_bytes = view_bytes(&series);
     return WPX_OK;
