@@ -5,7 +5,7 @@
 #include "cuda/context.h"
 #include "pixel/reduce.h"
 
-/* Returns the rule for reducing pixels of this dtype. `metadata` may be NULL. */
+/* Returns the rule for reducing pixels of this dtype. */
 reduce_rule reduce_rule_for(wpx_dtype dtype, bool nearest, const wpx_metadata *metadata);
 
 /* Allocates a C-ordered array with the view's shape and dtype, on `gpu` or else on the host. */
