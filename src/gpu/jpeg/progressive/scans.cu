@@ -83,6 +83,9 @@ DEVICE uint32_t decode_scan(uint8_t *memory, progressive_job *job, uint32_t numb
 {
     const progressive_scan *scan = &job->progression.scans[number];
     const uint8_t *file = (const uint8_t *)((uintptr_t)memory + job->file);
+    /* A damaged scan reads past its data, and must find the same bits there each time. */
+    for (uint32_t word = lane_number(); word <= RING_WORDS; word += WARP)
+        shared->ring[word] = 0;
     load_tables(shared, file, scan);
     scan_stream stream = {
         shared, file + scan->offset, file + scan->offset + scan->size, 0, 0, false, 0};

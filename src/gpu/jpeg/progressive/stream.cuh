@@ -50,7 +50,7 @@ DEVICE int bits_left(const scan_stream *stream)
 }
 
 /* Unstuffs more of the scan into the ring, until that is full or a marker comes. The bits past a
- * marker are undefined. */
+ * marker are whatever the ring held before. */
 DEVICE void top_up(scan_stream *stream)
 {
     while (!stream->stopped && bits_left(stream) <= 32 * RING_WORDS - 8 * WARP) {
