@@ -16,10 +16,9 @@ typedef struct lister {
 
 static wpx_format format_of_name(const char *path)
 {
-    const char *name = wpx_format_of_name(path, true);
-    if (!name)
-        return WPX_FORMAT_DEFAULT;
-    return strcmp(name, "jpeg") == 0 ? WPX_FORMAT_JPEG : WPX_FORMAT_TIFF;
+    wpx_format format;
+    wpx_format_of_name(path, &format);
+    return format;
 }
 
 static wpx_format format_in_folder(const convert_request *request, const char *path,

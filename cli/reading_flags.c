@@ -288,7 +288,7 @@ static const flag_row rows[] = {
     {"--level", "N", flag_level, .help = "of that series' pyramid; 0, the largest, by default"},
     {"--page", "N", flag_page, .help = "one page in place of a series; -1 is the last"},
     {"--index", "I", flag_index, .help = "a slice as in NumPy, such as 3,:,10:20 or ...,0"},
-    {"--region", "T,L,H,W", flag_region, .help = "a window: top, left, height and width"},
+    {"--region", "T,L,H,W", flag_region, .help = "a rectangle: top, left, height and width"},
     {"--fill", "V", flag_fill, .help = "the value where a region reaches outside the image"},
     {"--resize", "H,W", flag_resize,
      .help = "to this size, as Pillow does; one number is the shorter side"},

@@ -34,7 +34,7 @@ bool peek_image(const char *path, const wpx_source *part, wpx_info *info)
 
 static bool has_image_suffix(const char *path)
 {
-    return wpx_format_of_name(path, false) != NULL;
+    return wpx_format_of_name(path, NULL) != NULL;
 }
 
 /* Labels and notes beside the images are no failures. A file that is named as an image, or that

@@ -453,10 +453,6 @@ typedef struct wpx_info {
         warning; /* the damage that has cut the file's pages short; else its status is WPX_OK */
 } wpx_info;
 
-/* Returns the format that a file name's suffix stands for, as wpx_info.format names it; or NULL.
- * With `for_writing`, only the suffixes count that choose the format of a new file. */
-WPX_API const char *wpx_format_of_name(const char *name, bool for_writing);
-
 /* Describes the source's series, level or page. Reads headers only, and starts no CUDA unless they
  * are in GPU memory. */
 WPX_API wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *error);
@@ -603,13 +599,14 @@ typedef struct wpx_region_ranges {
 WPX_API wpx_status wpx_random_region(const wpx_region_ranges *ranges, uint64_t seed, int64_t height,
                                      int64_t width, int64_t region[4], wpx_error *error);
 
-/* A file that we do not decode, for the caller to decode. */
+/* A file for the caller to decode. */
 typedef struct wpx_other {
-    size_t index; /* in the batch */
-    const void *data;
+    size_t index;     /* in the batch */
+    const void *data; /* the callback sets this to NULL if the image is to fail in any case */
     size_t size;
     /* The callback sets this to a C-ordered (H, W) or (H, W, C) array in host memory, which is
-     * copied when the callback has returned. If `data` stays NULL, the image keeps its error. */
+     * copied when the callback has returned. If `pixels.data` stays NULL, the library reads the
+     * image if it can, and otherwise the image keeps its error. */
     wpx_view pixels;
 } wpx_other;
 
@@ -669,7 +666,8 @@ typedef struct wpx_read_options {
     int pillow_version;
 
     /* The caller's decoder, asked for several files at a time that would otherwise fail with
-     * WPX_ERROR_UNSUPPORTED. Their pixels then take the same steps. False cancels the call. */
+     * WPX_ERROR_UNSUPPORTED, and for WebP files (see other_as_fallback). Their pixels then take the
+     * same steps. False cancels the call. */
     bool (*other)(void *user, size_t count, wpx_other *const *files);
 
     wpx_io io;
@@ -757,6 +755,10 @@ typedef enum wpx_format {
     WPX_FORMAT_JPEG = 1,
     WPX_FORMAT_TIFF = 2
 } wpx_format;
+
+/* Returns the format that a file name's suffix stands for, as wpx_info.format names it; or NULL.
+ * `written_as`, unless it is NULL, receives the format that the suffix chooses for a new file. */
+WPX_API const char *wpx_format_of_name(const char *name, wpx_format *written_as);
 
 typedef enum wpx_subsampling {
     WPX_SUBSAMPLING_DEFAULT = 0, /* 4:2:0 */

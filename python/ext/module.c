@@ -122,7 +122,9 @@ static PyObject *core_format_of_name(PyObject *module, PyObject *args)
     int for_writing = 0;
     if (!PyArg_ParseTuple(args, "y#|p", &name, &length, &for_writing))
         return NULL;
-    return Py_BuildValue("z", wpx_format_of_name(name, for_writing));
+    wpx_format written_as;
+    const char *format = wpx_format_of_name(name, &written_as);
+    return Py_BuildValue("z", for_writing && written_as == WPX_FORMAT_DEFAULT ? NULL : format);
 }
 
 /* _core.pyi describes those that have no text here. */

@@ -20,6 +20,7 @@ static bool take_answer(other_decoder *decoder, PyObject *answer, wpx_other *fil
     }
     if (answer == Py_None)
         return true;
+    file->data = NULL; /* the library must not read the file in its place */
     if (!decoder->causes)
         decoder->causes = PyDict_New();
     PyObject *index = decoder->causes ? PyLong_FromSize_t(file->index) : NULL;

@@ -88,7 +88,7 @@ static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)
     call->options.user = call;
     call->options.progress = check_signals;
     call->options.other = call->other.function ? on_other : NULL;
-    /* The Loader marks its own default so. */
+    /* The Loader's Pillow decoder has this attribute, and gets only files that we cannot read. */
     call->options.other_as_fallback =
         call->other.function && PyObject_HasAttrString(call->other.function, "_warpix_fallback");
     if (allocate != Py_None) {

@@ -230,6 +230,7 @@ def read(
         fallback: False demands the GPU kernels, and is an error where they cannot run.
         other: Turns the bytes of a format that we do not decode into an (H, W) or (H, W, C) array
             or a Pillow image, which then takes the same steps. Threads may call it side by side.
+            It gets WebP files too, and may return None to leave one to warpix.
         io: How files reach the GPU: "cufile", or "posix" for pinned memory. Default: cuFile where
             it does DMA.
         storage_options: Credentials, endpoint, headers and retries for URLs, named as in s3fs.

@@ -6,7 +6,7 @@
 #include "base/pool.h"
 #include "base/sizes.h"
 
-/* The lanes are the real limit on the I/O pool's threads. This limit is for many callers that each
+/* The quotas are the real limit on the I/O pool's threads. This limit is for many callers that each
  * read from many hosts. */
 #define MOST_THREADS 4096
 #define IDLE_SECONDS 10
@@ -15,7 +15,7 @@ static struct io_pool {
     pthread_mutex_t lock;
     pthread_cond_t posted;
     step_queue *first; /* the queues with steps that have not begun, oldest first */
-    lane_load *loads;
+    quota_load *loads;
     size_t started;
     size_t idle, called; /* threads asleep, and how many of them have been woken */
 } io_pool;
@@ -32,16 +32,16 @@ __attribute__((constructor)) static void prepare_for_forks(void)
     pthread_atfork(NULL, NULL, reset);
 }
 
-/* Sorts a task's steps by lane. Without memory for more queues, all steps stay in the first step's
- * lane. */
+/* Sorts a task's steps by quota. Without memory for more queues, all steps stay in the first step's
+ * quota. */
 static void sort_into_queues(io_task *work)
 {
-    lane first = work->lane_of(work->context, 0);
+    quota first = work->quota_of(work->context, 0);
     work->only_queue = (step_queue){work, first, .waiting = work->steps};
     work->queues = &work->only_queue;
     work->queue_count = 1;
     size_t alike = 1;
-    while (alike < work->steps && work->lane_of(work->context, alike).key == first.key)
+    while (alike < work->steps && work->quota_of(work->context, alike).key == first.key)
         alike++;
     step_queue *queues =
         alike < work->steps ? calloc(work->steps, sizeof *queues + sizeof(size_t)) : NULL;
@@ -51,9 +51,9 @@ static void sort_into_queues(io_task *work)
     work->queue_count = 0;
     work->following = (size_t *)(queues + work->steps);
     for (size_t step = 0; step < work->steps; step++) {
-        lane own = work->lane_of(work->context, step);
+        quota own = work->quota_of(work->context, step);
         step_queue *queue = queues;
-        while (queue->waiting > 0 && queue->lane.key != own.key)
+        while (queue->waiting > 0 && queue->quota.key != own.key)
             queue++;
         if (queue->waiting > 0)
             work->following[queue->last] = step;
@@ -65,24 +65,24 @@ static void sort_into_queues(io_task *work)
 }
 
 /* This function and the next three need the lock. */
-static void join_lane(step_queue *queue)
+static void join_quota(step_queue *queue)
 {
-    lane_load *load = io_pool.loads;
-    while (load && load->key != queue->lane.key)
+    quota_load *load = io_pool.loads;
+    while (load && load->key != queue->quota.key)
         load = load->next;
-    if (!load && queue->lane.key && (load = malloc(sizeof *load))) {
-        *load = (lane_load){queue->lane.key, .next = io_pool.loads};
+    if (!load && queue->quota.key && (load = malloc(sizeof *load))) {
+        *load = (quota_load){queue->quota.key, .next = io_pool.loads};
         io_pool.loads = load;
     }
     queue->load = load ? load : &queue->own_load;
     queue->load->queues++;
 }
 
-static void leave_lane(step_queue *queue)
+static void leave_quota(step_queue *queue)
 {
     if (--queue->load->queues > 0 || queue->load == &queue->own_load)
         return;
-    lane_load **link = &io_pool.loads;
+    quota_load **link = &io_pool.loads;
     while (*link != queue->load)
         link = &(*link)->next;
     *link = queue->load->next;
@@ -91,7 +91,7 @@ static void leave_lane(step_queue *queue)
 
 static size_t room_in(const step_queue *queue)
 {
-    return queue->lane.width - min_size(queue->load->threads, queue->lane.width);
+    return queue->quota.width - min_size(queue->load->threads, queue->quota.width);
 }
 
 /* Runs the queue's next step, and releases the lock meanwhile. */
@@ -161,7 +161,7 @@ void io_pool_post(io_task *work)
     size_t wanted = 0;
     for (size_t i = 0; i < work->queue_count; i++) {
         step_queue *queue = &work->queues[i];
-        join_lane(queue);
+        join_quota(queue);
         *link = queue;
         link = &queue->next;
         wanted += min_size(queue->waiting, room_in(queue));
@@ -189,7 +189,7 @@ void io_pool_finish(io_task *work)
     while (work->unfinished > 0)
         watch_wait(&work->finished, &io_pool.lock, WATCH_INTERVAL);
     for (size_t i = 0; i < work->queue_count; i++)
-        leave_lane(&work->queues[i]);
+        leave_quota(&work->queues[i]);
     pthread_mutex_unlock(&io_pool.lock);
     if (work->following)
         free(work->queues);

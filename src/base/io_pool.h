@@ -5,26 +5,26 @@
 
 #include "base/watch.h"
 
-/* A lane holds the steps that wait for one thing, such as a host. Over all I/O tasks they get at
+/* A quota holds the steps that wait for one thing, such as a host. Over all I/O tasks they get at
  * most `width` of the I/O pool's threads, so that a host that stalls cannot take the threads of the
  * others. */
-typedef struct lane {
-    uint64_t key; /* 0 for a lane that belongs to one I/O task */
+typedef struct quota {
+    uint64_t key; /* 0 for a quota that belongs to one I/O task */
     size_t width;
-} lane;
+} quota;
 
-typedef struct lane_load {
+typedef struct quota_load {
     uint64_t key;
     size_t threads, queues;
-    struct lane_load *next;
-} lane_load;
+    struct quota_load *next;
+} quota_load;
 
-/* The steps that one I/O task has in one lane. */
+/* The steps that one I/O task has in one quota. */
 typedef struct step_queue {
     struct io_task *work;
-    lane lane;
+    quota quota;
     size_t first, last, waiting;
-    lane_load *load, own_load;
+    quota_load *load, own_load;
     struct step_queue *next;
 } step_queue;
 
@@ -32,7 +32,7 @@ typedef struct io_task {
     void (*run)(void *context, size_t step);
     void *context;
     size_t steps;
-    lane (*lane_of)(void *context, size_t step);
+    quota (*quota_of)(void *context, size_t step);
 
     /* The fields from here on are private to the I/O pool. */
     watch *watch;

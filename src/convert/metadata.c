@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "convert/conversion.h"
-#include "format/image.h"
+#include "format/tiff/file.h"
 
 /* A position in the source is origin + scale * one in the result; pixel 0 reaches from 0 to 1. */
 typedef struct line_map {
@@ -183,10 +183,12 @@ static void finish_for_jpeg(conversion *c)
 static wpx_status keep_format_extras(conversion *c, wpx_metadata *from, wpx_error *error)
 {
     const image_header *image = c->plan.array.key->image;
-    if (!image) {
+    if (tiff_state_of(c->source.file)) {
         TRY(keep_calibration(c, from, error));
         return keep_description(c, &from->description, error);
     }
+    if (!image)
+        return WPX_OK;
     if (image->facts.codec == CODEC_JPEG)
         return keep_segments(c, from, error);
     c->has_more_pictures = image->facts.has_more_frames;

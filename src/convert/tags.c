@@ -199,7 +199,7 @@ static wpx_status keep_palette(conversion *c, const file_page *page, wpx_error *
 /* Only the first extra sample can be written as alpha. */
 static wpx_status check_later_alpha(conversion *c, const file_page *page, wpx_error *error)
 {
-    if (page->extra_samples < 2)
+    if (page->extra_samples < 2 || !tiff_state_of(c->source.file))
         return WPX_OK;
     size_t count;
     uint64_t *kinds = file_arena_take(&c->arena, page->extra_samples, sizeof *kinds);

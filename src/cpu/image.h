@@ -19,6 +19,7 @@ typedef struct image_stream {
 
     /* The pixels to write. A box that is not the image's top rows has been through `widen`. */
     pixel_box box;
+    uint32_t spare_rows; /* the output has room for so many more, which the decoder may write */
     /* The samples wanted for each pixel. Fewer than the image has means its luma alone, or its
      * colours without alpha. A decoder refuses a count or a dtype that it cannot give. */
     uint32_t samples;

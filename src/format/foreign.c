@@ -44,18 +44,6 @@ static declared_size of_bmp(head file)
     return header_bytes >= 40 && header_bytes <= 124 ? size : (declared_size){0};
 }
 
-static declared_size of_webp(head file)
-{
-    const uint32_t mask = 0x3fff;
-    if (has(file, 12, "VP8X"))
-        return (declared_size){number(file, 27, 3, true) + 1, number(file, 24, 3, true) + 1};
-    uint32_t lossless = number(file, 21, 4, true), lossy = number(file, 26, 4, true);
-    if (has(file, 12, "VP8L"))
-        return (declared_size){(lossless >> 14 & mask) + 1, (lossless & mask) + 1};
-    return has(file, 12, "VP8 ") ? (declared_size){lossy >> 16 & mask, lossy & mask}
-                                 : (declared_size){0};
-}
-
 /* Returns the largest of the boxes with this length and type, which have two sides at `offset`
  * within. */
 static declared_size of_boxes(head file, uint32_t length, const char *type, size_t offset)
@@ -80,8 +68,6 @@ declared_size other_format_size(const uint8_t *data, size_t size)
         return pair(file, 6, 2, true);
     if (has(file, 0, "BM"))
         return of_bmp(file);
-    if (has(file, 0, "RIFF") && has(file, 8, "WEBP"))
-        return of_webp(file);
     if (has(file, 0, "\xff\x4f\xff\x51")) {
         declared_size end = pair(file, 8, 4, false), start = pair(file, 16, 4, false);
         return (declared_size){end.height - start.height, end.width - start.width};

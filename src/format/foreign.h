@@ -9,7 +9,7 @@ typedef struct declared_size {
     uint32_t height, width;
 } declared_size;
 
-/* Returns the size that the header of a PNG, GIF, BMP, WebP, JPEG 2000, AVIF or HEIF file declares,
+/* Returns the size that the header of a PNG, GIF, BMP, JPEG 2000, AVIF or HEIF file declares,
  * or zeros if that is not known. */
 declared_size other_format_size(const uint8_t *data, size_t size);
 

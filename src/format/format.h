@@ -56,6 +56,6 @@ typedef struct file_format {
 wpx_status format_identify(byte_source *source, const file_format **format, wpx_error *error);
 
 /* Returns the format whose files have the suffix that `name` ends in, or NULL. */
-const file_format *format_of_name(const char *name, bool for_writing);
+const file_format *format_of_name(const char *name, wpx_format *written_as);
 
 #endif

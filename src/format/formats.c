@@ -93,18 +93,23 @@ static bool lists_suffix(const char *list, const char *suffix)
     return at != NULL;
 }
 
-const file_format *format_of_name(const char *name, bool for_writing)
+const file_format *format_of_name(const char *name, wpx_format *written_as)
 {
     const char *suffix = name ? strrchr(name, '.') : NULL;
-    for (const file_format *row = formats; suffix && row < formats + COUNT_OF(formats); row++)
-        if (lists_suffix(row->written_suffixes, suffix) ||
-            (!for_writing && lists_suffix(row->other_suffixes, suffix)))
-            return row;
-    return NULL;
+    const file_format *found = NULL;
+    bool writes = false;
+    for (size_t i = 0; suffix && !found && i < COUNT_OF(formats); i++) {
+        writes = lists_suffix(formats[i].written_suffixes, suffix);
+        if (writes || lists_suffix(formats[i].other_suffixes, suffix))
+            found = &formats[i];
+    }
+    if (written_as)
+        *written_as = writes ? found->written_as : WPX_FORMAT_DEFAULT;
+    return found;
 }
 
-const char *wpx_format_of_name(const char *name, bool for_writing)
+const char *wpx_format_of_name(const char *name, wpx_format *written_as)
 {
-    const file_format *format = format_of_name(name, for_writing);
+    const file_format *format = format_of_name(name, written_as);
     return format ? format->name : NULL;
 }

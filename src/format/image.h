@@ -11,8 +11,10 @@ typedef struct image_facts {
     codec_id codec;
     const char *compression; /* as wpx_info.compression */
     uint32_t width, height;
-    uint32_t samples; /* for each pixel: grey, RGB, RGB and alpha, or CMYK */
+    uint32_t samples; /* for each pixel; one, three and four are grey, RGB, and CMYK or RGBA */
+    wpx_dtype dtype;  /* of the decoded samples */
     uint8_t bits, orientation;
+    bool is_chunk;    /* of a container, whose rules for colours and damage then hold */
     bool has_alpha;   /* the fourth sample is straight alpha, and no ink */
     bool inverted;    /* the decoders give four inks inverted, as JPEG files store them */
     bool has_luma;    /* the colours are coded as YCbCr, and the decoders can give Y alone */
@@ -20,6 +22,7 @@ typedef struct image_facts {
     /* Set if the data, of `data_bytes`, is too short for the image, whatever it holds. */
     bool too_short;
     size_t data_bytes;
+    uint64_t blank_pixels; /* those that the headers declare and no data stands for */
 
     /* What else a file holds. A JPEG leaves these unset, and src/convert walks its segments. */
     byte_range icc_profile;
@@ -36,12 +39,23 @@ typedef struct image_header {
     };
 } image_header;
 
-/* What a parser is to find beyond the facts that every caller needs. */
-enum { PARSE_METADATA = 1, PARSE_FOR_KERNELS = 2 };
+enum {
+    PARSE_METADATA = 1,    /* also find the orientation and what else a file holds */
+    PARSE_FOR_KERNELS = 2, /* also find all that the kernels need */
+    PARSE_CHUNK = 4        /* the stream is a container's chunk, and not a file */
+};
 
-/* Parses an image's headers. `setup` is that of the chunk's page, and NULL for a file. `wants` is a
+/* Parses an image's headers. `setup` is that of a chunk's page, or NULL. `wants` is a
  * set of the flags above. */
 typedef wpx_status image_parser(byte_source *stream, const void *setup, unsigned wants,
                                 image_header *header, wpx_error *error);
+
+/* Parses the headers of one of a page's chunks. */
+static inline wpx_status parse_page_image(image_parser *parse, const file_page *page,
+                                          byte_source *stream, unsigned wants, image_header *header,
+                                          wpx_error *error)
+{
+    return parse(stream, page->setup, wants | (page->image ? 0 : PARSE_CHUNK), header, error);
+}
 
 #endif

@@ -62,7 +62,7 @@ typedef struct file_page {
     const uint16_t *palette;  /* 3 << value_bits entries, or NULL */
     long double sparse_value; /* fills a chunk whose size is 0 */
 
-    const void *setup; /* what the codec needs beside a chunk's own bytes, or NULL */
+    const void *setup; /* the codec's own struct, if it needs more than a chunk's bytes; or NULL */
     /* Set if the page is a file of one image, whose only chunk is the whole file. */
     const struct image_header *image;
     const char *chunk_name; /* "tile" or "strip", for messages; NULL if the file is the chunk */

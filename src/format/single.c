@@ -54,8 +54,8 @@ static wpx_status open_image(wpx_file *file, wpx_error *error)
         return FAIL_MEMORY(error);
     TRY(file->format->parse(&file->source, NULL, PARSE_METADATA, header, error));
     const image_facts *facts = &header->facts;
-    file_page *page = single_make_page(file, facts->height, facts->width, facts->samples,
-                                       facts->bits > 8 ? WPX_UINT16 : WPX_UINT8);
+    file_page *page =
+        single_make_page(file, facts->height, facts->width, facts->samples, facts->dtype);
     if (!page)
         return FAIL_MEMORY(error);
     page->image = header;

@@ -1,5 +1,5 @@
 /* What the kernels of a codec whose stream is an image offer the host. run/decode.c calls these
- * methods, in the order in which they stand, for files and for chunks alike. */
+ * methods for files and for chunks alike. */
 #ifndef WPX_GPU_IMAGE_KERNELS_H
 #define WPX_GPU_IMAGE_KERNELS_H
 
@@ -50,7 +50,7 @@ typedef struct image_kernels {
                           size_t *staged_bytes, wpx_error *error);
     /* Adds the codec's own member of `more` to that of `sum`. */
     void (*add_load)(image_load *sum, const image_load *more);
-    /* What a load adds to a workspace, but for its staged bytes; never less. */
+    /* An upper bound of what a load adds to a workspace, without its staged bytes. */
     scratch_need (*need)(const image_load *load);
 
     /* Take the parts that the host fills in, and then those that exist only on the GPU. */

@@ -102,8 +102,9 @@ wpx_status mode_plan(const read_request *request, const file_page *page, selecti
     if (request->luma && codec_traits_of[page->codec].may_have_luma && page->samples == 3 &&
         !(page->image && whole))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                    "mode Y cannot take the luma of JPEG data in strips or tiles, nor of some of "
-                    "an image's samples; mode L makes grey of it");
+                    "mode Y cannot take the luma of %s data in strips or tiles, nor of some of "
+                    "an image's samples; mode L makes grey of it",
+                    codec_traits_of[page->codec].title);
     if (options->mode != WPX_MODE_DEFAULT)
         TRY(choose_model(page, whole, job, error));
     TRY(request_check_channels(request, job->to_channels, error));

@@ -21,6 +21,13 @@ typedef struct picture {
     pixel_target target;
 } picture;
 
+/* Whether write_pixels takes such samples. Other images are read as slices. */
+static inline bool picture_takes(const image_facts *facts)
+{
+    return facts->samples <= MOST_CHANNELS &&
+           (facts->dtype == WPX_UINT8 || facts->dtype == WPX_UINT16);
+}
+
 /* Refuses a file of one image that the request rules out, however it is read. */
 wpx_status picture_check(const read_request *request, const image_facts *facts, wpx_error *error);
 

@@ -86,7 +86,7 @@ static wpx_status plan_slice(image *one_image, read_call *call, wpx_error *error
 {
     wpx_file *file;
     TRY(slice_read_open_file(call, one_image->index, &one_image->source, &file, error));
-    /* A source that takes a shared file is not offered to the caller's decoder. */
+    /* Later sources would take a shared file, and so bypass the caller's decoder. */
     if (!call->request.options.other || !file_format_of(file)->other_first)
         shared_files_offer(call, one_image->index, &file);
     return plan_slice_of(one_image, call, file, error);
@@ -112,13 +112,17 @@ static wpx_status plan_whole(image *one_image, read_call *call, const file_forma
     unsigned wants =
         (request->options.orient ? PARSE_METADATA : 0) | (call->gpu ? PARSE_FOR_KERNELS : 0);
     TRY(format->parse(&one_image->source, NULL, wants, &one_image->header, error));
+    if (!picture_takes(facts))
+        return plan_slice(one_image, call, error);
     TRY(picture_plan(request, facts, &one_image->plan, error));
     TRY(work_limit_check_image(request, facts, one_image->source.size, error));
     if (region_wanted(request, source) || geometry_wanted(source)) {
         if (facts->bits != 8)
             return plan_slice(one_image, call, error);
         TRY(picture_resize(request, source, facts, &one_image->plan, &one_image->resize, error));
-        if (!fits_resized(one_image, call))
+        /* For a region that misses the image, a slice decodes nothing. */
+        bool misses = one_image->plan.height == 0 || one_image->plan.width == 0;
+        if (misses || !fits_resized(one_image, call))
             return plan_slice(one_image, call, error);
     }
     if (call->gpu) {
@@ -161,9 +165,10 @@ static wpx_status plan(image *one_image, read_call *call, wpx_error *error)
         TRY(source_keep_excerpts(&one_image->source, gathered_at(call->headers, one_image->index),
                                  error));
     TRY(format_identify(&one_image->source, &format, error));
-    one_image->readable = format->other_first && other_goes_first(call, source);
-    return one_image->readable ? FAIL(error, WPX_ERROR_UNSUPPORTED, "it is left to other")
-                               : plan_format(one_image, call, format, error);
+    one_image->left_to_other = format->other_first && other_goes_first(call, source);
+    return one_image->left_to_other
+               ? FAIL(error, WPX_ERROR_UNSUPPORTED, "a %s is left to other", format->title)
+               : plan_format(one_image, call, format, error);
 }
 
 void image_open(image *one_image, read_call *call, size_t index)
@@ -172,7 +177,7 @@ void image_open(image *one_image, read_call *call, size_t index)
     one_image->index = index;
     one_image->slice = NULL;
     one_image->refusal = NULL;
-    one_image->needs_fallback = one_image->readable = false;
+    one_image->needs_fallback = one_image->left_to_other = false;
     one_image->way = WAY_NONE;
     one_image->source = (byte_source){.descriptor = -1};
     if (call->order && call->request.options.stop_on_error && index > call->first_failed)
@@ -227,7 +232,7 @@ static wpx_status decode(image *one_image, const read_request *request, sample_r
         .header = &one_image->header,
         .box = picture_box(&one_image->plan),
         .samples = one_image->plan.colour.samples,
-        .dtype = facts->bits > 8 ? WPX_UINT16 : WPX_UINT8,
+        .dtype = facts->dtype,
         .salvage = request->options.salvage,
         .strict = request->options.strict,
         .max_scans = work_limit_most_scans(request, (size_t)facts->width * facts->height)};
@@ -251,7 +256,7 @@ wpx_status image_try(const image *one_image, const read_request *request, wpx_er
 {
     /* The image's load was measured for its source as it is, so only the copy goes into memory. */
     image copy = *one_image;
-    copy.source.is_slice = true;
+    copy.source.is_range = true;
     image_take_cpu_route(&copy);
     sample_rows rows = image_allocate_rows(&copy);
     wpx_status status = decode(&copy, request, rows, verdict);

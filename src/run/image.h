@@ -19,7 +19,7 @@ typedef struct image {
     /* Owned; if set, the image is a slice of a file, and the rest is unused. */
     slice_read *slice;
     wpx_error *refusal;  /* owned; set if the image was left to the caller's decoder */
-    bool readable;       /* left to the caller's decoder, although we can read it */
+    bool left_to_other;  /* left to the caller's decoder, although we can read it */
     bool needs_fallback; /* refused only because the request rules out the CPU */
     whole_load load;
     picture plan;
@@ -30,8 +30,8 @@ typedef struct image {
 
 /* Reads the headers and picks the route, or records the image's error. */
 void image_open(image *one_image, read_call *call, size_t index);
-/* Reads the headers and picks the route of a `readable` image that the caller's decoder has not
- * taken. */
+/* Reads the headers and picks the route of a `left_to_other` image that the caller's decoder has
+ * not taken. */
 wpx_status image_plan_own(image *one_image, read_call *call, wpx_error *error);
 void image_close(image *one_image);
 

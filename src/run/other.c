@@ -8,6 +8,7 @@
 #include "base/pool.h"
 #include "base/sizes.h"
 #include "format/foreign.h"
+#include "format/format.h"
 
 /* The most files in one call of the caller's decoder, which holds them decoded all at once. */
 #define MOST_FILES 64
@@ -62,9 +63,22 @@ static wpx_status load(image *one_image, const wpx_source *source, wpx_error *er
     return source_load(&one_image->source, error);
 }
 
-static wpx_status check_size(const read_call *call, const byte_source *source, wpx_error *error)
+/* Gives zeros if the headers do not tell the size. */
+static declared_size size_of(image *one_image)
 {
-    declared_size size = other_format_size(source->data, source->size);
+    byte_source *source = &one_image->source;
+    if (!one_image->left_to_other)
+        return other_format_size(source->data, source->size);
+    const file_format *format;
+    const image_facts *facts = &one_image->header.facts;
+    bool known = format_identify(source, &format, NULL) == WPX_OK && format->parse &&
+                 format->parse(source, NULL, 0, &one_image->header, NULL) == WPX_OK;
+    return known ? (declared_size){facts->height, facts->width} : (declared_size){0};
+}
+
+static wpx_status check_size(const read_call *call, image *one_image, wpx_error *error)
+{
+    declared_size size = size_of(one_image);
     uint64_t most = call->request.options.max_pixels;
     if ((uint64_t)size.height * size.width <= most)
         return WPX_OK;
@@ -81,7 +95,7 @@ static void load_step(void *context, size_t step)
     wpx_error error;
     asked->files[step] = (wpx_other){.index = one_image->index};
     if (load(one_image, &asked->call->sources[one_image->index], &error) == WPX_OK &&
-        check_size(asked->call, &one_image->source, &error) == WPX_OK) {
+        check_size(asked->call, one_image, &error) == WPX_OK) {
         asked->files[step].data = one_image->source.data;
         asked->files[step].size = one_image->source.size;
     } else {
@@ -108,7 +122,7 @@ static void adopt_step(void *context, size_t step)
     image *one_image = asked->images[step];
     wpx_error error;
     const wpx_other *file = &asked->files[step];
-    bool ours = one_image->readable && file->data && !file->pixels.data;
+    bool ours = one_image->left_to_other && file->data && !file->pixels.data;
     if (ours) {
         free(one_image->refusal);
         one_image->refusal = NULL;

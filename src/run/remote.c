@@ -18,9 +18,9 @@
 
 static bool has_several_hosts(const read_call *call, size_t first)
 {
-    uint64_t key = remote_lane(&call->sources[first]).key;
+    uint64_t key = remote_quota(&call->sources[first]).key;
     for (size_t i = first + 1; i < min_size(first + GROUP_CAPACITY, call->count); i++)
-        if (remote_wanted(&call->sources[i]) && remote_lane(&call->sources[i]).key != key)
+        if (remote_wanted(&call->sources[i]) && remote_quota(&call->sources[i]).key != key)
             return true;
     return false;
 }
@@ -80,13 +80,13 @@ static bool is_open_and_remote(const wpx_source *spec)
     return spec->file && source_is_remote(file_source(spec->file));
 }
 
-static lane lane_of_image(void *context, size_t step)
+static quota quota_of_image(void *context, size_t step)
 {
     const image_group *group = context;
     const wpx_source *spec = &group->call->sources[index_of(group, step)];
-    return remote_wanted(spec)        ? remote_lane(spec)
-           : is_open_and_remote(spec) ? remote_lane_of_open(file_source(spec->file))
-                                      : (lane){0, LOCAL_THREADS};
+    return remote_wanted(spec)        ? remote_quota(spec)
+           : is_open_and_remote(spec) ? remote_quota_of_open(file_source(spec->file))
+                                      : (quota){0, LOCAL_THREADS};
 }
 
 bool remote_read_headers(image_group *group)
@@ -103,7 +103,7 @@ bool remote_read_headers(image_group *group)
     /* The calling thread reads the directories of a single open file itself. */
     if (!unopened && (!open || one_file))
         return false;
-    group->openings = (io_task){open_image, group, group->count, lane_of_image};
+    group->openings = (io_task){open_image, group, group->count, quota_of_image};
     io_pool_post(&group->openings);
     return true;
 }
@@ -131,7 +131,7 @@ static bool is_named_as_one_image(const wpx_source *spec)
     size_t end = strcspn(name, "?#"), start = end - min_size(end, 15);
     char tail[16] = "";
     memcpy(tail, name + start, end - start);
-    const file_format *format = format_of_name(tail, false);
+    const file_format *format = format_of_name(tail, NULL);
     return format && format->parse;
 }
 

@@ -40,6 +40,11 @@ typedef enum wave_pace {
     PACE_OF_SCANS  /* the longest progressive scan, on one warp */
 } wave_pace;
 
+static inline wave_pace wave_pace_of(bool on_cpu, bool long_running)
+{
+    return on_cpu ? PACE_OF_CORES : long_running ? PACE_OF_SCANS : PACE_OF_LINK;
+}
+
 /* Retires waves until another may start, and gives the new wave its workspace if the call has a
  * GPU. */
 wpx_status waves_make_room(wave_queue *waves, wave_pace pace, scratch_need need, workspace **space,

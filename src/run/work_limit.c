@@ -146,6 +146,9 @@ wpx_status work_limit_check_image(const read_request *request, const image_facts
     if (lacks_data(coding, size, facts->height, samples))
         TRY(add(&(work_tally){.file_bytes = size}, request,
                 facts->progressive ? PROGRESSIVE_WEIGHT * samples : samples, TOO_SHORT, error));
+    if (facts->blank_pixels > 0)
+        TRY(add(&(work_tally){.file_bytes = size}, request, facts->blank_pixels * facts->samples,
+                "most of its pixels have no data", error));
     return check_held(request, coding, size, samples, error);
 }
 

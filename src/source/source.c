@@ -182,7 +182,7 @@ static void free_peeked(byte_source *source)
 
 void source_suspend(byte_source *source)
 {
-    if (source->descriptor >= 0 && !source->is_slice)
+    if (source->descriptor >= 0 && !source->is_range)
         close(source->descriptor);
     if (source->lingers)
         atomic_fetch_sub(&lingering, 1);
@@ -227,15 +227,15 @@ wpx_status source_copy(const byte_source *source, size_t offset, size_t size, vo
     return status;
 }
 
-void source_slice(const byte_source *whole, size_t offset, size_t size, byte_source *slice)
+void source_range(const byte_source *whole, size_t offset, size_t size, byte_source *range)
 {
-    *slice = (byte_source){.path = whole->path,
+    *range = (byte_source){.path = whole->path,
                            .store = whole->store,
                            .gpu = whole->gpu,
                            .data = whole->data ? whole->data + offset : NULL,
                            .size = size,
                            .base = whole->base + offset,
-                           .is_slice = true,
+                           .is_range = true,
                            .inode = whole->inode,
                            .modified = whole->modified,
                            .descriptor = whole->descriptor};
@@ -298,7 +298,7 @@ wpx_status source_read(const byte_source *source, size_t offset, size_t size, vo
 
 static void close_store(byte_source *source)
 {
-    if (source->store && !source->is_slice)
+    if (source->store && !source->is_range)
         source->store->close(source->store);
     source->store = NULL;
 }

@@ -25,9 +25,9 @@ typedef struct byte_source {
     uint8_t *loaded;
     excerpt *excerpts; /* of a source on a GPU; owned */
 
-    size_t base;   /* where a slice begins in its file */
+    size_t base;   /* where a range begins in its file */
     bool lingers;  /* its descriptor counts against source_linger's budget */
-    bool is_slice; /* the source borrows the descriptor and the store */
+    bool is_range; /* the source borrows the descriptor and the store */
 
     /* These fields tell the file that was opened from one that has taken its place. */
     ino_t inode;
@@ -81,7 +81,7 @@ wpx_status source_read(const byte_source *source, size_t offset, size_t size, vo
                        wpx_error *error);
 
 /* Makes a source of a range of `whole`, which must outlive it. It is closed like any other. */
-void source_slice(const byte_source *whole, size_t offset, size_t size, byte_source *slice);
+void source_range(const byte_source *whole, size_t offset, size_t size, byte_source *range);
 
 /* Opens another descriptor for a regular file, with more flags for open(). */
 wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, wpx_error *error);

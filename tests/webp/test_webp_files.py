@@ -177,6 +177,22 @@ def test_what_pillow_reads_of_a_damaged_file_has_its_pixels():
     assert agreed > 50
 
 
+def test_a_damaged_alpha_plane_is_no_lack_of_memory():
+    start = LOSSY_ALPHA.index(b"ALPH") + 9
+    files = [
+        LOSSY_ALPHA[:at] + bytes([LOSSY_ALPHA[at] ^ 1 << bit]) + LOSSY_ALPHA[at + 1 :]
+        for at in range(start, start + 15)
+        for bit in range(8)
+    ]
+    errors = wx.read_batch(files, device="cpu", on_error="collect").errors
+    assert {type(error) for error in errors.values()} == {wx.CorruptError}
+
+
+def test_what_a_users_decoder_raises_fails_the_file():
+    with pytest.raises(wx.UnsupportedError, match="WebP .* ZeroDivisionError"):
+        wx.read(LOSSY, device="cpu", other=lambda data: 1 / 0)
+
+
 def test_a_huge_canvas_costs_nothing():
     _, *rest = riff_chunks(FILES["small lossy frame"])
     with pytest.raises(wx.LimitError):

@@ -11,7 +11,7 @@ static wpx_status count_by_header(const image_decoder *decoder, cpu_chunk *strip
 {
     byte_source source = {.data = strip->input, .size = strip->input_bytes, .descriptor = -1};
     image_header header;
-    TRY(decoder->parse(&source, strip->page->setup, 0, &header, error));
+    TRY(parse_page_image(decoder->parse, strip->page, &source, 0, &header, error));
     strip->rows = min_size(header.facts.height, strip->page->chunk_height);
     return WPX_OK;
 }

@@ -109,7 +109,7 @@ wpx_status cpu_chunk_decode(const cpu_codec *codec, const cpu_chunk *chunk, wpx_
 {
     TRY(cpu_chunk_check(codec, chunk->page, error));
     if (codec->image)
-        return decode_image(codec->image, chunk, error);
+        return decode_image_chunk(codec->image, chunk, error);
     library_errors_begin(error);
     return library_errors_end(codec->bytes ? decode_bytes(chunk, codec->bytes, error)
                                            : codec->chunk(chunk, error),

@@ -10,7 +10,8 @@ byte_decoder decode_none, decode_packbits, decode_lzw, decode_deflate, decode_zs
 chunk_decoder decode_old_jpeg, decode_lerc, decode_ccitt;
 
 /* Decodes a chunk whose stream is an image. */
-wpx_status decode_image(const image_decoder *decoder, const cpu_chunk *chunk, wpx_error *error);
+wpx_status decode_image_chunk(const image_decoder *decoder, const cpu_chunk *chunk,
+                              wpx_error *error);
 
 /* Refuses CCITT if the linked libtiff cannot be kept from printing. */
 wpx_status check_ccitt(wpx_error *error);

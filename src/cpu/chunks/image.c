@@ -30,29 +30,32 @@ static void repeat_luma(const cpu_chunk *chunk)
     }
 }
 
-wpx_status decode_image(const image_decoder *decoder, const cpu_chunk *chunk, wpx_error *error)
+wpx_status decode_image_chunk(const image_decoder *decoder, const cpu_chunk *chunk,
+                              wpx_error *error)
 {
     const file_page *page = chunk->page;
     byte_source source = {.data = chunk->input, .size = chunk->input_bytes, .descriptor = -1};
     image_header header;
     const image_facts *facts = &header.facts;
-    TRY(decoder->parse(&source, page->setup, 0, &header, error));
+    TRY(parse_page_image(decoder->parse, page, &source, 0, &header, error));
     TRY(cpu_image_check(decoder, &header, error));
     TRY(check_image_size(chunk, facts->width, facts->height, error));
     if (facts->has_luma && facts->samples != page->samples)
         return FAIL(error, WPX_ERROR_CORRUPT, "its %s has %u samples, but should have %u",
                     codec_traits_of[facts->codec].title, facts->samples, page->samples);
     bool luma = chunk->luma && facts->has_luma;
-    image_stream stream = {.data = chunk->input,
-                           .size = chunk->input_bytes,
-                           .setup = page->setup,
-                           .header = &header,
-                           .box = {0, 0, (uint32_t)chunk->rows, facts->width},
-                           .samples = luma ? 1 : page->samples,
-                           .dtype = page->dtype,
-                           .salvage = chunk->salvage,
-                           .strict = chunk->strict,
-                           .max_scans = chunk->max_scans};
+    image_stream stream = {
+        .data = chunk->input,
+        .size = chunk->input_bytes,
+        .setup = page->setup,
+        .header = &header,
+        .box = {0, 0, (uint32_t)chunk->rows, facts->width},
+        .spare_rows = (uint32_t)(page->chunk_height - min_size(chunk->rows, page->chunk_height)),
+        .samples = luma ? 1 : page->samples,
+        .dtype = page->dtype,
+        .salvage = chunk->salvage,
+        .strict = chunk->strict,
+        .max_scans = chunk->max_scans};
     TRY(cpu_image_decode(decoder, &stream, (sample_rows){chunk->output, page_row_bytes(page)},
                          error));
     if (facts->inverted)

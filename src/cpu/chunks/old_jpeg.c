@@ -220,7 +220,7 @@ wpx_status decode_old_jpeg(const cpu_chunk *chunk, wpx_error *error)
 {
     const file_page *page = chunk->page;
     if (has_own_headers(chunk))
-        return decode_image(&cpu_jpeg, chunk, error);
+        return decode_image_chunk(&cpu_jpeg, chunk, error);
     if (page->planes > 1 || page->samples > JPEG_MOST_COMPONENTS)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "old JPEG with separate planes or over 4 samples is not supported");
@@ -241,7 +241,7 @@ wpx_status decode_old_jpeg(const cpu_chunk *chunk, wpx_error *error)
     cpu_chunk whole = *chunk;
     whole.input = stream;
     whole.input_bytes = (size_t)(at - stream) + size;
-    wpx_status status = decode_image(&cpu_jpeg, &whole, error);
+    wpx_status status = decode_image_chunk(&cpu_jpeg, &whole, error);
     free(stream);
     return status;
 }

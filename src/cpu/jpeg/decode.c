@@ -297,7 +297,8 @@ static bool run(decoder *state, size_t size, sample_rows to)
     if (lacks_scans(state))
         note_damage(state, "truncated or damaged: a component has no image data");
     /* A chunk's rows below its page are not wanted at all. */
-    if (setup || (stream->box.height == header->height && stream->box.width == header->width))
+    if (stream->header->facts.is_chunk ||
+        (stream->box.height == header->height && stream->box.width == header->width))
         read_rows(jpeg, stream->box.height, to);
     else
         read_box(jpeg, stream->box, to);
@@ -315,7 +316,7 @@ static jpeg_tolerance tolerance_of(const image_stream *stream)
 {
     if (stream->salvage || stream->strict)
         return stream->salvage ? TOLERATE_ALL : TOLERATE_NONE;
-    return stream->setup ? TOLERATE_EARLY_END : TOLERATE_BAD_DATA;
+    return stream->header->facts.is_chunk ? TOLERATE_EARLY_END : TOLERATE_BAD_DATA;
 }
 
 static wpx_status decode(const image_stream *stream, sample_rows to, wpx_error *error)
@@ -323,7 +324,7 @@ static wpx_status decode(const image_stream *stream, sample_rows to, wpx_error *
     const image_facts *facts = &stream->header->facts;
     bool luma = facts->has_luma && stream->samples == 1;
     if ((stream->samples != facts->samples && !luma) ||
-        divide_up(facts->bits, 8) != dtype_size(stream->dtype))
+        dtype_size(facts->dtype) != dtype_size(stream->dtype))
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "its JPEG has %u samples of %u bits, but should have %u of %s", facts->samples,
                     facts->bits, stream->samples, dtype_name(stream->dtype));

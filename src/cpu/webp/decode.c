@@ -7,6 +7,7 @@
 #include <webp/decode.h>
 
 #include "base/error.h"
+#include "base/view.h"
 #include "format/webp/header.h"
 
 static void clear_rows(const image_stream *stream, sample_rows canvas, size_t first)
@@ -68,14 +69,14 @@ static wpx_status decode_canvas(const image_stream *stream, sample_rows canvas, 
 
 static wpx_status decode(const image_stream *stream, sample_rows to, wpx_error *error)
 {
-    if (stream->dtype != WPX_UINT8 || stream->samples < 3 || stream->samples > 4 ||
+    if (dtype_size(stream->dtype) != 1 || stream->samples < 3 || stream->samples > 4 ||
         to.pitch > INT_MAX)
         return FAIL(error, WPX_ERROR_CORRUPT, "webp cannot hold rows of %u x %u samples of %s",
                     stream->box.width, stream->samples, wpx_dtype_name(stream->dtype));
     uint32_t height = stream->header->facts.height;
-    if (height == stream->box.height)
+    if (height <= stream->box.height + stream->spare_rows)
         return decode_canvas(stream, to, error);
-    /* Of a tile at the page's lower edge, only the top rows are wanted. */
+    /* A strip's image may be higher than the strip. */
     sample_rows all = {calloc(height, to.pitch), to.pitch};
     if (!all.data)
         return FAIL_MEMORY(error);

@@ -18,6 +18,7 @@ static wpx_status check_start(byte_source *stream, wpx_error *error)
                : FAIL(error, WPX_ERROR_CORRUPT, "its JPEG is damaged: it has no start marker");
 }
 
+/* A chunk's colours follow tifffile's rules, while those of a file follow Pillow's. */
 static wpx_status parse_chunk(byte_source *stream, const jpeg_setup *setup, unsigned flags,
                               jpeg_header *header, wpx_error *error)
 {
@@ -40,16 +41,19 @@ wpx_status jpeg_parse_image(byte_source *stream, const void *setup, unsigned wan
     jpeg_header *jpeg = &header->jpeg;
     unsigned flags = (wants & PARSE_METADATA ? JPEG_READ_ORIENTATION : 0) |
                      (wants & PARSE_FOR_KERNELS ? JPEG_READ_SCANS | JPEG_READ_PROGRESSION : 0);
-    TRY(setup ? parse_chunk(stream, setup, flags, jpeg, error)
-              : jpeg_parse(stream, flags, jpeg, error));
+    bool is_chunk = wants & PARSE_CHUNK;
+    TRY(is_chunk ? parse_chunk(stream, setup ? setup : &(jpeg_setup){0}, flags, jpeg, error)
+                 : jpeg_parse(stream, flags, jpeg, error));
     header->facts = (image_facts){.codec = CODEC_JPEG,
                                   .compression = jpeg_process_name(jpeg),
                                   .width = jpeg->width,
                                   .height = jpeg->height,
                                   .samples = jpeg->component_count,
+                                  .dtype = jpeg->bits > 8 ? WPX_UINT16 : WPX_UINT8,
                                   .bits = jpeg->bits,
                                   .orientation = jpeg->orientation,
-                                  .inverted = !setup && jpeg->component_count == 4,
+                                  .is_chunk = is_chunk,
+                                  .inverted = !is_chunk && jpeg->component_count == 4,
                                   .has_luma = jpeg->colour == JPEG_YCBCR,
                                   .progressive = jpeg->process == JPEG_PROGRESSIVE,
                                   .too_short = jpeg->too_short,

@@ -4,8 +4,7 @@
 
 #include "format/image.h"
 
-/* The `setup` of a page whose chunks are JPEG. Their colours and damage follow tifffile's rules,
- * while those of a file, which has no setup, follow Pillow's. */
+/* The `setup` of a page whose chunks are JPEG. */
 typedef struct jpeg_setup {
     const uint8_t *tables; /* a tables-only stream that comes before each chunk, or NULL */
     size_t tables_size;

@@ -65,12 +65,16 @@ static wpx_status read_grid(reader *from, grid *found, image_facts *facts, wpx_e
     if (!starts || from->overrun || size[TILE_WIDTH] == 0 || size[TILE_HEIGHT] == 0)
         return jpeg_2000_fail("it has no valid header", error);
     size_t width = size[RIGHT] - size[LEFT], height = size[BOTTOM] - size[TOP];
+    static const wpx_dtype dtypes[][2] = {
+        {WPX_UINT8, WPX_INT8}, {WPX_UINT16, WPX_INT16}, {WPX_UINT32, WPX_INT32}};
+    unsigned depth = read_u8(&first), bits = (depth & 127) + 1;
     *facts = (image_facts){.codec = CODEC_JPEG_2000,
                            .compression = "jpeg2000",
                            .width = (uint32_t)width,
                            .height = (uint32_t)height,
                            .samples = (uint32_t)components,
-                           .bits = (uint8_t)((read_u8(&first) & 127) + 1),
+                           .dtype = dtypes[(bits > 8) + (bits > 16)][depth >> 7],
+                           .bits = (uint8_t)bits,
                            .orientation = 1};
     *found = (grid){min_size(width, size[TILE_WIDTH]), min_size(height, size[TILE_HEIGHT]),
                     divide_up(size[RIGHT] - size[TILE_LEFT], size[TILE_WIDTH]) *
@@ -150,13 +154,13 @@ wpx_status jpeg_2000_parse_image(byte_source *stream, const void *setup, unsigne
                                  image_header *header, wpx_error *error)
 {
     (void)setup;
-    (void)wants;
     reader from = {0};
     TRY(source_peek(stream, 0, stream->size, &from.at, &from.left, error));
     grid image;
     if (!read_match(&(reader){from.at, from.left}, JPEG_2000_START, 4))
         find_codestream(&from);
     TRY(read_grid(&from, &image, &header->facts, error));
+    header->facts.is_chunk = wants & PARSE_CHUNK;
     demand most = read_styles(from, &image);
     size_t planes = image.tiles * image.components;
     size_t parts = multiply_saturating(most.parts, image.components) +

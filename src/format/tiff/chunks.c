@@ -172,7 +172,7 @@ wpx_status record_numbers(const page_record *record, uint16_t tag, uint64_t *val
     /* A view of the file with its own peeked bytes needs no lock. */
     const tiff_file *shared = record->file;
     byte_source own;
-    source_slice(shared->source, 0, shared->source->size, &own);
+    source_range(shared->source, 0, shared->source->size, &own);
     tiff_file file = {.source = &own,
                       .limits = shared->limits,
                       .big_endian = shared->big_endian,

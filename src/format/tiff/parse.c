@@ -231,8 +231,7 @@ static void read_samples(page_parser *parser)
     uint64_t predictor = number(parser, TAG_PREDICTOR, 1);
     choose_samples(record, bits, predictor);
     read_subsampling(parser);
-    record->jpeg.plain_rgb = page->codec == CODEC_JPEG && page->photometric == PHOTOMETRIC_RGB &&
-                             page->extra_samples == 0;
+    record->jpeg.plain_rgb = page->photometric == PHOTOMETRIC_RGB && page->extra_samples == 0;
 }
 
 /* Philips' exports put their number of levels into ImageDepth and TileDepth. Whoever wrote it, a

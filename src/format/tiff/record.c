@@ -22,7 +22,7 @@ static wpx_status make_record(tiff_file *file, uint64_t offset, uint64_t number,
     if (!*made)
         return FAIL_MEMORY(error);
     **made = record;
-    (*made)->page.setup = &(*made)->jpeg;
+    record_set_up_codec(*made);
     file->latest = *made;
     return WPX_OK;
 }

@@ -63,6 +63,12 @@ wpx_status record_read_texts(page_record *record, wpx_error *error);
 /* Sets the three fields for nodata. */
 wpx_status record_nodata(const page_record *record, wpx_metadata *metadata, wpx_error *error);
 
+/* Points the page's `setup` into the record, which must not move afterwards. */
+static inline void record_set_up_codec(page_record *record)
+{
+    record->page.setup = record->page.codec == CODEC_JPEG ? &record->jpeg : NULL;
+}
+
 static inline bool record_has_image(const page_record *record)
 {
     return record->page.width > 0;

@@ -156,7 +156,7 @@ static wpx_status count_rows(const page_record *record, uint64_t strip, size_t m
         return FAIL_MEMORY(error);
     page_record trial = *record;
     trial.page.chunk_height = (uint32_t)most;
-    trial.page.setup = &trial.jpeg;
+    record_set_up_codec(&trial);
     wpx_status status = source_read(source, range.offset, *stored, bytes, error);
     if (status == WPX_OK)
         status = record->file->count_rows(&trial.page, bytes, *stored, rows, error);

@@ -23,7 +23,7 @@ typedef struct webp_parser {
     byte_source *stream;
     image_facts *facts;
     webp_frame *frame;
-    bool is_file, extended;
+    bool extended;
     unsigned flags;
     size_t alpha_offset; /* of the first ALPH chunk, or 0 */
     size_t frames;       /* ANMF chunks so far */
@@ -41,8 +41,8 @@ wpx_status webp_status(int code, wpx_error *error)
 {
     if (code == VP8_STATUS_OK)
         return WPX_OK;
-    if (code == VP8_STATUS_OUT_OF_MEMORY)
-        return FAIL_MEMORY(error);
+    /* libwebp calls a damaged alpha plane a lack of memory too. cpu_image_decode tells them apart.
+     */
     return code == VP8_STATUS_NOT_ENOUGH_DATA ? DAMAGED(error, "its image data ends too soon")
                                               : DAMAGED(error, "its image data is invalid");
 }
@@ -95,7 +95,7 @@ static wpx_status read_bitstream(webp_parser *parser, byte_range range)
                        : lossless ? features.has_alpha
                                   : flagged || parser->alpha_offset;
     /* Without the flag, a file's alpha is all opaque. */
-    bool uses_alpha = parser->alpha_offset && (flagged || animated || !parser->is_file);
+    bool uses_alpha = parser->alpha_offset && (flagged || animated || facts->is_chunk);
     size_t start = uses_alpha ? parser->alpha_offset : range.offset;
     parser->frame->data = (byte_range){start, range.offset + range.size - start};
     return WPX_OK;
@@ -176,10 +176,12 @@ static wpx_status walk(webp_parser *parser, size_t end, unsigned wants)
 wpx_status webp_parse_image(byte_source *stream, const void *setup, unsigned wants,
                             image_header *header, wpx_error *error)
 {
+    (void)setup;
     image_facts *facts = &header->facts;
-    *facts = (image_facts){.codec = CODEC_WEBP, .bits = 8};
+    *facts = (image_facts){
+        .codec = CODEC_WEBP, .dtype = WPX_UINT8, .bits = 8, .is_chunk = wants & PARSE_CHUNK};
     header->webp = (webp_frame){0};
-    webp_parser parser = {stream, facts, &header->webp, .is_file = !setup, .error = error};
+    webp_parser parser = {stream, facts, &header->webp, .error = error};
     reader start;
     TRY(look_at(&parser, (byte_range){0, RIFF_HEADER_BYTES}, &start));
     if (webp_probe(start.at, start.left)) {
@@ -193,5 +195,8 @@ wpx_status webp_parse_image(byte_source *stream, const void *setup, unsigned wan
     facts->samples = facts->has_alpha ? 4 : 3;
     facts->orientation = orientation_result(&parser.orientation);
     facts->has_more_frames = parser.frames > 1;
+    pixel_box place = header->webp.place;
+    facts->blank_pixels =
+        (uint64_t)facts->width * facts->height - (uint64_t)place.width * place.height;
     return WPX_OK;
 }

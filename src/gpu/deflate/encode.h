@@ -23,7 +23,7 @@
 #define FIXED_DISTANCES 3U
 #define PIXEL_SIZES {2, 3, 4, 6, 8, 12, 16}
 #define PIXEL_SIZE_COUNT 7U
-/* Of the matches of 8 bytes or more that hashes find in a group, so many are followed further. */
+/* How many of the matches of 8 bytes or more that hashes find in a group are extended. */
 #define GROUP_EXTENSIONS 4U
 #define COVERING_MATCH 8U /* a lane drops its own match once another's gives it this much */
 #define RECENT_MATCH 32U

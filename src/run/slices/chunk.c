@@ -108,7 +108,7 @@ void chunk_warn(read_call *call, const chunk *one_chunk, const piece *pieces,
 bool chunk_report(read_call *call, const chunk *one_chunk, const piece *pieces,
                   const wpx_error *cause)
 {
-    /* What a codec cannot salvage of a file of one image leaves nothing to keep. */
+    /* If the only chunk of a file of one image fails, salvage has nothing to return. */
     bool salvaged = call->request.options.salvage && cause->status == WPX_ERROR_CORRUPT &&
                     !one_chunk->place.page->image;
     tell_images(call, one_chunk, pieces, cause, salvaged);

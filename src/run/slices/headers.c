@@ -33,10 +33,10 @@ static wpx_status measure(const header_set *set, const chunk *one_chunk, const e
     const file_page *page = one_chunk->place.page;
     image_parser *parse = codec_table[page->codec].cpu.image->parse;
     byte_source stream;
-    source_slice(page->source, one_chunk->range.offset, one_chunk->range.size, &stream);
+    source_range(page->source, one_chunk->range.offset, one_chunk->range.size, &stream);
     wpx_status status = source_keep_excerpts(&stream, known, error);
     if (status == WPX_OK)
-        status = parse(&stream, page->setup, PARSE_FOR_KERNELS, &image->header, error);
+        status = parse_page_image(parse, page, &stream, PARSE_FOR_KERNELS, &image->header, error);
     source_close(&stream);
     TRY(status);
     picture plan = chunk_picture(page, &image->header.facts, false, 0);

@@ -18,7 +18,7 @@
 /* Below this size, a chunk is decoded soon enough on either route. */
 #define LARGE_CHUNK MIB
 
-/* So many blocks on one multiprocessor each keep about the rate of a lone one. */
+/* How many blocks can share a multiprocessor and each still run about as fast as a lone one. */
 #define BLOCKS_AT_FULL_RATE 2
 
 /* At this ratio or above, data decodes as label masks do. */

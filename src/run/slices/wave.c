@@ -415,9 +415,8 @@ static wpx_status queue_work(wave *base, wpx_error *error)
 wpx_status slice_wave_start(slice_wave *one_wave, wave_queue *waves, bool now, wpx_error *error)
 {
     lay_out(one_wave);
-    wave_pace pace = one_wave->codec == CODEC_ON_CPU       ? PACE_OF_CORES
-                     : one_wave->decode.coded.long_running ? PACE_OF_SCANS
-                                                           : PACE_OF_LINK;
+    wave_pace pace =
+        wave_pace_of(one_wave->codec == CODEC_ON_CPU, one_wave->decode.coded.long_running);
     TRY(waves_make_room(waves, pace, one_wave->layout.need, &one_wave->base.space, error));
     lay_out(one_wave);
     one_wave->base.items = one_wave->list.count;

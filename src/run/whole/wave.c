@@ -213,10 +213,7 @@ wpx_status whole_wave_start(whole_wave *one_wave, wave_queue *waves, wpx_error *
 {
     wave *base = &one_wave->base;
     bool decodes = one_wave->route == WPX_ROUTE_CPU;
-    TRY(waves_make_room(waves,
-                        decodes                                    ? PACE_OF_CORES
-                        : one_wave->load.decode.coded.long_running ? PACE_OF_SCANS
-                                                                   : PACE_OF_LINK,
+    TRY(waves_make_room(waves, wave_pace_of(decodes, one_wave->load.decode.coded.long_running),
                         one_wave->layout.need, &base->space, error));
     if (base->space)
         load_lay_out(&one_wave->load, &waves->call->request, base->space, &one_wave->layout);

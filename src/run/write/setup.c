@@ -13,12 +13,6 @@
 
 #define WRONG(error, ...) FAIL(error, WPX_ERROR_ARGUMENT, __VA_ARGS__)
 
-static wpx_format format_of(const char *path)
-{
-    const file_format *format = format_of_name(path, true);
-    return format ? format->written_as : WPX_FORMAT_DEFAULT;
-}
-
 wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
                               wpx_write_options *options, wpx_error *error)
 {
@@ -41,7 +35,7 @@ wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
         return WRONG(error, "the restart interval is %u blocks, but a JPEG holds 65535 at most",
                      options->restart_blocks);
     if (options->format == WPX_FORMAT_DEFAULT)
-        options->format = format_of(path);
+        format_of_name(path, &options->format);
     if (options->format != WPX_FORMAT_DEFAULT)
         return WPX_OK;
     return path ? WRONG(error, "%s: the name ends in neither .jpg nor .tif, so give a format", path)

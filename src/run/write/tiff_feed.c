@@ -10,7 +10,7 @@
 
 /* The most boxes in one call to the encoder. */
 #define MOST_BOXES ((size_t)1 << 16)
-/* So much of a level is reduced at a time. */
+/* The most bytes of a level that are reduced at a time. */
 #define REDUCE_BYTES (128 * MIB)
 
 enum { PLANES, ROWS, COLUMNS, SAMPLES };

@@ -26,7 +26,7 @@ typedef struct remote_store {
     char *version;     /* the reader's, or NULL */
     object_facts facts;
     object_wish wish;
-    lane lane;
+    quota quota;
     char *url; /* for a reader, its name if that is a URL */
     bool has_folder;
     wpx_storage *storage; /* the object keeps it alive */

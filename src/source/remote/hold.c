@@ -121,9 +121,9 @@ static void fetch(void *context, size_t step)
         atomic_store(&hold->latest_failure, range);
 }
 
-static lane lane_of_range(void *context, size_t step)
+static quota quota_of_range(void *context, size_t step)
 {
-    return ((range_hold *)context)->held[step].store->lane;
+    return ((range_hold *)context)->held[step].store->quota;
 }
 
 void hold_start(range_hold *hold)
@@ -135,7 +135,7 @@ void hold_start(range_hold *hold)
         merge(hold, MOST_WASTED);
     for (size_t i = 0; i < hold->wanted_count; i++)
         cover(hold, hold->wanted[i]);
-    hold->fetches = (io_task){fetch, hold, hold->held_count, lane_of_range};
+    hold->fetches = (io_task){fetch, hold, hold->held_count, quota_of_range};
     hold->fetching = true;
     io_pool_post(&hold->fetches);
 }

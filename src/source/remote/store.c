@@ -21,7 +21,8 @@
 /* Larger reads are not cached, and are made in parts of at least this size, side by side. */
 #define PART (2 * MIB)
 
-/* The widths of lanes. A reader that is named by a URL shares its lane with those of that host. */
+/* The widths of quotas. A reader that is named by a URL shares its quota with those of that host.
+ */
 #define READER_THREADS 16
 #define URL_READER_THREADS 32
 #define MOST_URL_THREADS 256
@@ -46,18 +47,18 @@ static void read_part(void *context, size_t step)
         work->error = cause;
 }
 
-static lane lane_of_part(void *context, size_t step)
+static quota quota_of_part(void *context, size_t step)
 {
     (void)step;
-    return ((large_read *)context)->store->lane;
+    return ((large_read *)context)->store->quota;
 }
 
 static wpx_status read_large(remote_store *store, size_t offset, size_t size, uint8_t *to,
                              wpx_error *error)
 {
-    size_t part = max_size(PART, min_size(size / store->lane.width, 8 * PART));
+    size_t part = max_size(PART, min_size(size / store->quota.width, 8 * PART));
     large_read work = {store, offset, size, part, to};
-    io_task parts = {read_part, &work, divide_up(size, part), lane_of_part};
+    io_task parts = {read_part, &work, divide_up(size, part), quota_of_part};
     io_pool_post(&parts);
     io_pool_finish(&parts);
     return work.failed ? error_copy(error, &work.error) : WPX_OK;
@@ -113,10 +114,10 @@ static void fill_block(void *context, size_t step)
     lock_leave(STORE_LOCK);
 }
 
-static lane lane_of_block(void *context, size_t step)
+static quota quota_of_block(void *context, size_t step)
 {
     (void)step;
-    return ((blocks *)context)->store->lane;
+    return ((blocks *)context)->store->quota;
 }
 
 static void fill_blocks(blocks *wanted)
@@ -125,7 +126,7 @@ static void fill_blocks(blocks *wanted)
         fill_block(wanted, 0);
     if (wanted->count <= 1)
         return;
-    io_task fills = {fill_block, wanted, wanted->count, lane_of_block};
+    io_task fills = {fill_block, wanted, wanted->count, quota_of_block};
     io_pool_post(&fills);
     io_pool_finish(&fills);
 }
@@ -242,7 +243,7 @@ static wpx_status open_reader(remote_store *store, const wpx_source *spec, const
     return WPX_OK;
 }
 
-static remote_store *store_make(byte_source *source, const object_wish *wish, lane own)
+static remote_store *store_make(byte_source *source, const object_wish *wish, quota own)
 {
     *source = (byte_source){.descriptor = -1};
     remote_store *store = malloc(sizeof *store);
@@ -250,31 +251,31 @@ static remote_store *store_make(byte_source *source, const object_wish *wish, la
         return NULL;
     *store = (remote_store){.base = {.read = read_store, .close = close_store},
                             .wish = *wish,
-                            .lane = own,
+                            .quota = own,
                             .block_size = wish->head};
     source->store = &store->base;
     return store;
 }
 
-lane remote_lane(const wpx_source *spec)
+quota remote_quota(const wpx_source *spec)
 {
     if (!spec->path && spec->name && url_is(spec->name))
-        return (lane){~url_host_key(spec->name), URL_READER_THREADS};
+        return (quota){~url_host_key(spec->name), URL_READER_THREADS};
     if (!spec->path)
-        return (lane){0, READER_THREADS};
-    return (lane){url_host_key(spec->path) ^ (uintptr_t)spec->storage,
-                  min_size((size_t)storage_connections(spec->storage), MOST_URL_THREADS)};
+        return (quota){0, READER_THREADS};
+    return (quota){url_host_key(spec->path) ^ (uintptr_t)spec->storage,
+                   min_size((size_t)storage_connections(spec->storage), MOST_URL_THREADS)};
 }
 
-lane remote_lane_of_open(const byte_source *source)
+quota remote_quota_of_open(const byte_source *source)
 {
-    return ((const remote_store *)source->store)->lane;
+    return ((const remote_store *)source->store)->quota;
 }
 
 wpx_status remote_open_with(byte_source *source, const wpx_source *spec, const object_wish *wish,
                             wpx_error *error)
 {
-    remote_store *store = store_make(source, wish, remote_lane(spec));
+    remote_store *store = store_make(source, wish, remote_quota(spec));
     if (!store)
         return FAIL_MEMORY(error);
     TRY(spec->path ? open_url(store, spec, error) : open_reader(store, spec, NULL, error));
@@ -330,7 +331,7 @@ wpx_status remote_open_beside(const byte_source *own, const char *name, byte_sou
 {
     const remote_store *first = (const remote_store *)own->store;
     object_wish wish = {.head = HEAD_FOR_HEADERS, .recognises = first->wish.recognises};
-    remote_store *store = store_make(source, &wish, first->lane);
+    remote_store *store = store_make(source, &wish, first->quota);
     char *url = first->object ? url_beside(first->url, name) : NULL;
     wpx_source spec = {.struct_size = sizeof spec,
                        .path = url,

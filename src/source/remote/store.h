@@ -28,9 +28,9 @@ wpx_status remote_open(byte_source *source, const wpx_source *spec, bool for_pix
 wpx_status remote_open_with(byte_source *source, const wpx_source *spec, const object_wish *wish,
                             wpx_error *error);
 
-/* Returns the lane for steps that wait for a remote source, before it is open and afterwards. */
-lane remote_lane(const wpx_source *spec);
-lane remote_lane_of_open(const byte_source *source);
+/* Returns the quota for steps that wait for a remote source, before it is open and afterwards. */
+quota remote_quota(const wpx_source *spec);
+quota remote_quota_of_open(const byte_source *source);
 
 /* Whether remote_open made the source's store. */
 bool source_is_remote(const byte_source *source);
