@@ -30,6 +30,15 @@ static inline bool geometry_wanted(const wpx_source *source)
            source->center_height || source->center_width || source->flip;
 }
 
+/* Whether the region lies wholly outside the image. */
+static inline bool geometry_misses(const geometry *plan)
+{
+    for (const geometry_axis *axis = plan->axes; axis < plan->axes + 2; axis++)
+        if (axis->read_first < axis->start || axis->read_first >= axis->start + axis->length)
+            return true;
+    return false;
+}
+
 /* Plans the geometry for an image with these sides. `indexed` says that its values cannot be
  * blended. */
 wpx_status geometry_plan(const read_request *request, const wpx_source *source,

@@ -150,13 +150,14 @@ static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t
 /* Fills a box of the rows and columns of the result, counted from the first that is chosen. */
 static wpx_status fill_box(cutter *state, uint64_t to, const int64_t box[4], long double value)
 {
+    if (box[2] <= 0 || box[3] <= 0)
+        return WPX_OK;
     piece part = state->part;
     piece_fill(&part, state->plan->array.key->dtype, value);
     part.job.to = to + (uint64_t)(box[0] * part.job.to_row + box[1] * part.job.to_column);
     part.job.rows = (uint32_t)box[2];
     part.job.columns = (uint32_t)box[3];
-    return box[2] > 0 && box[3] > 0 ? state->sink.take(state->sink.context, &part, state->error)
-                                    : WPX_OK;
+    return state->sink.take(state->sink.context, &part, state->error);
 }
 
 /* Counts the steps of fill before and after those that are chosen, in the direction of the walk. */

@@ -48,9 +48,9 @@ static bool sides_go_by_name(const file_array *array)
     return rows == 1 && columns == 1 && stored < 2;
 }
 
-static int find_side(const slice *plan, axis_role role, char letter)
+static int find_side(const slice *plan, bool by_name, axis_role role, char letter)
 {
-    if (!sides_go_by_name(&plan->array))
+    if (!by_name)
         return find_axis(plan, role, role, letter);
     for (int i = 0; i < plan->axis_count; i++)
         if (!plan->axes[i].dropped && plan->axes[i].source.letter == letter)
@@ -327,8 +327,9 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     if (key->image)
         TRY(picture_check(request, &key->image->facts, error));
     TRY(apply_index(plan, source, error));
-    plan->row_axis = find_side(plan, AXIS_ROW, 'Y');
-    plan->column_axis = find_side(plan, AXIS_COLUMN, 'X');
+    bool by_name = sides_go_by_name(&plan->array);
+    plan->row_axis = find_side(plan, by_name, AXIS_ROW, 'Y');
+    plan->column_axis = find_side(plan, by_name, AXIS_COLUMN, 'X');
     if (options->orient)
         TRY(apply_orientation(plan, key->orientation, error));
     if (plan->resized || region_wanted(request, source))

@@ -120,8 +120,8 @@ static wpx_status plan_whole(image *one_image, read_call *call, const file_forma
         if (facts->bits != 8)
             return plan_slice(one_image, call, error);
         TRY(picture_resize(request, source, facts, &one_image->plan, &one_image->resize, error));
-        /* For a region that misses the image, a slice decodes nothing. */
-        bool misses = one_image->plan.height == 0 || one_image->plan.width == 0;
+        /* A slice decodes nothing for a region that misses the image, unless it is resized. */
+        bool misses = !geometry_wanted(source) && geometry_misses(&one_image->resize.shape);
         if (misses || !fits_resized(one_image, call))
             return plan_slice(one_image, call, error);
     }

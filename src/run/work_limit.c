@@ -19,6 +19,8 @@
 /* Even the smallest plane or chunk takes as long as filling this. */
 #define LEAST_MISSING KIB
 
+/* No codec's limit is as low as this ratio of decoded to stored bytes. */
+#define HIGHEST_USUAL_RATIO 256
 /* A library may hold max_pixels bytes for a chunk, or this many for each byte of its stream. */
 #define HELD_PER_BYTE 4096
 /* Beside each sample of a progressive image, its library keeps a coefficient of two bytes. */
@@ -105,11 +107,15 @@ wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
                                  wpx_error *error)
 {
     const codec *coding = &codec_table[page->codec];
-    size_t whole_rows = page->tiled ? (size_t)page->chunk_height * page->chunk_depth : rows;
-    size_t decoded = multiply_saturating(page_row_bytes(page), whole_rows);
     bool repeated = is_repeated(tally, page, stored);
     /* Of an uncompressed chunk only the needed rows are read. */
     if (page->codec == CODEC_NONE || page->image)
+        return WPX_OK;
+    size_t whole_rows = page->tiled ? (size_t)page->chunk_height * page->chunk_depth : rows;
+    size_t decoded = multiply_saturating(page_row_bytes(page), whole_rows);
+    /* Nearly every chunk ends here, and every patch counts several. */
+    if (!repeated && decoded <= FREE_TILE && !coding->most_rows_per_byte &&
+        decoded <= multiply_saturating(stored.size, HIGHEST_USUAL_RATIO))
         return WPX_OK;
     if (repeated) {
         /* Writers let equal tiles share their bytes. So their pixels count only where the slice
