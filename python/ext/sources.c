@@ -111,7 +111,8 @@ static bool add_path(source_list *list, PyObject *path)
         PyErr_Clear();
     }
     const char *text = encoded ? PyBytes_AsString(encoded) : NULL;
-    if (text && strlen(text) == (size_t)PyBytes_Size(encoded) && !strstr(text, "://"))
+    if (text && strlen(text) == (size_t)PyBytes_Size(encoded) && !strstr(text, "://") &&
+        !strstr(text, "::"))
         return append_path(list, encoded, NULL);
     Py_XDECREF(encoded);
     return add_resolved(list, path);

@@ -11,7 +11,7 @@ from . import _fsspec, _imports, _storage, _urls
 from ._errors import Error, UnsupportedError
 from ._lazy import LazyFile, Turn
 
-_PROTOCOL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)(?:://|$)")
+_PROTOCOL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)(?:://|::)")
 
 
 def local_path(url: str) -> str | None:
@@ -28,7 +28,10 @@ def local_path(url: str) -> str | None:
 
 
 def _protocols_in(url: str) -> list[str]:
-    return [match[1] for link in url.split("::") if (match := _PROTOCOL.match(link))]
+    """A link without :// is the name of a protocol, but the last one is a path."""
+    *outer, last = url.split("::")
+    links = [*(f"{link}::" for link in outer), last]
+    return [match[1] for link in links if (match := _PROTOCOL.match(link))]
 
 
 def kind_of_store(url: str) -> object:

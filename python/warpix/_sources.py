@@ -67,10 +67,10 @@ class Resolver:
 
     def admit(self, source: object) -> None:
         """Raises if this source would share secrets with one in another kind of store."""
-        if not self._options or not isinstance(source, str) or "://" not in source:
+        if not self._options or not isinstance(source, str):
             return
-        if (start := source.partition("://")[0]) not in self._kinds:
-            self._kinds[start] = _fsspec_urls.kind_of_store(source)
+        if (scheme := _urls.scheme(source)) and scheme not in self._kinds:
+            self._kinds[scheme] = _fsspec_urls.kind_of_store(source)
             if len(set(self._kinds.values()) - {None}) > 1:
                 _storage.check_shared(self._options)
 

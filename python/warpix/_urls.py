@@ -10,11 +10,16 @@ _URL = re.compile(rf"({_SCHEME}){_USER}([^?#]*)(.*)", re.DOTALL)
 # Where one link of an fsspec chain ends, as in zip://a.tif::https://host/all.zip.
 _NEXT_LINK = re.compile(rf"::(?={_SCHEME})")
 _IN_TEXT = re.compile(rf"{_SCHEME}[^\s'\"]*")
+# One of fsspec's caches before a path, as in simplecache::/data/a.tif.
+_CACHED_PATH = re.compile(r"(simplecache|filecache|blockcache|cached)::")
 
 
 def scheme(path: str) -> str | None:
-    url = _URL.match(path)
-    return url[1].removesuffix("://").lower() if url else None
+    """None for a local path, which includes the name of any file that only looks like a chain."""
+    if url := _URL.match(path):
+        return url[1].removesuffix("://").lower()
+    cache = _CACHED_PATH.match(path)
+    return cache[1] if cache and not os.path.lexists(path) else None
 
 
 def public(path: str) -> str:

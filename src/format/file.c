@@ -115,6 +115,8 @@ void wpx_file_release(wpx_file *file)
 {
     if (!file || atomic_fetch_sub(&file->references, 1) > 1)
         return;
+    wpx_file_release(file->twins[0]);
+    wpx_file_release(file->twins[1]);
     fork_lock_take(&file->lock);
     if (file->lock.torn)
         forget_state(file);
@@ -186,6 +188,57 @@ wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array
     wpx_status status = file_select_locked(file, part, array, error);
     file_unlock(file);
     return status;
+}
+
+/* Selects from the twin with salvage, or else from the strict one. */
+static wpx_status select_from_twin(wpx_file *file, bool salvage, const wpx_source *part,
+                                   file_array *array, wpx_error *error)
+{
+    if (!file->twins[salvage]) {
+        const wpx_source spec = {.max_pages = file->limits.pages,
+                                 .max_tags = file->limits.tags,
+                                 .max_metadata_bytes = file->limits.metadata_bytes,
+                                 .strict = !salvage};
+        byte_source bytes;
+        wpx_file *twin, *none = NULL;
+        source_range(&file->source, 0, file->source.size, &bytes);
+        TRY(file_open(&bytes, &spec, file->name, salvage, file->count_rows, &twin, error));
+        if (!atomic_compare_exchange_strong(&file->twins[salvage], &none, twin))
+            wpx_file_release(twin);
+    }
+    return file_select(file->twins[salvage], part, array, error);
+}
+
+/* Replaces the array by the one that salvage gives, if the file is damaged. */
+static wpx_status salvage_array(const wpx_source *part, file_array *array, wpx_error *error)
+{
+    wpx_file *file = array->file;
+    bool needed;
+    TRY(file_lock(file, error));
+    wpx_status status = file->format->methods->needs_salvage(array, &needed, error);
+    file_unlock(file);
+    if (status != WPX_OK || !needed)
+        return status;
+    file_array salvaged;
+    TRY(select_from_twin(file, true, part, &salvaged, error));
+    *array = salvaged;
+    return WPX_OK;
+}
+
+wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
+                                const wpx_read_options *options, bool keep_shape, file_array *array,
+                                wpx_error *error)
+{
+    wpx_status status = file_select(file, part, array, error);
+    if (file->salvage || !(options->salvage || (options->strict && !file->strict)))
+        return status;
+    if (status == WPX_ERROR_CORRUPT)
+        return select_from_twin(file, options->salvage, part, array, error);
+    if (status != WPX_OK || !options->salvage || keep_shape || !array->level)
+        return status;
+    /* The array stays if salvage drops its series or level, or if the chain is too long to walk. */
+    status = salvage_array(part, array, error);
+    return status == WPX_ERROR_INDEX || status == WPX_ERROR_LIMIT ? WPX_OK : status;
 }
 
 wpx_status file_check_stack(file_array *array, wpx_error *error)

@@ -63,6 +63,13 @@ typedef struct file_array {
  * out of range is a WPX_ERROR_INDEX. */
 wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array, wpx_error *error);
 
+/* file_select for a read whose options may differ from those that the file was opened with. With
+ * `salvage` or `strict`, a damaged file gives what it would if it had been opened so. With
+ * `keep_shape`, an array that the file can describe as it is stays that array. */
+wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
+                                const wpx_read_options *options, bool keep_shape, file_array *array,
+                                wpx_error *error);
+
 /* For a read of all of the array's pages: sets array->warning if the series may not be the stack
  * that the file's writer meant. Only the first call for a series searches the file. */
 wpx_status file_check_stack(file_array *array, wpx_error *error);

@@ -21,6 +21,9 @@ typedef struct format_methods {
     wpx_status (*check_stack)(file_array *array, wpx_error *error);
     wpx_status (*page_at)(const file_array *array, int64_t place, page_place *found,
                           wpx_error *error);
+    /* Whether a file that is opened with salvage may give something else for this array, whose
+     * `level` is set. */
+    wpx_status (*needs_salvage)(const file_array *array, bool *needs, wpx_error *error);
     /* Fills in `metadata`, which starts as zeros. */
     wpx_status (*metadata)(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
                            wpx_error *error);

@@ -20,6 +20,9 @@ struct wpx_file {
     file_limits limits;
     row_counter *count_rows;
     bool strict, salvage; /* as the caller opened it */
+    /* The same bytes, opened with `strict` [0] and with `salvage` [1] when a read first needs that.
+     * The file owns them, and they borrow its source. */
+    wpx_file *_Atomic twins[2];
 
     fork_lock lock; /* guards all that follows, but for what a file_page leads to */
     byte_source source;

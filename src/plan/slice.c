@@ -320,7 +320,9 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     plan->resized = geometry_wanted(source);
     if (source->index_count > 0 && !source->index)
         return FAIL(error, WPX_ERROR_ARGUMENT, "the source has an index_count but no index");
-    TRY(file_select(file, source, &plan->array, error));
+    /* The caller chose an index or `out` for the shape that the open file reports. */
+    bool keep_shape = source->index_count > 0 || request->has_out;
+    TRY(file_select_for_read(file, source, options, keep_shape, &plan->array, error));
     const file_page *key = plan->array.key;
     if (key->obstacle)
         return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s", key->obstacle);

@@ -150,7 +150,9 @@ def test_a_bad_last_link_ends_the_pages(device, kind):
         with pytest.warns(wx.SalvageWarning, match=words):
             assert describe(data).shape == PAGES.shape
     with pytest.warns(wx.SalvageWarning, match="only the pages before"):
-        assert wx.info(data, salvage=True).shape[1:] == PAGES.shape[1:]
+        assert wx.info(data, salvage=True).shape == PAGES.shape
+    with pytest.warns(wx.SalvageWarning, match=words):
+        assert_same(wx.read(data, device=device, salvage=True).numpy(), PAGES)
     for source in data, wx.open(data):
         with pytest.raises(wx.CorruptError):
             wx.info(source, salvage=False)

@@ -1,4 +1,4 @@
-"""Compares the ways of reading a file of one image."""
+"""Compares the ways of reading a file."""
 
 import warnings
 

@@ -12,30 +12,53 @@ static wpx_status set_warning(tiff_catalog *catalog, const char *text, wpx_error
     return catalog->warning ? WPX_OK : FAIL_MEMORY(error);
 }
 
-/* The first page stays in any case: its chunks may be worth salvaging. */
-static wpx_status drop_incomplete_pages(tiff_catalog *catalog, wpx_error *error)
+/* Walks the chain, and counts its pages without the incomplete ones at its end. The first page
+ * counts in any case: its chunks may be worth salvaging. `damage` names the earliest fault. */
+static wpx_status count_complete_pages(tiff_file *file, uint64_t *count, wpx_error *damage,
+                                       wpx_error *error)
 {
-    tiff_file *file = catalog->file;
-    wpx_error damage = {0}, fault = {0};
-    if (tiff_walk(file, UINT64_MAX, &damage) != WPX_OK && damage.status != WPX_ERROR_CORRUPT)
-        return error_copy(error, &damage);
-    file->next = 0;
-    for (; file->link_count > 1; file->link_count--) {
+    wpx_error fault = {0};
+    if (tiff_walk(file, UINT64_MAX, damage) != WPX_OK && damage->status != WPX_ERROR_CORRUPT)
+        return error_copy(error, damage);
+    if (file->bad_link)
+        error_set(damage, WPX_ERROR_CORRUPT, "%s", file->bad_link);
+    for (*count = file->link_count; *count > 1; --*count) {
         page_record *last;
         bool complete = false;
-        wpx_status status = record_at(file, file->link_count - 1, &last, &fault);
+        wpx_status status = record_at(file, *count - 1, &last, &fault);
         if (status == WPX_OK)
             status = record_is_complete(last, &complete, &fault);
         if (status != WPX_OK && status != WPX_ERROR_CORRUPT)
             return error_copy(error, &fault);
-        if (complete || (status == WPX_OK && !record_has_image(last) && damage.status == WPX_OK))
+        if (complete || (status == WPX_OK && !record_has_image(last) && damage->status == WPX_OK))
             break;
-        error_set(&damage, WPX_ERROR_CORRUPT,
-                  "page %" PRIu64 " is incomplete: the file is truncated or damaged",
-                  file->link_count - 1);
+        error_set(damage, WPX_ERROR_CORRUPT,
+                  "page %" PRIu64 " is incomplete: the file is truncated or damaged", *count - 1);
     }
+    return WPX_OK;
+}
+
+wpx_status chain_is_cut_short(tiff_file *file, bool *cut, wpx_error *error)
+{
+    uint64_t count = 0;
+    wpx_error damage = {0};
+    TRY(count_complete_pages(file, &count, &damage, error));
+    *cut = damage.status != WPX_OK;
+    return WPX_OK;
+}
+
+static wpx_status drop_incomplete_pages(tiff_catalog *catalog, wpx_error *error)
+{
+    tiff_file *file = catalog->file;
+    uint64_t count = 0;
+    wpx_error damage = {0};
+    TRY(count_complete_pages(file, &count, &damage, error));
     if (damage.status == WPX_OK)
         return WPX_OK;
+    /* What remains is a sound chain, and the catalog's warning names the damage. */
+    file->link_count = count;
+    file->next = 0;
+    file->bad_link = NULL;
     char text[400];
     (void)snprintf(text, sizeof text, "%.300s; only the pages before it are read", damage.message);
     return set_warning(catalog, text, error);

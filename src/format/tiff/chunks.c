@@ -195,14 +195,17 @@ wpx_status record_is_complete(const page_record *record, bool *complete, wpx_err
     *complete = false;
     if (!record_has_image(record))
         return WPX_OK;
-    uint64_t total = page_chunk_count(page);
+    /* Chunks that the tables lack are sparse, but a page that lists none has lost its tables. */
+    uint64_t total = min_size(page_chunk_count(page), max_size(page->listed_chunks, 1));
     byte_range ranges[BATCH] = {0};
     for (uint64_t first = 0; first < total; first += BATCH) {
         size_t count = min_size(total - first, BATCH);
         TRY(tiff_spend(record->file, count, page->number, error));
         TRY(record_chunks(record, first, count, ranges, error));
+        /* A chunk before its directory was not cut off, whatever its byte count says. */
         for (size_t i = 0; i < count; i++)
-            if (!tiff_holds(record->file, ranges[i].offset, ranges[i].size))
+            if (ranges[i].offset > record->directory &&
+                !tiff_holds(record->file, ranges[i].offset, ranges[i].size))
                 return WPX_OK;
     }
     *complete = true;

@@ -130,6 +130,12 @@ static wpx_status refuse_tags(tiff_file *file, uint64_t entries, uint64_t count,
                 page, count, file->limits.tags);
 }
 
+static wpx_status refuse_missing_link(uint64_t page, wpx_error *error)
+{
+    return FAIL(error, WPX_ERROR_CORRUPT,
+                "page %" PRIu64 ": the file is truncated before the link to a next page", page);
+}
+
 wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
                           tiff_directory *directory, wpx_error *error)
 {
@@ -157,11 +163,13 @@ wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
     bool ends_here = entries && from.left == 0 && page == 0;
     uint64_t next = read_wide(&from, offset_size(file));
     bool lacks_link = from.overrun && !ends_here;
-    if (!entries || (lacks_link && file->strict))
+    if (!entries)
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 ": the file is truncated within its directory of %" PRIu64
                     " tags",
                     page, count);
+    if (lacks_link && file->strict)
+        return refuse_missing_link(page, error);
     *directory = (tiff_directory){file, entries, count, bytes, from.overrun ? 0 : next, lacks_link};
     return WPX_OK;
 }
@@ -216,9 +224,7 @@ wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
         links[file->link_count++] = (chain_link){.offset = file->next};
         file->next = directory.next;
         if (directory.lacks_link) {
-            error_set(&damage, WPX_ERROR_CORRUPT,
-                      "page %" PRIu64 ": the file is truncated before the link to a next page",
-                      page);
+            refuse_missing_link(page, &damage);
             return end_chain(file, &damage, error);
         }
     }

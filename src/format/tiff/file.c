@@ -16,7 +16,7 @@ static wpx_status open_tiff(wpx_file *file, wpx_error *error)
                               .arena = &file->arena,
                               .limits = file->limits,
                               .count_rows = file->count_rows,
-                              .strict = file->strict || file->salvage};
+                              .strict = file->strict && !file->salvage};
     state->catalog = (tiff_catalog){.file = &state->tiff, .salvage = file->salvage};
     bool is_tiff;
     TRY(tiff_start(&state->tiff, &is_tiff, error));
@@ -143,6 +143,17 @@ static wpx_status check_stack(file_array *array, wpx_error *error)
     return status;
 }
 
+static wpx_status needs_salvage(const file_array *array, bool *needs, wpx_error *error)
+{
+    tiff_state *state = array->file->state;
+    const tiff_series *series = array->series;
+    if (!state->end_checked)
+        TRY(chain_is_cut_short(&state->tiff, &state->cut_short, error));
+    state->end_checked = true;
+    *needs = state->cut_short || (series->base.image && ome_may_lack_planes(series->base.image));
+    return WPX_OK;
+}
+
 static wpx_status page_at(const file_array *array, int64_t place, page_place *found,
                           wpx_error *error)
 {
@@ -203,6 +214,7 @@ const format_methods tiff_methods = {.open = open_tiff,
                                      .count_series = count_series,
                                      .select = select_part,
                                      .check_stack = check_stack,
+                                     .needs_salvage = needs_salvage,
                                      .page_at = page_at,
                                      .metadata = read_metadata,
                                      .count_tags = count_tags,

@@ -17,8 +17,9 @@ typedef struct tag_listing {
 typedef struct tiff_state {
     tiff_file tiff;
     tiff_catalog catalog;
-    wpx_error *series_error; /* why the file has no series */
-    tag_listing tags;        /* of the page that was asked about last */
+    wpx_error *series_error;     /* why the file has no series */
+    tag_listing tags;            /* of the page that was asked about last */
+    bool end_checked, cut_short; /* chain_is_cut_short has run, and its answer */
 } tiff_state;
 
 /* Returns a TIFF's state, or NULL for a file of another format. */

@@ -167,6 +167,15 @@ static wpx_status drop_lost_planes(tiff_catalog *catalog, const ome_image *image
                : WPX_OK;
 }
 
+bool ome_may_lack_planes(const ome_image *image)
+{
+    int64_t pages = (int64_t)image->document->catalog->file->link_count;
+    for (const ome_run *run = image->runs; run < image->runs + image->run_count; run++)
+        if (!ome_is_own_file(image->document, run->member) || run->count > pages - run->page)
+            return true;
+    return false;
+}
+
 static wpx_status add_levels(tiff_level *base, wpx_error *error)
 {
     const file_page *full = &base->key->page;

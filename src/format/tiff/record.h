@@ -96,7 +96,7 @@ wpx_status record_numbers(const page_record *record, uint16_t tag, uint64_t *val
 /* Returns how many samples the page has in all. */
 uint64_t page_values(const file_page *page);
 
-/* Finds out whether all of the page's chunks lie within the file. */
+/* Finds out whether none of the chunks that the page lists was cut off by the file's end. */
 wpx_status record_is_complete(const page_record *record, bool *complete, wpx_error *error);
 
 /* Finds where the page's samples are stored as one plain array; a size of 0 if they are not. */

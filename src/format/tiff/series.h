@@ -82,6 +82,9 @@ typedef struct tiff_catalog {
     struct ome_document *ome;  /* its images become series one by one */
 } tiff_catalog;
 
+/* Walks the whole chain, and tells whether it ends at damage or with an incomplete page. */
+wpx_status chain_is_cut_short(tiff_file *file, bool *cut, wpx_error *error);
+
 /* Reads the first page. With salvage, it also cuts the chain after the last complete one. */
 wpx_status catalog_open(tiff_catalog *catalog, wpx_error *error);
 /* Finds series until there are `count`, or no more. There is at least one. */
@@ -181,6 +184,8 @@ wpx_status ome_continue(tiff_catalog *catalog, size_t count, wpx_error *error);
 /* Gives the record of the image's page at a place, or NULL for a plane that is missing. */
 wpx_status ome_page_at(const struct ome_image *image, int64_t place, page_record **record,
                        wpx_error *error);
+/* Whether the image lists planes in other files, or behind the chain, which has been walked. */
+bool ome_may_lack_planes(const struct ome_image *image);
 /* Returns the number of the page after the last one of this file that the XML lists. */
 uint64_t ome_listed_end(const struct ome_document *document);
 /* Calls mark_pages for those of the file's own pages that the image lists. */

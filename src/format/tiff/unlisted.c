@@ -142,6 +142,8 @@ wpx_status warn_of_unlisted_frames(tiff_catalog *catalog, tiff_series *series, w
     uint64_t end = 0;
     if (!series->warning && series->base.key->file == catalog->file)
         TRY(find_end(catalog, series, &end, error));
+    /* A damaged link is an error here only if the file is strict. */
+    TRY(tiff_walk(catalog->file, end + 1, error));
     page_record *next = NULL;
     wpx_error fault;
     if (end > 0 && record_at(catalog->file, end, &next, &fault) != WPX_OK)

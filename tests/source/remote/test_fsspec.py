@@ -279,6 +279,32 @@ def test_caches(cache, tmp_path):
     assert any(tmp_path.iterdir())
 
 
+def test_chains_that_end_in_a_local_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "all.zip").write_bytes(archive("zip"))
+    (tmp_path / "a.tif").write_bytes(TILED)
+    options = {"simplecache": {"cache_storage": str(tmp_path / "cache")}}
+    for url in (
+        "zip://in/a.tif::all.zip",
+        "simplecache::zip://in/a.tif::all.zip",
+        "simplecache::a.tif",
+        f"simplecache::{tmp_path}/a.tif",
+    ):
+        assert_array_equal(wx.read(url, to="numpy", storage_options=options), PIXELS)
+        assert_array_equal(wx.open(url, storage_options=options).read(to="numpy"), PIXELS)
+    assert any((tmp_path / "cache").iterdir())
+
+
+@pytest.mark.parametrize("name", ["a::b.tif", "data::b.tif", "simplecache::b.tif"])
+def test_a_local_name_may_look_like_a_chain(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FileNotFoundError):
+        wx.read(name, to="numpy")
+    (tmp_path / name).write_bytes(TILED)
+    assert_array_equal(wx.read(name, to="numpy"), PIXELS)
+    assert_array_equal(wx.open(name).read(to="numpy"), PIXELS)
+
+
 def test_memory_and_local_urls(tmp_path):
     path = tmp_path / "a b.tif"
     path.write_bytes(TILED)
