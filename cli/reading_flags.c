@@ -184,6 +184,11 @@ static void flag_orient(const flag_use *use)
     use->read->orient = true;
 }
 
+static void flag_full_depth(const flag_use *use)
+{
+    use->read->full_depth = true;
+}
+
 static void flag_mode(const flag_use *use)
 {
     use->read->mode = WPX_MODE_L + parse_choice(use->flag, use->text, "L|RGB|RGBA");
@@ -299,6 +304,7 @@ static const flag_row rows[] = {
     {"--flip", NULL, flag_flip, .help = "then mirror left to right"},
     {"--orient", NULL, flag_orient, .help = "apply the file's orientation"},
     {"--mode", "M", flag_mode, .help = "L, RGB or RGBA"},
+    {"--full-depth", NULL, flag_full_depth, .help = "keep all 16 bits of a colour PNG"},
     {"--layout", "L", flag_layout, .help = "HWC or CHW"},
     {"--dtype", "T", flag_dtype, .help = "uint8, int16, float16, float32 and so on"},
     {"--scale", "[=FACTOR]", flag_scale, .help = "scale to 0..1, or multiply by FACTOR"},

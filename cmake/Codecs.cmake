@@ -11,6 +11,7 @@ set(codec_libraries
     zstd:zstd.h:libzstd-dev
     lzma:lzma.h:liblzma-dev
     openjp2:openjpeg.h:libopenjp2-7-dev
+    png:png.h:libpng-dev
     webp:webp/decode.h:libwebp-dev
     Lerc:Lerc_c_api.h:liblerc-dev
     tiff:tiffio.h:libtiff-dev

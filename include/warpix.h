@@ -666,8 +666,8 @@ typedef struct wpx_read_options {
     int pillow_version;
 
     /* The caller's decoder, asked for several files at a time that would otherwise fail with
-     * WPX_ERROR_UNSUPPORTED, and for WebP files (see other_as_fallback). Their pixels then take the
-     * same steps. False cancels the call. */
+     * WPX_ERROR_UNSUPPORTED, and for PNG and WebP files (see other_as_fallback). Their pixels then
+     * take the same steps. False cancels the call. */
     bool (*other)(void *user, size_t count, wpx_other *const *files);
 
     wpx_io io;
@@ -683,6 +683,14 @@ typedef struct wpx_read_options {
     /* `other` is asked only for files that cannot be read without it. By default it is also asked
      * first for the formats that the first release left to it: all but JPEG and TIFF. */
     bool other_as_fallback;
+    /* With other_as_fallback: `other` is still asked first for a PNG whose result would not be that
+     * of Pillow's convert. Those are indices and single bits without a mode, 16-bit grey with one,
+     * and colour keys of other than 8 bits. */
+    bool other_is_pillow;
+
+    /* A 16-bit PNG with colour or alpha gives uint16. By default it gives its high bytes, as in
+     * Pillow. */
+    bool full_depth;
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After

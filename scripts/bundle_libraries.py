@@ -31,6 +31,7 @@ LIBRARIES = [
     "libjpeg.so.8",
     "liblzma.so.5",
     "libopenjp2.so.7",
+    "libpng16.so.16",
     "libsharpyuv.so.0",
     "libtiff.so.6",
     "libwebp.so.7",

@@ -47,7 +47,7 @@ install_system_packages() {
         # Each entry is a header and its package.
         for entry in jpeglib.h:libjpeg-dev libdeflate.h:libdeflate-dev zlib.h:zlib1g-dev \
             zstd.h:libzstd-dev lzma.h:liblzma-dev 'openjpeg-*/openjpeg.h:libopenjp2-7-dev' \
-            webp/decode.h:libwebp-dev Lerc_c_api.h:liblerc-dev tiffio.h:libtiff-dev \
+            png.h:libpng-dev webp/decode.h:libwebp-dev Lerc_c_api.h:liblerc-dev tiffio.h:libtiff-dev \
             expat.h:libexpat1-dev; do
             have_header "${entry%:*}" || missing+=("${entry#*:}")
         done

@@ -42,6 +42,11 @@ static bool set_io(PyObject *object, read_arguments *to)
     return parse_io(object, &to->options->io);
 }
 
+static bool set_full_depth(PyObject *object, read_arguments *to)
+{
+    return parse_flag(object, "full_depth must be True or False", &to->options->full_depth);
+}
+
 static bool set_orient(PyObject *object, read_arguments *to)
 {
     return parse_flag(object, "orient must be True or False", &to->options->orient);
@@ -265,6 +270,7 @@ static const option_row rows[] = {
     {"layout", CALL, PIXELS, .set = set_layout},
     {"io", CALL, ROUTE, .set = set_io},
     {"orient", CALL, GEOMETRY, .set = set_orient, .unset = UNSET_BY_NOTHING},
+    {"full_depth", CALL, PIXELS, .set = set_full_depth, .unset = UNSET_BY_NONE_OR_FALSE},
     {"dtype", CALL, PIXELS, .set = set_dtype},
     {"scale", CALL, PIXELS, .set = set_scale},
     {"mean", CALL, PIXELS, .set = set_mean},

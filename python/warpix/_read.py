@@ -164,6 +164,7 @@ def read(
     page: SupportsIndex | None = None,
     orient: bool = False,
     mode: Mode | None = None,
+    full_depth: bool = False,
     region: Region | None = None,
     fill: float | None = None,
     resize: Size | None = None,
@@ -190,7 +191,7 @@ def read(
     """Decode one image, and return it finished: no stream has to wait for it.
 
     Without options the pixels, dtype and shape are those of `np.asarray(PIL.Image.open(source))`
-    for a JPEG, and of `tifffile.imread(source)` for a TIFF.
+    for a JPEG, PNG or WebP, and of `tifffile.imread(source)` for a TIFF.
 
     Args:
         source: A path, a URL, bytes, a 1-D uint8 array on the host or a GPU, a binary file, or an
@@ -206,6 +207,7 @@ def read(
         page: In place of those three: one top-level TIFF page, negative from the end.
         orient: Apply the EXIF or TIFF orientation.
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does, or take a JPEG's luma with "Y".
+        full_depth: A 16-bit PNG with colour or alpha gives uint16, not Pillow's high bytes.
         region: (top, left, height, width), in the pixels of the level.
         fill: The value outside the image. Without it, a region must lie inside.
         resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.
@@ -230,7 +232,7 @@ def read(
         fallback: False demands the GPU kernels, and is an error where they cannot run.
         other: Turns the bytes of a format that we do not decode into an (H, W) or (H, W, C) array
             or a Pillow image, which then takes the same steps. Threads may call it side by side.
-            It gets WebP files too, and may return None to leave one to warpix.
+            It gets PNG and WebP files too, and may return None to leave one to warpix.
         io: How files reach the GPU: "cufile", or "posix" for pinned memory. Default: cuFile where
             it does DMA.
         storage_options: Credentials, endpoint, headers and retries for URLs, named as in s3fs.
@@ -260,6 +262,7 @@ def read_batch(
     page: PerSource | None = None,
     orient: bool = False,
     mode: Mode | None = None,
+    full_depth: bool = False,
     region: Region | Sequence[Region | None] | RandomRegions | None = None,
     fill: float | None = None,
     resize: Size | Sequence[Size | None] | None = None,

@@ -85,6 +85,7 @@ class Options(TypedDict, total=False):
     index: Index
     page: SupportsIndex | None
     orient: bool
+    full_depth: bool
     mode: Mode | None
     region: Region | None
     fill: float | None

@@ -69,6 +69,19 @@ static void name_axes(conversion *c)
     }
 }
 
+/* A TIFF gets all bits of the samples, unless the options ask for other values anyway. */
+static wpx_status keep_depth(conversion *c, wpx_error *error)
+{
+    wpx_read_options *reading = &c->reading;
+    file_array *array = &c->plan.array;
+    reading->full_depth |= c->writing.format == WPX_FORMAT_TIFF && !reading->mode && !reading->dtype;
+    if (!reading->full_depth || !array->key->image)
+        return WPX_OK;
+    TRY(file_choose_samples(array, PARSE_FULL_DEPTH, error));
+    c->described.shape[array->ndim - 1] = array->axes[array->ndim - 1].length;
+    return WPX_OK;
+}
+
 static wpx_status plan_reading(conversion *c, wpx_error *error)
 {
     wpx_read_options *reading = &c->reading;
@@ -81,6 +94,7 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
     if (c->writing.device.kind == WPX_DEVICE_CUDA)
         c->writing.device.kind = WPX_DEVICE_AUTO;
     TRY(file_select(c->source.file, &c->source, &c->plan.array, error));
+    TRY(keep_depth(c, error));
     if (c->writing.format == WPX_FORMAT_JPEG && !reading->mode)
         reading->mode = mode_for_jpeg(c->plan.array.key);
     TRY(request_make(reading, 1, true, &c->request, error));

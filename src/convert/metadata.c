@@ -194,6 +194,10 @@ static wpx_status keep_format_extras(conversion *c, wpx_metadata *from, wpx_erro
     c->has_more_pictures = image->facts.has_more_frames;
     if (image->facts.has_exif_or_xmp)
         conversion_lose(c, "of the EXIF and XMP, only the orientation is kept");
+    if (image->facts.has_notes)
+        conversion_lose(c, "the file's text and resolution are left out");
+    if (image->facts.varies_with & PARSE_ALPHA && !image->facts.has_alpha && !c->reading.mode)
+        conversion_lose(c, "the transparency is left out; the mode RGBA keeps it");
     return WPX_OK;
 }
 

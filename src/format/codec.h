@@ -15,6 +15,7 @@ typedef enum codec_id {
     CODEC_JPEG,
     CODEC_OLD_JPEG,
     CODEC_JPEG_2000,
+    CODEC_PNG,
     CODEC_WEBP,
     CODEC_LERC,
     CODEC_CCITT,

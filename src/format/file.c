@@ -241,6 +241,17 @@ wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
     return status == WPX_ERROR_INDEX || status == WPX_ERROR_LIMIT ? WPX_OK : status;
 }
 
+wpx_status file_choose_samples(file_array *array, unsigned flags, wpx_error *error)
+{
+    flags &= array->key->image ? array->key->image->facts.varies_with : 0;
+    if (flags == array->key->sample_flags)
+        return WPX_OK;
+    TRY(file_lock(array->file, error));
+    wpx_status status = array->file->format->methods->choose_samples(array, flags, error);
+    file_unlock(array->file);
+    return status;
+}
+
 wpx_status file_check_stack(file_array *array, wpx_error *error)
 {
     if (!array->level || array->warning)

@@ -70,6 +70,10 @@ wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
                                 const wpx_read_options *options, bool keep_shape, file_array *array,
                                 wpx_error *error);
 
+/* Makes the array that of the samples which `flags`, among PARSE_SAMPLES, choose. Most files have
+ * only one kind of samples, and their array stays. */
+wpx_status file_choose_samples(file_array *array, unsigned flags, wpx_error *error);
+
 /* For a read of all of the array's pages: sets array->warning if the series may not be the stack
  * that the file's writer meant. Only the first call for a series searches the file. */
 wpx_status file_check_stack(file_array *array, wpx_error *error);

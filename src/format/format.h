@@ -24,6 +24,8 @@ typedef struct format_methods {
     /* Whether a file that is opened with salvage may give something else for this array, whose
      * `level` is set. */
     wpx_status (*needs_salvage)(const file_array *array, bool *needs, wpx_error *error);
+    /* Does what file_choose_samples does, for an array whose key has an `image`. */
+    wpx_status (*choose_samples)(file_array *array, unsigned flags, wpx_error *error);
     /* Fills in `metadata`, which starts as zeros. */
     wpx_status (*metadata)(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
                            wpx_error *error);

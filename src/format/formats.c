@@ -6,6 +6,7 @@
 #include "base/sizes.h"
 #include "format/format.h"
 #include "format/jpeg/parse.h"
+#include "format/png/header.h"
 #include "format/tiff/file.h"
 #include "format/webp/header.h"
 
@@ -14,6 +15,8 @@ static const file_format formats[] = {
      jpeg_parse_image, .written_as = WPX_FORMAT_JPEG},
     {"tiff", "TIFF", ".tif .tiff .btf .tf2 .tf8 ", ".svs .lsm .stk ", tiff_probe, &tiff_methods,
      .written_as = WPX_FORMAT_TIFF},
+    {"png", "PNG", "", ".png .apng ", png_probe, &single_image_methods, png_parse_image,
+     .other_first = true},
     {"webp", "WebP", "", ".webp ", webp_probe, &single_image_methods, webp_parse_image,
      .other_first = true},
 };
@@ -25,7 +28,6 @@ static const struct {
     size_t offset, size;
     const char *bytes, *name;
 } others[] = {
-    SIGNATURE(0, "\x89PNG", "a PNG image"),
     SIGNATURE(0, "GIF8", "a GIF image"),
     SIGNATURE(4, "ftypavi", "an AVIF image"),
     SIGNATURE(4, "ftyphei", "a HEIF (HEIC) image"),

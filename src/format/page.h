@@ -65,6 +65,7 @@ typedef struct file_page {
     const void *setup; /* the codec's own struct, if it needs more than a chunk's bytes; or NULL */
     /* Set if the page is a file of one image, whose only chunk is the whole file. */
     const struct image_header *image;
+    uint8_t sample_flags;   /* those among PARSE_SAMPLES that `image` was parsed with */
     const char *chunk_name; /* "tile" or "strip", for messages; NULL if the file is the chunk */
 
     uint64_t listed_chunks; /* `locate` refuses chunks from this number on */

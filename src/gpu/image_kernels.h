@@ -9,6 +9,7 @@
 #include "gpu/fetch/stage.h"
 #include "gpu/jpeg/load.h"
 #include "gpu/pixels/jobs.h"
+#include "gpu/png/load.h"
 
 /* What is asked of the kernels for one image. */
 typedef struct image_wish {
@@ -25,12 +26,14 @@ typedef struct image_load {
     bool long_running; /* a few threads decode it for long; such images get waves of their own */
     union {
         jpeg_load jpeg;
+        png_load png;
     };
 } image_load;
 
 /* Where a wave's parts lie in its workspace. */
 typedef union image_layout {
     jpeg_layout jpeg;
+    png_layout png;
 } image_layout;
 
 /* One image's place in a wave. */

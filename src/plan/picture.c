@@ -19,7 +19,7 @@ wpx_status picture_check(const read_request *request, const image_facts *facts, 
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "the %s is truncated: %zu bytes of data cannot hold %u x %u pixels", title,
                     facts->data_bytes, facts->height, facts->width);
-    if (options->mode != WPX_MODE_DEFAULT && facts->samples == 2)
+    if (options->mode != WPX_MODE_DEFAULT && facts->samples == 2 && !facts->has_alpha)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
                     "a %s with 2 components has no colours, so mode cannot convert it", title);
     return WPX_OK;
@@ -87,11 +87,11 @@ wpx_status picture_resize(const read_request *request, const wpx_source *source,
                          .dtype = WPX_UINT8,
                          .to_dtype = (wpx_dtype)plan->shape.dtype,
                          .bits = 8};
-    TRY(geometry_plan(request, source, (int64_t[]){plan->shape.height, plan->shape.width}, false,
-                      &resize->shape, error));
+    TRY(geometry_plan(request, source, (int64_t[]){plan->shape.height, plan->shape.width},
+                      facts->indexed, &resize->shape, error));
     /* An alpha channel that the mode has added is opaque, but for the fill. */
-    resize->alpha = resize->channels == 4 &&
-                    (facts->has_alpha || (request->options.mode == WPX_MODE_RGBA && shape->filled));
+    resize->alpha = (facts->has_alpha && resize->channels == facts->samples) ||
+                    (request->options.mode == WPX_MODE_RGBA && shape->filled);
     int down = plan->orientation >= 5;
     uint32_t left = lowest_read(plan, shape, !down, plan->width);
     plan->resized = true;

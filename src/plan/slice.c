@@ -87,6 +87,28 @@ static wpx_status apply_index(slice *plan, const wpx_source *source, wpx_error *
     return WPX_OK;
 }
 
+/* A mode needs colours, and the decoder may have to make those, as from a palette. The index has
+ * been applied to the file's own samples; if it chose among them, they stay. */
+static wpx_status choose_colours(slice *plan, const wpx_read_options *options, wpx_error *error)
+{
+    int place = 0;
+    while (place < plan->axis_count && plan->axes[place].source.role != AXIS_SAMPLE)
+        place++;
+    const slice_axis *axis = &plan->axes[place];
+    const file_page *before = plan->array.key;
+    bool has_axis = place < plan->axis_count;
+    if (has_axis && (axis->chosen.step != 1 || axis->chosen.count != axis->source.length))
+        return WPX_OK;
+    TRY(file_choose_samples(&plan->array, parse_flags_for(options), error));
+    int64_t samples = plan->array.key->samples;
+    if (samples == before->samples)
+        return WPX_OK;
+    plan->axis_count += !has_axis;
+    plan->axes[place] = (slice_axis){
+        .source = {'S', AXIS_SAMPLE, samples}, .chosen = {0, 1, samples}, .length = samples};
+    return WPX_OK;
+}
+
 static void reverse(selection *chosen)
 {
     chosen->first += (chosen->count - 1) * chosen->step;
@@ -323,12 +345,16 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     /* The caller chose an index or `out` for the shape that the open file reports. */
     bool keep_shape = source->index_count > 0 || request->has_out;
     TRY(file_select_for_read(file, source, options, keep_shape, &plan->array, error));
-    const file_page *key = plan->array.key;
-    if (key->obstacle)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s", key->obstacle);
-    if (key->image)
-        TRY(picture_check(request, &key->image->facts, error));
+    if (plan->array.key->obstacle)
+        return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s", plan->array.key->obstacle);
+    if (options->full_depth)
+        TRY(file_choose_samples(&plan->array, PARSE_FULL_DEPTH, error));
+    if (plan->array.key->image)
+        TRY(picture_check(request, &plan->array.key->image->facts, error));
     TRY(apply_index(plan, source, error));
+    if (plan->has_mode && plan->array.key->image)
+        TRY(choose_colours(plan, options, error));
+    const file_page *key = plan->array.key;
     bool by_name = sides_go_by_name(&plan->array);
     plan->row_axis = find_side(plan, by_name, AXIS_ROW, 'Y');
     plan->column_axis = find_side(plan, by_name, AXIS_COLUMN, 'X');

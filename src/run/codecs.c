@@ -4,9 +4,11 @@
 #include "cpu/chunks/decoders.h"
 #include "cpu/jpeg/decode.h"
 #include "cpu/jpeg_2000/decode.h"
+#include "cpu/png/decode.h"
 #include "cpu/rows.h"
 #include "cpu/webp/decode.h"
 #include "gpu/jpeg/methods.h"
+#include "gpu/png/methods.h"
 
 /* Huffman coding spends at least a bit on 64 pixels, which have at most 8 bytes each. */
 #define JPEG_HIGHEST_RATIO 4096
@@ -39,6 +41,7 @@ const codec codec_table[CODEC_COUNT] = {
                     .most_bytes_per_byte = JPEG_HIGHEST_RATIO},
     [CODEC_OLD_JPEG] = {.cpu.chunk = decode_old_jpeg, .most_bytes_per_byte = JPEG_HIGHEST_RATIO},
     [CODEC_JPEG_2000] = {.cpu.image = &cpu_jpeg_2000, .held_per_sample = 4},
+    [CODEC_PNG] = {.cpu.image = &cpu_png, .image_kernels = &gpu_png},
     [CODEC_WEBP] = {.cpu.image = &cpu_webp},
     [CODEC_LERC] = {.cpu.chunk = decode_lerc},
     /* Even a row that repeats the one above it takes a bit. */

@@ -109,8 +109,9 @@ static wpx_status plan_whole(image *one_image, read_call *call, const file_forma
     const read_request *request = &call->request;
     const wpx_source *source = &call->sources[one_image->index];
     const image_facts *facts = &one_image->header.facts;
-    unsigned wants =
-        (request->options.orient ? PARSE_METADATA : 0) | (call->gpu ? PARSE_FOR_KERNELS : 0);
+    unsigned wants = parse_flags_for(&request->options) |
+                     (request->options.orient ? PARSE_METADATA : 0) |
+                     (call->gpu ? PARSE_FOR_KERNELS : 0);
     TRY(format->parse(&one_image->source, NULL, wants, &one_image->header, error));
     if (!picture_takes(facts))
         return plan_slice(one_image, call, error);
@@ -165,7 +166,7 @@ static wpx_status plan(image *one_image, read_call *call, wpx_error *error)
         TRY(source_keep_excerpts(&one_image->source, gathered_at(call->headers, one_image->index),
                                  error));
     TRY(format_identify(&one_image->source, &format, error));
-    one_image->left_to_other = format->other_first && other_goes_first(call, source);
+    one_image->left_to_other = format->other_first && other_goes_first(call, one_image, format);
     return one_image->left_to_other
                ? FAIL(error, WPX_ERROR_UNSUPPORTED, "a %s is left to other", format->title)
                : plan_format(one_image, call, format, error);

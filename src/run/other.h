@@ -2,11 +2,12 @@
 #ifndef WPX_RUN_OTHER_H
 #define WPX_RUN_OTHER_H
 
+#include "format/format.h"
 #include "run/image.h"
 #include "run/wave.h"
 
 /* Whether a source of a format with `other_first` goes to the caller's decoder before we try. */
-bool other_goes_first(const read_call *call, const wpx_source *source);
+bool other_goes_first(const read_call *call, image *one_image, const file_format *format);
 
 /* Whether an image that was refused with `error` is to wait for other_decode. It has then not yet
  * failed. Lack of memory replaces `error`. Any thread may call this. */

@@ -48,7 +48,7 @@ def test_read_batch_documents_the_options_that_take_a_value_per_source():
 @pytest.mark.parametrize("name", _core.OPTIONS)
 def test_each_option_reaches_a_parser_that_names_it(jpeg, name):
     wrong = [["?"]]
-    if name in ("orient", "salvage", "fallback"):  # these take the truth of all but a string
+    if name in ("orient", "salvage", "fallback", "full_depth"):  # only a string is wrong
         wrong = "?"
     named = {"mean": "mean and std", "std": "mean and std", "index": "ind(ex|ices)"}.get(name, name)
     with pytest.raises((TypeError, ValueError, IndexError), match=named):

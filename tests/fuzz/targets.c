@@ -17,6 +17,8 @@ static const struct {
     {"progressive", fuzz_jpeg},
     {"scan_script", fuzz_scan_script},
     {"tiff_layout", fuzz_tiff_layout},
+    {"png_header", fuzz_tiff_header},
+    {"png", fuzz_png},
     {"webp", fuzz_tiff_header},
     {"packbits", fuzz_packbits},
     {"lzw", fuzz_lzw},

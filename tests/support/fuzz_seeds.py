@@ -18,7 +18,7 @@ import tifffile
 from imagecodecs import jpeg2k_encode, lerc_encode, webp_encode, zstd_encode
 from PIL import Image
 
-from support import samples, tiff_samples, tiffs
+from support import png_files, samples, tiff_samples, tiffs
 from support import segments as seg
 from support.images import jpeg, noise, picture
 from support.tiff_samples import lzw_stream, wrapped
@@ -251,6 +251,16 @@ def _geotiff():
     yield _fields(b"", b"", reals(*range(16)), b"-1.5e3\0") + keys
 
 
+def _png_files():
+    notes = png_files.chunk(b"eXIf", seg.exif(6)[10:])
+    notes += png_files.chunk(b"iCCP", b"name\0\0" + zlib.compress(b"profile"))
+    notes += png_files.chunk(b"zTXt", b"Raw profile type exif\0\0" + zlib.compress(b"\n\n\n4d4d"))
+    notes += png_files.chunk(b"iTXt", b'XML:com.adobe.xmp\0\0\0\0\0<x tiff:Orientation="3"/>')
+    for seed, kind in enumerate(png_files.KINDS):
+        options = {"interlaced": seed % 2, "after": notes if seed < 2 else b"", "chunk_size": 50}
+        yield png_files.random_png(seed, *kind, 9, 11, transparent=True, **options)[0]
+
+
 def _webp_files():
     second = Image.fromarray(picture(12, 16, 4, seed=1))
     for options in [
@@ -277,6 +287,8 @@ SEEDS = {
     "progressive": lambda: _with_options(_progressive()),
     "scan_script": lambda: _with_options(_scan_scripts()),
     "tiff_layout": _layouts,
+    "png_header": _png_files,
+    "png": lambda: _with_options(_png_files()),
     "webp": _webp_files,
     "packbits": lambda: _strips(lambda data: tiffs.compress(data, "packbits")),
     "lzw": lambda: _strips(lambda data: tiffs.compress(data, "lzw")),

@@ -1,5 +1,6 @@
 /* Decompresses zlib streams (RFC 1950 and 1951) and verifies their checksums.
- * Grid:   a block for each chunk. Sole writer of its output and its fault.
+ * Grid:   a block for each chunk. Sole writer of its output and its fault. After a fault, it sets
+ *         the job's output_bytes to how many it has written.
  * Block:  takes the sections in turn, and stages up to 9 KiB of their input at a time. All its
  *         threads hold the same stream positions and take the same branches in this file.
  * Thread: a bit of a header; a subsequence of the staged input; 8 bytes of each step of output.
@@ -184,6 +185,12 @@ KERNEL(DEFLATE_THREADS, 4) deflate_decode(deflate_args args)
         deflate::shared()->sum = deflate::shared()->weighted_sum = 0;
     __syncthreads();
     chunk_fault fault = deflate::decode_stream(&in, &out, job->output_bytes);
-    if (threadIdx.x == 0 && fault != CHUNK_SOUND)
-        job->fault = fault;
+    if (fault == CHUNK_SOUND)
+        return;
+    bool unknown_bytes = __syncthreads_or(out.too_far);
+    if (threadIdx.x > 0)
+        return;
+    job->fault = fault;
+    if (fault != CHUNK_CHECKSUM)
+        job->output_bytes = unknown_bytes ? 0 : out.stored;
 }

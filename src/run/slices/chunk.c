@@ -72,14 +72,15 @@ void chunk_list_free(chunk_list *list)
 
 picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output)
 {
-    uint8_t samples = (uint8_t)facts->samples;
+    uint8_t samples = (uint8_t)facts->samples, size = page->bits > 8 ? 2 : 1;
     return (picture){.height = facts->height,
                      .width = facts->width,
                      .colour = {.samples = luma && facts->has_luma ? 1 : samples,
                                 .channels = samples,
-                                .bits = 8,
+                                .bits = 8 * size,
                                 .inverted = facts->inverted},
-                     .target = {output, (int64_t)page_row_bytes(page), samples, 1, WPX_UINT8, 1}};
+                     .target = {output, (int64_t)page_row_bytes(page), (int64_t)samples * size,
+                                size, size == 2 ? WPX_UINT16 : WPX_UINT8, size}};
 }
 
 static void tell_images(read_call *call, const chunk *one_chunk, const piece *pieces,

@@ -1,8 +1,8 @@
-/* The JPEG kernels against libjpeg-turbo. An input is a byte of flags, four for a crop, and a file.
+/* The JPEG and PNG kernels against libjpeg-turbo and libpng. An input is a byte of flags, four for a crop, and a file.
  */
 #include "fuzz.h"
 
-enum { CROP = 1, ORIENT = 2, SALVAGE = 4, LUMA = 8, PLANES = 16 };
+enum { CROP = 1, ORIENT = 2, SALVAGE = 4, LUMA = 8, PLANES = 16, RGBA = 32, FULL_DEPTH = 64 };
 
 /* Each pair of bytes gives a start and a length, as shares of the room that there is. */
 static void choose_span(input *shares, int64_t side, int64_t *start, int64_t *length)
@@ -11,20 +11,21 @@ static void choose_span(input *shares, int64_t side, int64_t *start, int64_t *le
     *length = 1 + (side - *start) * take_byte(shares) / 256;
 }
 
-verdict compare_jpeg(input reading, input file)
+static verdict compare_file(const char *format, input reading, input file)
 {
     unsigned flags = take_byte(&reading);
     wpx_source source = source_in(file);
     wpx_info info = WPX_INIT(wpx_info);
     wpx_error error;
     if (!succeeded(wpx_get_info(&source, &info, &error), &error) ||
-        strcmp(info.format, "jpeg") != 0)
+        strcmp(info.format, format) != 0)
         return REFUSED;
 
     wpx_read_options options = WPX_INIT(wpx_read_options);
     options.orient = flags & ORIENT;
     options.salvage = flags & SALVAGE;
-    options.mode = flags & LUMA ? WPX_MODE_Y : WPX_MODE_DEFAULT;
+    options.mode = flags & LUMA ? WPX_MODE_Y : flags & RGBA ? WPX_MODE_RGBA : WPX_MODE_DEFAULT;
+    options.full_depth = flags & FULL_DEPTH;
     options.layout = flags & PLANES ? WPX_LAYOUT_CHW : WPX_LAYOUT_DEFAULT;
     bool turned = options.orient && info.orientation > 4;
     source.has_region = flags & CROP;
@@ -32,7 +33,12 @@ verdict compare_jpeg(input reading, input file)
         choose_span(&reading, info.shape[turned], &source.top, &source.height);
         choose_span(&reading, info.shape[!turned], &source.left, &source.width);
     }
-    verdict result = compare_routes(&source, options);
+    return compare_routes(&source, options);
+}
+
+verdict compare_jpeg(input reading, input file)
+{
+    verdict result = compare_file("jpeg", reading, file);
     CHECK(result != DIFFERENT || jpeg_overflows((input){0}, file));
     return result;
 }
@@ -41,4 +47,12 @@ bool fuzz_jpeg(input in)
 {
     input reading = take(&in, JPEG_OPTION_BYTES);
     return compare_jpeg(reading, in) == SAME;
+}
+
+bool fuzz_png(input in)
+{
+    input reading = take(&in, JPEG_OPTION_BYTES);
+    verdict result = compare_file("png", reading, in);
+    CHECK(result != DIFFERENT);
+    return result == SAME;
 }
