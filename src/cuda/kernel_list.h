@@ -12,6 +12,7 @@ extern const int wpx_kernel_cuda_version; /* of the compiler, such as 12090 */
     X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) X(jpeg_scans) X(jpeg_restore) \
     X(jpeg_transform) X(jpeg_count) X(jpeg_tables) X(jpeg_emit) X(cut_chunks) X(list_streams) \
     X(deflate_decode) X(lzw_survey) X(lzw_decode) X(packbits_decode) \
+    X(deflate_survey) X(deflate_chain) X(deflate_expand) X(deflate_tails) X(deflate_gather) \
     X(deflate_match) X(deflate_plan) X(deflate_place) X(deflate_emit) \
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
     X(lzw_parse) X(lzw_join) X(lzw_pack) X(packbits_measure) X(packbits_encode) \

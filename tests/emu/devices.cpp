@@ -73,6 +73,12 @@ unsigned wpx_emu_take_shared_bytes(const char *kernel)
     return std::exchange(most_shared_bytes[emu_find_kernel(kernel)], 0);
 }
 
+unsigned wpx_emu_take_barriers(const char *kernel)
+{
+    auto held = emu_lock();
+    return std::exchange(barriers[emu_find_kernel(kernel)], 0);
+}
+
 int cuInit(unsigned /*flags*/)
 {
     if (forked)
@@ -222,7 +228,7 @@ int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned gr
         return EMU_INVALID_VALUE;
     most_shared_bytes[function] = std::max(most_shared_bytes[function], shared_bytes);
     emu_queue(stream, [=, kernel = ((const emu_kernel *)function)->bind(parameters[0])] {
-        emu_run_grid(kernel, grid_x, block_x, shared_bytes);
+        barriers[function] += emu_run_grid(kernel, grid_x, block_x, shared_bytes);
     });
     return 0;
 }

@@ -52,6 +52,7 @@ struct machine {
     const std::function<void()> *kernel = nullptr;
     block *running_block = nullptr;
     fiber *running = nullptr;
+    unsigned barriers = 0;
 };
 
 /* Never destroyed: arrays may be released after static destructors have run. */
@@ -147,10 +148,11 @@ void emu_abort(const char *cause)
     abort();
 }
 
-void emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint32_t threads,
-                  size_t shared_bytes)
+unsigned emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint32_t threads,
+                      size_t shared_bytes)
 {
     gpu.kernel = &kernel;
+    gpu.barriers = 0;
     gridDim.x = blocks;
     std::vector<uint32_t> waiting(blocks);
     std::iota(waiting.begin(), waiting.end(), 0);
@@ -177,10 +179,12 @@ void emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint32_t
             pauses = 0;
         }
     }
+    return gpu.barriers;
 }
 
 void emu_block_barrier()
 {
+    gpu.barriers += gpu.running->thread == 0;
     gpu.running_block->at_barrier.push_back(gpu.running);
     open_barrier_if_full(*gpu.running_block);
     yield();

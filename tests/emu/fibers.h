@@ -17,9 +17,10 @@ struct emu_index {
 extern emu_index threadIdx, blockIdx, gridDim;
 extern void *emu_shared;
 
-/* One launch at a time. Shared memory starts as junk. A deadlock aborts the process. */
-void emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint32_t threads,
-                  size_t shared_bytes);
+/* One launch at a time. Shared memory starts as junk. A deadlock aborts the process. Returns how
+ * many barriers the blocks passed in all. */
+unsigned emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint32_t threads,
+                      size_t shared_bytes);
 
 void emu_block_barrier();
 

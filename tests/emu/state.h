@@ -32,6 +32,8 @@ WPX_API int wpx_emu_contexts_started(void);
 WPX_API int wpx_emu_contexts_held(void);
 /* The most shared memory of this kernel's launches since the last time that it was asked for. */
 WPX_API unsigned wpx_emu_take_shared_bytes(const char *kernel);
+/* Likewise, how many barriers its blocks have passed. That tells whether they did any work. */
+WPX_API unsigned wpx_emu_take_barriers(const char *kernel);
 }
 
 enum { EMU_DEVICES = 2, EMU_INVALID_VALUE = 1, EMU_NO_CONTEXT = 201, EMU_UNKNOWN = 999 };

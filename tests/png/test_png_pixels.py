@@ -128,18 +128,21 @@ def test_streams_of_any_writer(device):
         "a suggested palette": png(pixels, RGB, 8, before=files.chunk(b"PLTE", bytes(30))),
         "gamma": png(pixels, RGB, 8, before=files.chunk(b"gAMA", b"\0\1\0\0")),
     }
-    assert_all_read({name: (data, pixels) for name, data in variants.items()}, device, salvage=False)
+    assert_all_read(
+        {name: (data, pixels) for name, data in variants.items()}, device, salvage=False
+    )
 
 
 @pytest.mark.parametrize(
-    ("height", "width", "surplus", "chunk_size"),
-    [(9, 9, b"more rows" * 9, 99), (1, 140_000, b"", 8192), (99, 99, b"", 1)],
+    ("width", "surplus", "flood"),
+    [(9, 99, 0), (140_000, 0, 0), (9000, 0, 4500)],
     ids=["surplus rows", "very wide", "a flood of chunks"],
 )
-def test_what_the_kernels_decline_takes_the_library(height, width, surplus, chunk_size, cuda):
-    pixels = picture(height, width, 1)
-    stream = zlib.compress(files.filtered_rows(pixels[..., None], 8) + surplus)
-    data = files.assemble(files.ihdr(height, width, GREY, 8), stream, chunk_size=chunk_size)
+def test_what_the_kernels_decline_takes_the_library(width, surplus, flood, cuda):
+    pixels = picture(1, width, 1)
+    stream = zlib.compress(files.filtered_rows(pixels[..., None], 8) + bytes(surplus), 0)
+    tiny = b"".join(files.chunk(b"IDAT", bytes([b])) + files.chunk(b"IDAT") for b in stream[:flood])
+    data = files.assemble(files.ihdr(1, width, GREY, 8), stream[flood:], before=tiny)
     image = wx.read(data, device=cuda, salvage=False)
     assert image.route == "cpu"
     assert_same(image, pixels)

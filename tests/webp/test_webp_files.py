@@ -189,7 +189,7 @@ def test_a_damaged_alpha_plane_is_no_lack_of_memory():
 
 
 def test_what_a_users_decoder_raises_fails_the_file():
-    with pytest.raises(wx.UnsupportedError, match="WebP .* ZeroDivisionError"):
+    with pytest.raises(wx.UnsupportedError, match=r"WebP .* ZeroDivisionError"):
         wx.read(LOSSY, device="cpu", other=lambda data: 1 / 0)
 
 

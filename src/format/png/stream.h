@@ -12,6 +12,7 @@ typedef struct png_stream {
     png_form form;
     byte_range data;       /* from the first IDAT chunk's header to the end of the file */
     size_t filtered_bytes; /* what the IDAT chunks inflate to */
+    size_t spread_bytes;   /* the scratch with which the kernels spread its stream, or 0 */
     pixel_box box;         /* the pixels that the kernels were asked for */
     uint32_t palette[PALETTE_ENTRIES]; /* set only if the image has indices */
 } png_stream;

@@ -19,11 +19,13 @@ typedef enum chunk_fault {
     CHUNK_FOREIGN   /* it may be valid, but is of a kind that only the CPU route takes */
 } chunk_fault;
 
-/* One chunk to decompress. Each size_t is an offset into the wave's workspace. */
+/* One chunk to decompress. Its first three fields are offsets into the wave's workspace. */
 typedef struct chunk_job {
-    size_t input;   /* at any alignment */
-    size_t output;  /* aligned to 16; `capacity` bytes, rounded up to 16, may be written */
-    size_t scratch; /* aligned to 16; as much as the codec asked for, and not cleared */
+    size_t input;  /* at any alignment */
+    size_t output; /* aligned to 16; `capacity` bytes, rounded up to 16, may be written */
+    size_t
+        scratch; /* aligned to 16, and not cleared; `scratch_bytes` is what the codec asked for */
+    size_t scratch_bytes;
     uint32_t input_bytes;
     uint32_t output_bytes; /* the bytes that are needed; at least 1 */
     uint32_t capacity;     /* a whole chunk's bytes; more than output_bytes in a short last strip */

@@ -24,17 +24,21 @@ DEVICE void set_fixed_lengths()
     __syncthreads();
 }
 
+/* Returns where a symbol's length lies in the header. They come in the order 16, 17, 18, 0, 8, 7,
+ * 9, 6, 10, ..., 1, 15. */
+DEVICE uint32_t header_place(uint32_t symbol)
+{
+    return symbol >= 16  ? symbol - 16
+           : symbol >= 8 ? 2 * symbol - 12
+           : symbol > 0  ? 19 - 2 * symbol
+                         : 3;
+}
+
 /* Builds the code in which the header states its lengths, with one warp, and tells whether it is
  * valid. It borrows the memory of the distance code. */
 DEVICE bool sort_header_code(const input_stream *in, uint32_t count)
 {
-    /* The lengths come in the order 16, 17, 18, 0, 8, 7, 9, 6, 10, ..., 1, 15. */
-    uint32_t symbol = lane_number();
-    uint32_t place = symbol > 18    ? count
-                     : symbol >= 16 ? symbol - 16
-                     : symbol >= 8  ? 2 * symbol - 12
-                     : symbol > 0   ? 19 - 2 * symbol
-                                    : 3;
+    uint32_t place = lane_number() > 18 ? count : header_place(lane_number());
     uint32_t length = place < count ? peek(in->words, in->bit + 3 * place) & 7 : 0;
     return sort_symbols<1>(&length, false, &shared()->distance_code, shared()->distance_symbols);
 }
@@ -52,9 +56,9 @@ struct header_item {
     uint32_t bits, lengths;
 };
 
-DEVICE header_item read_header_item(uint32_t bits)
+/* `bits` start with the code of `found`. */
+DEVICE header_item header_item_of(coded_symbol found, uint32_t bits)
 {
-    coded_symbol found = find_symbol(&shared()->distance_code, shared()->distance_symbols, bits);
     bits >>= found.length;
     if (found.symbol == 16)
         return {found.length + 2, 3 + (bits & 3)};
@@ -63,6 +67,12 @@ DEVICE header_item read_header_item(uint32_t bits)
     if (found.symbol == 18)
         return {found.length + 7, (11 + (bits & 127)) | LENGTHS_STATED};
     return {found.length, 1 | LENGTHS_STATED | found.symbol << LENGTHS_SHIFT};
+}
+
+DEVICE header_item read_header_item(uint32_t bits)
+{
+    return header_item_of(find_symbol(&shared()->distance_code, shared()->distance_symbols, bits),
+                          bits);
 }
 
 /* Tells whether the chain of items from thread 0 meets this thread's, and sets `taken` to where the

@@ -28,16 +28,20 @@
 namespace deflate
 {
 
-constexpr uint32_t STEP = DEFLATE_STEP, SPAN = WARP * 8;
-constexpr uint32_t LITERAL = 256, MATCH = 511, POINTER = MATCH + 1 + 32768;
+constexpr uint32_t STEP = DEFLATE_STEP, SPAN = WARP * 8, WINDOW = 32768;
+constexpr uint32_t LITERAL = 256, MATCH = 511, POINTER = MATCH + 1 + WINDOW;
 constexpr uint32_t ADLER_MODULUS = 65521;
 
 static_assert(POINTER + DEFLATE_LARGEST_SHEET <= 65536, "a pointer fits a cell");
 static_assert(sizeof(deflate_shared) % 16 == 0, "the cells are read as vectors");
 
+/* What is stored of the output. Cells keep their pointers into the window before the output. */
+enum output_kind { BYTES, CELLS, COUNTED };
+
 struct output_stream {
     uint8_t *bytes;
     uint32_t capacity, sheet_cells;
+    uint32_t history;          /* how far matches may reach before the output's start */
     uint32_t stored, produced; /* the sheet starts at `stored`, which is whole steps */
 
     /* Each thread keeps its own sums for Adler-32, over the at most 2^20 bytes that it stores: of
@@ -83,7 +87,7 @@ DEVICE void clear_sheet(const output_stream *out)
 DEVICE void mark_token(output_stream *out, uint32_t cell, token found)
 {
     uint32_t mark = found.value + (found.is_match ? MATCH : LITERAL);
-    if (mark > MATCH + out->stored + cell) {
+    if (mark > MATCH + out->history + out->stored + cell) {
         out->too_far = true;
         mark = LITERAL;
     }
@@ -168,7 +172,7 @@ DEVICE uint32_t pack_low_bytes(const uint32_t *four)
 
 /* Writes a resolved step to the output, and adds it to the checksum. A pointer that is left reads
  * stored output. */
-DEVICE void store_step(output_stream *out, uint32_t step)
+DEVICE void store_step_as_bytes(output_stream *out, uint32_t step)
 {
     uint32_t own[8], place = out->stored + step * STEP + threadIdx.x * 8;
     load_cells(step, own);
@@ -185,9 +189,34 @@ DEVICE void store_step(output_stream *out, uint32_t step)
         (uint64_t)place * sum + __dp4a(low, 0x03020100U, __dp4a(high, 0x07060504U, 0U));
 }
 
+/* Writes a resolved step as cells, which may start at any even address. Ends with a barrier. */
+DEVICE void store_step_as_cells(const output_stream *out, uint32_t step)
+{
+    uint16_t *stored = (uint16_t *)out->bytes;
+    uint32_t own[8], first = step * STEP + threadIdx.x;
+#pragma unroll
+    for (uint32_t i = 0; i < 8; i++) {
+        uint32_t cell = cells()[first + i * THREADS], pointer = cell + out->stored;
+        own[i] = cell <= MATCH ? cell : pointer < POINTER ? pointer : stored[pointer - POINTER];
+    }
+#pragma unroll
+    for (uint32_t i = 0, place = out->stored + first; i < 8; i++, place += THREADS)
+        if (place < out->produced)
+            stored[place] = (uint16_t)own[i];
+    __syncthreads();
+}
+
+template <output_kind KIND> DEVICE void store_step(output_stream *out, uint32_t step)
+{
+    if (KIND == CELLS)
+        store_step_as_cells(out, step);
+    else
+        store_step_as_bytes(out, step);
+}
+
 /* Stores the sheet's whole steps, and moves the rest to its start. Tells whether all output so far
  * had room in the sheet. Begins with a barrier, for the marks, and ends with one. */
-DEVICE bool flush_sheet(output_stream *out)
+template <output_kind KIND> DEVICE bool flush_sheet(output_stream *out)
 {
     uint32_t waiting = out->produced - out->stored, steps = min(waiting, out->sheet_cells) / STEP;
     __syncthreads();
@@ -196,7 +225,7 @@ DEVICE bool flush_sheet(output_stream *out)
     for (uint32_t step = 0; step < steps; step++)
         resolve_step(step);
     for (uint32_t step = 0; step < steps; step++) {
-        store_step(out, step);
+        store_step<KIND>(out, step);
         *own_cells(step) = make_uint4(0, 0, 0, 0);
     }
     if (steps * STEP + threadIdx.x * 8 < out->sheet_cells + DEFLATE_SPARE_CELLS) {
@@ -209,7 +238,7 @@ DEVICE bool flush_sheet(output_stream *out)
 }
 
 /* Stores what is left, which is less than a step. Zeros fill it up, as they add to no sum. */
-DEVICE void flush_rest(output_stream *out)
+template <output_kind KIND> DEVICE void flush_rest(output_stream *out)
 {
     if (out->produced == out->stored)
         return;
@@ -217,11 +246,18 @@ DEVICE void flush_rest(output_stream *out)
         cells()[cell] = LITERAL;
     __syncthreads();
     resolve_step(0);
-    store_step(out, 0);
+    store_step<KIND>(out, 0);
 }
 
-/* Returns the output's Adler-32 (RFC 1950, 8.2). For n bytes b[i], its low half is 1 + sum b[i],
- * and its high half n + sum (n - i) b[i]. */
+/* Returns the Adler-32 (RFC 1950, 8.2) of n bytes b[i], given the sums of b[i] and of i b[i]. Its
+ * low half is 1 + sum b[i], and its high half n + sum (n - i) b[i]. */
+DEVICE uint32_t adler_of(uint32_t size, uint32_t sum, uint32_t weighted_sum)
+{
+    uint32_t low = (1 + sum) % ADLER_MODULUS;
+    uint32_t high = size % ADLER_MODULUS * low + ADLER_MODULUS - weighted_sum % ADLER_MODULUS;
+    return high % ADLER_MODULUS << 16 | low;
+}
+
 DEVICE uint32_t output_checksum(const output_stream *out)
 {
     uint32_t sum = warp_sum(out->sum % ADLER_MODULUS);
@@ -231,10 +267,7 @@ DEVICE uint32_t output_checksum(const output_stream *out)
         atomicAdd(&shared()->weighted_sum, weighted_sum);
     }
     __syncthreads();
-    uint32_t low = (1 + shared()->sum) % ADLER_MODULUS;
-    uint32_t high = out->produced % ADLER_MODULUS * low + ADLER_MODULUS -
-                    shared()->weighted_sum % ADLER_MODULUS;
-    return high % ADLER_MODULUS << 16 | low;
+    return adler_of(out->produced, shared()->sum, shared()->weighted_sum);
 }
 
 } // namespace deflate

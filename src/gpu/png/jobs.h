@@ -11,6 +11,7 @@
 #include "pixel/png_rows.h"
 
 enum {
+    JOIN_BLOCK_BYTES = 32 << 10,
     STRIP_ROWS = 32,   /* one for each lane of a warp */
     FILTER_BYTES = 16, /* what a lane unfilters at a time */
     /* png_unfilter may load this many bytes behind the filtered rows. */
@@ -34,10 +35,10 @@ typedef struct png_pass_rows {
  * offset in the workspace. */
 typedef struct png_job {
     size_t chunks, stored, planes, palette;
-    uint32_t chunk_bytes, most_chunks;
+    uint32_t chunk_bytes, most_runs;
     uint32_t top, left, height, width; /* the box of pixels that the planes get */
     uint32_t plane_width;              /* a multiple of 8 */
-    uint32_t first_block;
+    uint32_t first_join, first_block;
     png_pass_rows passes[ADAM7_PASSES];
     png_form form;
 } png_job;
@@ -46,7 +47,7 @@ typedef struct png_args {
     uint8_t *memory;
     const png_job *jobs;
     chunk_job *streams;
-    const uint32_t *image_of_strip, *image_of_block;
+    const uint32_t *image_of_join, *image_of_strip, *image_of_block;
     /* These three are uploaded as zeros. A strip's progress is how much of its last row is done, in
      * FILTER_BYTES. */
     uint32_t *ticket, *progress, *damage;

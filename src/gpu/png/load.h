@@ -7,12 +7,12 @@
 /* What an image, or a whole wave, needs. An image's share of each array begins at the sum of the
  * loads of the images before it. */
 typedef struct png_load {
-    size_t images, palettes, strips, sample_blocks, work_bytes;
+    size_t images, palettes, join_blocks, strips, sample_blocks, work_bytes;
 } png_load;
 
 /* Where the PNG kernels' arrays lie, as offsets in the workspace. */
 typedef struct png_layout {
-    size_t jobs, streams, palettes, image_of_strip, image_of_block, progress, ticket;
+    size_t jobs, streams, palettes, image_of_join, image_of_strip, image_of_block, progress, ticket;
     size_t work;
 } png_layout;
 

@@ -2,12 +2,18 @@
 
 #include "base/error.h"
 #include "gpu/chunks/codec.h"
+#include "gpu/deflate/launch.h"
 #include "gpu/png/jobs.h"
 
 /* The wavefront of png_unfilter takes a step for each row, and for each 16 bytes of one. */
 #define LONGEST_SIDE (1U << 17)
-/* One block inflates this much in about 12 ms. */
-#define LONG_STREAM (4 * MIB)
+/* Spreading a stream over many blocks takes over twice the work. It is for streams that would hold
+ * up their batch, and for batches that would leave most of the GPU idle. */
+#define LONG_STREAM (2 * MIB)
+#define SMALL_BATCH 32
+/* Each block of png_join takes a microsecond for each run of chunks before its own, so a flood of
+ * them is left to the CPU. */
+#define MOST_RUNS 8192
 
 /* What an image takes beside its jobs. */
 typedef struct png_sizes {
@@ -44,6 +50,11 @@ static png_sizes sizes_of(const image_header *header, size_t first_strip)
     return sizes;
 }
 
+static size_t join_blocks(const png_stream *png)
+{
+    return divide_up(png->data.size, JOIN_BLOCK_BYTES);
+}
+
 static size_t sample_blocks(const png_sizes *sizes, pixel_box box)
 {
     return divide_up(sizes->plane_width * box.height, SAMPLES_BLOCK_PIXELS);
@@ -60,14 +71,18 @@ static wpx_status measure(image_header *header, const image_wish *wish, image_lo
                     "fallback is turned off",
                     LARGEST_GPU_CHUNK, LONGEST_SIDE);
     png->box = wish->box;
+    bool spreads = png->filtered_bytes > LONG_STREAM || wish->batch_count <= SMALL_BATCH;
+    png->spread_bytes = spreads ? deflate_spread_bytes(png->data.size, png->filtered_bytes) : 0;
     png_sizes sizes = sizes_of(header, 0);
-    load->png = (png_load){.images = 1,
-                           .palettes = png->form.looks_up,
-                           .strips = sizes.strips,
-                           .sample_blocks = sample_blocks(&sizes, png->box),
-                           .work_bytes = sizes.first_buffer + sizes.second_buffer};
+    load->png =
+        (png_load){.images = 1,
+                   .palettes = png->form.looks_up,
+                   .join_blocks = join_blocks(png),
+                   .strips = sizes.strips,
+                   .sample_blocks = sample_blocks(&sizes, png->box),
+                   .work_bytes = sizes.first_buffer + sizes.second_buffer + png->spread_bytes};
     load->ranges = 1;
-    load->long_running = png->filtered_bytes > LONG_STREAM;
+    load->long_running = png->filtered_bytes > LONG_STREAM && !png->spread_bytes;
     *staged_bytes = round_up(png->data.size, 16);
     return WPX_OK;
 }
@@ -76,6 +91,7 @@ static void add_load(image_load *sum, const image_load *more)
 {
     sum->png.images += more->png.images;
     sum->png.palettes += more->png.palettes;
+    sum->png.join_blocks += more->png.join_blocks;
     sum->png.strips += more->png.strips;
     sum->png.sample_blocks += more->png.sample_blocks;
     sum->png.work_bytes += more->png.work_bytes;
@@ -88,6 +104,7 @@ static void lay_out_upload(const image_load *load, arena *room, image_layout *la
     at->jobs = arena_take(room, png->images * sizeof(png_job));
     at->streams = arena_take(room, png->images * sizeof(chunk_job));
     at->palettes = arena_take(room, png->palettes * PALETTE_ENTRIES * sizeof(uint32_t));
+    at->image_of_join = arena_take(room, png->join_blocks * sizeof(uint32_t));
     at->image_of_strip = arena_take(room, png->strips * sizeof(uint32_t));
     at->image_of_block = arena_take(room, png->sample_blocks * sizeof(uint32_t));
     at->progress = arena_take(room, png->strips * sizeof(uint32_t));
@@ -128,29 +145,33 @@ static void describe(const image_header *header, const image_place *place, pixel
     png_sizes sizes = sizes_of(header, before->strips);
     size_t first = at->work + before->work_bytes, second = first + sizes.first_buffer;
     png_job *job = (png_job *)(place->pinned + at->jobs) + place->image;
-    *job = (png_job){
-        .chunks = place->data,
-        .stored = first,
-        .planes = second,
-        .palette = at->palettes + before->palettes * sizeof png->palette,
-        .chunk_bytes = (uint32_t)png->data.size,
-        /* Even an empty chunk takes a microsecond, so a flood of them is left to the CPU. */
-        .most_chunks = (uint32_t)(4096 + (size_t)2 * header->facts.height + png->data.size / KIB),
-        .top = png->box.top,
-        .left = png->box.left,
-        .height = png->box.height,
-        .width = png->box.width,
-        .plane_width = (uint32_t)sizes.plane_width,
-        .first_block = (uint32_t)before->sample_blocks,
-        .form = png->form};
+    *job = (png_job){.chunks = place->data,
+                     .stored = first,
+                     .planes = second,
+                     .palette = at->palettes + before->palettes * sizeof png->palette,
+                     .chunk_bytes = (uint32_t)png->data.size,
+                     .most_runs = MOST_RUNS,
+                     .top = png->box.top,
+                     .left = png->box.left,
+                     .height = png->box.height,
+                     .width = png->box.width,
+                     .plane_width = (uint32_t)sizes.plane_width,
+                     .first_join = (uint32_t)before->join_blocks,
+                     .first_block = (uint32_t)before->sample_blocks,
+                     .form = png->form};
     memcpy(job->passes, sizes.passes, sizeof job->passes);
     ((chunk_job *)(place->pinned + at->streams))[place->image] =
         (chunk_job){.input = first + CHUNK_INPUT_MARGIN,
                     .output = second,
+                    .scratch = second + sizes.second_buffer,
+                    .scratch_bytes = png->spread_bytes,
+                    .input_bytes = (uint32_t)png->data.size, /* png_join lowers it */
                     .output_bytes = (uint32_t)png->filtered_bytes,
                     .capacity = (uint32_t)png->filtered_bytes};
     if (png->form.looks_up)
         memcpy(place->pinned + job->palette, png->palette, sizeof png->palette);
+    map_blocks(place->pinned + at->image_of_join, before->join_blocks, join_blocks(png),
+               place->image);
     map_blocks(place->pinned + at->image_of_strip, before->strips, sizes.strips, place->image);
     map_blocks(place->pinned + at->image_of_block, before->sample_blocks,
                sample_blocks(&sizes, png->box), place->image);
@@ -190,14 +211,15 @@ static wpx_status launch(const workspace *space, const image_load *load, const i
     png_args args = {.memory = memory,
                      .jobs = (const png_job *)(memory + at->jobs),
                      .streams = (chunk_job *)(memory + at->streams),
+                     .image_of_join = (const uint32_t *)(memory + at->image_of_join),
                      .image_of_strip = (const uint32_t *)(memory + at->image_of_strip),
                      .image_of_block = (const uint32_t *)(memory + at->image_of_block),
                      .ticket = (uint32_t *)(memory + at->ticket),
                      .progress = (uint32_t *)(memory + at->progress),
                      .damage = (uint32_t *)(memory + damage)};
     chunk_args streams = {memory, args.streams, (uint32_t)png->images};
-    TRY(gpu_launch(space->gpu, KERNEL_png_join, png->images, FETCH_THREADS, 0, space->stream, &args,
-                   error));
+    TRY(gpu_launch(space->gpu, KERNEL_png_join, png->join_blocks, FETCH_THREADS, 0, space->stream,
+                   &args, error));
     TRY(gpu_deflate.launch(space, &streams, (const chunk_job *)(space->pinned + at->streams),
                            error));
     TRY(gpu_launch(space->gpu, KERNEL_png_unfilter, png->strips, STRIP_ROWS,

@@ -41,6 +41,7 @@ typedef struct chunk {
 
     /* The chunk's place in its wave. */
     size_t staged, output, scratch, first_job;
+    size_t stream_scratch; /* the scratch bytes of each of its streams */
     uint32_t predictor_number, predictor_block, predictor_rows;
 } chunk;
 

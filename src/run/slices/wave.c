@@ -119,8 +119,8 @@ wpx_status slice_wave_add(slice_wave *one_wave, const chunk *added, const piece 
     one_wave->output_bytes +=
         stages_rows(one_wave->codec) ? 0 : round_up(one_chunk->capacity, CHUNK_OUTPUT_ALIGNMENT);
     one_chunk->scratch = one_wave->scratch_bytes;
-    one_wave->scratch_bytes +=
-        chunk_streams(one_chunk) * scratch_size_of(one_wave->codec, one_chunk);
+    one_chunk->stream_scratch = scratch_size_of(one_wave->codec, one_chunk);
+    one_wave->scratch_bytes += chunk_streams(one_chunk) * one_chunk->stream_scratch;
     one_chunk->first_job = one_wave->streams;
     one_wave->streams += chunk_streams(one_chunk);
     if (one_chunk->image) {
@@ -224,7 +224,7 @@ static row_gaps describe_streams(const slice_wave *one_wave, const chunk *one_ch
     chunk_job *jobs =
         (chunk_job *)(one_wave->base.space->pinned + one_wave->layout.jobs) + one_chunk->first_job;
     size_t scratch = one_wave->layout.scratch + one_chunk->scratch,
-           each = scratch_size_of(one_wave->codec, one_chunk);
+           each = one_chunk->stream_scratch;
     size_t needed = one_chunk->extent.rows * page_row_bytes(page);
     size_t capacity = run ? run->capacity : one_chunk->capacity;
     size_t stride = round_up(capacity, CHUNK_OUTPUT_ALIGNMENT);
@@ -233,6 +233,7 @@ static row_gaps describe_streams(const slice_wave *one_wave, const chunk *one_ch
             (chunk_job){.input = staged + (run ? run->strips[i].offset : 0),
                         .output = rows + i * stride,
                         .scratch = scratch + i * each,
+                        .scratch_bytes = each,
                         .input_bytes = run ? run->strips[i].size : (uint32_t)one_chunk->range.size,
                         .output_bytes = (uint32_t)min_size(needed - i * capacity, capacity),
                         .capacity = (uint32_t)capacity};
