@@ -121,16 +121,15 @@ static void test_errors(wpx_device device)
     CHECK(error.status == WPX_ERROR_SOURCE && error.os_error == ENOENT);
     CHECK(strstr(error.message, source.path) == error.message);
 
-    source =
-        (wpx_source){.struct_size = sizeof source, .data = "\x89PNG\r\n\x1a\n....", .size = 12};
+    source = (wpx_source){.struct_size = sizeof source, .data = "GIF89a......", .size = 12};
     error = refusal(source, &options);
-    CHECK(error.status == WPX_ERROR_UNSUPPORTED && strstr(error.message, "PNG"));
+    CHECK(error.status == WPX_ERROR_UNSUPPORTED && strstr(error.message, "GIF"));
 
     char long_name[3000] = {0};
     memset(long_name, 'n', sizeof long_name - 1);
     source.name = long_name;
     error = refusal(source, &options);
-    CHECK(memchr(error.message, 0, sizeof error.message) && strstr(error.message, "PNG"));
+    CHECK(memchr(error.message, 0, sizeof error.message) && strstr(error.message, "GIF"));
 
     options.max_pixels = HEIGHT * WIDTH - 1;
     CHECK(refusal(source_of(&file), &options).status == WPX_ERROR_LIMIT);

@@ -75,13 +75,13 @@ def test_wrong_usage_names_the_cause(arguments, cause):
 
 
 def test_info_describes_each_file_and_goes_on_after_a_bad_one():
-    create({"a.jpg": prepend(COLOUR, exif(6)), "b.jpg": encode(picture(8, 8), "PNG"), "c": GREY})
+    create({"a.jpg": prepend(COLOUR, exif(6)), "b.jpg": encode(picture(8, 8), "GIF"), "c": GREY})
     out, err = run("info", "a.jpg", "b.jpg", "c", status=1)
     assert out.splitlines() == [
         "a.jpg: jpeg, baseline, 37 x 53 x 3 (YXS), uint8, orientation 6",
         "c: jpeg, baseline, 20 x 31 (YX), uint8",
     ]
-    assert re.fullmatch(r"warpix: b\.jpg: .*PNG.*\n", err)
+    assert re.fullmatch(r"warpix: b\.jpg: .*GIF.*\n", err)
 
 
 def test_info_as_json():

@@ -119,7 +119,7 @@ def test_wheel_has_its_tags_types_and_licences():
     licensed = {match[1] for name in names if (match := re.fullmatch("licenses/(.+)/.+", name))}
     assert licensed == {
         *("lerc", "libdeflate", "libexpat", "libjpeg-turbo", "liblzma", "libtiff"),
-        *("libwebp-base", "libzlib", "openjpeg", "zstd"),
+        *("libpng", "libwebp-base", "libzlib", "openjpeg", "zstd"),
     }
 
 

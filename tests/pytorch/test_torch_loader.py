@@ -318,7 +318,7 @@ def test_a_bad_file_is_raised_in_its_turn(tmp_path):
     assert "sample 4" in caught.value.__notes__[0]
 
 
-def test_pillow_converts_and_orients_other_formats(torch_device):
+def test_a_png_is_converted_and_oriented_as_by_pillow(torch_device):
     exif, file = Image.Exif(), io.BytesIO()
     exif[0x112] = 6
     Image.fromarray(picture(10, 14)).quantize(16).save(file, "PNG", exif=exif)
@@ -329,15 +329,16 @@ def test_pillow_converts_and_orients_other_formats(torch_device):
         assert torch.equal(images[0].cpu(), transforms.PILToTensor()(want.convert("L")))
 
 
-def test_what_pillow_cannot_read_is_skipped_too():
-    png = encode(picture(24, 24), "PNG")
-    samples = [(b"<html>", 0), (png[:100], 1), (png, 2), (encode(picture(40, 40), "PNG"), 3)]
+@pytest.mark.parametrize("name", ["PNG", "BMP"])
+def test_what_pillow_cannot_read_is_skipped_too(name):
+    data = encode(picture(24, 24), name)
+    samples = [(b"<html>", 0), (data[:100], 1), (data, 2), (encode(picture(40, 40), name), 3)]
     loader = Loader(samples, 4, on_error="skip", resize=8, max_pixels=1000)
     assert (labels_of(loader), list(loader.skipped)) == ([[2]], [0, 1, 3])
 
 
 def test_other_decoders(monkeypatch):
-    samples = [(encode(picture(8, 8), "PNG"), 0)]
+    samples = [(encode(picture(8, 8), "BMP"), 0)]
     ((images, _),) = Loader(samples, other=lambda _: np.full((2, 2), 20, np.uint8))
     assert images.shape == (1, 3, 2, 2) and numbers_in(images) == [5]
     with pytest.raises(wx.UnsupportedError):

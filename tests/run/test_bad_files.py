@@ -21,7 +21,6 @@ SEPARATE = write_jpeg(PIXELS, S420, [Scan((c,)) for c in range(3)])
 MIDDLE = (seg.scan_start(GOOD) + len(GOOD)) // 2
 
 OTHER_FORMATS = {
-    "PNG": encode(PIXELS, "PNG"),
     "GIF": encode(PIXELS, "GIF"),
     "BMP": encode(PIXELS, "BMP"),
     "JPEG 2000": b"\0\0\0\x0cjP  \r\n\x87\n" + bytes(32),

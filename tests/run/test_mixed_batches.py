@@ -155,8 +155,9 @@ def test_each_good_file_gets_what_it_gets_alone(device, seed):
     rng = random.Random(seed)
     options = random_options(rng)
     png = encode(PIXELS[6], "PNG")
-    good = GOOD + [png] * ("other" in options)
-    bad = [*DAMAGED.values(), *UNREADABLE, png[:-200]]
+    bmp = encode(PIXELS[6], "BMP")
+    good = [*GOOD, png] + [bmp] * ("other" in options)
+    bad = [*DAMAGED.values(), *UNREADABLE, png[:-200], bmp[:-200]]
     # A run of one bad file fills whole windows with headers that agree.
     sources = rng.choices(good, k=rng.randint(1, 8)) + rng.choices(bad, k=rng.choice([1, 5, 30]))
     rng.shuffle(sources)

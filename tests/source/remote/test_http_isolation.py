@@ -199,10 +199,10 @@ def test_the_limit_is_the_users():
 
 
 def test_other_formats_still_arrive_whole():
-    pixels, png = noise(700, 700), io.BytesIO()
-    Image.fromarray(pixels).save(png, "png", compress_level=0)
-    with Server({"a": png.getvalue()}, fault=lambda _: "no_range") as server:
-        assert wx.read_bytes(server.url("a"), device="cpu").numpy().tobytes() == png.getvalue()
+    pixels, bmp = noise(700, 700), io.BytesIO()
+    Image.fromarray(pixels).save(bmp, "bmp")
+    with Server({"a": bmp.getvalue()}, fault=lambda _: "no_range") as server:
+        assert wx.read_bytes(server.url("a"), device="cpu").numpy().tobytes() == bmp.getvalue()
         decode = lambda data: np.asarray(Image.open(io.BytesIO(data)))  # noqa: E731
         assert_reads(server.url("a"), pixels, "cpu", other=decode)
 
