@@ -437,10 +437,10 @@ typedef struct wpx_source {
 
 typedef struct wpx_info {
     size_t struct_size;
-    const char *format; /* such as "jpeg" or "tiff"; these strings are static */
+    const char *format; /* "jpeg", "tiff", "png" or "webp"; these strings are static */
     /* JPEG: "baseline", "extended", "progressive" or "lossless", the last three also with
-     * "-arithmetic" appended. TIFF: "none", "lzw", "deflate", "zstd", "jpeg" and so on. WebP:
-     * "lossy" or "lossless". */
+     * "-arithmetic" appended. TIFF: "none", "lzw", "deflate", "zstd", "jpeg" and so on. PNG:
+     * "deflate" or "interlaced". WebP: "lossy" or "lossless". */
     const char *compression;
     char axes[WPX_MAX_DIMS + 1]; /* tifffile's letters, such as "YXS" or "TCZYX" */
     wpx_dtype dtype;
