@@ -34,7 +34,7 @@ from bench import (
     sources,
     startup,
     turbo,
-    webp,
+    web,
     workloads,
 )
 from bench.encode import inputs as encode_inputs
@@ -49,7 +49,7 @@ from bench.timing import Row
 
 GROUPS = {
     "jpeg": list(workloads.ALL),
-    "webp": [webp.WORKLOAD],
+    "web": list(web.ALL),
     "tiff": tiff_files.ALL,
     "tiff_table": tiff_files.TABLE,
     "tiff_hard": tiff_files.HARD,
@@ -60,7 +60,7 @@ GROUPS = {
     "soak": soak.ALL,
     "startup": [startup.WORKLOAD],
 }
-NAMES = GROUPS["jpeg"] + GROUPS["webp"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
+NAMES = GROUPS["jpeg"] + GROUPS["web"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
 NAMES += GROUPS["sources"] + GROUPS["encode"] + GROUPS["startup"]
 PEERS = [
     "cpu",
@@ -69,7 +69,7 @@ PEERS = [
     *child.ENCODERS,
     "dataloader",
     "rasterio",
-    webp.PEER,
+    web.PEER,
 ]
 
 
@@ -258,9 +258,9 @@ def main() -> int:
     run.save()
     if names := [name for name in arguments.workload if name in GROUPS["jpeg"]]:
         time_jpeg(run, names, arguments.peer)
-    if webp.WORKLOAD in arguments.workload:
-        run.step("WebP, checked against Pillow")
-        run.add(webp.time_webp(webp.PEER in arguments.peer))
+    for name in [name for name in arguments.workload if name in web.ALL]:
+        run.step(f"{name}, checked against Pillow")
+        run.add(web.time_workload(name, web.PEER in arguments.peer))
     if names := [name for name in arguments.workload if name in GROUPS["tiff"]]:
         with tempfile.TemporaryDirectory() as folder:
             time_tiff(run, names, arguments.peer, arguments.files or Path(folder))

@@ -683,9 +683,10 @@ typedef struct wpx_read_options {
     /* `other` is asked only for files that cannot be read without it. By default it is also asked
      * first for the formats that the first release left to it: all but JPEG and TIFF. */
     bool other_as_fallback;
-    /* With other_as_fallback: `other` is still asked first for a PNG whose result would not be that
-     * of Pillow's convert. Those are indices and single bits without a mode, 16-bit grey with one,
-     * and colour keys of other than 8 bits. */
+    /* With other_as_fallback: `other` is still asked first for a file whose result may not be that
+     * of Pillow's convert: indices and single bits without a mode, 16-bit grey with one, colour
+     * keys of other than 8 bits, an index with a mode, and damaged headers. `full_depth` turns this
+     * off. */
     bool other_is_pillow;
 
     /* A 16-bit PNG with colour or alpha gives uint16. By default it gives its high bytes, as in

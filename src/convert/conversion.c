@@ -74,7 +74,8 @@ static wpx_status keep_depth(conversion *c, wpx_error *error)
 {
     wpx_read_options *reading = &c->reading;
     file_array *array = &c->plan.array;
-    reading->full_depth |= c->writing.format == WPX_FORMAT_TIFF && !reading->mode && !reading->dtype;
+    reading->full_depth |=
+        c->writing.format == WPX_FORMAT_TIFF && !reading->mode && reading->dtype != WPX_UINT8;
     if (!reading->full_depth || !array->key->image)
         return WPX_OK;
     TRY(file_choose_samples(array, PARSE_FULL_DEPTH, error));

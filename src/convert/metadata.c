@@ -196,8 +196,8 @@ static wpx_status keep_format_extras(conversion *c, wpx_metadata *from, wpx_erro
         conversion_lose(c, "of the EXIF and XMP, only the orientation is kept");
     if (image->facts.has_notes)
         conversion_lose(c, "the file's text and resolution are left out");
-    if (image->facts.varies_with & PARSE_ALPHA && !image->facts.has_alpha && !c->reading.mode)
-        conversion_lose(c, "the transparency is left out; the mode RGBA keeps it");
+    if (image->facts.varies_with & PARSE_ALPHA && !image->facts.has_alpha)
+        conversion_lose(c, "the transparency is left out; the mode RGBA keeps it in a TIFF");
     return WPX_OK;
 }
 

@@ -79,6 +79,10 @@ typedef struct image_kernels {
                          size_t damage, wpx_error *error);
     /* Turns a damage word that is not 0 into an error. */
     void (*explain)(uint32_t damage, wpx_error *error);
+
+    /* A long-running wave lasts as long as its slowest image, and only eight streams run at once.
+     * So it may have this many times the usual size. */
+    size_t long_wave_factor;
 } image_kernels;
 
 #endif

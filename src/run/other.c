@@ -29,24 +29,28 @@ static bool may_ask(const read_call *call, const wpx_source *source)
            (!source->by_page || !source->page);
 }
 
-static bool is_unlike_pillow(image *one_image, const file_format *format,
+static bool is_unlike_pillow(image *one_image, const file_format *format, const wpx_source *source,
                              const wpx_read_options *options)
 {
-    return format->parse &&
+    if (!format->parse || options->full_depth)
+        return false;
+    /* Pillow converts before the index applies, and reads some headers that break the rules. */
+    return (source->index_count > 0 && options->mode != WPX_MODE_DEFAULT) ||
            format->parse(&one_image->source, NULL, parse_flags_for(options), &one_image->header,
-                         NULL) == WPX_OK &&
+                         NULL) != WPX_OK ||
            one_image->header.facts.unlike_pillow;
 }
 
 bool other_goes_first(const read_call *call, image *one_image, const file_format *format)
 {
     const wpx_read_options *options = &call->request.options;
-    if (!may_ask(call, &call->sources[one_image->index]))
+    const wpx_source *source = &call->sources[one_image->index];
+    if (!may_ask(call, source))
         return false;
     /* Without the fallback, our own libraries may not take the file. */
     if (!options->other_as_fallback || (call->gpu && options->no_fallback))
         return true;
-    return options->other_is_pillow && is_unlike_pillow(one_image, format, options);
+    return options->other_is_pillow && is_unlike_pillow(one_image, format, source, options);
 }
 
 bool other_claim(image *one_image, const read_call *call, wpx_error *error)

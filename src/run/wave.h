@@ -37,7 +37,7 @@ typedef struct wave_queue {
 typedef enum wave_pace {
     PACE_OF_LINK,
     PACE_OF_CORES, /* the thread pool, since the steps do the decoding */
-    PACE_OF_SCANS  /* the longest progressive scan, on one warp */
+    PACE_OF_SCANS  /* the slowest of its long-running images */
 } wave_pace;
 
 static inline wave_pace wave_pace_of(bool on_cpu, bool long_running)

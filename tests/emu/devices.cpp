@@ -20,6 +20,7 @@ thread_local int *pushed[MOST_NESTED_CONTEXTS]; /* a context points to its devic
 thread_local size_t depth;
 int contexts_started, contexts_held;
 auto &most_shared_bytes = *new std::map<const void *, unsigned>; /* NOLINT(cert-err58-cpp) */
+auto &barriers = *new std::map<const void *, unsigned>;          /* NOLINT(cert-err58-cpp) */
 
 } // namespace
 

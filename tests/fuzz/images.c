@@ -1,4 +1,5 @@
-/* The JPEG and PNG kernels against libjpeg-turbo and libpng. An input is a byte of flags, four for a crop, and a file.
+/* The JPEG and PNG kernels against libjpeg-turbo and libpng. An input is a byte of flags, four for
+ * a crop, and a file.
  */
 #include "fuzz.h"
 

@@ -19,6 +19,7 @@ static const struct {
     {"tiff_layout", fuzz_tiff_layout},
     {"png_header", fuzz_tiff_header},
     {"png", fuzz_png},
+    {"deflate_spread", fuzz_png},
     {"webp", fuzz_tiff_header},
     {"packbits", fuzz_packbits},
     {"lzw", fuzz_lzw},

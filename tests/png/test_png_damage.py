@@ -80,7 +80,9 @@ def test_damage_that_pillow_reads_past_is_a_warning(name, device):
 @pytest.mark.parametrize("fallback", [True, False])
 def test_salvage_keeps_the_rows_before_a_cut(fallback, device):
     with pytest.warns(wx.SalvageWarning, match="truncated"):
-        image = wx.read(SOUND[: len(SOUND) * 7 // 8], salvage=True, fallback=fallback, device=device)
+        image = wx.read(
+            SOUND[: len(SOUND) * 7 // 8], salvage=True, fallback=fallback, device=device
+        )
     got = image.numpy()
     rows = int(got.any(axis=(1, 2)).sum())
     assert (160 if image.route == "cpu" else 64) < rows < 200 and not got[rows:].any()
@@ -132,5 +134,5 @@ def test_what_both_read_of_a_damaged_file_is_the_same():
 @pytest.mark.parametrize("salvage", [None, True])
 @pytest.mark.parametrize("side", [30_000, 2**31 - 1])
 def test_a_huge_declared_size_costs_nothing(side, salvage, device):
-    with pytest.raises((wx.LimitError, wx.CorruptError), match="limit|cannot"):
+    with pytest.raises((wx.LimitError, wx.CorruptError), match=r"limit|cannot"):
         wx.read(assemble(ihdr(side, side, RGB, 8), STREAM), device=device, salvage=salvage)

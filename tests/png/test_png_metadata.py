@@ -89,6 +89,8 @@ def test_a_conversion_keeps_the_palette_and_names_what_it_leaves_out(tmp_path):
     pixels, _, warning = converted(tmp_path, data, "--mode", "RGBA", "--overwrite")
     assert_same(pixels, pillow(data, "RGBA"))
     assert "transparency" not in warning
+    _, warning = run("convert", "--device", "cpu", tmp_path / "in.png", tmp_path / "o.jpg")
+    assert "transparency" in warning
 
 
 def test_dask_blocks_have_the_full_depth(tmp_path):

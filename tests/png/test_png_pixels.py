@@ -30,7 +30,7 @@ def key_alpha(samples, transparent, opaque):
 
 
 def wanted(data, samples, colour, depth, transparent, mode):
-    """Pillow's pixels, but for 16-bit grey under a mode, and with colour keys as in the standard."""
+    """Pillow's pixels, but for 16-bit grey under a mode, and with the standard's colour keys."""
     if mode and (colour, depth) == (GREY, 16):
         return with_mode(samples, key_alpha(samples, transparent, 65535), mode)
     pixels = pillow(data, mode).copy()
@@ -104,6 +104,17 @@ def test_an_index_applies_to_the_samples_before_the_mode(device):
     assert_reads(data, samples[..., [1, 1, 1]], device, index=np.s_[..., 1], mode="RGB")
 
 
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_misplaced_or_long_trns_chunk_counts_as_in_pillow(side, device):
+    for colour, body in [(PALETTE, bytes(range(200))), (GREY, b"\0\7" + bytes(300))]:
+        chunks = {"before": files.chunk(b"PLTE", bytes(768)), "after": b""}
+        chunks[side] += files.chunk(b"tRNS", body)
+        data = png(np.arange(60, dtype=np.uint8).reshape(6, 10, 1), colour, 8, **chunks)
+        assert (pillow(data, "RGBA")[..., 3] == 0).sum() == 1
+        assert_reads(data, pillow(data, "RGBA"), device, mode="RGBA")
+        assert_ways_agree(data, device=device, mode="RGBA")
+
+
 def test_streams_of_any_writer(device):
     pixels = picture(70, 90)
     header, rows = files.ihdr(70, 90, RGB, 8), files.filtered_rows(pixels, 8)
@@ -145,6 +156,8 @@ def test_what_the_kernels_decline_takes_the_library(width, surplus, flood, cuda)
     data = files.assemble(files.ihdr(1, width, GREY, 8), stream[flood:], before=tiny)
     image = wx.read(data, device=cuda, salvage=False)
     assert image.route == "cpu"
+    with pytest.raises((wx.UnsupportedError, wx.LimitError), match="fallback is turned off"):
+        wx.read(data, device=cuda, fallback=False)
     assert_same(image, pixels)
 
 

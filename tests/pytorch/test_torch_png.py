@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 import warpix as wx
 from support.images import encode, picture
-from support.png_files import KINDS, RGB, random_png
+from support.png_files import KINDS, PALETTE, RGB, RGBA, ihdr, random_png
 
 torch = pytest.importorskip("torch")
 Loader = wx.torch.Loader
@@ -45,6 +45,19 @@ def test_every_kind_gives_pillows_result(kind, transparent, torch_device):
             options = {"mode": mode, "resize": resize, "device": torch_device}
             want = outcome(data, other=by_pillow(mode), **options)
             assert outcome(data, **options) == want, options
+
+
+@pytest.mark.parametrize("colour", [PALETTE, RGBA])
+def test_an_index_follows_the_mode(colour, torch_device):
+    data, _ = random_png(0, colour, 8, 9, 14)
+    options = {"mode": "RGB", "index": (..., slice(None, None, -1)), "device": torch_device}
+    assert outcome(data, **options) == outcome(data, other=by_pillow("RGB"), **options)
+
+
+def test_headers_that_only_pillow_reads_still_give_its_result(torch_device):
+    data, _ = random_png(0, RGB, 8, 9, 14, before=ihdr(9, 14, RGB, 8))
+    options = {"mode": "RGB", "device": torch_device}
+    assert outcome(data, **options) == outcome(data, other=by_pillow("RGB"), **options)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

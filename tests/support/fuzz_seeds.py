@@ -261,6 +261,16 @@ def _png_files():
         yield png_files.random_png(seed, *kind, 9, 11, transparent=True, **options)[0]
 
 
+def _long_streams():
+    """PNG files whose data is just long enough to be spread over several blocks."""
+    rows = png_files.filtered_rows(picture(120, 160), 8)
+    for memory in (4, 8):
+        encoder = zlib.compressobj(memLevel=memory)
+        stream = encoder.compress(rows) + encoder.flush()
+        assert len(stream) > 32 << 10
+        yield png_files.assemble(png_files.ihdr(120, 160, png_files.RGB, 8), stream)
+
+
 def _webp_files():
     second = Image.fromarray(picture(12, 16, 4, seed=1))
     for options in [
@@ -289,6 +299,7 @@ SEEDS = {
     "tiff_layout": _layouts,
     "png_header": _png_files,
     "png": lambda: _with_options(_png_files()),
+    "deflate_spread": lambda: _with_options(_long_streams()),
     "webp": _webp_files,
     "packbits": lambda: _strips(lambda data: tiffs.compress(data, "packbits")),
     "lzw": lambda: _strips(lambda data: tiffs.compress(data, "lzw")),

@@ -59,7 +59,9 @@ def filtered_rows(samples, depth, interlaced=False, filters=(4, 3, 2, 4, 1, 4, 0
 
 
 def assemble(header, stream, before=b"", after=b"", chunk_size=8192):
-    data = (chunk(b"IDAT", stream[at : at + chunk_size]) for at in range(0, len(stream), chunk_size))
+    data = (
+        chunk(b"IDAT", stream[at : at + chunk_size]) for at in range(0, len(stream), chunk_size)
+    )
     return SIGNATURE + header + before + b"".join(data) + after + chunk(b"IEND")
 
 

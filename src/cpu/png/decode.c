@@ -88,7 +88,8 @@ static void on_error(png_structp png, const char *cause)
     bool ended = strcmp(cause, "Not enough image data") == 0;
     uint32_t chunk = png_get_io_chunk_type(png);
     /* The stream, or the file, may end properly but rows early. */
-    reading->tolerable = has_all_rows(reading) || (ended && (chunk == IDAT_NAME || chunk == IEND_NAME));
+    reading->tolerable =
+        has_all_rows(reading) || (ended && (chunk == IDAT_NAME || chunk == IEND_NAME));
     error_set(reading->error, WPX_ERROR_CORRUPT, "the PNG is truncated or damaged: %s",
               ended                         ? "its image data ends too soon"
               : strstr(cause, "data check") ? "the checksum of its image data is wrong"

@@ -116,16 +116,32 @@ static wpx_status read_palette(png_parser *parser, const png_chunk *chunk)
 static wpx_status read_transparency(png_parser *parser, const png_chunk *chunk)
 {
     png_form *form = &parser->stream->form;
+    uint32_t *palette = parser->stream->palette;
     reader from;
-    TRY(checked_body(parser, chunk, PALETTE_ENTRIES, &from));
-    if (parser->colours.indexed)
-        for (uint32_t *entry = parser->stream->palette; from.left > 0; entry++)
-            *entry = (*entry & ~OPAQUE_BLACK) | read_number(&from, 1) << 24;
-    else
-        for (size_t i = 0; i < form->stored_samples; i++)
-            form->key[i] = (uint16_t)(read_u16(&from) & ((1U << form->depth) - 1));
-    parser->colours.transparent = true;
+    TRY(checked_body(parser, chunk, KIB, &from));
+    for (size_t i = 0; parser->colours.indexed && i < PALETTE_ENTRIES && from.left > 0; i++)
+        palette[i] = (palette[i] & ~OPAQUE_BLACK) | read_number(&from, 1) << 24;
+    for (size_t i = 0; !parser->colours.indexed && i < form->stored_samples; i++)
+        form->key[i] = (uint16_t)(read_u16(&from) & ((1U << form->depth) - 1));
+    parser->colours.transparent = !from.overrun;
     return from.overrun ? DAMAGED(parser->error, "its tRNS chunk is too short") : WPX_OK;
+}
+
+static bool may_have_transparency_chunk(const png_parser *parser)
+{
+    return parser->stream->form.stored_samples % 2 == 1 && !parser->colours.transparent;
+}
+
+/* A tRNS chunk belongs before the image data, but Pillow applies one behind it too. */
+static wpx_status read_late_transparency(png_parser *parser, const png_chunk *chunk)
+{
+    if (!is_named(chunk, "tRNS") || !may_have_transparency_chunk(parser))
+        return WPX_OK;
+    wpx_error cause, *error = parser->error;
+    parser->error = &cause;
+    wpx_status status = read_transparency(parser, chunk);
+    parser->error = error;
+    return status == WPX_OK || status == WPX_ERROR_CORRUPT ? WPX_OK : error_copy(error, &cause);
 }
 
 /* Takes a chunk before the image data, if the pixels depend on it. */
@@ -135,7 +151,7 @@ static wpx_status read_setup(png_parser *parser, const png_chunk *chunk)
         return read_ihdr(parser, chunk);
     if (is_named(chunk, "PLTE") && parser->colours.indexed)
         return read_palette(parser, chunk);
-    if (is_named(chunk, "tRNS") && parser->stream->form.stored_samples % 2 == 1)
+    if (is_named(chunk, "tRNS") && may_have_transparency_chunk(parser))
         return read_transparency(parser, chunk);
     if (is_named(chunk, "CgBI"))
         return FAIL(parser->error, WPX_ERROR_UNSUPPORTED,
@@ -192,23 +208,28 @@ static wpx_status read_metadata(png_parser *parser, const png_chunk *chunk)
     return WPX_OK;
 }
 
-static wpx_status walk(png_parser *parser, bool metadata)
+static bool has_found_all(const png_parser *parser, unsigned wants)
 {
-    const byte_range *data = &parser->stream->data;
+    return parser->stream->data.offset > 0 && !(wants & PARSE_METADATA) &&
+           !(wants & PARSE_ALPHA && may_have_transparency_chunk(parser));
+}
+
+static wpx_status walk(png_parser *parser, unsigned wants)
+{
     size_t end = parser->source->size;
-    for (size_t offset = PNG_SIGNATURE_BYTES; metadata || data->offset == 0;) {
+    for (size_t offset = PNG_SIGNATURE_BYTES; !has_found_all(parser, wants);) {
         reader from;
         TRY(look_at(parser, offset, CHUNK_HEADER_BYTES, &from));
         size_t size = read_number(&from, 4), start = offset + CHUNK_HEADER_BYTES;
         png_chunk chunk = {0};
         for (size_t i = 0; i < 4; i++)
             chunk.name[i] = (char)read_u8(&from);
-        if (from.overrun || chunk.name[0] < 'A' || is_named(&chunk, "IEND"))
+        if (from.overrun || chunk.name[0] < '0' || is_named(&chunk, "IEND"))
             break;
         chunk.body = (byte_range){start, min_size(size, end - start)};
-        if (data->offset == 0)
-            TRY(read_setup(parser, &chunk));
-        if (metadata)
+        TRY((parser->stream->data.offset == 0 ? read_setup : read_late_transparency)(parser,
+                                                                                     &chunk));
+        if (wants & PARSE_METADATA)
             TRY(read_metadata(parser, &chunk));
         offset = start + size + CRC_BYTES;
     }
@@ -240,7 +261,7 @@ wpx_status png_parse_image(byte_source *source, const void *setup, unsigned want
     TRY(look_at(&parser, 0, PNG_SIGNATURE_BYTES, &start));
     if (!read_match(&start, PNG_SIGNATURE, PNG_SIGNATURE_BYTES))
         return DAMAGED(error, "its signature is wrong, as after a transfer as text");
-    TRY(walk(&parser, wants & PARSE_METADATA));
+    TRY(walk(&parser, wants));
     const char *missing = facts->width == 0                               ? "IHDR"
                           : stream->data.offset == 0                      ? "IDAT"
                           : parser.colours.indexed && !parser.has_palette ? "PLTE"

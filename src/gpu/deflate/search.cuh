@@ -41,59 +41,48 @@ DEVICE bool has_complete_code(const uint32_t *words, uint32_t bit)
     return used == 128;
 }
 
-/* The header's own code, for one thread. It must be complete. */
-struct lone_code {
-    uint32_t members[8]; /* for each length, a mask of its symbols */
-};
-
-DEVICE lone_code lone_code_of(uint64_t lengths)
+/* Fills the thread's look-up table, whose entries are THREADS apart, for a complete code. */
+DEVICE void fill_own_table(uint64_t lengths, uint8_t *table)
 {
-    lone_code code = {};
+    uint64_t counts = 0; /* a byte for each length */
+#pragma unroll
+    for (uint32_t place = 0; place < 19; place++)
+        counts += (uint64_t)1 << 8 * (lengths >> 3 * place & 7);
+    uint64_t next_codes = 0;
+#pragma unroll
+    for (uint32_t length = 2, code = 0; length < 8; length++) {
+        code = 2 * (code + (uint32_t)(counts >> 8 * (length - 1) & 255));
+        next_codes |= (uint64_t)code << 8 * length;
+    }
+#pragma unroll 1
     for (uint32_t symbol = 0; symbol < 19; symbol++) {
         uint32_t length = (uint32_t)(lengths >> 3 * header_place(symbol)) & 7;
-#pragma unroll
-        for (uint32_t i = 1; i < 8; i++)
-            code.members[i] |= length == i ? 1U << symbol : 0;
-    }
-    return code;
-}
-
-DEVICE coded_symbol lone_symbol(const lone_code &code, uint32_t bits)
-{
-    uint32_t rank = 0, members = 0, length = 0;
-#pragma unroll
-    for (uint32_t i = 1; i < 8; i++) {
-        if (members)
+        if (length == 0)
             continue;
-        rank = 2 * rank + (bits >> (i - 1) & 1);
-        uint32_t count = __popc(code.members[i]);
-        members = rank < count ? code.members[i] : 0;
-        rank -= members ? 0 : count;
-        length = i;
+        uint32_t code = (uint32_t)(next_codes >> 8 * length) & 255;
+        next_codes += (uint64_t)1 << 8 * length;
+        for (size_t index = __brev(code) >> (32 - length); index < 128; index += 1U << length)
+            table[index * THREADS] = (uint8_t)(8 * symbol + length);
     }
-    for (; rank > 0; rank--)
-        members &= members - 1;
-    return {(uint32_t)__ffs((int)members) - 1, length};
 }
 
-/* Reads the first lengths of the literals' code, and tells whether that can still be complete.
- * Random ones soon take more than all codes. It reads within CHUNK_INPUT_MARGIN of `bit`. */
-DEVICE bool has_plausible_lengths(const uint32_t *words, uint32_t bit)
+/* Tells whether the literals' code is complete, for a header whose own code is. Random lengths soon
+ * take more than all codes. `table` is as in fill_own_table. */
+DEVICE bool has_complete_literals(const input_stream &in, uint32_t bit, uint8_t *table)
 {
-    constexpr uint32_t MOST_ITEMS = 96;
-    uint32_t literals = 257 + (peek(words, bit) >> 3 & 31);
-    const lone_code code = lone_code_of(own_lengths_at(words, &bit));
-    uint32_t seen = 0, used = 0, length = 0;
-    for (uint32_t i = 0; i < MOST_ITEMS && seen < literals && used <= CODE_SPACE; i++) {
-        uint32_t bits = peek(words, bit);
-        header_item item = header_item_of(lone_symbol(code, bits), bits);
-        uint32_t count = min(item.lengths & LENGTHS_COUNT, literals - seen);
-        length = item.lengths & LENGTHS_STATED ? item.lengths >> LENGTHS_SHIFT : length;
-        used += length ? count * (CODE_SPACE >> length) : 0;
-        seen += count;
+    uint32_t left = 257 + (peek(in.words, bit) >> 3 & 31), used = 0, share = 0;
+    fill_own_table(own_lengths_at(in.words, &bit), table);
+    while (left > 0 && used <= CODE_SPACE && bit < in.end) {
+        uint32_t bits = peek(in.words, bit), entry = table[(size_t)bits % 128 * THREADS];
+        header_item item = header_item_of({entry / 8, entry % 8}, bits);
+        uint32_t count = min(item.lengths & LENGTHS_COUNT, left);
+        if (item.lengths & LENGTHS_STATED)
+            share = (CODE_SPACE >> (item.lengths >> LENGTHS_SHIFT)) % CODE_SPACE;
+        used += count * share;
+        left -= count;
         bit += item.bits;
     }
-    return seen < literals ? used <= CODE_SPACE : used == CODE_SPACE;
+    return left == 0 && used == CODE_SPACE;
 }
 
 } // namespace deflate

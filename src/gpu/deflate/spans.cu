@@ -28,6 +28,8 @@ DEVICE bool try_span(input_stream in, uint32_t bit, uint32_t stop, uint32_t capa
     if (decode_sections<COUNTED>(&in, &out, stop, &is_last) != CHUNK_SOUND ||
         (is_last && in.bit + MOST_PADDING_BITS < end))
         return false;
+    if (!is_last && !has_complete_code(in.words, in.bit))
+        return false;
     *span = {bit, in.bit, out.produced, 0, is_last};
     return true;
 }
@@ -53,7 +55,9 @@ DEVICE uint32_t find_candidates(const input_stream &in, uint32_t first_bit)
     }
     __syncthreads();
     uint32_t own = threadIdx.x < survey()->count ? survey()->candidates[threadIdx.x] : NO_CANDIDATE;
-    return own < in.end && has_plausible_lengths(in.words, own) ? own : NO_CANDIDATE;
+    return own < in.end && has_complete_literals(in, own, &survey()->tables[0][threadIdx.x])
+               ? own
+               : NO_CANDIDATE;
 }
 
 /* Takes the lowest of the threads' candidates away from its owner, and returns it. */

@@ -60,6 +60,8 @@ typedef struct spread_args {
 /* What deflate_survey has in shared memory behind deflate_shared. */
 typedef struct survey_shared {
     uint32_t candidates[DEFLATE_THREADS];
+    /* For each thread, a look-up table of its candidate's own code: 8 * symbol + length. */
+    uint8_t tables[128][DEFLATE_THREADS];
     uint32_t count, nearest;
 } survey_shared;
 

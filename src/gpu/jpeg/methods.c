@@ -105,4 +105,5 @@ const image_kernels gpu_jpeg = {.measure = measure,
                                 .stage = stage,
                                 .describe_wave = describe_wave,
                                 .launch = launch,
-                                .explain = jpeg_explain_damage};
+                                .explain = jpeg_explain_damage,
+                                .long_wave_factor = 4};

@@ -20,8 +20,9 @@ enum {
     SAMPLES_BLOCK_PIXELS = 16 * SAMPLES_THREADS
 };
 
-/* A damage word has the bit 1 << chunk_fault, or this one. */
+/* A damage word has the bit 1 << chunk_fault, or these. */
 #define PNG_BAD_FILTER 0x100U
+#define PNG_MANY_CHUNKS 0x200U
 
 /* Where one pass's rows lie. The offsets count from the image's filtered and stored rows. */
 typedef struct png_pass_rows {

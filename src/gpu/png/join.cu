@@ -22,11 +22,14 @@ KERNEL(FETCH_THREADS, 8) png_join(png_args args)
     uint32_t end = job->chunk_bytes, at = 0, joined = 0;
     uint32_t first = (blockIdx.x - job->first_join) * JOIN_BLOCK_BYTES;
     uint32_t last = min(first + JOIN_BLOCK_BYTES, end);
-    for (uint32_t left = job->most_runs; left > 0 && at < last && at + HEADER_BYTES <= end;
-         left--) {
+    for (uint32_t runs = 0; at < last && at + HEADER_BYTES <= end; runs++) {
         uint32_t size = min(big_endian_word(chunks + at), end - at - HEADER_BYTES);
         if (big_endian_word(chunks + at + 4) != IDAT)
             break;
+        if (runs == job->most_runs) {
+            atomicOr(&args.damage[image], PNG_MANY_CHUNKS);
+            break;
+        }
         uint32_t stride = HEADER_BYTES + size + CRC_BYTES;
         uint64_t own = at + (uint64_t)lane_number() * stride;
         bool alike = own + stride <= end && big_endian_word(chunks + own) == size &&

@@ -9,7 +9,7 @@
 #define LONGEST_SIDE (1U << 17)
 /* Spreading a stream over many blocks takes over twice the work. It is for streams that would hold
  * up their batch, and for batches that would leave most of the GPU idle. */
-#define LONG_STREAM (2 * MIB)
+#define LONG_STREAM (768 * KIB)
 #define SMALL_BATCH 32
 /* Each block of png_join takes a microsecond for each run of chunks before its own, so a flood of
  * them is left to the CPU. */
@@ -82,7 +82,7 @@ static wpx_status measure(image_header *header, const image_wish *wish, image_lo
                    .sample_blocks = sample_blocks(&sizes, png->box),
                    .work_bytes = sizes.first_buffer + sizes.second_buffer + png->spread_bytes};
     load->ranges = 1;
-    load->long_running = png->filtered_bytes > LONG_STREAM && !png->spread_bytes;
+    load->long_running = true;
     *staged_bytes = round_up(png->data.size, 16);
     return WPX_OK;
 }
@@ -230,12 +230,17 @@ static wpx_status launch(const workspace *space, const image_load *load, const i
 
 static void explain(uint32_t damage, wpx_error *error)
 {
+    if (damage & (PNG_MANY_CHUNKS | 1U << CHUNK_FOREIGN)) {
+        error_set(error, WPX_ERROR_UNSUPPORTED,
+                  "a PNG whose data is too long or in very many parts is decoded on the CPU only, "
+                  "and the fallback is turned off");
+        return;
+    }
     error_set(error, WPX_ERROR_CORRUPT, "the PNG is truncated or damaged: %s",
               damage & 1U << CHUNK_SHORT      ? "its image data ends too soon"
               : damage & 1U << CHUNK_CHECKSUM ? "the checksum of its image data is wrong"
               : damage & 1U << CHUNK_CORRUPT  ? "its image data is invalid"
-              : damage & PNG_BAD_FILTER       ? "a row has an unknown filter"
-                                              : "its image data is too long or irregular");
+                                              : "a row has an unknown filter");
 }
 
 const image_kernels gpu_png = {.measure = measure,
@@ -248,4 +253,5 @@ const image_kernels gpu_png = {.measure = measure,
                                .stage = stage,
                                .describe_wave = describe_wave,
                                .launch = launch,
-                               .explain = explain};
+                               .explain = explain,
+                               .long_wave_factor = 2};

@@ -16,9 +16,10 @@
 void whole_wave_gather(whole_wave *one_wave, read_call *call, image *const *images, size_t count,
                        wave_member *members)
 {
-    /* A progressive wave lasts as long as its longest scan, and only eight streams run at once. */
-    size_t most = images[0]->load.decode.coded.long_running
-                      ? waves_scale_size(4 * SCRATCH_USUAL_PINNED, SCRATCH_DEVICE_RATIO)
+    const decode_load *first = &images[0]->load.decode;
+    size_t most = first->coded.long_running
+                      ? waves_scale_size(first->kernels->long_wave_factor * SCRATCH_USUAL_PINNED,
+                                         SCRATCH_DEVICE_RATIO)
                       : waves_scale_size(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
     *one_wave = (whole_wave){.route = images[0]->way == WAY_GPU ? WPX_ROUTE_GPU : WPX_ROUTE_CPU,
                              .members = members};
