@@ -35,13 +35,11 @@ template <output_kind KIND> DEVICE chunk_fault copy_stored(input_stream *in, out
     uint32_t start = out->produced;
     in->bit += 8 * length;
     out->produced += length;
-    if (KIND == COUNTED)
-        return CHUNK_SOUND;
-    do {
+    for (bool done = KIND == COUNTED; !done; done = flush_sheet<KIND>(out)) {
         uint32_t end = min(out->produced, out->stored + out->sheet_cells);
         for (uint32_t place = max(start, out->stored) + threadIdx.x; place < end; place += THREADS)
             cells()[place - out->stored] = (uint16_t)(LITERAL + __ldg(from + (place - start)));
-    } while (!flush_sheet<KIND>(out));
+    }
     return CHUNK_SOUND;
 }
 
@@ -76,9 +74,7 @@ DEVICE bool write_subsequences(const input_cut *cut, uint32_t last, output_strea
     uint32_t bit = subsequence_start(cut, threadIdx.x) + shared()->entries[threadIdx.x];
     uint32_t place = out->produced + scan.before, end = place + bytes;
     out->produced += scan.total;
-    if (KIND == COUNTED)
-        return true;
-    do {
+    for (bool done = KIND == COUNTED; !done; done = flush_sheet<KIND>(out)) {
         if (place < end) {
             uint32_t cell = place - out->stored, limit = min(end - out->stored, out->sheet_cells);
             while (cell < limit) {
@@ -89,7 +85,7 @@ DEVICE bool write_subsequences(const input_cut *cut, uint32_t last, output_strea
             }
             place = out->stored + cell;
         }
-    } while (!flush_sheet<KIND>(out));
+    }
     return true;
 }
 

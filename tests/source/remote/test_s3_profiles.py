@@ -116,6 +116,8 @@ def test_as_botocore(files, mock_s3, monkeypatch, variables, profile):
     ],
 )
 def test_unusable_settings(files, mock_s3, monkeypatch, variables, words):
+    if words in ("missing: source_profile", "botocore raised JSONDecodeError", "no role ARN"):
+        pytest.importorskip("botocore")
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert words in str(failure(URL))
