@@ -80,6 +80,7 @@ def test_a_progressive_file_takes_the_kernels(cuda):
 @pytest.mark.parametrize("fallback", [True, False])
 def test_above_the_scratch_cap(fallback, cuda):
     with scratch_capped(1 << 20):
+        assert wx.read(jpeg(picture(16, 16)), device=cuda, fallback=fallback).route == "gpu"
         whole = assert_ways_agree(jpeg(picture(900, 900)), device=cuda, fallback=fallback)
     assert whole[0] == ("cpu" if fallback else wx.LimitError)
 
