@@ -96,6 +96,12 @@ def test_every_way_of_reading_agrees(salvage, fallback, device):
         assert_ways_agree(data, device=device, salvage=salvage, fallback=fallback)
 
 
+def test_a_long_surplus_is_not_inflated_to_its_end():
+    surplus = np.random.default_rng(0).bytes(200_000)
+    data = assemble(HEADER, flipped(zlib.compress(ROWS + surplus), -1))
+    assert_same(wx.read(data, device="cpu", salvage=False), PIXELS)
+
+
 def damaged_files(count):
     rng = random.Random(0)
     sound = [random_png(i, *kind, 9, 14, True, interlaced=i % 2)[0] for i, kind in enumerate(KINDS)]

@@ -12,12 +12,16 @@
 
 #define IDAT_NAME 0x49444154U
 #define IEND_NAME 0x49454e44U
+/* Behind the last row, libpng inflates all the rest to find the checksum. It gets only this much.
+ */
+#define MOST_SURPLUS (64 * KIB)
 
 typedef struct png_reading {
     const image_stream *stream;
     sample_rows to;
     reader parts[2];    /* the headers that we made, and the file's data */
     uint32_t pass, row; /* the next row to be placed */
+    size_t surplus;     /* the bytes that were read behind the last row */
     bool tolerable;     /* Pillow reads past the damage */
     wpx_error *error;
 } png_reading;
@@ -109,6 +113,9 @@ static void on_warning(png_structp png, const char *cause)
 static void on_read(png_structp png, png_bytep to, size_t size)
 {
     png_reading *reading = png_get_error_ptr(png);
+    reading->surplus += has_all_rows(reading) ? size : 0;
+    if (reading->surplus > MOST_SURPLUS)
+        png_longjmp(png, 1);
     const uint8_t *bytes = read_bytes(&reading->parts[reading->parts[0].left == 0], size);
     if (bytes)
         memcpy(to, bytes, size);
