@@ -161,6 +161,15 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
     return WPX_OK;
 }
 
+wpx_status source_peek_range(byte_source *source, size_t offset, size_t size, reader *bytes,
+                             wpx_error *error)
+{
+    *bytes = (reader){0};
+    TRY(source_peek(source, offset, size, &bytes->at, &bytes->left, error));
+    bytes->left = min_size(bytes->left, size);
+    return WPX_OK;
+}
+
 static atomic_size_t lingering;
 
 /* Returns how many descriptors may linger: a quarter of what the process may hold. */

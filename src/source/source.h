@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "base/reader.h"
 #include "source/excerpt.h"
 #include "warpix.h"
 
@@ -64,6 +65,10 @@ wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *e
  * perhaps more. They are valid until the next call. */
 wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const uint8_t **bytes,
                        size_t *size, wpx_error *error);
+
+/* Like source_peek, but gives a big-endian reader that ends with the range. */
+wpx_status source_peek_range(byte_source *source, size_t offset, size_t size, reader *bytes,
+                             wpx_error *error);
 
 /* Ends peeking and closes the descriptor: a batch has more files than a process may hold open. */
 void source_suspend(byte_source *source);

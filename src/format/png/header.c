@@ -46,10 +46,7 @@ static bool is_named(const png_chunk *chunk, const char *name)
 /* Gives the bytes of a range, as far as the source has them. They last until the next call. */
 static wpx_status look_at(const png_parser *parser, size_t offset, size_t size, reader *bytes)
 {
-    *bytes = (reader){0};
-    TRY(source_peek(parser->source, offset, size, &bytes->at, &bytes->left, parser->error));
-    bytes->left = min_size(bytes->left, size);
-    return WPX_OK;
+    return source_peek_range(parser->source, offset, size, bytes, parser->error);
 }
 
 /* Gives the body of a chunk that may have `most` bytes, if its CRC is right. */

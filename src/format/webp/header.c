@@ -50,10 +50,8 @@ wpx_status webp_status(int code, wpx_error *error)
 /* Gives the bytes of a range, as far as the stream has them. They last until the next call. */
 static wpx_status look_at(const webp_parser *parser, byte_range range, reader *bytes)
 {
-    *bytes = (reader){.little_endian = true};
-    TRY(source_peek(parser->stream, range.offset, range.size, &bytes->at, &bytes->left,
-                    parser->error));
-    bytes->left = min_size(bytes->left, range.size);
+    TRY(source_peek_range(parser->stream, range.offset, range.size, bytes, parser->error));
+    bytes->little_endian = true;
     return WPX_OK;
 }
 
