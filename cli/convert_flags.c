@@ -1,5 +1,7 @@
 /* The flags of warpix convert. */
 #include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli.h"
@@ -10,9 +12,10 @@ enum {
     OPTIMIZE,
     RESTART_ROWS,
     DESCRIPTION,
+    VALUE_RANGE,
+    COMPRESSION_LEVEL,
     /* The rest are for TIFF alone. */
     COMPRESSION,
-    COMPRESSION_LEVEL,
     PREDICTOR,
     TILE,
     ROWS_PER_STRIP,
@@ -30,6 +33,7 @@ static const struct option flags[] = {
     {"optimize", no_argument, NULL, OPTIMIZE},
     {"restart-rows", required_argument, NULL, RESTART_ROWS},
     {"description", required_argument, NULL, DESCRIPTION},
+    {"value-range", required_argument, NULL, VALUE_RANGE},
     {"compression", required_argument, NULL, COMPRESSION},
     {"compression-level", required_argument, NULL, COMPRESSION_LEVEL},
     {"predictor", required_argument, NULL, PREDICTOR},
@@ -60,12 +64,23 @@ static int parse_predictor(const char *text)
     return values[parse_choice("--predictor", text, "none|horizontal|float|auto|1|2|3") % 4];
 }
 
+static void parse_value_range(const char *text, double range[2])
+{
+    char *comma, *end = NULL;
+    range[0] = strtod(text, &comma);
+    if (comma != text && *comma == ',')
+        range[1] = strtod(comma + 1, &end);
+    if (!end || end == comma + 1 || *end || !(range[0] < range[1]) || isinf(range[1] - range[0]))
+        usage_error("--value-range takes LOW,HIGH with LOW below HIGH, not '%s'", text);
+}
+
 static void apply_flag(int flag, const char *value, convert_request *request)
 {
     wpx_write_options *write = &request->write;
     switch (flag) {
     case 'f':
-        write->format = WPX_FORMAT_JPEG + parse_choice("--format", value, "jpeg|tiff|jpg|tif") % 2;
+        write->format =
+            WPX_FORMAT_JPEG + parse_choice("--format", value, "jpeg|tiff|png|jpg|tif") % 3;
         break;
     case QUALITY:
         write->quality = (int)parse_limit("--quality", value, 100);
@@ -82,6 +97,9 @@ static void apply_flag(int flag, const char *value, convert_request *request)
         break;
     case DESCRIPTION:
         request->write.description = value;
+        break;
+    case VALUE_RANGE:
+        parse_value_range(value, write->value_range);
         break;
     case COMPRESSION:
         request->has_compression = true;

@@ -27,9 +27,16 @@ static wpx_format format_in_folder(const convert_request *request, const char *p
     wpx_info info;
     if (request->write.format || request->tiff_flag)
         return request->write.format ? request->write.format : WPX_FORMAT_TIFF;
-    bool jpeg = peek_image(path, NULL, &info) ? strcmp(info.format, "jpeg") == 0
-                                              : format_of_name(name) == WPX_FORMAT_JPEG;
-    return jpeg ? WPX_FORMAT_JPEG : WPX_FORMAT_TIFF;
+    wpx_format own = format_of_name(name);
+    if (peek_image(path, NULL, &info)) {
+        char *usual_name = format_text(".%s", info.format);
+        own = format_of_name(usual_name);
+        free(usual_name);
+    }
+    if (request->write.value_range[0] != request->write.value_range[1])
+        return own == WPX_FORMAT_JPEG ? own : WPX_FORMAT_PNG;
+    return !own || (own == WPX_FORMAT_JPEG && request->write.compression_level) ? WPX_FORMAT_TIFF
+                                                                                : own;
 }
 
 static int compare(const void *a, const void *b)
@@ -94,13 +101,14 @@ static void visit(void *user, const char *path, const char *name)
 /* Turns the input's name in task->out into a path: a.tif, or else a.jpg.tif, or a.jpg-2.tif. */
 static void claim(lister *l, convert_task *task)
 {
+    static const char *const suffixes[] = {
+        [WPX_FORMAT_JPEG] = ".jpg", [WPX_FORMAT_TIFF] = ".tif", [WPX_FORMAT_PNG] = ".png"};
     const char *folder = l->request->out, *slash = *last_part(folder) ? "/" : "";
     char *name = task->out;
     const char *dot = strrchr(last_part(name), '.');
     size_t stem = dot && dot != last_part(name) ? (size_t)(dot - name) : strlen(name);
-    const char *suffix = format_of_name(name) == task->format ? name + stem
-                         : task->format == WPX_FORMAT_JPEG    ? ".jpg"
-                                                              : ".tif";
+    const char *suffix =
+        format_of_name(name) == task->format ? name + stem : suffixes[task->format];
     for (unsigned attempt = 0; task->out == name; attempt++) {
         char number[16] = "";
         if (attempt >= 2)
@@ -132,9 +140,12 @@ convert_list list_conversions(const convert_request *request)
     l.list.to_folder =
         is_folder(request->in) || is_folder(request->out) || !*last_part(request->out);
     if (!l.list.to_folder && !format && !(format = format_of_name(request->out)))
-        usage_error("OUT must end in .tif or .jpg, or --format must name the format");
-    if (format == WPX_FORMAT_JPEG && request->tiff_flag)
-        usage_error("--%s is for TIFF, and the format is JPEG", request->tiff_flag);
+        usage_error("OUT must end in .tif, .jpg or .png, or --format must name the format");
+    if (format && format != WPX_FORMAT_TIFF && request->tiff_flag)
+        usage_error("--%s is for TIFF, and the format is %s", request->tiff_flag,
+                    format == WPX_FORMAT_PNG ? "PNG" : "JPEG");
+    if (format == WPX_FORMAT_JPEG && request->write.compression_level)
+        usage_error("--compression-level is for TIFF and PNG, and the format is JPEG");
     if (!l.list.to_folder) {
         append(&l.list, request->in, request->out, format);
         return l.list;

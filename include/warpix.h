@@ -762,7 +762,8 @@ WPX_API void wpx_batch_free(wpx_batch *batch);
 typedef enum wpx_format {
     WPX_FORMAT_DEFAULT = 0, /* by the path's extension */
     WPX_FORMAT_JPEG = 1,
-    WPX_FORMAT_TIFF = 2
+    WPX_FORMAT_TIFF = 2,
+    WPX_FORMAT_PNG = 3
 } wpx_format;
 
 /* Returns the format that a file name's suffix stands for, as wpx_info.format names it; or NULL.
@@ -837,11 +838,12 @@ typedef struct wpx_write_options {
      * of 3 or 4 is colour, and all else is grey pages. */
     const char *axes;
     wpx_layout layout;
-    /* What the format can hold of it is written; a JPEG takes the ICC profile. */
+    /* What the format can hold of it is written; a JPEG or PNG takes the ICC profile. */
     const wpx_metadata *metadata;
     double resolution[2]; /* pixels an inch, across and then down */
 
-    /* JPEG, as in Pillow. The first three also serve WPX_COMPRESSION_JPEG. */
+    /* JPEG, as in Pillow. The first three also serve WPX_COMPRESSION_JPEG, and `exif` and `comment`
+     * a PNG. */
     int quality; /* 1 to 100; default 75 */
     wpx_subsampling subsampling;
     bool optimize;
@@ -851,7 +853,7 @@ typedef struct wpx_write_options {
     const void *comment;
     size_t comment_size;
 
-    /* The fields from here on are for TIFF. */
+    /* The fields up to `allocate` are for TIFF. A PNG takes `compression_level` and `colormap`. */
     const char *name; /* of the series, in OME and shaped files */
     /* A description to write in place of the metadata's. Of the metadata's, the part that lays out
      * another file's pages is left out. */
@@ -877,6 +879,10 @@ typedef struct wpx_write_options {
     bool (*allocate)(void *user, size_t count, const size_t *indices, wpx_view *views);
     bool (*progress)(void *user, size_t done, size_t count);
     void *user;
+
+    /* For JPEG and PNG: the values that become the 8-bit samples 0 and 255, unless both are 0. The
+     * array may then have any real dtype. Samples are rounded and clipped, and NaN gives 0. */
+    double value_range[2];
 } wpx_write_options;
 
 /* Encodes a whole file, as an array of bytes whose route says what encoded it. */

@@ -91,7 +91,6 @@ static bool parse_tiff(PyObject *dict, wpx_write_options *it)
     int bigtiff = 0;
     bool ok = TAKE("name", "s", &it->name) && TAKE("description", "y", &it->description) &&
               TAKE("compression", "i", &it->compression) &&
-              TAKE("level", "i", &it->compression_level) &&
               TAKE("predictor", "i", &it->predictor) &&
               TAKE("tile", "(II)", &it->tile_height, &it->tile_width) &&
               TAKE("rowsperstrip", "I", &it->rows_per_strip) && TAKE("kind", "i", &it->kind) &&
@@ -99,10 +98,8 @@ static bool parse_tiff(PyObject *dict, wpx_write_options *it)
               TAKE("reduction", "i", &it->reduction) &&
               TAKE("resolutionunit", "i", &it->resolution_unit) &&
               TAKE("photometric", "i", &it->photometric) && TAKE("extrasamples", "i", &it->alpha) &&
-              TAKE("colormap", "y#", &it->colormap, &it->colormap_count) &&
               TAKE("extratags", "O!", &PyTuple_Type, &tags);
     it->bigtiff = bigtiff;
-    it->colormap_count /= sizeof *it->colormap;
     return ok && (!tags || parse_tags(tags, it));
 }
 
@@ -117,7 +114,11 @@ bool parse_settings(PyObject *dict, write_settings *settings)
               TAKE("axes", "s", &it->axes) && TAKE("layout", "i", &it->layout) &&
               TAKE("metadata", "O!", &PyTuple_Type, &metadata) &&
               TAKE("resolution", "(dd)", &it->resolution[0], &it->resolution[1]) &&
-              parse_jpeg(dict, it) && (it->format != WPX_FORMAT_TIFF || parse_tiff(dict, it));
+              TAKE("value_range", "(dd)", &it->value_range[0], &it->value_range[1]) &&
+              TAKE("level", "i", &it->compression_level) &&
+              TAKE("colormap", "y#", &it->colormap, &it->colormap_count) && parse_jpeg(dict, it) &&
+              (it->format != WPX_FORMAT_TIFF || parse_tiff(dict, it));
+    it->colormap_count /= sizeof *it->colormap;
     it->no_fallback = !fallback;
     it->metadata = metadata ? &settings->metadata : NULL;
     it->progress = check_signals;

@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core, _png
+from . import _core, _settings
 from ._core import Array
 from ._types import Device
+
+# What a notebook shows.
+_SHOWN_CHANNELS = (1, 3, 4)
+_LONGEST_SHOWN_SIDE = 1024
 
 
 def asarray(array: object, device: Device | None = None) -> Array:
@@ -114,11 +118,23 @@ def picture(array: Array) -> bytes | None:
     shape = array.shape
     if len(shape) not in (2, 3) or 0 in shape or "complex" in array.dtype.name:
         return None
-    planar = len(shape) == 3 and shape[2] not in _png.CHANNELS
-    if planar and shape[0] not in _png.CHANNELS:
+    planar = len(shape) == 3 and shape[2] not in _SHOWN_CHANNELS
+    if planar and shape[0] not in _SHOWN_CHANNELS:
         return None
-    step = -(-max(shape) // _png.LONGEST_SIDE)
+    step = -(-max(shape) // _LONGEST_SHOWN_SIDE)
     pixels = _host_view(array[:, ::step, ::step] if planar else array[::step, ::step])
     if pixels.dtype.kind == "V":  # the upper half of a float32
         pixels = (pixels.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-    return _png.encode(np.moveaxis(pixels, 0, 2) if planar else np.atleast_3d(pixels))
+    settings: dict[str, object] = {
+        "device": "cpu",
+        "layout": "CHW" if planar else "HWC",
+        "compress_level": 3,
+    }
+    if pixels.dtype != np.uint8:
+        values = pixels.astype(np.float64)
+        finite = values[np.isfinite(values)]
+        low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
+        pixels = (values - low) / (high - low if high > low else 1)
+        settings["value_range"] = (0, 1)
+    png: bytes = _core.encode(pixels, 0, _settings.parse(_settings.PNG, settings), bytes)[0]
+    return png

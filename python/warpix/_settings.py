@@ -13,14 +13,15 @@ Settings: TypeAlias = dict[str, Any]
 _Parsers: TypeAlias = dict[str, Callable[[str, Any], object]]
 
 # The numbers are those of warpix.h.
-JPEG, TIFF = 1, 2
+JPEG, TIFF, PNG = 1, 2, 3
 HWC, CHW = 1, 2
 _SHAPED, _OME = 1, 2
 _NO_ALPHA, STRAIGHT_ALPHA = 1, 3
 _KINDS = {"ome": _OME, "imagej": 3, "cog": 4}
 _NONE, _DEFLATE, _ZSTD, _JPEG_CHUNKS = 0, 3, 4, 5
 
-_FORMATS = {"jpeg": JPEG, "jpg": JPEG, "tiff": TIFF, "tif": TIFF}
+_FORMATS = {"jpeg": JPEG, "jpg": JPEG, "tiff": TIFF, "tif": TIFF, "png": PNG}
+_TITLES = {JPEG: "JPEG", TIFF: "TIFF", PNG: "PNG"}
 _SUBSAMPLINGS = {
     "4:4:4": 1, "4:2:2": 2, "4:2:0": 3, -1: 0, 0: 1, 1: 2, 2: 3, (1, 1): 1, (2, 1): 2, (2, 2): 3,
 }  # fmt: skip
@@ -117,6 +118,19 @@ def _colormap(name: str, value: object) -> bytes:
     return table.astype(np.uint16).tobytes()
 
 
+def _value_range(name: str, value: object) -> tuple[float, float]:
+    low, high = (check.real(name, end) for end in check.items(name, value, "(low, high)", 2))
+    if not low < high:
+        raise ValueError(f"{name} must rise from low to high, not from {low} to {high}")
+    return low, high
+
+
+def _deflate_level(name: str, value: object) -> int:
+    """zlib's -1 is its default."""
+    level = check.integer(name, value, -1, 12)
+    return 0 if level < 0 else max(level, 1)
+
+
 def _layout(name: str, value: object) -> int:
     if value not in ("HWC", "CHW"):
         raise ValueError(f"layout must be 'HWC' or 'CHW', not {value!r}")
@@ -141,10 +155,14 @@ _JPEG_ONLY: _Parsers = {
     "progressive": _progressive,
     "restart_marker_blocks": partial(check.integer, least=0, most=65535),
     "restart_marker_rows": partial(check.integer, least=0, most=65535),
+}
+_ONE_IMAGE: _Parsers = {
+    "value_range": _value_range,
     "exif": _exif,
     "dpi": _density,
     "comment": _comment,
 }
+_PNG_ONLY: _Parsers = {"compress_level": _deflate_level, "colormap": _colormap}
 _TIFF_ONLY: _Parsers = {
     "compression": _compression,
     "compressionargs": check.mapping,
@@ -165,7 +183,11 @@ _TIFF_ONLY: _Parsers = {
     "levels": _levels,
     "reduction": partial(check.choice, choices={"mean": 0, "nearest": 1}),
 }
-_PARSERS = {JPEG: _COMMON | _CODING | _JPEG_ONLY, TIFF: _COMMON | _CODING | _TIFF_ONLY}
+_PARSERS = {
+    JPEG: _COMMON | _CODING | _ONE_IMAGE | _JPEG_ONLY,
+    TIFF: _COMMON | _CODING | _TIFF_ONLY,
+    PNG: _COMMON | _ONE_IMAGE | _PNG_ONLY,
+}
 
 
 def format_of(given: object, name: str | None = None) -> int:
@@ -175,8 +197,8 @@ def format_of(given: object, name: str | None = None) -> int:
     found = _core.format_of_name(name.encode(errors="replace"), True)
     if found is None:
         raise ValueError(
-            f"{name or 'the file'}: its name does not end in .jpg or .tif, so give "
-            "format='jpeg' or format='tiff'"
+            f"{name or 'the file'}: its name does not end in .jpg, .png or .tif, so give "
+            "format='jpeg', format='png' or format='tiff'"
         )
     return _FORMATS[found]
 
@@ -187,7 +209,7 @@ def parse(format: int, options: Mapping[str, Any], file_name: str = "") -> Setti
     settings: Settings = {"format": format}
     for name, value in options.items():
         if name not in parsers:
-            raise _unknown(name)
+            raise _unknown(name, format)
         if value is not None or name == "fallback":
             settings[name] = parsers[name](name, value)
 
@@ -200,15 +222,18 @@ def parse(format: int, options: Mapping[str, Any], file_name: str = "") -> Setti
             raise ValueError("planarconfig contradicts the layout")
     elif "dpi" in settings:
         settings["resolution"] = settings["dpi"]
+    if "compress_level" in settings:
+        settings["level"] = settings["compress_level"]
     _join_metadata(settings)
     return settings
 
 
-def _unknown(name: str) -> TypeError:
-    if name in _JPEG_ONLY:
-        return TypeError(f"{name}= is an option for JPEG files, not for TIFF")
-    if name in _TIFF_ONLY:
-        return TypeError(f"{name}= is an option for TIFF files, not for JPEG")
+def _unknown(name: str, format: int) -> TypeError:
+    # A TIFF takes JPEG's coding options only for its chunks.
+    owners = [JPEG] if name in _CODING else [each for each in _PARSERS if name in _PARSERS[each]]
+    if owners:
+        titles = " and ".join(_TITLES[owner] for owner in owners)
+        return TypeError(f"{name}= is an option for {titles} files, not for {_TITLES[format]}")
     return TypeError(f"writing has no option {name!r}")
 
 
@@ -224,8 +249,7 @@ def _join_compression(settings: Settings) -> None:
         if compression == _JPEG_CHUNKS and "quality" not in settings:
             settings["quality"] = _quality("the level", value)
         elif compression == _DEFLATE:
-            level = check.integer("the level", value, -1, 12)
-            settings["level"] = 0 if level < 0 else max(level, 1)
+            settings["level"] = _deflate_level("the level", value)
         elif compression == _ZSTD:
             settings["level"] = check.integer("the level", value, -_LARGEST, 22)
         else:

@@ -48,7 +48,7 @@ Source: TypeAlias = (
 )
 Device: TypeAlias = str | TorchDevice
 Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
-Format: TypeAlias = Literal["jpeg", "tiff"]
+Format: TypeAlias = Literal["jpeg", "png", "tiff"]
 Mode: TypeAlias = Literal["L", "RGB", "RGBA", "Y"]
 Io: TypeAlias = Literal["auto", "cufile", "posix"]
 StorageOptions: TypeAlias = Mapping[str, Any]
@@ -130,6 +130,8 @@ class WriteOptions(TypedDict, total=False):
     exif: object
     dpi: float | Sequence[float] | None
     comment: str | bytes | None
+    value_range: Sequence[float] | None
+    compress_level: SupportsIndex | None
 
     compression: str | int | None
     compressionargs: Mapping[str, Any] | None

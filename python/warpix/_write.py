@@ -53,7 +53,7 @@ def encode(
     Args:
         array: Any array on a GPU or the host, with any strides, or a Pillow image. It is read after
             the work that its library has queued.
-        format: "jpeg" or "tiff".
+        format: "jpeg", "png" or "tiff".
         device: With "cuda" the bytes stay on the GPU, as a 1-D uint8 array. With "cpu" an array on
             the host is encoded there.
         to: Return a 1-D "torch", "cupy", "jax" or "numpy" array.
@@ -64,9 +64,18 @@ def encode(
         metadata: A dict like File.metadata. What the format can hold of it is written.
         icc_profile: Its bytes.
 
+    For JPEG and PNG:
+        value_range: (low, high), the values that become the 8-bit samples 0 and 255. The array may
+            then have any real dtype, such as a model's floats.
+        exif, dpi, comment: As Pillow's for a JPEG.
+
     For JPEG, as in Pillow:
-        quality, subsampling, optimize, restart_marker_blocks, restart_marker_rows, exif, dpi and
-        comment. The first three also serve a TIFF with compression="jpeg".
+        quality, subsampling, optimize, restart_marker_blocks and restart_marker_rows. The first
+        three also serve a TIFF with compression="jpeg".
+
+    For PNG:
+        compress_level: Deflate's level on the CPU.
+        colormap: A palette for one channel of uint8, as for TIFF.
 
     For TIFF, as in tifffile:
         compression, compressionargs, predictor, tile, rowsperstrip, bigtiff, resolution,
@@ -170,7 +179,7 @@ def write(
         data: What encode() takes; or a Dask array or an open file, series, level or page, from
             which a TIFF is written in bounded memory. The latter keep their axes, metadata,
             tiles and pyramid, but not their compression.
-        format: "jpeg" or "tiff". Default: by the extension. A ".ome.tif" implies ome=True.
+        format: "jpeg", "png" or "tiff". Default: by the extension. A ".ome.tif" implies ome=True.
         device: Where arrays on the host are encoded. Default: the current GPU, else the CPU.
         options: Those of encode().
     """

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "run/batch.h"
 #include "run/write/deliver.h"
-#include "run/write/jpeg.h"
+#include "run/write/images.h"
 #include "run/write/setup.h"
 #include "run/write/tiff.h"
 
@@ -27,7 +27,7 @@ static wpx_status keep_result(batch_item *item, const wpx_view *view, buffer *me
     return WPX_OK;
 }
 
-static wpx_status collect_jpegs(void *context, const encoded_run *run, wpx_error *error)
+static wpx_status collect_files(void *context, const encoded_run *run, wpx_error *error)
 {
     const collector *state = context;
     wpx_view *views = malloc(run->count * sizeof *views);
@@ -81,9 +81,9 @@ wpx_status wpx_encode_batch(const wpx_view *images, size_t count, const wpx_writ
     if (!state.batch)
         return FAIL_MEMORY(error);
     wpx_status status = WPX_OK;
-    if (own.format == WPX_FORMAT_JPEG)
-        status = jpeg_write_arrays(images, count, &own, state.gpu,
-                                   (encode_task){.take = collect_jpegs, .context = &state}, error);
+    if (own.format != WPX_FORMAT_TIFF)
+        status = write_images(images, count, &own, state.gpu,
+                              (encode_task){.take = collect_files, .context = &state}, error);
     for (size_t i = 0; own.format == WPX_FORMAT_TIFF && i < count && status == WPX_OK; i++)
         status = collect_tiff(&state, &images[i], i, error);
     if (status != WPX_OK) {
@@ -105,14 +105,14 @@ wpx_status wpx_encode(const wpx_view *image, const wpx_write_options *options, w
     return status;
 }
 
-typedef struct jpeg_file {
+typedef struct image_file {
     output *to;
     wpx_route *route;
-} jpeg_file;
+} image_file;
 
-static wpx_status write_jpeg(void *context, const encoded_run *run, wpx_error *error)
+static wpx_status write_file(void *context, const encoded_run *run, wpx_error *error)
 {
-    const jpeg_file *file = context;
+    const image_file *file = context;
     *file->route = run->route;
     return output_write(file->to, 0, run->data, run->bytes, NULL, error);
 }
@@ -124,14 +124,14 @@ wpx_status wpx_write(const char *path, const wpx_view *image, const wpx_write_op
         return FAIL(error, WPX_ERROR_ARGUMENT, "the path or the array is NULL");
     wpx_write_options own;
     wpx_route taken = WPX_ROUTE_NONE;
-    jpeg_file file = {.route = &taken};
+    image_file file = {.route = &taken};
     TRY(write_take_options(options, path, &own, error));
     TRY(output_open(path, &file.to, error));
     wpx_status status =
         own.format == WPX_FORMAT_TIFF
             ? tiff_write_array(image, &own, path, file.to, &taken, error)
-            : jpeg_write_arrays(image, 1, &own, NULL,
-                                (encode_task){.take = write_jpeg, .context = &file}, error);
+            : write_images(image, 1, &own, NULL,
+                           (encode_task){.take = write_file, .context = &file}, error);
     if (status != WPX_OK) {
         output_discard(file.to);
         return status;

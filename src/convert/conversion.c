@@ -40,17 +40,6 @@ void conversion_warn_of_damage(conversion *c, const wpx_error *warning)
         conversion_warn(c, "%s", before.message);
 }
 
-/* Chooses the mode for a new JPEG, which has no way to say what else its numbers mean. */
-static wpx_mode mode_for_jpeg(const file_page *page)
-{
-    if (page->photometric == PHOTOMETRIC_PALETTE || page->photometric == PHOTOMETRIC_CMYK)
-        return WPX_MODE_RGB;
-    bool grey = page->photometric == PHOTOMETRIC_WHITE_IS_ZERO || page->value_bits < 8;
-    if (grey || (page->photometric > PHOTOMETRIC_RGB && !page_gives_samples(page)))
-        return page->samples * page->planes == 1 ? WPX_MODE_L : WPX_MODE_RGB;
-    return WPX_MODE_DEFAULT;
-}
-
 static void name_axes(conversion *c)
 {
     const slice *plan = &c->plan;
@@ -69,13 +58,14 @@ static void name_axes(conversion *c)
     }
 }
 
-/* A TIFF gets all bits of the samples, unless the options ask for other values anyway. */
+/* A TIFF or PNG gets all bits of the samples, unless the options ask for other values anyway. */
 static wpx_status keep_depth(conversion *c, wpx_error *error)
 {
     wpx_read_options *reading = &c->reading;
     file_array *array = &c->plan.array;
+    reading->full_depth |= write_has_range(&c->writing);
     reading->full_depth |=
-        c->writing.format == WPX_FORMAT_TIFF && !reading->mode && reading->dtype != WPX_UINT8;
+        c->writing.format != WPX_FORMAT_JPEG && !reading->mode && reading->dtype != WPX_UINT8;
     if (!reading->full_depth || !array->key->image)
         return WPX_OK;
     TRY(file_choose_samples(array, PARSE_FULL_DEPTH, error));
@@ -96,8 +86,8 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
         c->writing.device.kind = WPX_DEVICE_AUTO;
     TRY(file_select(c->source.file, &c->source, &c->plan.array, error));
     TRY(keep_depth(c, error));
-    if (c->writing.format == WPX_FORMAT_JPEG && !reading->mode)
-        reading->mode = mode_for_jpeg(c->plan.array.key);
+    if (c->writing.format != WPX_FORMAT_TIFF && !reading->mode)
+        reading->mode = mode_for_single(c);
     TRY(request_make(reading, 1, true, &c->request, error));
     /* The default limit is then on each block. */
     if (!reading->max_pixels && c->writing.format == WPX_FORMAT_TIFF &&
@@ -151,44 +141,6 @@ wpx_status conversion_check_losses(const conversion *c, wpx_error *error)
                  file_name(c->source.file), c->warning.message);
 }
 
-static wpx_status write_jpeg(conversion *c, const char *path, wpx_route *route, wpx_error *error)
-{
-    char axes[WPX_MAX_DIMS + 1] = "";
-    int kept[WPX_MAX_DIMS], count = 0;
-    for (int i = 0; i < c->whole.ndim; i++) {
-        int place = c->planned[i];
-        bool is_side = place == c->plan.row_axis || place == c->plan.column_axis;
-        if (!is_side && c->whole.shape[i] == 1)
-            continue;
-        if (!is_side && c->axes[i] != 'S')
-            return WRONG(error,
-                         "%s: a JPEG holds one plane, not the shape %s (%s); choose one with "
-                         "index or page",
-                         file_name(c->source.file), view_shape_text(&c->whole).text, c->axes);
-        axes[count] = !is_side ? 'S' : place == c->plan.row_axis ? 'Y' : 'X';
-        kept[count++] = i;
-    }
-    TRY(conversion_check_losses(c, error));
-    TRY(keep_orientation(c, error));
-    wpx_array *array;
-    wpx_error outcome;
-    if (wpx_read(&c->source, &c->reading, &array, &outcome) != WPX_OK)
-        return error_copy(error, &outcome);
-    if (outcome.status)
-        conversion_warn_of_damage(c, &outcome);
-    wpx_view view = *wpx_array_view(array);
-    for (view.ndim = 0; view.ndim < count; view.ndim++) {
-        view.shape[view.ndim] = view.shape[kept[view.ndim]];
-        view.strides[view.ndim] = view.strides[kept[view.ndim]];
-    }
-    wpx_write_options writing = c->writing;
-    writing.axes = axes;
-    writing.layout = WPX_LAYOUT_DEFAULT;
-    wpx_status status = wpx_write(path, &view, &writing, route, error);
-    wpx_array_release(array);
-    return status;
-}
-
 static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx_error *error)
 {
     c->in_place = is_own_file(c, path);
@@ -202,9 +154,9 @@ static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx
     }
     TRY(check_companions(c, error));
     TRY(keep_metadata(c, error));
+    if (c->writing.format != WPX_FORMAT_TIFF)
+        return convert_to_single(c, path, route, error);
     TRY(check_pages(c, error));
-    if (c->writing.format == WPX_FORMAT_JPEG)
-        return write_jpeg(c, path, route, error);
     TRY(keep_tags(c, error));
     return convert_to_tiff(c, path, route, error);
 }

@@ -57,6 +57,13 @@ void conversion_warn_of_damage(conversion *c, const wpx_error *warning);
 /* Chooses the kind, tiles and pyramid, and writes the file. */
 wpx_status convert_to_tiff(conversion *c, const char *path, wpx_route *route, wpx_error *error);
 
+/* ---- single.c ---- */
+
+/* Chooses the mode for a new JPEG or PNG, which has few ways to say what its numbers mean. */
+wpx_mode mode_for_single(const conversion *c);
+/* Reads the one plane, and writes it with what its format can hold of the metadata. */
+wpx_status convert_to_single(conversion *c, const char *path, wpx_route *route, wpx_error *error);
+
 /* ---- blocks.c ---- */
 
 /* Reads the whole source block by block, and appends each block to the writer. `order` has the axis
@@ -115,6 +122,11 @@ bool is_storage_tag(uint16_t code);
 /* Whether it is GeoTIFF's pixel scale, tie points or matrix. */
 bool is_model_tag(uint16_t code);
 
+/* Sets writing.colormap if the page has a palette, and the result still holds its indices. */
+wpx_status keep_palette(conversion *c, const file_page *page, wpx_error *error);
+/* Warns if the samples have fewer bits than their dtype, which the new file cannot say. */
+void warn_of_widened_samples(conversion *c, const file_page *page);
+
 /* Completes writing.tags and what the samples mean, after keep_metadata. */
 wpx_status keep_tags(conversion *c, wpx_error *error);
 
@@ -122,7 +134,7 @@ wpx_status keep_tags(conversion *c, wpx_error *error);
 
 /* Puts a JPEG's EXIF into `writing`, and its profile, density and comment into `to`. */
 wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error);
-/* Gives a new JPEG that has no EXIF an EXIF segment with the orientation. */
+/* Gives a new JPEG or PNG that has no EXIF an EXIF segment with the orientation. */
 wpx_status keep_orientation(conversion *c, wpx_error *error);
 
 #endif

@@ -84,7 +84,7 @@ static void keep_sizes(const conversion *c, const wpx_metadata *from, wpx_metada
 
 static void keep_density(conversion *c)
 {
-    if (c->writing.format == WPX_FORMAT_JPEG) {
+    if (c->writing.format != WPX_FORMAT_TIFF) {
         if (fabs(c->density[0] / c->density[1] - 1) > 0.01)
             conversion_lose(c, "the pixels' aspect ratio is left out");
         return;
@@ -144,41 +144,6 @@ static bool profile_fits(const conversion *c, const wpx_metadata *from)
            memcmp((const char *)from->icc_profile + SPACE_AT, count > 1 ? "RGB " : "GRAY", 4) == 0;
 }
 
-static void keep_resolution(conversion *c)
-{
-    double found[2] = {0, 0};
-    for (size_t i = 0; c->metadata.size_axes[i]; i++) {
-        char letter = c->metadata.size_axes[i];
-        const char *unit = c->metadata.units[i] ? c->metadata.units[i] : "";
-        double inch = strcmp(unit, "inch") == 0 ? 1 : strcmp(unit, "cm") == 0 ? 2.54 : 0;
-        double dots = inch / c->metadata.pixel_size[i];
-        if ((letter == 'X' || letter == 'Y') && dots >= 1 && dots <= UINT16_MAX)
-            found[letter == 'Y'] = dots;
-    }
-    if (found[0] > 0 && found[1] > 0)
-        memcpy(c->writing.resolution, found, sizeof found);
-}
-
-static void finish_for_jpeg(conversion *c)
-{
-    const wpx_metadata *kept = &c->metadata;
-    if (c->writing.resolution[0] == 0)
-        keep_resolution(c);
-    if (strpbrk(kept->size_axes, "TZ") || (kept->size_axes[0] && c->writing.resolution[0] == 0))
-        conversion_lose(c, "a JPEG does not hold the pixel size");
-    if (kept->has_transform || kept->epsg)
-        conversion_lose(c, "a JPEG does not hold the georeferencing");
-    if (!c->writing.comment && kept->description) {
-        enum { LONGEST_COMMENT = 65533 };
-        if (strlen(kept->description) > LONGEST_COMMENT) {
-            conversion_lose(c, "the description is too long for a JPEG");
-            return;
-        }
-        c->writing.comment = kept->description;
-        c->writing.comment_size = strlen(kept->description);
-    }
-}
-
 /* Completes `from` with what only the source's own format can tell. */
 static wpx_status keep_format_extras(conversion *c, wpx_metadata *from, wpx_error *error)
 {
@@ -197,7 +162,7 @@ static wpx_status keep_format_extras(conversion *c, wpx_metadata *from, wpx_erro
     if (image->facts.has_notes)
         conversion_lose(c, "the file's text and resolution are left out");
     if (image->facts.varies_with & PARSE_ALPHA && !image->facts.has_alpha)
-        conversion_lose(c, "the transparency is left out; the mode RGBA keeps it in a TIFF");
+        conversion_lose(c, "the transparency is left out; the mode RGBA keeps it in a PNG or TIFF");
     return WPX_OK;
 }
 
@@ -247,7 +212,5 @@ wpx_status keep_metadata(conversion *c, wpx_error *error)
         if (!to->has_nodata)
             conversion_warn(c, "nodata is left out, as the values change");
     }
-    if (c->writing.format == WPX_FORMAT_JPEG)
-        finish_for_jpeg(c);
     return WPX_OK;
 }

@@ -282,7 +282,8 @@ static wpx_status check_other_pages(conversion *c, const tiff_part *part, wpx_er
 }
 
 /* keep_tags does this for a TIFF, and keep_metadata names the georeferencing. */
-static void name_tags_that_jpeg_lacks(conversion *c, const tiff_directory *directory)
+/* Names the tags that a file of one image has no place for. */
+static void name_other_tags(conversion *c, const tiff_directory *directory)
 {
     tag_names names = {0};
     for (size_t i = 0; i < directory->count; i++) {
@@ -330,8 +331,8 @@ static wpx_status check_locked(conversion *c, wpx_error *error)
         conversion_lose(c, "the colour table (ColorMap) of a page without a palette is left out");
     if (has_hidden_text)
         conversion_lose(c, "descriptions after the second, or after a NUL, are left out");
-    if (c->writing.format == WPX_FORMAT_JPEG)
-        name_tags_that_jpeg_lacks(c, &directory);
+    if (c->writing.format != WPX_FORMAT_TIFF)
+        name_other_tags(c, &directory);
     return part.series ? check_own_pages(c, part.series, error) : WPX_OK;
 }
 

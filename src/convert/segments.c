@@ -158,7 +158,7 @@ wpx_status keep_segments(conversion *c, wpx_metadata *to, wpx_error *error)
         conversion_lose(c, "XMP and IPTC, vendors' segments or further comments are left out");
     if (found.has_trailer && !found.has_more_pictures)
         conversion_lose(c, "the data after the JPEG's end marker is left out");
-    if (found.exif.at && c->writing.format != WPX_FORMAT_JPEG) {
+    if (found.exif.at && c->writing.format == WPX_FORMAT_TIFF) {
         conversion_lose(c, "of the EXIF, only the orientation is kept");
     } else if (found.exif.at && !c->writing.exif) {
         if (c->reading.orient)

@@ -174,7 +174,7 @@ static wpx_status copy_all(tag_list *list, const page_record *record, wpx_error 
 }
 
 /* Indices of fewer bits become whole bytes, for which the palette has to be longer. */
-static wpx_status keep_palette(conversion *c, const file_page *page, wpx_error *error)
+wpx_status keep_palette(conversion *c, const file_page *page, wpx_error *error)
 {
     if (!page->palette)
         return WPX_OK;
@@ -214,6 +214,15 @@ static wpx_status check_later_alpha(conversion *c, const file_page *page, wpx_er
     return WPX_OK;
 }
 
+void warn_of_widened_samples(conversion *c, const file_page *page)
+{
+    if (!c->writing.colormap && page->value_bits < 8 * wpx_dtype_size(page->dtype) &&
+        c->whole.dtype == page->dtype && page->dtype < WPX_FLOAT16 && page->dtype != WPX_BOOL &&
+        keeps_values(c))
+        conversion_warn(c, "%u-bit samples keep their values as %s, and so may look different",
+                        page->value_bits, wpx_dtype_name(page->dtype));
+}
+
 static wpx_status keep_meaning(conversion *c, wpx_error *error)
 {
     const file_page *page = c->plan.array.key;
@@ -243,11 +252,7 @@ static wpx_status keep_meaning(conversion *c, wpx_error *error)
         writing->alpha = page->alpha == 1   ? WPX_ALPHA_PREMULTIPLIED
                          : page->alpha == 2 ? WPX_ALPHA_STRAIGHT
                                             : WPX_ALPHA_NONE;
-    if (!writing->colormap && page->value_bits < 8 * wpx_dtype_size(page->dtype) &&
-        c->whole.dtype == page->dtype && page->dtype < WPX_FLOAT16 && page->dtype != WPX_BOOL &&
-        keeps_values(c))
-        conversion_warn(c, "%u-bit samples keep their values as %s, and so may look different",
-                        page->value_bits, wpx_dtype_name(page->dtype));
+    warn_of_widened_samples(c, page);
     return check_later_alpha(c, page, error);
 }
 

@@ -16,7 +16,7 @@ extern const int wpx_kernel_cuda_version; /* of the compiler, such as 12090 */
     X(deflate_match) X(deflate_plan) X(deflate_place) X(deflate_emit) \
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
     X(lzw_parse) X(lzw_join) X(lzw_pack) X(packbits_measure) X(packbits_encode) \
-    X(png_join) X(png_unfilter) X(png_samples) \
+    X(png_join) X(png_unfilter) X(png_samples) X(png_filter) X(png_wrap) X(quantise_boxes) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \
     X(resize_weights) X(resize_bytes) X(resize_any) X(reduce_planes) \
     X(write_pixels) X(copy_elements) X(fetch_ranges) X(gather_headers)

@@ -63,4 +63,7 @@ wpx_status format_identify(byte_source *source, const file_format **format, wpx_
 /* Returns the format whose files have the suffix that `name` ends in, or NULL. */
 const file_format *format_of_name(const char *name, wpx_format *written_as);
 
+/* Returns the title of a format that is written, for messages. */
+const char *format_title(wpx_format written_as);
+
 #endif

@@ -15,8 +15,8 @@ static const file_format formats[] = {
      jpeg_parse_image, .written_as = WPX_FORMAT_JPEG},
     {"tiff", "TIFF", ".tif .tiff .btf .tf2 .tf8 ", ".svs .lsm .stk ", tiff_probe, &tiff_methods,
      .written_as = WPX_FORMAT_TIFF},
-    {"png", "PNG", "", ".png .apng ", png_probe, &single_image_methods, png_parse_image,
-     .other_first = true},
+    {"png", "PNG", ".png ", ".apng ", png_probe, &single_image_methods, png_parse_image,
+     .other_first = true, .written_as = WPX_FORMAT_PNG},
     {"webp", "WebP", "", ".webp ", webp_probe, &single_image_methods, webp_parse_image,
      .other_first = true},
 };
@@ -108,6 +108,14 @@ const file_format *format_of_name(const char *name, wpx_format *written_as)
     if (written_as)
         *written_as = writes ? found->written_as : WPX_FORMAT_DEFAULT;
     return found;
+}
+
+const char *format_title(wpx_format written_as)
+{
+    const file_format *format = formats;
+    while (format->written_as != written_as)
+        format++;
+    return format->title;
 }
 
 const char *wpx_format_of_name(const char *name, wpx_format *written_as)

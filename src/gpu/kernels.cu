@@ -28,6 +28,8 @@
 #include "gpu/packbits/decode.cu"
 #include "gpu/packbits/encode.cu"
 #include "gpu/pixels/write.cu"
+#include "gpu/png/encode/filter.cu"
+#include "gpu/png/encode/wrap.cu"
 #include "gpu/png/join.cu"
 #include "gpu/png/samples.cu"
 #include "gpu/png/unfilter.cu"

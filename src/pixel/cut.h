@@ -4,7 +4,7 @@
 
 #include "pixel/element.h"
 
-/* A box of an array, whose pixels become one JPEG, strip or tile. */
+/* A box of an array, whose pixels become one file, strip or tile. */
 typedef struct encode_box {
     uint64_t data;      /* the address of the first element */
     int64_t strides[3]; /* in bytes: to the next row, column and sample */
@@ -17,6 +17,14 @@ typedef struct cut_rule {
     uint8_t size;      /* of an element, 1 to 16 bytes */
     uint8_t predictor; /* TIFF's number: 1 for none, or 2 or 3 if `size` is at most 8 */
 } cut_rule;
+
+/* The values of a box that stand for the samples 0 and 255 are `low` and `low + span`. */
+typedef struct value_range {
+    double low;
+    float span;
+    wpx_dtype dtype;
+    uint32_t size; /* of an element */
+} value_range;
 
 PORTABLE uint64_t box_value(const encode_box *box, uint32_t size, uint32_t row, int64_t column,
                             uint32_t sample, uint32_t part)

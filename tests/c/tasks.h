@@ -297,6 +297,23 @@ static wpx_status encode_jpegs(task_run *run)
     return digest_batch(run, batch);
 }
 
+static wpx_status encode_png_of_a_range(task_run *run)
+{
+    wpx_metadata metadata = WPX_INIT(wpx_metadata);
+    metadata.icc_profile = "profile";
+    metadata.icc_profile_size = 7;
+    wpx_write_options options = WPX_INIT(wpx_write_options);
+    options.format = WPX_FORMAT_PNG;
+    options.device = run->in->device;
+    options.metadata = &metadata;
+    options.comment = "note";
+    options.comment_size = 4;
+    options.value_range[1] = 200;
+    wpx_array *bytes;
+    PASS_ON(wpx_encode(wpx_array_view(run->in->picture), &options, &bytes, &run->error));
+    return digest_array(run, bytes);
+}
+
 static wpx_status encode_tiff(task_run *run)
 {
     wpx_write_options options = writing(run->in->device, WPX_TIFF_SHAPED, WPX_COMPRESSION_DEFLATE);
@@ -356,6 +373,7 @@ static const task TASKS[] = {TASK(read_one_jpeg),
                              TASK(submit_windows_of_an_open_file),
                              TASK(read_bytes),
                              TASK(encode_jpegs),
+                             TASK(encode_png_of_a_range),
                              TASK(encode_tiff),
                              TASK(write_cog),
                              TASK(append_to_imagej),

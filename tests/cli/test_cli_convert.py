@@ -241,7 +241,7 @@ def test_a_folder_goes_on_after_a_bad_file():
     ("arguments", "cause"),
     [
         ([], "needs IN and OUT"),
-        (["b.png"], "must end in .tif or .jpg"),
+        (["b.gif"], "must end in .tif, .jpg or .png"),
         (["s3://bucket/b.tif"], "cannot be a URL"),
         (["b.jpg", "--tile", "32"], "--tile is for TIFF"),
         (["b.tif", "--tile", "20"], "multiples of 16"),

@@ -31,3 +31,15 @@ def test_a_spread_stream_sound_and_damaged(cuda):
     files = [*(damage(data, rng, 41) for _ in range(4)), data]
     batch = wx.read_batch(files, device=cuda, fallback=False, salvage=True, on_error="collect")
     assert_same(batch[-1], pixels)
+
+
+def test_writing(cuda):
+    images = [picture(130, 170), picture(9, 7, 1) > 99, picture(5, 3, 4).astype("uint16") * 251]
+    arrays = [wx.asarray(image, cuda) for image in images]
+    files = wx.encode_batch(arrays, "png", fallback=False, comment="a note")
+    for data, image in zip(files, images, strict=True):
+        assert_same(wx.read(data, device="cpu", full_depth=True), image)
+    floats = wx.asarray(images[0].astype("float16"), cuda)
+    assert (
+        wx.encode(floats, "png", fallback=False, comment="a note", value_range=(0, 255)) == files[0]
+    )

@@ -20,6 +20,7 @@ static const struct {
     {"png_header", fuzz_tiff_header},
     {"png", fuzz_png},
     {"deflate_spread", fuzz_png},
+    {"png_writing", fuzz_png_writing},
     {"webp", fuzz_tiff_header},
     {"packbits", fuzz_packbits},
     {"lzw", fuzz_lzw},

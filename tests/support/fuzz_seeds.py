@@ -300,6 +300,9 @@ SEEDS = {
     "png_header": _png_files,
     "png": lambda: _with_options(_png_files()),
     "deflate_spread": lambda: _with_options(_long_streams()),
+    "png_writing": lambda: [
+        bytes([flags, 10, 0, 3]) + picture(8, 11).tobytes() for flags in range(0, 32, 3)
+    ],
     "webp": _webp_files,
     "packbits": lambda: _strips(lambda data: tiffs.compress(data, "packbits")),
     "lzw": lambda: _strips(lambda data: tiffs.compress(data, "lzw")),

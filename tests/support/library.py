@@ -30,7 +30,9 @@ def format_of_name(name, *, for_writing):
     function = _library().wpx_format_of_name
     function.argtypes, function.restype = (ctypes.c_char_p, ctypes.c_void_p), ctypes.c_char_p
     found = function(name.encode(), ctypes.byref(written_as := ctypes.c_int()))
-    return [None, "jpeg", "tiff"][written_as.value] if for_writing else found and found.decode()
+    return (
+        [None, "jpeg", "tiff", "png"][written_as.value] if for_writing else found and found.decode()
+    )
 
 
 @functools.cache

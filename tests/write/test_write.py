@@ -101,7 +101,7 @@ def test_to_numpy(device):
 @pytest.mark.parametrize(
     ("file_format", "options", "error", "words"),
     [
-        ("png", {}, ValueError, "format.*'png'"),
+        ("gif", {}, ValueError, "format.*'gif'"),
         ("jpeg", {"qualty": 3}, TypeError, "qualty"),
         ("jpeg", {"quality": 101}, ValueError, "quality"),
         ("jpeg", {"quality": 0.9}, TypeError, "quality"),
@@ -225,7 +225,7 @@ def test_paths_and_their_formats(tmp_path):
         with tifffile.TiffFile(tmp_path / name) as file:
             assert file.is_ome == is_ome
     with pytest.raises(ValueError, match="format="):
-        wx.write(tmp_path / "a.png", RGB)
+        wx.write(tmp_path / "a.gif", RGB)
     with pytest.raises(FileNotFoundError, match="absent"):
         wx.write(tmp_path / "absent/a.jpg", RGB)
     with pytest.raises(TypeError, match="path"):

@@ -1,5 +1,7 @@
 #include "cpu/encode/cut.h"
 
+#include "pixel/quantise.h"
+
 /* `size` is a constant, so that the loop is vectorised. */
 static void subtract(const uint8_t *restrict from, uint8_t *restrict to, size_t bytes, size_t back,
                      uint32_t size)
@@ -38,4 +40,13 @@ __attribute__((flatten)) void cpu_cut_row(const encode_box *box, cut_rule rule, 
         cut_columns(*box, (cut_rule){4, rule.predictor}, row, done, to);
     else
         cut_columns(*box, rule, row, done, to);
+}
+
+void cpu_quantise_row(const encode_box *box, const value_range *range, uint32_t row, uint8_t *to)
+{
+    /* These copies cannot alias `to`. */
+    encode_box own = *box;
+    value_range values = *range;
+    for (uint32_t column = 0; column < own.columns; column++)
+        quantise_pixel(&own, &values, row, column, to);
 }

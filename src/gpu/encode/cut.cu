@@ -1,9 +1,12 @@
 /* The kernels that run before and after a compressor's.
- * cut_chunks:   turns boxes of an array into the bytes of strips and tiles, with their predictor. A
- *               block takes CUT_BLOCK_PIXELS of one chunk, and a thread one pixel at a time.
- * list_streams: one block writes the jobs with which fetch_ranges packs the compressed streams. */
+ * cut_chunks:     turns boxes of an array into the bytes of strips and tiles, with their predictor.
+ *                 A block takes CUT_BLOCK_PIXELS of one chunk, and a thread one pixel at a time.
+ * quantise_boxes: in the same way, turns boxes of any real dtype into rows of 8-bit samples.
+ * list_streams:   one block writes the jobs with which the compressed streams are packed. */
 #include "gpu/device.cuh"
 #include "gpu/encode/cuts.h"
+#include "pixel/png_frame.h"
+#include "pixel/quantise.h"
 
 /* Cuts this block's pixels of a chunk. `size` is the rule's, passed as a constant where that
  * pays. */
@@ -31,11 +34,27 @@ KERNEL(CUT_THREADS, 4) cut_chunks(cut_args args)
         cut_share(&job, to, args.rule.size, args.rule.predictor);
 }
 
+KERNEL(CUT_THREADS, 4) quantise_boxes(cut_args args)
+{
+    const cut_job job = args.cuts[args.cut_of_block[blockIdx.x]];
+    const encode_box *box = &job.box;
+    uint32_t first = (blockIdx.x - job.first_block) * CUT_BLOCK_PIXELS;
+    uint32_t end = min(first + CUT_BLOCK_PIXELS, box->rows * box->columns);
+    size_t pitch = (size_t)box->columns * box->samples;
+    for (uint32_t pixel = first + threadIdx.x; pixel < end; pixel += CUT_THREADS) {
+        uint32_t row = pixel / box->columns;
+        quantise_pixel(box, &args.range, row, pixel - row * box->columns,
+                       args.memory + job.to + row * pitch);
+    }
+}
+
 KERNEL(PACK_THREADS, 1) list_streams(cut_args args)
 {
     uint32_t packed = 0;
     for (uint32_t first = 0; first < args.count; first += PACK_THREADS) {
         uint32_t i = first + threadIdx.x, size = i < args.count ? args.streams[i].output_bytes : 0;
+        if (args.as_png && i < args.count)
+            size = (uint32_t)png_file_bytes(args.preamble_size, size);
         scan_result sums =
             block_scan<join_by_adding, PACK_THREADS / WARP>(size, (uint32_t *)shared_memory());
         if (i < args.count) {

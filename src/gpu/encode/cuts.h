@@ -1,4 +1,4 @@
-/* The parameter of cut_chunks and list_streams, which run before and after a compressor. */
+/* The parameter of the kernels that run before and after a compressor. */
 #ifndef WPX_GPU_ENCODE_CUTS_H
 #define WPX_GPU_ENCODE_CUTS_H
 
@@ -19,11 +19,14 @@ typedef struct cut_args {
     const cut_job *cuts;
     const uint32_t *cut_of_block;
     cut_rule rule;
+    value_range range; /* for quantise_boxes, which takes no rule */
 
     const compress_job *streams;
     fetch_job *fetches;
     uint64_t *ends; /* where each stream ends once they are packed; in host memory */
     uint32_t count;
+    bool as_png; /* each stream is packed as a PNG file, with this much of a preamble */
+    uint32_t preamble_size;
 } cut_args;
 
 #endif

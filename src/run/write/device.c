@@ -29,7 +29,7 @@ static wpx_status emit_again(ring_slot *own, uint64_t *ends, wpx_error *error)
                               true, error);
 }
 
-/* Waa wave's for its kernels, and queues the download. */
+/* Waits for a wave's kernels, and queues the download. */
 static wpx_status collect(ring_slot *own, wpx_error *error)
 {
     const write_wave *work = &own->work;

@@ -64,10 +64,11 @@ static wpx_status encode_downloaded(const encode_task *job, size_t number, wpx_e
                                         [4] = WPX_UINT32,
                                         [8] = WPX_UINT64,
                                         [16] = WPX_COMPLEX128};
+    const encode_rule *rule = job->rule;
     encode_box box = job->boxes[number];
     wpx_array on_gpu = {.view = {.data = (void *)box.data,
                                  .device = device_of(job->holder),
-                                 .dtype = of_size[job->rule->cut.size],
+                                 .dtype = of_size[rule->range ? rule->range->size : rule->cut.size],
                                  .ndim = 3,
                                  .shape = {box.rows, box.columns, box.samples},
                                  .strides = {box.strides[0], box.strides[1], box.strides[2]}}};
@@ -75,8 +76,7 @@ static wpx_status encode_downloaded(const encode_task *job, size_t number, wpx_e
     TRY(wpx_array_copy(&on_gpu, device_of(NULL), &copy, error));
     box.data = (uintptr_t)copy->view.data;
     memcpy(box.strides, copy->view.strides, sizeof box.strides);
-    wpx_status status =
-        encode_instead((detour){job, number, WPX_ROUTE_CPU}, job->rule, &box, 1, error);
+    wpx_status status = encode_instead((detour){job, number, WPX_ROUTE_CPU}, rule, &box, 1, error);
     wpx_array_release(copy);
     return status;
 }

@@ -4,13 +4,17 @@
 
 #include "cuda/context.h"
 #include "format/jpeg/write.h"
+#include "format/png/write.h"
 #include "pixel/cut.h"
 
 typedef struct encode_rule {
     wpx_compression compression;
     cut_rule cut;
-    int level;          /* 0 for the default */
-    jpeg_settings jpeg; /* each stream is a whole JPEG of 1 or 3 samples of uint8 */
+    int level;               /* 0 for the default */
+    jpeg_settings jpeg;      /* each stream is a whole JPEG of 1 or 3 samples of uint8 */
+    const png_settings *png; /* if set, each stream of Deflate is a whole PNG */
+    /* If set, the boxes hold these values in place of uint8. They then have no padding. */
+    const value_range *range;
 } encode_rule;
 
 /* The streams of neighbouring boxes, one after another. */
@@ -45,7 +49,7 @@ wpx_status encode_boxes(const encode_task *job, wpx_error *error);
 /* Encodes boxes of one sample of bool, which the CPU first packs eight to a byte. */
 wpx_status encode_bit_boxes(const encode_task *job, wpx_error *error);
 
-/* The most bytes that the box's stream can have. */
+/* The most bytes that the stream of a strip or tile can have. */
 size_t encode_bound(const encode_rule *rule, const encode_box *box);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/sizes.h"
 #include "cpu/encode/cut.h"
 #include "cpu/encode/jpeg.h"
+#include "cpu/encode/png.h"
 #include "run/codecs.h"
 #include "run/write/routes.h"
 
@@ -40,10 +41,11 @@ size_t encode_cpu_bound(const encode_rule *rule, const encode_box *box)
     return jpeg_bound(&rule->jpeg, &frame);
 }
 
-/* Encodes one box. The caller frees `*stream`, also after a failure. */
-static wpx_status encode_one(const encode_rule *rule, const encode_box *box, uint8_t **stream,
-                             size_t *size, wpx_error *error)
+static wpx_status encode_samples(const encode_rule *rule, const encode_box *box, uint8_t **stream,
+                                 size_t *size, wpx_error *error)
 {
+    if (rule->png)
+        return cpu_png_encode(rule->png, rule->level, box, stream, size, error);
     if (rule->compression == WPX_COMPRESSION_JPEG)
         return cpu_jpeg_encode(&rule->jpeg, box, stream, size, error);
     size_t pitch = box_row_bytes(box, rule->cut);
@@ -60,6 +62,23 @@ static wpx_status encode_one(const encode_rule *rule, const encode_box *box, uin
     wpx_status status =
         *stream ? compressor_of(rule)->compress(&chunk, *stream, size, error) : FAIL_MEMORY(error);
     free(raw);
+    return status;
+}
+
+/* Encodes one box. The caller frees `*stream`, also after a failure. */
+static wpx_status encode_one(const encode_rule *rule, const encode_box *box, uint8_t **stream,
+                             size_t *size, wpx_error *error)
+{
+    if (!rule->range)
+        return encode_samples(rule, box, stream, size, error);
+    uint8_t *samples = malloc(box_bytes(box, rule->cut));
+    if (!samples)
+        return FAIL_MEMORY(error);
+    for (uint32_t row = 0; row < box->rows; row++)
+        cpu_quantise_row(box, rule->range, row, samples + row * box_row_bytes(box, rule->cut));
+    encode_box packed = box_packed_at(*box, (uintptr_t)samples, 1);
+    wpx_status status = encode_samples(rule, &packed, stream, size, error);
+    free(samples);
     return status;
 }
 

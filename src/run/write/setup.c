@@ -1,6 +1,7 @@
 /* Checks the options and arrays of a writing call, and picks its devices. */
 #include "run/write/setup.h"
 
+#include <float.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,6 +14,19 @@
 
 #define WRONG(error, ...) FAIL(error, WPX_ERROR_ARGUMENT, __VA_ARGS__)
 
+static wpx_status check_range(const wpx_write_options *options, wpx_error *error)
+{
+    double low = options->value_range[0], high = options->value_range[1];
+    if (!write_has_range(options))
+        return WPX_OK;
+    if (options->format == WPX_FORMAT_TIFF)
+        return WRONG(error,
+                     "a value range is for JPEG and PNG; a TIFF holds the values themselves");
+    if (!(high - low >= FLT_MIN && high - low <= FLT_MAX))
+        return WRONG(error, "the value range is %g to %g, but must be finite and rise", low, high);
+    return WPX_OK;
+}
+
 wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
                               wpx_write_options *options, wpx_error *error)
 {
@@ -20,7 +34,7 @@ wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
     if (theirs)
         TRY(copy_tagged(options, sizeof *options, theirs, "wpx_write_options", error));
     options->struct_size = sizeof *options;
-    if ((unsigned)options->format > WPX_FORMAT_TIFF ||
+    if ((unsigned)options->format > WPX_FORMAT_PNG ||
         (unsigned)options->device.kind > WPX_DEVICE_CUDA ||
         (unsigned)options->layout > WPX_LAYOUT_CHW ||
         (unsigned)options->subsampling > WPX_SUBSAMPLING_420 ||
@@ -37,9 +51,10 @@ wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
     if (options->format == WPX_FORMAT_DEFAULT)
         format_of_name(path, &options->format);
     if (options->format != WPX_FORMAT_DEFAULT)
-        return WPX_OK;
-    return path ? WRONG(error, "%s: the name ends in neither .jpg nor .tif, so give a format", path)
-                : WRONG(error, "give a format: JPEG or TIFF");
+        return check_range(options, error);
+    return path ? WRONG(error, "%s: the name ends in none of .jpg, .png and .tif, so give a format",
+                        path)
+                : WRONG(error, "give a format: JPEG, PNG or TIFF");
 }
 
 wpx_status write_take_array(const wpx_write_options *options, const wpx_view *array,

@@ -4,10 +4,15 @@
 
 #include "run/write/encoder.h"
 
-/* Reads the caller's options, which may be NULL, and checks the constants and those for JPEG.
+/* Reads the caller's options, which may be NULL, and checks those that are not for TIFF alone.
  * `format` is set afterwards. `path` may be NULL. */
 wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
                               wpx_write_options *options, wpx_error *error);
+
+static inline bool write_has_range(const wpx_write_options *options)
+{
+    return options->value_range[0] != 0 || options->value_range[1] != 0;
+}
 
 /* Checks an array, waits for its stream and the options', and sets the task's holder, gpu and
  * no_fallback. */

@@ -42,23 +42,48 @@ static encode_box own_pixels(encode_box box)
     return box;
 }
 
+/* Whether a kernel turns the boxes' values into samples. Staging does that for the host's. */
+static bool is_quantised(const encode_task *job)
+{
+    return job->rule->range && job->holder;
+}
+
+/* Whether a kernel first copies each box into plain rows. JPEG's read other boxes where they lie.
+ */
+static bool is_cut(const encode_task *job)
+{
+    return !is_jpeg(job) || is_quantised(job);
+}
+
+/* Returns the bytes of a row as the compressor gets it. */
+static size_t raw_row_bytes(const encode_rule *rule, const encode_box *box)
+{
+    return rule->png ? 1 + png_rows_of(rule->png, box).stored_bytes : box_row_bytes(box, rule->cut);
+}
+
 static void add_box(const encode_task *job, const encode_box *box, write_load *sum)
 {
     const encode_rule *rule = job->rule;
     encode_box own = own_pixels(*box);
-    size_t bytes = box_bytes(box, rule->cut);
+    size_t pitch = raw_row_bytes(rule, box), bytes = pitch * box->full_rows;
     sum->boxes++;
     sum->staged += job->holder ? 0 : box_bytes(&own, rule->cut);
-    sum->raw += compressor_of(rule) ? round_up(bytes, 16) : bytes;
+    if (is_cut(job))
+        sum->cut_blocks += divide_up((size_t)box->full_rows * box->full_columns, CUT_BLOCK_PIXELS);
     if (is_jpeg(job)) {
-        sum->blocks += jpeg_encode_blocks(&rule->jpeg, box);
+        sum->raw += bytes;
+        sum->jpeg_blocks += jpeg_encode_blocks(&rule->jpeg, box);
         sum->output += jpeg_encode_room(&rule->jpeg, box);
         return;
     }
     compress_need need = {.bound = bytes};
     if (compressor_of(rule))
-        need = compressor_of(rule)->measure(bytes, box_row_bytes(box, rule->cut));
-    sum->blocks += divide_up((size_t)box->full_rows * box->full_columns, CUT_BLOCK_PIXELS);
+        need = compressor_of(rule)->measure(bytes, pitch);
+    /* A PNG's rooms also hold its plain rows and its file. */
+    if (rule->png)
+        bytes = need.bound = max_size(png_file_bytes(rule->png->preamble_size, need.bound),
+                                      box_bytes(box, rule->cut));
+    sum->raw += compressor_of(rule) ? round_up(bytes, 16) : bytes;
     sum->output += round_up(need.bound, 16);
     sum->scratch += round_up(need.scratch, 16);
     sum->portions += need.portions;
@@ -66,38 +91,44 @@ static void add_box(const encode_task *job, const encode_box *box, write_load *s
 
 static void lay_out(write_wave *work)
 {
+    const encode_task *job = work->job;
     const write_load *load = &work->load;
     write_layout *layout = &work->layout;
     arena room = {0};
-    work->jpeg.settings = &work->job->rule->jpeg;
+    work->jpeg.settings = &job->rule->jpeg;
     work->jpeg.images = load->boxes;
-    work->jpeg.blocks = load->blocks;
-    if (is_jpeg(work->job)) {
+    work->jpeg.blocks = load->jpeg_blocks;
+    work->png.settings = job->rule->png;
+    if (is_cut(job)) {
+        layout->cuts = arena_take(&room, load->boxes * sizeof(cut_job));
+        layout->cut_of_block = arena_take(&room, load->cut_blocks * sizeof(uint32_t));
+    }
+    if (is_jpeg(job)) {
         jpeg_encode_lay_out_upload(&work->jpeg, &room);
     } else {
-        layout->cuts = arena_take(&room, load->boxes * sizeof(cut_job));
-        layout->cut_of_block = arena_take(&room, load->blocks * sizeof(uint32_t));
         layout->streams = arena_take(&room, load->boxes * sizeof(compress_job));
         layout->job_of_portion = arena_take(&room, load->portions * sizeof(uint32_t));
     }
+    if (job->rule->png)
+        png_encode_lay_out(&work->png, load->boxes, &room);
     layout->staged = arena_take(&room, load->staged);
     layout->uploaded = room.size;
     layout->ends = arena_take(&room, load->boxes * sizeof(uint64_t));
     size_t download = min_size(load->output, min_size(MOST_PINNED_OUTPUT, scratch_limit() / 8));
-    layout->need.pinned = max_size(room.size, work->job->keep_on_gpu ? 0 : download);
+    layout->need.pinned = max_size(room.size, job->keep_on_gpu ? 0 : download);
     if (work->space)
         arena_guard(&room, work->space->device, work->space->size.device);
 
-    if (is_jpeg(work->job))
+    if (is_jpeg(job))
         jpeg_encode_lay_out_device(&work->jpeg, &room);
-    if (compressor_of(work->job->rule)) {
+    if (compressor_of(job->rule)) {
         layout->outputs = arena_take(&room, load->output);
         layout->scratch = arena_take(&room, load->scratch);
         layout->fetches = arena_take(&room, load->boxes * sizeof(fetch_job));
     }
-    /* The streams are packed over the raw chunks, which fit here since no bound is below its
-     * chunk's size. */
-    layout->raw = layout->packed = arena_take(&room, load->output + 16);
+    /* The streams are packed over the raw chunks, which the kernels have read by then. */
+    layout->raw = layout->packed =
+        arena_take(&room, max_size(load->output, is_cut(job) ? load->raw : 0) + 16);
     layout->need.device = room.size;
 }
 
@@ -124,7 +155,10 @@ void write_wave_gather(write_wave *work, const encode_task *job, size_t first, s
 
 bool write_wave_takes(const encode_task *job, size_t box)
 {
-    if (!is_jpeg(job) && box_bytes(&job->boxes[box], job->rule->cut) > LARGEST_ENCODED_CHUNK)
+    const encode_rule *rule = job->rule;
+    size_t bytes = max_size(box_bytes(&job->boxes[box], rule->cut),
+                            raw_row_bytes(rule, &job->boxes[box]) * job->boxes[box].full_rows);
+    if (!is_jpeg(job) && bytes + (rule->png ? rule->png->preamble_size : 0) > LARGEST_ENCODED_CHUNK)
         return false;
     write_wave alone;
     write_wave_gather(&alone, job, box, box + 1, 0, 0);
@@ -141,6 +175,7 @@ static void stage_step(void *context, size_t step)
 {
     const staging *state = context;
     const write_wave *work = state->work;
+    const value_range *range = work->job->rule->range;
     cut_rule plain = {work->job->rule->cut.size, 1};
     size_t from = step * STEP_BYTES, to = from + STEP_BYTES, box = 0;
     for (size_t end = work->load.boxes; end - box > 1;) {
@@ -151,9 +186,13 @@ static void stage_step(void *context, size_t step)
         encode_box own = own_pixels(work->job->boxes[work->first + box]);
         size_t start = state->starts[box], pitch = box_row_bytes(&own, plain);
         for (size_t row = divide_up(max_size(from, start) - start, pitch);
-             row < own.rows && start + row * pitch < to; row++)
-            cpu_cut_row(&own, plain, (uint32_t)row,
-                        work->space->pinned + work->layout.staged + start + row * pitch);
+             row < own.rows && start + row * pitch < to; row++) {
+            uint8_t *place = work->space->pinned + work->layout.staged + start + row * pitch;
+            if (range)
+                cpu_quantise_row(&own, range, (uint32_t)row, place);
+            else
+                cpu_cut_row(&own, plain, (uint32_t)row, place);
+        }
     }
 }
 
@@ -162,24 +201,35 @@ static void describe_chunk(const write_wave *work, const encode_box *box, const 
 {
     const write_layout *layout = &work->layout;
     uint8_t *pinned = work->space->pinned;
-    cut_rule rule = work->job->rule->cut;
-    size_t number = before->boxes, raw = layout->raw + before->raw;
-    ((cut_job *)(pinned + layout->cuts))[number] = (cut_job){*box, raw, (uint32_t)before->blocks};
+    size_t number = before->boxes, pitch = raw_row_bytes(work->job->rule, box);
     ((compress_job *)(pinned + layout->streams))[number] =
-        (compress_job){raw,
+        (compress_job){layout->raw + before->raw,
                        layout->outputs + before->output,
                        layout->scratch + before->scratch,
-                       (uint32_t)box_bytes(box, rule),
-                       (uint32_t)box_row_bytes(box, rule),
+                       (uint32_t)(pitch * box->full_rows),
+                       (uint32_t)pitch,
                        (uint32_t)before->portions,
                        0};
-    map_blocks(pinned + layout->cut_of_block, before->blocks, after->blocks - before->blocks,
-               number);
     map_blocks(pinned + layout->job_of_portion, before->portions,
                after->portions - before->portions, number);
     /* This is the end of an uncompressed chunk. The kernels write the ends of compressed
      * streams. */
     ((uint64_t *)(pinned + layout->ends))[number] = after->raw;
+}
+
+/* Writes the job that cuts a box, and returns the box as it is then. */
+static encode_box describe_cut(const write_wave *work, encode_box box, const write_load *before,
+                               const write_load *after)
+{
+    const write_layout *layout = &work->layout;
+    const encode_rule *rule = work->job->rule;
+    uint8_t *pinned = work->space->pinned;
+    size_t to = rule->png ? layout->outputs + before->output : layout->raw + before->raw;
+    ((cut_job *)(pinned + layout->cuts))[before->boxes] =
+        (cut_job){box, to, (uint32_t)before->cut_blocks};
+    map_blocks(pinned + layout->cut_of_block, before->cut_blocks,
+               after->cut_blocks - before->cut_blocks, before->boxes);
+    return box_packed_at(box, work->space->device + to, rule->cut.size);
 }
 
 static void describe(write_wave *work, size_t *starts)
@@ -194,43 +244,57 @@ static void describe(write_wave *work, size_t *starts)
         write_load before = sum;
         add_box(job, &box, &sum);
         starts[i] = before.staged;
-        if (!job->holder) {
-            box.data = work->space->device + work->layout.staged + before.staged;
-            box.strides[2] = job->rule->cut.size;
-            box.strides[1] = box.strides[2] * box.samples;
-            box.strides[0] = box.strides[1] * box.columns;
-        }
+        if (!job->holder)
+            box = box_packed_at(box, work->space->device + work->layout.staged + before.staged,
+                                job->rule->cut.size);
+        if (is_cut(job))
+            box = describe_cut(work, box, &before, &sum);
         if (is_jpeg(job))
-            jpeg_encode_describe(&work->jpeg, pinned, &box, i, before.blocks);
+            jpeg_encode_describe(&work->jpeg, pinned, &box, i, before.jpeg_blocks);
         else
             describe_chunk(work, &box, &before, &sum);
+        if (job->rule->png)
+            png_encode_describe(&work->png, pinned, &box, i);
     }
 }
 
-static wpx_status queue_chunks(const write_wave *work, wpx_error *error)
+static wpx_status queue_cuts(const write_wave *work, wpx_error *error)
+{
+    const workspace *space = work->space;
+    const encode_rule *rule = work->job->rule;
+    uint8_t *memory = (uint8_t *)space->device;
+    cut_args cuts = {memory, (cut_job *)(memory + work->layout.cuts),
+                     (uint32_t *)(memory + work->layout.cut_of_block), rule->cut};
+    if (is_quantised(work->job))
+        cuts.range = *rule->range;
+    return gpu_launch(space->gpu,
+                      is_quantised(work->job) ? KERNEL_quantise_boxes : KERNEL_cut_chunks,
+                      work->load.cut_blocks, CUT_THREADS, 0, space->stream, &cuts, error);
+}
+
+static wpx_status queue_compression(const write_wave *work, wpx_error *error)
 {
     const workspace *space = work->space;
     const write_layout *layout = &work->layout;
-    const gpu_compressor *compressor = compressor_of(work->job->rule);
+    const png_settings *png = work->job->rule->png;
     uint8_t *memory = (uint8_t *)space->device;
     compress_args streams = {memory, (compress_job *)(memory + layout->streams),
                              (uint32_t *)(memory + layout->job_of_portion),
                              (uint32_t)work->load.boxes, (uint32_t)work->load.portions};
-    cut_args cuts = {memory,
-                     (cut_job *)(memory + layout->cuts),
-                     (uint32_t *)(memory + layout->cut_of_block),
-                     work->job->rule->cut,
-                     streams.jobs,
-                     (fetch_job *)(memory + layout->fetches),
-                     (uint64_t *)(space->pinned + layout->ends),
-                     streams.count};
-    TRY(gpu_launch(space->gpu, KERNEL_cut_chunks, work->load.blocks, CUT_THREADS, 0, space->stream,
-                   &cuts, error));
-    if (!compressor)
-        return WPX_OK;
-    TRY(compressor->launch(space, streams, error));
+    cut_args list = {.memory = memory,
+                     .streams = streams.jobs,
+                     .fetches = (fetch_job *)(memory + layout->fetches),
+                     .ends = (uint64_t *)(space->pinned + layout->ends),
+                     .count = streams.count,
+                     .as_png = png != NULL,
+                     .preamble_size = png ? (uint32_t)png->preamble_size : 0};
+    if (png)
+        TRY(png_filter_launch(&work->png, space, streams, error));
+    TRY(compressor_of(work->job->rule)->launch(space, streams, error));
     TRY(gpu_launch(space->gpu, KERNEL_list_streams, 1, PACK_THREADS,
-                   PACK_THREADS / 32 * sizeof(uint32_t), space->stream, &cuts, error));
+                   PACK_THREADS / 32 * sizeof(uint32_t), space->stream, &list, error));
+    if (png)
+        return png_wrap_launch(&work->png, space, streams, list.fetches, layout->packed, error);
     return fetch_launch(space, layout->fetches, streams.count, layout->packed, work->load.output,
                         error);
 }
@@ -252,8 +316,10 @@ wpx_status write_wave_start(write_wave *work, wpx_error *error)
     free(starts);
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->uploaded, space->stream),
                    "copy to the GPU", error));
+    if (is_cut(work->job))
+        TRY(queue_cuts(work, error));
     if (!is_jpeg(work->job))
-        return queue_chunks(work, error);
+        return compressor_of(work->job->rule) ? queue_compression(work, error) : WPX_OK;
     return jpeg_encode_launch(&work->jpeg, space, (uint8_t *)space->device + layout->packed,
                               work->load.output, (uint64_t *)(space->pinned + layout->ends), false,
                               error);

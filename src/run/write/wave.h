@@ -3,15 +3,17 @@
 #define WPX_RUN_WRITE_WAVE_H
 
 #include "gpu/jpeg/encode/launch.h"
+#include "gpu/png/encode/launch.h"
 #include "run/write/encoder.h"
 
 /* The work of a wave. The summed load of the earlier boxes says where a box's own share begins. */
 typedef struct write_load {
     size_t boxes;
-    size_t staged;      /* pixels from the host */
-    size_t raw, blocks; /* chunks before compression, and the blocks that cut or transform them */
-    size_t output;      /* room for streams */
-    size_t scratch, portions; /* the compressor's working bytes, and its portions of work */
+    size_t staged;                  /* pixels from the host */
+    size_t raw;                     /* chunks before compression */
+    size_t cut_blocks, jpeg_blocks; /* the thread blocks that cut or quantise, and that transform */
+    size_t output;                  /* room for streams */
+    size_t scratch, portions;       /* the compressor's working bytes, and its portions of work */
 } write_load;
 
 /* Offsets in the workspace. */
@@ -27,6 +29,7 @@ typedef struct write_wave {
     write_load load;
     write_layout layout;
     jpeg_encoding jpeg;
+    png_encoding png;
     workspace *space;
 } write_wave;
 

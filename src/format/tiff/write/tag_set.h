@@ -2,7 +2,7 @@
 #ifndef WPX_FORMAT_TIFF_WRITE_TAG_SET_H
 #define WPX_FORMAT_TIFF_WRITE_TAG_SET_H
 
-#include "format/tiff/write/draft.h"
+#include "format/draft.h"
 #include "format/tiff/write/plan.h"
 
 typedef enum field_type {

@@ -1,4 +1,4 @@
-#include "format/tiff/write/draft.h"
+#include "format/draft.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -84,6 +84,18 @@ static uint32_t next_character(const char **text)
         return bytes[0];
     *text += more;
     return code;
+}
+
+void draft_utf8(draft *to, const char *text)
+{
+    while (*text) {
+        const char *start = text;
+        uint32_t code = next_character(&text);
+        if (code >= 0x80 && text == start + 1)
+            draft_add(to, (uint8_t[]){(uint8_t)(0xc0 | code >> 6), 0x80 | (code & 0x3f)}, 2);
+        else
+            draft_add(to, start, (size_t)(text - start));
+    }
 }
 
 void draft_xml(draft *to, const char *text)

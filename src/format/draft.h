@@ -1,6 +1,6 @@
 /* Bytes and text that grow as they are written. */
-#ifndef WPX_FORMAT_TIFF_WRITE_DRAFT_H
-#define WPX_FORMAT_TIFF_WRITE_DRAFT_H
+#ifndef WPX_FORMAT_DRAFT_H
+#define WPX_FORMAT_DRAFT_H
 
 #include "warpix.h"
 
@@ -22,8 +22,9 @@ void draft_print(draft *to, const char *format, ...) __attribute__((format(print
 /* Appends digits that read back as the same number, whatever the process's locale is. */
 void draft_real(draft *to, double value);
 
-/* Appends text with XML's escapes. This function and draft_escaped take UTF-8, and any byte that is
- * not part of it as Latin-1. */
+/* These append text in UTF-8, with XML's escapes, and in UTF-16. They and draft_escaped take UTF-8,
+ * and any byte that is not part of it as Latin-1. */
+void draft_utf8(draft *to, const char *text);
 void draft_xml(draft *to, const char *text);
 void draft_utf16(draft *to, const char *text);
 /* Appends text as printable ASCII, with JSON's and Java's \u escapes for the rest. */
