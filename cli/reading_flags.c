@@ -194,6 +194,19 @@ static void flag_mode(const flag_use *use)
     use->read->mode = WPX_MODE_L + parse_choice(use->flag, use->text, "L|RGB|RGBA");
 }
 
+static void flag_background(const flag_use *use)
+{
+    float levels[3];
+    size_t count = parse_floats(use->flag, use->text, levels, 3);
+    for (size_t i = 0; i < 3; i++) {
+        float level = levels[i % count];
+        if (count == 2 || level < 0 || level > 255 || level != (float)(int)level)
+            usage_error("%s takes GREY or R,G,B, from 0 to 255, not '%s'", use->flag, use->text);
+        use->read->background[i] = (uint8_t)level;
+    }
+    use->read->has_background = true;
+}
+
 static void flag_layout(const flag_use *use)
 {
     use->read->layout = WPX_LAYOUT_HWC + parse_choice(use->flag, use->text, "HWC|CHW");
@@ -303,6 +316,8 @@ static const flag_row rows[] = {
      .help = "then keep the middle; one number gives a square"},
     {"--flip", NULL, flag_flip, .help = "then mirror left to right"},
     {"--orient", NULL, flag_orient, .help = "apply the file's orientation"},
+    {"--background", "R,G,B", flag_background,
+     .help = "lay transparent pixels on this colour; one number is a grey"},
     {"--mode", "M", flag_mode, .help = "L, RGB or RGBA"},
     {"--full-depth", NULL, flag_full_depth, .help = "keep all 16 bits of a colour PNG"},
     {"--layout", "L", flag_layout, .help = "HWC or CHW"},

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "cli.h"
 
@@ -14,15 +15,22 @@ static bool is_http(const char *path)
     return strncasecmp(path, "http://", 7) == 0 || strncasecmp(path, "https://", 8) == 0;
 }
 
+static bool is_data(const char *path)
+{
+    return strncasecmp(path, "data:", 5) == 0 && strchr(path, ',') && access(path, F_OK) != 0;
+}
+
 bool is_url(const char *path)
 {
-    return is_http(path) || strncasecmp(path, "s3://", 5) == 0;
+    return is_http(path) || is_data(path) || strncasecmp(path, "s3://", 5) == 0;
 }
 
 char *shown_path(const char *path)
 {
     if (!is_url(path))
         return format_text("%s", path);
+    if (is_data(path))
+        return format_text("%.*s,...", (int)strcspn(path, ","), path);
     const char *start = strchr(path, '/') + 2;
     const char *user_end = memrchr(start, '@', strcspn(start, is_http(path) ? "/?#" : "/"));
     const char *host = user_end ? user_end + 1 : start;
@@ -32,7 +40,7 @@ char *shown_path(const char *path)
 
 char *url_file_name(const char *url)
 {
-    char *name = shown_path(url), *to = name;
+    char *name = is_data(url) ? format_text("%s", "") : shown_path(url), *to = name;
     for (const char *at = last_part(name); *at; at++) {
         if (is_http(url) && *at == '%' && isxdigit((unsigned char)at[1]) &&
             isxdigit((unsigned char)at[2])) {

@@ -21,6 +21,8 @@ def decode(body: bytes) -> torch.Tensor:
         body,
         page=0,
         orient=True,
+        other="pillow",  # GIF, AVIF, BMP and the rest
+        background=255,  # what is transparent becomes white, as on a web page
         mode="RGB",
         resize=256,
         center_crop=224,

@@ -388,8 +388,8 @@ typedef enum wpx_interpolation {
  * the call, or its job, has ended. */
 typedef struct wpx_source {
     size_t struct_size;
-    /* The bytes come from `file`, or else `path`, which may be an s3://, http:// or https:// URL,
-     * or else `reader`, or else `size` bytes at `data`. The format is told by content. */
+    /* The bytes come from `file`, or else `path`, which may be an s3://, http://, https:// or data:
+     * URL, or else `reader`, or else `size` bytes at `data`. The format is told by content. */
     const char *path;
     const void *data;
     size_t size;
@@ -610,8 +610,8 @@ typedef struct wpx_other {
     wpx_view pixels;
 } wpx_other;
 
-/* How to read. The steps apply in this order: the source's index, orient, mode, the source's
- * region, resize, center crop and flip, scaling, mean, std, dtype, layout. */
+/* How to read. The steps apply in this order: the source's index, orient, background, mode, the
+ * source's region, resize, center crop and flip, scaling, mean, std, dtype, layout. */
 typedef struct wpx_read_options {
     size_t struct_size;
     wpx_device device; /* default: that of `out`, else of a source on a GPU, else WPX_DEVICE_AUTO */
@@ -666,8 +666,8 @@ typedef struct wpx_read_options {
     int pillow_version;
 
     /* The caller's decoder, asked for several files at a time that would otherwise fail with
-     * WPX_ERROR_UNSUPPORTED, and for PNG and WebP files (see other_as_fallback). Their pixels then
-     * take the same steps. False cancels the call. */
+     * WPX_ERROR_UNSUPPORTED, and for PNG, WebP and a TIFF of PNG tiles (see other_as_fallback).
+     * Their pixels then take the same steps. False cancels the call. */
     bool (*other)(void *user, size_t count, wpx_other *const *files);
 
     wpx_io io;
@@ -681,7 +681,7 @@ typedef struct wpx_read_options {
     bool strict;
 
     /* `other` is asked only for files that cannot be read without it. By default it is also asked
-     * first for the formats that the first release left to it: all but JPEG and TIFF. */
+     * first for the formats that the first release left to it. */
     bool other_as_fallback;
     /* With other_as_fallback: `other` is still asked first for a file whose result may not be that
      * of Pillow's convert: indices and single bits without a mode, 16-bit grey with one, colour
@@ -692,6 +692,11 @@ typedef struct wpx_read_options {
     /* A 16-bit PNG with colour or alpha gives uint16. By default it gives its high bytes, as in
      * Pillow. */
     bool full_depth;
+
+    /* Lays transparent pixels on this red, green and blue before the mode applies, as Pillow's
+     * alpha_composite does. It implies WPX_MODE_RGB if there is no mode. */
+    bool has_background;
+    uint8_t background[3];
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After

@@ -17,6 +17,7 @@
 
 typedef enum helper_module {
     PY_ARRAYS,
+    PY_CHECKS,
     PY_ERRORS,
     PY_FRAMEWORKS,
     PY_OTHER,

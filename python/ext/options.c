@@ -27,6 +27,16 @@ static bool set_mode(PyObject *object, read_arguments *to)
     return ok;
 }
 
+static bool set_background(PyObject *object, read_arguments *to)
+{
+    uint8_t *colour = to->options->background;
+    PyObject *checked = call_helper(PY_CHECKS, "colour", "(sO)", "background", object);
+    bool ok = checked && PyArg_ParseTuple(checked, "bbb", &colour[0], &colour[1], &colour[2]);
+    Py_XDECREF(checked);
+    to->options->has_background = true;
+    return ok;
+}
+
 static bool set_layout(PyObject *object, read_arguments *to)
 {
     static const char *const names[] = {"HWC", "CHW", NULL};
@@ -203,8 +213,17 @@ static bool set_fallback(PyObject *object, read_arguments *to)
 static bool set_other(PyObject *object, read_arguments *to)
 {
     to->other = object;
+    if (PyUnicode_Check(object) && PyUnicode_CompareWithASCIIString(object, "pillow") == 0) {
+        to->options->other_as_fallback = true;
+        return true;
+    }
+    /* The Loader's Pillow decoder has this attribute. It gets only files that we cannot read, or
+     * would read otherwise. */
+    to->options->other_as_fallback = to->options->other_is_pillow =
+        PyObject_HasAttrString(object, "_warpix_fallback");
     return PyCallable_Check(object) ||
-           wrong_type("other must be a function from a file's bytes to an array", object);
+           wrong_type("other must be 'pillow', or a function from a file's bytes to an array",
+                      object);
 }
 
 static bool set_storage_options(PyObject *object, read_arguments *to)
@@ -267,6 +286,7 @@ static const option_row rows[] = {
     {"device", CALL, ROUTE, .set = set_device},
     {"stream", CALL, ROUTE, .set = set_stream},
     {"mode", CALL, PIXELS, .set = set_mode},
+    {"background", CALL, PIXELS, .set = set_background},
     {"layout", CALL, PIXELS, .set = set_layout},
     {"io", CALL, ROUTE, .set = set_io},
     {"orient", CALL, GEOMETRY, .set = set_orient, .unset = UNSET_BY_NOTHING},

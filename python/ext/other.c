@@ -35,7 +35,8 @@ bool ask_other(other_decoder *decoder, const wpx_read_options *options, size_t c
     Py_CLEAR(decoder->answers);
     decoder->answers = call_helper(
         PY_OTHER, "decode_all", "(ONOOK)", decoder->function, file_contents(count, files),
-        options->orient ? Py_True : Py_False, options->mode == WPX_MODE_RGBA ? Py_True : Py_False,
+        options->orient ? Py_True : Py_False,
+        options->mode == WPX_MODE_RGBA || options->has_background ? Py_True : Py_False,
         (unsigned long long)(options->max_pixels ? options->max_pixels : WPX_DEFAULT_MAX_PIXELS));
     bool ok = decoder->answers != NULL;
     for (size_t i = 0; ok && i < count; i++) {

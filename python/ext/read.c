@@ -88,10 +88,6 @@ static bool set_destination(read_call *call, PyObject *out, PyObject *allocate)
     call->options.user = call;
     call->options.progress = check_signals;
     call->options.other = call->other.function ? on_other : NULL;
-    /* The Loader's Pillow decoder has this attribute. It gets only files that we cannot read, or
-     * would read otherwise. */
-    call->options.other_as_fallback = call->options.other_is_pillow =
-        call->other.function && PyObject_HasAttrString(call->other.function, "_warpix_fallback");
     if (allocate != Py_None) {
         call->allocate = allocate;
         call->options.allocate = on_allocate;

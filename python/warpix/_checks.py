@@ -59,6 +59,15 @@ def items(name: str, value: Any, expectation: str, *lengths: int) -> tuple[Any, 
     return found
 
 
+def colour(name: str, value: Any) -> tuple[int, ...]:
+    """Red, green and blue, of which one number gives all three."""
+    is_grey = hasattr(value, "__index__") and not getattr(value, "ndim", 0)
+    levels = (
+        (value,) * 3 if is_grey else items(name, value, "a grey level or (red, green, blue)", 3)
+    )
+    return tuple(integer(f"{name}'s levels", level, 0, 255) for level in levels)
+
+
 def mapping(name: str, value: Any) -> Mapping[Any, Any]:
     if not isinstance(value, Mapping):
         raise wrong_type(name, "a dict", value)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _frameworks
+from . import _checks, _frameworks
 from ._dask_files import Opener, Reference, digest, files_at_once
 from ._errors import Error, MismatchError
 from ._file import _OPTIONS
@@ -54,6 +54,9 @@ def _block_options(given: Mapping[str, Any]) -> dict[str, Any]:
         options["device"] = _frameworks.device_name(options["device"])
     if options["to"] == "cupy" and options.get("device") == "cpu":
         raise ValueError("to='cupy' needs a GPU, but device is 'cpu'")
+    if "background" in options:
+        options["background"] = _checks.colour("background", options["background"])
+        options.setdefault("mode", "RGB")
     if "dtype" in options:
         options["dtype"] = _frameworks.dtype_name(options["dtype"])
     for name in options.keys() & {"mean", "std"}:

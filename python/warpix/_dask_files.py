@@ -86,11 +86,14 @@ os.register_at_fork(after_in_child=_cache.clear)
 class Opener:
     """How the files of one array are opened. Its repr shows no credentials."""
 
+    other = None  # for an older pickle
+
     def __init__(self, squeeze: bool, options: Mapping[str, Any]) -> None:
         self.squeeze = squeeze
         self.salvage = None if (salvage := options.get("salvage")) is None else bool(salvage)
         defaults = read.__kwdefaults__ or {}
         self.limits = tuple(options.get(name, defaults[name]) for name in FILE_LIMITS)
+        self.other = options.get("other")
         storage = options.get("storage_options")
         _sources.Resolver(storage)  # checks their type; opening a file checks the rest
         self._storage = _sessions.portable(storage)
@@ -111,7 +114,7 @@ class Opener:
     def open(self, origin: Any, name: str) -> Opened:
         # An older pickle lacks the limits that were added since.
         defaults = dict(zip(FILE_LIMITS, self.limits, strict=False), salvage=self.salvage)
-        return Opened(origin, name, self.squeeze, defaults, self._storage)
+        return Opened(origin, name, self.squeeze, defaults | {"other": self.other}, self._storage)
 
 
 class Reference:
@@ -149,7 +152,7 @@ class Reference:
     def open(self, opener: Opener) -> Opened:
         if self._held is not None:
             return self._held
-        key = self._origin, opener.squeeze, opener.salvage, opener.limits
+        key = self._origin, opener.squeeze, opener.salvage, opener.limits, opener.other
         if self.is_remote:
             slot = _cache.slot((key, opener.visit), None)
         else:

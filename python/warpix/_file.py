@@ -8,7 +8,7 @@ from ._options import FILE_LIMITS
 from ._parts import Page, Part, Parts, Series
 from ._types import Options, Source, StorageOptions
 
-_OPTIONS = {*Options.__annotations__, "to", "out"} - {"other"}
+_OPTIONS = {*Options.__annotations__, "to", "out"}
 
 
 class File(Series):
@@ -71,6 +71,7 @@ def open(
         defaults: Options of read(), for the slices and the methods of the file and of its series,
             levels and pages. With `series`, `level` or `page`, the File acts as that one.
             `max_pages`, `max_tags` and `max_metadata_bytes` hold for as long as it is open.
+            other="pillow" opens the formats that warpix does not read, by decoding them at once.
     """
     if unknown := defaults.keys() - _OPTIONS:
         raise TypeError(f"open() got an unexpected keyword argument {min(unknown)!r}")

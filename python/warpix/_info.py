@@ -1,12 +1,14 @@
 """What a file's headers say."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from . import _core
+from . import _core, _foreign, _pillow
+from ._errors import UnsupportedError
 from ._options import shortcut
+from ._rereading import rereadable
 from ._types import Source, StorageOptions
 
 
@@ -28,8 +30,22 @@ class Info:
 Info.__module__ = "warpix"
 
 
+def _of_pillow(image: Any) -> Info:
+    shape, dtype = _pillow.plain_form(image)
+    name = image.format.lower()
+    return Info(name, shape, dtype, "YXS"[: len(shape)], 1, name, _pillow.orientation(image))
+
+
 def _info(source: object, options: dict[str, Any]) -> Info:
-    fields = _core.info(source, options.get("salvage"), options, options.get("storage_options"))
+    storage_options = options.get("storage_options")
+    if with_pillow := _foreign.is_wanted(options.get("other"), "info()"):
+        source = rereadable(source)
+    try:
+        fields = _core.info(source, options.get("salvage"), options, storage_options)
+    except UnsupportedError as refusal:
+        if not with_pillow:
+            raise
+        return _foreign.examine(source, refusal, storage_options, _of_pillow)
     kind, shape, dtype, axes, page_count, compression, orientation = fields
     return Info(kind, shape, np.dtype(dtype), axes, page_count, compression, orientation)
 
@@ -43,6 +59,7 @@ def info(
     max_tags: int | None = _core.MAX_TAGS,
     max_metadata_bytes: int | None = _core.MAX_METADATA_BYTES,
     storage_options: StorageOptions | None = None,
+    other: Literal["pillow"] | None = None,
 ) -> Info:
     """Describe an image from its headers, without decoding it. Only bytes on a GPU need CUDA.
 

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import _core, _fsspec_urls, _sessions, _sources, _urls
-from ._errors import Error
+from . import _core, _foreign, _fsspec_urls, _sessions, _sources, _urls
+from ._bytes import read_bytes
+from ._errors import Error, UnsupportedError
 from ._lazy import LazyFile
 from ._types import StorageOptions
 
@@ -23,7 +25,17 @@ class Opened:
         storage_options: StorageOptions | None = None,
     ) -> None:
         salvage = defaults.get("salvage")
-        self.handle = _core.open(origin, name, salvage, defaults, storage_options)
+        with_pillow = _foreign.is_wanted(defaults.get("other"), "open()")
+        try:
+            self.handle = _core.open(origin, name, salvage, defaults, storage_options)
+        except UnsupportedError as refusal:
+            if not with_pillow:
+                raise
+            decode = partial(
+                _foreign.as_tiff, max_pixels=defaults.get("max_pixels", _core.MAX_PIXELS)
+            )
+            decoded = _foreign.examine(origin, refusal, storage_options, decode)
+            self.handle = _core.open(decoded, name, salvage, defaults, None)
         self.storage_options = _sessions.portable(storage_options)
         self._origin = origin
         self.name = name
@@ -59,6 +71,8 @@ def locate(source: object) -> tuple[object, str]:
         path = os.fsdecode(source)
         if error := _sources.path_error(path):
             raise error
+        if _urls.is_data(path):
+            return read_bytes(path, device="cpu").numpy(), _urls.printable(path)
         if _urls.scheme(path):
             return _fsspec_urls.local_path(path) or path, _urls.printable(path)
         # An empty path stays one: it names no file, rather than the current folder.

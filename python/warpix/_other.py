@@ -1,6 +1,5 @@
 """The option `other`: calls the user's decoder, and brings what it gives into one form."""
 
-import importlib
 import os
 import sys
 import threading
@@ -9,21 +8,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
+from . import _pillow
 from ._arrays import asarray
 from ._core import Array, thread_count
 from ._errors import LimitError, NoMemoryError, without_frames
 from ._frameworks import is_instance
+from ._types import Other
 
 _BYTES_PER_THREAD = 16 << 10  # fewer are decoded sooner than a thread starts
-# Pillow's modes whose array is grey or RGB, with or without alpha.
-_PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "F", "I", "I;16", "I;16L", "I;16B", "I;16N")
-_CONVERSIONS = {"1": "L", "La": "LA", "PA": "RGBA", "RGBa": "RGBA"}
 
 
 def decode_all(
-    other: Callable[[bytes], object],
+    other: Other,
     files: list[bytes],
     orient: bool,
     wants_alpha: bool,
@@ -32,6 +28,8 @@ def decode_all(
     """For each file its pixels, what `other` raised, or None if it declined."""
     answers: list[Array | BaseException | None] = [None] * len(files)
     outer = sys.exception()
+    decode: Callable[[bytes], object] = _pillow.open_image if isinstance(other, str) else other
+    keeps_key = wants_alpha or isinstance(other, str)
     waiting = deque(enumerate(files))
 
     def work() -> None:
@@ -41,7 +39,7 @@ def decode_all(
             except IndexError:
                 return
             try:
-                answers[index] = _pixels(other(data), orient, wants_alpha, max_pixels)
+                answers[index] = _pixels(decode(data), orient, keeps_key, max_pixels)
             except Exception as cause:
                 answers[index] = without_frames(cause, outer)
             except BaseException as cause:
@@ -77,21 +75,12 @@ def _thread_count(files: list[bytes]) -> int:
     return min(cores, len(files), sum(map(len, files)) // _BYTES_PER_THREAD)
 
 
-def check_size(image: Any, max_pixels: int | None) -> None:
-    """Refuses a Pillow image, which is not decoded until its pixels are asked for."""
-    if max_pixels is not None and image.width * image.height > max_pixels:
-        raise LimitError(
-            f"an image of {image.height} x {image.width} pixels is above the limit of "
-            f"{max_pixels}; max_pixels raises the limit"
-        )
-
-
-def _pixels(decoded: Any, orient: bool, wants_alpha: bool, max_pixels: int) -> Array | None:
+def _pixels(decoded: Any, orient: bool, keeps_key: bool, max_pixels: int) -> Array | None:
     if decoded is None:
         return None
     if is_instance(decoded, "PIL.Image", "Image"):
-        check_size(decoded, max_pixels)
-        decoded = np.asarray(_plain_image(decoded, orient, wants_alpha))
+        _pillow.check_size(decoded, max_pixels)
+        decoded = _pillow.plain_pixels(decoded, orient, keeps_key)
     host = asarray(decoded, "cpu").numpy()
     if host.ndim not in (2, 3) or host.size == 0:
         raise ValueError(f"its result must have the shape (H, W) or (H, W, C), not {host.shape}")
@@ -99,26 +88,12 @@ def _pixels(decoded: Any, orient: bool, wants_alpha: bool, max_pixels: int) -> A
     return asarray(host.copy())
 
 
-def _plain_image(image: Any, orient: bool, wants_alpha: bool) -> Any:
-    image.load()  # NumPy would hide an error; the mode and the transparency may also change
-    if orient:
-        image = importlib.import_module("PIL.ImageOps").exif_transpose(image)
-    keyed = "transparency" in image.info and image.mode in ("1", "L", "RGB")
-    if image.mode == "P":
-        clear = "transparency" in image.info or image.palette.mode == "RGBA"
-        return image.convert("RGBA" if clear else "RGB")
-    if keyed and wants_alpha:
-        return image.convert("RGBA")
-    if image.mode in _PLAIN_MODES:
-        return image
-    return image.convert(_CONVERSIONS.get(image.mode, "RGB"))
-
-
 def with_cause(error: Exception, causes: dict[int, Exception], index: int) -> Exception:
     """Adds what `other` raised to our own refusal, which names the source."""
-    if index not in causes:
-        return error
-    cause = causes[index]
+    return blame(error, causes[index]) if index in causes else error
+
+
+def blame(error: Exception, cause: Exception) -> Exception:
     kind = type(error)
     if isinstance(cause, MemoryError):
         kind = NoMemoryError

@@ -1,6 +1,6 @@
 """read() and read_batch()."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, SupportsIndex, TypeVar, Unpack, overload
 
@@ -11,6 +11,7 @@ from ._batch import Batch, Rows
 from ._errors import NoMemoryError
 from ._options import shortcut
 from ._types import (
+    Colour,
     ConvertibleToNumPy,
     Device,
     Index,
@@ -21,6 +22,7 @@ from ._types import (
     Library,
     Mode,
     Options,
+    Other,
     PerChannel,
     PerSource,
     RandomRegions,
@@ -163,6 +165,7 @@ def read(
     index: Index = None,
     page: SupportsIndex | None = None,
     orient: bool = False,
+    background: Colour | None = None,
     mode: Mode | None = None,
     full_depth: bool = False,
     region: Region | None = None,
@@ -184,7 +187,7 @@ def read(
     max_tags: int | None = _core.MAX_TAGS,
     max_metadata_bytes: int | None = _core.MAX_METADATA_BYTES,
     fallback: bool = True,
-    other: Callable[[bytes], object] | None = None,
+    other: Other | None = None,
     io: Io | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Any:
@@ -206,6 +209,8 @@ def read(
         index: Integers, slices, ... and None, as in NumPy. Only what they touch is read.
         page: In place of those three: one top-level TIFF page, negative from the end.
         orient: Apply the EXIF or TIFF orientation.
+        background: Lay transparent pixels on this grey level or (red, green, blue), from 0 to 255,
+            as Pillow's alpha_composite does. Implies mode="RGB".
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does, or take a JPEG's luma with "Y".
         full_depth: A 16-bit PNG with colour or alpha gives uint16, not Pillow's high bytes.
         region: (top, left, height, width), in the pixels of the level.
@@ -230,9 +235,10 @@ def read(
         max_tags: Refuse a TIFF page with more tags.
         max_metadata_bytes: Refuse a larger description, profile or other tag of a TIFF.
         fallback: False demands the GPU kernels, and is an error where they cannot run.
-        other: Turns the bytes of a format that we do not decode into an (H, W) or (H, W, C) array
-            or a Pillow image, which then takes the same steps. Threads may call it side by side.
-            It gets PNG and WebP files too, and may return None to leave one to warpix.
+        other: What reads the formats that we do not: "pillow", or a function from a file's bytes to
+            an (H, W) or (H, W, C) array or a Pillow image. The result takes the same steps. Threads
+            may call a function side by side. It gets PNG and WebP files too, and may return None
+            to leave one to warpix.
         io: How files reach the GPU: "cufile", or "posix" for pinned memory. Default: cuFile where
             it does DMA.
         storage_options: Credentials, endpoint, headers and retries for URLs, named as in s3fs.
@@ -261,6 +267,7 @@ def read_batch(
     index: Index = None,
     page: PerSource | None = None,
     orient: bool = False,
+    background: Colour | None = None,
     mode: Mode | None = None,
     full_depth: bool = False,
     region: Region | Sequence[Region | None] | RandomRegions | None = None,
@@ -282,7 +289,7 @@ def read_batch(
     max_tags: int | None = _core.MAX_TAGS,
     max_metadata_bytes: int | None = _core.MAX_METADATA_BYTES,
     fallback: bool = True,
-    other: Callable[[bytes], object] | None = None,
+    other: Other | None = None,
     io: Io | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Batch:

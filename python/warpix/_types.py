@@ -50,6 +50,8 @@ Device: TypeAlias = str | TorchDevice
 Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
 Format: TypeAlias = Literal["jpeg", "png", "tiff"]
 Mode: TypeAlias = Literal["L", "RGB", "RGBA", "Y"]
+Colour: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy
+Other: TypeAlias = Callable[[bytes], object] | Literal["pillow"]
 Io: TypeAlias = Literal["auto", "cufile", "posix"]
 StorageOptions: TypeAlias = Mapping[str, Any]
 Layout: TypeAlias = Literal["HWC", "CHW"]
@@ -86,6 +88,7 @@ class Options(TypedDict, total=False):
     page: SupportsIndex | None
     orient: bool
     full_depth: bool
+    background: Colour | None
     mode: Mode | None
     region: Region | None
     fill: float | None
@@ -106,7 +109,7 @@ class Options(TypedDict, total=False):
     max_tags: int | None
     max_metadata_bytes: int | None
     fallback: bool
-    other: Callable[[bytes], object] | None
+    other: Other | None
     io: Io | None
     storage_options: StorageOptions | None
 

@@ -22,8 +22,15 @@ def scheme(path: str) -> str | None:
     return cache[1] if cache and not os.path.lexists(path) else None
 
 
+def is_data(path: str) -> bool:
+    """Whether it is a data: URL, and not the name of a file."""
+    return path[:5].lower() == "data:" and "," in path and not os.path.exists(path)
+
+
 def public(path: str) -> str:
     """A URL without its user, password and query, which may be a signature. A path stays."""
+    if is_data(path):
+        return path[: min(path.index(","), 64)] + ",..."
     if not _URL.match(path):
         return path
     return "::".join(map(_public_link, _NEXT_LINK.split(path)))

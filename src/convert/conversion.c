@@ -78,6 +78,7 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
     wpx_read_options *reading = &c->reading;
     if (reading->out || reading->stack)
         return WRONG(error, "a conversion takes neither out nor stack");
+    reading->mode = request_mode(reading);
     reading->allocate = NULL;
     reading->progress = NULL;
     if (reading->device.kind == WPX_DEVICE_AUTO)

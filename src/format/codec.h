@@ -31,6 +31,9 @@ typedef struct codec_traits {
     bool knows_colours; /* the stream says how its colours are coded, and YCbCr comes out as RGB */
     bool may_have_luma; /* mode Y takes the luma that the stream holds, and not grey from RGB */
     bool checksummed;   /* the stream ends in a checksum of all its output */
+    /* An earlier release left this codec's files to the caller's decoder, which is still asked
+     * first. */
+    bool other_first;
 } codec_traits;
 
 extern const codec_traits codec_traits_of[CODEC_COUNT];

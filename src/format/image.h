@@ -63,7 +63,7 @@ enum {
 static inline unsigned parse_flags_for(const wpx_read_options *options)
 {
     return (options->mode != WPX_MODE_DEFAULT ? PARSE_COLOURS : 0) |
-           (options->mode == WPX_MODE_RGBA ? PARSE_ALPHA : 0) |
+           (options->mode == WPX_MODE_RGBA || options->has_background ? PARSE_ALPHA : 0) |
            (options->full_depth ? PARSE_FULL_DEPTH : 0);
 }
 

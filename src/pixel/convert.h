@@ -33,6 +33,8 @@ typedef struct convert_job {
     uint32_t bits, mode_bits;
     colour_model model;
     bool alpha, premultiplied; /* alpha is the channel after the colours */
+    bool composites;           /* the colours are laid on the background */
+    uint8_t background[3];
     bool copies;      /* samples stay, or a mode only repeats them or adds alpha; see exact_cast */
     bool unscaled;    /* scaling is left to the resize that follows */
     bool to_floats;   /* each element is a float of up to 32 bits, made of one uint8 or uint16 */
@@ -126,9 +128,15 @@ PORTABLE void model_to_rgba(const convert_job *job, const uint8_t *from, double 
             value = rgba[3] == 0 ? 0 : value * full / rgba[3];
             value = whole ? fmin(floor(value), full) : value;
         }
+        if (job->composites) {
+            double behind = job->background[i] * full / 255;
+            value = (value * rgba[3] + behind * (full - rgba[3])) / full;
+            value = whole ? floor(value + 0.5) : value;
+        }
         rgba[i] = value;
     }
-    if (job->to_channels == 1 && (colours > 1 || job->model == MODEL_PALETTE)) {
+    rgba[3] = job->composites ? full : rgba[3];
+    if (job->to_channels == 1 && (colours > 1 || job->composites || job->model == MODEL_PALETTE)) {
         double luma = (19595 * rgba[0] + 38470 * rgba[1] + 7471 * rgba[2]) / 65536;
         rgba[0] = whole ? floor(luma + 0.5) : luma;
     }

@@ -5,8 +5,8 @@
 
 /* Chooses the colour model. `whole` says that the index has left the page's samples as they are.
  * Other choices are told by count. */
-static wpx_status choose_model(const file_page *page, bool whole, convert_job *job,
-                               wpx_error *error)
+static wpx_status choose_model(const wpx_read_options *options, const file_page *page, bool whole,
+                               convert_job *job, wpx_error *error)
 {
     uint32_t count = job->from_channels;
     int photometric = page->photometric;
@@ -32,7 +32,10 @@ static wpx_status choose_model(const file_page *page, bool whole, convert_job *j
     uint32_t colours = job->model == MODEL_CMYK ? 4 : job->model == MODEL_RGB ? 3 : 1;
     bool unspecified = whole && page->extra_samples > 0 && page->alpha == ALPHA_UNSPECIFIED;
     job->premultiplied = count > colours && whole && page->alpha == ALPHA_PREMULTIPLIED;
-    job->alpha = count > colours && !unspecified && (job->to_channels == 4 || job->premultiplied);
+    job->alpha = count > colours && !unspecified &&
+                 (job->to_channels == 4 || job->premultiplied || options->has_background);
+    job->composites = job->alpha && options->has_background;
+    memcpy(job->background, options->background, sizeof job->background);
     job->from_channels = colours + job->alpha;
     job->palette = (uintptr_t)page->palette;
     /* The samples of a file of one image stay unscaled, as they do when it is read whole. */
@@ -79,7 +82,7 @@ static bool takes_samples_as_they_are(const convert_job *job)
 {
     if (job->model == MODEL_NONE)
         return true;
-    if (job->premultiplied || job->bits != job->mode_bits)
+    if (job->premultiplied || job->composites || job->bits != job->mode_bits)
         return false;
     return job->model == MODEL_GREY
                ? job->to_channels <= 3
@@ -106,7 +109,7 @@ wpx_status mode_plan(const read_request *request, const file_page *page, selecti
                     "an image's samples; mode L makes grey of it",
                     codec_traits_of[page->codec].title);
     if (options->mode != WPX_MODE_DEFAULT)
-        TRY(choose_model(page, whole, job, error));
+        TRY(choose_model(options, page, whole, job, error));
     TRY(request_check_channels(request, job->to_channels, error));
     job->to_dtype = options->dtype != WPX_DTYPE_DEFAULT ? options->dtype
                     : request->arithmetic               ? WPX_FLOAT32
@@ -118,7 +121,7 @@ wpx_status mode_plan(const read_request *request, const file_page *page, selecti
     job->copies =
         (!request->arithmetic || job->unscaled) && casts_exactly(job->from_dtype, job->to_dtype) &&
         (job->model == MODEL_NONE ||
-         (!job->premultiplied && job->bits == job->mode_bits &&
+         (!job->premultiplied && !job->composites && job->bits == job->mode_bits &&
           (job->model == MODEL_GREY || (job->model == MODEL_RGB && job->to_channels > 1))));
     job->to_floats = takes_samples_as_they_are(job) &&
                      (job->from_dtype == WPX_UINT8 || job->from_dtype == WPX_UINT16) &&

@@ -21,11 +21,12 @@ typedef struct picture {
     pixel_target target;
 } picture;
 
-/* Whether write_pixels takes such samples. Other images are read as slices. */
-static inline bool picture_takes(const image_facts *facts)
+/* Whether write_pixels can make the result of such samples. Other images are read as slices. */
+static inline bool picture_takes(const read_request *request, const image_facts *facts)
 {
     return facts->samples <= MOST_CHANNELS &&
-           (facts->dtype == WPX_UINT8 || facts->dtype == WPX_UINT16);
+           (facts->dtype == WPX_UINT8 || facts->dtype == WPX_UINT16) &&
+           !(facts->has_alpha && request->options.has_background);
 }
 
 /* Refuses a file of one image that the request rules out, however it is read. */

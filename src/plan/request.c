@@ -139,7 +139,7 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
         return WRONG(error,
                      "device, mode, layout, scaling, dtype or io is not one of its constants");
     request->luma = own->mode == WPX_MODE_Y;
-    own->mode = request->luma ? WPX_MODE_L : own->mode;
+    own->mode = request->luma ? WPX_MODE_L : request_mode(own);
     request->single = single;
     own->stack &= !single;
     if (own->max_pixels == 0)

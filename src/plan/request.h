@@ -36,6 +36,12 @@ typedef struct read_request {
 wpx_status request_make(const wpx_read_options *options, size_t count, bool single,
                         read_request *request, wpx_error *error);
 
+/* Returns the mode that the options give or imply. */
+static inline wpx_mode request_mode(const wpx_read_options *options)
+{
+    return !options->mode && options->has_background ? WPX_MODE_RGB : options->mode;
+}
+
 /* Returns the dtype of the result for a file with this many bits a sample. */
 wpx_dtype request_dtype(const read_request *request, int bits);
 

@@ -73,13 +73,21 @@ static wpx_status plan_slice_of(image *one_image, const read_call *call, wpx_fil
                                 wpx_error *error)
 {
     TRY(slice_read_of_file(call, one_image->index, file, &one_image->slice, error));
-    one_image->needs_fallback = slice_read_check_fallback(call, one_image->slice, error) != WPX_OK;
-    if (one_image->needs_fallback) {
-        slice_read_free(one_image->slice);
-        one_image->slice = NULL;
-        return WPX_ERROR_UNSUPPORTED;
+    const file_page *key = one_image->slice->plan->array.key;
+    const codec_traits *traits = &codec_traits_of[key->codec];
+    if (traits->other_first && !key->image && !one_image->left_to_other &&
+        other_goes_first(call, one_image, file_format_of(file))) {
+        one_image->left_to_other = true;
+        error_set(error, WPX_ERROR_UNSUPPORTED, "%s compression is left to other", traits->title);
+    } else {
+        one_image->needs_fallback =
+            slice_read_check_fallback(call, one_image->slice, error) != WPX_OK;
+        if (!one_image->needs_fallback)
+            return image_take_slice(one_image, call, error);
     }
-    return image_take_slice(one_image, call, error);
+    slice_read_free(one_image->slice);
+    one_image->slice = NULL;
+    return WPX_ERROR_UNSUPPORTED;
 }
 
 static wpx_status plan_slice(image *one_image, read_call *call, wpx_error *error)
@@ -113,7 +121,7 @@ static wpx_status plan_whole(image *one_image, read_call *call, const file_forma
                      (request->options.orient ? PARSE_METADATA : 0) |
                      (call->gpu ? PARSE_FOR_KERNELS : 0);
     TRY(format->parse(&one_image->source, NULL, wants, &one_image->header, error));
-    if (!picture_takes(facts))
+    if (!picture_takes(request, facts))
         return plan_slice(one_image, call, error);
     TRY(picture_plan(request, facts, &one_image->plan, error));
     TRY(work_limit_check_image(request, facts, one_image->source.size, error));

@@ -47,10 +47,11 @@ bool other_goes_first(const read_call *call, image *one_image, const file_format
     const wpx_source *source = &call->sources[one_image->index];
     if (!may_ask(call, source))
         return false;
-    /* Without the fallback, our own libraries may not take the file. */
-    if (!options->other_as_fallback || (call->gpu && options->no_fallback))
-        return true;
-    return options->other_is_pillow && is_unlike_pillow(one_image, format, source, options);
+    if (!options->other_as_fallback || !options->other_is_pillow)
+        return !options->other_as_fallback;
+    /* Without the fallback, we may refuse a file that Pillow reads. */
+    return (call->gpu && options->no_fallback && format->parse) ||
+           is_unlike_pillow(one_image, format, source, options);
 }
 
 bool other_claim(image *one_image, const read_call *call, wpx_error *error)

@@ -6,7 +6,8 @@
 #include "run/image.h"
 #include "run/wave.h"
 
-/* Whether a source of a format with `other_first` goes to the caller's decoder before we try. */
+/* Whether a source of a format or codec with `other_first` goes to the caller's decoder before we
+ * try. */
 bool other_goes_first(const read_call *call, image *one_image, const file_format *format);
 
 /* Whether an image that was refused with `error` is to wait for other_decode. It has then not yet

@@ -15,6 +15,7 @@
 #include "base/host.h"
 #include "base/sizes.h"
 #include "base/watch.h"
+#include "source/data_url.h"
 #include "source/device.h"
 #include "source/remote/store.h"
 
@@ -112,6 +113,11 @@ wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *e
         source->size = spec->size;
         return source_is_on_gpu(spec) ? gpu_open(spec->data_device.index, &source->gpu, error)
                                       : WPX_OK;
+    }
+    if (is_data_url(spec->path)) {
+        TRY(data_url_decode(spec->path, &source->loaded, &source->size, error));
+        source->data = source->loaded;
+        return WPX_OK;
     }
     struct stat facts = {0};
     TRY(open_file(spec->path, O_NONBLOCK, &source->descriptor, &facts, error));

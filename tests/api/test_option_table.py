@@ -33,7 +33,7 @@ def test_the_table_the_signatures_and_options_name_the_same_options():
     assert defaults(wx.read).keys() == table | {"to", "out"}
     batch_only = {"offsets", "lengths", "on_error", "stack"}
     assert defaults(wx.read_batch).keys() == defaults(wx.read).keys() | batch_only
-    assert defaults(wx.info).keys() == {*FILE_LIMITS, "salvage", "storage_options"}
+    assert defaults(wx.info).keys() == {*FILE_LIMITS, "salvage", "storage_options", "other"}
 
 
 def test_the_signatures_have_the_same_defaults():

@@ -181,8 +181,8 @@ def test_an_interrupt_ends_the_call(device):
 
 
 def test_it_must_be_a_function():
-    with pytest.raises(TypeError, match=r"other must be a function .* not str"):
-        wx.read(JPEG, other="pillow")
+    with pytest.raises(TypeError, match=r"other must be .pillow., or a function .* not str"):
+        wx.read(JPEG, other="opencv")
 
 
 def test_it_is_no_way_around_the_fallback_or_a_page(cuda):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, features
 
 import warpix as wx
 from support.images import jpeg, picture
@@ -36,7 +36,9 @@ def files(tmp_path):
 
 
 def assert_means(line, path):
-    want = evaluation_transform(256, 224)(Image.open(path).convert("RGB")).mean((1, 2))
+    image = Image.open(path).convert("RGBA")
+    image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    want = evaluation_transform(256, 224)(image.convert("RGB")).mean((1, 2))
     assert line.startswith(f"{path}: ")
     np.testing.assert_allclose([float(x) for x in line.split()[-3:]], want.tolist(), atol=1e-4)
 
@@ -63,6 +65,18 @@ def test_the_service(files):
             assert line.startswith(f"{path}: 400 ")
         else:
             assert_means(line, path)
+
+
+def test_the_service_takes_what_a_browser_uploads(tmp_path):
+    photo = Image.fromarray(picture(60, 91))
+    clear = Image.fromarray(picture(60, 91, 4))
+    uploads = {"a.gif": photo, "a.bmp": photo, "a.ico": clear, "a.png": clear, "a.webp": clear}
+    for name, image in (uploads | ({"a.avif": photo} if features.check("avif") else {})).items():
+        image.save(tmp_path / name)
+    paths = sorted(tmp_path.iterdir())
+    lines = run(sys.executable, EXAMPLES / "service_decode.py", *paths).stdout.splitlines()
+    for line, path in zip(lines, paths, strict=True):
+        assert_means(line, path)
 
 
 def test_the_c_program(cuda, files, tmp_path):

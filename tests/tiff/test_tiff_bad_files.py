@@ -128,7 +128,9 @@ def test_no_first_directory(data):
     assert isinstance(error_of(data, "cpu"), wx.CorruptError)
 
 
-@pytest.mark.parametrize(("number", "name"), [(34933, "png"), (50002, "jpeg.?xl"), (4242, "4242")])
+@pytest.mark.parametrize(
+    ("number", "name"), [(34934, "jpeg.?xr"), (50002, "jpeg.?xl"), (4242, "4242")]
+)
 def test_other_compressions_are_refused_by_name(device, number, name):
     error = error_of(tiffs.tiff(tiffs.page(STACK[0], tags={tiffs.COMPRESSION: number})), device)
     assert isinstance(error, wx.UnsupportedError) and re.search(name, str(error).lower()), error

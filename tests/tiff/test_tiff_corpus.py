@@ -17,7 +17,7 @@ LINES = MANIFEST.read_text().splitlines() if MANIFEST.exists() else []
 ENTRIES = [entry for entry in map(json.loads, LINES) if entry["file"].startswith("tiff/")]
 
 CPU_CODECS = {"ccitt-rle", "ccitt-g3", "ccitt-g4", "old-jpeg", "old-style-lzw", "lerc", "webp"}
-CPU_CODECS |= {"lzma", "jpeg2000", "png"}
+CPU_CODECS |= {"lzma", "jpeg2000"}
 HUGE = 1 << 30  # samples; only a machine with a GPU is sure to have the memory and the time
 LARGE = 1 << 20  # above this the stand-in driver reads each file in one test only
 # The manifest has tifffile's levels, which end where the step changes. GDAL has these too.
@@ -52,7 +52,7 @@ def is_partly_for_kernels(entry):
 
 
 def assert_may_be_refused(entry, error):
-    names = ["png"] if has(entry, "png") else []
+    names = []
     if has(entry, "jpeg", "12-bit") and turbo_major_version() < 3:
         names.append("12-bit")
     cause = str(error).replace(str(CORPUS / entry["file"]), "")
@@ -104,11 +104,7 @@ def test_series_match_the_manifest(entry):
         assert levels == listed + UNEVEN_LEVELS.get(entry["file"].rpartition("/")[2], [])
 
 
-@each(
-    entry
-    for entry in ENTRIES
-    if size(entry) <= LARGE and "tifffile+" in entry["oracle"] and not has(entry, "png")
-)
+@each(entry for entry in ENTRIES if size(entry) <= LARGE and "tifffile+" in entry["oracle"])
 def test_levels_and_slices_equal_tifffiles(entry, device):
     pytest.importorskip("imagecodecs")
     tifffile = pytest.importorskip("tifffile")

@@ -339,5 +339,5 @@ def test_damage_is_an_error_or_pixels_and_prints_nothing(codec, capfd):
 
 
 def test_other_compressions_are_refused_by_name():
-    with pytest.raises(wx.UnsupportedError, match="PNG"):
-        read(written(GREY, "png"))
+    with pytest.raises(wx.UnsupportedError, match="JPEG XL"):
+        read(written(GREY, "jpegxl"))

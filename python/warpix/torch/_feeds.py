@@ -14,8 +14,8 @@ import torch
 from numpy.typing import NDArray
 
 from .._files import is_file
+from .._rereading import rereadable
 from . import _labels
-from ._rereading import rereadable
 from ._skipped_labels import shorten
 
 Collate = Callable[[list[Any]], Any]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .. import _urls
 from .._batch import Batch
 from .._errors import CorruptError, MismatchError, hush_salvage
-from ._rereading import is_pipe
+from .._rereading import is_pipe
 
 # Decodes sources with these sample numbers, each into a tensor of its own.
 ReadApart = Callable[[Sequence[Any], NDArray[np.int64]], Batch]

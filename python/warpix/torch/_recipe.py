@@ -1,7 +1,5 @@
 """A Loader's options for read_batch, with each sample's random crop and flip."""
 
-import importlib
-import io
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -9,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _pillow
 from .._options import with_scope, with_topic
-from .._other import check_size
 from .._read import read_batch
 from .._sessions import portable
 from .._types import RandomRegions
@@ -21,16 +19,10 @@ _PARTS = with_topic("part") - {"region"}
 
 
 def decode_with_pillow(data: bytes, mode: str | None, orient: bool, max_pixels: int | None) -> Any:
-    try:
-        pillow = importlib.import_module("PIL.Image")
-    except ImportError:
-        raise ImportError(
-            "this format needs Pillow (pip install pillow), or a decoder of yours as other="
-        ) from None
-    image = pillow.open(io.BytesIO(data))
-    check_size(image, max_pixels)
+    image = _pillow.open_any(data)
+    _pillow.check_size(image, max_pixels)
     if orient:
-        image = importlib.import_module("PIL.ImageOps").exif_transpose(image)
+        image = _pillow.upright(image)
     return image.convert("L" if mode == "Y" else mode) if mode else image
 
 
@@ -80,12 +72,14 @@ class Recipe:
             if options.get("resize") is not None or options.get("region") is not None:
                 raise ValueError("random_resized_crop sets region and resize; leave those out")
             options["resize"] = _both_sides(_plain("resize", crop))
+        if options.get("background") is not None:
+            options["mode"] = options["mode"] or "RGB"
         if options["mode"] and all(options.get(name) is None for name in _PARTS):
             options["page"] = 0  # as Pillow opens a TIFF of several pages
         if options["other"] == "pillow":
             options["other"] = partial(
                 decode_with_pillow,
-                mode=options["mode"],
+                mode=options["mode"] if options.get("background") is None else "RGBA",
                 orient=options.get("orient", False),
                 max_pixels=options.get("max_pixels", 2**30),
             )

@@ -8,8 +8,8 @@
 
 /* A row has this many zeros before it, which are the two pixels to the left of its first. */
 #define MARGIN 16
-/* At level 6, libdeflate makes masks up to a fifth larger than zlib does. */
-#define DEFAULT_LEVEL 7
+/* Below this level, libdeflate makes some masks over a tenth larger than zlib's default does. */
+#define DEFAULT_LEVEL 8
 
 /* `filter` is a constant, so that the loop is vectorised. */
 PORTABLE_INLINE void apply(int filter, png_rows rows, const uint8_t *restrict own,

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/reader.h"
+#include "base/view.h"
 #include "format/png/header.h"
 
 #define IDAT_NAME 0x49444154U
@@ -178,6 +179,10 @@ static wpx_status decode(const image_stream *stream, sample_rows to, wpx_error *
 {
     const image_facts *facts = &stream->header->facts;
     byte_range data = stream->header->png.data;
+    if (facts->is_chunk && (stream->samples != facts->samples || stream->dtype != facts->dtype))
+        return FAIL(error, WPX_ERROR_CORRUPT,
+                    "its PNG has %u samples of %s, but should have %u of %s", facts->samples,
+                    dtype_name(facts->dtype), stream->samples, dtype_name(stream->dtype));
     /* An open file is parsed again for each read. */
     if (data.offset > stream->size || stream->samples > facts->samples ||
         stream->dtype != facts->dtype)

@@ -248,9 +248,11 @@ wpx_status png_parse_image(byte_source *source, const void *setup, unsigned want
                            image_header *header, wpx_error *error)
 {
     (void)setup;
+    wants |= wants & PARSE_CHUNK ? PARSE_FULL_DEPTH : 0;
     image_facts *facts = &header->facts;
     png_stream *stream = &header->png;
-    *facts = (image_facts){.codec = CODEC_PNG, .icc_is_deflated = true};
+    *facts =
+        (image_facts){.codec = CODEC_PNG, .is_chunk = wants & PARSE_CHUNK, .icc_is_deflated = true};
     stream->form = (png_form){0};
     stream->data = (byte_range){0};
     png_parser parser = {source, facts, stream, .error = error};

@@ -39,6 +39,7 @@ static const compression_facts compressions[] = {
     {34925, CODEC_LZMA, "lzma"},
     {34926, CODEC_ZSTD, "zstd"},
     {34927, CODEC_WEBP, "webp"},
+    {34933, CODEC_PNG, "png"},
     {50000, CODEC_ZSTD, "zstd"},
     {50001, CODEC_WEBP, "webp"},
     {50013, CODEC_DEFLATE, "deflate"},
@@ -56,7 +57,6 @@ static const compression_facts compressions[] = {
     REFUSED(34677, "sgilog24", "SGILog24"),
     REFUSED(34713, "nikon-nef", "Nikon NEF"),
     REFUSED(34715, "jbig2", "JBIG2"),
-    REFUSED(34933, "png", "PNG"),
     REFUSED(34934, "jpegxr", "JPEG XR"),
     REFUSED(48124, "jetraw", "Jetraw"),
     REFUSED(50002, "jpegxl", "JPEG XL"),
@@ -149,6 +149,8 @@ void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
                                        "is not supported for samples of this depth and format");
     else if (page->codec == CODEC_CCITT && (bits != 1 || page->samples != 1))
         page->obstacle = "CCITT compression is supported only for one bit per pixel";
+    else if (page->codec == CODEC_PNG && dtype != WPX_UINT8 && dtype != WPX_UINT16)
+        page->obstacle = "PNG compression is supported only for samples of uint8 and uint16";
 
     page->dtype = dtype ? dtype : WPX_UINT8;
     page->value_bits = page->bits = dtype ? (uint8_t)bits : 8;

@@ -16,9 +16,10 @@ static wpx_status check_fit(const chunk *one_chunk, const image_facts *facts, wp
 {
     const file_page *page = one_chunk->place.page;
     size_t rows = one_chunk->capacity / page_row_bytes(page);
-    if ((page->bits == 8 || page->image) && facts->samples == page->samples &&
-        facts->width >= one_chunk->extent.columns && facts->width <= page->chunk_width &&
-        facts->height >= one_chunk->extent.rows && facts->height <= 2 * rows + 256)
+    bool same_size = facts->dtype == page->dtype || (facts->dtype == WPX_UINT8 && page->bits == 8);
+    if (same_size && facts->samples == page->samples && facts->width >= one_chunk->extent.columns &&
+        facts->width <= page->chunk_width && facts->height >= one_chunk->extent.rows &&
+        facts->height <= 2 * rows + 256)
         return WPX_OK;
     return FAIL(error, WPX_ERROR_UNSUPPORTED,
                 "the kernels do not take this %d-bit %s %s of %u x %u x %u, and the fallback is "

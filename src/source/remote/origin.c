@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/sizes.h"
+#include "source/data_url.h"
 #include "source/remote/url.h"
 
 typedef struct span {
@@ -35,6 +37,11 @@ static span host_of(const char *url)
 
 const char *url_shown(const char *name, shown_name *room)
 {
+    if (is_data_url(name)) {
+        (void)snprintf(room->text, sizeof room->text, "%.*s,...",
+                       (int)min_size(strcspn(name, ","), 64), name);
+        return room->text;
+    }
     if (!url_is(name))
         return name;
     span host = host_of(name);

@@ -1,10 +1,10 @@
-"""Sources that give their bytes only once, although finding odd images may read them twice."""
+"""Sources that give their bytes only once, for callers that may have to read them twice."""
 
 import os
 from contextlib import suppress
 from typing import Any
 
-from .._core import Part
+from ._core import Part
 
 
 class _Recording:

@@ -1,0 +1,73 @@
+#include "source/data_url.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+#define BASE64_MARK ";base64"
+
+bool is_data_url(const char *path)
+{
+    return strncasecmp(path, "data:", 5) == 0 && strchr(path, ',') && access(path, F_OK) != 0;
+}
+
+static size_t unescape(const char *text, uint8_t *to)
+{
+    for (size_t size = 0;; text++) {
+        size_t plain = strcspn(text, "%#");
+        memcpy(to + size, text, plain);
+        size += plain;
+        text += plain;
+        if (*text != '%')
+            return size;
+        bool escape = isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]);
+        to[size++] = escape ? (uint8_t)strtol((char[]){text[1], text[2], '\0'}, NULL, 16) : '%';
+        text += escape ? 2 : 0;
+    }
+}
+
+/* Decodes in place. It takes both of RFC 4648's alphabets, white space, and missing padding. */
+static wpx_status decode_base64(uint8_t *bytes, size_t *size, wpx_error *error)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    int8_t values[256];
+    memset(values, -1, sizeof values);
+    for (int8_t i = 0; i < 64; i++)
+        values[(uint8_t)digits[i]] = i;
+    values['-'] = values['+'];
+    values['_'] = values['/'];
+    size_t length = *size, done = 0;
+    uint32_t bits = 0, count = 0;
+    bool padded = false;
+    for (size_t i = 0; i < length; i++) {
+        if (values[bytes[i]] >= 0 && !padded) {
+            bits = bits << 6 | (uint32_t)values[bytes[i]];
+            count += 6;
+            if (count >= 8)
+                bytes[done++] = (uint8_t)(bits >> (count -= 8));
+        } else if (bytes[i] == '=') {
+            padded = true;
+        } else if (!bytes[i] || !strchr(" \t\n\f\r", bytes[i])) {
+            return FAIL(error, WPX_ERROR_CORRUPT, "its base64 is invalid at character %zu", i);
+        }
+    }
+    *size = done;
+    return WPX_OK;
+}
+
+wpx_status data_url_decode(const char *url, uint8_t **bytes, size_t *size, wpx_error *error)
+{
+    const char *comma = strchr(url, ',');
+    size_t mark = strlen(BASE64_MARK);
+    *bytes = malloc(strlen(comma));
+    if (!*bytes)
+        return FAIL_MEMORY(error);
+    *size = unescape(comma + 1, *bytes);
+    bool base64 =
+        (size_t)(comma - url) >= mark && strncasecmp(comma - mark, BASE64_MARK, mark) == 0;
+    return base64 ? decode_base64(*bytes, size, error) : WPX_OK;
+}
