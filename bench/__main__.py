@@ -4,7 +4,8 @@ A time is the median of warm Python calls, with the result's allocation and the 
 previous one: for JPEG from bytes in ordinary memory to RGB arrays, for TIFF from a file in the page
 cache to its array. Building the TIFF files needs OpenCV, and imagecodecs or pyarrow. The peers need
 CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcomp-cu13 5, and
-`training` needs torchvision. The group `remote` needs no GPU, and has rasterio as its peer.
+`training` needs torchvision. The peers of the group `web` need nvidia-nvimgcodec-cu13 and
+nvidia-dali-cuda130. The group `remote` needs no GPU, and has rasterio as its peer.
 The group `encode` goes from GPU arrays to bytes on the host, and needs OpenCV to check its files.
 The group `soak` runs only when it is named: it looks for faults in long runs, and needs PyTorch.
 The exit status is 1 if a pixel is wrong or a peer failed.
@@ -34,7 +35,6 @@ from bench import (
     sources,
     startup,
     turbo,
-    web,
     workloads,
 )
 from bench.encode import inputs as encode_inputs
@@ -46,10 +46,12 @@ from bench.tiff import files as tiff_files
 from bench.tiff import ours as tiff_ours
 from bench.tiff import report as tiff_report
 from bench.timing import Row
+from bench.web import codecs as web_codecs
+from bench.web import inputs as web
 
 GROUPS = {
     "jpeg": list(workloads.ALL),
-    "web": list(web.ALL),
+    "web": web.ALL,
     "tiff": tiff_files.ALL,
     "tiff_table": tiff_files.TABLE,
     "tiff_hard": tiff_files.HARD,
@@ -69,7 +71,8 @@ PEERS = [
     *child.ENCODERS,
     "dataloader",
     "rasterio",
-    web.PEER,
+    *child.WEB_CODECS,
+    "dali",
 ]
 
 
@@ -150,6 +153,25 @@ def time_jpeg(run: Run, names: list[str], peers: list[str]) -> None:
         run.facts[name] = ours.watch_scratch(name, workloads.ALL[name]())
         print(report.scratch_line(run.facts[name]), flush=True)
         run.save()
+
+
+def time_web(run: Run, names: list[str], peers: list[str]) -> None:
+    inputs = {}
+    for name in names:
+        run.step(f"{name}, checked against Pillow")
+        if name in web.DECODED:
+            inputs[name] = web.DECODED[name]()
+            run.add(web_codecs.time_decoding(name, inputs[name]))
+        elif name == web.ENCODED:
+            inputs[name] = web.DECODED["png_1024"]()
+            run.add(web_codecs.time_encoding(inputs[name]))
+    wx.release_scratch()
+    for case in child.WEB_CODECS:
+        if inputs and case in peers:
+            run.add_peer(case, inputs)
+    for case in child.LOADERS:
+        if web.LOADER in names and (case == "loader" or case in peers):
+            run.add_peer(case, {"files": web.for_loader()})
 
 
 def time_tiff(run: Run, names: list[str], peers: list[str], folder: Path) -> None:
@@ -258,9 +280,8 @@ def main() -> int:
     run.save()
     if names := [name for name in arguments.workload if name in GROUPS["jpeg"]]:
         time_jpeg(run, names, arguments.peer)
-    for name in [name for name in arguments.workload if name in web.ALL]:
-        run.step(f"{name}, checked against Pillow")
-        run.add(web.time_workload(name, web.PEER in arguments.peer))
+    if names := [name for name in arguments.workload if name in GROUPS["web"]]:
+        time_web(run, names, arguments.peer)
     if names := [name for name in arguments.workload if name in GROUPS["tiff"]]:
         with tempfile.TemporaryDirectory() as folder:
             time_tiff(run, names, arguments.peer, arguments.files or Path(folder))

@@ -16,6 +16,7 @@ from bench.encode import nvtiff as nvtiff_encoder
 from bench.encode import peers as encoders
 from bench.tiff import libtiff, nvtiff
 from bench.timing import Row
+from bench.web import codecs, loaders
 from bench.workloads import ORDINARY
 
 CASES = ["turbo", *(f"nvjpeg:{backend}" for backend in nvjpeg.BACKENDS), "torch"]
@@ -25,6 +26,8 @@ ENCODERS = {
     "encode:libtiff": encoders.time_libtiff,
     "encode:nvtiff": nvtiff_encoder.time_nvtiff,
 }
+WEB_CODECS = {"opencv": codecs.time_opencv, "nvimagecodec": codecs.time_nvimagecodec}
+LOADERS = {"loader": loaders.time_ours, "dali": loaders.time_dali}
 TIME_LIMIT = 45
 TRAINING_TIME_LIMIT = 100
 TRAINING_CORES = 4
@@ -43,7 +46,7 @@ def _run(case: str, workload_file: Path) -> tuple[list[Row], str | None]:
     command = [sys.executable, "-m", "bench.child", case, str(workload_file)]
     root = Path(__file__).resolve().parent.parent
     limit, cores = TIME_LIMIT, os.sched_getaffinity(0)
-    if case == "training":
+    if case == "training" or case in LOADERS:
         # The child inherits this, so every library in it sizes its threads for these cores.
         os.sched_setaffinity(0, sorted(cores)[:TRAINING_CORES])
         limit = TRAINING_TIME_LIMIT
@@ -65,6 +68,10 @@ def _rows(case: str, workloads: dict[str, Any]) -> Iterator[Row]:
         yield from TIFF_CASES[case](workloads)
     elif case in ENCODERS:
         yield from ENCODERS[case](workloads)
+    elif case in WEB_CODECS:
+        yield from WEB_CODECS[case](workloads)
+    elif case in LOADERS:
+        yield from LOADERS[case](**workloads)
     elif case == "turbo":
         yield from turbo.time_turbo(workloads)
     elif case == "training":

@@ -13,8 +13,9 @@ Member = griffe.Object | griffe.Alias
 
 # Only warpix makes these, so their constructors are not public.
 MADE_BY_WARPIX = {"Batch", "File", "Page", "Series"}
-# (parameter, released default, present default), where the released one gave a wrong result.
-CORRECTED_DEFAULTS = {("salvage", "False", "None")}
+# (parameter, released default, present default), where the released one gave a wrong result, or
+# both give the same results.
+CORRECTED_DEFAULTS = {("salvage", "False", "None"), ("prefetch", "2", "_AT_LEAST_TWO")}
 BY_KEYWORD = {griffe.ParameterKind.positional_or_keyword, griffe.ParameterKind.keyword_only}
 
 

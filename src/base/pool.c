@@ -210,6 +210,19 @@ void pool_finish(task *work)
     }
 }
 
+bool pool_has_ended(const task *work)
+{
+    return atomic_load(&work->unfinished) == 0;
+}
+
+bool pool_has_waiting_steps(const task *work)
+{
+    pthread_mutex_lock(&pool.lock);
+    bool waiting = !pool_has_ended(work) && work->next_step < work->steps;
+    pthread_mutex_unlock(&pool.lock);
+    return waiting;
+}
+
 void pool_run(task *work)
 {
     if (work->steps == 1) {

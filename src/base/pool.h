@@ -24,6 +24,10 @@ void pool_post(task *work);
 /* Runs steps on this thread too, and returns when all have ended. */
 void pool_finish(task *work);
 
+/* Whether all of a posted task's steps have ended, and whether some have not begun. */
+bool pool_has_ended(const task *work);
+bool pool_has_waiting_steps(const task *work);
+
 /* Calls pool_post and pool_finish; a lone step runs on this thread and wakes nobody. */
 void pool_run(task *work);
 

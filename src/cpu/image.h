@@ -29,6 +29,11 @@ typedef struct image_stream {
     uint32_t max_scans;
 } image_stream;
 
+/* Does the serial part of decoding on the thread pool, and leaves at `to` what the codec's kernels
+ * make pixels of. The stream begins at `base` in the source. Damage is passed on to the kernels. */
+typedef wpx_status entropy_decoder(const image_header *header, const byte_source *source,
+                                   size_t base, uint8_t *to, wpx_error *error);
+
 typedef struct image_decoder {
     image_parser *parse;
     /* Refuses an image that the linked library cannot decode. NULL if it decodes all. */

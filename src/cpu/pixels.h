@@ -2,15 +2,9 @@
 #ifndef WPX_CPU_PIXELS_H
 #define WPX_CPU_PIXELS_H
 
+#include "cpu/clones.h"
 #include "cpu/image.h"
 #include "plan/picture.h"
-
-/* Plain x86-64 has no byte shuffle. A clone's resolver would run before ThreadSanitizer starts. */
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define WITH_SHUFFLES __attribute__((target_clones("avx2", "default")))
-#else
-#define WITH_SHUFFLES
-#endif
 
 /* Whether the target is just rows of the decoder's samples, which `rows` then describes. */
 bool cpu_pixels_direct(const read_request *request, const picture *plan, sample_rows *rows);

@@ -24,6 +24,7 @@ typedef struct image_facts {
     bool inverted;    /* the decoders give four inks inverted, as JPEG files store them */
     bool has_luma;    /* the colours are coded as YCbCr, and the decoders can give Y alone */
     bool progressive; /* decoding keeps coefficients for the whole image */
+    bool hybrid;      /* the scheduler has left the entropy-coded data to the CPU's threads */
     /* Set if the data, of `data_bytes`, is too short for the image, whatever it holds. */
     bool too_short;
     size_t data_bytes;

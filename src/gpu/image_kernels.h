@@ -24,6 +24,7 @@ typedef struct image_wish {
 typedef struct image_load {
     size_t ranges;     /* of the stream, which are staged one after another */
     bool long_running; /* a few threads decode it for long; such images get waves of their own */
+    bool hybrid;       /* what is staged is the result of the codec's entropy_decoder */
     union {
         jpeg_load jpeg;
         png_load png;

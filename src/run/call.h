@@ -52,6 +52,7 @@ typedef struct read_call {
     /* The watch of the call that made this one, as a conversion does. */
     watch *outer;
     atomic_size_t fetched_bytes; /* the total size of the remote files that are decoded whole */
+    atomic_size_t hybrid_bytes;  /* the total size of the images that take the route hybrid */
     read_request request;
 } read_call;
 

@@ -3,6 +3,7 @@
 
 #include "cpu/chunks/decoders.h"
 #include "cpu/jpeg/decode.h"
+#include "cpu/jpeg/progression.h"
 #include "cpu/jpeg_2000/decode.h"
 #include "cpu/png/decode.h"
 #include "cpu/rows.h"
@@ -38,6 +39,7 @@ const codec codec_table[CODEC_COUNT] = {
     [CODEC_LZMA] = {.cpu.bytes = decode_lzma},
     [CODEC_JPEG] = {.cpu.image = &cpu_jpeg,
                     .image_kernels = &gpu_jpeg,
+                    .hybrid = cpu_jpeg_decode_scans,
                     .most_bytes_per_byte = JPEG_HIGHEST_RATIO},
     [CODEC_OLD_JPEG] = {.cpu.chunk = decode_old_jpeg, .most_bytes_per_byte = JPEG_HIGHEST_RATIO},
     [CODEC_JPEG_2000] = {.cpu.image = &cpu_jpeg_2000, .held_per_sample = 4},

@@ -19,6 +19,7 @@ typedef struct codec {
     /* At most one of these two is set. Without either, the library decodes on both routes. */
     const gpu_codec *stream_kernels;
     const image_kernels *image_kernels;
+    entropy_decoder *hybrid; /* for a large progressive image, or NULL */
     const cpu_compressor *cpu_encoder;
     const gpu_compressor *gpu_encoder;
 
@@ -47,13 +48,15 @@ static inline bool codec_stages_chunks(codec_id id)
     return id == CODEC_NONE || codec_table[id].stream_kernels;
 }
 
-/* Work shares a wave only with work of its own kind. Each codec has four kinds, and the direct ones
+/* Work shares a wave only with work of its own kind. Each codec has six kinds, and the direct ones
  * come last. */
-#define WAVE_KINDS (4 * CODEC_COUNT)
+#define WAVE_KINDS (6 * CODEC_COUNT)
 
-static inline int wave_kind(codec_id id, bool long_running, bool direct)
+/* `load` is that of an image, or NULL. */
+static inline int wave_kind(codec_id id, const image_load *load, bool direct)
 {
-    return 2 * (int)id + long_running + direct * WAVE_KINDS / 2;
+    int pace = !load ? 0 : load->hybrid ? 2 : load->long_running;
+    return 3 * (int)id + pace + direct * WAVE_KINDS / 2;
 }
 
 /* The codec that a writing option names. */

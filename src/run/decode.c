@@ -2,7 +2,12 @@
 #include "run/decode.h"
 
 #include "base/error.h"
+#include "base/pool.h"
 #include "run/work_limit.h"
+
+/* A block decodes a progressive file of this size in about 20 ms on an H100. */
+#define SMALLEST_HYBRID (256 * KIB)
+#define CORE_TO_BLOCK_RATIO 3
 
 wpx_status decode_refuse_codec(const char *compression, const char *format, wpx_error *error)
 {
@@ -19,7 +24,22 @@ wpx_status decode_refuse_size(wpx_error *error)
                 scratch_limit());
 }
 
-wpx_status decode_measure(const read_call *call, image_header *header, const picture *plan,
+/* Whether the CPU's threads should decode an image's scans. A block of the GPU takes several times
+ * as long for them as one core, but there are hundreds of blocks. So the cores take large images,
+ * for as long as all that they have taken ends before a block would have ended this one. */
+static bool suits_cores(read_call *call, const image_facts *facts)
+{
+    if (!facts->progressive || !codec_table[facts->codec].hybrid ||
+        call->request.options.no_fallback || facts->data_bytes < SMALLEST_HYBRID)
+        return false;
+    size_t room = facts->data_bytes * CORE_TO_BLOCK_RATIO * (size_t)pool_threads();
+    for (size_t taken = call->hybrid_bytes; taken + facts->data_bytes <= room;)
+        if (atomic_compare_exchange_weak(&call->hybrid_bytes, &taken, taken + facts->data_bytes))
+            return true;
+    return false;
+}
+
+wpx_status decode_measure(read_call *call, image_header *header, const picture *plan,
                           size_t batch_count, decode_load *load, size_t *staged_bytes,
                           wpx_error *error)
 {
@@ -29,6 +49,7 @@ wpx_status decode_measure(const read_call *call, image_header *header, const pic
         return decode_refuse_codec(facts->compression, codec_traits_of[facts->codec].title, error);
     image_wish wish = {&call->gpu->traits, batch_count, picture_box(plan),
                        work_limit_most_scans(&call->request, (size_t)facts->width * facts->height)};
+    load->coded.hybrid = header->facts.hybrid = suits_cores(call, facts);
     load->kernels = kernels;
     load->images = 1;
     load->pixel_blocks = pixel_blocks(plan);

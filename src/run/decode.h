@@ -23,7 +23,7 @@ typedef struct decode_layout {
 
 /* Measures the plan's box of an image, or says why the kernels do not take it. The message suits a
  * call that has the fallback turned off. `batch_count` images are to be decoded together. */
-wpx_status decode_measure(const read_call *call, image_header *header, const picture *plan,
+wpx_status decode_measure(read_call *call, image_header *header, const picture *plan,
                           size_t batch_count, decode_load *load, size_t *staged_bytes,
                           wpx_error *error);
 
@@ -71,13 +71,16 @@ typedef struct decode_place {
 /* Writes the jobs of an image that the kernels decode to the plan's target. */
 void decode_describe(const image_header *header, const picture *plan, const decode_place *place);
 
-/* Copies the image's staged bytes from `from` to `to` to their places after `staged`. */
+/* Copies the image's staged bytes from `from` to `to` to their places after `staged`. Those of
+ * a hybrid image are all made by the call that starts at 0. */
 static inline wpx_status decode_stage(direct_reader *direct, const image_header *header,
                                       const byte_source *source, size_t base, size_t from,
                                       size_t to, uint8_t *staged, wpx_error *error)
 {
-    return codec_table[header->facts.codec].image_kernels->stage(direct, header, source, base, from,
-                                                                 to, staged, error);
+    const codec *row = &codec_table[header->facts.codec];
+    if (header->facts.hybrid)
+        return from == 0 ? row->hybrid(header, source, base, staged, error) : WPX_OK;
+    return row->image_kernels->stage(direct, header, source, base, from, to, staged, error);
 }
 
 /* Writes what all images share. Call it before the upload. */

@@ -38,16 +38,17 @@ void image_take_cpu_route(image *one_image)
 }
 
 /* Puts the image on the GPU route, or says why the kernels cannot take it. */
-static wpx_status take_gpu_route(image *one_image, const read_call *call, wpx_error *error)
+static wpx_status take_gpu_route(image *one_image, read_call *call, wpx_error *error)
 {
     whole_load *load = &one_image->load;
     *load = (whole_load){0};
     TRY(decode_measure(call, &one_image->header, &one_image->plan, call->count, &load->decode,
                        &load->staged_bytes, error));
-    load->direct = one_image->source.gpu == call->gpu ||
-                   direct_chosen(call->gpu, call->request.options.io, &one_image->source);
-    load->kind = (uint16_t)wave_kind(one_image->header.facts.codec, load->decode.coded.long_running,
-                                     load->direct);
+    load->direct = !load->decode.coded.hybrid &&
+                   (one_image->source.gpu == call->gpu ||
+                    direct_chosen(call->gpu, call->request.options.io, &one_image->source));
+    load->kind =
+        (uint16_t)wave_kind(one_image->header.facts.codec, &load->decode.coded, load->direct);
     if (one_image->plan.resized)
         resized_measure(one_image);
     if (!load_fits(load, &call->request))

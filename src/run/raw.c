@@ -65,8 +65,7 @@ static wpx_status start_waves(wave_queue *waves, raw_wave whole, wpx_error *erro
         next.to += done;
         next.size = min_size(most, whole.size - done);
         size_t staged = whole.direct ? 1 : next.size;
-        TRY(waves_make_room(waves, PACE_OF_LINK, (scratch_need){staged, 1}, &next.base.space,
-                            error));
+        TRY(waves_make_room(waves, PACE_OF_LINK, (scratch_need){staged, 1}, &next.base, error));
         raw_wave *one_wave = malloc(sizeof *one_wave);
         if (!one_wave && next.base.space)
             scratch_return(next.base.space);

@@ -1,7 +1,7 @@
 /* Drives a reading call from its sources to its batch. The calling thread takes the sources a group
  * at a time: it has their headers read on the pool, places their results, and cuts them into waves.
- * It then moves on while the waves are staged, uploaded and decoded, and comes back to retire the
- * oldest when it needs the room. So the memory of a call does not grow with its length, but for the
+ * It then moves on while the waves are staged, uploaded and decoded, and comes back to retire
+ * one when it needs the room. So the memory of a call does not grow with its length, but for the
  * results. */
 #include "run/schedule.h"
 
@@ -168,12 +168,12 @@ static wpx_status start_slices(scheduler *state, image_group *group)
 
 static int compare_longest_first(const void *first, const void *second)
 {
-    size_t a = (*(image *const *)first)->load.staged_bytes;
-    size_t b = (*(image *const *)second)->load.staged_bytes;
-    return (a < b) - (a > b);
+    const image *one = *(image *const *)first, *other = *(image *const *)second;
+    size_t a = one->load.staged_bytes, b = other->load.staged_bytes;
+    return a != b ? (a < b) - (a > b) : (one > other) - (one < other);
 }
 
-/* Brings the images that may share a wave together. */
+/* Brings the images that may share a wave together, and puts the slow ones first. */
 static void sort_by_kind(image **chosen, size_t count)
 {
     for (size_t sorted = 0; sorted < count;) {
@@ -187,7 +187,7 @@ static void sort_by_kind(image **chosen, size_t count)
                 chosen[sorted++] = one_image;
             }
         }
-        if (chosen[first]->load.decode.coded.long_running)
+        if (chosen[first]->way == WAY_CPU || chosen[first]->load.decode.coded.long_running)
             qsort((void *)(chosen + first), sorted - first, sizeof *chosen, compare_longest_first);
     }
 }

@@ -1,4 +1,4 @@
-/* Starts a call's waves, limits how many are under way, and retires them in order. */
+/* Starts a call's waves, limits how many are under way, and retires them. */
 #include "run/wave.h"
 
 #include "base/error.h"
@@ -38,6 +38,7 @@ void waves_start(wave_queue *waves, wave *one_wave, size_t steps, bool now)
     waves->newest = one_wave;
     waves->count++;
     waves->items += one_wave->items;
+    waves->quick += one_wave->pace == PACE_OF_LINK;
     one_wave->call = waves->call;
     one_wave->steps =
         (task){.run = run_step, .context = one_wave, .steps = steps, .owner = waves->call};
@@ -63,11 +64,14 @@ static wpx_status finish(wave *one_wave, wpx_error *error)
     return entered != WPX_OK ? entered : drained;
 }
 
-wpx_status waves_retire(wave_queue *waves, wpx_error *error)
+/* Retires the wave after `before`, or the oldest if that is NULL. */
+static wpx_status retire_after(wave_queue *waves, wave *before, wpx_error *error)
 {
-    wave *one_wave = waves->oldest;
+    wave **link = before ? &before->next : &waves->oldest, *one_wave = *link;
     workspace *space = one_wave->space;
-    waves->oldest = one_wave->next;
+    *link = one_wave->next;
+    waves->newest = one_wave->next ? waves->newest : before;
+    waves->quick -= one_wave->pace == PACE_OF_LINK;
     waves->count--;
     waves->items -= one_wave->items;
     wpx_status finished = finish(one_wave, error);
@@ -78,6 +82,44 @@ wpx_status waves_retire(wave_queue *waves, wpx_error *error)
     return finished != WPX_OK ? finished : landed;
 }
 
+wpx_status waves_retire(wave_queue *waves, wpx_error *error)
+{
+    return retire_after(waves, NULL, error);
+}
+
+static bool has_ended(const wave *one_wave)
+{
+    if (!pool_has_ended(&one_wave->steps) || !one_wave->space)
+        return pool_has_ended(&one_wave->steps);
+    if (gpu_enter(one_wave->call->gpu, NULL) != WPX_OK)
+        return false;
+    bool idle = cuda.stream_query(one_wave->space->stream) == 0;
+    gpu_leave();
+    return idle;
+}
+
+/* Retires the wave that is likely to cost the least wait: the first that has ended or is quick,
+ * else one that this thread can help to decode, else the oldest. */
+static wpx_status retire_soonest(wave_queue *waves, wpx_error *error)
+{
+    wave *before = NULL, *chosen = NULL;
+    bool can_help = false;
+    for (wave *each = waves->oldest; each; before = each, each = each->next) {
+        if (before && each->steps.steps == 0)
+            continue;
+        if (each->pace == PACE_OF_LINK || has_ended(each)) {
+            chosen = before;
+            break;
+        }
+        if (!can_help && each->pace == PACE_OF_CORES && pool_has_waiting_steps(&each->steps)) {
+            can_help = true;
+            chosen = before;
+        }
+    }
+    TRY(retire_after(waves, chosen, error));
+    return call_report_progress(waves->call, error);
+}
+
 wpx_status waves_drain(wave_queue *waves, wpx_error *error)
 {
     while (waves->oldest)
@@ -85,19 +127,21 @@ wpx_status waves_drain(wave_queue *waves, wpx_error *error)
     return WPX_OK;
 }
 
-wpx_status waves_make_room(wave_queue *waves, wave_pace pace, scratch_need need, workspace **space,
+wpx_status waves_make_room(wave_queue *waves, wave_pace pace, scratch_need need, wave *next,
                            wpx_error *error)
 {
     size_t least_items = pace == PACE_OF_CORES   ? ITEMS_PER_THREAD * (size_t)pool_threads()
                          : pace == PACE_OF_SCANS ? PROGRESSIONS_IN_FLIGHT
                                                  : 0;
-    while (waves->oldest && waves->count >= WAVES_IN_FLIGHT && waves->items >= least_items) {
-        TRY(waves_retire(waves, error));
-        TRY(call_report_progress(waves->call, error));
-    }
-    *space = NULL;
-    return waves->call->gpu ? waves_take_workspace(waves, waves->call->gpu, need, space, error)
-                            : WPX_OK;
+    while (waves->oldest &&
+           (pace == PACE_OF_LINK ? waves->quick : waves->count) >= WAVES_IN_FLIGHT &&
+           waves->items >= least_items)
+        TRY(retire_soonest(waves, error));
+    next->pace = pace;
+    next->space = NULL;
+    return waves->call->gpu
+               ? waves_take_workspace(waves, waves->call->gpu, need, &next->space, error)
+               : WPX_OK;
 }
 
 wpx_status waves_take_workspace(wave_queue *waves, gpu_context *gpu, scratch_need need,
@@ -109,7 +153,6 @@ wpx_status waves_take_workspace(wave_queue *waves, gpu_context *gpu, scratch_nee
         gpu_leave();
         if (status != WPX_OK || *space || !waves->oldest)
             return status;
-        TRY(waves_retire(waves, error));
-        TRY(call_report_progress(waves->call, error));
+        TRY(retire_soonest(waves, error));
     }
 }

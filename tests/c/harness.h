@@ -183,4 +183,22 @@ static inline wpx_array *filled(wpx_device device, size_t size, uint8_t value)
     return array;
 }
 
+/* Copies a progressive JPEG, with comments before its last scan that make it large enough for the
+ * route hybrid. The caller frees the copy. */
+static inline uint8_t *pad_for_hybrid(const uint8_t *file, size_t *size)
+{
+    enum { COMMENT_BYTES = 0x10001, PADDING = 4 * COMMENT_BYTES };
+    size_t last = *size < 2 ? 0 : *size - 2;
+    while (last > 0 && memcmp(file + last, "\xff\xda", 2) != 0)
+        last--;
+    uint8_t *padded = calloc(*size + PADDING, 1);
+    CHECK(padded != NULL);
+    memcpy(padded, file, last);
+    for (size_t at = 0; at < PADDING; at += COMMENT_BYTES)
+        memcpy(padded + last + at, (uint8_t[]){0xff, 0xfe, 0xff, 0xff}, 4);
+    memcpy(padded + last + PADDING, file + last, *size - last);
+    *size += PADDING;
+    return padded;
+}
+
 #endif

@@ -17,6 +17,8 @@ typedef struct {
     unsigned long progressive_size;
     wpx_array *picture, *planes, *jpeg_bytes, *tiff_bytes; /* on the device */
     wpx_array *slide_bytes;
+    uint8_t *hybrid;
+    size_t hybrid_size;
     wpx_file *tiff, *slide; /* the second has JPEG tiles */
 } task_inputs;
 
@@ -106,6 +108,15 @@ static wpx_status read_progressive_jpeg(task_run *run)
                          .data = run->in->progressive,
                          .size = run->in->progressive_size};
     return digest_read(run, &source, options_for(run->in->device));
+}
+
+static wpx_status read_hybrid_jpeg(task_run *run)
+{
+    wpx_source source = {
+        .struct_size = sizeof source, .data = run->in->hybrid, .size = run->in->hybrid_size};
+    wpx_read_options options = options_for(run->in->device);
+    options.no_fallback = false;
+    return digest_read(run, &source, options);
 }
 
 static wpx_status read_resized_jpegs(task_run *run)
@@ -379,6 +390,7 @@ static const task TASKS[] = {TASK(read_one_jpeg),
                              TASK(append_to_imagej),
                              TASK(convert_ome),
                              TASK(read_progressive_jpeg),
+                             TASK(read_hybrid_jpeg),
                              TASK(read_patches_backwards),
                              TASK(stack_many_converted_patches)};
 
@@ -419,6 +431,8 @@ static void make_progressive(task_inputs *in)
     }
     jpeg_finish_compress(&jpeg);
     jpeg_destroy_compress(&jpeg);
+    in->hybrid_size = in->progressive_size;
+    in->hybrid = pad_for_hybrid(in->progressive, &in->hybrid_size);
 }
 
 /* `bytes` must outlive it. */
@@ -468,6 +482,7 @@ static void free_inputs(task_inputs *in)
     wpx_file_release(in->slide);
     wpx_array_release(in->slide_bytes);
     free(in->progressive);
+    free(in->hybrid);
     CHECK(unlink(in->tiff_path) == 0 && rmdir(in->folder) == 0);
 }
 

@@ -50,3 +50,24 @@ verdict compare_routes(const wpx_source *source, wpx_read_options options)
     wpx_array_release(on_gpu);
     return result;
 }
+
+verdict compare_hybrid_route(const wpx_source *source)
+{
+    wpx_read_options options = WPX_INIT(wpx_read_options);
+    options.device = (wpx_device){WPX_DEVICE_CUDA, 0};
+    options.max_pixels = MOST_PIXELS;
+    wpx_array *array, *copy;
+    wpx_error error;
+    if (!succeeded(wpx_read(source, &options, &array, &error), &error))
+        return REFUSED;
+    verdict result = REFUSED;
+    if (wpx_array_route(array) == WPX_ROUTE_HYBRID) {
+        wpx_array *on_cpu = read_cleanly(source, options, CPU);
+        CHECK(on_cpu && wpx_array_copy(array, CPU, &copy, NULL) == WPX_OK);
+        result = same_elements(wpx_array_view(on_cpu), wpx_array_view(copy)) ? SAME : DIFFERENT;
+        wpx_array_release(on_cpu);
+        wpx_array_release(copy);
+    }
+    wpx_array_release(array);
+    return result;
+}

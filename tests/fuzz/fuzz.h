@@ -58,6 +58,9 @@ typedef enum verdict { REFUSED, SAME, DIFFERENT } verdict;
 /* Reads on the CPU and with the kernels. REFUSED if either finds fault with the source. */
 verdict compare_routes(const wpx_source *source, wpx_read_options options);
 
+/* Reads with the fallback turned on. REFUSED unless that takes the route hybrid. */
+verdict compare_hybrid_route(const wpx_source *source);
+
 /* Whether its coefficients could overflow the inverse DCT. `tables` is a TIFF's, or empty. */
 bool jpeg_overflows(input tables, input file);
 

@@ -37,9 +37,21 @@ static verdict compare_file(const char *format, input reading, input file)
     return compare_routes(&source, options);
 }
 
+/* What the route hybrid accepts, libjpeg-turbo must read alike. */
+static void compare_hybrid(input file)
+{
+    input padded = file;
+    padded.data = pad_for_hybrid(file.data, &padded.size);
+    wpx_source source = source_in(padded);
+    CHECK(compare_hybrid_route(&source) != DIFFERENT || jpeg_overflows((input){0}, padded));
+    free((void *)padded.data);
+}
+
 verdict compare_jpeg(input reading, input file)
 {
     verdict result = compare_file("jpeg", reading, file);
+    if (memmem(file.data, file.size, "\xff\xc2", 2))
+        compare_hybrid(file);
     CHECK(result != DIFFERENT || jpeg_overflows((input){0}, file));
     return result;
 }

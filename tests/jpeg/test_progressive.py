@@ -10,27 +10,13 @@ from PIL import Image, ImageFile
 import warpix as wx
 from support.checks import assert_same
 from support.environment import CORPUS
-from support.images import jpeg, noise, picture, pillow
-
-
-def random_file(rng):
-    height, width = (rng.randint(1, rng.choice([20, 90])) for _ in range(2))
-    pixels = rng.choice([picture, noise, lambda *size: np.full((*size, 3), 77, "u1")])(
-        height, width
-    )
-    options = {"quality": rng.choice([5, 50, 90, 100]), "subsampling": rng.randrange(3)}
-    options["restart_marker_blocks"] = rng.choice([0, 0, 1, 5])
-    file = io.BytesIO()
-    image = Image.fromarray(pixels).convert(rng.choice(["RGB", "RGB", "L", "CMYK"]))
-    # The comment only makes Pillow's buffer large enough for noise.
-    image.save(file, "JPEG", progressive=True, comment=bytes(50_000), **options)
-    return file.getvalue()
+from support.images import jpeg, noise, picture, pillow, random_progressive
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_random_files_are_exact(cuda, seed):
+def test_random_progressives_are_exact(cuda, seed):
     rng = random.Random(seed)
-    files = [random_file(rng) for _ in range(12)] + [jpeg(picture(20, 30))]
+    files = [random_progressive(rng) for _ in range(12)] + [jpeg(picture(20, 30))]
     rng.shuffle(files)
     batch = wx.read_batch(files, device=cuda, fallback=False)
     for image, data in zip(batch, files, strict=True):

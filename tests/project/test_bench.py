@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import warpix as wx
-from support.images import jpeg, picture
+from support.images import encode, jpeg, picture
 from support.tiff_samples import values
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -28,6 +28,8 @@ from bench.tiff import files as tiff_files  # noqa: E402
 from bench.tiff import ours as tiff_ours  # noqa: E402
 from bench.tiff import report as tiff_report  # noqa: E402
 from bench.timing import Row  # noqa: E402
+from bench.web import codecs as web_codecs  # noqa: E402
+from bench.web import inputs as web_inputs  # noqa: E402
 
 
 def test_it_refuses_to_run_without_a_gpu(tmp_path):
@@ -128,6 +130,27 @@ def test_the_model_group_runs(cuda, monkeypatch, capsys):
     assert "random resized crop 2.000 20.000 hardware x1 10.00x 5x met 15x MISSED" in lines
     assert "resnet50 4000 3700 92.5% 95% MISSED 1000 25.0%" in lines
     assert lines[-2].startswith("threads ") and " 3x " in lines[-2]
+
+
+def test_the_web_group_runs_and_checks_its_files(cuda, monkeypatch, capsys):
+    monkeypatch.setattr(ours, "gpu_name", lambda: "any GPU")
+    monkeypatch.setitem(
+        web_inputs.DECODED, "png_1024", lambda: [encode(picture(20, 30), "PNG")] * 2
+    )
+    monkeypatch.setattr(web_inputs, "for_loader", list)
+    for module in (ours, web_codecs):
+        monkeypatch.setattr(module, "median_seconds", lambda work, **_: 0.002)
+    cases = []
+    monkeypatch.setattr(child, "run", lambda case, _: (cases.append(case) or [], None))
+    monkeypatch.setattr(sys, "argv", ["bench", "png_1024", "encode_png_1024", "loader_web"])
+    assert command_line.main() == 0
+    assert cases == ["opencv", "nvimagecodec", "loader", "dali"]
+    assert "of Pillow's size" in capsys.readouterr().out
+    monkeypatch.setattr(
+        wx, "encode_batch", lambda *_, **__: [encode(picture(20, 30) // 2, "PNG")] * 2
+    )
+    with pytest.raises(ours.BenchError, match="other pixels"):
+        command_line.main()
 
 
 def test_the_encode_group_runs_and_checks_its_files(cuda, monkeypatch, capsys):

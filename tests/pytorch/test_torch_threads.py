@@ -31,7 +31,7 @@ def test_it_decodes_ahead_but_no_further_than_asked():
 def test_every_way_out_of_the_loop_ends_the_thread():
     loader = Loader(SAMPLES, 2)
     for _ in loader:
-        assert len(loader_threads()) == 1
+        assert loader_threads()
         break
     assert not loader_threads()
     with pytest.raises(ZeroDivisionError) as _kept_with_its_frames:

@@ -60,3 +60,18 @@ def pillow(data, mode=None):
     """The pixels that Pillow reads from `data`, converted to `mode` if one is given."""
     with Image.open(io.BytesIO(data)) as image:
         return np.asarray(image.convert(mode) if mode else image)
+
+
+def random_progressive(rng):
+    """A small progressive JPEG of any size, colours, quality and restart interval."""
+    height, width = (rng.randint(1, rng.choice([20, 90])) for _ in range(2))
+    pixels = rng.choice([picture, noise, lambda *size: np.full((*size, 3), 77, "u1")])(
+        height, width
+    )
+    options = {"quality": rng.choice([5, 50, 90, 100]), "subsampling": rng.randrange(3)}
+    options["restart_marker_blocks"] = rng.choice([0, 0, 1, 5])
+    file = io.BytesIO()
+    image = Image.fromarray(pixels).convert(rng.choice(["RGB", "RGB", "L", "CMYK"]))
+    # The comment only makes Pillow's buffer large enough for noise.
+    image.save(file, "JPEG", progressive=True, comment=bytes(50_000), **options)
+    return file.getvalue()

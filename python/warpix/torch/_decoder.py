@@ -1,12 +1,10 @@
-"""Turns encoded batches into tensors on a thread and a CUDA stream of their own."""
+"""Turns encoded batches into tensors on a CUDA stream of their own."""
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,14 +16,15 @@ from .._errors import MismatchError, without_frames
 from .._read import read_batch
 from .._sources import gpu_of
 from .._targets import choose
-from .._threads import workers
 from . import _labels
+from ._ahead import MOST_AHEAD
 from ._feeds import Encoded, Fetch
 from ._odd_images import Survey
 from ._recipe import Recipe
 
-_Job = TypeVar("_Job")
-_Result = TypeVar("_Result")
+# The batches that hide a slow one hold at most so many bytes, and this share of a GPU's memory.
+_MOST_BYTES_AHEAD = 1 << 30
+_GPU_SHARE_AHEAD = 1 / 32
 
 
 @dataclass
@@ -46,6 +45,10 @@ class Decoder:
         # PyTorch deals out a few streams in turn; the model is unlikely to have one of these.
         on_gpu = self.device.type == "cuda"
         self._stream = torch.cuda.Stream(self.device, priority=-1) if on_gpu else None
+        self.bytes_ahead = _MOST_BYTES_AHEAD
+        if on_gpu:
+            memory = torch.cuda.get_device_properties(self.device).total_memory
+            self.bytes_ahead = min(self.bytes_ahead, int(memory * _GPU_SHARE_AHEAD))
 
     def after_caller(self, fetch: Fetch) -> Fetch:
         """For the caller's thread, whose stream may still be writing sources on the GPU."""
@@ -63,22 +66,24 @@ class Decoder:
 
         return fetch_when_ready
 
-    def for_pass(self, keys: NDArray[Any]) -> Callable[[Fetch], Decoded]:
-        read_apart = partial(self._read, keys, stack=False)
-        survey = Survey(read_apart, -1 if self._channels_last else -3, self.surveys)
-        return partial(self._run, keys, survey)
+    def for_pass(self, keys: NDArray[Any]) -> "DecodingPass":
+        read_apart = partial(self.read, keys, stack=False)
+        return DecodingPass(
+            self, keys, Survey(read_apart, -1 if self._channels_last else -3, self.surveys)
+        )
 
-    def _run(self, keys: NDArray[Any], survey: Survey, fetch: Fetch) -> Decoded:
-        """For the decoding thread. The result is finished, so no stream has to wait for it."""
+    @contextmanager
+    def on_own_stream(self) -> Iterator[None]:
+        """For the Loader's threads."""
         with ExitStack() as scope:
             if self._stream is not None:
                 _capture.relax(scope)
                 # Memory from the model's stream could be written only after its queued work.
                 torch.cuda.set_device(self.device)
                 torch.cuda.set_stream(self._stream)
-            return self._decode(keys, survey, fetch())
+            yield
 
-    def _read(
+    def read(
         self,
         keys: NDArray[Any],
         sources: Sequence[Any],
@@ -95,8 +100,8 @@ class Decoder:
             **self._recipe.options(keys, numbers),
         )
 
-    def _decode(self, keys: NDArray[Any], survey: Survey, encoded: Encoded) -> Decoded:
-        batch = self._read(keys, encoded.sources, encoded.numbers, True)
+    def finish(self, survey: Survey, encoded: Encoded, batch: Batch) -> Decoded:
+        """The result is finished, so no stream has to wait for it."""
         images, kept, failed = batch.stacked, None, batch.errors
         if self.surveys or any(isinstance(error, MismatchError) for error in failed.values()):
             survey.count(encoded.references, max(len(batch), 1))
@@ -126,28 +131,25 @@ class Decoder:
             _labels.map_tensors((decoded.images, decoded.labels), lambda t: t.record_stream(stream))
 
 
-def map_ahead(
-    work: Callable[[_Job], _Result], jobs: Iterator[_Job], depth: int
-) -> Generator[_Result, None, None]:
-    """map(), with `work` up to `depth` jobs ahead on a thread that ends with this generator.
+@dataclass
+class DecodingPass:
+    """The stages that each batch of one pass goes through."""
 
-    `jobs` advances on the caller's thread, where Ctrl-C can interrupt an iterable that hangs.
-    """
-    pending: deque[Future[_Result]] = deque()
-    with ExitStack() as scope:
-        scope.callback(pending.clear)
-        pool = scope.enter_context(workers(1, "warpix-loader"))
-        while True:
-            try:
-                job = next(jobs)
-            except StopIteration:
-                break
-            except Exception as error:  # is due after the batches before it
-                pending.append(Future())
-                pending[-1].set_exception(error)
-                break
-            pending.append(pool.submit(work, job))
-            if len(pending) > depth:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    decoder: Decoder
+    keys: NDArray[Any]
+    survey: Survey
+
+    def fetch(self, job: Fetch) -> Encoded:
+        with self.decoder.on_own_stream():
+            return job()
+
+    def read(self, encoded: Encoded) -> Batch:
+        with self.decoder.on_own_stream():
+            return self.decoder.read(self.keys, encoded.sources, encoded.numbers, True)
+
+    def finish(self, encoded: Encoded, read: Batch) -> Decoded:
+        with self.decoder.on_own_stream():
+            return self.decoder.finish(self.survey, encoded, read)
+
+    def most_ahead(self, read: Batch) -> int:
+        return min(MOST_AHEAD, self.decoder.bytes_ahead // max(int(read.stacked.nbytes), 1))

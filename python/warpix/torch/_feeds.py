@@ -42,6 +42,14 @@ class Encoded:
     labels_at: Callable[[list[int] | None], Any]  # collated; None means all
     references: Iterable[Any]  # their sources, but for those that earlier batches gave
 
+    def lasts(self) -> bool:
+        """Whether the sources stay as they are, and any thread may read them.
+
+        The data may close a file, or fill a buffer anew, when it advances.
+        """
+        kinds = set(map(type, self.sources))
+        return all(issubclass(kind, str | bytes | os.PathLike | None) for kind in kinds)
+
 
 # Is called on the decoding thread.
 Fetch = Callable[[], Encoded]
@@ -222,9 +230,7 @@ def _grouped(batches: Iterator[Encoded], ahead: int) -> Iterator[list[Encoded]]:
         for batch in islice(batches, ahead):
             head.append(batch)
             ahead -= len(batch.sources)
-            # An iterable may close a file, or fill a buffer anew, when it advances.
-            lasts = all(isinstance(x, str | bytes | os.PathLike | None) for x in batch.sources)
-            if ahead <= 0 or not lasts:
+            if ahead <= 0 or not batch.lasts():
                 break
     except Exception:  # is due after the batches before it
         yield head

@@ -6,6 +6,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, Literal
 
 import torch
@@ -13,10 +14,18 @@ import torch
 from .._sources import check_stores
 from .._types import Device, Mode
 from . import _feeds, _folder
-from ._decoder import Decoder, map_ahead
+from ._ahead import Depth, run_ahead
+from ._decoder import Decoder
 from ._recipe import Recipe
 
 _Batches = Generator[tuple[torch.Tensor, Any], None, None]
+
+
+class _Growing(int):
+    """Tells the default prefetch from a 2 that was given, which stays 2."""
+
+
+_AT_LEAST_TWO = _Growing(2)
 
 
 def _integer(name: str, value: Any, least: int | None = None) -> int:
@@ -66,7 +75,8 @@ class Loader:
         on_error: "skip" leaves a bad file and its label out, warns, and notes it in `skipped`.
         other: Decodes the formats that warpix does not: "pillow", a function of bytes, or None.
         collate_labels: Makes a batch's labels from a list. Default: PyTorch's default_collate.
-        prefetch: How many batches are decoded ahead.
+        prefetch: How many batches are decoded ahead. By default 2, and more if that is needed to
+            hide slow files.
         **options: Those of read_batch(), such as resize, center_crop, mean, std and dtype.
     """
 
@@ -100,7 +110,7 @@ class Loader:
         on_error: Literal["raise", "skip"] = "raise",
         other: Callable[[bytes], Any] | Literal["pillow"] | None = "pillow",
         collate_labels: Callable[[list[Any]], Any] | None = None,
-        prefetch: int = 2,
+        prefetch: int = _AT_LEAST_TWO,
         **options: Any,
     ) -> None:
         if on_error not in ("raise", "skip"):
@@ -109,7 +119,7 @@ class Loader:
             batch_size = _integer("batch_size", batch_size, 1)
         self._skips = on_error == "skip"
         self._seed = _integer("seed", seed)
-        self._prefetch = _integer("prefetch", prefetch, 0)
+        self._depth = Depth(_integer("prefetch", prefetch, 0), prefetch is _AT_LEAST_TWO)
         self._rank, self._world_size = _shard(rank, world_size)
         options |= {"mode": mode, "other": other}
         self._recipe = Recipe(options, random_resized_crop, crop_scale, crop_ratio, random_flip)
@@ -160,7 +170,9 @@ class Loader:
         return self.__dict__ | {"_decoder": None, "_pass": None, "_iterators": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _iterators=weakref.WeakSet())
+        # A pickle of the first release has only a number.
+        depth = state.get("_depth") or Depth(state["_prefetch"], False)
+        self.__dict__.update(state, _iterators=weakref.WeakSet(), _depth=replace(depth))
 
     def __len__(self) -> int:
         """The batches of a whole epoch, which are as many on every rank."""
@@ -214,12 +226,12 @@ class Loader:
         self.skipped = {}
         # Positions in an iterable repeat from rank to rank, which indices do not.
         shard = self._rank if self.samples is None else 0
-        decode = decoder.for_pass(self._recipe.keys(self._seed, self._epoch, shard))
+        stages = decoder.for_pass(self._recipe.keys(self._seed, self._epoch, shard))
         place = _feeds.Pass(
-            self._seed, self._epoch, self._step, decoder.surveys, self._prefetch > 0
+            self._seed, self._epoch, self._step, decoder.surveys, self._depth.count > 0
         )
         jobs = map(decoder.after_caller, self._feed.batches(place))
-        with closing(map_ahead(decode, jobs, self._prefetch)) as batches:
+        with closing(run_ahead(stages, jobs, self._depth)) as batches:
             for batch in batches:
                 self._report(batch.errors)
                 if self._pass is this_pass:

@@ -80,7 +80,15 @@ typedef struct scan_job {
 /* One component of one scan, for jpeg_decode or jpeg_restore. */
 typedef struct plane_job {
     uint32_t quant[64]; /* in zigzag order */
-    size_t slots, starts, samples;
+    /* A progressive plane has the second of each pair: its coefficients if the CPU has decoded
+     * them, and else 0. */
+    union {
+        size_t slots, staged_ac;
+    };
+    union {
+        size_t starts, staged_dc;
+    };
+    size_t samples;
     uint32_t pitch, first_block;
     uint32_t unit_count, interval_units; /* of this component alone, to the last row wanted */
     uint32_t mcus_across, mcu_units;

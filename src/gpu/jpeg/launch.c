@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "format/jpeg/coefficients.h"
 #include "gpu/jpeg/progressive/jobs.h"
 
 /* Small sectors finish sooner, and large ones take less work for each byte. So sectors grow once a
@@ -321,16 +322,33 @@ static void describe_planes(const jpeg_header *header, const jpeg_scan *scan, co
     }
 }
 
+/* Points the planes at the coefficients that the CPU has decoded. */
+static void describe_coefficients(const jpeg_header *header, const jpeg_place *place,
+                                  plane_job *planes)
+{
+    coefficient_layout layout = coefficient_layout_of(header);
+    for (int i = 0; i < header->component_count; i++) {
+        size_t first = (planes[i].samples - planes[0].samples) / UNIT_COEFFICIENT_BYTES;
+        planes[i].staged_ac = place->data + layout.ac + first * UNIT_COEFFICIENT_BYTES;
+        planes[i].staged_dc = place->data + layout.dc + first * sizeof(int16_t);
+    }
+}
+
 static void describe_progression(const jpeg_header *header, const jpeg_place *place,
                                  pixel_job *pixels)
 {
     const jpeg_scan *whole = &header->scans[0];
     jpeg_load at = *place->before;
-    const plane_job *planes = (plane_job *)(place->pinned + place->layout->planes) + at.planes;
+    plane_job *planes = (plane_job *)(place->pinned + place->layout->planes) + at.planes;
     progressive_job *job =
         (progressive_job *)(place->pinned + place->layout->progressions) + at.progressions;
     describe_planes(header, whole, &(scan_job){.image = (uint32_t)place->image}, place, &at,
                     pixels);
+    if (place->hybrid) {
+        describe_coefficients(header, place, planes);
+        *job = (progressive_job){.image = (uint32_t)place->image, .verdict = place->data};
+        return;
+    }
     *job = (progressive_job){.file = place->data - whole->offset,
                              .coefficients = planes->samples,
                              .coefficient_bytes = at.sample_bytes - place->before->sample_bytes,

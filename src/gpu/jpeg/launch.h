@@ -17,6 +17,7 @@ typedef struct jpeg_place {
     size_t image;
     size_t data; /* where its scans are staged, one after another */
     bool direct; /* fetch_ranges, not the host, appends the scans' end markers */
+    bool hybrid; /* coefficients are staged in place of the scans */
 } jpeg_place;
 
 /* Returns the size of the staged scans, with the end marker and fill that follow each. */

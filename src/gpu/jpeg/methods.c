@@ -1,6 +1,7 @@
 #include "gpu/jpeg/methods.h"
 
 #include "base/error.h"
+#include "format/jpeg/coefficients.h"
 #include "gpu/jpeg/launch.h"
 
 #define CPU_ONLY "is decoded on the CPU only, and the fallback is turned off"
@@ -40,7 +41,8 @@ static wpx_status measure(image_header *header, const image_wish *wish, image_lo
                     "the kernels take scans of up to 500 MB, and the fallback is turned off");
     load->ranges = load->jpeg.scans;
     load->long_running = load->jpeg.progressions > 0;
-    *staged_bytes = jpeg_staged_bytes(&header->jpeg);
+    *staged_bytes = header->facts.hybrid ? coefficient_layout_of(&header->jpeg).end
+                                         : jpeg_staged_bytes(&header->jpeg);
     return WPX_OK;
 }
 
@@ -66,8 +68,8 @@ static void lay_out_device(const image_load *load, arena *room, image_layout *la
 
 static void describe(const image_header *header, const image_place *place, pixel_job *pixels)
 {
-    jpeg_place own = {&place->layout->jpeg, &place->before->jpeg, place->pinned,
-                      place->image,         place->data,          place->direct};
+    jpeg_place own = {&place->layout->jpeg, &place->before->jpeg, place->pinned,       place->image,
+                      place->data,          place->direct,        header->facts.hybrid};
     jpeg_describe(&header->jpeg, &own, pixels);
 }
 

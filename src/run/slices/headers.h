@@ -10,7 +10,7 @@
 typedef struct header_set {
     chunk_list list;
     gathered excerpts;
-    const read_call *call;
+    read_call *call;
     task steps;
 } header_set;
 

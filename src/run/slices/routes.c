@@ -72,13 +72,19 @@ static wpx_status start_wave(slice_scheduler *scheduler, int kind, bool now, wpx
     return WPX_OK;
 }
 
+static bool is_hybrid(const chunk *one_chunk)
+{
+    return one_chunk->image && one_chunk->image->load.coded.hybrid;
+}
+
 static bool is_direct(const slice_scheduler *scheduler, codec_id codec, const chunk *one_chunk,
                       const piece *pieces)
 {
     const byte_source *source =
         one_chunk->place.page && codec != CODEC_ON_CPU ? one_chunk->place.page->source : NULL;
-    return source && (source->gpu == scheduler->call->gpu ||
-                      (source->path && ((slice_read *)pieces->owner)->through_cufile));
+    return source && !is_hybrid(one_chunk) &&
+           (source->gpu == scheduler->call->gpu ||
+            (source->path && ((slice_read *)pieces->owner)->through_cufile));
 }
 
 /* How much pinned memory the wave that is being filled may take. */
@@ -97,8 +103,7 @@ static wpx_status add_to_wave(slice_scheduler *scheduler, codec_id codec, chunk 
                               const piece *pieces, wpx_error *error)
 {
     bool direct = is_direct(scheduler, codec, one_chunk, pieces);
-    int kind =
-        wave_kind(codec, one_chunk->image && one_chunk->image->load.coded.long_running, direct);
+    int kind = wave_kind(codec, one_chunk->image ? &one_chunk->image->load.coded : NULL, direct);
     scratch_need need = chunk_need(codec, direct, one_chunk, pieces),
                  *filled = &scheduler->filled[kind];
     size_t most = wave_room(scheduler, scheduler->filling[kind]);
@@ -273,7 +278,7 @@ static wpx_status route_through_host(slice_scheduler *scheduler, const chunk *on
         status = route_bands(scheduler, &decoded, &pieces[i], error);
     }
     if (status == WPX_OK)
-        status = start_wave(scheduler, wave_kind(CODEC_NONE, false, false), false, error);
+        status = start_wave(scheduler, wave_kind(CODEC_NONE, NULL, false), false, error);
     /* No wave may outlive the page above, whatever has failed. */
     while (scheduler->waves->oldest) {
         wpx_status retired = waves_retire(scheduler->waves, status == WPX_OK ? error : NULL);
@@ -302,6 +307,8 @@ wpx_status route_to_kernels(slice_scheduler *scheduler, chunk *one_chunk, piece 
     codec_id codec = one_chunk->place.page->codec;
     bool small = one_chunk->image ||
                  max_size(one_chunk->capacity, one_chunk->range.size) <= LARGEST_GPU_CHUNK;
+    for (size_t i = 0; i < one_chunk->piece_count && is_hybrid(one_chunk); i++)
+        ((slice_read *)pieces[i].owner)->is_hybrid = true;
     if (small && fits(codec, one_chunk, pieces))
         return add_to_wave(scheduler, codec, one_chunk, pieces, error);
     free(one_chunk->image);

@@ -116,8 +116,9 @@ static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
         scheduler->reading = one_slice->next;
         scheduler->waiting--;
         scheduler->sample_bytes -= one_slice->samples ? slice_own_bytes(one_slice->plan) : 0;
-        call->batch->items[one_slice->index].route =
-            one_slice->used_cpu ? WPX_ROUTE_CPU : WPX_ROUTE_GPU;
+        call->batch->items[one_slice->index].route = one_slice->used_cpu    ? WPX_ROUTE_CPU
+                                                     : one_slice->is_hybrid ? WPX_ROUTE_HYBRID
+                                                                            : WPX_ROUTE_GPU;
         call->finished++;
         if (one_slice->samples && !has_failed(scheduler, one_slice)) {
             one_slice->next = converted;

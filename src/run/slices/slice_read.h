@@ -12,7 +12,7 @@ typedef struct slice_read {
     wpx_file *file;
     buffer *samples; /* the slice's working memory, if it is converted or resized */
     size_t holds;    /* counts the pieces not yet in place, plus one while the slice is being cut */
-    bool used_cpu;
+    bool used_cpu, is_hybrid;
     bool through_cufile;
     bool zeroed; /* the result is known to start as zeros */
     struct slice_read *next;

@@ -418,7 +418,7 @@ wpx_status slice_wave_start(slice_wave *one_wave, wave_queue *waves, bool now, w
     lay_out(one_wave);
     wave_pace pace =
         wave_pace_of(one_wave->codec == CODEC_ON_CPU, one_wave->decode.coded.long_running);
-    TRY(waves_make_room(waves, pace, one_wave->layout.need, &one_wave->base.space, error));
+    TRY(waves_make_room(waves, pace, one_wave->layout.need, &one_wave->base, error));
     lay_out(one_wave);
     one_wave->base.items = one_wave->list.count;
     one_wave->base.step = run_step;

@@ -21,7 +21,9 @@ void whole_wave_gather(whole_wave *one_wave, read_call *call, image *const *imag
                       ? waves_scale_size(first->kernels->long_wave_factor * SCRATCH_USUAL_PINNED,
                                          SCRATCH_DEVICE_RATIO)
                       : waves_scale_size(SCRATCH_USUAL_PINNED, 1 + SCRATCH_DEVICE_RATIO);
-    *one_wave = (whole_wave){.route = images[0]->way == WAY_GPU ? WPX_ROUTE_GPU : WPX_ROUTE_CPU,
+    *one_wave = (whole_wave){.route = images[0]->way != WAY_GPU ? WPX_ROUTE_CPU
+                                      : first->coded.hybrid     ? WPX_ROUTE_HYBRID
+                                                                : WPX_ROUTE_GPU,
                              .members = members};
     /* Laying out costs more than adding up, so the loop tries several images at a time. */
     for (size_t stride = FIRST_STRIDE; stride > 0 && one_wave->load.decode.images < count;) {
@@ -204,7 +206,7 @@ static void run_step(wave *base, size_t step)
     const whole_wave *one_wave = (whole_wave *)base;
     if (!base->space)
         image_read_to_host(one_wave->members[step].image, base->call);
-    else if (one_wave->route == WPX_ROUTE_GPU)
+    else if (one_wave->route != WPX_ROUTE_CPU)
         stage_for_kernels(one_wave, step);
     else
         stage_samples(one_wave, &one_wave->members[step]);
@@ -215,7 +217,7 @@ wpx_status whole_wave_start(whole_wave *one_wave, wave_queue *waves, wpx_error *
     wave *base = &one_wave->base;
     bool decodes = one_wave->route == WPX_ROUTE_CPU;
     TRY(waves_make_room(waves, wave_pace_of(decodes, one_wave->load.decode.coded.long_running),
-                        one_wave->layout.need, &base->space, error));
+                        one_wave->layout.need, base, error));
     if (base->space)
         load_lay_out(&one_wave->load, &waves->call->request, base->space, &one_wave->layout);
     base->items = one_wave->load.decode.images;

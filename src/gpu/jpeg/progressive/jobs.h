@@ -22,6 +22,8 @@ typedef struct unit_grid {
 typedef struct progressive_job {
     size_t file; /* where the file's byte 0 would be staged */
     size_t coefficients, coefficient_bytes;
+    /* If not 0, the CPU has decoded the scans, and left its damage word here. */
+    size_t verdict;
     uint32_t image;
     uint32_t tickets;                          /* uploaded as 0 */
     uint32_t progress[MOST_PROGRESSIVE_SCANS]; /* by scan: pixel rows done; uploaded as 0 */

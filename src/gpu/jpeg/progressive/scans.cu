@@ -106,6 +106,11 @@ DEVICE uint32_t decode_scan(uint8_t *memory, progressive_job *job, uint32_t numb
 KERNEL(SCAN_WARPS *WARP, 3) jpeg_scans(progressive_args args)
 {
     progressive_job *job = &args.jobs[blockIdx.x];
+    if (job->verdict) {
+        if (threadIdx.x == 0 && *(const uint32_t *)(args.memory + job->verdict))
+            args.damage[job->image] = DAMAGE_CODE;
+        return;
+    }
     uint4 *coefficients = (uint4 *)(args.memory + job->coefficients);
     for (size_t i = threadIdx.x, end = job->coefficient_bytes / 16; i < end;
          i += (size_t)SCAN_WARPS * WARP)

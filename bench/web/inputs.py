@@ -1,7 +1,7 @@
-"""PNG, WebP and a mix as the web has it, beside OpenCV on all cores."""
+"""The files of the web's workloads, as Pillow writes them."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from bench import ours, workloads
-from bench.timing import Row, median_seconds
+from bench import workloads
 from bench.turbo import CORES
-
-PEER = "opencv"
 
 
 def _save(image: Image.Image, form: str, **options: Any) -> bytes:
@@ -42,32 +39,23 @@ def _web_mix() -> list[bytes]:
     return [kinds[i * 7 % 20][i % len(kinds[0])] for i in range(1024)]
 
 
-ALL: dict[str, Callable[[], list[bytes]]] = {
+def _large_progressive() -> list[bytes]:
+    return [_save(workloads.collage(4032, 3024), "JPEG", quality=85, progressive=True)]
+
+
+def for_loader() -> list[bytes]:
+    """The web's mix, in which one file of 1,024 is a progressive JPEG of 12 megapixels."""
+    return _web_mix()[1:] + _large_progressive()
+
+
+DECODED: dict[str, Callable[[], list[bytes]]] = {
     "png_1024": lambda: workloads.repeated(_photos("PNG"), 1024),
     "png_masks_1024": lambda: workloads.repeated(_photos("PNG", _mask), 1024),
     "png_small": lambda: _photos("PNG")[:1],
     "png_12mp": lambda: [_save(workloads.collage(4032, 3024), "PNG")],
     "webp_1024": lambda: workloads.repeated(_photos("WEBP", quality=80), 1024),
+    "progressive_12mp_q85": _large_progressive,
     "web_mix_1024": _web_mix,
 }
-
-
-def _time_opencv(name: str, files: list[bytes]) -> Row:
-    import cv2
-
-    cv2.setNumThreads(0)
-
-    def decode(data: bytes) -> int:
-        return len(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED))
-
-    with ThreadPoolExecutor(CORES) as pool:
-        seconds = median_seconds(lambda: list(pool.map(decode, files)))
-    return Row(name, "OpenCV, each image dropped, no upload", seconds, f"{CORES} cores")
-
-
-def time_workload(name: str, with_peer: bool) -> Iterator[Row]:
-    files = ALL[name]()
-    ours.check_pixels(name, files)
-    yield from ours.time_workload(name, files)
-    if with_peer:
-        yield _time_opencv(name, workloads.separate_copies(files))
+ENCODED, LOADER = "encode_png_1024", "loader_web"
+ALL = [*DECODED, ENCODED, LOADER]

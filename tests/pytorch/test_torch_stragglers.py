@@ -1,0 +1,105 @@
+"""A slow file holds up no later batch of a Loader, and the batches still come in order."""
+
+import io
+import pickle
+import threading
+
+import numpy as np
+import pytest
+
+import warpix as wx
+from support.images import encode, pillow
+from support.torch_data import numbered, numbers_in
+
+torch = pytest.importorskip("torch")
+Loader = wx.torch.Loader
+SAMPLES = numbered(60)
+
+
+class Straggler:
+    """Decodes samples that are BMP files. Sample `slow` waits for `overtaken_by` later ones."""
+
+    def __init__(self, slow, overtaken_by):
+        self.samples = [(encode(pillow(data), "BMP"), label) for data, label in SAMPLES]
+        self._numbers = dict(self.samples)
+        self._slow, self._wanted = slow, overtaken_by
+        self._later = threading.Semaphore(0)
+        self.overtaken = 0
+
+    def __call__(self, data):
+        number = self._numbers[data]
+        if number > self._slow:
+            self._later.release()
+        while number == self._slow and self._later.acquire(
+            timeout=30 if self.overtaken < self._wanted else 0.3
+        ):
+            self.overtaken += 1
+        return pillow(data)
+
+    def run(self, **options):
+        loader = Loader(self.samples, 1, other=self, device="cpu", **options)
+        assert [numbers_in(images)[0] for images, _ in loader] == list(range(len(self.samples)))
+        return self.overtaken
+
+
+def test_by_default_later_batches_go_on_up_to_the_bound():
+    assert Straggler(5, 32).run() == 32
+
+
+def test_the_bound_on_memory(monkeypatch):
+    monkeypatch.setattr("warpix.torch._decoder._MOST_BYTES_AHEAD", 7 * 24 * 24 * 3)
+    assert Straggler(5, 7).run() == 7
+
+
+@pytest.mark.parametrize("prefetch", [0, 2, 5])
+def test_a_prefetch_that_is_given_stays(prefetch):
+    assert Straggler(5, prefetch).run(prefetch=prefetch) == prefetch
+
+
+def test_the_data_set_and_labels_see_one_thread_in_order():
+    calls = []
+
+    class Samples:
+        def __len__(self):
+            return len(SAMPLES)
+
+        def __getitem__(self, number):
+            calls.append(("item", number, threading.get_ident()))
+            return SAMPLES[number]
+
+    def collate(labels):
+        calls.append(("labels", labels[0], threading.get_ident()))
+
+    loader = Loader(Samples(), 3, collate_labels=collate, device="cpu")
+    calls.clear()
+    assert len(list(loader)) == 20
+    assert len({thread for *_, thread in calls}) == 1
+    assert [n for kind, n, _ in calls if kind == "item"] == list(range(60))
+    assert [n for kind, n, _ in calls if kind == "labels"] == list(range(0, 60, 3))
+
+
+def test_a_file_object_that_the_data_set_fills_anew():
+    file = io.BytesIO()
+
+    class Samples:
+        def __len__(self):
+            return len(SAMPLES)
+
+        def __getitem__(self, number):
+            file.seek(0)
+            file.truncate()
+            file.write(SAMPLES[number][0])
+            return file, number
+
+    images = torch.cat([images for images, _ in Loader(Samples(), 1, device="cpu")])
+    assert numbers_in(images) == list(range(60))
+
+
+def test_a_pickle_of_the_first_release():
+    loader = Loader(SAMPLES[:6], 2, device="cpu")
+    state = loader.__getstate__() | {"_prefetch": 2}
+    del state["_depth"]
+    loader.__dict__.clear()
+    loader.__setstate__(state)
+    labels = [labels for _, labels in pickle.loads(pickle.dumps(loader))]
+    np.testing.assert_array_equal(labels, [[0, 1], [2, 3], [4, 5]])
