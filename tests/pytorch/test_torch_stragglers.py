@@ -1,8 +1,11 @@
 """A slow file holds up no later batch of a Loader, and the batches still come in order."""
 
+import gc
 import io
 import pickle
 import threading
+import time
+import weakref
 
 import numpy as np
 import pytest
@@ -47,8 +50,55 @@ def test_by_default_later_batches_go_on_up_to_the_bound():
 
 
 def test_the_bound_on_memory(monkeypatch):
-    monkeypatch.setattr("warpix.torch._decoder._MOST_BYTES_AHEAD", 7 * 24 * 24 * 3)
-    assert Straggler(5, 7).run() == 7
+    straggler = Straggler(5, 7)
+    each = 24 * 24 * 3 + len(straggler.samples[0][0])
+    monkeypatch.setattr("warpix.torch._decoder._MOST_BYTES_AHEAD", 7 * each)
+    assert straggler.run() == 7
+
+
+def test_the_largest_batch_sets_the_bound(monkeypatch):
+    straggler = Straggler(40, 4)
+    decode = Straggler.__call__
+
+    def first_is_large(self, data):
+        return (
+            np.zeros((500, 500, 3), "uint8") if data == self.samples[0][0] else decode(self, data)
+        )
+
+    monkeypatch.setattr(Straggler, "__call__", first_is_large)
+    monkeypatch.setattr("warpix.torch._decoder._MOST_BYTES_AHEAD", 4 * 760_000)
+    assert len(list(Loader(straggler.samples, 1, other=straggler, device="cpu"))) == 60
+    assert straggler.overtaken == 4
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_batches_are_freed_without_the_garbage_collector(on_error):
+    loader = Loader(SAMPLES, 2, device="cpu", on_error=on_error)
+    gc.disable()
+    try:
+        seen = []
+        for images, _ in loader:
+            seen.append(weakref.ref(images))
+            assert sum(each() is not None for each in seen) <= 4
+        images = weakref.ref(next(iter(loader))[0])
+        assert images() is None
+    finally:
+        gc.enable()
+
+
+def test_a_break_with_hundreds_of_batches_under_way(caplog):
+    straggler = Straggler(1, 399)
+    samples = straggler.samples + straggler.samples[2:] * 6
+    for _ in Loader(samples, 1, other=straggler, device="cpu", prefetch=400):
+        while straggler.overtaken < 400 - 1:
+            time.sleep(0.01)
+        break
+    assert not caplog.records
+
+
+def test_one_thread_calls_a_decoder_if_that_is_asked_for(monkeypatch):
+    monkeypatch.setenv("WARPIX_THREADS", "1")
+    assert Straggler(5, 0).run() == 0
 
 
 @pytest.mark.parametrize("prefetch", [0, 2, 5])
@@ -74,8 +124,26 @@ def test_the_data_set_and_labels_see_one_thread_in_order():
     calls.clear()
     assert len(list(loader)) == 20
     assert len({thread for *_, thread in calls}) == 1
-    assert [n for kind, n, _ in calls if kind == "item"] == list(range(60))
-    assert [n for kind, n, _ in calls if kind == "labels"] == list(range(0, 60, 3))
+    assert [n for _, n, _ in calls] == [n + i for n in range(0, 60, 3) for i in (0, 1, 2, 0)]
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+def test_a_path_and_a_label_that_the_data_set_fills_anew(on_error, tmp_path):
+    path, label = tmp_path / "scratch", np.zeros((), int)
+
+    class Samples:
+        def __len__(self):
+            return len(SAMPLES)
+
+        def __getitem__(self, number):
+            path.write_bytes(SAMPLES[number][0])
+            label[()] = number
+            return path, label
+
+    # These options need no references, which would be fetched ahead.
+    loader = Loader(Samples(), 1, device="cpu", on_error=on_error, center_crop=24, dtype="uint8")
+    got = [(*numbers_in(images), int(labels)) for images, labels in loader]
+    assert got == [(n, n) for n in range(60)]
 
 
 def test_a_file_object_that_the_data_set_fills_anew():

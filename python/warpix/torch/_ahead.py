@@ -5,11 +5,12 @@ labels, and one thread does both in order. Other threads read, so a slow file ho
 batch.
 """
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import ExitStack
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Protocol
@@ -27,7 +28,7 @@ class Stages(Protocol):
     def fetch(self, job: Fetch) -> Encoded: ...
     def read(self, encoded: Encoded) -> Any: ...
     def finish(self, encoded: Encoded, read: Any) -> Any: ...
-    def most_ahead(self, read: Any) -> int:
+    def most_ahead(self, encoded: Encoded, read: Any) -> int:
         """How many batches like this one may be held."""
 
 
@@ -35,22 +36,30 @@ class Stages(Protocol):
 class Depth:
     """How many batches are under way beside the one that is due. It lasts from pass to pass."""
 
-    count: int
+    least: int
     grows: bool
+    extra: int = 0
+    most: int = MOST_AHEAD  # what the largest batch so far allows
+
+    @property
+    def count(self) -> int:
+        return max(self.least, min(self.least + self.extra, self.most))
 
 
 @dataclass
 class _Flight:
-    """One batch on its way."""
+    """One batch on its way.
 
-    # The next batch may be fetched, which can change sources that do not last.
-    released: Future[None] = field(default_factory=Future)
+    Its futures get no callbacks: a future keeps those, and the cycle would hold the images until
+    the garbage collector runs.
+    """
+
     read: Future[tuple[Encoded, Any]] = field(default_factory=Future)
     finished: Future[Any] = field(default_factory=Future)
     read_since: float | None = None
 
 
-def _settle(future: Future[Any], work: Callable[[], Any]) -> None:
+def settle(future: Future[Any], work: Callable[[], Any]) -> None:
     try:
         result = work()
     except BaseException as error:
@@ -59,62 +68,73 @@ def _settle(future: Future[Any], work: Callable[[], Any]) -> None:
         future.set_result(result)
 
 
-def _hand(pool: Executor, future: Future[Any], work: Callable[[], Any]) -> None:
-    try:
-        pool.submit(_settle, future, work)
-    except RuntimeError as error:  # the pass, or Python, is ending
-        future.set_exception(error)
-
-
 class _Pipeline:
-    def __init__(self, stages: Stages, scope: ExitStack) -> None:
-        self._stages = stages
+    def __init__(self, stages: Stages, depth: Depth, scope: ExitStack) -> None:
+        self._stages, self._depth = stages, depth
         self._in_order = scope.enter_context(workers(1, "warpix-loader"))
         self._readers = scope.enter_context(workers(_MOST_READERS, "warpix-reader"))
-        self._released: Future[Any] = Future()
-        self._released.set_result(None)
-        self._finished = self._released
+        self._unfetched: deque[tuple[_Flight, Fetch]] = deque()
+        self._unfinished: deque[_Flight] = deque()
+        self._may_fetch = True  # not while that could change the sources of an unfinished batch
+        self._has_readers = os.environ.get("WARPIX_THREADS") != "1"
+        self._ended = False
+        scope.callback(setattr, self, "_ended", True)
 
     def start(self, job: Fetch) -> _Flight:
-        flight, fetched = _Flight(), Future[Encoded]()
-
-        def read() -> tuple[Encoded, Any]:
-            encoded = fetched.result()
-            flight.read_since = time.monotonic()
-            return encoded, self._stages.read(encoded)
-
-        def pass_on(_: object) -> None:
-            if not fetched.exception() and fetched.result().lasts():
-                _hand(self._readers, flight.read, read)
-                flight.released.set_result(None)
-            else:
-                flight.finished.add_done_callback(lambda _: flight.released.set_result(None))
-                _hand(self._in_order, flight.read, read)
-
-        def finish(_: object) -> None:
-            _hand(
-                self._in_order, flight.finished, lambda: self._stages.finish(*flight.read.result())
-            )
-
-        fetched.add_done_callback(pass_on)
-        self._finished.add_done_callback(lambda _: flight.read.add_done_callback(finish))
-        self._released.add_done_callback(
-            lambda _: _hand(self._in_order, fetched, lambda: self._stages.fetch(job))
-        )
-        self._released, self._finished = flight.released, flight.finished
+        flight = _Flight()
+        self._unfetched.append((flight, job))
+        self._in_order.submit(self._advance)
         return flight
 
+    def _advance(self) -> None:
+        """Does all that the thread of the data set and labels can do for now."""
+        while not self._ended:
+            if self._unfinished and self._unfinished[0].read.done():
+                self._finish(self._unfinished.popleft())
+            elif self._unfetched and (self._may_fetch or not self._unfinished):
+                self._fetch(*self._unfetched.popleft())
+            else:
+                return
 
-def _needs_more(pending: deque[_Flight], stages: Stages, step_seconds: float) -> bool:
+    def _fetch(self, flight: _Flight, job: Fetch) -> None:
+        self._unfinished.append(flight)
+        try:
+            encoded = self._stages.fetch(job)
+            self._may_fetch = self._has_readers and encoded.lasts()
+            if self._may_fetch:
+                self._readers.submit(self._read_aside, flight, encoded)
+            else:
+                flight.read.set_result(self._read(flight, encoded))
+        except BaseException as error:
+            flight.read.set_exception(error)
+
+    def _read(self, flight: _Flight, encoded: Encoded) -> tuple[Encoded, Any]:
+        flight.read_since = time.monotonic()
+        read = self._stages.read(encoded)
+        most = self._stages.most_ahead(encoded, read)
+        self._depth.most = min(self._depth.most, most)
+        return encoded, read
+
+    def _read_aside(self, flight: _Flight, encoded: Encoded) -> None:
+        settle(flight.read, lambda: self._read(flight, encoded))
+        try:
+            self._in_order.submit(self._advance)
+        except RuntimeError as error:  # the pass, or Python, is ending
+            with suppress(InvalidStateError):
+                flight.finished.set_exception(error)
+
+    def _finish(self, flight: _Flight) -> None:
+        settle(flight.finished, lambda: self._stages.finish(*flight.read.result()))
+
+
+def _is_overtaken(pending: deque[_Flight], step_seconds: float) -> bool:
     """Waits until the first batch is read, or until one more under way would help to hide it."""
-    first, last = pending[0], pending[-1]
+    first = pending[0]
     while not first.read.done():
         busy = [flight.read for flight in islice(pending, 1, None) if not flight.read.done()]
         age = time.monotonic() - (first.read_since or time.monotonic())
         if not busy and age > max(_SLOW, step_seconds * (len(pending) - 1)):
-            return not last.read.exception() and len(pending) <= stages.most_ahead(
-                last.read.result()[1]
-            )
+            return not pending[-1].read.exception()
         wait([first.read, *busy], _SLOW, FIRST_COMPLETED)
     return False
 
@@ -128,7 +148,7 @@ def run_ahead(stages: Stages, jobs: Iterator[Fetch], depth: Depth) -> Generator[
     more, step_seconds = True, 0.0
     with ExitStack() as scope:
         scope.callback(pending.clear)
-        pipeline = _Pipeline(stages, scope)
+        pipeline = _Pipeline(stages, depth, scope)
         while more or pending:
             if more and len(pending) <= depth.count:
                 try:
@@ -139,8 +159,13 @@ def run_ahead(stages: Stages, jobs: Iterator[Fetch], depth: Depth) -> Generator[
                     more = False
                     pending.append(_Flight())
                     pending[-1].finished.set_exception(error)
-            elif more and depth.grows and _needs_more(pending, stages, step_seconds):
-                depth.count += 1
+            elif (
+                more
+                and depth.grows
+                and _is_overtaken(pending, step_seconds)
+                and depth.count < depth.most
+            ):
+                depth.extra += 1
             else:
                 pending[0].finished.exception()
                 due = time.monotonic()

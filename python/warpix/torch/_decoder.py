@@ -1,8 +1,9 @@
 """Turns encoded batches into tensors on a CUDA stream of their own."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ from .._read import read_batch
 from .._sources import gpu_of
 from .._targets import choose
 from . import _labels
-from ._ahead import MOST_AHEAD
+from ._ahead import settle
 from ._feeds import Encoded, Fetch
 from ._odd_images import Survey
 from ._recipe import Recipe
@@ -36,7 +37,7 @@ class Decoded:
 
 class Decoder:
     def __init__(self, recipe: Recipe, device: object, channels_last: bool, skips: bool) -> None:
-        self._skips = skips
+        self.skips = skips
         self.surveys = skips and not recipe.fixes_form()
         self._recipe = recipe
         self._channels_last = channels_last
@@ -117,7 +118,7 @@ class Decoder:
         else:
             images = images.new_empty((0, *self._shape))
         # Without skipping, a bad file's error is raised, and nobody sees the labels.
-        labels = encoded.labels_at(kept) if self._skips or not failed else None
+        labels = encoded.labels_at(kept) if self.skips or not failed else None
         labels = _labels.map_tensors(labels, lambda t: t.to(self.device))
         if self._stream is not None:
             self._stream.synchronize()
@@ -141,7 +142,13 @@ class DecodingPass:
 
     def fetch(self, job: Fetch) -> Encoded:
         with self.decoder.on_own_stream():
-            return job()
+            encoded = job()
+            if self.decoder.skips:
+                return encoded
+            # The data set and the labels' function then take turns, as their random numbers need.
+            labels: Future[Any] = Future()  # its error comes only if no file is bad
+            settle(labels, lambda: encoded.labels_at(None))
+            return replace(encoded, labels_at=lambda _: labels.result())
 
     def read(self, encoded: Encoded) -> Batch:
         with self.decoder.on_own_stream():
@@ -151,5 +158,6 @@ class DecodingPass:
         with self.decoder.on_own_stream():
             return self.decoder.finish(self.survey, encoded, read)
 
-    def most_ahead(self, read: Batch) -> int:
-        return min(MOST_AHEAD, self.decoder.bytes_ahead // max(int(read.stacked.nbytes), 1))
+    def most_ahead(self, encoded: Encoded, read: Batch) -> int:
+        held = sum(len(source) for source in encoded.sources if isinstance(source, bytes))
+        return self.decoder.bytes_ahead // max(int(read.stacked.nbytes) + held, 1)

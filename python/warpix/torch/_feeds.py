@@ -41,6 +41,7 @@ class Encoded:
     numbers: NDArray[np.int64]  # of the samples, which seed their augmentation
     labels_at: Callable[[list[int] | None], Any]  # collated; None means all
     references: Iterable[Any]  # their sources, but for those that earlier batches gave
+    is_lent: bool = False  # the data set may give the same path or label again, with new content
 
     def lasts(self) -> bool:
         """Whether the sources stay as they are, and any thread may read them.
@@ -48,7 +49,8 @@ class Encoded:
         The data may close a file, or fill a buffer anew, when it advances.
         """
         kinds = set(map(type, self.sources))
-        return all(issubclass(kind, str | bytes | os.PathLike | None) for kind in kinds)
+        plain = all(issubclass(kind, str | bytes | os.PathLike | None) for kind in kinds)
+        return plain and not self.is_lent
 
 
 # Is called on the decoding thread.
@@ -139,13 +141,16 @@ class Indexed:
     def batches(self, this: Pass) -> Iterator[Fetch]:
         fetched: dict[int, Any] = {}
         unread = self._references(fetched)
+        # In larger batches, one scratch file or buffer could not serve all samples.
+        is_lent = self.batch_size == 1 and not isinstance(self.samples, list | tuple)
 
         def fetch(numbers: NDArray[np.int64]) -> Encoded:
             references = list(unread) if this.surveys else unread
             samples = [fetched.pop(n, None) or self._sample(n) for n in numbers.tolist()]
             labels, pattern = [label for _, label in samples], (samples or self.samples)[0][1]
             labels_at = partial(_collate_some, self.collate, labels, pattern)
-            return Encoded([source for source, _ in samples], numbers, labels_at, references)
+            sources = [source for source, _ in samples]
+            return Encoded(sources, numbers, labels_at, references, is_lent)
 
         mine, steps = self._order(this.seed, this.epoch)[self.rank :: self.world_size], len(self)
         edges = [step * self.batch_size for step in range(steps + 1)]
