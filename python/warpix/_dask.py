@@ -13,7 +13,7 @@ from ._opened import locate
 from ._parts import Part
 from ._sources import check_stores
 from ._types import Source
-from ._urls import printable, scheme
+from ._urls import is_data, printable, scheme
 
 if TYPE_CHECKING:
     from ._dask_blocks import Blocks, Selection
@@ -114,7 +114,7 @@ def _matches(pattern: str | os.PathLike[Any]) -> list[str]:
         if "*" in text.partition("?")[0]:
             raise ValueError("to_dask cannot list a server's files: pass a list of URLs")
         return [text]
-    if os.path.isfile(text):  # its name may hold brackets
+    if is_data(text) or os.path.isfile(text):  # its name may hold brackets
         return [text]
     if paths := [path for path in glob.glob(text, recursive=True) if not os.path.isdir(path)]:
         return sorted(paths, key=_natural_key)

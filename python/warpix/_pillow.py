@@ -12,6 +12,13 @@ from ._errors import LimitError, UnsupportedError
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "F", "I", "I;16", "I;16L", "I;16B", "I;16N")
 _CONVERSIONS = {"1": "L", "La": "LA", "PA": "RGBA", "RGBa": "RGBA"}
 ORIENTATION_TAG = 274
+_HAS_16_BITS = "warpix_has_16_bits"  # a key of an image's info
+
+
+class _Content(io.BytesIO):
+    def __repr__(self) -> str:
+        """For Pillow's messages, in place of an address."""
+        return "(its bytes)"
 
 
 def open_any(data: bytes) -> Any:
@@ -22,7 +29,7 @@ def open_any(data: bytes) -> Any:
         raise ImportError(
             "this format needs Pillow (pip install pillow), or a decoder of yours as other="
         ) from None
-    return pillow.open(io.BytesIO(data))
+    return pillow.open(_Content(data))
 
 
 def open_image(data: bytes) -> Any:
@@ -30,6 +37,8 @@ def open_image(data: bytes) -> Any:
     image = open_any(data)
     if image.format == "EPS":
         raise UnsupportedError("an EPS file is a program, which Pillow would have Ghostscript run")
+    # Pillow widens these 16-bit samples to int32, which scale=True would turn black.
+    image.info[_HAS_16_BITS] = image.format == "PPM" and image.mode == "I"
     return image
 
 
@@ -54,6 +63,8 @@ def orientation(image: Any) -> int:
 def plain_mode(image: Any, keeps_key: bool) -> str:
     """The mode that an image is converted to. `keeps_key` turns a colour key into alpha."""
     mode: str = image.mode
+    if image.info.get(_HAS_16_BITS):
+        return "I;16"
     if mode == "P":
         return "RGBA" if "transparency" in image.info or image.palette.mode == "RGBA" else "RGB"
     if keeps_key and "transparency" in image.info and mode in ("1", "L", "RGB"):

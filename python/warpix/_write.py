@@ -61,7 +61,7 @@ def encode(
         fallback: False demands the GPU kernels, and is an error where they cannot run.
         axes, layout: tifffile's letters, such as "TZYX"; or "HWC" or "CHW". By default a last axis
             of 3 or 4 is colour, and all else is grey pages.
-        metadata: A dict like File.metadata. What the format can hold of it is written.
+        metadata: A dict like File.metadata. A JPEG or PNG gets only its ICC profile.
         icc_profile: Its bytes.
 
     For JPEG and PNG:

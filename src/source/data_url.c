@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-#define BASE64_MARK ";base64"
+#define BASE64_MARK "base64"
 
 bool is_data_url(const char *path)
 {
@@ -59,15 +59,24 @@ static wpx_status decode_base64(uint8_t *bytes, size_t *size, wpx_error *error)
     return WPX_OK;
 }
 
+/* Whether the text before the comma ends in ";base64". Browsers allow spaces around the word. */
+static bool is_base64(const char *url, const char *comma)
+{
+    const char *word = memrchr(url, ';', (size_t)(comma - url));
+    if (!word)
+        return false;
+    word += 1 + strspn(word + 1, " ");
+    size_t length = strlen(BASE64_MARK);
+    return strncasecmp(word, BASE64_MARK, length) == 0 &&
+           word + length + strspn(word + length, " ") == comma;
+}
+
 wpx_status data_url_decode(const char *url, uint8_t **bytes, size_t *size, wpx_error *error)
 {
     const char *comma = strchr(url, ',');
-    size_t mark = strlen(BASE64_MARK);
     *bytes = malloc(strlen(comma));
     if (!*bytes)
         return FAIL_MEMORY(error);
     *size = unescape(comma + 1, *bytes);
-    bool base64 =
-        (size_t)(comma - url) >= mark && strncasecmp(comma - mark, BASE64_MARK, mark) == 0;
-    return base64 ? decode_base64(*bytes, size, error) : WPX_OK;
+    return is_base64(url, comma) ? decode_base64(*bytes, size, error) : WPX_OK;
 }

@@ -93,7 +93,7 @@ def test_info_of_a_stream_that_cannot_seek():
 
 @pytest.mark.parametrize("call", [wx.read, wx.info, wx.open])
 def test_what_pillow_does_not_read(call):
-    with pytest.raises(wx.UnsupportedError, match=r"HTML or XML.*UnidentifiedImageError"):
+    with pytest.raises(wx.UnsupportedError, match=r"HTML or XML.*Unidentified[^<]*$"):
         call(b"<html></html>", other="pillow")
     with pytest.raises(wx.UnsupportedError, match="Ghostscript"):
         call(saved(IMAGE, "EPS"), other="pillow")
@@ -105,3 +105,12 @@ def test_what_pillow_does_not_read(call):
 def test_max_pixels(call):
     with pytest.raises(wx.LimitError, match="max_pixels"):
         call(saved(IMAGE, "TGA"), other="pillow", max_pixels=100)
+
+
+def test_a_16_bit_pgm_keeps_its_range(device):
+    pixels = PIXELS[..., 0].astype("uint16") * 257
+    data = saved(Image.fromarray(pixels), "PPM")
+    assert wx.info(data, other="pillow").dtype == "uint16"
+    assert_same(wx.open(data, device=device, other="pillow").read(), pixels)
+    scaled = wx.read(data, device=device, other="pillow", orient=True, scale=True).numpy()
+    np.testing.assert_allclose(scaled, pixels / 65535, atol=1e-6)

@@ -30,9 +30,10 @@ def content(url):
         f"data:image/jpeg;name=a.jpg;base64,{urllib.parse.quote(BASE64, safe='')}",
         f"data:image/png;base64,{base64.encodebytes(PNG).decode()}",
         f"data:image/png;base64,{base64.urlsafe_b64encode(PNG).decode().rstrip('=')}",
+        f"data:image/png; base64 ,{BASE64}",
         f"data:image/png,{urllib.parse.quote(PNG)}",
     ],
-    ids=["plain", "capitals", "escaped", "lines", "unpadded", "no base64"],
+    ids=["plain", "capitals", "escaped", "lines", "unpadded", "spaces", "no base64"],
 )
 def test_every_spelling(url, device):
     assert content(url) == PNG
@@ -87,3 +88,8 @@ def test_the_command(tmp_path):
     assert run("info", URL)[0].startswith("data:image/png;base64,...: png")
     run("decode", URL, "-o", tmp_path)
     assert_same(np.load(tmp_path / "image.npy"), PIXELS)
+
+
+def test_a_lazy_array_of_one_url():
+    pytest.importorskip("dask.array")
+    assert_same(wx.to_dask(URL).compute().reshape(PIXELS.shape), PIXELS)
