@@ -11,6 +11,7 @@ extern const int wpx_kernel_cuda_version; /* of the compiler, such as 12090 */
 #define KERNELS(X) \
     X(jpeg_prepare) X(jpeg_index) X(jpeg_decode) X(jpeg_scans) X(jpeg_restore) \
     X(jpeg_transform) X(jpeg_count) X(jpeg_tables) X(jpeg_emit) X(cut_chunks) X(list_streams) \
+    X(j2k_clear) X(j2k_passes) X(j2k_ht) X(j2k_wavelet) X(j2k_colour) \
     X(deflate_decode) X(lzw_survey) X(lzw_decode) X(packbits_decode) \
     X(deflate_survey) X(deflate_chain) X(deflate_expand) X(deflate_tails) X(deflate_gather) \
     X(deflate_match) X(deflate_plan) X(deflate_place) X(deflate_emit) \

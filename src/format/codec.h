@@ -30,7 +30,10 @@ typedef struct codec_traits {
     bool gives_samples;
     bool knows_colours; /* the stream says how its colours are coded, and YCbCr comes out as RGB */
     bool may_have_luma; /* mode Y takes the luma that the stream holds, and not grey from RGB */
-    bool checksummed;   /* the stream ends in a checksum of all its output */
+    /* Any box of an image can be decoded by itself, and the kernels write its rows themselves. Such
+     * images are always read as slices. */
+    bool decodes_boxes;
+    bool checksummed; /* the stream ends in a checksum of all its output */
     /* An earlier release left this codec's files to the caller's decoder, which is still asked
      * first. */
     bool other_first;

@@ -6,6 +6,8 @@
 #include "base/sizes.h"
 #include "format/format.h"
 #include "format/jpeg/parse.h"
+#include "format/jpeg_2000/file.h"
+#include "format/jpeg_2000/header.h"
 #include "format/png/header.h"
 #include "format/tiff/file.h"
 #include "format/webp/header.h"
@@ -19,6 +21,8 @@ static const file_format formats[] = {
      .other_first = true, .written_as = WPX_FORMAT_PNG},
     {"webp", "WebP", "", ".webp ", webp_probe, &single_image_methods, webp_parse_image,
      .other_first = true},
+    {"jpeg2000", "JPEG 2000", "", ".jp2 .j2k .j2c .jpc .jpf .jpx .jph .jhc ", jpeg_2000_probe,
+     &jpeg_2000_methods, jpeg_2000_parse_image, .other_first = true},
 };
 
 #define SIGNATURE(offset, text, name) {offset, sizeof(text) - 1, text, name}
@@ -33,8 +37,6 @@ static const struct {
     SIGNATURE(4, "ftyphei", "a HEIF (HEIC) image"),
     SIGNATURE(4, "ftypmif1", "a HEIF image"),
     SIGNATURE(4, "ftyp", "an MP4 or QuickTime file"),
-    SIGNATURE(4, "jP  ", "a JPEG 2000 image"),
-    SIGNATURE(0, "\xff\x4f\xff\x51", "a JPEG 2000 image"),
     SIGNATURE(4, "JXL ", "a JPEG XL image"),
     SIGNATURE(0, "\xff\x0a", "a JPEG XL image"),
     SIGNATURE(0, "BM", "a BMP image"),

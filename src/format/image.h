@@ -3,6 +3,7 @@
 #define WPX_FORMAT_IMAGE_H
 
 #include "format/jpeg/header.h"
+#include "format/jpeg_2000/stream.h"
 #include "format/page.h"
 #include "format/png/stream.h"
 #include "format/webp/frame.h"
@@ -43,6 +44,7 @@ typedef struct image_header {
     image_facts facts;
     union {
         jpeg_header jpeg;
+        j2k_stream jpeg_2000;
         png_stream png;
         webp_frame webp;
     };

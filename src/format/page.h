@@ -24,6 +24,8 @@ typedef struct byte_range {
     uint64_t offset, size;
 } byte_range;
 
+typedef void range_taker(void *context, const byte_source *source, byte_range range);
+
 /* A page never changes, and lives as long as its file. The parser has checked that the sizes are
  * not zero, and that no product of them overflows 64 bits.
  *
@@ -73,6 +75,10 @@ typedef struct file_page {
      * end. A sparse chunk has the size 0. Threads may call this side by side. */
     wpx_status (*locate)(const struct file_page *page, uint64_t first, size_t count,
                          byte_range *ranges, wpx_error *error);
+    /* Set if the chunks are only boxes of one stream, which is the whole source and which `locate`
+     * gives for each. It lists the ranges that a box of the page is decoded from. */
+    void (*list_ranges)(const struct file_page *page, pixel_box box, range_taker *take,
+                        void *context);
     /* If not 0, the page's strips are one uncompressed block at this offset, within the file. That
      * also finds the strips that `locate` refuses. */
     uint64_t block_offset;
@@ -103,6 +109,11 @@ static inline uint64_t page_chunk_count(const file_page *page)
 static inline size_t page_row_bytes(const file_page *page)
 {
     return ((size_t)page->chunk_width * page->samples * page->bits + 7) / 8;
+}
+
+static inline bool page_decodes_boxes(const file_page *page)
+{
+    return codec_traits_of[page->codec].decodes_boxes;
 }
 
 static inline bool page_gives_samples(const file_page *page)

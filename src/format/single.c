@@ -8,8 +8,8 @@ typedef struct single_image {
     file_page page;
     /* The same pixels as other samples, by their flags. Each is made when it is first needed. */
     const file_page *variants[PARSE_SAMPLES / PARSE_COLOURS + 1];
-    const void *icc_profile; /* once it has been read */
-    size_t icc_profile_size;
+    bool has_metadata;
+    wpx_metadata metadata;
 } single_image;
 
 static wpx_status locate(const file_page *page, uint64_t first, size_t count, byte_range *ranges,
@@ -57,6 +57,16 @@ file_page *single_make_page(wpx_file *file, uint32_t height, uint32_t width, uin
     return &state->page;
 }
 
+file_page single_page_of(wpx_file *file, const image_facts *facts)
+{
+    file_page page = plain_page(file, facts->height, facts->width, facts->samples, facts->dtype);
+    page.codec = facts->codec;
+    page.compression = facts->compression;
+    page.value_bits = facts->bits;
+    page.orientation = facts->orientation;
+    return page;
+}
+
 static wpx_status take_palette(wpx_file *file, file_page *page, wpx_error *error)
 {
     uint16_t (*palette)[PALETTE_ENTRIES] = file_arena_take(&file->arena, 3, sizeof *palette);
@@ -77,13 +87,9 @@ static wpx_status parse_page(wpx_file *file, unsigned flags, file_page *page, wp
         return FAIL_MEMORY(error);
     TRY(file->format->parse(&file->source, NULL, PARSE_METADATA | flags, header, error));
     const image_facts *facts = &header->facts;
-    *page = plain_page(file, facts->height, facts->width, facts->samples, facts->dtype);
+    *page = single_page_of(file, facts);
     page->image = header;
     page->sample_flags = (uint8_t)flags;
-    page->codec = facts->codec;
-    page->compression = facts->compression;
-    page->value_bits = facts->bits;
-    page->orientation = facts->orientation;
     page->extra_samples = facts->has_alpha;
     page->alpha = facts->has_alpha ? ALPHA_STRAIGHT : ALPHA_UNSPECIFIED;
     if (facts->samples == 4 && !facts->has_alpha)
@@ -100,7 +106,7 @@ static wpx_status open_image(wpx_file *file, wpx_error *error)
     return parse_page(file, 0, &state->page, error);
 }
 
-static void set_key(file_array *array, const file_page *page)
+void single_set_key(file_array *array, const file_page *page)
 {
     array->key = page;
     array->ndim = page->samples > 1 ? 3 : 2;
@@ -120,11 +126,11 @@ static wpx_status choose_samples(file_array *array, unsigned flags, wpx_error *e
             return source_fail_changed(error);
         *variant = page;
     }
-    set_key(array, *variant);
+    single_set_key(array, *variant);
     return WPX_OK;
 }
 
-static wpx_status count_pages(wpx_file *file, uint64_t *count, wpx_error *error)
+wpx_status single_count_pages(wpx_file *file, uint64_t *count, wpx_error *error)
 {
     (void)file;
     (void)error;
@@ -132,28 +138,34 @@ static wpx_status count_pages(wpx_file *file, uint64_t *count, wpx_error *error)
     return WPX_OK;
 }
 
-static wpx_status count_series(wpx_file *file, size_t *count, wpx_error *error)
+wpx_status single_count_series(wpx_file *file, size_t *count, wpx_error *error)
 {
     (void)file;
     (void)error;
     *count = 1;
     return WPX_OK;
+}
+
+wpx_status single_select(wpx_file *file, const wpx_source *part, size_t level_count,
+                         file_array *array, wpx_error *error)
+{
+    uint64_t number;
+    TRY(file_page_number(part->by_page ? part->page : 0, 1, &number, error));
+    TRY(file_check_series(part, 1, error));
+    *array = (file_array){.kind = part->by_page ? "page" : file->format->name,
+                          .name = "",
+                          .level_count = level_count,
+                          .file = file};
+    return file_check_level(part, level_count, error);
 }
 
 static wpx_status select_image(wpx_file *file, const wpx_source *part, file_array *array,
                                wpx_error *error)
 {
-    uint64_t number;
-    TRY(file_page_number(part->by_page ? part->page : 0, 1, &number, error));
-    TRY(file_check_series(part, 1, error));
-    TRY(file_check_level(part, 1, error));
+    TRY(single_select(file, part, 1, array, error));
     const file_page *page = &((const single_image *)file->state)->page;
-    *array = (file_array){.kind = part->by_page ? "page" : file->format->name,
-                          .name = "",
-                          .level_count = 1,
-                          .full_width = page->width,
-                          .file = file};
-    set_key(array, page);
+    array->full_width = page->width;
+    single_set_key(array, page);
     return WPX_OK;
 }
 
@@ -168,21 +180,23 @@ static wpx_status take_profile_room(wpx_file *file, size_t size, uint8_t **bytes
     return *bytes ? WPX_OK : FAIL_MEMORY(error);
 }
 
-static wpx_status read_profile(wpx_file *file, single_image *state, wpx_error *error)
+wpx_status single_read_profile(wpx_file *file, byte_range stored, bool deflated,
+                               wpx_metadata *metadata, wpx_error *error)
 {
-    const image_facts *facts = &state->page.image->facts;
-    size_t size = facts->icc_profile.size;
+    size_t size = stored.size;
+    if (size == 0)
+        return WPX_OK;
     uint8_t *bytes;
     TRY(take_profile_room(file, size, &bytes, error));
-    TRY(source_read(&file->source, facts->icc_profile.offset, size, bytes, error));
-    if (facts->icc_is_deflated) {
+    TRY(source_read(&file->source, stored.offset, size, bytes, error));
+    if (deflated) {
         reader stream = {bytes, size};
         size = inflate_metadata(stream, NULL, min_size(file->limits.metadata_bytes, INT64_MAX) + 1);
         TRY(take_profile_room(file, size, &bytes, error));
         size = inflate_metadata(stream, bytes, size);
     }
-    state->icc_profile = bytes;
-    state->icc_profile_size = size;
+    metadata->icc_profile = size > 0 ? bytes : NULL;
+    metadata->icc_profile_size = size;
     return WPX_OK;
 }
 
@@ -191,14 +205,16 @@ static wpx_status read_metadata(wpx_file *file, const wpx_source *part, wpx_meta
 {
     (void)part;
     single_image *state = file->state;
-    if (state->page.image->facts.icc_profile.size > 0 && !state->icc_profile)
-        TRY(read_profile(file, state, error));
-    metadata->icc_profile = state->icc_profile_size > 0 ? state->icc_profile : NULL;
-    metadata->icc_profile_size = state->icc_profile_size;
+    const image_facts *facts = &state->page.image->facts;
+    if (!state->has_metadata)
+        TRY(single_read_profile(file, facts->icc_profile, facts->icc_is_deflated, &state->metadata,
+                                error));
+    state->has_metadata = true;
+    *metadata = state->metadata;
     return WPX_OK;
 }
 
-static wpx_status count_tags(wpx_file *file, int64_t page, size_t *count, wpx_error *error)
+wpx_status single_count_tags(wpx_file *file, int64_t page, size_t *count, wpx_error *error)
 {
     (void)file;
     uint64_t number;
@@ -207,9 +223,9 @@ static wpx_status count_tags(wpx_file *file, int64_t page, size_t *count, wpx_er
 }
 
 const format_methods single_image_methods = {.open = open_image,
-                                             .count_pages = count_pages,
-                                             .count_series = count_series,
+                                             .count_pages = single_count_pages,
+                                             .count_series = single_count_series,
                                              .select = select_image,
                                              .choose_samples = choose_samples,
                                              .metadata = read_metadata,
-                                             .count_tags = count_tags};
+                                             .count_tags = single_count_tags};

@@ -8,6 +8,7 @@
 #include "gpu/arena.h"
 #include "gpu/fetch/stage.h"
 #include "gpu/jpeg/load.h"
+#include "gpu/jpeg_2000/load.h"
 #include "gpu/pixels/jobs.h"
 #include "gpu/png/load.h"
 
@@ -15,8 +16,9 @@
 typedef struct image_wish {
     const gpu_traits *gpu;
     size_t batch_count; /* how many such images the GPU will get */
-    pixel_box box;      /* the pixels to decode; its left is a multiple of 8 */
+    pixel_box box; /* the pixels to decode; its left is a multiple of 8, unless `decodes_boxes` */
     uint32_t max_scans;
+    byte_source *stream; /* the one that was parsed */
 } image_wish;
 
 /* How much work an image or a wave is. The sum over the images before one says where its own share
@@ -27,6 +29,7 @@ typedef struct image_load {
     bool hybrid;       /* what is staged is the result of the codec's entropy_decoder */
     union {
         jpeg_load jpeg;
+        j2k_load jpeg_2000;
         png_load png;
     };
 } image_load;
@@ -34,6 +37,7 @@ typedef struct image_load {
 /* Where a wave's parts lie in its workspace. */
 typedef union image_layout {
     jpeg_layout jpeg;
+    j2k_layout jpeg_2000;
     png_layout png;
 } image_layout;
 
@@ -52,6 +56,9 @@ typedef struct image_kernels {
      * The header keeps the wish for `describe`. */
     wpx_status (*measure)(image_header *header, const image_wish *wish, image_load *load,
                           size_t *staged_bytes, wpx_error *error);
+    /* Frees what a successful `measure` has left in the header. NULL if that is nothing, which it
+     * must be unless the codec `decodes_boxes`. */
+    void (*release)(image_header *header);
     /* Adds the codec's own member of `more` to that of `sum`. */
     void (*add_load)(image_load *sum, const image_load *more);
     /* An upper bound of what a load adds to a workspace, without its staged bytes. */
@@ -62,7 +69,7 @@ typedef struct image_kernels {
     void (*lay_out_device)(const image_load *load, arena *room, image_layout *layout);
 
     /* Writes the image's jobs into pinned memory, and says in `pixels` where its samples will be.
-     */
+     * A codec that `decodes_boxes` takes the job's target for itself, and empties the job. */
     void (*describe)(const image_header *header, const image_place *place, pixel_job *pixels);
     /* For a direct wave: writes a job for each range, to be staged from `to` on. The stream begins
      * at `base` in the source. */

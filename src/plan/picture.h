@@ -24,7 +24,7 @@ typedef struct picture {
 /* Whether write_pixels can make the result of such samples. Other images are read as slices. */
 static inline bool picture_takes(const read_request *request, const image_facts *facts)
 {
-    return facts->samples <= MOST_CHANNELS &&
+    return !codec_traits_of[facts->codec].decodes_boxes && facts->samples <= MOST_CHANNELS &&
            (facts->dtype == WPX_UINT8 || facts->dtype == WPX_UINT16) &&
            !(facts->has_alpha && request->options.has_background);
 }

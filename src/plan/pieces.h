@@ -41,6 +41,15 @@ static inline size_t piece_strips(const piece *part)
     return run ? divide_up(part->job.rows, page->chunk_height) : 1;
 }
 
+/* Returns the pixels of its chunk that the piece spans. */
+static inline pixel_box piece_box(const piece *part)
+{
+    uint32_t samples = part->place.page->samples;
+    return (pixel_box){part->first_row, part->job.first / samples,
+                       (part->job.rows - 1) * part->row_step + 1,
+                       (part->job.columns - 1) * (part->job.column_step / samples) + 1};
+}
+
 /* Makes the piece one that fills its box with this value. */
 void piece_fill(piece *part, wpx_dtype dtype, long double value);
 

@@ -9,6 +9,7 @@
 #include "cpu/rows.h"
 #include "cpu/webp/decode.h"
 #include "gpu/jpeg/methods.h"
+#include "gpu/jpeg_2000/methods.h"
 #include "gpu/png/methods.h"
 
 /* Huffman coding spends at least a bit on 64 pixels, which have at most 8 bytes each. */
@@ -42,7 +43,9 @@ const codec codec_table[CODEC_COUNT] = {
                     .hybrid = cpu_jpeg_decode_scans,
                     .most_bytes_per_byte = JPEG_HIGHEST_RATIO},
     [CODEC_OLD_JPEG] = {.cpu.chunk = decode_old_jpeg, .most_bytes_per_byte = JPEG_HIGHEST_RATIO},
-    [CODEC_JPEG_2000] = {.cpu.image = &cpu_jpeg_2000, .held_per_sample = 4},
+    [CODEC_JPEG_2000] = {.cpu.image = &cpu_jpeg_2000,
+                         .image_kernels = &gpu_jpeg_2000,
+                         .held_per_sample = 4},
     [CODEC_PNG] = {.cpu.image = &cpu_png, .image_kernels = &gpu_png},
     [CODEC_WEBP] = {.cpu.image = &cpu_webp},
     [CODEC_LERC] = {.cpu.chunk = decode_lerc},

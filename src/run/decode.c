@@ -39,16 +39,17 @@ static bool suits_cores(read_call *call, const image_facts *facts)
     return false;
 }
 
-wpx_status decode_measure(read_call *call, image_header *header, const picture *plan,
-                          size_t batch_count, decode_load *load, size_t *staged_bytes,
-                          wpx_error *error)
+wpx_status decode_measure(read_call *call, byte_source *stream, image_header *header,
+                          const picture *plan, size_t batch_count, decode_load *load,
+                          size_t *staged_bytes, wpx_error *error)
 {
     const image_facts *facts = &header->facts;
     const image_kernels *kernels = codec_table[facts->codec].image_kernels;
     if (!kernels)
         return decode_refuse_codec(facts->compression, codec_traits_of[facts->codec].title, error);
     image_wish wish = {&call->gpu->traits, batch_count, picture_box(plan),
-                       work_limit_most_scans(&call->request, (size_t)facts->width * facts->height)};
+                       work_limit_most_scans(&call->request, (size_t)facts->width * facts->height),
+                       stream};
     load->coded.hybrid = header->facts.hybrid = suits_cores(call, facts);
     load->kernels = kernels;
     load->images = 1;

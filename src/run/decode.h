@@ -23,9 +23,9 @@ typedef struct decode_layout {
 
 /* Measures the plan's box of an image, or says why the kernels do not take it. The message suits a
  * call that has the fallback turned off. `batch_count` images are to be decoded together. */
-wpx_status decode_measure(read_call *call, image_header *header, const picture *plan,
-                          size_t batch_count, decode_load *load, size_t *staged_bytes,
-                          wpx_error *error);
+wpx_status decode_measure(read_call *call, byte_source *stream, image_header *header,
+                          const picture *plan, size_t batch_count, decode_load *load,
+                          size_t *staged_bytes, wpx_error *error);
 
 /* These two refuse a codec without kernels, and a load above the scratch cap, in a call that has
  * the fallback turned off. */

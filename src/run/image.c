@@ -42,8 +42,8 @@ static wpx_status take_gpu_route(image *one_image, read_call *call, wpx_error *e
 {
     whole_load *load = &one_image->load;
     *load = (whole_load){0};
-    TRY(decode_measure(call, &one_image->header, &one_image->plan, call->count, &load->decode,
-                       &load->staged_bytes, error));
+    TRY(decode_measure(call, &one_image->source, &one_image->header, &one_image->plan, call->count,
+                       &load->decode, &load->staged_bytes, error));
     load->direct = !load->decode.coded.hybrid &&
                    (one_image->source.gpu == call->gpu ||
                     direct_chosen(call->gpu, call->request.options.io, &one_image->source));

@@ -19,6 +19,9 @@
 /* Even the smallest plane or chunk takes as long as filling this. */
 #define LEAST_MISSING KIB
 
+/* A small file can declare a vast blank image, through which an index may step. */
+#define SKIPPED_PER_EXCESS 8
+
 /* No codec's limit is as low as this ratio of decoded to stored bytes. */
 #define HIGHEST_USUAL_RATIO 256
 /* A library may hold max_pixels bytes for a chunk, or this many for each byte of its stream. */
@@ -135,6 +138,16 @@ wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
         TRY(add(tally, request, bytes, TOO_SHORT, error));
     return check_held(request, coding, stored.size, multiply_saturating(row_samples, whole_rows),
                       error);
+}
+
+wpx_status work_limit_add_piece(work_tally *tally, const read_request *request, const piece *part,
+                                wpx_error *error)
+{
+    const file_page *page = part->place.page;
+    pixel_box box = piece_box(part);
+    size_t skipped = (size_t)box.height * box.width - (size_t)part->job.rows * part->job.columns;
+    return add(tally, request, skipped * page->samples / SKIPPED_PER_EXCESS,
+               "the index steps over most of the pixels that must be decoded", error);
 }
 
 wpx_status work_limit_add_missing(work_tally *tally, const read_request *request, size_t bytes,

@@ -8,6 +8,7 @@
 
 #include "format/file.h"
 #include "format/image.h"
+#include "plan/pieces.h"
 #include "plan/request.h"
 
 /* The work of one slice so far. It starts as zeros, but for `asked_bytes`, and for `file_bytes`
@@ -27,6 +28,10 @@ typedef struct work_tally {
 wpx_status work_limit_add_chunks(work_tally *tally, const read_request *request,
                                  const file_page *page, byte_range stored, size_t rows,
                                  wpx_error *error);
+
+/* Counts a piece of a page that has `list_ranges`, whose chunks have no bytes of their own. */
+wpx_status work_limit_add_piece(work_tally *tally, const read_request *request, const piece *part,
+                                wpx_error *error);
 
 /* Counts a plane or chunk that no file holds, of which the slice takes so many bytes. */
 wpx_status work_limit_add_missing(work_tally *tally, const read_request *request, size_t bytes,

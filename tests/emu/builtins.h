@@ -128,9 +128,29 @@ inline uint32_t atomicOr(uint32_t *word, uint32_t value)
     return emu_replace(word, *word | value);
 }
 
+inline uint32_t atomicXor(uint32_t *word, uint32_t value)
+{
+    return emu_replace(word, *word ^ value);
+}
+
 inline uint32_t atomicMin(uint32_t *word, uint32_t value)
 {
     return emu_replace(word, min(*word, value));
+}
+
+inline int __float2int_rn(float value)
+{
+    return (int)__builtin_lrintf(value);
+}
+
+inline uint32_t __float_as_uint(float value)
+{
+    return __builtin_bit_cast(uint32_t, value);
+}
+
+inline float __uint_as_float(uint32_t word)
+{
+    return __builtin_bit_cast(float, word);
 }
 
 inline int __popc(uint32_t word)

@@ -224,8 +224,9 @@ int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned gr
                    void *stream, void **parameters, void ** /*extra*/)
 {
     EMU_MAY_FAIL(EMU_UNKNOWN);
-    if (grid_x == 0 || grid_y * grid_z * block_y * block_z != 1 || block_x % 32 != 0 ||
-        block_x > 1024 || (int)shared_bytes > emu_own_machine().block_shared_kib << 10)
+    if (grid_x == 0 || grid_y * grid_z * block_y * block_z != 1 ||
+        (block_x > 32 && block_x % 32 != 0) || block_x > 1024 ||
+        (int)shared_bytes > emu_own_machine().block_shared_kib << 10)
         return EMU_INVALID_VALUE;
     most_shared_bytes[function] = std::max(most_shared_bytes[function], shared_bytes);
     emu_queue(stream, [=, kernel = ((const emu_kernel *)function)->bind(parameters[0])] {

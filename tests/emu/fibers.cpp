@@ -11,7 +11,7 @@
 
 #include "context_switch.h"
 
-emu_index threadIdx, blockIdx, gridDim;
+emu_index threadIdx, blockIdx, blockDim, gridDim;
 void *emu_shared;
 
 namespace
@@ -153,6 +153,7 @@ unsigned emu_run_grid(const std::function<void()> &kernel, uint32_t blocks, uint
 {
     gpu.kernel = &kernel;
     gpu.barriers = 0;
+    blockDim.x = threads;
     gridDim.x = blocks;
     std::vector<uint32_t> waiting(blocks);
     std::iota(waiting.begin(), waiting.end(), 0);
@@ -199,6 +200,8 @@ bool emu_block_vote(bool vote)
 
 const uint32_t *emu_warp_exchange(uint32_t value)
 {
+    if (blockDim.x < LANES)
+        emu_abort("a block of less than a warp exchanges values");
     block &at = *gpu.running_block;
     fiber &self = *gpu.running;
     warp &lanes = at.warps[self.thread / LANES];

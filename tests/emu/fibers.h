@@ -14,7 +14,7 @@ struct emu_index {
 };
 
 /* What the running thread sees. */
-extern emu_index threadIdx, blockIdx, gridDim;
+extern emu_index threadIdx, blockIdx, blockDim, gridDim;
 extern void *emu_shared;
 
 /* One launch at a time. Shared memory starts as junk. A deadlock aborts the process. Returns how

@@ -13,6 +13,9 @@ typedef struct cpu_chunk {
     /* The output has room for a whole chunk. These rows and columns of it lie within the page, and
      * must be written. (The rows of all its depths count as one run.) */
     size_t rows, columns;
+    /* For a page that has `list_ranges`: only this box of it is written, from `output` on. There is
+     * no `input` then. */
+    pixel_box box;
 
     bool salvage, strict; /* as in wpx_read_options; for JPEG and CCITT */
     bool luma; /* an image that is coded as YCbCr gives its luma in each of its three samples */

@@ -39,7 +39,8 @@ wpx_status decode_image_chunk(const image_decoder *decoder, const cpu_chunk *chu
     const image_facts *facts = &header.facts;
     TRY(parse_page_image(decoder->parse, page, &source, 0, &header, error));
     TRY(cpu_image_check(decoder, &header, error));
-    TRY(check_image_size(chunk, facts->width, facts->height, error));
+    if (!page->list_ranges)
+        TRY(check_image_size(chunk, facts->width, facts->height, error));
     if (facts->has_luma && facts->samples != page->samples)
         return FAIL(error, WPX_ERROR_CORRUPT, "its %s has %u samples, but should have %u",
                     codec_traits_of[facts->codec].title, facts->samples, page->samples);
@@ -49,7 +50,8 @@ wpx_status decode_image_chunk(const image_decoder *decoder, const cpu_chunk *chu
         .size = chunk->input_bytes,
         .setup = page->setup,
         .header = &header,
-        .box = {0, 0, (uint32_t)chunk->rows, facts->width},
+        .box =
+            page->list_ranges ? chunk->box : (pixel_box){0, 0, (uint32_t)chunk->rows, facts->width},
         .spare_rows = (uint32_t)(page->chunk_height - min_size(chunk->rows, page->chunk_height)),
         .samples = luma ? 1 : page->samples,
         .dtype = page->dtype,

@@ -2,49 +2,45 @@
 
 #include <stdio.h>
 
-#include <openjpeg.h>
-
 #include "base/error.h"
-#include "base/reader.h"
+#include "base/pool.h"
 #include "base/view.h"
+#include "cpu/jpeg_2000/input.h"
 #include "format/jpeg_2000/header.h"
+#include "format/jpeg_2000/limits.h"
+#include "format/jpeg_2000/tile.h"
 
 #define CAUSE_SIZE 160
+/* A box of this many samples takes a core some 30 ms, and gets threads of OpenJPEG's. */
+#define LARGE_SAMPLES (512 * KIB)
+/* Pixels are put together this many at a time. */
+#define RUN_PIXELS 256
 
-typedef struct input {
-    const uint8_t *data;
-    size_t size, offset;
-} input;
+/* The large boxes that are being decoded, which share the cores. */
+static atomic_int large_boxes;
 
-static OPJ_SIZE_T on_read(void *to, OPJ_SIZE_T size, void *context)
-{
-    input *from = context;
-    size = min_size(size, from->size - from->offset);
-    memcpy(to, from->data + from->offset, size);
-    from->offset += size;
-    return size > 0 ? size : (OPJ_SIZE_T)-1;
-}
-
-static OPJ_BOOL on_seek(OPJ_OFF_T offset, void *context)
-{
-    input *from = context;
-    if (offset < 0 || (size_t)offset > from->size)
-        return OPJ_FALSE;
-    from->offset = (size_t)offset;
-    return OPJ_TRUE;
-}
-
-static OPJ_OFF_T on_skip(OPJ_OFF_T count, void *context)
-{
-    const input *from = context;
-    return on_seek((OPJ_OFF_T)from->offset + count, context) ? count : -1;
-}
+typedef struct decoding {
+    const image_stream *wanted;
+    const j2k_stream *parsed;
+    j2k_codestream codestream;
+    j2k_input input;
+    unsigned level;
+    j2k_area pixels;  /* the box, on the level's grid */
+    j2k_area decoded; /* the part of the full image's grid that OpenJPEG decodes */
+    int threads;
+} decoding;
 
 static void on_error(const char *message, void *context)
 {
     char *cause = context;
     if (!cause[0])
         (void)snprintf(cause, CAUSE_SIZE, "%.*s", (int)strcspn(message, "\n"), message);
+}
+
+/* OpenJPEG applies a chunk's palette, and then also orders its channels. */
+static bool reads_boxes(const decoding *job)
+{
+    return job->parsed->has_palette && !job->parsed->level;
 }
 
 static wpx_status check_components(const image_stream *wanted, const opj_image_t *image,
@@ -63,99 +59,169 @@ static wpx_status check_components(const image_stream *wanted, const opj_image_t
                        wanted->samples, wpx_dtype_name(wanted->dtype));
 }
 
-/* Returns a component's value at a pixel. A subsampled component's values are repeated. */
-static int64_t value_at(const opj_image_comp_t *component, size_t row, size_t column)
+/* Gives a component's values for a run of pixels, which is a row of the level's grid. */
+static void take_values(const decoding *job, const opj_image_comp_t *component, j2k_area run,
+                        int32_t *values)
 {
-    if (component->dx > 1 || component->dy > 1) {
-        row /= component->dy;
-        column /= component->dx;
+    j2k_area image = area_halved(job->codestream.image, job->level);
+    j2k_area all = area_subsampled(image, component->dx, component->dy);
+    j2k_area own = area_halved(
+        (j2k_area){component->x0, component->y0, component->x0, component->y0}, job->level);
+    size_t row = (size_t)all.top + (run.top - image.top) / component->dy - own.top;
+    const int32_t *from = component->data + min_size(row, component->h - 1) * component->w;
+    for (size_t i = 0, x = run.left - image.left; i < area_width(run); i++, x++) {
+        size_t column = all.left + (component->dx > 1 ? x / component->dx : x) - own.left;
+        values[i] = from[min_size(column, component->w - 1)];
     }
-    return component
-        ->data[min_size(row, component->h - 1) * component->w + min_size(column, component->w - 1)];
 }
 
-/* The rounded factors and the truncation are those of OpenJPEG's tools, which tifffile uses. */
-static void ycbcr_to_rgb(int64_t pixel[3], unsigned bits)
+static void put_values(const int32_t *values, size_t count, size_t size, size_t step, uint8_t *to)
 {
-    int64_t most = ((int64_t)1 << bits) - 1, middle = (most + 1) / 2, luma = pixel[0];
-    double cb = (double)(pixel[1] - middle), cr = (double)(pixel[2] - middle);
-    pixel[0] = luma + (int64_t)(1.402 * cr);
-    pixel[1] = luma - (int64_t)(0.344 * cb + 0.714 * cr);
-    pixel[2] = luma + (int64_t)(1.772 * cb);
-    for (int i = 0; i < 3; i++)
-        pixel[i] = pixel[i] < 0 ? 0 : pixel[i] > most ? most : pixel[i];
+    for (size_t i = 0; i < count && size == 1; i++)
+        to[i * step] = (uint8_t)values[i];
+    for (size_t i = 0; i < count && size == 2; i++)
+        ((uint16_t *)to)[i * step] = (uint16_t)values[i];
+    for (size_t i = 0; i < count && size == 4; i++)
+        ((int32_t *)to)[i * step] = values[i];
 }
 
-static void put_sample(uint8_t *row, size_t index, unsigned bits, int64_t value)
+static void place_run(const decoding *job, const opj_image_t *image, j2k_area run, uint8_t *to)
 {
-    if (bits == 8)
-        row[index] = (uint8_t)value;
-    else if (bits == 16)
-        ((uint16_t *)row)[index] = (uint16_t)value;
-    else
-        ((uint32_t *)row)[index] = (uint32_t)value;
-}
-
-static void place(const image_stream *wanted, const opj_image_t *image, sample_rows rows)
-{
-    const opj_image_comp_t *components = image->comps;
-    size_t samples = image->numcomps;
-    /* A bare codestream names no colours; subsampling, as in Aperio's 33003, gives YCbCr away. */
-    bool ycbcr = (samples >= 3 && image->color_space == OPJ_CLRSPC_SYCC) ||
-                 (samples == 3 && components[1].dx > 1);
-    unsigned bits = 8 * (unsigned)dtype_size(wanted->dtype);
-    for (size_t row = 0; row < wanted->box.height; row++) {
-        uint8_t *to = rows.data + row * rows.pitch;
-        for (size_t column = 0; ycbcr && column < wanted->box.width; column++) {
-            int64_t pixel[3];
-            for (size_t i = 0; i < 3; i++)
-                pixel[i] = value_at(&components[i], row, column);
-            ycbcr_to_rgb(pixel, components[0].prec);
-            for (size_t i = 0; i < 3; i++)
-                put_sample(to, column * samples + i, bits, pixel[i]);
+    const j2k_colours *colours = &job->parsed->colours;
+    size_t size = dtype_size(job->wanted->dtype), count = area_width(run),
+           samples = image->numcomps;
+    int32_t values[3][RUN_PIXELS];
+    for (size_t i = 0; i < samples; i++) {
+        size_t number = i < MOST_CHANNELS && !reads_boxes(job) ? colours->order[i] : i;
+        take_values(job, &image->comps[number], run, values[i % 3]);
+        if (i >= 3 || !colours->ycbcr)
+            put_values(values[i % 3], count, size, samples, to + i * size);
+        if (i != 2 || !colours->ycbcr)
+            continue;
+        for (size_t x = 0; x < count; x++) {
+            int32_t pixel[] = {values[0][x], values[1][x], values[2][x]};
+            j2k_ycbcr_to_rgb(pixel, image->comps[0].prec);
+            put_values(pixel, 3, size, 1, to + x * samples * size);
         }
-        for (size_t i = ycbcr ? 3 : 0; i < samples; i++)
-            for (size_t column = 0; column < wanted->box.width; column++)
-                put_sample(to, column * samples + i, bits, value_at(&components[i], row, column));
     }
 }
 
-static wpx_status run(const image_stream *wanted, opj_codec_t *codec, opj_stream_t *stream,
-                      opj_image_t **image, sample_rows to, wpx_error *error)
+static void place(const decoding *job, const opj_image_t *image, sample_rows rows)
 {
-    input from = {wanted->data, wanted->size};
-    opj_stream_set_user_data(stream, &from, NULL);
-    opj_stream_set_user_data_length(stream, from.size);
-    opj_stream_set_read_function(stream, on_read);
-    opj_stream_set_seek_function(stream, on_seek);
-    opj_stream_set_skip_function(stream, on_skip);
+    j2k_area box = job->pixels;
+    size_t pixel_bytes = image->numcomps * dtype_size(job->wanted->dtype);
+    for (size_t y = box.top; y < box.bottom; y++)
+        for (size_t x = box.left; x < box.right; x += RUN_PIXELS)
+            place_run(job, image, area_clip(box, x, y, x + RUN_PIXELS, y + 1),
+                      rows.data + (y - box.top) * rows.pitch + (x - box.left) * pixel_bytes);
+}
+
+static bool set_area(const decoding *job, opj_codec_t *codec, opj_image_t *image)
+{
+    j2k_area area = job->decoded;
+    /* Decoding a part is the slower way for each pixel. */
+    if (!job->parsed->level ||
+        area_samples(area) > (size_t)(image->x1 - image->x0) * (image->y1 - image->y0) / 4 * 3 ||
+        area.right > INT32_MAX || area.bottom > INT32_MAX)
+        return true;
+    return opj_set_decode_area(codec, image, (int32_t)area.left, (int32_t)area.top,
+                               (int32_t)area.right, (int32_t)area.bottom);
+}
+
+static wpx_status explain_failure(const decoding *job, const char *cause, wpx_error *error)
+{
+    if (!j2k_may_have_rare_ht(&job->codestream))
+        return jpeg_2000_fail(cause, error);
+    return FAIL(error, WPX_ERROR_UNSUPPORTED,
+                "HTJ2K with placeholder passes, mixed code-blocks or a region of interest is not "
+                "supported, and this is such data or is damaged: %s",
+                cause);
+}
+
+static wpx_status run(decoding *job, bool strict, sample_rows to, wpx_error *error)
+{
+    opj_codec_t *codec = opj_create_decompress(reads_boxes(job) ? OPJ_CODEC_JP2 : OPJ_CODEC_J2K);
+    opj_stream_t *stream = j2k_input_stream(&job->input);
+    opj_image_t *image = NULL;
     char cause[CAUSE_SIZE] = "";
-    opj_set_error_handler(codec, on_error, cause);
-    opj_dparameters_t parameters;
-    opj_set_default_decoder_parameters(&parameters);
-    /* Threads of its own, which OPJ_NUM_THREADS asks for, would keep their errno to themselves. */
-    opj_codec_set_threads(codec, 0);
-    if (!opj_setup_decoder(codec, &parameters) || !opj_read_header(stream, codec, image) ||
-        !opj_decode(codec, stream, *image) || !opj_end_decompress(codec, stream))
-        return jpeg_2000_fail(cause[0] ? cause : "OpenJPEG cannot decode it", error);
-    TRY(check_components(wanted, *image, error));
-    place(wanted, *image, to);
-    return WPX_OK;
+    wpx_status status = codec && stream ? WPX_OK : FAIL_MEMORY(error);
+    if (status == WPX_OK) {
+        opj_dparameters_t parameters;
+        opj_set_default_decoder_parameters(&parameters);
+        parameters.cp_reduce = job->level;
+        opj_set_error_handler(codec, on_error, cause);
+        /* This also overrides OPJ_NUM_THREADS. If no thread can start, this one does the work. */
+        opj_codec_set_threads(codec, job->threads > 1 ? job->threads : 0);
+        if (!opj_setup_decoder(codec, &parameters) || !opj_decoder_set_strict_mode(codec, strict) ||
+            !opj_read_header(stream, codec, &image) || !set_area(job, codec, image) ||
+            !opj_decode(codec, stream, image) || !opj_end_decompress(codec, stream))
+            status = explain_failure(job, cause[0] ? cause : "OpenJPEG cannot decode it", error);
+    }
+    if (job->input.failed_read.status != WPX_OK)
+        status = error_copy(error, &job->input.failed_read);
+    if (status == WPX_OK)
+        status = check_components(job->wanted, image, error);
+    if (status == WPX_OK)
+        place(job, image, to);
+    opj_image_destroy(image);
+    opj_stream_destroy(stream);
+    opj_destroy_codec(codec);
+    return status;
+}
+
+/* With `salvage`, a level of a file gives what its data holds before the damage. */
+static wpx_status run_or_salvage(decoding *job, sample_rows to, wpx_error *error)
+{
+    wpx_status status = job->input.cut_short ? jpeg_2000_fail("it ends too soon", error)
+                                             : run(job, true, to, error);
+    if (status != WPX_ERROR_CORRUPT || !job->wanted->salvage || !job->parsed->level)
+        return status;
+    wpx_error second;
+    status = run(job, false, to, &second);
+    return status == WPX_OK || status == WPX_ERROR_CORRUPT ? status : error_copy(error, &second);
+}
+
+static wpx_status prepare_level(decoding *job, wpx_error *error)
+{
+    const j2k_codestream *codestream = &job->codestream;
+    job->codestream = *job->parsed->level->codestream;
+    job->level = job->parsed->level->number;
+    job->pixels = j2k_pixels_of_box(codestream, job->wanted->box, job->level);
+    j2k_area tiles = j2k_tiles_of_pixels(codestream, job->pixels, job->level);
+    job->decoded = j2k_grid_of_pixels(codestream, job->pixels, job->level);
+    return j2k_input_add_tiles(&job->input, codestream, tiles, error);
+}
+
+static wpx_status prepare_chunk(decoding *job, wpx_error *error)
+{
+    byte_source *source = job->input.source;
+    byte_range range = job->parsed->codestream;
+    if (job->wanted->header->facts.samples > job->wanted->samples)
+        return jpeg_2000_fail("it has more components than its page", error);
+    TRY(j2k_read_main_header(source, range, &job->input.arena, &job->codestream, error));
+    size_t segments = range.offset + 2;
+    TRY(j2k_check_limits(&job->codestream, (reader){source->data + segments, range.size - 2},
+                         error));
+    job->pixels = j2k_pixels_of_box(&job->codestream, job->wanted->box, 0);
+    return j2k_input_add_range(&job->input,
+                               reads_boxes(job) ? (byte_range){0, source->size} : range, error);
 }
 
 static wpx_status decode(const image_stream *wanted, sample_rows to, wpx_error *error)
 {
-    bool bare = read_match(&(reader){wanted->data, wanted->size}, JPEG_2000_START, 4);
-    if (wanted->header->facts.samples > wanted->samples)
-        return jpeg_2000_fail("it has more components than its page", error);
-    opj_codec_t *codec = opj_create_decompress(bare ? OPJ_CODEC_J2K : OPJ_CODEC_JP2);
-    opj_stream_t *stream = opj_stream_create(16 * KIB, OPJ_TRUE);
-    opj_image_t *image = NULL;
-    wpx_status status =
-        codec && stream ? run(wanted, codec, stream, &image, to, error) : FAIL_MEMORY(error);
-    opj_image_destroy(image);
-    opj_stream_destroy(stream);
-    opj_destroy_codec(codec);
+    const j2k_stream *parsed = &wanted->header->jpeg_2000;
+    byte_source source = {.data = wanted->data, .size = wanted->size, .descriptor = -1};
+    if (parsed->level)
+        source_range(parsed->level->page.source, 0, parsed->level->page.source->size, &source);
+    decoding job = {.wanted = wanted, .parsed = parsed, .input.source = &source};
+    wpx_status status = parsed->level ? prepare_level(&job, error) : prepare_chunk(&job, error);
+    bool large = area_samples(job.pixels) * wanted->samples >= LARGE_SAMPLES;
+    job.threads = large ? pool_threads() / ++large_boxes : 1;
+    if (status == WPX_OK)
+        status = run_or_salvage(&job, to, error);
+    large_boxes -= large;
+    file_arena_free(&job.input.arena);
+    source_close(&source);
     return status;
 }
 

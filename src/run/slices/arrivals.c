@@ -68,6 +68,11 @@ static wpx_status deliver_oldest(slice_scheduler *scheduler, wpx_error *error)
     return WPX_OK;
 }
 
+static void hold_range(void *hold, const byte_source *source, byte_range range)
+{
+    hold_add(hold, source, range.offset, range.size);
+}
+
 wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *one_chunk, const piece *pieces,
                         wpx_error *error)
 {
@@ -85,8 +90,11 @@ wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *one_chunk, cons
     TRY(chunk_list_add(&load->list, one_chunk, pieces, error));
     /* The files must stay open for as long as their ranges are held. */
     pieces_hold(pieces, one_chunk->piece_count);
-    hold_add(&load->ranges, one_chunk->place.page->source, one_chunk->range.offset,
-             one_chunk->range.size);
+    const file_page *page = one_chunk->place.page;
+    if (page->list_ranges)
+        page->list_ranges(page, one_chunk->box, hold_range, &load->ranges);
+    else
+        hold_range(&load->ranges, page->source, one_chunk->range);
     if (load->ranges.bytes < SHIPMENT_BYTES && load->list.count < SHIPMENT_CHUNKS)
         return WPX_OK;
     send_for(load);

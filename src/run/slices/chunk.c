@@ -53,10 +53,19 @@ wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pie
     return WPX_OK;
 }
 
+void chunk_drop_image(chunk *one_chunk)
+{
+    image_chunk *image = one_chunk->image;
+    if (image && image->load.kernels->release)
+        image->load.kernels->release(&image->header);
+    free(image);
+    one_chunk->image = NULL;
+}
+
 void chunk_list_clear(chunk_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
-        free(list->chunks[i].image);
+        chunk_drop_image(&list->chunks[i]);
         free(list->chunks[i].run);
     }
     list->count = list->piece_count = 0;
@@ -70,17 +79,43 @@ void chunk_list_free(chunk_list *list)
     *list = (chunk_list){0};
 }
 
-picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output)
+void chunk_find_box(chunk *one_chunk, const piece *pieces)
 {
+    const file_page *page = one_chunk->place.page;
+    size_t top = SIZE_MAX, left = SIZE_MAX, bottom = 0, right = 0;
+    for (const piece *one = pieces; one < pieces + one_chunk->piece_count; one++) {
+        pixel_box box = piece_box(one);
+        top = min_size(top, box.top);
+        left = min_size(left, box.left);
+        bottom = max_size(bottom, (size_t)box.top + box.height);
+        right = max_size(right, (size_t)box.left + box.width);
+    }
+    one_chunk->box = (pixel_box){(uint32_t)top, (uint32_t)left, (uint32_t)(bottom - top),
+                                 (uint32_t)(right - left)};
+    one_chunk->box_offset = top * page_row_bytes(page) + left * page->samples * page->bits / 8;
+    if (page->list_ranges) {
+        size_t across = divide_up(page->width, page->chunk_width);
+        one_chunk->box.top += (uint32_t)(one_chunk->number / across * page->chunk_height);
+        one_chunk->box.left += (uint32_t)(one_chunk->number % across * page->chunk_width);
+    }
+}
+
+picture chunk_picture(const chunk *one_chunk, const image_facts *facts, bool luma, uint64_t output)
+{
+    const file_page *page = one_chunk->place.page;
     uint8_t samples = (uint8_t)facts->samples, size = page->bits > 8 ? 2 : 1;
-    return (picture){.height = facts->height,
-                     .width = facts->width,
-                     .colour = {.samples = luma && facts->has_luma ? 1 : samples,
-                                .channels = samples,
-                                .bits = 8 * size,
-                                .inverted = facts->inverted},
-                     .target = {output, (int64_t)page_row_bytes(page), (int64_t)samples * size,
-                                size, size == 2 ? WPX_UINT16 : WPX_UINT8, size}};
+    picture plan = {.height = facts->height,
+                    .width = facts->width,
+                    .colour = {.samples = luma && facts->has_luma ? 1 : samples,
+                               .channels = samples,
+                               .bits = 8 * size,
+                               .inverted = facts->inverted},
+                    .target = {output + one_chunk->box_offset, (int64_t)page_row_bytes(page),
+                               (int64_t)samples * size, size, size == 2 ? WPX_UINT16 : WPX_UINT8,
+                               size}};
+    if (page_decodes_boxes(page))
+        picture_set_box(&plan, one_chunk->box);
+    return plan;
 }
 
 static void tell_images(read_call *call, const chunk *one_chunk, const piece *pieces,
@@ -152,6 +187,11 @@ static wpx_status decompress(const read_call *call, const chunk *one_chunk, cons
                       .max_scans = work_limit_most_scans(&call->request, (size_t)page->chunk_width *
                                                                              page->chunk_height)};
     const cpu_codec *library = &codec_table[page->codec].cpu;
+    if (page->list_ranges) {
+        work.box = one_chunk->box;
+        work.output += one_chunk->box_offset;
+        return cpu_chunk_decode(library, &work, error);
+    }
     if (!input && source_in_memory(page->source) && !page->reversed_bits)
         work.input = page->source->data + one_chunk->range.offset;
     if (work.input)
@@ -231,8 +271,8 @@ static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
 {
     const chunk *next = first + 1;
     const file_page *page = first->place.page;
-    while (page && !source_in_memory(page->source) && next < end && next->place.page &&
-           next->place.page->source == page->source && !page->reversed_bits &&
+    while (page && !page->list_ranges && !source_in_memory(page->source) && next < end &&
+           next->place.page && next->place.page->source == page->source && !page->reversed_bits &&
            !next->place.page->reversed_bits &&
            next->range.offset - (next[-1].range.offset + next[-1].range.size) <= WIDEST_GAP)
         next++;

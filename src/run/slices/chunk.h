@@ -33,7 +33,11 @@ typedef struct chunk {
     byte_range range;
     chunk_extent extent;
     size_t capacity; /* room for the decompressed bytes */
-    bool is_band;    /* the chunk is some rows out of an uncompressed one */
+    /* For a codec that `decodes_boxes`: the pixels of the chunk's stream that the pieces need, and
+     * where those begin among the decompressed bytes. */
+    pixel_box box;
+    size_t box_offset;
+    bool is_band; /* the chunk is some rows out of an uncompressed one */
     size_t first_piece, piece_count;
     /* The chunk owns these two, which are set only on the GPU route. */
     image_chunk *image;
@@ -51,9 +55,15 @@ static inline size_t chunk_streams(const chunk *one_chunk)
     return one_chunk->run ? one_chunk->run->count : 1;
 }
 
+/* Sets the box of a chunk whose codec `decodes_boxes`. */
+void chunk_find_box(chunk *one_chunk, const piece *pieces);
+
+/* Frees the chunk's `image`, which may be NULL. */
+void chunk_drop_image(chunk *one_chunk);
+
 /* Returns the plan by which write_pixels puts an image chunk's samples, as they are, in rows at
  * `output`. With `luma`, an image that has a luma gives that in each of its samples. */
-picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output);
+picture chunk_picture(const chunk *one_chunk, const image_facts *facts, bool luma, uint64_t output);
 
 /* Whether the call wants the luma of this page's chunks. */
 static inline bool chunk_wants_luma(const read_call *call, const file_page *page)

@@ -28,22 +28,34 @@ static wpx_status check_fit(const chunk *one_chunk, const image_facts *facts, wp
                 facts->width, facts->samples);
 }
 
+static wpx_status measure_stream(const header_set *set, const chunk *one_chunk, byte_source *stream,
+                                 image_chunk *image, wpx_error *error)
+{
+    const file_page *page = one_chunk->place.page;
+    const codec *coding = &codec_table[page->codec];
+    const image_facts *facts = &image->header.facts;
+    TRY(parse_page_image(coding->cpu.image->parse, page, stream, PARSE_FOR_KERNELS, &image->header,
+                         error));
+    /* A box must lie within its image. Other codecs' own reasons to decline say more. */
+    if (page_decodes_boxes(page) && !page->list_ranges)
+        TRY(check_fit(one_chunk, facts, error));
+    picture plan = chunk_picture(one_chunk, facts, false, 0);
+    TRY(decode_measure(set->call, stream, &image->header, &plan, set->list.count, &image->load,
+                       &image->staged_bytes, error));
+    return page_decodes_boxes(page) ? WPX_OK : check_fit(one_chunk, facts, error);
+}
+
 static wpx_status measure(const header_set *set, const chunk *one_chunk, const excerpt *known,
                           image_chunk *image, wpx_error *error)
 {
-    const file_page *page = one_chunk->place.page;
-    image_parser *parse = codec_table[page->codec].cpu.image->parse;
     byte_source stream;
-    source_range(page->source, one_chunk->range.offset, one_chunk->range.size, &stream);
+    source_range(one_chunk->place.page->source, one_chunk->range.offset, one_chunk->range.size,
+                 &stream);
     wpx_status status = source_keep_excerpts(&stream, known, error);
     if (status == WPX_OK)
-        status = parse_page_image(parse, page, &stream, PARSE_FOR_KERNELS, &image->header, error);
+        status = measure_stream(set, one_chunk, &stream, image, error);
     source_close(&stream);
-    TRY(status);
-    picture plan = chunk_picture(page, &image->header.facts, false, 0);
-    TRY(decode_measure(set->call, &image->header, &plan, set->list.count, &image->load,
-                       &image->staged_bytes, error));
-    return check_fit(one_chunk, &image->header.facts, error);
+    return status;
 }
 
 /* Sets the chunk's `image` if the kernels can decode the chunk, and otherwise says why not. */
@@ -56,8 +68,10 @@ static wpx_status parse_chunk(const header_set *set, chunk *one_chunk, const exc
         free(image);
         return status;
     }
-    one_chunk->capacity = max_size(one_chunk->capacity, image->header.facts.height *
-                                                            page_row_bytes(one_chunk->place.page));
+    const file_page *page = one_chunk->place.page;
+    if (!page_decodes_boxes(page))
+        one_chunk->capacity =
+            max_size(one_chunk->capacity, image->header.facts.height * page_row_bytes(page));
     one_chunk->image = image;
     return WPX_OK;
 }

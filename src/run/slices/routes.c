@@ -311,8 +311,7 @@ wpx_status route_to_kernels(slice_scheduler *scheduler, chunk *one_chunk, piece 
         ((slice_read *)pieces[i].owner)->is_hybrid = true;
     if (small && fits(codec, one_chunk, pieces))
         return add_to_wave(scheduler, codec, one_chunk, pieces, error);
-    free(one_chunk->image);
-    one_chunk->image = NULL;
+    chunk_drop_image(one_chunk);
     wpx_error too_large;
     decode_refuse_size(&too_large);
     return route_to_cpu(scheduler, one_chunk, pieces, &too_large, error);
@@ -326,6 +325,8 @@ wpx_status route_chunk(slice_scheduler *scheduler, chunk *one_chunk, piece *piec
         return route_bands(scheduler, one_chunk, pieces, error);
     if (one_chunk->range.size == 0)
         return route_fills(scheduler, one_chunk, pieces, page->sparse_value, error);
+    if (page_decodes_boxes(page))
+        chunk_find_box(one_chunk, pieces);
     bool raw = page->codec == CODEC_NONE && !page->subsampled;
     if (raw && one_chunk->range.size >= one_chunk->extent.rows * page_row_bytes(page)) {
         for (size_t i = 0; i < one_chunk->piece_count; i++)

@@ -46,7 +46,7 @@ static bool has_failed(const slice_scheduler *scheduler, const slice_read *one_s
 static size_t longest_stream(const chunk *one_chunk)
 {
     const file_page *page = one_chunk->place.page;
-    if (page->image)
+    if (page->image || page->list_ranges)
         return SIZE_MAX;
     return multiply_saturating(one_chunk->capacity, 4) +
            (page_gives_samples(page) ? 4 * MIB : 64 * KIB);
@@ -162,8 +162,12 @@ static bool admit(slice_scheduler *scheduler, const piece *pieces, size_t count,
         wpx_error cause;
         if ((i > 0 && one_slice == pieces[i - 1].owner) || has_failed(scheduler, one_slice))
             continue;
-        if (work_limit_add_chunks(&one_slice->tally, &scheduler->call->request, pieces->place.page,
-                                  stored, rows, &cause) == WPX_OK)
+        const read_request *request = &scheduler->call->request;
+        const file_page *page = pieces->place.page;
+        if ((page->list_ranges
+                 ? work_limit_add_piece(&one_slice->tally, request, &pieces[i], &cause)
+                 : work_limit_add_chunks(&one_slice->tally, request, page, stored, rows, &cause)) ==
+            WPX_OK)
             wanted = true;
         else
             call_fail(scheduler->call, one_slice->index, &cause);

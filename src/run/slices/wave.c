@@ -202,7 +202,7 @@ static void describe_image(const slice_wave *one_wave, const chunk *one_chunk, s
 {
     const file_page *page = one_chunk->place.page;
     const workspace *space = one_wave->base.space;
-    picture plan = chunk_picture(page, &one_chunk->image->header.facts,
+    picture plan = chunk_picture(one_chunk, &one_chunk->image->header.facts,
                                  chunk_wants_luma(one_wave->base.call, page), space->device + rows);
     decode_place place = {.layout = &one_wave->layout.decode,
                           .before = &one_chunk->image->before,
@@ -406,10 +406,8 @@ static wpx_status queue_work(wave *base, wpx_error *error)
     slice_wave *one_wave = (slice_wave *)base;
     wpx_status status = queue_kernels(one_wave, error);
     /* The headers are freed here, to spare the calling thread. */
-    for (size_t i = 0; one_wave->decode.kernels && i < one_wave->list.count; i++) {
-        free(one_wave->list.chunks[i].image);
-        one_wave->list.chunks[i].image = NULL;
-    }
+    for (size_t i = 0; one_wave->decode.kernels && i < one_wave->list.count; i++)
+        chunk_drop_image(&one_wave->list.chunks[i]);
     return status;
 }
 

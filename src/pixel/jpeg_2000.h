@@ -1,0 +1,23 @@
+/* How both routes make a pixel of the components that JPEG 2000 decodes. */
+#ifndef WPX_PIXEL_JPEG_2000_H
+#define WPX_PIXEL_JPEG_2000_H
+
+#include "pixel/portable.h"
+
+typedef struct j2k_colours {
+    uint8_t order[MOST_CHANNELS]; /* the component that gives each of the first samples */
+    bool ycbcr;                   /* the first three samples are YCbCr, and become RGB */
+} j2k_colours;
+
+/* The rounded factors and the truncation are those of OpenJPEG's tools, which tifffile uses. */
+PORTABLE void j2k_ycbcr_to_rgb(int32_t pixel[3], uint32_t bits)
+{
+    int64_t most = ((int64_t)1 << bits) - 1, middle = (most + 1) / 2, luma = pixel[0];
+    double cb = (double)(pixel[1] - middle), cr = (double)(pixel[2] - middle);
+    int64_t rgb[3] = {luma + (int64_t)(1.402 * cr), luma - (int64_t)(0.344 * cb + 0.714 * cr),
+                      luma + (int64_t)(1.772 * cb)};
+    for (int i = 0; i < 3; i++)
+        pixel[i] = (int32_t)(rgb[i] < 0 ? 0 : rgb[i] > most ? most : rgb[i]);
+}
+
+#endif
