@@ -44,6 +44,7 @@ install_system_packages() {
     test)
         have git || missing+=(git)
         have pkg-config || missing+=(pkg-config)
+        have opj_compress || missing+=(libopenjp2-tools)
         # Each entry is a header and its package.
         for entry in jpeglib.h:libjpeg-dev libdeflate.h:libdeflate-dev zlib.h:zlib1g-dev \
             zstd.h:libzstd-dev lzma.h:liblzma-dev 'openjpeg-*/openjpeg.h:libopenjp2-7-dev' \

@@ -132,7 +132,7 @@ static bool is_named_as_one_image(const wpx_source *spec)
     char tail[16] = "";
     memcpy(tail, name + start, end - start);
     const file_format *format = format_of_name(tail, NULL);
-    return format && format->parse;
+    return format && format->methods == &single_image_methods;
 }
 
 wpx_status remote_open_for(const read_call *call, const wpx_source *spec, byte_source *source,

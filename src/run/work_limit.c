@@ -146,8 +146,11 @@ wpx_status work_limit_add_piece(work_tally *tally, const read_request *request, 
     const file_page *page = part->place.page;
     pixel_box box = piece_box(part);
     size_t skipped = (size_t)box.height * box.width - (size_t)part->job.rows * part->job.columns;
-    return add(tally, request, skipped * page->samples / SKIPPED_PER_EXCESS,
-               "the index steps over most of the pixels that must be decoded", error);
+    TRY(add(tally, request, skipped * page->samples / SKIPPED_PER_EXCESS,
+            "the index steps over most of the pixels that must be decoded", error));
+    size_t pixels = (size_t)page->chunk_width * page->chunk_height;
+    return check_held(request, &codec_table[page->codec], page->source->size,
+                      multiply_saturating(pixels, page->samples), error);
 }
 
 wpx_status work_limit_add_missing(work_tally *tally, const read_request *request, size_t bytes,

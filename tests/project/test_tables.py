@@ -78,7 +78,7 @@ def test_the_rows_read_here_are_the_library_s_formats():
 
 @pytest.mark.parametrize("row", FORMATS, ids=lambda row: row.name)
 def test_a_format_has_a_folder_a_seed_and_a_line_in_the_manual(row, decoded_seeds):
-    assert row.name and (ROOT / "src/format" / row.name).is_dir()
+    assert row.name in {path.name.replace("_", "") for path in (ROOT / "src/format").glob("*/")}
     assert row.name in {name for name, _ in decoded_seeds}
     assert any(re.match(rf"\[?{row.title}(\]|$)", cell) for cell, _ in manual_rows())
     assert row.written + row.others

@@ -23,7 +23,6 @@ MIDDLE = (seg.scan_start(GOOD) + len(GOOD)) // 2
 OTHER_FORMATS = {
     "GIF": encode(PIXELS, "GIF"),
     "BMP": encode(PIXELS, "BMP"),
-    "JPEG 2000": b"\0\0\0\x0cjP  \r\n\x87\n" + bytes(32),
     "JPEG XL": b"\xff\x0a" + bytes(32),
     "AVIF": b"\0\0\0\x1cftypavif\0\0\0\0avifmif1miaf" + bytes(32),
     "HEI[CF]": b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(32),

@@ -116,13 +116,18 @@ static void place(const decoding *job, const opj_image_t *image, sample_rows row
                       rows.data + (y - box.top) * rows.pitch + (x - box.left) * pixel_bytes);
 }
 
+/* Decoding a part of the tiles is the slower way for each pixel. For HT code-blocks it also gives
+ * blank pixels, as of OpenJPEG 2.5.4. */
 static bool set_area(const decoding *job, opj_codec_t *codec, opj_image_t *image)
 {
-    j2k_area area = job->decoded;
-    /* Decoding a part is the slower way for each pixel. */
-    if (!job->parsed->level ||
-        area_samples(area) > (size_t)(image->x1 - image->x0) * (image->y1 - image->y0) / 4 * 3 ||
-        area.right > INT32_MAX || area.bottom > INT32_MAX)
+    /* OpenJPEG leaves out the farthest coefficients that a 9/7 wavelet reaches, and some pixels
+     * would differ by 1 from the whole image's. */
+    size_t margin = (size_t)2 << j2k_count_levels(&job->codestream);
+    j2k_area all = {image->x0, image->y0, image->x1, image->y1};
+    j2k_area area = area_widened(job->decoded, margin, all);
+    if (!job->parsed->level || area_samples(area) > area_samples(all) / 4 * 3 ||
+        max_size(area.right, area.bottom) > INT32_MAX ||
+        j2k_ht_use_of(&job->codestream) != J2K_NO_HT)
         return true;
     return opj_set_decode_area(codec, image, (int32_t)area.left, (int32_t)area.top,
                                (int32_t)area.right, (int32_t)area.bottom);
@@ -130,7 +135,7 @@ static bool set_area(const decoding *job, opj_codec_t *codec, opj_image_t *image
 
 static wpx_status explain_failure(const decoding *job, const char *cause, wpx_error *error)
 {
-    if (!j2k_may_have_rare_ht(&job->codestream))
+    if (j2k_ht_use_of(&job->codestream) != J2K_RARE_HT)
         return jpeg_2000_fail(cause, error);
     return FAIL(error, WPX_ERROR_UNSUPPORTED,
                 "HTJ2K with placeholder passes, mixed code-blocks or a region of interest is not "
@@ -199,9 +204,9 @@ static wpx_status prepare_chunk(decoding *job, wpx_error *error)
     if (job->wanted->header->facts.samples > job->wanted->samples)
         return jpeg_2000_fail("it has more components than its page", error);
     TRY(j2k_read_main_header(source, range, &job->input.arena, &job->codestream, error));
-    size_t segments = range.offset + 2;
-    TRY(j2k_check_limits(&job->codestream, (reader){source->data + segments, range.size - 2},
-                         error));
+    size_t skipped = 2 + 2 + j2k_size_length(&job->codestream);
+    reader after_size = {source->data + range.offset + skipped, range.size - skipped};
+    TRY(j2k_check_limits(&job->codestream, after_size, error));
     job->pixels = j2k_pixels_of_box(&job->codestream, job->wanted->box, 0);
     return j2k_input_add_range(&job->input,
                                reads_boxes(job) ? (byte_range){0, source->size} : range, error);

@@ -51,10 +51,10 @@ static wpx_status add_main_header(j2k_input *input, const j2k_codestream *codest
     size_t width = area_width(first), height = area_height(first);
     size_t count = codestream->component_count;
     TRY(add_numbers(input, "2222444444442",
-                    (size_t[]){J2K_SOC, J2K_SIZ, 38 + 3 * count, codestream->capabilities,
-                               image.right, image.bottom, image.left, image.top, width, height,
-                               first.left + tiles.left * width, first.top + tiles.top * height,
-                               count},
+                    (size_t[]){J2K_SOC, J2K_SIZ, j2k_size_length(codestream),
+                               codestream->capabilities, image.right, image.bottom, image.left,
+                               image.top, width, height, first.left + tiles.left * width,
+                               first.top + tiles.top * height, count},
                     error));
     for (const j2k_component *one = codestream->components; count-- > 0; one++)
         TRY(add_numbers(input, "111",

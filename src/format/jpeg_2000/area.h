@@ -42,6 +42,14 @@ static inline j2k_area area_overlap(j2k_area a, j2k_area b)
     return area_clip(a, b.left, b.top, b.right, b.bottom);
 }
 
+/* Returns the area with a margin all round, as far as that lies within `bounds`. */
+static inline j2k_area area_widened(j2k_area area, size_t margin, j2k_area bounds)
+{
+    return area_clip(bounds, area.left - min_size(margin, area.left),
+                     area.top - min_size(margin, area.top), area.right + margin,
+                     area.bottom + margin);
+}
+
 /* Returns the samples that remain of an area when each `across`-th column and each `down`-th row of
  * the grid is kept. */
 static inline j2k_area area_subsampled(j2k_area area, size_t across, size_t down)

@@ -81,7 +81,7 @@ static wpx_status read_components(reader from, file_arena *arena, j2k_codestream
                                   wpx_error *error)
 {
     size_t count = codestream->component_count = read_u16(&from);
-    if (count == 0 || count > MOST_COMPONENTS || from.left < 3 * count)
+    if (count == 0 || count > MOST_COMPONENTS || from.left != 3 * count)
         return jpeg_2000_fail("it has no valid components", error);
     j2k_component *components = file_arena_take(arena, count, sizeof *components);
     if (!components)

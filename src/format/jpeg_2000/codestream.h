@@ -91,6 +91,12 @@ wpx_status j2k_find_parts(byte_source *stream, file_arena *arena, j2k_codestream
 wpx_status j2k_read_tile(byte_source *stream, const j2k_codestream *codestream, size_t number,
                          file_arena *arena, j2k_stored_tile *tile, wpx_error *error);
 
+/* Returns the length of the SIZ segment, without its marker. */
+static inline size_t j2k_size_length(const j2k_codestream *codestream)
+{
+    return 38 + 3 * (size_t)codestream->component_count;
+}
+
 /* Takes the next of a header's segments, and returns its marker; 0 at the end. */
 unsigned j2k_next_segment(reader *segments, reader *contents);
 

@@ -125,7 +125,10 @@ static void choose_chunks(const j2k_level *level, file_page *page)
         size_t side = divide_up(sides[i], (size_t)1 << level->number);
         sides[i] = min_size(round_up(SHORTEST_CHUNK_SIDE, side), whole[i]);
     }
-    while (multiply_saturating(sides[0] * sides[1], page->samples) > MOST_CHUNK_SAMPLES) {
+    /* OpenJPEG would decode all of an HT tile for each of its chunks. */
+    bool may_cut = j2k_ht_use_of(level->codestream) == J2K_NO_HT;
+    while (may_cut &&
+           multiply_saturating(sides[0] * sides[1], page->samples) > MOST_CHUNK_SAMPLES) {
         size_t *longer = &sides[sides[1] >= sides[0]];
         *longer = divide_up(*longer, 2);
     }

@@ -4,8 +4,8 @@
 
 #include "format/jpeg_2000/codestream.h"
 
-/* Checks the coding styles in `segments`, as if all tiles had them. The bytes may also be the whole
- * codestream, with its tiles' data. */
+/* Checks the coding styles in `segments`, as if all tiles had them. The bytes may also be all
+ * that follows the SIZ segment, with the tiles' data. */
 wpx_status j2k_check_limits(const j2k_codestream *codestream, reader segments, wpx_error *error);
 
 static inline wpx_status j2k_check_headers(const j2k_codestream *codestream,

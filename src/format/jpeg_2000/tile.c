@@ -6,6 +6,7 @@
 #include "format/jpeg_2000/limits.h"
 
 #define PROGRESSIONS 5
+#define HT_CAPABILITY 0x4000
 
 enum { NOT_QUANTISED, STEPS_DERIVED, STEPS_LISTED };
 
@@ -169,9 +170,7 @@ void j2k_want_samples(j2k_plane *plane, unsigned resolution, j2k_area samples, s
     j2k_resolution *one = &plane->resolutions[resolution];
     for (; one > plane->resolutions && area_samples(samples) > 0; one--) {
         one->wanted = samples;
-        j2k_area read = area_clip(one->extent, samples.left - min_size(reach, samples.left),
-                                  samples.top - min_size(reach, samples.top), samples.right + reach,
-                                  samples.bottom + reach);
+        j2k_area read = area_widened(samples, reach, one->extent);
         for (j2k_subband *subband = one->subbands; subband < one->subbands + 3; subband++)
             want_coefficients(one, subband, area_in_subband(read, subband->orientation),
                               coefficients);
@@ -197,10 +196,10 @@ unsigned j2k_count_levels(const j2k_codestream *codestream)
     return fewest <= J2K_MOST_LEVELS ? (unsigned)fewest : 0;
 }
 
-bool j2k_may_have_rare_ht(const j2k_codestream *codestream)
+j2k_ht_use j2k_ht_use_of(const j2k_codestream *codestream)
 {
     reader segments = {codestream->main.segments.data, codestream->main.segments.size}, from;
-    bool is_ht = false, is_rare = false;
+    bool is_ht = codestream->capabilities & HT_CAPABILITY, is_rare = false;
     for (unsigned marker; (marker = j2k_next_segment(&segments, &from));) {
         is_rare |= marker == J2K_RGN;
         if (marker != J2K_COD)
@@ -208,8 +207,8 @@ bool j2k_may_have_rare_ht(const j2k_codestream *codestream)
         unsigned layers = read_number(&from, 4) & UINT16_MAX;
         read_bytes(&from, 4);
         unsigned switches = read_u8(&from);
-        is_ht = switches & J2K_HT;
+        is_ht |= switches & J2K_HT;
         is_rare |= layers > 1 || switches & J2K_MIXED;
     }
-    return is_ht && is_rare;
+    return !is_ht ? J2K_NO_HT : is_rare ? J2K_RARE_HT : J2K_PLAIN_HT;
 }

@@ -55,9 +55,11 @@ void j2k_want_samples(j2k_plane *plane, unsigned resolution, j2k_area samples,
 /* Returns how often the main header lets all components be halved. */
 unsigned j2k_count_levels(const j2k_codestream *codestream);
 
-/* Whether the main header allows what neither route decodes of HTJ2K: classic code-blocks among the
- * HT ones, a region of interest, or layers, which may hold passes that are mere placeholders. */
-bool j2k_may_have_rare_ht(const j2k_codestream *codestream);
+/* Whether a stream has HT code-blocks, by its main header. A `rare` one allows what neither route
+ * decodes: classic code-blocks among them, a region of interest, or layers, which may hold passes
+ * that are mere placeholders. */
+typedef enum j2k_ht_use { J2K_NO_HT, J2K_PLAIN_HT, J2K_RARE_HT } j2k_ht_use;
+j2k_ht_use j2k_ht_use_of(const j2k_codestream *codestream);
 
 /* Sets the error for a stream that has a feature which the kernels lack. */
 wpx_status j2k_decline(const char *feature, wpx_error *error);
