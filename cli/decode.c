@@ -82,8 +82,8 @@ static void deliver(decoder *d, const item *file, const wpx_batch *batch, size_t
         const wpx_error *warning = wpx_batch_warning(batch, index);
         if (warning)
             complain("warning: %s", warning->message);
-        d->pixels +=
-            file->bits ? file->pixels : guess_pixels(wpx_array_view(image), d->request.read.layout);
+        d->pixels += file->pixels > 0 ? file->pixels
+                                      : guess_pixels(wpx_array_view(image), d->request.read.layout);
         d->routes[wpx_array_route(image)]++;
         d->salvaged += warning != NULL;
         d->damaged += wpx_batch_is_damaged(batch, index);
@@ -177,9 +177,9 @@ static void gather(void *user, const char *path, const char *name)
     wpx_info info = WPX_INIT(wpx_info);
     bool known =
         part.file ? wpx_get_info(&part, &info, NULL) == WPX_OK : peek_image(path, &part, &info);
-    /* What cannot be sized, such as a pipe, goes alone. */
+    /* What cannot be sized, such as a pipe or a whole slide with --mpp, goes alone. */
     double pixels = 0, samples, bytes = 2 * GROUP_BYTES;
-    if (known) {
+    if (known && (part.mpp == 0 || part.has_region)) {
         measure_part(&d->request.part, &info, &pixels, &samples);
         bytes = pixels * pixel_bytes(&info, samples, &d->request.read);
     }

@@ -153,6 +153,14 @@ static void flag_region(const flag_use *use)
     parse_region(use->text, use->part);
 }
 
+static void flag_mpp(const flag_use *use)
+{
+    char *end;
+    use->part->mpp = strtod(use->text, &end);
+    if (*end || !(use->part->mpp > 0 && isfinite(use->part->mpp)))
+        usage_error("%s takes a positive number, not '%s'", use->flag, use->text);
+}
+
 static void flag_fill(const flag_use *use)
 {
     parse_fill(use->text, use->read);
@@ -307,6 +315,8 @@ static const flag_row rows[] = {
     {"--page", "N", flag_page, .help = "one page in place of a series; -1 is the last"},
     {"--index", "I", flag_index, .help = "a slice as in NumPy, such as 3,:,10:20 or ...,0"},
     {"--region", "T,L,H,W", flag_region, .help = "a rectangle: top, left, height and width"},
+    {"--mpp", "M", flag_mpp,
+     .help = "M microns per pixel, from the best level; a region's H,W are the result's"},
     {"--fill", "V", flag_fill, .help = "the value where a region reaches outside the image"},
     {"--resize", "H,W", flag_resize,
      .help = "to this size, as Pillow does; one number is the shorter side"},

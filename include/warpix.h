@@ -135,8 +135,8 @@ WPX_API size_t wpx_scratch_limit(void);
 WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
 /* Returns the bytes of scratch that are held now. */
 WPX_API size_t wpx_scratch_size(void);
-/* Gives idle scratch, and the GPU memory of released arrays, back to the system. May wait for all
- * work that is queued on a GPU. */
+/* Gives idle scratch, the GPU memory of released arrays, and what wpx_source.remember has kept,
+ * back to the system. May wait for all work that is queued on a GPU. */
 WPX_API void wpx_release_scratch(void);
 
 /* ---- Arrays ---------------------------------------------------------------------------------- */
@@ -433,6 +433,17 @@ typedef struct wpx_source {
     /* A damaged link to a TIFF's next page is an error, and not the end of its pages. Like the
      * limits, it takes effect when the file is opened. In a read, options.strict implies it. */
     bool strict;
+
+    /* Microns per pixel. The pixels then come from the coarsest level of the series that is fine
+     * enough, and are resized unless that level is within 2% of this. A region's `top` and `left`
+     * stay in the pixels of `level`; its `height` and `width` are the result's. `index` must leave
+     * Y and X whole. A file that states no pixel size is a WPX_ERROR_ARGUMENT. */
+    double mpp;
+    /* With options.random_region, `seed` draws a region within the source's own. */
+    bool draw_within_region;
+    /* Keeps the parsed directories of a local `path` for later reads that set this too. They serve
+     * only while the file is unchanged, and hold no descriptor between calls. */
+    bool remember;
 } wpx_source;
 
 typedef struct wpx_info {
@@ -611,7 +622,7 @@ typedef struct wpx_other {
 } wpx_other;
 
 /* How to read. The steps apply in this order: the source's index, orient, background, mode, the
- * source's region, resize, center crop and flip, scaling, mean, std, dtype, layout. */
+ * source's region, mpp, resize, center crop and flip, scaling, mean, std, dtype, layout. */
 typedef struct wpx_read_options {
     size_t struct_size;
     wpx_device device; /* default: that of `out`, else of a source on a GPU, else WPX_DEVICE_AUTO */

@@ -22,6 +22,7 @@ typedef enum helper_module {
     PY_FRAMEWORKS,
     PY_OTHER,
     PY_PIXELS,
+    PY_SELECT,
     PY_SOURCES,
     PY_STORAGE
 } helper_module;
@@ -133,6 +134,7 @@ enum { KNOWN_TYPES = 4 };
 typedef struct source_list {
     wpx_source *sources;
     PyObject **owners;
+    PyObject **selections; /* NULL, or for each source its warpix.Selection or NULL */
     size_t count, capacity;
     /* NULL, or a dict from index to exception. Such a source is empty, and fails again. */
     PyObject *failures;
@@ -141,7 +143,9 @@ typedef struct source_list {
     PyObject *storage_options;    /* borrowed; NULL or None if there are none */
     PyObject *resolver;           /* a warpix._sources.Resolver, from the first URL on */
     PyObject *kept;               /* NULL, or a list of what else must stay alive */
+    PyObject *firsts;             /* NULL, or a dict from a selected source to its first index */
 
+    bool takes_selections;
     bool wants_parts; /* file objects need not be read whole */
     bool wants_bytes; /* file objects must be read whole, even fsspec's */
     void *stream;     /* the caller's stream, or NULL */
@@ -197,11 +201,24 @@ PyObject *blame_reader(PyObject *owner, PyObject *exception);
 wpx_storage *storage_in(PyObject *object);
 PyObject *core_storage(PyObject *module, PyObject *args);
 
-/* ---- selection.c ------------------------------------------------------------------------------
+/* ---- selection.c: sources with options of their own -------------------------------------------
  */
 
-/* Sets the series, level and page of `source`. Each of the three may be None. */
-bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source);
+extern PyTypeObject *selection_type;
+extern PyType_Spec selection_spec;
+
+/* Returns the source that a selection is of, borrowed. */
+PyObject *selected_source(PyObject *selection);
+/* Puts the selection's options in place of those that `source` has. It must outlive `source`. */
+void apply_selection(PyObject *selection, wpx_source *source);
+
+/* ---- part_options.c ---------------------------------------------------------------------------
+ */
+
+/* Sets the series, level and page of `source`, and checks that `index` may go with them. Each of
+ * the four may be None. */
+bool select_part(PyObject *series, PyObject *level, PyObject *index, PyObject *page,
+                 wpx_source *source);
 
 /* Parses an integer, and refuses a bool. */
 bool parse_number(PyObject *object, const char *expectation, int64_t *value);
@@ -254,6 +271,8 @@ extern PyType_Spec part_spec;
 
 /* Fills `source` from a Part, and returns an object that keeps its file open. */
 PyObject *hold_part(PyObject *part, wpx_source *source, wpx_device *gpu);
+/* Returns a source that has only the series, level and page of a Part. */
+const wpx_source *part_numbers(PyObject *part);
 PyObject *core_describe(PyObject *module, PyObject *part);
 PyObject *core_metadata(PyObject *module, PyObject *part);
 
@@ -294,6 +313,8 @@ PyObject *array_to_texture(PyObject *self, PyObject *args, PyObject *keywords);
 /* Clamps the integer to int64_t, and never gives WPX_INDEX_OPEN. */
 bool parse_integer(PyObject *object, int64_t *value);
 bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count);
+/* The reverse of parse_indices. */
+PyObject *index_tuple(const wpx_index *indices, size_t count);
 PyObject *array_subscript(PyObject *self, PyObject *key);
 
 /* ---- dtypes.c: how other libraries spell a dtype ----------------------------------------------

@@ -31,7 +31,7 @@ static bool parse_sides(PyObject *object, const char *expectation, int32_t sides
     return ok && fits;
 }
 
-static bool parse_resize(PyObject *object, wpx_source *source)
+bool parse_resize(PyObject *object, wpx_source *source)
 {
     int32_t sides[2] = {0};
     int count;
@@ -96,14 +96,6 @@ bool set_pillow_version(PyObject *object, read_arguments *to)
     bool ok = number && PyArg_Parse(number, "i", &to->options->pillow_version);
     Py_XDECREF(number);
     return ok;
-}
-
-/* Only a call that resizes looks up the installed Pillow's version, which is the default. */
-bool set_resize(PyObject *object, read_arguments *to)
-{
-    bool ok = to->in_batch ? set_per_source(object, "resize", parse_resize, to->list)
-                           : set_all(object, parse_resize, to->list);
-    return ok && (given_option(to, "pillow_version") != Py_None || set_pillow_version(Py_None, to));
 }
 
 bool set_random_regions(PyObject *packed, source_list *list, wpx_read_options *options)

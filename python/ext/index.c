@@ -54,6 +54,32 @@ bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count)
     return true;
 }
 
+static PyObject *slice_part_object(int64_t value)
+{
+    return value == WPX_INDEX_OPEN ? Py_NewRef(Py_None) : PyLong_FromLongLong(value);
+}
+
+static PyObject *index_object(const wpx_index *index)
+{
+    if (index->kind == WPX_INDEX_INTEGER)
+        return PyLong_FromLongLong(index->start);
+    if (index->kind != WPX_INDEX_SLICE)
+        return Py_NewRef(index->kind == WPX_INDEX_NEW_AXIS ? Py_None : Py_Ellipsis);
+    return PyObject_CallFunction((PyObject *)&PySlice_Type, "NNN", slice_part_object(index->start),
+                                 slice_part_object(index->stop), slice_part_object(index->step));
+}
+
+PyObject *index_tuple(const wpx_index *indices, size_t count)
+{
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++) {
+        PyObject *item = index_object(&indices[i]);
+        if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) != 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
 PyObject *array_subscript(PyObject *self, PyObject *key)
 {
     const array_object *object = (array_object *)self;

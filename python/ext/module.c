@@ -185,6 +185,7 @@ PyMODINIT_FUNC PyInit__core(void)
          !add_type(module, &results_spec, &results_type) ||
          !add_type(module, &handle_spec, &handle_type) ||
          !add_type(module, &part_spec, &part_type) ||
+         !add_type(module, &selection_spec, &selection_type) ||
          !add_type(module, &writer_spec, &writer_type) || !add_option_table(module) ||
          PyModule_AddStringConstant(module, "VERSION", wpx_version()) != 0 ||
          PyModule_AddIntConstant(module, "MAX_PIXELS", (long)WPX_DEFAULT_MAX_PIXELS) != 0 ||

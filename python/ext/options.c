@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-/* ---- Parsers. geometry.c and selection.c have the others ---- */
+/* ---- Parsers. geometry.c and part_options.c have the others ---- */
 
 static bool set_device(PyObject *object, read_arguments *to)
 {
@@ -303,7 +303,7 @@ static const option_row rows[] = {
     {"other", CALL, ROUTE, .set = set_other},
     {"storage_options", CALL, ROUTE, .set = set_storage_options},
     {"pillow_version", CALL, GEOMETRY, .set = set_pillow_version},
-    {"resize", EACH_SOURCE, GEOMETRY, .set = set_resize},
+    {"resize", EACH_SOURCE, GEOMETRY, .field = parse_resize},
     {"interpolation", EACH_SOURCE, GEOMETRY, .field = parse_interpolation},
     {"center_crop", EACH_SOURCE, GEOMETRY, .field = parse_center_crop},
     {"flip", EACH_SOURCE, GEOMETRY, .field = parse_flip, .unset = UNSET_BY_NONE_OR_FALSE},
@@ -314,6 +314,7 @@ static const option_row rows[] = {
     {"level", EACH_SOURCE, PART, .field = parse_level},
     {"page", EACH_SOURCE, PART, .field = parse_page},
     {"region", EACH_SOURCE, PART, .set = set_region},
+    {"mpp", EACH_SOURCE, PART, .field = parse_mpp},
     {"series", ALL_SOURCES, PART, .field = parse_series},
     {"index", ALL_SOURCES, PART, .set = set_index},
 };
@@ -424,9 +425,25 @@ bool parse_call_options(PyObject *dict, read_arguments *to)
     return collect(dict, to) && apply(to, CALL, CALL);
 }
 
+/* Only a call that may resize looks up the installed Pillow's version, which is the default. */
+static bool default_pillow_version(read_arguments *to)
+{
+    const source_list *list = to->list;
+    bool resizes = given_option(to, "resize") != Py_None || given_option(to, "mpp") != Py_None;
+    for (size_t i = 0; list->selections && !resizes && i < list->count; i++)
+        resizes = list->sources[i].mpp != 0;
+    return !resizes || to->options->pillow_version || set_pillow_version(Py_None, to);
+}
+
 bool parse_source_options(read_arguments *to)
 {
-    return apply(to, FILE_LIMIT, EACH_SOURCE) && (!to->selects_part || check_selection(to));
+    source_list *list = to->list;
+    if (!apply(to, FILE_LIMIT, EACH_SOURCE) || (to->selects_part && !check_selection(to)))
+        return false;
+    for (size_t i = 0; list->selections && i < list->count; i++)
+        if (list->selections[i])
+            apply_selection(list->selections[i], &list->sources[i]);
+    return default_pillow_version(to);
 }
 
 bool set_file_limits(PyObject *dict, source_list *list)

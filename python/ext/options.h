@@ -35,12 +35,12 @@ bool set_file_limits(PyObject *dict, source_list *list);
 /* The borrowed value of an option, or None if it is unset. */
 PyObject *given_option(const read_arguments *arguments, const char *name);
 
-/* ---- selection.c ----------------------------------------------------------------------------- */
+/* ---- part_options.c -------------------------------------------------------------------------- */
 
 /* Parses one option's value into one source. */
 typedef bool parse_field(PyObject *object, wpx_source *source);
 
-parse_field parse_series, parse_level, parse_page;
+parse_field parse_series, parse_level, parse_page, parse_region, parse_mpp;
 bool set_region(PyObject *object, read_arguments *to);
 bool set_index(PyObject *object, read_arguments *to);
 /* Refuses `page` together with `series`, `level` or `index`. */
@@ -55,8 +55,7 @@ bool has_one_each(const char *name, Py_ssize_t length, const source_list *list);
 
 /* ---- geometry.c ------------------------------------------------------------------------------ */
 
-parse_field parse_interpolation, parse_center_crop, parse_flip;
-bool set_resize(PyObject *object, read_arguments *to);
+parse_field parse_resize, parse_interpolation, parse_center_crop, parse_flip;
 bool set_pillow_version(PyObject *object, read_arguments *to);
 /* `packed` is what warpix._frameworks.random_regions returns. */
 bool set_random_regions(PyObject *packed, source_list *list, wpx_read_options *options);

@@ -20,7 +20,7 @@ static int part_init(PyObject *self, PyObject *args, PyObject *keywords)
     bool drop_axes;
     if (!PyArg_ParseTuple(args, "O!OOOO", handle_type, &handle, &squeeze, &series, &level, &page) ||
         !parse_flag(squeeze, "squeeze must be True or False", &drop_axes) ||
-        !select_part(series, level, page, &source))
+        !select_part(series, level, Py_None, page, &source))
         return -1;
     source.keep_axes = !drop_axes;
 
@@ -59,6 +59,11 @@ PyObject *hold_part(PyObject *part, wpx_source *source, wpx_device *gpu)
     if (handle && gpu->kind != WPX_DEVICE_CUDA)
         *gpu = handle_gpu(handle);
     return handle ? hold_file(handle, &source->file) : NULL;
+}
+
+const wpx_source *part_numbers(PyObject *part)
+{
+    return &((part_object *)part)->source;
 }
 
 static bool begin_part_query(PyObject *part, wpx_source *source, file_query *query)

@@ -127,6 +127,7 @@ static bool begin_call(read_call *call, PyObject *options, read_arguments *argum
         return false;
     call->other.function = arguments->other;
     call->list.stream = call->options.stream;
+    call->list.takes_selections = true;
     call->list.wants_parts = arguments->selects_part;
     return true;
 }

@@ -1,204 +1,268 @@
-/* The options series, level, index, page and region, to the fields of each wpx_source. */
+/* warpix.Selection: a source with its own series, level, page, index, region and mpp. It holds them
+ * parsed, so that a million are small, and become sources without entering Python code. */
 #include "options.h"
 
 #include <string.h>
 
-bool parse_number(PyObject *object, const char *expectation, int64_t *value)
+/* The arguments after the source, in the order of a pickle. */
+enum { SERIES, LEVEL, PAGE, INDEX, REGION, MPP, FIELD_COUNT };
+static char *keywords[] = {"source", "series", "level", "page", "index", "region", "mpp", NULL};
+
+typedef struct selection_object {
+    PyObject base;
+    PyObject *source;
+    size_t series, level;
+    int64_t page, region[4];
+    double mpp;
+    wpx_index *index; /* owned */
+    uint8_t index_count;
+    uint8_t given; /* a bit for each field */
+} selection_object;
+
+PyTypeObject *selection_type;
+
+static bool has(const selection_object *selection, int field)
 {
-    if (!PyBool_Check(object) && parse_integer(object, value))
-        return true;
-    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError))
-        return false;
-    PyErr_Clear();
-    return wrong_type(expectation, object);
+    return selection->given >> field & 1;
 }
 
-static bool parse_position(PyObject *object, const char *expectation, const char *member,
-                           size_t *position)
+static bool keep_index(selection_object *selection, PyObject *key)
 {
-    int64_t value;
-    if (!parse_number(object, expectation, &value))
-        return false;
-    if (value < 0) {
-        PyErr_Format(PyExc_ValueError, "%s from 0; to count from the end, use open(source).%s[%R]",
-                     expectation, member, object);
-        return false;
-    }
-    *position = (size_t)value;
-    return true;
-}
-
-bool parse_series(PyObject *object, wpx_source *source)
-{
-    return parse_position(object, "series must be an integer", "series", &source->series);
-}
-
-bool parse_level(PyObject *object, wpx_source *source)
-{
-    return parse_position(object, "level must be an integer", "levels", &source->level);
-}
-
-bool parse_page(PyObject *object, wpx_source *source)
-{
-    source->by_page = true;
-    return parse_number(object, "page must be an integer", &source->page);
-}
-
-static bool store_region(const int64_t numbers[4], wpx_source *source)
-{
-    source->has_region = true;
-    source->top = numbers[0];
-    source->left = numbers[1];
-    source->height = numbers[2];
-    source->width = numbers[3];
-    if (source->height >= 0 && source->width >= 0)
-        return true;
-    PyErr_Format(PyExc_ValueError, "a region's height and width must not be negative: %lld x %lld",
-                 (long long)source->height, (long long)source->width);
-    return false;
-}
-
-static bool parse_region(PyObject *object, wpx_source *source)
-{
-    static const char expectation[] = "region must be four integers: (top, left, height, width)";
-
-    if (!PySequence_Check(object) || PyUnicode_Check(object) || PyBytes_Check(object))
-        return wrong_type(expectation, object);
-    PyObject *tuple = PySequence_Tuple(object);
-    bool ok = tuple && PyTuple_Size(tuple) == 4;
-    if (tuple && !ok)
-        PyErr_Format(PyExc_ValueError, "%s, not %zd values", expectation, PyTuple_Size(tuple));
-
-    int64_t numbers[4];
-    for (int i = 0; ok && i < 4; i++)
-        ok = parse_number(PyTuple_GetItem(tuple, i), expectation, &numbers[i]);
-    Py_XDECREF(tuple);
-    return ok && store_region(numbers, source);
-}
-
-bool has_one_each(const char *name, Py_ssize_t length, const source_list *list)
-{
-    if ((size_t)length == list->count)
-        return true;
-    PyErr_Format(PyExc_ValueError,
-                 "%s has %zd values for %zu sources (a list has one per source; a tuple is one)",
-                 name, length, list->count);
-    return false;
-}
-
-/* `table` is a C-ordered (N, 4) buffer of int64. */
-static bool store_regions(PyObject *table, source_list *list)
-{
-    Py_buffer buffer;
-    if (PyObject_GetBuffer(table, &buffer, PyBUF_SIMPLE) != 0)
-        return false;
-    int64_t row[4];
-    bool ok = has_one_each("region", buffer.len / (Py_ssize_t)sizeof row, list);
-    for (size_t i = 0; ok && i < list->count; i++) {
-        memcpy(row, (const char *)buffer.buf + i * sizeof row, sizeof row);
-        ok = store_region(row, &list->sources[i]);
-    }
-    PyBuffer_Release(&buffer);
-    return ok;
-}
-
-bool set_all(PyObject *value, parse_field *parse, source_list *list)
-{
-    wpx_source unused = {0}; /* a wrong value is wrong for an empty batch too */
-    if (list->count == 0)
-        return parse(value, &unused);
-    for (size_t i = 0; i < list->count; i++)
-        if (!parse(value, &list->sources[i]))
-            return false;
-    return true;
-}
-
-/* `values` is a list. Its items may be None. */
-static bool set_each(PyObject *values, const char *name, parse_field *parse, source_list *list)
-{
-    PyObject *tuple = PyList_AsTuple(values); /* an item's __index__ could change the list */
-    bool ok = tuple && has_one_each(name, PyTuple_Size(tuple), list);
-    for (size_t i = 0; ok && i < list->count; i++) {
-        PyObject *value = PyTuple_GetItem(tuple, (Py_ssize_t)i);
-        ok = value == Py_None || parse(value, &list->sources[i]);
-    }
-    Py_XDECREF(tuple);
-    return ok;
-}
-
-bool set_per_source(PyObject *given, const char *name, parse_field *parse, source_list *list)
-{
-    if (PyLong_Check(given) || PyTuple_Check(given))
-        return set_all(given, parse, list);
-
-    PyObject *plain = call_helper(PY_FRAMEWORKS, "per_source", "(Os)", given, name);
-    bool ok =
-        plain && (PyList_Check(plain)        ? set_each(plain, name, parse, list)
-                  : PyByteArray_Check(plain) ? store_regions(plain, list)
-                                             : plain == Py_None || set_all(plain, parse, list));
-    Py_XDECREF(plain);
-    return ok;
-}
-
-bool set_region(PyObject *object, read_arguments *to)
-{
-    if (!to->in_batch)
-        return set_all(object, parse_region, to->list);
-    PyObject *packed = call_helper(PY_FRAMEWORKS, "random_regions", "(O)", object);
-    bool ok =
-        packed && (packed == Py_None ? set_per_source(object, "region", parse_region, to->list)
-                                     : set_random_regions(packed, to->list, to->options));
-    Py_XDECREF(packed);
-    return ok;
-}
-
-bool set_index(PyObject *object, read_arguments *to)
-{
-    source_list *list = to->list;
+    wpx_index index[MAX_INDICES];
     size_t count;
-    if (!parse_indices(object, list->index, &count))
+    if (!parse_indices(key, index, &count))
         return false;
-    for (size_t i = 0; i < list->count; i++) {
-        list->sources[i].index = list->index;
-        list->sources[i].index_count = count;
-    }
+    selection->index = PyMem_Malloc(count * sizeof *index);
+    if (!selection->index)
+        return PyErr_NoMemory();
+    memcpy(selection->index, index, count * sizeof *index);
+    selection->index_count = (uint8_t)count;
     return true;
 }
 
-/* Whether source `i` has a value. By now a list has the right length, unless code changed it. */
-static bool is_given(PyObject *option, size_t i)
+static bool keep_values(selection_object *selection, PyObject *const values[FIELD_COUNT])
 {
-    bool listed = PyList_Check(option) && (Py_ssize_t)i < PyList_Size(option);
-    return (listed ? PyList_GetItem(option, (Py_ssize_t)i) : option) != Py_None;
+    for (int i = 0; i < FIELD_COUNT; i++)
+        selection->given |= (uint8_t)((values[i] != Py_None) << i);
+    wpx_source parsed = {0};
+    if (PyObject_TypeCheck(selection->source, part_type))
+        parsed = *part_numbers(selection->source);
+    if (!select_part(values[SERIES], values[LEVEL], values[INDEX], values[PAGE], &parsed) ||
+        (has(selection, REGION) && !parse_region(values[REGION], &parsed)) ||
+        (has(selection, MPP) && !parse_mpp(values[MPP], &parsed)))
+        return false;
+    selection->series = parsed.series;
+    selection->level = parsed.level;
+    selection->page = parsed.page;
+    const int64_t region[4] = {parsed.top, parsed.left, parsed.height, parsed.width};
+    memcpy(selection->region, region, sizeof region);
+    selection->mpp = parsed.mpp;
+    return !has(selection, INDEX) || keep_index(selection, values[INDEX]);
 }
 
-/* An open series or page counts as if its numbers were options, but a page can be sliced. */
-static bool check_pages(PyObject *series, PyObject *level, PyObject *index, PyObject *page,
-                        const source_list *list)
+static PyObject *selection_new(PyTypeObject *type, PyObject *args, PyObject *named)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        const wpx_source *source = &list->sources[i];
-        if (source->by_page && (source->series || source->level || series != Py_None ||
-                                is_given(level, i) || (index != Py_None && is_given(page, i)))) {
-            PyErr_SetString(PyExc_ValueError, "give either page, or series, level and index");
-            return false;
-        }
+    PyObject *source, *values[FIELD_COUNT] = {Py_None, Py_None, Py_None, Py_None, Py_None, Py_None};
+    if (!PyArg_ParseTupleAndKeywords(args, named, "O|OOOOOO:Selection", keywords, &source,
+                                     &values[SERIES], &values[LEVEL], &values[PAGE], &values[INDEX],
+                                     &values[REGION], &values[MPP]))
+        return NULL;
+    if (Py_IS_TYPE(source, type) || PyList_Check(source) || PyTuple_Check(source)) {
+        raise_type_error("a selection is of one source", source);
+        return NULL;
     }
-    return true;
+    selection_object *selection = (selection_object *)PyType_GenericAlloc(type, 0);
+    if (!selection)
+        return NULL;
+    selection->source = Py_NewRef(source);
+    /* Without a cycle to look for, the collector need not visit a million of them. */
+    if (PyUnicode_CheckExact(source) || PyBytes_CheckExact(source))
+        PyObject_GC_UnTrack(selection);
+    if (!keep_values(selection, values))
+        Py_CLEAR(selection);
+    return (PyObject *)selection;
 }
 
-bool select_part(PyObject *series, PyObject *level, PyObject *page, wpx_source *source)
+static int selection_traverse(PyObject *self, visitproc visit, void *arg)
 {
-    source_list one = {.sources = source, .count = 1};
-    return (series == Py_None || parse_series(series, source)) &&
-           (level == Py_None || parse_level(level, source)) &&
-           (page == Py_None || parse_page(page, source)) &&
-           check_pages(series, level, Py_None, page, &one);
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(((selection_object *)self)->source);
+    return 0;
 }
 
-bool check_selection(const read_arguments *arguments)
+static void selection_dealloc(PyObject *self)
 {
-    return check_pages(given_option(arguments, "series"), given_option(arguments, "level"),
-                       given_option(arguments, "index"), given_option(arguments, "page"),
-                       arguments->list);
+    selection_object *selection = (selection_object *)self;
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(selection->source);
+    PyMem_Free(selection->index);
+    PyObject_GC_Del(self);
+    Py_DECREF(type);
 }
+
+PyObject *selected_source(PyObject *selection)
+{
+    return ((selection_object *)selection)->source;
+}
+
+void apply_selection(PyObject *object, wpx_source *source)
+{
+    const selection_object *selection = (selection_object *)object;
+    source->remember = true;
+    if (has(selection, PAGE)) {
+        source->series = source->level = 0;
+        source->by_page = true;
+        source->page = selection->page;
+    } else if (has(selection, SERIES) || has(selection, LEVEL)) {
+        source->by_page = false;
+        source->series = has(selection, SERIES) ? selection->series : source->series;
+        source->level = has(selection, LEVEL) ? selection->level : source->level;
+    }
+    if (has(selection, INDEX)) {
+        source->index = selection->index;
+        source->index_count = selection->index_count;
+    }
+    if (has(selection, REGION)) {
+        source->has_region = source->draw_within_region = true;
+        source->top = selection->region[0];
+        source->left = selection->region[1];
+        source->height = selection->region[2];
+        source->width = selection->region[3];
+    }
+    if (has(selection, MPP))
+        source->mpp = selection->mpp;
+}
+
+static PyObject *value_of(const selection_object *selection, int field)
+{
+    switch (has(selection, field) ? field : FIELD_COUNT) {
+    case SERIES:
+        return PyLong_FromSize_t(selection->series);
+    case LEVEL:
+        return PyLong_FromSize_t(selection->level);
+    case PAGE:
+        return PyLong_FromLongLong(selection->page);
+    case INDEX:
+        return index_tuple(selection->index, selection->index_count);
+    case REGION:
+        return integer_tuple(selection->region, 4);
+    case MPP:
+        return PyFloat_FromDouble(selection->mpp);
+    default:
+        return Py_NewRef(Py_None);
+    }
+}
+
+static PyObject *selection_source(PyObject *self, void *unused)
+{
+    (void)unused;
+    return Py_NewRef(selected_source(self));
+}
+
+static PyObject *selection_options(PyObject *self, void *unused)
+{
+    (void)unused;
+    const selection_object *selection = (selection_object *)self;
+    PyObject *options = PyDict_New();
+    for (int i = 0; options && i < FIELD_COUNT; i++) {
+        if (!has(selection, i))
+            continue;
+        PyObject *value = value_of(selection, i);
+        if (!value || PyDict_SetItemString(options, keywords[1 + i], value) != 0)
+            Py_CLEAR(options);
+        Py_XDECREF(value);
+    }
+    return options;
+}
+
+static PyObject *selection_reduce(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    const selection_object *selection = (selection_object *)self;
+    PyObject *args = PyTuple_New(1 + FIELD_COUNT);
+    for (int i = -1; args && i < FIELD_COUNT; i++) {
+        PyObject *value = i < 0 ? Py_NewRef(selection->source) : value_of(selection, i);
+        if (!value || PyTuple_SetItem(args, 1 + i, value) != 0)
+            Py_CLEAR(args);
+    }
+    return Py_BuildValue("ON", selection_type, args);
+}
+
+/* Any other source may be an array, whose == is no answer. */
+static int have_same_source(PyObject *one, PyObject *other)
+{
+    bool by_value = PyUnicode_Check(one) || PyBytes_Check(one) ||
+                    PyObject_TypeCheck(one, part_type) || PyObject_HasAttrString(one, "__fspath__");
+    return by_value && Py_TYPE(one) == Py_TYPE(other) ? PyObject_RichCompareBool(one, other, Py_EQ)
+                                                      : one == other;
+}
+
+static PyObject *selection_compare(PyObject *self, PyObject *other, int operation)
+{
+    if (!Py_IS_TYPE(other, selection_type) || (operation != Py_EQ && operation != Py_NE))
+        return Py_NewRef(Py_NotImplemented);
+    PyObject *ours = selection_options(self, NULL);
+    PyObject *theirs = ours ? selection_options(other, NULL) : NULL;
+    int same = theirs ? PyObject_RichCompareBool(ours, theirs, Py_EQ) : -1;
+    Py_XDECREF(ours);
+    Py_XDECREF(theirs);
+    if (same > 0)
+        same = have_same_source(selected_source(self), selected_source(other));
+    return same < 0 ? NULL : PyBool_FromLong(same == (operation == Py_EQ));
+}
+
+/* Slices and some sources have no hash, so an index counts by its starts and such a source not at
+ * all. */
+static Py_hash_t selection_hash(PyObject *self)
+{
+    const selection_object *it = (selection_object *)self;
+    Py_hash_t of_source = PyObject_Hash(it->source);
+    if (of_source == -1)
+        PyErr_Clear();
+    uint64_t of_index = 0;
+    for (const wpx_index *index = it->index; index && index < it->index + it->index_count; index++)
+        of_index = of_index * 1000003 + (uint64_t)index->start;
+    PyObject *key = Py_BuildValue("nKNNNNN", of_source, (unsigned long long)of_index,
+                                  value_of(it, SERIES), value_of(it, LEVEL), value_of(it, PAGE),
+                                  value_of(it, REGION), value_of(it, MPP));
+    Py_hash_t hash = key ? PyObject_Hash(key) : -1;
+    Py_XDECREF(key);
+    return hash;
+}
+
+static PyObject *selection_repr(PyObject *self)
+{
+    return call_helper(PY_SELECT, "describe", "(O)", self);
+}
+
+static PyGetSetDef properties[] = {
+    {"source", selection_source, NULL, "What it is a selection of.", NULL},
+    {"options", selection_options, NULL, "A new dict of the options that it has.", NULL},
+    {0},
+};
+
+static PyMethodDef methods[] = {
+    {"__reduce__", selection_reduce, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_doc, "A source with options of its own, as select() makes it."},
+    {Py_tp_new, (void *)selection_new},
+    {Py_tp_traverse, (void *)selection_traverse},
+    {Py_tp_dealloc, (void *)selection_dealloc},
+    {Py_tp_richcompare, (void *)selection_compare},
+    {Py_tp_hash, (void *)selection_hash},
+    {Py_tp_repr, (void *)selection_repr},
+    {Py_tp_getset, properties},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+PyType_Spec selection_spec = {
+    .name = "warpix.Selection",
+    .basicsize = sizeof(selection_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = slots,
+};

@@ -4,8 +4,21 @@
 
 #include <string.h>
 
+static bool reserve_selections(source_list *list, size_t capacity)
+{
+    size_t before = list->selections ? list->capacity : 0;
+    void *grown = PyMem_Realloc((void *)list->selections, capacity * sizeof(PyObject *));
+    if (!grown)
+        return PyErr_NoMemory();
+    list->selections = (PyObject **)grown;
+    memset((void *)(list->selections + before), 0, (capacity - before) * sizeof(PyObject *));
+    return true;
+}
+
 static bool reserve(source_list *list, size_t capacity)
 {
+    if (list->selections && !reserve_selections(list, capacity))
+        return false;
     wpx_source *sources = PyMem_Realloc(list->sources, capacity * sizeof *sources);
     if (sources)
         list->sources = sources;
@@ -86,10 +99,10 @@ static bool add_resolved(source_list *list, PyObject *path)
 {
     PyObject *options = list->storage_options ? list->storage_options : Py_None;
     if (!list->resolver)
-        list->resolver = call_helper(PY_SOURCES, "Resolver", "(OO)", options,
-                                     list->wants_parts ? Py_False : Py_True);
+        list->resolver = call_helper(PY_SOURCES, "Resolver", "(O)", options);
+    PyObject *whole = list->wants_parts ? Py_False : Py_True;
     PyObject *found =
-        list->resolver ? PyObject_CallMethod(list->resolver, "resolve", "(O)", path) : NULL;
+        list->resolver ? PyObject_CallMethod(list->resolver, "resolve", "(OO)", path, whole) : NULL;
     if (!found)
         return false;
     /* The resolver keeps the storages alive. */
@@ -191,7 +204,7 @@ static bool add_part(source_list *list, PyObject *part)
     return hold != NULL;
 }
 
-static bool add_source(source_list *list, PyObject *object, bool in_batch)
+static bool add_plain(source_list *list, PyObject *object, bool in_batch)
 {
     if (PyBytes_CheckExact(object))
         return add_bytes(list, object);
@@ -220,6 +233,62 @@ static bool add_source(source_list *list, PyObject *object, bool in_batch)
         return false;
     bool ok = is_path ? add_path(list, plain) : add_loaded(list, plain);
     Py_DECREF(plain);
+    return ok;
+}
+
+/* Adds the source of a selection, of which only a part is wanted. */
+static bool add_for_part(source_list *list, PyObject *source, bool in_batch)
+{
+    bool wants_parts = list->wants_parts;
+    list->wants_parts = true;
+    bool ok = add_plain(list, source, in_batch);
+    list->wants_parts = wants_parts;
+    return ok;
+}
+
+/* Selections of one source share what the first became, so that the library opens it once. */
+static bool add_shared(source_list *list, PyObject *source, PyObject *key)
+{
+    if (!list->firsts)
+        list->firsts = PyDict_New();
+    PyObject *first = list->firsts ? PyDict_GetItemWithError(list->firsts, key) : NULL;
+    if (first) {
+        size_t earlier = PyLong_AsSize_t(first);
+        *append(list, Py_XNewRef(list->owners[earlier])) = list->sources[earlier];
+        return true;
+    }
+    if (PyErr_Occurred() || !add_for_part(list, source, true))
+        return false;
+    const wpx_source *added = &list->sources[list->count - 1];
+    if (added->data && added->size == 0) /* a failure, which is kept by its index */
+        return true;
+    PyObject *position = PyLong_FromSize_t(list->count - 1);
+    bool ok = position && PyDict_SetItem(list->firsts, key, position) == 0;
+    Py_XDECREF(position);
+    return ok;
+}
+
+static bool add_selected(source_list *list, PyObject *source, bool in_batch)
+{
+    bool is_text = PyUnicode_CheckExact(source);
+    /* A generator may give a file object other content before it yields it again. */
+    if (!in_batch || (list->generated && !is_text))
+        return add_for_part(list, source, in_batch);
+    PyObject *key = is_text ? Py_NewRef(source) : PyLong_FromVoidPtr(source);
+    bool ok = key && add_shared(list, source, key);
+    Py_XDECREF(key);
+    return ok;
+}
+
+static bool add_source(source_list *list, PyObject *object, bool in_batch)
+{
+    if (!Py_IS_TYPE(object, selection_type) || !list->takes_selections)
+        return add_plain(list, object, in_batch);
+    if (!list->selections && !reserve_selections(list, list->capacity))
+        return false;
+    bool ok = add_selected(list, selected_source(object), in_batch);
+    if (ok)
+        list->selections[list->count - 1] = Py_NewRef(object);
     return ok;
 }
 
@@ -259,6 +328,7 @@ bool gather_packed(PyObject *buffer, PyObject *spans, source_list *list)
 {
     int64_t span[2];
     list->wants_bytes = true;
+    list->takes_selections = false;
     const char *table = PyBytes_AsString(spans);
     if (!table || !gather_source(buffer, list))
         return false;
@@ -300,9 +370,13 @@ void free_sources(source_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
         Py_XDECREF(list->owners[i]);
+    for (size_t i = 0; list->selections && i < list->count; i++)
+        Py_XDECREF(list->selections[i]);
     Py_XDECREF(list->failures);
     Py_XDECREF(list->kept);
+    Py_XDECREF(list->firsts);
     Py_XDECREF(list->resolver);
     PyMem_Free(list->sources);
     PyMem_Free((void *)list->owners);
+    PyMem_Free((void *)list->selections);
 }

@@ -14,7 +14,15 @@ from . import _core
 from ._arrays import asarray
 from ._batch import Batch
 from ._bytes import read_bytes
-from ._core import Array, Texture, release_scratch, scratch_limit, scratch_size, set_scratch_limit
+from ._core import (
+    Array,
+    Selection,
+    Texture,
+    release_scratch,
+    scratch_limit,
+    scratch_size,
+    set_scratch_limit,
+)
 from ._errors import (
     CorruptError,
     DeviceError,
@@ -28,6 +36,7 @@ from ._file import File, open
 from ._info import Info, info
 from ._parts import Page, Series
 from ._read import read, read_batch
+from ._select import select
 
 __version__: str = _core.VERSION
 
@@ -42,6 +51,7 @@ __all__ = [
     "LimitError",
     "Page",
     "SalvageWarning",
+    "Selection",
     "Series",
     "SourceError",
     "Texture",
@@ -59,6 +69,7 @@ __all__ = [
     "release_scratch",
     "scratch_limit",
     "scratch_size",
+    "select",
     "set_scratch_limit",
     "to_dask",
     "write",

@@ -75,6 +75,23 @@ class Texture:
     def __exit__(self, *exception: object) -> None: ...
 
 @final
+class Selection:
+    def __new__(
+        cls,
+        source: Any,
+        series: SupportsIndex | None = None,
+        level: SupportsIndex | None = None,
+        page: SupportsIndex | None = None,
+        index: _Index | tuple[_Index, ...] = None,
+        region: Any = None,
+        mpp: float | None = None,
+    ) -> Self: ...
+    @property
+    def source(self) -> Any: ...
+    @property
+    def options(self) -> dict[str, Any]: ...
+
+@final
 class Results:
     """A finished batch. Its arrays own their memory only without `out` and `allocate`."""
 

@@ -30,6 +30,7 @@ _ADVICE = {
     "flip": "slice the array with a negative step",
     "orient": "transpose and slice the array",
     "resize": "take a smaller level",
+    "mpp": "take one of the levels",
     "out": "use dask.array.store",
     "stream": "each block is written after its worker's current stream",
 }

@@ -49,8 +49,8 @@ def kind_of_store(url: str) -> object:
 class Stores:
     """Finds the file systems of one call's URLs."""
 
-    def __init__(self, options: Mapping[str, Any], whole: bool) -> None:
-        self._options, self._whole = options, whole
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = options
         self._archives: dict[object, Any] = {}
         self._unconnected: list[Callable[[], None]] = []
 
@@ -60,7 +60,7 @@ class Stores:
             connect()
         self._unconnected.clear()
 
-    def source(self, url: str) -> tuple[_fsspec.Unopened, str] | Error:
+    def source(self, url: str, whole: bool) -> tuple[_fsspec.Unopened, str] | Error:
         name, protocols = _urls.printable(url), _protocols_in(url)
         if missing := _missing(protocols):
             return UnsupportedError(f"{name}: {missing}")
@@ -91,7 +91,7 @@ class Stores:
                 unopened = _imports.load("fsspec.core").OpenFile(fs, path, "rb", compression)
                 file = _fsspec.open_open_file(unopened)
             else:
-                file = _fsspec.open_path(fs, path, whole=self._whole)
+                file = _fsspec.open_path(fs, path, whole=whole)
             file.again = lambda: open_file(beside)
             return file
 

@@ -102,7 +102,7 @@ class Part(_core.Part):
 
         Args:
             origins: The (top, left) of each, in this level's pixels: pairs, or an (N, 2) array.
-            shape: The (height, width) of all.
+            shape: The (height, width) of all. With `mpp`, that is in the pixels of the result.
             fill: The value outside the image: that given to open(), else 0. With None, a patch
                 that reaches outside is an error.
             options: Those of read(), but for `region`. The layout is "HWC" unless one is given.

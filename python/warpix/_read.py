@@ -169,6 +169,7 @@ def read(
     mode: Mode | None = None,
     full_depth: bool = False,
     region: Region | None = None,
+    mpp: float | None = None,
     fill: float | None = None,
     resize: Size | None = None,
     interpolation: Interpolation | None = None,
@@ -197,8 +198,8 @@ def read(
     for a JPEG, PNG or WebP, and of `tifffile.imread(source)` for a TIFF.
 
     Args:
-        source: A path, a URL, bytes, a 1-D uint8 array on the host or a GPU, a binary file, or an
-            open file, series, level or page.
+        source: A path, a URL, bytes, a 1-D uint8 array on the host or a GPU, a binary file, an
+            open file, series, level or page, or what select() makes of one of these.
         device: "cuda", "cuda:1", "cpu" or a torch.device. Default: that of `out`, else that of a
             source on a GPU, else the current GPU, else the CPU.
         to: Return a "torch", "cupy", "jax" or "numpy" array in place of a warpix.Array.
@@ -214,6 +215,8 @@ def read(
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does, or take a JPEG's luma with "Y".
         full_depth: A 16-bit PNG with colour or alpha gives uint16, not Pillow's high bytes.
         region: (top, left, height, width), in the pixels of the level.
+        mpp: Give this many microns per pixel, from the coarsest level that is fine enough. A
+            region's top and left stay in the pixels of `level`, and its size is the result's.
         fill: The value outside the image. Without it, a region must lie inside.
         resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.
         interpolation: "bilinear" (the default), "bicubic", "lanczos" or "nearest".
@@ -271,6 +274,7 @@ def read_batch(
     mode: Mode | None = None,
     full_depth: bool = False,
     region: Region | Sequence[Region | None] | RandomRegions | None = None,
+    mpp: float | Sequence[float | None] | ConvertibleToNumPy | None = None,
     fill: float | None = None,
     resize: Size | Sequence[Size | None] | None = None,
     interpolation: Interpolation | Sequence[Interpolation | None] | None = None,
@@ -305,7 +309,7 @@ def read_batch(
         out: An (N, ...) array to fill, which becomes Batch.stacked.
 
     The other options are those of read(), and apply to every image. `level`, `page`, `region`,
-    `resize`, `interpolation`, `center_crop` and `flip` also take a list or an array with one value
-    per source; a tuple is one value.
+    `mpp`, `resize`, `interpolation`, `center_crop` and `flip` also take a list or an array with one
+    value per source; a tuple is one value. A selection's own options go before the call's.
     """
     return _read_batch(sources, dict(locals()))

@@ -4,7 +4,8 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from ._core import Part
+from ._core import Part, Selection
+from ._select import whole_source
 
 
 class _Recording:
@@ -27,6 +28,9 @@ class _Recording:
 
 
 def rereadable(source: Any) -> Any:
+    if isinstance(source, Selection):
+        whole = rereadable(source.source)
+        return source if whole is source.source else Selection(whole, **source.options)
     if hasattr(source, "read") and not isinstance(source, os.PathLike | Part):
         with suppress(Exception):  # a closed file, for example, fails when it is decoded
             if not (source.seekable() if hasattr(source, "seekable") else hasattr(source, "seek")):
@@ -36,5 +40,6 @@ def rereadable(source: Any) -> Any:
 
 def is_pipe(source: Any) -> bool:
     """Whether it is the path of anything but an ordinary file. A second read of that may hang."""
+    source = whole_source(source)
     is_path = isinstance(source, str | os.PathLike)
     return is_path and os.path.exists(source) and not os.path.isfile(source)

@@ -14,6 +14,7 @@ from ._arrays import asarray
 from ._errors import CorruptError, Error, SourceError, source_error
 from ._frameworks import is_instance
 from ._lazy import LazyFile
+from ._select import whole_source
 
 _DLPACK_HOST_TYPES = (1, 3)  # ordinary and pinned memory
 
@@ -21,7 +22,7 @@ _DLPACK_HOST_TYPES = (1, 3)  # ordinary and pinned memory
 def iterate(sources: Any) -> Iterator[object]:
     """Iterate over a batch's sources, unless they are one source, which may be iterable too."""
     if (
-        isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview)
+        isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview | _core.Selection)
         or _files.is_file(sources)
         or (getattr(sources, "ndim", None) == 1 and _is_uint8(sources))
     ):
@@ -52,17 +53,14 @@ def path_error(path: str | bytes) -> Error | None:
 
 
 class Resolver:
-    """Says how each of one call's URLs is read, with that call's storage options.
+    """Says how each of one call's URLs is read, with that call's storage options."""
 
-    `whole` says that the call needs all of each file.
-    """
-
-    def __init__(self, options: Any, whole: bool = False) -> None:
+    def __init__(self, options: Any) -> None:
         self._options = {} if options is None else options
         is_dict = isinstance(self._options, Mapping)
         _storage_values.expect(is_dict, "storage_options", "a dict", options)
         self._storages: dict[str, object] = {}
-        self._stores = _fsspec_urls.Stores(self._options, whole)
+        self._stores = _fsspec_urls.Stores(self._options)
         self._kinds: dict[str, object] = {}
 
     def admit(self, source: object) -> None:
@@ -78,8 +76,9 @@ class Resolver:
         """Follows the last `resolve`. No file system of fsspec's sees the options before it."""
         self._stores.connect()
 
-    def resolve(self, path: str | bytes) -> tuple[object, object] | Error:
-        """The encoded path and its storage, or what `load` gives."""
+    def resolve(self, path: str | bytes, whole: bool) -> tuple[object, object] | Error:
+        """The encoded path and its storage, or what `load` gives. `whole` says that the call needs
+        all of the file."""
         if error := path_error(path):
             return error
         text = os.fsdecode(path)
@@ -87,7 +86,7 @@ class Resolver:
         scheme = _urls.scheme(text)
         if scheme not in _storage.SCHEMES:
             local = text if scheme is None else _fsspec_urls.local_path(text)
-            return self._stores.source(text) if local is None else (os.fsencode(local), None)
+            return self._stores.source(text, whole) if local is None else (os.fsencode(local), None)
         if scheme not in self._storages:
             try:
                 self._storages[scheme] = _storage.storage(self._options, scheme)
@@ -100,7 +99,7 @@ def check_stores(sources: Iterable[object], options: Any) -> None:
     """For sources that share storage options, but are opened by separate calls."""
     resolver = Resolver(options)
     for source in sources if options else ():
-        resolver.admit(source)
+        resolver.admit(whole_source(source))
 
 
 def load(source: Any, index: int, need: _files.Need) -> tuple[object, str | None] | Error:
@@ -110,6 +109,10 @@ def load(source: Any, index: int, need: _files.Need) -> tuple[object, str | None
     """
     if isinstance(source, LazyFile):
         return source, None
+    if isinstance(source, _core.Selection):
+        raise TypeError(
+            "a selection serves read(), read_batch() and the Loader; elsewhere, give its .source"
+        )
     if source is None and index >= 0:  # a null cell of a table is data, and no wrong argument
         return CorruptError(f"source {index}: it is None, which counts as an empty file")
     # A short cut for batches of tensors, whose __dlpack_device__ takes microseconds.
@@ -155,6 +158,7 @@ def _is_on_gpu(source: Any) -> bool:
 
 def gpu_of(source: Any) -> str | None:
     """The GPU that holds the source's bytes, if one does."""
+    source = whole_source(source)
     if isinstance(source, bytes | str):
         return None
     if isinstance(source, _core.Part):

@@ -7,6 +7,8 @@ from enum import Enum
 from types import EllipsisType
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
 
+from ._core import Selection
+
 
 class Readable(Protocol):
     def read(self) -> bytes: ...
@@ -45,6 +47,7 @@ Source: TypeAlias = (
     | DLPackArray
     | CudaArray
     | Readable
+    | Selection
 )
 Device: TypeAlias = str | TorchDevice
 Library: TypeAlias = Literal["torch", "cupy", "jax", "numpy"]
@@ -66,7 +69,10 @@ Interpolation: TypeAlias = Literal["bilinear", "bicubic", "lanczos", "nearest"] 
 
 
 class RandomRegions:
-    """As `region` of read_batch(): each source's seed draws a region, as RandomResizedCrop does."""
+    """As `region` of read_batch(): each source's seed draws a region, as RandomResizedCrop does.
+
+    Of a selection with a region, it draws a part of that.
+    """
 
     def __init__(
         self,
@@ -91,6 +97,7 @@ class Options(TypedDict, total=False):
     background: Colour | None
     mode: Mode | None
     region: Region | None
+    mpp: float | None
     fill: float | None
     resize: Size | None
     interpolation: Interpolation | None

@@ -6,6 +6,7 @@
 #include "cpu/jpeg/decode.h"
 #include "cuda/scratch.h"
 #include "run/group.h"
+#include "run/remembered_files.h"
 #include "run/slices/scheduler.h"
 
 #define SMALLEST_SCRATCH_LIMIT MIB
@@ -137,6 +138,7 @@ size_t wpx_scratch_size(void)
 void wpx_release_scratch(void)
 {
     scratch_free_idle();
+    remembered_forget();
     group_free_spares();
     slices_free_spares();
 }

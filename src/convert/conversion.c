@@ -73,6 +73,15 @@ static wpx_status keep_depth(conversion *c, wpx_error *error)
     return WPX_OK;
 }
 
+/* The rest of a conversion sees only the level that is read, its region and the new size. */
+static wpx_status resolve_mpp(conversion *c, wpx_error *error)
+{
+    wpx_source plain;
+    TRY(slice_resolve_mpp(&c->request, c->source.file, &c->source, &c->plan, &plain, error));
+    c->source = plain;
+    return wpx_describe(&c->source, &c->described, error);
+}
+
 static wpx_status plan_reading(conversion *c, wpx_error *error)
 {
     wpx_read_options *reading = &c->reading;
@@ -90,6 +99,8 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
     if (c->writing.format != WPX_FORMAT_TIFF && !reading->mode)
         reading->mode = mode_for_single(c);
     TRY(request_make(reading, 1, true, &c->request, error));
+    if (c->source.mpp != 0)
+        TRY(resolve_mpp(c, error));
     /* The default limit is then on each block. */
     if (!reading->max_pixels && c->writing.format == WPX_FORMAT_TIFF &&
         !geometry_wanted(&c->source))

@@ -2,10 +2,8 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "format/open_file.h"
@@ -16,15 +14,11 @@ static wpx_status keep_path(wpx_file *file, wpx_error *error)
     byte_source *source = &file->source;
     if (!source->path)
         return WPX_OK;
-    char folder[PATH_MAX];
-    bool relative = source->path[0] != '/' && getcwd(folder, sizeof folder);
-    size_t size = (relative ? strlen(folder) : 0) + strlen(source->path) + 2;
-    char *path = file_arena_take(&file->arena, size, 1);
-    if (!path)
-        return FAIL_MEMORY(error);
-    (void)snprintf(path, size, "%s%s%s", relative ? folder : "", relative ? "/" : "", source->path);
-    source->path = path;
-    return WPX_OK;
+    char absolute[2 * PATH_MAX];
+    const char *path =
+        source_absolute_path(source, absolute, sizeof absolute) ? absolute : source->path;
+    source->path = file_arena_text(&file->arena, path, strlen(path));
+    return source->path ? WPX_OK : FAIL_MEMORY(error);
 }
 
 static wpx_status keep_names(wpx_file *file, const char *name, wpx_error *error)
@@ -40,6 +34,7 @@ static void forget_state(wpx_file *file)
     file->source.peeked = NULL;
     file->source.peeked_size = file->source.peeked_capacity = 0;
     file->arena = (file_arena){0};
+    file->pyramids = (number_map){0};
     file->state = NULL;
 }
 
@@ -126,6 +121,14 @@ void wpx_file_release(wpx_file *file)
     source_close(&file->source);
     file_arena_free(&file->arena);
     free(file);
+}
+
+void file_suspend(wpx_file *file)
+{
+    /* They borrow the descriptor. */
+    wpx_file_release(atomic_exchange(&file->twins[0], NULL));
+    wpx_file_release(atomic_exchange(&file->twins[1], NULL));
+    source_suspend(&file->source);
 }
 
 const byte_source *file_source(const wpx_file *file)

@@ -12,6 +12,9 @@ wpx_status file_open(byte_source *source, const wpx_source *spec, const char *na
 /* Makes a file of one uncompressed page, with a copy of what the caller's decoder gave. */
 wpx_status file_of_pixels(const wpx_view *pixels, wpx_file **file, wpx_error *error);
 
+/* Does source_suspend for a file that no other thread is using. */
+void file_suspend(wpx_file *file);
+
 const byte_source *file_source(const wpx_file *file);
 const char *file_name(const wpx_file *file);
 const struct file_format *file_format_of(const wpx_file *file);

@@ -23,6 +23,7 @@ void *file_arena_take(file_arena *arena, size_t count, size_t size)
         return NULL;
     block->previous = arena->last;
     arena->last = block;
+    arena->bytes += sizeof *block + bytes;
     return block->data;
 }
 
@@ -47,6 +48,7 @@ void file_arena_free(file_arena *arena)
         arena->last = block->previous;
         free(block);
     }
+    arena->bytes = 0;
 }
 
 /* The map is at most half full, so the search ends. A file chooses the keys, and could choose ones

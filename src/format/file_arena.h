@@ -9,6 +9,7 @@
 
 typedef struct file_arena {
     struct arena_block *last;
+    size_t bytes; /* of all blocks */
 } file_arena;
 
 /* Allocates `count` zeroed items. This function and the next two return NULL when memory runs

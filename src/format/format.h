@@ -29,6 +29,9 @@ typedef struct format_methods {
     /* Fills in `metadata`, which starts as zeros. */
     wpx_status (*metadata)(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
                            wpx_error *error);
+    /* Fills in only the pixel sizes, and reads no more than those need. NULL if there are none. */
+    wpx_status (*pixel_sizes)(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
+                              wpx_error *error);
 
     wpx_status (*count_tags)(wpx_file *file, int64_t page, size_t *count, wpx_error *error);
     /* Describes a tag of the page that was counted last. Reads its values too, unless `values` is

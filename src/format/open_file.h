@@ -27,6 +27,7 @@ struct wpx_file {
     fork_lock lock; /* guards all that follows, but for what a file_page leads to */
     byte_source source;
     file_arena arena;
+    number_map pyramids;   /* what file_pyramid has found */
     void *state;           /* the format's own, or NULL */
     watch waiting, *outer; /* the watches of the query that holds the lock */
 };

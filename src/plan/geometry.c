@@ -16,7 +16,7 @@ static wpx_status check_pair(const char *name, int32_t height, int32_t width, wp
     return WRONG(error, "%s is %d x %d, but both sides must be at least 1", name, height, width);
 }
 
-static wpx_status check_source(const wpx_source *source, wpx_error *error)
+wpx_status geometry_check_source(const wpx_source *source, wpx_error *error)
 {
     TRY(check_pair("the size to resize to", source->resize_height, source->resize_width, error));
     TRY(check_pair("the center crop", source->center_height, source->center_width, error));
@@ -29,11 +29,10 @@ static wpx_status check_source(const wpx_source *source, wpx_error *error)
     return WPX_OK;
 }
 
-/* Returns the resized length of a region's side. As torchvision has it, the longer side is rounded
- * down. */
-static int64_t resized_side(const wpx_source *source, const region *bounds, int axis)
+/* As torchvision has it, the longer side is rounded down. */
+int64_t geometry_resized_side(const wpx_source *source, const int64_t lengths[2], int axis)
 {
-    int64_t own = bounds->length[axis], other = bounds->length[!axis];
+    int64_t own = lengths[axis], other = lengths[!axis];
     if (source->resize_shorter)
         return source->resize_shorter * own / (own < other ? own : other);
     if (source->resize_height)
@@ -105,7 +104,7 @@ wpx_status geometry_plan(const read_request *request, const wpx_source *source,
                          const int64_t sides[2], bool indexed, geometry *plan, wpx_error *error)
 {
     region bounds;
-    TRY(check_source(source, error));
+    TRY(geometry_check_source(source, error));
     TRY(region_plan(request, source, sides, &bounds, error));
     if (sides[0] < 1 || sides[1] < 1 || bounds.length[0] > LONGEST_SIDE ||
         bounds.length[1] > LONGEST_SIDE)
@@ -117,7 +116,7 @@ wpx_status geometry_plan(const read_request *request, const wpx_source *source,
         (geometry){.filter = indexed ? WPX_NEAREST : source->interpolation, .flip = source->flip};
     for (int i = 0; i < 2; i++) {
         geometry_axis *axis = &plan->axes[i];
-        int64_t resized = resized_side(source, &bounds, i);
+        int64_t resized = geometry_resized_side(source, bounds.length, i);
         if (resized != bounds.length[i] &&
             (resized > LONGEST_RESIZED || bounds.length[i] > LONGEST_RESIZED))
             return FAIL(error, WPX_ERROR_LIMIT,

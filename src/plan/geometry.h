@@ -39,6 +39,12 @@ static inline bool geometry_misses(const geometry *plan)
     return false;
 }
 
+/* Checks the source's sizes and its interpolation. */
+wpx_status geometry_check_source(const wpx_source *source, wpx_error *error);
+
+/* Returns the length that the source's resize gives to one of these two. */
+int64_t geometry_resized_side(const wpx_source *source, const int64_t lengths[2], int axis);
+
 /* Plans the geometry for an image with these sides. `indexed` says that its values cannot be
  * blended. */
 wpx_status geometry_plan(const read_request *request, const wpx_source *source,

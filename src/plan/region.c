@@ -55,17 +55,17 @@ wpx_status wpx_random_region(const wpx_region_ranges *ranges, uint64_t seed, int
     return WPX_OK;
 }
 
-wpx_status region_plan(const read_request *request, const wpx_source *source,
-                       const int64_t sides[2], region *bounds, wpx_error *error)
+wpx_status region_draw(const read_request *request, uint64_t seed, const int64_t sides[2],
+                       region *drawn, wpx_error *error)
 {
-    int64_t box[4] = {source->top, source->left, source->height, source->width};
-    if (!region_wanted(request, source)) {
-        *bounds = (region){{0, 0}, {sides[0], sides[1]}};
-        return WPX_OK;
-    }
-    if (!source->has_region)
-        TRY(wpx_random_region(&request->ranges, source->seed, sides[0], sides[1], box, error));
-    *bounds = (region){{box[0], box[1]}, {box[2], box[3]}};
+    int64_t box[4];
+    TRY(wpx_random_region(&request->ranges, seed, sides[0], sides[1], box, error));
+    *drawn = (region){{box[0], box[1]}, {box[2], box[3]}};
+    return WPX_OK;
+}
+
+wpx_status region_check(const region *bounds, const int64_t sides[2], bool filled, wpx_error *error)
+{
     bool sane = true, inside = true;
     for (int i = 0; i < 2; i++) {
         int64_t start = bounds->start[i], length = bounds->length[i];
@@ -73,13 +73,29 @@ wpx_status region_plan(const read_request *request, const wpx_source *source,
             length >= 1 && length <= LONGEST_SIDE && start > INT64_MIN / 2 && start < INT64_MAX / 2;
         inside &= sane && start >= 0 && start + length <= sides[i];
     }
-    if (inside || (sane && request->options.has_fill))
+    if (inside || (sane && filled))
         return WPX_OK;
     return FAIL(error, WPX_ERROR_ARGUMENT,
                 "the region (%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64
                 ") %s the image's %" PRId64 " x %" PRId64 " pixels%s",
-                box[0], box[1], box[2], box[3], sane ? "reaches outside" : "is no rectangle on",
-                sides[0], sides[1],
+                bounds->start[0], bounds->start[1], bounds->length[0], bounds->length[1],
+                sane ? "reaches outside" : "is no rectangle on", sides[0], sides[1],
                 sane ? "; fill gives a value for that"
                      : ": its sides must be 1 to 2^31 - 1, and its origin within 2^62");
+}
+
+wpx_status region_plan(const read_request *request, const wpx_source *source,
+                       const int64_t sides[2], region *bounds, wpx_error *error)
+{
+    *bounds = source->has_region ? region_given(source) : (region){{0, 0}, {sides[0], sides[1]}};
+    if (source->has_region)
+        TRY(region_check(bounds, sides, request->options.has_fill, error));
+    if (!region_is_drawn(request, source))
+        return WPX_OK;
+    region drawn;
+    TRY(region_draw(request, source->seed, bounds->length, &drawn, error));
+    for (int i = 0; i < 2; i++)
+        drawn.start[i] += bounds->start[i];
+    *bounds = drawn;
+    return WPX_OK;
 }

@@ -17,6 +17,24 @@ static inline bool region_wanted(const read_request *request, const wpx_source *
     return source->has_region || request->random_region;
 }
 
+static inline bool region_is_drawn(const read_request *request, const wpx_source *source)
+{
+    return request->random_region && (!source->has_region || source->draw_within_region);
+}
+
+static inline region region_given(const wpx_source *source)
+{
+    return (region){{source->top, source->left}, {source->height, source->width}};
+}
+
+/* Draws the request's random region on an image with these sides. */
+wpx_status region_draw(const read_request *request, uint64_t seed, const int64_t sides[2],
+                       region *drawn, wpx_error *error);
+
+/* Refuses what is no rectangle and, without `filled`, one that reaches outside these sides. */
+wpx_status region_check(const region *bounds, const int64_t sides[2], bool filled,
+                        wpx_error *error);
+
 /* Finds the source's region on an image with these sides; the whole image if none is wanted. */
 wpx_status region_plan(const read_request *request, const wpx_source *source,
                        const int64_t sides[2], region *bounds, wpx_error *error);

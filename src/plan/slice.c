@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "base/view.h"
+#include "plan/microns.h"
 #include "plan/mode.h"
 #include "plan/picture.h"
 
@@ -15,7 +16,7 @@
 bool slice_wanted(const wpx_source *source)
 {
     return source->file || source->series || source->level || (source->by_page && source->page) ||
-           source->index_count;
+           source->index_count || source->mpp != 0;
 }
 
 /* Returns the axis of the result with one of these roles, else with this letter, else -1. */
@@ -331,8 +332,9 @@ static bool is_leading(const slice *plan, int axis)
     return axis != plan->row_axis && axis != plan->column_axis && axis != plan->channel_axis;
 }
 
-wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
-                      slice *plan, wpx_error *error)
+/* Plans all that comes before the region. */
+static wpx_status plan_axes(const read_request *request, wpx_file *file, const wpx_source *source,
+                            slice *plan, wpx_error *error)
 {
     const wpx_read_options *options = &request->options;
     plan->axis_count = 0;
@@ -354,12 +356,48 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     TRY(apply_index(plan, source, error));
     if (plan->has_mode && plan->array.key->image)
         TRY(choose_colours(plan, options, error));
-    const file_page *key = plan->array.key;
     bool by_name = sides_go_by_name(&plan->array);
     plan->row_axis = find_side(plan, by_name, AXIS_ROW, 'Y');
     plan->column_axis = find_side(plan, by_name, AXIS_COLUMN, 'X');
-    if (options->orient)
-        TRY(apply_orientation(plan, key->orientation, error));
+    return options->orient ? apply_orientation(plan, plan->array.key->orientation, error) : WPX_OK;
+}
+
+static bool is_whole(const slice *plan, int axis)
+{
+    return axis >= 0 && plan->axes[axis].chosen.count == plan->axes[axis].source.length;
+}
+
+/* An index counts the pixels of one level, and `mpp` may read another. */
+static wpx_status check_whole_sides(const slice *plan, wpx_error *error)
+{
+    if (is_whole(plan, plan->row_axis) && is_whole(plan, plan->column_axis))
+        return WPX_OK;
+    return FAIL(error, WPX_ERROR_ARGUMENT,
+                "with mpp, index must leave the axes Y and X whole; region takes a part of them");
+}
+
+wpx_status slice_resolve_mpp(const read_request *request, wpx_file *file, const wpx_source *source,
+                             slice *plan, wpx_source *plain, wpx_error *error)
+{
+    TRY(plan_axes(request, file, source, plan, error));
+    TRY(check_whole_sides(plan, error));
+    const array_axis sides[2] = {plan->axes[plan->row_axis].source,
+                                 plan->axes[plan->column_axis].source};
+    TRY(microns_plan(request, source, &plan->array, sides, plain, error));
+    TRY(plan_axes(request, file, plain, plan, error));
+    return check_whole_sides(plan, error);
+}
+
+wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
+                      slice *plan, wpx_error *error)
+{
+    wpx_source plain;
+    if (source->mpp != 0) {
+        TRY(slice_resolve_mpp(request, file, source, plan, &plain, error));
+        source = &plain;
+    } else {
+        TRY(plan_axes(request, file, source, plan, error));
+    }
     if (plan->resized || region_wanted(request, source))
         TRY(apply_region(plan, request, source, error));
     TRY(apply_channels(plan, request, error));
@@ -373,7 +411,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
         plan->converted |= axis->length != axis->chosen.count && axis->source.role != AXIS_ROW &&
                            axis->source.role != AXIS_COLUMN;
 
-    int ndim = options->stack;
+    int ndim = request->options.stack;
     for (int i = 0; i < plan->axis_count; i++)
         ndim += !plan->axes[i].dropped;
     if (ndim > WPX_MAX_DIMS)
@@ -382,7 +420,7 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     TRY(check_page_count(plan, error));
     if (reads_every_page(plan))
         TRY(file_check_stack(&plan->array, error));
-    return slice_check_page(plan, key, error);
+    return slice_check_page(plan, plan->array.key, error);
 }
 
 void slice_view(const slice *plan, wpx_view *view)

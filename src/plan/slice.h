@@ -37,11 +37,17 @@ typedef struct slice {
     uint64_t work; /* the address of the passes_work_bytes that `resize` needs */
 } slice;
 
-/* Whether the source asks for other than a file's first array, or indexes it. */
+/* Whether the source asks for other than a file's first array, indexes it, or needs its pixel
+ * size. */
 bool slice_wanted(const wpx_source *source);
 
 wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
                       slice *plan, wpx_error *error);
+
+/* For a source with `mpp`: makes `plain`, which gives the same pixels without it. `plan` is only
+ * planned as far as the region. */
+wpx_status slice_resolve_mpp(const read_request *request, wpx_file *file, const wpx_source *source,
+                             slice *plan, wpx_source *plain, wpx_error *error);
 
 /* Refuses a page whose part is above max_pixels. slice_plan has checked the first, but the others
  * may have larger chunks. It also refuses one whose colours the mode would get wrong. */

@@ -7,6 +7,7 @@
 #include "cuda/cufile.h"
 #include "format/file.h"
 #include "format/file_arena.h"
+#include "run/remembered_files.h"
 #include "run/shared_files.h"
 #include "source/device.h"
 #include "source/remote/store.h"
@@ -241,6 +242,28 @@ void call_remark(read_call *call, size_t index, wpx_error *error)
     batch_keep(&call->batch->items[index].warning, error);
 }
 
+/* Gives the image this error, in place of any other. */
+static void overrule(read_call *call, size_t index, wpx_error error)
+{
+    name_source(call, index, &error);
+    batch_replace(&call->batch->items[index].error, &error);
+    note_failure(call, index);
+}
+
+static void overrule_path(void *context, const char *path, const wpx_error *error)
+{
+    read_call *call = context;
+    for (size_t i = 0; i < call->count; i++)
+        if (!call->sources[i].file && call->sources[i].path &&
+            strcmp(call->sources[i].path, path) == 0)
+            overrule(call, i, *error);
+}
+
+void call_check_loans(read_call *call)
+{
+    remembered_check(call->loans, overrule_path, call);
+}
+
 void call_check_open_files(read_call *call, size_t first, size_t end)
 {
     file_arena arena = {0};
@@ -251,9 +274,7 @@ void call_check_open_files(read_call *call, size_t first, size_t end)
         if (!file || map_find(&unchanged, (uintptr_t)file))
             continue;
         if (source_check_unchanged(file_source(file), &error) != WPX_OK) {
-            name_source(call, i, &error);
-            batch_replace(&call->batch->items[i].error, &error);
-            note_failure(call, i);
+            overrule(call, i, error);
             continue;
         }
         void **place = i + 1 < end ? map_place(&arena, &unchanged, (uintptr_t)file) : NULL;
@@ -280,6 +301,7 @@ void call_end(read_call *call)
         destroy_event(gate->gpu, gate->event);
     }
     shared_files_free(call->shared_files);
+    remembered_return(call->loans);
     free(call->order);
     wpx_batch_free(call->batch);
 }

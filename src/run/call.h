@@ -43,6 +43,7 @@ typedef struct read_call {
     const batch_item *starved; /* the first image that got no memory, though not for its own size */
     _Atomic(struct shared_files *) shared_files;
     pthread_mutex_t sharing; /* guards the making of that table, and its files */
+    struct file_loan *loans; /* the remembered files that the call uses */
     bool any_remote, any_open_file;
     bool is_trial;              /* a trial's errors do not name the source */
     size_t finished;            /* how many images are done; only the calling thread counts */
@@ -105,6 +106,8 @@ void call_remark(read_call *call, size_t index, wpx_error *error);
 /* Fails the finished images from `first` to `end` whose open files have been written to, whatever
  * result they gave. */
 void call_check_open_files(read_call *call, size_t first, size_t end);
+/* The same for all images, and their remembered files. */
+void call_check_loans(read_call *call);
 
 void call_end(read_call *call);
 

@@ -333,6 +333,7 @@ wpx_status schedule_read(read_call *call, wpx_batch **batch, wpx_error *error)
         start_retries(&state);
     if (status == WPX_OK) {
         call_check_open_files(call, 0, call->count);
+        call_check_loans(call);
         status = results_finish(call, error);
     }
     watch_swap(outer);

@@ -262,6 +262,21 @@ static bool is_same_version(const byte_source *source, const struct stat *facts)
            facts->st_mtim.tv_nsec == source->modified.tv_nsec;
 }
 
+bool source_has_facts(const byte_source *source, const struct stat *facts)
+{
+    return is_same_version(source, facts) && (size_t)facts->st_size == source->size;
+}
+
+bool source_absolute_path(const byte_source *source, char *path, size_t size)
+{
+    bool relative = source->path[0] != '/';
+    if (relative && !getcwd(path, size))
+        return false;
+    size_t used = relative ? strlen(path) : 0;
+    int length = snprintf(path + used, size - used, "%s%s", relative ? "/" : "", source->path);
+    return length >= 0 && (size_t)length < size - used;
+}
+
 wpx_status source_check_unchanged(const byte_source *source, wpx_error *error)
 {
     struct stat facts;
@@ -269,7 +284,7 @@ wpx_status source_check_unchanged(const byte_source *source, wpx_error *error)
         return WPX_OK;
     if (fstat(source->descriptor, &facts) != 0)
         return source_fail_system(error, errno);
-    if (is_same_version(source, &facts) && (size_t)facts.st_size == source->size)
+    if (source_has_facts(source, &facts))
         return WPX_OK;
     return FAIL(error, WPX_ERROR_SOURCE, "the file changed after it was opened; open it again");
 }

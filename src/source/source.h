@@ -29,6 +29,8 @@ typedef struct byte_source {
     size_t base;   /* where a range begins in its file */
     bool lingers;  /* its descriptor counts against source_linger's budget */
     bool is_range; /* the source borrows the descriptor and the store */
+    /* Its parser has looked for other files, so what it has found depends on those too. */
+    bool looked_beside;
 
     /* These fields tell the file that was opened from one that has taken its place. */
     ino_t inode;
@@ -90,6 +92,13 @@ void source_range(const byte_source *whole, size_t offset, size_t size, byte_sou
 
 /* Opens another descriptor for a regular file, with more flags for open(). */
 wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, wpx_error *error);
+
+/* Writes a regular file's path as it holds after a change of the working directory. Returns false
+ * if that is unknown or does not fit. */
+bool source_absolute_path(const byte_source *source, char *path, size_t size);
+
+/* Whether these are the facts that a regular file had when it was opened. */
+bool source_has_facts(const byte_source *source, const struct stat *facts);
 
 /* Fails if a regular file that is held open has been written to since it was opened. */
 wpx_status source_check_unchanged(const byte_source *source, wpx_error *error);

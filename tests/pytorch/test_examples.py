@@ -14,7 +14,8 @@ from PIL import Image, features
 
 import warpix as wx
 from support.images import jpeg, picture
-from support.torch_data import BAD, evaluation_transform, write_classes
+from support.pyramids import write_svs
+from support.torch_data import BAD, MEAN, STD, evaluation_transform, write_classes
 
 pytest.importorskip("torchvision")
 ROOT = Path(__file__).resolve().parents[2]
@@ -56,6 +57,40 @@ def test_training_and_resuming(tmp_path, monkeypatch, capsys):
             runpy.run_path(command[0], run_name="__main__")
         printed = capsys.readouterr().out
         assert re.fullmatch(rf"epoch {epoch}: [\d.]+% of 11 right, 1 skipped\n", printed)
+
+
+def test_from_slides_to_embeddings(tmp_path, monkeypatch, capsys):
+    import torch
+    from torchvision.transforms.functional import normalize, to_tensor
+
+    (folder := tmp_path / "slides").mkdir()
+    full = np.full((512, 640, 3), 240, np.uint8)
+    write_svs(folder / "glass.svs", full=full)
+    full[128:256, 256:512] = picture(128, 256) // 4 + np.uint8([170, 60, 150])
+    # The same tissue at two scales.
+    fine = write_svs(folder / "fine.svs", 0.25, full=full)[1]
+    write_svs(folder / "coarse.svs", 0.5, full=fine)
+    write_svs(folder / "bare.svs", None, full=full)
+    command = [str(EXAMPLES / "embed_slides.py"), str(folder), str(tmp_path / "out")]
+    command += ["--model=resnet18", "--weights=none", "--size=32", "--batch-size=5"]
+    monkeypatch.setattr(sys, "argv", command)
+    torch.manual_seed(0)
+    example = runpy.run_path(command[0], run_name="__main__")
+    assert re.fullmatch(
+        r".*bare.svs: mpp needs.*\n.*glass.svs: no tissue\n", capsys.readouterr().err
+    )
+
+    torch.manual_seed(0)
+    model = example["make_model"]("resnet18", "none").cpu()
+    origins = np.array([(top, left) for top in (64, 96) for left in range(128, 256, 32)])
+    patches = [to_tensor(fine[top : top + 32, left : left + 32].copy()) for top, left in origins]
+    want = model(normalize(torch.stack(patches), MEAN, STD)).detach()
+    assert sorted(os.listdir(tmp_path / "out")) == ["coarse.svs.pt", "fine.svs.pt"]
+    for name, downsample in (("coarse", 1), ("fine", 2)):
+        saved = torch.load(tmp_path / f"out/{name}.svs.pt")
+        assert saved["origins"].tolist() == (origins * downsample).tolist()
+        tolerance = 2e-2 if torch.cuda.is_available() else 1e-4  # convolutions there use TF32
+        torch.testing.assert_close(saved["embeddings"], want, atol=tolerance, rtol=tolerance)
 
 
 def test_the_service(files):

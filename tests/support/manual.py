@@ -55,7 +55,8 @@ def write_files(folder):
     for step in range(2):
         write(f"scan/t{step + 1}.tif", STACK[step, 0])
     write("stack.tif", STACK, axes="TZYX")
-    write("slide.svs", picture(384, 352), tile=(64, 64), levels=3)
+    scale = {"pixel_size": {"Y": 0.25, "X": 0.25}, "units": {"Y": "µm", "X": "µm"}}
+    write("slide.svs", picture(384, 352), tile=(64, 64), levels=3, metadata=scale)
     # Just large enough for the slices that the manual takes.
     cells = {"channel_names": ["DAPI", "GFP"], "pixel_size": {"Z": 10.0}, "units": {"Z": "µm"}}
     embryo = np.broadcast_to(np.uint8(7), (18, 2, 2, 520, 520))

@@ -14,6 +14,7 @@ from .. import _capture
 from .._batch import Batch
 from .._errors import MismatchError, without_frames
 from .._read import read_batch
+from .._select import whole_source
 from .._sources import gpu_of
 from .._targets import choose
 from . import _labels
@@ -59,7 +60,7 @@ class Decoder:
 
         def fetch_when_ready() -> Encoded:
             encoded = fetch()
-            one_of_each = {type(source): source for source in encoded.sources}
+            one_of_each = {type(source): source for source in map(whole_source, encoded.sources)}
             if any(map(gpu_of, one_of_each.values())):
                 ready.synchronize()
             return encoded
@@ -97,7 +98,7 @@ class Decoder:
             device=self.device,
             to="torch",
             layout="HWC" if self._channels_last else "CHW",
-            **self._recipe.options(keys, numbers),
+            **self._recipe.options(keys, numbers, sources),
         )
 
     def finish(self, survey: Survey, encoded: Encoded, batch: Batch) -> Decoded:

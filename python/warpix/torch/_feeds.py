@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from .._files import is_file
 from .._rereading import rereadable
+from .._select import whole_source
 from . import _labels
 from ._skipped_labels import shorten
 
@@ -47,7 +48,7 @@ class Encoded:
 
         The data may close a file, or fill a buffer anew, when it advances.
         """
-        kinds = set(map(type, self.sources))
+        kinds = set(map(type, map(whole_source, self.sources)))
         return all(issubclass(kind, str | bytes | os.PathLike | None) for kind in kinds)
 
 
@@ -56,6 +57,7 @@ Fetch = Callable[[], Encoded]
 
 
 def _is_source(value: Any) -> bool:
+    value = whole_source(value)
     if hasattr(value, "__dlpack__") and hasattr(value, "ndim") and hasattr(value, "dtype"):
         return bool(value.ndim == 1 and str(value.dtype).endswith("uint8"))
     plain = isinstance(value, str | bytes | bytearray | memoryview | os.PathLike | None)

@@ -60,7 +60,8 @@ class Loader:
 
     Args:
         data: A folder of class folders; a list or map-style data set of (source, label); or an
-            iterable of batches, each (sources, labels) or a list of (source, label).
+            iterable of batches, each (sources, labels) or a list of (source, label). A source may
+            be a selection, such as a patch of a slide.
         batch_size: For each rank. Default: 1 for samples; batches stay as they come.
         shuffle: A new order for each epoch, that of DistributedSampler.
         seed: With the epoch, it decides the order and each sample's crop and flip.

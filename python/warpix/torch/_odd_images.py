@@ -15,6 +15,7 @@ from .. import _urls
 from .._batch import Batch
 from .._errors import CorruptError, MismatchError, hush_salvage
 from .._rereading import is_pipe
+from .._select import whole_source
 
 # Decodes sources with these sample numbers, each into a tensor of its own.
 ReadApart = Callable[[Sequence[Any], NDArray[np.int64]], Batch]
@@ -36,6 +37,7 @@ def _form(image: torch.Tensor) -> Form:
 
 
 def _name(source: Any, index: int) -> str:
+    source = whole_source(source)
     is_path = isinstance(source, str | os.PathLike)
     return _urls.printable(os.fsdecode(source)) if is_path else f"source {index}"
 

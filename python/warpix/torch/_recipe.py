@@ -1,6 +1,6 @@
 """A Loader's options for read_batch, with each sample's random crop and flip."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _pillow
+from .._core import Selection
 from .._options import with_scope, with_topic
+from .._parts import Part
 from .._read import read_batch
 from .._sessions import portable
 from .._types import RandomRegions
@@ -48,7 +50,16 @@ def _plain(name: str, value: Any) -> Any:
     return value
 
 
+def _names_part(source: Any) -> bool:
+    """Whether the source itself says which of its file's arrays is meant."""
+    if isinstance(source, Part):
+        return bool(source._series or source._level or source._page)
+    return isinstance(source, Selection)
+
+
 class Recipe:
+    _takes_first_page = False  # `page` is ours, and yields to a source that names a part
+
     def __init__(
         self,
         options: dict[str, Any],
@@ -76,6 +87,7 @@ class Recipe:
             options["mode"] = options["mode"] or "RGB"
         if options["mode"] and all(options.get(name) is None for name in _PARTS):
             options["page"] = 0  # as Pillow opens a TIFF of several pages
+            self._takes_first_page = True
         if options["other"] == "pillow":
             options["other"] = partial(
                 decode_with_pillow,
@@ -94,8 +106,13 @@ class Recipe:
         sequence = np.random.SeedSequence(seed % 2**64, spawn_key=(epoch, shard))
         return sequence.generate_state(2, np.uint64)
 
-    def options(self, keys: NDArray[Any], numbers: NDArray[np.int64]) -> dict[str, Any]:
+    def options(
+        self, keys: NDArray[Any], numbers: NDArray[np.int64], sources: Sequence[Any] = ()
+    ) -> dict[str, Any]:
         options = self._options.copy()
+        kinds = set(map(type, sources)) if self._takes_first_page else ()
+        if any(issubclass(kind, Selection | Part) for kind in kinds):
+            options["page"] = [None if _names_part(source) else 0 for source in sources]
         if self._ranges:
             area, ratio = self._ranges
             options["region"] = RandomRegions(_draw(keys[0], numbers), area=area, ratio=ratio)

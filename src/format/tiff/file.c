@@ -168,6 +168,14 @@ static wpx_status read_metadata(wpx_file *file, const wpx_source *spec, wpx_meta
     return level_metadata(part.series, part.level, metadata, error);
 }
 
+static wpx_status read_pixel_sizes(wpx_file *file, const wpx_source *spec, wpx_metadata *metadata,
+                                   wpx_error *error)
+{
+    tiff_part part;
+    TRY(tiff_find_part(file->state, spec, &part, error));
+    return level_pixel_sizes(part.series, part.level, metadata, error);
+}
+
 static wpx_status list_tags(tiff_state *state, uint64_t page, wpx_error *error)
 {
     tiff_directory directory;
@@ -217,5 +225,6 @@ const format_methods tiff_methods = {.open = open_tiff,
                                      .needs_salvage = needs_salvage,
                                      .page_at = page_at,
                                      .metadata = read_metadata,
+                                     .pixel_sizes = read_pixel_sizes,
                                      .count_tags = count_tags,
                                      .tag_at = tag_at};

@@ -66,8 +66,8 @@ static wpx_status give_profile(page_record *record, wpx_metadata *metadata, wpx_
     return WPX_OK;
 }
 
-wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,
-                          wpx_error *error)
+wpx_status level_pixel_sizes(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,
+                             wpx_error *error)
 {
     const tiff_level *base = series ? &series->base : level;
     page_record *key = base->key;
@@ -79,6 +79,15 @@ wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_meta
     if (facts.steps[STEP_X].size == 0 && facts.steps[STEP_Y].size == 0)
         TRY(resolution_steps(key, NULL, &facts, error));
     give_steps(&facts, base, level, metadata);
+    return WPX_OK;
+}
+
+wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,
+                          wpx_error *error)
+{
+    TRY(level_pixel_sizes(series, level, metadata, error));
+    page_record *key = series ? series->base.key : level->key;
+    series_facts facts = series ? series->facts : (series_facts){0};
     metadata->channel_name_count = facts.channel_count;
     metadata->channel_names = facts.channel_names;
 

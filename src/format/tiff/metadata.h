@@ -19,4 +19,8 @@ wpx_status resolution_steps(const page_record *record, const char *unit, series_
 /* Sets the transform, for the page's own size, and the EPSG code. */
 wpx_status geo_metadata(const page_record *record, wpx_metadata *metadata, wpx_error *error);
 
+/* The part of level_metadata that fills in the pixel sizes. */
+wpx_status level_pixel_sizes(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,
+                             wpx_error *error);
+
 #endif

@@ -83,6 +83,7 @@ static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *
     bool remote = remote_has_folder(own->source);
     if ((!beside && !remote) || strpbrk(name, "/\\") || !name[strspn(name, ".")])
         return WPX_OK;
+    own->source->looked_beside = true;
     char text[PATH_MAX] = "";
     struct stat facts;
     int length =

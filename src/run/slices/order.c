@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "plan/region.h"
 
 #define KEYS 5
 #define FEWEST_SORTED_PATCHES 64
@@ -102,7 +103,8 @@ static bool are_like_patches(const wpx_source *one, const wpx_source *other)
     return one->file && one->has_region && SAME(file) && SAME(series) && SAME(level) &&
            SAME(by_page) && SAME(page) && SAME(keep_axes) && SAME(index) && SAME(index_count) &&
            SAME(has_region) && SAME(height) && SAME(width) && SAME(resize_height) &&
-           SAME(resize_width) && SAME(resize_shorter) && SAME(center_height) && SAME(center_width);
+           SAME(resize_width) && SAME(resize_shorter) && SAME(center_height) &&
+           SAME(center_width) && SAME(mpp);
 #undef SAME
 }
 
@@ -111,8 +113,9 @@ wpx_status patches_sort(read_call *call, wpx_error *error)
     size_t count = call->count;
     if (count < FEWEST_SORTED_PATCHES || !call->request.options.stack)
         return WPX_OK;
-    for (size_t i = 1; i < count; i++)
-        if (!are_like_patches(call->sources, &call->sources[i]))
+    for (size_t i = 0; i < count; i++)
+        if (region_is_drawn(&call->request, &call->sources[i]) ||
+            !are_like_patches(call->sources, &call->sources[i]))
             return WPX_OK;
     ranked *items = malloc(2 * count * sizeof *items);
     call->order = items ? malloc(count * sizeof *call->order) : NULL;

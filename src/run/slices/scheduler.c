@@ -406,11 +406,11 @@ static bool is_one_plane(const slice *plan)
  * call needs them. */
 static uint64_t top_from_here_on(const read_call *call, const slice_read *one_slice)
 {
-    int64_t top = call->sources[one_slice->index].top;
-    if (!call->order || top < 0 || !is_one_plane(one_slice->plan))
+    if (!call->order || !is_one_plane(one_slice->plan))
         return 0;
     const slice_axis *rows = &one_slice->plan->axes[one_slice->plan->row_axis];
-    return rows->source.role == AXIS_ROW && rows->chosen.step > 0 ? (uint64_t)top : 0;
+    return rows->source.role == AXIS_ROW && rows->chosen.step > 0 ? (uint64_t)rows->chosen.first
+                                                                  : 0;
 }
 
 static slice_scheduler *make_scheduler(wave_queue *waves)

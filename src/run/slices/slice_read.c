@@ -11,6 +11,7 @@
 #include "format/format.h"
 #include "run/codecs.h"
 #include "run/decode.h"
+#include "run/remembered_files.h"
 #include "source/direct.h"
 
 /* A larger batch closes its files between reads, or it would run out of descriptors. */
@@ -96,15 +97,18 @@ wpx_status slice_read_check_fallback(const read_call *call, const slice_read *on
                                file_format_of(one_slice->file)->title, error);
 }
 
-wpx_status slice_read_open_file(const read_call *call, size_t index, byte_source *bytes,
-                                wpx_file **file, wpx_error *error)
+wpx_status slice_read_open_file(read_call *call, size_t index, byte_source *bytes, wpx_file **file,
+                                wpx_error *error)
 {
     const wpx_source *source = &call->sources[index];
     byte_source taken = source_take(bytes);
-    if (call->count > MOST_OPEN_FILES)
-        source_suspend(&taken);
     wpx_source spec = *source;
     spec.strict |= call->request.options.strict;
+    if (source->remember && taken.path && taken.descriptor >= 0)
+        return remembered_open(&taken, &spec, call->request.options.salvage, &call->loans, file,
+                               error);
+    if (call->count > MOST_OPEN_FILES)
+        source_suspend(&taken);
     return file_open(&taken, &spec, source->path ? source->path : "", call->request.options.salvage,
                      codec_count_rows, file, error);
 }

@@ -22,8 +22,8 @@ typedef struct slice_read {
 } slice_read;
 
 /* Opens the file of a source that has none, and takes its `bytes` over. */
-wpx_status slice_read_open_file(const read_call *call, size_t index, byte_source *bytes,
-                                wpx_file **file, wpx_error *error);
+wpx_status slice_read_open_file(read_call *call, size_t index, byte_source *bytes, wpx_file **file,
+                                wpx_error *error);
 
 /* Refuses a slice that has just been planned, if it needs the CPU and the request rules that out.
  */

@@ -4,6 +4,7 @@
 
 #include "format/draft.h"
 #include "format/tiff/write/plan.h"
+#include "format/units.h"
 
 typedef enum field_type {
     FIELD_BYTE = 1,
@@ -69,10 +70,6 @@ void tag_set_take(tag_set *set, tag_scope scope, uint16_t code, uint16_t type, d
 
 /* Returns the step along the axis, or 0 if it is unknown. `unit` gets NULL if that is unknown. */
 double metadata_step(const wpx_metadata *metadata, char axis, const char **unit);
-/* These return OME's symbol for a unit of length or of time, or NULL if it is unknown. length_unit
- * also gives the unit's size in metres. */
-const char *length_unit(const char *name, double *metres);
-const char *time_unit(const char *name);
 
 /* Whether a description is one by which readers arrange the pages of some file. */
 bool describes_pages(const char *description);
