@@ -210,13 +210,13 @@ static wpx_status borrow(byte_source *bytes, const wpx_source *spec, bool salvag
 wpx_status remembered_open(byte_source *bytes, const wpx_source *spec, bool salvage,
                            file_loan **loans, wpx_file **file, wpx_error *error)
 {
-    file_loan *loan = malloc(sizeof *loan);
+    file_loan *loan = calloc(1, sizeof *loan);
     if (loan)
         loan->path = spec->path;
     wpx_status status =
         loan ? borrow(bytes, spec, salvage, loan, loans, error) : FAIL_MEMORY(error);
     source_close(bytes);
-    if (status == WPX_OK)
+    if (loan && loan->lent)
         *file = wpx_file_retain(loan->lent->file);
     else
         free(loan);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -270,11 +271,12 @@ bool source_has_facts(const byte_source *source, const struct stat *facts)
 bool source_absolute_path(const byte_source *source, char *path, size_t size)
 {
     bool relative = source->path[0] != '/';
-    if (relative && !getcwd(path, size))
+    char folder[PATH_MAX];
+    if (relative && !getcwd(folder, sizeof folder))
         return false;
-    size_t used = relative ? strlen(path) : 0;
-    int length = snprintf(path + used, size - used, "%s%s", relative ? "/" : "", source->path);
-    return length >= 0 && (size_t)length < size - used;
+    int length =
+        snprintf(path, size, "%s%s%s", relative ? folder : "", relative ? "/" : "", source->path);
+    return length >= 0 && (size_t)length < size;
 }
 
 wpx_status source_check_unchanged(const byte_source *source, wpx_error *error)

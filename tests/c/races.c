@@ -1,6 +1,7 @@
 /* Every kind of call at once, on shared files and arrays. `make test-threads` runs this under
  * ThreadSanitizer. */
 #include <pthread.h>
+#include <unistd.h>
 
 #include "tasks.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     wpx_array *large, *large_tiff; /* enough for the pool's threads to share */
     wpx_array *slide_bytes;
     wpx_file *large_file, *slide;
+    char slide_path[64];
 } shared;
 
 typedef struct {
@@ -67,6 +69,35 @@ static void read_slide(const shared *all)
     wpx_array_release(array);
 }
 
+/* Patches at two scales, from a file that is borrowed, returned and forgotten meanwhile. */
+static void read_remembered(const shared *all)
+{
+    wpx_source sources[FILES];
+    for (int i = 0; i < FILES; i++) {
+        sources[i] = patch_of(NULL, 8 * i, 0, 8, 8);
+        sources[i].path = all->slide_path;
+        sources[i].mpp = 1 + i % 2;
+        sources[i].remember = true;
+    }
+    wpx_read_options options = options_for(all->in.device);
+    options.no_fallback = false;
+    wpx_batch *batch;
+    CHECK(wpx_read_batch(sources, FILES, &options, &batch, NULL) == WPX_OK);
+    CHECK(wpx_batch_error_count(batch) == 0);
+    wpx_batch_free(batch);
+}
+
+static void write_slide(shared *all)
+{
+    wpx_metadata scale = {sizeof scale, "YX", {0.75, 0.75}, {"um", "um"}};
+    wpx_write_options options = writing(CPU, WPX_TIFF_SHAPED, WPX_COMPRESSION_LZW);
+    options.tile_height = options.tile_width = 32;
+    options.levels = 2;
+    options.metadata = &scale;
+    (void)snprintf(all->slide_path, sizeof all->slide_path, "%s/slide.tif", all->in.folder);
+    CHECK(wpx_write(all->slide_path, wpx_array_view(all->large), &options, NULL, NULL) == WPX_OK);
+}
+
 static void *work(void *user)
 {
     worker *self = user;
@@ -81,6 +112,7 @@ static void *work(void *user)
         CHECK(TASKS[i].run(&run) == WPX_OK);
         wpx_array_release(held);
         self->digests[i] = run.digest;
+        read_remembered(self->all);
         CHECK(wpx_set_scratch_limit((size_t)(i % 2 ? 16 : 1024) << 20, NULL) == WPX_OK);
         if (i % 4 == 0)
             wpx_release_scratch();
@@ -106,6 +138,7 @@ static void test_side_by_side(wpx_device device)
     source = in_array(all.large_tiff);
     CHECK(wpx_open(&source, false, &all.large_file, NULL) == WPX_OK);
     all.slide = make_slide(all.large, &all.slide_bytes);
+    write_slide(&all);
 
     worker workers[THREADS];
     CHECK(pthread_barrier_init(&all.start, NULL, THREADS) == 0);
@@ -127,6 +160,7 @@ static void test_side_by_side(wpx_device device)
     wpx_file_release(all.large_file);
     wpx_array_release(all.large_tiff);
     wpx_array_release(all.large);
+    CHECK(unlink(all.slide_path) == 0);
     free_inputs(&all.in);
 }
 

@@ -1,4 +1,6 @@
 /* TIFF: open files, tags, pages, slices, regions and errors. */
+#include <math.h>
+
 #include "harness.h"
 
 /* A big-endian stack of 16-bit pages in PackBits strips. */
@@ -211,10 +213,24 @@ static void test_salvage(wpx_device device)
     wpx_array_release(array);
 }
 
+static void test_a_wrong_mpp(void)
+{
+    const double wrong[] = {-1, NAN, INFINITY, 0.5};
+    wpx_source source = stack_source(0);
+    wpx_read_options options = options_for(CPU);
+    for (size_t i = 0; i < COUNT(wrong); i++) {
+        wpx_error error;
+        source.mpp = wrong[i];
+        CHECK(wpx_read(&source, &options, NULL, &error) == WPX_ERROR_ARGUMENT);
+        CHECK(strstr(error.message, source.mpp == 0.5 ? "needs a pixel size" : "must be positive"));
+    }
+}
+
 int main(void)
 {
     test_descriptions();
     test_tags();
+    test_a_wrong_mpp();
     on_each_device(test_whole_and_by_page);
     on_each_device(test_a_slice_outlives_its_file);
     on_each_device(test_a_filled_region);

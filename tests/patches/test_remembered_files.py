@@ -196,6 +196,10 @@ for _ in range(2):
     run_program(many_slides, PATCHES + program, WARPIX_THREADS="4")
 
 
+@pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="ASan's allocator can deadlock in the child of a busy process",
+)
 def test_forking_while_threads_read(many_slides):
     program = """
 stop = threading.Event()
