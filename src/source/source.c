@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -262,6 +263,22 @@ static bool is_same_version(const byte_source *source, const struct stat *facts)
            facts->st_mtim.tv_nsec == source->modified.tv_nsec;
 }
 
+bool source_has_facts(const byte_source *source, const struct stat *facts)
+{
+    return is_same_version(source, facts) && (size_t)facts->st_size == source->size;
+}
+
+bool source_absolute_path(const byte_source *source, char *path, size_t size)
+{
+    bool relative = source->path[0] != '/';
+    char folder[PATH_MAX];
+    if (relative && !getcwd(folder, sizeof folder))
+        return false;
+    int length =
+        snprintf(path, size, "%s%s%s", relative ? folder : "", relative ? "/" : "", source->path);
+    return length >= 0 && (size_t)length < size;
+}
+
 wpx_status source_check_unchanged(const byte_source *source, wpx_error *error)
 {
     struct stat facts;
@@ -269,7 +286,7 @@ wpx_status source_check_unchanged(const byte_source *source, wpx_error *error)
         return WPX_OK;
     if (fstat(source->descriptor, &facts) != 0)
         return source_fail_system(error, errno);
-    if (is_same_version(source, &facts) && (size_t)facts.st_size == source->size)
+    if (source_has_facts(source, &facts))
         return WPX_OK;
     return FAIL(error, WPX_ERROR_SOURCE, "the file changed after it was opened; open it again");
 }
