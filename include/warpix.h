@@ -490,8 +490,8 @@ WPX_API wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_erro
 typedef struct wpx_description {
     size_t struct_size;
     const char *format, *compression; /* as in wpx_info */
-    /* "shaped", "imagej", "ome", "lsm", "stk", "svs", "generic" or "page"; for a file of one image,
-     * the format's name. */
+    /* "shaped", "imagej", "ome", "lsm", "stk", "svs", "ndpi", "philips", "scn", "qpi", "generic"
+     * or "page"; for a file of one image, the format's name. */
     const char *kind;
     const char *name; /* of the series; "" if it has none */
     char axes[WPX_MAX_DIMS + 1];
@@ -658,7 +658,7 @@ typedef struct wpx_read_options {
     void *user;
 
     bool has_fill; /* a region may reach outside the image, and has this value there */
-    double fill;
+    double fill;   /* also the value of the tiles that a slide lacks */
 
     const wpx_region_ranges *random_region; /* for each source without a region; see its `seed` */
     /* The Pillow whose resizing to match, as 100 * major + minor: its releases differ in which axis

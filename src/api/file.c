@@ -105,7 +105,7 @@ static int64_t chunk_length(const file_page *page, const array_axis *axis)
     case AXIS_DEPTH:
         return page->chunk_depth;
     case AXIS_ROW:
-        return page->chunk_height;
+        return page_least_rows(page);
     case AXIS_COLUMN:
         return page->chunk_width;
     case AXIS_SAMPLE:
@@ -134,7 +134,9 @@ static wpx_status describe(const wpx_source *spec, wpx_description *facts, file_
                                .dtype = array->key->dtype,
                                .ndim = array->ndim,
                                .level_count = array->level_count,
-                               .downsample = (double)array->full_width / array->key->width};
+                               .downsample = array->downsample > 0
+                                                 ? array->downsample
+                                                 : (double)array->full_width / array->key->width};
     for (int i = 0; i < array->ndim; i++) {
         facts->axes[i] = array->axes[i].letter;
         facts->shape[i] = array->axes[i].length;

@@ -77,8 +77,11 @@ static wpx_status keep_chunks(const conversion *c, wpx_write_options *writing, w
     if (writing->kind == WPX_TIFF_IMAGEJ || writing->rows_per_strip)
         return WPX_OK;
     if (page->tiled && !writing->tile_height && !writing->tile_width) {
-        writing->tile_height = (uint32_t)round_up(page->chunk_height, 16);
-        writing->tile_width = (uint32_t)round_up(page->chunk_width, 16);
+        /* Slats are far wider than a tile should be. */
+        enum { USUAL_SIDE = 256 };
+        bool usual = page->slats.methods;
+        writing->tile_height = usual ? USUAL_SIDE : (uint32_t)round_up(page->chunk_height, 16);
+        writing->tile_width = usual ? USUAL_SIDE : (uint32_t)round_up(page->chunk_width, 16);
     }
     if (!writing->levels && c->source.level + 1 < c->described.level_count)
         TRY(count_levels(c, &writing->levels, error));

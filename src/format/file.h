@@ -51,6 +51,8 @@ typedef struct file_array {
     const char *kind, *name;
     size_t level_count;
     uint32_t full_width; /* of level 0 */
+    double downsample;   /* 0 where the ratio of the widths gives it */
+    bool is_slide; /* a sparse chunk was not scanned, and so is as good as outside the image */
 
     wpx_file *file;
     /* `series` and `level` are private to the format. Without a `level`, `key` is the array's only

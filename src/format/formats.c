@@ -13,8 +13,8 @@
 static const file_format formats[] = {
     {"jpeg", "JPEG", ".jpg .jpeg .jpe .jfif ", ".mpo ", jpeg_probe, &single_image_methods,
      jpeg_parse_image, .written_as = WPX_FORMAT_JPEG},
-    {"tiff", "TIFF", ".tif .tiff .btf .tf2 .tf8 ", ".svs .lsm .stk ", tiff_probe, &tiff_methods,
-     .written_as = WPX_FORMAT_TIFF},
+    {"tiff", "TIFF", ".tif .tiff .btf .tf2 .tf8 ", ".svs .ndpi .scn .qptiff .lsm .stk ", tiff_probe,
+     &tiff_methods, .written_as = WPX_FORMAT_TIFF},
     {"png", "PNG", ".png ", ".apng ", png_probe, &single_image_methods, png_parse_image,
      .other_first = true, .written_as = WPX_FORMAT_PNG},
     {"webp", "WebP", "", ".webp ", webp_probe, &single_image_methods, webp_parse_image,

@@ -24,6 +24,33 @@ typedef struct byte_range {
     uint64_t offset, size;
 } byte_range;
 
+struct file_page;
+
+/* A slat is a few rows of a tile that are stored by themselves. Slats are numbered like tiles of
+ * their size. Those of a stack lie one below the other in one tile, and are decoded as one stream.
+ */
+typedef struct slat_stack {
+    uint64_t first;
+    uint32_t count;
+    uint32_t columns; /* the stream's image has at least so many of the tile's */
+} slat_stack;
+
+/* Threads may call these side by side. */
+typedef struct slat_methods {
+    /* Finds a slat, which lies within the file. */
+    wpx_status (*locate)(const struct file_page *page, uint64_t slat, byte_range *range,
+                         wpx_error *error);
+    /* Makes a range of the stack's stream. `file` has the bytes of the page's source. */
+    wpx_status (*read)(const struct file_page *page, const byte_source *file, slat_stack stack,
+                       size_t offset, size_t size, uint8_t *to, wpx_error *error);
+} slat_methods;
+
+typedef struct page_slats {
+    const slat_methods *methods; /* NULL if the page has none */
+    uint32_t height;             /* it divides the tiles' height */
+    uint32_t frame_bytes;        /* what a stack's stream has beyond the bytes of its slats */
+} page_slats;
+
 /* A page never changes, and lives as long as its file. The parser has checked that the sizes are
  * not zero, and that no product of them overflows 64 bits.
  *
@@ -80,6 +107,9 @@ typedef struct file_page {
      * last one. It decodes the strip with this row once, and fails if they are. Threads may call
      * this side by side. */
     wpx_status (*confirm_height)(const struct file_page *page, uint64_t row, wpx_error *error);
+    /* A page with slats has one plane, its codec's streams are images, and its `locate` and
+     * `listed_chunks` are not used. */
+    page_slats slats;
 } file_page;
 
 /* Counts the whole rows that a compressed strip holds, up to the page's chunk_height: 0 if it
@@ -98,6 +128,18 @@ static inline uint64_t page_chunk_count(const file_page *page)
 {
     return page->planes * divide_up(page->depth, page->chunk_depth) *
            divide_up(page->height, page->chunk_height) * divide_up(page->width, page->chunk_width);
+}
+
+/* Returns the fewest rows that can be decoded by themselves. */
+static inline uint32_t page_least_rows(const file_page *page)
+{
+    return page->slats.methods ? page->slats.height : page->chunk_height;
+}
+
+/* Returns the number of the slat at this place in a stack. */
+static inline uint64_t stack_slat(const file_page *page, slat_stack stack, uint32_t place)
+{
+    return stack.first + place * divide_up(page->width, page->chunk_width);
 }
 
 static inline size_t page_row_bytes(const file_page *page)

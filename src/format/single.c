@@ -22,12 +22,12 @@ static wpx_status locate(const file_page *page, uint64_t first, size_t count, by
     return WPX_OK;
 }
 
-static file_page plain_page(wpx_file *file, uint32_t height, uint32_t width, uint32_t samples,
-                            wpx_dtype dtype)
+file_page page_of_source(const byte_source *source, uint32_t height, uint32_t width,
+                         uint32_t samples, wpx_dtype dtype)
 {
     bool colour = samples == 3 || samples == 4;
     uint8_t bits = (uint8_t)(8 * dtype_size(dtype));
-    return (file_page){.source = &file->source,
+    return (file_page){.source = source,
                        .width = width,
                        .height = height,
                        .depth = 1,
@@ -53,7 +53,7 @@ file_page *single_make_page(wpx_file *file, uint32_t height, uint32_t width, uin
     single_image *state = file->state = file_arena_take(&file->arena, 1, sizeof *state);
     if (!state)
         return NULL;
-    state->page = plain_page(file, height, width, samples, dtype);
+    state->page = page_of_source(&file->source, height, width, samples, dtype);
     return &state->page;
 }
 
@@ -77,7 +77,8 @@ static wpx_status parse_page(wpx_file *file, unsigned flags, file_page *page, wp
         return FAIL_MEMORY(error);
     TRY(file->format->parse(&file->source, NULL, PARSE_METADATA | flags, header, error));
     const image_facts *facts = &header->facts;
-    *page = plain_page(file, facts->height, facts->width, facts->samples, facts->dtype);
+    *page =
+        page_of_source(&file->source, facts->height, facts->width, facts->samples, facts->dtype);
     page->image = header;
     page->sample_flags = (uint8_t)flags;
     page->codec = facts->codec;

@@ -4,8 +4,13 @@
 
 #include "format/open_file.h"
 
-/* Gives the file its state, and returns its page for the caller to complete; NULL without memory.
- * The page's sizes and samples are set, as grey, or as RGB for three or four samples. */
+/* Returns a page whose only chunk is the whole source, for the caller to complete. Its sizes and
+ * samples are set, as grey, or as RGB for three or four samples. */
+file_page page_of_source(const byte_source *source, uint32_t height, uint32_t width,
+                         uint32_t samples, wpx_dtype dtype);
+
+/* Gives the file its state, and returns its page as page_of_source makes it; NULL without memory.
+ */
 file_page *single_make_page(wpx_file *file, uint32_t height, uint32_t width, uint32_t samples,
                             wpx_dtype dtype);
 

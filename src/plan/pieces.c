@@ -128,7 +128,15 @@ static wpx_status cut_layer(cutter *state, uint64_t to, uint64_t chunk, uint64_t
     size_t run = page->tiled || rows->step > 1
                      ? 0
                      : state->sink.run_bytes / (page_row_bytes(page) * page->chunk_height);
-    for (span down = {0}; next_span(rows, page->chunk_height, &down);) {
+    /* Rows that skip slats are cut at each slat, so that the skipped ones are not decoded. */
+    uint64_t height =
+        rows->step > page_least_rows(page) ? page_least_rows(page) : page->chunk_height;
+    for (span down = {0}; next_span(rows, height, &down);) {
+        if (height < page->chunk_height) {
+            uint64_t top = down.chunk * height + down.offset;
+            down.chunk = top / page->chunk_height;
+            down.offset = top % page->chunk_height;
+        }
         if (run > 1 && down.offset == 0)
             down.count = (int64_t)min_size(min_size(run, LONGEST_RUN) * page->chunk_height,
                                            (size_t)(rows->count - down.index));

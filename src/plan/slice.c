@@ -246,7 +246,7 @@ static uint64_t decoded_pixels(const slice *plan, const file_page *page)
 {
     /* Of an uncompressed chunk, only the rows that are wanted are read. */
     bool raw = page->codec == CODEC_NONE;
-    uint64_t across = page->chunk_width, down = raw ? 1 : page->chunk_height,
+    uint64_t across = page->chunk_width, down = raw ? 1 : page_least_rows(page),
              deep = raw ? 1 : page->chunk_depth;
     uint64_t height = page->tiled ? round_up(page->height, down) : page->height;
     return decoded_steps(plan, AXIS_COLUMN, across, round_up(page->width, across)) *

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/error.h"
 
 #define BASE64_MARK ";base64"
@@ -30,35 +31,6 @@ static size_t unescape(const char *text, uint8_t *to)
     }
 }
 
-/* Decodes in place. It takes both of RFC 4648's alphabets, white space, and missing padding. */
-static wpx_status decode_base64(uint8_t *bytes, size_t *size, wpx_error *error)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    int8_t values[256];
-    memset(values, -1, sizeof values);
-    for (int8_t i = 0; i < 64; i++)
-        values[(uint8_t)digits[i]] = i;
-    values['-'] = values['+'];
-    values['_'] = values['/'];
-    size_t length = *size, done = 0;
-    uint32_t bits = 0, count = 0;
-    bool padded = false;
-    for (size_t i = 0; i < length; i++) {
-        if (values[bytes[i]] >= 0 && !padded) {
-            bits = bits << 6 | (uint32_t)values[bytes[i]];
-            count += 6;
-            if (count >= 8)
-                bytes[done++] = (uint8_t)(bits >> (count -= 8));
-        } else if (bytes[i] == '=') {
-            padded = true;
-        } else if (!bytes[i] || !strchr(" \t\n\f\r", bytes[i])) {
-            return FAIL(error, WPX_ERROR_CORRUPT, "its base64 is invalid at character %zu", i);
-        }
-    }
-    *size = done;
-    return WPX_OK;
-}
-
 wpx_status data_url_decode(const char *url, uint8_t **bytes, size_t *size, wpx_error *error)
 {
     const char *comma = strchr(url, ',');
@@ -69,5 +41,5 @@ wpx_status data_url_decode(const char *url, uint8_t **bytes, size_t *size, wpx_e
     *size = unescape(comma + 1, *bytes);
     bool base64 =
         (size_t)(comma - url) >= mark && strncasecmp(comma - mark, BASE64_MARK, mark) == 0;
-    return base64 ? decode_base64(*bytes, size, error) : WPX_OK;
+    return base64 ? base64_decode(*bytes, size, error) : WPX_OK;
 }

@@ -1,4 +1,4 @@
-/* Whole files on the CPU: all that can be asked of their headers, and the pixels of small ones. */
+/* Whole files: all that can be asked of their headers, and the pixels of small ones. */
 #include "fuzz.h"
 
 /* Of pages, series and levels. */
@@ -130,4 +130,15 @@ bool fuzz_tiff_header(input in)
     if (!accepted)
         (void)explore(in, true);
     return accepted;
+}
+
+/* A patch also takes some of the restart intervals through the kernels. */
+bool fuzz_ndpi(input in)
+{
+    wpx_source patch = source_in(in);
+    patch.has_region = true;
+    patch.top = patch.height = 11;
+    patch.left = patch.width = 27;
+    bool same = compare_routes(&patch, (wpx_read_options)WPX_INIT(wpx_read_options)) == SAME;
+    return fuzz_tiff_header(in) && same;
 }

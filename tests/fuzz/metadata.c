@@ -1,7 +1,7 @@
 /* The metadata parsers. Each input is only the metadata, and gets a sound file around it. */
 #include "fuzz.h"
 
-enum { PAGES = 6, SIDE = 16, DESCRIPTION = 270 };
+enum { PAGES = 6, SIDE = 16, DESCRIPTION = 270, SOFTWARE = 305 };
 
 static bool explore_tags(const tiff_tag *tags, size_t count, bool tiled)
 {
@@ -32,9 +32,27 @@ bool fuzz_description(input in)
     return explore_tags(&(tiff_tag){DESCRIPTION, ASCII, in}, 1, false);
 }
 
+/* For Aperio's text and Leica's XML. */
 bool fuzz_svs(input in)
 {
     return explore_tags(&(tiff_tag){DESCRIPTION, ASCII, in}, 1, true);
+}
+
+static bool explore_as_written_by(const char *software, input in)
+{
+    tiff_tag tags[] = {{DESCRIPTION, ASCII, in},
+                       {SOFTWARE, ASCII, {(const uint8_t *)software, strlen(software)}}};
+    return explore_tags(tags, COUNT(tags), true);
+}
+
+bool fuzz_philips(input in)
+{
+    return explore_as_written_by("Philips DP v1.0", in);
+}
+
+bool fuzz_qptiff(input in)
+{
+    return explore_as_written_by("PerkinElmer-QPI", in);
 }
 
 /* Fields for IJMetadataByteCounts and IJMetadata, and then the description. */

@@ -18,7 +18,7 @@ import tifffile
 from imagecodecs import jpeg2k_encode, lerc_encode, webp_encode, zstd_encode
 from PIL import Image
 
-from support import png_files, samples, tiff_samples, tiffs
+from support import png_files, samples, slides, tiff_samples, tiffs
 from support import segments as seg
 from support.images import jpeg, noise, picture
 from support.tiff_samples import lzw_stream, wrapped
@@ -251,6 +251,27 @@ def _geotiff():
     yield _fields(b"", b"", reals(*range(16)), b"-1.5e3\0") + keys
 
 
+def _scn():
+    def image(shape, first, *channels):
+        return slides.scn_image("a", [(*shape, 16, 16)], first, (0, 0, 8000, 8000), channels)
+
+    label = '<supplementalImage type="label" ifd="5"/>'
+    yield slides.scn_xml(image((3, 2), 0, "a", "b", "c")).encode()
+    yield slides.scn_xml(image((1, 1), 0), image((2, 2), 1, "a"), label).encode()
+
+
+def _philips():
+    for embedded in ({}, {"LABELIMAGE": jpeg(picture(8, 8))}):
+        yield slides.philips_xml([1, 2, 4, 8, 16, 32], embedded).encode()
+
+
+def _ndpi():
+    for subsampling, table in itertools.product(range(3), ({}, {slides.STARTS: None})):
+        pages = [slides.ndpi_page(picture(40, 64), 2, subsampling, tags=table)]
+        pages += [slides.ndpi_page(picture(10, 16), 1, lens=5)]
+        yield slides.ndpi([*pages, slides.ndpi_page(picture(8, 8, 1), 0, lens=slides.MAP)])
+
+
 def _png_files():
     notes = png_files.chunk(b"eXIf", seg.exif(6)[10:])
     notes += png_files.chunk(b"iCCP", b"name\0\0" + zlib.compress(b"profile"))
@@ -291,6 +312,10 @@ SEEDS = {
     "imagej": _imagej,
     "shaped": _shaped,
     "svs": lambda: [b"Aperio Image Library v12\r\n16x16 (16x16) RAW|AppMag = 20|MPP = 0.499"],
+    "scn": _scn,
+    "philips": _philips,
+    "qptiff": lambda: [slides.qpi_xml(ImageType="FullResolution", Name="Cy5", Biomarker="CD8")],
+    "ndpi": _ndpi,
     "geotiff": _geotiff,
     "exif": lambda: [seg.exif(6)[4:], seg.exif(3, ">", thumbnail=b"\xff\xd8\xff\xd9")[4:]],
     "jpeg": lambda: _with_options(_sequential()),

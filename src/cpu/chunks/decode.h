@@ -13,6 +13,9 @@ typedef struct cpu_chunk {
     /* The output has room for a whole chunk. These rows and columns of it lie within the page, and
      * must be written. (The rows of all its depths count as one run.) */
     size_t rows, columns;
+    /* For a stack of slats, whose output has room only for those: the columns before this one need
+     * not be written. */
+    uint32_t first_column;
 
     bool salvage, strict; /* as in wpx_read_options; for JPEG and CCITT */
     bool luma; /* an image that is coded as YCbCr gives its luma in each of its three samples */

@@ -44,20 +44,24 @@ wpx_status decode_image_chunk(const image_decoder *decoder, const cpu_chunk *chu
         return FAIL(error, WPX_ERROR_CORRUPT, "its %s has %u samples, but should have %u",
                     codec_traits_of[facts->codec].title, facts->samples, page->samples);
     bool luma = chunk->luma && facts->has_luma;
-    image_stream stream = {
-        .data = chunk->input,
-        .size = chunk->input_bytes,
-        .setup = page->setup,
-        .header = &header,
-        .box = {0, 0, (uint32_t)chunk->rows, facts->width},
-        .spare_rows = (uint32_t)(page->chunk_height - min_size(chunk->rows, page->chunk_height)),
-        .samples = luma ? 1 : page->samples,
-        .dtype = page->dtype,
-        .salvage = chunk->salvage,
-        .strict = chunk->strict,
-        .max_scans = chunk->max_scans};
-    TRY(cpu_image_decode(decoder, &stream, (sample_rows){chunk->output, page_row_bytes(page)},
-                         error));
+    pixel_box box = {0, chunk->first_column, (uint32_t)chunk->rows,
+                     facts->width - chunk->first_column};
+    if (box.left > 0)
+        box = cpu_image_widen(decoder, &header, box);
+    size_t room = page->slats.methods ? chunk->rows : page->chunk_height;
+    image_stream stream = {.data = chunk->input,
+                           .size = chunk->input_bytes,
+                           .setup = page->setup,
+                           .header = &header,
+                           .box = box,
+                           .spare_rows = (uint32_t)(room - min_size(chunk->rows, room)),
+                           .samples = luma ? 1 : page->samples,
+                           .dtype = page->dtype,
+                           .salvage = chunk->salvage,
+                           .strict = chunk->strict,
+                           .max_scans = chunk->max_scans};
+    uint8_t *first = chunk->output + (size_t)box.left * page->samples * dtype_size(page->dtype);
+    TRY(cpu_image_decode(decoder, &stream, (sample_rows){first, page_row_bytes(page)}, error));
     if (facts->inverted)
         invert_inks(chunk, facts);
     if (luma)

@@ -219,14 +219,15 @@ static void read_rows(struct jpeg_decompress_struct *jpeg, JDIMENSION height, sa
 
 /* Skipped rows are only entropy-decoded. Damage below the box counts as it does on the GPU route,
  * so the last row is read too: skipping to the very end would read nothing. */
-static void read_box(struct jpeg_decompress_struct *jpeg, pixel_box box, sample_rows to)
+static void read_box(struct jpeg_decompress_struct *jpeg, pixel_box box, bool to_the_end,
+                     sample_rows to)
 {
     if (box.width < jpeg->output_width)
         jpeg_crop_scanline(jpeg, &box.left, &box.width);
     if (box.top > 0)
         jpeg_skip_scanlines(jpeg, box.top);
     read_rows(jpeg, box.top + box.height, to);
-    if (jpeg_has_multiple_scans(jpeg))
+    if (!to_the_end || jpeg_has_multiple_scans(jpeg))
         return;
     JSAMPARRAY last =
         jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, (JDIMENSION)to.pitch, 1);
@@ -297,11 +298,10 @@ static bool run(decoder *state, size_t size, sample_rows to)
     if (lacks_scans(state))
         note_damage(state, "truncated or damaged: a component has no image data");
     /* A chunk's rows below its page are not wanted at all. */
-    if (stream->header->facts.is_chunk ||
-        (stream->box.height == header->height && stream->box.width == header->width))
+    if (stream->box.height == header->height && stream->box.width == header->width)
         read_rows(jpeg, stream->box.height, to);
     else
-        read_box(jpeg, stream->box, to);
+        read_box(jpeg, stream->box, !stream->header->facts.is_chunk, to);
     /* What follows a sound image's last row is not read: the image does not depend on it. */
     if (state->error->status != WPX_OK && state->tolerance != TOLERATE_ALL) {
         if (state->ran_out)

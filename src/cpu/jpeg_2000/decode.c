@@ -8,6 +8,7 @@
 #include "base/reader.h"
 #include "base/view.h"
 #include "format/jpeg_2000/header.h"
+#include "format/jpeg_2000/setup.h"
 
 #define CAUSE_SIZE 160
 
@@ -101,8 +102,9 @@ static void place(const image_stream *wanted, const opj_image_t *image, sample_r
     const opj_image_comp_t *components = image->comps;
     size_t samples = image->numcomps;
     /* A bare codestream names no colours; subsampling, as in Aperio's 33003, gives YCbCr away. */
+    const jpeg_2000_setup *setup = wanted->setup;
     bool ycbcr = (samples >= 3 && image->color_space == OPJ_CLRSPC_SYCC) ||
-                 (samples == 3 && components[1].dx > 1);
+                 (samples == 3 && (components[1].dx > 1 || (setup && setup->ycbcr)));
     unsigned bits = 8 * (unsigned)dtype_size(wanted->dtype);
     for (size_t row = 0; row < wanted->box.height; row++) {
         uint8_t *to = rows.data + row * rows.pitch;

@@ -78,7 +78,8 @@ static wpx_status find_first_series(tiff_catalog *catalog, wpx_error *error)
 {
     /* The conventions are tried in tifffile's order. */
     static wpx_status (*const conventions[])(tiff_catalog *, page_record *, wpx_error *) = {
-        find_shaped, find_lsm, find_ome, find_imagej, find_stk, find_svs};
+        find_shaped, find_lsm, find_ome, find_imagej, find_stk,
+        find_svs,    find_scn, find_qpi, find_ndpi,   find_philips};
     page_record *first;
     TRY(record_at(catalog->file, 0, &first, error));
     TRY(record_read_texts(first, error));

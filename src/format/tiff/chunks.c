@@ -76,6 +76,12 @@ static wpx_status read_offsets(const page_record *record, uint64_t first, size_t
                                uint64_t *offsets, wpx_error *error)
 {
     TRY(entry_integers(record->file, &record->offsets, first, count, offsets, error));
+    if (record->high_offsets.count == record->offsets.count) {
+        uint64_t high[BATCH + 1];
+        TRY(entry_integers(record->file, &record->high_offsets, first, count, high, error));
+        for (size_t i = 0; i < count; i++)
+            offsets[i] |= high[i] << 32;
+    }
     if (!record->file->lsm || record->file->source->size <= UINT32_MAX)
         return WPX_OK;
     uint64_t start;
@@ -159,6 +165,43 @@ static wpx_status locate(const file_page *page, uint64_t first, size_t count, by
     return WPX_OK;
 }
 
+static wpx_status locate_resized(const file_page *page, uint64_t first, size_t count,
+                                 byte_range *ranges, wpx_error *error)
+{
+    const file_page *stored = &record_of(page)->stored->page;
+    uint64_t across = divide_up(page->width, page->chunk_width),
+             down = divide_up(page->height, page->chunk_height);
+    uint64_t stored_across = divide_up(stored->width, page->chunk_width),
+             stored_down = divide_up(stored->height, page->chunk_height);
+    if (across == stored_across && down == stored_down)
+        return locate(stored, first, count, ranges, error);
+    memset(ranges, 0, count * sizeof *ranges);
+    for (size_t done = 0, part; done < count; done += part) {
+        uint64_t column = (first + done) % across, row = (first + done) / across % down,
+                 layer = (first + done) / across / down;
+        part = min_size(count - done, across - column);
+        if (row < stored_down && column < stored_across)
+            TRY(locate(stored, (layer * stored_down + row) * stored_across + column,
+                       min_size(part, stored_across - column), ranges + done, error));
+    }
+    return WPX_OK;
+}
+
+wpx_status record_resize(const page_record *stored, uint32_t height, uint32_t width,
+                         page_record **resized, wpx_error *error)
+{
+    page_record *record = *resized = file_arena_take(stored->file->arena, 1, sizeof *record);
+    if (!record)
+        return FAIL_MEMORY(error);
+    *record = *stored;
+    record->stored = stored;
+    record->page.height = height;
+    record->page.width = width;
+    record->page.listed_chunks = page_chunk_count(&record->page);
+    record->page.locate = locate_resized;
+    return WPX_OK;
+}
+
 void record_list_chunks(page_record *record)
 {
     record->page.listed_chunks = listed_chunks(record);
@@ -176,7 +219,8 @@ wpx_status record_numbers(const page_record *record, uint16_t tag, uint64_t *val
     tiff_file file = {.source = &own,
                       .limits = shared->limits,
                       .big_endian = shared->big_endian,
-                      .big_tiff = shared->big_tiff};
+                      .big_tiff = shared->big_tiff,
+                      .high_halves = shared->high_halves};
     tiff_directory directory;
     wpx_status status =
         directory_read(&file, record->directory, record->page.number, &directory, error);

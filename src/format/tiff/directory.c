@@ -6,7 +6,9 @@
 #include "base/sizes.h"
 #include "format/tiff/tags.h"
 
-enum { RATIONAL = 5, SIGNED_RATIONAL = 10, FLOAT = 11, DOUBLE = 12 };
+enum { LONG = 4, RATIONAL = 5, SIGNED_RATIONAL = 10, FLOAT = 11, DOUBLE = 12, LONG8 = 16 };
+
+#define HALF_BYTES 4
 
 static size_t type_size(uint16_t type)
 {
@@ -54,6 +56,23 @@ bool tiff_probe(const uint8_t *start, size_t size)
     return false;
 }
 
+/* Takes the first link as one of 8 bytes, if it then leads to a directory with NDPI's mark. */
+static wpx_status try_high_halves(tiff_file *file, uint64_t high, wpx_error *error)
+{
+    uint64_t first = high << 32 | file->next;
+    tiff_directory directory;
+    wpx_error fault;
+    file->high_halves = true;
+    wpx_status status = directory_read(file, first, 0, &directory, &fault);
+    file->high_halves =
+        status == WPX_OK && directory_find(&directory, TAG_NDPI_VERSION, 0).count > 0;
+    if (file->high_halves)
+        file->next = first;
+    return status == WPX_OK || status == WPX_ERROR_CORRUPT || status == WPX_ERROR_LIMIT
+               ? WPX_OK
+               : error_copy(error, &fault);
+}
+
 wpx_status tiff_start(tiff_file *file, bool *is_tiff, wpx_error *error)
 {
     reader header = {0};
@@ -70,6 +89,8 @@ wpx_status tiff_start(tiff_file *file, bool *is_tiff, wpx_error *error)
         return FAIL(error, WPX_ERROR_CORRUPT, "the file is truncated within its TIFF header");
     if (!usual)
         return FAIL(error, WPX_ERROR_CORRUPT, "the BigTIFF header does not declare 8-byte offsets");
+    if (!file->big_tiff && !file->big_endian && file->source->size > UINT32_MAX)
+        TRY(try_high_halves(file, read_number(&header, HALF_BYTES), error));
     if (file->next == 0)
         return FAIL(error, WPX_ERROR_CORRUPT, "the TIFF file has no pages");
     return WPX_OK;
@@ -155,22 +176,26 @@ wpx_status directory_read(tiff_file *file, uint64_t offset, uint64_t page,
     /* The second test keeps the product below from overflowing. */
     if (count > file->limits.tags || count > SIZE_MAX / 2 / entry_size(file))
         return refuse_tags(file, offset + count_size, count, page, error);
-    size_t bytes = count_size + count * entry_size(file) + offset_size(file);
+    size_t link_size = file->high_halves ? 2 * HALF_BYTES : offset_size(file);
+    size_t halves_size = file->high_halves ? count * HALF_BYTES : 0;
+    size_t bytes = count_size + count * entry_size(file) + link_size + halves_size;
     TRY(source_peek(file->source, offset, bytes, &from.at, &from.left, error));
     read_bytes(&from, count_size);
     const uint8_t *entries = read_bytes(&from, count * entry_size(file));
     /* A file of one page may end without the offset of a next one. */
     bool ends_here = entries && from.left == 0 && page == 0;
-    uint64_t next = read_wide(&from, offset_size(file));
+    uint64_t next = read_wide(&from, link_size);
     bool lacks_link = from.overrun && !ends_here;
-    if (!entries)
+    const uint8_t *halves = halves_size ? read_bytes(&from, halves_size) : NULL;
+    if (!entries || (halves_size && !halves))
         return FAIL(error, WPX_ERROR_CORRUPT,
                     "page %" PRIu64 ": the file is truncated within its directory of %" PRIu64
                     " tags",
                     page, count);
     if (lacks_link && file->strict)
         return refuse_missing_link(page, error);
-    *directory = (tiff_directory){file, entries, count, bytes, from.overrun ? 0 : next, lacks_link};
+    *directory =
+        (tiff_directory){file, entries, count, bytes, from.overrun ? 0 : next, lacks_link, halves};
     return WPX_OK;
 }
 
@@ -244,6 +269,13 @@ tiff_entry directory_entry(const tiff_directory *directory, size_t position)
     entry.offset = read_wide(&from, width);
     uint64_t bytes = entry_bytes(&entry);
     entry.inside = bytes <= width;
+    if (directory->high_halves) {
+        from = tiff_reader(file, directory->high_halves + position * HALF_BYTES, HALF_BYTES);
+        memcpy(entry.field + width, from.at, HALF_BYTES);
+        entry.offset |= (uint64_t)read_number(&from, HALF_BYTES) << 32;
+        if (entry.type == LONG && entry.count == 1 && entry.offset > UINT32_MAX)
+            entry.type = LONG8;
+    }
     entry.readable = type_size(entry.type) > 0 &&
                      (entry.inside || (entry.offset >= 8 && tiff_holds(file, entry.offset, bytes)));
     return entry;

@@ -21,7 +21,12 @@ typedef struct tiff_file {
     bool strict; /* tiff_walk fails at a damaged link, and does not end the chain there */
 
     /* Parsing fills in all fields from here on, which start as zero. */
-    bool big_endian, big_tiff, lsm;
+    bool big_endian, big_tiff, lsm, ndpi;
+    /* An NDPI file above 4 GiB. Its links have 8 bytes, and behind each lie the high halves of its
+     * directory's values and offsets. */
+    bool high_halves;
+    uint16_t capture_mode;        /* of an NDPI file */
+    bool writer_known, by_aperio; /* see svs_set_up_colours */
 
     /* The top-level pages found so far, and where the next one is: 0 at the end. */
     chain_link *links;
@@ -50,6 +55,7 @@ typedef struct tiff_directory {
     size_t count, bytes;
     uint64_t next;
     bool lacks_link; /* the file ends within the offset of the next one, so `next` is 0 */
+    const uint8_t *high_halves; /* 4 bytes for each entry, or NULL */
 } tiff_directory;
 
 /* Whether a file starts with TIFF's signature, or ends within it. */

@@ -112,6 +112,8 @@ static wpx_status select_part(wpx_file *file, const wpx_source *spec, file_array
                           .name = series ? series->name : "",
                           .level_count = 1 + (series ? series->below_count : 0),
                           .full_width = tiff_part_first(&part)->page.width,
+                          .downsample = level->downsample,
+                          .is_slide = series && series->is_slide,
                           .file = file,
                           .series = series,
                           .level = series ? level : NULL};

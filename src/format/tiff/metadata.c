@@ -49,8 +49,9 @@ static void give_steps(const series_facts *facts, const tiff_level *base, const 
         if (!(step.size > 0) || !isfinite(step.size) || (i < STEP_Y && full <= 1))
             continue;
         metadata->size_axes[count] = STEP_AXES[i];
+        double ratio = own > 0 ? (double)full / (double)own : 1;
         metadata->pixel_size[count] =
-            own > 0 ? step.size * ((double)full / (double)own) : step.size;
+            step.size * (i >= STEP_Y && level->downsample > 0 ? level->downsample : ratio);
         metadata->units[count++] = step.unit;
     }
 }

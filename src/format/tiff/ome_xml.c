@@ -1,10 +1,9 @@
 #include "format/tiff/ome_xml.h"
 
-#include <expat.h>
-
 #include "base/error.h"
 #include "base/sizes.h"
 #include "format/tiff/text.h"
+#include "format/tiff/xml.h"
 
 typedef enum element {
     ELEMENT_NONE,
@@ -20,7 +19,7 @@ typedef enum element {
 } element;
 
 typedef struct xml_reader {
-    XML_Parser parser;
+    XML_Parser parser; /* first, for xml_feed */
     ome_document *document;
     file_arena *arena;
     bool out_of_memory;
@@ -44,24 +43,16 @@ static void *checked(xml_reader *xml, void *memory)
     return memory;
 }
 
-static const char *attribute(const char **attributes, const char *name)
-{
-    for (; attributes[0]; attributes += 2)
-        if (strcmp(attributes[0], name) == 0)
-            return attributes[1];
-    return NULL;
-}
-
 static const char *keep_attribute(xml_reader *xml, const char **attributes, const char *name,
                                   const char *otherwise)
 {
-    const char *value = attribute(attributes, name);
+    const char *value = xml_attribute(attributes, name);
     return value ? checked(xml, file_arena_text(xml->arena, value, strlen(value))) : otherwise;
 }
 
 static uint64_t id_of(const char **attributes)
 {
-    const char *id = attribute(attributes, "ID");
+    const char *id = xml_attribute(attributes, "ID");
     return id ? hash_bytes(id, strlen(id)) : 0;
 }
 
@@ -86,14 +77,14 @@ static void read_pixels(xml_reader *xml, const char **attributes)
                                                      {"PhysicalSizeY", "PhysicalSizeYUnit", "µm"},
                                                      {"PhysicalSizeX", "PhysicalSizeXUnit", "µm"}};
     ome_image *image = xml->image;
-    const char *order = attribute(attributes, "DimensionOrder");
+    const char *order = xml_attribute(attributes, "DimensionOrder");
     if (order && strlen(order) == OME_AXIS_COUNT)
         memcpy(image->order, order, OME_AXIS_COUNT);
     for (size_t i = 0; i < OME_AXIS_COUNT; i++)
-        image->sizes[i] = text_integer(attribute(attributes, sizes[i]), 0);
+        image->sizes[i] = text_integer(xml_attribute(attributes, sizes[i]), 0);
     for (size_t i = 0; i < STEP_COUNT; i++) {
         axis_step *step = &image->facts.steps[i];
-        if (text_real(attribute(attributes, steps[i][0]), &step->size))
+        if (text_real(xml_attribute(attributes, steps[i][0]), &step->size))
             step->unit = keep_attribute(xml, attributes, steps[i][1], steps[i][2]);
     }
 }
@@ -103,7 +94,7 @@ static void read_channel(xml_reader *xml, const char **attributes)
     ome_image *image = xml->image;
     series_facts *facts = &image->facts;
     if (facts->channel_count == 0)
-        image->samples = text_integer(attribute(attributes, "SamplesPerPixel"), 1);
+        image->samples = text_integer(xml_attribute(attributes, "SamplesPerPixel"), 1);
     facts->channel_names = checked(xml, file_arena_grow(xml->arena, facts->channel_names,
                                                         facts->channel_count, sizeof(char *)));
     if (!facts->channel_names)
@@ -120,21 +111,21 @@ static void read_run(xml_reader *xml, const char **attributes)
         xml, file_arena_grow(xml->arena, image->runs, image->run_count, sizeof *image->runs));
     if (!image->runs)
         return;
-    const char *page = attribute(attributes, "IFD");
-    int64_t count = text_integer(attribute(attributes, "NumPlanes"), page ? 1 : 0);
+    const char *page = xml_attribute(attributes, "IFD");
+    int64_t count = text_integer(xml_attribute(attributes, "NumPlanes"), page ? 1 : 0);
     image->runs[image->run_count] =
-        (ome_run){.first = {[OME_Z] = text_integer(attribute(attributes, "FirstZ"), 0),
-                            [OME_C] = text_integer(attribute(attributes, "FirstC"), 0),
-                            [OME_T] = text_integer(attribute(attributes, "FirstT"), 0)},
+        (ome_run){.first = {[OME_Z] = text_integer(xml_attribute(attributes, "FirstZ"), 0),
+                            [OME_C] = text_integer(xml_attribute(attributes, "FirstC"), 0),
+                            [OME_T] = text_integer(xml_attribute(attributes, "FirstT"), 0)},
                   .page = text_integer(page, 0),
-                  .count = text_integer(attribute(attributes, "PlaneCount"), count),
+                  .count = text_integer(xml_attribute(attributes, "PlaneCount"), count),
                   .order = image->run_count};
     image->run_count++;
 }
 
 static void start_uuid(xml_reader *xml, const char **attributes)
 {
-    const char *name = attribute(attributes, "FileName");
+    const char *name = xml_attribute(attributes, "FileName");
     size_t length = name && strlen(name) < sizeof xml->file_name ? strlen(name) : 0;
     memcpy(xml->file_name, length ? name : "", length + 1);
     xml->uuid[0] = '\0';
@@ -169,7 +160,7 @@ static void read_reference(xml_reader *xml, const char **attributes)
 
 static element start_annotation(xml_reader *xml, const char **attributes)
 {
-    const char *space = attribute(attributes, "Namespace");
+    const char *space = xml_attribute(attributes, "Namespace");
     const char *last = space ? strrchr(space, '/') : NULL;
     if (!last || strcmp(last, "/modulo") != 0)
         return ELEMENT_OTHER;
@@ -189,17 +180,17 @@ static element start_along(xml_reader *xml, const char *name, const char **attri
         axis++;
     if (axis == OME_AXIS_COUNT)
         return ELEMENT_MODULO;
-    const char *type = attribute(attributes, "Type");
+    const char *type = xml_attribute(attributes, "Type");
     xml->modulo->letters[axis] = 'Q';
     for (size_t i = 0; type && i < COUNT_OF(types); i++)
         if (strcmp(type, types[i][0]) == 0)
             xml->modulo->letters[axis] = types[i][1][0];
     xml->labels = &xml->modulo->lengths[axis];
     double start, end = 0, step = 1;
-    if (!text_real(attribute(attributes, "Start"), &start))
+    if (!text_real(xml_attribute(attributes, "Start"), &start))
         return ELEMENT_ALONG;
-    text_real(attribute(attributes, "End"), &end);
-    text_real(attribute(attributes, "Step"), &step);
+    text_real(xml_attribute(attributes, "End"), &end);
+    text_real(xml_attribute(attributes, "Step"), &step);
     double steps = step != 0 ? (end - start) / step : -1;
     *xml->labels = steps >= 0 && steps < INT32_MAX ? (int64_t)(steps + 0.5) + 1 : 0;
     return ELEMENT_OTHER;
@@ -279,17 +270,6 @@ static void on_text(void *user, const char *text, int length)
     xml->uuid[end] = '\0';
 }
 
-/* Entities can only be declared in a document type's internal subset. */
-static void on_doctype(void *user, const char *name, const char *system, const char *public,
-                       int has_subset)
-{
-    (void)name;
-    (void)system;
-    (void)public;
-    if (has_subset)
-        XML_StopParser(((xml_reader *)user)->parser, XML_FALSE);
-}
-
 static enum XML_Error parse_as(ome_document *document, const char *encoding)
 {
     xml_reader xml = {.parser = XML_ParserCreate(encoding),
@@ -298,18 +278,9 @@ static enum XML_Error parse_as(ome_document *document, const char *encoding)
                       .end = &document->images};
     if (!xml.parser)
         return XML_ERROR_NO_MEMORY;
-    XML_SetUserData(xml.parser, &xml);
     XML_SetElementHandler(xml.parser, on_start, on_end);
     XML_SetCharacterDataHandler(xml.parser, on_text);
-    XML_SetStartDoctypeDeclHandler(xml.parser, on_doctype);
-    const char *text = document->xml + strspn(document->xml, " \t\r\n");
-    enum XML_Status status = XML_STATUS_OK;
-    for (size_t left = strlen(text); left > 0 && status == XML_STATUS_OK;) {
-        size_t size = min_size(left, 16 * MIB);
-        left -= size;
-        status = XML_Parse(xml.parser, text, (int)size, left == 0);
-        text += size;
-    }
+    xml_feed(&xml.parser, document->xml);
     enum XML_Error result = xml.out_of_memory ? XML_ERROR_NO_MEMORY : XML_GetErrorCode(xml.parser);
     XML_ParserFree(xml.parser);
     if (result != XML_ERROR_NONE)

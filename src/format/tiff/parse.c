@@ -42,7 +42,7 @@ static bool is_optional_tag(uint16_t code)
            code == TAG_SUB_PAGES || code == TAG_EXTRA_SAMPLES || code == TAG_OLD_JPEG_OFFSET ||
            code == TAG_OLD_JPEG_SIZE || code == TAG_SUBSAMPLING || code == TAG_DEPTH ||
            code == TAG_TILE_DEPTH || code == TAG_NODATA || code == TAG_LSM_INFO ||
-           code == TAG_SOFTWARE;
+           code == TAG_SOFTWARE || code == TAG_NDPI_VERSION || code == TAG_NDPI_CAPTURE_MODE;
 }
 
 static tiff_entry find(const page_parser *parser, uint16_t code)
@@ -374,8 +374,11 @@ wpx_status record_parse(page_record *record, wpx_error *error)
     record->next = directory.next;
     page_parser parser = {.record = record, .error = error};
     gather(&parser, &directory);
-    if (page->number == 0 && !record->is_sub_page)
+    if (page->number == 0 && !record->is_sub_page) {
         file->lsm = has(&parser, TAG_LSM_INFO);
+        file->ndpi = has(&parser, TAG_NDPI_VERSION);
+        file->capture_mode = short_number(&parser, TAG_NDPI_CAPTURE_MODE, 0);
+    }
     record->sub_pages = find(&parser, TAG_SUB_PAGES);
     if (number(&parser, TAG_WIDTH, 0) == 0 || number(&parser, TAG_HEIGHT, 0) == 0)
         return check_broken_tags(&parser);
@@ -395,7 +398,12 @@ wpx_status record_parse(page_record *record, wpx_error *error)
                nodata = find(&parser, TAG_NODATA);
     TRY(read_palette(record, &palette, error));
     TRY(read_jpeg_tables(record, &tables, error));
+    TRY(svs_set_up_colours(record, error));
+    if (file->ndpi)
+        TRY(ndpi_correct_page(record, error));
     TRY(repair_strips(record, error));
     record_list_chunks(record);
+    if (file->ndpi)
+        TRY(ndpi_cut_into_slats(record, error));
     return choose_sparse_value(record, &nodata, error);
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "format/tiff/tags.h"
+#include "format/tiff/text.h"
 
 static wpx_status make_record(tiff_file *file, uint64_t offset, uint64_t number, bool is_sub_page,
                               page_record **made, wpx_error *error)
@@ -76,6 +77,18 @@ wpx_status record_find(const page_record *record, uint16_t code, tiff_entry *ent
     tiff_directory directory = {0};
     TRY(directory_read(record->file, record->directory, record->page.number, &directory, error));
     *entry = directory_find(&directory, code, 0);
+    return WPX_OK;
+}
+
+wpx_status record_text_starts(const page_record *record, uint16_t code, const char *start,
+                              bool *starts, wpx_error *error)
+{
+    char text[33] = "";
+    tiff_entry entry;
+    TRY(record_find(record, code, &entry, error));
+    TRY(entry_read(record->file, &entry, min_size(entry_bytes(&entry), sizeof text - 1), text,
+                   error));
+    *starts = text_starts(text, start);
     return WPX_OK;
 }
 

@@ -17,6 +17,9 @@ struct page_record {
     uint16_t compression;
     jpeg_setup jpeg; /* what page.setup points to */
     tiff_entry offsets, sizes, sub_pages;
+    tiff_entry high_offsets;          /* of the tiles of an NDPI file above 4 GiB */
+    struct ndpi_intervals *intervals; /* for page.slats */
+    const page_record *stored; /* the page as its tags give it, if record_resize made this one */
     uint64_t palette_offset, tables_offset;
     uint64_t next;      /* the offset of the directory after this one */
     uint64_t wrap_base; /* added to the 32-bit offsets of an LSM file past 4 GiB */
@@ -57,6 +60,10 @@ wpx_status record_below(const page_record *parent, uint64_t position, page_recor
 wpx_status record_find(const page_record *record, uint16_t code, tiff_entry *entry,
                        wpx_error *error);
 
+/* Finds out whether a tag's text has this start, of up to 32 bytes. */
+wpx_status record_text_starts(const page_record *record, uint16_t code, const char *start,
+                              bool *starts, wpx_error *error);
+
 /* Sets `descriptions`: the first two ImageDescription tags, or "". */
 wpx_status record_read_texts(page_record *record, wpx_error *error);
 
@@ -66,7 +73,8 @@ wpx_status record_nodata(const page_record *record, wpx_metadata *metadata, wpx_
 /* Points the page's `setup` into the record, which must not move afterwards. */
 static inline void record_set_up_codec(page_record *record)
 {
-    record->page.setup = record->page.codec == CODEC_JPEG ? &record->jpeg : NULL;
+    if (record->page.codec == CODEC_JPEG)
+        record->page.setup = &record->jpeg;
 }
 
 static inline bool record_has_image(const page_record *record)
@@ -88,6 +96,10 @@ wpx_status record_chunks(const page_record *record, uint64_t first, size_t count
 /* Sets the page's `locate` and `listed_chunks`. */
 void record_list_chunks(page_record *record);
 
+/* Makes a copy of a tiled page with another size. The tiles that it gains are sparse. */
+wpx_status record_resize(const page_record *stored, uint32_t height, uint32_t width,
+                         page_record **resized, wpx_error *error);
+
 /* Reads the first `most` values of an integer tag, and how many of those it has: 0 if it is absent.
  * It needs no lock. */
 wpx_status record_numbers(const page_record *record, uint16_t tag, uint64_t *values, size_t most,
@@ -104,6 +116,15 @@ wpx_status record_plain_range(const page_record *record, byte_range *range, wpx_
 
 /* Fills in a record that has its file, and its page's source, number and directory. */
 wpx_status record_parse(page_record *record, wpx_error *error);
+
+/* Corrects what the tags of an NDPI file's page say of its samples and offsets. */
+wpx_status ndpi_correct_page(page_record *record, wpx_error *error);
+
+/* Makes an NDPI file's page a tiled one with slats, if its JPEG's restart intervals allow that. */
+wpx_status ndpi_cut_into_slats(page_record *record, wpx_error *error);
+
+/* Tells the codec of JPEG 2000 tiles that their components are YCbCr, where Aperio means that. */
+wpx_status svs_set_up_colours(page_record *record, wpx_error *error);
 
 /* Sets the page's sparse_value from GDAL_NODATA, if its dtype holds that. */
 wpx_status choose_sparse_value(page_record *record, const tiff_entry *nodata, wpx_error *error);

@@ -35,6 +35,7 @@ typedef struct tiff_level {
     const struct ome_image *image;
     const struct tiff_level *parent;
 
+    double downsample;          /* 0 where the ratio of the sizes gives it */
     struct tiff_level *smaller; /* the pyramid's next level */
 } tiff_level;
 
@@ -60,6 +61,7 @@ typedef struct tiff_series {
     const tiff_level **below; /* the smaller levels by number, once series_level has listed them */
     size_t below_count;
     bool keeps_axes; /* axes of length 1 stay, even without keep_axes */
+    bool is_slide;   /* as in file_array */
     /* Completes `facts` when they are first asked for; NULL if there is nothing to add. */
     wpx_status (*read_facts)(struct tiff_series *series, wpx_error *error);
     series_facts facts;
@@ -170,6 +172,10 @@ wpx_status find_ome(tiff_catalog *catalog, page_record *first, wpx_error *error)
 wpx_status find_imagej(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_stk(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_svs(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_scn(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_qpi(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_ndpi(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_philips(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_generic(tiff_catalog *catalog, wpx_error *error);
 
 /* Marks `length` of a file's `count` pages, from number `first` on. `changes` has count + 1 items,

@@ -68,6 +68,17 @@ static wpx_status deliver_oldest(slice_scheduler *scheduler, wpx_error *error)
     return WPX_OK;
 }
 
+static void hold_chunk(range_hold *ranges, const chunk *one_chunk)
+{
+    const byte_source *source = one_chunk->place.page->source;
+    if (!one_chunk->slat_count)
+        hold_add(ranges, source, one_chunk->range.offset, one_chunk->range.size);
+    byte_range slat;
+    for (uint32_t i = 0; i < one_chunk->slat_count; i++)
+        if (chunk_locate_slat(one_chunk, i, &slat, NULL) == WPX_OK)
+            hold_add(ranges, source, slat.offset, slat.size);
+}
+
 wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *one_chunk, const piece *pieces,
                         wpx_error *error)
 {
@@ -85,8 +96,7 @@ wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *one_chunk, cons
     TRY(chunk_list_add(&load->list, one_chunk, pieces, error));
     /* The files must stay open for as long as their ranges are held. */
     pieces_hold(pieces, one_chunk->piece_count);
-    hold_add(&load->ranges, one_chunk->place.page->source, one_chunk->range.offset,
-             one_chunk->range.size);
+    hold_chunk(&load->ranges, one_chunk);
     if (load->ranges.bytes < SHIPMENT_BYTES && load->list.count < SHIPMENT_CHUNKS)
         return WPX_OK;
     send_for(load);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "cpu/chunks/decode.h"
 #include "cpu/rows.h"
+#include "run/slices/slats.h"
 
 #define CLAIMED_AHEAD 1024
 
@@ -70,11 +71,16 @@ void chunk_list_free(chunk_list *list)
     *list = (chunk_list){0};
 }
 
-picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output)
+picture chunk_picture(const chunk *one_chunk, const image_facts *facts, bool luma, uint64_t output)
 {
+    const file_page *page = one_chunk->place.page;
     uint8_t samples = (uint8_t)facts->samples, size = page->bits > 8 ? 2 : 1;
-    return (picture){.height = facts->height,
-                     .width = facts->width,
+    uint32_t left = one_chunk->first_column;
+    uint32_t right = one_chunk->slat_count ? (uint32_t)one_chunk->extent.columns : facts->width;
+    output += (uint64_t)left * samples * size;
+    return (picture){.left = left,
+                     .height = facts->height,
+                     .width = right - left,
                      .colour = {.samples = luma && facts->has_luma ? 1 : samples,
                                 .channels = samples,
                                 .bits = 8 * size,
@@ -128,8 +134,11 @@ bool chunk_is_wanted(const read_call *call, const chunk *one_chunk, const piece 
 
 static wpx_status read_stored(const chunk *one_chunk, uint8_t *to, wpx_error *error)
 {
-    TRY(source_read(one_chunk->place.page->source, one_chunk->range.offset, one_chunk->range.size,
-                    to, error));
+    chunk_stream stream;
+    chunk_stream_open(one_chunk, FOR_LIBRARY, &stream);
+    wpx_status status = source_read(&stream.source, 0, one_chunk->range.size, to, error);
+    source_close(&stream.source);
+    TRY(status);
     if (one_chunk->place.page->reversed_bits)
         cpu_reverse_bits(to, one_chunk->range.size);
     return WPX_OK;
@@ -146,13 +155,14 @@ static wpx_status decompress(const read_call *call, const chunk *one_chunk, cons
                       .output = output,
                       .rows = one_chunk->extent.rows,
                       .columns = one_chunk->extent.columns,
+                      .first_column = one_chunk->first_column,
                       .salvage = call->request.options.salvage,
                       .strict = call->request.options.strict,
                       .luma = chunk_wants_luma(call, page),
                       .max_scans = work_limit_most_scans(&call->request, (size_t)page->chunk_width *
                                                                              page->chunk_height)};
     const cpu_codec *library = &codec_table[page->codec].cpu;
-    if (!input && source_in_memory(page->source) && !page->reversed_bits)
+    if (!input && source_in_memory(page->source) && !page->reversed_bits && !one_chunk->slat_count)
         work.input = page->source->data + one_chunk->range.offset;
     if (work.input)
         return cpu_chunk_decode(library, &work, error);
@@ -233,7 +243,7 @@ static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
     const file_page *page = first->place.page;
     while (page && !source_in_memory(page->source) && next < end && next->place.page &&
            next->place.page->source == page->source && !page->reversed_bits &&
-           !next->place.page->reversed_bits &&
+           !next->place.page->reversed_bits && !first->slat_count && !next->slat_count &&
            next->range.offset - (next[-1].range.offset + next[-1].range.size) <= WIDEST_GAP)
         next++;
     return next;

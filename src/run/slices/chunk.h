@@ -34,6 +34,9 @@ typedef struct chunk {
     chunk_extent extent;
     size_t capacity; /* room for the decompressed bytes */
     bool is_band;    /* the chunk is some rows out of an uncompressed one */
+    /* Set for a stack of slats. `number` is then the first slat's, and `range` has the size of the
+     * stack's stream. Only the columns from `first_column` to extent.columns are wanted. */
+    uint32_t slat_count, first_column;
     size_t first_piece, piece_count;
     /* The chunk owns these two, which are set only on the GPU route. */
     image_chunk *image;
@@ -51,9 +54,18 @@ static inline size_t chunk_streams(const chunk *one_chunk)
     return one_chunk->run ? one_chunk->run->count : 1;
 }
 
+/* Finds the slat at this place in a stack. */
+static inline wpx_status chunk_locate_slat(const chunk *stack, uint32_t place, byte_range *range,
+                                           wpx_error *error)
+{
+    const file_page *page = stack->place.page;
+    uint64_t slat = stack_slat(page, (slat_stack){.first = stack->number}, place);
+    return page->slats.methods->locate(page, slat, range, error);
+}
+
 /* Returns the plan by which write_pixels puts an image chunk's samples, as they are, in rows at
  * `output`. With `luma`, an image that has a luma gives that in each of its samples. */
-picture chunk_picture(const file_page *page, const image_facts *facts, bool luma, uint64_t output);
+picture chunk_picture(const chunk *one_chunk, const image_facts *facts, bool luma, uint64_t output);
 
 /* Whether the call wants the luma of this page's chunks. */
 static inline bool chunk_wants_luma(const read_call *call, const file_page *page)

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "run/slices/slats.h"
 #include "run/slices/state.h"
 #include "source/device.h"
 
@@ -33,14 +34,16 @@ static wpx_status measure(const header_set *set, const chunk *one_chunk, const e
 {
     const file_page *page = one_chunk->place.page;
     image_parser *parse = codec_table[page->codec].cpu.image->parse;
-    byte_source stream;
-    source_range(page->source, one_chunk->range.offset, one_chunk->range.size, &stream);
-    wpx_status status = source_keep_excerpts(&stream, known, error);
+    chunk_stream stream;
+    chunk_stream_open(one_chunk, FOR_PARSER, &stream);
+    wpx_status status =
+        source_keep_excerpts(&stream.source, one_chunk->slat_count ? NULL : known, error);
     if (status == WPX_OK)
-        status = parse_page_image(parse, page, &stream, PARSE_FOR_KERNELS, &image->header, error);
-    source_close(&stream);
+        status =
+            parse_page_image(parse, page, &stream.source, PARSE_FOR_KERNELS, &image->header, error);
+    source_close(&stream.source);
     TRY(status);
-    picture plan = chunk_picture(page, &image->header.facts, false, 0);
+    picture plan = chunk_picture(one_chunk, &image->header.facts, false, 0);
     TRY(decode_measure(set->call, &image->header, &plan, set->list.count, &image->load,
                        &image->staged_bytes, error));
     return check_fit(one_chunk, &image->header.facts, error);
@@ -80,9 +83,10 @@ static wpx_status gather_excerpts(slice_scheduler *scheduler, header_set *set, w
     for (size_t i = 0; i < count; i++) {
         const chunk *one_chunk = &set->list.chunks[i];
         const byte_source *source = one_chunk->place.page->source;
-        gpu = gpu ? gpu : source->gpu;
+        gpu_context *own = one_chunk->slat_count ? NULL : source->gpu;
+        gpu = gpu ? gpu : own;
         files[i] = (gather_job){(uintptr_t)source->data + one_chunk->range.offset,
-                                gpu && gpu == source->gpu ? one_chunk->range.size : 0};
+                                gpu && gpu == own ? one_chunk->range.size : 0};
     }
     return gpu ? gather_files(scheduler->waves, gpu, files, count, count, &set->excerpts, error)
                : WPX_OK;

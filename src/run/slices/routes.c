@@ -82,7 +82,7 @@ static bool is_direct(const slice_scheduler *scheduler, codec_id codec, const ch
 {
     const byte_source *source =
         one_chunk->place.page && codec != CODEC_ON_CPU ? one_chunk->place.page->source : NULL;
-    return source && !is_hybrid(one_chunk) &&
+    return source && !is_hybrid(one_chunk) && !one_chunk->slat_count &&
            (source->gpu == scheduler->call->gpu ||
             (source->path && ((slice_read *)pieces->owner)->through_cufile));
 }
@@ -204,12 +204,26 @@ static wpx_status route_bands(slice_scheduler *scheduler, const chunk *one_chunk
     return WPX_OK;
 }
 
-static wpx_status route_fills(slice_scheduler *scheduler, const chunk *one_chunk, piece *pieces,
-                              long double value, wpx_error *error)
+static wpx_status route_zeros(slice_scheduler *scheduler, const chunk *one_chunk, piece *pieces,
+                              wpx_error *error)
 {
     for (size_t i = 0; i < one_chunk->piece_count; i++) {
-        piece_fill(&pieces[i], one_chunk->place.page->dtype, value);
+        piece_fill(&pieces[i], one_chunk->place.page->dtype, 0);
         TRY(route_bands(scheduler, one_chunk, &pieces[i], error));
+    }
+    return WPX_OK;
+}
+
+/* What a slide's scanner left out takes the fill, if the request has one. */
+static wpx_status route_sparse(slice_scheduler *scheduler, const chunk *one_chunk, piece *pieces,
+                               wpx_error *error)
+{
+    const read_request *request = &scheduler->call->request;
+    const file_page *page = one_chunk->place.page;
+    for (piece *one_piece = pieces; one_piece < pieces + one_chunk->piece_count; one_piece++) {
+        bool filled = request->options.has_fill && ((slice_read *)one_piece->owner)->is_slide;
+        piece_fill(one_piece, page->dtype, filled ? request->fill : page->sparse_value);
+        TRY(route_bands(scheduler, one_chunk, one_piece, error));
     }
     return WPX_OK;
 }
@@ -218,7 +232,7 @@ wpx_status route_failed(slice_scheduler *scheduler, const chunk *one_chunk, piec
                         const wpx_error *cause, wpx_error *error)
 {
     if (chunk_report(scheduler->call, one_chunk, pieces, cause))
-        return route_fills(scheduler, one_chunk, pieces, 0, error);
+        return route_zeros(scheduler, one_chunk, pieces, error);
     pieces_drop(pieces, one_chunk->piece_count);
     return WPX_OK;
 }
@@ -263,7 +277,7 @@ static wpx_status route_through_host(slice_scheduler *scheduler, const chunk *on
     if (!chunk_decode(scheduler->call, one_chunk, pieces, NULL, rows)) {
         free(rows);
         if (chunk_is_wanted(scheduler->call, one_chunk, pieces))
-            return route_fills(scheduler, one_chunk, pieces, 0, error);
+            return route_zeros(scheduler, one_chunk, pieces, error);
         pieces_drop(pieces, one_chunk->piece_count);
         return WPX_OK;
     }
@@ -325,7 +339,7 @@ wpx_status route_chunk(slice_scheduler *scheduler, chunk *one_chunk, piece *piec
     if (!page)
         return route_bands(scheduler, one_chunk, pieces, error);
     if (one_chunk->range.size == 0)
-        return route_fills(scheduler, one_chunk, pieces, page->sparse_value, error);
+        return route_sparse(scheduler, one_chunk, pieces, error);
     bool raw = page->codec == CODEC_NONE && !page->subsampled;
     if (raw && one_chunk->range.size >= one_chunk->extent.rows * page_row_bytes(page)) {
         for (size_t i = 0; i < one_chunk->piece_count; i++)
@@ -393,7 +407,7 @@ wpx_status route_faulty(slice_scheduler *scheduler, wpx_error *error)
         piece *pieces = &list.pieces[one_chunk->first_piece];
         /* Without the fallback, only chunks that have been reported as salvaged come here. */
         status = scheduler->call->request.options.no_fallback
-                     ? route_fills(scheduler, one_chunk, pieces, 0, error)
+                     ? route_zeros(scheduler, one_chunk, pieces, error)
                      : route_to_cpu(scheduler, one_chunk, pieces, NULL, error);
     }
     chunk_list_free(&list);

@@ -6,6 +6,7 @@
 #include "run/shared_files.h"
 #include "run/slices/order.h"
 #include "run/slices/runs.h"
+#include "run/slices/slats.h"
 #include "run/slices/state.h"
 
 /* Pieces are held back until there are this many: few where no chunk can come twice, so that work
@@ -197,6 +198,33 @@ static wpx_status dispatch_unlisted(slice_scheduler *scheduler, chunk *one_chunk
     return route_chunk(scheduler, one_chunk, pieces, error);
 }
 
+/* Sends a chunk on its way, if one of its slices can afford it. */
+static wpx_status send_located(slice_scheduler *scheduler, chunk *one_chunk, piece *pieces,
+                               wpx_error *error)
+{
+    if (one_chunk->range.size == 0 ||
+        admit(scheduler, pieces, one_chunk->piece_count, one_chunk->range, one_chunk->extent.rows))
+        return route_chunk(scheduler, one_chunk, pieces, error);
+    pieces_drop(pieces, one_chunk->piece_count);
+    return WPX_OK;
+}
+
+/* Sends on those slats of a tile that its pieces need, as few chunks. */
+static wpx_status dispatch_slats(slice_scheduler *scheduler, piece *pieces, size_t count,
+                                 wpx_error *error)
+{
+    slats_sort(pieces, count);
+    for (const piece *end = pieces + count; pieces < end; pieces += count) {
+        chunk stack = slats_take(pieces, (size_t)(end - pieces));
+        count = stack.piece_count;
+        wpx_error cause;
+        TRY(slats_measure(&stack, &cause) == WPX_OK
+                ? send_located(scheduler, &stack, pieces, error)
+                : route_failed(scheduler, &stack, pieces, &cause, error));
+    }
+    return WPX_OK;
+}
+
 /* Locates the one chunk that all these pieces lie in, and sends it on its way. */
 static wpx_status dispatch_chunk(slice_scheduler *scheduler, piece *pieces, size_t count,
                                  wpx_error *error)
@@ -207,6 +235,8 @@ static wpx_status dispatch_chunk(slice_scheduler *scheduler, piece *pieces, size
         return WPX_OK;
     }
     const file_page *page = one_chunk.place.page;
+    if (page && page->slats.methods)
+        return dispatch_slats(scheduler, pieces, count, error);
     bool unlisted = page && one_chunk.number >= page->listed_chunks;
     if (unlisted && (!page->block_offset || scheduler->call->request.options.strict))
         return dispatch_unlisted(scheduler, &one_chunk, pieces, error);
@@ -218,11 +248,7 @@ static wpx_status dispatch_chunk(slice_scheduler *scheduler, piece *pieces, size
     }
     if (status != WPX_OK)
         return route_failed(scheduler, &one_chunk, pieces, &cause, error);
-    if (one_chunk.range.size == 0 ||
-        admit(scheduler, pieces, count, one_chunk.range, one_chunk.extent.rows))
-        return route_chunk(scheduler, &one_chunk, pieces, error);
-    pieces_drop(pieces, count);
-    return WPX_OK;
+    return send_located(scheduler, &one_chunk, pieces, error);
 }
 
 static wpx_status dispatch_run(slice_scheduler *scheduler, piece *whole, wpx_error *error)

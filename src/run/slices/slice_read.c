@@ -68,6 +68,7 @@ static wpx_status plan(const read_call *call, slice_read *one_slice, wpx_error *
     TRY(slice_plan(&call->request, one_slice->file, &call->sources[one_slice->index],
                    one_slice->plan, error));
     const file_page *page = one_slice->plan->array.key;
+    one_slice->is_slide = one_slice->plan->array.is_slide;
     one_slice->sample_bytes = slice_sample_bytes(one_slice->plan);
     one_slice->tally = (work_tally){.asked_bytes = one_slice->sample_bytes,
                                     .file_bytes = page->source->size,

@@ -14,7 +14,8 @@ typedef struct slice_read {
     size_t holds;    /* counts the pieces not yet in place, plus one while the slice is being cut */
     bool used_cpu, is_hybrid;
     bool through_cufile;
-    bool zeroed; /* the result is known to start as zeros */
+    bool is_slide; /* as in its array */
+    bool zeroed;   /* the result is known to start as zeros */
     struct slice_read *next;
     size_t sample_bytes;
     slice *plan; /* owned; once the slice is cut, kept only with `samples` */

@@ -7,6 +7,7 @@
 #include "base/spares.h"
 #include "cpu/rows.h"
 #include "run/slices/scheduler.h"
+#include "run/slices/slats.h"
 
 #define STEP_BYTES (256 * KIB)
 /* Describing a chunk takes about as long as reading this. */
@@ -202,7 +203,7 @@ static void describe_image(const slice_wave *one_wave, const chunk *one_chunk, s
 {
     const file_page *page = one_chunk->place.page;
     const workspace *space = one_wave->base.space;
-    picture plan = chunk_picture(page, &one_chunk->image->header.facts,
+    picture plan = chunk_picture(one_chunk, &one_chunk->image->header.facts,
                                  chunk_wants_luma(one_wave->base.call, page), space->device + rows);
     decode_place place = {.layout = &one_wave->layout.decode,
                           .before = &one_chunk->image->before,
@@ -276,6 +277,21 @@ typedef struct stretch {
     size_t from, to; /* offsets from the start of `first` */
 } stretch;
 
+static wpx_status stage_image(direct_reader *direct, const chunk *one_chunk, stretch bytes,
+                              uint8_t *staged, wpx_error *error)
+{
+    const image_header *header = &one_chunk->image->header;
+    if (!one_chunk->slat_count)
+        return decode_stage(direct, header, one_chunk->place.page->source, one_chunk->range.offset,
+                            bytes.from, bytes.to, staged, error);
+    chunk_stream stream;
+    chunk_stream_open(one_chunk, FOR_GPU, &stream);
+    wpx_status status =
+        decode_stage(NULL, header, &stream.source, 0, bytes.from, bytes.to, staged, error);
+    source_close(&stream.source);
+    return status;
+}
+
 static void stage_stretch(const slice_wave *one_wave, direct_reader *direct, stretch bytes)
 {
     if (bytes.to <= bytes.from)
@@ -286,12 +302,10 @@ static void stage_stretch(const slice_wave *one_wave, direct_reader *direct, str
     uint8_t *staged = (direct ? (uint8_t *)space->device : space->pinned) +
                       one_wave->layout.staged + one_chunk->staged;
     wpx_error error;
-    wpx_status status =
-        one_chunk->image
-            ? decode_stage(direct, &one_chunk->image->header, source, one_chunk->range.offset,
-                           bytes.from, bytes.to, staged, &error)
-            : stage_range(direct, source, one_chunk->range.offset + bytes.from,
-                          bytes.to - bytes.from, staged + bytes.from, &error);
+    wpx_status status = one_chunk->image
+                            ? stage_image(direct, one_chunk, bytes, staged, &error)
+                            : stage_range(direct, source, one_chunk->range.offset + bytes.from,
+                                          bytes.to - bytes.from, staged + bytes.from, &error);
     if (one_chunk->place.page->reversed_bits && !direct)
         cpu_reverse_bits(staged + bytes.from, bytes.to - bytes.from);
     for (; status != WPX_OK && one_chunk <= bytes.last; one_chunk++)
