@@ -14,10 +14,11 @@ from bench import workloads
 from bench.turbo import CORES
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
-from support import tiffs
+from support import slides, tiffs
 
 SIDE, DISTINCT_PAGES, PAGES = 2048, 8, 64
 SLIDE_SIDE, MOSAIC_SIDE, PATCH_SIDE, PATCH_COUNT = 32768, 4096, 256, 4096
+INTERVAL_WIDTH = 2048
 MANY_PAGES, WALK_PAGES = 100_000, 2400
 
 CODECS = ("none", "lzw", "deflate", "zstd")
@@ -28,7 +29,8 @@ TABLE = [f"{codec}_{cut}" for codec in CODECS for cut in CUTS]
 HARD = [f"{codec}_{kind}" for kind in ("strip", "single") for codec in CODECS]
 HARD += [f"{codec}_masks" for codec in ("packbits", *CODECS[1:])]
 OPENING = ["open_imagej", "open_ome"]
-ALL = [*TABLE, "patches", *HARD, *OPENING, "walk"]
+PATCHES = ["patches", "patches_ndpi"]
+ALL = [*TABLE, *PATCHES, *HARD, *OPENING, "walk"]
 
 POOL = ThreadPoolExecutor(CORES)
 
@@ -118,17 +120,36 @@ def _slide() -> list[tiffs.Page]:
     return [tiffs.Page(tags, chunks)]
 
 
+@_once
+def _ndpi_mosaic() -> Any:
+    """The same picture as Hamamatsu's scanners store it: 4:4:4, in intervals of 8 rows."""
+    pixels = np.asarray(workloads.collage(MOSAIC_SIDE, MOSAIC_SIDE))
+    return slides.ndpi_page(pixels, INTERVAL_WIDTH // 8, quality=80)
+
+
+def _ndpi_slide() -> Any:
+    repeats = SLIDE_SIDE // MOSAIC_SIDE
+    return _ndpi_mosaic().repeated(repeats, repeats, MOSAIC_SIDE // INTERVAL_WIDTH)
+
+
+def _mosaic_pixels(name: str) -> np.ndarray:
+    if name == "patches_ndpi":
+        (data,) = tiffs.strips_of(slides.ndpi([_ndpi_mosaic()]))
+        return np.asarray(workloads.rgb(data))
+    period = MOSAIC_SIDE // PATCH_SIDE
+    tiles = np.array([np.asarray(workloads.rgb(tile)) for tile in _slide_tiles()])
+    mosaic = tiles.reshape(period, period, *tiles.shape[1:]).swapaxes(1, 2)
+    return mosaic.reshape(MOSAIC_SIDE, MOSAIC_SIDE, 3)
+
+
 def patch_origins() -> np.ndarray:
     return np.random.default_rng(0).integers(0, SLIDE_SIDE - PATCH_SIDE, (PATCH_COUNT, 2))
 
 
-def patch_pixels() -> list[np.ndarray]:
+def patch_pixels(name: str = "patches") -> list[np.ndarray]:
     """By Pillow. The slide repeats one mosaic in both directions."""
-    period = MOSAIC_SIDE // PATCH_SIDE
-    tiles = np.array([np.asarray(workloads.rgb(tile)) for tile in _slide_tiles()])
-    mosaic = tiles.reshape(period, period, *tiles.shape[1:]).swapaxes(1, 2)
     margin = ((0, PATCH_SIDE), (0, PATCH_SIDE), (0, 0))
-    mosaic = np.pad(mosaic.reshape(MOSAIC_SIDE, MOSAIC_SIDE, 3), margin, "wrap")
+    mosaic = np.pad(_mosaic_pixels(name), margin, "wrap")
     return [mosaic[y:, x:][:PATCH_SIDE, :PATCH_SIDE] for y, x in patch_origins() % MOSAIC_SIDE]
 
 
@@ -151,17 +172,22 @@ def _many_pages(name: str) -> list[tiffs.Page]:
     return [first, *[tiffs.page(0 * small_plane())] * (MANY_PAGES - 1)]
 
 
-def _write(name: str, path: Path) -> None:
+def _pages(name: str) -> list[tiffs.Page]:
     if name == "patches":
-        pages = _slide()
-    elif name in OPENING:
-        pages = _many_pages(name)
-    else:
-        pages = _stack("lzw_tiles", WALK_PAGES) if name == "walk" else _stack(name)
+        return _slide()
+    if name in OPENING:
+        return _many_pages(name)
+    return _stack("lzw_tiles", WALK_PAGES) if name == "walk" else _stack(name)
+
+
+def _write(name: str, path: Path) -> None:
     unfinished = path.with_suffix(".part")
     with unfinished.open("wb", buffering=4 << 20) as file:
-        # The walk's 20 GB of pixels share their chunks, to spare the disk.
-        tiffs.write(file, pages, share=name == "walk")
+        if name == "patches_ndpi":
+            slides.write_ndpi(file, [_ndpi_slide()])
+        else:
+            # The walk's 20 GB of pixels share their chunks, to spare the disk.
+            tiffs.write(file, _pages(name), share=name == "walk")
     unfinished.rename(path)
 
 

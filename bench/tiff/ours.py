@@ -21,7 +21,7 @@ WALK_STEP = 16
 
 
 def read(name: str, path: Path, **options: Any) -> wx.Array:
-    if name != "patches":
+    if name not in files.PATCHES:
         return wx.read(path, **options)
     with wx.open(path) as slide:
         return slide.read_regions(files.patch_origins(), (files.PATCH_SIDE,) * 2, **options)
@@ -42,8 +42,8 @@ def check(name: str, result: wx.Array, wanted: Sequence[np.ndarray]) -> None:
 
 
 def _checked_route(name: str, result: wx.Array) -> str:
-    if name == "patches":
-        check(name, result, files.patch_pixels())
+    if name in files.PATCHES:
+        check(name, result, files.patch_pixels(name))
     elif name.endswith("_single"):
         check(name, result[None], files.distinct_pages(name)[:1])
     else:

@@ -10,6 +10,7 @@ from bench.timing import Row
 # (to reach, goal): GB/s, and patches a second.
 TARGETS = {"none": (25, 36), "lzw": (30, 50), "deflate": (22, 50), "zstd": (30, 50)}
 PATCH_TARGETS = (100_000, 400_000)
+LEAST_NDPI_SHARE = 0.5
 MOST_OPENING_SECONDS = 0.05
 MOST_GROWTH = 64 << 20
 
@@ -48,6 +49,15 @@ def _against_upload(rows: Rows) -> dict[str, str]:
     }
 
 
+def _against_tiles(row: Row, tiled: Row | None) -> dict[str, str]:
+    return {
+        "ms": ms(row),
+        "warpix": f"{files.PATCH_COUNT / row.seconds:,.0f}",
+        "of a tiled slide's": ratio(tiled, row),
+        "reach": verdict(tiled, row, LEAST_NDPI_SHARE),
+    }
+
+
 def _opening(row: Row) -> dict[str, str]:
     return {"ms": ms(row), "under 50 ms": _met(row.seconds < MOST_OPENING_SECONDS)}
 
@@ -64,6 +74,10 @@ def tables(all_rows: list[Row]) -> Iterator[str]:
     if "patches" in found:
         cells = _against_peers(found["patches"], files.PATCH_COUNT, 0, PATCH_TARGETS)
         yield from table("Patches of a slide, a second", {"patches": cells})
+    if "patches_ndpi" in found:
+        tiled = found.get("patches", {}).get(ours.DEFAULT)
+        cells = _against_tiles(found["patches_ndpi"][ours.DEFAULT], tiled)
+        yield from table("Patches of an NDPI slide, a second", {"patches_ndpi": cells})
     yield from table(
         "Hard TIFF files, against our CPU route and an upload",
         {name: _against_upload(rows) for name, rows in found.items() if name in files.HARD},

@@ -101,6 +101,18 @@ def test_a_tiff_workload_is_built_once_and_checked(cuda, tmp_path, monkeypatch):
         list(tiff_ours.time_workload("zstd_8k", path))
 
 
+def test_ndpi_patches_are_checked_and_set_against_tiles(cuda, tmp_path, monkeypatch):
+    sizes = {"SLIDE_SIDE": 256, "MOSAIC_SIDE": 128, "INTERVAL_WIDTH": 64, "PATCH_SIDE": 16}
+    for name, size in (sizes | {"PATCH_COUNT": 5}).items():
+        monkeypatch.setattr(tiff_files, name, size)
+    monkeypatch.setattr(tiff_files.workloads, "collage", picture)
+    name = "patches_ndpi"
+    patches = tiff_ours.read(name, tiff_files.build([name], tmp_path)[name], device=cuda)
+    tiff_ours.check(name, patches, tiff_files.patch_pixels(name))
+    rows = [Row("patches", tiff_ours.DEFAULT, 0.003), Row(name, tiff_ours.DEFAULT, 0.005)]
+    assert list(tiff_report.tables(rows))[-1].split() == [name, "5.000", "1,000", "0.60x", "met"]
+
+
 def test_crops_are_checked_against_pillow(cuda, monkeypatch):
     files = [jpeg(picture(30, 41)), jpeg(picture(50, 33, 1))]
     crops.check_pixels(files)
