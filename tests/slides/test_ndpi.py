@@ -178,6 +178,14 @@ def test_files_above_four_gib(device, tmp_path):
         wx.read(path, device=device)
 
 
+def test_tiles_above_four_gib(device, tmp_path):
+    tile = slides.encode(picture(16, 16))
+    tags = {273: None, 278: None, 279: None, 322: (4, [16]), 323: (4, [16])}
+    tags |= {324: (4, [GIB, GIB]), 325: (4, [len(tile)] * 2), 65324: (4, [1, 1])}
+    path = saved(tmp_path, [slides.NdpiPage(16, 32, b"", [tile], tags=tags)], start=5 * GIB)
+    assert_reads(path, np.tile(wx.read(tile, to="numpy", device="cpu"), (1, 2, 1)), device)
+
+
 def test_sixteen_bit_capture_modes():
     pixels = np.arange(16 * 24, dtype="<u2").reshape(16, 24) * 150
     page = slides.NdpiPage(16, 24, b"", [pixels.tobytes()], tags={259: (3, [1]), 65441: (4, [7])})

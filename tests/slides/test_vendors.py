@@ -193,7 +193,7 @@ def qpi_levels(planes):
 @pytest.mark.parametrize("typed", [True, False])
 def test_akoya_fluorescence(device, typed):
     planes = np.random.default_rng(0).integers(0, 4000, (3, 101, 75), np.uint16)
-    channels = [{"Name": "DAPI"}, {"Name": "Opal 520", "Biomarker": "CD8"}, {"Name": "TCRγδ"}]
+    channels = [{"Name": "DAPI"}, {"Name": "Opal 520", "Biomarker": "CD8"}, {"Name": "TCRδ"}]
     data = slides.qptiff(qpi_levels(planes), channels, *PICTURES, typed=typed)
     assert assert_as_tifffile(data, device) == []
     with wx.open(data) as file:
@@ -219,6 +219,24 @@ def test_akoya_brightfield(device):
     data = slides.qptiff(qpi_levels(picture(101, 75)[None]), [{}], *PICTURES)
     assert assert_as_tifffile(data, device) == []
     assert "channel_names" not in wx.open(data).metadata
+
+
+@pytest.mark.filterwarnings("ignore:.*(left out|is written)")
+@pytest.mark.parametrize("series", [0, 1])
+@pytest.mark.parametrize("vendor", ["philips", "leica", "akoya"])
+def test_a_converted_slide_keeps_its_pixels_and_microns(tmp_path, vendor, series):
+    label = {"LABELIMAGE": slides.encode(picture(20, 21))}
+    data = {
+        "philips": lambda: slides.philips(PHILIPS_LEVELS, slides.philips_xml([1, 2, 4, 8], label)),
+        "leica": lambda: slides.scn(BRIGHTFIELD, slides.scn_xml(MACRO, TISSUE)),
+        "akoya": lambda: slides.qptiff(qpi_levels(picture(101, 75)[None]), [{}], *PICTURES),
+    }[vendor]()
+    with wx.open(data, device="cpu") as file:
+        old = file.series[series]
+        wx.write(path := tmp_path / "new.ome.tif", old, compression="deflate")
+        assert_same(old.read(), tifffile.imread(path))
+        sizes = wx.open(path).metadata.get("pixel_size", {})
+        assert sizes == pytest.approx(old.metadata.get("pixel_size", {}))
 
 
 def test_aperio_33003_is_ycbcr_without_subsampling(device, opened):

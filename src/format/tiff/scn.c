@@ -26,6 +26,13 @@ static int compare_planes(const void *one, const void *other)
     return 0;
 }
 
+/* OpenSlide and tifffile go by the page's own size, so rounding and padding must pass. */
+static bool has_side(const xml_node *node, const char *name, int64_t side)
+{
+    int64_t declared = text_integer(xml_value(node, name), side), slack = 1 + side / 8;
+    return declared >= side - slack && declared <= side + slack;
+}
+
 /* Gives the page that an element names, or NULL if the file has no such page of that size. */
 static wpx_status find_page(tiff_file *file, const xml_node *node, page_record **record,
                             wpx_error *error)
@@ -35,9 +42,8 @@ static wpx_status find_page(tiff_file *file, const xml_node *node, page_record *
     if (number >= 0)
         TRY(record_at(file, (uint64_t)number, record, error));
     const file_page *page = *record ? &(*record)->page : NULL;
-    if (page && (!record_has_image(*record) ||
-                 text_integer(xml_value(node, "sizeX"), page->width) != page->width ||
-                 text_integer(xml_value(node, "sizeY"), page->height) != page->height))
+    if (page && (!record_has_image(*record) || !has_side(node, "sizeX", page->width) ||
+                 !has_side(node, "sizeY", page->height)))
         *record = NULL;
     return WPX_OK;
 }
@@ -60,7 +66,7 @@ static wpx_status list_planes(tiff_file *file, const xml_node *node, scn_plane *
 static bool is_whole_level(const scn_plane *planes, size_t count, size_t depths)
 {
     for (size_t i = 0; i < count; i++)
-        if (!planes[i].record || !pages_stack(&planes[i].record->page, &planes->record->page) ||
+        if (!pages_stack(&planes[i].record->page, &planes->record->page) ||
             planes[i].at[CHANNEL] != (int64_t)(i / depths) ||
             planes[i].at[PLANE] != planes[i % depths].at[PLANE])
             return false;
@@ -76,6 +82,7 @@ static size_t count_alike(const scn_plane *planes, size_t count, size_t last)
     return alike;
 }
 
+/* Adds nothing if a page is missing. */
 static wpx_status add_levels(pyramid *slide, const scn_plane *planes, size_t count,
                              wpx_error *error)
 {
@@ -84,8 +91,11 @@ static wpx_status add_levels(pyramid *slide, const scn_plane *planes, size_t cou
         (page_record **)file_arena_take(slide->catalog->file->arena, count, sizeof(page_record *));
     if (!pages)
         return FAIL_MEMORY(error);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         pages[i] = planes[i].record;
+        if (!pages[i])
+            return WPX_OK;
+    }
     shape_add(&slide->leading, 'C', (int64_t)(size / depths));
     shape_add(&slide->leading, 'Z', (int64_t)depths);
     for (size_t at = 0; at < count; at += size) {
