@@ -13,8 +13,9 @@ typedef struct cpu_chunk {
     /* The output has room for a whole chunk. These rows and columns of it lie within the page, and
      * must be written. (The rows of all its depths count as one run.) */
     size_t rows, columns;
-    /* For a page that has `list_ranges`: only this box of it is written, from `output` on. There is
-     * no `input` then. */
+    /* The chunk's box (run/slices/chunk.h). For a stack of slats, whose output has room only for
+     * its rows, the columns before the box need not be written. For a page that has `list_ranges`,
+     * only the box is written, from `output` on, and there is no `input`. */
     pixel_box box;
 
     bool salvage, strict; /* as in wpx_read_options; for JPEG and CCITT */

@@ -4,6 +4,7 @@
 
 #include "format/image.h"
 #include "format/jpeg_2000/codestream.h"
+#include "format/jpeg_2000/setup.h"
 
 /* A JPEG 2000 file's image, halved `number` times. */
 typedef struct j2k_level {
@@ -12,12 +13,6 @@ typedef struct j2k_level {
     unsigned number;
     image_header header;
 } j2k_level;
-
-/* The setup of a page whose chunks are JPEG 2000. A page without one is like one of zeros. */
-typedef struct j2k_setup {
-    bool ycbcr;             /* three components are YCbCr, whatever their stream says */
-    const j2k_level *level; /* set if the page is that */
-} j2k_setup;
 
 /* Fills in a header from the boxes and the main header. */
 void j2k_describe(const j2k_boxes *boxes, const j2k_codestream *codestream, image_header *header);

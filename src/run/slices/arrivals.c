@@ -73,6 +73,20 @@ static void hold_range(void *hold, const byte_source *source, byte_range range)
     hold_add(hold, source, range.offset, range.size);
 }
 
+static void hold_chunk(range_hold *ranges, const chunk *one_chunk)
+{
+    const file_page *page = one_chunk->place.page;
+    const byte_source *source = page->source;
+    if (page->list_ranges)
+        page->list_ranges(page, one_chunk->box, hold_range, ranges);
+    else if (!one_chunk->slat_count)
+        hold_add(ranges, source, one_chunk->range.offset, one_chunk->range.size);
+    byte_range slat;
+    for (uint32_t i = 0; i < one_chunk->slat_count; i++)
+        if (chunk_locate_slat(one_chunk, i, &slat, NULL) == WPX_OK)
+            hold_add(ranges, source, slat.offset, slat.size);
+}
+
 wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *one_chunk, const piece *pieces,
                         wpx_error *error)
 {
@@ -90,11 +104,7 @@ wpx_status arrivals_add(slice_scheduler *scheduler, const chunk *one_chunk, cons
     TRY(chunk_list_add(&load->list, one_chunk, pieces, error));
     /* The files must stay open for as long as their ranges are held. */
     pieces_hold(pieces, one_chunk->piece_count);
-    const file_page *page = one_chunk->place.page;
-    if (page->list_ranges)
-        page->list_ranges(page, one_chunk->box, hold_range, &load->ranges);
-    else
-        hold_range(&load->ranges, page->source, one_chunk->range);
+    hold_chunk(&load->ranges, one_chunk);
     if (load->ranges.bytes < SHIPMENT_BYTES && load->list.count < SHIPMENT_CHUNKS)
         return WPX_OK;
     send_for(load);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "cpu/chunks/decode.h"
 #include "cpu/rows.h"
+#include "run/slices/slats.h"
 
 #define CLAIMED_AHEAD 1024
 
@@ -113,7 +114,7 @@ picture chunk_picture(const chunk *one_chunk, const image_facts *facts, bool lum
                     .target = {output + one_chunk->box_offset, (int64_t)page_row_bytes(page),
                                (int64_t)samples * size, size, size == 2 ? WPX_UINT16 : WPX_UINT8,
                                size}};
-    if (page_decodes_boxes(page))
+    if (one_chunk->box.width > 0)
         picture_set_box(&plan, one_chunk->box);
     return plan;
 }
@@ -163,8 +164,11 @@ bool chunk_is_wanted(const read_call *call, const chunk *one_chunk, const piece 
 
 static wpx_status read_stored(const chunk *one_chunk, uint8_t *to, wpx_error *error)
 {
-    TRY(source_read(one_chunk->place.page->source, one_chunk->range.offset, one_chunk->range.size,
-                    to, error));
+    chunk_stream stream;
+    chunk_stream_open(one_chunk, FOR_LIBRARY, &stream);
+    wpx_status status = source_read(&stream.source, 0, one_chunk->range.size, to, error);
+    source_close(&stream.source);
+    TRY(status);
     if (one_chunk->place.page->reversed_bits)
         cpu_reverse_bits(to, one_chunk->range.size);
     return WPX_OK;
@@ -181,6 +185,7 @@ static wpx_status decompress(const read_call *call, const chunk *one_chunk, cons
                       .output = output,
                       .rows = one_chunk->extent.rows,
                       .columns = one_chunk->extent.columns,
+                      .box = one_chunk->box,
                       .salvage = call->request.options.salvage,
                       .strict = call->request.options.strict,
                       .luma = chunk_wants_luma(call, page),
@@ -188,11 +193,10 @@ static wpx_status decompress(const read_call *call, const chunk *one_chunk, cons
                                                                              page->chunk_height)};
     const cpu_codec *library = &codec_table[page->codec].cpu;
     if (page->list_ranges) {
-        work.box = one_chunk->box;
         work.output += one_chunk->box_offset;
         return cpu_chunk_decode(library, &work, error);
     }
-    if (!input && source_in_memory(page->source) && !page->reversed_bits)
+    if (!input && source_in_memory(page->source) && !page->reversed_bits && !one_chunk->slat_count)
         work.input = page->source->data + one_chunk->range.offset;
     if (work.input)
         return cpu_chunk_decode(library, &work, error);
@@ -273,7 +277,7 @@ static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
     const file_page *page = first->place.page;
     while (page && !page->list_ranges && !source_in_memory(page->source) && next < end &&
            next->place.page && next->place.page->source == page->source && !page->reversed_bits &&
-           !next->place.page->reversed_bits &&
+           !next->place.page->reversed_bits && !first->slat_count && !next->slat_count &&
            next->range.offset - (next[-1].range.offset + next[-1].range.size) <= WIDEST_GAP)
         next++;
     return next;

@@ -33,11 +33,14 @@ typedef struct chunk {
     byte_range range;
     chunk_extent extent;
     size_t capacity; /* room for the decompressed bytes */
-    /* For a codec that `decodes_boxes`: the pixels of the chunk's stream that the pieces need, and
-     * where those begin among the decompressed bytes. */
+    /* For a stack of slats, and a codec that `decodes_boxes`: the pixels of the chunk's stream that
+     * the pieces need, and where those begin among the decompressed bytes. Otherwise zeros. */
     pixel_box box;
     size_t box_offset;
     bool is_band; /* the chunk is some rows out of an uncompressed one */
+    /* Set for a stack of slats. `number` is then the first slat's, and `range` has the size of the
+     * stack's stream. */
+    uint32_t slat_count;
     size_t first_piece, piece_count;
     /* The chunk owns these two, which are set only on the GPU route. */
     image_chunk *image;
@@ -60,6 +63,15 @@ void chunk_find_box(chunk *one_chunk, const piece *pieces);
 
 /* Frees the chunk's `image`, which may be NULL. */
 void chunk_drop_image(chunk *one_chunk);
+
+/* Finds the slat at this place in a stack. */
+static inline wpx_status chunk_locate_slat(const chunk *stack, uint32_t place, byte_range *range,
+                                           wpx_error *error)
+{
+    const file_page *page = stack->place.page;
+    uint64_t slat = stack_slat(page, (slat_stack){.first = stack->number}, place);
+    return page->slats.methods->locate(page, slat, range, error);
+}
 
 /* Returns the plan by which write_pixels puts an image chunk's samples, as they are, in rows at
  * `output`. With `luma`, an image that has a luma gives that in each of its samples. */
