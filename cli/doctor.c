@@ -48,10 +48,9 @@ static void print_routes(const wpx_system_info *system)
                : "missing, also lossless: they need libjpeg-turbo 3, as in the wheel");
     printf(LABEL "%s\n", "arithmetic JPEG",
            system->jpeg_arithmetic ? "ready" : "missing: this libjpeg was built without it");
-    printf(LABEL "%s: uncompressed, PackBits, LZW, Deflate, Zstandard, JPEG, PNG\n", "TIFF on GPU",
-           gpu_ready ? "ready" : "missing");
-    printf(LABEL "ready: those, and CCITT, old JPEG, old LZW, LERC, WebP, LZMA, JPEG 2000\n",
-           "TIFF on CPU");
+    printf(LABEL "%s: uncompressed, PackBits, LZW, Deflate, Zstandard, JPEG, PNG, JPEG 2000\n",
+           "TIFF on GPU", gpu_ready ? "ready" : "missing");
+    printf(LABEL "ready: those, and CCITT, old JPEG, old LZW, LERC, WebP, LZMA\n", "TIFF on CPU");
 }
 
 static void print_cufile(const char *folder)

@@ -448,10 +448,10 @@ typedef struct wpx_source {
 
 typedef struct wpx_info {
     size_t struct_size;
-    const char *format; /* "jpeg", "tiff", "png" or "webp"; these strings are static */
+    const char *format; /* "jpeg", "tiff", "png", "jpeg2000" or "webp"; these strings are static */
     /* JPEG: "baseline", "extended", "progressive" or "lossless", the last three also with
      * "-arithmetic" appended. TIFF: "none", "lzw", "deflate", "zstd", "jpeg" and so on. PNG:
-     * "deflate" or "interlaced". WebP: "lossy" or "lossless". */
+     * "deflate" or "interlaced". JPEG 2000: "jpeg2000". WebP: "lossy" or "lossless". */
     const char *compression;
     char axes[WPX_MAX_DIMS + 1]; /* tifffile's letters, such as "YXS" or "TCZYX" */
     wpx_dtype dtype;
@@ -677,8 +677,8 @@ typedef struct wpx_read_options {
     int pillow_version;
 
     /* The caller's decoder, asked for several files at a time that would otherwise fail with
-     * WPX_ERROR_UNSUPPORTED, and for PNG, WebP and a TIFF of PNG tiles (see other_as_fallback).
-     * Their pixels then take the same steps. False cancels the call. */
+     * WPX_ERROR_UNSUPPORTED, and for PNG, JPEG 2000, WebP and a TIFF of PNG tiles (see
+     * other_as_fallback). Their pixels then take the same steps. False cancels the call. */
     bool (*other)(void *user, size_t count, wpx_other *const *files);
 
     wpx_io io;

@@ -217,7 +217,8 @@ def read(
         region: (top, left, height, width), in the pixels of the level.
         mpp: Give this many microns per pixel, from the coarsest level that is fine enough. A
             region's top and left stay in the pixels of `level`, and its size is the result's.
-        fill: The value outside the image. Without it, a region must lie inside.
+        fill: The value outside the image, and in a slide's absent tiles. Without it, a region
+            must lie inside.
         resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.
         interpolation: "bilinear" (the default), "bicubic", "lanczos" or "nearest".
         center_crop: Then keep the middle: one side, or (height, width). Zeros pad a smaller image.
@@ -240,7 +241,7 @@ def read(
         fallback: False demands the GPU kernels, and is an error where they cannot run.
         other: What reads the formats that we do not: "pillow", or a function from a file's bytes to
             an (H, W) or (H, W, C) array or a Pillow image. The result takes the same steps. Threads
-            may call a function side by side. It gets PNG and WebP files too, and may return None
+            may call a function side by side. It gets PNG, JPEG 2000 and WebP too, and may return None
             to leave one to warpix.
         io: How files reach the GPU: "cufile", or "posix" for pinned memory. Default: cuFile where
             it does DMA.

@@ -61,7 +61,9 @@ class _Pixels(BackendArray):  # type: ignore[misc]
 
 
 class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
-    description = "TIFF, OME-TIFF, GeoTIFF, JPEG, PNG and WebP files, read lazily by warpix"
+    description = (
+        "TIFF, OME-TIFF, GeoTIFF, JPEG, PNG, JPEG 2000 and WebP files, read lazily by warpix"
+    )
     # xarray asks for this beside `**limits`, to learn which of its decoding options are taken.
     open_dataset_parameters = ("filename_or_obj", "drop_variables")
 

@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include "harness.h"
+#include "jpeg_2000.h"
 /* After stdio.h, which it needs. */
 #include <jpeglib.h>
 
 /* Tasks only read this. */
 typedef struct {
     wpx_device device;
-    char folder[32], tiff_path[64];
+    char folder[32], tiff_path[64], jpeg_2000_path[64];
     jpeg_file jpegs[2];
     unsigned char *progressive;
     unsigned long progressive_size;
@@ -117,6 +118,12 @@ static wpx_status read_hybrid_jpeg(task_run *run)
     wpx_read_options options = options_for(run->in->device);
     options.no_fallback = false;
     return digest_read(run, &source, options);
+}
+
+static wpx_status read_jpeg_2000(task_run *run)
+{
+    wpx_source source = at_path(run->in->jpeg_2000_path);
+    return digest_read(run, &source, options_for(run->in->device));
 }
 
 static wpx_status read_resized_jpegs(task_run *run)
@@ -391,6 +398,7 @@ static const task TASKS[] = {TASK(read_one_jpeg),
                              TASK(convert_ome),
                              TASK(read_progressive_jpeg),
                              TASK(read_hybrid_jpeg),
+                             TASK(read_jpeg_2000),
                              TASK(read_patches_backwards),
                              TASK(stack_many_converted_patches)};
 
@@ -452,6 +460,8 @@ static void make_inputs(task_inputs *in, wpx_device device)
     *in = (task_inputs){device, "/tmp/warpix-XXXXXX", .jpegs = {make_jpeg(1), make_jpeg(2)}};
     CHECK(mkdtemp(in->folder));
     make_progressive(in);
+    (void)snprintf(in->jpeg_2000_path, sizeof in->jpeg_2000_path, "%s/in.jp2", in->folder);
+    write_jpeg_2000(in->jpeg_2000_path);
     (void)snprintf(in->tiff_path, sizeof in->tiff_path, "%s/in.tif", in->folder);
     wpx_source jpeg = source_of(&in->jpegs[0]), tiff = at_path(in->tiff_path);
     wpx_read_options options = options_for(device);
@@ -483,7 +493,7 @@ static void free_inputs(task_inputs *in)
     wpx_array_release(in->slide_bytes);
     free(in->progressive);
     free(in->hybrid);
-    CHECK(unlink(in->tiff_path) == 0 && rmdir(in->folder) == 0);
+    CHECK(unlink(in->tiff_path) == 0 && unlink(in->jpeg_2000_path) == 0 && rmdir(in->folder) == 0);
 }
 
 #endif

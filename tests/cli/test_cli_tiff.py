@@ -206,7 +206,7 @@ def test_large_files_are_held_one_at_a_time():
 def test_doctor_lists_the_routes(cuda):
     out, _ = run("doctor")
     assert re.search(r"^TIFF on GPU +ready: .*LZW.*Zstandard", out, re.MULTILINE)
-    assert re.search(r"^TIFF on CPU +ready: .*JPEG 2000", out, re.MULTILINE)
+    assert re.search(r"^TIFF on CPU +ready: .*LZMA", out, re.MULTILINE)
 
 
 def test_info_gives_the_xml_of_an_ome_file_once():

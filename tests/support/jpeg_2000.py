@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from support.checks import difference
-from support.images import encode, picture
+from support.images import picture
 
 # Pillow's OpenJPEG rounds each step on x86-64, and fuses some elsewhere.
 PILLOW_ERROR = 0 if platform.machine() == "x86_64" else 1
@@ -21,7 +21,8 @@ PROGRESSIONS = ["LRCP", "RLCP", "RPCL", "PCRL", "CPRL"]
 
 
 def j2k(pixels, **options):
-    return encode(pixels, "JPEG2000", **({"no_jp2": True} | options))
+    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG2000", **({"no_jp2": True} | options))
+    return file.getvalue()
 
 
 def pillow_level(data, level=0):

@@ -43,6 +43,7 @@ def write_files(folder):
     turned[274] = 6
     files = {"cat.jpg": jpeg(picture(72, 90), exif=turned), "broken.jpg": BAD}
     files |= {"shard.bin": files["cat.jpg"] * 2, "logo.gif": encode(picture(9, 9), "GIF")}
+    files |= {"scene.jp2": encode(np.zeros((400, 500), np.uint8), "JPEG2000")}
     files |= {f"imagenet/{part}/cat/1.jpg": files["cat.jpg"] for part in ("train", "val")}
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ LINES = MANIFEST.read_text().splitlines() if MANIFEST.exists() else []
 ENTRIES = [entry for entry in map(json.loads, LINES) if entry["file"].startswith("tiff/")]
 
 CPU_CODECS = {"ccitt-rle", "ccitt-g3", "ccitt-g4", "old-jpeg", "old-style-lzw", "lerc", "webp"}
-CPU_CODECS |= {"lzma", "jpeg2000"}
+CPU_CODECS |= {"lzma"}
 HUGE = 1 << 30  # samples; only a machine with a GPU is sure to have the memory and the time
 LARGE = 1 << 20  # above this the stand-in driver reads each file in one test only
 # The manifest has tifffile's levels, which end where the step changes. GDAL has these too.
