@@ -135,8 +135,8 @@ WPX_API size_t wpx_scratch_limit(void);
 WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
 /* Returns the bytes of scratch that are held now. */
 WPX_API size_t wpx_scratch_size(void);
-/* Gives idle scratch, the GPU memory of released arrays, and what wpx_source.remember has kept,
- * back to the system. May wait for all work that is queued on a GPU. */
+/* Gives idle scratch, the GPU memory of released arrays, and what wpx_source.keep_directories has
+ * kept, back to the system. May wait for all work that is queued on a GPU. */
 WPX_API void wpx_release_scratch(void);
 
 /* ---- Arrays ---------------------------------------------------------------------------------- */
@@ -415,7 +415,7 @@ typedef struct wpx_source {
      * it needs the option `fill`. */
     bool has_region;
     int64_t top, left, height, width;
-    uint64_t seed; /* draws the region, where there is none and the options have `random_region` */
+    uint64_t seed; /* draws the region, where the options' `random_region` applies */
 
     /* Then a resize as Pillow's: to both sides, or the shorter one to `resize_shorter`. */
     int32_t resize_height, resize_width, resize_shorter;
@@ -443,7 +443,7 @@ typedef struct wpx_source {
     bool draw_within_region;
     /* Keeps the parsed directories of a local `path` for later reads that set this too. They serve
      * only while the file is unchanged, and hold no descriptor between calls. */
-    bool remember;
+    bool keep_directories;
 } wpx_source;
 
 typedef struct wpx_info {
@@ -671,7 +671,8 @@ typedef struct wpx_read_options {
     bool has_fill; /* a region may reach outside the image, and has this value there */
     double fill;   /* also the value of the tiles that a slide lacks */
 
-    const wpx_region_ranges *random_region; /* for each source without a region; see its `seed` */
+    /* For each source that has no region or has `draw_within_region`; see its `seed`. */
+    const wpx_region_ranges *random_region;
     /* The Pillow whose resizing to match, as 100 * major + minor: its releases differ in which axis
      * they resize first. Default: 1300. */
     int pillow_version;

@@ -63,7 +63,7 @@ static bool keep_values(selection_object *selection, PyObject *const values[FIEL
 static PyObject *selection_new(PyTypeObject *type, PyObject *args, PyObject *named)
 {
     PyObject *source, *values[FIELD_COUNT] = {Py_None, Py_None, Py_None, Py_None, Py_None, Py_None};
-    if (!PyArg_ParseTupleAndKeywords(args, named, "O|OOOOOO:Selection", keywords, &source,
+    if (!PyArg_ParseTupleAndKeywords(args, named, "O|$OOOOOO:Selection", keywords, &source,
                                      &values[SERIES], &values[LEVEL], &values[PAGE], &values[INDEX],
                                      &values[REGION], &values[MPP]))
         return NULL;
@@ -109,7 +109,7 @@ PyObject *selected_source(PyObject *selection)
 void apply_selection(PyObject *object, wpx_source *source)
 {
     const selection_object *selection = (selection_object *)object;
-    source->remember = true;
+    source->keep_directories = true;
     if (has(selection, PAGE)) {
         source->series = source->level = 0;
         source->by_page = true;
@@ -176,17 +176,10 @@ static PyObject *selection_options(PyObject *self, void *unused)
     return options;
 }
 
-static PyObject *selection_reduce(PyObject *self, PyObject *unused)
+static PyObject *selection_arguments(PyObject *self, PyObject *unused)
 {
     (void)unused;
-    const selection_object *selection = (selection_object *)self;
-    PyObject *args = PyTuple_New(1 + FIELD_COUNT);
-    for (int i = -1; args && i < FIELD_COUNT; i++) {
-        PyObject *value = i < 0 ? Py_NewRef(selection->source) : value_of(selection, i);
-        if (!value || PyTuple_SetItem(args, 1 + i, value) != 0)
-            Py_CLEAR(args);
-    }
-    return Py_BuildValue("ON", selection_type, args);
+    return Py_BuildValue("(O)N", selected_source(self), selection_options(self, NULL));
 }
 
 /* Any other source may be an array, whose == is no answer. */
@@ -243,7 +236,7 @@ static PyGetSetDef properties[] = {
 };
 
 static PyMethodDef methods[] = {
-    {"__reduce__", selection_reduce, METH_NOARGS, NULL},
+    {"__getnewargs_ex__", selection_arguments, METH_NOARGS, NULL},
     {0},
 };
 

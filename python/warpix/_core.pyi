@@ -79,6 +79,7 @@ class Selection:
     def __new__(
         cls,
         source: Any,
+        *,
         series: SupportsIndex | None = None,
         level: SupportsIndex | None = None,
         page: SupportsIndex | None = None,

@@ -35,8 +35,11 @@ def open_any(data: bytes) -> Any:
 def open_image(data: bytes) -> Any:
     """The decoder that other="pillow" names."""
     image = open_any(data)
-    if image.format == "EPS":
-        raise UnsupportedError("an EPS file is a program, which Pillow would have Ghostscript run")
+    # An IPTC file holds an image of any format.
+    if image.format in ("EPS", "IPTC"):
+        raise UnsupportedError(
+            f"an {image.format} file can be a program, which Pillow would have Ghostscript run"
+        )
     # Pillow widens these 16-bit samples to int32, which scale=True would turn black.
     image.info[_HAS_16_BITS] = image.format == "PPM" and image.mode == "I"
     return image

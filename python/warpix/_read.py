@@ -241,8 +241,8 @@ def read(
         fallback: False demands the GPU kernels, and is an error where they cannot run.
         other: What reads the formats that we do not: "pillow", or a function from a file's bytes to
             an (H, W) or (H, W, C) array or a Pillow image. The result takes the same steps. Threads
-            may call a function side by side. It gets PNG, JPEG 2000 and WebP too, and may return None
-            to leave one to warpix.
+            may call a function side by side. It gets PNG, JPEG 2000 and WebP files too, and may
+            return None to leave one to warpix.
         io: How files reach the GPU: "cufile", or "posix" for pinned memory. Default: cuFile where
             it does DMA.
         storage_options: Credentials, endpoint, headers and retries for URLs, named as in s3fs.

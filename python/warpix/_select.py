@@ -23,7 +23,15 @@ def select(
     The options are those of read(). Each takes the place of the call's option of the same name.
     A selection of a selection keeps the options that it does not replace.
     """
-    made = Selection(whole_source(source), series, level, page, index, region, mpp)
+    made = Selection(
+        whole_source(source),
+        series=series,
+        level=level,
+        page=page,
+        index=index,
+        region=region,
+        mpp=mpp,
+    )
     if isinstance(source, Selection):
         return Selection(source.source, **(source.options | made.options))
     return made

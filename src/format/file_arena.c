@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/sizes.h"
 
 typedef struct arena_block {
@@ -49,6 +50,23 @@ void file_arena_free(file_arena *arena)
         free(block);
     }
     arena->bytes = 0;
+}
+
+wpx_status byte_list_add(byte_list *list, file_arena *arena, const void *bytes, size_t size,
+                         wpx_error *error)
+{
+    if (size > list->room - list->size) {
+        size_t room = max_size(2 * (list->size + size), 256);
+        uint8_t *grown = file_arena_take(arena, room, 1);
+        if (!grown)
+            return FAIL_MEMORY(error);
+        *list = (byte_list){list->size ? memcpy(grown, list->data, list->size) : grown, list->size,
+                            room};
+    }
+    if (size > 0)
+        memcpy(list->data + list->size, bytes, size);
+    list->size += size;
+    return WPX_OK;
 }
 
 /* The map is at most half full, so the search ends. A file chooses the keys, and could choose ones

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "warpix.h"
+
 typedef struct file_arena {
     struct arena_block *last;
     size_t bytes; /* of all blocks */
@@ -22,6 +24,15 @@ char *file_arena_text(file_arena *arena, const char *text, size_t length);
 void *file_arena_grow(file_arena *arena, void *items, size_t count, size_t size);
 
 void file_arena_free(file_arena *arena);
+
+/* Bytes in an arena, to which more can be added. It starts as zeros. */
+typedef struct byte_list {
+    uint8_t *data;
+    size_t size, room;
+} byte_list;
+
+wpx_status byte_list_add(byte_list *list, file_arena *arena, const void *bytes, size_t size,
+                         wpx_error *error);
 
 typedef struct number_map {
     struct map_slot *slots;

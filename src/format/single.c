@@ -17,8 +17,8 @@ static wpx_status locate(const file_page *page, uint64_t first, size_t count, by
 {
     (void)first;
     (void)error;
-    if (count > 0)
-        *ranges = (byte_range){0, page->source->size};
+    for (size_t i = 0; i < count; i++)
+        ranges[i] = (byte_range){0, page->source->size};
     return WPX_OK;
 }
 

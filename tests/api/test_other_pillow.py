@@ -97,6 +97,10 @@ def test_what_pillow_does_not_read(call):
         call(b"<html></html>", other="pillow")
     with pytest.raises(wx.UnsupportedError, match="Ghostscript"):
         call(saved(IMAGE, "EPS"), other="pillow")
+    fields = {(3, 60): b"\1\0", (3, 20): b"\4", (3, 30): b"\4", (3, 120): b"\5", (8, 10): b"%!PS"}
+    iptc = b"".join(bytes([0x1C, *tag, 0, len(body)]) + body for tag, body in fields.items())
+    with pytest.raises(wx.UnsupportedError, match="IPTC"):
+        call(iptc, other="pillow")
     with pytest.raises(TypeError, match="'pillow'"):
         call(jpeg(PIXELS), other="opencv")
 

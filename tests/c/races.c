@@ -77,7 +77,7 @@ static void read_remembered(const shared *all)
         sources[i] = patch_of(NULL, 8 * i, 0, 8, 8);
         sources[i].path = all->slide_path;
         sources[i].mpp = 1 + i % 2;
-        sources[i].remember = true;
+        sources[i].keep_directories = true;
     }
     wpx_read_options options = options_for(all->in.device);
     options.no_fallback = false;

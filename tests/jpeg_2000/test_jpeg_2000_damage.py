@@ -18,15 +18,19 @@ PIXELS = picture(90, 70)
 GOOD = j2k(PIXELS, quality_layers=[20, 5, 1], num_resolutions=4)
 
 
-def blank(side, *, tile=None, layers=1, block=6, precinct=15, components=1, levels=0):
-    """A codestream with one empty packet. `block` and `precinct` are exponents."""
+def blank(side, *, tile=None, layers=1, block=6, precinct=15, components=1, levels=0, own=b""):
+    """A codestream with one empty packet. `block` and `precinct` are exponents.
+
+    `own` is the style of a COC segment in the tile's header.
+    """
     tile = tile or side
     size = struct.pack(">H8IH", 0, side, side, 0, 0, tile, tile, 0, 0, components)
     style = struct.pack(">BBH6B", 1, 0, layers, 0, levels, block - 2, block - 2, 0, 1)
     headers = seg.segment(0x51, size + b"\7\1\1" * components)
     headers += seg.segment(0x52, style + bytes([precinct * 17]) * (levels + 1))
     headers += seg.segment(0x5C, b"\x40" * (2 + 3 * levels))
-    part = seg.segment(0x90, struct.pack(">HIBB", 0, 15, 0, 1)) + b"\xff\x93\0"
+    rest = (seg.segment(0x53, b"\0\1" + own) if own else b"") + b"\xff\x93\0"
+    part = seg.segment(0x90, struct.pack(">HIBB", 0, 12 + len(rest), 0, 1)) + rest
     return b"\xff\x4f" + headers + part + seg.EOI
 
 
@@ -35,6 +39,8 @@ ABSURD = {
     "code-blocks": (blank(30000, block=2), wx.LimitError),
     "layers and precincts": (blank(256, layers=60000, precinct=3), wx.CorruptError),
     "layers, which is above": (blank(2048, layers=60000, block=2), wx.LimitError),
+    "30000 layers": (blank(4096, layers=30000, own=bytes([0, 0, 0, 0, 1, 0xFF])), wx.LimitError),
+    "its layers": (blank(4096, layers=30000, own=bytes([0, 4, 4, 0, 1, 0x33])), wx.CorruptError),
     "tiles, and the format": (blank(20000, tile=4), wx.LimitError),
     "too short for its tiles": (blank(16000, tile=64), wx.CorruptError),
     "components": (blank(64, components=20000), wx.CorruptError),

@@ -81,7 +81,7 @@ def test_patches_of_one_file(device):
 def test_a_region_and_a_level_take_only_their_code_blocks(cuda):
     pixels = picture(1024, 1024, 1)
     data = j2k(pixels)
-    with scratch_capped(4 << 20):
+    with scratch_capped(2 << 20):
         with pytest.raises(wx.LimitError, match="scratch"):
             wx.read(data, device=cuda, fallback=False)
         assert_reads(data, pixels[500:564, 700:764], cuda, region=(500, 700, 64, 64))

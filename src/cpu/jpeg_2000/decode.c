@@ -162,8 +162,10 @@ static wpx_status run(decoding *job, bool strict, sample_rows to, wpx_error *err
             !opj_decode(codec, stream, image) || !opj_end_decompress(codec, stream))
             status = explain_failure(job, cause[0] ? cause : "OpenJPEG cannot decode it", error);
     }
-    if (job->input.failed_read.status != WPX_OK)
-        status = error_copy(error, &job->input.failed_read);
+    if (job->input.failed_read.status != WPX_OK) {
+        error_copy(error, &job->input.failed_read);
+        status = job->input.failed_read.status;
+    }
     if (status == WPX_OK)
         status = check_components(job->wanted, image, error);
     if (status == WPX_OK)

@@ -98,7 +98,7 @@ wpx_status j2k_input_add_tiles(j2k_input *input, const j2k_codestream *codestrea
         j2k_stored_tile tile;
         TRY(j2k_read_tile(input->source, codestream, row * codestream->tiles_across + column,
                           &input->arena, &tile, error));
-        TRY(j2k_check_headers(codestream, &tile.headers, error));
+        TRY(j2k_check_limits(codestream, j2k_segments_of(&tile.headers), error));
         input->cut_short |= tile.cut_short;
         if (tile.body_count > 0)
             TRY(add_tile(input, &tile, i, error));

@@ -1,13 +1,16 @@
 #include "format/jpeg_2000/codestream.h"
 
 #include "base/error.h"
+#include "format/jpeg_2000/limits.h"
 #include "source/remote/store.h"
 
 #define MOST_TILES 65535
 #define MOST_COMPONENTS 16384
 #define SOT_BYTES 12
-/* A header has at most a COC, a QCC and an RGN segment for each component, and a few others. */
-#define OTHER_SEGMENTS 1024
+/* A header has at most a COC, a QCC and an RGN segment for each component, and a few others. Each
+ * of a tile's parts may have those others. */
+#define OTHER_MAIN_SEGMENTS 32
+#define OTHER_TILE_SEGMENTS 1024
 /* DICOM and TIFF writers pad a stream. */
 #define MOST_PADDING 8
 
@@ -15,23 +18,6 @@
  * and would give wrong values. */
 enum { MCT = 0xff74, MCC = 0xff75, MCO = 0xff77, CBD = 0xff78 };
 enum { FIRST_EXTENSION = 0xff70, LAST_EXTENSION = 0xff79 };
-
-wpx_status byte_list_add(byte_list *list, file_arena *arena, const void *bytes, size_t size,
-                         wpx_error *error)
-{
-    if (size > list->room - list->size) {
-        size_t room = max_size(2 * (list->size + size), 256);
-        uint8_t *grown = file_arena_take(arena, room, 1);
-        if (!grown)
-            return FAIL_MEMORY(error);
-        *list = (byte_list){list->size ? memcpy(grown, list->data, list->size) : grown, list->size,
-                            room};
-    }
-    if (size > 0)
-        memcpy(list->data + list->size, bytes, size);
-    list->size += size;
-    return WPX_OK;
-}
 
 unsigned j2k_next_segment(reader *segments, reader *contents)
 {
@@ -71,7 +57,8 @@ static wpx_status keep_segment(j2k_headers *headers, const j2k_codestream *codes
     if (!mixes && marker != J2K_CAP && marker != J2K_COD && marker != J2K_COC &&
         (marker < J2K_QCD || marker > J2K_POC))
         return WPX_OK;
-    if (++headers->segment_count > OTHER_SEGMENTS + 3 * (size_t)codestream->component_count)
+    size_t others = headers == &codestream->main ? OTHER_MAIN_SEGMENTS : OTHER_TILE_SEGMENTS;
+    if (!mixes && ++headers->segment_count > others + 3 * (size_t)codestream->component_count)
         return jpeg_2000_fail("a header repeats its segments", error);
     headers->mixes_components |= mixes;
     return byte_list_add(&headers->segments, arena, whole.at, whole.left, error);
@@ -151,6 +138,7 @@ wpx_status j2k_read_main_header(byte_source *stream, byte_range range, file_aren
                 ? byte_list_add(&codestream->part_lengths, arena, whole.at, whole.left, error)
                 : keep_segment(&codestream->main, codestream, arena, marker, whole, error));
     }
+    codestream->demand = j2k_raise_demand(codestream, j2k_segments_of(&codestream->main));
     return WPX_OK;
 }
 

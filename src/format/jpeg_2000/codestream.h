@@ -28,15 +28,6 @@ enum {
 
 #define J2K_MOST_LEVELS 32
 
-/* Bytes in an arena, to which more can be added. */
-typedef struct byte_list {
-    uint8_t *data;
-    size_t size, room;
-} byte_list;
-
-wpx_status byte_list_add(byte_list *list, file_arena *arena, const void *bytes, size_t size,
-                         wpx_error *error);
-
 typedef struct j2k_component {
     uint8_t bits, across, down; /* it has a sample for each `across` by `down` pixels */
     bool is_signed;
@@ -48,6 +39,11 @@ typedef struct j2k_tile_part {
     uint32_t next;        /* the tile's next part, counted from 1; or 0 */
     bool cut_short;
 } j2k_tile_part;
+
+/* The most that any COD or COC segment asks for: parts and precincts are for one component. */
+typedef struct j2k_demand {
+    size_t parts, precincts, layers;
+} j2k_demand;
 
 /* What the main header has, or the headers of all of a tile's parts together. */
 typedef struct j2k_headers {
@@ -66,6 +62,7 @@ typedef struct j2k_codestream {
     uint32_t component_count;
     const j2k_component *components;
     j2k_headers main;
+    j2k_demand demand;      /* of the main header */
     byte_list part_lengths; /* the TLM segments, each with its marker */
     size_t first_part;      /* its offset */
 
@@ -95,6 +92,11 @@ wpx_status j2k_read_tile(byte_source *stream, const j2k_codestream *codestream, 
 static inline size_t j2k_size_length(const j2k_codestream *codestream)
 {
     return 38 + 3 * (size_t)codestream->component_count;
+}
+
+static inline reader j2k_segments_of(const j2k_headers *headers)
+{
+    return (reader){headers->segments.data, headers->segments.size};
 }
 
 /* Takes the next of a header's segments, and returns its marker; 0 at the end. */

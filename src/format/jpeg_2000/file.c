@@ -94,16 +94,6 @@ static wpx_status open_file(wpx_file *file, wpx_error *error)
     return state->boxes.palette.size > 0 ? read_palette(file, state, error) : WPX_OK;
 }
 
-static wpx_status locate(const file_page *page, uint64_t first, size_t count, byte_range *ranges,
-                         wpx_error *error)
-{
-    (void)first;
-    (void)error;
-    for (size_t i = 0; i < count; i++)
-        ranges[i] = (byte_range){0, page->source->size};
-    return WPX_OK;
-}
-
 static void list_ranges(const file_page *page, pixel_box box, range_taker *take, void *context)
 {
     const j2k_level *level = ((const j2k_setup *)page->setup)->level;
@@ -172,7 +162,6 @@ static open_level *make_level(wpx_file *file, const j2k_file *state, unsigned nu
     *page = single_page_of(file, facts);
     page->obstacle = state->obstacle;
     page->setup = &made->setup;
-    page->locate = locate;
     page->list_ranges = list_ranges;
     set_colours(state, facts, page);
     choose_chunks(level, page);
@@ -203,7 +192,7 @@ static wpx_status page_at(const file_array *array, int64_t place, page_place *fo
     /* After a fork the file's state may be newer than the array, so the level is asked. */
     j2k_codestream *codestream = (j2k_codestream *)((const j2k_level *)array->level)->codestream;
     if (!codestream->first_of_tile) {
-        TRY(j2k_check_headers(codestream, &codestream->main, error));
+        TRY(j2k_check_limits(codestream, (reader){0}, error));
         TRY(j2k_find_parts(&file->source, &file->arena, codestream, error));
     }
     *found = (page_place){.page = array->key};

@@ -21,13 +21,7 @@
 
 typedef struct grid {
     size_t width, height; /* of a tile, as far as the image fills it */
-    size_t components;
 } grid;
-
-/* The most that any COD or COC segment asks for: parts and precincts are for one component. */
-typedef struct demand {
-    size_t parts, precincts, layers;
-} demand;
 
 /* Returns how many cells of 2^across by 2^down cover a tile that is halved `halvings` times. */
 static size_t cells(const grid *image, size_t halvings, size_t across, size_t down)
@@ -37,7 +31,7 @@ static size_t cells(const grid *image, size_t halvings, size_t across, size_t do
 }
 
 /* Reads the parameters that COD and COC have in common (A.6.1). */
-static void read_style(reader *from, bool has_precincts, const grid *image, demand *most)
+static void read_style(reader *from, bool has_precincts, const grid *image, j2k_demand *most)
 {
     size_t levels = min_size(read_number(from, 1), J2K_MOST_LEVELS);
     size_t block_width = (read_number(from, 1) & 15) + 2;
@@ -59,9 +53,13 @@ static void read_style(reader *from, bool has_precincts, const grid *image, dema
 
 /* Any tile-part's header may bring a style of its own (A.4.2). OpenJPEG looks for markers within
  * segments that it does not know, so this does too. */
-static demand read_styles(reader from, const grid *image)
+j2k_demand j2k_raise_demand(const j2k_codestream *codestream, reader segments)
 {
-    demand most = {0};
+    j2k_area first = codestream->first_tile;
+    grid tile = {min_size(area_width(codestream->image), area_width(first)),
+                 min_size(area_height(codestream->image), area_height(first))};
+    j2k_demand most = codestream->demand;
+    reader from = segments;
     size_t after_part = 0; /* the bytes that follow the current tile-part */
     while (from.left >= 4) {
         size_t left = from.left;
@@ -71,7 +69,7 @@ static demand read_styles(reader from, const grid *image)
         bool known =
             (marker >= J2K_COD && marker <= 0xff64 && marker != 0xff54 && marker != 0xff56 &&
              marker != 0xff5a && marker != 0xff5b && marker != 0xff62) ||
-            marker == J2K_SOT;
+            marker == J2K_SOT || marker == J2K_CAP;
         if (!known)
             continue;
         size_t length = max_size(read_u16(&from), 2) - 2;
@@ -85,11 +83,11 @@ static demand read_styles(reader from, const grid *image)
             bool has_precincts = read_number(&segment, 2) >> 8 & 1;
             most.layers = max_size(most.layers, read_u16(&segment));
             read_bytes(&segment, 1);
-            read_style(&segment, has_precincts, image, &most);
+            read_style(&segment, has_precincts, &tile, &most);
         } else if (marker == J2K_COC) {
-            read_bytes(&segment, image->components > 256 ? 2 : 1);
+            j2k_read_component(codestream, &segment);
             bool has_precincts = read_number(&segment, 1) & 1;
-            read_style(&segment, has_precincts, image, &most);
+            read_style(&segment, has_precincts, &tile, &most);
         }
     }
     return most;
@@ -101,10 +99,7 @@ wpx_status j2k_check_limits(const j2k_codestream *codestream, reader segments, w
     size_t components = codestream->component_count, bytes = codestream->range.size;
     if (tiles > FREE_PARTS / PARTS_PER_TILE + bytes / LEAST_TILE_BYTES)
         return jpeg_2000_fail("it is too short for its tiles", error);
-    grid tile = {min_size(area_width(codestream->image), area_width(codestream->first_tile)),
-                 min_size(area_height(codestream->image), area_height(codestream->first_tile)),
-                 components};
-    demand most = read_styles(segments, &tile);
+    j2k_demand most = j2k_raise_demand(codestream, segments);
     size_t planes = tiles * components;
     size_t samples = multiply_saturating(area_samples(codestream->image), components);
     size_t parts = multiply_saturating(most.parts, components) + planes * PARTS_PER_COMPONENT +

@@ -4,15 +4,11 @@
 
 #include "format/jpeg_2000/codestream.h"
 
-/* Checks the coding styles in `segments`, as if all tiles had them. The bytes may also be all
- * that follows the SIZ segment, with the tiles' data. */
-wpx_status j2k_check_limits(const j2k_codestream *codestream, reader segments, wpx_error *error);
+/* Returns the main header's demand, raised by the coding styles in `segments`. Those may also be
+ * all that follows the SIZ segment, with the tiles' data. */
+j2k_demand j2k_raise_demand(const j2k_codestream *codestream, reader segments);
 
-static inline wpx_status j2k_check_headers(const j2k_codestream *codestream,
-                                           const j2k_headers *headers, wpx_error *error)
-{
-    reader segments = {headers->segments.data, headers->segments.size};
-    return j2k_check_limits(codestream, segments, error);
-}
+/* Checks that demand, as if all tiles had it. */
+wpx_status j2k_check_limits(const j2k_codestream *codestream, reader segments, wpx_error *error);
 
 #endif

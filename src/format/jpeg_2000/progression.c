@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Each change sorts all precincts. OpenJPEG has this limit too. */
+/* Each change goes through all precincts of all layers. OpenJPEG has this limit too. */
 #define MOST_CHANGES 32
 
 /* The letters name the loops from the outermost on: layer, resolution, component and position. */
@@ -147,7 +147,7 @@ static wpx_status follow_changes(visit *all, const j2k_headers *headers, size_t 
                                  wpx_error *error)
 {
     const j2k_codestream *codestream = all->tile->codestream;
-    reader segments = {headers->segments.data, headers->segments.size}, from;
+    reader segments = j2k_segments_of(headers), from;
     for (unsigned marker; (marker = j2k_next_segment(&segments, &from));) {
         while (marker == J2K_POC && from.left > 0) {
             progression now = {.first_resolution = read_u8(&from)};

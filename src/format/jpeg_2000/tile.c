@@ -20,7 +20,7 @@ wpx_status j2k_decline(const char *feature, wpx_error *error)
 /* Applies the segments that hold for all components (A.6.1, A.6.4). */
 static void apply_defaults(j2k_tile *tile, const j2k_headers *headers)
 {
-    reader segments = {headers->segments.data, headers->segments.size}, from;
+    reader segments = j2k_segments_of(headers), from;
     j2k_plane *end = tile->planes + tile->codestream->component_count;
     for (unsigned marker; (marker = j2k_next_segment(&segments, &from));) {
         for (j2k_plane *plane = tile->planes; marker == J2K_QCD && plane < end; plane++)
@@ -43,7 +43,7 @@ static void apply_defaults(j2k_tile *tile, const j2k_headers *headers)
 /* Applies those for one component, which override the defaults of the same header. */
 static wpx_status apply_exceptions(j2k_tile *tile, const j2k_headers *headers, wpx_error *error)
 {
-    reader segments = {headers->segments.data, headers->segments.size}, from;
+    reader segments = j2k_segments_of(headers), from;
     for (unsigned marker; (marker = j2k_next_segment(&segments, &from));) {
         if (marker != J2K_COC && marker != J2K_QCC && marker != J2K_RGN)
             continue;
@@ -139,9 +139,9 @@ wpx_status j2k_open_tile(byte_source *stream, const j2k_codestream *codestream, 
     TRY(j2k_read_tile(stream, codestream, number, arena, &tile->stored, error));
     if (tile->stored.cut_short)
         return jpeg_2000_fail("it ends too soon", error);
+    TRY(j2k_check_limits(codestream, j2k_segments_of(&tile->stored.headers), error));
     const j2k_headers *both[] = {&codestream->main, &tile->stored.headers};
     for (size_t i = 0; i < COUNT_OF(both); i++) {
-        TRY(j2k_check_headers(codestream, both[i], error));
         if (both[i]->mixes_components)
             return j2k_decline("a component transform of Part 2", error);
         apply_defaults(tile, both[i]);
@@ -184,7 +184,7 @@ void j2k_want_samples(j2k_plane *plane, unsigned resolution, j2k_area samples, s
 
 unsigned j2k_count_levels(const j2k_codestream *codestream)
 {
-    reader segments = {codestream->main.segments.data, codestream->main.segments.size}, from;
+    reader segments = j2k_segments_of(&codestream->main), from;
     size_t fewest = SIZE_MAX;
     for (unsigned marker; (marker = j2k_next_segment(&segments, &from));) {
         if (marker == J2K_COC)
@@ -198,7 +198,7 @@ unsigned j2k_count_levels(const j2k_codestream *codestream)
 
 j2k_ht_use j2k_ht_use_of(const j2k_codestream *codestream)
 {
-    reader segments = {codestream->main.segments.data, codestream->main.segments.size}, from;
+    reader segments = j2k_segments_of(&codestream->main), from;
     bool is_ht = codestream->capabilities & HT_CAPABILITY, is_rare = false;
     for (unsigned marker; (marker = j2k_next_segment(&segments, &from));) {
         is_rare |= marker == J2K_RGN;

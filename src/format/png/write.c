@@ -8,8 +8,8 @@
 #include "format/draft.h"
 #include "format/orientation.h"
 #include "format/png/stream.h"
+#include "format/units.h"
 
-#define METRES_PER_INCH 0.0254
 #define PROFILE_LEVEL 6
 
 static uint8_t *put_u32(uint8_t *to, size_t value)
@@ -73,7 +73,7 @@ static wpx_status add_resolution(draft *to, const double per_inch[2], wpx_error 
 {
     uint8_t body[9] = {[8] = 1}; /* the unit is the metre */
     for (size_t i = 0; i < 2; i++) {
-        double per_metre = floor(per_inch[i] / METRES_PER_INCH + 0.5);
+        double per_metre = floor(per_inch[i] / INCH + 0.5);
         if (!(per_metre >= 1 && per_metre <= INT32_MAX))
             return FAIL(error, WPX_ERROR_ARGUMENT,
                         "the resolution is %g x %g pixels an inch, but a PNG holds 1 to %d a metre",

@@ -52,7 +52,7 @@ static wpx_status find_focused(const page_group *level, page_record ***page, wpx
     return WPX_OK;
 }
 
-static wpx_status add_levels(pyramid *slide, const page_groups *groups, wpx_error *error)
+static wpx_status add_levels(slide_builder *slide, const page_groups *groups, wpx_error *error)
 {
     size_t count = 0, planes = groups->first->count;
     page_group *levels =
@@ -70,7 +70,7 @@ static wpx_status add_levels(pyramid *slide, const page_groups *groups, wpx_erro
         if (level->count > planes)
             TRY(find_focused(level, &pages, error));
         if (!slide->last || is_smaller_level(&slide->last->key->page, &pages[0]->page))
-            TRY(pyramid_add(slide, pages, error));
+            TRY(slide_add_level(slide, pages, error));
     }
     return WPX_OK;
 }
@@ -103,7 +103,7 @@ wpx_status find_ndpi(tiff_catalog *catalog, page_record *first, wpx_error *error
     const char *reference;
     TRY(record_find(first, TAG_NDPI_REFERENCE, &entry, error));
     TRY(entry_keep(catalog->file, &entry, 0, &reference, error));
-    pyramid slide = {catalog, "ndpi", reference && *reference ? reference : "Baseline"};
+    slide_builder slide = {catalog, "ndpi", reference && *reference ? reference : "Baseline"};
     TRY(add_levels(&slide, &levels, error));
     if (!slide.series)
         return WPX_OK;

@@ -99,7 +99,7 @@ static bool find_scales(const xml_node *item, const page_group *levels, double *
     return !item;
 }
 
-static wpx_status add_levels(pyramid *slide, const xml_node *image, const page_group *levels,
+static wpx_status add_levels(slide_builder *slide, const xml_node *image, const page_group *levels,
                              wpx_error *error)
 {
     const xml_node *items = first_item(image, "PIIM_PIXEL_DATA_REPRESENTATION_SEQUENCE");
@@ -109,13 +109,13 @@ static wpx_status add_levels(pyramid *slide, const xml_node *image, const page_g
     if (!find_scales(items, levels, scales))
         return WPX_OK;
     const file_page *full = &levels->pages[0]->page;
-    TRY(pyramid_add(slide, levels->pages, error));
+    TRY(slide_add_level(slide, levels->pages, error));
     if (!slide->series)
         return WPX_OK;
     for (size_t i = 1; i < levels->count && is_smaller_level(full, &levels->pages[i]->page); i++) {
         TRY(record_resize(levels->pages[i], (uint32_t)fmax(full->height / scales[i], 1),
                           (uint32_t)fmax(full->width / scales[i], 1), &levels->pages[i], error));
-        TRY(pyramid_add(slide, &levels->pages[i], error));
+        TRY(slide_add_level(slide, &levels->pages[i], error));
         slide->last->downsample = scales[i];
     }
     double spacing[2];
@@ -168,7 +168,7 @@ static wpx_status add_series(tiff_catalog *catalog, page_record *first, const xm
 {
     const xml_node *image = scanned_image(root, "WSI");
     philips_pages found = {0};
-    pyramid slide = {catalog, "philips", "Baseline"};
+    slide_builder slide = {catalog, "philips", "Baseline"};
     if (image)
         TRY(sort_pages(first, &found, error));
     if (found.levels.first)

@@ -104,7 +104,7 @@ static bool is_half(uint32_t whole, uint32_t part)
 }
 
 /* Names a page that does not say what it is by its place, as tifffile does. */
-static const char *guess_picture(const pyramid *slide, const file_page *page)
+static const char *guess_picture(const slide_builder *slide, const file_page *page)
 {
     static const char *const in_order[] = {"Thumbnail", "Macro", "Label"};
     const file_page *last = &slide->last->key->page;
@@ -115,7 +115,8 @@ static const char *guess_picture(const pyramid *slide, const file_page *page)
 }
 
 /* Adds the picture or level that starts at a page, and gives the number of its pages. */
-static wpx_status add_part(pyramid *slide, page_record *record, size_t *count, wpx_error *error)
+static wpx_status add_part(slide_builder *slide, page_record *record, size_t *count,
+                           wpx_error *error)
 {
     const char *picture;
     TRY(read_picture_name(record, &picture, error));
@@ -129,7 +130,7 @@ static wpx_status add_part(pyramid *slide, page_record *record, size_t *count, w
     TRY(list_channels(record, channels, &level, error));
     *count = max_size(level.count, 1);
     return level.count == channels && is_smaller_level(&slide->last->key->page, &record->page)
-               ? pyramid_add(slide, level.pages, error)
+               ? slide_add_level(slide, level.pages, error)
                : WPX_OK;
 }
 
@@ -142,9 +143,9 @@ wpx_status find_qpi(tiff_catalog *catalog, page_record *first, wpx_error *error)
         TRY(list_channels(first, SIZE_MAX, &full, error));
     if (full.count == 0)
         return WPX_OK;
-    pyramid slide = {catalog, "qpi", "Baseline"};
+    slide_builder slide = {catalog, "qpi", "Baseline"};
     shape_add(&slide.leading, 'C', (int64_t)full.count);
-    TRY(pyramid_add(&slide, full.pages, error));
+    TRY(slide_add_level(&slide, full.pages, error));
     if (!slide.series)
         return WPX_OK;
     slide.series->read_facts = read_facts;

@@ -83,7 +83,7 @@ static size_t count_alike(const scn_plane *planes, size_t count, size_t last)
 }
 
 /* Adds nothing if a page is missing. */
-static wpx_status add_levels(pyramid *slide, const scn_plane *planes, size_t count,
+static wpx_status add_levels(slide_builder *slide, const scn_plane *planes, size_t count,
                              wpx_error *error)
 {
     size_t size = count_alike(planes, count, LEVEL), depths = count_alike(planes, count, CHANNEL);
@@ -103,7 +103,7 @@ static wpx_status add_levels(pyramid *slide, const scn_plane *planes, size_t cou
             !is_whole_level(planes + at, size, depths) ||
             (slide->last && !is_smaller_level(&slide->last->key->page, &pages[at]->page)))
             break;
-        TRY(pyramid_add(slide, pages + at, error));
+        TRY(slide_add_level(slide, pages + at, error));
     }
     return WPX_OK;
 }
@@ -162,7 +162,8 @@ static wpx_status add_image(tiff_catalog *catalog, const xml_node *image, file_a
     if (count == 0)
         return WPX_OK;
     const char *name = xml_value(image, "name") ? xml_value(image, "name") : "";
-    pyramid slide = {catalog, "scn", file_arena_text(catalog->file->arena, name, strlen(name))};
+    slide_builder slide = {catalog, "scn",
+                           file_arena_text(catalog->file->arena, name, strlen(name))};
     scn_plane *planes = file_arena_take(scratch, count, sizeof *planes);
     if (!planes || !slide.name)
         return FAIL_MEMORY(error);

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "format/tiff/metadata.h"
 
-wpx_status pyramid_add(pyramid *slide, page_record **pages, wpx_error *error)
+wpx_status slide_add_level(slide_builder *slide, page_record **pages, wpx_error *error)
 {
     tiff_catalog *catalog = slide->catalog;
     tiff_level level = {.order = PAGES_LISTED, .list = pages};

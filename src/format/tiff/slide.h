@@ -6,18 +6,18 @@
 #include "format/tiff/series.h"
 
 /* A slide's series while it gets its levels. The caller sets the first four fields. */
-typedef struct pyramid {
+typedef struct slide_builder {
     tiff_catalog *catalog;
     const char *kind, *name;
     named_shape leading; /* the axes before a page's own */
 
     tiff_series *series; /* once there is a level */
     tiff_level *last;
-} pyramid;
+} slide_builder;
 
 /* Adds a level, with a page for each place on the leading axes. The list must last. A level that
  * is too large for an array is left out. */
-wpx_status pyramid_add(pyramid *slide, page_record **pages, wpx_error *error);
+wpx_status slide_add_level(slide_builder *slide, page_record **pages, wpx_error *error);
 
 /* Whether a page shows the samples of `large` in fewer pixels. */
 bool is_smaller_level(const file_page *large, const file_page *page);

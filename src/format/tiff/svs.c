@@ -29,10 +29,10 @@ static wpx_status add_pyramid(tiff_catalog *catalog, const page_group *largest, 
     for (const page_group *group = largest; group; group = group->next)
         if (group->count != planes)
             planes = 1;
-    pyramid slide = {catalog, "svs", "Baseline"};
+    slide_builder slide = {catalog, "svs", "Baseline"};
     shape_add(&slide.leading, 'Z', (int64_t)planes);
     for (const page_group *group = largest; group; group = group->next)
-        TRY(pyramid_add(&slide, group->pages, error));
+        TRY(slide_add_level(&slide, group->pages, error));
     return WPX_OK;
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 
-#define MOST_BITS 16
 /* Places among the coefficients and the samples have 32 bits. */
 #define MOST_WORDS ((size_t)1 << 30)
 
@@ -61,13 +60,10 @@ static wpx_status add_wavelets(planner *plan, const j2k_plane *plane, unsigned l
     return WPX_OK;
 }
 
-static wpx_status check_plane(const j2k_plane *plane, j2k_component component, unsigned level,
-                              wpx_error *error)
+static wpx_status check_plane(const j2k_plane *plane, unsigned level, wpx_error *error)
 {
     if (plane->levels < level)
         return jpeg_2000_fail("a tile has fewer levels than the image", error);
-    if (component.bits > MOST_BITS)
-        return j2k_decline("samples of more than 16 bits", error);
     if (plane->switches & J2K_MIXED)
         return j2k_decline("both HT and classic code-blocks", error);
     if (plane->roi_shift > J2K_MOST_PLANES ||
@@ -79,7 +75,7 @@ static wpx_status check_plane(const j2k_plane *plane, j2k_component component, u
 static wpx_status add_plane(planner *plan, j2k_plane *plane, j2k_component component,
                             j2k_area pixels)
 {
-    TRY(check_plane(plane, component, plan->level, plan->error));
+    TRY(check_plane(plane, plan->level, plan->error));
     unsigned last = plane->levels - plan->level;
     j2k_area samples = j2k_samples_of_pixels(plan->codestream, component, pixels, plan->level);
     if (area_samples(samples) == 0 ||
@@ -99,7 +95,7 @@ static wpx_status add_plane(planner *plan, j2k_plane *plane, j2k_component compo
                          .reversible = plane->reversible};
     TRY(add_wavelets(plan, plane, last, &job.samples));
     if (max_size(plan->work->load.coefficients, plan->work->load.samples) > MOST_WORDS)
-        return j2k_decline("over a billion samples in a tile", plan->error);
+        return j2k_decline("over a billion samples in a chunk", plan->error);
     return byte_list_add(&plan->work->planes, &plan->work->arena, &job, sizeof job, plan->error);
 }
 
@@ -137,7 +133,7 @@ static wpx_status add_tile(planner *plan, byte_source *stream, size_t number, fi
                         .colour_transform = transforms,
                         .colours = plan->colours};
     if (area_samples(pixels) > MOST_WORDS)
-        return j2k_decline("over a billion samples in a tile", plan->error);
+        return j2k_decline("over a billion samples in a chunk", plan->error);
     for (size_t i = 0; i < codestream->component_count; i++)
         TRY(add_plane(plan, &tile.planes[i], codestream->components[i], pixels));
     work->load.zones += job.zones;

@@ -80,7 +80,7 @@ void chunk_list_free(chunk_list *list)
     *list = (chunk_list){0};
 }
 
-void chunk_find_box(chunk *one_chunk, const piece *pieces)
+void chunk_find_box(chunk *one_chunk, piece *pieces)
 {
     const file_page *page = one_chunk->place.page;
     size_t top = SIZE_MAX, left = SIZE_MAX, bottom = 0, right = 0;
@@ -93,12 +93,18 @@ void chunk_find_box(chunk *one_chunk, const piece *pieces)
     }
     one_chunk->box = (pixel_box){(uint32_t)top, (uint32_t)left, (uint32_t)(bottom - top),
                                  (uint32_t)(right - left)};
-    one_chunk->box_offset = top * page_row_bytes(page) + left * page->samples * page->bits / 8;
-    if (page->list_ranges) {
-        size_t across = divide_up(page->width, page->chunk_width);
-        one_chunk->box.top += (uint32_t)(one_chunk->number / across * page->chunk_height);
-        one_chunk->box.left += (uint32_t)(one_chunk->number % across * page->chunk_width);
+    one_chunk->box_offset = left * page->samples * page->bits / 8;
+    if (!page->list_ranges) {
+        one_chunk->box_offset += top * page_row_bytes(page);
+        return;
     }
+    for (piece *one = pieces; one < pieces + one_chunk->piece_count; one++)
+        one->first_row -= (uint32_t)top;
+    one_chunk->extent.rows = bottom - top;
+    one_chunk->capacity = (bottom - top) * page_row_bytes(page);
+    size_t across = divide_up(page->width, page->chunk_width);
+    one_chunk->box.top += (uint32_t)(one_chunk->number / across * page->chunk_height);
+    one_chunk->box.left += (uint32_t)(one_chunk->number % across * page->chunk_width);
 }
 
 picture chunk_picture(const chunk *one_chunk, const image_facts *facts, bool luma, uint64_t output)

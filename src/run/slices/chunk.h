@@ -58,8 +58,9 @@ static inline size_t chunk_streams(const chunk *one_chunk)
     return one_chunk->run ? one_chunk->run->count : 1;
 }
 
-/* Sets the box of a chunk whose codec `decodes_boxes`. */
-void chunk_find_box(chunk *one_chunk, const piece *pieces);
+/* Sets the box of a chunk whose codec `decodes_boxes`. If its page has `list_ranges`, the chunk
+ * keeps only the box's rows, and the pieces' rows then count from there. */
+void chunk_find_box(chunk *one_chunk, piece *pieces);
 
 /* Frees the chunk's `image`, which may be NULL. */
 void chunk_drop_image(chunk *one_chunk);

@@ -105,7 +105,7 @@ wpx_status slice_read_open_file(read_call *call, size_t index, byte_source *byte
     byte_source taken = source_take(bytes);
     wpx_source spec = *source;
     spec.strict |= call->request.options.strict;
-    if (source->remember && taken.path && taken.descriptor >= 0)
+    if (source->keep_directories && taken.path && taken.descriptor >= 0)
         return remembered_open(&taken, &spec, call->request.options.salvage, &call->loans, file,
                                error);
     if (call->count > MOST_OPEN_FILES)
