@@ -73,7 +73,7 @@ static void describe(void *user, const char *path, const char *name)
     } else if (good) {
         print_line(shown, &info);
     }
-    if (good && strcmp(info.format, "tiff") == 0)
+    if (good && (strcmp(info.format, "tiff") == 0 || strcmp(info.format, "jpeg2000") == 0))
         good = print_series(file, list->json, &error) == WPX_OK;
     wpx_file_release(source.file);
     free(shown);

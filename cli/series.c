@@ -1,4 +1,4 @@
-/* What warpix info says of a TIFF's series, their levels and their metadata. */
+/* What warpix info says of a file's series, their levels and their metadata. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
