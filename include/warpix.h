@@ -442,7 +442,8 @@ typedef struct wpx_source {
     /* With options.random_region, `seed` draws a region within the source's own. */
     bool draw_within_region;
     /* Keeps the parsed directories of a local `path` for later reads that set this too. They serve
-     * only while the file is unchanged, and hold no descriptor between calls. */
+     * only while the file is unchanged, and hold no descriptor between calls. A TIFF or JPEG 2000
+     * file with this set goes to `other` only if it cannot be read without it. */
     bool remember;
 } wpx_source;
 

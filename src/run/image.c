@@ -96,7 +96,9 @@ static wpx_status plan_slice(image *one_image, read_call *call, wpx_error *error
     wpx_file *file;
     TRY(slice_read_open_file(call, one_image->index, &one_image->source, &file, error));
     /* Later sources would take a shared file, and so bypass the caller's decoder. */
-    if (!call->request.options.other || !file_format_of(file)->other_first)
+    const file_format *format = file_format_of(file);
+    if (!call->request.options.other || !format->other_first ||
+        other_is_bypassed(&call->sources[one_image->index], format))
         shared_files_offer(call, one_image->index, &file);
     return plan_slice_of(one_image, call, file, error);
 }

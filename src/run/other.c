@@ -45,7 +45,7 @@ bool other_goes_first(const read_call *call, image *one_image, const file_format
 {
     const wpx_read_options *options = &call->request.options;
     const wpx_source *source = &call->sources[one_image->index];
-    if (!may_ask(call, source))
+    if (!may_ask(call, source) || other_is_bypassed(source, format))
         return false;
     if (!options->other_as_fallback || !options->other_is_pillow)
         return !options->other_as_fallback;

@@ -6,6 +6,13 @@
 #include "run/image.h"
 #include "run/wave.h"
 
+/* Whether a source is read by us in any case. These are the selections of files that are read in
+ * parts, which the caller's decoder would decode whole for each patch. */
+static inline bool other_is_bypassed(const wpx_source *source, const file_format *format)
+{
+    return source->remember && format->methods != &single_image_methods;
+}
+
 /* Whether a source of a format or codec with `other_first` goes to the caller's decoder before we
  * try. */
 bool other_goes_first(const read_call *call, image *one_image, const file_format *format);

@@ -27,7 +27,8 @@ static bool may_share(const wpx_source *source)
 static bool name_same_file(const wpx_source *one, const wpx_source *other)
 {
 #define SAME(field) (one->field == other->field)
-    if (!SAME(max_pages) || !SAME(max_tags) || !SAME(max_metadata_bytes) || !SAME(strict))
+    if (!SAME(max_pages) || !SAME(max_tags) || !SAME(max_metadata_bytes) || !SAME(strict) ||
+        !SAME(remember))
         return false;
     if (one->path || other->path)
         return one->path && other->path && SAME(storage) && strcmp(one->path, other->path) == 0;

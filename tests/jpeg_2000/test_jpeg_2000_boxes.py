@@ -1,5 +1,6 @@
 """What a JP2 file's boxes say: colours, the ICC profile, and its place on the Earth."""
 
+import json
 import struct
 
 import numpy as np
@@ -41,6 +42,21 @@ def test_a_fourth_band_is_alpha_only_if_it_may_be(device):
     assert_reads(jp2(j2k(pixels), channels(*colours, (3, 1, 0))), pixels, device, mode="RGBA")
     band = jp2(j2k(pixels), channels(*colours, (3, 65535, 65535)))
     assert (wx.read(band, mode="RGBA", device=device).numpy()[..., 3] == 255).all()
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_alpha_of_one_bit_is_gdals(count, device, tmp_path):
+    rasterio = pytest.importorskip("rasterio")
+    bands = np.moveaxis(picture(40, 56, 4)[..., :count], 2, 0).copy()
+    bands[-1] = np.where(noise(40, 56, 1) > 127, 255, 0)
+    layout = {"width": 56, "height": 40, "count": count, "dtype": "uint8", "1BIT_ALPHA": "YES"}
+    layout |= {"transform": rasterio.Affine.scale(2, -2), "reversible": "YES", "quality": 100}
+    with rasterio.open(path := tmp_path / "a.jp2", "w", driver="JP2OpenJPEG", **layout) as file:
+        names = ["gray", "alpha"] if count == 2 else ["red", "green", "blue", "alpha"]
+        file.colorinterp = [rasterio.enums.ColorInterp[name] for name in names]
+        file.write(bands)
+    assert b"bpcc" in path.read_bytes()  # the components differ in depth
+    assert_reads(path.read_bytes(), np.moveaxis(bands, 0, 2), device)
 
 
 def test_sycc_becomes_rgb(device):
@@ -119,6 +135,15 @@ def test_converting_keeps_pixels_and_place(tmp_path):
     run("convert", tmp_path / "a.jp2", tmp_path / "a.tif")
     assert_same(tifffile.imread(tmp_path / "a.tif"), pixels)
     assert wx.open(tmp_path / "a.tif").metadata["transform"] == transform
+
+
+def test_the_command_lists_levels_and_place(tmp_path):
+    written_by_gdal(path := tmp_path / "a.jp2", "EPSG:32633", (10, 0, 600000, 0, -10, 5000000))
+    assert "crs: EPSG:32633" in run("info", path)[0]
+    (series,) = json.loads(run("info", "--json", path)[0])[0]["series"]
+    assert series["metadata"]["transform"] == [10, 0, 600000, 0, -10, 5000000]
+    shapes = [list(level.shape) for level in wx.open(path).levels]
+    assert [level["shape"] for level in series["levels"]] == shapes
 
 
 def test_damaged_place_boxes_give_no_value(device):

@@ -118,3 +118,23 @@ def test_one_vast_tile_is_read_in_chunks(device):
 def test_a_large_image_on_the_cpu_is_shared_among_threads():
     pixels = picture(500, 600)
     assert_reads(j2k(pixels), pixels, "cpu")
+
+
+def test_a_level_for_which_some_tiles_are_too_small(device):
+    flat = np.full((20, 21), 90, np.uint8)
+    data = imagecodecs.htj2k_encode(flat, reversible=True, tile=(3, 3), resolutions=3)
+    assert_reads(data, flat[::8, ::8], device, level=3)
+
+
+def test_the_last_pixels_of_a_subsampled_level_repeat_their_sample(device):
+    data = by_tool(np.full((30, 61), 90, np.uint8), 8, "-n", 4, "-s", "2,2", "-d", "5,5")
+    for level in wx.open(data).levels:
+        assert (level.read(device=device).numpy() == 90).all()
+
+
+def test_selections_are_not_left_to_a_users_decoder(device):
+    data = j2k(pixels := picture(40, 50, 1))
+    sources = [wx.select(data), wx.select(data), data] * 20
+    got = wx.read_batch(sources, region=(3, 4, 9, 9), other=lambda _: ~pixels, device=device)
+    for source, image in zip(sources, got, strict=True):
+        assert_same(image, (~pixels if source is data else pixels)[3:12, 4:13])

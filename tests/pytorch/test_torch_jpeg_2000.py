@@ -7,7 +7,7 @@ from PIL import Image
 
 import warpix as wx
 from support.images import picture
-from support.jpeg_2000 import PILLOW_ERROR, j2k, jp2
+from support.jpeg_2000 import PILLOW_ERROR, deep_picture, j2k, jp2
 
 torch = pytest.importorskip("torch")
 
@@ -34,3 +34,10 @@ def test_the_result_is_pillows(name, mode, torch_device):
     )
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
     assert (got.int() - want.int()).abs().max() <= PILLOW_ERROR
+
+
+def test_a_selection_keeps_its_depth(torch_device):
+    pixels = deep_picture(40, 50, 1, 16)
+    samples = [(wx.select(j2k(pixels), region=(3, 4, 20, 30)), 0)]
+    ((got, _),) = wx.torch.Loader(samples, mode="L", device=torch_device)
+    assert (got[0, 0].cpu().numpy() == pixels[3:23, 4:34]).all()

@@ -67,11 +67,14 @@ static void take_values(const decoding *job, const opj_image_comp_t *component, 
     j2k_area all = area_subsampled(image, component->dx, component->dy);
     j2k_area own = area_halved(
         (j2k_area){component->x0, component->y0, component->x0, component->y0}, job->level);
+    /* OpenJPEG may add a column and a row of zeros to a subsampled component of a smaller level. */
+    size_t last_row = min_size(all.bottom - 1 - own.top, component->h - 1);
+    size_t last_column = min_size(all.right - 1 - own.left, component->w - 1);
     size_t row = (size_t)all.top + (run.top - image.top) / component->dy - own.top;
-    const int32_t *from = component->data + min_size(row, component->h - 1) * component->w;
+    const int32_t *from = component->data + min_size(row, last_row) * component->w;
     for (size_t i = 0, x = run.left - image.left; i < area_width(run); i++, x++) {
         size_t column = all.left + (component->dx > 1 ? x / component->dx : x) - own.left;
-        values[i] = from[min_size(column, component->w - 1)];
+        values[i] = from[min_size(column, last_column)];
     }
 }
 
@@ -94,6 +97,8 @@ static void place_run(const decoding *job, const opj_image_t *image, j2k_area ru
     for (size_t i = 0; i < samples; i++) {
         size_t number = i < MOST_CHANNELS && !reads_boxes(job) ? colours->order[i] : i;
         take_values(job, &image->comps[number], run, values[i % 3]);
+        for (size_t x = 0; i + 1 == samples && colours->alpha_bits && x < count; x++)
+            values[i % 3][x] = j2k_stretch_alpha(values[i % 3][x], *colours);
         if (i >= 3 || !colours->ycbcr)
             put_values(values[i % 3], count, size, samples, to + i * size);
         if (i != 2 || !colours->ycbcr)
@@ -194,7 +199,7 @@ static wpx_status prepare_level(decoding *job, wpx_error *error)
     job->pixels = j2k_pixels_of_box(codestream, job->wanted->box, job->level);
     j2k_area tiles = j2k_tiles_of_pixels(codestream, job->pixels, job->level);
     job->decoded = j2k_grid_of_pixels(codestream, job->pixels, job->level);
-    return j2k_input_add_tiles(&job->input, codestream, tiles, error);
+    return j2k_input_add_tiles(&job->input, codestream, tiles, job->level, error);
 }
 
 static wpx_status prepare_chunk(decoding *job, wpx_error *error)

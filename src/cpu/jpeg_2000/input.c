@@ -90,11 +90,16 @@ static wpx_status add_tile(j2k_input *input, const j2k_stored_tile *tile, size_t
 }
 
 wpx_status j2k_input_add_tiles(j2k_input *input, const j2k_codestream *codestream, j2k_area tiles,
-                               wpx_error *error)
+                               unsigned level, wpx_error *error)
 {
     TRY(add_main_header(input, codestream, tiles, error));
     for (size_t i = 0; i < area_samples(tiles); i++) {
         size_t row = tiles.top + i / area_width(tiles), column = tiles.left + i % area_width(tiles);
+        j2k_area extent =
+            j2k_area_of_tiles(codestream, area_clip(tiles, column, row, column + 1, row + 1));
+        /* OpenJPEG fails on a tile of which the level has no pixel. */
+        if (area_samples(area_halved(extent, level)) == 0)
+            continue;
         j2k_stored_tile tile;
         TRY(j2k_read_tile(input->source, codestream, row * codestream->tiles_across + column,
                           &input->arena, &tile, error));

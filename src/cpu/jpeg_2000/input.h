@@ -23,7 +23,7 @@ wpx_status j2k_input_add_range(j2k_input *input, byte_range range, wpx_error *er
 
 /* Makes the input a codestream whose image is that block of tiles. */
 wpx_status j2k_input_add_tiles(j2k_input *input, const j2k_codestream *codestream, j2k_area tiles,
-                               wpx_error *error);
+                               unsigned level, wpx_error *error);
 
 /* Returns a stream that reads the input from its start, or NULL if there is no memory. */
 opj_stream_t *j2k_input_stream(j2k_input *input);

@@ -52,6 +52,12 @@ void j2k_describe(const j2k_boxes *boxes, const j2k_codestream *codestream, imag
     /* Where no box says what the channels are, Pillow takes the second or fourth for alpha. */
     bool has_alpha = boxes->names_channels ? boxes->alpha != ALPHA_UNSPECIFIED
                                            : bits == 8 && boxes->colour_space != J2K_CMYK;
+    has_alpha &= samples == 2 || samples == 4;
+    uint8_t alpha_bits = has_alpha ? codestream->components[colours.order[samples - 1]].bits : 0;
+    if (has_alpha && !is_signed && alpha_bits < bits) {
+        colours.alpha_bits = alpha_bits;
+        colours.image_bits = (uint8_t)bits;
+    }
     header->facts = (image_facts){.codec = CODEC_JPEG_2000,
                                   .compression = "jpeg2000",
                                   .width = area_width(codestream->image),
@@ -60,7 +66,7 @@ void j2k_describe(const j2k_boxes *boxes, const j2k_codestream *codestream, imag
                                   .dtype = dtypes[(bits > 8) + (bits > 16)][is_signed],
                                   .bits = (uint8_t)bits,
                                   .orientation = 1,
-                                  .has_alpha = has_alpha && (samples == 2 || samples == 4),
+                                  .has_alpha = has_alpha,
                                   .unlike_pillow = is_unlike_pillow(boxes, codestream, colours),
                                   .icc_profile = boxes->icc_profile};
     header->jpeg_2000 = (j2k_stream){boxes->codestream, colours, boxes->palette.size > 0};

@@ -79,7 +79,10 @@ DEVICE void j2k_write_pixel(const j2k_zone_args &args, const j2k_tile_job &job,
 #pragma unroll
     for (uint32_t i = 0; i < MOST_CHANNELS; i++)
         if (i < job.plane_count)
-            j2k_store_sample(pixel, job.sample_bytes, i, ordered[i]);
+            j2k_store_sample(pixel, job.sample_bytes, i,
+                             job.colours.alpha_bits && i + 1 == job.plane_count
+                                 ? j2k_stretch_alpha(ordered[i], job.colours)
+                                 : ordered[i]);
     for (uint32_t i = MOST_CHANNELS; i < job.plane_count; i++) {
         const j2k_plane_job &plane = args.planes[job.first_plane + i];
         j2k_store_sample(pixel, job.sample_bytes, i,
