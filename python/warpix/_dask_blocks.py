@@ -34,7 +34,7 @@ _ADVICE = {
     "out": "use dask.array.store",
     "stream": "each block is written after its worker's current stream",
 }
-# It refuses all others that move pixels too. These three do nothing without a refused one.
+# It refuses all others that move pixels too. These three move none.
 _MOVING = with_topic("geometry") - {"fill", "interpolation", "pillow_version"}
 _ADVICE |= dict.fromkeys(_MOVING - _ADVICE.keys(), "apply it to the array")
 
@@ -48,6 +48,8 @@ def _block_options(given: Mapping[str, Any]) -> dict[str, Any]:
             raise ValueError(f"a lazy array takes no {name}=, from open() either; {advice}")
     options = {name: given[name] for name in _ROUTE_OPTIONS if name in given}
     options |= {name: given[name] for name in _PIXEL_OPTIONS if given.get(name) is not None}
+    if given.get("fill") is not None:  # for a slide's absent tiles
+        options["fill"] = float(given["fill"])
     options["to"] = "numpy" if given.get("to") is None else given["to"]
     if options["to"] not in ("numpy", "cupy"):
         raise ValueError(f"to must be 'numpy' or 'cupy' for a lazy array, not {options['to']!r}")

@@ -85,6 +85,7 @@ class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
         page: int | None = None,
         squeeze: bool = True,
         masked: bool = False,
+        fill: float | None = None,
         device: str | None = None,
         salvage: bool | None = None,
         storage_options: StorageOptions | None = None,
@@ -96,7 +97,7 @@ class WarpixBackend(BackendEntrypoint):  # type: ignore[misc]
         if isinstance(source, str | os.PathLike):
             source = os.path.expanduser(source)
         with open(
-            source, squeeze, series=series, level=level, page=page,
+            source, squeeze, series=series, level=level, page=page, fill=fill,
             device=device, salvage=salvage, storage_options=storage_options, **limits,
         ) as file:  # fmt: skip
             metadata = file.metadata

@@ -116,6 +116,18 @@ def test_absent_tiles_take_the_fill(device, opened):
     assert_reads(aperio, want, device, fill=255)
 
 
+def test_lazy_arrays_take_the_fill(tmp_path):
+    pytest.importorskip("dask.array")
+    xarray = pytest.importorskip("xarray")
+    data = slides.philips(PHILIPS_LEVELS, slides.philips_xml([1, 2, 4, 8]), {(0, 1)})
+    (path := tmp_path / "a.tiff").write_bytes(data)
+    want = wx.read(data, fill=255, device="cpu", to="numpy")
+    assert_same(wx.open(path, fill=255).to_dask().compute(), want)
+    assert_same(wx.to_dask([path], fill=255).compute()[0], want)
+    assert wx.to_dask([path], fill=255).name != wx.to_dask([path]).name
+    assert_same(xarray.open_dataarray(path, engine="warpix", fill=255).values, want)
+
+
 def test_sparse_tiles_of_other_files_ignore_the_fill(device):
     tiles, arguments = slides.sparse_tiles(picture(32, 64), 32, {(0, 1)})
     tifffile.imwrite(file := io.BytesIO(), tiles, **arguments)
