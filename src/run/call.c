@@ -97,6 +97,7 @@ static void clear(read_call *call, const wpx_source *sources, size_t count)
     call->count = count;
     call->first_failed = SIZE_MAX;
     call->sharing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    call->led = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     call->waiting = (watch){.goes_on = goes_on, .context = call};
 }
 

@@ -43,6 +43,7 @@ typedef struct read_call {
     const batch_item *starved; /* the first image that got no memory, though not for its own size */
     _Atomic(struct shared_files *) shared_files;
     pthread_mutex_t sharing; /* guards the making of that table, and its files */
+    pthread_cond_t led;      /* a source has ended its shared_files_lead */
     struct file_loan *loans; /* the remembered files that the call uses */
     bool any_remote, any_open_file;
     bool is_trial;              /* a trial's errors do not name the source */

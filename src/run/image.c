@@ -194,7 +194,11 @@ void image_open(image *one_image, read_call *call, size_t index)
     one_image->source = (byte_source){.descriptor = -1};
     if (call->order && call->request.options.stop_on_error && index > call->first_failed)
         return;
-    if (plan(one_image, call, &error) != WPX_OK) {
+    bool leads = shared_files_lead(call, index);
+    wpx_status status = plan(one_image, call, &error);
+    if (leads)
+        shared_files_end_lead(call, index);
+    if (status != WPX_OK) {
         one_image->way = WAY_NONE;
         if (!other_claim(one_image, call, &error))
             call_fail(call, index, &error);

@@ -5,6 +5,7 @@
 
 #include "format/file_arena.h"
 #include "plan/slice.h"
+#include "source/remote/store.h"
 
 /* One for each source of the call. Of the sources that name one file, the first speaks for all. */
 typedef struct shared_place {
@@ -12,6 +13,7 @@ typedef struct shared_place {
     size_t users;               /* how many sources name the file */
     size_t served;              /* how many of them have got it */
     wpx_file *file;             /* owned, until all have got it */
+    enum { NOT_LED, BEING_LED, LED } lead;
 } shared_place;
 
 typedef struct shared_files {
@@ -80,6 +82,41 @@ bool shared_files_has_others(const read_call *call, size_t index)
     return table && table->places[index].first && table->places[index].first->users > 1;
 }
 
+/* Returns the first place of a file that has several users, or NULL. The lock must be held. */
+static shared_place *find_shared(read_call *call, size_t index)
+{
+    /* Only a call that opens such a file pays for the table. */
+    if (!call->shared_files)
+        call->shared_files = make_table(call);
+    return shared_files_has_others(call, index)
+               ? atomic_load(&call->shared_files)->places[index].first
+               : NULL;
+}
+
+bool shared_files_lead(read_call *call, size_t index)
+{
+    const wpx_source *source = &call->sources[index];
+    if (call->count == 1 || !source->remember || !may_share(source) || !remote_wanted(source))
+        return false;
+    pthread_mutex_lock(&call->sharing);
+    shared_place *first = find_shared(call, index);
+    while (first && first->lead == BEING_LED)
+        watch_wait(&call->led, &call->sharing, WATCH_INTERVAL);
+    bool leads = first && first->lead == NOT_LED;
+    if (leads)
+        first->lead = BEING_LED;
+    pthread_mutex_unlock(&call->sharing);
+    return leads;
+}
+
+void shared_files_end_lead(read_call *call, size_t index)
+{
+    pthread_mutex_lock(&call->sharing);
+    find_shared(call, index)->lead = LED;
+    pthread_cond_broadcast(&call->led);
+    pthread_mutex_unlock(&call->sharing);
+}
+
 /* Returns a reference to the file. The lock must be held. The last user takes the table's own
  * reference. */
 static wpx_file *hand_out(shared_place *first)
@@ -108,11 +145,8 @@ void shared_files_offer(read_call *call, size_t index, wpx_file **file)
         return;
     wpx_file *unwanted = NULL;
     pthread_mutex_lock(&call->sharing);
-    /* Only a call that opens such a file pays for the table. */
-    if (!call->shared_files)
-        call->shared_files = make_table(call);
-    if (shared_files_has_others(call, index)) {
-        shared_place *first = atomic_load(&call->shared_files)->places[index].first;
+    shared_place *first = find_shared(call, index);
+    if (first) {
         unwanted = first->file ? *file : NULL;
         first->file = first->file ? first->file : *file;
         *file = hand_out(first);

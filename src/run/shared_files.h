@@ -5,6 +5,11 @@
 
 #include "run/call.h"
 
+/* Lets one selection of a remote file open it for all. That one gets true, and must then call
+ * shared_files_end_lead. The others wait for that. */
+bool shared_files_lead(read_call *call, size_t index);
+void shared_files_end_lead(read_call *call, size_t index);
+
 /* Returns a reference to the file that another source has opened for this one, or NULL. A source
  * asks once. */
 wpx_file *shared_files_take(read_call *call, size_t index);

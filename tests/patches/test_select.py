@@ -197,3 +197,17 @@ def test_a_url_is_read_in_part_and_never_stale(device, path):
         new = write_svs(path, size=(300, 300), seed=1)
         server.objects["a.svs"] = path.read_bytes()
         assert_same(wx.read_batch(patches, device=device)[8], new[1][:8, 8:16])
+
+
+def test_selections_of_one_url_open_it_once(path):
+    write_svs(path)
+    with Server({"a.svs": path.read_bytes()}, delay=0.02) as server:
+        counts = []
+        for count in (1, 40):
+            server.requests.clear()
+            patches = [wx.select(server.url("a.svs"), region=(i, 0, 8, 8)) for i in range(count)]
+            wx.read_batch(patches, device="cpu")
+            counts.append(len(server.requests))
+        assert counts[0] == counts[1]
+        absent = [wx.select(server.url("b.svs"), level=1)] * 5
+        assert len(wx.read_batch(absent, device="cpu", on_error="collect").errors) == 5
