@@ -122,7 +122,7 @@ def test_a_large_image_on_the_cpu_is_shared_among_threads():
 
 def test_a_level_for_which_some_tiles_are_too_small(device):
     flat = np.full((20, 21), 90, np.uint8)
-    data = imagecodecs.htj2k_encode(flat, reversible=True, tile=(3, 3), resolutions=3)
+    data = imagecodecs.htj2k_encode(flat, reversible=False, tile=(3, 3), resolutions=4)
     assert_reads(data, flat[::8, ::8], device, level=3)
 
 

@@ -47,8 +47,8 @@ static wpx_status check_components(const image_stream *wanted, const opj_image_t
                                    wpx_error *error)
 {
     size_t bits = 8 * dtype_size(wanted->dtype);
-    bool fits = image->numcomps == wanted->samples && bits <= 32 && wanted->dtype != WPX_FLOAT16 &&
-                wanted->dtype != WPX_FLOAT32;
+    bool fits = image && image->numcomps == wanted->samples && bits <= 32 &&
+                wanted->dtype != WPX_FLOAT16 && wanted->dtype != WPX_FLOAT32;
     for (size_t i = 0; fits && i < image->numcomps; i++) {
         const opj_image_comp_t *component = &image->comps[i];
         fits = component->data && component->w > 0 && component->h > 0 && component->prec > 0 &&
