@@ -7,6 +7,7 @@ of the full size, and "embeddings", a row for each patch.
 """
 
 import argparse
+import math
 import sys
 from pathlib import Path
 
@@ -37,9 +38,16 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def tissue_origins(path, mpp, size, least_share):
-    """The (top, left) of each patch of a grid that has enough tissue, as an (N, 2) tensor."""
+def largest_series(path):
+    """The tissue's series. In a Leica file, series 0 is a picture of the whole glass."""
     with wx.open(path) as slide:
+        sizes = [math.prod(series.shape) for series in slide.series]
+    return sizes.index(max(sizes))
+
+
+def tissue_origins(path, series, mpp, size, least_share):
+    """The (top, left) of each patch of a grid that has enough tissue, as an (N, 2) tensor."""
+    with wx.open(path, series=series) as slide:
         overview = slide.read(
             mpp=mpp * size / CELL, mode="RGB", background=255, fill=255, to="torch"
         )
@@ -64,7 +72,8 @@ def main():
     samples = []
     for number, path in enumerate(paths):
         try:
-            origins = tissue_origins(path, args.mpp, args.size, args.tissue).tolist()
+            series = largest_series(path)
+            origins = tissue_origins(path, series, args.mpp, args.size, args.tissue).tolist()
         except wx.DeviceError:
             raise
         except wx.Error as error:  # damaged, or without a pixel size
@@ -73,7 +82,9 @@ def main():
         if not origins:
             print(f"{path}: no tissue", file=sys.stderr)
         for top, left in origins:
-            patch = wx.select(path, region=(top, left, args.size, args.size), mpp=args.mpp)
+            patch = wx.select(
+                path, series=series, region=(top, left, args.size, args.size), mpp=args.mpp
+            )
             samples.append((patch, (number, top, left)))
 
     model = make_model(args.model, args.weights)

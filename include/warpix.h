@@ -135,7 +135,7 @@ WPX_API size_t wpx_scratch_limit(void);
 WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
 /* Returns the bytes of scratch that are held now. */
 WPX_API size_t wpx_scratch_size(void);
-/* Gives idle scratch, the GPU memory of released arrays, and what wpx_source.keep_directories has
+/* Gives idle scratch, the GPU memory of released arrays, and what wpx_source.is_selection has
  * kept, back to the system. May wait for all work that is queued on a GPU. */
 WPX_API void wpx_release_scratch(void);
 
@@ -441,9 +441,11 @@ typedef struct wpx_source {
     double mpp;
     /* With options.random_region, `seed` draws a region within the source's own. */
     bool draw_within_region;
-    /* Keeps the parsed directories of a local `path` for later reads that set this too. They serve
-     * only while the file is unchanged, and hold no descriptor between calls. */
-    bool keep_directories;
+    /* The source is one of many parts of its file that are read over time, such as a slide's patch.
+     * The parsed directories of a local `path` are then kept for later selections. They serve only
+     * while the file is unchanged, and hold no descriptor between calls. A TIFF or JPEG 2000 file
+     * goes to `other` only if it cannot be read without it. */
+    bool is_selection;
 } wpx_source;
 
 typedef struct wpx_info {

@@ -109,7 +109,7 @@ PyObject *selected_source(PyObject *selection)
 void apply_selection(PyObject *object, wpx_source *source)
 {
     const selection_object *selection = (selection_object *)object;
-    source->keep_directories = true;
+    source->is_selection = true;
     if (has(selection, PAGE)) {
         source->series = source->level = 0;
         source->by_page = true;

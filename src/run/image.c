@@ -96,7 +96,9 @@ static wpx_status plan_slice(image *one_image, read_call *call, wpx_error *error
     wpx_file *file;
     TRY(slice_read_open_file(call, one_image->index, &one_image->source, &file, error));
     /* Later sources would take a shared file, and so bypass the caller's decoder. */
-    if (!call->request.options.other || !file_format_of(file)->other_first)
+    const file_format *format = file_format_of(file);
+    if (!call->request.options.other || !format->other_first ||
+        other_is_bypassed(&call->sources[one_image->index], format))
         shared_files_offer(call, one_image->index, &file);
     return plan_slice_of(one_image, call, file, error);
 }
@@ -192,7 +194,11 @@ void image_open(image *one_image, read_call *call, size_t index)
     one_image->source = (byte_source){.descriptor = -1};
     if (call->order && call->request.options.stop_on_error && index > call->first_failed)
         return;
-    if (plan(one_image, call, &error) != WPX_OK) {
+    bool leads = shared_files_lead(call, index);
+    wpx_status status = plan(one_image, call, &error);
+    if (leads)
+        shared_files_end_lead(call, index);
+    if (status != WPX_OK) {
         one_image->way = WAY_NONE;
         if (!other_claim(one_image, call, &error))
             call_fail(call, index, &error);
