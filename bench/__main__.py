@@ -5,7 +5,9 @@ previous one: for JPEG from bytes in ordinary memory to RGB arrays, for TIFF fro
 cache to its array. Building the TIFF files needs OpenCV, and imagecodecs or pyarrow. The peers need
 CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcomp-cu13 5, and
 `training` needs torchvision. The peers of the group `web` need nvidia-nvimgcodec-cu13 and
-nvidia-dali-cuda130. The group `remote` needs no GPU, and has rasterio as its peer.
+nvidia-dali-cuda130. The group `jpeg_2000` needs imagecodecs and tifffile, and its peer
+nvidia-nvimgcodec-cu13 needs nvidia-nvjpeg2k-cu13 on the library path.
+The group `remote` needs no GPU, and has rasterio as its peer.
 The group `encode` goes from GPU arrays to bytes on the host, and needs OpenCV to check its files.
 The group `soak` runs only when it is named: it looks for faults in long runs, and needs PyTorch.
 The exit status is 1 if a pixel is wrong or a peer failed.
@@ -40,6 +42,9 @@ from bench import (
 from bench.encode import inputs as encode_inputs
 from bench.encode import ours as encode_ours
 from bench.encode import report as encode_report
+from bench.jpeg_2000 import codecs as j2k_codecs
+from bench.jpeg_2000 import inputs as j2k
+from bench.jpeg_2000 import report as j2k_report
 from bench.model import crops, threads
 from bench.model import report as model_report
 from bench.tiff import files as tiff_files
@@ -52,6 +57,7 @@ from bench.web import inputs as web
 GROUPS = {
     "jpeg": list(workloads.ALL),
     "web": web.ALL,
+    "jpeg_2000": list(j2k.ALL),
     "tiff": tiff_files.ALL,
     "tiff_table": tiff_files.TABLE,
     "tiff_hard": tiff_files.HARD,
@@ -63,7 +69,7 @@ GROUPS = {
     "startup": [startup.WORKLOAD],
 }
 NAMES = GROUPS["jpeg"] + GROUPS["web"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
-NAMES += GROUPS["sources"] + GROUPS["encode"] + GROUPS["startup"]
+NAMES += GROUPS["jpeg_2000"] + GROUPS["sources"] + GROUPS["encode"] + GROUPS["startup"]
 PEERS = [
     "cpu",
     *child.CASES,
@@ -72,6 +78,7 @@ PEERS = [
     "dataloader",
     "rasterio",
     *child.WEB_CODECS,
+    "nvjpeg2000",
     "dali",
 ]
 
@@ -83,6 +90,7 @@ def parse_arguments() -> argparse.Namespace:
         "workload", nargs="*", help=f"{names}; or a pattern such as 'lzw_*' (default: all but soak)"
     )
     add("--photos", metavar="DIR", help="JPEG photos (default: $WARPIX_PHOTOS)")
+    add("--slide", metavar="FILE", help="a slide with JPEG 2000 tiles (default: $WARPIX_SLIDE)")
     add("--files", metavar="DIR", type=Path, help="keep the TIFF files (7 GB) here, and reuse them")
     add("--no-peers", action="store_true", help="time only warpix on the GPU")
     add("--peer", action="append", choices=PEERS, help="time only this peer; may be repeated")
@@ -172,6 +180,24 @@ def time_web(run: Run, names: list[str], peers: list[str]) -> None:
     for case in child.LOADERS:
         if web.LOADER in names and (case == "loader" or case in peers):
             run.add_peer(case, {"files": web.for_loader()})
+
+
+def time_jpeg_2000(run: Run, names: list[str], peers: list[str]) -> None:
+    inputs = {}
+    for name in names:
+        run.step(f"{name}, checked against imagecodecs")
+        try:
+            inputs[name] = j2k.ALL[name]()
+        except j2k.NoSlideError as reason:
+            print(f"  {name} is skipped: {reason}", flush=True)
+            continue
+        j2k_codecs.check_pixels(name, inputs[name])
+        run.add(j2k_codecs.time_ours(name, inputs[name], "cpu" in peers))
+    wx.release_scratch()
+    for case in child.JPEG_2000_CODECS:
+        if inputs and case in peers:
+            run.add_peer(case, inputs)
+    print("\n".join(j2k_report.tables(run.rows)), flush=True)
 
 
 def time_tiff(run: Run, names: list[str], peers: list[str], folder: Path) -> None:
@@ -276,12 +302,16 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.photos:
         os.environ["WARPIX_PHOTOS"] = os.path.abspath(arguments.photos)
+    if arguments.slide:
+        os.environ["WARPIX_SLIDE"] = arguments.slide
     run = Run(arguments.json, needs_gpu=not remote.ALL.keys() >= set(arguments.workload))
     run.save()
     if names := [name for name in arguments.workload if name in GROUPS["jpeg"]]:
         time_jpeg(run, names, arguments.peer)
     if names := [name for name in arguments.workload if name in GROUPS["web"]]:
         time_web(run, names, arguments.peer)
+    if names := [name for name in arguments.workload if name in GROUPS["jpeg_2000"]]:
+        time_jpeg_2000(run, names, arguments.peer)
     if names := [name for name in arguments.workload if name in GROUPS["tiff"]]:
         with tempfile.TemporaryDirectory() as folder:
             time_tiff(run, names, arguments.peer, arguments.files or Path(folder))

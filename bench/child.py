@@ -14,6 +14,7 @@ from typing import Any
 from bench import nvjpeg, turbo
 from bench.encode import nvtiff as nvtiff_encoder
 from bench.encode import peers as encoders
+from bench.jpeg_2000.codecs import time_nvjpeg2000
 from bench.tiff import libtiff, nvtiff
 from bench.timing import Row
 from bench.web import codecs, loaders
@@ -27,6 +28,7 @@ ENCODERS = {
     "encode:nvtiff": nvtiff_encoder.time_nvtiff,
 }
 WEB_CODECS = {"opencv": codecs.time_opencv, "nvimagecodec": codecs.time_nvimagecodec}
+JPEG_2000_CODECS = {"opencv": codecs.time_opencv, "nvjpeg2000": time_nvjpeg2000}
 LOADERS = {"loader": loaders.time_ours, "dali": loaders.time_dali}
 TIME_LIMIT = 45
 TRAINING_TIME_LIMIT = 100
@@ -68,8 +70,8 @@ def _rows(case: str, workloads: dict[str, Any]) -> Iterator[Row]:
         yield from TIFF_CASES[case](workloads)
     elif case in ENCODERS:
         yield from ENCODERS[case](workloads)
-    elif case in WEB_CODECS:
-        yield from WEB_CODECS[case](workloads)
+    elif case in (decoders := WEB_CODECS | JPEG_2000_CODECS):
+        yield from decoders[case](workloads)
     elif case in LOADERS:
         yield from LOADERS[case](**workloads)
     elif case == "turbo":

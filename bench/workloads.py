@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+SHARED = Path(__file__).resolve().parents[2] / "shared"  # beside the checkout
 SMALL_PHOTO = "grace_hopper_517x606.jpg"
 PATCH = 320
 PATCH_OFFSET = 3  # so that the photos' own 8x8 grid does not line up with the new file's
 
 
 def photo_folder() -> Path:
-    beside_checkout = Path(__file__).resolve().parent.parent.parent / "shared" / "photos"
-    return Path(os.environ.get("WARPIX_PHOTOS") or beside_checkout)
+    return Path(os.environ.get("WARPIX_PHOTOS") or SHARED / "photos")
 
 
 @cache

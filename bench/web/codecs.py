@@ -1,6 +1,7 @@
 """Decoding the web's files and encoding PNG, beside OpenCV and nvImageCodec on all cores."""
 
 import io
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -33,6 +34,7 @@ def time_encoding(files: list[bytes]) -> Iterator[Row]:
 
 
 def time_opencv(inputs: dict[str, list[bytes]]) -> Iterator[Row]:
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # or it warns of each bare JPEG 2000 tile
     import cv2
 
     cv2.setNumThreads(0)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import warpix as wx
-from support.images import encode, jpeg, picture
-from support.tiff_samples import values
+from support.images import encode, jpeg, picture, to_image
+from support.tiff_samples import values, wrapped
 
 ROOT = Path(__file__).resolve().parents[2]
 if not (ROOT / "bench").is_dir():
@@ -21,6 +21,8 @@ from bench import __main__ as command_line  # noqa: E402
 from bench import child, ours, report, sources, startup, turbo, workloads  # noqa: E402
 from bench.encode import inputs as encode_inputs  # noqa: E402
 from bench.encode import ours as encode_ours  # noqa: E402
+from bench.jpeg_2000 import codecs as j2k_codecs  # noqa: E402
+from bench.jpeg_2000 import inputs as j2k_inputs  # noqa: E402
 from bench.model import crops, threads  # noqa: E402
 from bench.model import report as model_report  # noqa: E402
 from bench.soak import damaged  # noqa: E402
@@ -162,6 +164,42 @@ def test_the_web_group_runs_and_checks_its_files(cuda, monkeypatch, capsys):
         wx, "encode_batch", lambda *_, **__: [encode(picture(20, 30) // 2, "PNG")] * 2
     )
     with pytest.raises(ours.BenchError, match="other pixels"):
+        command_line.main()
+
+
+def test_the_jpeg_2000_group_runs_and_checks_its_files(cuda, monkeypatch, capsys, tmp_path):
+    pytest.importorskip("imagecodecs")
+    monkeypatch.setattr(ours, "gpu_name", lambda: "any GPU")
+    monkeypatch.setattr(workloads, "collage", lambda *size: to_image(picture(*size)))
+    sizes = {"TILE": 48, "TILES_ACROSS": 1, "TILE_COUNT": 2, "PAGE_SIDE": 20, "CORES": 1}
+    for name, size in sizes.items():
+        monkeypatch.setattr(j2k_inputs, name, size)
+    for timer in ("median_seconds", "seconds_of_any"):
+        monkeypatch.setattr(j2k_codecs, timer, lambda work: work() and 0.002)
+    peers = {"opencv": ("OpenCV", 0.05), "nvjpeg2000": ("nvJPEG2000", 0.07)}
+    monkeypatch.setattr(
+        child, "run", lambda case, inputs: ([Row(name, *peers[case]) for name in inputs], None)
+    )
+    monkeypatch.setenv("WARPIX_SLIDE", "")
+    monkeypatch.setenv("WARPIX_CORPUS", str(tmp_path / "corpus"))
+    monkeypatch.setattr(sys, "argv", ["bench", "jpeg_2000"])
+    assert command_line.main() == 0
+    printed = capsys.readouterr().out
+    assert "j2k_slide_1024 is skipped: no JPEG 2000 slide" in printed
+    assert printed.count("25.00x") == 4
+    assert "20x met, 60x MISSED" in printed
+
+    pixels, slide = picture(48, 48), tmp_path / "corpus/a.svs"
+    tile = encode(pixels, "JPEG2000", no_jp2=True)
+    slide.parent.mkdir()
+    slide.write_bytes(wrapped(pixels, 33005, [tile], tile=(48, 48)))
+    assert j2k_inputs.ALL["j2k_slide_1024"]() == [tile] * 2
+    monkeypatch.setattr(sys, "argv", ["bench", "j2k_slide_1024", "--slide", str(slide)])
+    monkeypatch.setattr(j2k_codecs, "_expected", lambda _: {tile: pixels ^ 2})
+    with pytest.raises(ours.BenchError, match="not OpenJPEG's pixels"):
+        command_line.main()
+    slide.write_bytes(encode(pixels, "TIFF"))
+    with pytest.raises(ours.BenchError, match="no JPEG 2000 tiles"):
         command_line.main()
 
 
