@@ -36,8 +36,8 @@ def read_frames(dataset: pydicom.Dataset, to: Literal["cupy", "numpy"], **option
     streams = codestreams(dataset)
     frames = wx.read_batch(streams, stack=True, to=to, **options).stacked
 
-    # warpix gives the codestream's sign and depth, and the tags may contradict both. The tags decide
-    # the sign and the dtype. The codestream decides how many bits count, whatever Bits Stored says.
+    # warpix gives the codestream's sign and depth, and the tags may contradict both. The tags set
+    # the sign and the dtype. The codestream sets how many bits count, whatever Bits Stored says.
     size = max(frames.itemsize, dataset.BitsAllocated // 8)
     wanted = np.dtype(f"{'i' if dataset.PixelRepresentation else 'u'}{size}")
     wrong_sign = frames.dtype.kind != wanted.kind
