@@ -21,6 +21,8 @@ enum { FIRST_EXTENSION = 0xff70, LAST_EXTENSION = 0xff79 };
 
 unsigned j2k_next_segment(reader *segments, reader *contents)
 {
+    if (segments->left == 0)
+        return 0;
     unsigned marker = read_u16(segments);
     size_t size = max_size(read_u16(segments), 2) - 2;
     *contents = (reader){read_bytes(segments, size), size};
