@@ -3,8 +3,8 @@
 option(WARPIX_FUZZ "Build the fuzz targets with libFuzzer; takes clang and WARPIX_SANITIZE" OFF)
 
 add_executable(fuzz_targets
-  chunks.c compare.c headers.c images.c metadata.c overflow.c scan_script.c targets.c tiff_file.c
-  writing.c)
+  chunks.c compare.c headers.c images.c jpeg_2000.c metadata.c overflow.c scan_script.c targets.c
+  tiff_file.c writing.c)
 set_target_properties(fuzz_targets PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 target_link_libraries(fuzz_targets PRIVATE warpix warpix_codecs m)
 

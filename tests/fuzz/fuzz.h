@@ -17,7 +17,7 @@ typedef bool fuzz_target(input in);
 fuzz_target fuzz_jpeg_header, fuzz_tiff_header;
 fuzz_target fuzz_description, fuzz_imagej, fuzz_svs, fuzz_geotiff, fuzz_exif;
 fuzz_target fuzz_philips, fuzz_qptiff, fuzz_ndpi;
-fuzz_target fuzz_jpeg, fuzz_png, fuzz_png_writing, fuzz_scan_script;
+fuzz_target fuzz_jpeg, fuzz_jpeg_2000, fuzz_png, fuzz_png_writing, fuzz_scan_script;
 fuzz_target fuzz_tiff_layout, fuzz_packbits, fuzz_lzw, fuzz_deflate, fuzz_zstd;
 
 /* The target that an argument --target=NAME names. Exits if there is none. */
@@ -66,6 +66,9 @@ verdict compare_hybrid_route(const wpx_source *source);
 bool jpeg_overflows(input tables, input file);
 
 enum { JPEG_OPTION_BYTES = 5 };
+
+/* The options that those bytes choose for an image. Its region is set in `source`. */
+wpx_read_options choose_options(input reading, const wpx_info *info, wpx_source *source);
 
 /* With the options that those bytes choose. DIFFERENT only where coefficients overflow. */
 verdict compare_jpeg(input reading, input file);

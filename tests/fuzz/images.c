@@ -12,28 +12,33 @@ static void choose_span(input *shares, int64_t side, int64_t *start, int64_t *le
     *length = 1 + (side - *start) * take_byte(shares) / 256;
 }
 
-static verdict compare_file(const char *format, input reading, input file)
+wpx_read_options choose_options(input reading, const wpx_info *info, wpx_source *source)
 {
     unsigned flags = take_byte(&reading);
-    wpx_source source = source_in(file);
-    wpx_info info = WPX_INIT(wpx_info);
-    wpx_error error;
-    if (!succeeded(wpx_get_info(&source, &info, &error), &error) ||
-        strcmp(info.format, format) != 0)
-        return REFUSED;
-
     wpx_read_options options = WPX_INIT(wpx_read_options);
     options.orient = flags & ORIENT;
     options.salvage = flags & SALVAGE;
     options.mode = flags & LUMA ? WPX_MODE_Y : flags & RGBA ? WPX_MODE_RGBA : WPX_MODE_DEFAULT;
     options.full_depth = flags & FULL_DEPTH;
     options.layout = flags & PLANES ? WPX_LAYOUT_CHW : WPX_LAYOUT_DEFAULT;
-    bool turned = options.orient && info.orientation > 4;
-    source.has_region = flags & CROP;
-    if (source.has_region) {
-        choose_span(&reading, info.shape[turned], &source.top, &source.height);
-        choose_span(&reading, info.shape[!turned], &source.left, &source.width);
+    bool turned = options.orient && info->orientation > 4;
+    source->has_region = flags & CROP;
+    if (source->has_region) {
+        choose_span(&reading, info->shape[turned], &source->top, &source->height);
+        choose_span(&reading, info->shape[!turned], &source->left, &source->width);
     }
+    return options;
+}
+
+static verdict compare_file(const char *format, input reading, input file)
+{
+    wpx_source source = source_in(file);
+    wpx_info info = WPX_INIT(wpx_info);
+    wpx_error error;
+    if (!succeeded(wpx_get_info(&source, &info, &error), &error) ||
+        strcmp(info.format, format) != 0)
+        return REFUSED;
+    wpx_read_options options = choose_options(reading, &info, &source);
     return compare_routes(&source, options);
 }
 

@@ -15,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from imagecodecs import jpeg2k_encode, lerc_encode, webp_encode, zstd_encode
+from imagecodecs import htj2k_encode, jpeg2k_encode, lerc_encode, webp_encode, zstd_encode
 from PIL import Image
 
+from support import fuzz_seeds_jpeg_2000 as j2k
 from support import png_files, samples, slides, tiff_samples, tiffs
 from support import segments as seg
 from support.images import jpeg, noise, picture
@@ -305,6 +306,14 @@ def _webp_files():
     yield webp_encode(picture(12, 16), 60, lossless=False)
 
 
+def _with_levels(files, encoder):
+    """Each file whole, and the first few cropped, at level 0 or 1."""
+    files = [*files, *j2k.tiffs(encoder)]
+    yield from (bytes(6) + data for data in files)
+    for i, data in enumerate(files[:5]):
+        yield bytes([i % 2, CROP | PLANES * (i // 3), 100, 150, 120, 90]) + data
+
+
 SEEDS = {
     "jpeg_header": lambda: [*_sequential(), *_progressive()],
     "tiff_header": _tiff_files,
@@ -329,6 +338,9 @@ SEEDS = {
         bytes([flags, 10, 0, 3]) + picture(8, 11).tobytes() for flags in range(0, 32, 3)
     ],
     "webp": _webp_files,
+    "jpeg_2000_header": lambda: [*j2k.classic(), *j2k.high_throughput(), *j2k.with_metadata()],
+    "jpeg_2000": lambda: _with_levels(j2k.classic(), jpeg2k_encode),
+    "htj2k": lambda: _with_levels(j2k.high_throughput(), htj2k_encode),
     "packbits": lambda: _strips(lambda data: tiffs.compress(data, "packbits")),
     "lzw": lambda: _strips(lambda data: tiffs.compress(data, "lzw")),
     "deflate": lambda: _strips(_deflate(0), _deflate(6, zlib.Z_FIXED), _deflate(9)),
