@@ -1,5 +1,5 @@
 /* Compiles a function a second time for newer x86-64 processors. A clone's resolver would run
- * before ThreadSanitizer starts. */
+ * before ThreadSanitizer starts. The function must be static, or Clang 14 gives it no symbol. */
 #ifndef WPX_CPU_CLONES_H
 #define WPX_CPU_CLONES_H
 

@@ -161,7 +161,7 @@ def test_an_exception_is_that_images_error(device, tmp_path):
 @pytest.mark.parametrize(
     ("result", "message"),
     [
-        (None, "this is a BMP image, not a JPEG, TIFF, PNG or WebP$"),
+        (None, "this is a BMP image, not a JPEG, TIFF, PNG, WebP or JPEG 2000$"),
         (np.zeros(5), r"\(H, W, C\), not \(5,\)"),
         (np.zeros((0, 5)), r"not \(0, 5\)"),
         ("text", "arrays of numbers"),

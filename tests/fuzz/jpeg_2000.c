@@ -2,8 +2,7 @@
  * the level, the options of images.c, and a bare file or a TIFF. */
 #include "fuzz.h"
 
-/* A POC segment can leave out a component's finest resolutions. The kernels take them for zeros,
- * while OpenJPEG puts the coarser image in a corner. */
+/* OpenJPEG reads POC segments otherwise where they are damaged, or stand in two headers. */
 static bool may_change_progression(input file)
 {
     return memmem(file.data, file.size, "\xff\x5f\0", 3) != NULL;

@@ -97,6 +97,24 @@ def test_markers_parts_changes_of_progression_and_regions_of_interest(device):
     assert_as_openjpeg({each: by_tool(picture(70, 90), 8, *each) for each in flags}, device)
 
 
+@pytest.mark.parametrize("where", ["main", "tile"])
+def test_resolutions_that_the_progression_leaves_out_are_zeros(where, device):
+    header, parts = split_parts(by_tool(picture(40, 50, 1), 8, "-TP", "R", "-n", 2))
+    coarse, change = parts[0][12:], struct.pack(">HHBBHBBB", 0xFF5F, 9, 0, 0, 1, 1, 1, 0)
+
+    def stream(main, rest):
+        return (
+            main + struct.pack(">3HIBB", 0xFF90, 10, 0, 12 + len(rest), 0, 1) + rest + b"\xff\xd9"
+        )
+
+    want = imagecodecs.jpeg2k_decode(stream(header, coarse + b"\0"))
+    data = stream(header + change, coarse) if where == "main" else stream(header, change + coarse)
+    assert_reads(data, want, device)
+    assert_reads(
+        tiffs.tiff(declared((40, 50, 1), [data], tags={tiffs.COMPRESSION: 34712})), want, device
+    )
+
+
 def test_parts_of_tiles_in_any_order_and_a_last_one_without_a_length(device):
     pixels = picture(300, 330, 1)
     header, parts = split_parts(by_tool(pixels, 8, "-TP", "R", "-t", "128,128", "-n", 3))

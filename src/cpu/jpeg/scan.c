@@ -236,8 +236,8 @@ INLINE bool refine_band(band_state *band, int16_t *unit, uint64_t *nonzero)
     return true;
 }
 
-WITH_BIT_INSTRUCTIONS bool scan_decode_bands(scan_reader *reader, int16_t (*units)[64],
-                                             uint64_t *nonzero, size_t count)
+WITH_BIT_INSTRUCTIONS static bool decode_bands(scan_reader *reader, int16_t (*units)[64],
+                                               uint64_t *nonzero, size_t count)
 {
     const progressive_scan *scan = reader->scan;
     band_state band = {reader->bytes, reader->tables, reader->position, reader->ended,
@@ -253,4 +253,9 @@ WITH_BIT_INSTRUCTIONS bool scan_decode_bands(scan_reader *reader, int16_t (*unit
     reader->position = band.position;
     reader->ended = band.ended;
     return true;
+}
+
+bool scan_decode_bands(scan_reader *reader, int16_t (*units)[64], uint64_t *nonzero, size_t count)
+{
+    return decode_bands(reader, units, nonzero, count);
 }

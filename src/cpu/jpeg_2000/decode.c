@@ -215,6 +215,13 @@ static wpx_status prepare_chunk(decoding *job, wpx_error *error)
     reader after_size = {source->data + range.offset + skipped, range.size - skipped};
     TRY(j2k_check_limits(&job->codestream, after_size, error));
     job->pixels = j2k_pixels_of_box(&job->codestream, job->wanted->box, 0);
+    /* A stream that may have a POC segment is put together anew, with the change that closes it. */
+    j2k_codestream *codestream = &job->codestream;
+    if (!reads_boxes(job) && memmem(after_size.at, after_size.left, "\xff\x5f\0", 3)) {
+        TRY(j2k_find_parts(source, &job->input.arena, codestream, error));
+        j2k_area all = {0, 0, codestream->tiles_across, codestream->tiles_down};
+        return j2k_input_add_tiles(&job->input, codestream, all, 0, error);
+    }
     return j2k_input_add_range(&job->input,
                                reads_boxes(job) ? (byte_range){0, source->size} : range, error);
 }

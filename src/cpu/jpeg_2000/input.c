@@ -44,6 +44,31 @@ static wpx_status add_numbers(j2k_input *input, const char *sizes, const size_t 
     return add_bytes(input, bytes, (size_t)(to - bytes), error);
 }
 
+/* Changes of progression may leave out the finest resolutions, and OpenJPEG would then put a
+ * coarser image in a corner. So a header that has any gets one more, for all packets that are left.
+ * Returns the size of that POC segment, or 0. */
+static size_t closing_change_bytes(const j2k_codestream *codestream, const j2k_headers *headers)
+{
+    reader segments = j2k_segments_of(headers), contents;
+    for (unsigned marker; (marker = j2k_next_segment(&segments, &contents));)
+        if (marker == J2K_POC)
+            return codestream->component_count > 256 ? 13 : 11;
+    return 0;
+}
+
+static wpx_status add_segments(j2k_input *input, const j2k_codestream *codestream,
+                               const j2k_headers *headers, wpx_error *error)
+{
+    TRY(add_bytes(input, headers->segments.data, headers->segments.size, error));
+    size_t bytes = closing_change_bytes(codestream, headers), count = codestream->component_count;
+    if (bytes == 0)
+        return WPX_OK;
+    return add_numbers(input, count > 256 ? "22122121" : "22112111",
+                       (size_t[]){J2K_POC, bytes - 2, 0, 0, UINT16_MAX, J2K_MOST_LEVELS + 1,
+                                  count == 256 ? 255 : count, 0},
+                       error);
+}
+
 static wpx_status add_main_header(j2k_input *input, const j2k_codestream *codestream,
                                   j2k_area tiles, wpx_error *error)
 {
@@ -60,23 +85,25 @@ static wpx_status add_main_header(j2k_input *input, const j2k_codestream *codest
         TRY(add_numbers(input, "111",
                         (size_t[]){one->bits - 1U + 128U * one->is_signed, one->across, one->down},
                         error));
-    return add_bytes(input, codestream->main.segments.data, codestream->main.segments.size, error);
+    return add_segments(input, codestream, &codestream->main, error);
 }
 
 /* Adds a tile as a single part. Its share of the main header's packed headers goes with it. */
-static wpx_status add_tile(j2k_input *input, const j2k_stored_tile *tile, size_t number,
-                           wpx_error *error)
+static wpx_status add_tile(j2k_input *input, const j2k_codestream *codestream,
+                           const j2k_stored_tile *tile, size_t number, wpx_error *error)
 {
     const byte_list *segments = &tile->headers.segments, *packed = &tile->headers.packed;
     size_t packed_segments = divide_up(packed->size, MOST_PACKED_BYTES);
-    size_t size = 2 + SOT_LENGTH + segments->size + 5 * packed_segments + packed->size + 2;
+    size_t size = 2 + SOT_LENGTH + segments->size +
+                  closing_change_bytes(codestream, &tile->headers) + 5 * packed_segments +
+                  packed->size + 2;
     for (size_t i = 0; i < tile->body_count; i++)
         size += tile->bodies[i].size;
     if (size > UINT32_MAX || packed_segments > MOST_PACKED_SEGMENTS)
         return FAIL(error, WPX_ERROR_LIMIT,
                     "a jpeg2000 tile may have 4 GiB, and 16 MiB of packed headers");
     TRY(add_numbers(input, "222411", (size_t[]){J2K_SOT, SOT_LENGTH, number, size, 0, 1}, error));
-    TRY(add_bytes(input, segments->data, segments->size, error));
+    TRY(add_segments(input, codestream, &tile->headers, error));
     for (size_t i = 0; i < packed_segments; i++) {
         size_t start = i * MOST_PACKED_BYTES,
                bytes = min_size(packed->size - start, MOST_PACKED_BYTES);
@@ -106,7 +133,7 @@ wpx_status j2k_input_add_tiles(j2k_input *input, const j2k_codestream *codestrea
         TRY(j2k_check_limits(codestream, j2k_segments_of(&tile.headers), error));
         input->cut_short |= tile.cut_short;
         if (tile.body_count > 0)
-            TRY(add_tile(input, &tile, i, error));
+            TRY(add_tile(input, codestream, &tile, i, error));
     }
     return add_numbers(input, "2", (size_t[]){J2K_EOC}, error);
 }
