@@ -62,7 +62,7 @@ static constexpr j2k_context_tables j2k_make_context_tables()
     return tables;
 }
 
-static __device__ const j2k_context_tables j2k_contexts = j2k_make_context_tables();
+static __device__ constexpr j2k_context_tables j2k_contexts = j2k_make_context_tables();
 
 DEVICE const uint8_t *j2k_significance_table(uint32_t orientation)
 {

@@ -169,6 +169,6 @@ static constexpr ht_code_tables ht_make_codes()
     return tables;
 }
 
-static __device__ const ht_code_tables ht_codes = ht_make_codes();
+static __device__ constexpr ht_code_tables ht_codes = ht_make_codes();
 
 #endif

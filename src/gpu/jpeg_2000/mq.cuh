@@ -39,7 +39,7 @@ static constexpr mq_table mq_make_table()
     return table;
 }
 
-static __device__ const mq_table mq_contexts = mq_make_table();
+static __device__ constexpr mq_table mq_contexts = mq_make_table();
 
 DEVICE uint32_t mq_context_in_state(uint32_t state)
 {
