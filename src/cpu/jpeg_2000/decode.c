@@ -138,6 +138,18 @@ static bool set_area(const decoding *job, opj_codec_t *codec, opj_image_t *image
                                (int32_t)area.right, (int32_t)area.bottom);
 }
 
+/* A system's OpenJPEG may be 2.4, which has no such setting. */
+static bool set_strict(opj_codec_t *codec, bool strict)
+{
+#if OPJ_VERSION_MAJOR == 2 && OPJ_VERSION_MINOR < 5
+    (void)codec;
+    (void)strict;
+    return true;
+#else
+    return opj_decoder_set_strict_mode(codec, strict);
+#endif
+}
+
 static wpx_status explain_failure(const decoding *job, const char *cause, wpx_error *error)
 {
     if (j2k_ht_use_of(&job->codestream) != J2K_RARE_HT)
@@ -162,7 +174,7 @@ static wpx_status run(decoding *job, bool strict, sample_rows to, wpx_error *err
         opj_set_error_handler(codec, on_error, cause);
         /* This also overrides OPJ_NUM_THREADS. If no thread can start, this one does the work. */
         opj_codec_set_threads(codec, job->threads > 1 ? job->threads : 0);
-        if (!opj_setup_decoder(codec, &parameters) || !opj_decoder_set_strict_mode(codec, strict) ||
+        if (!opj_setup_decoder(codec, &parameters) || !set_strict(codec, strict) ||
             !opj_read_header(stream, codec, &image) || !set_area(job, codec, image) ||
             !opj_decode(codec, stream, image) || !opj_end_decompress(codec, stream))
             status = explain_failure(job, cause[0] ? cause : "OpenJPEG cannot decode it", error);
