@@ -12,8 +12,8 @@ struct ht_decoder {
     j2k_code_block block;
     ht_bits magnitudes, codewords;
     ht_runs runs;
-    lane_words exponents; /* a byte for each sample of the row above; 0 if it is not significant */
-    lane_words significant; /* only if there are further passes */
+    uint32_t *exponents; /* a byte for each sample of the row above; 0 if it is not significant */
+    uint32_t *significant; /* only if there are further passes */
 };
 
 /* Decodes which of a quad's samples are significant. In context 0 a run says whether any is. */
@@ -203,14 +203,12 @@ DEVICE void ht_run_further_passes(const j2k_block_args &args, const ht_decoder *
                    [&](const j2k_group &group) { ht_propagate(args, decoder, group, &forwards); });
 }
 
-KERNEL(WARP, 16) j2k_ht(j2k_block_args args)
+KERNEL(WARP, 24) j2k_ht(j2k_block_args args)
 {
-    uint32_t number = blockIdx.x * blockDim.x + threadIdx.x;
-    if (number >= args.count)
+    ht_decoder decoder = {};
+    if (!j2k_take_block(args, &decoder.block, &decoder.exponents))
         return;
-    ht_decoder decoder = {args.code_blocks[args.order[number]]};
     const j2k_code_block &block = decoder.block;
-    decoder.exponents = j2k_own_words();
     j2k_clear_words(decoder.exponents, j2k_lane_words(&block));
     if (block.passes > 1)
         decoder.significant =

@@ -78,13 +78,19 @@ typedef struct j2k_clear_args {
     size_t count; /* it is rounded up to a multiple of 4 */
 } j2k_clear_args;
 
+/* The code-blocks of one warp, which has a lane for each. */
+typedef struct j2k_warp_job {
+    uint32_t first;             /* in `order` */
+    uint16_t lanes, lane_words; /* the latter of shared memory */
+} j2k_warp_job;
+
 typedef struct j2k_block_args {
     const uint8_t *memory;
     const j2k_code_block *code_blocks;
     const j2k_contribution *contributions;
-    const uint32_t *order; /* of the code-blocks that the launch takes */
+    const uint32_t *order; /* of the code-blocks */
+    const j2k_warp_job *warps;
     uint32_t *coefficients, *damage;
-    uint32_t count;
 } j2k_block_args;
 
 typedef struct j2k_zone_args {

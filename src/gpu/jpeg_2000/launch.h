@@ -10,7 +10,7 @@
 typedef struct j2k_schedule {
     /* For the classic code-blocks and then the HT ones, which lie in this order. */
     struct {
-        uint32_t count, lane_words;
+        uint32_t warps, shared_words;
     } coders[2];
     uint32_t zones[J2K_MOST_LEVELS]; /* of the wavelets, by their later_levels */
 } j2k_schedule;

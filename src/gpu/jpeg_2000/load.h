@@ -9,12 +9,13 @@ typedef struct j2k_load {
     size_t coefficients, samples; /* what the block decoders write, and what the wavelets do */
     uint32_t code_blocks, contributions, wavelets, planes, tiles;
     uint32_t zones; /* of the wavelets and the colours */
+    uint32_t multiprocessors; /* of the GPU */
 } j2k_load;
 
 typedef struct j2k_layout {
     j2k_load load;
     size_t code_blocks, contributions, wavelets, planes, tiles;
-    size_t order, job_of_zone, schedule;
+    size_t order, warps, job_of_zone, schedule;
     size_t coefficients, samples;
 } j2k_layout;
 

@@ -18,30 +18,21 @@
 #define TOP_ROWS 0x1111111111111111ULL
 #define BOTTOM_ROWS (TOP_ROWS << 3)
 
-/* One lane's words of shared memory. Those of the lanes alternate, so that lanes which are at the
- * same word use different banks. */
-struct lane_words {
-    uint32_t *first;
-
-    __device__ __forceinline__ uint32_t &operator[](int index) const
-    {
-        return first[(ptrdiff_t)(index * (int)blockDim.x)];
-    }
-    __device__ __forceinline__ lane_words operator+(uint32_t count) const
-    {
-        return {&(*this)[(int)count]};
-    }
-};
-
-DEVICE lane_words j2k_own_words()
+/* Finds this lane's code-block and its words of shared memory. False means that it has none. */
+DEVICE bool j2k_take_block(const j2k_block_args &args, j2k_code_block *block, uint32_t **words)
 {
-    return {(uint32_t *)shared_memory() + threadIdx.x};
+    j2k_warp_job warp = args.warps[blockIdx.x];
+    if (threadIdx.x >= warp.lanes)
+        return false;
+    *block = args.code_blocks[args.order[warp.first + threadIdx.x]];
+    *words = (uint32_t *)shared_memory() + (size_t)threadIdx.x * warp.lane_words;
+    return true;
 }
 
-DEVICE void j2k_clear_words(lane_words words, uint32_t count)
+DEVICE void j2k_clear_words(uint32_t *words, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++)
-        words[(int)i] = 0;
+        words[i] = 0;
 }
 
 /* A group of a code-block, as the passes go through them. */
@@ -78,13 +69,13 @@ struct j2k_around {
     uint64_t level, above, below;
 };
 
-DEVICE uint64_t j2k_with_sides(lane_words mask, int word)
+DEVICE uint64_t j2k_with_sides(const uint32_t *mask, int word)
 {
     return mask[word - 1] >> 28 | (uint64_t)mask[word] << 4 | (uint64_t)mask[word + 1] << 36;
 }
 
 /* With J2K_CAUSAL, the next stripe does not count (D.7). */
-DEVICE j2k_around j2k_look_around(lane_words mask, const j2k_code_block &block, int word)
+DEVICE j2k_around j2k_look_around(const uint32_t *mask, const j2k_code_block &block, int word)
 {
     int pitch = (int)j2k_mask_pitch(block.width);
     uint64_t level = j2k_with_sides(mask, word), before = j2k_with_sides(mask, word - pitch);

@@ -30,6 +30,7 @@ static wpx_status measure(image_header *header, const image_wish *wish, image_lo
         return status;
     }
     load->jpeg_2000 = work->load;
+    load->jpeg_2000.multiprocessors = (uint32_t)wish->gpu->multiprocessors;
     load->ranges = work->coded.ranges.size / sizeof(byte_range);
     load->long_running = true;
     *staged_bytes = work->coded.staged_bytes + STAGED_MARGIN;
@@ -48,6 +49,7 @@ static void add_load(image_load *sum, const image_load *more)
     to->planes += added->planes;
     to->tiles += added->tiles;
     to->zones += added->zones;
+    to->multiprocessors = added->multiprocessors;
 }
 
 static void lay_out_upload(const image_load *whole, arena *room, image_layout *layout)
@@ -61,6 +63,7 @@ static void lay_out_upload(const image_load *whole, arena *room, image_layout *l
     at->planes = arena_take(room, load->planes * sizeof(j2k_plane_job));
     at->tiles = arena_take(room, load->tiles * sizeof(j2k_tile_job));
     at->order = arena_take(room, load->code_blocks * sizeof(uint32_t));
+    at->warps = arena_take(room, load->code_blocks * sizeof(j2k_warp_job));
     at->job_of_zone = arena_take(room, load->zones * sizeof(uint32_t));
     at->schedule = arena_take(room, sizeof(j2k_schedule));
 }

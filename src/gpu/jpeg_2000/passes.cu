@@ -1,5 +1,5 @@
 /* Decodes classic code-blocks: the three coding passes of each bit-plane (Annex D of T.800).
- * Grid:   a warp for a few code-blocks of about the same length, the longest first.
+ * Grid:   a warp for a few code-blocks of about the same cost, the costliest first.
  * Thread: a whole code-block, since an MQ stream cannot be entered midway. All lanes go through the
  *         same passes in the same order, and skip by mask to the samples that a pass codes.
  * Trusts: the jobs. Any data decodes to something, in a number of steps that the jobs bound. */
@@ -9,9 +9,9 @@
 struct j2k_coder {
     j2k_code_block block;
     mq_decoder mq;
-    lane_words contexts;
+    uint32_t *contexts;
     /* A sample is `visited` if this bit-plane's first pass has coded it. */
-    lane_words significant, negative, visited, refined;
+    uint32_t *significant, *negative, *visited, *refined;
     const uint8_t *significance_table;
     uint32_t plane;
 };
@@ -27,7 +27,7 @@ DEVICE void j2k_reset_contexts(const j2k_coder *coder)
 
 DEVICE uint32_t j2k_decide(const j2k_block_args &args, j2k_coder *coder, uint32_t context)
 {
-    return mq_decide(args, &coder->mq, &coder->contexts[(int)context]);
+    return mq_decide(args, &coder->mq, &coder->contexts[context]);
 }
 
 DEVICE uint32_t j2k_significance_context(const j2k_coder *coder, const j2k_around &significant,
@@ -161,7 +161,6 @@ DEVICE void j2k_start_coder(j2k_coder *coder)
 {
     const j2k_code_block &block = coder->block;
     uint32_t pitch = j2k_mask_pitch(block.width), words = pitch * j2k_stripe_count(block.height);
-    coder->contexts = j2k_own_words();
     j2k_clear_words(coder->contexts, j2k_lane_words(&block));
     coder->significant = coder->contexts + (J2K_CONTEXTS + pitch + 1);
     coder->negative = coder->significant + (words + pitch + 1);
@@ -171,12 +170,11 @@ DEVICE void j2k_start_coder(j2k_coder *coder)
     coder->mq.next = block.first;
 }
 
-KERNEL(WARP, 16) j2k_passes(j2k_block_args args)
+KERNEL(WARP, 24) j2k_passes(j2k_block_args args)
 {
-    uint32_t number = blockIdx.x * blockDim.x + threadIdx.x;
-    if (number >= args.count)
+    j2k_coder coder = {};
+    if (!j2k_take_block(args, &coder.block, &coder.contexts))
         return;
-    j2k_coder coder = {args.code_blocks[args.order[number]]};
     j2k_start_coder(&coder);
     uint32_t switches = coder.block.switches, planes = coder.block.planes;
     /* The first bit-plane has only a cleanup pass. */

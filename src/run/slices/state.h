@@ -9,6 +9,13 @@
 
 #define RANGES_AT_ONCE 1024
 
+/* Returns how many chunks of this page are handled together: `usual`, or fewer where the host has
+ * to find each one's boxes, so that the GPU gets its first work soon. */
+static inline size_t chunks_at_once(const file_page *page, size_t usual)
+{
+    return page && page_decodes_boxes(page) ? usual / 8 : usual;
+}
+
 struct slice_scheduler {
     read_call *call;
     wave_queue *waves;
