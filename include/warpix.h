@@ -380,6 +380,45 @@ typedef enum wpx_interpolation {
     WPX_NEAREST = 3
 } wpx_interpolation;
 
+/* The ops change 8-bit grey or RGB pixels, exactly as the Pillow function beside each does. All but
+ * the last two leave alpha as it is. */
+typedef enum wpx_op_kind {
+    WPX_OP_NONE = 0,
+    WPX_OP_BRIGHTNESS = 1,   /* ImageEnhance.Brightness, by a factor */
+    WPX_OP_CONTRAST = 2,     /* ImageEnhance.Contrast, by a factor */
+    WPX_OP_COLOR = 3,        /* ImageEnhance.Color, by a factor */
+    WPX_OP_SHARPNESS = 4,    /* ImageEnhance.Sharpness, by a factor */
+    WPX_OP_POSTERIZE = 5,    /* ImageOps.posterize, to 0 to 8 bits */
+    WPX_OP_SOLARIZE = 6,     /* ImageOps.solarize, from a threshold on */
+    WPX_OP_SOLARIZE_ADD = 7, /* timm's solarize_add: adds 0 to 255 to the samples below 128 */
+    WPX_OP_AUTOCONTRAST = 8, /* ImageOps.autocontrast */
+    WPX_OP_EQUALIZE = 9,     /* ImageOps.equalize */
+    WPX_OP_INVERT = 10,      /* ImageOps.invert */
+    WPX_OP_GRAYSCALE = 11,   /* ImageOps.grayscale, in each of the colour channels */
+    WPX_OP_HUE = 12,         /* torchvision's adjust_hue, by -0.5 to 0.5 */
+    WPX_OP_BLUR = 13,        /* ImageFilter.GaussianBlur, with a radius */
+    WPX_OP_AFFINE = 14       /* Image.transform with AFFINE; it also takes palette indices */
+} wpx_op_kind;
+
+typedef struct wpx_op {
+    wpx_op_kind kind;
+    wpx_interpolation interpolation; /* for WPX_OP_AFFINE; not WPX_LANCZOS */
+    /* For WPX_OP_AFFINE, outside the image: zeros, one value for all channels, or a colour. */
+    uint32_t fill_count;
+    uint8_t fill[4];
+    /* The op's one number, or Pillow's six: the pixel at (x, y) comes from (a x + b y + c,
+     * d x + e y + f). */
+    double values[6];
+} wpx_op;
+
+/* Returns an op's name in Python, such as "blur"; NULL for WPX_OP_NONE and for what is no kind. */
+WPX_API const char *wpx_op_name(wpx_op_kind kind);
+/* Checks an op's kind and numbers, as the reading calls do. */
+WPX_API wpx_status wpx_op_check(const wpx_op *op, wpx_error *error);
+
+/* As both sides of a source's pad: the largest height and width among such sources of the batch. */
+#define WPX_PAD_TO_BATCH (-1)
+
 #define WPX_DEFAULT_MAX_PAGES ((uint64_t)1 << 22)
 #define WPX_DEFAULT_MAX_TAGS 4096
 #define WPX_DEFAULT_MAX_METADATA_BYTES ((uint64_t)1 << 30)
@@ -446,6 +485,20 @@ typedef struct wpx_source {
      * while the file is unchanged, and hold no descriptor between calls. A TIFF or JPEG 2000 file
      * goes to `other` only if it cannot be read without it. */
     bool is_selection;
+
+    /* In place of a resize: to the largest size within this one that keeps the aspect ratio, as
+     * ImageOps.contain chooses it; or to the size that options.choose_sizes gives. */
+    bool size_is_chosen;
+    int32_t fit_height, fit_width;
+    /* The center crop's offsets are rounded down, as in transformers, and not half to even. */
+    bool center_rounds_down;
+    /* These apply in their order, after the flip. */
+    const wpx_op *ops;
+    size_t op_count;
+    /* Then a border of the options' fill, or of zeros, brings the image to this size. The image
+     * lies in the middle, as with ImageOps.pad, or at the top left. */
+    int32_t pad_height, pad_width;
+    bool pad_at_top_left;
 } wpx_source;
 
 typedef struct wpx_info {
@@ -624,7 +677,8 @@ typedef struct wpx_other {
 } wpx_other;
 
 /* How to read. The steps apply in this order: the source's index, orient, background, mode, the
- * source's region, mpp, resize, center crop and flip, scaling, mean, std, dtype, layout. */
+ * source's region, mpp, resize, center crop, flip, ops and pad, scaling, mean, std, dtype, layout.
+ */
 typedef struct wpx_read_options {
     size_t struct_size;
     wpx_device device; /* default: that of `out`, else of a source on a GPU, else WPX_DEVICE_AUTO */
@@ -711,6 +765,15 @@ typedef struct wpx_read_options {
      * alpha_composite does. It implies WPX_MODE_RGB if there is no mode. */
     bool has_background;
     uint8_t background[3];
+
+    /* In place of `fill`, for a pad: a value for each channel. Three give RGBA an opaque border. */
+    double fill_colour[4];
+    size_t fill_colour_count;
+
+    /* Asked for the sources that have `size_is_chosen`, once they are decoded. `sizes` holds each
+     * one's height and width, which it replaces with those to resize to. An image whose size it
+     * sets to 0 fails. False cancels the call. */
+    bool (*choose_sizes)(void *user, size_t count, const size_t *indices, int64_t (*sizes)[2]);
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After
@@ -743,6 +806,21 @@ WPX_API wpx_status wpx_read_batch(const wpx_source *sources, size_t count,
                                   const wpx_read_options *options, wpx_batch **batch,
                                   wpx_error *error);
 
+/* Makes several batches of `count` images, and decodes each image once. batches[k] is what
+ * wpx_read_batch gives for sources[k] and options[k]. Only the region, the later steps and the
+ * destination may differ: the files, their parts and how they are decoded are those of k = 0. */
+WPX_API wpx_status wpx_read_views(const wpx_source *const *sources, size_t count,
+                                  const wpx_read_options *const *options, size_t view_count,
+                                  wpx_batch **batches, wpx_error *error);
+
+/* Applies the steps of a read, from the background on, to pixels that are decoded already. Each
+ * image has the shape (H, W), or three axes in the order `layout`; 2 or 4 channels end with alpha.
+ * It is read after the work that its stream holds. One with no axes stands for an image that has
+ * failed. Of each of `steps`, only the name, the region and the later steps count. */
+WPX_API wpx_status wpx_transform(const wpx_view *images, wpx_layout layout, const wpx_source *steps,
+                                 size_t count, const wpx_read_options *options, wpx_batch **batch,
+                                 wpx_error *error);
+
 /* wpx_read_batch in two halves. wpx_submit copies `sources` and `options` (but not what a source
  * points to), notes what the streams hold, and returns at once. Call wpx_wait exactly once: it
  * frees the job, whatever it returns. Only then may the results be used, on any stream. */
@@ -763,6 +841,21 @@ WPX_API const wpx_error *wpx_batch_warning(const wpx_batch *batch, size_t index)
  * what even a strict read allows, such as a missing file of an OME data set. */
 WPX_API bool wpx_batch_is_damaged(const wpx_batch *batch, size_t index);
 WPX_API wpx_route wpx_batch_route(const wpx_batch *batch, size_t index);
+
+/* Where the points of a source lie in its result. Coordinates are rows and then columns, and pixel
+ * (0, 0) reaches from 0 to 1 in both. The source's are those that its region is given in. */
+typedef struct wpx_geometry {
+    size_t struct_size;
+    int64_t source_size[2], size[2];
+    /* Coordinate i in the result is matrix[i][0] * row + matrix[i][1] * column + matrix[i][2]. An
+     * affine op that has no inverse makes it NaN. */
+    double matrix[2][3];
+} wpx_geometry;
+
+/* Gives one image's geometry, or that image's error. A result without the axes Y and X has none,
+ * which is a WPX_ERROR_ARGUMENT. */
+WPX_API wpx_status wpx_batch_geometry(const wpx_batch *batch, size_t index, wpx_geometry *geometry,
+                                      wpx_error *error);
 
 /* Gives one image, or that image's error. Neighbours share allocations of up to 32 MiB, each of
  * which is freed with its last array; wpx_array_copy detaches one. */

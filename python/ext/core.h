@@ -20,6 +20,7 @@ typedef enum helper_module {
     PY_CHECKS,
     PY_ERRORS,
     PY_FRAMEWORKS,
+    PY_OPS,
     PY_OTHER,
     PY_PIXELS,
     PY_SELECT,
@@ -159,6 +160,10 @@ bool gather_source(PyObject *object, source_list *list);
 bool gather_sources(PyObject *iterable, source_list *list);
 /* Adds the files that lie in one buffer. `spans` is what warpix._sources.spans returns. */
 bool gather_packed(PyObject *buffer, PyObject *spans, source_list *list);
+/* Adds `count` empty sources, which only carry options. */
+bool gather_blanks(size_t count, source_list *list);
+/* Gives `to` the sources of `from`, which must outlive it. */
+bool copy_sources(const source_list *from, source_list *to);
 void free_sources(source_list *list);
 /* Adds a source in memory. It takes over the reference to `owner`, and never fails. */
 bool append_memory(source_list *list, const void *data, size_t size, PyObject *owner);
@@ -381,13 +386,17 @@ bool ask_other(other_decoder *decoder, const wpx_read_options *options, size_t c
 /* Takes over an image's exception, which may be NULL, and returns it with what the user's function
  * raised as its cause. */
 PyObject *blame_other(const other_decoder *decoder, size_t index, PyObject *exception);
+/* Keeps `exception` for blame_other. That of another option's function is a tuple with its name. */
+bool keep_cause(other_decoder *decoder, size_t index, PyObject *exception);
 void free_other(other_decoder *decoder);
 
-/* ---- read.c -----------------------------------------------------------------------------------
+/* ---- read.c and batches.c ---------------------------------------------------------------------
  */
 
 PyObject *core_read(PyObject *module, PyObject *args);
 PyObject *core_read_batch(PyObject *module, PyObject *args);
+PyObject *core_read_views(PyObject *module, PyObject *args);
+PyObject *core_transform(PyObject *module, PyObject *args);
 PyObject *core_read_bytes(PyObject *module, PyObject *args);
 PyObject *core_info(PyObject *module, PyObject *args);
 

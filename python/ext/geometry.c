@@ -1,4 +1,4 @@
-/* The options resize, interpolation, center_crop, flip and pillow_version, and random regions. */
+/* The options that resize, crop, flip and pad, and random regions. */
 #include "options.h"
 
 #include <string.h>
@@ -31,8 +31,31 @@ static bool parse_sides(PyObject *object, const char *expectation, int32_t sides
     return ok && fits;
 }
 
+bool call_resize(PyObject *option, size_t index, int64_t size[2])
+{
+    PyObject *function =
+        PyList_Check(option) ? PySequence_GetItem(option, (Py_ssize_t)index) : Py_NewRef(option);
+    PyObject *answer =
+        function ? PyObject_CallFunction(function, "LL", (long long)size[0], (long long)size[1])
+                 : NULL;
+    static const char expectation[] =
+        "the function of resize must return (height, width), in integers";
+    int32_t sides[2] = {0};
+    int count;
+    bool ok = answer && parse_sides(answer, expectation, sides, &count) &&
+              (count == 2 || wrong_type(expectation, answer));
+    Py_XDECREF(answer);
+    Py_XDECREF(function);
+    size[0] = ok ? sides[0] : 0;
+    size[1] = ok ? sides[1] : 0;
+    return ok;
+}
+
 bool parse_resize(PyObject *object, wpx_source *source)
 {
+    source->size_is_chosen = PyCallable_Check(object);
+    if (source->size_is_chosen)
+        return true;
     int32_t sides[2] = {0};
     int count;
     if (!parse_sides(object, "resize must be the shorter side or (height, width), in integers",
@@ -44,16 +67,67 @@ bool parse_resize(PyObject *object, wpx_source *source)
     return true;
 }
 
-bool parse_center_crop(PyObject *object, wpx_source *source)
+/* One integer gives a square. */
+static bool parse_box(PyObject *object, const char *expectation, int32_t *height, int32_t *width)
 {
     int32_t sides[2] = {0};
     int count;
-    if (!parse_sides(object, "center_crop must be one side or (height, width), in integers", sides,
-                     &count))
+    if (!parse_sides(object, expectation, sides, &count))
         return false;
-    source->center_height = sides[0];
-    source->center_width = sides[count - 1];
+    *height = sides[0];
+    *width = sides[count - 1];
     return true;
+}
+
+bool parse_fit(PyObject *object, wpx_source *source)
+{
+    if (source->resize_shorter || source->resize_height || source->size_is_chosen) {
+        PyErr_SetString(PyExc_ValueError, "give either resize or fit");
+        return false;
+    }
+    return parse_box(object, "fit must be one side or (height, width), in integers",
+                     &source->fit_height, &source->fit_width);
+}
+
+bool parse_center_crop(PyObject *object, wpx_source *source)
+{
+    return parse_box(object, "center_crop must be one side or (height, width), in integers",
+                     &source->center_height, &source->center_width);
+}
+
+bool parse_pad(PyObject *object, wpx_source *source)
+{
+    static const char expectation[] =
+        "pad must be 'batch', one side or (height, width), in integers";
+    static const char *const names[] = {"batch", NULL};
+
+    if (!PyUnicode_Check(object))
+        return parse_box(object, expectation, &source->pad_height, &source->pad_width);
+    int choice;
+    source->pad_height = source->pad_width = WPX_PAD_TO_BATCH;
+    return parse_choice(object, names, expectation, &choice);
+}
+
+/* Sets `flag` for the second of the two names. */
+static bool parse_either(PyObject *object, const char *const names[3], const char *expectation,
+                         bool *flag)
+{
+    int choice;
+    bool ok = parse_choice(object, names, expectation, &choice);
+    *flag = choice == 2;
+    return ok;
+}
+
+bool parse_crop_rounding(PyObject *object, wpx_source *source)
+{
+    return parse_either(object, (const char *[]){"even", "down", NULL},
+                        "crop_rounding must be 'even' or 'down'", &source->center_rounds_down);
+}
+
+bool parse_pad_at(PyObject *object, wpx_source *source)
+{
+    return parse_either(object, (const char *[]){"center", "top_left", NULL},
+                        "pad_at must be 'center' or 'top_left'", &source->pad_at_top_left);
 }
 
 bool parse_interpolation(PyObject *object, wpx_source *source)

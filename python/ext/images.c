@@ -1,5 +1,5 @@
-/* Python objects to the views that are encoded. What resident.c cannot describe goes through
- * warpix._pixels. */
+/* Python objects to the views that are encoded or transformed. What resident.c cannot describe goes
+ * through warpix._pixels. */
 #include "write.h"
 
 #include <string.h>
@@ -40,6 +40,15 @@ bool gather_image(PyObject *object, image_list *list)
     return reserve(list, 1) && describe(object, -1, &list->held, list->views);
 }
 
+static bool describe_item(PyObject *item, image_list *list)
+{
+    wpx_view *view = &list->views[list->count];
+    if (item != Py_None || !list->takes_none)
+        return describe(item, (Py_ssize_t)list->count, &list->held, view);
+    *view = (wpx_view){0};
+    return true;
+}
+
 bool gather_images(PyObject *iterable, image_list *list)
 {
     list->held.generated = !PyList_CheckExact(iterable) && !PyTuple_CheckExact(iterable);
@@ -48,7 +57,7 @@ bool gather_images(PyObject *iterable, image_list *list)
         iterator && reserve(list, list->held.generated ? 64 : (size_t)PyObject_Size(iterable));
     while (ok && (item = PyIter_Next(iterator))) {
         ok = (list->count < list->capacity || reserve(list, 2 * list->capacity + 1)) &&
-             describe(item, (Py_ssize_t)list->count, &list->held, &list->views[list->count]);
+             describe_item(item, list);
         list->count++;
         Py_DECREF(item);
     }

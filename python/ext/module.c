@@ -131,6 +131,8 @@ static PyObject *core_format_of_name(PyObject *module, PyObject *args)
 static PyMethodDef functions[] = {
     {"read", core_read, METH_VARARGS, NULL},
     {"read_batch", core_read_batch, METH_VARARGS, NULL},
+    {"read_views", core_read_views, METH_VARARGS, NULL},
+    {"transform", core_transform, METH_VARARGS, NULL},
     {"read_bytes", core_read_bytes, METH_VARARGS, NULL},
     {"encode", core_encode, METH_VARARGS, NULL},
     {"write", core_write, METH_VARARGS, NULL},

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-/* ---- Parsers. geometry.c and part_options.c have the others ---- */
+/* ---- Parsers. geometry.c, ops.c and part_options.c have the others ---- */
 
 static bool set_device(PyObject *object, read_arguments *to)
 {
@@ -161,9 +161,25 @@ static bool set_std(PyObject *object, read_arguments *to)
     return true;
 }
 
+/* Takes the colour that `object` is, if it is one. */
+static bool try_fill_colour(PyObject *object, wpx_read_options *options)
+{
+    if (PyFloat_Check(object) || PyLong_Check(object))
+        return true;
+    PyObject *colour = call_helper(PY_CHECKS, "fill_colour", "(O)", object);
+    double *values = options->fill_colour;
+    bool ok =
+        colour && PyArg_ParseTuple(colour, "|dddd", &values[0], &values[1], &values[2], &values[3]);
+    options->fill_colour_count = ok ? (size_t)PyTuple_Size(colour) : 0;
+    Py_XDECREF(colour);
+    return ok;
+}
+
 static bool set_fill(PyObject *object, read_arguments *to)
 {
     wpx_read_options *options = to->options;
+    if (!try_fill_colour(object, options) || options->fill_colour_count > 0)
+        return options->fill_colour_count > 0;
     options->has_fill = true;
     options->fill = PyFloat_AsDouble(object);
     if (options->fill != -1.0 || !PyErr_Occurred())
@@ -172,7 +188,7 @@ static bool set_fill(PyObject *object, read_arguments *to)
         PyErr_SetString(PyExc_ValueError, "fill is too large for any dtype");
     } else if (PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear();
-        raise_type_error("fill must be one real number", object);
+        raise_type_error("fill must be one real number, or a colour", object);
     }
     return false;
 }
@@ -264,7 +280,7 @@ typedef enum option_topic {
     LIMIT,   /* which files are refused */
     PIXELS,  /* the channels and values of each pixel */
     PART,    /* which part of the file is read, so that a file object need not be read whole */
-    GEOMETRY /* where the pixels go */
+    GEOMETRY /* where the pixels go, and what depends on the whole image */
 } option_topic;
 
 /* The values that mean the same as leaving an option out. The parser never sees them. */
@@ -304,9 +320,14 @@ static const option_row rows[] = {
     {"storage_options", CALL, ROUTE, .set = set_storage_options},
     {"pillow_version", CALL, GEOMETRY, .set = set_pillow_version},
     {"resize", EACH_SOURCE, GEOMETRY, .field = parse_resize},
+    {"fit", EACH_SOURCE, GEOMETRY, .field = parse_fit},
     {"interpolation", EACH_SOURCE, GEOMETRY, .field = parse_interpolation},
     {"center_crop", EACH_SOURCE, GEOMETRY, .field = parse_center_crop},
+    {"crop_rounding", EACH_SOURCE, GEOMETRY, .field = parse_crop_rounding},
     {"flip", EACH_SOURCE, GEOMETRY, .field = parse_flip, .unset = UNSET_BY_NONE_OR_FALSE},
+    {"ops", EACH_SOURCE, GEOMETRY, .set = set_ops},
+    {"pad", EACH_SOURCE, GEOMETRY, .field = parse_pad},
+    {"pad_at", EACH_SOURCE, GEOMETRY, .field = parse_pad_at},
     {"max_pages", FILE_LIMIT, LIMIT, .field = parse_max_pages, .unset = UNSET_BY_NOTHING},
     {"max_tags", FILE_LIMIT, LIMIT, .field = parse_max_tags, .unset = UNSET_BY_NOTHING},
     {"max_metadata_bytes", FILE_LIMIT, LIMIT, .field = parse_max_metadata_bytes,
@@ -354,7 +375,7 @@ bool add_option_table(PyObject *module)
     bool ok = described != NULL;
     for (int i = 0; ok && i < ROW_COUNT; i++)
         ok = add_row(described, i);
-    ok = ok && PyModule_AddObjectRef(module, "OPTIONS", described) == 0;
+    ok = ok && PyModule_AddObjectRef(module, "OPTIONS", described) == 0 && add_op_names(module);
     Py_XDECREF(described);
     default_max_scans = ok ? PyLong_FromLong(WPX_DEFAULT_MAX_SCANS) : NULL;
     return default_max_scans && PyModule_AddObjectRef(module, "MAX_SCANS", default_max_scans) == 0;
@@ -429,7 +450,8 @@ bool parse_call_options(PyObject *dict, read_arguments *to)
 static bool default_pillow_version(read_arguments *to)
 {
     const source_list *list = to->list;
-    bool resizes = given_option(to, "resize") != Py_None || given_option(to, "mpp") != Py_None;
+    bool resizes = given_option(to, "resize") != Py_None || given_option(to, "fit") != Py_None ||
+                   given_option(to, "mpp") != Py_None;
     for (size_t i = 0; list->selections && !resizes && i < list->count; i++)
         resizes = list->sources[i].mpp != 0;
     return !resizes || to->options->pillow_version || set_pillow_version(Py_None, to);

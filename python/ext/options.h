@@ -55,9 +55,19 @@ bool has_one_each(const char *name, Py_ssize_t length, const source_list *list);
 
 /* ---- geometry.c ------------------------------------------------------------------------------ */
 
-parse_field parse_resize, parse_interpolation, parse_center_crop, parse_flip;
+parse_field parse_resize, parse_fit, parse_interpolation, parse_center_crop, parse_crop_rounding,
+    parse_flip, parse_pad, parse_pad_at;
+/* Calls the function that the option `resize` has for a source, and replaces `size` with its
+ * answer. */
+bool call_resize(PyObject *option, size_t index, int64_t size[2]);
 bool set_pillow_version(PyObject *object, read_arguments *to);
 /* `packed` is what warpix._frameworks.random_regions returns. */
 bool set_random_regions(PyObject *packed, source_list *list, wpx_read_options *options);
+
+/* ---- ops.c ----------------------------------------------------------------------------------- */
+
+bool set_ops(PyObject *object, read_arguments *to);
+/* Adds _core.OP_KINDS to the module. */
+bool add_op_names(PyObject *module);
 
 #endif

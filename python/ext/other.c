@@ -12,6 +12,16 @@ static PyObject *file_contents(size_t count, wpx_other *const *files)
     return list;
 }
 
+bool keep_cause(other_decoder *decoder, size_t index, PyObject *exception)
+{
+    if (!decoder->causes)
+        decoder->causes = PyDict_New();
+    PyObject *key = decoder->causes ? PyLong_FromSize_t(index) : NULL;
+    bool ok = key && PyDict_SetItem(decoder->causes, key, exception) == 0;
+    Py_XDECREF(key);
+    return ok;
+}
+
 static bool take_answer(other_decoder *decoder, PyObject *answer, wpx_other *file)
 {
     if (PyObject_TypeCheck(answer, array_type)) {
@@ -21,12 +31,7 @@ static bool take_answer(other_decoder *decoder, PyObject *answer, wpx_other *fil
     if (answer == Py_None)
         return true;
     file->data = NULL; /* the library must not read the file in its place */
-    if (!decoder->causes)
-        decoder->causes = PyDict_New();
-    PyObject *index = decoder->causes ? PyLong_FromSize_t(file->index) : NULL;
-    bool ok = index && PyDict_SetItem(decoder->causes, index, answer) == 0;
-    Py_XDECREF(index);
-    return ok;
+    return keep_cause(decoder, file->index, answer);
 }
 
 bool ask_other(other_decoder *decoder, const wpx_read_options *options, size_t count,

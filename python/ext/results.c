@@ -86,7 +86,23 @@ static PyObject *results_stacked(PyObject *self, PyObject *unused)
     return new_array(array, wpx_array_route(array), false);
 }
 
+/* A wpx_geometry for each image, whose struct_size is 0 where there is none. */
+static PyObject *results_geometry(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    Py_ssize_t count = results_length(self);
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(wpx_geometry));
+    wpx_geometry *all = bytes ? (wpx_geometry *)PyBytes_AsString(bytes) : NULL;
+    for (Py_ssize_t i = 0; all && i < count; i++) {
+        all[i].struct_size = sizeof *all;
+        if (wpx_batch_geometry(((results_object *)self)->batch, (size_t)i, &all[i], NULL) != WPX_OK)
+            all[i] = (wpx_geometry){0};
+    }
+    return bytes;
+}
+
 static PyMethodDef methods[] = {
+    {"geometry", results_geometry, METH_NOARGS, NULL},
     {"routes", results_routes, METH_NOARGS, NULL},
     {"stacked", results_stacked, METH_NOARGS, NULL},
     {0},

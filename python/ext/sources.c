@@ -357,6 +357,29 @@ bool gather_packed(PyObject *buffer, PyObject *spans, source_list *list)
     return true;
 }
 
+bool gather_blanks(size_t count, source_list *list)
+{
+    bool ok = reserve(list, count + 1);
+    while (ok && list->count < count)
+        append_memory(list, "", 0, NULL);
+    return ok;
+}
+
+bool copy_sources(const source_list *from, source_list *to)
+{
+    if (!reserve(to, from->count + 1) ||
+        (from->selections && !reserve_selections(to, to->capacity)))
+        return false;
+    for (size_t i = 0; i < from->count; i++) {
+        *append(to, Py_XNewRef(from->owners[i])) = from->sources[i];
+        if (from->selections)
+            to->selections[i] = Py_XNewRef(from->selections[i]);
+    }
+    to->failures = Py_XNewRef(from->failures);
+    to->gpu = from->gpu;
+    return true;
+}
+
 bool keep_alive(source_list *list, PyObject *object)
 {
     if (object && !list->kept)

@@ -18,10 +18,11 @@ void free_settings(write_settings *settings);
 
 /* ---- images.c -------------------------------------------------------------------------------- */
 
-/* Starts zeroed, but for held.stream. */
+/* Starts zeroed, but for takes_none and held.stream. */
 typedef struct image_list {
     wpx_view *views;
     size_t count, capacity;
+    bool takes_none;  /* None then gives a view without axes */
     source_list held; /* has no sources: only the arrays, and what is known of their types */
 } image_list;
 

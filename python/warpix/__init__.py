@@ -33,6 +33,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._file import File, open
+from ._geometry import Geometry
 from ._info import Info, info
 from ._parts import Page, Series
 from ._read import read, read_batch
@@ -47,6 +48,7 @@ __all__ = [
     "DeviceError",
     "Error",
     "File",
+    "Geometry",
     "Info",
     "LimitError",
     "Page",
@@ -72,6 +74,7 @@ __all__ = [
     "select",
     "set_scratch_limit",
     "to_dask",
+    "transform",
     "write",
 ]
 
@@ -79,6 +82,7 @@ __all__ = [
 if _typing.TYPE_CHECKING:
     from . import torch as torch
     from ._dask import to_dask
+    from ._transform import transform
     from ._write import encode, encode_batch, write
     from ._writer import TiffWriter
 else:
@@ -88,6 +92,7 @@ else:
         "encode": "._write",
         "encode_batch": "._write",
         "to_dask": "._dask",
+        "transform": "._transform",
         "write": "._write",
     }
 

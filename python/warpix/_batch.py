@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex, overload
 
 from ._arrays import asarray
 from ._core import Results
+from ._geometry import Geometry, unpack
 
 
 class Batch(Sequence[Any]):
@@ -25,16 +26,23 @@ class Batch(Sequence[Any]):
         errors: dict[int, Exception],
         stacked: Any,
         list_routes: Callable[[], list[str | None]],
+        pack_geometry: Callable[[], bytes] = bytes,
     ) -> None:
         self._items = items
         self.errors = errors
         self.stacked = stacked
         self._list_routes = list_routes
+        self._pack_geometry = pack_geometry
 
     @cached_property
     def routes(self) -> list[str | None]:
         """What decoded each item: "gpu", "cpu" or "hybrid"; None where it failed."""
         return self._list_routes()
+
+    @cached_property
+    def geometry(self) -> list[Geometry | None]:
+        """Each item's map from its source's points to its own; None where it failed."""
+        return unpack(self._pack_geometry()) or [None] * len(self)
 
     def __len__(self) -> int:
         return len(self._items)
@@ -75,14 +83,18 @@ class Batch(Sequence[Any]):
     def __reduce__(self) -> tuple[object, ...]:
         # Views of the stack are made again, so that its pixels travel once.
         items = list(self) if self.stacked is None else None
-        return _restore, (items, self.errors, self.stacked, self.routes)
+        return _restore, (items, self.errors, self.stacked, self.routes, self._pack_geometry())
 
 
 def _restore(
-    items: list[Any] | None, errors: dict[int, Exception], stacked: Any, routes: list[str | None]
+    items: list[Any] | None,
+    errors: dict[int, Exception],
+    stacked: Any,
+    routes: list[str | None],
+    geometry: bytes = b"",
 ) -> Batch:
     rows = Rows(stacked, len(routes), errors) if items is None else items
-    return Batch(rows, errors, stacked, routes.copy)
+    return Batch(rows, errors, stacked, routes.copy, lambda: geometry)
 
 
 class Rows:

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -66,6 +67,18 @@ def colour(name: str, value: Any) -> tuple[int, ...]:
         (value,) * 3 if is_grey else items(name, value, "a grey level or (red, green, blue)", 3)
     )
     return tuple(integer(f"{name}'s levels", level, 0, 255) for level in levels)
+
+
+def fill_colour(value: Any) -> tuple[float, ...]:
+    """The values of a colour; none for what may be one number."""
+    plain = value.tolist() if getattr(value, "ndim", 0) == 1 and len(value) > 1 else value
+    if not isinstance(plain, tuple | list):
+        return ()
+    if not all(isinstance(level, Real) for level in plain):
+        raise wrong_type("fill", "one real number, or a colour", value)
+    if not 2 <= len(plain) <= 4:
+        raise ValueError(f"a colour as fill needs 2 to 4 values, not {len(plain)}")
+    return tuple(map(float, plain))
 
 
 def mapping(name: str, value: Any) -> Mapping[Any, Any]:

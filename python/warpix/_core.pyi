@@ -99,6 +99,7 @@ class Results:
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Array | None]: ...
     def __getitem__(self, index: int, /) -> Array | None: ...
+    def geometry(self) -> bytes: ...
     def routes(self) -> list[str | None]: ...
     def stacked(self) -> Array: ...
 
@@ -163,18 +164,19 @@ def read(
 ) -> Any:
     """An Array; None if `out` or `allocate` gave the memory."""
 
-def read_batch(
-    sources: object,
-    spans: bytes | None,
-    options: dict[str, Any],
-    out: object,
-    allocate: _Allocate | None,
-    stack: bool,
-    collect: bool,
-    /,
-) -> tuple[Results, dict[int, Exception]]:
-    """The results and their errors. Unless `collect` is set, the first error is raised."""
+OP_KINDS: dict[str, int]
 
+# The options, `out`, the allocator, `stack`, and whether errors are collected and not raised.
+_Request: TypeAlias = tuple[dict[str, Any], object, _Allocate | None, bool, bool]
+_Outcome: TypeAlias = tuple[Results, dict[int, Exception]]
+
+def read_batch(sources: object, spans: bytes | None, request: _Request, /) -> _Outcome: ...
+def read_views(
+    sources: object, spans: bytes | None, requests: tuple[_Request, ...], /
+) -> list[_Outcome]: ...
+def transform(
+    arrays: object, stacked: bool, channels_first: bool, request: _Request, /
+) -> _Outcome: ...
 def read_bytes(
     source: object,
     offset: int,

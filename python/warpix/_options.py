@@ -20,6 +20,15 @@ def with_topic(*topics: Literal["route", "limit", "pixels", "part", "geometry"])
 
 
 FILE_LIMITS = with_scope("file limit")
+# The options that apply to decoded pixels, and so may differ between views.
+STEPS = (with_topic("geometry") - {"orient"}) | {
+    "region",
+    "dtype",
+    "scale",
+    "mean",
+    "std",
+    "layout",
+}
 
 
 def shortcut(run: Callable[[Any, dict[str, Any]], Any]) -> Callable[[_Function], _Function]:

@@ -88,17 +88,19 @@ def _pixels(decoded: Any, orient: bool, keeps_key: bool, max_pixels: int) -> Arr
     return asarray(host.copy())
 
 
-def with_cause(error: Exception, causes: dict[int, Exception], index: int) -> Exception:
-    """Adds what `other` raised to our own refusal, which names the source."""
-    return blame(error, causes[index]) if index in causes else error
+def with_cause(error: Exception, causes: dict[int, Any], index: int) -> Exception:
+    """Adds what the user's function raised to our own refusal, which names the source."""
+    if isinstance(cause := causes.get(index), tuple):
+        return blame(error, cause[1], cause[0])
+    return error if cause is None else blame(error, cause)
 
 
-def blame(error: Exception, cause: Exception) -> Exception:
+def blame(error: Exception, cause: Exception, option: str = "other") -> Exception:
     kind = type(error)
     if isinstance(cause, MemoryError):
         kind = NoMemoryError
     elif isinstance(cause, LimitError) or is_instance(cause, "PIL.Image", "DecompressionBombError"):
         kind = LimitError
-    both = kind(f"{error}; other= failed on it: {type(cause).__name__}: {cause}")
+    both = kind(f"{error}; {option}= failed on it: {type(cause).__name__}: {cause}")
     both.__cause__ = cause
     return both

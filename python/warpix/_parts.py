@@ -109,7 +109,7 @@ class Part(_core.Part):
         """
         if "region" in options:
             raise TypeError("read_regions takes origins and a shape, not region=")
-        if batch_only := options.keys() & {"on_error", "stack"}:
+        if batch_only := options.keys() & {"on_error", "stack", "views"}:
             raise TypeError(
                 f"read_regions has no {min(batch_only)}=; read_batch does, with region="
             )

@@ -1,19 +1,20 @@
 """read() and read_batch()."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, SupportsIndex, TypeVar, Unpack, overload
 
 from numpy.typing import NDArray
 
 from . import _core, _sources, _targets
-from ._batch import Batch, Rows
-from ._errors import NoMemoryError
-from ._options import shortcut
+from ._batch import Batch
+from ._delivery import Delivery, aim, target_for
+from ._options import STEPS, shortcut
 from ._types import (
     Colour,
     ConvertibleToNumPy,
     Device,
+    Fill,
     Index,
     Integers,
     Interpolation,
@@ -21,12 +22,17 @@ from ._types import (
     Layout,
     Library,
     Mode,
+    Ops,
     Options,
     Other,
+    Pad,
+    PadAt,
     PerChannel,
     PerSource,
     RandomRegions,
     Region,
+    Resize,
+    Rounding,
     Size,
     Source,
     StorageOptions,
@@ -42,104 +48,53 @@ def _read(source: object, options: dict[str, Any]) -> Any:
         array = _core.read(source, options, out, None)
         return array if out is None else out
 
-    target, _ = _target([source], options)
+    target, _ = target_for([source], options)
     if isinstance(target, _targets.Converter):
-        return target.convert(_core.read(source, _aim(options, target), None, None))
+        return target.convert(_core.read(source, aim(options, target), None, None))
     with ExitStack() as scope:
         target.enter(scope)
-        _core.read(source, _aim(options, target), None, target.allocate)
+        _core.read(source, aim(options, target), None, target.allocate)
     return target.arrays[0]
 
 
-def _read_batch(sources: object, options: dict[str, Any]) -> Batch:
+def _read_batch(sources: object, options: dict[str, Any]) -> Any:
     """read_batch(). The arguments that `options` lacks have their defaults."""
-    on_error = options.get("on_error", "raise")
-    collect = on_error == "collect"
-    if not collect and on_error != "raise":
-        raise ValueError(f"on_error must be 'raise' or 'collect', not {on_error!r}")
     offsets, lengths = options.get("offsets"), options.get("lengths")
     spans = None if offsets is None and lengths is None else _sources.spans(offsets, lengths)
-    out, stack = options.get("out"), options.get("stack", False)
+    if options.get("views") is not None:
+        return _read_views(sources, spans, options)
+    delivery = Delivery(options)
     if options.get("to") is None:
-        results, errors = _core.read_batch(sources, spans, options, out, None, stack, collect)
-        if out is None:
-            return Batch(results, errors, results.stacked() if stack else None, results.routes)
-        return Batch(Rows(out, len(results), errors), errors, out, results.routes)
-
-    if spans is None:
-        target, sources = _target(sources, options)
-    else:
-        target, _ = _target([sources], options)
-    if isinstance(target, _targets.Converter):
-        return _read_and_convert(sources, spans, options, target, stack, collect)
-    return _read_into_allocated(sources, spans, options, target, stack, collect)
-
-
-def _target(
-    sources: Any, options: dict[str, Any]
-) -> tuple[_targets.Converter | _targets.Allocator, Any]:
-    get = options.get
-    return _targets.for_sources(
-        sources, options["to"], get("out"), get("device"), get("stream"), get("fallback", True)
-    )
-
-
-def _aim(
-    options: dict[str, Any], target: _targets.Converter | _targets.Allocator
-) -> dict[str, Any]:
-    """Point the options at the target's device and stream. Each call has a dict of its own."""
-    options["device"], options["stream"] = target.device, target.stream
-    return options
-
-
-def _read_and_convert(
-    sources: object,
-    spans: bytes | None,
-    options: dict[str, Any],
-    target: _targets.Converter,
-    stack: bool,
-    collect: bool,
-) -> Batch:
-    results, errors = _core.read_batch(
-        sources, spans, _aim(options, target), None, None, stack, collect
-    )
-    routes = results.routes()  # lets go of `results`, whose memory may have been copied
-    if stack:
-        stacked = target.convert(results.stacked())
-        return Batch(Rows(stacked, len(results), errors), errors, stacked, routes.copy)
-    items: list[Any] = []
-    for index, array in enumerate(results):
-        try:
-            items.append(None if array is None else target.convert(array))
-        except MemoryError as cause:
-            if not collect:
-                raise
-            items.append(None)
-            errors[index], routes[index] = NoMemoryError(f"source {index}: {cause}"), None
-    return Batch(items, dict(sorted(errors.items())), None, routes.copy)
-
-
-def _read_into_allocated(
-    sources: object,
-    spans: bytes | None,
-    options: dict[str, Any],
-    target: _targets.Allocator,
-    stack: bool,
-    collect: bool,
-) -> Batch:
+        return delivery.batch(*_core.read_batch(sources, spans, delivery.request()))
     with ExitStack() as scope:
-        target.enter(scope)
-        results, errors = _core.read_batch(
-            sources, spans, _aim(options, target), None, target.allocate, stack, collect
+        sources = delivery.choose_target(sources, spans is not None, scope)
+        return delivery.batch(*_core.read_batch(sources, spans, delivery.request()))
+
+
+def _view_options(view: Any, options: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(view, Mapping):
+        raise TypeError(f"views must be a list of dicts of options, and holds {view!r}")
+    if wrong := view.keys() - STEPS - {"stack", "out"}:
+        name = min(map(str, wrong))
+        advice = (
+            "; give it to read_batch(), for all views" if name in read_batch.__kwdefaults__ else ""
         )
-        if stack and len(errors) == len(results):
-            blank = results.stacked()
-            target.ensure_stack(blank.shape, blank.dtype.name)
-    if stack:
-        stacked = target.arrays[_targets.STACKED]
-        return Batch(Rows(stacked, len(results), errors), errors, stacked, results.routes)
-    items = [None if index in errors else target.arrays[index] for index in range(len(results))]
-    return Batch(items, errors, None, results.routes)
+        raise TypeError(f"a view has no option {name!r}{advice}")
+    return {**options, **view}
+
+
+def _read_views(sources: object, spans: bytes | None, options: dict[str, Any]) -> list[Batch]:
+    views = options["views"]
+    if not isinstance(views, list | tuple) or not views:
+        raise TypeError(f"views must be a list of one or more dicts of options, not {views!r}")
+    if options.get("out") is not None:
+        raise ValueError("with views, each view has its own out")
+    deliveries = [Delivery(_view_options(view, options)) for view in views]
+    with ExitStack() as scope:
+        for delivery in deliveries:
+            sources = delivery.choose_target(sources, spans is not None, scope)
+        outcomes = _core.read_views(sources, spans, tuple(d.request() for d in deliveries))
+        return [d.batch(*outcome) for d, outcome in zip(deliveries, outcomes, strict=True)]
 
 
 @overload
@@ -170,11 +125,16 @@ def read(
     full_depth: bool = False,
     region: Region | None = None,
     mpp: float | None = None,
-    fill: float | None = None,
-    resize: Size | None = None,
+    fill: Fill | None = None,
+    resize: Resize | None = None,
+    fit: Size | None = None,
     interpolation: Interpolation | None = None,
     center_crop: Size | None = None,
+    crop_rounding: Rounding | None = None,
     flip: bool = False,
+    ops: Ops | None = None,
+    pad: Pad | None = None,
+    pad_at: PadAt | None = None,
     pillow_version: str | None = None,
     dtype: object = None,
     scale: bool | float | None = None,
@@ -218,11 +178,17 @@ def read(
         mpp: Give this many microns per pixel, from the coarsest level that is fine enough. A
             region's top and left stay in the pixels of `level`, and its size is the result's.
         fill: The value outside the image, and in a slide's absent tiles. Without it, a region
-            must lie inside.
+            must lie inside. For `pad`, it may be a colour.
         resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.
+            A function gets each image's height and width, and returns the new ones.
+        fit: In its place: to the largest size within (height, width), as ImageOps.contain.
         interpolation: "bilinear" (the default), "bicubic", "lanczos" or "nearest".
         center_crop: Then keep the middle: one side, or (height, width). Zeros pad a smaller image.
+        crop_rounding: Its offsets round to "even", as in torchvision, or "down", as in transformers.
         flip: Then mirror left to right.
+        ops: Then these steps, exactly as Pillow's, such as (("contrast", 1.4), ("blur", 0.8)).
+        pad: Then add a border of `fill`, up to (height, width).
+        pad_at: Where the image lies within that: "center" (the default) or "top_left".
         pillow_version: The Pillow whose resizing to match, such as "12.3". Default: the installed.
         dtype: Default: that of `out`, else float32 when scaling, else the file's.
         scale: True divides by the largest sample value (255 for 8 bits); a number multiplies.
@@ -254,6 +220,14 @@ def read(
     return _read(source, dict(locals()))
 
 
+@overload
+def read_batch(
+    sources: Iterable[Source | None] | Source, *, views: None = None, **options: Any
+) -> Batch: ...
+@overload
+def read_batch(
+    sources: Iterable[Source | None] | Source, *, views: Sequence[Mapping[str, Any]], **options: Any
+) -> list[Batch]: ...
 @shortcut(_read_batch)
 def read_batch(
     sources: Iterable[Source | None] | Source,
@@ -262,6 +236,7 @@ def read_batch(
     lengths: Integers | None = None,
     on_error: Literal["raise", "collect"] = "raise",
     stack: bool = False,
+    views: Sequence[Mapping[str, Any]] | None = None,
     device: Device | None = None,
     to: Library | None = None,
     out: object = None,
@@ -276,11 +251,16 @@ def read_batch(
     full_depth: bool = False,
     region: Region | Sequence[Region | None] | RandomRegions | None = None,
     mpp: float | Sequence[float | None] | ConvertibleToNumPy | None = None,
-    fill: float | None = None,
-    resize: Size | Sequence[Size | None] | None = None,
+    fill: Fill | None = None,
+    resize: Resize | Sequence[Resize | None] | None = None,
+    fit: Size | Sequence[Size | None] | None = None,
     interpolation: Interpolation | Sequence[Interpolation | None] | None = None,
     center_crop: Size | Sequence[Size | None] | None = None,
+    crop_rounding: Rounding | Sequence[Rounding | None] | None = None,
     flip: bool | Sequence[bool | None] | ConvertibleToNumPy = False,
+    ops: Ops | Sequence[Ops | None] | None = None,
+    pad: Pad | Sequence[Pad | None] | None = None,
+    pad_at: PadAt | Sequence[PadAt | None] | None = None,
     pillow_version: str | None = None,
     dtype: object = None,
     scale: bool | float | None = None,
@@ -297,7 +277,7 @@ def read_batch(
     other: Other | None = None,
     io: Io | None = None,
     storage_options: StorageOptions | None = None,
-) -> Batch:
+) -> Any:
     """Decode many images, of any sizes, at once. This is far faster than read() in a loop.
 
     Args:
@@ -308,9 +288,12 @@ def read_batch(
         stack: Decode into one (N, ...) array, Batch.stacked. An image of another shape than the
             first sound one fails, and failed slots are zero.
         out: An (N, ...) array to fill, which becomes Batch.stacked.
+        views: Decode once, and return a list with a Batch for each of these dicts of options. They
+            may hold `stack`, `out`, and all options from `region` on that apply to decoded pixels.
 
     The other options are those of read(), and apply to every image. `level`, `page`, `region`,
-    `mpp`, `resize`, `interpolation`, `center_crop` and `flip` also take a list or an array with one
-    value per source; a tuple is one value. A selection's own options go before the call's.
+    `mpp`, `resize`, `fit`, `interpolation`, `center_crop`, `crop_rounding`, `flip`, `ops`, `pad` and
+    `pad_at` also take a list with one value per source; a tuple is one value. pad="batch" pads to
+    the largest height and width. A selection's own options go before the call's.
     """
     return _read_batch(sources, dict(locals()))

@@ -66,6 +66,12 @@ Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
 PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy
 Interpolation: TypeAlias = Literal["bilinear", "bicubic", "lanczos", "nearest"] | Enum | int
+Resize: TypeAlias = Size | Callable[[int, int], Sequence[SupportsIndex]]
+Rounding: TypeAlias = Literal["even", "down"]
+Ops: TypeAlias = Sequence[Sequence[Any]]
+Pad: TypeAlias = Size | Literal["batch"]
+PadAt: TypeAlias = Literal["center", "top_left"]
+Fill: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
 
 
 class RandomRegions:
@@ -98,11 +104,16 @@ class Options(TypedDict, total=False):
     mode: Mode | None
     region: Region | None
     mpp: float | None
-    fill: float | None
-    resize: Size | None
+    fill: Fill | None
+    resize: Resize | None
+    fit: Size | None
     interpolation: Interpolation | None
     center_crop: Size | None
+    crop_rounding: Rounding | None
     flip: bool
+    ops: Ops | None
+    pad: Pad | None
+    pad_at: PadAt | None
     pillow_version: str | None
     dtype: object
     scale: bool | float | None

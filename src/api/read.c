@@ -2,11 +2,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "api/tagged.h"
 #include "base/error.h"
 #include "base/pool.h"
 #include "base/sizes.h"
+#include "run/decoded/arrays.h"
+#include "run/decoded/views.h"
 #include "run/raw.h"
-#include "run/schedule.h"
 #include "source/direct.h"
 
 struct wpx_job {
@@ -36,9 +38,23 @@ static wpx_status copy_sources(const wpx_source *sources, size_t count, wpx_sour
                      : FAIL(error, WPX_ERROR_ARGUMENT,
                             "source %zu has another struct_size than source 0", i);
     }
-    if (status != WPX_OK)
+    if (status != WPX_OK) {
         free(*copy);
+        *copy = NULL;
+    }
     return status;
+}
+
+/* Begins a call. `copy` gets the sources if they had to be copied, which the caller then frees. */
+static wpx_status begin(read_call *call, const wpx_source *sources, size_t count, bool single,
+                        const wpx_read_options *options, wpx_source **copy, wpx_error *error)
+{
+    size_t ours = 0;
+    while (sources && ours < count && sources[ours].struct_size == sizeof *sources)
+        ours++;
+    if (ours < count)
+        TRY(copy_sources(sources, count, copy, error));
+    return call_begin(call, *copy ? *copy : sources, count, single, options, error);
 }
 
 static wpx_status read_now(const wpx_source *sources, size_t count, bool single,
@@ -46,14 +62,9 @@ static wpx_status read_now(const wpx_source *sources, size_t count, bool single,
 {
     wpx_source *copy = NULL;
     read_call call;
-    size_t ours = 0;
-    while (sources && ours < count && sources[ours].struct_size == sizeof *sources)
-        ours++;
-    if (ours < count)
-        TRY(copy_sources(sources, count, &copy, error));
-    wpx_status status = call_begin(&call, copy ? copy : sources, count, single, options, error);
+    wpx_status status = begin(&call, sources, count, single, options, &copy, error);
     if (status == WPX_OK)
-        status = schedule_read(&call, batch, error);
+        status = views_read(&call, 1, batch, error);
     free(copy);
     return status;
 }
@@ -112,10 +123,66 @@ wpx_status wpx_read_batch(const wpx_source *sources, size_t count, const wpx_rea
     return WPX_OK;
 }
 
+wpx_status wpx_read_views(const wpx_source *const *sources, size_t count,
+                          const wpx_read_options *const *options, size_t view_count,
+                          wpx_batch **batches, wpx_error *error)
+{
+    if (view_count == 0 || !sources || !options || !batches)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "there must be a view, with sources and options");
+    read_call *calls = calloc(view_count, sizeof *calls + sizeof(wpx_source *));
+    if (!calls)
+        return FAIL_MEMORY(error);
+    wpx_source **copies = (wpx_source **)(calls + view_count);
+    wpx_status status = WPX_OK;
+    size_t begun = 0;
+    while (status == WPX_OK && begun < view_count) {
+        status = begin(&calls[begun], sources[begun], count, false, options[begun], &copies[begun],
+                       error);
+        begun += status == WPX_OK;
+    }
+    for (size_t i = 0; status != WPX_OK && i < begun; i++)
+        call_end(&calls[i]);
+    if (status == WPX_OK)
+        status = views_read(calls, view_count, batches, error);
+    if (status == WPX_OK)
+        error_clear(error);
+    for (size_t i = 0; i < view_count; i++)
+        free(copies[i]);
+    free(calls);
+    return status;
+}
+
+wpx_status wpx_transform(const wpx_view *images, wpx_layout layout, const wpx_source *steps,
+                         size_t count, const wpx_read_options *options, wpx_batch **batch,
+                         wpx_error *error)
+{
+    wpx_source *copy;
+    TRY(copy_sources(steps, count, &copy, error));
+    wpx_status status = arrays_transform(images, layout, copy, count, options, batch, error);
+    if (status == WPX_OK)
+        error_clear(error);
+    free(copy);
+    return status;
+}
+
+wpx_status wpx_batch_geometry(const wpx_batch *batch, size_t index, wpx_geometry *geometry,
+                              wpx_error *error)
+{
+    TRY(batch_check_item(batch, index, error));
+    const result_facts *facts = &batch->facts[index];
+    if (facts->axes.rows < 0 || facts->axes.columns < 0)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a result without the axes Y and X has no geometry");
+    wpx_geometry own = WPX_INIT(wpx_geometry);
+    memcpy(own.source_size, facts->map.source_size, sizeof own.source_size);
+    memcpy(own.size, facts->map.size, sizeof own.size);
+    memcpy(own.matrix, facts->map.matrix, sizeof own.matrix);
+    return give_tagged(geometry, &own, sizeof own, error);
+}
+
 static void *run_job(void *argument)
 {
     wpx_job *job = argument;
-    job->status = schedule_read(&job->call, &job->batch, &job->error);
+    job->status = views_read(&job->call, 1, &job->batch, &job->error);
     return NULL;
 }
 

@@ -17,10 +17,10 @@ typedef struct collector {
 static wpx_status keep_result(batch_item *item, const wpx_view *view, buffer *memory,
                               wpx_route route, wpx_error *error)
 {
-    item->slice = malloc(sizeof *view);
-    if (!item->slice)
+    item->view = malloc(sizeof *view);
+    if (!item->view)
         return FAIL_MEMORY(error);
-    *item->slice = *view;
+    *item->view = *view;
     item->data = view->data;
     item->memory = buffer_retain(memory);
     item->route = route;
@@ -80,6 +80,8 @@ wpx_status wpx_encode_batch(const wpx_view *images, size_t count, const wpx_writ
     state.batch = batch_make(count, device_of(state.gpu), WPX_LAYOUT_DEFAULT);
     if (!state.batch)
         return FAIL_MEMORY(error);
+    for (size_t i = 0; i < count; i++) /* bytes have no geometry */
+        state.batch->facts[i].axes = (image_axes){-1, -1, -1};
     wpx_status status = WPX_OK;
     if (own.format != WPX_FORMAT_TIFF)
         status = write_images(images, count, &own, state.gpu,

@@ -9,6 +9,7 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "base/watch.h"
+#include "plan/transform.h"
 #include "run/write/setup.h"
 #include "source/source.h"
 
@@ -87,6 +88,9 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
     wpx_read_options *reading = &c->reading;
     if (reading->out || reading->stack)
         return WRONG(error, "a conversion takes neither out nor stack");
+    if (transform_wanted(&c->source))
+        return WRONG(
+            error, "a conversion takes no ops, pad or chosen size; read the image, and write that");
     reading->mode = request_mode(reading);
     reading->allocate = NULL;
     reading->progress = NULL;

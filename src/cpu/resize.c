@@ -15,9 +15,12 @@
 typedef int32_t channel_sums __attribute__((vector_size(16)));
 typedef uint8_t channel_bytes __attribute__((vector_size(4)));
 
-/* Loads a pixel. `size` is 1 or 4, even for three channels. */
-INLINED channel_sums load_pixel(const uint8_t *from, size_t size)
+/* Loads a pixel. `size` is 1 or 4, even for three channels; or 0 for channels that lie apart. */
+INLINED channel_sums load_pixel(const pass_job *job, const uint8_t *from, int channels, size_t size)
 {
+    int64_t step = job->from_channel;
+    if (size == 0)
+        return (channel_sums){from[0], from[step], from[2 * step], from[(channels - 1) * step]};
     uint32_t word = from[0];
     if (size == 4)
         memcpy(&word, from, size);
@@ -51,7 +54,8 @@ INLINED void filter_lines(const pass_job *job, const element_table *table, uint3
         int32_t weight = weights ? weights[index] : 1 << WEIGHT_FRACTION_BITS;
         int64_t position = span.first + tap + job->along.shift;
         for (int line = 0; line < LINES; line++)
-            sums[line] += weight * load_pixel(pass_address(job, position, places[line]), size);
+            sums[line] +=
+                weight * load_pixel(job, pass_address(job, position, places[line]), channels, size);
     }
     for (uint32_t line = 0; line < LINES; line++) {
         bool border = across + line - job->across.before >= job->across.count;
@@ -85,6 +89,8 @@ WITH_SHUFFLES static void run_simple(const pass_job *shared, const element_table
     const pass_job job = *shared;
     if (job.channels == 1)
         filter_share(&job, table, share, 1, 1);
+    else if (job.apart)
+        filter_share(&job, table, share, job.channels == 4 ? 4 : 3, 0);
     else if (job.channels == 4)
         filter_share(&job, table, share, 4, 4);
     else

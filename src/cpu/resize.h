@@ -4,7 +4,8 @@
 
 #include "plan/passes.h"
 
-/* Runs one zone of a pass. This function and cpu_resize may read a byte past the last pixel. */
+/* Runs one zone of a pass. This function and cpu_resize may read a byte past the last pixel,
+ * unless the channels are `apart`. */
 void cpu_resize_zone(const pass_job *job, const pass_rule *rule, size_t zone);
 
 /* Resizes one plane on this thread. */

@@ -20,6 +20,7 @@ extern const int wpx_kernel_cuda_version; /* of the compiler, such as 12090 */
     X(png_join) X(png_unfilter) X(png_samples) X(png_filter) X(png_wrap) X(quantise_boxes) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \
     X(resize_weights) X(resize_bytes) X(resize_any) X(reduce_planes) \
+    X(run_sweeps) X(fill_borders) \
     X(write_pixels) X(copy_elements) X(fetch_ranges) X(gather_headers)
 /* clang-format on */
 

@@ -40,6 +40,8 @@
 #include "gpu/png/unfilter.cu"
 #include "gpu/reduce/reduce.cu"
 #include "gpu/resize/resize.cu"
+#include "gpu/transform/borders.cu"
+#include "gpu/transform/sweeps.cu"
 #include "gpu/zstd/entropy.cu"
 #include "gpu/zstd/execute.cu"
 #include "gpu/zstd/survey.cu"

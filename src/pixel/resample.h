@@ -35,10 +35,10 @@ typedef struct pass_job {
     bool vertical;                     /* `along` counts rows */
     bool last;
     bool premultiplies, divides; /* by alpha, the last channel: before and after the filter */
-    /* A `simple` job has 1, 3 or 4 channels of 8 bits that lie side by side, no fill and no alpha.
-     * Both routes have quicker code for it. Between two simple passes, a pixel of several channels
-     * takes a word, and the second pass has `from_words` set. */
-    bool simple, from_words;
+    /* A `simple` job has 1, 3 or 4 channels of 8 bits, no fill and no alpha. Both routes have
+     * quicker code for it. Its channels lie side by side, unless they are `apart`. Between two
+     * simple passes, a pixel of several channels takes a word, and `from_words` is set. */
+    bool simple, apart, from_words;
 } pass_job;
 
 /* The scaling and the element table that all passes of a call share. */

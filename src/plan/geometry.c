@@ -19,6 +19,9 @@ static wpx_status check_pair(const char *name, int32_t height, int32_t width, wp
 wpx_status geometry_check_source(const wpx_source *source, wpx_error *error)
 {
     TRY(check_pair("the size to resize to", source->resize_height, source->resize_width, error));
+    TRY(check_pair("the size to fit into", source->fit_height, source->fit_width, error));
+    if (source->fit_height && (source->resize_height || source->resize_shorter))
+        return WRONG(error, "give either resize or fit");
     TRY(check_pair("the center crop", source->center_height, source->center_width, error));
     if (source->resize_shorter < 0 || (source->resize_shorter && source->resize_height))
         return WRONG(error,
@@ -29,10 +32,22 @@ wpx_status geometry_check_source(const wpx_source *source, wpx_error *error)
     return WPX_OK;
 }
 
+/* The side that does not reach the box is rounded half to even, as in ImageOps.contain. */
+static int64_t fitted_side(const wpx_source *source, const int64_t lengths[2], int axis)
+{
+    const double box[2] = {source->fit_height, source->fit_width};
+    double wideness = (double)lengths[1] / (double)lengths[0] - box[1] / box[0];
+    if (axis == 0 ? wideness <= 0 : wideness >= 0)
+        return (int64_t)box[axis];
+    return (int64_t)fmax(rint((double)lengths[axis] / (double)lengths[!axis] * box[!axis]), 1);
+}
+
 /* As torchvision has it, the longer side is rounded down. */
 int64_t geometry_resized_side(const wpx_source *source, const int64_t lengths[2], int axis)
 {
     int64_t own = lengths[axis], other = lengths[!axis];
+    if (source->fit_height)
+        return fitted_side(source, lengths, axis);
     if (source->resize_shorter)
         return source->resize_shorter * own / (own < other ? own : other);
     if (source->resize_height)
@@ -40,15 +55,17 @@ int64_t geometry_resized_side(const wpx_source *source, const int64_t lengths[2]
     return own;
 }
 
-/* Applies the center crop. torchvision rounds the offset half to even, and the border down. */
-static void keep_middle(geometry_axis *axis, uint32_t size)
+/* Applies the center crop. torchvision rounds the offset half to even, and the border down.
+ * transformers rounds the offset down, also where it is negative. */
+static void keep_middle(geometry_axis *axis, uint32_t size, bool rounds_down)
 {
     axis->total = size ? size : axis->resized;
     if (axis->total > axis->resized) {
         axis->kept = (tap_span){0, axis->resized};
-        axis->before = (axis->total - axis->resized) / 2;
+        axis->before = (axis->total - axis->resized + rounds_down) / 2;
     } else {
-        axis->kept = (tap_span){(uint32_t)rint((axis->resized - axis->total) / 2.0), axis->total};
+        double offset = (axis->resized - axis->total) / 2.0;
+        axis->kept = (tap_span){(uint32_t)(rounds_down ? offset : rint(offset)), axis->total};
     }
 }
 
@@ -126,10 +143,39 @@ wpx_status geometry_plan(const read_request *request, const wpx_source *source,
         axis->start = bounds.start[i];
         axis->length = (uint32_t)bounds.length[i];
         axis->resized = (uint32_t)resized;
-        keep_middle(axis, (uint32_t)(i == 0 ? source->center_height : source->center_width));
+        keep_middle(axis, (uint32_t)(i == 0 ? source->center_height : source->center_width),
+                    source->center_rounds_down);
         plan->filled |= find_used(axis, plan->filter, sides[i]);
     }
     int version = request->options.pillow_version;
     plan->rows_first = resizes_rows_first(plan, version ? version : 1300);
     return check_work(plan, request->options.max_pixels, error);
+}
+
+static geometry_axis whole_axis(uint32_t length)
+{
+    return (geometry_axis){.length = length,
+                           .resized = length,
+                           .kept = {0, length},
+                           .total = length,
+                           .used = {0, length},
+                           .read_count = length};
+}
+
+geometry geometry_of_whole(uint32_t height, uint32_t width)
+{
+    return (geometry){.axes = {whole_axis(height), whole_axis(width)}};
+}
+
+void geometry_map_points(const geometry *plan, point_map *map)
+{
+    for (int i = 0; i < 2; i++) {
+        const geometry_axis *axis = &plan->axes[i];
+        double scale = (double)axis->resized / axis->length;
+        point_map_axis(map, i, scale,
+                       (double)axis->before - axis->kept.first - scale * (double)axis->start,
+                       axis->total);
+    }
+    if (plan->flip)
+        point_map_axis(map, 1, -1, plan->axes[1].total, plan->axes[1].total);
 }

@@ -3,6 +3,7 @@
 #define WPX_PLAN_GEOMETRY_H
 
 #include "pixel/weights.h"
+#include "plan/point_map.h"
 #include "plan/region.h"
 
 typedef struct geometry_axis {
@@ -27,7 +28,16 @@ typedef struct geometry {
 static inline bool geometry_wanted(const wpx_source *source)
 {
     return source->resize_height || source->resize_width || source->resize_shorter ||
-           source->center_height || source->center_width || source->flip;
+           source->fit_height || source->fit_width || source->center_height ||
+           source->center_width || source->flip;
+}
+
+/* Takes all that geometry_wanted looks for out of the source. */
+static inline void geometry_clear(wpx_source *source)
+{
+    source->resize_height = source->resize_width = source->resize_shorter = 0;
+    source->fit_height = source->fit_width = source->center_height = source->center_width = 0;
+    source->flip = false;
 }
 
 /* Whether the region lies wholly outside the image. */
@@ -49,5 +59,10 @@ int64_t geometry_resized_side(const wpx_source *source, const int64_t lengths[2]
  * blended. */
 wpx_status geometry_plan(const read_request *request, const wpx_source *source,
                          const int64_t sides[2], bool indexed, geometry *plan, wpx_error *error);
+
+/* Returns the geometry that leaves an image with these sides as it is. */
+geometry geometry_of_whole(uint32_t height, uint32_t width);
+
+void geometry_map_points(const geometry *plan, point_map *map);
 
 #endif

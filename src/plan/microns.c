@@ -173,7 +173,7 @@ static wpx_status set_size(const wpx_source *source, const patch *found, wpx_sou
     bool same = size[0] == found->box.length[0] && size[1] == found->box.length[1];
     plain->resize_height = same ? 0 : (int32_t)size[0];
     plain->resize_width = same ? 0 : (int32_t)size[1];
-    plain->resize_shorter = 0;
+    plain->resize_shorter = plain->fit_height = plain->fit_width = 0;
     return WPX_OK;
 }
 
@@ -207,7 +207,7 @@ static wpx_status check_source(const wpx_source *source, const array_axis sides[
 
 wpx_status microns_plan(const read_request *request, const wpx_source *source,
                         const file_array *asked, const array_axis sides[2], wpx_source *plain,
-                        wpx_error *error)
+                        point_map *map, wpx_error *error)
 {
     const pyramid *all;
     TRY(check_source(source, sides, error));
@@ -225,6 +225,12 @@ wpx_status microns_plan(const read_request *request, const wpx_source *source,
     if (region_is_drawn(request, source))
         TRY(draw_within(request, source->seed, &found, error));
 
+    *map = point_map_of(own.lengths[0], own.lengths[1]);
+    for (int i = 0; i < 2; i++)
+        point_map_axis(map, i,
+                       source->has_region ? own.microns[i] / level.microns[i]
+                                          : (double)level.lengths[i] / (double)own.lengths[i],
+                       0, level.lengths[i]);
     *plain = *source;
     plain->mpp = 0;
     plain->level = level.number;

@@ -55,6 +55,18 @@ static bool has_straight_alpha(const file_page *page, uint32_t channels)
            page->alpha == ALPHA_STRAIGHT;
 }
 
+static bool takes_all_samples(const file_page *page, selection channels)
+{
+    return channels.step == 1 && channels.count == (int64_t)page->planes * page->samples;
+}
+
+bool mode_gives_alpha(const read_request *request, const file_page *page, selection channels)
+{
+    if (request->options.mode != WPX_MODE_DEFAULT)
+        return request->options.mode == WPX_MODE_RGBA;
+    return takes_all_samples(page, channels) && has_straight_alpha(page, (uint32_t)channels.count);
+}
+
 /* Scaling and the cast come after resizing, so only the mode is left to the job. */
 static wpx_status leave_to_resizing(const read_request *request, const file_page *page, bool whole,
                                     convert_job *job, resizing *resize, wpx_error *error)
@@ -67,7 +79,7 @@ static wpx_status leave_to_resizing(const read_request *request, const file_page
         TRY(request_check_dtype(job->to_dtype, error));
     resize->channels = job->to_channels;
     resize->dtype = job->mode_dtype;
-    resize->to_dtype = job->to_dtype;
+    resize->to_dtype = request->keeps_fractions ? passes_exact_dtype(resize) : job->to_dtype;
     resize->bits = (uint8_t)job->mode_bits;
     resize->alpha = job->model == MODEL_NONE
                         ? whole && has_straight_alpha(page, job->to_channels)
@@ -101,7 +113,7 @@ wpx_status mode_plan(const read_request *request, const file_page *page, selecti
                          .from_size = (uint32_t)dtype_size(page->dtype),
                          .bits = page->value_bits,
                          .mode_bits = page->value_bits};
-    bool whole = channels.step == 1 && count == page->planes * page->samples;
+    bool whole = takes_all_samples(page, channels);
     if (request->luma && codec_traits_of[page->codec].may_have_luma && page->samples == 3 &&
         !(page->image && whole))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,

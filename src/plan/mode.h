@@ -13,4 +13,7 @@
 wpx_status mode_plan(const read_request *request, const file_page *page, selection channels,
                      resizing *resize, convert_job *job, bool *changed, wpx_error *error);
 
+/* Whether the result's last channel is alpha, by which the others are not multiplied. */
+bool mode_gives_alpha(const read_request *request, const file_page *page, selection channels);
+
 #endif

@@ -51,6 +51,12 @@ static wpx_dtype dtype_between(const resizing *plan)
     return resizes_in_float32(plan->dtype) ? WPX_FLOAT32 : WPX_FLOAT64;
 }
 
+wpx_dtype passes_exact_dtype(const resizing *plan)
+{
+    bool filtered = is_filtered(&plan->shape, 0) || is_filtered(&plan->shape, 1);
+    return filtered ? dtype_between(plan) : plan->dtype;
+}
+
 static work_layout lay_out(const resizing *plan)
 {
     const geometry *shape = &plan->shape;
@@ -149,6 +155,7 @@ static void split(const resizing *plan, const work_layout *layout, uint64_t betw
     last->from_dtype = first->to_dtype = (uint8_t)dtype_between(plan);
     last->from_size = first->to_size = (uint8_t)dtype_size(dtype_between(plan));
     last->from_channel = first->to_channel = first->to_size;
+    last->apart = false;
     last->from_words = last->simple && plan->channels > 1;
     last->across.from_stride = first->along.to_stride = first->vertical ? row : pixel;
     last->along.from_stride = first->across.to_stride = first->vertical ? pixel : row;
@@ -178,27 +185,30 @@ void passes_describe(const resizing *plan, long double fill, uint64_t work, size
     else if (filtered && plan->dtype == WPX_UINT8)
         fill = (double)integer_bits((double)fill, 1, false);
     jobs[0] = (pass_job){0};
-    jobs[1] = (pass_job){.along = axes[along],
-                         .across = axes[!along],
-                         .from = from->address,
-                         .to = to->address + (uint64_t)mirrored,
-                         .weights = filtered ? work + layout.weights[along] : 0,
-                         .from_channel = from->channel_stride,
-                         .to_channel = to->channel_stride,
-                         .fill = (double)fill,
-                         .fill_bits = exact_element(fill, plan->to_dtype),
-                         .channels = plan->channels,
-                         .from_dtype = (uint8_t)plan->dtype,
-                         .to_dtype = (uint8_t)plan->to_dtype,
-                         .from_size = (uint8_t)dtype_size(plan->dtype),
-                         .to_size = (uint8_t)dtype_size(plan->to_dtype),
-                         .sample_dtype = (uint8_t)plan->dtype,
-                         .sample_bits = plan->bits,
-                         .vertical = along == 0,
-                         .last = true,
-                         .premultiplies = weighs_by_alpha(plan),
-                         .divides = weighs_by_alpha(plan),
-                         .simple = passes_are_simple(plan)};
+    jobs[1] =
+        (pass_job){.along = axes[along],
+                   .across = axes[!along],
+                   .from = from->address,
+                   .to = to->address + (uint64_t)mirrored,
+                   .weights = filtered ? work + layout.weights[along] : 0,
+                   .from_channel = from->channel_stride,
+                   .to_channel = to->channel_stride,
+                   .fill = (double)fill,
+                   .fill_bits = exact_element(fill, plan->to_dtype),
+                   .channels = plan->channels,
+                   .from_dtype = (uint8_t)plan->dtype,
+                   .to_dtype = (uint8_t)plan->to_dtype,
+                   .from_size = (uint8_t)dtype_size(plan->dtype),
+                   .to_size = (uint8_t)dtype_size(plan->to_dtype),
+                   .sample_dtype = (uint8_t)(plan->sample_dtype ? plan->sample_dtype : plan->dtype),
+                   .sample_bits = plan->bits,
+                   .vertical = along == 0,
+                   .last = true,
+                   .premultiplies = weighs_by_alpha(plan),
+                   .divides = weighs_by_alpha(plan),
+                   .simple = passes_are_simple(plan),
+                   .apart = plan->apart,
+                   .from_words = plan->from_words};
     if (has_two_passes(shape))
         split(plan, &layout, work + layout.between + plane * layout.plane_bytes,
               work + layout.weights[!along], jobs);

@@ -12,7 +12,10 @@ typedef struct resizing {
     uint32_t channels;
     wpx_dtype dtype, to_dtype;
     uint8_t bits;
-    bool alpha; /* the last channel is alpha, and the others are not multiplied by it */
+    bool alpha;             /* the last channel is alpha, and the others are not multiplied by it */
+    bool apart, from_words; /* as in pass_job, for the pixels that are read */
+    /* What the values are scaled as, if `dtype` only holds them between two resizings. */
+    wpx_dtype sample_dtype;
 } resizing;
 
 /* Pixel (0, 0) of one plane, and the bytes to its neighbours. */
@@ -27,6 +30,9 @@ size_t passes_work_bytes(const resizing *plan);
 /* Returns the number of zones that a pass has for one plane. The first pass has none where the last
  * is enough. */
 size_t passes_zones(const resizing *plan, int pass);
+
+/* Returns the dtype that holds the resized values without rounding them. */
+wpx_dtype passes_exact_dtype(const resizing *plan);
 
 /* Whether the plan's jobs are simple. */
 bool passes_are_simple(const resizing *plan);

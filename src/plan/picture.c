@@ -104,6 +104,23 @@ wpx_status picture_resize(const read_request *request, const wpx_source *source,
     return WPX_OK;
 }
 
+void picture_describe(const read_request *request, const image_facts *facts, const picture *plan,
+                      const geometry *shape, result_facts *result)
+{
+    wpx_layout layout = request->options.layout;
+    bool turned = plan->orientation >= 5, flat = plan->shape.channels == 1 && !layout;
+    *result = (result_facts){.map = point_map_of(turned ? facts->width : facts->height,
+                                                 turned ? facts->height : facts->width),
+                             .axes = image_axes_of(flat ? 2 : 3, layout),
+                             .sample_dtype = (uint8_t)facts->dtype,
+                             .sample_bits = facts->bits,
+                             .alpha = request->options.mode ? request->options.mode == WPX_MODE_RGBA
+                                                            : facts->has_alpha,
+                             .indexed = facts->indexed};
+    if (plan->resized)
+        geometry_map_points(shape, &result->map);
+}
+
 plane_place picture_read_place(const picture *plan, const image_facts *facts, const geometry *shape)
 {
     const pixel_target *box = &plan->target;

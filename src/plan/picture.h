@@ -5,6 +5,7 @@
 #include "format/image.h"
 #include "pixel/colour.h"
 #include "plan/passes.h"
+#include "plan/result_facts.h"
 
 typedef struct result_shape {
     uint32_t height, width; /* after orientation */
@@ -40,6 +41,10 @@ wpx_status picture_plan(const read_request *request, const image_facts *facts, p
 wpx_status picture_resize(const read_request *request, const wpx_source *source,
                           const image_facts *facts, picture *plan, resizing *resize,
                           wpx_error *error);
+
+/* Describes the planned result. `shape` counts only if the plan is resized. */
+void picture_describe(const read_request *request, const image_facts *facts, const picture *plan,
+                      const geometry *shape, result_facts *result);
 
 /* Returns where, in a resized plan's target, the pixels lie that the geometry reads. */
 plane_place picture_read_place(const picture *plan, const image_facts *facts,

@@ -80,7 +80,7 @@ wpx_status region_check(const region *bounds, const int64_t sides[2], bool fille
                 ") %s the image's %" PRId64 " x %" PRId64 " pixels%s",
                 bounds->start[0], bounds->start[1], bounds->length[0], bounds->length[1],
                 sane ? "reaches outside" : "is no rectangle on", sides[0], sides[1],
-                sane ? "; fill gives a value for that"
+                sane ? "; fill gives a value for that, as one number"
                      : ": its sides must be 1 to 2^31 - 1, and its origin within 2^62");
 }
 

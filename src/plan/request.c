@@ -126,6 +126,22 @@ static void fill_table(read_request *request)
     }
 }
 
+static wpx_status take_fill(read_request *request, wpx_error *error)
+{
+    wpx_read_options *options = &request->options;
+    size_t count = options->fill_colour_count;
+    if (count > MOST_CHANNELS || (count > 0 && options->has_fill))
+        return WRONG(error, "fill must be either one number or a colour of up to 4");
+    /* A grey serves wherever a number does. */
+    bool grey = count > 0;
+    for (size_t i = 1; i < count; i++)
+        grey &= options->fill_colour[i] == options->fill_colour[0];
+    options->has_fill |= grey;
+    options->fill = grey ? options->fill_colour[0] : options->fill;
+    request->fill = options->has_fill ? exact_number(options->fill, options->fill_bits) : 0;
+    return WPX_OK;
+}
+
 wpx_status request_make(const wpx_read_options *options, size_t count, bool single,
                         read_request *request, wpx_error *error)
 {
@@ -145,7 +161,7 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     if (own->max_pixels == 0)
         own->max_pixels = WPX_DEFAULT_MAX_PIXELS;
     TRY(take_values(request, error));
-    request->fill = own->has_fill ? exact_number(own->fill, own->fill_bits) : 0;
+    TRY(take_fill(request, error));
     own->strict &= !own->salvage;
     request->random_region = own->random_region != NULL;
     if (own->random_region) {
@@ -164,6 +180,21 @@ wpx_status request_make(const wpx_read_options *options, size_t count, bool sing
     if (own->dtype <= WPX_FLOAT64)
         fill_table(request);
     return WPX_OK;
+}
+
+void request_for_pixels(const read_request *request, read_request *plain)
+{
+    memcpy(plain, request, offsetof(read_request, table));
+    wpx_read_options *options = &plain->options;
+    options->scaling = WPX_SCALE_NONE;
+    options->mean_count = options->std_count = 0;
+    options->dtype = WPX_DTYPE_DEFAULT;
+    options->layout = WPX_LAYOUT_DEFAULT;
+    options->stack = plain->has_out = false;
+    options->allocate = NULL;
+    plain->keeps_fractions = true;
+    take_values(plain, NULL);
+    fill_table(plain);
 }
 
 size_t request_table_bytes(const read_request *request)

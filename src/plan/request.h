@@ -20,6 +20,9 @@ typedef struct read_request {
     bool random_region;
     wpx_region_ranges ranges;
 
+    /* The results will be transformed, so resized samples of over 8 bits are not rounded. */
+    bool keeps_fractions;
+
     bool arithmetic; /* scaling, mean or std changes the values */
     value_rule values;
     size_t means_count;
@@ -35,6 +38,10 @@ typedef struct read_request {
  * unresolved. */
 wpx_status request_make(const wpx_read_options *options, size_t count, bool single,
                         read_request *request, wpx_error *error);
+
+/* Makes the request for the pixels that `request` would scale and cast: each in memory of its own,
+ * with the file's dtype and axes. */
+void request_for_pixels(const read_request *request, read_request *plain);
 
 /* Returns the mode that the options give or imply. */
 static inline wpx_mode request_mode(const wpx_read_options *options)

@@ -167,10 +167,13 @@ static wpx_status apply_region(slice *plan, const read_request *request, const w
     if (plan->resized) {
         TRY(geometry_plan(request, source, sides, is_indexed(plan->array.key, &request->options),
                           &plan->resize.shape, error));
+        geometry_map_points(&plan->resize.shape, &plan->facts.map);
         bounds = (region){{read[0].read_first, read[1].read_first},
                           {read[0].read_count, read[1].read_count}};
     } else {
         TRY(region_plan(request, source, sides, &bounds, error));
+        for (int i = 0; i < 2; i++)
+            point_map_axis(&plan->facts.map, i, 1, (double)-bounds.start[i], bounds.length[i]);
     }
     for (int i = 0; i < 2; i++)
         crop(axes[i], bounds.start[i], bounds.length[i]);
@@ -212,9 +215,10 @@ static wpx_status apply_channels(slice *plan, const read_request *request, wpx_e
     plan->channel_axis = channel;
 
     slice_axis *axis = channel < 0 ? NULL : &plan->axes[channel];
-    TRY(mode_plan(request, plan->array.key, axis ? axis->chosen : (selection){0, 1, 1},
-                  plan->resized ? &plan->resize : NULL, &plan->conversion, &plan->converted,
-                  error));
+    selection chosen = axis ? axis->chosen : (selection){0, 1, 1};
+    plan->facts.alpha = mode_gives_alpha(request, plan->array.key, chosen);
+    TRY(mode_plan(request, plan->array.key, chosen, plan->resized ? &plan->resize : NULL,
+                  &plan->conversion, &plan->converted, error));
     plan->dtype = plan->resized ? plan->resize.to_dtype : plan->conversion.to_dtype;
     if (!axis)
         return WPX_OK;
@@ -342,6 +346,7 @@ static wpx_status plan_axes(const read_request *request, wpx_file *file, const w
     plan->max_pixels = options->max_pixels;
     plan->has_mode = options->mode != WPX_MODE_DEFAULT;
     plan->resized = geometry_wanted(source);
+    plan->resize = (resizing){0};
     if (source->index_count > 0 && !source->index)
         return FAIL(error, WPX_ERROR_ARGUMENT, "the source has an index_count but no index");
     /* The caller chose an index or `out` for the shape that the open file reports. */
@@ -383,9 +388,29 @@ wpx_status slice_resolve_mpp(const read_request *request, wpx_file *file, const 
     TRY(check_whole_sides(plan, error));
     const array_axis sides[2] = {plan->axes[plan->row_axis].source,
                                  plan->axes[plan->column_axis].source};
-    TRY(microns_plan(request, source, &plan->array, sides, plain, error));
+    TRY(microns_plan(request, source, &plan->array, sides, plain, &plan->facts.map, error));
     TRY(plan_axes(request, file, plain, plan, error));
     return check_whole_sides(plan, error);
+}
+
+/* Returns where one of the plan's axes is in the result, or -1. */
+static int8_t place_in_result(const slice *plan, int axis)
+{
+    int place = -1;
+    for (int i = 0; i <= axis && !plan->axes[axis].dropped; i++)
+        place += !plan->axes[i].dropped;
+    return (int8_t)place;
+}
+
+static void complete_facts(slice *plan, const read_request *request)
+{
+    result_facts *facts = &plan->facts;
+    facts->axes = (image_axes){place_in_result(plan, plan->row_axis),
+                               place_in_result(plan, plan->column_axis),
+                               place_in_result(plan, plan->channel_axis)};
+    facts->sample_dtype = (uint8_t)plan->conversion.mode_dtype;
+    facts->sample_bits = (uint8_t)plan->conversion.mode_bits;
+    facts->indexed = is_indexed(plan->array.key, &request->options);
 }
 
 wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
@@ -397,10 +422,14 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
         source = &plain;
     } else {
         TRY(plan_axes(request, file, source, plan, error));
+        if (plan->row_axis >= 0 && plan->column_axis >= 0)
+            plan->facts.map = point_map_of(plan->axes[plan->row_axis].length,
+                                           plan->axes[plan->column_axis].length);
     }
     if (plan->resized || region_wanted(request, source))
         TRY(apply_region(plan, request, source, error));
     TRY(apply_channels(plan, request, error));
+    complete_facts(plan, request);
     plan->resize.planes = plan->resized && plan->resize.channels > 0;
     for (int i = 0; i < plan->axis_count; i++)
         if (is_leading(plan, i))

@@ -6,6 +6,7 @@
 #include "base/index.h"
 #include "format/file.h"
 #include "plan/passes.h"
+#include "plan/result_facts.h"
 
 /* An axis of the result, or one of the file's that the index dropped. */
 typedef struct slice_axis {
@@ -25,6 +26,7 @@ typedef struct slice {
     long double fill;
     uint64_t max_pixels;
     bool has_mode;
+    result_facts facts;
     /* If set, the samples go to memory of their own, and `conversion` makes the result of them. */
     bool converted;
     convert_job conversion;

@@ -14,11 +14,15 @@ static wpx_error not_read = {WPX_ERROR_CANCELLED, 0, "not read, since an earlier
 wpx_batch *batch_make(size_t count, wpx_device device, wpx_layout layout)
 {
     wpx_batch *batch = calloc(1, sizeof *batch + multiply_saturating(count, sizeof(batch_item)));
-    if (batch) {
-        batch->count = count;
-        batch->device = device;
-        batch->layout = layout;
+    result_facts *facts = batch ? malloc(multiply_saturating(count + 1, sizeof *facts)) : NULL;
+    if (!facts) {
+        free(batch);
+        return NULL;
     }
+    batch->count = count;
+    batch->device = device;
+    batch->layout = layout;
+    batch->facts = facts;
     return batch;
 }
 
@@ -57,8 +61,8 @@ void batch_view(const wpx_batch *batch, size_t index, wpx_view *view)
         return;
     }
     const batch_item *item = &batch->items[index];
-    *view = item->slice ? *item->slice : (wpx_view){0};
-    if (!item->slice)
+    *view = item->view ? *item->view : (wpx_view){0};
+    if (!item->view)
         result_view(item->shape, batch->layout, view);
     view->data = item->data;
     view->device = batch->device;
@@ -146,15 +150,19 @@ wpx_route wpx_batch_route(const wpx_batch *batch, size_t index)
     return index < batch->count ? batch->items[index].route : WPX_ROUTE_NONE;
 }
 
-wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
-                           wpx_error *error)
+wpx_status batch_check_item(const wpx_batch *batch, size_t index, wpx_error *error)
 {
     if (index >= batch->count)
         return FAIL(error, WPX_ERROR_INDEX, "index %zu is out of bounds for a batch of %zu", index,
                     batch->count);
+    return batch->items[index].error ? error_copy(error, batch->items[index].error) : WPX_OK;
+}
+
+wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_array **array,
+                           wpx_error *error)
+{
+    TRY(batch_check_item(batch, index, error));
     const batch_item *item = &batch->items[index];
-    if (item->error)
-        return error_copy(error, item->error);
     wpx_view view;
     batch_view(batch, index, &view);
     return array_make(&view, batch->stacked ? batch->stacked->memory : item->memory, item->route,
@@ -175,11 +183,12 @@ void wpx_batch_free(wpx_batch *batch)
         return;
     for (size_t i = 0; i < batch->count; i++) {
         buffer_release(batch->items[i].memory);
-        free(batch->items[i].slice);
+        free(batch->items[i].view);
         free_error(batch->items[i].error);
         free_error(batch->items[i].warning);
     }
     wpx_array_release(batch->stacked);
     wpx_array_release(batch->out);
+    free(batch->facts);
     free(batch);
 }

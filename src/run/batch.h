@@ -13,7 +13,7 @@ typedef struct batch_item {
     void *data;     /* the result's address, unless the batch is stacked */
     buffer *memory; /* holds `data`; NULL where that is the caller's memory */
     result_shape shape;
-    wpx_view *slice;     /* owned; in place of `shape` for a slice of a file */
+    wpx_view *view;      /* owned; in place of `shape`, unless the image is read whole */
     wpx_route route;     /* set once the image is finished */
     atomic_bool damaged; /* the warning names damage that a strict read refuses */
     _Atomic(wpx_error *) error, warning;
@@ -24,7 +24,8 @@ struct wpx_batch {
     wpx_device device;
     wpx_layout layout;
     wpx_array *stacked;
-    wpx_array *out; /* the caller's destination, for the one image of wpx_read */
+    wpx_array *out;      /* the caller's destination, for the one image of wpx_read */
+    result_facts *facts; /* for each item that has been planned */
     batch_item items[];
 };
 
@@ -37,6 +38,9 @@ void batch_replace(_Atomic(wpx_error *) *slot, const wpx_error *error);
 
 /* Sets `view` to an image's result. The image must have been given its place. */
 void batch_view(const wpx_batch *batch, size_t index, wpx_view *view);
+
+/* Fails with the image's error, or if there is no such image. */
+wpx_status batch_check_item(const wpx_batch *batch, size_t index, wpx_error *error);
 
 /* Returns whether any image has a result. Call it after the last wave. */
 bool batch_any_read(const wpx_batch *batch);

@@ -7,6 +7,7 @@
 #include "cuda/cufile.h"
 #include "format/file.h"
 #include "format/file_arena.h"
+#include "plan/transform.h"
 #include "run/remembered_files.h"
 #include "run/shared_files.h"
 #include "source/device.h"
@@ -63,11 +64,31 @@ static wpx_status survey_sources(read_call *call, gpu_context **first, wpx_error
     return WPX_OK;
 }
 
+static wpx_status check_transforms(read_call *call, wpx_error *error)
+{
+    const wpx_read_options *options = &call->request.options;
+    bool padded = call->count == 0;
+    for (const wpx_source *source = call->sources; source < call->sources + call->count; source++) {
+        if (!transform_wanted(source))
+            continue;
+        TRY(transform_check_source(source, error));
+        if (source->size_is_chosen && !options->choose_sizes)
+            return FAIL(error, WPX_ERROR_ARGUMENT, "size_is_chosen needs the option choose_sizes");
+        call->any_transformed = true;
+        padded |= source->pad_height != 0;
+    }
+    if (options->fill_colour_count > 0 && !options->has_fill && !padded)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "a colour as fill serves only pad; outside a region, fill is one number");
+    return WPX_OK;
+}
+
 static wpx_status start(read_call *call, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;
     wpx_device device = options->device;
     gpu_context *holder = NULL;
+    TRY(check_transforms(call, error));
     TRY(survey_sources(call, &holder, error));
     if (device.kind == WPX_DEVICE_AUTO &&
         (holder || options->no_fallback || options->io == WPX_IO_CUFILE))
@@ -127,6 +148,20 @@ wpx_status call_begin_trial(read_call *call, const read_call *outer, const read_
     options->allocate = NULL;
     options->progress = NULL;
     call->batch = batch_make(1, outer->batch->device, options->layout);
+    return call->batch ? WPX_OK : FAIL_MEMORY(error);
+}
+
+wpx_status call_begin_decoding(read_call *call, const read_call *outer, const wpx_source *sources,
+                               wpx_error *error)
+{
+    clear(call, sources, outer->count);
+    call->gpu = outer->gpu;
+    call->source_gpu = outer->source_gpu;
+    call->any_remote = outer->any_remote;
+    call->any_open_file = outer->any_open_file;
+    call->parent = &outer->waiting;
+    request_for_pixels(&outer->request, &call->request);
+    call->batch = batch_make(call->count, outer->batch->device, WPX_LAYOUT_DEFAULT);
     return call->batch ? WPX_OK : FAIL_MEMORY(error);
 }
 
@@ -193,8 +228,9 @@ wpx_status call_run_on_gpu(const read_call *call, size_t bytes, queue_function *
 wpx_status call_report_progress(const read_call *call, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;
-    if (call->waiting.stopped ||
-        (options->progress && !options->progress(options->user, call->finished, call->count)))
+    size_t done = call->decoded ? call->count : call->finished;
+    if (call->waiting.stopped || (call->parent && call->parent->stopped) ||
+        (options->progress && !options->progress(options->user, done, call->count)))
         return FAIL(error, WPX_ERROR_CANCELLED, "the call was cancelled");
     return WPX_OK;
 }
@@ -226,6 +262,18 @@ void call_fail(read_call *call, size_t index, wpx_error *error)
     name_source(call, index, error);
     batch_keep(&call->batch->items[index].error, error);
     note_failure(call, index);
+}
+
+void call_inherit(read_call *call, size_t index, const batch_item *item)
+{
+    batch_item *own = &call->batch->items[index];
+    own->damaged = item->damaged;
+    if (item->warning)
+        batch_keep(&own->warning, item->warning);
+    if (item->error) {
+        batch_keep(&own->error, item->error);
+        note_failure(call, index);
+    }
 }
 
 void call_warn(read_call *call, size_t index, wpx_error *error)

@@ -46,6 +46,9 @@ typedef struct read_call {
     pthread_cond_t led;      /* a source has ended its shared_files_lead */
     struct file_loan *loans; /* the remembered files that the call uses */
     bool any_remote, any_open_file;
+    bool any_transformed; /* a source has a step that only decoded pixels can take */
+    /* If this is set, the sources have been decoded, and only their steps are left. */
+    const struct decoded_images *decoded;
     bool is_trial;              /* a trial's errors do not name the source */
     size_t finished;            /* how many images are done; only the calling thread counts */
     atomic_size_t first_failed; /* the lowest index that has failed, or SIZE_MAX */
@@ -53,6 +56,7 @@ typedef struct read_call {
     watch waiting;              /* cancels waits for servers, pipes and other calls */
     /* The watch of the call that made this one, as a conversion does. */
     watch *outer;
+    const watch *parent; /* of the call that this one decodes for, which another thread may stop */
     atomic_size_t fetched_bytes; /* the total size of the remote files that are decoded whole */
     atomic_size_t hybrid_bytes;  /* the total size of the images that take the route hybrid */
     read_request request;
@@ -71,6 +75,10 @@ wpx_status call_begin(read_call *call, const wpx_source *sources, size_t count, 
 /* Begins a call that reads one source on the device of `outer` into memory of our own. */
 wpx_status call_begin_trial(read_call *call, const read_call *outer, const read_request *request,
                             const wpx_source *source, wpx_error *error);
+
+/* Begins a call that decodes `sources` for `outer`, on its device and into memory of our own. */
+wpx_status call_begin_decoding(read_call *call, const read_call *outer, const wpx_source *sources,
+                               wpx_error *error);
 
 /* Renews the gate behind the work that options.stream holds. */
 wpx_status call_mark_stream(read_call *call, wpx_error *error);
@@ -100,6 +108,9 @@ watch *call_watch(read_call *call);
  * thread may call them. */
 void call_fail(read_call *call, size_t index, wpx_error *error);
 void call_warn(read_call *call, size_t index, wpx_error *error);
+
+/* Gives the image the error or warning that it has in another batch. */
+void call_inherit(read_call *call, size_t index, const batch_item *item);
 
 /* Like call_warn, for what a strict read allows too. A warning of damage takes its place. */
 void call_remark(read_call *call, size_t index, wpx_error *error);

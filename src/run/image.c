@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cpu/pixels.h"
 #include "format/format.h"
+#include "run/decoded/images.h"
 #include "run/gather.h"
 #include "run/other.h"
 #include "run/remote.h"
@@ -57,17 +58,25 @@ static wpx_status take_gpu_route(image *one_image, read_call *call, wpx_error *e
     return WPX_OK;
 }
 
+/* For the two ways whose results have any shape. */
+static wpx_status take_way(image *one_image, const read_call *call, image_way way,
+                           const result_facts *facts, wpx_error *error)
+{
+    one_image->way = way;
+    one_image->plan.shape = (result_shape){0};
+    call->batch->facts[one_image->index] = *facts;
+    if (call->request.options.stack || call->request.has_out)
+        return WPX_OK;
+    wpx_view *view = call->batch->items[one_image->index].view = calloc(1, sizeof *view);
+    if (!view)
+        return FAIL_MEMORY(error);
+    image_view(one_image, call, view);
+    return WPX_OK;
+}
+
 wpx_status image_take_slice(image *one_image, const read_call *call, wpx_error *error)
 {
-    if (!call->request.options.stack && !call->request.has_out) {
-        wpx_view *view = call->batch->items[one_image->index].slice = calloc(1, sizeof *view);
-        if (!view)
-            return FAIL_MEMORY(error);
-        slice_view(one_image->slice->plan, view);
-    }
-    one_image->plan.shape = (result_shape){0};
-    one_image->way = WAY_SLICE;
-    return WPX_OK;
+    return take_way(one_image, call, WAY_SLICE, &one_image->slice->plan->facts, error);
 }
 
 static wpx_status plan_slice_of(image *one_image, const read_call *call, wpx_file *file,
@@ -137,6 +146,8 @@ static wpx_status plan_whole(image *one_image, read_call *call, const file_forma
         if (misses || !fits_resized(one_image, call))
             return plan_slice(one_image, call, error);
     }
+    picture_describe(request, facts, &one_image->plan, &one_image->resize.shape,
+                     &call->batch->facts[one_image->index]);
     if (call->gpu) {
         wpx_status status = take_gpu_route(one_image, call, error);
         one_image->needs_fallback = status != WPX_OK && request->options.no_fallback;
@@ -183,6 +194,20 @@ static wpx_status plan(image *one_image, read_call *call, wpx_error *error)
                : plan_format(one_image, call, format, error);
 }
 
+static void open_decoded(image *one_image, read_call *call)
+{
+    size_t index = one_image->index;
+    wpx_error error;
+    call_inherit(call, index, &call->decoded->batch->items[index]);
+    if (call->batch->items[index].error)
+        return;
+    if (decoded_plan(call, index, &one_image->steps, &error) != WPX_OK ||
+        take_way(one_image, call, WAY_DECODED, &one_image->steps.facts, &error) != WPX_OK) {
+        one_image->way = WAY_NONE;
+        call_fail(call, index, &error);
+    }
+}
+
 void image_open(image *one_image, read_call *call, size_t index)
 {
     wpx_error error;
@@ -192,6 +217,10 @@ void image_open(image *one_image, read_call *call, size_t index)
     one_image->needs_fallback = one_image->left_to_other = false;
     one_image->way = WAY_NONE;
     one_image->source = (byte_source){.descriptor = -1};
+    if (call->decoded) {
+        open_decoded(one_image, call);
+        return;
+    }
     if (call->order && call->request.options.stop_on_error && index > call->first_failed)
         return;
     bool leads = shared_files_lead(call, index);
@@ -213,6 +242,8 @@ void image_view(const image *one_image, const read_call *call, wpx_view *view)
 {
     if (one_image->slice)
         slice_view(one_image->slice->plan, view);
+    else if (one_image->way == WAY_DECODED)
+        *view = one_image->steps.result;
     else
         result_view(one_image->plan.shape, call->request.options.layout, view);
 }

@@ -2,6 +2,7 @@
 #ifndef WPX_RUN_IMAGE_H
 #define WPX_RUN_IMAGE_H
 
+#include "plan/transform.h"
 #include "run/slices/slice_read.h"
 #include "run/whole/load.h"
 
@@ -10,7 +11,8 @@ typedef enum image_way {
     WAY_NONE, /* the image has failed, or waits for the caller's decoder */
     WAY_GPU,
     WAY_CPU,
-    WAY_SLICE /* as a slice of an open file, whose chunks choose their own routes */
+    WAY_SLICE,  /* as a slice of an open file, whose chunks choose their own routes */
+    WAY_DECODED /* from the call's decoded images */
 } image_way;
 
 typedef struct image {
@@ -26,6 +28,7 @@ typedef struct image {
     byte_source source;
     image_header header;
     resizing resize; /* valid only if plan.resized */
+    transform steps; /* valid only for WAY_DECODED */
 } image;
 
 /* Reads the headers and picks the route, or records the image's error. */

@@ -90,8 +90,9 @@ static size_t room_for(const read_call *call, const image *one_image)
 {
     if (one_image->way == WAY_NONE)
         return 0;
-    size_t bytes = one_image->slice ? view_bytes(call->batch->items[one_image->index].slice)
-                                    : result_bytes(one_image->plan.shape);
+    bool whole = one_image->way == WAY_GPU || one_image->way == WAY_CPU;
+    size_t bytes = whole ? result_bytes(one_image->plan.shape)
+                         : view_bytes(call->batch->items[one_image->index].view);
     return round_up(max_size(bytes, 1), ARRAY_ALIGNMENT);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "run/decoded/wave.h"
 #include "run/gather.h"
 #include "run/group.h"
 #include "run/other.h"
@@ -221,7 +222,7 @@ static wpx_status look_ahead(scheduler *state)
         return WPX_OK;
     size_t size = min_size(state->begun + (call->source_gpu ? FIRST_GROUP_ON_GPU : FIRST_GROUP),
                            GROUP_CAPACITY);
-    size = call->order ? PATCH_GROUP : state->long_running ? GROUP_CAPACITY : size;
+    size = call->order ? PATCH_GROUP : state->long_running || call->decoded ? GROUP_CAPACITY : size;
     size = remote_group_size(call, state->begun, size);
     TRY(gather_sources(&state->waves, state->begun, min_size(state->begun + size, call->count),
                        &state->headers, state->error));
@@ -288,6 +289,8 @@ static wpx_status start_group(scheduler *state)
         status = place(state, group->images, count);
     for (size_t i = 0; call_any_failed(call) && i < count; i++)
         call->finished += group->images[i].way == WAY_NONE;
+    if (status == WPX_OK && call->decoded)
+        status = decoded_start_waves(&state->waves, group, state->error);
     /* The GPU's share goes first: it is staged in a moment, and then runs beside the rest. */
     if (status == WPX_OK)
         status = start_route(state, group, WAY_GPU);

@@ -28,6 +28,12 @@ wpx_status trial_read(const read_call *call, const image *one_image, bool strict
     error_clear(&verdict->cause);
     if (one_image->refusal) /* the caller's decoder has given all its pixels */
         return WPX_OK;
+    if (one_image->way == WAY_DECODED) {
+        const batch_item *item = &call->batch->items[one_image->index];
+        if (item->warning)
+            error_copy(&verdict->cause, item->warning);
+        return WPX_OK;
+    }
     read_request request = call->request;
     request.options.strict |= strict;
     request.options.salvage &= !strict;

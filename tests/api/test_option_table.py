@@ -31,7 +31,7 @@ def test_the_table_the_signatures_and_options_name_the_same_options():
     table = _core.OPTIONS.keys()
     assert Options.__annotations__.keys() == table
     assert defaults(wx.read).keys() == table | {"to", "out"}
-    batch_only = {"offsets", "lengths", "on_error", "stack"}
+    batch_only = {"offsets", "lengths", "on_error", "stack", "views"}
     assert defaults(wx.read_batch).keys() == defaults(wx.read).keys() | batch_only
     assert defaults(wx.info).keys() == {*FILE_LIMITS, "salvage", "storage_options", "other"}
 

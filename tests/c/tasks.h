@@ -140,6 +140,41 @@ static wpx_status read_resized_jpegs(task_run *run)
     return digest_batch(run, batch);
 }
 
+static const wpx_op SOME_OPS[] = {{.kind = WPX_OP_EQUALIZE}, {.kind = WPX_OP_BLUR, .values = {1}}};
+
+static wpx_status read_two_views(task_run *run)
+{
+    const jpeg_file *files = run->in->jpegs;
+    wpx_source plain[] = {source_of(files), source_of(files + 1)}, changed[] = {plain[0], plain[1]};
+    for (size_t i = 0; i < COUNT(changed); i++) {
+        changed[i].fit_height = changed[i].fit_width = changed[i].pad_height =
+            changed[i].pad_width = 9;
+        changed[i].ops = SOME_OPS;
+        changed[i].op_count = COUNT(SOME_OPS);
+    }
+    wpx_read_options options = options_for(run->in->device);
+    wpx_batch *batches[2];
+    PASS_ON(wpx_read_views((const wpx_source *[]){plain, changed}, COUNT(plain),
+                           (const wpx_read_options *[]){&options, &options}, 2, batches,
+                           &run->error));
+    wpx_status status = digest_batch(run, batches[0]);
+    if (status == WPX_OK)
+        return digest_batch(run, batches[1]);
+    wpx_batch_free(batches[1]);
+    return status;
+}
+
+static wpx_status transform_to_grey(task_run *run)
+{
+    wpx_source steps = {.struct_size = sizeof steps, .ops = SOME_OPS, .op_count = 1};
+    wpx_read_options options = options_for(run->in->device);
+    options.mode = WPX_MODE_L;
+    wpx_batch *batch;
+    PASS_ON(wpx_transform(wpx_array_view(run->in->picture), WPX_LAYOUT_HWC, &steps, 1, &options,
+                          &batch, &run->error));
+    return digest_batch(run, batch);
+}
+
 static wpx_status read_converted_slice(task_run *run)
 {
     const wpx_index index[] = {{WPX_INDEX_INTEGER, 1}, {WPX_INDEX_SLICE, 18, 2, -3}};
@@ -385,6 +420,8 @@ typedef struct {
 #define TASK(name) {#name, name}
 static const task TASKS[] = {TASK(read_one_jpeg),
                              TASK(read_resized_jpegs),
+                             TASK(read_two_views),
+                             TASK(transform_to_grey),
                              TASK(read_converted_slice),
                              TASK(open_ome),
                              TASK(read_from_the_device),

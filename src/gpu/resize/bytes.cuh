@@ -22,7 +22,10 @@ DEVICE void store_lines(const pass_job *job, const element *table, uint8_t *to, 
     }
 }
 
-template <int CHANNELS, bool WORDS>
+/* How a pixel's channels are loaded. */
+enum channel_form { AS_WORD, SIDE_BY_SIDE, APART };
+
+template <int CHANNELS, channel_form FORM>
 DEVICE void filter_lines(const pass_job *job, uint32_t along, uint32_t across,
                          uint32_t pixels[LINES])
 {
@@ -41,15 +44,18 @@ DEVICE void filter_lines(const pass_job *job, uint32_t along, uint32_t across,
         for (int i = 0; i < 4; i++)
             sums[line][i] = WEIGHT_HALF;
     }
+    const int64_t channel_stride = FORM == APART ? job->from_channel : 1;
     const int32_t *weights = (const int32_t *)job->weights;
 #pragma unroll 2
     for (uint32_t tap = 0; tap < span.count; tap++, index += job->along.count) {
         int weight = weights ? __ldg(weights + index) : 1 << WEIGHT_FRACTION_BITS;
 #pragma unroll
         for (uint32_t line = 0; line < LINES; line++) {
-            uint32_t word = WORDS ? __ldg((const uint32_t *)from[line]) : 0;
+            uint32_t word = FORM == AS_WORD ? __ldg((const uint32_t *)from[line]) : 0;
             for (int i = 0; i < CHANNELS; i++)
-                sums[line][i] += weight * (int)(WORDS ? byte_of(word, i) : __ldg(from[line] + i));
+                sums[line][i] +=
+                    weight * (int)(FORM == AS_WORD ? byte_of(word, i)
+                                                   : __ldg(from[line] + i * channel_stride));
             from[line] += job->along.from_stride;
         }
     }
@@ -63,12 +69,12 @@ DEVICE void filter_lines(const pass_job *job, uint32_t along, uint32_t across,
     }
 }
 
-template <int CHANNELS, bool WORDS>
+template <int CHANNELS, channel_form FORM>
 DEVICE void resample_lines(const pass_job *job, const element_table *table, uint32_t along,
                            uint32_t across)
 {
     uint32_t pixels[LINES];
-    filter_lines<CHANNELS, WORDS>(job, along, across, pixels);
+    filter_lines<CHANNELS, FORM>(job, along, across, pixels);
     uint32_t lines = (job->across.length - across + LINE_STEP - 1) / LINE_STEP;
     uint8_t *to = pass_target(job, along, across);
     if (!job->last) {

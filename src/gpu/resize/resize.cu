@@ -30,13 +30,15 @@ KERNEL(PASS_THREADS, 4) resize_bytes(resize_args args)
     if (along >= job.along.length || across >= job.across.length)
         return;
     if (job.channels == 1)
-        resample_lines<1, false>(&job, args.rule.table, along, across);
+        resample_lines<1, SIDE_BY_SIDE>(&job, args.rule.table, along, across);
     else if (job.channels == 4)
-        resample_lines<4, false>(&job, args.rule.table, along, across);
+        resample_lines<4, APART>(&job, args.rule.table, along, across);
     else if (job.from_words)
-        resample_lines<3, true>(&job, args.rule.table, along, across);
+        resample_lines<3, AS_WORD>(&job, args.rule.table, along, across);
+    else if (job.apart)
+        resample_lines<3, APART>(&job, args.rule.table, along, across);
     else
-        resample_lines<3, false>(&job, args.rule.table, along, across);
+        resample_lines<3, SIDE_BY_SIDE>(&job, args.rule.table, along, across);
 }
 
 KERNEL(PASS_THREADS, 2) resize_any(resize_args args)

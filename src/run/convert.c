@@ -1,10 +1,10 @@
-/* The second pass over slices whose samples are not their result. */
+#include "run/convert.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/pool.h"
 #include "gpu/chunks/launch.h"
-#include "run/slices/slice_read.h"
 
 #define PIXELS_PER_STEP ((uint64_t)1 << 14)
 
@@ -26,7 +26,8 @@ static size_t palette_bytes(const convert_job *job)
 
 typedef struct gpu_conversion {
     const read_call *call;
-    const slice_read *list;
+    const read_request *request;
+    const convert_job *const *jobs;
     size_t count;
     uint8_t *staged; /* the means and deviations, the jobs, and then the palettes */
 } gpu_conversion;
@@ -34,7 +35,7 @@ typedef struct gpu_conversion {
 static wpx_status queue_conversion(void *context, uint8_t *memory, void *stream, wpx_error *error)
 {
     const gpu_conversion *work = context;
-    const read_request *request = &work->call->request;
+    const read_request *request = work->request;
     uint8_t *staged = work->staged;
     size_t means = request->means_count * sizeof(float), jobs = 2 * means;
     size_t size = jobs + work->count * sizeof(convert_job), pixels = 0;
@@ -44,10 +45,8 @@ static wpx_status queue_conversion(void *context, uint8_t *memory, void *stream,
     rule.mean = (float *)memory;
     rule.std = (float *)(memory + means);
     convert_job *job = (convert_job *)(staged + jobs);
-    for (const slice_read *one_slice = work->list; one_slice; one_slice = one_slice->next) {
-        if (!one_slice->plan->converted)
-            continue;
-        *job = one_slice->plan->conversion;
+    for (size_t i = 0; i < work->count; i++) {
+        *job = *work->jobs[i];
         if (palette_bytes(job) > 0)
             memcpy(staged + size, (const void *)job->palette, palette_bytes(job));
         job->palette = (uintptr_t)memory + size;
@@ -60,15 +59,13 @@ static wpx_status queue_conversion(void *context, uint8_t *memory, void *stream,
                           rule, stream, error);
 }
 
-wpx_status slices_convert(read_call *call, const slice_read *list, wpx_error *error)
+wpx_status convert_run(read_call *call, const read_request *request, const convert_job *const *jobs,
+                       size_t count, wpx_error *error)
 {
-    size_t count = 0, bytes = 2 * call->request.means_count * sizeof(float);
-    for (const slice_read *one_slice = list; one_slice; one_slice = one_slice->next) {
-        if (!one_slice->plan->converted)
-            continue;
-        host_conversion work = {&one_slice->plan->conversion, request_rule(&call->request)};
+    size_t bytes = 2 * request->means_count * sizeof(float);
+    for (size_t i = 0; i < count; i++) {
+        host_conversion work = {jobs[i], request_rule(request)};
         bytes += sizeof(convert_job) + palette_bytes(work.job);
-        count++;
         if (!call->gpu)
             pool_run(&(task){.run = convert_step,
                              .context = &work,
@@ -77,7 +74,7 @@ wpx_status slices_convert(read_call *call, const slice_read *list, wpx_error *er
     }
     if (!call->gpu || count == 0)
         return WPX_OK;
-    gpu_conversion work = {call, list, count, malloc(bytes)};
+    gpu_conversion work = {call, request, jobs, count, malloc(bytes)};
     if (!work.staged)
         return FAIL_MEMORY(error);
     wpx_status status = call_run_on_gpu(call, bytes, queue_conversion, &work, error);

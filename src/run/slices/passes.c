@@ -1,13 +1,33 @@
-/* The last passes over slices that are resized, cropped or flipped. */
+/* The last passes over slices whose samples are not their result. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/pool.h"
 #include "cpu/resize.h"
 #include "gpu/resize/launch.h"
+#include "run/convert.h"
 #include "run/slices/slice_read.h"
 
 #define ZONES_PER_STEP 8
+
+wpx_status slices_convert(read_call *call, const slice_read *list, wpx_error *error)
+{
+    size_t count = 0;
+    for (const slice_read *one_slice = list; one_slice; one_slice = one_slice->next)
+        count += one_slice->plan->converted;
+    if (count == 0)
+        return WPX_OK;
+    const convert_job **jobs = (const convert_job **)malloc(count * sizeof(convert_job *));
+    if (!jobs)
+        return FAIL_MEMORY(error);
+    count = 0;
+    for (const slice_read *one_slice = list; one_slice; one_slice = one_slice->next)
+        if (one_slice->plan->converted)
+            jobs[count++] = &one_slice->plan->conversion;
+    wpx_status status = convert_run(call, &call->request, jobs, count, error);
+    free((void *)jobs);
+    return status;
+}
 
 typedef struct resize_round {
     read_call *call;
