@@ -233,7 +233,7 @@ def test_a_lone_source_is_no_batch(path):
         ("region", ValueError, [(), (0, 0, 1), (0, 0, -1, 1), (0, 0, 1, 1, 1)]),
         ("region", TypeError, [5, "abcd", (0, 0, 1.0, 1), np.ones(4), np.ones((4, 4))]),
         ("fill", ValueError, [10**400]),
-        ("fill", TypeError, ["0", (1, 2, 3), 1j]),
+        ("fill", TypeError, ["0", (1, "2", 3), 1j]),
         ("layout", ValueError, ["NCHW"]),
         ("dtype", ValueError, ["float8", "bool", complex, ">u2", object, ","]),
         ("dtype", TypeError, [3]),

@@ -39,7 +39,9 @@ def test_ops_on_channels_first(device):
         (("sharpness", 2), ("hue", 0.1)),
     )
     stored = wx.asarray(images.transpose(0, 3, 1, 2).copy(), device=device)
-    got = wx.transform(stored, input_layout="CHW", layout="HWC", ops=ops, stack=True, device=device).stacked
+    got = wx.transform(
+        stored, input_layout="CHW", layout="HWC", ops=ops, stack=True, device=device
+    ).stacked
     assert_same(got, np.stack([by_pillow(pixels, ops) for pixels in images]))
 
 

@@ -28,7 +28,13 @@ def files_of_every_kind():
     )
     Image.fromarray(picture(*SIZE)).quantize(9).save(palette := io.BytesIO(), "PNG")
     files = [jpeg(picture(*SIZE)), jpeg(picture(*SIZE, 1)), oracle.saved(noise(*SIZE, 4), "PNG")]
-    return [*files, b"?", deep.getvalue(), palette.getvalue(), oracle.saved(noise(*SIZE, 2), "TIFF")]
+    return [
+        *files,
+        b"?",
+        deep.getvalue(),
+        palette.getvalue(),
+        oracle.saved(noise(*SIZE, 2), "TIFF"),
+    ]
 
 
 def check_views(sources, views, **options):

@@ -32,7 +32,8 @@ DEVICE void j2k_undo_colour_transform(uint32_t (&words)[MOST_CHANNELS], bool rev
     words[2] = __float_as_uint(y + cb * 1.772F);
 }
 
-template <typename plane_job> DEVICE int32_t j2k_finish_sample(const plane_job &plane, uint32_t word)
+template <typename plane_job>
+DEVICE int32_t j2k_finish_sample(const plane_job &plane, uint32_t word)
 {
     int half = 1 << (plane.bits - 1), value = (int)word;
     if (!plane.reversible) {
@@ -118,7 +119,8 @@ DEVICE void j2k_write_usual(const j2k_zone_args &args, const j2k_tile_job &job, 
 #pragma unroll
     for (int i = 0; i < PLANES; i++) {
         const j2k_samples &from = planes[i].samples;
-        origin[i] = from.place + (planes[i].top - from.top) * from.width + planes[i].left - from.left;
+        origin[i] =
+            from.place + (planes[i].top - from.top) * from.width + planes[i].left - from.left;
         pitch[i] = from.width;
         skipped[i] = planes[i].skipped_across;
         halved[i] = planes[i].across - 1U;
@@ -135,8 +137,8 @@ DEVICE void j2k_write_usual(const j2k_zone_args &args, const j2k_tile_job &job, 
         int32_t values[MOST_CHANNELS] = {0};
 #pragma unroll
         for (int i = 0; i < PLANES; i++)
-            words[i] = __ldg(args.samples +
-                             (origin[i] + y * pitch[i] + min((x + skipped[i]) >> halved[i], last[i])));
+            words[i] = __ldg(args.samples + (origin[i] + y * pitch[i] +
+                                             min((x + skipped[i]) >> halved[i], last[i])));
         if (transforms)
             j2k_undo_colour_transform(words, depth.reversible);
 #pragma unroll

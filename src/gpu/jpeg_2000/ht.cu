@@ -12,7 +12,7 @@ struct ht_decoder {
     j2k_code_block block;
     ht_bits magnitudes, codewords;
     ht_runs runs;
-    uint32_t *exponents; /* a byte for each sample of the row above; 0 if it is not significant */
+    uint32_t *exponents;   /* a byte for each sample of the row above; 0 if it is not significant */
     uint32_t *significant; /* only if there are further passes */
 };
 
@@ -103,8 +103,7 @@ DEVICE bool ht_read_row(const j2k_block_args &args, ht_decoder *decoder, uint32_
     const j2k_code_block &block = decoder->block;
     uint32_t earlier = 0, before = 0, rows = top + 1 < block.height ? 0xff : 0x55;
     for (uint32_t left = 0; left < block.width; left += 4) {
-        uint32_t own = decoder->exponents[(int)left / 4],
-                 later = decoder->exponents[(int)left / 4 + 1];
+        uint32_t own = decoder->exponents[left / 4], later = decoder->exponents[left / 4 + 1];
         uint32_t above[2] = {own << 8 | earlier >> 24, own >> 8 | later << 24};
         uint32_t quads[2] = {0, 0}, bounds[2];
         ht_fill_backwards(args.memory, &decoder->codewords);
@@ -125,12 +124,12 @@ DEVICE bool ht_read_row(const j2k_block_args &args, ht_decoder *decoder, uint32_
         uint32_t place = block.place + top * block.pitch + left;
         uint32_t exponents = ht_read_samples(args, decoder, quads[0], bounds[0], place);
         exponents |= ht_read_samples(args, decoder, quads[1], bounds[1], place + 2) << 16;
-        decoder->exponents[(int)left / 4] = exponents;
+        decoder->exponents[left / 4] = exponents;
         earlier = own;
         if (block.passes > 1) {
             uint32_t columns = (patterns & 3) | (patterns & 0xc) << 2 | (patterns & 0x30) << 4 |
                                (patterns & 0xc0) << 6;
-            decoder->significant[(int)(top / 4 * j2k_mask_pitch(block.width) + left / 8)] |=
+            decoder->significant[top / 4 * j2k_mask_pitch(block.width) + left / 8] |=
                 columns << (left % 8 * 4 + top % 4);
         }
     }

@@ -11,16 +11,17 @@
  * code-block needs more: three lanes for classic code-blocks of 64 x 64. */
 #define WARP_SHARED_WORDS (8 * KIB / sizeof(uint32_t))
 #define MOST_LANES 32
-/* Lanes take different paths, so each further one makes its warp a third slower. */
-#define LANES_PER_DOUBLING 3
+/* Lanes take different paths, so each further one adds half to its warp's time. */
+#define LANES_PER_DOUBLING 2
 /* With more warps than this, a multiprocessor has no idle cycles. */
-#define WARPS_PER_MULTIPROCESSOR 20
+#define WARPS_PER_MULTIPROCESSOR 16
 
 /* Estimates a code-block's decisions: those that its bytes hold, and those that skip zeros. */
 static uint32_t cost_of(const j2k_code_block *block)
 {
     size_t skipping = (size_t)block->width * block->height * block->passes / 12;
-    return (uint32_t)min_size(10 * (size_t)block->bytes + skipping, (1U << COST_CLASSES / 4) - 1) | 4;
+    return (uint32_t)min_size(10 * (size_t)block->bytes + skipping, (1U << COST_CLASSES / 4) - 1) |
+           4;
 }
 
 static size_t coder_of(const j2k_code_block *block)
@@ -64,9 +65,9 @@ static void form_warps(const j2k_layout *layout, uint8_t *pinned, size_t most_co
     j2k_warp_job *warps = (j2k_warp_job *)(pinned + layout->warps);
     for (uint32_t first = 0, lanes; first < layout->load.code_blocks; first += lanes) {
         const j2k_code_block *leader = &blocks[order[first]];
-        size_t most = min_size(min_size(MOST_LANES, layout->load.code_blocks - first),
-                               LANES_PER_DOUBLING * most_cost / cost_of(leader) + 1 -
-                                   LANES_PER_DOUBLING);
+        size_t most =
+            min_size(min_size(MOST_LANES, layout->load.code_blocks - first),
+                     LANES_PER_DOUBLING * most_cost / cost_of(leader) + 1 - LANES_PER_DOUBLING);
         /* An odd pitch puts the same word of different lanes into different banks. */
         size_t words = j2k_lane_words(leader) | 1, coder = coder_of(leader);
         for (lanes = 1; lanes < most; lanes++) {
@@ -123,8 +124,8 @@ static wpx_status launch_block_decoders(const workspace *space, const j2k_layout
                            .contributions =
                                (const j2k_contribution *)(memory + layout->contributions),
                            .order = (const uint32_t *)(memory + layout->order),
- .warps = (const j2k_warp_job *)(memory + layout->warps),
- .coefficients = (uint32_t *)(memory + layout->coefficients),
+                           .warps = (const j2k_warp_job *)(memory + layout->warps),
+                           .coefficients = (uint32_t *)(memory + layout->coefficients),
                            .damage = (uint32_t *)(memory + damage)};
     j2k_clear_args clear = {args.coefficients, layout->load.coefficients};
     TRY(gpu_launch(space->gpu, KERNEL_j2k_clear, divide_up(clear.count, J2K_CLEAR_WORDS),
@@ -132,8 +133,8 @@ static wpx_status launch_block_decoders(const workspace *space, const j2k_layout
     for (size_t coder = 0; coder < COUNT_OF(schedule->coders); coder++) {
         TRY(gpu_launch(space->gpu, coder ? KERNEL_j2k_ht : KERNEL_j2k_passes,
                        schedule->coders[coder].warps, MOST_LANES,
-                       schedule->coders[coder].shared_words * sizeof(uint32_t), space->stream, &args,
-                       error));
+                       schedule->coders[coder].shared_words * sizeof(uint32_t), space->stream,
+                       &args, error));
         args.warps += schedule->coders[coder].warps;
     }
     return WPX_OK;

@@ -8,7 +8,7 @@
 typedef struct j2k_load {
     size_t coefficients, samples; /* what the block decoders write, and what the wavelets do */
     uint32_t code_blocks, contributions, wavelets, planes, tiles;
-    uint32_t zones; /* of the wavelets and the colours */
+    uint32_t zones;           /* of the wavelets and the colours */
     uint32_t multiprocessors; /* of the GPU */
 } j2k_load;
 

@@ -50,7 +50,7 @@ struct mq_decoder {
     /* The top 16 bits are compared with the probability, and `spare` more have been read. */
     uint64_t code;
     int spare;
-    uint32_t interval;
+    uint32_t interval; /* in the top half */
 
     uint32_t at, end; /* the offsets of the current contribution's unread bytes */
     uint32_t next, segment;
@@ -103,7 +103,7 @@ DEVICE void mq_start(const j2k_block_args &args, mq_decoder *mq, uint32_t segmen
     uint32_t next = mq->next;
     while (next != J2K_NO_CONTRIBUTION && args.contributions[next].segment < segment)
         next = args.contributions[next].next;
-    *mq = {0, raw ? -16 : -15, 0x8000, 0, 0, next, segment, false, false, raw};
+    *mq = {0, raw ? -16 : -15, 0x8000U << 16, 0, 0, next, segment, false, false, raw};
     mq_refill(args, mq);
 }
 
@@ -115,24 +115,29 @@ DEVICE void mq_shift(const j2k_block_args &args, mq_decoder *mq, int bits)
         mq_refill(args, mq);
 }
 
-/* Decodes a decision, without a branch on its outcome, so that a warp's lanes stay together.
+/* Decodes a decision.
  *
  * The interval is split in two. The lower part has the size of the context's probability, and the
  * smaller part stands for the less probable symbol. With an interval of 0x9000, a probability of
  * 0x5601 and a code of 0x6000, the code lies in the upper part, of 0x39ff, which is the smaller. So
  * the symbol is the less probable one, and the code becomes 0x09ff. Both are then shifted by 2, to
- * bring the interval back above 0x8000. A context moves on whenever there is such a shift. */
+ * bring the interval back above 0x8000. A context moves on whenever there is such a shift, which
+ * most decisions do without. */
 DEVICE uint32_t mq_decide(const j2k_block_args &args, mq_decoder *mq, uint32_t *context)
 {
-    uint32_t word = *context, probability = word >> 16, upper = mq->interval - probability;
-    bool in_lower = (uint32_t)(mq->code >> 48) < probability;
+    uint32_t word = *context, probability = word & 0xffff0000, upper = mq->interval - probability;
+    bool in_lower = (uint32_t)(mq->code >> 32) < probability;
+    if (!in_lower && upper >> 31) {
+        mq->code -= (uint64_t)probability << 32;
+        mq->interval = upper;
+        return word & 1;
+    }
     uint32_t surprise = in_lower != (upper < probability);
-    mq->code -= (uint64_t)(in_lower ? 0 : probability) << 48;
+    *context = __ldg(&mq_contexts.words[byte_of(word, surprise)]);
+    mq->code -= (uint64_t)(in_lower ? 0 : probability) << 32;
     uint32_t interval = in_lower ? probability : upper;
-    int shift = __clz((int)interval) - 16;
+    int shift = __clz((int)interval);
     mq->interval = interval << shift;
-    uint32_t following = __ldg(&mq_contexts.words[byte_of(word, surprise)]);
-    *context = shift ? following : word;
     mq_shift(args, mq, shift);
     return (word & 1) ^ surprise;
 }

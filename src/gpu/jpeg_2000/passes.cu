@@ -125,14 +125,19 @@ DEVICE void j2k_clean_up(const j2k_block_args &args, j2k_coder *coder, const j2k
     uint32_t lonely = candidates & ~j2k_with_neighbours(significant);
     do {
         uint32_t sample = j2k_lowest(candidates);
-        bool is_run = sample % 4 == 0 && (lonely >> sample & 15) == 15;
-        uint32_t context = j2k_significance_context(coder, significant, sample);
-        if (j2k_decide(args, coder, is_run ? (uint32_t)J2K_RUN_CONTEXT : context)) {
-            sample += is_run ? j2k_uniform_number(args, coder, 2) : 0;
+        bool found;
+        if (sample % 4 == 0 && (lonely >> sample & 15) == 15) {
+            uint32_t ahead = lonely >> sample;
+            while (!(found = j2k_decide(args, coder, J2K_RUN_CONTEXT)) &&
+                   ((ahead >>= 4) & 15) == 15)
+                sample += 4;
+            sample += found ? j2k_uniform_number(args, coder, 2) : 3;
+        } else {
+            found = j2k_decide(args, coder, j2k_significance_context(coder, significant, sample));
+        }
+        if (found) {
             j2k_add_significant<false>(args, coder, group, sample, &significant, &negative);
             lonely &= ~j2k_with_neighbours(significant);
-        } else {
-            sample += is_run ? 3 : 0;
         }
         candidates &= j2k_after(sample);
     } while (candidates);

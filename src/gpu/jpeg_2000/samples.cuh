@@ -13,18 +13,17 @@ DEVICE uint32_t j2k_load(const j2k_zone_args &args, const j2k_samples &from, boo
 {
     x -= from.left;
     y -= from.top;
-    if (x >= from.width || y >= from.height)
-        return 0;
+    /* No branch comes between a thread's loads, so that they are all under way at once. */
+    const uint32_t *words = from.coded ? args.coefficients : args.samples;
     uint32_t word =
-        (from.coded ? args.coefficients : args.samples)[from.place + y * from.width + x];
-    if (!from.coded)
-        return word;
+        x < from.width && y < from.height ? __ldg(words + (from.place + y * from.width + x)) : 0;
     /* Coefficients in a region of interest have been shifted above all others (Annex H). */
     uint32_t magnitude = word & INT32_MAX;
     magnitude = magnitude >> from.roi_shift ? magnitude >> from.roi_shift : magnitude;
     magnitude >>= reversible;
     int value = word >> 31 ? -(int)magnitude : (int)magnitude;
-    return reversible ? (uint32_t)value : __float_as_uint((float)value * from.half_step);
+    uint32_t sample = reversible ? (uint32_t)value : __float_as_uint((float)value * from.half_step);
+    return from.coded ? sample : word;
 }
 
 #endif

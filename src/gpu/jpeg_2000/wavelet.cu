@@ -63,6 +63,13 @@ DEVICE void j2k_lift(uint32_t (&words)[LIFTED], uint32_t first, uint32_t end)
     }
 }
 
+/* Does what j2k_mirror does for the places that count, in a line that one reflection serves. */
+DEVICE uint32_t j2k_reflect(int offset, uint32_t first, uint32_t length)
+{
+    offset = max(offset, -offset);
+    return first + (uint32_t)min(offset, 2 * (int)(length - 1) - offset);
+}
+
 template <bool REVERSIBLE>
 DEVICE void j2k_lift_row(const j2k_zone_args &args, const j2k_wavelet_job *job, int64_t left,
                          int64_t row, uint32_t *to)
@@ -70,12 +77,20 @@ DEVICE void j2k_lift_row(const j2k_zone_args &args, const j2k_wavelet_job *job, 
     uint32_t y = j2k_mirror(row, job->top, job->bottom), words[LIFTED];
     uint32_t first = job->left, end = job->right;
     const j2k_samples low = job->subbands[y % 2 * 2], high = job->subbands[y % 2 * 2 + 1];
+    /* Mirroring keeps a place's parity, unless the line has one sample, which is then the only one
+     * that counts. */
+    if (LIKELY(end - first > WAVELET_REACH && end - first < 1U << 30)) {
 #pragma unroll
-    for (int i = 0; i < LIFTED; i++) {
-        /* Mirroring keeps a place's parity, unless the line has one sample, which is then the only
-         * one that counts. */
-        uint32_t x = j2k_mirror(left - WAVELET_REACH + i, first, end);
-        words[i] = j2k_load(args, i % 2 ? high : low, REVERSIBLE, x / 2, y / 2);
+        for (int i = 0; i < LIFTED; i++) {
+            uint32_t x = j2k_reflect((int)(left - first) - WAVELET_REACH + i, first, end - first);
+            words[i] = j2k_load(args, i % 2 ? high : low, REVERSIBLE, x / 2, y / 2);
+        }
+    } else {
+#pragma unroll
+        for (int i = 0; i < LIFTED; i++) {
+            uint32_t x = j2k_mirror(left - WAVELET_REACH + i, first, end);
+            words[i] = j2k_load(args, i % 2 ? high : low, REVERSIBLE, x / 2, y / 2);
+        }
     }
     j2k_lift<REVERSIBLE>(words, first, end);
 #pragma unroll

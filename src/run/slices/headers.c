@@ -151,7 +151,9 @@ wpx_status headers_add(slice_scheduler *scheduler, const chunk *one_chunk, const
 {
     chunk_list *list = &scheduler->unparsed.sets[scheduler->unparsed.filling].list;
     TRY(chunk_list_add(list, one_chunk, pieces, error));
-    return list->count < chunks_at_once(one_chunk->place.page, SET_SIZE) ? WPX_OK : take_turns(scheduler, error);
+    return list->count < chunks_at_once(one_chunk->place.page, SET_SIZE)
+               ? WPX_OK
+               : take_turns(scheduler, error);
 }
 
 wpx_status headers_drain(slice_scheduler *scheduler, wpx_error *error)

@@ -90,9 +90,11 @@ static bool is_direct(const slice_scheduler *scheduler, codec_id codec, const ch
 /* How much pinned memory the wave that is being filled may take. */
 static size_t wave_room(const slice_scheduler *scheduler, const slice_wave *one_wave)
 {
+    /* The sixteenth leaves room for pinned memory, so that four such waves fit under the cap. */
     if (one_wave && one_wave->decode.coded.long_running)
         return waves_scale_size(one_wave->decode.kernels->long_wave_factor * WAVE_PINNED,
-                                WAVE_DEVICE_RATIO);
+                                WAVE_DEVICE_RATIO) /
+               16 * 15;
     bool sparse =
         one_wave && codec_table[one_wave->codec].few_blocks && one_wave->streams < STREAMS_WANTED;
     size_t usual = waves_scale_size((sparse ? 2 : 1) * WAVE_PINNED, 1 + WAVE_DEVICE_RATIO);

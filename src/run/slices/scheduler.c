@@ -339,7 +339,9 @@ static wpx_status gather(void *context, const piece *added, wpx_error *error)
     one_slice->holds++;
     scheduler->fatal = chunk_list_add_piece(list, added, error);
     if (scheduler->fatal == WPX_OK &&
-        list->piece_count >= (shared || scheduler->unsorted ? MANY_PIECES : chunks_at_once(added->place.page, FEW_PIECES)))
+        list->piece_count >= (shared || scheduler->unsorted
+                                  ? MANY_PIECES
+                                  : chunks_at_once(added->place.page, FEW_PIECES)))
         scheduler->fatal = dispatch_gathered(scheduler, ALL_ROWS, error);
     return scheduler->fatal;
 }
