@@ -11,6 +11,7 @@ from ._batch import Batch
 from ._delivery import Delivery, aim, target_for
 from ._options import STEPS, shortcut
 from ._types import (
+    BatchOptions,
     Colour,
     ConvertibleToNumPy,
     Device,
@@ -76,9 +77,7 @@ def _view_options(view: Any, options: dict[str, Any]) -> dict[str, Any]:
         raise TypeError(f"views must be a list of dicts of options, and holds {view!r}")
     if wrong := view.keys() - STEPS - {"stack", "out"}:
         name = min(map(str, wrong))
-        advice = (
-            "; give it to read_batch(), for all views" if name in read_batch.__kwdefaults__ else ""
-        )
+        advice = "; give it to read_batch()" if name in BatchOptions.__annotations__ else ""
         raise TypeError(f"a view has no option {name!r}{advice}")
     return {**options, **view}
 
@@ -222,11 +221,17 @@ def read(
 
 @overload
 def read_batch(
-    sources: Iterable[Source | None] | Source, *, views: None = None, **options: Any
+    sources: Iterable[Source | None] | Source,
+    *,
+    views: None = None,
+    **options: Unpack[BatchOptions],
 ) -> Batch: ...
 @overload
 def read_batch(
-    sources: Iterable[Source | None] | Source, *, views: Sequence[Mapping[str, Any]], **options: Any
+    sources: Iterable[Source | None] | Source,
+    *,
+    views: Sequence[Mapping[str, Any]],
+    **options: Unpack[BatchOptions],
 ) -> list[Batch]: ...
 @shortcut(_read_batch)
 def read_batch(

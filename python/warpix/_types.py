@@ -89,31 +89,18 @@ class RandomRegions:
         self.seeds, self.area, self.ratio = seeds, area, ratio
 
 
-class Options(TypedDict, total=False):
-    """The options of read() that have no say in the type of its result."""
+class _CallOptions(TypedDict, total=False):
+    """The reading options that have one value for a whole call."""
 
     device: Device | None
     stream: object
     series: SupportsIndex | None
-    level: SupportsIndex | None
     index: Index
-    page: SupportsIndex | None
     orient: bool
     full_depth: bool
     background: Colour | None
     mode: Mode | None
-    region: Region | None
-    mpp: float | None
     fill: Fill | None
-    resize: Resize | None
-    fit: Size | None
-    interpolation: Interpolation | None
-    center_crop: Size | None
-    crop_rounding: Rounding | None
-    flip: bool
-    ops: Ops | None
-    pad: Pad | None
-    pad_at: PadAt | None
     pillow_version: str | None
     dtype: object
     scale: bool | float | None
@@ -130,6 +117,48 @@ class Options(TypedDict, total=False):
     other: Other | None
     io: Io | None
     storage_options: StorageOptions | None
+
+
+class Options(_CallOptions, total=False):
+    """The options of read() that have no say in the type of its result."""
+
+    level: SupportsIndex | None
+    page: SupportsIndex | None
+    region: Region | None
+    mpp: float | None
+    resize: Resize | None
+    fit: Size | None
+    interpolation: Interpolation | None
+    center_crop: Size | None
+    crop_rounding: Rounding | None
+    flip: bool
+    ops: Ops | None
+    pad: Pad | None
+    pad_at: PadAt | None
+
+
+class BatchOptions(_CallOptions, total=False):
+    """The same for read_batch()."""
+
+    offsets: Integers | None
+    lengths: Integers | None
+    on_error: Literal["raise", "collect"]
+    stack: bool
+    to: Library | None
+    out: object
+    level: PerSource | None
+    page: PerSource | None
+    region: Region | Sequence[Region | None] | RandomRegions | None
+    mpp: float | Sequence[float | None] | ConvertibleToNumPy | None
+    resize: Resize | Sequence[Resize | None] | None
+    fit: Size | Sequence[Size | None] | None
+    interpolation: Interpolation | Sequence[Interpolation | None] | None
+    center_crop: Size | Sequence[Size | None] | None
+    crop_rounding: Rounding | Sequence[Rounding | None] | None
+    flip: bool | Sequence[bool | None] | ConvertibleToNumPy
+    ops: Ops | Sequence[Ops | None] | None
+    pad: Pad | Sequence[Pad | None] | None
+    pad_at: PadAt | Sequence[PadAt | None] | None
 
 
 class WriteOptions(TypedDict, total=False):
