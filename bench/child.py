@@ -73,7 +73,7 @@ def _rows(case: str, workloads: dict[str, Any]) -> Iterator[Row]:
     elif case in (decoders := WEB_CODECS | JPEG_2000_CODECS):
         yield from decoders[case](workloads)
     elif case in LOADERS:
-        yield from LOADERS[case](**workloads)
+        yield from LOADERS[case](workloads)
     elif case == "turbo":
         yield from turbo.time_turbo(workloads)
     elif case == "training":

@@ -7,8 +7,10 @@ from bench.report import Rows, by_workload, fastest, ms, ratio, table, verdict
 from bench.timing import Row
 
 RESIDENT, LOADER, DATALOADER = "resident batch", "warpix Loader", "torchvision DataLoader"
+AUGMENTED = "warpix Loader, augmenting and erasing"
 CROP_REACH, CROP_GOAL = 5, 15
 LEAST_SHARE = {"resnet50": 0.95}
+LEAST_AUGMENTED_SHARE = 0.95
 THREAD_REACH = 3
 
 
@@ -45,6 +47,16 @@ def _training(name: str, rows: Rows) -> dict[str, str]:
     }
 
 
+def _augmented(rows: Rows) -> dict[str, str]:
+    resident, ours, least = rows[RESIDENT], rows[AUGMENTED], LEAST_AUGMENTED_SHARE
+    return {
+        "resident": _rate(resident),
+        "Loader": _rate(ours),
+        "share": _share(resident, ours),
+        "reach": f"{least:.0%} {verdict(resident, ours, least)}",
+    }
+
+
 def _threads(rows: Rows) -> dict[str, str]:
     one, eight = rows[threads.ONE], rows[threads.EIGHT]
     return {
@@ -69,6 +81,10 @@ def tables(all_rows: list[Row]) -> Iterator[str]:
     yield from table(
         "Training, in images a second",
         {name: _training(name, rows) for name, rows in workloads.items() if LOADER in rows},
+    )
+    yield from table(
+        "The same with TrivialAugment and erasing",
+        {name: _augmented(rows) for name, rows in workloads.items() if AUGMENTED in rows},
     )
     yield from table(
         "Single images, in images a second",

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,9 @@ import torchvision
 from torchvision import transforms
 
 from bench.model.crops import MEAN, STD
-from bench.model.report import DATALOADER, LOADER, RESIDENT
+from bench.model.report import AUGMENTED, DATALOADER, LOADER, RESIDENT
 from bench.timing import Row
-from warpix.torch import Loader
+from warpix.torch import Loader, RandomErasing
 
 CLASSES = 8
 
@@ -31,6 +32,7 @@ class Plan:
     batch_size: int = 256
     side: int = 224
     models: tuple[tuple[str, int], ...] = (("resnet50", 20), ("resnet18", 40))  # and timed steps
+    augmented: tuple[str, ...] = ("resnet18",)  # these also train with TrivialAugment and erasing
     rounds: int = 3
     # Untimed steps: before, to use up what was decoded ahead; after, since the host runs ahead.
     before: int = 4
@@ -90,7 +92,8 @@ def _long_epoch(samples: list[Any], batches: int, plan: Plan) -> list[Any]:
 def _time_ours(name: str, trainer: Trainer, folder: str, steps: int) -> Iterator[Row]:
     plan = trainer.plan
     needed = plan.rounds * (plan.before + steps + plan.after) + 8
-    loader = Loader(
+    make = partial(
+        Loader,
         _long_epoch(Loader(folder).samples, needed, plan),
         plan.batch_size,
         shuffle=True,
@@ -102,8 +105,12 @@ def _time_ours(name: str, trainer: Trainer, folder: str, steps: int) -> Iterator
         channels_last=True,
         device=plan.device,
     )
-    batches = iter(loader)
-    feeds = {RESIDENT: repeat(next(batches)), LOADER: batches}
+    loaders = {LOADER: make()}
+    if name in plan.augmented:
+        loaders[AUGMENTED] = make(augment=["trivial_wide", RandomErasing(0.25, value="random")])
+    feeds = {who: iter(loader) for who, loader in loaders.items()}
+    first = [next(batches) for batches in feeds.values()]
+    feeds = {RESIDENT: repeat(first[0]), **feeds}
     trainer.steps(feeds[RESIDENT], plan.before)
     times: dict[str, list[float]] = {who: [] for who in feeds}
     busy = {}
@@ -112,7 +119,8 @@ def _time_ours(name: str, trainer: Trainer, folder: str, steps: int) -> Iterator
             cpu, wall = time.process_time(), time.perf_counter()
             times[who].append(trainer.time(feed, plan.before, steps))
             busy[who] = (time.process_time() - cpu) / (time.perf_counter() - wall)
-    loader.close()
+    for loader in loaders.values():
+        loader.close()
     for who, rounds in times.items():
         rates = ", ".join(f"{1 / seconds:.0f}" for seconds in rounds)
         note = f"{rates} images/s; {busy[who]:.1f} of {len(os.sched_getaffinity(0))} cores busy"

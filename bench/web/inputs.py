@@ -43,7 +43,12 @@ def _large_progressive() -> list[bytes]:
     return [_save(workloads.collage(4032, 3024), "JPEG", quality=85, progressive=True)]
 
 
-def for_loader() -> list[bytes]:
+@cache
+def _photos_8192() -> list[bytes]:
+    return workloads.repeated(workloads.photos(), 8192)
+
+
+def _web_folder() -> list[bytes]:
     """The web's mix, in which one file of 1,024 is a progressive JPEG of 12 megapixels."""
     return _web_mix()[1:] + _large_progressive()
 
@@ -57,5 +62,9 @@ DECODED: dict[str, Callable[[], list[bytes]]] = {
     "progressive_12mp_q85": _large_progressive,
     "web_mix_1024": _web_mix,
 }
-ENCODED, LOADER = "encode_png_1024", "loader_web"
-ALL = [*DECODED, ENCODED, LOADER]
+ENCODED = "encode_png_1024"
+LOADER_PLAIN, LOADER_AUGMENT = "loader", "loader_augment"
+LOADER_VIEWS, LOADER_WEB = "loader_views", "loader_web"
+LOADERS = dict.fromkeys((LOADER_PLAIN, LOADER_AUGMENT, LOADER_VIEWS), _photos_8192)
+LOADERS |= {LOADER_WEB: _web_folder}
+ALL = [*DECODED, ENCODED, *LOADERS]

@@ -151,7 +151,7 @@ def test_the_web_group_runs_and_checks_its_files(cuda, monkeypatch, capsys):
     monkeypatch.setitem(
         web_inputs.DECODED, "png_1024", lambda: [encode(picture(20, 30), "PNG")] * 2
     )
-    monkeypatch.setattr(web_inputs, "for_loader", list)
+    monkeypatch.setitem(web_inputs.LOADERS, "loader_web", list)
     for module in (ours, web_codecs):
         monkeypatch.setattr(module, "median_seconds", lambda work, **_: 0.002)
     cases = []

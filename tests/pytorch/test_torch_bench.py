@@ -1,6 +1,7 @@
 """The benchmark's training, its soak on threads and its timeline, at toy sizes."""
 
 import math
+import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ from bench.floors import timeline  # noqa: E402
 from bench.model import report  # noqa: E402
 from bench.ours import BenchError  # noqa: E402
 from bench.soak import threads  # noqa: E402
+from bench.timing import Row  # noqa: E402
+from bench.web import inputs, loaders  # noqa: E402
 
 
 def test_training_runs_in_a_child_on_few_cores(monkeypatch):
@@ -32,8 +35,26 @@ def test_training_runs_in_a_child_on_few_cores(monkeypatch):
     files = [jpeg(picture(40, 50, seed=seed)) for seed in range(3)]
     rows, problem = child.run("training", {"files": files, "with_peer": True, **plan})
     assert problem is None
-    assert [row.who for row in rows] == [report.RESIDENT, report.LOADER, report.DATALOADER]
+    feeds = [report.RESIDENT, report.LOADER, report.AUGMENTED, report.DATALOADER]
+    assert [row.who for row in rows] == feeds
+    assert "TrivialAugment" in "".join(report.tables(rows))
     assert all(row.seconds > 0 for row in rows) and "of 1 cores" in rows[1].note
+
+
+def test_the_loaders_rows_run_and_find_wrong_pixels(monkeypatch):
+    toy = {"BATCH_SIZE": 4, "SIDE": 24, "SMALL_SIDE": 12, "WARM_STEPS": 1, "TIMED_STEPS": 2}
+    for name, value in toy.items():
+        monkeypatch.setattr(loaders, name, value)
+    files = [jpeg(picture(40, 50, seed=seed)) for seed in range(4)] * 15
+    rows = list(loaders.time_ours(dict.fromkeys(inputs.LOADERS, files), "cpu"))
+    assert len(rows) == 6 and {row.workload for row in rows} == set(inputs.LOADERS)
+    rows.append(Row("loader", "DALI, hardware share 0.9", 4 * rows[0].seconds))
+    text = "\n".join(loaders.tables(rows))
+    assert re.search(r"\nloader .* 4.00x +3x met +10x MISSED\n", text) and "ten views" in text
+    wrong = partial(wx.read_batch, interpolation="bicubic")
+    monkeypatch.setattr("warpix.torch._reader.read_batch", wrong)
+    with pytest.raises(BenchError, match="sample 0"):
+        list(loaders.time_ours({"loader_augment": files}, "cpu"))
 
 
 def test_the_soak_on_threads_runs_and_finds_wrong_pixels(torch_device, monkeypatch):

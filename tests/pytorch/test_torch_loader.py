@@ -105,7 +105,7 @@ def test_a_tiff_of_several_pages_gives_its_first():
 def test_random_crops_are_pillows(torch_device, monkeypatch):
     calls = []
     monkeypatch.setattr(
-        "warpix.torch._decoder.read_batch",
+        "warpix.torch._reader.read_batch",
         lambda sources, **options: calls.append(options) or wx.read_batch(sources, **options),
     )
     ranges = {"crop_scale": (0.2, 0.7), "crop_ratio": (0.5, 1.5)}

@@ -45,6 +45,7 @@ def write_files(folder):
     files |= {"shard.bin": files["cat.jpg"] * 2, "logo.gif": encode(picture(9, 9), "GIF")}
     files |= {"scene.jp2": encode(np.zeros((400, 500), np.uint8), "JPEG2000")}
     files |= {f"imagenet/{part}/cat/1.jpg": files["cat.jpg"] for part in ("train", "val")}
+    files |= {"voc/1.jpg": files["cat.jpg"], "voc/1.png": encode(picture(72, 90, 1), "PNG")}
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)

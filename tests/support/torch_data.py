@@ -1,8 +1,10 @@
 """Small data sets for the tests of warpix.torch, and torchvision's transforms as their oracle."""
 
+import io
 import threading
 
 import numpy as np
+from PIL import Image
 
 from .images import encode, jpeg, picture
 
@@ -18,6 +20,14 @@ def numbered(count, bad=(), size=(24, 24)):
 
 def numbers_in(images):
     return (images.flatten(1).float().mean(1) / 4).round().long().tolist()
+
+
+def palette_png(indices, form="PNG"):
+    """No index has its own number as its colour."""
+    image, file = Image.fromarray(indices), io.BytesIO()
+    image.putpalette(bytes((7 * n + 3) % 256 for n in range(768)))
+    image.save(file, form, optimize=False)
+    return file.getvalue()
 
 
 def write_classes(root):

@@ -14,7 +14,21 @@ except ModuleNotFoundError as error:
         "warpix.torch needs PyTorch: pip install 'warpix[torch]'", name="torch"
     ) from None
 
+from ._colour import ColorJitter, RandomBlur, RandomGrayscale, RandomSolarize
 from ._decode_jpeg import ImageReadMode, decode_jpeg
+from ._erasing import RandomErasing
 from ._loader import Loader
+from ._torchvision_policies import RandAugment, TrivialAugmentWide
 
-__all__ = ["ImageReadMode", "Loader", "decode_jpeg"]
+__all__ = [
+    "ColorJitter",
+    "ImageReadMode",
+    "Loader",
+    "RandAugment",
+    "RandomBlur",
+    "RandomErasing",
+    "RandomGrayscale",
+    "RandomSolarize",
+    "TrivialAugmentWide",
+    "decode_jpeg",
+]

@@ -1,28 +1,23 @@
 """Which samples make up each batch of an epoch: from an indexed data set, or from an iterable."""
 
-import os
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from .._files import is_file
-from .._rereading import rereadable
-from .._select import whole_source
-from . import _labels
-from ._skipped_labels import shorten
-
-Collate = Callable[[list[Any]], Any]
+from ._draws import Numbers
+from ._samples import Collate, Columns, Fields, Files, LabelsAt
 
 # References are the samples that show what the data set's images are like.
 _REFERENCE_COUNT = 32
+_SPARE_BATCHES = 32
+_PAIRS = Fields()
 
 
 @dataclass
@@ -32,46 +27,35 @@ class Pass:
     start: int  # the first step to decode
     surveys: bool  # the references are needed from the first batch on
     prefetches: bool
+    replaces: bool  # spares are needed
 
 
 @dataclass
 class Encoded:
     """A batch before decoding."""
 
-    sources: Sequence[Any]
-    numbers: NDArray[np.int64]  # of the samples, which seed their augmentation
-    labels_at: Callable[[list[int] | None], Any]  # collated; None means all
-    references: Iterable[Any]  # their sources, but for those that earlier batches gave
+    images: Files
+    masks: Files | None
+    labels_at: LabelsAt
+    indices: Numbers  # of the samples
+    numbers: Numbers  # that seed their augmentation: the indices, unless those repeat
+    references: Iterable[Any] = ()  # their sources, but for those that earlier batches gave
+    spares: Iterable["Encoded"] = ()  # other batches, to stand in for one of only bad files
     is_lent: bool = False  # the data set may give the same path or label again, with new content
+
+    def files(self) -> list[Files]:
+        return [self.images] if self.masks is None else [self.images, self.masks]
 
     def lasts(self) -> bool:
         """Whether the sources stay as they are, and any thread may read them.
 
         The data may close a file, or fill a buffer anew, when it advances.
         """
-        kinds = set(map(type, map(whole_source, self.sources)))
-        plain = all(issubclass(kind, str | bytes | os.PathLike | None) for kind in kinds)
-        return plain and not self.is_lent
+        return all(files.are_plain for files in self.files()) and not self.is_lent
 
 
 # Is called on the decoding thread.
 Fetch = Callable[[], Encoded]
-
-
-def _is_source(value: Any) -> bool:
-    value = whole_source(value)
-    if hasattr(value, "__dlpack__") and hasattr(value, "ndim") and hasattr(value, "dtype"):
-        return bool(value.ndim == 1 and str(value.dtype).endswith("uint8"))
-    plain = isinstance(value, str | bytes | bytearray | memoryview | os.PathLike | None)
-    return plain or is_file(value) or hasattr(value, "__cuda_array_interface__")
-
-
-def _is_pair(value: Any) -> bool:
-    return isinstance(value, list | tuple) and len(value) == 2
-
-
-def is_sample(value: Any) -> bool:
-    return _is_pair(value) and _is_source(value[0])
 
 
 def is_indexed(data: object) -> bool:
@@ -79,28 +63,35 @@ def is_indexed(data: object) -> bool:
     return hasattr(data, "__len__") and hasattr(data, "__getitem__") and not streams
 
 
-def _describe(value: object) -> str:
-    if isinstance(value, list | tuple):
-        kinds = [type(item).__name__ for item in value[:3]] + ["..."] * (len(value) > 3)
-        return f"({', '.join(kinds)})"
-    return type(value).__name__
+def _tell_epoch(epoch: int, *holders: Any) -> None:
+    for holder in holders:
+        if set_epoch := getattr(holder, "set_epoch", None):
+            set_epoch(epoch)
 
 
-def check_sample(sample: object) -> None:
-    if not is_sample(sample):
-        raise TypeError(
-            "a sample must be (source, label) with a path or encoded bytes as its source, not "
-            f"{_describe(sample)}; for data that yields batches, leave out batch_size"
+def _refuse_again(items: Any, used: bool) -> None:
+    if used and isinstance(items, Iterator):
+        raise RuntimeError(
+            f"a {type(items).__name__} serves only one epoch; give the Loader a list, or "
+            "an iterable that can start again"
         )
 
 
-def _collate_some(
-    collate: Collate, labels: list[Any], pattern: object, kept: list[int] | None
-) -> Any:
-    if chosen := labels if kept is None else [labels[index] for index in kept]:
-        return collate(chosen)
-    # An empty batch still needs labels of the usual structure.
-    return shorten(collate([pattern]), 1, [], collate is torch.utils.data.default_collate)
+def _step_count(items: Any, batch_size: int | None, drop_last: bool) -> int:
+    if not hasattr(items, "__len__"):
+        raise TypeError(f"this Loader has no length, since {type(items).__name__} has none")
+    steps, rest = divmod(len(items), batch_size or 1)
+    return steps + (rest > 0 and not drop_last)
+
+
+def _in_groups(items: Iterable[Any], size: int | None, drop_last: bool) -> Iterator[Any]:
+    items = iter(items)
+    if size is None:
+        yield from items
+        return
+    while group := list(islice(items, size)):
+        if len(group) == size or not drop_last:
+            yield group
 
 
 @dataclass
@@ -114,12 +105,17 @@ class Indexed:
     rank: int
     world_size: int
     collate: Collate
+    fields: Fields = _PAIRS
 
     def __len__(self) -> int:
         steps, rest = divmod(len(self.samples), self.batch_size * self.world_size)
         return steps + (rest > 0 and not self.drop_last)
 
-    def _order(self, seed: int, epoch: int) -> NDArray[np.int64]:
+    def shard(self) -> int:
+        """Tells this rank's draws from those of other ranks that may have the same numbers."""
+        return 0
+
+    def _order(self, seed: int, epoch: int) -> Numbers:
         """That of DistributedSampler."""
         if not self.shuffle:
             return np.arange(len(self.samples), dtype=np.int64)
@@ -127,40 +123,109 @@ class Indexed:
         order = torch.randperm(len(self.samples), generator=generator, device="cpu")
         return np.asarray(order.numpy(), np.int64)
 
-    def _sample(self, number: int) -> tuple[Any, Any]:
-        source, label = self.samples[number]
-        return rereadable(source), label
-
-    def _references(self, fetched: dict[int, Any]) -> Iterator[Any]:
-        """The same for every rank, seed and epoch. Their samples wait in `fetched`."""
-        count = len(self.samples)
-        for number in sorted(random.Random(0).sample(range(count), min(count, _REFERENCE_COUNT))):
-            with suppress(Exception):  # it comes again when the sample is due
-                fetched[number] = self._sample(number)
-            if is_sample(fetched.get(number)):
-                yield fetched[number][0]
-
-    def batches(self, this: Pass) -> Iterator[Fetch]:
-        fetched: dict[int, Any] = {}
-        unread = self._references(fetched)
-        # In larger batches, one scratch file or buffer could not serve all samples.
-        is_lent = self.batch_size == 1 and not isinstance(self.samples, list | tuple)
-
-        def fetch(numbers: NDArray[np.int64]) -> Encoded:
-            references = list(unread) if this.surveys else unread
-            samples = [fetched.pop(n, None) or self._sample(n) for n in numbers.tolist()]
-            labels, pattern = [label for _, label in samples], (samples or self.samples)[0][1]
-            labels_at = partial(_collate_some, self.collate, labels, pattern)
-            sources = [source for source, _ in samples]
-            return Encoded(sources, numbers, labels_at, references, is_lent)
-
+    def _steps(self, this: Pass) -> Iterator[tuple[Numbers, Numbers]]:
+        """The indices and numbers of each batch, from the pass's start on."""
         mine, steps = self._order(this.seed, this.epoch)[self.rank :: self.world_size], len(self)
         edges = [step * self.batch_size for step in range(steps + 1)]
         if steps > 1 and edges[-2] == len(mine):
             # Other ranks have one sample more, and so another step: halve a batch to join them.
             edges[-2] -= self.batch_size // 2
         for step in range(this.start, steps):
-            yield partial(fetch, mine[edges[step] : edges[step + 1]])
+            indices = mine[edges[step] : edges[step + 1]]
+            yield indices, indices
+
+    def _columns(self, indices: list[int]) -> Columns:
+        # Hugging Face's data sets give many rows far sooner than each by itself.
+        if self.fields.source is not None and (many := getattr(self.samples, "__getitems__", None)):
+            return self.fields.split(many(indices))
+        return self.fields.split(list(map(self.samples.__getitem__, indices)))
+
+    def _references(self, fetched: dict[int, Columns]) -> Iterator[Any]:
+        """The same for every rank, seed and epoch. Their samples wait in `fetched`."""
+        count = len(self.samples)
+        for index in sorted(random.Random(0).sample(range(count), min(count, _REFERENCE_COUNT))):
+            with suppress(Exception):  # it comes again when the sample is due
+                fetched[index] = self._columns([index])
+            if index in fetched and _PAIRS.is_sample(fetched[index].images.sources):
+                yield fetched[index].images.sources[0]
+
+    def _encoded(self, indices: Numbers, numbers: Numbers, fetched: dict[int, Columns]) -> Encoded:
+        wanted = indices.tolist()
+        if not wanted:  # the labels take their structure from the first sample's
+            first = self._columns([0])
+            labels = first.labels_at
+            nothing = first.masks and Files(())
+            return Encoded(Files(()), nothing, lambda _: labels(self.collate, []), indices, numbers)
+        if not fetched or fetched.keys().isdisjoint(wanted):
+            columns = self._columns(wanted)
+        else:
+            columns = Columns.join([fetched.pop(i, None) or self._columns([i]) for i in wanted])
+        labels_at = partial(columns.labels_at, self.collate)
+        # In larger batches, one scratch file or buffer could not serve all samples.
+        is_lent = self.batch_size == len(wanted) == 1 and not isinstance(self.samples, list | tuple)
+        return Encoded(columns.images, columns.masks, labels_at, indices, numbers, is_lent=is_lent)
+
+    def _spares(self, this: Pass, numbers: Numbers) -> Iterator[Encoded]:
+        """Random samples, which take over the numbers of the bad ones."""
+        generator = np.random.default_rng([this.seed % 2**64, this.epoch, int(numbers[0])])
+        for _ in range(_SPARE_BATCHES):
+            yield self._encoded(generator.integers(0, len(self.samples), len(numbers)), numbers, {})
+
+    def batches(self, this: Pass) -> Iterator[Fetch]:
+        fetched: dict[int, Columns] = {}
+        unread = self._references(fetched)
+
+        def fetch(indices: Numbers, numbers: Numbers) -> Encoded:
+            references = list(unread) if this.surveys else unread
+            encoded = self._encoded(indices, numbers, fetched)
+            encoded.references, encoded.spares = references, self._spares(this, numbers)
+            return encoded
+
+        for indices, numbers in self._steps(this):
+            yield partial(fetch, indices, numbers)
+
+
+@dataclass
+class Sampled(Indexed):
+    """A sampler gives this rank's indices, or without a batch size perhaps lists of them."""
+
+    sampler: Any = None
+    _used: bool = False
+
+    def __len__(self) -> int:
+        return _step_count(self.sampler, self.batch_size, self.drop_last)
+
+    def shard(self) -> int:
+        return 0 if isinstance(self.sampler, torch.utils.data.DistributedSampler) else self.rank
+
+    def _indices(self, group: list[Any]) -> Numbers:
+        indices, count = np.asarray(group), len(self.samples)
+        if self.batch_size == 1 and indices.ndim == 2:
+            indices = indices[0]
+        if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
+            raise TypeError(
+                "sampler must give integers or, without batch_size, lists of them, "
+                f"not {type(group[0]).__name__}"
+            )
+        if (outside := indices[(indices < 0) | (indices >= count)]).size:
+            raise IndexError(f"sampler gave the index {outside[0]}, but there are {count} samples")
+        return indices.astype(np.int64)
+
+    def _steps(self, this: Pass) -> Iterator[tuple[Numbers, Numbers]]:
+        """Each repeat of an index has a number of its own. A sampler may be endless."""
+        _refuse_again(self.sampler, self._used)
+        self._used = True
+        _tell_epoch(this.epoch, self.sampler, getattr(self.sampler, "sampler", None))
+        uses = np.zeros(len(self.samples), np.int64)
+        for step, group in enumerate(_in_groups(self.sampler, self.batch_size, self.drop_last)):
+            indices = self._indices(group)
+            earlier, order = uses[indices], np.argsort(indices, kind="stable")
+            earlier[order] += np.arange(len(order)) - np.searchsorted(
+                indices[order], indices[order]
+            )
+            np.add.at(uses, indices, 1)
+            if step >= this.start:
+                yield indices, indices + earlier * len(uses)
 
 
 @dataclass
@@ -171,61 +236,50 @@ class Streamed:
     batch_size: int | None
     drop_last: bool
     collate: Collate
+    fields: Fields = _PAIRS
     _used: bool = False
 
     def __len__(self) -> int:
-        if not hasattr(self.data, "__len__"):
-            raise TypeError(f"this Loader has no length, since {type(self.data).__name__} has none")
-        steps, rest = divmod(len(self.data), self.batch_size or 1)
-        return steps + (rest > 0 and not self.drop_last)
-
-    def _items(self, epoch: int) -> Iterator[Any]:
-        if self._used and isinstance(self.data, Iterator):
-            raise RuntimeError(
-                f"a {type(self.data).__name__} serves only one epoch; give the Loader a list, or "
-                "an iterable that can start again"
-            )
-        self._used = True
-        for holder in (self.data, getattr(self.data, "sampler", None)):
-            if set_epoch := getattr(holder, "set_epoch", None):
-                set_epoch(epoch)
-        items = iter(self.data)
-        if self.batch_size is None:
-            yield from items
-            return
-        while samples := list(islice(items, self.batch_size)):
-            check_sample(samples[0])
-            if len(samples) == self.batch_size or not self.drop_last:
-                yield samples
+        return _step_count(self.data, self.batch_size, self.drop_last)
 
     def _encoded(self, epoch: int) -> Iterator[Encoded]:
         """Without references. The work on labels is left to the decoding thread."""
+        _refuse_again(self.data, self._used)
+        self._used = True
+        _tell_epoch(epoch, self.data, getattr(self.data, "sampler", None))
         transposed = getattr(self.data, "collate_fn", None) is torch.utils.data.default_collate
-        seen, in_columns = 0, False
-        for step, batch in enumerate(self._items(epoch)):
-            if step == 0 and self.batch_size is None:
-                in_columns = _is_in_columns(batch)
-            if in_columns:
-                sources = list(batch[0])
-                labels_at = partial(_select, batch[1], len(sources), transposed)
+        seen, is_collated = 0, False
+        for step, batch in enumerate(_in_groups(self.data, self.batch_size, self.drop_last)):
+            if self.batch_size is not None:
+                self.fields.check(batch[0])
+            elif step == 0:
+                is_collated = self.fields.is_collated(batch, transposed)
+            if is_collated:
+                images, masks, labels_at = self.fields.split_collated(batch, transposed)
             else:
-                sources, labels = [source for source, _ in batch], [label for _, label in batch]
-                labels_at = partial(_collate_some, self.collate, labels, labels[0] if labels else 0)
-            numbers = np.arange(seen, seen + len(sources), dtype=np.int64)
-            seen += len(sources)
-            yield Encoded(list(map(rereadable, sources)), numbers, labels_at, ())
+                columns = self.fields.split(self.fields.samples_in(batch))
+                images, masks = columns.images, columns.masks
+                labels_at = partial(columns.labels_at, self.collate)
+            numbers = np.arange(seen, seen + len(images.sources), dtype=np.int64)
+            seen += len(numbers)
+            yield Encoded(images, masks, labels_at, numbers, numbers)
 
     def batches(self, this: Pass) -> Iterator[Fetch]:
-        """The references are the epoch's first samples, also after resuming."""
-        wanted = _REFERENCE_COUNT if this.surveys else 0
+        """The references and spares are the epoch's first samples, also after resuming."""
+        wanted = _REFERENCE_COUNT if this.surveys or this.replaces else 0
         references: list[Any] = []
+        spares: list[Encoded] = []
         step = 0
         for group in _grouped(self._encoded(this.epoch), wanted if this.prefetches else 0):
-            found = list(islice((source for batch in group for source in batch.sources), wanted))
-            references, wanted = references + found, wanted - len(found)
+            if wanted and this.replaces:
+                spares = spares + [batch for batch in group if batch.lasts()]
+            found = list(islice(chain.from_iterable(b.images.sources for b in group), wanted))
+            references, wanted = references + found * this.surveys, wanted - len(found)
             for batch in group:
                 if step >= this.start:
-                    yield partial(replace, batch, references=references)
+                    turn = step % max(len(spares), 1)
+                    others = spares[turn:] + spares[:turn]
+                    yield partial(replace, batch, references=references, spares=others)
                     references = []
                 step += 1
 
@@ -236,7 +290,7 @@ def _grouped(batches: Iterator[Encoded], ahead: int) -> Iterator[list[Encoded]]:
     try:
         for batch in islice(batches, ahead):
             head.append(batch)
-            ahead -= len(batch.sources)
+            ahead -= len(batch.numbers)
             if ahead <= 0 or not batch.lasts():
                 break
     except Exception:  # is due after the batches before it
@@ -246,31 +300,3 @@ def _grouped(batches: Iterator[Encoded], ahead: int) -> Iterator[list[Encoded]]:
     del head  # or its sources would stay in memory for the whole pass
     for batch in batches:
         yield [batch]
-
-
-def _select(labels: Any, count: int, transposed: bool, kept: list[int] | None) -> Any:
-    labels = _labels.as_tensors(labels)
-    return labels if kept is None else shorten(labels, count, kept, transposed)
-
-
-def _mixes_types(first: Sequence[Any], second: Sequence[Any]) -> bool:
-    """Two samples such as (bytes, "cat") could pass for two columns, but for their mixed types."""
-    telling = second if any(item is None for item in first) else first
-    return len(set(map(type, telling))) > 1
-
-
-def _is_in_columns(batch: Any) -> bool:
-    """Tells (sources, labels) from a list of samples."""
-    is_list = isinstance(batch, list | tuple)
-    is_samples = is_list and all(map(is_sample, batch))
-    if _is_pair(batch) and not _is_source(batch[0]) and not isinstance(batch[0], Mapping):
-        sources = list(batch[0]) if hasattr(batch[0], "__len__") else [batch[0]]
-        if all(map(_is_source, sources)) and not (is_samples and _mixes_types(*batch)):
-            return True
-    if is_samples:
-        return False
-    advice = "; for data that yields samples, give batch_size" if is_sample(batch) else ""
-    raise TypeError(
-        "a batch must be (sources, labels) or a list of (source, label), with paths or encoded "
-        f"bytes as sources, not {_describe(batch)}{advice}"
-    )

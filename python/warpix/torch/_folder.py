@@ -7,8 +7,8 @@ import os
 SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 
 
-def scan(root: str) -> tuple[list[str], list[tuple[str, int]]]:
-    """The class names, and each image's path and class number."""
+def scan(root: str) -> tuple[list[str], list[tuple[str, int]]] | tuple[None, list[str]]:
+    """The class names, and each image's path and class number; or only paths, without classes."""
     root = os.path.expanduser(root)
     with os.scandir(root) as entries:
         classes = sorted(entry.name for entry in entries if entry.is_dir())
@@ -18,6 +18,8 @@ def scan(root: str) -> tuple[list[str], list[tuple[str, int]]]:
         for path in _images_under(os.path.join(root, name))
     ]
     if not samples:
+        if paths := _images_under(root):
+            return None, paths
         raise FileNotFoundError(
             f"{root} has no class folders with images; expected a layout such as cats/1.jpg, "
             f"with the suffixes {', '.join(SUFFIXES)}"

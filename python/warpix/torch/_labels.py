@@ -76,4 +76,26 @@ def map_tensors(labels: Any, change: Callable[[torch.Tensor], torch.Tensor | Non
         changed = change(leaf) if isinstance(leaf, torch.Tensor) else None
         return leaf if changed is None else changed
 
-    return _map(labels, change_leaf, lambda value: not isinstance(value, torch.Tensor))
+    return _map(labels, change_leaf, _may_hold_tensors)
+
+
+def _may_hold_tensors(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return not set(map(type, value)) <= {str, bytes, int, float}
+    return not isinstance(value, torch.Tensor)
+
+
+def with_masks(labels: Any, key: str | None, masks: Any, has_views: bool) -> Any:
+    """Puts the decoded masks where their sources were."""
+    if key is None:
+        return masks
+    if isinstance(labels, Mapping):
+        return rebuild(labels, {**labels, key: masks})
+    if isinstance(labels, list | tuple) and all(isinstance(label, Mapping) for label in labels):
+        each = map(list, zip(*masks, strict=True)) if has_views else masks
+        pairs = zip(labels, each, strict=True)
+        return rebuild(labels, dict(enumerate({**label, key: mask} for label, mask in pairs)))
+    raise TypeError(
+        f"with mask={key!r}, collate_labels must give a dict or a list of dicts, "
+        f"not {type(labels).__name__}"
+    )

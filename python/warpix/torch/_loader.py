@@ -1,10 +1,9 @@
 """Loader: epochs, the policy for bad files, and resuming."""
 
-import operator
 import os
 import warnings
 import weakref
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, Literal
@@ -15,10 +14,12 @@ from .._sources import check_stores
 from .._types import Device, Mode
 from . import _feeds, _folder
 from ._ahead import Depth, run_ahead
-from ._decoder import Decoder
+from ._arguments import integer
+from ._decoder import Decoded, Decoder, DecodingPass, OnError
 from ._recipe import Recipe
+from ._samples import Fields
 
-_Batches = Generator[tuple[torch.Tensor, Any], None, None]
+_Batches = Generator[tuple[Any, ...], None, None]
 
 
 class _Growing(int):
@@ -28,28 +29,27 @@ class _Growing(int):
 _AT_LEAST_TWO = _Growing(2)
 
 
-def _integer(name: str, value: Any, least: int | None = None) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if least is not None and value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    return operator.index(value)
-
-
 def _shard(rank: int | None, world_size: int | None) -> tuple[int, int]:
     group = torch.distributed
     joined = group.is_available() and group.is_initialized()
     if world_size is None:
         world_size = group.get_world_size() if joined else 1
-    world_size = _integer("world_size", world_size, 1)
+    world_size = integer("world_size", world_size, 1)
     if rank is None and world_size > 1:
         if not joined:
             raise ValueError(f"world_size={world_size} needs a rank, or a process group")
         rank = group.get_rank()
-    rank = _integer("rank", rank or 0, 0)
+    rank = integer("rank", rank or 0, 0)
     if rank >= world_size:
         raise ValueError(f"rank must be below the world_size of {world_size}, not {rank}")
     return rank, world_size
+
+
+def _check_sampler(sampler: Any, shuffle: bool) -> None:
+    if not isinstance(sampler, Iterable):
+        raise TypeError(f"sampler must be an iterable of indices, not {sampler!r}")
+    if shuffle:
+        raise ValueError("give either shuffle or sampler")
 
 
 class Loader:
@@ -59,26 +59,38 @@ class Loader:
     (N, C, H, W), and uint8 unless `dtype`, `scale`, `mean` or `std` says otherwise.
 
     Args:
-        data: A folder of class folders; a list or map-style data set of (source, label); or an
-            iterable of batches, each (sources, labels) or a list of (source, label). A source may
-            be a selection, such as a patch of a slide.
+        data: A folder of class folders, or of images; a list or map-style data set of samples; or
+            an iterable of samples or of batches. A sample is (source, label), a source alone, or a
+            dict. A source may be a selection, such as a patch of a slide.
         batch_size: For each rank. Default: 1 for samples; batches stay as they come.
+        source: The key of the image in samples that are dicts. The label is the rest of the dict.
+        mask: True if each label is the file of a mask, or that file's key in the label. A mask
+            moves with its image. A dict may give "key", "fill", "dtype" and "mode".
         shuffle: A new order for each epoch, that of DistributedSampler.
-        seed: With the epoch, it decides the order and each sample's crop and flip.
+        sampler: Gives this rank's indices, in place of `shuffle`, `rank` and `world_size`.
+        seed: With the epoch, it decides the order and all that is drawn for each sample.
         drop_last: Leave out the samples that do not fill a batch on every rank.
         rank, world_size: This process's share. Default: those of torch.distributed.
         random_resized_crop: The size of torchvision's RandomResizedCrop.
         crop_scale, crop_ratio: Its `scale` and `ratio`.
         random_flip: The probability of a mirror image; True is 0.5.
+        augment: "trivial_wide", "rand", a string of timm's, an augmentation such as
+            ColorJitter(0.4), or a list of those.
+        transform: Your function of each uint8 batch, before normalising and erasing.
+        views: A dict for each view, with what it changes of the six arguments above and of the
+            options for size, padding and normalising. `images` is then a list of the views.
+        geometry: Also yield a list of each image's warpix.Geometry, as a third item.
         mode: As in read(). None keeps the files' channels.
         channels_last: Give `images` that memory format. Their shape stays the same.
         device: Default: PyTorch's current GPU when the first epoch starts, else the CPU.
-        on_error: "skip" leaves a bad file and its label out, warns, and notes it in `skipped`.
+        on_error: "skip" leaves a bad file and its label out, and "replace" puts a good sample in
+            their place. Both warn, and note the file in `skipped`.
         other: Decodes the formats that warpix does not: "pillow", a function of bytes, or None.
         collate_labels: Makes a batch's labels from a list. Default: PyTorch's default_collate.
         prefetch: How many batches are decoded ahead. By default 2, and more if that is needed to
             hide slow files.
-        **options: Those of read_batch(), such as resize, center_crop, mean, std and dtype.
+        **options: Those of read_batch(), such as resize, center_crop, pad, mean, std and dtype.
+            With stack=False, `images` is a list of tensors, which may differ in size.
     """
 
     __module__ = "warpix.torch"
@@ -87,7 +99,7 @@ class Loader:
     """The names of a folder's classes, in order; None for other data."""
     class_to_idx: dict[str, int] | None
     samples: Any
-    """Each (source, label); None for an iterable."""
+    """The samples, such as each (source, label) of a folder; None for an iterable."""
     skipped: dict[int, Exception]
     """The latest epoch's bad files, by index in `samples` or by position in the iterable."""
 
@@ -96,7 +108,10 @@ class Loader:
         data: Any,
         batch_size: int | None = None,
         *,
+        source: str | None = None,
+        mask: bool | str | Mapping[str, Any] | None = None,
         shuffle: bool = False,
+        sampler: Iterable[Any] | None = None,
         seed: int = 0,
         drop_last: bool = False,
         rank: int | None = None,
@@ -105,25 +120,34 @@ class Loader:
         crop_scale: tuple[float, float] = (0.08, 1.0),
         crop_ratio: tuple[float, float] = (3 / 4, 4 / 3),
         random_flip: bool | float = False,
+        augment: Any = None,
+        transform: Callable[[Any], Any] | None = None,
+        views: Sequence[Mapping[str, Any]] | None = None,
+        geometry: bool = False,
         mode: Mode | None = "RGB",
         channels_last: bool = False,
         device: Device | int | None = None,
-        on_error: Literal["raise", "skip"] = "raise",
+        on_error: OnError = "raise",
         other: Callable[[bytes], Any] | Literal["pillow"] | None = "pillow",
         collate_labels: Callable[[list[Any]], Any] | None = None,
         prefetch: int = _AT_LEAST_TWO,
         **options: Any,
     ) -> None:
-        if on_error not in ("raise", "skip"):
-            raise ValueError(f"on_error must be 'raise' or 'skip', not {on_error!r}")
+        Recipe.check_names(options, Loader.__init__.__kwdefaults__ or ())
+        if on_error not in ("raise", "skip", "replace"):
+            raise ValueError(f"on_error must be 'replace', 'raise' or 'skip', not {on_error!r}")
         if batch_size is not None:
-            batch_size = _integer("batch_size", batch_size, 1)
-        self._skips = on_error == "skip"
-        self._seed = _integer("seed", seed)
-        self._depth = Depth(_integer("prefetch", prefetch, 0), prefetch is _AT_LEAST_TWO)
+            batch_size = integer("batch_size", batch_size, 1)
+        if not isinstance(source, str | None):
+            raise TypeError(f"source must be a key of the samples, not {source!r}")
+        self._on_error = on_error
+        self._seed = integer("seed", seed)
+        self._depth = Depth(integer("prefetch", prefetch, 0), prefetch is _AT_LEAST_TWO)
         self._rank, self._world_size = _shard(rank, world_size)
-        options |= {"mode": mode, "other": other}
-        self._recipe = Recipe(options, random_resized_crop, crop_scale, crop_ratio, random_flip)
+        options |= {"mode": mode, "other": other, "random_resized_crop": random_resized_crop}
+        options |= {"crop_scale": crop_scale, "crop_ratio": crop_ratio, "random_flip": random_flip}
+        options |= {"augment": augment, "transform": transform}
+        self._recipe = Recipe(options, views, mask, bool(geometry))
         self._device = f"cuda:{device}" if isinstance(device, int) else device
         self._channels_last = channels_last
         self._decoder: Decoder | None = None
@@ -131,32 +155,46 @@ class Loader:
         self.classes = self.class_to_idx = self.samples = None
         if isinstance(data, str | os.PathLike):
             self.classes, data = _folder.scan(os.fsdecode(data))
-            self.class_to_idx = {name: number for number, name in enumerate(self.classes)}
+            if self.classes is not None:
+                self.class_to_idx = {name: number for number, name in enumerate(self.classes)}
+        elif source is not None and hasattr(data, "to_pylist"):  # an Arrow table
+            data = data.to_pylist()
+        masks = self._recipe.masks
+        fields = Fields(source, masks is not None, masks.key if masks else None)
         collate = collate_labels or torch.utils.data.default_collate
         self._feed: _feeds.Indexed | _feeds.Streamed
-        if _feeds.is_indexed(data) and (batch_size or not len(data) or _feeds.is_sample(data[0])):
+        if _feeds.is_indexed(data) and (batch_size or not len(data) or fields.is_sample(data[0])):
             if len(data):
-                _feeds.check_sample(data[0])
+                fields.check(data[0])
             if isinstance(data, list | tuple):  # a batch may hold only one of their kinds of store
-                sources = (sample[0] for sample in data if _feeds.is_sample(sample))
-                check_stores(sources, options.get("storage_options"))
+                check_stores(fields.all_sources(data), options.get("storage_options"))
             self.samples, batch_size = data, batch_size or 1
-            self._feed = _feeds.Indexed(
-                data, batch_size, shuffle, drop_last, self._rank, self._world_size, collate
-            )
+            common = data, batch_size, shuffle, drop_last, self._rank, self._world_size, collate
+            if sampler is None:
+                self._feed = _feeds.Indexed(*common, fields)
+            else:
+                _check_sampler(sampler, shuffle)
+                self._feed = _feeds.Sampled(*common, fields, sampler)
         elif not (hasattr(data, "__iter__") or _feeds.is_indexed(data)):
             raise TypeError(f"data must be a folder, a list or an iterable, not {data!r}")
-        elif shuffle or (drop_last and not batch_size) or (world_size or 1) > 1:
+        elif (
+            shuffle
+            or sampler is not None
+            or (drop_last and not batch_size)
+            or (world_size or 1) > 1
+        ):
+            if _feeds.is_indexed(data) and isinstance(data[0], Mapping) and source is None:
+                fields.check(data[0])
             raise ValueError(
-                "shuffle, world_size and drop_last need a folder or a list of samples; "
+                "shuffle, sampler, world_size and drop_last need a folder or a list of samples; "
                 f"a {type(data).__name__} has to see to those itself"
             )
         else:
-            self._feed = _feeds.Streamed(data, batch_size, drop_last, collate)
+            self._feed = _feeds.Streamed(data, batch_size, drop_last, collate, fields)
         self._plan = {
             "samples": None if self.samples is None else len(self.samples),
             "batch_size": batch_size,
-            "shuffle": bool(shuffle),
+            "shuffle": bool(shuffle) if sampler is None else "by a sampler",
             "drop_last": bool(drop_last),
             "world_size": self._world_size,
         }
@@ -171,8 +209,9 @@ class Loader:
         return self.__dict__ | {"_decoder": None, "_pass": None, "_iterators": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle of the first release has only a number.
+        # A pickle of the first release has a number and a flag in place of these two.
         depth = state.get("_depth") or Depth(state["_prefetch"], False)
+        self._on_error = "skip" if state.get("_skips") else "raise"
         self.__dict__.update(state, _iterators=weakref.WeakSet(), _depth=replace(depth))
 
     def __len__(self) -> int:
@@ -186,7 +225,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the next pass's epoch. Without this, each pass takes the one after the last."""
-        epoch = _integer("epoch", epoch, 0)
+        epoch = integer("epoch", epoch, 0)
         # A place from load_state_dict survives the training loop's set_epoch.
         if epoch != self._epoch or self._pass:
             self._epoch, self._step, self._pass = epoch, 0, None
@@ -196,9 +235,9 @@ class Loader:
         return {"seed": self._seed, "epoch": self._epoch, "step": self._step, **self._plan}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next pass go on from there, with the same batches, crops and flips."""
-        seed = _integer("seed", state["seed"])
-        epoch, step = (_integer(name, state[name], 0) for name in ("epoch", "step"))
+        """Make the next pass go on from there, with the same batches and draws."""
+        seed = integer("seed", state["seed"])
+        epoch, step = (integer(name, state[name], 0) for name in ("epoch", "step"))
         for name, ours in self._plan.items():
             if step and state[name] != ours:
                 raise ValueError(
@@ -219,35 +258,40 @@ class Loader:
 
     def _iterate(self) -> _Batches:
         if self._decoder is None:
-            self._decoder = Decoder(self._recipe, self._device, self._channels_last, self._skips)
+            self._decoder = Decoder(self._recipe, self._device, self._channels_last, self._on_error)
         decoder = self._decoder
         if self._pass:
             self.set_epoch(self._epoch + 1)
         self._pass = this_pass = object()
         self.skipped = {}
-        # Positions in an iterable repeat from rank to rank, which indices do not.
-        shard = self._rank if self.samples is None else 0
-        stages = decoder.for_pass(self._recipe.keys(self._seed, self._epoch, shard))
+        # Positions in an iterable repeat from rank to rank.
+        shard = self._feed.shard() if isinstance(self._feed, _feeds.Indexed) else self._rank
+        stages = DecodingPass(decoder, self._recipe.keys(self._seed, self._epoch, shard))
+        prefetches, replaces = self._depth.count > 0, self._on_error == "replace"
         place = _feeds.Pass(
-            self._seed, self._epoch, self._step, decoder.surveys, self._depth.count > 0
+            self._seed, self._epoch, self._step, decoder.surveys, prefetches, replaces
         )
         jobs = map(decoder.after_caller, self._feed.batches(place))
         with closing(run_ahead(stages, jobs, self._depth)) as batches:
             for batch in batches:
-                self._report(batch.errors)
+                self._report(batch)
                 if self._pass is this_pass:
                     self._step += 1
                 # Other ranks wait for this step's gradients, so there an empty batch counts too.
-                if len(batch.images) or self._world_size > 1:
+                if batch.count or self._world_size > 1:
                     decoder.hand_over(batch)
-                    yield batch.images, batch.labels
+                    yield batch.items
         if self._pass is this_pass:
             self.set_epoch(self._epoch + 1)
 
-    def _report(self, errors: dict[int, Exception]) -> None:
-        for number, error in errors.items():
-            if not self._skips:
-                error.add_note(f"This is sample {number}; on_error='skip' would leave it out.")
+    def _report(self, batch: Decoded) -> None:
+        for index, error in batch.errors.items():
+            if batch.items is None:
+                advice = "on_error='skip' would leave it out"
+                if self._on_error == "replace":
+                    advice = "no good sample was found to replace it"
+                error.add_note(f"This is sample {index}; {advice}.")
                 raise error
-            self.skipped[number] = error
-            warnings.warn(f"skipped sample {number}: {error}", RuntimeWarning, stacklevel=3)
+            self.skipped[index] = error
+            done = "replaced" if self._on_error == "replace" else "skipped"
+            warnings.warn(f"{done} sample {index}: {error}", RuntimeWarning, stacklevel=3)

@@ -5,38 +5,26 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from .. import _urls
-from .._batch import Batch
 from .._errors import CorruptError, MismatchError, hush_salvage
 from .._rereading import is_pipe
 from .._select import whole_source
+from ._draws import Numbers
+from ._pixels import Form, Pixels
 
 # Decodes sources with these sample numbers, each into a tensor of its own.
-ReadApart = Callable[[Sequence[Any], NDArray[np.int64]], Batch]
+ReadApart = Callable[[Sequence[Any], Numbers], list[torch.Tensor | None]]
 
 # If fewer of the references than this can be read, they say nothing of the data set.
 _LEAST_READABLE = 1 / 8
 
 
-class Form(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: torch.dtype
-
-    def __str__(self) -> str:
-        return f"the shape {self.shape} and {str(self.dtype).removeprefix('torch.')}"
-
-
-def _form(image: torch.Tensor) -> Form:
-    return Form(tuple(image.shape), image.dtype)
-
-
-def _name(source: Any, index: int) -> str:
+def name_of(source: Any, index: int) -> str:
     source = whole_source(source)
     is_path = isinstance(source, str | os.PathLike)
     return _urls.printable(os.fsdecode(source)) if is_path else f"source {index}"
@@ -70,7 +58,7 @@ class Survey:
             # A reference's errors and warnings come when its own batch is due.
             with suppress(Exception), hush_salvage():
                 images = self._read(sources, np.arange(len(sources), dtype=np.int64))
-                self._forms.update(_form(image) for image in images if image is not None)
+                self._forms.update(Form.of(image) for image in images if image is not None)
             self.usual = self._find_usual()
 
     def _find_usual(self) -> Form | None:
@@ -80,36 +68,51 @@ class Survey:
         kinds = Counter(map(self._kind, forms.elements()))
         return max(forms, key=lambda f: (kinds[self._kind(f)], f.dtype is torch.uint8, forms[f]))
 
-    def accepts(self, batch: Batch) -> bool:
-        return not batch.errors and (not batch or self._fits(_form(batch[0])))
-
     def sort_out(
-        self, batch: Batch, sources: Sequence[Any], numbers: NDArray[np.int64]
-    ) -> tuple[dict[int, torch.Tensor], dict[int, Exception]]:
-        """The images of a stack that stay, and the others' errors, by position."""
-        errors = dict(batch.errors)
-        images = {index: image for index, image in enumerate(batch) if image is not None}
+        self, read: Pixels, sources: Sequence[Any], numbers: Numbers
+    ) -> dict[int, Exception]:
+        """The errors of the images that cannot stay, by position.
+
+        A stack may have refused an image that has no error here, and so has to be read again.
+        """
+        errors, sound = dict(read.errors), len(sources) - len(read.errors)
+        if isinstance(read.images, list):
+            images = enumerate(read.images if self.usual else ())
+            forms = {at: Form.of(image) for at, image in images if image is not None}
+            odd = {at: form for at, form in forms.items() if not self._fits(form)}
+            return errors | self._refusals(odd, None, sources)
+        if not sound:
+            return errors
+        stacked = Form(tuple(read.images.shape[1:]), read.images.dtype)
         # A stack refuses what differs from its first sound image: a salvaged one as corrupt.
         refused = [i for i, e in errors.items() if isinstance(e, MismatchError | CorruptError)]
-        if images and not self._prevails(_form(batch.stacked[0]), len(images) - len(refused)):
-            refused = [index for index in refused if not is_pipe(sources[index])]
-            again = self._read([sources[index] for index in refused], numbers[refused])
-            for index, image in zip(refused, again, strict=True):
-                if image is not None:
-                    images[index] = image
-                    del errors[index]
-        images = dict(sorted(images.items()))
-        votes = Counter(filter(self._fits, map(_form, images.values())))
+        if self._prevails(stacked, sound - len(refused)) if refused else self._fits(stacked):
+            return errors
+        forms = {at: stacked for at in range(len(sources)) if at not in errors}
+        refused = [at for at in refused if not is_pipe(sources[at])]
+        with hush_salvage():
+            again = self._read([sources[at] for at in refused], numbers[refused])
+        for at, image in zip(refused, again, strict=True):
+            if image is not None:
+                forms[at] = Form.of(image)
+                del errors[at]
+        votes = Counter(forms[at] for at in sorted(forms) if self._fits(forms[at]))
         chosen = max(
             votes, key=lambda f: (votes[f] + self._forms[f], f.dtype is torch.uint8), default=None
         )
-        for index, image in images.items():
-            if (form := _form(image)) != chosen:
-                others = f"its batch has {chosen}" if chosen else f"the data has {self.usual}"
-                text = f"the image has {form}, but the rest of {others}"
-                errors[index] = MismatchError(f"{_name(sources[index], index)}: {text}")
-        kept = {index: image for index, image in images.items() if index not in errors}
-        return kept, dict(sorted(errors.items()))
+        odd = {at: form for at, form in forms.items() if form != chosen}
+        return errors | self._refusals(odd, chosen, sources)
+
+    def _refusals(
+        self, odd: dict[int, Form], chosen: Form | None, sources: Sequence[Any]
+    ) -> dict[int, Exception]:
+        others = f"its batch has {chosen}" if chosen else f"the data has {self.usual}"
+        return {
+            at: MismatchError(
+                f"{name_of(sources[at], at)}: the image has {form}, but the rest of {others}"
+            )
+            for at, form in odd.items()
+        }
 
     def _prevails(self, form: Form, lead: int) -> bool:
         """Whether a form with this lead in its batch wins, whatever the refused images are."""

@@ -1,11 +1,10 @@
-"""A Loader's options for read_batch, with each sample's random crop and flip."""
+"""A Loader's options for read_batch: those of decoding, of each view, and of masks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _pillow
 from .._core import Selection
@@ -13,11 +12,14 @@ from .._options import with_scope, with_topic
 from .._parts import Part
 from .._read import read_batch
 from .._sessions import portable
-from .._types import RandomRegions
+from . import _arguments, _view
+from ._view import Keys, View
 
-_OURS = ("out", "to", "stack", "stream", "layout")
+_OURS = ("out", "to", "stream", "layout")
 _PER_SOURCE = with_scope("each source")
 _PARTS = with_topic("part") - {"region"}
+_OPTIONS = {*(read_batch.__kwdefaults__ or ()), *_view.KEYS}
+_MASK_KEYS = ("key", "fill", "dtype", "mode")
 
 
 def decode_with_pillow(data: bytes, mode: str | None, orient: bool, max_pixels: int | None) -> Any:
@@ -28,26 +30,16 @@ def decode_with_pillow(data: bytes, mode: str | None, orient: bool, max_pixels: 
     return image.convert("L" if mode == "Y" else mode) if mode else image
 
 
-def _draw(key: np.uint64, numbers: NDArray[np.int64]) -> NDArray[np.uint64]:
-    """The outputs of SplitMix64 at these positions, which need no others to be computed."""
-    bits = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + key
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(bits ^ (bits >> np.uint64(31)), np.uint64)
+def decode_mask(data: bytes, mode: str | None, orient: bool, max_pixels: int | None) -> Any:
+    """As an array, so that a palette's indices stay indices."""
+    return np.asarray(decode_with_pillow(data, mode, orient, max_pixels))
 
 
-def _both_sides(size: Any) -> tuple[Any, ...]:
-    return tuple(size) if isinstance(size, list | tuple) else (size, size)
-
-
-def _plain(name: str, value: Any) -> Any:
-    """torchvision's spellings. To read_batch a list would mean one value per source."""
-    is_size = name in ("resize", "center_crop") and isinstance(value, list | tuple)
-    if is_size and len(value) in (1, 2):
-        return value[0] if len(value) == 1 else tuple(value)
-    if isinstance(value, list | range) or getattr(value, "ndim", 0) > (name == "region"):
-        raise TypeError(f"a Loader takes one {name} for all samples, not a {type(value).__name__}")
-    return value
+def _as_fallback(decode: Any, mode: str | None, options: dict[str, Any]) -> Any:
+    orient, max_pixels = options.get("orient", False), options.get("max_pixels", 2**30)
+    other: Any = partial(decode, mode=mode, orient=orient, max_pixels=max_pixels)
+    other._warpix_fallback = True  # it gets only what warpix cannot read
+    return other
 
 
 def _names_part(source: Any) -> bool:
@@ -57,80 +49,118 @@ def _names_part(source: Any) -> bool:
     return isinstance(source, Selection)
 
 
-class Recipe:
-    _takes_first_page = False  # `page` is ours, and yields to a source that names a part
+class Masks:
+    """The argument `mask`."""
 
-    def __init__(
-        self,
-        options: dict[str, Any],
-        crop: Any,
-        scale: tuple[float, float],
-        ratio: tuple[float, float],
-        flip: bool | float,
-    ) -> None:
+    def __init__(self, mask: Any, decoding: dict[str, Any]) -> None:
+        if not isinstance(mask, Mapping):
+            mask = {} if mask is True else {"key": mask}
+        _arguments.check_keys("mask", mask, _MASK_KEYS)
+        self.key: str | None = mask.get("key")  # in the label; None is the label itself
+        if not isinstance(self.key, str | None):
+            raise TypeError(f"mask must be True, a key of the labels or a dict, not {self.key!r}")
+        self.fill = _arguments.integer("the mask's fill", mask.get("fill", 0))
+        self.dtype = mask.get("dtype")
+        # With full_depth, warpix keeps the palette PNG files that it would else leave to Pillow.
+        self.decoding = decoding | {
+            "mode": mask.get("mode"),
+            "background": None,
+            "full_depth": True,
+        }
+        if decoding["other"] is not None:
+            self.decoding["other"] = _as_fallback(decode_mask, mask.get("mode"), decoding)
+        read_batch([], device="cpu", dtype=self.dtype, **self.decoding)
+
+
+def _make_views(common: dict[str, Any], views: Any) -> list[View]:
+    if not isinstance(views, list | tuple) or not views:
+        raise TypeError(f"views must be a list of one or more dicts, not {views!r}")
+    made = []
+    for index, own in enumerate(views):
+        if not isinstance(own, Mapping):
+            raise TypeError(f"views[{index}] must be a dict of arguments, not {own!r}")
+        _arguments.check_keys(f"views[{index}]", own, _view.KEYS)
+        try:
+            made.append(_checked(View(**{**common, **own})))
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"views[{index}]: {error}") from None
+    return made
+
+
+def _checked(view: View) -> View:
+    """Wrong options show now, and not on a thread of the Loader's."""
+    keys, numbers = Keys(*np.zeros(len(Keys._fields), np.uint64)), np.empty(0, np.int64)
+    options = view.late_options(keys, numbers, 1, 1) | view.options(keys, numbers) | view.scaling
+    blank = read_batch([], device="cpu", to="torch", **options | {"stack": True}).stacked
+    view.likely_dtype = blank.dtype
+    if any(eraser.value == "random" for eraser in view.erasers) and not blank.is_floating_point():
+        raise ValueError("RandomErasing's noise needs floats: give mean, std, scale or dtype")
+    return view
+
+
+class Recipe:
+    def __init__(self, options: dict[str, Any], views: Any, mask: Any, geometry: bool) -> None:
         if taken := [name for name in _OURS if name in options]:
             raise TypeError(f"a Loader sets {taken[0]} itself; it yields new NCHW tensors")
-        options = {k: _plain(k, v) if k in _PER_SOURCE else v for k, v in options.items()}
+        common = {name: options[name] for name in _view.KEYS if name in options}
+        options = {
+            name: _view.plain(name, value) if name in _PER_SOURCE else value
+            for name, value in options.items()
+            if name not in common
+        }
         if isinstance(options.get("storage_options"), Mapping):  # a Loader can be pickled
             options["storage_options"] = portable(options["storage_options"])
-        self._ranges = None if crop is None else (scale, ratio)
-        self._flip = float(flip) / (2 if isinstance(flip, bool | np.bool_) else 1)
-        if not 0 <= self._flip <= 1:
-            raise ValueError(f"random_flip must be True or a probability, not {flip!r}")
-        if self._flip and options.get("flip"):
-            raise ValueError("give either random_flip or flip")
-        if crop is not None:
-            if options.get("resize") is not None or options.get("region") is not None:
-                raise ValueError("random_resized_crop sets region and resize; leave those out")
-            options["resize"] = _both_sides(_plain("resize", crop))
         if options.get("background") is not None:
             options["mode"] = options["mode"] or "RGB"
-        if options["mode"] and all(options.get(name) is None for name in _PARTS):
+        # Then `page` is ours, and yields to a source that names a part.
+        self._takes_first_page = options["mode"] and all(options.get(n) is None for n in _PARTS)
+        if self._takes_first_page:
             options["page"] = 0  # as Pillow opens a TIFF of several pages
-            self._takes_first_page = True
         if options["other"] == "pillow":
-            options["other"] = partial(
-                decode_with_pillow,
-                mode=options["mode"] if options.get("background") is None else "RGBA",
-                orient=options.get("orient", False),
-                max_pixels=options.get("max_pixels", 2**30),
-            )
-            options["other"]._warpix_fallback = True  # it gets only what warpix cannot read
-        self._options = options
-        # Wrong options show now, and not on the decoding thread.
-        read_batch([], device="cpu", **self.options(self.keys(0, 0, 0), np.empty(0, np.int64)))
+            mode = options["mode"] if options.get("background") is None else "RGBA"
+            options["other"] = _as_fallback(decode_with_pillow, mode, options)
+        read_batch([], device="cpu", **options)
+        self.decoding = options
+        self.has_views, self.wants_geometry = views is not None, geometry
+        self.views = [_checked(View(**common))] if views is None else _make_views(common, views)
+        self.masks = None if mask is None or mask is False else Masks(mask, options)
 
     @staticmethod
-    def keys(seed: int, epoch: int, shard: int) -> NDArray[Any]:
-        """One for an epoch's crops, and one for its flips."""
-        sequence = np.random.SeedSequence(seed % 2**64, spawn_key=(epoch, shard))
-        return sequence.generate_state(2, np.uint64)
+    def check_names(options: dict[str, Any], others: Collection[str]) -> None:
+        _arguments.check_keys("a Loader", options, {*_OPTIONS, *others})
 
-    def options(
-        self, keys: NDArray[Any], numbers: NDArray[np.int64], sources: Sequence[Any] = ()
-    ) -> dict[str, Any]:
-        options = self._options.copy()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "views" in state:
+            vars(self).update(state)
+            return
+        # A pickle of the first release has the options of its one view among the others.
+        options = state["_options"] | {"random_flip": state["_flip"]}
+        if state["_ranges"]:
+            options["crop_scale"], options["crop_ratio"] = state["_ranges"]
+            options["random_resized_crop"] = options.pop("resize")
+        Recipe.__init__(self, options, None, None, False)
+        self._takes_first_page = state.get("_takes_first_page", False)
+
+    def keys(self, seed: int, epoch: int, shard: int) -> list[Keys]:
+        """For each view."""
+        sequence = np.random.SeedSequence(seed % 2**64, spawn_key=(epoch, shard))
+        state = sequence.generate_state(len(self.views) * len(Keys._fields), np.uint64)
+        return [Keys(*row) for row in state.reshape(len(self.views), -1)]
+
+    def pages(self, sources: Sequence[Any]) -> dict[str, Any]:
+        """What these sources change in the options of decoding."""
         kinds = set(map(type, sources)) if self._takes_first_page else ()
         if any(issubclass(kind, Selection | Part) for kind in kinds):
-            options["page"] = [None if _names_part(source) else 0 for source in sources]
-        if self._ranges:
-            area, ratio = self._ranges
-            options["region"] = RandomRegions(_draw(keys[0], numbers), area=area, ratio=ratio)
-        if self._flip:
-            uniform = (_draw(keys[1], numbers) >> np.uint64(11)) * 2.0**-53
-            options["flip"] = (uniform < self._flip).tolist()
-        return options
+            return {"page": [None if _names_part(source) else 0 for source in sources]}
+        return {}
 
     def fixes_form(self) -> bool:
         """Whether all images come out in one shape and dtype, whatever their files hold."""
-        get = self._options.get
-        size = get("region") if get("resize") is None else get("resize")
-        has_size = get("center_crop") is not None or isinstance(size, tuple)
-        has_dtype = get("scale") or any(get(name) is not None for name in ("dtype", "mean", "std"))
-        return bool(has_size and has_dtype and get("mode") and get("page") is not None)
+        get, view = self.decoding.get, self.views[0]
+        has_size = view.size() or not view.stacks
+        return bool(has_size and view.fixes_dtype() and get("mode") and get("page") is not None)
 
-    def image_shape(self) -> tuple[int, int, int]:
+    def likely_shape(self, view: View) -> tuple[int, ...]:
         """Channels, height and width, with a guess for what only the files can say."""
-        crop, resize, region = map(self._options.get, ("center_crop", "resize", "region"))
-        size = _both_sides(crop or resize or (1 if region is None else tuple(region)[2:]))
-        return len(self._options["mode"] or "RGB"), size[0], size[1]
+        return len(self.decoding["mode"] or "RGB"), *view.likely_size()

@@ -22,13 +22,13 @@ _MOST_FIELDS = 8  # a longer list with an item for each sample does not hold fie
 
 
 def shorten(labels: Any, count: int, kept: list[int], transposed: bool) -> Any:
-    """The labels at `kept`, out of `count`. With none kept, no sample can get a wrong label."""
+    """The labels at `kept`, which may repeat, out of `count`. With none kept, none can be wrong."""
 
     def cut(part: Any, path: str) -> Any:
         def refuse_if(uncertain: bool, doubt: str) -> None:
             if uncertain and kept:
                 raise ValueError(
-                    f"on_error='skip' cannot take a bad file's label out of its batch: {path} "
+                    f"on_error cannot take a bad file's label out of its batch: {path} "
                     f"{doubt}. Give the Loader each batch as a list of (source, label), and your "
                     "function as collate_labels"
                 )
@@ -44,7 +44,7 @@ def shorten(labels: Any, count: int, kept: list[int], transposed: bool) -> Any:
             refuse_if(is_whole and len(part) == count, "could hold a character for each sample")
             return part
         if _is_list(part) and len(part) == count and _holds_samples(part, transposed):
-            return rebuild(part, {index: part[index] for index in kept})
+            return rebuild(part, dict(enumerate(part[index] for index in kept)))
         if not transposed:
             refuse_if(_is_list(part), "may not hold one item for each sample")
             names = all(isinstance(key, str) for key in fields) or isinstance(part, tuple)
