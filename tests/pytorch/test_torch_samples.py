@@ -81,7 +81,7 @@ def test_a_cell_may_hold_a_path_or_nothing(tmp_path):
 def test_wrong_rows_are_explained():
     rows = [{"jpg": numbered(1)[0][0], "txt": "cat"}]
     for make in ROW_FEEDS["list"], ROW_FEEDS["stream"], lambda rows: (DataLoader(rows),):
-        with pytest.raises(KeyError, match="source='image' is not among .* 'jpg', 'txt'"):
+        with pytest.raises(KeyError, match=r"source='image' is not among .* 'jpg', 'txt'"):
             list(Loader(*make(rows), source="image"))
         with pytest.raises(TypeError, match="give source= the key of the image: 'jpg', 'txt'"):
             list(Loader(*make(rows)))
