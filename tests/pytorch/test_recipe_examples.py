@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import warpix as wx
 from support.images import encode, jpeg, picture
 from support.torch_data import BAD, MEAN, STD, palette_png, write_classes
 
@@ -141,7 +142,10 @@ def test_segmentation(run, tmp_path):
 def test_the_pixel_values_of_transformers_processors(run, tmp_path):
     transformers = pytest.importorskip("transformers", "5")
     files = {"wide.jpg": jpeg(picture(180, 320)), "tall.jpg": jpeg(picture(333, 101))}
-    files |= {"grey.jpg": jpeg(picture(20, 31, 1)), "clear.png": encode(picture(70, 99, 4), "PNG")}
+    files |= {
+        "grey.jpg": jpeg(picture(20, 31, 1)),
+        "clear.png": wx.encode(picture(70, 99, 4), format="png"),
+    }
     paths = [tmp_path / name for name in files]
     for path in paths:
         path.write_bytes(files[path.name])

@@ -95,7 +95,8 @@ def recorded(monkeypatch):
     note(transforms.functional, "adjust_hue", lambda shift: ("hue", (shift,), None))
     note(transforms.functional, "rgb_to_grayscale", lambda **_: ("grayscale", (0,), None))
     for name in ("autocontrast", "equalize", "invert", "posterize", "solarize"):
-        note(ImageOps, name, lambda value=0, name=name: (name, (np.ceil(value),), None))
+        # To Pillow, fewer than no bits are none.
+        note(ImageOps, name, lambda value=0, name=name: (name, (max(np.ceil(value), 0),), None))
     for name in ("brightness", "color", "contrast", "sharpness"):
 
         class Enhancer:

@@ -12,7 +12,7 @@ from support.pyramids import resized_box, write_svs
 
 torch = pytest.importorskip("torch")
 
-from warpix.torch import Loader, _decoder  # noqa: E402
+from warpix.torch import Loader, _reader  # noqa: E402
 
 
 @pytest.fixture
@@ -156,5 +156,5 @@ def test_their_batches_are_read_side_by_side(data, monkeypatch):
         both.wait()
         return wx.read_batch(*arguments, **options)
 
-    monkeypatch.setattr(_decoder, "read_batch", read_together)
+    monkeypatch.setattr(_reader, "read_batch", read_together)
     assert len(by_label(Loader(data[0], 8, device="cpu"))) == 15

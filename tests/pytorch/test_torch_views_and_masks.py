@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import warpix as wx
+from support import tiffs
 from support.images import encode, jpeg, picture
 from support.torch_data import BAD, numbered, numbers_in, palette_png
 
@@ -15,6 +16,7 @@ Loader, DataLoader = wx.torch.Loader, torch.utils.data.DataLoader
 SIZES = [(20, 31), (33, 18), (24, 24), (17, 40), (29, 30), (40, 21)]
 PICTURES = [(jpeg(picture(*size, seed=n)), n) for n, size in enumerate(SIZES)]
 CROPPED = {"random_resized_crop": (12, 14), "random_flip": True}
+DEEP = tiffs.tiff(tiffs.page(picture(24, 24).astype(np.uint16)))
 
 pytestmark = pytest.mark.filterwarnings("ignore:(skipped|replaced) sample")
 
@@ -43,7 +45,7 @@ def test_each_view_has_its_own_recipe_and_draws(torch_device, monkeypatch):
 @pytest.mark.parametrize(("on_error", "want"), [("skip", [2, 4]), ("replace", [2, 4, 2, 2, 4])])
 def test_a_file_that_fails_in_one_view_leaves_all(on_error, want, torch_device):
     samples = numbered(5, bad={1})
-    samples[0] = (encode(np.zeros((24, 24), np.uint16), "TIFF"), 0)
+    samples[0] = (DEEP, 0)
     samples[3] = (numbered(4, size=(10, 10))[3][0], 3)
     views = [{"resize": (8, 8)}, {"region": (0, 0, 20, 20)}]
     loader = Loader(samples, 5, views=views, on_error=on_error, geometry=True, device=torch_device)
@@ -115,7 +117,7 @@ def test_a_mask_moves_with_its_image_and_keeps_its_indices(options, torch_device
         lambda indices: palette_png(indices, "GIF"),
         lambda indices: palette_png(indices, "TIFF"),
         lambda indices: encode(indices, "PNG"),
-        lambda indices: encode(indices.astype(np.uint16), "PNG"),
+        lambda indices: wx.encode(indices.astype(np.uint16), format="png", device="cpu"),
     ],
 )
 def test_a_mask_takes_the_nearest_pixel_and_its_own_fill(save, torch_device):
@@ -214,8 +216,7 @@ def test_patches_of_an_image_and_of_its_mask():
 
 
 def test_a_list_leaves_out_only_bad_files_and_other_depths(torch_device):
-    deep = encode(np.zeros((24, 24), np.uint16), "TIFF")
-    samples = [(deep, 6), *PICTURES, (BAD, 7)]
+    samples = [(DEEP, 6), *PICTURES, (BAD, 7)]
     ((images, labels),) = Loader(samples, 8, stack=False, on_error="skip", device=torch_device)
     assert [image.shape[1:] for image in images] == SIZES and labels.tolist() == list(range(6))
 
