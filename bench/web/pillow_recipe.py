@@ -52,8 +52,7 @@ def check_first_batch(who: str, loader: Any) -> None:
     views, _ = next(iter(loader))
     views = [view.cpu().numpy() for view in (views if isinstance(views, list) else [views])]
     recipe, numbers = loader._recipe, np.arange(len(views[0]))
-    pairs = zip(recipe.views, recipe.keys(0, 0, 0), strict=True)
-    drawn = [view.options(keys, numbers) for view, keys in pairs]
+    drawn = recipe.draw(recipe.keys(0, 0, 0), numbers)
     mean, std = (np.float32(values)[:, None, None] for values in (MEAN, STD))
     for index in numbers.tolist():
         photo = rgb(Path(loader.samples[index][0]).read_bytes())

@@ -42,6 +42,17 @@ def test_each_view_has_its_own_recipe_and_draws(torch_device, monkeypatch):
         np.testing.assert_array_equal(image.cpu().movedim(0, -1), Image.open(io.BytesIO(data)))
 
 
+@pytest.mark.parametrize("size", [CROPPED, {"fit": 9, "pad": 9, "fill": (1, 2, 3)}])
+def test_repeats_of_one_dict_are_like_equal_dicts(size):
+    view = size | {"augment": ["rand-m9", wx.torch.ColorJitter(0.4)], "interpolation": "random"}
+    options = {"mask": True, "mean": [0.1, 0.2, 0.3]}
+    repeated, equal = (
+        list(Loader(twins(), 4, views=[view, *views], **options))
+        for views in ([view] * 2, [dict(view), dict(view)])
+    )
+    torch.testing.assert_close(repeated, equal, atol=0, rtol=0)
+
+
 @pytest.mark.parametrize(("on_error", "want"), [("skip", [2, 4]), ("replace", [2, 4, 2, 2, 4])])
 def test_a_file_that_fails_in_one_view_leaves_all(on_error, want, torch_device):
     samples = numbered(5, bad={1})
@@ -55,6 +66,18 @@ def test_a_file_that_fails_in_one_view_leaves_all(on_error, want, torch_device):
         [(n, n)] * len(want) for n in (8, 20)
     ]
     assert list(loader.skipped) == [0, 1, 3]
+
+
+def test_the_view_that_keeps_the_files_dtype_finds_the_odd_image():
+    views = [{"resize": (8, 8), "scale": True}, {"resize": (8, 8)}]
+    ((_, labels),) = Loader([(DEEP, 9), *numbered(3)], 4, views=views, on_error="skip")
+    assert labels.tolist() == [0, 1, 2]
+
+
+def test_deep_images_are_skipped_and_erased_too(torch_device):
+    options = {"augment": wx.torch.RandomErasing(1, value=60_000), "device": torch_device}
+    ((images, _),) = Loader([DEEP, BAD, DEEP], 3, on_error="skip", **options)
+    assert images.cpu().numpy().max((1, 2, 3)).tolist() == [60_000] * 2
 
 
 def test_a_wholly_bad_batch_has_empty_views_and_masks(torch_device):

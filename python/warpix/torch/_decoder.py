@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from typing import Any, Literal
 
@@ -46,7 +47,8 @@ class Decoder:
         self, recipe: Recipe, device: object, channels_last: bool, on_error: OnError
     ) -> None:
         self.recipe, self.on_error = recipe, on_error
-        self.surveys = on_error != "raise" and not recipe.fixes_form()
+        self.surveys = on_error != "raise" and recipe.unfixed_view() is not None
+        self.surveyed = recipe.unfixed_view() or 0  # the view's index
         self.device = torch.device(choose("torch", device, None, True).device)
         self.layout = "HWC" if channels_last else "CHW"
         self.finishers = [
@@ -115,7 +117,9 @@ class DecodingPass:
         self._decoder, self._keys = decoder, keys
         self._reader = Reader(decoder.recipe, decoder.device, decoder.layout, keys)
         channel_axis = -1 if decoder.layout == "HWC" else -3
-        self._survey = Survey(self._reader.apart, channel_axis, decoder.surveys)
+        self._survey = Survey(
+            partial(self._reader.apart, decoder.surveyed), channel_axis, decoder.surveys
+        )
         self._noise = Noise(keys[0].erasing)
         self._last_spare: _Sound | None = None  # one good sample, for sources that do not last
 
@@ -169,7 +173,7 @@ class DecodingPass:
         self, encoded: Encoded, views: list[Pixels]
     ) -> tuple[list[Pixels], dict[int, Exception]]:
         """The views in which all good samples lie, and the others' errors by position."""
-        first, sources = views[0], encoded.images.sources
+        first, sources = views[self._decoder.surveyed], encoded.images.sources
         if self._decoder.surveys or any(
             isinstance(e, MismatchError) for e in first.errors.values()
         ):
@@ -202,12 +206,13 @@ class DecodingPass:
     def _complete(self, sound: _Sound, kept: list[int] | None, numbers: Numbers) -> tuple[Any, ...]:
         decoder, recipe = self._decoder, self._decoder.recipe
         views = sound.views if kept is None else [view.at(kept) for view in sound.views]
-        images = []
+        images: list[Any] = []
         for finisher, view, keys in zip(decoder.finishers, views, self._keys, strict=True):
             if len(numbers):
                 images.append(finisher.finish(view.images, keys, numbers, self._noise))
             else:
-                images.append(finisher.nothing(None if images else self._survey.usual))
+                is_surveyed = len(images) == decoder.surveyed
+                images.append(finisher.nothing(self._survey.usual if is_surveyed else None))
 
         def by_view(values: list[Any]) -> Any:
             return values if recipe.has_views else values[0]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ._arguments import integer, interval, number
 from ._draws import Floats, Numbers, below, uniform, uniforms
+from ._pixels import movable
 
 _ATTEMPTS = 10
 _NOISE_PLACES = 1 << 20
@@ -115,10 +116,11 @@ class RandomErasing:
             inside = tall.mT & wide if inside is None else inside | (tall.mT & wide)
         places = np.stack([rows, below(_NOISE_PLACES, drawn[1])])
         chosen, starts = torch.from_numpy(places).to(images.device)
-        if len(self._values) == 1:
+        pixels = movable(images)
+        if len(self._values) == 1 and pixels is images:
             images[chosen] = images[chosen].masked_fill_(inside, self._values[0])
         elif self._values:
-            colour = images.new_tensor(self._values)[:, None, None]
-            images[chosen] = torch.where(inside, colour, images[chosen])
+            colour = movable(images.new_tensor(self._values))[:, None, None]
+            pixels[chosen] = torch.where(inside, colour, pixels[chosen])
         else:
             images[chosen] = torch.where(inside, noise.windows(images)[starts], images[chosen])

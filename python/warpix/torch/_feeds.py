@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from ._draws import Numbers
-from ._samples import Collate, Columns, Fields, Files, LabelsAt
+from ._samples import Collate, Columns, Fields, Files, LabelsAt, is_source
 
 # References are the samples that show what the data set's images are like.
 _REFERENCE_COUNT = 32
@@ -146,8 +146,8 @@ class Indexed:
         for index in sorted(random.Random(0).sample(range(count), min(count, _REFERENCE_COUNT))):
             with suppress(Exception):  # it comes again when the sample is due
                 fetched[index] = self._columns([index])
-            if index in fetched and _PAIRS.is_sample(fetched[index].images.sources):
-                yield fetched[index].images.sources[0]
+            if index in fetched and is_source(source := fetched[index].images.sources[0]):
+                yield source
 
     def _encoded(self, indices: Numbers, numbers: Numbers, fetched: dict[int, Columns]) -> Encoded:
         wanted = indices.tolist()

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import torch
 
+from .._frameworks import is_instance
 from .._sources import check_stores
 from .._types import Device, Mode
 from . import _feeds, _folder
@@ -159,6 +160,8 @@ class Loader:
                 self.class_to_idx = {name: number for number, name in enumerate(self.classes)}
         elif source is not None and hasattr(data, "to_pylist"):  # an Arrow table
             data = data.to_pylist()
+        elif source is not None and is_instance(data, "pandas", "DataFrame"):
+            data = data.to_dict("records")
         masks = self._recipe.masks
         fields = Fields(source, masks is not None, masks.key if masks else None)
         collate = collate_labels or torch.utils.data.default_collate

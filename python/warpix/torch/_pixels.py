@@ -9,6 +9,13 @@ import torch
 # One tensor, or a list with None for each bad file.
 Tensors = Any
 
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
+
+def movable(tensor: torch.Tensor) -> torch.Tensor:
+    """The same bits, in a dtype that PyTorch can index and fill."""
+    return tensor.view(_SIGNED[tensor.dtype]) if tensor.dtype in _SIGNED else tensor
+
 
 class Form(NamedTuple):
     shape: tuple[int, ...]
@@ -44,6 +51,7 @@ class Pixels:
 
 def _rows(tensors: Tensors, kept: list[int]) -> Tensors:
     if not isinstance(tensors, list):
-        return tensors[torch.tensor(kept, dtype=torch.int64, device=tensors.device)]
+        rows = torch.tensor(kept, dtype=torch.int64, device=tensors.device)
+        return movable(tensors)[rows].view(tensors.dtype)
     uses = Counter(kept)
     return [tensors[at].clone() if uses[at] > 1 else tensors[at] for at in kept]

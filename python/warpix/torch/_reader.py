@@ -79,9 +79,11 @@ class Reader:
     def _size(self, image: torch.Tensor) -> tuple[int, ...]:
         return tuple(image.shape[-3:-1] if self.layout == "HWC" else image.shape[-2:])
 
-    def apart(self, sources: Sequence[Any], numbers: Numbers) -> list[torch.Tensor | None]:
-        """The first view, with each image in a tensor of its own."""
-        view, keys = self.recipe.views[0], self.keys[0]
+    def apart(
+        self, index: int, sources: Sequence[Any], numbers: Numbers
+    ) -> list[torch.Tensor | None]:
+        """One view, with each image in a tensor of its own."""
+        view, keys = self.recipe.views[index], self.keys[index]
         options = view.options(keys, numbers) | {"stack": False}
         (batch,) = self._read(sources, self.recipe.decoding, [options])
         if view.draws_late:
@@ -93,7 +95,7 @@ class Reader:
     ) -> list[Pixels]:
         recipe = self.recipe
         views = list(zip(recipe.views, self.keys, strict=True))
-        drawn = [view.options(keys, numbers) for view, keys in views]
+        drawn = recipe.draw(self.keys, numbers)
         batches = self._read(sources, recipe.decoding, drawn)
         results = []
         for (view, keys), options, batch in zip(views, drawn, batches, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._parts import Part
 from .._read import read_batch
 from .._sessions import portable
 from . import _arguments, _view
+from ._draws import Numbers
 from ._view import Keys, View
 
 _OURS = ("out", "to", "stream", "layout")
@@ -60,6 +62,7 @@ class Masks:
         if not isinstance(self.key, str | None):
             raise TypeError(f"mask must be True, a key of the labels or a dict, not {self.key!r}")
         self.fill = _arguments.integer("the mask's fill", mask.get("fill", 0))
+        _arguments.number("the mask's fill", self.fill, 0, 255)
         self.dtype = mask.get("dtype")
         # With full_depth, warpix keeps the palette PNG files that it would else leave to Pillow.
         self.decoding = decoding | {
@@ -75,21 +78,23 @@ class Masks:
 def _make_views(common: dict[str, Any], views: Any) -> list[View]:
     if not isinstance(views, list | tuple) or not views:
         raise TypeError(f"views must be a list of one or more dicts, not {views!r}")
-    made = []
+    made: list[View] = []
     for index, own in enumerate(views):
         if not isinstance(own, Mapping):
             raise TypeError(f"views[{index}] must be a dict of arguments, not {own!r}")
         _arguments.check_keys(f"views[{index}]", own, _view.KEYS)
         try:
-            made.append(_checked(View(**{**common, **own})))
+            is_repeat = index and own is views[index - 1]
+            made.append(made[-1] if is_repeat else _make_view({**common, **own}))
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"views[{index}]: {error}") from None
     return made
 
 
-def _checked(view: View) -> View:
+def _make_view(arguments: dict[str, Any]) -> View:
     """Wrong options show now, and not on a thread of the Loader's."""
+    view = View(**{name: value for name, value in arguments.items() if value is not None})
     keys, numbers = Keys(*np.zeros(len(Keys._fields), np.uint64)), np.empty(0, np.int64)
     options = view.late_options(keys, numbers, 1, 1) | view.options(keys, numbers) | view.scaling
     blank = read_batch([], device="cpu", to="torch", **options | {"stack": True}).stacked
@@ -123,7 +128,7 @@ class Recipe:
         read_batch([], device="cpu", **options)
         self.decoding = options
         self.has_views, self.wants_geometry = views is not None, geometry
-        self.views = [_checked(View(**common))] if views is None else _make_views(common, views)
+        self.views = [_make_view(common)] if views is None else _make_views(common, views)
         self.masks = None if mask is None or mask is False else Masks(mask, options)
 
     @staticmethod
@@ -148,6 +153,14 @@ class Recipe:
         state = sequence.generate_state(len(self.views) * len(Keys._fields), np.uint64)
         return [Keys(*row) for row in state.reshape(len(self.views), -1)]
 
+    def draw(self, keys: list[Keys], numbers: Numbers) -> list[dict[str, Any]]:
+        """Each view's options. The repeats of a view are drawn together, which is faster."""
+        drawn: list[dict[str, Any]] = []
+        for view, repeats in groupby(self.views):
+            own = keys[len(drawn) : len(drawn) + len(list(repeats))]
+            drawn += view.repeated(own, numbers) if own[1:] else [view.options(own[0], numbers)]
+        return drawn
+
     def pages(self, sources: Sequence[Any]) -> dict[str, Any]:
         """What these sources change in the options of decoding."""
         kinds = set(map(type, sources)) if self._takes_first_page else ()
@@ -155,11 +168,13 @@ class Recipe:
             return {"page": [None if _names_part(source) else 0 for source in sources]}
         return {}
 
-    def fixes_form(self) -> bool:
-        """Whether all images come out in one shape and dtype, whatever their files hold."""
-        get, view = self.decoding.get, self.views[0]
-        has_size = view.size() or not view.stacks
-        return bool(has_size and view.fixes_dtype() and get("mode") and get("page") is not None)
+    def unfixed_view(self) -> int | None:
+        """The first whose images' shape or dtype depends on their files. It finds the odd ones."""
+        has_channels = self.decoding["mode"] and self.decoding.get("page") is not None
+        for index, view in enumerate(self.views):
+            if not (has_channels and (view.size() or not view.stacks) and view.fixes_dtype()):
+                return index
+        return None
 
     def likely_shape(self, view: View) -> tuple[int, ...]:
         """Channels, height and width, with a guess for what only the files can say."""

@@ -25,7 +25,7 @@ LabelsAt = Callable[[list[int] | None], Any]
 _PLAIN = (str, bytes, os.PathLike, type(None))
 
 
-def _is_source(value: Any) -> bool:
+def is_source(value: Any) -> bool:
     value = whole_source(value)
     if hasattr(value, "__dlpack__") and hasattr(value, "ndim") and hasattr(value, "dtype"):
         return bool(value.ndim == 1 and str(value.dtype).endswith("uint8"))
@@ -38,13 +38,13 @@ def _has_items(value: Any, *counts: int) -> bool:
 
 
 def _is_pair(value: Any) -> bool:
-    return _has_items(value, 2) and _is_source(value[0])
+    return _has_items(value, 2) and is_source(value[0])
 
 
 def _is_column(value: Any) -> bool:
     if isinstance(value, Mapping):
         return any(map(_is_column, value.values()))
-    return hasattr(value, "__len__") and not _is_source(value)
+    return hasattr(value, "__len__") and not is_source(value)
 
 
 def _describe(value: object) -> str:
@@ -59,7 +59,7 @@ def _cell_source(cell: Any, argument: str) -> Any:
     if isinstance(cell, Mapping) and ("bytes" in cell or "path" in cell):
         # Their own readers take a null of bytes to mean the path.
         return cell.get("path") if cell.get("bytes") is None else cell["bytes"]
-    if _is_source(cell):
+    if is_source(cell):
         return cell
     advice = "; for a Hugging Face data set, use cast_column with datasets.Image(decode=False)"
     raise TypeError(
@@ -177,7 +177,7 @@ class Fields:
     def is_sample(self, value: Any) -> bool:
         if self.source is not None:
             return isinstance(value, Mapping) and not _is_column(value.get(self.source))
-        return _is_source(value[0] if _has_items(value, 1, 2) else value)
+        return is_source(value[0] if _has_items(value, 1, 2) else value)
 
     def check(self, sample: Any) -> None:
         if self.is_sample(sample):
@@ -210,7 +210,7 @@ class Fields:
             sources, labels = _take_out(samples, "source", self.source)
         elif not len(samples):
             sources, labels = (), ()
-        elif _is_source(samples[0]):
+        elif is_source(samples[0]):
             sources, labels = samples, None
         else:
             sources, labels = self._unzip(samples)
@@ -278,10 +278,10 @@ class Fields:
                 and not isinstance(batch[0], Mapping)
             ):
                 are_samples = is_samples and (len(batch) == 1 or _mixes_types(*batch))
-                if all(map(_is_source, batch[0])) and not are_samples:
+                if all(map(is_source, batch[0])) and not are_samples:
                     return True
             # Two sources could also be one sample, whose label is text.
-            if is_samples or (all(map(_is_source, batch)) and (len(batch) != 2 or transposed)):
+            if is_samples or (all(map(is_source, batch)) and (len(batch) != 2 or transposed)):
                 return False
         advice = "; for data that yields samples, give batch_size" if self.is_sample(batch) else ""
         if isinstance(batch, Mapping) and self.source is None:

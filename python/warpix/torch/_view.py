@@ -23,7 +23,7 @@ _TIMM_FILTERS = np.array(["bilinear", "bicubic"], object)
 
 
 class Keys(NamedTuple):
-    """One for each kind of draw, in one view and epoch."""
+    """One for each kind of draw, in one view and epoch. Each may also be an array, by sample."""
 
     crop: np.uint64
     flip: np.uint64
@@ -51,6 +51,15 @@ def _only(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: options[name] for name in names if options.get(name) is not None}
 
 
+def _cut(value: Any, part: slice) -> Any:
+    """Of an option that may have a value for each source."""
+    if isinstance(value, RandomRegions):
+        return RandomRegions(np.asarray(value.seeds)[part], value.area, value.ratio)
+    if isinstance(value, Table):
+        return Table(value.array[part])
+    return value[part] if isinstance(value, list) else value
+
+
 class View:
     likely_dtype: Any = None  # of the results, with a guess for what only the files can say
 
@@ -58,8 +67,8 @@ class View:
         self,
         *,
         random_resized_crop: Any = None,
-        crop_scale: Any = None,
-        crop_ratio: Any = None,
+        crop_scale: Any = (0.08, 1.0),
+        crop_ratio: Any = (3 / 4, 4 / 3),
         random_flip: bool | float = False,
         augment: Any = None,
         transform: Callable[[Any], Any] | None = None,
@@ -69,7 +78,8 @@ class View:
         self.stacks, self.transform = bool(stack), transform
         if transform is not None and not callable(transform):
             raise TypeError(f"transform must be a function of a batch, not {transform!r}")
-        self.scaling = _only(options, *_SCALING)
+        scaling = _only(options, *_SCALING).items()
+        self.scaling = {name: tuple(x) if isinstance(x, list) else x for name, x in scaling}
         options = _only(options, *_SIZING, "ops", *_PADDING)
         options = {name: plain(name, value) for name, value in options.items()}
         self._ranges = None if random_resized_crop is None else (crop_scale, crop_ratio)
@@ -120,8 +130,8 @@ class View:
         """For read_batch. With `draws_late` they end after the flip, and `late_options` go on."""
         if self.draws_late:
             options = _only(self._options, *_SIZING) | {"stack": False}
-            if "fill" in self._options:  # for a region that reaches outside
-                options["fill"] = self._options["fill"]
+            if not isinstance(fill := self._options.get("fill"), tuple | None):
+                options["fill"] = fill  # a number also serves a region that reaches outside
         else:
             options = self._options | self.late_options(keys, numbers, *self._size or (0, 0))
         if self._ranges:
@@ -131,6 +141,13 @@ class View:
         if self._draws_filter:
             options["interpolation"] = _TIMM_FILTERS[bits(keys.filter, numbers) & 1].tolist()
         return options
+
+    def repeated(self, keys: list[Keys], numbers: Numbers) -> list[dict[str, Any]]:
+        """The `options` for each of these keys."""
+        count = len(numbers)
+        joined = self.options(Keys(*np.array(keys).T.repeat(count, 1)), np.tile(numbers, len(keys)))
+        parts = (slice(index * count, (index + 1) * count) for index in range(len(keys)))
+        return [{name: _cut(value, part) for name, value in joined.items()} for part in parts]
 
     def late_options(
         self, keys: Keys, numbers: Numbers, height: Side, width: Side
