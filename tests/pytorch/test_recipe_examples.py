@@ -136,7 +136,9 @@ def test_segmentation(run, tmp_path):
     images, masks = map(torch.cat, zip(*(batch for _ in range(4) for batch in loader), strict=True))
     assert masks.unique().tolist() == [1, 2, 3, 4, 255]
     # What a step uncovers is black, unless a later step changes the colours.
-    assert (images[:, 0][masks == 255] * STD[0] + MEAN[0]).median() == pytest.approx(0, abs=1e-6)
+    assert (images[:, 0][masks == 255] * STD[0] + MEAN[0]).median().item() == pytest.approx(
+        0, abs=1e-6
+    )
 
 
 def test_the_pixel_values_of_transformers_processors(run, tmp_path):

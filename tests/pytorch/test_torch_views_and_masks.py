@@ -1,6 +1,7 @@
 """A Loader's views, masks, geometry and lists of unequal images."""
 
 import io
+import itertools
 
 import numpy as np
 import pytest
@@ -111,6 +112,7 @@ def twins(save=palette_png):
     return [(encode(own, "PNG"), save(own)) for own in map(classes, SIZES, range(6))]
 
 
+COUNTER = itertools.count()
 TURN = ("affine", (0.9, 0.3, -1, -0.3, 0.9, 4), "nearest", 0)
 
 
@@ -122,7 +124,7 @@ TURN = ("affine", (0.9, 0.3, -1, -0.3, 0.9, 4), "nearest", 0)
         {"resize": 16, "center_crop": 20, "random_flip": True},
         {"fit": (16, 20), "pad": (16, 20), "random_flip": True},
         {"resize": 12, "pad": "batch", "pad_at": "top_left"},
-        {"resize": lambda height, width: (height // 2, width + 3), "stack": False},
+        {"resize": lambda height, width: (height // 2, width + next(COUNTER)), "stack": False},
     ],
 )
 def test_a_mask_moves_with_its_image_and_keeps_its_indices(options, torch_device):

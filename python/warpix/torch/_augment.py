@@ -9,7 +9,10 @@ from ._erasing import RandomErasing
 from ._steps import Augmentation, filter_name
 from ._torchvision_policies import RandAugment, TrivialAugmentWide
 
-_TORCHVISION = {"trivial_wide": TrivialAugmentWide, "rand": RandAugment}
+_TORCHVISION: dict[str, type[Augmentation]] = {
+    "trivial_wide": TrivialAugmentWide,
+    "rand": RandAugment,
+}
 _TIMM_GREY = (128,)
 
 

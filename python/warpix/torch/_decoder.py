@@ -15,6 +15,7 @@ from .._errors import MismatchError, hush_salvage, without_frames
 from .._select import whole_source
 from .._sources import gpu_of
 from .._targets import choose
+from .._types import Layout
 from . import _labels
 from ._ahead import settle
 from ._draws import Numbers
@@ -50,7 +51,7 @@ class Decoder:
         self.surveys = on_error != "raise" and recipe.unfixed_view() is not None
         self.surveyed = recipe.unfixed_view() or 0  # the view's index
         self.device = torch.device(choose("torch", device, None, True).device)
-        self.layout = "HWC" if channels_last else "CHW"
+        self.layout: Layout = "HWC" if channels_last else "CHW"
         self.finishers = [
             Finisher(view, recipe.likely_shape(view), self.device, self.layout)
             for view in recipe.views
@@ -135,7 +136,7 @@ class DecodingPass:
 
     def read(self, encoded: Encoded) -> list[Pixels]:
         with self._decoder.on_own_stream():
-            masks = encoded.masks and encoded.masks.sources
+            masks = encoded.mask_sources()
             return self._reader.read(encoded.images.sources, masks, encoded.numbers)
 
     def most_ahead(self, encoded: Encoded, read: list[Pixels]) -> int:
@@ -180,7 +181,7 @@ class DecodingPass:
             self._survey.count(encoded.references, max(len(sources), 1))
         failed = self._survey.sort_out(first, sources, encoded.numbers)
         if first.errors.keys() - failed.keys():  # the stack had the form of an odd image
-            masks = encoded.masks and encoded.masks.sources
+            masks = encoded.mask_sources()
             views = self._reader.read(without(sources, failed), masks, encoded.numbers)
         for view in views:
             failed = view.errors | failed

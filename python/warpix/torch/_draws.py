@@ -16,7 +16,7 @@ _11, _27, _30, _31 = np.array([11, 27, 30, 31], "u8")
 
 def bits(key: np.uint64, numbers: Numbers) -> NDArray[np.uint64]:
     """The outputs of SplitMix64 at these positions, which need no others to be computed."""
-    state = numbers.view(np.uint64) * _GAMMA
+    state: NDArray[np.uint64] = numbers.view(np.uint64) * _GAMMA
     state += key
     state ^= state >> _30
     state *= _FIRST
@@ -28,7 +28,8 @@ def bits(key: np.uint64, numbers: Numbers) -> NDArray[np.uint64]:
 
 def uniform(key: np.uint64, numbers: Numbers) -> Floats:
     """One number in [0, 1) for each sample."""
-    return (bits(key, numbers) >> _11).view(np.int64) * 2.0**-53
+    drawn: Floats = (bits(key, numbers) >> _11).view(np.int64) * 2.0**-53
+    return drawn
 
 
 def uniforms(key: np.uint64, numbers: Numbers, count: int) -> Floats:

@@ -1,7 +1,7 @@
 """Which samples make up each batch of an epoch: from an indexed data set, or from an iterable."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -45,6 +45,9 @@ class Encoded:
 
     def files(self) -> list[Files]:
         return [self.images] if self.masks is None else [self.images, self.masks]
+
+    def mask_sources(self) -> Sequence[Any] | None:
+        return None if self.masks is None else self.masks.sources
 
     def lasts(self) -> bool:
         """Whether the sources stay as they are, and any thread may read them.
@@ -159,7 +162,8 @@ class Indexed:
         if not fetched or fetched.keys().isdisjoint(wanted):
             columns = self._columns(wanted)
         else:
-            columns = Columns.join([fetched.pop(i, None) or self._columns([i]) for i in wanted])
+            each = [fetched.pop(i) if i in fetched else self._columns([i]) for i in wanted]
+            columns = Columns.join(each)
         labels_at = partial(columns.labels_at, self.collate)
         # In larger batches, one scratch file or buffer could not serve all samples.
         is_lent = self.batch_size == len(wanted) == 1 and not isinstance(self.samples, list | tuple)

@@ -15,6 +15,7 @@ from .._geometry import Geometry
 from .._read import read_batch
 from .._rereading import is_pipe
 from .._transform import transform
+from .._types import Layout
 from ._draws import Numbers
 from ._odd_images import name_of
 from ._pixels import Form, Pixels, Tensors
@@ -64,7 +65,7 @@ def _misfits(
 class Reader:
     recipe: Recipe
     device: torch.device
-    layout: str
+    layout: Layout
     keys: list[Keys]
 
     def _read(self, sources: Sequence[Any], common: _Options, views: list[_Options]) -> list[Any]:

@@ -1,7 +1,7 @@
 """A Loader's options for read_batch: those of decoding, of each view, and of masks."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -65,7 +65,7 @@ class Masks:
         _arguments.number("the mask's fill", self.fill, 0, 255)
         self.dtype = mask.get("dtype")
         # With full_depth, warpix keeps the palette PNG files that it would else leave to Pillow.
-        self.decoding = decoding | {
+        self.decoding: dict[str, Any] = decoding | {
             "mode": mask.get("mode"),
             "background": None,
             "full_depth": True,
@@ -97,7 +97,8 @@ def _make_view(arguments: dict[str, Any]) -> View:
     view = View(**{name: value for name, value in arguments.items() if value is not None})
     keys, numbers = Keys(*np.zeros(len(Keys._fields), np.uint64)), np.empty(0, np.int64)
     options = view.late_options(keys, numbers, 1, 1) | view.options(keys, numbers) | view.scaling
-    blank = read_batch([], device="cpu", to="torch", **options | {"stack": True}).stacked
+    options["stack"] = True
+    blank = read_batch([], device="cpu", to="torch", views=None, **options).stacked
     view.likely_dtype = blank.dtype
     if any(eraser.value == "random" for eraser in view.erasers) and not blank.is_floating_point():
         raise ValueError("RandomErasing's noise needs floats: give mean, std, scale or dtype")
@@ -159,6 +160,9 @@ class Recipe:
         for view, repeats in groupby(self.views):
             own = keys[len(drawn) : len(drawn) + len(list(repeats))]
             drawn += view.repeated(own, numbers) if own[1:] else [view.options(own[0], numbers)]
+        for options in drawn if self.masks else ():
+            if callable(options.get("resize")):  # even a random function must size both alike
+                options["resize"] = cache(options["resize"])
         return drawn
 
     def pages(self, sources: Sequence[Any]) -> dict[str, Any]:

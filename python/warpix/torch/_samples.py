@@ -236,6 +236,7 @@ class Fields:
 
     def split_collated(self, batch: Any, transposed: bool) -> tuple[Files, Files | None, LabelsAt]:
         """Of (sources, labels), or of a dict of columns. `transposed` is as for `shorten`."""
+        labels: Any
         if self.source is not None:
             sources, labels = _take_column(batch, "source", self.source)
         else:
