@@ -53,6 +53,7 @@ from bench.tiff import report as tiff_report
 from bench.timing import Row
 from bench.web import codecs as web_codecs
 from bench.web import inputs as web
+from bench.web import loaders as web_loaders
 
 GROUPS = {
     "jpeg": list(workloads.ALL),
@@ -177,9 +178,11 @@ def time_web(run: Run, names: list[str], peers: list[str]) -> None:
     for case in child.WEB_CODECS:
         if inputs and case in peers:
             run.add_peer(case, inputs)
+    folders = {name: web.LOADERS[name]() for name in names if name in web.LOADERS}
     for case in child.LOADERS:
-        if web.LOADER in names and (case == "loader" or case in peers):
-            run.add_peer(case, {"files": web.for_loader()})
+        if folders and (case == "loader" or case in peers):
+            run.add_peer(case, folders)
+    print("\n".join(web_loaders.tables(run.rows)), flush=True)
 
 
 def time_jpeg_2000(run: Run, names: list[str], peers: list[str]) -> None:
