@@ -29,6 +29,7 @@ from typing import Any
 import warpix as wx
 from bench import (
     child,
+    cliffs,
     nvjpeg,
     ours,
     remote,
@@ -62,6 +63,7 @@ GROUPS = {
     "tiff": tiff_files.ALL,
     "tiff_table": tiff_files.TABLE,
     "tiff_hard": tiff_files.HARD,
+    "cliffs": list(cliffs.ALL),
     "model": ["crops", "training", "threads"],
     "remote": list(remote.ALL),
     "sources": ["sources"],
@@ -70,7 +72,13 @@ GROUPS = {
     "startup": [startup.WORKLOAD],
 }
 NAMES = GROUPS["jpeg"] + GROUPS["web"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
-NAMES += GROUPS["jpeg_2000"] + GROUPS["sources"] + GROUPS["encode"] + GROUPS["startup"]
+NAMES += (
+    GROUPS["jpeg_2000"]
+    + GROUPS["cliffs"]
+    + GROUPS["sources"]
+    + GROUPS["encode"]
+    + GROUPS["startup"]
+)
 PEERS = [
     "cpu",
     *child.CASES,
@@ -315,9 +323,13 @@ def main() -> int:
         time_web(run, names, arguments.peer)
     if names := [name for name in arguments.workload if name in GROUPS["jpeg_2000"]]:
         time_jpeg_2000(run, names, arguments.peer)
-    if names := [name for name in arguments.workload if name in GROUPS["tiff"]]:
-        with tempfile.TemporaryDirectory() as folder:
-            time_tiff(run, names, arguments.peer, arguments.files or Path(folder))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = arguments.files or Path(temporary)
+        if names := [name for name in arguments.workload if name in GROUPS["tiff"]]:
+            time_tiff(run, names, arguments.peer, folder)
+        for name in (name for name in arguments.workload if name in cliffs.ALL):
+            run.step(name)
+            run.add(cliffs.ALL[name](name, folder))
     if names := [name for name in arguments.workload if name in GROUPS["model"]]:
         time_model(run, names, arguments.peer)
     if "sources" in arguments.workload:

@@ -864,6 +864,11 @@ WPX_API wpx_status wpx_batch_array(const wpx_batch *batch, size_t index, wpx_arr
 /* Gives the (N, ...) array of a stacked batch. Its shape is that of the first sound image; without
  * one, and without `out`, it is (N, 0, 0, 0). */
 WPX_API wpx_status wpx_batch_stacked(const wpx_batch *batch, wpx_array **array, wpx_error *error);
+/* Brings all results of a batch from its GPU to the host at once, which is much quicker than a
+ * wpx_array_copy for each. Arrays that have been taken stay on the GPU. No other thread may use the
+ * batch meanwhile, and it stays as it is if this fails. The results must not lie in the caller's
+ * memory. */
+WPX_API wpx_status wpx_batch_download(wpx_batch *batch, wpx_error *error);
 /* Frees a batch. Accepts NULL. Arrays taken from the batch stay valid. */
 WPX_API void wpx_batch_free(wpx_batch *batch);
 

@@ -21,19 +21,51 @@ static void catch_shortage(read_call *call)
     Py_XDECREF(answer);
 }
 
-/* Takes the GIL once for them all: beside a busy thread, each time costs milliseconds. */
-static void call_allocate(read_call *call, size_t count, const size_t *indices, wpx_view *views)
+static void take_address(wpx_view *view, PyObject *address)
 {
     /* Frameworks give an empty array the address 0, which would mean that there is no memory. */
     static _Alignas(256) char nothing[1];
 
+    view->data = !address ? NULL : is_empty(view) ? nothing : PyLong_AsVoidPtr(address);
+}
+
+/* Asks for arrays of one dtype in one call. If that fails, they are asked for one by one. */
+static bool try_allocate_all(const read_call *call, size_t count, const size_t *indices,
+                             wpx_view *views)
+{
+    PyObject *numbers = PyList_New((Py_ssize_t)count), *shapes = PyList_New((Py_ssize_t)count);
+    bool ok = numbers && shapes;
+    for (size_t i = 0; ok && i < count; i++) {
+        PyList_SetItem(numbers, (Py_ssize_t)i, PyLong_FromSize_t(indices[i]));
+        PyList_SetItem(shapes, (Py_ssize_t)i, integer_tuple(views[i].shape, views[i].ndim));
+        ok = views[i].dtype == views->dtype && !PyErr_Occurred();
+    }
+    PyObject *addresses = ok ? PyObject_CallMethod(call->allocate, "allocate_all", "OOs", numbers,
+                                                   shapes, wpx_dtype_name(views->dtype))
+                             : NULL;
+    for (size_t i = 0; addresses && i < count; i++)
+        take_address(&views[i], PyList_GetItem(addresses, (Py_ssize_t)i));
+    if (!addresses && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception))
+        PyErr_Clear();
+    Py_XDECREF(numbers);
+    Py_XDECREF(shapes);
+    Py_XDECREF(addresses);
+    return addresses != NULL;
+}
+
+/* Takes the GIL once for them all: beside a busy thread, each time costs milliseconds. */
+static void call_allocate(read_call *call, size_t count, const size_t *indices, wpx_view *views)
+{
     PyEval_RestoreThread(call->watch.thread);
-    for (size_t i = 0; i < count && !call->watch.raised; i++) {
+    bool done = count > 1 && !call->watch.raised && try_allocate_all(call, count, indices, views);
+    call->watch.raised = PyErr_Occurred() != NULL;
+    for (size_t i = 0; i < count && !done && !call->watch.raised; i++) {
         wpx_view *view = &views[i];
-        PyObject *address = PyObject_CallFunction(
-            call->allocate, "nNs", indices[i] == WPX_STACKED ? -1 : (Py_ssize_t)indices[i],
+        PyObject *address = PyObject_CallMethod(
+            call->allocate, "allocate", "nNs",
+            indices[i] == WPX_STACKED ? -1 : (Py_ssize_t)indices[i],
             integer_tuple(view->shape, view->ndim), wpx_dtype_name(view->dtype));
-        view->data = !address ? NULL : is_empty(view) ? nothing : PyLong_AsVoidPtr(address);
+        take_address(view, address);
         if (!address && call->collects)
             catch_shortage(call);
         Py_XDECREF(address);

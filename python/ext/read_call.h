@@ -11,7 +11,7 @@ typedef struct read_call {
     wpx_read_options options;
     source_list list;
     borrowed out;
-    PyObject *allocate; /* allocate(index, shape, dtype name) -> address */
+    PyObject *allocate; /* a warpix._targets.Allocator */
     PyObject *shortage; /* its first exception for lack of memory, where errors are collected */
     bool collects;
     other_decoder other;

@@ -101,7 +101,19 @@ static PyObject *results_geometry(PyObject *self, PyObject *unused)
     return bytes;
 }
 
+/* Nothing else has seen the results yet. */
+static PyObject *results_download(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    wpx_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    wpx_status status = wpx_batch_download(((results_object *)self)->batch, &error);
+    PyEval_RestoreThread(thread);
+    return status == WPX_OK ? Py_NewRef(Py_None) : raise_error(&error);
+}
+
 static PyMethodDef methods[] = {
+    {"download", results_download, METH_NOARGS, NULL},
     {"geometry", results_geometry, METH_NOARGS, NULL},
     {"routes", results_routes, METH_NOARGS, NULL},
     {"stacked", results_stacked, METH_NOARGS, NULL},

@@ -46,7 +46,7 @@ def read_bytes(
         return target.convert(read(None))
     with ExitStack() as scope:
         target.enter(scope)
-        read(target.allocate)
+        read(target)
     (array,) = target.arrays.values()
     return array
 

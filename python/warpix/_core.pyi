@@ -5,6 +5,8 @@ from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._targets import Allocator
+
 VERSION: str
 MAX_PIXELS: int
 MAX_SCANS: int
@@ -99,6 +101,7 @@ class Results:
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[Array | None]: ...
     def __getitem__(self, index: int, /) -> Array | None: ...
+    def download(self) -> None: ...
     def geometry(self) -> bytes: ...
     def routes(self) -> list[str | None]: ...
     def stacked(self) -> Array: ...
@@ -160,14 +163,14 @@ def describe(
 
 def metadata(part: Part, /) -> dict[str, Any]: ...
 def read(
-    source: object, options: dict[str, Any], out: object, allocate: _Allocate | None, /
+    source: object, options: dict[str, Any], out: object, allocate: Allocator | None, /
 ) -> Any:
     """An Array; None if `out` or `allocate` gave the memory."""
 
 OP_KINDS: dict[str, int]
 
 # The options, `out`, the allocator, `stack`, and whether errors are collected and not raised.
-_Request: TypeAlias = tuple[dict[str, Any], object, _Allocate | None, bool, bool]
+_Request: TypeAlias = tuple[dict[str, Any], object, Allocator | None, bool, bool]
 _Outcome: TypeAlias = tuple[Results, dict[int, Exception]]
 
 def read_batch(sources: object, spans: bytes | None, request: _Request, /) -> _Outcome: ...
@@ -186,7 +189,7 @@ def read_bytes(
     io: object,
     storage_options: object,
     out: object,
-    allocate: _Allocate | None,
+    allocate: Allocator | None,
     /,
 ) -> Any:
     """As read()."""

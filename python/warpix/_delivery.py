@@ -50,8 +50,8 @@ class Delivery:
         return sources if is_one else rest
 
     def request(self) -> tuple[dict[str, Any], object, Any, bool, bool]:
-        allocate = getattr(self._target, "allocate", None)
-        return self._options, self._out, allocate, self._stack, self._collects
+        allocator = self._target if isinstance(self._target, _targets.Allocator) else None
+        return self._options, self._out, allocator, self._stack, self._collects
 
     def batch(self, results: Results, errors: dict[int, Exception]) -> Batch:
         """Call this within the scope that choose_target was given."""
@@ -76,6 +76,7 @@ class Delivery:
         self, target: _targets.Converter, results: Results, errors: dict[int, Exception]
     ) -> Batch:
         # The Batch lets go of `results`, whose memory may have been copied.
+        target.prepare(results)
         routes, geometry = results.routes(), results.geometry()
         if self._stack:
             stacked = target.convert(results.stacked())

@@ -54,7 +54,7 @@ def _read(source: object, options: dict[str, Any]) -> Any:
         return target.convert(_core.read(source, aim(options, target), None, None))
     with ExitStack() as scope:
         target.enter(scope)
-        _core.read(source, aim(options, target), None, target.allocate)
+        _core.read(source, aim(options, target), None, target)
     return target.arrays[0]
 
 

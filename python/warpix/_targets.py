@@ -1,7 +1,7 @@
 """The option `to`: where another library wants its results, and how they become its arrays."""
 
 import importlib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from . import _capture, _core, _sources
@@ -20,6 +20,9 @@ class Converter:
     def __init__(self, device: object, stream: object) -> None:
         self.device = device
         self.stream = stream
+
+    def prepare(self, results: _core.Results) -> None:
+        """Do for a whole batch what would be slower image by image."""
 
     def convert(self, array: Array) -> Any:
         raise NotImplementedError
@@ -44,6 +47,12 @@ class Allocator:
         """Keep a new array in `arrays`, and return its address."""
         raise NotImplementedError
 
+    def allocate_all(
+        self, indices: list[int], shapes: list[tuple[int, ...]], dtype: str
+    ) -> list[int]:
+        """allocate() for many arrays of one dtype."""
+        return [self.allocate(*each, dtype) for each in zip(indices, shapes, strict=True)]
+
     def ensure_stack(self, shape: tuple[int, ...], dtype: str) -> None:
         """Where no image was read, the library may have asked for no stack, or given it up."""
         if getattr(self.arrays.get(STACKED), "shape", None) != shape:
@@ -53,6 +62,10 @@ class Allocator:
 class _NumPy(Converter):
     def __init__(self, device: object, stream: object, fallback: bool) -> None:
         super().__init__("cpu" if device is None and fallback else device, stream)
+
+    def prepare(self, results: _core.Results) -> None:
+        with suppress(MemoryError):  # each image then shows whether it has room
+            results.download()
 
     def convert(self, array: Array) -> Any:
         return array.numpy()
@@ -111,6 +124,15 @@ class _Torch(Allocator):
             tensor = self._torch.empty(shape, dtype=wanted, device=self._device)
         self.arrays[index] = self._last = tensor
         return int(tensor.data_ptr())
+
+    def allocate_all(
+        self, indices: list[int], shapes: list[tuple[int, ...]], dtype: str
+    ) -> list[int]:
+        """Runs no Python code for each tensor."""
+        first = self.allocate(indices[0], shapes[0], dtype)
+        tensors = list(map(self._last.new_empty, shapes[1:]))
+        self.arrays.update(zip(indices[1:], tensors, strict=True))
+        return [first, *map(self._torch.Tensor.data_ptr, tensors)]
 
 
 class _CuPy(Allocator):

@@ -1,6 +1,7 @@
 /* Copies of arrays, within a device and between devices. */
 #include "cpu/copy.h"
 #include "array/array.h"
+#include "array/download.h"
 #include "base/error.h"
 #include "base/view.h"
 #include "gpu/copy/launch.h"
@@ -46,17 +47,21 @@ wpx_status view_copy(const wpx_view *to, const wpx_view *from, wpx_error *error)
     return status;
 }
 
-/* Makes a copy that takes a single view_copy. */
+/* Makes a copy in one step.*/
 static wpx_status copy_once(const wpx_array *array, gpu_context *gpu, wpx_array **copy,
                             wpx_error *error)
 {
     wpx_view view = array->view;
+    gpu_context *holder;
+    TRY(device_open(view.device, &holder, error));
     buffer *memory;
     TRY(buffer_allocate(gpu, view_bytes(&view), &memory, error));
     view.data = memory->data;
     view.device = device_of(gpu);
     view_set_c_strides(&view);
-    wpx_status status = view_copy(&view, &array->view, error);
+    download_range whole = {view.data, array->view.data, view_bytes(&view)};
+    wpx_status status = holder && !gpu ? download_ranges(holder, &whole, 1, error)
+                                       : view_copy(&view, &array->view, error);
     if (status == WPX_OK)
         status = array_make(&view, memory, array->route, copy, error);
     buffer_release(memory);

@@ -29,7 +29,7 @@ void cpu_undo_predictor(const predictor_job *job)
     }
 }
 
-void cpu_place_rows(const place_job *job)
+void cpu_place_rows(const place_job *job, const element_table *table)
 {
     size_t element = (size_t)job->format.size * job->format.parts;
     bool plain = is_plain_copy(job);
@@ -39,7 +39,7 @@ void cpu_place_rows(const place_job *job)
         if (plain)
             memcpy(to, from + job->first * element, element * job->columns * job->samples);
         else
-            place_columns(job, from, to, 0, 1);
+            place_columns(job, table, from, to, 0, 1);
     }
 }
 

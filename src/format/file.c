@@ -131,6 +131,11 @@ void file_suspend(wpx_file *file)
     source_suspend(&file->source);
 }
 
+void file_linger(wpx_file *file)
+{
+    source_linger(&file->source);
+}
+
 const byte_source *file_source(const wpx_file *file)
 {
     return &file->source;

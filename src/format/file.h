@@ -14,6 +14,8 @@ wpx_status file_of_pixels(const wpx_view *pixels, wpx_file **file, wpx_error *er
 
 /* Does source_suspend for a file that no other thread is using. */
 void file_suspend(wpx_file *file);
+/* source_linger, for a file that has just been opened and that nobody else has. */
+void file_linger(wpx_file *file);
 
 const byte_source *file_source(const wpx_file *file);
 const char *file_name(const wpx_file *file);

@@ -42,6 +42,9 @@ typedef struct place_job {
     uint32_t first_block, block_rows;
     row_gaps gaps;
     value_format format;
+    /* If not 0, the samples are bytes, and the result has their entries in the call's
+     * element_table, of this size. */
+    uint8_t mapped_size;
 } place_job;
 
 /* Undoes a predictor in place: in each row, adds to each value the one `stride` before it. */
@@ -125,17 +128,46 @@ PORTABLE bool is_plain_copy(const place_job *job)
 {
     value_format format = job->format;
     int64_t element = (int64_t)format.size * format.parts;
-    return format.storage == STORED_BYTES && format.bits == 8 * format.size && !format.to_float &&
-           (!format.big_endian || format.size == 1) &&
+    return !job->mapped_size && format.storage == STORED_BYTES && format.bits == 8 * format.size &&
+           !format.to_float && (!format.big_endian || format.size == 1) &&
            (job->samples == 1 || (job->sample_step == 1 && job->to_sample == element)) &&
            job->column_step == job->samples && job->to_column == element * job->samples;
 }
 
+PORTABLE uint64_t table_element(const element_table *table, uint32_t sample, uint32_t byte,
+                                uint32_t size)
+{
+    return load_element(
+        (const uint8_t *)table + (size_t)(sample % MOST_CHANNELS * 256 + byte) * size, size);
+}
+
+/* Does what place_columns does, for plain bytes that are mapped to elements of a constant size. */
+PORTABLE_INLINE void map_columns(const place_job *job, const element_table *table,
+                                 const uint8_t *from, uint8_t *to, uint32_t column, uint32_t step,
+                                 uint32_t size)
+{
+    for (uint32_t i = column; i < job->columns; i += step)
+        for (uint32_t sample = 0; sample < job->samples; sample++) {
+            uint32_t byte = from[job->first + i * job->column_step + sample * job->sample_step];
+            store_element(to + i * job->to_column + sample * job->to_sample,
+                          table_element(table, sample, byte, size), size);
+        }
+}
+
 /* Places every `step`th column of one row, from `column` on. */
-PORTABLE void place_columns(const place_job *job, const uint8_t *from, uint8_t *to, uint32_t column,
-                            uint32_t step)
+PORTABLE void place_columns(const place_job *job, const element_table *table, const uint8_t *from,
+                            uint8_t *to, uint32_t column, uint32_t step)
 {
     value_format format = job->format;
+    bool plain_bytes = format.storage == STORED_BYTES && format.bits == 8;
+    if (plain_bytes && job->mapped_size == 2) {
+        map_columns(job, table, from, to, column, step, 2);
+        return;
+    }
+    if (plain_bytes && job->mapped_size == 4) {
+        map_columns(job, table, from, to, column, step, 4);
+        return;
+    }
     for (uint32_t value = 0; value < job->samples * format.parts; value++) {
         uint32_t sample = value / format.parts, part = value % format.parts;
         uint32_t first = job->first + sample * job->sample_step;
@@ -149,7 +181,12 @@ PORTABLE void place_columns(const place_job *job, const uint8_t *from, uint8_t *
                 bits += load_value(from, summed, format);
             if (!stride && format.storage != STORED_NOWHERE)
                 bits = load_value(from, index, format);
-            store_element(line + i * job->to_column, bits, format.size);
+            if (job->mapped_size)
+                store_element(line + i * job->to_column,
+                              table_element(table, sample, (uint8_t)bits, job->mapped_size),
+                              job->mapped_size);
+            else
+                store_element(line + i * job->to_column, bits, format.size);
         }
     }
 }

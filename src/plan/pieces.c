@@ -269,13 +269,15 @@ wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *mis
     cutter state = {.plan = plan, .sink = sink, .error = error};
     find_walks(&state);
     const walk *roles = state.roles;
-    state.part = (piece){.row_step = (uint32_t)roles[AXIS_ROW].step,
-                         .job = {.to_row = roles[AXIS_ROW].stride,
-                                 .to_column = roles[AXIS_COLUMN].stride,
-                                 .to_sample = roles[AXIS_SAMPLE].stride,
-                                 .samples = (uint32_t)roles[AXIS_SAMPLE].count,
-                                 .sample_step = (uint32_t)roles[AXIS_SAMPLE].step},
-                         .owner = owner};
+    state.part =
+        (piece){.row_step = (uint32_t)roles[AXIS_ROW].step,
+                .job = {.to_row = roles[AXIS_ROW].stride,
+                        .to_column = roles[AXIS_COLUMN].stride,
+                        .to_sample = roles[AXIS_SAMPLE].stride,
+                        .samples = (uint32_t)roles[AXIS_SAMPLE].count,
+                        .sample_step = (uint32_t)roles[AXIS_SAMPLE].step,
+                        .mapped_size = plan->mapped ? (uint8_t)dtype_size(plan->dtype) : 0},
+                .owner = owner};
     int64_t pages = (int64_t)slice_page_count(plan);
     for (int64_t next = 0; next < pages; next++) {
         int64_t place = 0, offset = 0, rest = next;

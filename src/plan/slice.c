@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/exact.h"
 #include "base/sizes.h"
 #include "base/view.h"
 #include "plan/microns.h"
@@ -413,6 +414,19 @@ static void complete_facts(slice *plan, const read_request *request)
     facts->indexed = is_indexed(plan->array.key, &request->options);
 }
 
+/* Whether the request's table can do all that the conversion would. */
+static bool suits_table(const slice *plan, const read_request *request)
+{
+    const convert_job *job = &plan->conversion;
+    const slice_axis *channels = plan->channel_axis < 0 ? NULL : &plan->axes[plan->channel_axis];
+    bool in_order = request->means_count == 1 ||
+                    (channels && channels->source.role == AXIS_SAMPLE &&
+                     channels->chosen.step > 0 && job->to_channels <= MOST_CHANNELS);
+    return plan->converted && !plan->resized && job->to_floats && in_order &&
+           job->from_dtype == WPX_UINT8 && job->bits == 8 &&
+           job->from_channels == job->to_channels && exact_fits(plan->fill, 8, false);
+}
+
 wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
                       slice *plan, wpx_error *error)
 {
@@ -436,9 +450,12 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
             plan->resize.planes =
                 multiply_saturating(plan->resize.planes, (size_t)plan->axes[i].length);
     /* Pieces fill only beside a page's own rows and columns. */
+    bool fills_across_pages = false;
     for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
-        plan->converted |= axis->length != axis->chosen.count && axis->source.role != AXIS_ROW &&
-                           axis->source.role != AXIS_COLUMN;
+        fills_across_pages |= axis->length != axis->chosen.count && axis->source.role != AXIS_ROW &&
+                              axis->source.role != AXIS_COLUMN;
+    plan->mapped = !fills_across_pages && suits_table(plan, request);
+    plan->converted = (plan->converted || fills_across_pages) && !plan->mapped;
 
     int ndim = request->options.stack;
     for (int i = 0; i < plan->axis_count; i++)

@@ -27,6 +27,8 @@ typedef struct slice {
     uint64_t max_pixels;
     bool has_mode;
     result_facts facts;
+    /* If set, the samples are bytes, and go through the request's table as they are placed. */
+    bool mapped;
     /* If set, the samples go to memory of their own, and `conversion` makes the result of them. */
     bool converted;
     convert_job conversion;

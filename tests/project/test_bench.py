@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import warpix as wx
@@ -18,7 +19,7 @@ if not (ROOT / "bench").is_dir():
 sys.path.append(str(ROOT))
 
 from bench import __main__ as command_line  # noqa: E402
-from bench import child, ours, report, sources, startup, turbo, workloads  # noqa: E402
+from bench import child, cliffs, ours, report, sources, startup, turbo, workloads  # noqa: E402
 from bench.encode import inputs as encode_inputs  # noqa: E402
 from bench.encode import ours as encode_ours  # noqa: E402
 from bench.jpeg_2000 import codecs as j2k_codecs  # noqa: E402
@@ -101,6 +102,24 @@ def test_a_tiff_workload_is_built_once_and_checked(cuda, tmp_path, monkeypatch):
     tiff_files.build(["zstd_8k"], tmp_path)
     with pytest.raises(ours.BenchError, match="image 5 "):
         list(tiff_ours.time_workload("zstd_8k", path))
+
+
+@pytest.mark.parametrize("name", [name for name in cliffs.ALL if "torch" not in name])
+def test_each_cliff_is_checked_and_timed_beside_its_quick_call(cuda, tmp_path, monkeypatch, name):
+    pages = list(values((tiff_files.DISTINCT_PAGES, 9, 26)))
+    monkeypatch.setattr(tiff_files, "camera_pages", lambda: pages)
+    sizes = {"SLIDE_SIDE": 512, "MOSAIC_SIDE": 256, "PATCH_SIDE": 16, "PATCH_COUNT": 5}
+    for constant, size in sizes.items():
+        monkeypatch.setattr(tiff_files, constant, size)
+    monkeypatch.setattr(tiff_files.workloads, "collage", picture)
+    monkeypatch.setattr(cliffs.workloads, "photos_1024", lambda: [jpeg(picture(9, 9))] * 2)
+    monkeypatch.setattr(cliffs, "CHIPS", 3)
+    monkeypatch.setattr(cliffs, "CHIP_SIDE", 2)
+    monkeypatch.setattr(cliffs, "median_seconds", lambda call: len([call()]))
+    assert len(list(cliffs.ALL[name](name, tmp_path))) == 2
+    monkeypatch.setattr(np, "array_equal", lambda *_: False)
+    with pytest.raises(ours.BenchError, match="wrong pixels"):
+        list(cliffs.ALL[name](name, tmp_path))
 
 
 def test_ndpi_patches_are_checked_and_set_against_tiles(cuda, tmp_path, monkeypatch):

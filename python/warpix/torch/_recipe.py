@@ -96,7 +96,9 @@ def _make_view(arguments: dict[str, Any]) -> View:
     """Wrong options show now, and not on a thread of the Loader's."""
     view = View(**{name: value for name, value in arguments.items() if value is not None})
     keys, numbers = Keys(*np.zeros(len(Keys._fields), np.uint64)), np.empty(0, np.int64)
-    options = view.late_options(keys, numbers, 1, 1) | view.options(keys, numbers) | view.scaling
+    options: Any = (
+        view.late_options(keys, numbers, 1, 1) | view.options(keys, numbers) | view.scaling
+    )
     options["stack"] = True
     blank = read_batch([], device="cpu", to="torch", views=None, **options).stacked
     view.likely_dtype = blank.dtype

@@ -25,12 +25,13 @@ void rows_count_place(row_list *list, place_job *job)
               &job->first_block, &job->block_rows);
 }
 
-void rows_lay_out(row_list *predictors, row_list *places, arena *room)
+void rows_lay_out(row_list *predictors, row_list *places, size_t table_bytes, arena *room)
 {
     predictors->jobs = arena_take(room, predictors->count * sizeof(predictor_job));
     predictors->map = arena_take(room, predictors->blocks * sizeof(uint32_t));
     places->jobs = arena_take(room, places->count * sizeof(place_job));
     places->map = arena_take(room, places->blocks * sizeof(uint32_t));
+    places->table = arena_take(room, table_bytes);
 }
 
 void rows_describe_predictor(const row_list *list, uint8_t *pinned, size_t number,
@@ -51,7 +52,8 @@ wpx_status rows_launch(const workspace *space, kernel_id kernel, const row_list 
 {
     uint8_t *memory = (uint8_t *)space->device;
     row_args args = {memory, (predictor_job *)(memory + list->jobs),
-                     (place_job *)(memory + list->jobs), (uint32_t *)(memory + list->map)};
+                     (place_job *)(memory + list->jobs), (uint32_t *)(memory + list->map),
+                     (element_table *)(memory + list->table)};
     return gpu_launch(space->gpu, kernel, list->blocks, ROW_THREADS, 0, space->stream, &args,
                       error);
 }

@@ -9,14 +9,15 @@
 /* The jobs of one row kernel, and a map from its blocks to them. */
 typedef struct row_list {
     size_t count, blocks;
-    size_t jobs, map; /* offsets in the workspace */
+    size_t jobs, map, table; /* offsets in the workspace */
 } row_list;
 
 /* These set a job's first_block and block_rows, and add it to the list's counts. */
 void rows_count_predictor(row_list *list, predictor_job *job);
 void rows_count_place(row_list *list, place_job *job);
 
-void rows_lay_out(row_list *predictors, row_list *places, arena *room);
+/* `table_bytes` are for the element table of mapped jobs. */
+void rows_lay_out(row_list *predictors, row_list *places, size_t table_bytes, arena *room);
 
 /* These write a job, which has been counted, into pinned memory as the list's job `number`. */
 void rows_describe_predictor(const row_list *list, uint8_t *pinned, size_t number,

@@ -1,7 +1,8 @@
-/* Puts boxes of decompressed chunks into their results: byte order, bit unpacking, slicing, layout.
+/* Puts boxes of decompressed chunks into their results: byte order, bit unpacking, slicing, layout,
+ * and for 8-bit samples also scaling.
  * Grid:   a block for each block_rows rows of a box, of whose elements it is the sole writer.
  * Warp:   a row at a time; its lanes take neighbouring columns.
- * Trusts: the jobs. No address depends on a sample. */
+ * Trusts: the jobs. No address depends on a sample, but for the table, which has all 256. */
 #include "gpu/chunks/rows.h"
 #include "gpu/device.cuh"
 
@@ -35,6 +36,6 @@ KERNEL(ROW_THREADS, 16) place_rows(row_args args)
         if (plain)
             copy_row(to, from + (size_t)job.first * element, job.columns * job.samples * element);
         else
-            place_columns(&job, from, to, lane_number(), WARP);
+            place_columns(&job, args.table, from, to, lane_number(), WARP);
     }
 }

@@ -13,6 +13,7 @@ typedef struct row_args {
     const predictor_job *predictors;
     const place_job *places;
     const uint32_t *job_of_block;
+    const element_table *table;
 } row_args;
 
 typedef struct convert_args {

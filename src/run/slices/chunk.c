@@ -271,7 +271,7 @@ static void read_to_host(read_call *call, const chunk *one_chunk, const piece *p
         if (page && !decoded)
             piece_fill(&one_piece, page->dtype, 0);
         place_job job = chunk_place_job(&one_piece, (uintptr_t)rows);
-        cpu_place_rows(&job);
+        cpu_place_rows(&job, &call->request.table);
     }
     free(rows);
 }

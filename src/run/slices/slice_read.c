@@ -14,7 +14,7 @@
 #include "run/remembered_files.h"
 #include "source/direct.h"
 
-/* A larger batch closes its files between reads, or it would run out of descriptors. */
+/* A larger batch keeps only as many of its files open as the process has descriptors to spare. */
 #define MOST_OPEN_FILES 8
 /* Below this size, a chunk is decoded soon enough on either route. */
 #define LARGE_CHUNK MIB
@@ -108,10 +108,16 @@ wpx_status slice_read_open_file(read_call *call, size_t index, byte_source *byte
     if (source->is_selection && taken.path && taken.descriptor >= 0)
         return remembered_open(&taken, &spec, call->request.options.salvage, &call->loans, file,
                                error);
-    if (call->count > MOST_OPEN_FILES)
-        source_suspend(&taken);
-    return file_open(&taken, &spec, source->path ? source->path : "", call->request.options.salvage,
-                     codec_count_rows, file, error);
+    bool is_local = taken.descriptor >= 0;
+    TRY(file_open(&taken, &spec, source->path ? source->path : "", call->request.options.salvage,
+                  codec_count_rows, file, error));
+    if (is_local && call->count > MOST_OPEN_FILES) {
+        /* The directories are read while the descriptor is open. Planning reports their faults. */
+        file_array unused;
+        (void)file_select(*file, source, &unused, NULL);
+        file_linger(*file);
+    }
+    return WPX_OK;
 }
 
 wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *file,

@@ -151,7 +151,12 @@ static size_t take_staged(const slice_wave *one_wave, arena *room)
            CHUNK_INPUT_MARGIN;
 }
 
-static void lay_out(slice_wave *one_wave)
+static size_t table_bytes(const read_request *request)
+{
+    return request->mapped ? request_table_bytes(request) : 0;
+}
+
+static void lay_out(slice_wave *one_wave, const read_request *request)
 {
     slice_wave_layout *layout = &one_wave->layout;
     const workspace *space = one_wave->base.space;
@@ -159,7 +164,7 @@ static void lay_out(slice_wave *one_wave)
     if (one_wave->decode.kernels)
         decode_lay_out_upload(one_wave->plain, &one_wave->decode, &room, &layout->decode);
     layout->jobs = arena_take(&room, one_wave->streams * sizeof(chunk_job));
-    rows_lay_out(&one_wave->predictors, &one_wave->places, &room);
+    rows_lay_out(&one_wave->predictors, &one_wave->places, table_bytes(request), &room);
     if (one_wave->direct)
         layout->fetch_jobs = arena_take(&room, fetch_count(one_wave) * sizeof(fetch_job));
     else
@@ -392,6 +397,8 @@ static wpx_status queue_kernels(const slice_wave *one_wave, wpx_error *error)
     const gpu_codec *kernels = kernels_of(one_wave->codec);
     if (one_wave->decode.kernels)
         decode_describe_wave(one_wave->plain, &one_wave->decode, &layout->decode, space->pinned);
+    const read_request *request = &one_wave->base.call->request;
+    memcpy(space->pinned + one_wave->places.table, &request->table, table_bytes(request));
     TRY(cuda_check(cuda.upload(space->device, space->pinned, layout->need.pinned, space->stream),
                    "copy to the GPU", error));
     if (one_wave->direct)
@@ -427,11 +434,11 @@ static wpx_status queue_work(wave *base, wpx_error *error)
 
 wpx_status slice_wave_start(slice_wave *one_wave, wave_queue *waves, bool now, wpx_error *error)
 {
-    lay_out(one_wave);
+    lay_out(one_wave, &waves->call->request);
     wave_pace pace =
         wave_pace_of(one_wave->codec == CODEC_ON_CPU, one_wave->decode.coded.long_running);
     TRY(waves_make_room(waves, pace, one_wave->layout.need, &one_wave->base, error));
-    lay_out(one_wave);
+    lay_out(one_wave, &waves->call->request);
     one_wave->base.items = one_wave->list.count;
     one_wave->base.step = run_step;
     one_wave->base.queue = queue_work;
