@@ -1,6 +1,7 @@
 /* Names, devices, streams and scratch memory in warpix.h. */
 #include "api/tagged.h"
 #include "array/array.h"
+#include "array/spare_memory.h"
 #include "base/pool.h"
 #include "base/view.h"
 #include "cpu/jpeg/decode.h"
@@ -140,5 +141,6 @@ void wpx_release_scratch(void)
     scratch_free_idle();
     remembered_forget();
     group_free_spares();
+    spare_memory_free();
     slices_free_spares();
 }

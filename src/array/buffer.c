@@ -4,11 +4,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "array/spare_memory.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/sizes.h"
-
-#define HUGE_PAGE (2 * MIB)
 
 static wpx_status allocate_host(size_t bytes, void **data, wpx_error *error)
 {
@@ -53,6 +52,23 @@ wpx_status buffer_allocate(gpu_context *gpu, size_t bytes, buffer **made, wpx_er
     return status;
 }
 
+wpx_status buffer_for_download(size_t bytes, buffer **made, wpx_error *error)
+{
+    if (bytes < 2 * HUGE_PAGE)
+        return buffer_allocate(NULL, bytes, made, error);
+    buffer *memory = malloc(sizeof *memory);
+    if (!memory)
+        return FAIL_MEMORY(error);
+    void *data = spare_memory_take(&bytes);
+    wpx_status status = data ? WPX_OK : allocate_host(bytes, &data, error);
+    *memory = (buffer){.references = 1, .data = data, .bytes = bytes, .becomes_spare = true};
+    if (status == WPX_OK)
+        *made = memory;
+    else
+        free(memory);
+    return status;
+}
+
 bool buffer_zero_lazily(const buffer *memory, void *data, size_t bytes)
 {
     if (!memory || memory->gpu || bytes < 2 * HUGE_PAGE)
@@ -79,6 +95,8 @@ void buffer_release(buffer *memory)
         return;
     if (memory->release) {
         memory->release(memory->user);
+    } else if (memory->becomes_spare) {
+        spare_memory_give(memory->data, memory->bytes);
     } else if (!memory->gpu) {
         free(memory->data);
     } else if (gpu_enter(memory->gpu, NULL) == WPX_OK) { /* not in a forked child, nor at exit */

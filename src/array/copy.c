@@ -55,13 +55,15 @@ static wpx_status copy_once(const wpx_array *array, gpu_context *gpu, wpx_array 
     gpu_context *holder;
     TRY(device_open(view.device, &holder, error));
     buffer *memory;
-    TRY(buffer_allocate(gpu, view_bytes(&view), &memory, error));
+    bool downloads = holder && !gpu;
+    TRY(downloads ? buffer_for_download(view_bytes(&view), &memory, error)
+                  : buffer_allocate(gpu, view_bytes(&view), &memory, error));
     view.data = memory->data;
     view.device = device_of(gpu);
     view_set_c_strides(&view);
     download_range whole = {view.data, array->view.data, view_bytes(&view)};
-    wpx_status status = holder && !gpu ? download_ranges(holder, &whole, 1, error)
-                                       : view_copy(&view, &array->view, error);
+    wpx_status status = downloads ? download_ranges(holder, &whole, 1, error)
+                                  : view_copy(&view, &array->view, error);
     if (status == WPX_OK)
         status = array_make(&view, memory, array->route, copy, error);
     buffer_release(memory);

@@ -11,7 +11,7 @@
 #include "cuda/scratch.h"
 
 /* A huge page, so that no two threads wait for the same one. */
-#define PIECE (2 * MIB)
+#define PIECE HUGE_PAGE
 /* This many threads keep up with the link. */
 #define MOST_LANES 16
 

@@ -7,6 +7,7 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
+#define HUGE_PAGE (2 * MIB)
 #define CACHE_LINE ((size_t)64)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

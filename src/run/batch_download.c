@@ -21,7 +21,7 @@ static wpx_status make_twins(const wpx_batch *batch, buffer **twins, download_ra
     for (const batch_item *item = batch->items; item < batch->items + batch->count; item++) {
         if (item->error || (*count > 0 && ranges[*count - 1].from == item->memory->data))
             continue;
-        TRY(buffer_allocate(NULL, item->memory->bytes, &twins[*count], error));
+        TRY(buffer_for_download(item->memory->bytes, &twins[*count], error));
         ranges[*count] =
             (download_range){twins[*count]->data, item->memory->data, item->memory->bytes};
         ++*count;

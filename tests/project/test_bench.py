@@ -111,7 +111,7 @@ def test_each_cliff_is_checked_and_timed_beside_its_quick_call(cuda, tmp_path, m
     sizes = {"SLIDE_SIDE": 512, "MOSAIC_SIDE": 256, "PATCH_SIDE": 16, "PATCH_COUNT": 5}
     for constant, size in sizes.items():
         monkeypatch.setattr(tiff_files, constant, size)
-    monkeypatch.setattr(tiff_files.workloads, "collage", picture)
+    monkeypatch.setattr(tiff_files, "_slide_tiles", lambda: [jpeg(picture(16, 16))] * 256)
     monkeypatch.setattr(cliffs.workloads, "photos_1024", lambda: [jpeg(picture(9, 9))] * 2)
     monkeypatch.setattr(cliffs, "CHIPS", 3)
     monkeypatch.setattr(cliffs, "CHIP_SIDE", 2)

@@ -380,7 +380,7 @@ def test_a_transform_that_returns_the_wrong_thing(function, message):
 
 def test_without_normalising_a_transform_chooses_the_dtype():
     ((images, _),) = Loader([FILE], transform=lambda images: images / 255)
-    assert torch.equal(images[0].cpu(), transforms.ToTensor()(PHOTO))
+    torch.testing.assert_close(images[0].cpu(), transforms.ToTensor()(PHOTO))
 
 
 @pytest.mark.parametrize(

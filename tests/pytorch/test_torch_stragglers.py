@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 
 import warpix as wx
-from support.images import encode, pillow
+from support.images import encode, jpeg, picture, pillow
 from support.torch_data import numbered, numbers_in
 
 torch = pytest.importorskip("torch")
+from warpix.torch import _ahead  # noqa: E402
+
 Loader = wx.torch.Loader
 SAMPLES = numbered(60)
 
@@ -161,6 +163,25 @@ def test_a_file_object_that_the_data_set_fills_anew():
 
     images = torch.cat([images for images, _ in Loader(Samples(), 1, device="cpu")])
     assert numbers_in(images) == list(range(60))
+
+
+def test_a_data_set_that_waits_for_the_training_loop(monkeypatch):
+    monkeypatch.setattr(_ahead, "_STUCK", 0.05)
+    allowed, data = threading.Semaphore(0), jpeg(picture(400, 400))
+
+    class Gated:
+        def __len__(self):
+            return 6
+
+        def __getitem__(self, index):
+            assert index == 0 or allowed.acquire(timeout=20)
+            return data, index
+
+    seen = []
+    for _, labels in Loader(Gated(), 1, device="cpu"):
+        seen += labels.tolist()
+        allowed.release()
+    assert seen == list(range(6))
 
 
 def test_a_pickle_of_the_first_release():

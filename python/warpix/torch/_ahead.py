@@ -6,6 +6,7 @@ batch.
 """
 
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -22,6 +23,8 @@ MOST_AHEAD = 32
 _MOST_READERS = 8
 # A batch that later ones have overtaken counts as slow once it has taken this many seconds.
 _SLOW = 0.01
+# A fetch that holds up a batch for this many seconds may be waiting for that batch's consumer.
+_STUCK = 1.0
 
 
 class Stages(Protocol):
@@ -76,7 +79,8 @@ class _Pipeline:
         self._unfetched: deque[tuple[_Flight, Fetch]] = deque()
         self._unfinished: deque[_Flight] = deque()
         self._may_fetch = True  # not while that could change the sources of an unfinished batch
-        self._has_readers = os.environ.get("WARPIX_THREADS") != "1"
+        self._reads_aside = os.environ.get("WARPIX_THREADS") != "1"
+        self._finishing = threading.Lock()
         self._ended = False
         scope.callback(setattr, self, "_ended", True)
 
@@ -89,18 +93,17 @@ class _Pipeline:
     def _advance(self) -> None:
         """Does all that the thread of the data set and labels can do for now."""
         while not self._ended:
-            if self._unfinished and self._unfinished[0].read.done():
-                self._finish(self._unfinished.popleft())
-            elif self._unfetched and (self._may_fetch or not self._unfinished):
-                self._fetch(*self._unfetched.popleft())
-            else:
+            if self._finish_oldest():
+                continue
+            if not self._unfetched or (self._unfinished and not self._may_fetch):
                 return
+            self._fetch(*self._unfetched.popleft())
 
     def _fetch(self, flight: _Flight, job: Fetch) -> None:
         self._unfinished.append(flight)
         try:
             encoded = self._stages.fetch(job)
-            self._may_fetch = self._has_readers and encoded.lasts()
+            self._may_fetch = self._reads_aside and encoded.lasts()
             if self._may_fetch:
                 self._readers.submit(self._read_aside, flight, encoded)
             else:
@@ -123,8 +126,24 @@ class _Pipeline:
             with suppress(InvalidStateError):
                 flight.finished.set_exception(error)
 
-    def _finish(self, flight: _Flight) -> None:
-        settle(flight.finished, lambda: self._stages.finish(*flight.read.result()))
+    def _finish_oldest(self) -> bool:
+        with self._finishing:
+            if not self._unfinished or not self._unfinished[0].read.done():
+                return False
+            flight = self._unfinished.popleft()
+            settle(flight.finished, lambda: self._stages.finish(*flight.read.result()))
+            return True
+
+    def await_finish(self, flight: _Flight) -> None:
+        """A data set may wait for the caller, who waits for this batch. Then a reader finishes
+        it, and from there on each batch is finished before the next is fetched."""
+        while not flight.finished.done():
+            was_read = flight.read.done()
+            with suppress(TimeoutError):
+                flight.finished.exception(_STUCK)
+            if was_read and not flight.finished.done() and not self._finishing.locked():
+                self._reads_aside = False
+                self._readers.submit(self._finish_oldest)
 
 
 def _is_overtaken(pending: deque[_Flight], step_seconds: float) -> bool:
@@ -167,7 +186,7 @@ def run_ahead(stages: Stages, jobs: Iterator[Fetch], depth: Depth) -> Generator[
             ):
                 depth.extra += 1
             else:
-                pending[0].finished.exception()
+                pipeline.await_finish(pending[0])
                 due = time.monotonic()
                 yield pending.popleft().finished.result()
                 step_seconds = time.monotonic() - due

@@ -90,15 +90,17 @@ static bool is_direct(const slice_scheduler *scheduler, codec_id codec, const ch
 /* How much pinned memory the wave that is being filled may take. */
 static size_t wave_room(const slice_scheduler *scheduler, const slice_wave *one_wave)
 {
-    /* The sixteenth leaves room for pinned memory, so that four such waves fit under the cap. */
-    if (one_wave && one_wave->decode.coded.long_running)
-        return waves_scale_size(one_wave->decode.kernels->long_wave_factor * WAVE_PINNED,
-                                WAVE_DEVICE_RATIO) /
-               16 * 15;
+    size_t halvings = SMALLER_WAVES - min_size(scheduler->waves_started, SMALLER_WAVES);
+    if (one_wave && one_wave->decode.coded.long_running) {
+        size_t whole = waves_scale_size(one_wave->decode.kernels->long_wave_factor * WAVE_PINNED,
+                                        WAVE_DEVICE_RATIO);
+        /* A sixteenth is left for pinned memory, so that four such waves fit under the cap. */
+        return (whole - whole / 16) >> halvings;
+    }
     bool sparse =
         one_wave && codec_table[one_wave->codec].few_blocks && one_wave->streams < STREAMS_WANTED;
     size_t usual = waves_scale_size((sparse ? 2 : 1) * WAVE_PINNED, 1 + WAVE_DEVICE_RATIO);
-    return usual >> (SMALLER_WAVES - min_size(scheduler->waves_started, SMALLER_WAVES));
+    return usual >> halvings;
 }
 
 static wpx_status add_to_wave(slice_scheduler *scheduler, codec_id codec, chunk *one_chunk,
@@ -433,7 +435,10 @@ wpx_status route_drain(slice_scheduler *scheduler, wpx_error *error)
         TRY(route_faulty(scheduler, error));
         for (int kind = 0; kind < WAVE_KINDS; kind++)
             TRY(start_wave(scheduler, kind, scheduler->waves_started == 0, error));
-        TRY(waves_drain(scheduler->waves, error));
+        while (scheduler->waves->oldest) {
+            TRY(waves_retire(scheduler->waves, error));
+            TRY(slices_tidy(scheduler, error));
+        }
     } while (scheduler->faulty.count > 0);
     return WPX_OK;
 }

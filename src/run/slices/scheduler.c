@@ -20,6 +20,8 @@
  * small it is. */
 #define MOST_WAITING 32768
 
+#define FEWEST_FREED_ASIDE 32
+
 #define ALL_ROWS UINT64_MAX
 
 _Static_assert(LONGEST_RUN <= RANGES_AT_ONCE, "a run's ranges are read at once");
@@ -107,11 +109,40 @@ static wpx_status locate(slice_scheduler *scheduler, chunk *one_chunk, wpx_error
     return set_range(one_chunk, *found, error);
 }
 
+static void free_slices(slice_read *list)
+{
+    for (slice_read *next; list; list = next) {
+        next = list->next;
+        slice_read_free(list);
+    }
+}
+
+static void free_spent(void *context, size_t step)
+{
+    (void)step;
+    free_slices(((slice_scheduler *)context)->spent);
+}
+
+/* Closing many files would hold up the calling thread, which all waves wait for. */
+static void free_aside(slice_scheduler *scheduler, slice_read *list, size_t count)
+{
+    if (count < FEWEST_FREED_ASIDE) {
+        free_slices(list);
+        return;
+    }
+    pool_finish(&scheduler->freeing);
+    scheduler->spent = list;
+    scheduler->freeing =
+        (task){.run = free_spent, .context = scheduler, .steps = 1, .owner = scheduler->call};
+    pool_post(&scheduler->freeing);
+}
+
 /* Completes the images, from the first on, all of whose pieces are in place. */
 static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
 {
     read_call *call = scheduler->call;
-    slice_read *converted = NULL;
+    slice_read *converted = NULL, *spent = NULL;
+    size_t spent_count = 0;
     while (scheduler->reading && scheduler->reading->holds == 0) {
         slice_read *one_slice = scheduler->reading;
         scheduler->reading = one_slice->next;
@@ -124,10 +155,15 @@ static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
         if (one_slice->samples && !has_failed(scheduler, one_slice)) {
             one_slice->next = converted;
             converted = one_slice;
-        } else {
+        } else if (one_slice->samples || call->sources[one_slice->index].file) {
             slice_read_free(one_slice);
+        } else {
+            one_slice->next = spent;
+            spent = one_slice;
+            spent_count++;
         }
     }
+    free_aside(scheduler, spent, spent_count);
     if (!scheduler->reading)
         scheduler->last = &scheduler->reading;
     /* Another page may come to lie where a closed file's did. */
@@ -135,11 +171,13 @@ static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
     wpx_status status = slices_convert(call, converted, error);
     if (status == WPX_OK)
         status = slices_resize(call, converted, error);
-    for (slice_read *next; converted; converted = next) {
-        next = converted->next;
-        slice_read_free(converted);
-    }
+    free_slices(converted);
     return status;
+}
+
+wpx_status slices_tidy(slice_scheduler *scheduler, wpx_error *error)
+{
+    return scheduler->sample_bytes == 0 ? finish_slices(scheduler, error) : WPX_OK;
 }
 
 /* tifffile reads a chunk that the page's tables lack as a sparse one. A header that has lost most
@@ -507,9 +545,7 @@ void slices_free(slice_scheduler *scheduler)
     buffer_release(scheduler->samples);
     chunk_list_free(&scheduler->gathered);
     chunk_list_free(&scheduler->faulty);
-    for (slice_read *next; scheduler->reading; scheduler->reading = next) {
-        next = scheduler->reading->next;
-        slice_read_free(scheduler->reading);
-    }
+    free_slices(scheduler->reading);
+    pool_finish(&scheduler->freeing);
     free(scheduler);
 }

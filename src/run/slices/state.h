@@ -26,6 +26,10 @@ struct slice_scheduler {
     buffer *samples;     /* an allocation with room for more samples, or NULL */
     size_t samples_used;
 
+    /* Finished slices, whose files a thread of the pool is closing. */
+    slice_read *spent;
+    task freeing;
+
     chunk_list gathered; /* the pieces that wait to be dispatched; it has no chunks */
     bool unsorted;
     size_t kept;      /* how many pieces the last dispatch left for later patches */
@@ -51,6 +55,9 @@ void pieces_hold(const piece *pieces, size_t count);
 
 /* Ends the hold of pieces that are in place, or never will be. */
 void pieces_drop(const piece *pieces, size_t count);
+
+/* Completes the slices that are in place, unless that would take a pass on the device. */
+wpx_status slices_tidy(slice_scheduler *scheduler, wpx_error *error);
 
 /* Sends a chunk whose place and range are known on its way. It may change the pieces. */
 wpx_status route_chunk(slice_scheduler *scheduler, chunk *one_chunk, piece *pieces,

@@ -11,7 +11,6 @@
 #include "run/write/setup.h"
 
 #define STEP_BYTES (128 * KIB)
-#define HUGE_PAGE (2 * MIB)
 /* A result of this size is written past the cache, since no cache would hold it for the caller. */
 #define SMALLEST_STREAMED (8 * MIB)
 
