@@ -8,7 +8,7 @@ CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcom
 nvidia-dali-cuda130. The group `jpeg_2000` needs imagecodecs and tifffile, and its peer
 nvidia-nvimgcodec-cu13 needs nvidia-nvjpeg2k-cu13 on the library path.
 The group `remote` needs no GPU, and has rasterio as its peer.
-The group `encode` goes from GPU arrays to bytes on the host, and needs OpenCV to check its files.
+The group `encode` goes from GPU arrays to bytes on the host, and needs OpenCV and imagecodecs.
 The group `soak` runs only when it is named: it looks for faults in long runs, and needs PyTorch.
 The exit status is 1 if a pixel is wrong or a peer failed.
 """

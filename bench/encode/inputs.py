@@ -9,7 +9,7 @@ import numpy as np
 from bench import workloads
 from bench.tiff import files
 
-QUALITY, ROWS = 90, 32
+QUALITY, ROWS, ZSTD_LEVEL = 90, 32, 3
 JPEG = {"encode_photos": "photos_1024", "encode_12mp": "one_12mp"}
 
 
@@ -22,7 +22,7 @@ class Stack(NamedTuple):
 TIFF = {
     f"encode_{content}_{compression}": Stack(content, compression, 1 if content == "masks" else 2)
     for content in ("stack", "masks", "rgb")
-    for compression in ("lzw", "deflate")
+    for compression in ("lzw", "deflate", "zstd")
 }
 ALL = [*JPEG, *TIFF]
 
@@ -45,7 +45,14 @@ def repeats(content: str) -> int:
 
 
 def by_libtiff(stack: Stack, page: np.ndarray) -> Any:
-    """A file of one page. OpenCV releases the GIL, and has its colours in reverse."""
+    """A file of one page. OpenCV releases the GIL, reverses colours, and lacks Zstandard."""
+    if stack.compression == "zstd":
+        from imagecodecs import tiff_encode
+
+        predictor = 2 if stack.predictor == 2 else None
+        return tiff_encode(
+            page, ZSTD_LEVEL, compression="zstd", predictor=predictor, rowsperstrip=ROWS
+        )
     import cv2
 
     options = [cv2.IMWRITE_TIFF_COMPRESSION, {"lzw": 5, "deflate": 8}[stack.compression]]
@@ -53,18 +60,22 @@ def by_libtiff(stack: Stack, page: np.ndarray) -> Any:
     return cv2.imencode(".tif", page[..., ::-1].copy() if page.ndim == 3 else page, options)[1]
 
 
-def _by_zlib(stack: Stack, strip: np.ndarray) -> bytes:
+def _by_library(stack: Stack, strip: np.ndarray) -> bytes:
     if stack.predictor == 2:
         strip = np.diff(strip, axis=1, prepend=strip.dtype.type(0))
+    if stack.compression == "zstd":
+        from imagecodecs import zstd_encode
+
+        return bytes(zstd_encode(strip.tobytes(), ZSTD_LEVEL))
     return zlib.compress(strip.tobytes(), 6)
 
 
 def reference_size(stack: Stack) -> int:
-    """Of libtiff's files for LZW, and of the strips at zlib's level 6 for Deflate."""
+    """Of libtiff's files for LZW, and else of the strips at zlib's level 6 or libzstd's 3."""
     pages = distinct_pages(stack.content)
     if stack.compression == "lzw":
         pieces = files.POOL.map(partial(by_libtiff, stack), pages)
     else:
         strips = [page[top : top + ROWS] for page in pages for top in range(0, len(page), ROWS)]
-        pieces = files.POOL.map(partial(_by_zlib, stack), strips)
+        pieces = files.POOL.map(partial(_by_library, stack), strips)
     return sum(map(len, pieces)) * repeats(stack.content)

@@ -55,6 +55,10 @@ def check_tiff(name: str, data: Any, pages: list[np.ndarray]) -> None:
         file.flush()
 
         def is_right(index: int) -> bool:
+            if inputs.TIFF[name].compression == "zstd":
+                from imagecodecs import tiff_decode
+
+                return np.array_equal(tiff_decode(data, index), pages[index])
             ok, found = cv2.imreadmulti(file.name, index, 1, flags=cv2.IMREAD_UNCHANGED)
             page = pages[index]
             return ok and np.array_equal(found[0], page[..., ::-1] if page.ndim == 3 else page)

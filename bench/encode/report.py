@@ -41,7 +41,9 @@ def _tiff(name: str, rows: Rows, sizes: Sizes) -> dict[str, str]:
 
 
 def _size(stack: inputs.Stack, sizes: Sizes) -> dict[str, str]:
-    most = 3 if stack.compression == "lzw" else 50 if stack.content == "masks" else 10
+    most = {"lzw": 3, "deflate": 50 if stack.content == "masks" else 10, "zstd": 10}[
+        stack.compression
+    ]
     more = 100 * (sizes["ours"] / sizes["reference"] - 1)
     return {
         "warpix MB": f"{sizes['ours'] / 1e6:.2f}",
@@ -62,6 +64,6 @@ def tables(all_rows: list[Row], sizes: dict[str, Sizes]) -> Iterator[str]:
         {name: _tiff(name, found[name], sizes[name]) for name in sizes},
     )
     yield from table(
-        "Sizes, against libtiff's LZW and zlib's level 6",
+        "Sizes, against libtiff's LZW, zlib's level 6 and libzstd's level 3",
         {name: _size(inputs.TIFF[name], sizes[name]) for name in sizes},
     )

@@ -16,6 +16,7 @@ extern const int wpx_kernel_cuda_version; /* of the compiler, such as 12090 */
     X(deflate_survey) X(deflate_chain) X(deflate_expand) X(deflate_tails) X(deflate_gather) \
     X(deflate_match) X(deflate_plan) X(deflate_place) X(deflate_emit) \
     X(zstd_survey) X(zstd_entropy) X(zstd_execute) \
+    X(zstd_clear) X(zstd_index) X(zstd_match) X(zstd_code) X(zstd_join) \
     X(lzw_parse) X(lzw_join) X(lzw_pack) X(packbits_measure) X(packbits_encode) \
     X(png_join) X(png_unfilter) X(png_samples) X(png_filter) X(png_wrap) X(quantise_boxes) \
     X(undo_predictor) X(place_rows) X(convert_arrays) \

@@ -35,6 +35,8 @@ const codec codec_table[CODEC_COUNT] = {
     [CODEC_ZSTD] = {.cpu.bytes = decode_zstd,
                     .stream_kernels = &gpu_zstd,
                     .cpu_encoder = &cpu_zstd_encoder,
+                    .gpu_encoder = &gpu_zstd_encoder,
+                    .level_needs_library = true,
                     .rates = {{1630, 490}, {2110, 2900}},
                     .few_blocks = true},
     [CODEC_LZMA] = {.cpu.bytes = decode_lzma},

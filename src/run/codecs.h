@@ -22,6 +22,7 @@ typedef struct codec {
     entropy_decoder *hybrid; /* for a large progressive image, or NULL */
     const cpu_compressor *cpu_encoder;
     const gpu_compressor *gpu_encoder;
+    bool level_needs_library; /* a level selects cpu_encoder; otherwise the kernels ignore it */
 
     /* The rates for camera data and for label masks. Zeros where a large chunk takes many
      * blocks. */

@@ -367,13 +367,23 @@ static wpx_status encode_png_of_a_range(task_run *run)
     return digest_array(run, bytes);
 }
 
-static wpx_status encode_tiff(task_run *run)
+static wpx_status encode_tiff_with(task_run *run, wpx_compression compression)
 {
-    wpx_write_options options = writing(run->in->device, WPX_TIFF_SHAPED, WPX_COMPRESSION_DEFLATE);
+    wpx_write_options options = writing(run->in->device, WPX_TIFF_SHAPED, compression);
     options.device = run->in->device;
     wpx_array *bytes;
     PASS_ON(wpx_encode(wpx_array_view(run->in->picture), &options, &bytes, &run->error));
     return digest_array(run, bytes);
+}
+
+static wpx_status encode_tiff(task_run *run)
+{
+    return encode_tiff_with(run, WPX_COMPRESSION_DEFLATE);
+}
+
+static wpx_status encode_zstd_tiff(task_run *run)
+{
+    return encode_tiff_with(run, WPX_COMPRESSION_ZSTD);
 }
 
 static wpx_status write_cog(task_run *run)
@@ -406,6 +416,7 @@ static wpx_status convert_ome(task_run *run)
     wpx_read_options reading = options_for(run->in->device);
     wpx_write_options options = writing(run->in->device, WPX_TIFF_DEFAULT, WPX_COMPRESSION_ZSTD);
     options.metadata = NULL;
+    options.compression_level = 3;
     return digest_written(run,
                           wpx_convert(&source, &reading, run->path, &options, NULL, &run->error));
 }
@@ -430,6 +441,7 @@ static const task TASKS[] = {TASK(read_one_jpeg),
                              TASK(encode_jpegs),
                              TASK(encode_png_of_a_range),
                              TASK(encode_tiff),
+                             TASK(encode_zstd_tiff),
                              TASK(write_cog),
                              TASK(append_to_imagej),
                              TASK(convert_ome),

@@ -31,7 +31,7 @@ def test_jpeg_from_strided_planes_to_the_gpu(cuda):
     assert_same_file(file, jpeg(planes[:, ::-1, 1::2].transpose(1, 2, 0)))
 
 
-@pytest.mark.parametrize("compression", ["packbits", "lzw", "zlib"])
+@pytest.mark.parametrize("compression", ["packbits", "lzw", "zlib", "zstd"])
 def test_tiff_codecs(cuda, compression):
     predictor = compression != "packbits"
     for pixels, options in (
@@ -44,6 +44,16 @@ def test_tiff_codecs(cuda, compression):
         array = wx.asarray(pixels, cuda)
         file = wx.encode(array, "tiff", compression=compression, fallback=False, **options)
         assert_same(pillow(to_bytes(file)), pixels)
+
+
+def test_zstandard_of_several_parts(cuda):
+    """There are coded, repeated and raw parts, far matches, and several batches of sequences."""
+    pixels = np.zeros((270, 1024), np.uint8)
+    pixels[:24] = noise(24, 1024, 1).reshape(24, -1) % 3
+    pixels[60:70] = pixels[100:110] = picture(10, 1024, 1).reshape(10, -1)
+    pixels[256:] = noise(14, 1024, 1).reshape(14, -1)
+    options = {"compression": "zstd", "rowsperstrip": 270, "fallback": False}
+    assert_same(pillow(wx.encode(wx.asarray(pixels, cuda), "tiff", **options)), pixels)
 
 
 def test_a_pyramid_of_jpeg_tiles(cuda):

@@ -18,7 +18,7 @@ fuzz_target fuzz_jpeg_header, fuzz_tiff_header;
 fuzz_target fuzz_description, fuzz_imagej, fuzz_svs, fuzz_geotiff, fuzz_exif;
 fuzz_target fuzz_philips, fuzz_qptiff, fuzz_ndpi;
 fuzz_target fuzz_jpeg, fuzz_jpeg_2000, fuzz_png, fuzz_png_writing, fuzz_scan_script;
-fuzz_target fuzz_tiff_layout, fuzz_packbits, fuzz_lzw, fuzz_deflate, fuzz_zstd;
+fuzz_target fuzz_tiff_layout, fuzz_packbits, fuzz_lzw, fuzz_deflate, fuzz_zstd, fuzz_zstd_writing;
 
 /* The target that an argument --target=NAME names. Exits if there is none. */
 fuzz_target *choose_target(int count, char **arguments);

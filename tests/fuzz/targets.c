@@ -33,6 +33,7 @@ static const struct {
     {"lzw", fuzz_lzw},
     {"deflate", fuzz_deflate},
     {"zstd", fuzz_zstd},
+    {"zstd_writing", fuzz_zstd_writing},
 };
 
 fuzz_target *choose_target(int count, char **arguments)

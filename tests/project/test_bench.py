@@ -227,7 +227,7 @@ def test_the_encode_group_runs_and_checks_its_files(cuda, monkeypatch, capsys):
     monkeypatch.setattr(wx, "encode", lambda array, *a, **o: encode(array[:, ::-1], *a, **o))
     monkeypatch.setattr(wx, "encode_batch", lambda images, *_, **__: [b""] * len(images))
     assert command_line.main() == 1
-    assert capsys.readouterr().out.count("FAILED") == 4
+    assert capsys.readouterr().out.count("FAILED") == 5
 
 
 def test_the_damaged_soak_runs_and_finds_wrong_pixels(cuda, monkeypatch):

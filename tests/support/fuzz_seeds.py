@@ -337,6 +337,10 @@ SEEDS = {
     "png_writing": lambda: [
         bytes([flags, 10, 0, 3]) + picture(8, 11).tobytes() for flags in range(0, 32, 3)
     ],
+    "zstd_writing": lambda: [
+        bytes([flags, 10, 0, repeats]) + (picture(20, 30) >> shift).tobytes()
+        for flags, repeats, shift in ((0, 0, 0), (4, 0, 3), (0, 1, 6), (4, 10, 1), (0, 80, 5))
+    ],
     "webp": _webp_files,
     "jpeg_2000_header": lambda: [*j2k.classic(), *j2k.high_throughput(), *j2k.with_metadata()],
     "jpeg_2000": lambda: _with_levels(j2k.classic(), jpeg2k_encode),

@@ -14,7 +14,7 @@
 #define PORTION_HISTORY 16384U /* how far before a portion the hashes reach; whole steps */
 #define GROUP_MATCHES 11U
 
-/* The sizes of the two hash tables, whose keys are 3 and 8 bytes of input. */
+/* The sizes of the two hash tables, whose keys are a few and 8 bytes of input. */
 #define SHORT_HASH_BITS 11U
 #define LONG_HASH_BITS 11U
 #define LONG_HASH_STRIDE 4U /* entering fewer places keeps them for longer */
@@ -27,6 +27,7 @@
 #define GROUP_EXTENSIONS 4U
 #define COVERING_MATCH 8U /* a lane drops its own match once another's gives it this much */
 #define RECENT_MATCH 32U
+#define AMPLE_MATCH 258U /* with a match this long, the hashes are not asked */
 
 /* Estimated costs, in eighths of a bit. A match also costs its distance's extra bits. */
 #define HASHED_MATCH_COST 76
@@ -82,17 +83,24 @@ typedef struct match_memory {
 
     uint16_t exits[PORTION_THREADS]; /* where a parse that gets to this byte leaves its group */
     uint32_t entries[PORTION_THREADS / 32];
+    uint32_t walked; /* where the first token begins that is not in an earlier step */
 
     uint32_t counts[ALL_SYMBOLS], byte_counts[256];
     uint8_t literal_costs[256];
-    uint32_t pixel_votes[PIXEL_SIZE_COUNT], sampled, tokens, sum, weighted_sum;
+    uint32_t pixel_votes[PIXEL_SIZE_COUNT], sampled, sampled_cost, tokens, sum, weighted_sum;
 } match_memory;
 
-typedef struct plan_memory {
-    uint32_t counts[ALL_SYMBOLS], codes[ALL_SYMBOLS];
+/* What finding a Huffman code's lengths needs. */
+typedef struct tree_memory {
     uint32_t keys[FIRST_DISTANCE_SYMBOL], sorted[FIRST_DISTANCE_SYMBOL];
     uint32_t weights[FIRST_DISTANCE_SYMBOL];
     uint16_t parents[2 * FIRST_DISTANCE_SYMBOL];
+    uint32_t used;
+} tree_memory;
+
+typedef struct plan_memory {
+    uint32_t counts[ALL_SYMBOLS], codes[ALL_SYMBOLS];
+    tree_memory tree;
     uint8_t lengths[ALL_SYMBOLS];
 
     /* The header's own code, and what it encodes: a symbol, with its extra bits above. */
@@ -101,7 +109,7 @@ typedef struct plan_memory {
     uint16_t items[ALL_SYMBOLS];
 
     uint32_t header[SECTION_HEADER_WORDS], header_bits;
-    uint32_t used, dynamic_bits, fixed_bits;
+    uint32_t dynamic_bits, fixed_bits;
 } plan_memory;
 
 typedef struct emit_memory {

@@ -14,12 +14,13 @@ static_assert(SPAN_PORTIONS * PORTION_BYTES < 1U << (32 - SYMBOL_BITS), "a count
 
 /* Sorts the symbols that occur, rarest first, and returns their number. Readers want a complete
  * code, so there are at least two. */
-DEVICE uint32_t sort_symbols(plan_memory *shared, const uint32_t *counts, uint32_t symbols)
+template <uint32_t THREADS>
+DEVICE uint32_t sort_symbols(tree_memory *shared, const uint32_t *counts, uint32_t symbols)
 {
     if (threadIdx.x == 0)
         shared->used = 0;
     __syncthreads();
-    for (uint32_t i = threadIdx.x; i < symbols; i += PLAN_THREADS)
+    for (uint32_t i = threadIdx.x; i < symbols; i += THREADS)
         if (counts[i])
             shared->keys[atomicAdd(&shared->used, 1U)] = counts[i] << SYMBOL_BITS | i;
     __syncthreads();
@@ -30,7 +31,7 @@ DEVICE uint32_t sort_symbols(plan_memory *shared, const uint32_t *counts, uint32
                 shared->keys[added++] = i;
     used = max(used, 2U);
     __syncthreads();
-    for (uint32_t i = threadIdx.x; i < used; i += PLAN_THREADS) {
+    for (uint32_t i = threadIdx.x; i < used; i += THREADS) {
         uint32_t key = shared->keys[i], rank = 0;
         for (uint32_t other = 0; other < used; other++)
             rank += shared->keys[other] < key;
@@ -43,7 +44,7 @@ DEVICE uint32_t sort_symbols(plan_memory *shared, const uint32_t *counts, uint32
 /* Builds a Huffman tree in `parents`, on one thread. Nodes are numbered after the leaves, and arise
  * in the order of their weights. The loop has no branch, since ptxas 13.0 compiled the usual form
  * to read the weight of the wrong node. */
-DEVICE void join_leaves(plan_memory *shared, uint32_t leaves, uint32_t least_weight)
+DEVICE void join_leaves(tree_memory *shared, uint32_t leaves, uint32_t least_weight)
 {
     uint32_t leaf = 0, node = 0, weight = 0;
 #pragma unroll 1
@@ -62,18 +63,19 @@ DEVICE void join_leaves(plan_memory *shared, uint32_t leaves, uint32_t least_wei
 
 /* Finds code lengths of at most `limit` bits. While the tree is too deep, it is built again with
  * more weight for its rarest symbols. */
-DEVICE void find_lengths(plan_memory *shared, const uint32_t *counts, uint32_t symbols,
-                         uint32_t limit, uint8_t *lengths)
+template <uint32_t THREADS>
+DEVICE void find_lengths(tree_memory *shared, const uint32_t *counts, uint32_t symbols,
+                         uint32_t limit, uint8_t *lengths, uint32_t least_weight = 1)
 {
-    for (uint32_t i = threadIdx.x; i < symbols; i += PLAN_THREADS)
+    for (uint32_t i = threadIdx.x; i < symbols; i += THREADS)
         lengths[i] = 0;
-    uint32_t leaves = sort_symbols(shared, counts, symbols);
-    for (uint32_t least_weight = 1;; least_weight *= 2) {
+    uint32_t leaves = sort_symbols<THREADS>(shared, counts, symbols);
+    for (;; least_weight *= 2) {
         if (threadIdx.x == 0)
             join_leaves(shared, leaves, least_weight);
         __syncthreads();
         bool too_deep = false;
-        for (uint32_t leaf = threadIdx.x; leaf < leaves; leaf += PLAN_THREADS) {
+        for (uint32_t leaf = threadIdx.x; leaf < leaves; leaf += THREADS) {
             uint32_t depth = 0;
             for (uint32_t at = leaf; at != 2 * leaves - 2; at = shared->parents[at])
                 depth++;

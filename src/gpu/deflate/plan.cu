@@ -107,13 +107,16 @@ DEVICE void write_header(plan_memory *shared, length_list list, bool last)
 
 DEVICE void design_dynamic(plan_memory *shared, bool last)
 {
-    find_lengths(shared, shared->counts, FIRST_DISTANCE_SYMBOL, 15, shared->lengths);
-    find_lengths(shared, shared->counts + FIRST_DISTANCE_SYMBOL,
-                 ALL_SYMBOLS - FIRST_DISTANCE_SYMBOL, 15, shared->lengths + FIRST_DISTANCE_SYMBOL);
+    find_lengths<PLAN_THREADS>(&shared->tree, shared->counts, FIRST_DISTANCE_SYMBOL, 15,
+                               shared->lengths);
+    find_lengths<PLAN_THREADS>(&shared->tree, shared->counts + FIRST_DISTANCE_SYMBOL,
+                               ALL_SYMBOLS - FIRST_DISTANCE_SYMBOL, 15,
+                               shared->lengths + FIRST_DISTANCE_SYMBOL);
     length_list list = {};
     if (threadIdx.x == 0)
         list = list_lengths(shared);
-    find_lengths(shared, shared->item_counts, ITEM_SYMBOLS, 7, shared->item_lengths);
+    find_lengths<PLAN_THREADS>(&shared->tree, shared->item_counts, ITEM_SYMBOLS, 7,
+                               shared->item_lengths);
     assign_codes(shared->item_lengths, ITEM_SYMBOLS, shared->item_codes, [](uint32_t item) {
         return item < REPEAT_ITEM ? 0 : item == MANY_ZEROS_ITEM ? 7 : item - 14;
     });

@@ -128,7 +128,7 @@ DEVICE uint32_t bits_of(uint32_t code)
     return code >> 24;
 }
 
-/* Adds bits to zeroed words of shared memory, which other threads may be adding to. */
+/* Adds bits to zeroed words, which other threads may be adding to. */
 struct bit_writer {
     uint32_t *words;
     uint32_t at, pending;

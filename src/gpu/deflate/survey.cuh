@@ -1,4 +1,4 @@
-/* What deflate_match learns about a whole portion before it looks for matches. */
+/* What the matcher learns about a whole portion before it looks for matches. */
 #ifndef WPX_GPU_DEFLATE_SURVEY_CUH
 #define WPX_GPU_DEFLATE_SURVEY_CUH
 
@@ -92,6 +92,12 @@ DEVICE void estimate_literal_costs(match_memory *shared)
     uint32_t cost = eighths_of_log(shared->sampled + 256) -
                     eighths_of_log(shared->byte_counts[threadIdx.x] + 1);
     shared->literal_costs[threadIdx.x] = (uint8_t)max(cost, LEAST_LITERAL_COST);
+    add_warp_sum(&shared->sampled_cost, cost * shared->byte_counts[threadIdx.x]);
+}
+
+DEVICE uint32_t mean_literal_cost(const match_memory *shared)
+{
+    return shared->sampled_cost / max(shared->sampled, 1U);
 }
 
 /* Returns a bit for each of the word's bytes that is 0. */
@@ -108,10 +114,11 @@ DEVICE uint32_t low_bits(int count)
 
 /* Returns a bit for each byte of this thread's group that equals the one `distance` back, which may
  * lie before the window. */
-DEVICE uint32_t same_bytes(const match_memory *shared, const portion &own, uint32_t distance)
+DEVICE uint32_t same_bytes(const match_memory *shared, const portion &own, uint32_t distance,
+                           uint32_t farthest)
 {
     int at = (int)(threadIdx.x * WARP), left = (int)own.bytes() - at;
-    if (left <= 0 || distance > FARTHEST)
+    if (left <= 0 || distance > farthest)
         return 0;
     int from = (int)own.offset() + at - (int)distance;
     auto load = [&](int i) {
@@ -132,15 +139,20 @@ DEVICE uint32_t same_bytes(const match_memory *shared, const portion &own, uint3
     return same & low_bits(left) & ~low_bits(-from);
 }
 
+/* Returns how many bytes without a change follow this thread's group. The whole warp calls it. */
 DEVICE uint32_t same_after_group(const uint32_t *changes)
 {
-    uint32_t length = 0, more = WARP;
-    for (uint32_t i = threadIdx.x + 1; i < PORTION_THREADS && more == WARP && length < LONGEST;
-         i++) {
-        more = (uint32_t)__clz((int)changes[i]);
-        length += more;
+    uint32_t next = PORTION_THREADS;
+    for (uint32_t first = warp_number() * WARP; first < PORTION_THREADS; first += WARP) {
+        uint32_t changed = __ballot_sync(WHOLE_WARP, changes[first + lane_number()] != 0);
+        uint32_t later = changed & ~low_bits((int)threadIdx.x + 1 - (int)first);
+        if (later)
+            next = min(next, first + trailing_zeros(later));
+        if (changed && first > threadIdx.x)
+            break;
     }
-    return length;
+    uint32_t within = next < PORTION_THREADS ? (uint32_t)__clz((int)changes[next]) : 0;
+    return (next - threadIdx.x - 1) * WARP + within;
 }
 
 } // namespace deflating

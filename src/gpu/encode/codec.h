@@ -18,6 +18,7 @@ typedef struct gpu_compressor {
     wpx_status (*launch)(const workspace *space, compress_args args, wpx_error *error);
 } gpu_compressor;
 
-extern const gpu_compressor gpu_packbits_encoder, gpu_lzw_encoder, gpu_deflate_encoder;
+extern const gpu_compressor gpu_packbits_encoder, gpu_lzw_encoder, gpu_deflate_encoder,
+    gpu_zstd_encoder;
 
 #endif

@@ -110,10 +110,10 @@ static wpx_status encode_by_route(const encode_task *job, wpx_error *error)
 {
     wpx_compression compression = job->rule->compression;
     const codec *row = codec_for_writing(compression);
-    bool library_only = row->cpu_encoder && !row->gpu_encoder;
+    bool library_only = row->level_needs_library && job->rule->level != 0;
     if (library_only && job->no_fallback)
         return FAIL(error, WPX_ERROR_UNSUPPORTED,
-                    "%s is compressed on the CPU only, and the fallback is turned off",
+                    "%s with a level is compressed on the CPU only, and the fallback is turned off",
                     codec_traits_of[row - codec_table].title);
     /* From the host, the way to the GPU and back pays only where the kernels compress. */
     bool idle =
