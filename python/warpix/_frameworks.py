@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _imports
 from ._types import RandomRegions
 
 
@@ -90,7 +91,7 @@ def pillow_version(version: object) -> int:
 @functools.cache
 def _installed_pillow() -> int:
     try:
-        return pillow_version(str(importlib.import_module("PIL").__version__))
+        return pillow_version(str(_imports.load("PIL").__version__))
     except (ImportError, AttributeError, ValueError):
         return 0
 

@@ -1,4 +1,4 @@
-"""Imports of botocore and fsspec, which may run on any thread when a URL first needs them."""
+"""Imports of Pillow, botocore and fsspec, which may run on any thread that first needs them."""
 
 import functools
 import importlib
@@ -27,17 +27,25 @@ def _in_child() -> None:
     _importing = threading.RLock()
 
 
-@functools.cache
 def _watch_forks() -> None:
-    # A fork takes logging's lock too, which these imports need. Later hooks run first.
-    importlib.import_module("logging")
     os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+
+
+_watch_forks()
+
+
+@functools.cache
+def _go_before_logging() -> None:
+    """A fork takes logging's lock too, which these imports need. Later hooks run first."""
+    with _importing:
+        importlib.import_module("logging")
+        _watch_forks()
 
 
 @contextmanager
 def no_fork() -> Iterator[None]:
     """For brief work that may import. It runs on one thread at a time."""
-    _watch_forks()
+    _go_before_logging()
     with _importing:
         yield
 
