@@ -400,6 +400,7 @@ typedef enum wpx_op_kind {
     WPX_OP_AFFINE = 14       /* Image.transform with AFFINE; it also takes palette indices */
 } wpx_op_kind;
 
+/* Ops lie in arrays, so this struct keeps its size in later releases. */
 typedef struct wpx_op {
     wpx_op_kind kind;
     wpx_interpolation interpolation; /* for WPX_OP_AFFINE; not WPX_LANCZOS */

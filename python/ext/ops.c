@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+_Static_assert(sizeof(wpx_op) == 64, "warpix._ops packs ops in this size");
+
 static const char example[] = "ops must be a tuple of steps, each a tuple, such as "
                               "(('blur', 1.5), ('invert',))";
 

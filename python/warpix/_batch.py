@@ -42,7 +42,8 @@ class Batch(Sequence[Any]):
     @cached_property
     def geometry(self) -> list[Geometry | None]:
         """Each item's map from its source's points to its own; None where it failed."""
-        return unpack(self._pack_geometry()) or [None] * len(self)
+        maps = unpack(self._pack_geometry()) or [None] * len(self)
+        return [None if index in self.errors else one for index, one in enumerate(maps)]
 
     def __len__(self) -> int:
         return len(self._items)

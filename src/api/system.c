@@ -128,6 +128,7 @@ wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error)
         return FAIL(error, WPX_ERROR_ARGUMENT,
                     "a scratch limit of %zu bytes is too small: the least is 1 MiB", bytes);
     scratch_set_limit(bytes);
+    spare_memory_free();
     return WPX_OK;
 }
 

@@ -47,7 +47,7 @@ wpx_status view_copy(const wpx_view *to, const wpx_view *from, wpx_error *error)
     return status;
 }
 
-/* Makes a copy in one step.*/
+/* Makes a copy of an array that is C-ordered, or does not cross the bus. */
 static wpx_status copy_once(const wpx_array *array, gpu_context *gpu, wpx_array **copy,
                             wpx_error *error)
 {

@@ -236,9 +236,6 @@ wpx_status microns_plan(const read_request *request, const wpx_source *source,
     plain->level = level.number;
     plain->has_region = region_wanted(request, source);
     plain->draw_within_region = false;
-    plain->top = found.box.start[0];
-    plain->left = found.box.start[1];
-    plain->height = found.box.length[0];
-    plain->width = found.box.length[1];
+    region_set(plain, found.box);
     return set_size(source, &found, plain, error);
 }

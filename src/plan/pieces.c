@@ -276,7 +276,7 @@ wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *mis
                         .to_sample = roles[AXIS_SAMPLE].stride,
                         .samples = (uint32_t)roles[AXIS_SAMPLE].count,
                         .sample_step = (uint32_t)roles[AXIS_SAMPLE].step,
-                        .mapped_size = plan->mapped ? (uint8_t)dtype_size(plan->dtype) : 0},
+                        .mapped_size = plan->uses_table ? (uint8_t)dtype_size(plan->dtype) : 0},
                 .owner = owner};
     int64_t pages = (int64_t)slice_page_count(plan);
     for (int64_t next = 0; next < pages; next++) {

@@ -84,6 +84,24 @@ wpx_status region_check(const region *bounds, const int64_t sides[2], bool fille
                      : ": its sides must be 1 to 2^31 - 1, and its origin within 2^62");
 }
 
+const wpx_source *region_clip(const read_request *request, const wpx_source *source,
+                              const int64_t sides[2], wpx_source *copy)
+{
+    if (!request->clips_regions || !source->has_region)
+        return source;
+    region bounds = region_given(source);
+    for (int i = 0; i < 2; i++) {
+        int64_t first = bounds.start[i], end = first + bounds.length[i];
+        first = first < 0 ? 0 : first < sides[i] ? first : sides[i] - 1;
+        end = end <= first ? first + 1 : end < sides[i] ? end : sides[i];
+        bounds.start[i] = first;
+        bounds.length[i] = end - first;
+    }
+    *copy = *source;
+    region_set(copy, bounds);
+    return copy;
+}
+
 wpx_status region_plan(const read_request *request, const wpx_source *source,
                        const int64_t sides[2], region *bounds, wpx_error *error)
 {

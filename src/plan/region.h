@@ -27,6 +27,19 @@ static inline region region_given(const wpx_source *source)
     return (region){{source->top, source->left}, {source->height, source->width}};
 }
 
+static inline void region_set(wpx_source *source, region bounds)
+{
+    source->top = bounds.start[0];
+    source->left = bounds.start[1];
+    source->height = bounds.length[0];
+    source->width = bounds.length[1];
+}
+
+/* Returns the source, or `copy` with its region clipped if the request asks for that. A region that
+ * misses the image becomes the nearest row or column. */
+const wpx_source *region_clip(const read_request *request, const wpx_source *source,
+                              const int64_t sides[2], wpx_source *copy);
+
 /* Draws the request's random region on an image with these sides. */
 wpx_status region_draw(const read_request *request, uint64_t seed, const int64_t sides[2],
                        region *drawn, wpx_error *error);

@@ -22,6 +22,8 @@ typedef struct read_request {
 
     /* The results will be transformed, so resized samples of over 8 bits are not rounded. */
     bool keeps_fractions;
+    /* Of a source's own region, only the part in the image is read, unless it has `mpp`. */
+    bool clips_regions;
 
     bool arithmetic; /* scaling, mean or std changes the values */
     value_rule values;

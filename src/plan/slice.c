@@ -436,10 +436,16 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
         source = &plain;
     } else {
         TRY(plan_axes(request, file, source, plan, error));
-        if (plan->row_axis >= 0 && plan->column_axis >= 0)
+        if (plan->row_axis >= 0 && plan->column_axis >= 0) {
             plan->facts.map = point_map_of(plan->axes[plan->row_axis].length,
                                            plan->axes[plan->column_axis].length);
+            source = region_clip(request, source, plan->facts.map.size, &plain);
+        }
     }
+    if (plan->array.is_slide && request->options.fill_colour_count > 0 &&
+        !request->options.has_fill && !request->keeps_fractions)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "a colour as fill serves only pad; a slide's absent tiles take one number");
     if (plan->resized || region_wanted(request, source))
         TRY(apply_region(plan, request, source, error));
     TRY(apply_channels(plan, request, error));
@@ -454,8 +460,8 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
         fills_across_pages |= axis->length != axis->chosen.count && axis->source.role != AXIS_ROW &&
                               axis->source.role != AXIS_COLUMN;
-    plan->mapped = !fills_across_pages && suits_table(plan, request);
-    plan->converted = (plan->converted || fills_across_pages) && !plan->mapped;
+    plan->uses_table = !fills_across_pages && suits_table(plan, request);
+    plan->converted = (plan->converted || fills_across_pages) && !plan->uses_table;
 
     int ndim = request->options.stack;
     for (int i = 0; i < plan->axis_count; i++)

@@ -28,7 +28,7 @@ typedef struct slice {
     bool has_mode;
     result_facts facts;
     /* If set, the samples are bytes, and go through the request's table as they are placed. */
-    bool mapped;
+    bool uses_table;
     /* If set, the samples go to memory of their own, and `conversion` makes the result of them. */
     bool converted;
     convert_job conversion;

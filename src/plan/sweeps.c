@@ -174,6 +174,7 @@ static wpx_status add_affine(builder *b, const wpx_op *op, wpx_error *error)
     const op_chain *chain = b->chain;
     double fill[MOST_CHANNELS] = {op->fill[0], op->fill[1], op->fill[2], op->fill[3]};
     TRY(fill_spread(fill, op->fill_count, chain->channels, chain->alpha ? 255 : 0, error));
+    fill[0] = chain->boolean ? fill[0] != 0 : fill[0];
     bool nearest = op->interpolation == WPX_NEAREST || chain->indexed;
     if (chain->alpha && !nearest)
         add_point(b, (point_op){.kind = POINT_PREMULTIPLY});
@@ -218,10 +219,10 @@ static wpx_status add_op(builder *b, const wpx_op *op, wpx_error *error)
     if (op->kind == WPX_OP_AFFINE)
         return add_affine(b, op, error);
     if (b->chain->indexed)
-        return FAIL(
-            error, WPX_ERROR_ARGUMENT,
-            "%s needs colours, and the image has a palette; a mode such as \"RGB\" converts it",
-            wpx_op_name(op->kind));
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "%s needs colours, and the image has a palette or single bits; a mode such as "
+                    "\"RGB\" converts it",
+                    wpx_op_name(op->kind));
     if (op->kind == WPX_OP_BLUR)
         add_blur(b, (float)op->values[0]);
     else if (op->kind == WPX_OP_SHARPNESS)

@@ -10,7 +10,7 @@ typedef struct op_chain {
     const wpx_op *ops;
     size_t count;
     uint32_t height, width, channels;
-    bool alpha, indexed;
+    bool alpha, indexed, boolean;
 } op_chain;
 
 /* The sweeps of one plane, or of many. */

@@ -102,7 +102,8 @@ static wpx_status plan_ops(const wpx_source *source, transform *plan, wpx_error 
         return WPX_OK;
     result_facts *facts = &plan->facts;
     resizing *last = &plan->last;
-    if (facts->sample_dtype != WPX_UINT8 || (facts->sample_bits != 8 && !facts->indexed))
+    if (facts->indexed ? dtype_size(last->dtype) != 1
+                       : facts->sample_dtype != WPX_UINT8 || facts->sample_bits != 8)
         return WRONG(error, "%s needs 8-bit pixels, and the image has %d bits in %s",
                      wpx_op_name(ops->kind), facts->sample_bits,
                      dtype_name((wpx_dtype)facts->sample_dtype));
@@ -112,7 +113,8 @@ static wpx_status plan_ops(const wpx_source *source, transform *plan, wpx_error 
                              last->shape.axes[1].total,
                              last->channels,
                              facts->alpha,
-                             facts->indexed};
+                             facts->indexed,
+                             last->dtype == WPX_BOOL};
     TRY(sweeps_measure(&plan->chain, &plan->sweeps, error));
     if (plan->sweeps.jobs == 0)
         return WPX_OK;
@@ -120,7 +122,7 @@ static wpx_status plan_ops(const wpx_source *source, transform *plan, wpx_error 
         if (ops->kind == WPX_OP_AFFINE)
             point_map_affine(&facts->map, ops->values);
     plan->first = *last;
-    plan->first.to_dtype = WPX_UINT8;
+    plan->first.to_dtype = last->dtype;
     plan->first.planes = only_crops(&last->shape) ? 0 : last->planes;
     last->shape = geometry_of_whole(plan->chain.height, plan->chain.width);
     last->apart = false;

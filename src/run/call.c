@@ -67,7 +67,6 @@ static wpx_status survey_sources(read_call *call, gpu_context **first, wpx_error
 static wpx_status check_transforms(read_call *call, wpx_error *error)
 {
     const wpx_read_options *options = &call->request.options;
-    bool padded = call->count == 0;
     for (const wpx_source *source = call->sources; source < call->sources + call->count; source++) {
         if (!transform_wanted(source))
             continue;
@@ -75,11 +74,7 @@ static wpx_status check_transforms(read_call *call, wpx_error *error)
         if (source->size_is_chosen && !options->choose_sizes)
             return FAIL(error, WPX_ERROR_ARGUMENT, "size_is_chosen needs the option choose_sizes");
         call->any_transformed = true;
-        padded |= source->pad_height != 0;
     }
-    if (options->fill_colour_count > 0 && !options->has_fill && !padded)
-        return FAIL(error, WPX_ERROR_ARGUMENT,
-                    "a colour as fill serves only pad; outside a region, fill is one number");
     return WPX_OK;
 }
 

@@ -140,6 +140,9 @@ static wpx_status plan_whole(image *one_image, read_call *call, const file_forma
     if (region_wanted(request, source) || geometry_wanted(source)) {
         if (facts->bits != 8)
             return plan_slice(one_image, call, error);
+        wpx_source clipped;
+        result_shape whole = one_image->plan.shape;
+        source = region_clip(request, source, (int64_t[]){whole.height, whole.width}, &clipped);
         TRY(picture_resize(request, source, facts, &one_image->plan, &one_image->resize, error));
         /* A slice decodes nothing for a region that misses the image, unless it is resized. */
         bool misses = !geometry_wanted(source) && geometry_misses(&one_image->resize.shape);

@@ -87,6 +87,18 @@ def test_a_pad_changes_no_value_of_deep_samples(device, dtype, values):
     assert_same(got, np.pad(inner, [(0, 0), (1, 1), (2, 2), (0, 0)]))
 
 
+@pytest.mark.parametrize("fill", [-1, 300.5, float("nan")])
+@pytest.mark.parametrize("form", ["JPEG", "TIFF"])
+@pytest.mark.parametrize("region", [(-2, -2, 8, 8), (50, 3, 8, 8)])
+def test_a_pad_or_a_view_leaves_a_region_s_fill_as_it_is(device, fill, form, region):
+    data = encode(picture(20, 30), form)
+    options = {"region": region, "fill": fill, "dtype": "float32", "device": device}
+    alone = wx.read(data, **options).numpy()
+    assert_same(wx.read(data, pad=10, **options), window(alone, (-1, -1, 10, 10), fill))
+    for batch in wx.read_batch([data], views=[{}, {}], **options):
+        assert_same(batch[0], alone)
+
+
 def test_a_pad_keeps_a_64_bit_fill_exactly(device):
     got = wx.transform([np.ones((1, 1), "u8")], pad=(1, 2), fill=2**64 - 2, device=device)[0]
     assert got.numpy().tolist() == [[1, 2**64 - 2]]
@@ -177,7 +189,7 @@ def test_fit_with_microns_per_pixel(device, tmp_path):
         ({"crop_rounding": "up"}, "crop_rounding must be"),
         ({"pad": 10, "fill": (1, 2, 3), "mode": "L"}, "fill has 3 values, but the image has 1"),
         ({"pad": 10, "fill": (1, 2, 3, 4, 5)}, "fill needs 2 to 4"),
-        ({"region": (-1, 0, 5, 5), "fill": (1, 2, 3)}, "colour as fill serves only pad"),
+        ({"region": (-1, 0, 5, 5), "fill": (1, 2, 3)}, "reaches outside.*as one number"),
         ({"pad": 10, "index": 0}, "need the axes Y and X"),
     ],
 )

@@ -70,6 +70,20 @@ def test_a_batch_with_a_failed_image_keeps_its_places(device):
     assert_same(result[1], batch[1].numpy()[:, ::-1])
 
 
+def test_out_may_be_the_input(device):
+    pixels = np.stack([noise(40, 50, 3, seed) for seed in range(2)])
+    stack = wx.asarray(pixels.copy(), device=device)
+    wx.transform(stack, flip=True, out=stack[::-1])
+    assert_same(stack, pixels[::-1, :, ::-1])
+
+
+def test_a_mask_of_single_bits_takes_an_affine_step(device):
+    mask, shift = noise(9, 12)[..., 0] > 99, (1, 0, 2, 0, 1, 0)
+    got = wx.transform([mask], flip=True, ops=(("affine", shift, "bilinear", 255),), device=device)
+    want = np.pad(mask[:, ::-1][:, 2:], [(0, 0), (0, 2)], constant_values=True)
+    assert got[0].numpy().tobytes() == want.tobytes()
+
+
 def test_the_result_is_a_copy_even_without_steps():
     pixels = noise(4, 5)
     got = wx.transform([pixels], to="numpy")[0]

@@ -106,6 +106,14 @@ def test_with_mpp_the_views_are_made_of_the_patch(device, tmp_path):
         wx.read_batch([path], views=[{}, {"region": (9, 9, 5, 5)}], **options)
 
 
+def test_a_region_that_reaches_outside_fails_only_its_view(device):
+    views = [{"region": (5, 5, 10, 10)}, {"region": (30, 40, 20, 20)}]
+    data = jpeg(picture(*SIZE))
+    inside, outside = wx.read_batch([data], views=views, on_error="collect", device=device)
+    assert_same(inside[0], wx.read(data, **views[0], to="numpy"))
+    assert "(30, 40, 20, 20) reaches outside the image's 40 x 50" in str(outside.errors[0])
+
+
 def test_each_file_is_decoded_once_and_warns_once(device):
     asked, cut = [], jpeg(picture(64, 64))[:900]
 

@@ -24,7 +24,7 @@ _MOST_READERS = 8
 # A batch that later ones have overtaken counts as slow once it has taken this many seconds.
 _SLOW = 0.01
 # A fetch that holds up a batch for this many seconds may be waiting for that batch's consumer.
-_STUCK = 1.0
+_STUCK = 10.0
 
 
 class Stages(Protocol):

@@ -33,15 +33,37 @@ static void hold(batch_item *item, const wpx_view *view, buffer *memory)
     item->memory = memory;
 }
 
-static wpx_status bring_to_device(const wpx_view *view, wpx_device device, batch_item *item,
+/* Returns the addresses that a view spans. */
+static byte_range extent_of(const wpx_view *view)
+{
+    byte_range extent = {(uintptr_t)view->data, dtype_size(view->dtype)};
+    for (int i = 0; i < view->ndim; i++) {
+        int64_t reach = (view->shape[i] - 1) * view->strides[i];
+        extent.offset += (uint64_t)(reach < 0 ? reach : 0);
+        extent.size += (uint64_t)(reach < 0 ? -reach : reach);
+    }
+    return extent;
+}
+
+static bool overlaps_out(const read_request *request, const wpx_view *view)
+{
+    byte_range one = extent_of(view), other = extent_of(&request->out);
+    return request->has_out && one.offset < other.offset + other.size &&
+           other.offset < one.offset + one.size;
+}
+
+/* An array that the result would overwrite is copied too. */
+static wpx_status bring_to_device(const read_call *call, const wpx_view *view, batch_item *item,
                                   wpx_error *error)
 {
+    wpx_device device = call->batch->device;
     item->view = malloc(sizeof *item->view);
     if (!item->view)
         return FAIL_MEMORY(error);
     hold(item, view, NULL);
     if (view->device.kind == device.kind &&
-        (device.kind == WPX_DEVICE_CPU || view->device.index == device.index))
+        (device.kind == WPX_DEVICE_CPU || view->device.index == device.index) &&
+        !overlaps_out(&call->request, view))
         return WPX_OK;
     wpx_array *copy;
     TRY(wpx_array_copy(&(wpx_array){.view = *view}, device, &copy, error));
@@ -149,7 +171,7 @@ static wpx_status adopt(read_call *call, const wpx_view *images, wpx_layout layo
         wpx_error cause;
         pixels->items[i].route = call->gpu ? WPX_ROUTE_GPU : WPX_ROUTE_CPU;
         if (check_array(&images[i], &cause) == WPX_OK &&
-            bring_to_device(&images[i], pixels->device, &pixels->items[i], &cause) == WPX_OK)
+            bring_to_device(call, &images[i], &pixels->items[i], &cause) == WPX_OK)
             pixels->facts[i] = facts_of(&images[i], layout);
         else
             call_fail(call, i, &cause);

@@ -8,10 +8,12 @@
 #include "run/decoded/images.h"
 #include "run/schedule.h"
 
-static bool have_same_fill(const read_request *one, const read_request *other)
+/* Whether the second round takes a source's region. The first then decodes only what lies in the
+ * image, since a fill need not be a value of the file's dtype. */
+static bool leaves_region(const read_call *calls, size_t view_count, const wpx_source *source)
 {
-    return one->options.has_fill == other->options.has_fill &&
-           (one->fill == other->fill || (isnan(one->fill) && isnan(other->fill)));
+    return view_count > 1 ||
+           (source->has_region && calls->request.options.has_fill && source->mpp == 0);
 }
 
 /* Sets the region of `shared` to the box around all views' regions, or to none. */
@@ -24,9 +26,8 @@ static wpx_status share_region(const read_call *calls, size_t view_count, size_t
         const wpx_source *source = &call->sources[index];
         region own = region_given(source);
         any |= source->has_region;
-        shared->has_region &= source->has_region &&
-                              have_same_fill(&call->request, &calls->request) &&
-                              region_check(&own, own.length, true, NULL) == WPX_OK;
+        shared->has_region &=
+            source->has_region && region_check(&own, own.length, true, NULL) == WPX_OK;
         for (int i = 0; shared->has_region && i < 2; i++) {
             int64_t end = box.start[i] + box.length[i], own_end = own.start[i] + own.length[i];
             same_origin &= own.start[i] == box.start[i];
@@ -34,14 +35,11 @@ static wpx_status share_region(const read_call *calls, size_t view_count, size_t
             box.length[i] = (own_end > end ? own_end : end) - box.start[i];
         }
     }
-    shared->top = box.start[0];
-    shared->left = box.start[1];
-    shared->height = box.length[0];
-    shared->width = box.length[1];
+    region_set(shared, box);
+    shared->draw_within_region = false;
     if (shared->mpp != 0 && any && !(shared->has_region && same_origin))
-        return FAIL(
-            error, WPX_ERROR_ARGUMENT,
-            "with mpp, the views need regions with the same top and left, and the same fill");
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "with mpp, the views need regions with the same top and left");
     return WPX_OK;
 }
 
@@ -50,26 +48,50 @@ static wpx_status plan_first_round(const read_call *calls, size_t view_count, wp
 {
     for (size_t i = 0; i < calls->count; i++) {
         shared[i] = calls->sources[i];
-        if (view_count > 1 || shared[i].size_is_chosen)
+        bool leaves = leaves_region(calls, view_count, &shared[i]);
+        if (leaves || shared[i].size_is_chosen)
             geometry_clear(&shared[i]);
-        if (view_count > 1)
+        if (leaves)
             TRY(share_region(calls, view_count, i, &shared[i], error));
     }
     return WPX_OK;
 }
 
+/* Moves a source's region from its image to the box that has been decoded. */
+static void move_region(read_call *call, size_t index, const point_map *map, wpx_source *steps)
+{
+    region own = region_given(steps);
+    wpx_error error;
+    if (steps->mpp == 0 &&
+        region_check(&own, map->source_size, call->request.options.has_fill, &error) != WPX_OK) {
+        call_fail(call, index, &error);
+        return;
+    }
+    for (int i = 0; i < 2; i++)
+        own.start[i] = steps->mpp == 0 ? own.start[i] + (int64_t)map->matrix[i][2] : 0;
+    region_set(steps, own);
+}
+
 /* Leaves in `steps` what the first round has not done. */
-static void plan_second_round(read_call *call, bool alone, const wpx_source *shared,
+static void plan_second_round(read_call *call, size_t view_count, const wpx_batch *pixels,
                               wpx_source *steps)
 {
-    call->request.random_region &= !alone;
     for (size_t i = 0; i < call->count; i++) {
+        const result_facts *facts = &pixels->facts[i];
         steps[i] = call->sources[i];
-        if (alone && !steps[i].size_is_chosen)
+        if (pixels->items[i].error || facts->axes.rows < 0 || facts->axes.columns < 0)
+            continue;
+        if (leaves_region(call, view_count, &steps[i])) {
+            if (steps[i].has_region)
+                move_region(call, i, &facts->map, &steps[i]);
+            continue;
+        }
+        if (!steps[i].size_is_chosen)
             geometry_clear(&steps[i]);
-        steps[i].has_region &= !alone;
-        steps[i].top -= shared[i].has_region ? shared[i].top : 0;
-        steps[i].left -= shared[i].has_region ? shared[i].left : 0;
+        /* A region of its own keeps the source from drawing another. */
+        region_set(&steps[i], (region){{0, 0}, {facts->map.size[0], facts->map.size[1]}});
+        steps[i].has_region = true;
+        steps[i].draw_within_region = false;
     }
 }
 
@@ -84,6 +106,7 @@ static wpx_status decode(const read_call *calls, size_t view_count, wpx_source *
     read_call call;
     TRY(call_begin_decoding(&call, calls, shared, error));
     call.request.random_region &= view_count == 1;
+    call.request.clips_regions = view_count > 1 || call.request.options.has_fill;
     return schedule_read(&call, pixels, error);
 }
 
@@ -101,7 +124,7 @@ wpx_status views_read(read_call *calls, size_t view_count, wpx_batch **batches, 
             call_end(call);
             continue;
         }
-        plan_second_round(call, view_count == 1, shared, shared + count);
+        plan_second_round(call, view_count, pixels, shared + count);
         status = decoded_finish(call, shared + count, pixels, &batches[made], error);
         made += status == WPX_OK;
     }

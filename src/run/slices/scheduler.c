@@ -443,7 +443,7 @@ static wpx_status cut(slice_scheduler *scheduler, slice_read *one_slice, wpx_err
     }
     /* Zeros for missing or salvaged chunks then cost nothing. Smaller results are mostly reused
      * memory, whose pages it would be slower to fault in anew. */
-    one_slice->zeroed = !samples && !plan->mapped && view_bytes(&result) > SHARED_ALLOCATION &&
+    one_slice->zeroed = !samples && !plan->uses_table && view_bytes(&result) > SHARED_ALLOCATION &&
                         buffer_zero_lazily(call->batch->items[one_slice->index].memory, result.data,
                                            view_bytes(&result));
     bool missing = false;
