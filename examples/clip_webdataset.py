@@ -62,10 +62,12 @@ def main():
     # Each rank repeats its own shards, so all can take the same number of steps.
     split = webdataset.split_by_node
     rows = webdataset.WebDataset(arguments.shards, shardshuffle=100, nodesplitter=split)
+    # This leaves out the samples that lack their image or their caption.
+    rows = rows.rename(image="jpg;jpeg;png;webp", txt="txt", handler=webdataset.warn_and_continue)
     loader = Loader(
         rows.shuffle(1000).repeat(),
         arguments.batch_size,
-        source="jpg",
+        source="image",
         collate_labels=tokenize,
         drop_last=True,
         on_error="replace",

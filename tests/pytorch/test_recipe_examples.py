@@ -70,9 +70,9 @@ def test_clip_in_two_processes_from_shards_with_bad_files(tmp_path):
     pytest.importorskip("webdataset")
     for shard, bad in enumerate([{2}, {0, 1, 3, 4, 5, 6}]):
         with tarfile.open(tmp_path / f"{shard}.tar", "w") as archive:
-            for number in range(8):
+            for number, kind in enumerate(["jpg"] * 7 + ["jpeg", "json"]):
                 image = BAD if number in bad else jpeg(picture(40, 50, seed=number))
-                for suffix, data in {"jpg": image, "txt": b"picture %d" % number}.items():
+                for suffix, data in {kind: image, "txt": b"picture %d" % number}.items():
                     member = tarfile.TarInfo(f"{number}.{suffix}")
                     member.size = len(data)
                     archive.addfile(member, io.BytesIO(data))

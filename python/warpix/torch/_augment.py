@@ -16,7 +16,16 @@ _TORCHVISION: dict[str, type[Augmentation]] = {
 _TIMM_GREY = (128,)
 
 
-def _named(text: str, interpolation: Any, mean: Any) -> Augmentation:
+def _mean_colour(scaling: dict[str, Any]) -> tuple[int, ...]:
+    """The 8-bit levels that normalising turns into zero."""
+    mean, scale = scaling.get("mean", ()), scaling.get("scale", True)
+    means = np.ravel(mean.tolist() if hasattr(mean, "tolist") else mean).tolist()
+    is_flag = isinstance(scale, bool | np.bool_)
+    levels = (255 if is_flag else 1 / float(scale)) if scale else 1
+    return tuple(min(255, max(0, round(levels * value))) for value in means)
+
+
+def _named(text: str, interpolation: Any, scaling: dict[str, Any]) -> Augmentation:
     if text in _TORCHVISION:
         return _TORCHVISION[text]()
     if text.partition("-")[0] not in _timm_policies.FAMILIES:
@@ -28,18 +37,16 @@ def _named(text: str, interpolation: Any, mean: Any) -> Augmentation:
     if interpolation != "random":
         given = "bilinear" if interpolation is None else interpolation
         interpolation = filter_name(f"with augment={text!r}, interpolation", given)
-    means = np.ravel(mean.tolist() if hasattr(mean, "tolist") else mean or ()).tolist()
-    fill = tuple(min(255, max(0, round(255 * value))) for value in means)
-    return _timm_policies.parse(text, (interpolation, fill or _TIMM_GREY))
+    return _timm_policies.parse(text, (interpolation, _mean_colour(scaling) or _TIMM_GREY))
 
 
 def parse(
-    augment: Any, interpolation: Any, mean: Any
+    augment: Any, interpolation: Any, scaling: dict[str, Any]
 ) -> tuple[list[Augmentation], list[RandomErasing]]:
     steps: list[Augmentation] = []
     erasers: list[RandomErasing] = []
     for item in augment if isinstance(augment, list | tuple) else [augment]:
-        made = _named(item, interpolation, mean) if isinstance(item, str) else item
+        made = _named(item, interpolation, scaling) if isinstance(item, str) else item
         if isinstance(made, RandomErasing):
             erasers.append(made)
         elif isinstance(made, Augmentation):

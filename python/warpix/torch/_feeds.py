@@ -203,7 +203,9 @@ class Sampled(Indexed):
         return 0 if isinstance(self.sampler, torch.utils.data.DistributedSampler) else self.rank
 
     def _indices(self, group: list[Any]) -> Numbers:
-        indices, count = np.asarray(group), len(self.samples)
+        # Lists of unequal lengths make no array.
+        has_lists = isinstance(group[0], list | tuple)
+        indices, count = np.asarray(group[:1] if has_lists else group), len(self.samples)
         if self.batch_size == 1 and indices.ndim == 2:
             indices = indices[0]
         if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):

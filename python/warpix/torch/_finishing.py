@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._batch import Batch
 from .._transform import transform
 from ._draws import Numbers
 from ._erasing import Noise
@@ -63,21 +64,32 @@ class Finisher:
                 f"transform must return the {len(given)} images that it got, not {shape}"
             )
         if not self._view.scaling:
-            return tensors if is_list else got
+            return list(map(self._dense, tensors)) if is_list else self._dense(got)
         for before, after in zip(given if is_list else [given[0]], tensors, strict=True):
             if after.dtype != before.dtype:
                 raise TypeError(
                     f"transform must keep the dtype {before.dtype}, since normalising comes after "
                     f"it, but it returned {after.dtype}"
                 )
-        target = {
-            "device": self._device,
-            "to": "torch",
-            "layout": self._layout,
-            "stack": not is_list,
-        }
-        batch = transform(got, input_layout="CHW", **target, **self._view.scaling)
-        return self._channels_first(list(batch) if is_list else batch.stacked)
+        if not is_list:
+            return self._normalised_planes(got)
+        if any(tensor.ndim > 3 for tensor in tensors):
+            return [self._normalised_planes(tensor[None])[0] for tensor in tensors]
+        return self._channels_first(list(self._normalised(tensors, stack=False)))
+
+    def _dense(self, images: torch.Tensor) -> torch.Tensor:
+        """In the Loader's memory format, where no two pixels share their memory."""
+        if self._layout == "CHW" or images.ndim < 3:
+            return images.contiguous()
+        return images.movedim(-3, -1).contiguous().movedim(-1, -3)
+
+    def _normalised(self, images: Tensors, stack: bool) -> Batch:
+        target = {"device": self._device, "to": "torch", "layout": self._layout, "stack": stack}
+        return transform(images, input_layout="CHW", **target, **self._view.scaling)
+
+    def _normalised_planes(self, images: torch.Tensor) -> Tensors:
+        planes = self._normalised(images.flatten(0, -4), stack=True).stacked
+        return self._channels_first(planes).unflatten(0, images.shape[:-3])
 
 
 def finished_masks(masks: Tensors, images: Tensors) -> Tensors:

@@ -39,6 +39,13 @@ def _chained(first: Geometry, second: Geometry) -> Geometry:
     return Geometry(first.source_size, second.size, matrix)
 
 
+def _with_name(error: Exception, source: Any, at: int) -> Exception:
+    """An error of decoded pixels names the array, which the user has never seen."""
+    if not isinstance(error, MismatchError):
+        return error
+    return MismatchError(f"{name_of(source, at)}: {str(error).split(': ', 1)[-1]}")
+
+
 def _extent(source: Any, geometry: Geometry) -> tuple[int, ...]:
     """The size of what a crop is drawn in."""
     region = source.options.get("region") if isinstance(source, Selection) else None
@@ -88,7 +95,7 @@ class Reader:
         options = view.options(keys, numbers) | {"stack": False}
         (batch,) = self._read(sources, self.recipe.decoding, [options])
         if view.draws_late:
-            return list(self._go_on(batch, view, keys, numbers, options, False).images)
+            return list(self._go_on(sources, batch, view, keys, numbers, options, False).images)
         return list(batch)
 
     def read(
@@ -101,7 +108,9 @@ class Reader:
         results = []
         for (view, keys), options, batch in zip(views, drawn, batches, strict=True):
             if view.draws_late:
-                results.append(self._go_on(batch, view, keys, numbers, options, view.stacks))
+                results.append(
+                    self._go_on(sources, batch, view, keys, numbers, options, view.stacks)
+                )
             else:
                 geometry = batch.geometry if recipe.wants_geometry else None
                 results.append(Pixels(_tensors(batch), batch.errors, geometry))
@@ -111,7 +120,14 @@ class Reader:
         return results
 
     def _go_on(
-        self, batch: Batch, view: View, keys: Keys, numbers: Numbers, options: _Options, stack: bool
+        self,
+        sources: Sequence[Any],
+        batch: Batch,
+        view: View,
+        keys: Keys,
+        numbers: Numbers,
+        options: _Options,
+        stack: bool,
     ) -> Pixels:
         """Takes the steps that need each image's size, and adds them to `options`."""
         images = list(batch)
@@ -119,8 +135,17 @@ class Reader:
         height, width = np.array(sizes, np.int64).reshape(-1, 2).T
         late = view.late_options(keys, numbers, height, width) | {"stack": stack}
         options |= late
+        has_planes = any(image is not None and image.ndim > 3 for image in images)
+        if (has_planes or not self.recipe.decoding["mode"]) and not any(map(is_pipe, sources)):
+            # Only the files can tell a palette from grey, or CMYK from RGBA.
+            with hush_salvage():
+                sound = without(sources, batch.errors)
+                (done,) = self._read(sound, self.recipe.decoding, [options])
+            geometry = done.geometry if self.recipe.wants_geometry else None
+            return Pixels(_tensors(done), done.errors | batch.errors, geometry)
         done = transform(images, input_layout=self.layout, **self._target(), **late)
-        errors = dict(sorted((done.errors | batch.errors).items()))
+        named = {at: _with_name(error, sources[at], at) for at, error in done.errors.items()}
+        errors = dict(sorted((named | batch.errors).items()))
         geometry = None
         if self.recipe.wants_geometry:
             pairs = zip(batch.geometry, done.geometry, strict=True)
@@ -144,10 +169,26 @@ class Reader:
                 files = [None if is_pipe(file) else file for file in files]
                 odd = _odd(files, self._read(files, common, [views[0] | {"stack": False}])[0])
                 batches = self._read(without(files, odd), common, views)
-        for pixels, batch in zip(results, batches, strict=True):
+        for pixels, batch, options in zip(results, batches, views, strict=True):
             pixels.masks, pixels.mask_errors = _tensors(batch), batch.errors | odd
+            if options.get("fill", 0) > 1:
+                pixels.mask_errors |= _single_bits(files, pixels.masks, batch.errors)
         first: Batch = batches[0]
         return first
+
+
+def _single_bits(
+    files: Sequence[Any], masks: Tensors, failed: Container[int]
+) -> dict[int, Exception]:
+    """Any fill would become True, which is the object."""
+    text = "a mask of single bits cannot hold its fill; give it a dtype, such as uint8"
+    if not isinstance(masks, list) and masks.dtype is not torch.bool:
+        return {}
+    return {
+        at: MismatchError(f"{name_of(files[at], at)}: {text}")
+        for at, mask in enumerate(masks)
+        if at not in failed and mask.dtype is torch.bool
+    }
 
 
 def _odd(files: Sequence[Any], masks: Batch) -> dict[int, Exception]:

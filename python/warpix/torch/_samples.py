@@ -191,6 +191,8 @@ class Fields:
             )
         if isinstance(sample, Mapping):
             advice = f"give source= the key of the image: {', '.join(map(repr, sample))}"
+        elif is_instance(sample[0] if _has_items(sample, 1, 2) else sample, "PIL.Image", "Image"):
+            advice = "the Loader decodes the files itself, so give it an ImageFolder's `samples`"
         raise TypeError(
             "a sample must be (source, label) with a path or encoded bytes as its source, or a "
             f"source alone, not {_describe(sample)}; {advice}"

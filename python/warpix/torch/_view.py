@@ -89,14 +89,14 @@ class View:
             options["resize"] = self._crop_size(random_resized_crop)
             _arguments.interval("crop_scale", tuple(np.ravel(crop_scale).tolist()), 0)
             _arguments.interval("crop_ratio", tuple(np.ravel(crop_ratio).tolist()), 0)
+        if options.keys() >= {"resize", "fit"}:
+            raise ValueError("give either resize or fit")
         self._flip = self._flip_chance(random_flip)
         if self._flip and options.get("flip"):
             raise ValueError("give either random_flip or flip")
         filter_ = options.get("interpolation")
         self._draws_filter = isinstance(filter_, str) and filter_ == "random"
-        self._augmentations, self.erasers = _augment.parse(
-            augment, filter_, self.scaling.get("mean")
-        )
+        self._augmentations, self.erasers = _augment.parse(augment, filter_, self.scaling)
         if self._augmentations and options.get("ops"):
             raise ValueError("give either augment or ops")
         self._options = options
