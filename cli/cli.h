@@ -135,7 +135,9 @@ char *save_image(const wpx_array *image, int bits, const char *path, const save_
 
 /* These end the program on a wrong value. */
 int64_t parse_integer(const char *flag, const char *text, int64_t least);
-size_t parse_index(const char *text, wpx_index index[MAX_INDICES]);
+/* Sets the index of `part`, with `index` as its room. */
+void parse_index(const char *text, wpx_index index[MAX_INDICES], wpx_source *part);
+void parse_bounds(const char *text, wpx_source *part);
 void parse_region(const char *text, wpx_source *part);
 /* Parses HEIGHT,WIDTH, or one SIDE, which goes to `height` and sets `width` to 0. */
 void parse_sides(const char *flag, const char *text, int32_t *height, int32_t *width);

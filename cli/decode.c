@@ -179,7 +179,7 @@ static void gather(void *user, const char *path, const char *name)
         part.file ? wpx_get_info(&part, &info, NULL) == WPX_OK : peek_image(path, &part, &info);
     /* What cannot be sized, such as a pipe or a whole slide with --mpp, goes alone. */
     double pixels = 0, samples, bytes = 2 * GROUP_BYTES;
-    if (known && (part.mpp == 0 || part.has_region)) {
+    if (known && !part.has_bounds && (part.mpp == 0 || part.has_region)) {
         measure_part(&d->request.part, &info, &pixels, &samples);
         bytes = pixels * pixel_bytes(&info, samples, &d->request.read);
     }

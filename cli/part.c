@@ -1,5 +1,6 @@
 /* The part of each file that warpix decode reads: its flags, and its size. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,8 +43,27 @@ int64_t parse_integer(const char *flag, const char *text, int64_t least)
     return value;
 }
 
-static bool take_index(const char **at, wpx_index *index)
+/* Takes what follows the opening bracket. The positions last as long as the process. */
+static bool take_list(const char **at, wpx_source *part)
 {
+    static int64_t *positions;
+    free(positions);
+    part->positions = positions = calloc(strlen(*at) + 1, sizeof *positions);
+    part->position_count = 0;
+    while (positions && take_integer(at, &positions[part->position_count])) {
+        part->position_count++;
+        if (!take(at, ","))
+            break;
+    }
+    return part->position_count > 0 && take(at, "]");
+}
+
+static bool take_index(const char **at, wpx_index *index, wpx_source *part)
+{
+    if (take(at, "[")) {
+        *index = (wpx_index){.kind = WPX_INDEX_LIST};
+        return take_list(at, part);
+    }
     *index = (wpx_index){WPX_INDEX_SLICE, WPX_INDEX_OPEN, WPX_INDEX_OPEN, WPX_INDEX_OPEN};
     if (take(at, "...")) {
         index->kind = WPX_INDEX_ELLIPSIS;
@@ -60,19 +80,22 @@ static bool take_index(const char **at, wpx_index *index)
     return index->step != 0;
 }
 
-size_t parse_index(const char *text, wpx_index index[MAX_INDICES])
+void parse_index(const char *text, wpx_index index[MAX_INDICES], wpx_source *part)
 {
     const char *at = text;
-    size_t count = 0, ellipses = 0;
-    while (count < MAX_INDICES && take_index(&at, &index[count])) {
+    size_t count = 0, ellipses = 0, lists = 0;
+    part->index = index;
+    while (count < MAX_INDICES && take_index(&at, &index[count], part)) {
+        lists += index[count].kind == WPX_INDEX_LIST;
         ellipses += index[count++].kind == WPX_INDEX_ELLIPSIS;
-        if (!*at && ellipses <= 1)
-            return count;
+        part->index_count = count;
+        if (!*at && ellipses <= 1 && lists <= 1)
+            return;
         if (!take(&at, ","))
             break;
     }
-    usage_error("--index takes integers, slices and one ... as in NumPy, such as 3,:,10:20:2, "
-                "not '%s'",
+    usage_error("--index takes integers, slices, one [list] and one ... as in NumPy, such as "
+                "3,:,10:20:2, not '%s'",
                 text);
 }
 
@@ -85,6 +108,22 @@ void parse_region(const char *text, wpx_source *part)
                        take_integer(&at, &part->width) && !*at;
     if (!part->has_region || part->height < 1 || part->width < 1)
         usage_error("--region takes TOP,LEFT,HEIGHT,WIDTH with a positive size, not '%s'", text);
+}
+
+void parse_bounds(const char *text, wpx_source *part)
+{
+    const char *at = text;
+    bool ok = true;
+    for (int i = 0; ok && i < 4; i++) {
+        char *end;
+        part->bounds[i] = strtod(at, &end);
+        ok = end != at && isfinite(part->bounds[i]);
+        at = skip_spaces(end);
+        ok = ok && (i == 3 ? !*at : take(&at, ","));
+    }
+    part->has_bounds = true;
+    if (!ok || part->bounds[0] >= part->bounds[2] || part->bounds[1] >= part->bounds[3])
+        usage_error("--bounds takes LEFT,BOTTOM,RIGHT,TOP, which rise, not '%s'", text);
 }
 
 void parse_sides(const char *flag, const char *text, int32_t *height, int32_t *width)
@@ -155,7 +194,9 @@ void measure_part(const wpx_source *part, const wpx_info *info, double *pixels, 
         if (part->index[i].kind == WPX_INDEX_ELLIPSIS)
             shift = info->ndim - count;
         else if (i + shift < info->ndim)
-            lengths[i + shift] = selected_length(lengths[i + shift], &part->index[i]);
+            lengths[i + shift] = part->index[i].kind == WPX_INDEX_LIST
+                                     ? (int64_t)part->position_count
+                                     : selected_length(lengths[i + shift], &part->index[i]);
     }
     *pixels = *samples = 1;
     double height = 1, width = 1;

@@ -144,13 +144,22 @@ static void flag_page(const flag_use *use)
 
 static void flag_index(const flag_use *use)
 {
-    use->part->index = use->request->index;
-    use->part->index_count = parse_index(use->text, use->request->index);
+    parse_index(use->text, use->request->index, use->part);
 }
 
 static void flag_region(const flag_use *use)
 {
     parse_region(use->text, use->part);
+}
+
+static void flag_bounds(const flag_use *use)
+{
+    parse_bounds(use->text, use->part);
+}
+
+static void flag_mask(const flag_use *use)
+{
+    use->part->mask = true;
 }
 
 static void flag_mpp(const flag_use *use)
@@ -313,8 +322,11 @@ static const flag_row rows[] = {
     {"--series", "N", flag_series, .help = "of a TIFF; 0 by default, and info lists them"},
     {"--level", "N", flag_level, .help = "of that series' pyramid; 0, the largest, by default"},
     {"--page", "N", flag_page, .help = "one page in place of a series; -1 is the last"},
-    {"--index", "I", flag_index, .help = "a slice as in NumPy, such as 3,:,10:20 or ...,0"},
+    {"--mask", NULL, flag_mask, .help = "the mask band, or else the alpha, in place of the image"},
+    {"--index", "I", flag_index, .help = "as in NumPy, such as 3,:,10:20 or ...,[3,2]"},
     {"--region", "T,L,H,W", flag_region, .help = "a rectangle: top, left, height and width"},
+    {"--bounds", "L,B,R,T", flag_bounds,
+     .help = "in its place: left, bottom, right and top in a map's coordinates"},
     {"--mpp", "M", flag_mpp,
      .help = "M microns per pixel, from the best level; a region's H,W are the result's"},
     {"--fill", "V", flag_fill, .help = "the value where a region reaches outside the image"},

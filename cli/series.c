@@ -32,15 +32,57 @@ static void print_nodata(const wpx_metadata *facts, bool json)
         print_number(facts->nodata, json);
 }
 
-static void print_transform(const wpx_metadata *facts, bool json)
+static void print_numbers(const double *values, size_t count, bool json)
 {
-    for (int i = 0; i < 6; i++) {
+    for (size_t i = 0; i < count; i++) {
         fputs(i ? ", " : "", stdout);
-        print_number(facts->transform[i], json);
+        print_number(values[i], json);
+    }
+}
+
+static void print_texts(const char *const *texts, size_t count, bool json)
+{
+    for (size_t i = 0; i < count; i++) {
+        fputs(i ? ", " : "", stdout);
+        if (json)
+            print_json_string(stdout, texts[i] ? texts[i] : "");
+        else
+            print_plain(stdout, texts[i] ? texts[i] : "");
     }
 }
 
 /* ---- For people ---- */
+
+static void print_band_line(const char *title, const double *numbers, const char *const *texts,
+                            size_t count)
+{
+    if (!count || (!numbers && !texts))
+        return;
+    printf("    %s: ", title);
+    if (numbers)
+        print_numbers(numbers, count, false);
+    else
+        print_texts(texts, count, false);
+    putchar('\n');
+}
+
+static void print_map_lines(const wpx_metadata *facts)
+{
+    if (!facts->epsg && facts->geo_key_count)
+        printf("    crs: %u GeoKeys\n", facts->geo_keys[3]);
+    if (facts->control_point_count)
+        printf("    ground control points: %zu\n", facts->control_point_count);
+    if (facts->rpc)
+        puts("    RPCs: yes");
+    print_band_line("bands", NULL, facts->band_meanings, facts->band_count);
+    print_band_line("scales", facts->scales, NULL, facts->band_count);
+    print_band_line("offsets", facts->offsets, NULL, facts->band_count);
+    print_band_line("band units", NULL, facts->band_units, facts->band_count);
+    if (facts->colormap_count)
+        printf("    colour table: %zu colours\n", facts->colormap_count / 3);
+    if (facts->has_mask_band)
+        puts("    mask band: yes");
+}
 
 static void print_level_line(const wpx_description *level, size_t number)
 {
@@ -88,18 +130,11 @@ static void print_metadata_lines(const wpx_metadata *facts)
         }
         fputs(facts->size_axes[i + 1] ? "" : "\n", stdout);
     }
-    for (size_t i = 0; i < facts->channel_name_count; i++) {
-        fputs(i ? ", " : "    channels: ", stdout);
-        print_plain(stdout, facts->channel_names[i] ? facts->channel_names[i] : "");
-        fputs(i + 1 < facts->channel_name_count ? "" : "\n", stdout);
-    }
+    print_band_line("channels", NULL, facts->channel_names, facts->channel_name_count);
     if (facts->epsg)
         printf("    crs: EPSG:%d\n", facts->epsg);
-    if (facts->has_transform) {
-        printf("    transform: ");
-        print_transform(facts, false);
-        putchar('\n');
-    }
+    print_band_line("transform", facts->transform, NULL, facts->has_transform ? 6 : 0);
+    print_map_lines(facts);
     if (facts->has_nodata) {
         printf("    nodata: ");
         print_nodata(facts, false);
@@ -147,30 +182,57 @@ static void print_pixel_size_members(const wpx_metadata *facts, bool *first)
     putchar('}');
 }
 
+static void print_list(const char *key, const double *numbers, const char *const *texts,
+                       size_t count, bool *first)
+{
+    if (!count || (!numbers && !texts))
+        return;
+    print_key(key, first);
+    putchar('[');
+    if (numbers)
+        print_numbers(numbers, count, true);
+    else
+        print_texts(texts, count, true);
+    putchar(']');
+}
+
+static void print_count(const char *key, size_t count, bool *first)
+{
+    if (count) {
+        print_key(key, first);
+        printf("%zu", count);
+    }
+}
+
+static void print_map_members(const wpx_metadata *facts, bool *first)
+{
+    print_count("geokey_count", !facts->epsg && facts->geo_key_count ? facts->geo_keys[3] : 0,
+                first);
+    print_count("gcp_count", facts->control_point_count, first);
+    print_list("colorinterp", NULL, facts->band_meanings, facts->band_count, first);
+    print_list("scales", facts->scales, NULL, facts->band_count, first);
+    print_list("offsets", facts->offsets, NULL, facts->band_count, first);
+    print_list("band_units", NULL, facts->band_units, facts->band_count, first);
+    print_count("colormap_size", facts->colormap_count / 3, first);
+    if (facts->has_mask_band) {
+        print_key("has_mask_band", first);
+        printf("true");
+    }
+}
+
 static void print_metadata_object(const wpx_metadata *facts)
 {
     bool first = true;
     putchar('{');
     if (facts->size_axes[0])
         print_pixel_size_members(facts, &first);
-    if (facts->channel_name_count) {
-        print_key("channel_names", &first);
-        for (size_t i = 0; i < facts->channel_name_count; i++) {
-            fputs(i ? ", " : "[", stdout);
-            print_json_string(stdout, facts->channel_names[i] ? facts->channel_names[i] : "");
-        }
-        putchar(']');
-    }
+    print_list("channel_names", NULL, facts->channel_names, facts->channel_name_count, &first);
     if (facts->epsg) {
         print_key("crs", &first);
         printf("\"EPSG:%d\"", facts->epsg);
     }
-    if (facts->has_transform) {
-        print_key("transform", &first);
-        putchar('[');
-        print_transform(facts, true);
-        putchar(']');
-    }
+    print_list("transform", facts->transform, NULL, facts->has_transform ? 6 : 0, &first);
+    print_map_members(facts, &first);
     if (facts->has_nodata) {
         print_key("nodata", &first);
         print_nodata(facts, true);

@@ -229,7 +229,11 @@ typedef enum wpx_index_kind {
     WPX_INDEX_SLICE = 0,    /* start:stop:step as in Python; WPX_INDEX_OPEN for an omitted part */
     WPX_INDEX_INTEGER = 1,  /* start, negative from the end; drops the axis */
     WPX_INDEX_ELLIPSIS = 2, /* as many whole axes as the others leave */
-    WPX_INDEX_NEW_AXIS = 3
+    WPX_INDEX_NEW_AXIS = 3,
+    /* The `positions` of a wpx_source, for one axis at most. As in NumPy, that axis comes first if
+     * another kind of index stands between this and an integer. `stop`, unless it is 0, is the
+     * length that the axis must have. */
+    WPX_INDEX_LIST = 4
 } wpx_index_kind;
 
 #define WPX_INDEX_OPEN INT64_MIN
@@ -408,7 +412,7 @@ typedef struct wpx_source {
     int64_t page;
     bool keep_axes; /* do not drop the axes of length 1 that the file's metadata declares */
 
-    /* Then NumPy's basic indexing. Only the chunks that it touches are read. */
+    /* Then NumPy's indexing. Only the chunks that it touches are read. */
     const wpx_index *index;
     size_t index_count;
     /* Then, after `orient`, a region: a rectangle on the Y and X axes. To reach outside the image
@@ -446,6 +450,19 @@ typedef struct wpx_source {
      * while the file is unchanged, and hold no descriptor between calls. A TIFF or JPEG 2000 file
      * goes to `other` only if it cannot be read without it. */
     bool is_selection;
+
+    /* For a WPX_INDEX_LIST: in any order and with repeats, and negative from the end. */
+    const int64_t *positions;
+    size_t position_count;
+
+    /* In place of a region: left, bottom, right and top in the map's coordinates. The region is the
+     * smallest that covers them. Without the option `fill`, it ends at the image's edges. */
+    double bounds[4];
+    bool has_bounds;
+    /* The part's mask takes its place: its mask band, or else its alpha. It has the same axes but
+     * for the samples, and is 0 where a pixel has no data. A part with neither is a
+     * WPX_ERROR_INDEX. */
+    bool mask;
 } wpx_source;
 
 typedef struct wpx_info {
@@ -521,6 +538,20 @@ typedef struct wpx_description {
 WPX_API wpx_status wpx_describe(const wpx_source *part, wpx_description *description,
                                 wpx_error *error);
 
+/* Ties a place in the image, whose first pixel reaches from 0 to 1, to one on the map. */
+typedef struct wpx_control_point {
+    double row, column, x, y, z;
+} wpx_control_point;
+
+/* One of GDAL's metadata items. */
+typedef struct wpx_item {
+    const char *name, *value;
+    const char *domain; /* NULL for the default one */
+    size_t band;        /* from 1; 0 for the whole image */
+} wpx_item;
+
+#define WPX_RPC_COUNT 92
+
 /* What a file says about its pixels. NULL, 0 and false mean unknown. Text is as the file has it, so
  * it may not be UTF-8. */
 typedef struct wpx_metadata {
@@ -541,6 +572,32 @@ typedef struct wpx_metadata {
     /* A 64-bit integer that `nodata` only rounds, else 0. If `nodata` is negative, these are the
      * bits of an int64_t. A writer ignores an integer that does not round to `nodata`. */
     uint64_t nodata_bits;
+
+    /* GeoTIFF's key directory, and the numbers and text that it points to, as the file has them.
+     * They are left out if they say only what `epsg` says. A writer ignores keys that contradict
+     * `epsg`. */
+    const uint16_t *geo_keys;
+    size_t geo_key_count; /* of its numbers, four for each key */
+    const double *geo_doubles;
+    size_t geo_double_count;
+    const char *geo_text;
+    size_t geo_text_size;
+    const wpx_control_point *control_points; /* in place of a transform */
+    size_t control_point_count;
+    const double *rpc; /* the WPX_RPC_COUNT numbers of RPCCoefficientTag */
+
+    /* Each of these four lists is NULL, or has a value for each sample of a pixel. A sample stands
+     * for sample * scale + offset, in its unit. The meanings are GDAL's colour interpretations in
+     * lower case, such as "red", "nir", "alpha" and "undefined"; or "premultiplied", for alpha that
+     * the colours have been multiplied by. */
+    size_t band_count;
+    const double *scales, *offsets;
+    const char *const *band_units, *const *band_meanings;
+    const uint16_t *colormap; /* all reds, greens and then blues */
+    size_t colormap_count;
+    const wpx_item *items;
+    size_t item_count;
+    bool has_mask_band; /* wpx_source.mask reads it; a writer that gets no mask warns */
 } wpx_metadata;
 
 /* Gives the metadata of the series, level or page of part->file. */
@@ -719,6 +776,11 @@ typedef struct wpx_read_options {
 WPX_API wpx_status wpx_read(const wpx_source *source, const wpx_read_options *options,
                             wpx_array **array, wpx_error *error);
 
+/* Gives the transform, as in wpx_metadata, of the pixels that wpx_read would give. Reads headers
+ * only. A source without a transform is a WPX_ERROR_ARGUMENT. */
+WPX_API wpx_status wpx_get_transform(const wpx_source *source, const wpx_read_options *options,
+                                     double transform[6], wpx_error *error);
+
 #define WPX_TO_END UINT64_MAX
 
 /* Reads the source's own bytes, as a 1-D uint8 array. A range that reaches past the end is cut
@@ -826,8 +888,8 @@ typedef enum wpx_photometric {
     WPX_PHOTOMETRIC_CMYK = 5
 } wpx_photometric;
 
-/* What the first sample after the colours is. By default the last of four in RGB is straight
- * alpha. */
+/* What the first sample after the colours is. By default the metadata's band_meanings say it;
+ * without those, the last of four in RGB is straight alpha, unless the image is a map. */
 typedef enum wpx_alpha {
     WPX_ALPHA_DEFAULT = 0,
     WPX_ALPHA_NONE = 1,
@@ -902,6 +964,15 @@ typedef struct wpx_write_options {
     /* For JPEG and PNG: the values that become the 8-bit samples 0 and 255, unless both are 0. The
      * array may then have any real dtype. Samples are rounded and clipped, and NaN gives 0. */
     double value_range[2];
+
+    /* If not NULL, this is told of metadata that the file cannot hold, and of settings that its
+     * likely readers get wrong. Its status is then WPX_ERROR_UNSUPPORTED, and else WPX_OK. A
+     * wpx_writer sets it when it is opened. wpx_convert warns through its error instead. */
+    wpx_error *warning;
+    /* For a TIFF of one image that is neither OME nor ImageJ: its mask band, as rows and columns of
+     * bool or uint8 that are 0 where a pixel has no data. */
+    const wpx_view *mask;
+    bool mask_follows; /* in place of `mask`, for wpx_writer_append_mask */
 } wpx_write_options;
 
 /* Encodes a whole file, as an array of bytes whose route says what encoded it. */
@@ -929,17 +1000,21 @@ WPX_API wpx_status wpx_writer_open(const char *path, int ndim, const int64_t *sh
                                    wpx_writer **writer, wpx_error *error);
 /* Appends the next planes, with the series' last axes; or the next rows of one plane. */
 WPX_API wpx_status wpx_writer_append(wpx_writer *writer, const wpx_view *block, wpx_error *error);
+/* Appends the next rows of the mask band, before or after those of the image. */
+WPX_API wpx_status wpx_writer_append_mask(wpx_writer *writer, const wpx_view *rows,
+                                          wpx_error *error);
 /* Publishes the file if it is complete. Frees the writer, whatever it returns. */
 WPX_API wpx_status wpx_writer_finish(wpx_writer *writer, wpx_route *route, wpx_error *error);
 /* Frees the writer and publishes nothing. Accepts NULL. */
 WPX_API void wpx_writer_abort(wpx_writer *writer);
 
 /* Reads what the source names and writes it to `path`, which may be its own file. A TIFF is written
- * in bounded memory. The source's axes, metadata, kind, tiles and pyramid are kept where `writing`
- * has none; its compression is not. Both options may be NULL, and `reading` has no `out` or
- * `stack`. After WPX_OK, error->status is WPX_OK too, unless the message is a warning: of a salvage
- * (WPX_ERROR_CORRUPT), or of other series or metadata that were left out (WPX_ERROR_UNSUPPORTED).
- * A file is not replaced if its pages or metadata would be lost: that is a WPX_ERROR_ARGUMENT. */
+ * in bounded memory. The source's axes, metadata, mask, kind, tiles and pyramid are kept where
+ * `writing` has none; its compression is not. Both options may be NULL, and `reading` has no `out`
+ * or `stack`. After WPX_OK, error->status is WPX_OK too, unless the message is a warning: of a
+ * salvage (WPX_ERROR_CORRUPT), or of other series or metadata that were left out
+ * (WPX_ERROR_UNSUPPORTED). A file is not replaced if its pages or metadata would be lost: that is a
+ * WPX_ERROR_ARGUMENT. */
 WPX_API wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading,
                                const char *path, const wpx_write_options *writing, wpx_route *route,
                                wpx_error *error);

@@ -275,6 +275,19 @@ PyObject *hold_part(PyObject *part, wpx_source *source, wpx_device *gpu);
 const wpx_source *part_numbers(PyObject *part);
 PyObject *core_describe(PyObject *module, PyObject *part);
 PyObject *core_metadata(PyObject *module, PyObject *part);
+PyObject *core_transform(PyObject *module, PyObject *args);
+/* A file's text, or None for NULL; and a list of such texts. */
+PyObject *text_object(const char *text);
+PyObject *text_list(const char *const *texts, size_t count);
+
+/* ---- map.c: the metadata of maps --------------------------------------------------------------
+ */
+
+/* Gives None if the metadata has none of these fields. */
+PyObject *map_tuple(const wpx_metadata *metadata);
+/* Call free_map whatever it returns. The metadata borrows from the tuple. */
+bool parse_map(PyObject *tuple, wpx_metadata *metadata);
+void free_map(wpx_metadata *metadata);
 
 /* ---- array.c ----------------------------------------------------------------------------------
  */
@@ -312,9 +325,15 @@ PyObject *array_to_texture(PyObject *self, PyObject *args, PyObject *keywords);
 
 /* Clamps the integer to int64_t, and never gives WPX_INDEX_OPEN. */
 bool parse_integer(PyObject *object, int64_t *value);
-bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count);
+/* `positions`, which starts as NULL, gets the bytes of a list of indices, also after a failure. If
+ * it is NULL itself, lists are refused. */
+bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count,
+                   PyObject **positions);
+/* Gives a source the index that parse_indices has made. */
+void set_source_index(wpx_source *source, const wpx_index *indices, size_t count,
+                      PyObject *positions);
 /* The reverse of parse_indices. */
-PyObject *index_tuple(const wpx_index *indices, size_t count);
+PyObject *index_tuple(const wpx_index *indices, size_t count, PyObject *positions);
 PyObject *array_subscript(PyObject *self, PyObject *key);
 
 /* ---- dtypes.c: how other libraries spell a dtype ----------------------------------------------

@@ -17,7 +17,21 @@ static bool parse_slice_part(PyObject *slice, const char *name, int64_t *value)
     return ok;
 }
 
-static bool parse_index(PyObject *key, wpx_index *index)
+/* Makes the index a list if the key is one. */
+static bool parse_list(PyObject *key, wpx_index *index, PyObject **positions)
+{
+    PyObject *found = call_helper(PY_FRAMEWORKS, "positions", "(O)", key), *bytes;
+    bool ok = found && (found == Py_None || PyArg_ParseTuple(found, "SL", &bytes, &index->stop));
+    if (ok && found != Py_None) {
+        index->kind = WPX_INDEX_LIST;
+        Py_XDECREF(*positions); /* the library refuses a second list */
+        *positions = Py_NewRef(bytes);
+    }
+    Py_XDECREF(found);
+    return ok;
+}
+
+static bool parse_index(PyObject *key, wpx_index *index, PyObject **positions)
 {
     *index = (wpx_index){.kind = WPX_INDEX_SLICE};
     if (PySlice_Check(key))
@@ -29,6 +43,12 @@ static bool parse_index(PyObject *key, wpx_index *index)
         return true;
     }
 
+    if (positions && !PyLong_Check(key) && PyObject_HasAttrString(key, "__len__") &&
+        !parse_list(key, index, positions))
+        return false;
+    if (index->kind == WPX_INDEX_LIST)
+        return true;
+
     /* To NumPy a bool is a mask, not 0 or 1. */
     index->kind = WPX_INDEX_INTEGER;
     if (!PyBool_Check(key) && parse_integer(key, &index->start))
@@ -36,10 +56,13 @@ static bool parse_index(PyObject *key, wpx_index *index)
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError))
         return false;
     PyErr_Clear();
-    return wrong_type("an index must be an integer, a slice, ... or None", key);
+    return wrong_type(positions ? "an index must be an integer, a slice, a list, ... or None"
+                                : "an index must be an integer, a slice, ... or None",
+                      key);
 }
 
-bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count)
+bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count,
+                   PyObject **positions)
 {
     bool several = PyTuple_Check(key);
     Py_ssize_t length = several ? PyTuple_Size(key) : 1;
@@ -48,10 +71,19 @@ bool parse_indices(PyObject *key, wpx_index indices[MAX_INDICES], size_t *count)
         return false;
     }
     for (Py_ssize_t i = 0; i < length; i++)
-        if (!parse_index(several ? PyTuple_GetItem(key, i) : key, &indices[i]))
+        if (!parse_index(several ? PyTuple_GetItem(key, i) : key, &indices[i], positions))
             return false;
     *count = (size_t)length;
     return true;
+}
+
+void set_source_index(wpx_source *source, const wpx_index *indices, size_t count,
+                      PyObject *positions)
+{
+    source->index = indices;
+    source->index_count = count;
+    source->positions = positions ? (const void *)PyBytes_AsString(positions) : NULL;
+    source->position_count = positions ? (size_t)PyBytes_Size(positions) / sizeof(int64_t) : 0;
 }
 
 static PyObject *slice_part_object(int64_t value)
@@ -59,8 +91,10 @@ static PyObject *slice_part_object(int64_t value)
     return value == WPX_INDEX_OPEN ? Py_NewRef(Py_None) : PyLong_FromLongLong(value);
 }
 
-static PyObject *index_object(const wpx_index *index)
+static PyObject *index_object(const wpx_index *index, PyObject *positions)
 {
+    if (index->kind == WPX_INDEX_LIST)
+        return call_helper(PY_FRAMEWORKS, "index_list", "(OL)", positions, (long long)index->stop);
     if (index->kind == WPX_INDEX_INTEGER)
         return PyLong_FromLongLong(index->start);
     if (index->kind != WPX_INDEX_SLICE)
@@ -69,11 +103,11 @@ static PyObject *index_object(const wpx_index *index)
                                  slice_part_object(index->stop), slice_part_object(index->step));
 }
 
-PyObject *index_tuple(const wpx_index *indices, size_t count)
+PyObject *index_tuple(const wpx_index *indices, size_t count, PyObject *positions)
 {
     PyObject *tuple = PyTuple_New((Py_ssize_t)count);
     for (size_t i = 0; tuple && i < count; i++) {
-        PyObject *item = index_object(&indices[i]);
+        PyObject *item = index_object(&indices[i], positions);
         if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) != 0)
             Py_CLEAR(tuple);
     }
@@ -85,7 +119,7 @@ PyObject *array_subscript(PyObject *self, PyObject *key)
     const array_object *object = (array_object *)self;
     wpx_index indices[MAX_INDICES];
     size_t count;
-    if (!parse_indices(key, indices, &count))
+    if (!parse_indices(key, indices, &count, NULL))
         return NULL;
 
     wpx_array *part;

@@ -145,6 +145,7 @@ static PyMethodDef functions[] = {
     {"open", core_open, METH_VARARGS, NULL},
     {"describe", core_describe, METH_O, NULL},
     {"metadata", core_metadata, METH_O, NULL},
+    {"transform", core_transform, METH_VARARGS, NULL},
     {"resolve", core_resolve, METH_O, NULL},
     {"wrap", core_wrap, METH_O, NULL},
     {"move", core_move, METH_VARARGS, NULL},

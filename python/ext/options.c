@@ -314,6 +314,7 @@ static const option_row rows[] = {
     {"level", EACH_SOURCE, PART, .field = parse_level},
     {"page", EACH_SOURCE, PART, .field = parse_page},
     {"region", EACH_SOURCE, PART, .set = set_region},
+    {"bounds", EACH_SOURCE, PART, .field = parse_bounds},
     {"mpp", EACH_SOURCE, PART, .field = parse_mpp},
     {"series", ALL_SOURCES, PART, .field = parse_series},
     {"index", ALL_SOURCES, PART, .set = set_index},

@@ -40,7 +40,7 @@ PyObject *given_option(const read_arguments *arguments, const char *name);
 /* Parses one option's value into one source. */
 typedef bool parse_field(PyObject *object, wpx_source *source);
 
-parse_field parse_series, parse_level, parse_page, parse_region, parse_mpp;
+parse_field parse_series, parse_level, parse_page, parse_region, parse_bounds, parse_mpp;
 bool set_region(PyObject *object, read_arguments *to);
 bool set_index(PyObject *object, read_arguments *to);
 /* Refuses `page` together with `series`, `level` or `index`. */

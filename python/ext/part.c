@@ -1,6 +1,6 @@
 /* The base of warpix.Series and warpix.Page: a handle, and which part of its file is meant. Being
  * a C type, it becomes a source without entering Python code. */
-#include "core.h"
+#include "options.h"
 
 #include <string.h>
 
@@ -18,11 +18,14 @@ static int part_init(PyObject *self, PyObject *args, PyObject *keywords)
     PyObject *handle, *squeeze, *series, *level, *page;
     wpx_source source = WPX_INIT(wpx_source);
     bool drop_axes;
-    if (!PyArg_ParseTuple(args, "O!OOOO", handle_type, &handle, &squeeze, &series, &level, &page) ||
+    int mask;
+    if (!PyArg_ParseTuple(args, "O!OOOOp", handle_type, &handle, &squeeze, &series, &level, &page,
+                          &mask) ||
         !parse_flag(squeeze, "squeeze must be True or False", &drop_axes) ||
         !select_part(series, level, Py_None, page, &source))
         return -1;
     source.keep_axes = !drop_axes;
+    source.mask = mask;
 
     part_object *part = (part_object *)self;
     PyObject *previous = part->handle;
@@ -76,7 +79,7 @@ static bool begin_part_query(PyObject *part, wpx_source *source, file_query *que
 }
 
 /* Older writers use Windows' code page, above all for the µ of µm. */
-static PyObject *text_object(const char *text)
+PyObject *text_object(const char *text)
 {
     if (!text)
         return Py_NewRef(Py_None);
@@ -140,7 +143,7 @@ static bool put_steps(PyObject *dict, const wpx_metadata *metadata)
     return ok;
 }
 
-static PyObject *text_list(const char *const *texts, size_t count)
+PyObject *text_list(const char *const *texts, size_t count)
 {
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (size_t i = 0; list && i < count; i++) {
@@ -200,7 +203,40 @@ PyObject *core_metadata(PyObject *module, PyObject *part)
     wpx_metadata metadata = WPX_INIT(wpx_metadata);
     bool ok = answered(&query, wpx_get_metadata(&source, &metadata, &query.error));
     shared_text *last = handle_description(((part_object *)part)->handle);
-    return end_query(&query, ok ? metadata_dict(&metadata, last) : NULL);
+    return end_query(&query,
+                     ok ? Py_BuildValue("NN", metadata_dict(&metadata, last), map_tuple(&metadata))
+                        : NULL);
+}
+
+static PyObject *find_transform(const source_list *list, const wpx_read_options *options)
+{
+    double t[6];
+    wpx_error error;
+    PyThreadState *thread = release_for_query();
+    wpx_status status = wpx_get_transform(list->sources, options, t, &error);
+    PyEval_RestoreThread(thread);
+    if (PyErr_Occurred())
+        return NULL;
+    return status == WPX_OK
+               ? Py_BuildValue("dddddd", t[0], t[1], t[2], t[3], t[4], t[5])
+               : raise_object(blame_reader(list->owners[0], error_object(&error, true)));
+}
+
+PyObject *core_transform(PyObject *module, PyObject *args)
+{
+    (void)module;
+    PyObject *part, *given;
+    if (!PyArg_ParseTuple(args, "OO!", &part, &PyDict_Type, &given))
+        return NULL;
+    wpx_read_options options;
+    source_list list = {0};
+    read_arguments arguments = {.options = &options, .list = &list};
+    bool ok = parse_call_options(given, &arguments) && gather_source(part, &list) &&
+              parse_source_options(&arguments);
+    PyObject *transform = ok ? find_transform(&list, &options) : NULL;
+    free_options(&options);
+    free_sources(&list);
+    return transform;
 }
 
 static PyType_Slot slots[] = {

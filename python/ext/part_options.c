@@ -1,4 +1,5 @@
-/* The options series, level, index, page, region and mpp, to the fields of each wpx_source. */
+/* The options series, level, index, page, region, bounds and mpp, to the fields of each wpx_source.
+ */
 #include "options.h"
 
 #include <math.h>
@@ -75,6 +76,16 @@ bool parse_region(PyObject *object, wpx_source *source)
         ok = parse_number(PyTuple_GetItem(tuple, i), expectation, &numbers[i]);
     Py_XDECREF(tuple);
     return ok && store_region(numbers, source);
+}
+
+bool parse_bounds(PyObject *object, wpx_source *source)
+{
+    double *to = source->bounds;
+    PyObject *checked = call_helper(PY_CHECKS, "bounds", "(O)", object);
+    source->has_bounds =
+        checked && PyArg_ParseTuple(checked, "dddd", &to[0], &to[1], &to[2], &to[3]);
+    Py_XDECREF(checked);
+    return source->has_bounds;
 }
 
 bool parse_mpp(PyObject *object, wpx_source *source)
@@ -176,13 +187,14 @@ bool set_index(PyObject *object, read_arguments *to)
 {
     source_list *list = to->list;
     size_t count;
-    if (!parse_indices(object, list->index, &count))
+    PyObject *positions = NULL;
+    if (!parse_indices(object, list->index, &count, &positions)) {
+        Py_XDECREF(positions);
         return false;
-    for (size_t i = 0; i < list->count; i++) {
-        list->sources[i].index = list->index;
-        list->sources[i].index_count = count;
     }
-    return true;
+    for (size_t i = 0; i < list->count; i++)
+        set_source_index(&list->sources[i], list->index, count, positions);
+    return !positions || keep_alive(list, positions);
 }
 
 /* Whether source `i` has a value. By now a list has the right length, unless code changed it. */

@@ -14,7 +14,8 @@ typedef struct selection_object {
     size_t series, level;
     int64_t page, region[4];
     double mpp;
-    wpx_index *index; /* owned */
+    wpx_index *index;    /* owned */
+    PyObject *positions; /* of a list in the index, or NULL */
     uint8_t index_count;
     uint8_t given; /* a bit for each field */
 } selection_object;
@@ -30,7 +31,7 @@ static bool keep_index(selection_object *selection, PyObject *key)
 {
     wpx_index index[MAX_INDICES];
     size_t count;
-    if (!parse_indices(key, index, &count))
+    if (!parse_indices(key, index, &count, &selection->positions))
         return false;
     selection->index = PyMem_Malloc(count * sizeof *index);
     if (!selection->index)
@@ -96,6 +97,7 @@ static void selection_dealloc(PyObject *self)
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     Py_XDECREF(selection->source);
+    Py_XDECREF(selection->positions);
     PyMem_Free(selection->index);
     PyObject_GC_Del(self);
     Py_DECREF(type);
@@ -119,11 +121,10 @@ void apply_selection(PyObject *object, wpx_source *source)
         source->series = has(selection, SERIES) ? selection->series : source->series;
         source->level = has(selection, LEVEL) ? selection->level : source->level;
     }
-    if (has(selection, INDEX)) {
-        source->index = selection->index;
-        source->index_count = selection->index_count;
-    }
+    if (has(selection, INDEX))
+        set_source_index(source, selection->index, selection->index_count, selection->positions);
     if (has(selection, REGION)) {
+        source->has_bounds = false;
         source->has_region = source->draw_within_region = true;
         source->top = selection->region[0];
         source->left = selection->region[1];
@@ -144,7 +145,7 @@ static PyObject *value_of(const selection_object *selection, int field)
     case PAGE:
         return PyLong_FromLongLong(selection->page);
     case INDEX:
-        return index_tuple(selection->index, selection->index_count);
+        return index_tuple(selection->index, selection->index_count, selection->positions);
     case REGION:
         return integer_tuple(selection->region, 4);
     case MPP:

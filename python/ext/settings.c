@@ -1,7 +1,7 @@
 /* The plain values that warpix._settings has checked, to wpx_write_options. */
 #include "write.h"
 
-static void *allocate_for(PyObject *tuple, size_t item_size)
+void *allocate_for(PyObject *tuple, size_t item_size)
 {
     void *items = PyMem_Calloc((size_t)PyTuple_Size(tuple), item_size);
     return items ? items : PyErr_NoMemory();
@@ -21,11 +21,10 @@ static bool parse_steps(PyObject *steps, wpx_metadata *metadata)
     return true;
 }
 
-static bool parse_names(PyObject *tuple, wpx_metadata *metadata)
+bool parse_texts(PyObject *tuple, const char *const **texts)
 {
     const char **names = (const char **)allocate_for(tuple, sizeof *names);
-    metadata->channel_names = names;
-    metadata->channel_name_count = (size_t)PyTuple_Size(tuple);
+    *texts = names;
     for (Py_ssize_t i = 0; names && i < PyTuple_Size(tuple); i++)
         if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &names[i]))
             return false;
@@ -34,18 +33,20 @@ static bool parse_names(PyObject *tuple, wpx_metadata *metadata)
 
 static bool parse_metadata(PyObject *tuple, wpx_metadata *metadata)
 {
-    PyObject *steps, *names, *transform, *nodata;
+    PyObject *steps, *names, *transform, *nodata, *map;
     Py_ssize_t profile_size;
     double *t = metadata->transform;
     metadata->struct_size = sizeof *metadata;
-    if (!PyArg_ParseTuple(tuple, "O!O!zz#OiO", &PyTuple_Type, &steps, &PyTuple_Type, &names,
+    if (!PyArg_ParseTuple(tuple, "O!O!zz#OiOO!", &PyTuple_Type, &steps, &PyTuple_Type, &names,
                           &metadata->description, &metadata->icc_profile, &profile_size, &transform,
-                          &metadata->epsg, &nodata))
+                          &metadata->epsg, &nodata, &PyTuple_Type, &map))
         return false;
     metadata->icc_profile_size = (size_t)profile_size;
     metadata->has_transform = transform != Py_None;
     metadata->has_nodata = nodata != Py_None;
-    return parse_steps(steps, metadata) && parse_names(names, metadata) &&
+    metadata->channel_name_count = (size_t)PyTuple_Size(names);
+    return parse_steps(steps, metadata) && parse_texts(names, &metadata->channel_names) &&
+           parse_map(map, metadata) &&
            (transform == Py_None ||
             PyArg_Parse(transform, "(dddddd)", &t[0], &t[1], &t[2], &t[3], &t[4], &t[5])) &&
            (nodata == Py_None || (PyArg_Parse(nodata, "d", &metadata->nodata) &&
@@ -103,6 +104,21 @@ static bool parse_tiff(PyObject *dict, wpx_write_options *it)
     return ok && (!tags || parse_tags(tags, it));
 }
 
+/* True stands for a mask whose rows follow. */
+static bool parse_mask(PyObject *mask, write_settings *settings)
+{
+    settings->options.mask_follows = mask == Py_True;
+    if (!mask || mask == Py_True)
+        return true;
+    image_list *list = settings->mask = PyMem_Calloc(1, sizeof *list);
+    if (!list)
+        return PyErr_NoMemory() != NULL;
+    list->held.stream = settings->options.stream;
+    bool ok = gather_image(mask, list);
+    settings->options.mask = list->views;
+    return ok;
+}
+
 bool parse_settings(PyObject *dict, write_settings *settings)
 {
     wpx_write_options *it = &settings->options;
@@ -122,12 +138,23 @@ bool parse_settings(PyObject *dict, write_settings *settings)
     it->no_fallback = !fallback;
     it->metadata = metadata ? &settings->metadata : NULL;
     it->progress = check_signals;
+    it->warning = &settings->warning;
     return ok && parse_device(device, &it->device) && parse_any_stream(stream, &it->stream) &&
-           (!metadata || parse_metadata(metadata, &settings->metadata));
+           (!metadata || parse_metadata(metadata, &settings->metadata)) &&
+           parse_mask(PyDict_GetItemString(dict, "mask"), settings);
+}
+
+bool warn_of_settings(const write_settings *settings)
+{
+    return settings->warning.status == WPX_OK || warn_of_omission(&settings->warning);
 }
 
 void free_settings(write_settings *settings)
 {
     PyMem_Free((void *)settings->options.tags);
     PyMem_Free((void *)settings->metadata.channel_names);
+    free_map(&settings->metadata);
+    if (settings->mask)
+        free_images(settings->mask);
+    PyMem_Free(settings->mask);
 }

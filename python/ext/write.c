@@ -81,6 +81,8 @@ static bool begin_call(write_call *call, PyObject *settings)
 
 static PyObject *end_call(write_call *call, PyObject *result)
 {
+    if (result && !warn_of_settings(&call->settings))
+        Py_CLEAR(result);
     Py_XDECREF(call->files);
     free_images(&call->images);
     free_settings(&call->settings);

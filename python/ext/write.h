@@ -10,11 +10,19 @@
 typedef struct write_settings {
     wpx_write_options options;
     wpx_metadata metadata;
+    wpx_error warning;
+    struct image_list *mask; /* or NULL */
 } write_settings;
 
 /* Takes the dict that warpix._settings builds. Call free_settings whatever it returns. */
 bool parse_settings(PyObject *dict, write_settings *settings);
 void free_settings(write_settings *settings);
+/* Gives the warning of a call that has succeeded, if it has one. */
+bool warn_of_settings(const write_settings *settings);
+
+/* These allocate an item for each of a tuple's, which the caller frees with PyMem_Free. */
+void *allocate_for(PyObject *tuple, size_t item_size);
+bool parse_texts(PyObject *tuple, const char *const **texts);
 
 /* ---- images.c -------------------------------------------------------------------------------- */
 

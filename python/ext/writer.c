@@ -54,7 +54,7 @@ PyObject *core_open_writer(PyObject *module, PyObject *args)
         wpx_status status =
             wpx_writer_open(text, ndim, shape, dtype, &settings.options, &writer, &error);
         self->writer = status == WPX_OK ? writer : NULL;
-        if (!write_succeeded(&self->watch, status, &error, text))
+        if (!write_succeeded(&self->watch, status, &error, text) || !warn_of_settings(&settings))
             Py_CLEAR(self);
     }
     free_settings(&settings);
@@ -72,14 +72,15 @@ static wpx_writer *take_writer(writer_object *self)
 }
 
 /* A block that does not fit leaves the writer as it was. Any other failure ends it. */
-static bool append(writer_object *self, const wpx_view *block)
+static bool append(writer_object *self, const wpx_view *block, bool to_mask)
 {
     wpx_writer *writer = take_writer(self);
     if (!writer)
         return false;
     wpx_error error;
     begin_watch(&self->watch);
-    wpx_status status = wpx_writer_append(writer, block, &error);
+    wpx_status status =
+        (to_mask ? wpx_writer_append_mask : wpx_writer_append)(writer, block, &error);
     bool goes_on = status == WPX_OK || status == WPX_ERROR_ARGUMENT;
     if (!goes_on)
         wpx_writer_abort(writer);
@@ -88,13 +89,23 @@ static bool append(writer_object *self, const wpx_view *block)
     return ok;
 }
 
-static PyObject *writer_append(PyObject *object, PyObject *block)
+static PyObject *append_object(PyObject *object, PyObject *block, bool to_mask)
 {
     writer_object *self = (writer_object *)object;
     image_list list = {.held = {.stream = self->stream}};
-    bool ok = gather_image(block, &list) && append(self, list.views);
+    bool ok = gather_image(block, &list) && append(self, list.views, to_mask);
     free_images(&list);
     return ok ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *writer_append(PyObject *object, PyObject *block)
+{
+    return append_object(object, block, false);
+}
+
+static PyObject *writer_append_mask(PyObject *object, PyObject *rows)
+{
+    return append_object(object, rows, true);
 }
 
 static PyObject *writer_finish(PyObject *object, PyObject *unused)
@@ -138,6 +149,7 @@ static void writer_dealloc(PyObject *object)
 
 static PyMethodDef methods[] = {
     {"append", writer_append, METH_O, NULL},
+    {"append_mask", writer_append_mask, METH_O, NULL},
     {"finish", writer_finish, METH_NOARGS, NULL},
     {"abort", writer_abort, METH_NOARGS, NULL},
     {0},

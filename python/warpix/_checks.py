@@ -68,6 +68,12 @@ def colour(name: str, value: Any) -> tuple[int, ...]:
     return tuple(integer(f"{name}'s levels", level, 0, 255) for level in levels)
 
 
+def bounds(value: Any) -> tuple[float, ...]:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    sides = items("bounds", value, "(left, bottom, right, top)", 4)
+    return tuple(real("each of bounds", side) for side in sides)
+
+
 def mapping(name: str, value: Any) -> Mapping[Any, Any]:
     if not isinstance(value, Mapping):
         raise wrong_type(name, "a dict", value)

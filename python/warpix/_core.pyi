@@ -83,7 +83,7 @@ class Selection:
         series: SupportsIndex | None = None,
         level: SupportsIndex | None = None,
         page: SupportsIndex | None = None,
-        index: _Index | tuple[_Index, ...] = None,
+        index: Any = None,
         region: Any = None,
         mpp: float | None = None,
     ) -> Self: ...
@@ -125,6 +125,7 @@ class Writer:
     """Once it has ended, all but abort() raise ValueError."""
 
     def append(self, block: object, /) -> None: ...
+    def append_mask(self, rows: object, /) -> None: ...
     def finish(self) -> None: ...
     def abort(self) -> None: ...
 
@@ -138,6 +139,7 @@ class Part:
         series: int | None,
         level: int | None,
         page: int | None,
+        mask: bool,
         /,
     ) -> None: ...
 
@@ -157,7 +159,10 @@ def describe(
 ) -> tuple[str, str, str, str, str, tuple[int, ...], tuple[int, ...], int, float]:
     """Compression, kind, name, axes, dtype, shape, chunk shape, level count and downsample."""
 
-def metadata(part: Part, /) -> dict[str, Any]: ...
+def metadata(part: Part, /) -> tuple[dict[str, Any], tuple[Any, ...] | None]:
+    """The plain keys, and the fields that _map_metadata turns into further ones."""
+
+def transform(part: Part, options: dict[str, Any], /) -> tuple[float, ...]: ...
 def read(
     source: object, options: dict[str, Any], out: object, allocate: _Allocate | None, /
 ) -> Any:

@@ -73,14 +73,14 @@ def part_blocks(part: Part, given: Mapping[str, Any]) -> "Blocks":
     from ._dask_files import Opener, Reference
 
     opened = part._opened
-    options = opened.options(given)
+    options = part._options(given)
     if options.get("storage_options") is None:
         options["storage_options"] = opened.storage_options
-    own = part._series, part._level, part._page
+    own = part._numbers()
     selection = _take_selection(options, own)
     opener = Opener(opened.squeeze, options)
     file = Reference(opened.origin(), opened.name, opener, opened.handle.version())
-    blocks = Blocks([file], opener, selection, options)
+    blocks = Blocks([file], opener, selection, options, of_mask=part._is_mask)
     if selection == own and (now := blocks.part()).shape != part.shape:
         raise MismatchError(
             f"{opened.name}: had the shape {part.shape} when it was opened, and now {now.shape}"

@@ -14,7 +14,7 @@ from ._dask_files import Opener, Reference, digest, files_at_once
 from ._errors import Error, MismatchError
 from ._file import _OPTIONS
 from ._options import with_topic
-from ._parts import Series
+from ._parts import Mask, Series
 from ._read import read, read_batch
 from ._threads import workers
 
@@ -26,6 +26,7 @@ _ROUTE_OPTIONS = with_topic("route", "limit") - {"stream", "storage_options"}
 _ADVICE = {
     "index": "slice the array",
     "region": "slice the array",
+    "bounds": "slice the array",
     "center_crop": "slice the array",
     "flip": "slice the array with a negative step",
     "orient": "transpose and slice the array",
@@ -85,6 +86,8 @@ def _arrange(part: Series, options: Mapping[str, Any]) -> tuple[list[int], int]:
 class Blocks:
     """A part of one file, or with `stacked` that part of each file along a new first axis."""
 
+    _kind = Series  # for an older pickle
+
     def __init__(
         self,
         files: Sequence[Reference],
@@ -92,7 +95,9 @@ class Blocks:
         selection: Selection,
         options: Mapping[str, Any],
         stacked: bool = False,
+        of_mask: bool = False,
     ) -> None:
+        self._kind = Mask if of_mask else Series
         self._files, self._first_file, self._stacked = files, 0, stacked
         self._opener, self._selection = opener, selection
         self._options = _block_options(options)
@@ -120,7 +125,7 @@ class Blocks:
             [file.token() for file in files],
             files[0].fingerprint(opener),
             opener.token(files),
-            (selection[0] or 0, selection[1] or 0, selection[2]),
+            (selection[0] or 0, selection[1] or 0, selection[2], *["mask"] * of_mask),
             sorted(self._options.items()),
             self.shape,
         )
@@ -148,10 +153,10 @@ class Blocks:
 
     def part(self) -> Series:
         """That of the first file."""
-        return Series(self._files[0].open(self._opener), *self._selection)
+        return self._kind(self._files[0].open(self._opener), *self._selection)
 
     def _checked_part(self, file: Reference) -> Series:
-        part = Series(file.open(self._opener), *self._selection)
+        part = self._kind(file.open(self._opener), *self._selection)
         shape, dtype, axes = self._stored
         if (part.shape, part.dtype.name) != (shape, dtype) or (
             part.axes != axes and self._options.keys() & {"mode", "layout", "mean", "std"}

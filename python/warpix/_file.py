@@ -78,6 +78,8 @@ def open(
     series, level, page = (defaults.pop(name, None) for name in ("series", "level", "page"))
     if not isinstance(source, Part):
         origin, name = locate(source)
+    elif source._is_mask:
+        raise TypeError("a mask cannot be opened again; open its file, and take the mask of that")
     else:
         origin, name = source._opened.origin(), source._opened.name
         defaults = {k: v for k, v in source._opened.defaults.items() if k in FILE_LIMITS} | defaults

@@ -110,11 +110,39 @@ def per_source(value: Any, name: str) -> object:
         return list(value)
     if not hasattr(value, "tolist"):
         return list(value) if isinstance(value, bytearray) else value
+    if name in ("region", "bounds") and getattr(value, "ndim", 1) == 1:
+        return tuple(value.tolist())
     if name != "region":
         return value.tolist()
-    if getattr(value, "ndim", 1) == 1:
-        return tuple(value.tolist())
     return bytearray(integer_rows(value, 4, "region").data)
+
+
+def positions(key: Any) -> tuple[bytes, int] | None:
+    """A list or array of indices as int64, and the length of a boolean one, or else 0.
+
+    None for what is no such list.
+    """
+    if isinstance(key, str | bytes | dict | set) or getattr(key, "ndim", 1) == 0:
+        return None
+    expectation = "a list of indices must hold integers or booleans, along one axis"
+    try:
+        on_host = isinstance(key, np.ndarray) or not hasattr(key, "tolist")
+        listed = np.asarray(key if on_host else key.tolist())
+    except ValueError:
+        raise TypeError(expectation) from None
+    if listed.ndim != 1 or (listed.size and listed.dtype.kind not in "biu"):
+        raise TypeError(f"{expectation}, not {listed.dtype} of the shape {listed.shape}")
+    if listed.dtype == np.bool_:
+        return np.flatnonzero(listed).astype(np.int64).tobytes(), len(listed)
+    if listed.dtype == np.uint64:
+        listed = listed.clip(max=np.iinfo(np.int64).max)
+    return listed.astype(np.int64).tobytes(), 0
+
+
+def index_list(packed: bytes, length: int) -> list[Any]:
+    """The reverse of positions()."""
+    listed = np.frombuffer(packed, np.int64)
+    return list((np.isin(np.arange(length), listed) if length else listed).tolist())
 
 
 def integer_rows(values: Any, columns: int, name: str) -> NDArray[np.int64]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _checks as check
+from . import _map_metadata
 
 _KEYS = (
     "pixel_size", "units", "channel_names", "description", "icc_profile",
@@ -25,8 +26,15 @@ _BY_LETTER = {letter: kind for kind, (letter, _) in reversed(_TYPES.items())}
 
 def fields(metadata: Mapping[str, Any]) -> tuple[object, ...]:
     """Those of a wpx_metadata."""
-    if unknown := [key for key in metadata if key not in _KEYS]:
-        raise ValueError(f"metadata has no key {unknown[0]!r}; it takes {', '.join(_KEYS)}")
+    known = _KEYS + _map_metadata.KEYS
+    if unknown := [key for key in metadata if key not in known]:
+        raise ValueError(f"metadata has no key {unknown[0]!r}; it takes {', '.join(known)}")
+    if metadata.get("crs") is not None:
+        from ._crs import keys_for
+
+        metadata = {**metadata, **keys_for(metadata["crs"], bool(metadata.get("geokeys")))}
+    elif "crs" in metadata:  # it was taken out
+        metadata = {**metadata, "geokeys": None}
     sizes, units, names, description, profile, transform, crs, nodata = map(metadata.get, _KEYS)
     names = () if names is None else check.items("channel_names", names, "a list of strings")
     return (
@@ -35,8 +43,9 @@ def fields(metadata: Mapping[str, Any]) -> tuple[object, ...]:
         None if description is None else check.text("description", description),
         None if profile is None else check.binary("icc_profile", profile) or None,
         None if transform is None else _transform(transform),
-        0 if crs is None else _epsg(crs),
+        crs or 0,
         None if nodata is None else _nodata(nodata),
+        _map_metadata.fields(metadata),
     )
 
 
@@ -65,16 +74,6 @@ def _nodata(nodata: Any) -> float:
     """An integer stays one, since a float cannot hold all those of 64 bits."""
     rounded = check.real("nodata", nodata)
     return int(nodata) if isinstance(nodata, int | np.integer) else rounded
-
-
-def _epsg(crs: Any) -> int:
-    code = crs.to_epsg() if hasattr(crs, "to_epsg") else crs
-    if isinstance(code, str):
-        match = re.fullmatch("(?i)EPSG:([0-9]{1,9})", code)
-        code = match and int(match[1])
-    if code is None:
-        raise ValueError(f"crs must have an EPSG code, as in 'EPSG:4326', but is {crs!r}")
-    return check.integer("the EPSG code of crs", code, 1, 2**31 - 1)
 
 
 def tags(extratags: object) -> tuple[object, ...]:

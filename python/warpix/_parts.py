@@ -1,16 +1,18 @@
 """Series, levels and pages: the arrays of an open file, which are read only when asked."""
 
+import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self, SupportsIndex, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core
+from . import _core, _map_metadata
 from ._errors import Error
 from ._frameworks import integer_rows
 from ._opened import Opened
+from ._options import with_topic
 from ._read import read, read_batch
 from ._tags import Tags
 from ._types import Index, Region
@@ -40,10 +42,12 @@ _ZERO = _DefaultFill()
 class Part(_core.Part):
     """What series and pages share. Its properties describe the stored array, before any option."""
 
+    _is_mask = False
+
     def __init__(
         self, opened: Opened, series: int | None, level: int | None, page: int | None
     ) -> None:
-        super().__init__(opened.handle, opened.squeeze, series, level, page)
+        super().__init__(opened.handle, opened.squeeze, series, level, page, self._is_mask)
         self._opened = opened
         self._series, self._level, self._page = series, level, page
         self._description: _Description | None = None
@@ -77,6 +81,15 @@ class Part(_core.Part):
         return len(self.shape)
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """Of the decoded pixels."""
+        return self.size * self.dtype.itemsize
+
+    @property
     def chunks(self) -> tuple[int, ...]:
         """The shape of a strip or tile, the least that is decoded, along the same axes."""
         return self._describe().chunks
@@ -88,12 +101,55 @@ class Part(_core.Part):
     @property
     def metadata(self) -> dict[str, Any]:
         """Those that the file states, of pixel_size, units, channel_names, description,
-        icc_profile, transform, crs and nodata."""
-        return _core.metadata(self)
+        icc_profile and colormap; and for a map, all that GDAL needs, such as transform, crs and
+        nodata. write() takes it."""
+        plain, of_map = _core.metadata(self)
+        return plain if of_map is None else plain | _map_metadata.keys_of(of_map)
+
+    @property
+    def crs(self) -> str | None:
+        """The coordinate system as "EPSG:n" or, through rasterio, as WKT; None if it has none."""
+        from ._crs import describe
+
+        return describe(self.metadata)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float] | None:
+        """The (left, bottom, right, top) that enclose a map; None without a transform."""
+        if (transform := self.metadata.get("transform")) is None:
+            return None
+        height, width = (self.shape[self.axes.rindex(letter)] for letter in "YX")
+        corners = [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]]
+        x, y = (np.reshape(transform, (2, 3)) @ corners).tolist()
+        return min(x), min(y), max(x), max(y)
+
+    def window_transform(self, **options: Any) -> tuple[float, ...]:
+        """The transform of what read() gives with these options, such as `bounds` or `resize`."""
+        if unknown := options.keys() - _core.OPTIONS.keys() - {"to", "out"}:
+            raise TypeError(
+                f"window_transform() got an unexpected keyword argument {min(unknown)!r}"
+            )
+        return _core.transform(self, self._options(options))
+
+    @property
+    def mask(self) -> "Series | None":
+        """The mask band or else the alpha, which is 0 where there is no data; or None."""
+        self._check()
+        try:
+            return None if self._is_mask else Mask(self._opened, *self._numbers())._check()
+        except IndexError:
+            return None
+
+    def _numbers(self) -> tuple[int | None, int | None, int | None]:
+        return self._series, self._level, self._page
+
+    def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults given to open(), with `given` over them."""
+        return self._opened.options(given)
 
     def read(self, **options: Any) -> Any:
         """warpix.read() of this array, with the defaults given to open()."""
-        return read(self, **self._opened.options(options))
+        return read(self, **self._options(options))
 
     def read_regions(
         self, origins: object, shape: Region, fill: float | None = _ZERO, **options: Any
@@ -113,7 +169,7 @@ class Part(_core.Part):
             raise TypeError(
                 f"read_regions has no {min(batch_only)}=; read_batch does, with region="
             )
-        options = self._opened.options(options)
+        options = self._options(options)
         options["layout"] = options.get("layout") or "HWC"
         if fill is not _ZERO or options.get("fill") is None:
             options["fill"] = fill
@@ -156,7 +212,7 @@ class Part(_core.Part):
         return pixels if dtype is None else pixels.astype(dtype, copy=False)
 
     def _identity(self) -> tuple[object, ...]:
-        return self._opened, self._series or 0, self._level or 0, self._page
+        return self._opened, self._series or 0, self._level or 0, self._page, self._is_mask
 
     def __eq__(self, other: object) -> bool:
         """Whether both are the same part of one open file: sequences make their items anew."""
@@ -166,7 +222,7 @@ class Part(_core.Part):
         return hash(self._identity())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._opened, self._series, self._level, self._page)
+        return type(self), (self._opened, *self._numbers())
 
     def _title(self) -> str:
         raise NotImplementedError
@@ -214,7 +270,8 @@ class Series(Part):
         if self._page is not None:  # open(page=) makes a File that acts as a page
             return (self,)
         count = self._describe().level_count
-        return tuple(Series(self._opened, self._series, level, None) for level in range(count))
+        kind = Mask if self._is_mask else Series
+        return tuple(kind(self._opened, self._series, level, None) for level in range(count))
 
     def _title(self) -> str:
         level = f", level {self._level}," if self._level else ""
@@ -222,6 +279,22 @@ class Series(Part):
             f" {self._description.name!r}" if self._description and self._description.name else ""
         )
         return f"Series {self._series or 0}{name}{level} of {self._opened.name!r}"
+
+
+class Mask(Series):
+    """The mask of a series, level or page. Of the defaults given to open(), it takes none that
+    change values."""
+
+    _is_mask = True
+
+    def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        own: dict[str, Any] = dict.fromkeys(with_topic("pixels"))
+        if self._opened.defaults.get("fill") is not None:
+            own["fill"] = 0
+        return self._opened.options({**own, **given})
+
+    def _title(self) -> str:
+        return f"Series, the mask of {self._opened.name!r}"
 
 
 class Page(Part):

@@ -1,11 +1,11 @@
 """The images to encode that the extension does not describe by itself."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ._arrays import asarray
-from ._core import Array
+from ._core import Array, Part
 from ._frameworks import is_instance
 
 # In Pillow's other modes the numbers would be written as something that they are not.
@@ -18,6 +18,8 @@ def finished(image: Any, index: int) -> Array:
     if image is None or isinstance(image, str | bytes | bytearray):
         raise TypeError(f"{label} must be an array, not {type(image).__name__}")
     image = unwrap(image)
+    if isinstance(image, Part):
+        image = cast("Any", image).read(to=None)
     if is_instance(image, "dask.array", "Array"):
         image = image.compute()
     if is_instance(image, "torch", "Tensor"):

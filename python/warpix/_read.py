@@ -11,6 +11,7 @@ from ._batch import Batch, Rows
 from ._errors import NoMemoryError
 from ._options import shortcut
 from ._types import (
+    Bounds,
     Colour,
     ConvertibleToNumPy,
     Device,
@@ -169,6 +170,7 @@ def read(
     mode: Mode | None = None,
     full_depth: bool = False,
     region: Region | None = None,
+    bounds: Bounds | None = None,
     mpp: float | None = None,
     fill: float | None = None,
     resize: Size | None = None,
@@ -207,7 +209,7 @@ def read(
         stream: Write the result only after the work that is queued on this CUDA stream.
         series: Which of the file's arrays. Default: the first.
         level: Which level of its pyramid. Default: the full size.
-        index: Integers, slices, ... and None, as in NumPy. Only what they touch is read.
+        index: Integers, slices, ..., None and one list, as in NumPy. Only what they touch is read.
         page: In place of those three: one top-level TIFF page, negative from the end.
         orient: Apply the EXIF or TIFF orientation.
         background: Lay transparent pixels on this grey level or (red, green, blue), from 0 to 255,
@@ -215,6 +217,8 @@ def read(
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does, or take a JPEG's luma with "Y".
         full_depth: A 16-bit PNG with colour or alpha gives uint16, not Pillow's high bytes.
         region: (top, left, height, width), in the pixels of the level.
+        bounds: In its place: (left, bottom, right, top) in a map's coordinates. The region covers
+            them and, without `fill`, ends at the image's edges.
         mpp: Give this many microns per pixel, from the coarsest level that is fine enough. A
             region's top and left stay in the pixels of `level`, and its size is the result's.
         fill: The value outside the image, and in a slide's absent tiles. Without it, a region
@@ -275,6 +279,7 @@ def read_batch(
     mode: Mode | None = None,
     full_depth: bool = False,
     region: Region | Sequence[Region | None] | RandomRegions | None = None,
+    bounds: Bounds | Sequence[Bounds | None] | None = None,
     mpp: float | Sequence[float | None] | ConvertibleToNumPy | None = None,
     fill: float | None = None,
     resize: Size | Sequence[Size | None] | None = None,
@@ -310,7 +315,8 @@ def read_batch(
         out: An (N, ...) array to fill, which becomes Batch.stacked.
 
     The other options are those of read(), and apply to every image. `level`, `page`, `region`,
-    `mpp`, `resize`, `interpolation`, `center_crop` and `flip` also take a list or an array with one
-    value per source; a tuple is one value. A selection's own options go before the call's.
+    `bounds`, `mpp`, `resize`, `interpolation`, `center_crop` and `flip` also take a list or an
+    array with one value per source; a tuple is one value. A selection's own options go before the
+    call's.
     """
     return _read_batch(sources, dict(locals()))

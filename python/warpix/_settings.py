@@ -181,6 +181,7 @@ _TIFF_ONLY: _Parsers = {
     **dict.fromkeys(_KINDS, check.flag),
     "name": check.text,
     "levels": _levels,
+    "mask": _as_given,
     "reduction": partial(check.choice, choices={"mean": 0, "nearest": 1}),
 }
 _PARSERS = {
@@ -216,6 +217,8 @@ def parse(format: int, options: Mapping[str, Any], file_name: str = "") -> Setti
     if format == TIFF:
         _join_compression(settings)
         _join_kind(settings, file_name)
+        if settings.get("mask") is False:
+            del settings["mask"]
         if (order := settings.get("planarconfig")) and settings.setdefault(
             "layout", order
         ) != order:

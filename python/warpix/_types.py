@@ -59,9 +59,10 @@ Io: TypeAlias = Literal["auto", "cufile", "posix"]
 StorageOptions: TypeAlias = Mapping[str, Any]
 Layout: TypeAlias = Literal["HWC", "CHW"]
 PerChannel: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
-_AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | None
-Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
 Integers: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy | DLPackArray | CudaArray
+_AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | Integers | None
+Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
+Bounds: TypeAlias = Sequence[float] | ConvertibleToNumPy
 Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
 PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy
@@ -97,6 +98,7 @@ class Options(TypedDict, total=False):
     background: Colour | None
     mode: Mode | None
     region: Region | None
+    bounds: Bounds | None
     mpp: float | None
     fill: float | None
     resize: Size | None
@@ -161,5 +163,6 @@ class WriteOptions(TypedDict, total=False):
     imagej: bool
     name: str | None
     cog: bool
+    mask: object
     levels: SupportsIndex | Literal["all"] | None
     reduction: Literal["mean", "nearest"] | None

@@ -4,14 +4,14 @@ import errno
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
 from . import _checks, _core, _dask_write, _pixels, _settings, _sources, _targets
 from ._batch import Batch
-from ._errors import source_error
+from ._errors import source_error, warn_of_omission
 from ._frameworks import is_instance
 from ._parts import Part
 from ._settings import Settings
@@ -61,7 +61,8 @@ def encode(
         fallback: False demands the GPU kernels, and is an error where they cannot run.
         axes, layout: tifffile's letters, such as "TZYX"; or "HWC" or "CHW". By default a last axis
             of 3 or 4 is colour, and all else is grey pages.
-        metadata: A dict like File.metadata. A JPEG or PNG gets only its ICC profile.
+        metadata: A dict like File.metadata. A JPEG or PNG gets only its ICC profile. Our own and
+            rioxarray's DataArrays bring theirs.
         icc_profile: Its bytes.
 
     For JPEG and PNG:
@@ -82,6 +83,7 @@ def encode(
         resolutionunit, photometric, planarconfig, extrasamples, colormap, description, extratags,
         ome and imagej. And:
         cog: Write a Cloud-Optimized GeoTIFF.
+        mask: A map's mask band: (H, W) of bool or uint8, which is 0 where there is no data.
         name: The series' name.
         levels: How many a pyramid has, with the full size; or "all", until one tile holds a level.
         reduction: How a level is made from the one before: "mean" or "nearest".
@@ -90,7 +92,7 @@ def encode(
         warpix.Error: The format cannot hold the array, or the GPU failed.
         TypeError, ValueError: An argument is wrong.
     """
-    settings = _settings.parse(_settings.format_of(format), {**options, "device": device})
+    array, settings = _prepare(array, _settings.format_of(format), {**options, "device": device})
     return _encode(_with_axes(array, settings), _ONE, settings, to)[0]
 
 
@@ -115,6 +117,20 @@ def encode_batch(
     if isinstance(arrays, str | bytes) or not hasattr(arrays, "__iter__"):
         raise _checks.wrong_type("encode_batch's images", "an iterable or one array", arrays)
     return _encode(arrays, _SEVERAL, settings, to)
+
+
+def _prepare(
+    image: Any, format: int, options: Mapping[str, Any], name: str = ""
+) -> tuple[Any, Settings]:
+    """A DataArray of a map brings options of its own."""
+    if is_instance(image, "xarray", "DataArray"):
+        from . import _from_xarray
+
+        if _from_xarray.is_map(image) and format == _settings.TIFF:
+            image, options = _from_xarray.prepare(image, options)
+        elif _from_xarray.is_map(image):
+            warn_of_omission("only a TIFF holds the georeferencing")
+    return image, _settings.parse(format, options, name)
 
 
 def _with_axes(image: Any, settings: Settings) -> Any:
@@ -187,8 +203,8 @@ def write(
     if isinstance(file, io.TextIOBase):
         raise TypeError("the file is open for text; open it with 'wb'")
     name = local_path(path) if file is None else _name_of(file)
-    settings = _settings.parse(
-        _settings.format_of(format, name), {**options, "device": device}, name
+    data, settings = _prepare(
+        data, _settings.format_of(format, name), {**options, "device": device}, name
     )
     if not isinstance(data, Part):
         data = _with_axes(data, settings)
@@ -219,9 +235,7 @@ def _is_streamed(data: object, settings: Settings) -> bool:
 
 def _write_path(path: str, data: Any, settings: Settings) -> None:
     if isinstance(data, Part):
-        reading = data._opened.options(
-            {"device": settings["device"]} if "device" in settings else {}
-        )
+        reading = data._options({"device": settings["device"]} if "device" in settings else {})
         _core.convert(os.fsencode(path), data, reading, settings)
     elif _is_streamed(data, settings):
         _dask_write.write(path, data, settings)

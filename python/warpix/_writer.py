@@ -49,9 +49,17 @@ class TiffWriter:
         The block may be changed as soon as this returns.
         """
         with self._turn():
-            if self._writer is None:
-                raise ValueError("the TiffWriter is closed")
-            self._writer.append(block)
+            self._open().append(block)
+
+    def append_mask(self, rows: object) -> None:
+        """With mask=True: add the next rows of the mask band, before or after the image's."""
+        with self._turn():
+            self._open().append_mask(rows)
+
+    def _open(self) -> _core.Writer:
+        if self._writer is None:
+            raise ValueError("the TiffWriter is closed")
+        return self._writer
 
     @property
     def closed(self) -> bool:

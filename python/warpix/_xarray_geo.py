@@ -1,8 +1,7 @@
 """A GeoTIFF's coordinates, by rioxarray's conventions."""
 
 import importlib
-import struct
-import warnings
+import json
 from contextlib import suppress
 from typing import Any
 
@@ -11,10 +10,10 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from ._file import File
+from . import _crs
+from ._from_xarray import GEOKEYS, as_attribute
 
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
-_GEO_KEYS = {34735: 3, 34736: 12, 34737: 2}  # the tags, with their TIFF types
 
 
 class _RotatedCentres(BackendArray):  # type: ignore[misc]
@@ -36,20 +35,25 @@ class _RotatedCentres(BackendArray):  # type: ignore[misc]
         return np.asarray(np.add.outer(rows * per_row, columns * per_column) + first)
 
 
-def coordinates(file: File, metadata: Any, shape: tuple[int, ...]) -> dict[str, Any]:
+def coordinates(metadata: Any, shape: tuple[int, ...], of_pixels: bool) -> dict[str, Any]:
     bands, height, width = shape
     a, b, c, d, e, f = metadata.get("transform", _IDENTITY)
     x, y = a * 0.5 + b * 0.5 + c, d * 0.5 + e * 0.5 + f
     coords: dict[str, Any] = {"band": np.arange(1, bands + 1)}
-    if b == 0 and d == 0:
+    of_pixels &= "gcps" not in metadata
+    if of_pixels and b == 0 and d == 0:
         coords |= {"y": np.arange(height) * e + y, "x": np.arange(width) * a + x}
-    else:
+    elif of_pixels:
         for name, factors in (("xc", (a, b, x)), ("yc", (d, e, y))):
             centres = indexing.LazilyIndexedArray(_RotatedCentres((height, width), factors))
             coords[name] = xr.Variable(("y", "x"), centres)
-    attrs = _grid_mapping(metadata.get("crs") or _spelled_out_crs(file))
+    attrs = _grid_mapping(_crs.describe(metadata))
     attrs["GeoTransform"] = " ".join(map(str, (c, a, b, f, d, e)))
-    return coords | {"spatial_ref": xr.Variable((), 0, attrs)}
+    if "gcps" in metadata:
+        attrs["gcps"] = _geojson(metadata["gcps"])
+    keys = {key: metadata[key] for key in ("crs", "geokeys") if key in metadata}
+    encoding = {GEOKEYS: (attrs.get("spatial_ref"), keys)}
+    return coords | {"spatial_ref": xr.Variable((), 0, attrs, encoding)}
 
 
 def fill_value(nodata: float | None, dtype: np.dtype[Any]) -> Any:
@@ -74,34 +78,43 @@ def _grid_mapping(crs: str | None) -> dict[str, Any]:
     return {"spatial_ref": crs}
 
 
-def _spelled_out_crs(file: File) -> str | None:
-    """A system without an EPSG code, as WKT: GDAL, if it is there, reads a copy of the keys."""
-    tags = file.pages[file._page or 0].tags
-    if min(_GEO_KEYS) not in tags:
-        return None
-    try:
-        rasterio = importlib.import_module("rasterio")
-    except ImportError:
-        return None
-    # One pixel, which is never read.
-    layout = {256: 1, 257: 1, 258: 8, 262: 1, 273: 8, 279: 1}
-    entries = [(code, 3, 1, struct.pack("<H", value)) for code, value in layout.items()]
-    for code, kind in _GEO_KEYS.items():
-        value = tags.get(code)
-        if kind == 2 and isinstance(value, str | bytes):
-            text = (value.encode("cp1252", "replace") if isinstance(value, str) else value) + b"\0"
-            entries.append((code, kind, len(text), text))
-        elif isinstance(value, tuple | float):
-            numbers = np.ravel(value).astype("<u2" if kind == 3 else "<f8")
-            entries.append((code, kind, len(numbers), numbers.tobytes()))
-    directory, values = struct.pack("<2sHIH", b"II", 42, 8, len(entries)), b""
-    for code, kind, count, data in entries:
-        field = data
-        if len(data) > 4:
-            field = struct.pack("<I", 14 + 12 * len(entries) + len(values))
-            values += data
-        directory += struct.pack("<HHI4s", code, kind, count, field)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        with rasterio.MemoryFile(directory + bytes(4) + values) as memory, memory.open() as copy:
-            return str(copy.crs.to_wkt()) if copy.crs else None
+def _geojson(points: list[tuple[float, ...]]) -> str:
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"id": str(number), "info": "", "row": row, "col": column},
+            "geometry": {"type": "Point", "coordinates": place},
+        }
+        for number, (row, column, *place) in enumerate(points, 1)
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features})
+
+
+def _unit_of_heights(metadata: Any) -> str | None:
+    """GDAL gives it to the bands that have no unit of their own."""
+    with suppress(ImportError, RuntimeError):
+        crs = _crs.describe(metadata)
+        if crs and not crs.startswith("EPSG:"):
+            axes = importlib.import_module("pyproj").CRS(crs).axis_info
+            return next((str(axis.unit_name) for axis in axes[2:]), None)
+    return None
+
+
+def attributes(metadata: Any, bands: int) -> dict[str, Any]:
+    """The tags of the image and of its first band, and what is known of all bands."""
+    is_placed = metadata.keys() & {"crs", "geokeys"}
+    tags = {"AREA_OR_POINT": "Area"} if is_placed else {}
+    tags |= metadata.get("tags", {}) | metadata.get("band_tags", [{}])[0]
+    attrs = {key: as_attribute(text) for key, text in tags.items() if isinstance(key, str)}
+    if "description" in metadata:
+        attrs["TIFFTAG_IMAGEDESCRIPTION"] = metadata["description"]
+    for several, one, usual in (("scales", "scale_factor", 1.0), ("offsets", "add_offset", 0.0)):
+        values = metadata.get(several, [usual])
+        attrs |= {several: tuple(values)} if len(set(values)) > 1 else {one: values[0]}
+    names = tuple(name or None for name in metadata.get("channel_names", ()))
+    if any(names) and len(names) == bands:
+        attrs["long_name"] = names if len(set(names)) > 1 else names[0]
+    of_heights = _unit_of_heights(metadata)
+    if any(units := tuple(unit or of_heights for unit in metadata.get("band_units", [""] * bands))):
+        attrs["units"] = units if bands > 1 else units[0]
+    return attrs

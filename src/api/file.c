@@ -195,14 +195,10 @@ wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_error *err
 wpx_status wpx_get_metadata(const wpx_source *part, wpx_metadata *metadata, wpx_error *error)
 {
     wpx_source own;
-    file_array array;
-    wpx_metadata facts = {0};
+    wpx_metadata facts;
     TRY(take_source(part, &own, error));
     TRY(lock(own.file, error));
-    wpx_status status = file_select_locked(own.file, &own, &array, error);
-    if (status == WPX_OK)
-        status = own.file->format->methods->metadata(own.file, &own, &facts, error);
-    TRY(unlock(own.file, status, error));
+    TRY(unlock(own.file, file_metadata_locked(own.file, &own, &facts, error), error));
     return give_tagged(metadata, &facts, sizeof facts, error);
 }
 

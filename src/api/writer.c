@@ -19,7 +19,7 @@ static wpx_status start(tiff_writer *tiff, const char *path, int ndim, const int
         return FAIL(error, WPX_ERROR_ARGUMENT, "only a TIFF can be written piece by piece");
     TRY(tiff_writer_prepare(tiff, ndim, shape, dtype, &options, path, error));
     TRY(output_open(path, &tiff->file.to, error));
-    return tiff_output_start(&tiff->file, path, error);
+    return tiff_writer_start(tiff, &options, path, error);
 }
 
 wpx_status wpx_writer_open(const char *path, int ndim, const int64_t *shape, wpx_dtype dtype,
@@ -42,6 +42,11 @@ wpx_status wpx_writer_open(const char *path, int ndim, const int64_t *shape, wpx
 wpx_status wpx_writer_append(wpx_writer *writer, const wpx_view *block, wpx_error *error)
 {
     return tiff_writer_append(&writer->tiff, block, error);
+}
+
+wpx_status wpx_writer_append_mask(wpx_writer *writer, const wpx_view *rows, wpx_error *error)
+{
+    return tiff_writer_append_mask(&writer->tiff, rows, error);
 }
 
 wpx_status wpx_writer_finish(wpx_writer *writer, wpx_route *route, wpx_error *error)

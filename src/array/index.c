@@ -9,7 +9,11 @@ wpx_status wpx_array_index(const wpx_array *array, const wpx_index *index, size_
 {
     const wpx_view *whole = &array->view;
     resolved_index resolved;
-    TRY(index_resolve(whole->shape, whole->ndim, index, count, &resolved, error));
+    for (size_t i = 0; i < count; i++)
+        if (index[i].kind == WPX_INDEX_LIST)
+            return FAIL(error, WPX_ERROR_ARGUMENT, "only a source takes a list of indices");
+    wpx_source spec = {.index = index, .index_count = count};
+    TRY(index_resolve(whole->shape, whole->ndim, &spec, &resolved, error));
     wpx_view view = {.data = whole->data, .device = whole->device, .dtype = whole->dtype};
     int64_t offset = 0;
     for (const indexed_axis *axis = resolved.axes; axis < resolved.axes + resolved.count; axis++) {

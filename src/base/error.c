@@ -16,6 +16,22 @@ void error_set(wpx_error *error, wpx_status status, const char *format, ...)
     va_end(arguments);
 }
 
+void warning_add(wpx_error *warning, const char *format, ...)
+{
+    if (!warning)
+        return;
+    char *text = warning->message;
+    size_t length = strlen(text), room = sizeof warning->message;
+    if (length && length + 2 < room)
+        length = (size_t)(stpcpy(text + length, "; ") - text);
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(text + length, room - length, format, values);
+    va_end(values);
+    if (!warning->status)
+        warning->status = WPX_ERROR_UNSUPPORTED;
+}
+
 void error_clear(wpx_error *error)
 {
     if (!error)

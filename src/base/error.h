@@ -20,6 +20,10 @@ void error_set(wpx_error *error, wpx_status status, const char *format, ...)
             return tried;                                                                          \
     } while (0)
 
+/* Adds a clause to a warning, which may be NULL. One that had no status gets
+ * WPX_ERROR_UNSUPPORTED. */
+void warning_add(wpx_error *warning, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 void error_clear(wpx_error *error);
 
 /* Copies `from` into `to`, which may be NULL, and returns its status. */

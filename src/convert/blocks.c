@@ -19,7 +19,7 @@ typedef struct cutter {
 
 typedef struct block {
     int64_t start[WPX_MAX_DIMS], count; /* in the new file's order, up to the cut axis */
-    wpx_index index[2 * WPX_MAX_DIMS];
+    wpx_index index[2 * WPX_MAX_DIMS + 1];
     wpx_job *job;
 } block;
 
@@ -81,23 +81,12 @@ static void choose_cut(cutter *cut, int row)
     const slice_axis *axis = &c->plan.axes[place];
     int64_t chunk = chunk_steps(c, place), fitting = (int64_t)(BLOCK_BYTES / bytes);
     cut->step = fitting > chunk ? fitting - fitting % chunk : chunk;
-    if (axis->chosen.step == 1)
+    if (axis->chosen.step == 1 && !axis->chosen.list)
         cut->offset = ((axis->chosen.first - axis->before) % chunk + chunk) % chunk;
     if (cut->step >= length_at(cut, cut->axis) || (cut->axis == row && !reads_in_parts(c, place))) {
         cut->step = length_at(cut, cut->axis);
         cut->offset = 0;
     }
-}
-
-static wpx_index index_of(const indexed_axis *axis, int64_t skipped, int64_t count)
-{
-    if (axis->axis == NEW_AXIS)
-        return (wpx_index){.kind = WPX_INDEX_NEW_AXIS};
-    int64_t step = axis->chosen.step, first = axis->chosen.first + skipped * step;
-    if (axis->dropped)
-        return (wpx_index){.kind = WPX_INDEX_INTEGER, .start = first};
-    int64_t stop = first + (count - 1) * step + (step < 0 ? -1 : 1);
-    return (wpx_index){WPX_INDEX_SLICE, first, stop < 0 ? WPX_INDEX_OPEN : stop, step};
 }
 
 static bool same_axis(const array_axis *a, const array_axis *b)
@@ -129,7 +118,7 @@ static wpx_status begin_read(const cutter *cut, block *b, wpx_error *error)
     b->count = cut->step - (start + cut->offset) % cut->step;
     b->count = b->count < left ? b->count : left;
     for (int i = 0; i < cut->chosen.count; i++)
-        b->index[i] = index_of(&chosen[i], 0, chosen[i].chosen.count);
+        b->index[i] = index_for_steps(&chosen[i], 0, chosen[i].chosen.count, &part);
     for (int axis = 0; axis <= cut->axis; axis++) {
         int place = place_at(cut, axis);
         int64_t count = axis == cut->axis ? b->count : 1;
@@ -142,10 +131,16 @@ static wpx_status begin_read(const cutter *cut, block *b, wpx_error *error)
         for (int i = 0; i < cut->chosen.count; i++)
             if (chosen[i].axis != NEW_AXIS &&
                 same_axis(&c->plan.array.axes[chosen[i].axis], &c->plan.axes[place].source))
-                b->index[i] = index_of(&chosen[i], b->start[axis], count);
+                b->index[i] = index_for_steps(&chosen[i], b->start[axis], count, &part);
     }
     part.index = b->index;
     part.index_count = (size_t)cut->chosen.count;
+    /* Even an ellipsis that stands for no axis can bring a list's axis to the front. */
+    if (cut->chosen.ellipsis >= 0) {
+        wpx_index *place = b->index + cut->chosen.ellipsis;
+        memmove(place + 1, place, (size_t)(b->index + part.index_count++ - place) * sizeof *place);
+        *place = (wpx_index){.kind = WPX_INDEX_ELLIPSIS};
+    }
     return wpx_submit(&part, 1, &c->reading, &b->job, error);
 }
 
@@ -196,8 +191,7 @@ wpx_status convert_blocks(conversion *c, const int *order, int row, wpx_writer *
                           wpx_error *error)
 {
     cutter cut = {.c = c, .order = order};
-    TRY(index_resolve(c->described.shape, c->described.ndim, c->source.index, c->source.index_count,
-                      &cut.chosen, error));
+    TRY(index_resolve(c->described.shape, c->described.ndim, &c->source, &cut.chosen, error));
     choose_cut(&cut, row);
 
     block blocks[2] = {0};
@@ -215,7 +209,8 @@ wpx_status convert_blocks(conversion *c, const int *order, int row, wpx_writer *
             status = begin_read(&cut, &blocks[!turn], error);
         wpx_view view = view_of(&cut, &blocks[turn], wpx_array_view(array));
         if (status == WPX_OK)
-            status = wpx_writer_append(writer, &view, error);
+            status = (c->is_mask_band ? wpx_writer_append_mask : wpx_writer_append)(writer, &view,
+                                                                                    error);
         wpx_array_release(array);
         done += view_bytes(&view);
         if (status == WPX_OK && c->writing.progress &&

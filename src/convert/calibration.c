@@ -110,7 +110,7 @@ wpx_status keep_heights(conversion *c, const page_record *record, wpx_error *err
     if (heights.scale == 0 && heights.offset == 0)
         return WPX_OK;
     if (keeps_values(c))
-        return model_tags_make(c->metadata.transform, heights, &c->model, error);
+        return model_tags_make(&c->metadata, heights, &c->model, error);
     conversion_lose(c, "the scale of heights is left out, as the values change");
     return WPX_OK;
 }

@@ -1,8 +1,6 @@
 /* wpx_convert: plans a conversion, runs it, and collects its warnings. */
 #include "convert/conversion.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -13,20 +11,6 @@
 #include "source/source.h"
 
 #define WRONG(error, ...) FAIL(error, WPX_ERROR_ARGUMENT, __VA_ARGS__)
-
-void conversion_warn(conversion *c, const char *format, ...)
-{
-    char *text = c->warning.message;
-    size_t length = strlen(text), room = sizeof c->warning.message;
-    if (length && length + 2 < room)
-        length = (size_t)(stpcpy(text + length, "; ") - text);
-    va_list values;
-    va_start(values, format);
-    (void)vsnprintf(text + length, room - length, format, values);
-    va_end(values);
-    if (!c->warning.status)
-        c->warning.status = WPX_ERROR_UNSUPPORTED;
-}
 
 void conversion_warn_of_damage(conversion *c, const wpx_error *warning)
 {
@@ -74,15 +58,15 @@ static wpx_status keep_depth(conversion *c, wpx_error *error)
 }
 
 /* The rest of a conversion sees only the level that is read, its region and the new size. */
-static wpx_status resolve_mpp(conversion *c, wpx_error *error)
+static wpx_status resolve_units(conversion *c, wpx_error *error)
 {
     wpx_source plain;
-    TRY(slice_resolve_mpp(&c->request, c->source.file, &c->source, &c->plan, &plain, error));
+    TRY(slice_resolve_units(&c->request, c->source.file, &c->source, &c->plan, &plain, error));
     c->source = plain;
     return wpx_describe(&c->source, &c->described, error);
 }
 
-static wpx_status plan_reading(conversion *c, wpx_error *error)
+static wpx_status plan_result(conversion *c, wpx_error *error)
 {
     wpx_read_options *reading = &c->reading;
     if (reading->out || reading->stack)
@@ -99,8 +83,8 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
     if (c->writing.format != WPX_FORMAT_TIFF && !reading->mode)
         reading->mode = mode_for_single(c);
     TRY(request_make(reading, 1, true, &c->request, error));
-    if (c->source.mpp != 0)
-        TRY(resolve_mpp(c, error));
+    if (slice_has_units(&c->source))
+        TRY(resolve_units(c, error));
     /* The default limit is then on each block. */
     if (!reading->max_pixels && c->writing.format == WPX_FORMAT_TIFF &&
         !geometry_wanted(&c->source))
@@ -114,6 +98,15 @@ static wpx_status plan_reading(conversion *c, wpx_error *error)
         return WRONG(error, "there are no pixels in the shape %s", view_shape_text(&c->whole).text);
     name_axes(c);
     return WPX_OK;
+}
+
+wpx_status conversion_plan(conversion *c, wpx_error *error)
+{
+    TRY(wpx_describe(&c->source, &c->described, error));
+    wpx_status status = plan_result(c, error);
+    if (status != WPX_OK)
+        error_prefix(error, file_name(c->source.file));
+    return status;
 }
 
 static bool is_own_file(const conversion *c, const char *path)
@@ -158,16 +151,12 @@ static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx
     c->in_place = is_own_file(c, path);
     /* What the damage hides would be lost for good. */
     c->reading.strict |= c->in_place;
-    TRY(wpx_describe(&c->source, &c->described, error));
-    wpx_status status = plan_reading(c, error);
-    if (status != WPX_OK) {
-        error_prefix(error, file_name(c->source.file));
-        return status;
-    }
+    TRY(conversion_plan(c, error));
     TRY(check_companions(c, error));
     TRY(keep_metadata(c, error));
     if (c->writing.format != WPX_FORMAT_TIFF)
         return convert_to_single(c, path, route, error);
+    TRY(plan_mask(c, error));
     TRY(check_pages(c, error));
     TRY(keep_tags(c, error));
     return convert_to_tiff(c, path, route, error);
@@ -186,9 +175,17 @@ static wpx_status take_arguments(conversion *c, const wpx_source *source,
     c->source.struct_size = sizeof c->source;
     c->reading.struct_size = sizeof c->reading;
     c->writing.struct_size = sizeof c->writing;
+    c->writing.warning = NULL;
     c->described.struct_size = sizeof c->described;
     c->source.strict |= c->reading.strict;
     return wpx_open(&c->source, c->reading.salvage, &c->source.file, error);
+}
+
+static void conversion_free(conversion *c)
+{
+    file_arena_free(&c->arena);
+    free(c->mask);
+    free(c);
 }
 
 wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading, const char *path,
@@ -208,7 +205,42 @@ wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading
         wpx_file_release(c->source.file);
     }
     watch_swap(outer);
-    file_arena_free(&c->arena);
-    free(c);
+    conversion_free(c);
+    return status;
+}
+
+static wpx_status find_transform(conversion *c, double transform[6], wpx_error *error)
+{
+    wpx_metadata from = WPX_INIT(wpx_metadata);
+    TRY(conversion_plan(c, error));
+    TRY(wpx_get_metadata(&c->source, &from, error));
+    if (!from.has_transform || !keeps_a_grid(c))
+        return WRONG(error, "%s: %s", file_name(c->source.file),
+                     from.has_transform ? "these pixels have no transform" : "it has no transform");
+    pixel_move move = move_of(c);
+    move_transform(&move, from.transform, transform);
+    return WPX_OK;
+}
+
+wpx_status wpx_get_transform(const wpx_source *source, const wpx_read_options *options,
+                             double transform[6], wpx_error *error)
+{
+    if (!transform)
+        return WRONG(error, "transform is NULL");
+    conversion *c = calloc(1, sizeof *c);
+    if (!c)
+        return FAIL_MEMORY(error);
+    watch waiting, *outer = watch_begin_query(&waiting);
+    /* It is the transform that a conversion to a TIFF would write. */
+    wpx_status status = take_arguments(c, source, options, "a.tif", NULL, error);
+    if (status == WPX_OK) {
+        c->reading.out = NULL;
+        c->reading.stack = false;
+        c->reading.max_pixels = UINT64_MAX;
+        status = find_transform(c, transform, error);
+        wpx_file_release(c->source.file);
+    }
+    watch_swap(outer);
+    conversion_free(c);
     return status;
 }

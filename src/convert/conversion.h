@@ -3,6 +3,7 @@
 #define WPX_CONVERT_CONVERSION_H
 
 #include "format/file_arena.h"
+#include "format/map.h"
 #include "format/tiff/record.h"
 #include "format/tiff/write/tag_set.h"
 #include "plan/slice.h"
@@ -32,7 +33,12 @@ typedef struct conversion {
     model_tags model;  /* where there are heights, these stand for the metadata's transform */
 
     /* The caller has given these. */
-    bool own_crs, own_names, own_sizes, own_transform;
+    bool own_crs, own_names, own_sizes, own_transform, own_bands;
+
+    /* The reading of the source's mask band, if the new file is to have it; and whether this is
+     * that reading. */
+    struct conversion *mask;
+    bool is_mask_band;
 
     bool has_more_pictures; /* the source has others after its first */
     bool in_place;          /* the new file replaces the source */
@@ -42,8 +48,11 @@ typedef struct conversion {
 
 /* ---- conversion.c ---- */
 
+/* Describes the source, and plans the reading of it. */
+wpx_status conversion_plan(conversion *c, wpx_error *error);
+
 /* Adds a clause to the warning. */
-void conversion_warn(conversion *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define conversion_warn(c, ...) warning_add(&(c)->warning, __VA_ARGS__)
 /* Adds a clause to the warning, about something that the source holds and the new file will
  * lack. */
 #define conversion_lose(c, ...) ((c)->loses = true, conversion_warn(c, __VA_ARGS__))
@@ -76,12 +85,22 @@ wpx_status convert_blocks(conversion *c, const int *order, int row, wpx_writer *
 /* Completes writing.metadata. */
 wpx_status keep_metadata(conversion *c, wpx_error *error);
 
+/* Whether the result's pixels are evenly spaced on the source, and where they lie there. */
+bool keeps_a_grid(const conversion *c);
+pixel_move move_of(const conversion *c);
 /* Whether each pixel stays at its row and column. */
 bool keeps_places(const conversion *c);
 /* Whether a pixel keeps all its samples, in their order. */
 bool keeps_samples(const conversion *c);
 /* Whether numbers mean what they did. */
 bool keeps_values(const conversion *c);
+
+/* ---- map.c ---- */
+
+/* The step of keep_metadata for the place on the Earth, the bands and GDAL's items. */
+wpx_status keep_map(conversion *c, const wpx_metadata *from, wpx_error *error);
+/* Sets `mask` if the source has a mask band that can be kept. */
+wpx_status plan_mask(conversion *c, wpx_error *error);
 
 /* ---- calibration.c ---- */
 

@@ -94,6 +94,7 @@ typedef struct arrangement {
     char axes[WPX_MAX_DIMS + 1];
     int order[WPX_MAX_DIMS], row;
     wpx_writer *writer;
+    bool has_mask;
 } arrangement;
 
 static void move_axis(arrangement *a, int from, int to)
@@ -166,6 +167,27 @@ static void keep_planes(const conversion *c, const arrangement *a, wpx_write_opt
     }
 }
 
+static wpx_status open_writer(conversion *c, const char *path, const int64_t *shape,
+                              wpx_write_options *writing, arrangement *a, wpx_error *error)
+{
+    wpx_error warning;
+    wpx_status status = WPX_ERROR_ARGUMENT;
+    writing->warning = &warning;
+    /* Not every kind and shape of file holds a mask band. */
+    for (int with_mask = c->mask != NULL; status == WPX_ERROR_ARGUMENT && with_mask >= 0;
+         with_mask--) {
+        writing->mask_follows = a->has_mask = with_mask;
+        status =
+            wpx_writer_open(path, c->whole.ndim, shape, c->whole.dtype, writing, &a->writer, error);
+    }
+    writing->warning = NULL;
+    if (status == WPX_OK && warning.status)
+        conversion_warn(c, "%s", warning.message);
+    if (status == WPX_OK && c->mask && !a->has_mask)
+        conversion_lose(c, "the mask band is left out, as this kind of file holds none");
+    return status;
+}
+
 static wpx_status open_as(conversion *c, const char *path, wpx_tiff_kind kind, arrangement *a,
                           wpx_error *error)
 {
@@ -202,7 +224,7 @@ static wpx_status open_as(conversion *c, const char *path, wpx_tiff_kind kind, a
                sizeof c->imagej_items);
         writing.tag_count += COUNT_OF(c->imagej_items);
     }
-    TRY(wpx_writer_open(path, c->whole.ndim, shape, c->whole.dtype, &writing, &a->writer, error));
+    TRY(open_writer(c, path, shape, &writing, a, error));
     if (c->has_imagej_items && !with_items)
         conversion_lose(c, "ImageJ's info, colour tables, overlays and plane labels are left out");
     if (c->metadata.channel_name_count && !names_fit)
@@ -230,6 +252,11 @@ wpx_status convert_to_tiff(conversion *c, const char *path, wpx_route *route, wp
     status = conversion_check_losses(c, error);
     if (status == WPX_OK)
         status = convert_blocks(c, a.order, a.row, a.writer, error);
+    if (status == WPX_OK && a.has_mask) {
+        status = convert_blocks(c->mask, (int[]){0, 1}, 0, a.writer, error);
+        if (c->mask->warning.status)
+            conversion_warn_of_damage(c, &c->mask->warning);
+    }
     if (status == WPX_OK)
         return wpx_writer_finish(a.writer, route, error);
     wpx_writer_abort(a.writer);

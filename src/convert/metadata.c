@@ -6,11 +6,6 @@
 #include "convert/conversion.h"
 #include "format/tiff/file.h"
 
-/* A position in the source is origin + scale * one in the result; pixel 0 reaches from 0 to 1. */
-typedef struct line_map {
-    double origin, scale;
-} line_map;
-
 static line_map map_of(const conversion *c, int place)
 {
     const slice *plan = &c->plan;
@@ -34,18 +29,32 @@ static bool is_transposed(const conversion *c)
     return c->reading.orient && c->plan.array.key->orientation >= 5;
 }
 
+bool keeps_a_grid(const conversion *c)
+{
+    /* A region that misses the image has lost its place in the plan. */
+    const selection *rows = &c->plan.axes[c->plan.row_axis].chosen,
+                    *columns = &c->plan.axes[c->plan.column_axis].chosen;
+    return rows->count && columns->count && !rows->list && !columns->list;
+}
+
+pixel_move move_of(const conversion *c)
+{
+    return (pixel_move){map_of(c, c->plan.row_axis), map_of(c, c->plan.column_axis),
+                        is_transposed(c)};
+}
+
 bool keeps_places(const conversion *c)
 {
     line_map down = map_of(c, c->plan.row_axis), across = map_of(c, c->plan.column_axis);
     return down.origin == 0 && down.scale == 1 && across.origin == 0 && across.scale == 1 &&
-           !is_transposed(c);
+           !is_transposed(c) && keeps_a_grid(c);
 }
 
 bool keeps_samples(const conversion *c)
 {
     for (const slice_axis *axis = c->plan.axes; axis < c->plan.axes + c->plan.axis_count; axis++)
         if ((axis->source.role == AXIS_SAMPLE || axis->source.role == AXIS_PLANE) &&
-            (axis->chosen.count != axis->source.length || axis->chosen.first != 0))
+            !selection_is_all(&axis->chosen, axis->source.length))
             return false;
     return !c->reading.mode;
 }
@@ -71,7 +80,8 @@ static void keep_sizes(const conversion *c, const wpx_metadata *from, wpx_metada
     for (size_t i = 0, count = 0; from->size_axes[i]; i++) {
         char letter = from->size_axes[i];
         int place = place_of(c, letter);
-        if (place < 0 ? !strchr("TZ", letter) : c->plan.axes[place].dropped)
+        if (place < 0 ? !strchr("TZ", letter)
+                      : c->plan.axes[place].dropped || c->plan.axes[place].chosen.list)
             continue;
         if (is_transposed(c) && (letter == 'X' || letter == 'Y'))
             letter = letter == 'X' ? 'Y' : 'X';
@@ -111,23 +121,12 @@ static wpx_status keep_names(conversion *c, const wpx_metadata *from, wpx_error 
     if (!names)
         return FAIL_MEMORY(error);
     for (int64_t i = 0; i < chosen.count; i++) {
-        size_t at = (size_t)(chosen.first + i * chosen.step);
+        size_t at = (size_t)selection_at(&chosen, i);
         names[i] = at < from->channel_name_count ? from->channel_names[at] : "";
     }
     c->metadata.channel_names = names;
     c->metadata.channel_name_count = (size_t)chosen.count;
     return WPX_OK;
-}
-
-static void keep_transform(const conversion *c, const double *from, double *to)
-{
-    line_map down = map_of(c, c->plan.row_axis), across = map_of(c, c->plan.column_axis);
-    for (int at = 0; at < 6; at += 3) {
-        double per_column = from[at + is_transposed(c)], per_row = from[at + !is_transposed(c)];
-        to[at] = per_column * across.scale;
-        to[at + 1] = per_row * down.scale;
-        to[at + 2] = from[at + 2] + per_column * across.origin + per_row * down.origin;
-    }
 }
 
 /* A profile's header names the colour space that it is for (ICC.1, 7.2.6). */
@@ -138,7 +137,7 @@ static bool profile_fits(const conversion *c, const wpx_metadata *from)
         return true;
     int channel = c->plan.channel_axis;
     int64_t count = channel < 0 ? 1 : c->plan.axes[channel].length;
-    if (count > 1 && !c->reading.mode && (count != 3 || c->plan.axes[channel].chosen.first != 0))
+    if (count > 1 && !c->reading.mode && !selection_is_all(&c->plan.axes[channel].chosen, 3))
         return false;
     return from->icc_profile_size >= SPACE_AT + 4 &&
            memcmp((const char *)from->icc_profile + SPACE_AT, count > 1 ? "RGB " : "GRAY", 4) == 0;
@@ -169,16 +168,12 @@ static wpx_status keep_format_extras(conversion *c, wpx_metadata *from, wpx_erro
 wpx_status keep_metadata(conversion *c, wpx_error *error)
 {
     wpx_metadata from = WPX_INIT(wpx_metadata), *to = &c->metadata;
-    if (c->writing.metadata)
-        TRY(copy_tagged(to, sizeof *to, c->writing.metadata, "wpx_metadata", error));
-    to->struct_size = sizeof *to;
+    TRY(take_metadata(c->writing.metadata, to, error));
     if (c->writing.description)
         to->description = c->writing.description;
     c->own_names = to->channel_name_count != 0;
-    c->own_crs = to->epsg != 0;
     c->own_sizes =
         to->size_axes[0] || c->writing.resolution[0] != 0 || c->writing.resolution[1] != 0;
-    c->own_transform = to->has_transform;
     c->writing.metadata = to;
     TRY(wpx_get_metadata(&c->source, &from, error));
     TRY(keep_format_extras(c, &from, error));
@@ -197,14 +192,7 @@ wpx_status keep_metadata(conversion *c, wpx_error *error)
     } else if (!to->icc_profile && from.icc_profile) {
         conversion_warn(c, "the ICC profile is left out, as it is for other channels");
     }
-    /* A region that misses the image has lost its place in the plan. */
-    if (!to->has_transform && from.has_transform && c->plan.axes[c->plan.row_axis].chosen.count &&
-        c->plan.axes[c->plan.column_axis].chosen.count) {
-        to->has_transform = true;
-        keep_transform(c, from.transform, to->transform);
-    }
-    if (!to->epsg)
-        to->epsg = from.epsg;
+    TRY(keep_map(c, &from, error));
     if (!to->has_nodata && from.has_nodata) {
         to->has_nodata = keeps_values(c);
         to->nodata = from.nodata;

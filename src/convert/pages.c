@@ -179,7 +179,7 @@ static bool find_place(const slice *plan, int64_t number, int64_t *place)
         const slice_axis *axis = &plan->axes[i];
         if (axis->source.role != AXIS_PAGE)
             continue;
-        int64_t step = axis->chosen.first + number % axis->chosen.count * axis->chosen.step;
+        int64_t step = selection_at(&axis->chosen, number % axis->chosen.count);
         *place += step * axis->source.page_stride;
         number /= axis->chosen.count;
     }
@@ -273,7 +273,13 @@ static wpx_status check_other_pages(conversion *c, const tiff_part *part, wpx_er
         return WPX_OK;
     }
     TRY(tiff_find_series(file, SIZE_MAX, error));
-    if (file->catalog.count > 1 && (c->source.series == 0 || c->in_place))
+    size_t others = file->catalog.count - 1;
+    /* The mask band and its levels are series too. */
+    for (size_t i = 0; c->mask && i < file->catalog.count; i++) {
+        const tiff_level *base = &file->catalog.series[i]->base;
+        others -= base->key->subfile_type & SUBFILE_MASK && base->page_count == 1;
+    }
+    if (others > 0 && (c->source.series == 0 || c->in_place))
         conversion_lose(c, "only series %zu of its %zu is written", c->source.series,
                         file->catalog.count);
     if (file->catalog.has_unreadable_pages)
@@ -288,8 +294,8 @@ static void name_other_tags(conversion *c, const tiff_directory *directory)
     tag_names names = {0};
     for (size_t i = 0; i < directory->count; i++) {
         tiff_entry entry = directory_entry(directory, i);
-        bool is_geo = (c->metadata.has_transform || c->metadata.epsg) &&
-                      (is_model_tag(entry.code) ||
+        bool is_geo = metadata_is_map(&c->metadata) &&
+                      (is_model_tag(entry.code) || entry.code == TAG_RPC ||
                        (entry.code >= TAG_GEO_KEYS && entry.code <= TAG_GEO_TEXT));
         if (entry.readable && entry.count && !is_geo && entry.code != TAG_SOFTWARE &&
             (!is_storage_tag(entry.code) || entry.code == TAG_IMAGEJ_DATA))

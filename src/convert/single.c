@@ -60,7 +60,7 @@ static void keep_notes(conversion *c)
         keep_resolution(c);
     if (strpbrk(kept->size_axes, "TZ") || (kept->size_axes[0] && c->writing.resolution[0] == 0))
         conversion_lose(c, "a %s does not hold the pixel size", title);
-    if (kept->has_transform || kept->epsg)
+    if (metadata_is_map(kept))
         conversion_lose(c, "a %s does not hold the georeferencing", title);
     if (c->writing.comment || !kept->description)
         return;

@@ -7,10 +7,7 @@
 #include "base/sizes.h"
 #include "convert/conversion.h"
 #include "format/tiff/file.h"
-#include "format/tiff/geo_keys.h"
 #include "format/tiff/text.h"
-
-enum { TAG_RPC = 50844 };
 
 #define MOST_KEPT_TAGS 256
 
@@ -78,19 +75,25 @@ static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
 {
     static const uint16_t descriptive[] = {269, 272, 285, 287,   305,   306,   315,   316,   318,
                                            319, 700, 700, 33432, 33432, 33723, 33723, 65000, 65399};
-    static const uint16_t of_values[] = {263, 265, 280, 281, 290, 291, 301,   301,
-                                         321, 321, 332, 337, 340, 341, 42112, 42112};
+    static const uint16_t of_values[] = {263, 265, 280, 281, 290, 291, 301,
+                                         301, 321, 321, 332, 337, 340, 341};
     const conversion *c = list->c;
     uint16_t code = entry->code;
     if (is_storage_tag(code))
         return REWRITTEN;
     if (code >= TAG_GEO_KEYS && code <= TAG_GEO_TEXT)
-        return c->own_crs ? REWRITTEN : COPIED;
+        return REWRITTEN;
     /* A copied tag goes to every page. */
     if (code == TAG_PAGE_NUMBER)
         return list->is_one_page ? COPIED : LOST;
-    if (is_model_tag(code) && c->metadata.has_transform)
+    if (is_model_tag(code) && (c->metadata.has_transform || c->metadata.control_point_count))
         return REWRITTEN;
+    if (code == TAG_RPC && entry->count == WPX_RPC_COUNT)
+        return REWRITTEN;
+    /* A copy also keeps what is not read of this tag. */
+    if (code == TAG_GDAL_METADATA)
+        return keeps_samples(c) && keeps_values(c) && keeps_places(c) && !c->own_bands ? COPIED
+                                                                                       : REWRITTEN;
     if (is_model_tag(code) || code == TAG_RPC)
         return keeps_places(c) && !c->source.level ? COPIED : LOST;
     if (is_among(code, of_values, COUNT_OF(of_values)))
@@ -102,32 +105,6 @@ static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
                : LOST;
 }
 
-/* The transform that is written is about the pixels' corners. */
-static void make_pixel_an_area(uint16_t *keys, size_t count)
-{
-    for (size_t at = 4; at + 4 <= count; at += 4)
-        if (keys[at] == KEY_RASTER && keys[at + 1] == 0)
-            keys[at + 3] = PIXEL_IS_AREA;
-}
-
-/* Whether readers take a file with this Software tag for one in a vendor's own layout. */
-static bool claims_layout(const char *software)
-{
-    static const char *const vendors[] = {"SI.",
-                                          "ScanOutputManager",
-                                          "PerkinElmer-QPI",
-                                          "Philips DP",
-                                          "IndicaLabsImageWriter",
-                                          "MetaSeries",
-                                          "ISS Vista",
-                                          "TVX TIFF",
-                                          "EPICS areaDetector"};
-    for (size_t i = 0; i < COUNT_OF(vendors); i++)
-        if (text_starts(software, vendors[i]))
-            return true;
-    return strstr(software, "Ventana") != NULL;
-}
-
 static wpx_status copy(tag_list *list, const page_record *record, const tiff_entry *entry,
                        wpx_error *error)
 {
@@ -136,15 +113,9 @@ static wpx_status copy(tag_list *list, const page_record *record, const tiff_ent
     if (!values)
         return FAIL_MEMORY(error);
     TRY(entry_read_native(record->file, entry, values, error));
-    if (entry->code == TAG_SOFTWARE && claims_layout(values)) {
+    if (entry->code == TAG_SOFTWARE && software_claims_layout(values)) {
         conversion_warn(c, "the Software tag is left out, as it stands for its vendor's layout");
         return WPX_OK;
-    }
-    /* The keys can say more than an EPSG code does. */
-    if (entry->code == TAG_GEO_KEYS && entry->type == FIELD_SHORT) {
-        c->metadata.epsg = 0;
-        if (c->metadata.has_transform)
-            make_pixel_an_area(values, entry->count);
     }
     add(list, entry->code, entry->type, entry->count, values);
     return WPX_OK;
@@ -248,11 +219,17 @@ static wpx_status keep_meaning(conversion *c, wpx_error *error)
         conversion_lose(c, "samples of photometric interpretation %u become plain channels",
                         meaning);
     }
+    warn_of_widened_samples(c, page);
+    /* The metadata's meanings say which samples are alpha, and may give grey ones a colour. */
+    if (c->metadata.band_meanings && meaning != PHOTOMETRIC_WHITE_IS_ZERO) {
+        if (!writing->colormap)
+            writing->photometric = WPX_PHOTOMETRIC_DEFAULT;
+        return WPX_OK;
+    }
     if (!writing->alpha && page->extra_samples && samples > colours)
         writing->alpha = page->alpha == 1   ? WPX_ALPHA_PREMULTIPLIED
                          : page->alpha == 2 ? WPX_ALPHA_STRAIGHT
                                             : WPX_ALPHA_NONE;
-    warn_of_widened_samples(c, page);
     return check_later_alpha(c, page, error);
 }
 

@@ -177,12 +177,71 @@ wpx_status file_check_level(const wpx_source *part, size_t count, wpx_error *err
     return WPX_OK;
 }
 
+/* Turns an array into its mask. */
+static wpx_status select_mask(const wpx_source *part, file_array *array, wpx_error *error)
+{
+    const format_methods *methods = array->file->format->methods;
+    const file_page *key = array->key, *band = NULL;
+    int64_t alpha = key->extra_samples && key->alpha != ALPHA_UNSPECIFIED
+                        ? (int64_t)key->planes * key->samples - key->extra_samples
+                        : -1;
+    if (methods->find_mask)
+        TRY(methods->find_mask(array->file, part, &band, &alpha, error));
+    if (!band && alpha < 1)
+        return FAIL(error, WPX_ERROR_INDEX, "it has no mask: neither a mask band nor alpha");
+    int kept = 0;
+    for (int i = 0; i < array->ndim; i++) {
+        array_axis axis = array->axes[i];
+        if (axis.role != AXIS_SAMPLE && axis.role != AXIS_PLANE)
+            array->axes[kept++] = axis;
+        else if (!band)
+            array->alpha_axis = axis;
+    }
+    array->ndim = kept;
+    array->alpha_sample = alpha;
+    if (band) {
+        array->key = band;
+        array->level = NULL;
+    }
+    return WPX_OK;
+}
+
 wpx_status file_select_locked(wpx_file *file, const wpx_source *part, file_array *array,
                               wpx_error *error)
 {
     if (part->by_page && (part->series > 0 || part->level > 0))
         return FAIL(error, WPX_ERROR_ARGUMENT, "give either a page, or a series and level");
-    return file->format->methods->select(file, part, array, error);
+    TRY(file->format->methods->select(file, part, array, error));
+    return part->mask ? select_mask(part, array, error) : WPX_OK;
+}
+
+wpx_status file_metadata_locked(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
+                                wpx_error *error)
+{
+    file_array array;
+    *metadata = (wpx_metadata){0};
+    TRY(file_select_locked(file, part, &array, error));
+    TRY(file->format->methods->metadata(file, part, metadata, error));
+    if (!part->mask)
+        return WPX_OK;
+    /* A mask shares the image's place, but not what its values mean. */
+    metadata->channel_name_count = metadata->band_count = metadata->colormap_count = 0;
+    metadata->item_count = metadata->icc_profile_size = 0;
+    metadata->channel_names = metadata->band_units = metadata->band_meanings = NULL;
+    metadata->scales = metadata->offsets = NULL;
+    metadata->icc_profile = metadata->description = NULL;
+    metadata->colormap = NULL;
+    metadata->has_nodata = metadata->has_mask_band = false;
+    return WPX_OK;
+}
+
+wpx_status file_metadata(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
+                         wpx_error *error)
+{
+    TRY(file_lock(file, error));
+    wpx_status status = file_metadata_locked(file, part, metadata, error);
+    file_unlock(file);
+    return status;
 }
 
 wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array, wpx_error *error)
@@ -247,7 +306,7 @@ wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
 wpx_status file_choose_samples(file_array *array, unsigned flags, wpx_error *error)
 {
     flags &= array->key->image ? array->key->image->facts.varies_with : 0;
-    if (flags == array->key->sample_flags)
+    if (flags == array->key->sample_flags || array->alpha_axis.length)
         return WPX_OK;
     TRY(file_lock(array->file, error));
     wpx_status status = array->file->format->methods->choose_samples(array, flags, error);

@@ -57,6 +57,11 @@ typedef struct file_array {
     double downsample;   /* 0 where the ratio of the widths gives it */
     bool is_slide; /* a sparse chunk was not scanned, and so is as good as outside the image */
 
+    /* For a mask that is alpha: the axis of samples, which `axes` lacks, and the place on it. Its
+     * length is 0 in any other array. */
+    array_axis alpha_axis;
+    int64_t alpha_sample;
+
     wpx_file *file;
     /* `series` and `level` are private to the format. Without a `level`, `key` is the array's only
      * page. */
@@ -64,8 +69,8 @@ typedef struct file_array {
     const void *level;
 } file_array;
 
-/* Finds the array that the part's series, level, by_page, page and keep_axes name. A number that is
- * out of range is a WPX_ERROR_INDEX. */
+/* Finds the array that the part's series, level, by_page, page, keep_axes and mask name. A number
+ * that is out of range is a WPX_ERROR_INDEX. */
 wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array, wpx_error *error);
 
 /* file_select for a read whose options may differ from those that the file was opened with. With
@@ -74,6 +79,10 @@ wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array
 wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
                                 const wpx_read_options *options, bool keep_shape, file_array *array,
                                 wpx_error *error);
+
+/* Gives the metadata of the array that file_select finds. */
+wpx_status file_metadata(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
+                         wpx_error *error);
 
 /* Makes the array that of the samples which `flags`, among PARSE_SAMPLES, choose. Most files have
  * only one kind of samples, and their array stays. */

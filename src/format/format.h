@@ -26,6 +26,10 @@ typedef struct format_methods {
     wpx_status (*needs_salvage)(const file_array *array, bool *needs, wpx_error *error);
     /* Does what file_choose_samples does, for an array whose key has an `image`. */
     wpx_status (*choose_samples)(file_array *array, unsigned flags, wpx_error *error);
+    /* Gives the page that is a part's mask band, or else the sample that is its alpha. It leaves
+     * both alone if there is neither. NULL if only a page's first extra sample can be a mask. */
+    wpx_status (*find_mask)(wpx_file *file, const wpx_source *part, const file_page **band,
+                            int64_t *alpha, wpx_error *error);
     /* Fills in `metadata`, which starts as zeros. */
     wpx_status (*metadata)(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
                            wpx_error *error);

@@ -42,7 +42,9 @@ wpx_file *file_make(byte_source *source, const wpx_source *spec, bool salvage);
 wpx_status file_lock(wpx_file *file, wpx_error *error);
 void file_unlock(wpx_file *file);
 
-/* file_select, for a caller that holds the lock. */
+/* file_select and file_metadata, for a caller that holds the lock. */
+wpx_status file_metadata_locked(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
+                                wpx_error *error);
 wpx_status file_select_locked(wpx_file *file, const wpx_source *part, file_array *array,
                               wpx_error *error);
 

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-/* Returns what the samples mean once they are decoded. */
-static uint16_t decoded_photometric(const file_page *page)
+uint16_t page_colours(const file_page *page)
 {
     if (page->photometric == PHOTOMETRIC_YCBCR && page->samples * page->planes == 1)
         return PHOTOMETRIC_BLACK_IS_ZERO;
@@ -16,7 +15,7 @@ static uint16_t decoded_photometric(const file_page *page)
 
 bool pages_share_colours(const file_page *a, const file_page *b)
 {
-    if (a->value_bits != b->value_bits || decoded_photometric(a) != decoded_photometric(b) ||
+    if (a->value_bits != b->value_bits || page_colours(a) != page_colours(b) ||
         a->extra_samples != b->extra_samples || a->alpha != b->alpha)
         return false;
     return a->palette == b->palette ||

@@ -13,6 +13,7 @@ enum {
     PHOTOMETRIC_BLACK_IS_ZERO = 1,
     PHOTOMETRIC_RGB = 2,
     PHOTOMETRIC_PALETTE = 3,
+    PHOTOMETRIC_MASK = 4,
     PHOTOMETRIC_CMYK = 5,
     PHOTOMETRIC_YCBCR = 6
 };
@@ -123,6 +124,9 @@ typedef struct file_page {
  * function. */
 typedef wpx_status row_counter(const file_page *page, uint8_t *stored, size_t size, size_t *rows,
                                wpx_error *error);
+
+/* Returns the photometric interpretation that the samples have once they are decoded. */
+uint16_t page_colours(const file_page *page);
 
 /* Whether the samples of two pages of one shape and dtype stand for the same colours. */
 bool pages_share_colours(const file_page *a, const file_page *b);

@@ -101,7 +101,7 @@ wpx_status mode_plan(const read_request *request, const file_page *page, selecti
                          .from_size = (uint32_t)dtype_size(page->dtype),
                          .bits = page->value_bits,
                          .mode_bits = page->value_bits};
-    bool whole = channels.step == 1 && count == page->planes * page->samples;
+    bool whole = selection_is_all(&channels, (int64_t)page->planes * page->samples);
     if (request->luma && codec_traits_of[page->codec].may_have_luma && page->samples == 3 &&
         !(page->image && whole))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,

@@ -15,6 +15,11 @@ typedef struct cutter {
     const slice *plan;
     walk roles[AXIS_UNIT];
     uint64_t origin; /* the address of the first step of them all */
+    /* An axis within the page that has a list is cut as one run of evenly spaced positions after
+     * another. `run` is the present one, and `skipped` counts the steps before it. */
+    const slice_axis *listed;
+    selection run;
+    int64_t skipped;
     piece part;
     piece_sink sink;
     wpx_error *error;
@@ -169,23 +174,28 @@ static wpx_status fill_box(cutter *state, uint64_t to, const int64_t box[4], lon
 }
 
 /* Counts the steps of fill before and after those that are chosen, in the direction of the walk. */
-static void margins_of(const slice *plan, axis_role role, int64_t margins[2])
+static void margins_of(const cutter *state, axis_role role, int64_t margins[2])
 {
+    const slice *plan = state->plan;
     margins[0] = margins[1] = 0;
     for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
-        bool backwards = axis->chosen.step < 0 && axis->chosen.count > 0;
-        if (axis->source.role == role && !plan->converted) {
+        if (axis->source.role != role || plan->converted)
+            continue;
+        const selection *walked = axis == state->listed ? &state->run : &axis->chosen;
+        int64_t skipped = axis == state->listed ? state->skipped : 0;
+        bool backwards = walked->step < 0 && walked->count > 0;
+        if (skipped == 0)
             margins[backwards] = axis->before;
+        if (skipped + walked->count == axis->chosen.count)
             margins[!backwards] = axis->length - axis->before - axis->chosen.count;
-        }
     }
 }
 
 static wpx_status fill_margins(cutter *state, uint64_t to)
 {
     int64_t down[2], across[2];
-    margins_of(state->plan, AXIS_ROW, down);
-    margins_of(state->plan, AXIS_COLUMN, across);
+    margins_of(state, AXIS_ROW, down);
+    margins_of(state, AXIS_COLUMN, across);
     int64_t rows = state->roles[AXIS_ROW].count, columns = state->roles[AXIS_COLUMN].count;
     int64_t width = across[0] + columns + across[1];
     const int64_t boxes[4][4] = {{-down[0], -across[0], down[0], width},
@@ -208,19 +218,13 @@ static wpx_status check_page(const file_page *page, uint64_t number, wpx_error *
     return WPX_OK;
 }
 
-static wpx_status cut_page(cutter *state, int64_t place, uint64_t origin, bool *missing)
+/* Cuts what the walks choose of the page that state->part has. */
+static wpx_status cut_walks(cutter *state, uint64_t origin)
 {
     piece *part = &state->part;
-    TRY(file_page_at(&state->plan->array, place, &part->place, state->error));
     const file_page *page = part->place.page;
-    *missing |= !page;
-    if (page) {
-        TRY(check_page(page, part->place.number, state->error));
-        if (page != state->plan->array.key)
-            TRY(slice_check_page(state->plan, page, state->error));
-        part->job.format = format_of(page);
+    if (page)
         part->job.column_step = (uint32_t)state->roles[AXIS_COLUMN].step * page->samples;
-    }
     const walk *planes = &state->roles[AXIS_PLANE], *depths = &state->roles[AXIS_DEPTH];
     const int64_t inside[4] = {0, 0, state->roles[AXIS_ROW].count, state->roles[AXIS_COLUMN].count};
     for (int64_t i = 0; i < planes->count; i++) {
@@ -253,7 +257,9 @@ static void find_walks(cutter *state)
     for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++) {
         if (axis->source.role == AXIS_PAGE || axis->source.role == AXIS_UNIT)
             continue;
-        walk along = {axis->chosen.first, axis->chosen.step, axis->chosen.count, axis->stride};
+        const selection *walked = axis == state->listed ? &state->run : &axis->chosen;
+        walk along = {walked->first, walked->step, walked->count, axis->stride};
+        state->origin += (uint64_t)(axis == state->listed ? state->skipped * axis->stride : 0);
         if (along.step < 0 && along.count > 0) {
             state->origin += (uint64_t)((along.count - 1) * along.stride);
             along = (walk){along.first + (along.count - 1) * along.step, -along.step, along.count,
@@ -261,21 +267,49 @@ static void find_walks(cutter *state)
         }
         state->roles[axis->source.role] = along;
     }
+    const walk *roles = state->roles;
+    place_job *job = &state->part.job;
+    state->part.row_step = (uint32_t)roles[AXIS_ROW].step;
+    job->to_row = roles[AXIS_ROW].stride;
+    job->to_column = roles[AXIS_COLUMN].stride;
+    job->to_sample = roles[AXIS_SAMPLE].stride;
+    job->samples = (uint32_t)roles[AXIS_SAMPLE].count;
+    job->sample_step = (uint32_t)roles[AXIS_SAMPLE].step;
+}
+
+/* `offset` is that of the page's part of the result. */
+static wpx_status cut_page(cutter *state, int64_t place, uint64_t offset, bool *missing)
+{
+    piece *part = &state->part;
+    TRY(file_page_at(&state->plan->array, place, &part->place, state->error));
+    const file_page *page = part->place.page;
+    *missing |= !page;
+    if (page) {
+        TRY(check_page(page, part->place.number, state->error));
+        if (page != state->plan->array.key)
+            TRY(slice_check_page(state->plan, page, state->error));
+        part->job.format = format_of(page);
+    }
+    if (!state->listed)
+        return cut_walks(state, state->origin + offset);
+    const selection *chosen = &state->listed->chosen;
+    for (state->skipped = 0; state->skipped < chosen->count; state->skipped += state->run.count) {
+        state->run = selection_run(chosen, state->skipped);
+        find_walks(state);
+        TRY(cut_walks(state, state->origin + offset));
+    }
+    return WPX_OK;
 }
 
 wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *missing,
                       wpx_error *error)
 {
-    cutter state = {.plan = plan, .sink = sink, .error = error};
+    cutter state = {.plan = plan,
+                    .listed = slice_listed_axis(plan),
+                    .part.owner = owner,
+                    .sink = sink,
+                    .error = error};
     find_walks(&state);
-    const walk *roles = state.roles;
-    state.part = (piece){.row_step = (uint32_t)roles[AXIS_ROW].step,
-                         .job = {.to_row = roles[AXIS_ROW].stride,
-                                 .to_column = roles[AXIS_COLUMN].stride,
-                                 .to_sample = roles[AXIS_SAMPLE].stride,
-                                 .samples = (uint32_t)roles[AXIS_SAMPLE].count,
-                                 .sample_step = (uint32_t)roles[AXIS_SAMPLE].step},
-                         .owner = owner};
     int64_t pages = (int64_t)slice_page_count(plan);
     for (int64_t next = 0; next < pages; next++) {
         int64_t place = 0, offset = 0, rest = next;
@@ -286,10 +320,10 @@ wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *mis
                 continue;
             int64_t index = rest % axis->chosen.count;
             rest /= axis->chosen.count;
-            place += (axis->chosen.first + index * axis->chosen.step) * axis->source.page_stride;
+            place += selection_at(&axis->chosen, index) * axis->source.page_stride;
             offset += index * axis->stride;
         }
-        TRY(cut_page(&state, place, state.origin + (uint64_t)offset, missing));
+        TRY(cut_page(&state, place, (uint64_t)offset, missing));
     }
     return WPX_OK;
 }

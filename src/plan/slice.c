@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/sizes.h"
 #include "base/view.h"
+#include "plan/bounds.h"
 #include "plan/microns.h"
 #include "plan/mode.h"
 #include "plan/picture.h"
@@ -16,7 +17,7 @@
 bool slice_wanted(const wpx_source *source)
 {
     return source->file || source->series || source->level || (source->by_page && source->page) ||
-           source->index_count || source->mpp != 0;
+           source->index_count || source->mpp != 0 || source->has_bounds || source->mask;
 }
 
 /* Returns the axis of the result with one of these roles, else with this letter, else -1. */
@@ -78,13 +79,17 @@ static wpx_status apply_index(slice *plan, const wpx_source *source, wpx_error *
     for (int i = 0; i < plan->array.ndim; i++)
         shape[i] = plan->array.axes[i].length;
     resolved_index index;
-    TRY(index_resolve(shape, plan->array.ndim, source->index, source->index_count, &index, error));
-    for (const indexed_axis *axis = index.axes; axis < index.axes + index.count; axis++) {
+    TRY(index_resolve(shape, plan->array.ndim, source, &index, error));
+    for (int i = 0; i < index.count; i++) {
+        /* The axes before one that moves to the front come one place later. */
+        const indexed_axis *axis = &index.axes[i > index.leading ? i : i ? i - 1 : index.leading];
         if (axis->axis == NEW_AXIS)
             add_unit_axis(plan);
         else
             add_axis(plan, plan->array.axes[axis->axis], axis->chosen, axis->dropped);
     }
+    if (plan->array.alpha_axis.length)
+        add_axis(plan, plan->array.alpha_axis, (selection){plan->array.alpha_sample, 1, 1}, true);
     return WPX_OK;
 }
 
@@ -98,7 +103,7 @@ static wpx_status choose_colours(slice *plan, const wpx_read_options *options, w
     const slice_axis *axis = &plan->axes[place];
     const file_page *before = plan->array.key;
     bool has_axis = place < plan->axis_count;
-    if (has_axis && (axis->chosen.step != 1 || axis->chosen.count != axis->source.length))
+    if (has_axis && !selection_is_all(&axis->chosen, axis->source.length))
         return WPX_OK;
     TRY(file_choose_samples(&plan->array, parse_flags_for(options), error));
     int64_t samples = plan->array.key->samples;
@@ -238,9 +243,12 @@ static uint64_t decoded_steps(const slice *plan, axis_role role, uint64_t chunk,
             chosen = axis->chosen;
     if (chosen.count == 0)
         return 0;
-    int64_t last = chosen.first + (chosen.count - 1) * chosen.step;
-    int64_t spanned = imaxabs(last / (int64_t)chunk - chosen.first / (int64_t)chunk) + 1;
-    return min_size(min_size((size_t)chosen.count, (size_t)spanned) * chunk, length);
+    selection span = selection_span(&chosen);
+    int64_t spanned =
+        (span.first + span.count - 1) / (int64_t)chunk - span.first / (int64_t)chunk + 1;
+    /* A list can repeat its positions without end. */
+    return max_size(min_size(min_size((size_t)chosen.count, (size_t)spanned) * chunk, length),
+                    (size_t)chosen.count);
 }
 
 static uint64_t decoded_pixels(const slice *plan, const file_page *page)
@@ -264,9 +272,10 @@ static wpx_status check_strips(const slice *plan, const file_page *page, wpx_err
         const selection *chosen = &axis->chosen;
         if (chosen->count == 0)
             return WPX_OK;
-        if (axis->source.role == AXIS_ROW)
-            row = (uint64_t)(chosen->first +
-                             (chosen->step > 0 ? (chosen->count - 1) * chosen->step : 0));
+        if (axis->source.role == AXIS_ROW) {
+            selection span = selection_span(chosen);
+            row = (uint64_t)(span.first + span.count - 1);
+        }
     }
     uint64_t strip = row / page->chunk_height;
     return strip > 0 && strip < (page->height - 1) / page->chunk_height
@@ -364,7 +373,8 @@ static wpx_status plan_axes(const read_request *request, wpx_file *file, const w
 
 static bool is_whole(const slice *plan, int axis)
 {
-    return axis >= 0 && plan->axes[axis].chosen.count == plan->axes[axis].source.length;
+    return axis >= 0 && !plan->axes[axis].chosen.list &&
+           plan->axes[axis].chosen.count == plan->axes[axis].source.length;
 }
 
 /* An index counts the pixels of one level, and `mpp` may read another. */
@@ -376,10 +386,29 @@ static wpx_status check_whole_sides(const slice *plan, wpx_error *error)
                 "with mpp, index must leave the axes Y and X whole; region takes a part of them");
 }
 
-wpx_status slice_resolve_mpp(const read_request *request, wpx_file *file, const wpx_source *source,
-                             slice *plan, wpx_source *plain, wpx_error *error)
+static wpx_status resolve_bounds(const read_request *request, wpx_file *file,
+                                 const wpx_source *source, const slice *plan, wpx_source *plain,
+                                 wpx_error *error)
+{
+    const int places[2] = {plan->row_axis, plan->column_axis};
+    int64_t sides[2];
+    for (int i = 0; i < 2; i++) {
+        if (!is_whole(plan, places[i]) || plan->axes[places[i]].chosen.step != 1 ||
+            plan->axes[places[i]].source.role != (i ? AXIS_COLUMN : AXIS_ROW))
+            return FAIL(error, WPX_ERROR_ARGUMENT,
+                        "with bounds, index and orient must leave the axes Y and X as they are");
+        sides[i] = plan->axes[places[i]].length;
+    }
+    return bounds_plan(request, file, source, sides, plain, error);
+}
+
+wpx_status slice_resolve_units(const read_request *request, wpx_file *file,
+                               const wpx_source *source, slice *plan, wpx_source *plain,
+                               wpx_error *error)
 {
     TRY(plan_axes(request, file, source, plan, error));
+    if (source->has_bounds)
+        return resolve_bounds(request, file, source, plan, plain, error);
     TRY(check_whole_sides(plan, error));
     const array_axis sides[2] = {plan->axes[plan->row_axis].source,
                                  plan->axes[plan->column_axis].source};
@@ -392,8 +421,8 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
                       slice *plan, wpx_error *error)
 {
     wpx_source plain;
-    if (source->mpp != 0) {
-        TRY(slice_resolve_mpp(request, file, source, plan, &plain, error));
+    if (slice_has_units(source)) {
+        TRY(slice_resolve_units(request, file, source, plan, &plain, error));
         source = &plain;
     } else {
         TRY(plan_axes(request, file, source, plan, error));

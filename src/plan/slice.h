@@ -44,10 +44,17 @@ bool slice_wanted(const wpx_source *source);
 wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_source *source,
                       slice *plan, wpx_error *error);
 
-/* For a source with `mpp`: makes `plain`, which gives the same pixels without it. `plan` is only
- * planned as far as the region. */
-wpx_status slice_resolve_mpp(const read_request *request, wpx_file *file, const wpx_source *source,
-                             slice *plan, wpx_source *plain, wpx_error *error);
+/* Whether the source measures in microns or in a map's coordinates, and not in pixels. */
+static inline bool slice_has_units(const wpx_source *source)
+{
+    return source->mpp != 0 || source->has_bounds;
+}
+
+/* For such a source: makes `plain`, which gives the same pixels without `mpp` or bounds. `plan` is
+ * only planned as far as the region. */
+wpx_status slice_resolve_units(const read_request *request, wpx_file *file,
+                               const wpx_source *source, slice *plan, wpx_source *plain,
+                               wpx_error *error);
 
 /* Refuses a page whose part is above max_pixels. slice_plan has checked the first, but the others
  * may have larger chunks. It also refuses one whose colours the mode would get wrong. */
@@ -55,6 +62,15 @@ wpx_status slice_check_page(const slice *plan, const file_page *page, wpx_error 
 
 /* Fills in the dtype, the shape and C-ordered strides. */
 void slice_view(const slice *plan, wpx_view *view);
+
+/* Returns the axis within a page that has a list of positions, or NULL. */
+static inline const slice_axis *slice_listed_axis(const slice *plan)
+{
+    for (const slice_axis *axis = plan->axes; axis < plan->axes + plan->axis_count; axis++)
+        if (axis->chosen.list && axis->chosen.count > 0 && axis->source.role != AXIS_PAGE)
+            return axis;
+    return NULL;
+}
 
 /* Returns how many pages the slice reads. */
 uint64_t slice_page_count(const slice *plan);

@@ -21,12 +21,12 @@ typedef struct question {
     wpx_other files[MOST_FILES];
 } question;
 
-/* Whether the caller's decoder may get this source. It is not told of a series, level, page or
- * `mpp`, and would give another image. */
+/* Whether the caller's decoder may get this source. It is not told of a series, level, page,
+ * mask, `mpp` or bounds, and would give another image. */
 static bool may_ask(const read_call *call, const wpx_source *source)
 {
     return call->request.options.other && !source->file && !source->series && !source->level &&
-           (!source->by_page || !source->page) && source->mpp == 0;
+           (!source->by_page || !source->page) && !source->mask && !slice_has_units(source);
 }
 
 static bool is_unlike_pillow(image *one_image, const file_format *format, const wpx_source *source,

@@ -229,7 +229,7 @@ def test_a_lone_source_is_no_batch(path):
         ("level", ValueError, [-1]),
         ("level", TypeError, [(0,), [0.5], np.zeros(1)]),
         ("page", TypeError, [slice(2), b"0", False]),
-        ("index", TypeError, [[0], 0.5, (0, True)]),
+        ("index", TypeError, [[0.5], 0.5, (0, True)]),
         ("region", ValueError, [(), (0, 0, 1), (0, 0, -1, 1), (0, 0, 1, 1, 1)]),
         ("region", TypeError, [5, "abcd", (0, 0, 1.0, 1), np.ones(4), np.ones((4, 4))]),
         ("fill", ValueError, [10**400]),

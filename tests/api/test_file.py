@@ -221,7 +221,7 @@ def test_iteration_and_wrong_indices(stack):
             with pytest.raises(IndexError):
                 file[key]
         with pytest.raises(TypeError, match="index"):
-            file[[0, 1]]
+            file[0.5]
 
 
 def test_array_protocol(device, slide):

@@ -196,10 +196,12 @@ def test_other_series_are_never_lost_silently():
     assert Path("a.tif").read_bytes() == before
 
 
-def test_alpha_after_other_extra_samples_is_not_lost_silently():
+def test_alpha_after_other_extra_samples_is_kept():
     extras = ["unspecified", "unassalpha"]
     tifffile.imwrite("a.tif", PHOTO, photometric="minisblack", extrasamples=extras)
-    assert "alpha" in run("convert", "a.tif", "b.tif")[1]
+    assert run("convert", "a.tif", "b.tif")[1] == ""
+    with tifffile.TiffFile("b.tif") as file:
+        assert file.pages[0].extrasamples == (0, 2)
 
 
 def test_a_file_of_an_ome_set_is_not_replaced():

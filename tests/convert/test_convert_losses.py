@@ -96,8 +96,8 @@ LOSSES = {
         stack(3, {0: {DESCRIPTION: OME}, 2: {258: Raw(3, 9, 1 << 30)}}),
         "damaged pages",
     ),
-    "a mask": (
-        stack(1, {}, page(FRAMES[1] > 99, tags={SUBFILE: 4, 262: 4})),
+    "a mask of another size": (
+        stack(1, {}, page(FRAMES[1, 1:] > 99, tags={SUBFILE: 4, 262: 4})),
         "series 0 of its 2",
     ),
     "a smaller picture": (stack(1, {}, page(FRAMES[1, :16, :16])), "not marked as overviews"),

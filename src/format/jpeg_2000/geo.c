@@ -12,6 +12,26 @@
 #define LONGEST_CODE 6
 #define SEPARATORS " \t\r\n,"
 
+static const void *keep(wpx_file *file, const void *values, size_t size)
+{
+    void *copy = file_arena_take(&file->arena, size + 1, 1);
+    return copy && size ? memcpy(copy, values, size) : copy;
+}
+
+static wpx_status keep_keys(wpx_file *file, const wpx_metadata *from, wpx_metadata *to,
+                            wpx_error *error)
+{
+    to->geo_keys = keep(file, from->geo_keys, from->geo_key_count * sizeof *from->geo_keys);
+    to->geo_doubles = keep(file, from->geo_doubles, from->geo_double_count * sizeof(double));
+    to->geo_text = keep(file, from->geo_text, from->geo_text_size);
+    if (!to->geo_keys || !to->geo_doubles || !to->geo_text)
+        return FAIL_MEMORY(error);
+    to->geo_key_count = from->geo_key_count;
+    to->geo_double_count = from->geo_double_count;
+    to->geo_text_size = from->geo_text_size;
+    return WPX_OK;
+}
+
 /* GeoJP2 is a TIFF of one pixel, with GeoTIFF's tags. */
 static wpx_status read_geotiff(wpx_file *file, byte_range range, wpx_metadata *metadata,
                                wpx_error *error)
@@ -24,6 +44,8 @@ static wpx_status read_geotiff(wpx_file *file, byte_range range, wpx_metadata *m
     wpx_metadata found = {0};
     wpx_status status =
         tiff_state_of(tiff) ? tiff_methods.metadata(tiff, &first_page, &found, error) : WPX_OK;
+    if (status == WPX_OK && found.has_transform && found.geo_key_count)
+        status = keep_keys(file, &found, metadata, error);
     wpx_file_release(tiff);
     TRY(status);
     metadata->has_transform = found.has_transform;

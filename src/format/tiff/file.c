@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "format/tiff/gdal.h"
 #include "format/tiff/metadata.h"
 #include "format/tiff/tags.h"
 
@@ -170,6 +171,25 @@ static wpx_status read_metadata(wpx_file *file, const wpx_source *spec, wpx_meta
     return level_metadata(part.series, part.level, metadata, error);
 }
 
+static wpx_status find_mask(wpx_file *file, const wpx_source *spec, const file_page **band,
+                            int64_t *alpha, wpx_error *error)
+{
+    tiff_part part;
+    page_record *mask;
+    wpx_metadata metadata = {0};
+    TRY(tiff_find_part(file->state, spec, &part, error));
+    TRY(find_mask_band(part.series, part.level, &mask, error));
+    if (mask) {
+        *band = &mask->page;
+        return WPX_OK;
+    }
+    TRY(level_metadata(part.series, part.level, &metadata, error));
+    for (size_t i = 0; metadata.band_meanings && i < metadata.band_count; i++)
+        if (alpha_of_meaning(metadata.band_meanings[i]))
+            *alpha = (int64_t)i;
+    return WPX_OK;
+}
+
 static wpx_status read_pixel_sizes(wpx_file *file, const wpx_source *spec, wpx_metadata *metadata,
                                    wpx_error *error)
 {
@@ -226,6 +246,7 @@ const format_methods tiff_methods = {.open = open_tiff,
                                      .check_stack = check_stack,
                                      .needs_salvage = needs_salvage,
                                      .page_at = page_at,
+                                     .find_mask = find_mask,
                                      .metadata = read_metadata,
                                      .pixel_sizes = read_pixel_sizes,
                                      .count_tags = count_tags,

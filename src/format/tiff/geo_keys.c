@@ -4,8 +4,8 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "base/error.h"
 #include "base/sizes.h"
 #include "format/tiff/epsg.h"
 #include "format/tiff/tags.h"
@@ -38,57 +38,53 @@ enum { ANY_DEGREE = 9122, GREENWICH = 8901, TRANSVERSE_MERCATOR = 1, USER_DEFINE
 
 enum { WEB_MERCATOR = 3857 };
 
-/* Reads the start of the citation that lies at `place` in the tag of the keys' texts. */
-static wpx_status read_citation(const page_record *record, uint64_t place, esri_system *system,
-                                wpx_error *error)
+/* Looks at the start of the citation that lies at `place` in the keys' text. */
+static esri_system esri_system_at(const wpx_metadata *metadata, size_t place)
 {
-    tiff_entry texts;
-    uint64_t letters[64];
-    char start[COUNT_OF(letters) + 1] = "";
-    TRY(record_find(record, TAG_GEO_TEXT, &texts, error));
-    if (place >= texts.count || entry_bytes(&texts) != texts.count)
-        return WPX_OK;
-    size_t count = min_size(texts.count - place, COUNT_OF(letters));
-    TRY(entry_integers(record->file, &texts, place, count, letters, error));
-    for (size_t i = 0; i < count; i++)
-        start[i] = (char)letters[i];
+    char start[65] = "";
+    if (place < metadata->geo_text_size)
+        memcpy(start, metadata->geo_text + place,
+               min_size(metadata->geo_text_size - place, sizeof start - 1));
     if (text_starts(start, "ESRI PE String = GEOGCS["))
-        *system = ESRI_GEOGRAPHIC;
-    if (text_starts(start, "ESRI PE String = PROJCS[\"WGS_1984_Web_Mercator_Auxiliary_Sphere\""))
-        *system = ESRI_WEB_MERCATOR;
-    return WPX_OK;
+        return ESRI_GEOGRAPHIC;
+    return text_starts(start, "ESRI PE String = PROJCS[\"WGS_1984_Web_Mercator_Auxiliary_Sphere\"")
+               ? ESRI_WEB_MERCATOR
+               : ESRI_OTHER;
 }
 
-wpx_status geo_keys_read(const page_record *record, geo_keys *keys, wpx_error *error)
+void geo_keys_parse(const wpx_metadata *metadata, geo_keys *keys)
 {
-    tiff_entry list, reals;
-    uint64_t shorts[4 + 4 * MOST_GEO_KEYS];
-    double doubles[MOST_GEO_KEYS];
-    TRY(record_find(record, TAG_GEO_KEYS, &list, error));
-    TRY(record_find(record, TAG_GEO_DOUBLES, &reals, error));
-    size_t count = min_size(list.count, COUNT_OF(shorts)),
-           double_count = min_size(reals.count, COUNT_OF(doubles));
-    TRY(entry_integers(record->file, &list, 0, count, shorts, error));
-    TRY(entry_reals(record->file, &reals, double_count, doubles, error));
+    const uint16_t *shorts = metadata->geo_keys;
+    size_t count = min_size(metadata->geo_key_count, 4 + 4 * MOST_GEO_KEYS);
     keys->count = 0;
     keys->esri = ESRI_OTHER;
     /* A header ends with the number of keys. Each key is its own number, the tag with its value or
      * 0, a count, and the value or its place in that tag. */
     for (size_t at = 4; at + 4 <= count && at / 4 <= shorts[3]; at += 4) {
-        uint64_t tag = shorts[at + 1], place = shorts[at + 3];
+        size_t tag = shorts[at + 1], place = shorts[at + 3];
         if (tag == TAG_GEO_TEXT && shorts[at] == KEY_PROJECTED_CITATION)
-            TRY(read_citation(record, place, &keys->esri, error));
+            keys->esri = esri_system_at(metadata, place);
         if (tag == TAG_GEO_TEXT)
             continue;
         double value = tag == 0 ? (double)place : NAN;
         if (tag == TAG_GEO_KEYS && place < count)
-            value = (double)shorts[place];
-        if (tag == TAG_GEO_DOUBLES && place < double_count)
-            value = doubles[place];
-        keys->codes[keys->count] = (uint16_t)shorts[at];
+            value = shorts[place];
+        if (tag == TAG_GEO_DOUBLES && place < metadata->geo_double_count)
+            value = metadata->geo_doubles[place];
+        keys->codes[keys->count] = shorts[at];
         keys->values[keys->count++] = value;
     }
-    return WPX_OK;
+}
+
+void geo_keys_for_code(int code, uint16_t numbers[PLAIN_KEY_NUMBERS])
+{
+    bool geographic = epsg_find_geographic(code) != NULL;
+    const uint16_t keys[PLAIN_KEY_NUMBERS / 4][4] = {
+        {1, 1, 0, 3},
+        {KEY_MODEL, 0, 1, geographic ? MODEL_GEOGRAPHIC : MODEL_PROJECTED},
+        {KEY_RASTER, 0, 1, PIXEL_IS_AREA},
+        {geographic ? KEY_GEOGRAPHIC : KEY_PROJECTED, 0, 1, (uint16_t)code}};
+    memcpy(numbers, keys, sizeof keys);
 }
 
 static double value_of(const geo_keys *keys, int key, double otherwise)

@@ -2,9 +2,10 @@
 #ifndef WPX_FORMAT_TIFF_GEO_KEYS_H
 #define WPX_FORMAT_TIFF_GEO_KEYS_H
 
-#include "format/tiff/record.h"
+#include "warpix.h"
 
 enum { KEY_MODEL = 1024, KEY_RASTER = 1025, KEY_GEOGRAPHIC = 2048, KEY_PROJECTED = 3072 };
+enum { KEY_VERTICAL = 4096 };
 enum { MODEL_PROJECTED = 1, MODEL_GEOGRAPHIC = 2 };
 enum { PIXEL_IS_AREA = 1, PIXEL_IS_POINT = 2 };
 
@@ -22,7 +23,12 @@ typedef struct geo_keys {
     esri_system esri;
 } geo_keys;
 
-wpx_status geo_keys_read(const page_record *record, geo_keys *keys, wpx_error *error);
+/* Takes the keys from the metadata's three GeoTIFF tags. */
+void geo_keys_parse(const wpx_metadata *metadata, geo_keys *keys);
+
+/* Makes the shortest key directory for an EPSG code. */
+#define PLAIN_KEY_NUMBERS 16
+void geo_keys_for_code(int code, uint16_t numbers[PLAIN_KEY_NUMBERS]);
 
 /* Returns the value of a key that holds a code; 0, which means "undefined", if the key is
  * absent. */

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "format/map.h"
 #include "format/tiff/tags.h"
 
 wpx_status record_real(const page_record *record, uint16_t code, double *value, wpx_error *error)
@@ -83,25 +84,56 @@ wpx_status level_pixel_sizes(tiff_series *series, const tiff_level *level, wpx_m
     return WPX_OK;
 }
 
+static wpx_status keep_map(page_record *record, const wpx_metadata *found,
+                           const wpx_metadata **kept, wpx_error *error)
+{
+    wpx_metadata *copy = file_arena_take(record->file->arena, 1, sizeof *copy);
+    if (!copy)
+        return FAIL_MEMORY(error);
+    *copy = *found;
+    *kept = copy;
+    return WPX_OK;
+}
+
+/* Sets all of `metadata` to what the key's tags say of the map, at the size of the page `own`. */
+static wpx_status give_map(page_record *key, page_record *own, wpx_metadata *metadata,
+                           wpx_error *error)
+{
+    if (!key->own_map) {
+        TRY(geo_metadata(key, metadata, error));
+        TRY(gdal_metadata(key, metadata, error));
+        if (!metadata_is_map(metadata) && !metadata->band_count && !metadata->item_count &&
+            !metadata->channel_name_count)
+            return WPX_OK;
+        TRY(keep_map(key, metadata, &key->own_map, error));
+    }
+    *metadata = own != key && own->level_map ? *own->level_map : *key->own_map;
+    if (own == key || own->level_map)
+        return WPX_OK;
+    pixel_move move = {{0, (double)key->page.height / own->page.height},
+                       {0, (double)key->page.width / own->page.width}};
+    move_transform(&move, key->own_map->transform, metadata->transform);
+    TRY(move_ties(&move, key->file->arena, metadata, error));
+    return keep_map(own, metadata, &own->level_map, error);
+}
+
 wpx_status level_metadata(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,
                           wpx_error *error)
 {
+    page_record *key = series ? series->base.key : level->key, *mask = NULL;
+    TRY(give_map(key, level->key, metadata, error));
     TRY(level_pixel_sizes(series, level, metadata, error));
-    page_record *key = series ? series->base.key : level->key;
-    series_facts facts = series ? series->facts : (series_facts){0};
-    metadata->channel_name_count = facts.channel_count;
-    metadata->channel_names = facts.channel_names;
-
+    if (series && series->facts.channel_count) {
+        metadata->channel_name_count = series->facts.channel_count;
+        metadata->channel_names = series->facts.channel_names;
+    }
     TRY(record_read_texts(key, error));
     metadata->description = key->descriptions[0][0] ? key->descriptions[0] : NULL;
     if (series && series->facts.description)
         metadata->description = series->facts.description;
     TRY(give_profile(key, metadata, error));
-    TRY(record_nodata(key, metadata, error));
-    TRY(geo_metadata(key, metadata, error));
-    for (size_t row = 0; row < 6; row += 3) {
-        metadata->transform[row] *= (double)key->page.width / level->key->page.width;
-        metadata->transform[row + 1] *= (double)key->page.height / level->key->page.height;
-    }
-    return WPX_OK;
+    if (metadata_is_map(metadata))
+        TRY(find_mask_band(series, level, &mask, error));
+    metadata->has_mask_band = mask != NULL;
+    return record_nodata(key, metadata, error);
 }

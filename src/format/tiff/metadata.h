@@ -16,8 +16,15 @@ wpx_status record_real(const page_record *record, uint16_t code, double *value, 
 wpx_status resolution_steps(const page_record *record, const char *unit, series_facts *facts,
                             wpx_error *error);
 
-/* Sets the transform, for the page's own size, and the EPSG code. */
+/* Sets the transform or the control points, for the page's own size, and the coordinate system. */
 wpx_status geo_metadata(const page_record *record, wpx_metadata *metadata, wpx_error *error);
+
+/* After geo_metadata: sets the colour table, what is known of the bands, and the items. */
+wpx_status gdal_metadata(const page_record *record, wpx_metadata *metadata, wpx_error *error);
+
+/* Gives the record of a level's mask band, or NULL. `series` is NULL for a lone page. */
+wpx_status find_mask_band(const tiff_series *series, const tiff_level *level, page_record **mask,
+                          wpx_error *error);
 
 /* The part of level_metadata that fills in the pixel sizes. */
 wpx_status level_pixel_sizes(tiff_series *series, const tiff_level *level, wpx_metadata *metadata,

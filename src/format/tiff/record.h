@@ -8,7 +8,6 @@
 #include "format/tiff/directory.h"
 
 enum { SUBFILE_REDUCED = 1, SUBFILE_MASK = 4 };
-#define PHOTOMETRIC_MASK 4
 
 struct page_record {
     file_page page; /* first, so that a page leads to its record; all zero sizes without an image */
@@ -37,6 +36,8 @@ struct page_record {
     /* The texts and the profile are read on demand. */
     bool texts_known;
     const char *descriptions[2], *icc_profile;
+    /* So are its place on the Earth and its bands: by its own tags, and as a smaller level. */
+    const wpx_metadata *own_map, *level_map;
 };
 
 /* Returns the record of a TIFF's page. */

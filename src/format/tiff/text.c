@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sizes.h"
+
 bool text_starts(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -200,4 +202,21 @@ bool ends_as_ome(const char *text)
 bool starts_as_shaped(const char *text)
 {
     return text_starts(text, "{\"shape\": [");
+}
+
+bool software_claims_layout(const char *software)
+{
+    static const char *const vendors[] = {"SI.",
+                                          "ScanOutputManager",
+                                          "PerkinElmer-QPI",
+                                          "Philips DP",
+                                          "IndicaLabsImageWriter",
+                                          "MetaSeries",
+                                          "ISS Vista",
+                                          "TVX TIFF",
+                                          "EPICS areaDetector"};
+    for (size_t i = 0; i < COUNT_OF(vendors); i++)
+        if (text_starts(software, vendors[i]))
+            return true;
+    return strstr(software, "Ventana") != NULL;
 }

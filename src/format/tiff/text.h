@@ -39,6 +39,8 @@ const char *json_next_string(const char *before);
 const char *shaped_other_member(const char *from, size_t *length);
 /* Whether the text has the ending by which readers know OME-XML. */
 bool ends_as_ome(const char *text);
+/* Whether readers take a file with this Software tag for one in a vendor's own layout. */
+bool software_claims_layout(const char *software);
 /* Whether the text starts as tifffile writes its JSON. */
 bool starts_as_shaped(const char *text);
 

@@ -104,7 +104,7 @@ static bool are_like_patches(const wpx_source *one, const wpx_source *other)
            SAME(by_page) && SAME(page) && SAME(keep_axes) && SAME(index) && SAME(index_count) &&
            SAME(has_region) && SAME(height) && SAME(width) && SAME(resize_height) &&
            SAME(resize_width) && SAME(resize_shorter) && SAME(center_height) &&
-           SAME(center_width) && SAME(mpp);
+           SAME(center_width) && SAME(mpp) && SAME(mask) && SAME(positions) && SAME(position_count);
 #undef SAME
 }
 

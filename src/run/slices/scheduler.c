@@ -322,8 +322,10 @@ static bool is_shared(const read_call *call, const slice_read *one_slice)
 {
     const wpx_source *source = &call->sources[one_slice->index];
     return (call->count > 1 && source->file) ||
-           (source->has_region && shared_files_has_others(call, one_slice->index)) ||
-           one_slice->plan->array.key->chunk_depth > 1;
+           ((source->has_region || source->has_bounds) &&
+            shared_files_has_others(call, one_slice->index)) ||
+           one_slice->plan->array.key->chunk_depth > 1 ||
+           (source->position_count && slice_listed_axis(one_slice->plan));
 }
 
 static wpx_status gather(void *context, const piece *added, wpx_error *error)
@@ -439,8 +441,9 @@ static uint64_t top_from_here_on(const read_call *call, const slice_read *one_sl
     if (!call->order || !is_one_plane(one_slice->plan))
         return 0;
     const slice_axis *rows = &one_slice->plan->axes[one_slice->plan->row_axis];
-    return rows->source.role == AXIS_ROW && rows->chosen.step > 0 ? (uint64_t)rows->chosen.first
-                                                                  : 0;
+    return rows->source.role == AXIS_ROW && rows->chosen.step > 0 && !rows->chosen.list
+               ? (uint64_t)rows->chosen.first
+               : 0;
 }
 
 static slice_scheduler *make_scheduler(wave_queue *waves)

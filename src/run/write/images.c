@@ -9,6 +9,7 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "format/format.h"
+#include "format/map.h"
 #include "plan/request.h"
 #include "run/write/setup.h"
 
@@ -225,6 +226,11 @@ wpx_status write_images(const wpx_view *images, size_t count, const wpx_write_op
     wpx_metadata metadata = {0};
     if (options->metadata)
         TRY(copy_tagged(&metadata, sizeof metadata, options->metadata, "wpx_metadata", error));
+    if (options->mask || options->mask_follows)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "only a TIFF has a mask band");
+    if (metadata_is_map(&metadata))
+        warning_add(options->warning, "a %s does not hold the georeferencing",
+                    format_title(options->format));
     uint8_t *preamble;
     size_t preamble_size;
     TRY(forms[options->format].make_preamble(options, metadata.icc_profile,

@@ -34,6 +34,7 @@ wpx_status write_take_options(const wpx_write_options *theirs, const char *path,
     if (theirs)
         TRY(copy_tagged(options, sizeof *options, theirs, "wpx_write_options", error));
     options->struct_size = sizeof *options;
+    error_clear(options->warning);
     if ((unsigned)options->format > WPX_FORMAT_PNG ||
         (unsigned)options->device.kind > WPX_DEVICE_CUDA ||
         (unsigned)options->layout > WPX_LAYOUT_CHW ||

@@ -27,14 +27,18 @@ static size_t chunk_count(const tiff_plan *plan, int level)
     return plan->pages * plan->planes * plan->levels[level].chunks;
 }
 
-static directory_request request_for(tiff_output *file, uint64_t start)
+/* `mask` gets what the request points to, if the file has a mask band. */
+static directory_request request_for(tiff_output *file, uint64_t start, directory_request *mask)
 {
+    if (file->mask)
+        *mask = (directory_request){&file->mask->plan, &file->mask->tags, file->mask->places};
     return (directory_request){.plan = &file->plan,
                                .tags = &file->tags,
                                .places = file->places,
                                .pages = file->one_directory ? 1 : file->plan.pages,
                                .start = start,
-                               .big = file->tags.big};
+                               .big = file->tags.big,
+                               .mask = file->mask ? mask : NULL};
 }
 
 /* ImageJ reads no BigTIFF. It finds the planes of a large raw stack from the first directory. */
@@ -44,7 +48,7 @@ static wpx_status start_imagej(tiff_output *file, wpx_error *error)
     uint64_t page_bytes = (uint64_t)plan->levels[0].height * plan->levels[0].width * plan->samples *
                           dtype_size(plan->dtype);
     draft directories = {0};
-    directory_request request = request_for(file, HEADER_ROOM);
+    directory_request mask, request = request_for(file, HEADER_ROOM, &mask);
     wpx_status status = draft_directories(&directories, &request, error);
     if (status == WPX_OK &&
         round_up(file->end + plan->pages * page_bytes, 2) + directories.size > MOST_CLASSIC_BYTES) {
@@ -72,16 +76,27 @@ static void part_raw_levels(tiff_output *file)
     }
 }
 
-wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error)
+static wpx_status start_levels(tiff_output *file, const char *path, wpx_error *error)
 {
     const tiff_plan *plan = &file->plan;
-    file->end = HEADER_ROOM;
     for (int i = 0; i < plan->level_count; i++) {
         file->places[i] = calloc(chunk_count(plan, i), sizeof(chunk_place));
         if (!file->places[i])
             return FAIL_MEMORY(error);
         if (is_cog(file) && path)
             TRY(sink_open(path, &file->spills[i].sink, error));
+    }
+    return WPX_OK;
+}
+
+wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error)
+{
+    const tiff_plan *plan = &file->plan;
+    file->end = HEADER_ROOM;
+    TRY(start_levels(file, path, error));
+    if (file->mask) {
+        file->mask->to = file->to;
+        TRY(start_levels(file->mask, path, error));
     }
     if (plan->compression != WPX_COMPRESSION_NONE || is_cog(file))
         return WPX_OK;
@@ -101,7 +116,10 @@ wpx_status tiff_output_store(tiff_output *file, int level, size_t first, const e
 {
     level_spill *spill = &file->spills[level];
     bool raw = file->plan.compression == WPX_COMPRESSION_NONE;
-    uint64_t *end = is_cog(file) ? &spill->size : raw ? &file->raw_ends[level] : &file->end;
+    uint64_t *end = is_cog(file)  ? &spill->size
+                    : raw         ? &file->raw_ends[level]
+                    : file->image ? &file->image->end
+                                  : &file->end;
     uint64_t start = *end;
     for (size_t i = 0; i < run->count; i++) {
         file->places[level][first + i] = (chunk_place){*end, run->sizes[i]};
@@ -127,8 +145,8 @@ static wpx_status write_draft(const tiff_output *file, uint64_t offset, const dr
 static wpx_status complete_plain(tiff_output *file, draft *header, draft *directories,
                                  wpx_error *error)
 {
-    directory_request request =
-        request_for(file, file->one_directory ? HEADER_ROOM : round_up(file->end, 2));
+    uint64_t start = file->one_directory ? HEADER_ROOM : round_up(file->end, 2);
+    directory_request mask, request = request_for(file, start, &mask);
     TRY(draft_directories(directories, &request, error));
     if (!request.big && request.start + directories->size > MOST_CLASSIC_BYTES) {
         request.big = true;
@@ -161,13 +179,15 @@ static wpx_status add_framed(draft *to, const level_spill *spill, uint64_t offse
     return WPX_OK;
 }
 
-static wpx_status copy_level(tiff_output *file, int level, draft *tiles, wpx_error *error)
+/* Moves a level of `part`, which is the file or its mask band, to the file's end. */
+static wpx_status copy_level(tiff_output *file, tiff_output *part, int level, draft *tiles,
+                             wpx_error *error)
 {
     uint64_t from = 0;
     tiles->size = 0;
-    for (size_t i = 0, count = chunk_count(&file->plan, level); i < count; i++) {
-        size_t size = file->places[level][i].size;
-        TRY(add_framed(tiles, &file->spills[level], from, size, error));
+    for (size_t i = 0, count = chunk_count(&part->plan, level); i < count; i++) {
+        size_t size = part->places[level][i].size;
+        TRY(add_framed(tiles, &part->spills[level], from, size, error));
         from += size;
         if (tiles->size >= COPY_BYTES || i + 1 == count) {
             TRY(write_draft(file, file->end, tiles, error));
@@ -175,7 +195,7 @@ static wpx_status copy_level(tiff_output *file, int level, draft *tiles, wpx_err
             tiles->size = 0;
         }
     }
-    free_spill(&file->spills[level]);
+    free_spill(&part->spills[level]);
     return WPX_OK;
 }
 
@@ -199,11 +219,12 @@ static wpx_status complete_cog(tiff_output *file, draft *header, draft *director
 {
     uint64_t bytes = 0;
     for (int level = file->plan.level_count - 1; level >= 0; level--)
-        for (size_t i = 0; i < chunk_count(&file->plan, level); i++) {
-            file->places[level][i].offset = bytes + COG_FRAME;
-            bytes += file->places[level][i].size + 2 * COG_FRAME;
-        }
-    directory_request request = request_for(file, 0);
+        for (tiff_output *part = file; part; part = part->mask)
+            for (size_t i = 0; i < chunk_count(&part->plan, level); i++) {
+                part->places[level][i].offset = bytes + COG_FRAME;
+                bytes += part->places[level][i].size + 2 * COG_FRAME;
+            }
+    directory_request mask, request = request_for(file, 0, &mask);
     TRY(draft_cog_front(&request, header, directories, error));
     if (!request.big && request.shift + bytes > MOST_CLASSIC_BYTES) {
         request.big = true;
@@ -213,7 +234,8 @@ static wpx_status complete_cog(tiff_output *file, draft *header, draft *director
     TRY(write_draft(file, request.start, directories, error));
     file->end = request.shift;
     for (int level = file->plan.level_count - 1; level >= 0; level--)
-        TRY(copy_level(file, level, directories, error));
+        for (tiff_output *part = file; part; part = part->mask)
+            TRY(copy_level(file, part, level, directories, error));
     return WPX_OK;
 }
 

@@ -23,10 +23,13 @@ typedef struct tiff_output {
     uint64_t raw_ends[MOST_LEVELS];
     bool one_directory; /* ImageJ's form for raw stacks over 4 GiB */
     level_spill spills[MOST_LEVELS];
+    /* An image's mask band, whose chunks and directories go into the same output; and the image of
+     * such a band. Either may be NULL. */
+    struct tiff_output *mask, *image;
 } tiff_output;
 
-/* Prepares the file for its chunks. The caller has set the plan, the tags and the output. `path` is
- * the output's, or NULL. */
+/* Prepares the file and its mask band for their chunks. The caller has set the plans, the tags and
+ * the output. `path` is the output's, or NULL. */
 wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error);
 
 bool tiff_output_takes_gpu_bytes(const tiff_output *file);

@@ -18,18 +18,19 @@ static wpx_view series_view(const tiff_plan *plan)
     return view;
 }
 
-wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *shape, wpx_dtype dtype,
-                               const wpx_write_options *options, const char *path, wpx_error *error)
+/* Prepares a writer that has its plan. */
+static wpx_status follow_plan(tiff_writer *writer, const wpx_write_options *options,
+                              wpx_error *error)
 {
-    tiff_plan *plan = &writer->file.plan;
-    TRY(tiff_make_plan(ndim, shape, dtype, options, path, plan, error));
+    const tiff_plan *plan = &writer->file.plan;
+    wpx_dtype dtype = plan->dtype;
     TRY(tag_set_make(plan, options, &writer->file.tags, error));
     writer->options = (wpx_write_options){.struct_size = sizeof *options,
                                           .format = WPX_FORMAT_TIFF,
                                           .device = options->device,
                                           .stream = options->stream,
                                           .no_fallback = options->no_fallback,
-                                          .compression = options->compression,
+                                          .compression = plan->compression,
                                           .progress = options->progress,
                                           .user = options->user};
     writer->rule = (encode_rule){.compression = plan->compression,
@@ -48,13 +49,59 @@ wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *sha
     }
     bool nearest = options->reduction == WPX_REDUCE_NEAREST ||
                    plan->photometric == PHOTOMETRIC_PALETTE || dtype == WPX_BOOL;
-    wpx_metadata metadata = {0};
-    if (options->metadata)
-        TRY(copy_tagged(&metadata, sizeof metadata, options->metadata, "wpx_metadata", error));
-    writer->reduction = reduce_rule_for(dtype, nearest, &metadata);
+    writer->reduction = reduce_rule_for(dtype, nearest, options->metadata);
     wpx_view series = series_view(plan);
     writer->total_bytes = view_bytes(&series);
     return WPX_OK;
+}
+
+static wpx_status prepare_mask(tiff_writer *writer, const wpx_write_options *options,
+                               wpx_error *error)
+{
+    tiff_writer *mask = writer->mask = calloc(1, sizeof *mask);
+    if (!mask)
+        return FAIL_MEMORY(error);
+    writer->file.mask = &mask->file;
+    mask->file.image = &writer->file;
+    TRY(tiff_plan_mask(&writer->file.plan, &mask->file.plan, error));
+    wpx_metadata none = {0};
+    wpx_write_options own = {.device = options->device,
+                             .stream = options->stream,
+                             .no_fallback = options->no_fallback,
+                             .metadata = &none};
+    return follow_plan(mask, &own, error);
+}
+
+wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *shape, wpx_dtype dtype,
+                               const wpx_write_options *theirs, const char *path, wpx_error *error)
+{
+    wpx_metadata metadata;
+    wpx_write_options options = *theirs;
+    options.metadata = &metadata;
+    error_clear(options.warning); /* the files of a batch would each add the same */
+    TRY(take_metadata(theirs->metadata, &metadata, error));
+    TRY(tiff_make_plan(ndim, shape, dtype, &options, path, &writer->file.plan, error));
+    TRY(follow_plan(writer, &options, error));
+    if (options.mask || options.mask_follows)
+        return prepare_mask(writer, &options, error);
+    if (metadata.has_mask_band)
+        warning_add(options.warning, "the mask band is left out, as no mask was given");
+    return WPX_OK;
+}
+
+wpx_status tiff_writer_start(tiff_writer *writer, const wpx_write_options *options,
+                             const char *path, wpx_error *error)
+{
+    const wpx_view *mask = options->mask;
+    const plan_level *full = writer->file.plan.levels;
+    if (mask)
+        TRY(view_check(mask, "the mask", error));
+    if (mask &&
+        (mask->ndim != 2 || mask->shape[0] != full->height || mask->shape[1] != full->width))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "the mask has the shape %s, but the image %u x %u",
+                    view_shape_text(mask).text, full->height, full->width);
+    TRY(tiff_output_start(&writer->file, path, error));
+    return mask ? tiff_writer_append_mask(writer, mask, error) : WPX_OK;
 }
 
 /* Lines the block's axes up with the series' last ones. Only the first that is longer than 1 may
@@ -140,7 +187,21 @@ wpx_status tiff_writer_append(tiff_writer *writer, const wpx_view *block, wpx_er
     return error_copy(error, &fault);
 }
 
-wpx_status tiff_writer_complete(tiff_writer *writer, wpx_error *error)
+wpx_status tiff_writer_append_mask(tiff_writer *writer, const wpx_view *rows, wpx_error *error)
+{
+    if (!writer->mask)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "the writer was opened without a mask");
+    if (!rows || (rows->dtype != WPX_BOOL && rows->dtype != WPX_UINT8))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a mask must be an array of bool or uint8");
+    wpx_view bits = *rows;
+    bits.dtype = WPX_BOOL;
+    wpx_status status = tiff_writer_append(writer->mask, &bits, error);
+    if (status != WPX_OK)
+        error_prefix(error, "the mask");
+    return status;
+}
+
+static wpx_status check_complete(const tiff_writer *writer, wpx_error *error)
 {
     const tiff_plan *plan = &writer->file.plan;
     const level_cursor *cursor = writer->cursors;
@@ -148,18 +209,33 @@ wpx_status tiff_writer_complete(tiff_writer *writer, wpx_error *error)
         return error_copy(error, &writer->failure);
     if (cursor->plane < plan->pages * plan->planes)
         return FAIL(error, WPX_ERROR_ARGUMENT,
-                    "the file is incomplete: it got %zu of %zu planes, and %u of the next one's %u "
+                    "the %s is incomplete: it got %zu of %zu planes, and %u of the next one's %u "
                     "rows",
-                    cursor->plane, plan->pages * plan->planes, cursor->row + cursor->held,
-                    plan->levels[0].height);
+                    plan->is_mask ? "mask" : "file", cursor->plane, plan->pages * plan->planes,
+                    cursor->row + cursor->held, plan->levels[0].height);
+    return WPX_OK;
+}
+
+wpx_status tiff_writer_complete(tiff_writer *writer, wpx_error *error)
+{
+    for (const tiff_writer *part = writer; part; part = part->mask)
+        TRY(check_complete(part, error));
     return tiff_output_complete(&writer->file, error);
 }
 
-void tiff_writer_free(tiff_writer *writer)
+static void free_part(tiff_writer *writer)
 {
     tiff_output_free(&writer->file);
     for (int i = 0; i < MOST_LEVELS; i++)
         wpx_array_release(writer->cursors[i].carry);
+}
+
+void tiff_writer_free(tiff_writer *writer)
+{
+    if (writer->mask)
+        free_part(writer->mask);
+    free(writer->mask);
+    free_part(writer);
 }
 
 wpx_status tiff_write_array(const wpx_view *image, const wpx_write_options *options,
@@ -169,7 +245,7 @@ wpx_status tiff_write_array(const wpx_view *image, const wpx_write_options *opti
     wpx_status status =
         tiff_writer_prepare(&writer, image->ndim, image->shape, image->dtype, options, path, error);
     if (status == WPX_OK)
-        status = tiff_output_start(&writer.file, path, error);
+        status = tiff_writer_start(&writer, options, path, error);
     if (status == WPX_OK)
         status = tiff_writer_append(&writer, image, error);
     if (status == WPX_OK)

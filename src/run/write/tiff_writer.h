@@ -21,17 +21,23 @@ typedef struct tiff_writer {
     level_cursor cursors[MOST_LEVELS];
     size_t done_bytes, total_bytes;
     wpx_route route;
-    wpx_error failure; /* an error after which the file cannot be completed */
+    struct tiff_writer *mask; /* the writer of the mask band, or NULL */
+    wpx_error failure;        /* an error after which the file cannot be completed */
 } tiff_writer;
 
 /* Plans the file and checks the options, and touches no file. `writer` starts as zeros, and is to
- * be freed even after a failure. The caller then sets file.to and calls tiff_output_start. */
+ * be freed even after a failure. The caller then sets file.to and calls tiff_writer_start. */
 wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *shape, wpx_dtype dtype,
                                const wpx_write_options *options, const char *path,
                                wpx_error *error);
 
+/* Starts the file, and writes the options' mask. */
+wpx_status tiff_writer_start(tiff_writer *writer, const wpx_write_options *options,
+                             const char *path, wpx_error *error);
+
 /* Appends a block of planes or rows. A block that is refused changes nothing. */
 wpx_status tiff_writer_append(tiff_writer *writer, const wpx_view *block, wpx_error *error);
+wpx_status tiff_writer_append_mask(tiff_writer *writer, const wpx_view *rows, wpx_error *error);
 wpx_status tiff_writer_complete(tiff_writer *writer, wpx_error *error);
 void tiff_writer_free(tiff_writer *writer);
 

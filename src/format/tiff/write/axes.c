@@ -3,12 +3,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "format/map.h"
 #include "format/tiff/write/plan.h"
-
-static bool is_hyperstack(const tiff_plan *plan)
-{
-    return plan->kind == WPX_TIFF_OME || plan->kind == WPX_TIFF_IMAGEJ;
-}
 
 static bool is_colour(int64_t length)
 {
@@ -18,14 +14,17 @@ static bool is_colour(int64_t length)
 /* GDAL sees only a file's first page, so the first of a map's three axes is bands. */
 static bool is_map(const tiff_plan *plan, const wpx_metadata *metadata)
 {
-    return plan->kind == WPX_TIFF_COG || (!is_hyperstack(plan) && plan->ndim == 3 && metadata &&
-                                          (metadata->has_transform || metadata->epsg));
+    return plan->kind == WPX_TIFF_COG ||
+           (!is_hyperstack(plan) && plan->ndim == 3 && metadata_is_map(metadata));
 }
 
 /* Guesses the layout of three or more axes. The default means that there are no samples. */
 static wpx_layout guess_layout(const tiff_plan *plan, const wpx_write_options *options)
 {
     const int64_t *last = plan->shape + plan->ndim - 3;
+    int64_t bands = options->metadata ? (int64_t)options->metadata->band_count : 0;
+    if (bands > 1 && is_map(plan, options->metadata) && (last[0] == bands) != (last[2] == bands))
+        return last[0] == bands ? WPX_LAYOUT_CHW : WPX_LAYOUT_HWC;
     bool colour =
         options->photometric == WPX_PHOTOMETRIC_RGB || options->photometric == WPX_PHOTOMETRIC_CMYK;
     if (colour)

@@ -116,15 +116,16 @@ static void link_next(const directory_writer *writer, size_t place)
         put_number(writer, place, writer->request->start + writer->to->size, writer->word);
 }
 
-wpx_status draft_directories(draft *to, const directory_request *request, wpx_error *error)
+/* Writes the request's pages, and returns the place of the last link. `link` is that of the one
+ * before them, or 0. */
+static size_t put_pages(draft *to, const directory_request *request, size_t link)
 {
     const tiff_plan *plan = request->plan;
     directory_writer writer = {request, to, request->big ? 8 : 4, 0};
-    size_t count, link = 0;
+    size_t count;
     set_tag *tags = tag_set_list(request->tags, &count);
     for (size_t i = 0; i < count; i++)
         tags[i].home = 0;
-    to->size = 0;
     /* OpenSlide and GDAL look for the levels of a lone image among the pages. */
     bool nested = plan->level_count > 1 && (plan->pages > 1 || plan->kind == WPX_TIFF_OME);
     for (size_t page = 0; page < request->pages && !to->failed; page++) {
@@ -136,6 +137,20 @@ wpx_status draft_directories(draft *to, const directory_request *request, wpx_er
             size_t own_link = put_directory(&writer, level, page, NULL);
             link = nested ? link : own_link;
         }
+    }
+    return link;
+}
+
+wpx_status draft_directories(draft *to, const directory_request *request, wpx_error *error)
+{
+    to->size = 0;
+    size_t link = put_pages(to, request, 0);
+    if (request->mask) {
+        directory_request mask = *request;
+        mask.plan = request->mask->plan;
+        mask.tags = request->mask->tags;
+        mask.places = request->mask->places;
+        put_pages(to, &mask, link);
     }
     return to->failed ? FAIL_MEMORY(error) : WPX_OK;
 }

@@ -20,6 +20,8 @@ typedef struct directory_request {
     uint64_t start;             /* of the directories in the file; even */
     uint64_t shift;             /* is added to the chunks' offsets */
     bool big;
+    /* The plan, tags and places of the mask band, whose directories come last; or NULL. */
+    const struct directory_request *mask;
 } directory_request;
 
 /* Adds the header, which takes 8 bytes, or 16 if the file is big. */

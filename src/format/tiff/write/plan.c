@@ -7,7 +7,9 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "format/jpeg/write.h"
+#include "format/map.h"
 #include "format/page.h"
+#include "format/tiff/gdal.h"
 
 #define STRIP_BYTES (256 * KIB)
 #define MOST_CHUNK_BYTES (2048 * MIB)
@@ -87,11 +89,58 @@ static wpx_status check_dtype(const tiff_plan *plan, wpx_error *error)
     return WPX_OK;
 }
 
+static bool colormap_fits(const tiff_plan *plan, const wpx_write_options *options)
+{
+    size_t count = options->metadata->colormap_count;
+    return count && count % 3 == 0 && (plan->dtype == WPX_UINT8 || plan->dtype == WPX_UINT16) &&
+           count <= (size_t)3 << 8 * dtype_size(plan->dtype) && plan_bands(plan) <= 2 &&
+           plan->compression != WPX_COMPRESSION_JPEG;
+}
+
+static bool has_meanings_of(const tiff_plan *plan, const wpx_metadata *metadata,
+                            uint16_t photometric, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (i >= plan_bands(plan) || !metadata->band_meanings[i] ||
+            strcasecmp(metadata->band_meanings[i], implied_meaning(photometric, i)) != 0)
+            return false;
+    return true;
+}
+
+static wpx_photometric photometric_of_meanings(const tiff_plan *plan, const wpx_metadata *metadata)
+{
+    if (is_complex_dtype(plan->dtype) || plan->dtype == WPX_BOOL)
+        return WPX_PHOTOMETRIC_MINISBLACK;
+    /* Three samples side by side can only be colours to JPEG and to ImageJ. */
+    bool forced = plan->samples > 2 &&
+                  (plan->compression == WPX_COMPRESSION_JPEG || plan->kind == WPX_TIFF_IMAGEJ);
+    return forced || has_meanings_of(plan, metadata, PHOTOMETRIC_RGB, 3) ? WPX_PHOTOMETRIC_RGB
+           : has_meanings_of(plan, metadata, PHOTOMETRIC_CMYK, 4)        ? WPX_PHOTOMETRIC_CMYK
+                                                                  : WPX_PHOTOMETRIC_MINISBLACK;
+}
+
+/* The options go before the metadata. */
+static void take_from_metadata(tiff_plan *plan, const wpx_write_options *options)
+{
+    const wpx_metadata *metadata = options->metadata;
+    if (!metadata)
+        return;
+    plan->takes_colormap =
+        !options->colormap && colormap_fits(plan, options) &&
+        (!options->photometric || options->photometric == WPX_PHOTOMETRIC_PALETTE);
+    plan->takes_meanings = metadata->band_meanings && metadata->band_count == plan_bands(plan) &&
+                           !options->alpha &&
+                           (!options->photometric || options->colormap ||
+                            options->photometric == photometric_of_meanings(plan, metadata));
+}
+
 static wpx_photometric usual_photometric(const tiff_plan *plan, const wpx_write_options *options)
 {
     uint32_t count = plan->planes * plan->samples;
-    if (options->colormap)
+    if (options->colormap || plan->takes_colormap)
         return WPX_PHOTOMETRIC_PALETTE;
+    if (plan->takes_meanings)
+        return photometric_of_meanings(plan, options->metadata);
     /* A map's bands are seldom colours. */
     bool bands =
         plan->has_planes && (plan->axes[plan->page_axes] != 'S' || plan->kind == WPX_TIFF_COG);
@@ -111,6 +160,7 @@ static wpx_status plan_colours(tiff_plan *plan, const wpx_write_options *options
                     [WPX_PHOTOMETRIC_RGB] = {"rgb", PHOTOMETRIC_RGB, 3},
                     [WPX_PHOTOMETRIC_PALETTE] = {"palette", PHOTOMETRIC_PALETTE, 1},
                     [WPX_PHOTOMETRIC_CMYK] = {"cmyk", PHOTOMETRIC_CMYK, 4}};
+    take_from_metadata(plan, options);
     wpx_photometric chosen =
         options->photometric ? options->photometric : usual_photometric(plan, options);
     uint32_t count = plan->planes * plan->samples;
@@ -123,11 +173,14 @@ static wpx_status plan_colours(tiff_plan *plan, const wpx_write_options *options
     plan->photometric = meanings[chosen].code;
     plan->extra_samples = count - meanings[chosen].samples;
     wpx_alpha alpha = options->alpha;
+    /* A map's fourth band is more often infrared, whose zeros would hide the other bands. */
+    bool is_rgba = chosen == WPX_PHOTOMETRIC_RGB && count == 4 &&
+                   (options->photometric || !metadata_is_map(options->metadata));
     if (!alpha)
-        alpha = chosen == WPX_PHOTOMETRIC_RGB && count == 4 ? WPX_ALPHA_STRAIGHT : WPX_ALPHA_NONE;
+        alpha = is_rgba ? WPX_ALPHA_STRAIGHT : WPX_ALPHA_NONE;
     plan->first_extra = (uint16_t)(alpha - WPX_ALPHA_NONE);
 
-    if ((chosen == WPX_PHOTOMETRIC_PALETTE) != (options->colormap != NULL))
+    if ((chosen == WPX_PHOTOMETRIC_PALETTE) != (options->colormap || plan->takes_colormap))
         return FAIL(error, WPX_ERROR_ARGUMENT, "a colormap and photometric palette go together");
     if (!options->colormap)
         return WPX_OK;
@@ -306,4 +359,29 @@ wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
     if (plan->compression == WPX_COMPRESSION_JPEG)
         TRY(plan_jpeg(plan, options->subsampling, error));
     return plan_levels(plan, options, error);
+}
+
+wpx_status tiff_plan_mask(const tiff_plan *image, tiff_plan *mask, wpx_error *error)
+{
+    if (is_hyperstack(image) || image->pages > 1 || image->ndim < 2)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "a mask is for one image with its bands, in a file that is neither OME-TIFF "
+                    "nor ImageJ's");
+    *mask = (tiff_plan){.kind = image->kind,
+                        .dtype = WPX_BOOL,
+                        .ndim = 2,
+                        .shape = {image->levels[0].height, image->levels[0].width},
+                        .axes = "YX",
+                        .pages = 1,
+                        .planes = 1,
+                        .samples = 1,
+                        .compression = WPX_COMPRESSION_DEFLATE,
+                        .predictor = 1,
+                        .photometric = PHOTOMETRIC_MASK,
+                        .subsampling = {1, 1},
+                        .is_mask = true,
+                        .tiled = image->tiled,
+                        .level_count = image->level_count};
+    memcpy(mask->levels, image->levels, sizeof mask->levels);
+    return WPX_OK;
 }

@@ -31,15 +31,22 @@ typedef struct tiff_plan {
     uint16_t subsampling[2]; /* of YCbCr: across and down */
     uint32_t extra_samples;
     uint16_t first_extra; /* TIFF's number for the meaning of the first extra sample */
+    /* The samples mean what the metadata's band_meanings say, and have its colour table. */
+    bool takes_meanings, takes_colormap;
+    bool is_mask; /* the file's mask band, and not its image */
     bool tiled;
     int level_count;
     plan_level levels[MOST_LEVELS];
 } tiff_plan;
 
-/* Plans a file, and checks the options against the array. `path` may be NULL. */
+/* Plans a file, and checks the options against the array. Their metadata is NULL, or has the
+ * library's own struct_size. `path` may be NULL. */
 wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
                           const wpx_write_options *options, const char *path, tiff_plan *plan,
                           wpx_error *error);
+
+/* Plans the mask band of an image, with the same levels and chunks. */
+wpx_status tiff_plan_mask(const tiff_plan *image, tiff_plan *mask, wpx_error *error);
 
 /* The step of tiff_make_plan that names the axes and gives them their roles. */
 wpx_status plan_axes(tiff_plan *plan, const wpx_write_options *options, wpx_error *error);
@@ -49,6 +56,17 @@ int64_t plan_length(const tiff_plan *plan, char letter);
 
 /* Returns the bytes of a stored row, in which a bool takes one bit. */
 size_t plan_row_bytes(const tiff_plan *plan, size_t width);
+
+static inline bool is_hyperstack(const tiff_plan *plan)
+{
+    return plan->kind == WPX_TIFF_OME || plan->kind == WPX_TIFF_IMAGEJ;
+}
+
+/* Returns the samples of a pixel, however they are stored. */
+static inline size_t plan_bands(const tiff_plan *plan)
+{
+    return (size_t)plan->planes * plan->samples;
+}
 
 static inline bool is_float_dtype(wpx_dtype dtype)
 {

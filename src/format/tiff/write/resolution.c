@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "format/map.h"
 #include "format/tiff/tags.h"
 #include "format/tiff/write/tag_set.h"
 
@@ -73,6 +74,9 @@ wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metada
                         "the pixel size along %c must be positive, not %g", metadata->size_axes[i],
                         metadata->pixel_size[i]);
     bool imagej = plan->kind == WPX_TIFF_IMAGEJ, given = resolution[0] != 0 || resolution[1] != 0;
+    /* GDAL would show these tags of a map as if they said something. */
+    if (!given && !imagej && metadata_is_map(metadata) && !strpbrk(metadata->size_axes, "XY"))
+        return WPX_OK;
     double density[2];
     uint16_t unit = densities_from_steps(metadata, imagej, density);
     if (given && imagej && strpbrk(metadata->size_axes, "XY"))

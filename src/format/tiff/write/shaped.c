@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/map.h"
 #include "format/tiff/tags.h"
 #include "format/tiff/text.h"
 #include "format/tiff/write/tag_set.h"
@@ -133,7 +134,10 @@ void add_shaped_tags(const tiff_plan *plan, const wpx_metadata *metadata,
     bool second = would_mislead(theirs) && (!is_ome_document(theirs) || plan->kind == WPX_TIFF_COG);
     if (*theirs && !second)
         tag_set_add(set, ON_FIRST_PAGE, TAG_DESCRIPTION, FIELD_ASCII, strlen(theirs), theirs);
-    if (plan->kind != WPX_TIFF_COG || !is_plain_page(plan) || second || facts.size || facts.failed)
+    /* GDAL would show the shape as a tag, and tifffile expects no mask band behind one. */
+    bool for_gdal = plan->kind == WPX_TIFF_COG || metadata_is_map(metadata) || options->mask ||
+                    options->mask_follows;
+    if (!for_gdal || !is_plain_page(plan) || second || facts.size || facts.failed)
         for (int i = 0; i < plan->level_count; i++)
             add_shape(plan, i, &facts, set);
     free(facts.bytes);

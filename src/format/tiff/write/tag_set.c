@@ -7,6 +7,8 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "format/page.h"
+#include "format/tiff/gdal.h"
+#include "format/tiff/record.h"
 #include "format/tiff/tags.h"
 #include "pixel/element.h"
 
@@ -68,8 +70,6 @@ static void add_sample_tags(const tiff_plan *plan, tag_set *set)
     add_shorts(set, TAG_PLANAR, 1, plan->planes > 1 ? 2 : 1, 0);
     if (plan->predictor != 1)
         add_shorts(set, TAG_PREDICTOR, 1, plan->predictor, 0);
-    if (plan->extra_samples)
-        add_shorts(set, TAG_EXTRA_SAMPLES, plan->extra_samples, plan->first_extra, 0);
     if (format != 1)
         add_shorts(set, TAG_SAMPLE_FORMAT, samples, format, format);
     if (plan->photometric == PHOTOMETRIC_YCBCR) {
@@ -79,12 +79,48 @@ static void add_sample_tags(const tiff_plan *plan, tag_set *set)
     }
 }
 
+static void add_extra_samples(const tiff_plan *plan, const wpx_metadata *metadata, tag_set *set)
+{
+    draft kinds = {0};
+    size_t first = plan_bands(plan) - plan->extra_samples;
+    for (size_t i = first; i < plan_bands(plan); i++)
+        draft_number(&kinds,
+                     plan->takes_meanings ? alpha_of_meaning(metadata->band_meanings[i])
+                     : i == first         ? plan->first_extra
+                                          : 0,
+                     2);
+    if (plan->extra_samples)
+        tag_set_take(set, ON_EVERY_PAGE, TAG_EXTRA_SAMPLES, FIELD_SHORT, &kinds);
+}
+
+/* A colour table for fewer bits than the dtype's is filled up with black. */
+static void add_colormap(const tiff_plan *plan, const wpx_write_options *options, tag_set *set)
+{
+    const wpx_metadata *metadata = options->metadata;
+    if (metadata->colormap_count && !plan->takes_colormap && !options->colormap &&
+        !options->photometric && plan_bands(plan) < 3)
+        warning_add(options->warning,
+                    "the colour table is left out, as it does not fit these pixels");
+    if (plan->photometric != PHOTOMETRIC_PALETTE)
+        return;
+    const uint16_t *table = plan->takes_colormap ? metadata->colormap : options->colormap;
+    size_t count = (plan->takes_colormap ? metadata->colormap_count : options->colormap_count) / 3;
+    size_t room = (size_t)1 << 8 * dtype_size(plan->dtype);
+    draft values = {0};
+    for (size_t colour = 0; colour < 3; colour++) {
+        draft_add(&values, table + colour * count, count * sizeof *table);
+        draft_add(&values, NULL, (room - count) * sizeof *table);
+    }
+    tag_set_take(set, ON_EVERY_PAGE, TAG_PALETTE, FIELD_SHORT, &values);
+}
+
 static void add_level_tags(const tiff_plan *plan, int index, tag_set *set)
 {
     const plan_level *level = &plan->levels[index];
     tag_scope scope = {index, false};
-    if (index > 0)
-        tag_set_add(set, scope, TAG_NEW_SUBFILE_TYPE, FIELD_LONG, 1, &(uint32_t){1});
+    uint32_t type = (index > 0 ? SUBFILE_REDUCED : 0) | (plan->is_mask ? SUBFILE_MASK : 0);
+    if (type)
+        tag_set_add(set, scope, TAG_NEW_SUBFILE_TYPE, FIELD_LONG, 1, &type);
     tag_set_add(set, scope, TAG_WIDTH, FIELD_LONG, 1, &level->width);
     tag_set_add(set, scope, TAG_HEIGHT, FIELD_LONG, 1, &level->height);
     tag_set_add(set, scope, plan->tiled ? TAG_TILE_HEIGHT : TAG_ROWS_PER_STRIP, FIELD_LONG, 1,
@@ -107,6 +143,14 @@ static bool is_reserved(uint16_t code)
                                      TAG_INTEROPERABILITY};
     for (size_t i = 0; i < COUNT_OF(codes); i++)
         if (codes[i] == code)
+            return true;
+    return false;
+}
+
+bool has_custom_tag(const wpx_write_options *options, uint16_t code)
+{
+    for (size_t i = 0; i < options->tag_count; i++)
+        if (options->tags[i].code == code)
             return true;
     return false;
 }
@@ -142,59 +186,110 @@ static int compare_tags(const void *first, const void *second)
     return a->code != b->code ? a->code - b->code : (a->start > b->start) - (a->start < b->start);
 }
 
-static wpx_status take_metadata(const wpx_metadata *theirs, wpx_metadata *ours, wpx_error *error)
+wpx_status take_metadata(const wpx_metadata *theirs, wpx_metadata *ours, wpx_error *error)
 {
-    if (!theirs)
-        return WPX_OK;
-    if (theirs->struct_size <= sizeof theirs->struct_size)
+    *ours = (wpx_metadata){0};
+    if (theirs && theirs->struct_size <= sizeof theirs->struct_size)
         return FAIL(error, WPX_ERROR_ARGUMENT,
                     "the metadata's struct_size is not set; use WPX_INIT");
-    memcpy(ours, theirs, min_size(theirs->struct_size, sizeof *ours));
+    if (theirs)
+        memcpy(ours, theirs, min_size(theirs->struct_size, sizeof *ours));
+    ours->struct_size = sizeof *ours;
     ours->size_axes[WPX_MAX_DIMS] = 0;
-    if (!ours->channel_names)
-        ours->channel_name_count = 0;
+    ours->channel_name_count *= ours->channel_names != NULL;
+    ours->geo_key_count *= ours->geo_keys != NULL;
+    ours->geo_double_count *= ours->geo_doubles != NULL;
+    ours->geo_text_size *= ours->geo_text != NULL;
+    ours->control_point_count *= ours->control_points != NULL;
+    ours->colormap_count *= ours->colormap != NULL;
+    ours->item_count *= ours->items != NULL;
+    if (ours->band_count == 0) {
+        ours->scales = ours->offsets = NULL;
+        ours->band_units = ours->band_meanings = NULL;
+    }
+    if (ours->geo_key_count > 0 && ours->geo_key_count < 4)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "a directory of GeoKeys has at least 4 numbers");
+    for (size_t i = 0; i < ours->item_count; i++)
+        if (!ours->items[i].name || !*ours->items[i].name || !ours->items[i].value)
+            return FAIL(error, WPX_ERROR_ARGUMENT, "a metadata item lacks its name or its value");
+    return WPX_OK;
+}
+
+/* Whether the caller gives a GDAL_METADATA tag that describes no band. */
+static bool displaces_band_names(const wpx_write_options *options)
+{
+    static const char role[] = "role=\"description\"";
+    for (size_t i = 0; i < options->tag_count; i++) {
+        const wpx_tag_value *tag = &options->tags[i];
+        if (tag->code == TAG_GDAL_METADATA)
+            return tag->type != FIELD_ASCII || !tag->values || tag->count > INT32_MAX ||
+                   !memmem(tag->values, tag->count, role, sizeof role - 1);
+    }
+    return false;
+}
+
+static wpx_status add_descriptions(const tiff_plan *plan, const wpx_write_options *options,
+                                   tag_set *set, wpx_error *error)
+{
+    wpx_metadata metadata = *options->metadata;
+    if (options->description || (metadata.description && describes_pages(metadata.description)))
+        metadata.description = options->description;
+    /* GDAL's tag holds these names. */
+    if (names_are_of_bands(plan, &metadata) &&
+        (!is_hyperstack(plan) || plan_bands(plan) != (size_t)plan_length(plan, 'C')) &&
+        !displaces_band_names(options))
+        metadata.channel_name_count = 0;
+    if (plan->kind == WPX_TIFF_OME)
+        return add_ome_tags(plan, &metadata, options->name, set, error);
+    if (plan->kind == WPX_TIFF_IMAGEJ)
+        return add_imagej_tags(plan, &metadata, set, error);
+    add_shaped_tags(plan, &metadata, options, set);
+    return WPX_OK;
+}
+
+static wpx_status add_image_tags(const tiff_plan *plan, const wpx_write_options *options,
+                                 tag_set *set, wpx_error *error)
+{
+    const wpx_metadata *metadata = options->metadata;
+    if (options->tag_count > MOST_CUSTOM_TAGS || (options->tag_count && !options->tags))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "tags must be a list of at most %d",
+                    MOST_CUSTOM_TAGS);
+    add_extra_samples(plan, metadata, set);
+    add_colormap(plan, options, set);
+    if (metadata->icc_profile && metadata->icc_profile_size)
+        tag_set_add(set, ON_FULL_SIZE_PAGES, TAG_ICC_PROFILE, FIELD_UNDEFINED,
+                    metadata->icc_profile_size, metadata->icc_profile);
+    TRY(add_resolution_tags(plan, metadata, options, set, error));
+    TRY(add_geo_tags(metadata, options, set, error));
+    add_gdal_tags(plan, metadata, options, set);
+    TRY(add_descriptions(plan, options, set, error));
+    size_t count;
+    tag_set_list(set, &count);
+    for (size_t i = 0; i < options->tag_count; i++)
+        TRY(add_custom_tag(&options->tags[i], count, set, error));
+    return WPX_OK;
+}
+
+static wpx_status sort_tags(tag_set *set, wpx_error *error)
+{
+    if (set->list.failed || set->values.failed)
+        return FAIL_MEMORY(error);
+    size_t count;
+    set_tag *list = tag_set_list(set, &count);
+    qsort(list, count, sizeof *list, compare_tags);
     return WPX_OK;
 }
 
 wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options, tag_set *set,
                         wpx_error *error)
 {
-    wpx_metadata metadata = {0};
-    TRY(take_metadata(options->metadata, &metadata, error));
-    if (options->description || (metadata.description && describes_pages(metadata.description)))
-        metadata.description = options->description;
     set->big = options->bigtiff;
     add_sample_tags(plan, set);
     for (int i = 0; i < plan->level_count; i++)
         add_level_tags(plan, i, set);
-    if (options->colormap)
-        tag_set_add(set, ON_EVERY_PAGE, TAG_PALETTE, FIELD_SHORT, options->colormap_count,
-                    options->colormap);
-    if (metadata.icc_profile && metadata.icc_profile_size)
-        tag_set_add(set, ON_FULL_SIZE_PAGES, TAG_ICC_PROFILE, FIELD_UNDEFINED,
-                    metadata.icc_profile_size, metadata.icc_profile);
-    TRY(add_resolution_tags(plan, &metadata, options, set, error));
-    TRY(add_geo_tags(&metadata, set, error));
-    if (plan->kind == WPX_TIFF_OME)
-        TRY(add_ome_tags(plan, &metadata, options->name, set, error));
-    else if (plan->kind == WPX_TIFF_IMAGEJ)
-        TRY(add_imagej_tags(plan, &metadata, set, error));
-    else
-        add_shaped_tags(plan, &metadata, options, set);
-
-    if (options->tag_count > MOST_CUSTOM_TAGS || (options->tag_count && !options->tags))
-        return FAIL(error, WPX_ERROR_ARGUMENT, "tags must be a list of at most %d",
-                    MOST_CUSTOM_TAGS);
-    add_band_names(plan, &metadata, options, set);
-    size_t count;
-    tag_set_list(set, &count);
-    for (size_t i = 0; i < options->tag_count; i++)
-        TRY(add_custom_tag(&options->tags[i], count, set, error));
-    if (set->list.failed || set->values.failed)
-        return FAIL_MEMORY(error);
-    set_tag *list = tag_set_list(set, &count);
-    qsort(list, count, sizeof *list, compare_tags);
-    return WPX_OK;
+    if (!plan->is_mask)
+        TRY(add_image_tags(plan, options, set, error));
+    return sort_tags(set, error);
 }
 
 void tag_set_free(tag_set *set)

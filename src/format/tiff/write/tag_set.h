@@ -49,7 +49,12 @@ typedef struct tag_set {
     bool big; /* whether the options call for BigTIFF */
 } tag_set;
 
-/* Collects the tags for a plan. `set` starts as zeros, and is to be freed even after a failure. */
+/* Copies the caller's metadata, which may be NULL, and checks it. Its counts are 0 where it has no
+ * values. */
+wpx_status take_metadata(const wpx_metadata *theirs, wpx_metadata *ours, wpx_error *error);
+
+/* Collects the tags for a plan. The options' metadata comes from take_metadata. `set` starts as
+ * zeros, and is to be freed even after a failure. */
 wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options, tag_set *set,
                         wpx_error *error);
 void tag_set_free(tag_set *set);
@@ -67,6 +72,8 @@ void tag_set_add(tag_set *set, tag_scope scope, uint16_t code, uint16_t type, ui
                  const void *values);
 /* Adds a tag whose values are in a draft, and frees the draft. */
 void tag_set_take(tag_set *set, tag_scope scope, uint16_t code, uint16_t type, draft *values);
+
+bool has_custom_tag(const wpx_write_options *options, uint16_t code);
 
 /* Returns the step along the axis, or 0 if it is unknown. `unit` gets NULL if that is unknown. */
 double metadata_step(const wpx_metadata *metadata, char axis, const char **unit);
@@ -95,12 +102,14 @@ typedef struct model_tags {
     double values[16];
 } model_tags;
 
-wpx_status model_tags_make(const double transform[6], model_heights heights, model_tags *model,
+wpx_status model_tags_make(const wpx_metadata *metadata, model_heights heights, model_tags *model,
                            wpx_error *error);
-wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *error);
-/* Adds a map's channel names as GDAL's descriptions of its bands. */
-void add_band_names(const tiff_plan *plan, const wpx_metadata *metadata,
-                    const wpx_write_options *options, tag_set *set);
+wpx_status add_geo_tags(const wpx_metadata *metadata, const wpx_write_options *options,
+                        tag_set *set, wpx_error *error);
+void add_gdal_tags(const tiff_plan *plan, const wpx_metadata *metadata,
+                   const wpx_write_options *options, tag_set *set);
+/* Whether the channel names become GDAL's descriptions of the bands. */
+bool names_are_of_bands(const tiff_plan *plan, const wpx_metadata *metadata);
 wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metadata,
                                const wpx_write_options *options, tag_set *set, wpx_error *error);
 
