@@ -495,6 +495,12 @@ WPX_API wpx_status wpx_get_info(const wpx_source *source, wpx_info *info, wpx_er
  * `salvage`, a file that was cut short offers its complete pages, and reads from it warn. */
 WPX_API wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file,
                             wpx_error *error);
+/* Opens files as one. It has the series, levels, pages and metadata of the first, and each of its
+ * arrays has a new first axis I, along which the files lie. The others are opened when they are
+ * first read, and hold no descriptor. One of another shape or dtype fails the reads that need it.
+ * The sources and their paths are copied. */
+WPX_API wpx_status wpx_open_sequence(const wpx_source *sources, size_t count, bool salvage,
+                                     wpx_file **file, wpx_error *error);
 WPX_API wpx_file *wpx_file_retain(wpx_file *file);
 /* Drops a reference to an open file. Accepts NULL. */
 WPX_API void wpx_file_release(wpx_file *file);
@@ -520,8 +526,9 @@ WPX_API wpx_status wpx_file_series_count(wpx_file *file, size_t *count, wpx_erro
 typedef struct wpx_description {
     size_t struct_size;
     const char *format, *compression; /* as in wpx_info */
-    /* "shaped", "imagej", "ome", "lsm", "stk", "svs", "ndpi", "philips", "scn", "qpi", "generic"
-     * or "page"; for a file of one image, the format's name. */
+    /* "shaped", "imagej", "ome", "lsm", "stk", "svs", "ndpi", "philips", "scn", "qpi",
+     * "mmstack", "ndtiff", "scanimage", "eer", "generic", "page" or "sequence"; for a file of one
+     * image, the format's name. */
     const char *kind;
     const char *name; /* of the series; "" if it has none */
     char axes[WPX_MAX_DIMS + 1];
@@ -680,6 +687,16 @@ typedef struct wpx_other {
     wpx_view pixels;
 } wpx_other;
 
+/* A TIFF's strip or tile, in a compression that the library lacks. */
+typedef struct wpx_chunk {
+    int compression;   /* TIFF's number */
+    int parameters[3]; /* for EER: the bits of a run length, and of a place across and down */
+    const void *data;  /* NULL only asks whether this compression can be decoded */
+    size_t size;
+    int64_t height, width; /* as it is stored */
+    wpx_view pixels; /* to fill: the rows, columns and samples of it that lie within the image */
+} wpx_chunk;
+
 /* How to read. The steps apply in this order: the source's index, orient, background, mode, the
  * source's region, mpp, resize, center crop and flip, scaling, mean, std, dtype, layout. */
 typedef struct wpx_read_options {
@@ -768,6 +785,11 @@ typedef struct wpx_read_options {
      * alpha_composite does. It implies WPX_MODE_RGB if there is no mode. */
     bool has_background;
     uint8_t background[3];
+
+    /* The caller's decoder for compressions that the library lacks. Unlike the other callbacks it
+     * runs on any thread, and on several at once; it must not call the library. It describes a
+     * failure in `error`, as WPX_ERROR_UNSUPPORTED if it lacks the compression too. */
+    wpx_status (*decode_chunk)(void *user, const wpx_chunk *chunk, wpx_error *error);
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After
@@ -973,6 +995,11 @@ typedef struct wpx_write_options {
      * bool or uint8 that are 0 where a pixel has no data. */
     const wpx_view *mask;
     bool mask_follows; /* in place of `mask`, for wpx_writer_append_mask */
+
+    /* For a wpx_writer whose first axis is one of pages. The file gets its name with the first step
+     * along that axis, and from then on holds all complete steps, whatever ends the writer or the
+     * process. */
+    bool keep_partial;
 } wpx_write_options;
 
 /* Encodes a whole file, as an array of bytes whose route says what encoded it. */
@@ -994,6 +1021,10 @@ WPX_API wpx_status wpx_write(const char *path, const wpx_view *image,
  * it. */
 typedef struct wpx_writer wpx_writer;
 
+/* As the length of a writer's first axis, which must be one of pages: it ends up as long as what
+ * has been appended. */
+#define WPX_GROWING INT64_MIN
+
 /* Starts a TIFF of this shape and dtype. Copies the options, with all that they point to. */
 WPX_API wpx_status wpx_writer_open(const char *path, int ndim, const int64_t *shape,
                                    wpx_dtype dtype, const wpx_write_options *options,
@@ -1005,7 +1036,7 @@ WPX_API wpx_status wpx_writer_append_mask(wpx_writer *writer, const wpx_view *ro
                                           wpx_error *error);
 /* Publishes the file if it is complete. Frees the writer, whatever it returns. */
 WPX_API wpx_status wpx_writer_finish(wpx_writer *writer, wpx_route *route, wpx_error *error);
-/* Frees the writer and publishes nothing. Accepts NULL. */
+/* Frees the writer, and publishes nothing but what keep_partial keeps. Accepts NULL. */
 WPX_API void wpx_writer_abort(wpx_writer *writer);
 
 /* Reads what the source names and writes it to `path`, which may be its own file. A TIFF is written

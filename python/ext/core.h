@@ -18,6 +18,7 @@
 typedef enum helper_module {
     PY_ARRAYS,
     PY_CHECKS,
+    PY_CODECS,
     PY_ERRORS,
     PY_FRAMEWORKS,
     PY_OTHER,
@@ -64,6 +65,12 @@ void sleep_for_ever(void *unused);
 bool with_gil(void (*work)(void *), void *argument, wpx_error *error);
 /* Within with_gil: clears the current exception, describes it in `error`, and returns it. */
 PyObject *report_exception(const char *what, wpx_error *error);
+
+/* ---- codecs.c ---------------------------------------------------------------------------------
+ */
+
+/* The decode_chunk callback. It needs no GIL. */
+wpx_status decode_by_imagecodecs(void *user, const wpx_chunk *chunk, wpx_error *error);
 
 /* ---- signals.c --------------------------------------------------------------------------------
  */

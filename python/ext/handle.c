@@ -45,12 +45,15 @@ shared_text *handle_description(PyObject *handle)
     return &((handle_object *)handle)->description;
 }
 
-static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject *name, bool salvage)
+/* Opens one source, or a sequence of `count` if that is not 0. */
+static PyObject *new_handle(const wpx_source *source, size_t count, PyObject *owner, PyObject *name,
+                            bool salvage)
 {
     wpx_file *file;
     wpx_error error;
     PyThreadState *thread = release_for_query();
-    wpx_status status = wpx_open(source, salvage, &file, &error);
+    wpx_status status = count ? wpx_open_sequence(source, count, salvage, &file, &error)
+                              : wpx_open(source, salvage, &file, &error);
     PyEval_RestoreThread(thread);
     bool interrupted = PyErr_Occurred() != NULL;
     if (status != WPX_OK)
@@ -73,6 +76,35 @@ static PyObject *new_handle(const wpx_source *source, PyObject *owner, PyObject 
     return (PyObject *)handle;
 }
 
+static const char LIST_NAME[] = "warpix.sources";
+
+static void free_list(PyObject *capsule)
+{
+    source_list *list = PyCapsule_GetPointer(capsule, LIST_NAME);
+    free_sources(list);
+    PyMem_Free(list);
+}
+
+/* The file keeps the gathered sources, since it opens them only when it reads them. */
+static PyObject *open_sequence(PyObject *sources, PyObject *name, bool salvage, bool strict,
+                               PyObject *limits, PyObject *storage_options)
+{
+    source_list *list = PyMem_Calloc(1, sizeof *list);
+    PyObject *owner = list ? PyCapsule_New(list, LIST_NAME, free_list) : PyErr_NoMemory();
+    if (!owner) {
+        PyMem_Free(list);
+        return NULL;
+    }
+    *list = (source_list){.wants_parts = true, .storage_options = storage_options};
+    bool ok = gather_sources(sources, list) && (!list->failures || raise_first(list->failures)) &&
+              set_file_limits(limits, list);
+    for (size_t i = 0; i < list->count; i++)
+        list->sources[i].strict = strict;
+    PyObject *handle = ok ? new_handle(list->sources, list->count, owner, name, salvage) : NULL;
+    Py_DECREF(owner);
+    return handle;
+}
+
 PyObject *core_open(PyObject *module, PyObject *args)
 {
     (void)module;
@@ -83,13 +115,15 @@ PyObject *core_open(PyObject *module, PyObject *args)
         !parse_salvage(given_salvage, &salvage, &strict))
         return NULL;
 
+    if (PyTuple_Check(source) && PyTuple_Size(source) > 0)
+        return open_sequence(source, name, salvage, strict, limits, storage_options);
     source_list list = {.wants_parts = true, .storage_options = storage_options};
     PyObject *handle = NULL;
     const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
     if (text && gather_source(source, &list) && set_file_limits(limits, &list)) {
         list.sources->name = text;
         list.sources->strict = strict;
-        handle = new_handle(list.sources, list.owners[0], name, salvage);
+        handle = new_handle(list.sources, 0, list.owners[0], name, salvage);
     }
     free_sources(&list);
     return handle;

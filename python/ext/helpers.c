@@ -12,7 +12,7 @@ PyObject *call_helper(helper_module module, const char *function, const char *fo
         [PY_FRAMEWORKS] = "warpix._frameworks", [PY_OTHER] = "warpix._other",
         [PY_SOURCES] = "warpix._sources",       [PY_STORAGE] = "warpix._storage",
         [PY_PIXELS] = "warpix._pixels",         [PY_CHECKS] = "warpix._checks",
-        [PY_SELECT] = "warpix._select"};
+        [PY_SELECT] = "warpix._select",         [PY_CODECS] = "warpix._codecs"};
     static PyObject *modules[sizeof names / sizeof *names];
 
     va_list values;

@@ -422,7 +422,8 @@ bool parse_call_options(PyObject *dict, read_arguments *to)
 {
     /* A max_pixels of 0 is not the default everywhere: wpx_convert can take it for no limit. */
     *to->options = (wpx_read_options){.struct_size = sizeof *to->options,
-                                      .max_pixels = WPX_DEFAULT_MAX_PIXELS};
+                                      .max_pixels = WPX_DEFAULT_MAX_PIXELS,
+                                      .decode_chunk = decode_by_imagecodecs};
     return collect(dict, to) && apply(to, CALL, CALL);
 }
 

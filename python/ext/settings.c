@@ -89,18 +89,19 @@ static bool parse_jpeg(PyObject *dict, wpx_write_options *it)
 static bool parse_tiff(PyObject *dict, wpx_write_options *it)
 {
     PyObject *value, *tags = NULL;
-    int bigtiff = 0;
-    bool ok = TAKE("name", "s", &it->name) && TAKE("description", "y", &it->description) &&
-              TAKE("compression", "i", &it->compression) &&
-              TAKE("predictor", "i", &it->predictor) &&
-              TAKE("tile", "(II)", &it->tile_height, &it->tile_width) &&
-              TAKE("rowsperstrip", "I", &it->rows_per_strip) && TAKE("kind", "i", &it->kind) &&
-              TAKE("bigtiff", "p", &bigtiff) && TAKE("levels", "i", &it->levels) &&
-              TAKE("reduction", "i", &it->reduction) &&
-              TAKE("resolutionunit", "i", &it->resolution_unit) &&
-              TAKE("photometric", "i", &it->photometric) && TAKE("extrasamples", "i", &it->alpha) &&
-              TAKE("extratags", "O!", &PyTuple_Type, &tags);
+    int bigtiff = 0, keep_partial = 0;
+    bool ok =
+        TAKE("name", "s", &it->name) && TAKE("description", "y", &it->description) &&
+        TAKE("compression", "i", &it->compression) && TAKE("predictor", "i", &it->predictor) &&
+        TAKE("tile", "(II)", &it->tile_height, &it->tile_width) &&
+        TAKE("rowsperstrip", "I", &it->rows_per_strip) && TAKE("kind", "i", &it->kind) &&
+        TAKE("bigtiff", "p", &bigtiff) && TAKE("levels", "i", &it->levels) &&
+        TAKE("reduction", "i", &it->reduction) &&
+        TAKE("resolutionunit", "i", &it->resolution_unit) &&
+        TAKE("photometric", "i", &it->photometric) && TAKE("extrasamples", "i", &it->alpha) &&
+        TAKE("keep_partial", "p", &keep_partial) && TAKE("extratags", "O!", &PyTuple_Type, &tags);
     it->bigtiff = bigtiff;
+    it->keep_partial = keep_partial;
     return ok && (!tags || parse_tags(tags, it));
 }
 

@@ -18,9 +18,12 @@ static bool parse_shape(PyObject *tuple, int64_t shape[WPX_MAX_DIMS])
                      WPX_MAX_DIMS);
         return false;
     }
-    for (Py_ssize_t axis = 0; axis < PyTuple_Size(tuple); axis++)
-        if (!parse_number(PyTuple_GetItem(tuple, axis), "shape must hold integers", &shape[axis]))
+    for (Py_ssize_t axis = 0; axis < PyTuple_Size(tuple); axis++) {
+        PyObject *length = PyTuple_GetItem(tuple, axis);
+        shape[axis] = WPX_GROWING;
+        if (length != Py_None && !parse_number(length, "shape must hold integers", &shape[axis]))
             return false;
+    }
     return true;
 }
 
@@ -67,7 +70,7 @@ static wpx_writer *take_writer(writer_object *self)
     wpx_writer *writer = self->writer;
     self->writer = NULL;
     if (!writer)
-        PyErr_SetString(PyExc_ValueError, "the TiffWriter has failed, and published nothing");
+        PyErr_SetString(PyExc_ValueError, "the TiffWriter has failed, and takes no more");
     return writer;
 }
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from ._opened import Opened, locate
+from ._opened import Opened, locate, locate_all
 from ._options import FILE_LIMITS
 from ._parts import Page, Part, Parts, Series
 from ._types import Options, Source, StorageOptions
@@ -56,7 +56,7 @@ class File(Series):
 
 
 def open(
-    source: Source,
+    source: Source | Sequence[Source],
     squeeze: bool = True,
     *,
     storage_options: StorageOptions | None = None,
@@ -65,7 +65,8 @@ def open(
     """Open an image file, to read parts of it. This reads no pixels and starts no CUDA.
 
     Args:
-        source: What read() takes. Bytes must stay unchanged, and a file object open.
+        source: What read() takes. Bytes must stay unchanged, and a file object open. A list of
+            files is one array, with a new first axis I; only the first is opened here.
         squeeze: False keeps the axes of length 1 that the file's metadata declares.
         storage_options: As in read(). They serve all reads, and are pickled with the File.
         defaults: Options of read(), for the slices and the methods of the file and of its series,
@@ -76,7 +77,9 @@ def open(
     if unknown := defaults.keys() - _OPTIONS:
         raise TypeError(f"open() got an unexpected keyword argument {min(unknown)!r}")
     series, level, page = (defaults.pop(name, None) for name in ("series", "level", "page"))
-    if not isinstance(source, Part):
+    if isinstance(source, list | tuple):
+        origin, name = locate_all(source)
+    elif not isinstance(source, Part):
         origin, name = locate(source)
     elif source._is_mask:
         raise TypeError("a mask cannot be opened again; open its file, and take the mask of that")

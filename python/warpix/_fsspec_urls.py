@@ -97,6 +97,10 @@ class Stores:
 
         return _fsspec.Unopened(open_file), name
 
+    def locate(self, url: str) -> tuple[Any, str]:
+        """The file system of a URL, and the path in it."""
+        return self._make(url, _protocols_in(url))
+
     def _locate(self, url: str, protocols: list[str]) -> tuple[Any, str]:
         first, _, rest = url.partition("::")
         if not rest or not first.partition("://")[2]:
@@ -117,6 +121,16 @@ class Stores:
                 options[name] = dict(value)  # fsspec changes it
         fs, path = _imports.load("fsspec.core").url_to_fs(url, **options)
         return fs, path
+
+
+def missing_for(url: str) -> str | None:
+    """What has to be installed to write to a URL, if anything."""
+    try:
+        _imports.load("fsspec")
+    except ImportError:
+        package = "s3fs" if _urls.scheme(url) == "s3" else "fsspec"
+        return f"URLs are written through fsspec, which is not installed: pip install {package}"
+    return _missing(_protocols_in(url))
 
 
 def _missing(protocols: list[str]) -> str | None:

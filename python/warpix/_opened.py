@@ -1,7 +1,7 @@
 """What an open file's series, levels and pages share, and how it is opened again elsewhere."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ from ._types import StorageOptions
 
 
 class Opened:
-    """`origin` is an absolute path, a URL, a LazyFile, or the content as a flat buffer or Array."""
+    """`origin` is an absolute path, a URL, a LazyFile, or the content as a flat buffer or Array; or
+    a tuple of those, for a sequence."""
 
     def __init__(
         self,
@@ -29,7 +30,7 @@ class Opened:
         try:
             self.handle = _core.open(origin, name, salvage, defaults, storage_options)
         except UnsupportedError as refusal:
-            if not with_pillow:
+            if not with_pillow or isinstance(origin, tuple):
                 raise
             decode = partial(
                 _foreign.as_tiff, max_pixels=defaults.get("max_pixels", _core.MAX_PIXELS)
@@ -58,11 +59,26 @@ class Opened:
         return {**self.defaults, "to": None, "out": None, **given}
 
     def __reduce__(self) -> tuple[object, ...]:
-        origin = self.origin()
-        if isinstance(origin, _core.Array):
-            origin = origin.numpy()
-        portable = origin if isinstance(origin, str | LazyFile) else bytes(origin)
+        portable = _portable(self.origin())
         return Opened, (portable, self.name, self.squeeze, self.defaults, self.storage_options)
+
+
+def _portable(origin: Any) -> object:
+    if isinstance(origin, tuple):
+        return tuple(map(_portable, origin))
+    if isinstance(origin, _core.Array):
+        origin = origin.numpy()
+    return origin if isinstance(origin, str | LazyFile) else bytes(origin)
+
+
+def locate_all(sources: Sequence[object]) -> tuple[object, str]:
+    """As locate(), for the files of a sequence."""
+    if not sources:
+        raise ValueError("open() needs at least one file")
+    if any(isinstance(source, _core.Part | _core.Selection | list | tuple) for source in sources):
+        raise TypeError("a list for open() holds paths, URLs, bytes or file objects")
+    origins, names = zip(*map(locate, sources), strict=True)
+    return origins, f"{names[0]} and {len(names) - 1} more"
 
 
 def locate(source: object) -> tuple[object, str]:

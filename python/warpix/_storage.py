@@ -136,6 +136,12 @@ def storage(options: object, scheme: str = "s3") -> object:
         return _shared(_Given(given.items()), state() if in_s3 else None)
 
 
+def for_s3(options: object) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings for s3:// URLs under our own names, and the options that gave them."""
+    given = _parse(options, "s3")
+    return _with_session(given) if "session" in given else given, _for_scheme(options, "s3")
+
+
 def locating(options: object, scheme: str) -> list[object]:
     """Those of the settings that may lead to another object."""
     given = _parse(options or {}, scheme)

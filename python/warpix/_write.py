@@ -11,12 +11,12 @@ from typing import Any, Literal, Unpack, overload
 
 from . import _checks, _core, _dask_write, _pixels, _settings, _sources, _targets
 from ._batch import Batch
+from ._destination import Destination
 from ._errors import source_error, warn_of_omission
 from ._frameworks import is_instance
 from ._parts import Part
 from ._settings import Settings
-from ._types import Device, Format, Library, Writable, WriteOptions
-from ._writer import local_path
+from ._types import Device, Format, Library, StorageOptions, Writable, WriteOptions
 
 _ONE, _SEVERAL, _STACKED = range(3)
 _COPY_BYTES = 8 << 20
@@ -186,31 +186,38 @@ def write(
     *,
     format: Format | None = None,
     device: Device | None = None,
+    storage_options: StorageOptions | None = None,
     **options: Unpack[WriteOptions],
 ) -> None:
     """Write a file, which appears under its name only when it is complete.
 
     Args:
-        path: A path, or a binary file object.
+        path: A path, a binary file object, or a URL that fsspec can write, such as s3://.
         data: What encode() takes; or a Dask array or an open file, series, level or page, from
             which a TIFF is written in bounded memory. The latter keep their axes, metadata,
             tiles and pyramid, but not their compression.
         format: "jpeg", "png" or "tiff". Default: by the extension. A ".ome.tif" implies ome=True.
         device: Where arrays on the host are encoded. Default: the current GPU, else the CPU.
+        storage_options: As in read().
         options: Those of encode().
     """
     file: Any = path if hasattr(path, "write") else None
     if isinstance(file, io.TextIOBase):
         raise TypeError("the file is open for text; open it with 'wb'")
-    name = local_path(path) if file is None else _name_of(file)
+    to = Destination(path, storage_options) if file is None else None
+    name = to.name if to else _name_of(file)
     data, settings = _prepare(
         data, _settings.format_of(format, name), {**options, "device": device}, name
     )
     if not isinstance(data, Part):
         data = _with_axes(data, settings)
 
-    if file is None:
-        _write_path(name, data, settings)
+    if to:
+        try:
+            _write_path(to.path, data, settings)
+            to.commit()
+        finally:
+            to.discard()
     elif isinstance(data, Part) or _is_streamed(data, settings):
         import tempfile  # slow to import
 

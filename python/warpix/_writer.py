@@ -8,10 +8,10 @@ from typing import Any, Self, SupportsIndex, Unpack
 
 import numpy as np
 
-from . import _checks, _core, _settings, _sources, _urls
-from ._errors import UnsupportedError
+from . import _checks, _core, _settings
+from ._destination import Destination
 from ._frameworks import dtype_name
-from ._types import Device, WriteOptions
+from ._types import Device, StorageOptions, WriteOptions
 
 
 class TiffWriter:
@@ -21,8 +21,12 @@ class TiffWriter:
     left by an exception or dropped publishes nothing, and leaves an existing file untouched.
 
     Args:
-        path: Where the file goes.
-        shape, dtype: Of the whole series.
+        path: A path or a URL.
+        shape, dtype: Of the whole series. With None as its first length, it has as many frames as
+            are appended.
+        keep_partial: The file appears with its first frame, and keeps all complete frames if an
+            exception or a kill ends the run. A URL gets them only after an exception.
+        storage_options: As in read().
         options: Those of write() for TIFF, such as `axes`, `compression` and `tile`.
     """
 
@@ -31,17 +35,19 @@ class TiffWriter:
     def __init__(
         self,
         path: str | bytes | os.PathLike[Any],
-        shape: Iterable[SupportsIndex],
+        shape: Iterable[SupportsIndex | None],
         dtype: object,
         *,
+        keep_partial: bool = False,
         device: Device | None = None,
+        storage_options: StorageOptions | None = None,
         **options: Unpack[WriteOptions],
     ) -> None:
-        name = local_path(path)
-        settings = _settings.parse(_settings.TIFF, {**options, "device": device}, name)
-        self._writer: _core.Writer | None = open_writer(name, shape, dtype, settings)
+        self._to = to = Destination(path, storage_options)
+        settings = _settings.parse(_settings.TIFF, {**options, "device": device}, to.name)
+        settings["keep_partial"] = _checks.flag("keep_partial", keep_partial)
+        self._writer: _core.Writer | None = open_writer(to.path, shape, dtype, settings)
         self._lock, self._process = threading.RLock(), os.getpid()
-        self._name = name
 
     def append(self, block: object) -> None:
         """Add the next plane or planes, or the next rows of one plane, from any array.
@@ -68,7 +74,10 @@ class TiffWriter:
     def close(self) -> None:
         """Publish the file, or raise ValueError if it lacks planes."""
         if writer := self._take():
-            writer.finish()
+            try:
+                writer.finish()
+            finally:
+                self._to.commit()
 
     def _turn(self) -> AbstractContextManager[bool]:
         if self._process != os.getpid():
@@ -94,23 +103,10 @@ class TiffWriter:
             self.close()
         elif writer := self._take():
             writer.abort()
+            self._to.commit()
 
     def __repr__(self) -> str:
-        return f"<warpix.TiffWriter {self._name!r}{': closed' * self.closed}>"
-
-
-def local_path(path: Any) -> str:
-    if not isinstance(path, str | bytes | os.PathLike):
-        raise _checks.wrong_type("path", "a string or a Path", path)
-    name = os.fsdecode(path)
-    if _urls.scheme(name):
-        raise UnsupportedError(
-            f"{_urls.printable(name)}: warpix writes no URLs; give write() a file object, such as "
-            "the one of `with fsspec.open(url, 'wb') as file`"
-        )
-    if error := _sources.path_error(name):
-        raise error
-    return name
+        return f"<warpix.TiffWriter {self._to.name!r}{': closed' * self.closed}>"
 
 
 def open_writer(path: str, shape: object, dtype: Any, settings: _settings.Settings) -> _core.Writer:

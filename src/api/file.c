@@ -1,8 +1,10 @@
 /* The "Open files" section of warpix.h, and wpx_get_info. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "api/tagged.h"
 #include "format/open_file.h"
+#include "format/sequence.h"
 #include "plan/request.h"
 #include "run/codecs.h"
 #include "run/remote.h"
@@ -42,6 +44,24 @@ static wpx_status unlock(wpx_file *file, wpx_status status, wpx_error *error)
     return status;
 }
 
+static wpx_status open_source(const wpx_source *own, bool salvage, wpx_file **file,
+                              wpx_error *error)
+{
+    char unnamed[32];
+    (void)snprintf(unnamed, sizeof unnamed, "<%zu bytes>", own->size);
+    shown_name room;
+    const char *name = url_shown(own->name ? own->name : own->path ? own->path : unnamed, &room);
+    byte_source bytes;
+    wpx_status status = remote_open_file(own, &bytes, error);
+    if (status == WPX_OK)
+        status = file_open(&bytes, own, name, salvage, codec_count_rows, file, error);
+    else
+        source_close(&bytes);
+    if (status != WPX_OK)
+        error_prefix(error, name);
+    return status;
+}
+
 wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx_error *error)
 {
     wpx_source own;
@@ -52,21 +72,39 @@ wpx_status wpx_open(const wpx_source *source, bool salvage, wpx_file **file, wpx
         *file = wpx_file_retain(own.file);
         return WPX_OK;
     }
-    char unnamed[32];
-    (void)snprintf(unnamed, sizeof unnamed, "<%zu bytes>", own.size);
-    shown_name room;
-    const char *name = url_shown(own.name ? own.name : own.path ? own.path : unnamed, &room);
     TRY(source_await(&own, error));
-    byte_source bytes;
     watch waiting, *outer = watch_begin_query(&waiting);
-    wpx_status status = remote_open_file(&own, &bytes, error);
-    if (status == WPX_OK)
-        status = file_open(&bytes, &own, name, salvage, codec_count_rows, file, error);
-    else
-        source_close(&bytes);
+    wpx_status status = open_source(&own, salvage, file, error);
     watch_swap(outer);
-    if (status != WPX_OK)
-        error_prefix(error, name);
+    return status;
+}
+
+/* The caller's sources lie as far apart as their struct_size says. */
+static wpx_status take_sources(const wpx_source *theirs, size_t count, wpx_source *own,
+                               wpx_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        const void *source = (const char *)theirs + i * theirs->struct_size;
+        TRY(take_source(source, &own[i], error));
+        own[i].struct_size = sizeof *own;
+        TRY(source_await(&own[i], error));
+    }
+    return WPX_OK;
+}
+
+wpx_status wpx_open_sequence(const wpx_source *sources, size_t count, bool salvage, wpx_file **file,
+                             wpx_error *error)
+{
+    if (!sources || !file || count == 0 || count > INT32_MAX)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "a sequence needs a file, and 1 to 2^31 - 1 sources");
+    wpx_source *own = calloc(count, sizeof *own);
+    wpx_status status = own ? take_sources(sources, count, own, error) : FAIL_MEMORY(error);
+    watch waiting, *outer = watch_begin_query(&waiting);
+    if (status == WPX_OK)
+        status = sequence_open(own, count, salvage, open_source, file, error);
+    watch_swap(outer);
+    free(own);
     return status;
 }
 

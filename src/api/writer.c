@@ -1,5 +1,6 @@
 /* The calls of warpix.h that write a TIFF block by block. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "run/write/setup.h"
@@ -7,6 +8,7 @@
 
 struct wpx_writer {
     tiff_writer tiff;
+    pid_t process; /* that appended last; a forked child leaves its parent's file alone */
 };
 
 static wpx_status start(tiff_writer *tiff, const char *path, int ndim, const int64_t *shape,
@@ -41,6 +43,8 @@ wpx_status wpx_writer_open(const char *path, int ndim, const int64_t *shape, wpx
 
 wpx_status wpx_writer_append(wpx_writer *writer, const wpx_view *block, wpx_error *error)
 {
+    if (writer->tiff.file.is_live)
+        writer->process = getpid();
     return tiff_writer_append(&writer->tiff, block, error);
 }
 
@@ -67,6 +71,9 @@ void wpx_writer_abort(wpx_writer *writer)
 {
     if (!writer)
         return;
+    /* If this fails, the file stays as its last complete step left it. */
+    if (writer->tiff.file.to && writer->process == getpid())
+        tiff_writer_keep_partial(&writer->tiff);
     output_discard(writer->tiff.file.to);
     tiff_writer_free(&writer->tiff);
     free(writer);

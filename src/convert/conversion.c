@@ -7,6 +7,7 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "base/watch.h"
+#include "format/tiff/file.h"
 #include "run/write/setup.h"
 #include "source/source.h"
 
@@ -119,10 +120,11 @@ static bool is_own_file(const conversion *c, const char *path)
            from.st_ino == to.st_ino;
 }
 
-/* Refuses a conversion after which the other files of an OME set would point to the wrong pages. */
+/* Refuses a conversion after which the other files of a data set would point to the wrong pages. */
 static wpx_status check_companions(const conversion *c, wpx_error *error)
 {
-    if (strcmp(c->described.kind, "ome") != 0 || !c->in_place)
+    if (!c->in_place || !c->plan.array.level || !tiff_state_of(c->source.file) ||
+        (!is_ome_kind(c) && strcmp(c->described.kind, "ndtiff") != 0))
         return WPX_OK;
     const file_array *array = &c->plan.array;
     int64_t pages = 1;
@@ -176,6 +178,7 @@ static wpx_status take_arguments(conversion *c, const wpx_source *source,
     c->reading.struct_size = sizeof c->reading;
     c->writing.struct_size = sizeof c->writing;
     c->writing.warning = NULL;
+    c->writing.keep_partial = false;
     c->described.struct_size = sizeof c->described;
     c->source.strict |= c->reading.strict;
     return wpx_open(&c->source, c->reading.salvage, &c->source.file, error);

@@ -118,6 +118,9 @@ bool has_text_after_nul(const char *text, size_t size);
 /* Finds whether a page has descriptions, or parts of them, that record_read_texts does not give. */
 wpx_status find_hidden_text(const page_record *page, bool *found, wpx_error *error);
 
+/* Whether the series has OME-XML, as Micro-Manager's stacks do too. */
+bool is_ome_kind(const conversion *c);
+
 /* Takes a TIFF's text, but not the description of its own structure. */
 wpx_status keep_description(conversion *c, const char **text, wpx_error *error);
 

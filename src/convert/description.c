@@ -175,6 +175,11 @@ static bool has_unread_facts(const conversion *c, const tiff_part *part, const c
             json_member(json, "channel_names"));
 }
 
+bool is_ome_kind(const conversion *c)
+{
+    return strcmp(c->described.kind, "ome") == 0 || strcmp(c->described.kind, "mmstack") == 0;
+}
+
 wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
 {
     wpx_file *file = c->source.file;
@@ -184,7 +189,7 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
     file_unlock(file);
     TRY(status);
     const page_record *key = tiff_part_first(&part);
-    const char *xml = strcmp(c->described.kind, "ome") == 0 ? *text : NULL;
+    const char *xml = is_ome_kind(c) && *text && ends_as_ome(*text) ? *text : NULL;
     *text = NULL;
     if (xml)
         TRY(from_ome(c, xml, text, error));
@@ -218,5 +223,8 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error)
         conversion_lose(c, "Aperio's description is left out, as it is of the full slide");
         *text = NULL;
     }
+    if (*text && !without_slide_header(*text) && !text_starts(*text, "Aperio"))
+        conversion_lose(c, "the scanner's XML is left out, as it lays out the old file");
+    *text = without_slide_header(*text);
     return WPX_OK;
 }

@@ -47,7 +47,7 @@ static wpx_status find_kind(const conversion *c, wpx_tiff_kind *kind, wpx_error 
     bool cog = false;
     if (c->plan.array.key->tiled)
         TRY(is_cloud_optimized(c, &cog, error));
-    *kind = strcmp(c->described.kind, "ome") == 0      ? WPX_TIFF_OME
+    *kind = is_ome_kind(c)                             ? WPX_TIFF_OME
             : strcmp(c->described.kind, "imagej") == 0 ? WPX_TIFF_IMAGEJ
             : cog                                      ? WPX_TIFF_COG
                                                        : WPX_TIFF_DEFAULT;
@@ -72,7 +72,8 @@ static wpx_status keep_chunks(const conversion *c, wpx_write_options *writing, w
 {
     const file_page *page = c->plan.array.key;
     if (!writing->predictor && page->predictor > 1 && writing->compression >= WPX_COMPRESSION_LZW &&
-        writing->compression <= WPX_COMPRESSION_ZSTD)
+        writing->compression <= WPX_COMPRESSION_ZSTD &&
+        !misread_by(writing->kind, c->whole.dtype, writing->compression, true))
         writing->predictor = -1;
     if (writing->kind == WPX_TIFF_IMAGEJ || writing->rows_per_strip)
         return WPX_OK;

@@ -96,6 +96,10 @@ static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
                                                                                        : REWRITTEN;
     if (is_model_tag(code) || code == TAG_RPC)
         return keeps_places(c) && !c->source.level ? COPIED : LOST;
+    /* These state the size of a pixel. */
+    if ((code == TAG_FEI_SFEG || code == TAG_FEI_HELIOS || code == TAG_ZEISS_SEM) &&
+        (!keeps_places(c) || c->own_sizes))
+        return LOST;
     if (is_among(code, of_values, COUNT_OF(of_values)))
         return keeps_samples(c) && keeps_values(c) ? COPIED : LOST;
     bool plain = entry->type != FIELD_IFD && entry->type < FIELD_LONG8;
@@ -115,6 +119,10 @@ static wpx_status copy(tag_list *list, const page_record *record, const tiff_ent
     TRY(entry_read_native(record->file, entry, values, error));
     if (entry->code == TAG_SOFTWARE && software_claims_layout(values)) {
         conversion_warn(c, "the Software tag is left out, as it stands for its vendor's layout");
+        return WPX_OK;
+    }
+    if (entry->code == TAG_XMP && memmem(values, entry_bytes(entry), "<iScan", 6)) {
+        conversion_lose(c, "Ventana's XML is left out, as it lays out the old file");
         return WPX_OK;
     }
     add(list, entry->code, entry->type, entry->count, values);

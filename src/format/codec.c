@@ -15,5 +15,6 @@ const codec_traits codec_traits_of[CODEC_COUNT] = {
     [CODEC_WEBP] = {"WebP", .gives_samples = true, .knows_colours = true},
     [CODEC_LERC] = {"LERC", .gives_samples = true},
     [CODEC_CCITT] = {"CCITT", .gives_samples = true},
-    [CODEC_UNKNOWN] = {"unknown"},
+    [CODEC_UNKNOWN] = {"unknown", .gives_samples = true, .knows_colours = true,
+                       .other_first = true},
 };

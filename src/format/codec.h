@@ -3,6 +3,7 @@
 #define WPX_FORMAT_CODEC_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* The order means nothing. TIFF's compression numbers that mean the same are one codec. */
 typedef enum codec_id {
@@ -19,9 +20,15 @@ typedef enum codec_id {
     CODEC_WEBP,
     CODEC_LERC,
     CODEC_CCITT,
-    CODEC_UNKNOWN,
+    CODEC_UNKNOWN, /* only the caller may have a decoder for it */
     CODEC_COUNT
 } codec_id;
+
+/* The `setup` of a page whose codec is unknown. */
+typedef struct unknown_setup {
+    uint16_t compression, parameters[3]; /* as in wpx_chunk */
+    const char *refusal;                 /* for when the caller lacks it too */
+} unknown_setup;
 
 typedef struct codec_traits {
     const char *title; /* for messages */

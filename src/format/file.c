@@ -292,7 +292,8 @@ wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
                                 wpx_error *error)
 {
     wpx_status status = file_select(file, part, array, error);
-    if (file->salvage || !(options->salvage || (options->strict && !file->strict)))
+    if (file->salvage || file->sequence ||
+        !(options->salvage || (options->strict && !file->strict)))
         return status;
     if (status == WPX_ERROR_CORRUPT)
         return select_from_twin(file, options->salvage, part, array, error);
@@ -326,6 +327,12 @@ wpx_status file_check_stack(file_array *array, wpx_error *error)
     wpx_status status = array->file->format->methods->check_stack(array, error);
     file_unlock(array->file);
     return status;
+}
+
+void file_open_ahead(const file_array *array, const selection *chosen)
+{
+    if (array->level && array->file->format->methods->open_ahead)
+        array->file->format->methods->open_ahead(array, chosen);
 }
 
 wpx_status file_page_at(const file_array *array, int64_t place, page_place *found, wpx_error *error)

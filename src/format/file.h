@@ -2,6 +2,7 @@
 #ifndef WPX_FORMAT_FILE_H
 #define WPX_FORMAT_FILE_H
 
+#include "base/index.h"
 #include "format/page.h"
 
 /* Opens a file. It takes an open source over, even if it fails. `spec` gives the limits, and `name`
@@ -97,6 +98,10 @@ typedef struct page_place {
     uint64_t shift;        /* added to the chunks' offsets, where one directory stands for many */
     uint64_t number;       /* for messages */
 } page_place;
+
+/* Says that these steps of the array's first axis are about to be read. If each lies in a file of
+ * its own, those that a server holds are opened side by side. */
+void file_open_ahead(const file_array *array, const selection *chosen);
 
 wpx_status file_page_at(const file_array *array, int64_t place, page_place *found,
                         wpx_error *error);

@@ -21,6 +21,8 @@ typedef struct format_methods {
     wpx_status (*check_stack)(file_array *array, wpx_error *error);
     wpx_status (*page_at)(const file_array *array, int64_t place, page_place *found,
                           wpx_error *error);
+    /* Does what file_open_ahead does, without the lock; or is NULL. */
+    void (*open_ahead)(const file_array *array, const selection *chosen);
     /* Whether a file that is opened with salvage may give something else for this array, whose
      * `level` is set. */
     wpx_status (*needs_salvage)(const file_array *array, bool *needs, wpx_error *error);

@@ -311,6 +311,11 @@ wpx_status pieces_cut(const slice *plan, void *owner, piece_sink sink, bool *mis
                     .error = error};
     find_walks(&state);
     int64_t pages = (int64_t)slice_page_count(plan);
+    for (const slice_axis *axis = plan->axes; pages > 1 && axis < plan->axes + plan->axis_count;
+         axis++)
+        if (axis->source.role == AXIS_PAGE && axis->source.letter == plan->array.axes[0].letter &&
+            axis->source.page_stride == plan->array.axes[0].page_stride)
+            file_open_ahead(&plan->array, &axis->chosen);
     for (int64_t next = 0; next < pages; next++) {
         int64_t place = 0, offset = 0, rest = next;
         for (int i = plan->axis_count - 1; i >= 0; i--) {

@@ -51,6 +51,7 @@ const codec codec_table[CODEC_COUNT] = {
     [CODEC_LERC] = {.cpu.chunk = decode_lerc},
     /* Even a row that repeats the one above it takes a bit. */
     [CODEC_CCITT] = {.cpu = {.chunk = decode_ccitt, .check = check_ccitt}, .most_rows_per_byte = 8},
+    [CODEC_UNKNOWN] = {.cpu = {.chunk = decode_unknown, .check_caller = check_unknown}},
 };
 
 const codec *codec_for_writing(wpx_compression compression)

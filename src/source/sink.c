@@ -29,7 +29,7 @@
 
 struct file_sink {
     int file, folder;
-    bool is_stream;
+    bool is_stream, is_shown;
     char name[NAME_MAX + 1]; /* in the folder */
     char hidden[48];         /* the name that `file` has there for now, or "" */
     char path[];             /* for messages */
@@ -283,6 +283,8 @@ static int give_name(file_sink *s)
     int copy = fcntl(s->file, F_DUPFD_CLOEXEC, 0);
     if (copy >= 0 && close(copy) != 0)
         return errno;
+    if (s->is_shown)
+        return 0;
     int failure = s->hidden[0] ? EEXIST : link_as(s, s->name);
     if (failure != EEXIST)
         return failure;
@@ -303,6 +305,24 @@ static int give_name(file_sink *s)
         return errno;
     s->hidden[0] = '\0';
     return 0;
+}
+
+bool sink_is_stream(const file_sink *sink)
+{
+    return sink->is_stream;
+}
+
+wpx_status sink_show(file_sink *sink, wpx_error *error)
+{
+    int failure = sink->is_shown ? 0 : give_name(sink);
+    sink->is_shown |= !failure;
+    return failure ? fail(sink->path, failure, error) : WPX_OK;
+}
+
+wpx_status sink_cut(file_sink *sink, uint64_t size, wpx_error *error)
+{
+    int failure = outcome(ftruncate(sink->file, (off_t)size));
+    return failure ? fail(sink->path, failure, error) : WPX_OK;
 }
 
 wpx_status sink_publish(file_sink *sink, wpx_error *error)

@@ -19,7 +19,7 @@ from support.tiff_samples import values
 
 PIXELS = picture(30, 40)
 BMP, JPEG = encode(PIXELS, "BMP"), jpeg(PIXELS)
-UNKNOWN_TIFF = tiffs.tiff(tiffs.page(PIXELS, tags={tiffs.COMPRESSION: 50002}))
+UNKNOWN_TIFF = tiffs.tiff(tiffs.page(PIXELS, tags={tiffs.COMPRESSION: 4242}))
 
 
 def by_pillow(data):

@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -131,7 +132,8 @@ def test_no_first_directory(data):
 @pytest.mark.parametrize(
     ("number", "name"), [(34934, "jpeg.?xr"), (50002, "jpeg.?xl"), (4242, "4242")]
 )
-def test_other_compressions_are_refused_by_name(device, number, name):
+def test_other_compressions_are_refused_by_name(device, number, name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
     error = error_of(tiffs.tiff(tiffs.page(STACK[0], tags={tiffs.COMPRESSION: number})), device)
     assert isinstance(error, wx.UnsupportedError) and re.search(name, str(error).lower()), error
 

@@ -336,8 +336,3 @@ def test_damage_is_an_error_or_pixels_and_prints_nothing(codec, capfd):
     assert all(isinstance(e, wx.CorruptError | wx.UnsupportedError) for e in batch.errors.values())
     assert all(image is None or image.shape == pixels.shape for image in batch)
     assert capfd.readouterr() == ("", "")
-
-
-def test_other_compressions_are_refused_by_name():
-    with pytest.raises(wx.UnsupportedError, match="JPEG XL"):
-        read(written(GREY, "jpegxl"))

@@ -7,9 +7,6 @@
 
 wpx_status cpu_chunk_check(const cpu_codec *codec, const file_page *page, wpx_error *error)
 {
-    if (!codec->bytes && !codec->image && !codec->chunk)
-        return FAIL(error, WPX_ERROR_UNSUPPORTED, "%s compression is not supported",
-                    page->compression);
     if (codec->check)
         return codec->check(error);
     chroma_unit unit;

@@ -21,6 +21,7 @@ typedef struct cpu_chunk {
     bool salvage, strict; /* as in wpx_read_options; for JPEG and CCITT */
     bool luma; /* an image that is coded as YCbCr gives its luma in each of its three samples */
     uint32_t max_scans;
+    const wpx_read_options *options; /* for the caller's decoder; or NULL */
 } cpu_chunk;
 
 /* A stream of bytes. What it holds beyond `capacity` is dropped; to end sooner is no error. */
@@ -35,12 +36,15 @@ typedef struct byte_stream {
 typedef wpx_status byte_decoder(byte_stream *stream, wpx_error *error);
 typedef wpx_status chunk_decoder(const cpu_chunk *chunk, wpx_error *error);
 
-/* How a library decodes a codec. One of the first three is set, unless the codec is unknown. */
+/* How a library decodes a codec. One of the first three is set. */
 typedef struct cpu_codec {
     byte_decoder *bytes;                   /* the stream holds bytes */
     const image_decoder *image;            /* the stream is an image, with headers of its own */
     chunk_decoder *chunk;                  /* the stream holds rows, and needs its page's tags */
     wpx_status (*check)(wpx_error *error); /* refuses the codec if this build lacks it; or NULL */
+    /* Refuses a page that the caller would have to decode, and cannot; or NULL. */
+    wpx_status (*check_caller)(const wpx_read_options *options, const file_page *page,
+                               wpx_error *error);
 } cpu_codec;
 
 /* Refuses, by name, a compression that this build cannot decode. */

@@ -7,11 +7,14 @@
 #include "cpu/chunks/decode.h"
 
 byte_decoder decode_none, decode_packbits, decode_lzw, decode_deflate, decode_zstd, decode_lzma;
-chunk_decoder decode_old_jpeg, decode_lerc, decode_ccitt;
+chunk_decoder decode_old_jpeg, decode_lerc, decode_ccitt, decode_unknown;
 
 /* Decodes a chunk whose stream is an image. */
 wpx_status decode_image_chunk(const image_decoder *decoder, const cpu_chunk *chunk,
                               wpx_error *error);
+
+/* Refuses a compression for which the caller has no decoder. */
+wpx_status check_unknown(const wpx_read_options *options, const file_page *page, wpx_error *error);
 
 /* Refuses CCITT if the linked libtiff cannot be kept from printing. */
 wpx_status check_ccitt(wpx_error *error);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "format/tiff/beside.h"
 #include "format/tiff/series.h"
 
 static wpx_status set_warning(tiff_catalog *catalog, const char *text, wpx_error *error)
@@ -78,8 +79,8 @@ static wpx_status find_first_series(tiff_catalog *catalog, wpx_error *error)
 {
     /* The conventions are tried in tifffile's order. */
     static wpx_status (*const conventions[])(tiff_catalog *, page_record *, wpx_error *) = {
-        find_shaped, find_lsm, find_ome, find_imagej, find_stk,
-        find_svs,    find_scn, find_qpi, find_ndpi,   find_philips};
+        find_shaped, find_lsm, find_mmstack, find_ome,  find_imagej, find_ndtiff,  find_stk,
+        find_svs,    find_scn, find_qpi,     find_ndpi, find_eer,    find_philips, find_scanimage};
     page_record *first;
     TRY(record_at(catalog->file, 0, &first, error));
     TRY(record_read_texts(first, error));
@@ -120,6 +121,8 @@ void catalog_close(tiff_catalog *catalog)
     if (catalog->ome)
         ome_close(catalog->ome);
     catalog->ome = NULL;
+    while (catalog->other_count > 0)
+        source_close(catalog->others[--catalog->other_count]->source);
     catalog->count = 0;
     catalog->complete = false;
 }
@@ -137,6 +140,25 @@ wpx_status catalog_add(tiff_catalog *catalog, const char *kind, const char *name
     catalog->series = all;
     all[catalog->count++] = series;
     return WPX_OK;
+}
+
+wpx_status catalog_open_other(tiff_catalog *catalog, const char *name, tiff_file **file,
+                              wpx_error *error)
+{
+    bool is_linked;
+    TRY(open_tiff_beside(catalog->file, name, file, &is_linked, error));
+    if (!*file)
+        return WPX_OK;
+    tiff_file **all = (tiff_file **)file_arena_grow(catalog->file->arena, (void *)catalog->others,
+                                                    catalog->other_count, sizeof(tiff_file *));
+    if (all && !is_linked) {
+        catalog->others = all;
+        all[catalog->other_count++] = *file;
+        return WPX_OK;
+    }
+    source_close((*file)->source);
+    *file = NULL;
+    return all ? WPX_OK : FAIL_MEMORY(error);
 }
 
 wpx_status level_cut_short(tiff_catalog *catalog, tiff_level *level, uint64_t present,

@@ -132,6 +132,28 @@ wpx_status series_level(tiff_series *series, size_t number, const tiff_level **l
     return WPX_OK;
 }
 
+wpx_status index_add_plane(number_map *index, int64_t place, indexed_plane plane, wpx_error *error)
+{
+    indexed_plane *kept = file_arena_take(plane.file->arena, 1, sizeof plane);
+    void **slot = kept ? map_place(plane.file->arena, index, (uint64_t)place) : NULL;
+    if (!slot)
+        return FAIL_MEMORY(error);
+    *kept = plane;
+    *slot = kept;
+    return WPX_OK;
+}
+
+static wpx_status find_indexed(const tiff_level *level, int64_t place, page_record **record,
+                               wpx_error *error)
+{
+    indexed_plane *plane = map_find(level->index, (uint64_t)place);
+    if (plane && !plane->record)
+        TRY(record_of_directory(plane->file, plane->directory, plane->number, &plane->record,
+                                error));
+    *record = plane ? plane->record : NULL;
+    return WPX_OK;
+}
+
 static wpx_status find_record(const tiff_level *level, int64_t place, page_record **record,
                               wpx_error *error)
 {
@@ -145,6 +167,8 @@ static wpx_status find_record(const tiff_level *level, int64_t place, page_recor
     case PAGES_CHAINED:
         return record_declared(level->key->file, level->first + (uint64_t)place * level->step,
                                record, error);
+    case PAGES_INDEXED:
+        return find_indexed(level, place, record, error);
     case PAGES_OME:
         return ome_page_at(level->image, place, record, error);
     default:
@@ -206,6 +230,10 @@ wpx_status level_page_at(const tiff_level *level, int64_t place, page_place *fou
     if (level->order == PAGES_PACKED) {
         found->shift = (uint64_t)place * level->step;
         found->number += (uint64_t)place;
+    } else if (level->order == PAGES_INDEXED) {
+        const indexed_plane *plane = map_find(level->index, (uint64_t)place);
+        found->shift = plane->shift;
+        found->number = plane->number;
     }
     return WPX_OK;
 }

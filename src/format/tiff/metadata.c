@@ -79,6 +79,8 @@ wpx_status level_pixel_sizes(tiff_series *series, const tiff_level *level, wpx_m
     }
     series_facts facts = series ? series->facts : (series_facts){0};
     if (facts.steps[STEP_X].size == 0 && facts.steps[STEP_Y].size == 0)
+        TRY(electron_steps(key, &facts, error));
+    if (facts.steps[STEP_X].size == 0 && facts.steps[STEP_Y].size == 0)
         TRY(resolution_steps(key, NULL, &facts, error));
     give_steps(&facts, base, level, metadata);
     return WPX_OK;

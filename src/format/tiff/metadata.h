@@ -16,6 +16,10 @@ wpx_status record_real(const page_record *record, uint16_t code, double *value, 
 wpx_status resolution_steps(const page_record *record, const char *unit, series_facts *facts,
                             wpx_error *error);
 
+/* Sets the pixel size that an electron microscope's tag gives; NaN if there is such a tag without
+ * one, since the resolution tags are then a screen's. */
+wpx_status electron_steps(page_record *record, series_facts *facts, wpx_error *error);
+
 /* Sets the transform or the control points, for the page's own size, and the coordinate system. */
 wpx_status geo_metadata(const page_record *record, wpx_metadata *metadata, wpx_error *error);
 

@@ -1,45 +1,19 @@
 /* The other files of an OME data set. The XML is not trusted to name them. */
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #include "base/error.h"
+#include "format/tiff/beside.h"
 #include "format/tiff/ome_xml.h"
 #include "format/tiff/text.h"
-#include "source/remote/store.h"
-
-static size_t folder_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? (size_t)(slash - path) + 1 : 0;
-}
 
 /* Files get renamed, so the UUID counts first. */
 bool ome_is_own_file(const ome_document *document, const ome_member *member)
 {
-    const byte_source *source = document->catalog->file->source;
-    const char *path = source->path;
     if (!member || member->file == document->catalog->file)
         return true;
     if (document->uuid && strcasecmp(document->uuid, member->uuid) == 0)
         return true;
-    if (source_is_remote(source))
-        return remote_is_named(source, member->name);
-    return path && strcmp(path + folder_length(path), member->name) == 0;
-}
-
-/* Whether `path` is still in its folder when symbolic links are followed. */
-static bool stays_in_folder(const char *path)
-{
-    char written[PATH_MAX], folder[PATH_MAX], target[PATH_MAX];
-    (void)snprintf(written, sizeof written, "%.*s.", (int)folder_length(path), path);
-    if (!realpath(written, folder) || !realpath(path, target))
-        return false;
-    size_t length = folder_length(target);
-    target[length > 1 ? length - 1 : length] = '\0';
-    return strcmp(folder, target) == 0;
+    return source_is_named(document->catalog->file->source, member->name);
 }
 
 /* Tools such as git-annex keep each file behind a link. The file then has to show, by the UUID in
@@ -56,63 +30,19 @@ static wpx_status has_uuid(tiff_file *file, const char *uuid, bool *has, wpx_err
     return WPX_OK;
 }
 
-static wpx_status open_member(const ome_member *member, const char *path, tiff_file *file,
-                              bool *usable, wpx_error *error)
-{
-    wpx_source spec = {.struct_size = sizeof spec, .path = path};
-    TRY(source_open(file->source, &spec, error));
-    TRY(tiff_start(file, usable, error));
-    if (*usable && !stays_in_folder(path))
-        TRY(has_uuid(file, member->uuid, usable, error));
-    return WPX_OK;
-}
-
-static wpx_status open_remote_member(const tiff_file *own, const char *name, tiff_file *file,
-                                     bool *usable, wpx_error *error)
-{
-    wpx_status status = remote_open_beside(own->source, name, file->source, error);
-    if (status == WPX_OK)
-        return tiff_start(file, usable, error);
-    return error->os_error == ENOENT ? WPX_OK : status;
-}
-
 static wpx_status look_for(const tiff_file *own, ome_member *member, wpx_error *error)
 {
-    const char *beside = own->source->path;
     const char *name = member->name + (text_starts(member->name, "./") ? 2 : 0);
-    bool remote = remote_has_folder(own->source);
-    if ((!beside && !remote) || strpbrk(name, "/\\") || !name[strspn(name, ".")])
+    bool is_linked, is_meant = false;
+    TRY(open_tiff_beside(own, name, &member->file, &is_linked, error));
+    if (!member->file || !is_linked)
         return WPX_OK;
-    own->source->looked_beside = true;
-    char text[PATH_MAX] = "";
-    struct stat facts;
-    int length =
-        remote ? 0
-               : snprintf(text, sizeof text, "%.*s%s", (int)folder_length(beside), beside, name);
-    if (!remote && (length < 0 || (size_t)length >= sizeof text || stat(text, &facts) != 0 ||
-                    !S_ISREG(facts.st_mode)))
-        return WPX_OK;
-    const char *path = file_arena_text(own->arena, text, (size_t)length);
-    tiff_file *file = file_arena_take(own->arena, 1, sizeof *file);
-    byte_source *source = file_arena_take(own->arena, 1, sizeof *source);
-    if (!path || !file || !source)
-        return FAIL_MEMORY(error);
-    *source = (byte_source){.descriptor = -1};
-    file->source = source;
-    file->arena = own->arena;
-    file->limits = own->limits;
-    file->count_rows = own->count_rows;
-    bool usable = false;
     wpx_error fault;
-    wpx_status status = remote ? open_remote_member(own, name, file, &usable, &fault)
-                               : open_member(member, path, file, &usable, &fault);
-    if (status == WPX_OK && usable) {
-        /* A data set may have more files than a process may hold open. */
-        source_suspend(file->source);
-        member->file = file;
+    wpx_status status = has_uuid(member->file, member->uuid, &is_meant, &fault);
+    if (is_meant)
         return WPX_OK;
-    }
-    source_close(file->source);
+    source_close(member->file->source);
+    member->file = NULL;
     if (status == WPX_OK || status == WPX_ERROR_CORRUPT)
         return WPX_OK;
     error_prefix(&fault, name);

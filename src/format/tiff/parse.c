@@ -399,6 +399,7 @@ wpx_status record_parse(page_record *record, wpx_error *error)
     TRY(read_palette(record, &palette, error));
     TRY(read_jpeg_tables(record, &tables, error));
     TRY(svs_set_up_colours(record, error));
+    TRY(read_unknown_setup(record, error));
     if (file->ndpi)
         TRY(ndpi_correct_page(record, error));
     TRY(repair_strips(record, error));

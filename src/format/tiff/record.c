@@ -71,6 +71,12 @@ wpx_status record_below(const page_record *parent, uint64_t position, page_recor
     return WPX_OK;
 }
 
+wpx_status record_of_directory(tiff_file *file, uint64_t offset, uint64_t number,
+                               page_record **record, wpx_error *error)
+{
+    return make_record(file, offset, number, false, record, error);
+}
+
 wpx_status record_find(const page_record *record, uint16_t code, tiff_entry *entry,
                        wpx_error *error)
 {

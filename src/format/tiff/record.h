@@ -14,7 +14,8 @@ struct page_record {
     tiff_file *file;
     uint64_t directory; /* the offset of the page's directory */
     uint16_t compression;
-    jpeg_setup jpeg; /* what page.setup points to */
+    jpeg_setup jpeg;       /* what page.setup points to, */
+    unknown_setup unknown; /* or else this */
     tiff_entry offsets, sizes, sub_pages;
     tiff_entry high_offsets;          /* of the tiles of an NDPI file above 4 GiB */
     struct ndpi_intervals *intervals; /* for page.slats */
@@ -36,6 +37,7 @@ struct page_record {
     /* The texts and the profile are read on demand. */
     bool texts_known;
     const char *descriptions[2], *icc_profile;
+    const struct axis_step *electron_steps; /* along Y and X */
     /* So are its place on the Earth and its bands: by its own tags, and as a smaller level. */
     const wpx_metadata *own_map, *level_map;
 };
@@ -58,6 +60,10 @@ wpx_status record_declared(tiff_file *file, uint64_t number, page_record **recor
 wpx_status record_below(const page_record *parent, uint64_t position, page_record **record,
                         wpx_error *error);
 
+/* Makes a record of the directory at an offset, which stands for the page with this number. */
+wpx_status record_of_directory(tiff_file *file, uint64_t offset, uint64_t number,
+                               page_record **record, wpx_error *error);
+
 wpx_status record_find(const page_record *record, uint16_t code, tiff_entry *entry,
                        wpx_error *error);
 
@@ -76,6 +82,8 @@ static inline void record_set_up_codec(page_record *record)
 {
     if (record->page.codec == CODEC_JPEG)
         record->page.setup = &record->jpeg;
+    if (record->page.codec == CODEC_UNKNOWN)
+        record->page.setup = &record->unknown;
 }
 
 static inline bool record_has_image(const page_record *record)
@@ -135,6 +143,9 @@ wpx_status repair_strips(page_record *record, wpx_error *error);
 
 /* Refuses a raw strip whose size shows that the page has other strips than the pages before it. */
 wpx_status check_raw_strip(const page_record *record, uint64_t size, wpx_error *error);
+
+/* For a compression that only the caller may decode: reads the tags that its decoder needs. */
+wpx_status read_unknown_setup(page_record *record, wpx_error *error);
 
 /* Sets the page's codec, dtype, bits, predictor and obstacle from the fields that its tags gave. */
 void choose_samples(page_record *record, uint64_t bits, uint64_t predictor);

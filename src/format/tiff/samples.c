@@ -2,16 +2,18 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/error.h"
 #include "base/sizes.h"
 #include "base/view.h"
 #include "format/tiff/record.h"
+#include "format/tiff/tags.h"
 
 enum { UNSIGNED = 1, SIGNED = 2, REAL = 3, UNTYPED = 4, COMPLEX_INTEGER = 5, COMPLEX = 6 };
 
 typedef struct compression_facts {
     uint16_t number;
     codec_id codec;
-    const char *name, *obstacle;
+    const char *name, *refusal;
 } compression_facts;
 
 #define REFUSED(number, name, title)                                                               \
@@ -125,6 +127,21 @@ static const char *obstacle_with(page_record *record, const char *before, uint64
     return text;
 }
 
+wpx_status read_unknown_setup(page_record *record, wpx_error *error)
+{
+    enum { EER_8_BITS = 65000, EER_BY_TAGS = 65002 };
+    if (record->compression < EER_8_BITS || record->compression > EER_BY_TAGS)
+        return WPX_OK;
+    for (size_t i = 0, count; i < COUNT_OF(record->unknown.parameters); i++) {
+        uint64_t bits = i > 0 ? 2 : record->compression == EER_8_BITS ? 8 : 7;
+        if (record->compression == EER_BY_TAGS)
+            TRY(record_numbers(record, (uint16_t)(TAG_EER_FIRST_BITS + i), &bits, 1, &count,
+                               error));
+        record->unknown.parameters[i] = (uint16_t)min_size(bits, UINT16_MAX);
+    }
+    return WPX_OK;
+}
+
 void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
 {
     file_page *page = &record->page;
@@ -137,10 +154,12 @@ void choose_samples(page_record *record, uint64_t bits, uint64_t predictor)
         predictor = 1;
     wpx_dtype dtype = find_dtype(record->sample_format, bits);
 
-    if (compression->obstacle)
-        page->obstacle = compression->obstacle;
-    else if (page->codec == CODEC_UNKNOWN)
-        page->obstacle = obstacle_with(record, "compression", record->compression, "is unknown");
+    record->unknown = (unknown_setup){record->compression, .refusal = compression->refusal};
+    if (page->codec == CODEC_UNKNOWN && !compression->refusal)
+        record->unknown.refusal =
+            obstacle_with(record, "compression", record->compression, "is unknown");
+    if (!dtype && page->codec == CODEC_UNKNOWN)
+        page->obstacle = record->unknown.refusal;
     else if (!dtype)
         page->obstacle = obstacle_with(record, "samples of", bits,
                                        "bits are not supported in this SampleFormat");

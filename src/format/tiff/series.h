@@ -19,8 +19,17 @@ typedef enum page_order {
     PAGES_CHAINED, /* top-level page first + place * step */
     PAGES_PACKED,  /* the key page, with its chunks place * step bytes further on */
     PAGES_OME,     /* by the image's TiffData elements */
+    PAGES_INDEXED, /* the indexed_plane that `index` has for the place, if any */
     PAGES_BELOW    /* SubIFD `first` of the parent's page */
 } page_order;
+
+/* A plane that an index of its data set lists. It has a directory of its own, which is parsed when
+ * the plane is first asked for; or it is stored as `record` is, `shift` bytes further on. */
+typedef struct indexed_plane {
+    tiff_file *file;
+    uint64_t number, directory, shift;
+    page_record *record;
+} indexed_plane;
 
 typedef struct tiff_level {
     int ndim;
@@ -32,6 +41,7 @@ typedef struct tiff_level {
     page_order order;
     uint64_t first, step;
     page_record **list;
+    const number_map *index;
     const struct ome_image *image;
     const struct tiff_level *parent;
 
@@ -82,6 +92,8 @@ typedef struct tiff_catalog {
     bool complete;             /* every page with an image is part of a series */
     bool has_unreadable_pages; /* outside the series */
     struct ome_document *ome;  /* its images become series one by one */
+    tiff_file **others;        /* the files that catalog_open_other has opened */
+    size_t other_count;
 } tiff_catalog;
 
 /* Walks the whole chain, and tells whether it ends at damage or with an incomplete page. */
@@ -125,6 +137,13 @@ wpx_status level_append(tiff_level **last, const tiff_level *level, wpx_error *e
 /* Adds a series of one level. */
 wpx_status catalog_add(tiff_catalog *catalog, const char *kind, const char *name,
                        const tiff_level *level, wpx_error *error);
+
+/* Opens another TIFF of the data set for as long as the catalog lasts; NULL if it is not there. */
+wpx_status catalog_open_other(tiff_catalog *catalog, const char *name, tiff_file **file,
+                              wpx_error *error);
+
+/* Lists a plane for a PAGES_INDEXED level, in place of an earlier one at that place. */
+wpx_status index_add_plane(number_map *index, int64_t place, indexed_plane plane, wpx_error *error);
 
 /* Handles a level of which the file holds only the first `present` pages: fails or, with salvage,
  * shortens the first axis. */
@@ -176,11 +195,25 @@ wpx_status find_scn(tiff_catalog *catalog, page_record *first, wpx_error *error)
 wpx_status find_qpi(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_ndpi(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_philips(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_mmstack(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_ndtiff(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_scanimage(tiff_catalog *catalog, page_record *first, wpx_error *error);
+wpx_status find_eer(tiff_catalog *catalog, page_record *first, wpx_error *error);
 wpx_status find_generic(tiff_catalog *catalog, wpx_error *error);
 
 /* Marks `length` of a file's `count` pages, from number `first` on. `changes` has count + 1 items,
  * whose sum up to a page's is how often that was marked. */
 void mark_pages(int64_t *changes, uint64_t count, uint64_t first, uint64_t length);
+
+/* Adds to a series what Micro-Manager's summary says and the series does not know yet. */
+wpx_status take_summary(tiff_series *series, const char *summary, wpx_error *error);
+
+/* Reads text from the file's header into its arena. It gives NULL if the file does not hold it. */
+wpx_status keep_header_text(tiff_file *file, uint64_t offset, uint64_t size, const char **text,
+                            wpx_error *error);
+/* Reads `count` numbers of 32 bits. Those that the file does not hold are 0. */
+wpx_status read_header_numbers(tiff_file *file, uint64_t offset, size_t count, uint32_t *numbers,
+                               wpx_error *error);
 
 /* Sets every page's wrap_base. */
 wpx_status lsm_unwrap_offsets(tiff_file *file, wpx_error *error);

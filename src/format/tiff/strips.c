@@ -262,7 +262,7 @@ wpx_status repair_strips(page_record *record, wpx_error *error)
         return WPX_OK;
     if (record_is_raw(record))
         return count > 1 ? measure_raw_strips(record, count / layers, error) : WPX_OK;
-    if (page->obstacle)
+    if (page->obstacle || page->codec == CODEC_UNKNOWN)
         return WPX_OK;
     if (count != page_chunk_count(page))
         TRY(measure_compressed_strips(record, count / layers, error));

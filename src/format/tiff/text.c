@@ -113,8 +113,7 @@ static const char *skip_spaces(const char *text)
     return text + strspn(text, " \t\r\n");
 }
 
-/* Moves to the value of the object's next member, and gives its key's quote; NULL at the end. */
-static const char *next_member(const char **cursor, int64_t *depth)
+const char *json_next_member(const char **cursor, int64_t *depth)
 {
     for (const char *at = *cursor; *at; at++) {
         *depth += *at == '{' || *at == '[';
@@ -143,7 +142,7 @@ static bool is_key(const char *quote, const char *key)
 const char *json_member(const char *object, const char *key)
 {
     int64_t depth = 0;
-    for (const char *quote; (quote = next_member(&object, &depth));)
+    for (const char *quote; (quote = json_next_member(&object, &depth));)
         if (is_key(quote, key))
             return object;
     return NULL;
@@ -176,7 +175,7 @@ static bool is_known_member(const char *quote, const char *value)
 const char *shaped_other_member(const char *from, size_t *length)
 {
     int64_t depth = *from != '{';
-    for (const char *quote; (quote = next_member(&from, &depth));) {
+    for (const char *quote; (quote = json_next_member(&from, &depth));) {
         if (is_known_member(quote, from))
             continue;
         const char *end = from;
@@ -219,4 +218,17 @@ bool software_claims_layout(const char *software)
         if (text_starts(software, vendors[i]))
             return true;
     return strstr(software, "Ventana") != NULL;
+}
+
+const char *without_slide_header(const char *description)
+{
+    if (!description || strstr(description, "</scn>") || strstr(description, "DPUfsImport") ||
+        strstr(description, "<PerkinElmer-QPI-ImageDescription"))
+        return NULL;
+    /* Aperio's settings follow its header, which has the old sizes, tiles and compression. */
+    while (description && text_starts(description, "Aperio")) {
+        const char *bar = strchr(description, '|');
+        description = bar ? bar + 1 : NULL;
+    }
+    return description;
 }

@@ -28,6 +28,9 @@ char *text_unescape(file_arena *arena, const char *text, size_t length);
 
 /* Returns where the value of a JSON object's own member starts, or NULL. */
 const char *json_member(const char *object, const char *key);
+/* Gives the opening quote of the key of an object's next member, or NULL, and moves `cursor` to its
+ * value. `cursor` starts at the object, and `depth` as 0. */
+const char *json_next_member(const char **cursor, int64_t *depth);
 /* Returns the length of the string whose opening quote is at `quote`, as it is written. */
 size_t json_string_length(const char *quote);
 /* Returns the opening quote of a list's next string after the bracket or string at `before`, or
@@ -39,6 +42,9 @@ const char *json_next_string(const char *before);
 const char *shaped_other_member(const char *from, size_t *length);
 /* Whether the text has the ending by which readers know OME-XML. */
 bool ends_as_ome(const char *text);
+/* Returns what is left of a description, which may be NULL, without a part by which readers would
+ * take the file for a slide in its vendor's own layout; NULL if that is nothing. */
+const char *without_slide_header(const char *description);
 /* Whether readers take a file with this Software tag for one in a vendor's own layout. */
 bool software_claims_layout(const char *software);
 /* Whether the text starts as tifffile writes its JSON. */

@@ -195,6 +195,7 @@ static wpx_status decompress(const read_call *call, const chunk *one_chunk, cons
                       .salvage = call->request.options.salvage,
                       .strict = call->request.options.strict,
                       .luma = chunk_wants_luma(call, page),
+                      .options = &call->request.options,
                       .max_scans = work_limit_most_scans(&call->request, (size_t)page->chunk_width *
                                                                              page->chunk_height)};
     const cpu_codec *library = &codec_table[page->codec].cpu;

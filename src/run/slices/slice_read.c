@@ -82,6 +82,8 @@ static wpx_status plan(const read_call *call, slice_read *one_slice, wpx_error *
     bool kernels = call->gpu && page_has_kernels(page);
     if (!kernels)
         TRY(cpu_chunk_check(library, page, error));
+    if (library->check_caller)
+        TRY(library->check_caller(&call->request.options, page, error));
     one_slice->used_cpu = !kernels;
     one_slice->through_cufile =
         kernels && direct_chosen(call->gpu, call->request.options.io, page->source);

@@ -41,6 +41,11 @@ wpx_status output_open(const char *path, output **made, wpx_error *error)
     return status;
 }
 
+file_sink *output_file(const output *to)
+{
+    return to->file;
+}
+
 bool output_takes_gpu_bytes(const output *to)
 {
     return !to->file;

@@ -10,6 +10,9 @@ typedef struct output output;
 /* Opens an output for the file at `path`, or for an array if `path` is NULL. */
 wpx_status output_open(const char *path, output **made, wpx_error *error);
 
+/* Returns the output's file, or NULL for an array. */
+file_sink *output_file(const output *to);
+
 /* Whether the output takes bytes in GPU memory, which is what an encode_task's keep_on_gpu should
  * be. */
 bool output_takes_gpu_bytes(const output *to);

@@ -41,26 +41,44 @@ static directory_request request_for(tiff_output *file, uint64_t start, director
                                .mask = file->mask ? mask : NULL};
 }
 
-/* ImageJ reads no BigTIFF. It finds the planes of a large raw stack from the first directory. */
+static bool is_raw_imagej(const tiff_output *file)
+{
+    return file->plan.kind == WPX_TIFF_IMAGEJ && file->plan.compression == WPX_COMPRESSION_NONE &&
+           !file->tags.big;
+}
+
+/* ImageJ reads no BigTIFF. It finds the planes of a large raw stack from the first directory, which
+ * has to lie before them. */
 static wpx_status start_imagej(tiff_output *file, wpx_error *error)
 {
+    enum { LONGER_NUMBERS = 128 };
     const tiff_plan *plan = &file->plan;
     uint64_t page_bytes = (uint64_t)plan->levels[0].height * plan->levels[0].width * plan->samples *
                           dtype_size(plan->dtype);
     draft directories = {0};
     directory_request mask, request = request_for(file, HEADER_ROOM, &mask);
-    wpx_status status = draft_directories(&directories, &request, error);
+    wpx_status status =
+        plan->open_ended ? WPX_OK : draft_directories(&directories, &request, error);
     if (status == WPX_OK &&
-        round_up(file->end + plan->pages * page_bytes, 2) + directories.size > MOST_CLASSIC_BYTES) {
+        (plan->open_ended || round_up(file->end + plan->pages * page_bytes, 2) + directories.size >
+                                 MOST_CLASSIC_BYTES)) {
         request.pages = 1;
         status = draft_directories(&directories, &request, error);
-        uint64_t start = round_up(HEADER_ROOM + directories.size, HEADER_ROOM);
-        file->one_directory = start + page_bytes <= MOST_CLASSIC_BYTES;
-        if (file->one_directory)
+        size_t room = directories.size + (plan->open_ended ? LONGER_NUMBERS : 0);
+        uint64_t start = round_up(HEADER_ROOM + room, HEADER_ROOM);
+        file->has_front_room = start + page_bytes <= MOST_CLASSIC_BYTES;
+        file->one_directory = file->has_front_room && !plan->open_ended;
+        if (file->has_front_room)
             file->end = start;
     }
     free(directories.bytes);
     return status;
+}
+
+static bool has_raw_levels(const tiff_output *file)
+{
+    return file->plan.compression == WPX_COMPRESSION_NONE && !is_cog(file) &&
+           !file->plan.open_ended;
 }
 
 /* Gives each uncompressed level its own room. If the chunks of one raw page follow each other,
@@ -93,16 +111,35 @@ wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *err
 {
     const tiff_plan *plan = &file->plan;
     file->end = HEADER_ROOM;
+    file->page_room = plan->pages;
+    if (file->is_live && sink_is_stream(output_file(file->to)))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "keep_partial needs a regular file");
     TRY(start_levels(file, path, error));
     if (file->mask) {
         file->mask->to = file->to;
         TRY(start_levels(file->mask, path, error));
     }
-    if (plan->compression != WPX_COMPRESSION_NONE || is_cog(file))
-        return WPX_OK;
-    if (plan->kind == WPX_TIFF_IMAGEJ && !file->tags.big)
+    if (is_raw_imagej(file))
         TRY(start_imagej(file, error));
-    part_raw_levels(file);
+    if (has_raw_levels(file))
+        part_raw_levels(file);
+    return WPX_OK;
+}
+
+wpx_status tiff_output_reserve(tiff_output *file, size_t pages, wpx_error *error)
+{
+    const tiff_plan *plan = &file->plan;
+    if (pages <= file->page_room)
+        return WPX_OK;
+    pages = max_size(pages, 2 * file->page_room);
+    for (int i = 0; i < plan->level_count; i++) {
+        chunk_place *places = reallocarray(file->places[i], pages,
+                                           plan->planes * plan->levels[i].chunks * sizeof *places);
+        if (!places)
+            return FAIL_MEMORY(error);
+        file->places[i] = places;
+    }
+    file->page_room = pages;
     return WPX_OK;
 }
 
@@ -115,12 +152,14 @@ wpx_status tiff_output_store(tiff_output *file, int level, size_t first, const e
                              wpx_error *error)
 {
     level_spill *spill = &file->spills[level];
-    bool raw = file->plan.compression == WPX_COMPRESSION_NONE;
+    bool raw = has_raw_levels(file);
     uint64_t *end = is_cog(file)  ? &spill->size
                     : raw         ? &file->raw_ends[level]
                     : file->image ? &file->image->end
                                   : &file->end;
     uint64_t start = *end;
+    if (file->is_live)
+        TRY(live_make_room(file, start + run->bytes, error));
     for (size_t i = 0; i < run->count; i++) {
         file->places[level][first + i] = (chunk_place){*end, run->sizes[i]};
         *end += run->sizes[i];
@@ -141,20 +180,33 @@ static wpx_status write_draft(const tiff_output *file, uint64_t offset, const dr
     return output_write(file->to, offset, bytes->bytes, bytes->size, NULL, error);
 }
 
+static wpx_status draft_plain(tiff_output *file, directory_request *request,
+                              directory_request *mask, draft *directories, wpx_error *error)
+{
+    if (file->plan.open_ended)
+        TRY(tag_set_describe(&file->plan, &file->tags, error));
+    *request = request_for(file, file->one_directory ? HEADER_ROOM : round_up(file->end, 2), mask);
+    return draft_directories(directories, request, error);
+}
+
 /* Directories come last, when it is known whether 32 bits reach them. */
 static wpx_status complete_plain(tiff_output *file, draft *header, draft *directories,
                                  wpx_error *error)
 {
-    uint64_t start = file->one_directory ? HEADER_ROOM : round_up(file->end, 2);
-    directory_request mask, request = request_for(file, start, &mask);
-    TRY(draft_directories(directories, &request, error));
+    directory_request mask, request;
+    TRY(draft_plain(file, &request, &mask, directories, error));
     if (!request.big && request.start + directories->size > MOST_CLASSIC_BYTES) {
-        request.big = true;
-        TRY(draft_directories(directories, &request, error));
+        file->plan.labels_once = file->one_directory = file->has_front_room;
+        file->tags.big = !file->one_directory;
+        TRY(draft_plain(file, &request, &mask, directories, error));
     }
+    uint64_t end = max_size(file->end, request.start + directories->size);
+    if (file->is_live)
+        TRY(live_make_room(file, end, error));
     draft_header(header, request.big, request.start);
     TRY(write_draft(file, request.start, directories, error));
-    return write_draft(file, 0, header, error);
+    TRY(write_draft(file, 0, header, error));
+    return file->is_live ? sink_cut(output_file(file->to), end, error) : WPX_OK;
 }
 
 static void free_spill(level_spill *spill)

@@ -14,7 +14,8 @@
 static wpx_view series_view(const tiff_plan *plan)
 {
     wpx_view view = {.dtype = plan->dtype, .ndim = plan->ndim};
-    memcpy(view.shape, plan->shape, sizeof view.shape);
+    view.ndim -= plan->grows;
+    memcpy(view.shape, plan->shape + plan->grows, (size_t)view.ndim * sizeof *view.shape);
     return view;
 }
 
@@ -51,7 +52,7 @@ static wpx_status follow_plan(tiff_writer *writer, const wpx_write_options *opti
                    plan->photometric == PHOTOMETRIC_PALETTE || dtype == WPX_BOOL;
     writer->reduction = reduce_rule_for(dtype, nearest, options->metadata);
     wpx_view series = series_view(plan);
-    writer->total_bytes = view_bytes(&series);
+    writer->total_bytes = plan->grows ? 0 : view_bytes(&series);
     return WPX_OK;
 }
 
@@ -82,6 +83,7 @@ wpx_status tiff_writer_prepare(tiff_writer *writer, int ndim, const int64_t *sha
     TRY(take_metadata(theirs->metadata, &metadata, error));
     TRY(tiff_make_plan(ndim, shape, dtype, &options, path, &writer->file.plan, error));
     TRY(follow_plan(writer, &options, error));
+    writer->file.is_live = options.keep_partial;
     if (options.mask || options.mask_follows)
         return prepare_mask(writer, &options, error);
     if (metadata.has_mask_band)
@@ -152,9 +154,11 @@ static wpx_status check_block(const tiff_writer *writer, const wpx_view *block, 
                     dtype_name(block->dtype), dtype_name(plan->dtype));
     if (!arrange(plan, block, stack))
         return FAIL(error, WPX_ERROR_ARGUMENT,
-                    "a block of shape %s is neither planes nor rows of shape %s",
-                    view_shape_text(block).text, view_shape_text(&series).text);
-    size_t planes_left = plan->pages * plan->planes - cursor->plane;
+                    "a block of shape %s is neither planes nor rows of %s %s",
+                    view_shape_text(block).text, plan->grows ? "frames of shape" : "shape",
+                    view_shape_text(&series).text);
+    size_t pages = plan->grows ? multiply_saturating(INT32_MAX, plan->step_pages) : plan->pages;
+    size_t planes_left = multiply_saturating(pages, plan->planes) - cursor->plane;
     size_t rows = (size_t)stack->first.shape[1];
     size_t rows_left = plan->levels[0].height - cursor->row - cursor->held;
     if (rows > 0 && stack->count > planes_left)
@@ -166,6 +170,23 @@ static wpx_status check_block(const tiff_writer *writer, const wpx_view *block, 
                     "a block of shape %s is too much: this plane of shape %s lacks only %zu rows",
                     view_shape_text(block).text, view_shape_text(&series).text, rows_left);
     return WPX_OK;
+}
+
+static size_t complete_steps(const tiff_writer *writer)
+{
+    const tiff_plan *plan = &writer->file.plan;
+    return writer->cursors[0].plane / (plan->step_pages * plan->planes);
+}
+
+static wpx_status store_stack(tiff_writer *writer, const plane_stack *stack, wpx_error *error)
+{
+    tiff_output *file = &writer->file;
+    size_t planes = writer->cursors[0].plane + stack->count;
+    TRY(tiff_output_reserve(file, divide_up(planes, file->plan.planes), error));
+    TRY(tiff_feed(writer, 0, stack, error));
+    return file->is_live && complete_steps(writer) > file->live.steps
+               ? live_commit(file, complete_steps(writer), error)
+               : WPX_OK;
 }
 
 wpx_status tiff_writer_append(tiff_writer *writer, const wpx_view *block, wpx_error *error)
@@ -180,7 +201,7 @@ wpx_status tiff_writer_append(tiff_writer *writer, const wpx_view *block, wpx_er
         return WPX_OK;
     stack.first.device = device_of(where.holder);
     wpx_error fault = {0};
-    fault.status = tiff_feed(writer, 0, &stack, &fault);
+    fault.status = store_stack(writer, &stack, &fault);
     if (fault.status == WPX_OK)
         return WPX_OK;
     writer->failure = fault;
@@ -218,9 +239,24 @@ static wpx_status check_complete(const tiff_writer *writer, wpx_error *error)
 
 wpx_status tiff_writer_complete(tiff_writer *writer, wpx_error *error)
 {
+    tiff_plan *plan = &writer->file.plan;
+    const level_cursor *cursor = writer->cursors;
+    /* A step that has been begun must be complete, and so must the first. */
+    size_t begun = cursor->plane + (cursor->row + cursor->held > 0);
+    if (plan->grows)
+        plan_set_length(plan, divide_up(max_size(begun, 1), plan->step_pages * plan->planes));
     for (const tiff_writer *part = writer; part; part = part->mask)
         TRY(check_complete(part, error));
     return tiff_output_complete(&writer->file, error);
+}
+
+void tiff_writer_keep_partial(tiff_writer *writer)
+{
+    tiff_output *file = &writer->file;
+    if (!file->is_live || !file->live.steps)
+        return;
+    plan_set_length(&file->plan, file->live.steps);
+    tiff_output_complete(file, NULL);
 }
 
 static void free_part(tiff_writer *writer)
@@ -242,6 +278,9 @@ wpx_status tiff_write_array(const wpx_view *image, const wpx_write_options *opti
                             const char *path, output *to, wpx_route *route, wpx_error *error)
 {
     tiff_writer writer = {.file.to = to};
+    if (options->keep_partial)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "keep_partial is for a file that is written in blocks");
     wpx_status status =
         tiff_writer_prepare(&writer, image->ndim, image->shape, image->dtype, options, path, error);
     if (status == WPX_OK)

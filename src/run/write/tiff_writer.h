@@ -39,6 +39,8 @@ wpx_status tiff_writer_start(tiff_writer *writer, const wpx_write_options *optio
 wpx_status tiff_writer_append(tiff_writer *writer, const wpx_view *block, wpx_error *error);
 wpx_status tiff_writer_append_mask(tiff_writer *writer, const wpx_view *rows, wpx_error *error);
 wpx_status tiff_writer_complete(tiff_writer *writer, wpx_error *error);
+/* Completes a live file with the steps that it holds, if there are any. */
+void tiff_writer_keep_partial(tiff_writer *writer);
 void tiff_writer_free(tiff_writer *writer);
 
 /* Whole planes, or some rows of one. */

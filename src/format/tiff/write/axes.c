@@ -15,7 +15,7 @@ static bool is_colour(int64_t length)
 static bool is_map(const tiff_plan *plan, const wpx_metadata *metadata)
 {
     return plan->kind == WPX_TIFF_COG ||
-           (!is_hyperstack(plan) && plan->ndim == 3 && metadata_is_map(metadata));
+           (!is_hyperstack(plan) && plan->ndim == 3 && !plan->grows && metadata_is_map(metadata));
 }
 
 /* Guesses the layout of three or more axes. The default means that there are no samples. */
@@ -51,6 +51,9 @@ static void guess_axes(tiff_plan *plan, const wpx_write_options *options)
     memset(plan->axes, 'Q', (size_t)ndim);
     for (int i = (int)strlen(last) - 1, axis = ndim - 1; i >= 0 && axis >= 0; i--, axis--)
         plan->axes[axis] = last[i];
+    /* What grows is time. */
+    if (plan->grows && ndim >= 3 && strchr("QC", plan->axes[0]))
+        plan->axes[0] = is_hyperstack(plan) ? 'T' : 'Q';
 }
 
 static wpx_status take_axes(tiff_plan *plan, const char *axes, wpx_error *error)

@@ -127,8 +127,9 @@ static size_t put_pages(draft *to, const directory_request *request, size_t link
     for (size_t i = 0; i < count; i++)
         tags[i].home = 0;
     /* OpenSlide and GDAL look for the levels of a lone image among the pages. */
-    bool nested = plan->level_count > 1 && (plan->pages > 1 || plan->kind == WPX_TIFF_OME);
-    for (size_t page = 0; page < request->pages && !to->failed; page++) {
+    bool nested = plan->level_count > 1 &&
+                  (plan->pages > 1 || plan->open_ended || plan->kind == WPX_TIFF_OME);
+    for (size_t page = request->first_page; page < request->pages && !to->failed; page++) {
         size_t below = 0;
         link_next(&writer, link);
         link = put_directory(&writer, 0, page, nested ? &below : NULL);
@@ -141,16 +142,23 @@ static size_t put_pages(draft *to, const directory_request *request, size_t link
     return link;
 }
 
-wpx_status draft_directories(draft *to, const directory_request *request, wpx_error *error)
+wpx_status draft_linked_directories(draft *to, const directory_request *request, size_t *link,
+                                    wpx_error *error)
 {
     to->size = 0;
-    size_t link = put_pages(to, request, 0);
+    *link = put_pages(to, request, 0);
     if (request->mask) {
         directory_request mask = *request;
         mask.plan = request->mask->plan;
         mask.tags = request->mask->tags;
         mask.places = request->mask->places;
-        put_pages(to, &mask, link);
+        *link = put_pages(to, &mask, *link);
     }
     return to->failed ? FAIL_MEMORY(error) : WPX_OK;
+}
+
+wpx_status draft_directories(draft *to, const directory_request *request, wpx_error *error)
+{
+    size_t link;
+    return draft_linked_directories(to, request, &link, error);
 }

@@ -16,7 +16,8 @@ typedef struct directory_request {
     const tiff_plan *plan;
     tag_set *tags;
     chunk_place *const *places; /* for each level: by page, plane, row and column */
-    size_t pages;               /* how many pages get a directory */
+    size_t pages;               /* the pages before this one get a directory, */
+    size_t first_page;          /* from this one on */
     uint64_t start;             /* of the directories in the file; even */
     uint64_t shift;             /* is added to the chunks' offsets */
     bool big;
@@ -30,5 +31,8 @@ void draft_header(draft *to, bool big, uint64_t first_directory);
 /* Replaces the draft's content with the directories. Their size depends on neither `start` nor the
  * places. */
 wpx_status draft_directories(draft *to, const directory_request *request, wpx_error *error);
+/* The same, which also gives the place in the draft of the last page's link to a next one. */
+wpx_status draft_linked_directories(draft *to, const directory_request *request, size_t *link,
+                                    wpx_error *error);
 
 #endif

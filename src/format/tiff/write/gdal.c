@@ -119,7 +119,8 @@ bool names_are_of_bands(const tiff_plan *plan, const wpx_metadata *metadata)
 {
     return (plan->kind == WPX_TIFF_COG || metadata_is_map(metadata) || metadata->item_count ||
             metadata->scales || metadata->offsets || metadata->band_units) &&
-           plan->pages == 1 && metadata->channel_name_count == plan_bands(plan);
+           plan->pages == 1 && !plan->open_ended &&
+           metadata->channel_name_count == plan_bands(plan);
 }
 
 void add_gdal_tags(const tiff_plan *plan, const wpx_metadata *metadata,

@@ -61,16 +61,17 @@ static void add_items(const tiff_plan *plan, const wpx_metadata *metadata, tag_s
     size_t names = metadata->channel_name_count;
     if (!has_info && names == 0)
         return;
+    size_t labels = plan->labels_once ? names : plan->pages;
     draft sizes = {0}, data = {0};
     draft_number(&data, IMAGEJ_MAGIC, 4);
     if (has_info)
         draft_add(&data, (uint32_t[]){INFO, 1}, 8);
     if (names)
-        draft_add(&data, (uint32_t[]){LABELS, (uint32_t)plan->pages}, 8);
+        draft_add(&data, (uint32_t[]){LABELS, (uint32_t)labels}, 8);
     draft_number(&sizes, data.size, 4);
     if (has_info)
         put_item(&sizes, &data, info);
-    for (size_t page = 0; names && page < plan->pages; page++)
+    for (size_t page = 0; names && page < labels; page++)
         put_item(&sizes, &data, metadata->channel_names[page % names]);
     tag_set_take(set, ON_FIRST_PAGE, TAG_IMAGEJ_SIZES, FIELD_LONG, &sizes);
     tag_set_take(set, ON_FIRST_PAGE, TAG_IMAGEJ_DATA, FIELD_BYTE, &data);

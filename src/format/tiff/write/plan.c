@@ -48,10 +48,14 @@ static wpx_status take_shape(tiff_plan *plan, const int64_t *shape, wpx_error *e
     size_t bytes = dtype_size(plan->dtype);
     bool negative = false, too_long = false;
     for (int i = 0; i < plan->ndim; i++) {
-        view.shape[i] = plan->shape[i] = shape[i];
-        negative |= shape[i] < 0;
-        too_long |= shape[i] > INT32_MAX;
-        bytes = multiply_saturating(bytes, (size_t)shape[i]);
+        /* A growing axis is planned with a length that suggests no colours. */
+        plan->grows |= i == 0 && shape[i] == WPX_GROWING;
+        if (i > 0 && shape[i] == WPX_GROWING)
+            return FAIL(error, WPX_ERROR_ARGUMENT, "only the first axis of a shape can grow");
+        int64_t length = view.shape[i] = plan->shape[i] = i == 0 && plan->grows ? 2 : shape[i];
+        negative |= length < 0;
+        too_long |= length > INT32_MAX;
+        bytes = multiply_saturating(bytes, (size_t)length);
     }
     if (negative)
         return FAIL(error, WPX_ERROR_ARGUMENT, "shape %s has a negative length",
@@ -332,6 +336,54 @@ static void prefer_ome_for_volume(tiff_plan *plan, const wpx_write_options *opti
         *plan = ome;
 }
 
+static wpx_status plan_open_end(tiff_plan *plan, const wpx_write_options *options, wpx_error *error)
+{
+    const char *cause = plan->grows ? "a growing axis" : "keep_partial";
+    plan->open_ended = plan->grows || options->keep_partial;
+    if (!plan->open_ended)
+        return WPX_OK;
+    if (plan->page_axes == 0 || plan->kind == WPX_TIFF_COG || options->mask ||
+        options->mask_follows)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "%s needs a first axis of pages, but axes \"%s\" make one image", cause,
+                    plan->axes);
+    /* Readers take the raw planes of each level to follow each other. */
+    if (plan->level_count > 1 && plan->compression == WPX_COMPRESSION_NONE)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "with %s, levels need a compression", cause);
+    if (plan->grows && is_hyperstack(plan) && plan->axes[0] == 'C' &&
+        options->metadata->channel_name_count)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "an axis with channel names cannot grow");
+    plan->step_pages = plan->pages / (size_t)plan->shape[0];
+    return WPX_OK;
+}
+
+const char *misread_by(wpx_tiff_kind kind, wpx_dtype dtype, wpx_compression compression,
+                       bool has_predictor)
+{
+    if (kind != WPX_TIFF_OME && kind != WPX_TIFF_IMAGEJ)
+        return NULL;
+    if (has_predictor && is_float_dtype(dtype))
+        return "ImageJ and Bio-Formats may misread floats with a predictor; leave it out";
+    if (kind == WPX_TIFF_OME)
+        return NULL;
+    if (has_predictor && compression == WPX_COMPRESSION_DEFLATE && dtype_size(dtype) == 2)
+        return "ImageJ misreads 16-bit Deflate with a predictor; leave it out, or take LZW";
+    if (compression == WPX_COMPRESSION_JPEG || compression == WPX_COMPRESSION_ZSTD)
+        return "ImageJ itself opens neither JPEG nor Zstandard in a TIFF; take LZW or Deflate";
+    return NULL;
+}
+
+static void warn_of_readers(const tiff_plan *plan, wpx_tiff_kind meant, wpx_error *warning)
+{
+    const char *fault = misread_by(meant, plan->dtype, plan->compression, plan->predictor > 1);
+    if (fault)
+        warning_add(warning, "%s", fault);
+    /* It converts such colours once more after JPEG's decoder has. */
+    if ((meant == WPX_TIFF_OME || meant == WPX_TIFF_IMAGEJ) &&
+        plan->photometric == PHOTOMETRIC_YCBCR && plan->subsampling[0] == 1)
+        warning_add(warning, "Bio-Formats misreads the colours of 4:4:4 JPEG; take 4:2:0 or 4:2:2");
+}
+
 wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
                           const wpx_write_options *options, const char *path, tiff_plan *plan,
                           wpx_error *error)
@@ -349,6 +401,7 @@ wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
             ends_in(path, ".ome.tif") || ends_in(path, ".ome.tiff") || ends_in(path, ".ome.btf");
         plan->kind = ome ? WPX_TIFF_OME : WPX_TIFF_SHAPED;
     }
+    wpx_tiff_kind meant = plan->kind;
     TRY(take_shape(plan, shape, error));
     TRY(plan_axes(plan, options, error));
     if (options->kind == WPX_TIFF_DEFAULT)
@@ -358,7 +411,9 @@ wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
     TRY(plan_predictor(plan, options->predictor, error));
     if (plan->compression == WPX_COMPRESSION_JPEG)
         TRY(plan_jpeg(plan, options->subsampling, error));
-    return plan_levels(plan, options, error);
+    TRY(plan_levels(plan, options, error));
+    warn_of_readers(plan, meant, options->warning);
+    return plan_open_end(plan, options, error);
 }
 
 wpx_status tiff_plan_mask(const tiff_plan *image, tiff_plan *mask, wpx_error *error)

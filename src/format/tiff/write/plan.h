@@ -24,6 +24,11 @@ typedef struct tiff_plan {
     int page_axes, row_axis;
     bool has_planes, has_samples;
     size_t pages;
+    /* The file may end after any step along the first axis, which has `step_pages` pages. If it
+     * `grows`, it has no end of its own, and `shape` has the length that plan_set_length gave. */
+    bool open_ended, grows;
+    size_t step_pages;
+    bool labels_once;         /* ImageJ's labels are written for the first channels only */
     uint32_t planes, samples; /* at least one of them is 1 */
 
     wpx_compression compression;
@@ -44,6 +49,18 @@ typedef struct tiff_plan {
 wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
                           const wpx_write_options *options, const char *path, tiff_plan *plan,
                           wpx_error *error);
+
+/* Gives the first axis of an open-ended plan another length. */
+static inline void plan_set_length(tiff_plan *plan, size_t steps)
+{
+    plan->shape[0] = (int64_t)steps;
+    plan->pages = steps * plan->step_pages;
+}
+
+/* Returns why ImageJ or Bio-Formats would not give the pixels of a file of their kind that is
+ * stored so, or NULL. */
+const char *misread_by(wpx_tiff_kind kind, wpx_dtype dtype, wpx_compression compression,
+                       bool has_predictor);
 
 /* Plans the mask band of an image, with the same levels and chunks. */
 wpx_status tiff_plan_mask(const tiff_plan *image, tiff_plan *mask, wpx_error *error);

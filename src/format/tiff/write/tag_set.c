@@ -10,6 +10,7 @@
 #include "format/tiff/gdal.h"
 #include "format/tiff/record.h"
 #include "format/tiff/tags.h"
+#include "format/tiff/text.h"
 #include "pixel/element.h"
 
 /* libtiff reads no directory of over 4096 tags. */
@@ -26,7 +27,7 @@ size_t field_size(unsigned type)
 void tag_set_add(tag_set *set, tag_scope scope, uint16_t code, uint16_t type, uint64_t count,
                  const void *values)
 {
-    set_tag tag = {code, type, scope, count, set->values.size, 0};
+    set_tag tag = {code, type, scope, count, set->values.size};
     draft_add(&set->values, values, multiply_saturating(count, field_size(type)));
     if (type == FIELD_ASCII && (count == 0 || ((const char *)values)[count - 1] != 0)) {
         draft_number(&set->values, 0, 1);
@@ -228,10 +229,57 @@ static bool displaces_band_names(const wpx_write_options *options)
     return false;
 }
 
+static wpx_status describe(const tiff_plan *plan, const wpx_metadata *metadata,
+                           const wpx_write_options *options, tag_set *set, wpx_error *error)
+{
+    size_t before, count;
+    tag_set_list(set, &before);
+    if (plan->kind == WPX_TIFF_OME)
+        TRY(add_ome_tags(plan, metadata, options->name, set, error));
+    else if (plan->kind == WPX_TIFF_IMAGEJ)
+        TRY(add_imagej_tags(plan, metadata, set, error));
+    else
+        add_shaped_tags(plan, metadata, options, set);
+    for (set_tag *list = tag_set_list(set, &count); before < count; before++)
+        list[before].describes = true;
+    return WPX_OK;
+}
+
+static const char *kept_text(tag_set *set, const char *text)
+{
+    const char *copy = text ? file_arena_text(&set->arena, text, strlen(text)) : NULL;
+    set->values.failed |= text && !copy;
+    return copy;
+}
+
+/* Copies what `describe` reads. */
+static void keep_for_describing(const wpx_metadata *metadata, const wpx_write_options *options,
+                                tag_set *set)
+{
+    wpx_metadata *own = &set->metadata;
+    size_t count = metadata->channel_name_count;
+    const char **names = (const char **)file_arena_take(&set->arena, count + 1, sizeof *names);
+    set->values.failed |= !names;
+    for (size_t i = 0; names && i < count; i++)
+        names[i] = kept_text(set, metadata->channel_names[i]);
+    *own = (wpx_metadata){.channel_name_count = names ? count : 0,
+                          .channel_names = names,
+                          .description = kept_text(set, metadata->description)};
+    for (size_t i = 0; (own->size_axes[i] = metadata->size_axes[i]); i++) {
+        own->pixel_size[i] = metadata->pixel_size[i];
+        own->units[i] = kept_text(set, metadata->units[i]);
+    }
+    set->options =
+        (wpx_write_options){.resolution = {options->resolution[0], options->resolution[1]},
+                            .name = kept_text(set, options->name),
+                            .description = options->description ? own->description : NULL};
+}
+
 static wpx_status add_descriptions(const tiff_plan *plan, const wpx_write_options *options,
                                    tag_set *set, wpx_error *error)
 {
     wpx_metadata metadata = *options->metadata;
+    metadata.description = without_slide_header(metadata.description);
     if (options->description || (metadata.description && describes_pages(metadata.description)))
         metadata.description = options->description;
     /* GDAL's tag holds these names. */
@@ -239,12 +287,9 @@ static wpx_status add_descriptions(const tiff_plan *plan, const wpx_write_option
         (!is_hyperstack(plan) || plan_bands(plan) != (size_t)plan_length(plan, 'C')) &&
         !displaces_band_names(options))
         metadata.channel_name_count = 0;
-    if (plan->kind == WPX_TIFF_OME)
-        return add_ome_tags(plan, &metadata, options->name, set, error);
-    if (plan->kind == WPX_TIFF_IMAGEJ)
-        return add_imagej_tags(plan, &metadata, set, error);
-    add_shaped_tags(plan, &metadata, options, set);
-    return WPX_OK;
+    if (plan->open_ended)
+        keep_for_describing(&metadata, options, set);
+    return describe(plan, &metadata, options, set, error);
 }
 
 static wpx_status add_image_tags(const tiff_plan *plan, const wpx_write_options *options,
@@ -289,6 +334,20 @@ wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options,
         add_level_tags(plan, i, set);
     if (!plan->is_mask)
         TRY(add_image_tags(plan, options, set, error));
+    set->lasting = set->values.size;
+    return sort_tags(set, error);
+}
+
+wpx_status tag_set_describe(const tiff_plan *plan, tag_set *set, wpx_error *error)
+{
+    size_t count, kept = 0;
+    set_tag *list = tag_set_list(set, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!list[i].describes)
+            list[kept++] = list[i];
+    set->list.size = kept * sizeof *list;
+    set->values.size = set->lasting;
+    TRY(describe(plan, &set->metadata, &set->options, set, error));
     return sort_tags(set, error);
 }
 
@@ -296,4 +355,5 @@ void tag_set_free(tag_set *set)
 {
     free(set->list.bytes);
     free(set->values.bytes);
+    file_arena_free(&set->arena);
 }

@@ -3,6 +3,7 @@
 #define WPX_FORMAT_TIFF_WRITE_TAG_SET_H
 
 #include "format/draft.h"
+#include "format/file_arena.h"
 #include "format/tiff/write/plan.h"
 #include "format/units.h"
 
@@ -38,8 +39,9 @@ typedef struct set_tag {
     uint16_t code, type;
     tag_scope scope;
     uint64_t count;
-    size_t start;  /* in the set's values */
-    uint64_t home; /* where in the file its values are, once a directory has put them there */
+    size_t start;   /* in the set's values */
+    bool describes; /* it is one of those that lay out the series */
+    uint64_t home;  /* where in the file its values are, once a directory has put them there */
 } set_tag;
 
 /* A file's tags. The set holds copies, so that the options need not outlive it. */
@@ -47,6 +49,13 @@ typedef struct tag_set {
     draft list; /* of set_tag, by code once it is made */
     draft values;
     bool big; /* whether the options call for BigTIFF */
+
+    /* For an open-ended plan: what the descriptions are made from, and how many of `values` stay
+     * when they are made anew. */
+    wpx_metadata metadata;
+    wpx_write_options options;
+    file_arena arena;
+    size_t lasting;
 } tag_set;
 
 /* Copies the caller's metadata, which may be NULL, and checks it. Its counts are 0 where it has no
@@ -57,6 +66,8 @@ wpx_status take_metadata(const wpx_metadata *theirs, wpx_metadata *ours, wpx_err
  * zeros, and is to be freed even after a failure. */
 wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options, tag_set *set,
                         wpx_error *error);
+/* Makes the descriptions anew, for the same open-ended plan with another length. */
+wpx_status tag_set_describe(const tiff_plan *plan, tag_set *set, wpx_error *error);
 void tag_set_free(tag_set *set);
 
 static inline set_tag *tag_set_list(const tag_set *set, size_t *count)
