@@ -8,6 +8,7 @@ CuPy, OpenCV, PyTorch, nvidia-nvjpeg, nvidia-nvtiff-cu13 0.8 and nvidia-libnvcom
 nvidia-dali-cuda130. The group `jpeg_2000` needs imagecodecs and tifffile, and its peer
 nvidia-nvimgcodec-cu13 needs nvidia-nvjpeg2k-cu13 on the library path.
 The group `remote` needs no GPU, and has rasterio as its peer.
+The group `movies` takes the CPU where there is no GPU, and `url_write_memory` needs fsspec.
 The group `encode` goes from GPU arrays to bytes on the host, and needs OpenCV to check its files.
 The group `soak` runs only when it is named: it looks for faults in long runs, and needs PyTorch.
 The exit status is 1 if a pixel is wrong or a peer failed.
@@ -29,6 +30,7 @@ from typing import Any
 import warpix as wx
 from bench import (
     child,
+    movies,
     nvjpeg,
     ours,
     remote,
@@ -63,6 +65,7 @@ GROUPS = {
     "tiff_hard": tiff_files.HARD,
     "model": ["crops", "training", "threads"],
     "remote": list(remote.ALL),
+    "movies": list(movies.ALL),
     "sources": ["sources"],
     "encode": encode_inputs.ALL,
     "soak": soak.ALL,
@@ -70,6 +73,7 @@ GROUPS = {
 }
 NAMES = GROUPS["jpeg"] + GROUPS["web"] + GROUPS["tiff"] + GROUPS["model"] + GROUPS["remote"]
 NAMES += GROUPS["jpeg_2000"] + GROUPS["sources"] + GROUPS["encode"] + GROUPS["startup"]
+NAMES += GROUPS["movies"]
 PEERS = [
     "cpu",
     *child.CASES,
@@ -304,7 +308,7 @@ def main() -> int:
         os.environ["WARPIX_PHOTOS"] = os.path.abspath(arguments.photos)
     if arguments.slide:
         os.environ["WARPIX_SLIDE"] = arguments.slide
-    run = Run(arguments.json, needs_gpu=not remote.ALL.keys() >= set(arguments.workload))
+    run = Run(arguments.json, needs_gpu=not {*remote.ALL, *movies.ALL} >= set(arguments.workload))
     run.save()
     if names := [name for name in arguments.workload if name in GROUPS["jpeg"]]:
         time_jpeg(run, names, arguments.peer)
@@ -329,6 +333,9 @@ def main() -> int:
         if name in remote.ALL:
             run.step(f"{name}, with {remote.DELAY * 1e3:.0f} ms added to each request")
             run.add(remote.ALL[name]("rasterio" in arguments.peer))
+        elif name in movies.ALL:
+            run.step(name)
+            run.add(movies.ALL[name]())
         elif name in soak.ALL:
             run_soak(run, name)
     run.save()

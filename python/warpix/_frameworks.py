@@ -124,7 +124,7 @@ def positions(key: Any) -> tuple[bytes, int] | None:
     """
     if isinstance(key, str | bytes | dict | set) or getattr(key, "ndim", 1) == 0:
         return None
-    expectation = "a list of indices must hold integers or booleans, along one axis"
+    expectation = "a list in an index must hold integers or booleans, along one axis"
     try:
         on_host = isinstance(key, np.ndarray) or not hasattr(key, "tolist")
         listed = np.asarray(key if on_host else key.tolist())

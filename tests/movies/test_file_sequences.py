@@ -39,7 +39,9 @@ def test_tiffs(paths, device):
             assert_array_equal(movie[key].numpy(), STACKS[key])
         assert_array_equal(movie.read(dtype="float32", to="numpy").shape, STACKS.shape)
         batch = wx.read_batch(
-            [wx.select(movie, index=(2, 1)), wx.select(movie, index=(4, 0))], device=device, to="numpy"
+            [wx.select(movie, index=(2, 1)), wx.select(movie, index=(4, 0))],
+            device=device,
+            to="numpy",
         )
         assert_array_equal(list(batch), [STACKS[2, 1], STACKS[4, 0]])
 

@@ -18,7 +18,7 @@ if not (ROOT / "bench").is_dir():
 sys.path.append(str(ROOT))
 
 from bench import __main__ as command_line  # noqa: E402
-from bench import child, ours, report, sources, startup, turbo, workloads  # noqa: E402
+from bench import child, movies, ours, report, sources, startup, turbo, workloads  # noqa: E402
 from bench.encode import inputs as encode_inputs  # noqa: E402
 from bench.encode import ours as encode_ours  # noqa: E402
 from bench.jpeg_2000 import codecs as j2k_codecs  # noqa: E402
@@ -62,6 +62,14 @@ def test_each_kind_of_source_is_timed(driver):
     assert len(rows) == 4
     rows.append(Row(sources.WORKLOAD, "nvJPEG gpu_hybrid_device x1", rows[1].seconds * 20))
     assert next(sources.verdicts(rows)).endswith("20.0x nvJPEG: 15x met, 40x MISSED")
+
+
+@pytest.mark.parametrize("name", movies.ALL)
+def test_movies_are_timed(name, monkeypatch):
+    pytest.importorskip("fsspec")
+    for constant, value in {"FRAMES": 12, "CHOSEN": 4, "SIDE": 16, "URL_MIB": (20, 24)}.items():
+        monkeypatch.setattr(movies, constant, value)
+    assert any(row.note.endswith(("met", "MISSED")) for row in list(movies.ALL[name]()))
 
 
 def test_startup_counts_only_our_steps(cuda, monkeypatch):

@@ -132,11 +132,6 @@ def test_refusals_name_the_path(path, cause):
     assert_noise("a.tif")
 
 
-def test_a_url_is_refused():
-    with pytest.raises(wx.Error, match="URL"):
-        wx.write("s3://bucket/b.tif", NOISE, device="cpu")
-
-
 def test_the_working_folder_may_change(monkeypatch, tmp_path):
     Path("sub").mkdir()
     with wx.TiffWriter("b.tif", shape=NOISE.shape, dtype="uint8", device="cpu") as writer:
