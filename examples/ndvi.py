@@ -2,8 +2,8 @@
 
 Usage: python ndvi.py SOURCE TARGET RED NIR [LEFT BOTTOM RIGHT TOP]
 
-SOURCE and TARGET are paths or URLs, such as https://host/scene.tif and s3://bucket/ndvi.tif. RED and
-NIR are bands, counted from 1. With CuPy, the pixels stay on the GPU.
+SOURCE and TARGET are paths or URLs, such as https://host/scene.tif and s3://bucket/ndvi.tif. RED
+and NIR are bands, counted from 1. With CuPy, the pixels stay on the GPU.
 """
 
 import sys

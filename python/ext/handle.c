@@ -90,7 +90,9 @@ static PyObject *open_sequence(PyObject *sources, PyObject *name, bool salvage, 
                                PyObject *limits, PyObject *storage_options)
 {
     source_list *list = PyMem_Calloc(1, sizeof *list);
-    PyObject *owner = list ? PyCapsule_New(list, LIST_NAME, free_list) : PyErr_NoMemory();
+    if (!list)
+        return PyErr_NoMemory();
+    PyObject *owner = PyCapsule_New(list, LIST_NAME, free_list);
     if (!owner) {
         PyMem_Free(list);
         return NULL;

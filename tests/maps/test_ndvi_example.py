@@ -10,7 +10,7 @@ from support.http_server import Server
 from support.s3_store import Store
 
 pytest.importorskip("s3fs")
-rasterio = pytest.importorskip("rasterio")
+pytest.importorskip("rasterio")
 
 import rasterio.shutil  # noqa: E402
 

@@ -204,7 +204,8 @@ static bool are_usual(const band_reader *r)
 static void give_bands(const band_reader *r, bool is_gdals, wpx_metadata *metadata)
 {
     const file_page *page = &r->record->page;
-    bool telling = r->bands > 1 || strcmp(r->meanings[0], implied_meaning(page_colours(page), 0));
+    bool telling =
+        r->bands > 1 || strcmp(r->meanings[0], implied_meaning(page_colours(page), 0)) != 0;
     metadata->band_meanings = (is_gdals ? telling : !are_usual(r)) ? r->meanings : NULL;
     metadata->band_units = r->units;
     if (r->scales) {
