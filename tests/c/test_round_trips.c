@@ -95,7 +95,7 @@ int main(void)
     char folder[] = "/tmp/warpix-XXXXXX";
     CHECK(mkdtemp(folder));
     (void)snprintf(path, sizeof path, "%s/a.tif", folder);
-    for (size_t i = 0; i < sizeof frames; i++)
+    for (size_t i = 0; i < (size_t)FRAMES * FRAME_BYTES; i++)
         ((uint8_t *)frames)[i] = (uint8_t)(i % 2 * i);
     on_each_device(test_a_map);
     on_each_device(test_a_movie);

@@ -12,9 +12,9 @@ from support.s3_store import Store
 pytest.importorskip("s3fs")
 pytest.importorskip("rasterio")
 
-import rasterio.shutil  # noqa: E402
+import rasterio.shutil
 
-from support import maps  # noqa: E402
+from support import maps
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/ndvi.py"
 
