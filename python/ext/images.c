@@ -72,7 +72,7 @@ bool gather_stacked(PyObject *object, image_list *list)
         return false;
     if (view.ndim < 3) {
         PyErr_Format(PyExc_ValueError,
-                     "an array of images needs at least 3 axes, not %d; encode() takes one image",
+                     "an array of images needs at least 3 axes, not %d; put one image in a list",
                      view.ndim);
         return false;
     }

@@ -6,7 +6,7 @@
 _Static_assert(sizeof(wpx_op) == 64, "warpix._ops packs ops in this size");
 
 static const char example[] = "ops must be a tuple of steps, each a tuple, such as "
-                              "(('blur', 1.5), ('invert',))";
+                              "(('blur', 1.5), ('invert',)), or a list with one for each source";
 
 static bool is_sequence(PyObject *object)
 {

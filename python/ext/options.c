@@ -335,6 +335,7 @@ static const option_row rows[] = {
     {"level", EACH_SOURCE, PART, .field = parse_level},
     {"page", EACH_SOURCE, PART, .field = parse_page},
     {"region", EACH_SOURCE, PART, .set = set_region},
+    {"bounds", EACH_SOURCE, PART, .field = parse_bounds},
     {"mpp", EACH_SOURCE, PART, .field = parse_mpp},
     {"series", ALL_SOURCES, PART, .field = parse_series},
     {"index", ALL_SOURCES, PART, .set = set_index},
@@ -442,7 +443,8 @@ bool parse_call_options(PyObject *dict, read_arguments *to)
 {
     /* A max_pixels of 0 is not the default everywhere: wpx_convert can take it for no limit. */
     *to->options = (wpx_read_options){.struct_size = sizeof *to->options,
-                                      .max_pixels = WPX_DEFAULT_MAX_PIXELS};
+                                      .max_pixels = WPX_DEFAULT_MAX_PIXELS,
+                                      .decode_chunk = decode_by_imagecodecs};
     return collect(dict, to) && apply(to, CALL, CALL);
 }
 

@@ -81,6 +81,12 @@ def fill_colour(value: Any) -> tuple[float, ...]:
     return tuple(map(float, plain))
 
 
+def bounds(value: Any) -> tuple[float, ...]:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    sides = items("bounds", value, "(left, bottom, right, top)", 4)
+    return tuple(real("each of bounds", side) for side in sides)
+
+
 def mapping(name: str, value: Any) -> Mapping[Any, Any]:
     if not isinstance(value, Mapping):
         raise wrong_type(name, "a dict", value)

@@ -12,6 +12,7 @@ from ._delivery import Delivery, aim, target_for
 from ._options import STEPS, shortcut
 from ._types import (
     BatchOptions,
+    Bounds,
     Colour,
     ConvertibleToNumPy,
     Device,
@@ -123,6 +124,7 @@ def read(
     mode: Mode | None = None,
     full_depth: bool = False,
     region: Region | None = None,
+    bounds: Bounds | None = None,
     mpp: float | None = None,
     fill: Fill | None = None,
     resize: Resize | None = None,
@@ -166,7 +168,7 @@ def read(
         stream: Write the result only after the work that is queued on this CUDA stream.
         series: Which of the file's arrays. Default: the first.
         level: Which level of its pyramid. Default: the full size.
-        index: Integers, slices, ... and None, as in NumPy. Only what they touch is read.
+        index: Integers, slices, ..., None and one list, as in NumPy. Only what they touch is read.
         page: In place of those three: one top-level TIFF page, negative from the end.
         orient: Apply the EXIF or TIFF orientation.
         background: Lay transparent pixels on this grey level or (red, green, blue), from 0 to 255,
@@ -174,6 +176,8 @@ def read(
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does, or take a JPEG's luma with "Y".
         full_depth: A 16-bit PNG with colour or alpha gives uint16, not Pillow's high bytes.
         region: (top, left, height, width), in the pixels of the level.
+        bounds: In its place: (left, bottom, right, top) in a map's coordinates. The region covers
+            them and, without `fill`, ends at the image's edges.
         mpp: Give this many microns per pixel, from the coarsest level that is fine enough. A
             region's top and left stay in the pixels of `level`, and its size is the result's.
         fill: The value outside the image, and in a slide's absent tiles. Without it, a region
@@ -255,6 +259,7 @@ def read_batch(
     mode: Mode | None = None,
     full_depth: bool = False,
     region: Region | Sequence[Region | None] | RandomRegions | None = None,
+    bounds: Bounds | Sequence[Bounds | None] | None = None,
     mpp: float | Sequence[float | None] | ConvertibleToNumPy | None = None,
     fill: Fill | None = None,
     resize: Resize | Sequence[Resize | None] | None = None,
@@ -297,8 +302,8 @@ def read_batch(
             may hold `stack`, `out`, and all options from `region` on that apply to decoded pixels.
 
     The other options are those of read(), and apply to every image. `level`, `page`, `region`,
-    `mpp`, `resize`, `fit`, `interpolation`, `center_crop`, `crop_rounding`, `flip`, `ops`, `pad` and
-    `pad_at` also take a list with one value per source; a tuple is one value. pad="batch" pads to
-    the largest height and width. A selection's own options go before the call's.
+    `bounds`, `mpp` and the options from `resize` to `pad_at` also take a list with one value per
+    source; a tuple is one value. pad="batch" pads to the largest height and width. A
+    selection's own options go before the call's.
     """
     return _read_batch(sources, dict(locals()))

@@ -1,5 +1,6 @@
 """transform()."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
@@ -37,6 +38,8 @@ def transform(arrays: Any, *, input_layout: Layout | None = None, **options: Any
     if input_layout not in (None, "HWC", "CHW"):
         raise ValueError(f"input_layout must be 'HWC' or 'CHW', not {input_layout!r}")
     is_stack = _pixels.is_array(arrays)
+    if not is_stack and not isinstance(arrays, Iterable):
+        raise TypeError(f"transform() takes a list of images, not one {type(arrays).__name__}")
     arrays = arrays if is_stack else list(arrays)
     if input_layout is None:
         first = arrays if is_stack else next((one for one in arrays if one is not None), None)

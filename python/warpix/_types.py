@@ -59,9 +59,10 @@ Io: TypeAlias = Literal["auto", "cufile", "posix"]
 StorageOptions: TypeAlias = Mapping[str, Any]
 Layout: TypeAlias = Literal["HWC", "CHW"]
 PerChannel: TypeAlias = float | Sequence[float] | ConvertibleToNumPy
-_AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | None
-Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
 Integers: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy | DLPackArray | CudaArray
+_AxisIndex: TypeAlias = SupportsIndex | slice | EllipsisType | Integers | None
+Index: TypeAlias = _AxisIndex | tuple[_AxisIndex, ...]
+Bounds: TypeAlias = Sequence[float] | ConvertibleToNumPy
 Region: TypeAlias = Sequence[SupportsIndex] | ConvertibleToNumPy
 PerSource: TypeAlias = SupportsIndex | Sequence[SupportsIndex | None] | ConvertibleToNumPy
 Size: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | ConvertibleToNumPy
@@ -125,6 +126,7 @@ class Options(_CallOptions, total=False):
     level: SupportsIndex | None
     page: SupportsIndex | None
     region: Region | None
+    bounds: Bounds | None
     mpp: float | None
     resize: Resize | None
     fit: Size | None
@@ -149,6 +151,7 @@ class BatchOptions(_CallOptions, total=False):
     level: PerSource | None
     page: PerSource | None
     region: Region | Sequence[Region | None] | RandomRegions | None
+    bounds: Bounds | Sequence[Bounds | None] | None
     mpp: float | Sequence[float | None] | ConvertibleToNumPy | None
     resize: Resize | Sequence[Resize | None] | None
     fit: Size | Sequence[Size | None] | None
@@ -201,5 +204,6 @@ class WriteOptions(TypedDict, total=False):
     imagej: bool
     name: str | None
     cog: bool
+    mask: object
     levels: SupportsIndex | Literal["all"] | None
     reduction: Literal["mean", "nearest"] | None

@@ -2,6 +2,7 @@
 #ifndef WPX_FORMAT_FILE_H
 #define WPX_FORMAT_FILE_H
 
+#include "base/index.h"
 #include "format/page.h"
 
 /* Opens a file. It takes an open source over, even if it fails. `spec` gives the limits, and `name`
@@ -59,6 +60,11 @@ typedef struct file_array {
     double downsample;   /* 0 where the ratio of the widths gives it */
     bool is_slide; /* a sparse chunk was not scanned, and so is as good as outside the image */
 
+    /* For a mask that is alpha: the axis of samples, which `axes` lacks, and the place on it. Its
+     * length is 0 in any other array. */
+    array_axis alpha_axis;
+    int64_t alpha_sample;
+
     wpx_file *file;
     /* `series` and `level` are private to the format. Without a `level`, `key` is the array's only
      * page. */
@@ -66,8 +72,8 @@ typedef struct file_array {
     const void *level;
 } file_array;
 
-/* Finds the array that the part's series, level, by_page, page and keep_axes name. A number that is
- * out of range is a WPX_ERROR_INDEX. */
+/* Finds the array that the part's series, level, by_page, page, keep_axes and mask name. A number
+ * that is out of range is a WPX_ERROR_INDEX. */
 wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array, wpx_error *error);
 
 /* file_select for a read whose options may differ from those that the file was opened with. With
@@ -76,6 +82,10 @@ wpx_status file_select(wpx_file *file, const wpx_source *part, file_array *array
 wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
                                 const wpx_read_options *options, bool keep_shape, file_array *array,
                                 wpx_error *error);
+
+/* Gives the metadata of the array that file_select finds. */
+wpx_status file_metadata(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
+                         wpx_error *error);
 
 /* Makes the array that of the samples which `flags`, among PARSE_SAMPLES, choose. Most files have
  * only one kind of samples, and their array stays. */
@@ -90,6 +100,10 @@ typedef struct page_place {
     uint64_t shift;        /* added to the chunks' offsets, where one directory stands for many */
     uint64_t number;       /* for messages */
 } page_place;
+
+/* Says that these steps of the array's first axis are about to be read. If each lies in a file of
+ * its own, those that a server holds are opened side by side. */
+void file_open_ahead(const file_array *array, const selection *chosen);
 
 wpx_status file_page_at(const file_array *array, int64_t place, page_place *found,
                         wpx_error *error);

@@ -23,6 +23,8 @@ struct wpx_file {
     /* The same bytes, opened with `strict` [0] and with `salvage` [1] when a read first needs that.
      * The file owns them, and they borrow its source. */
     wpx_file *_Atomic twins[2];
+    /* Set if the file is several files. It then has no twins, and its source is the first's. */
+    struct file_sequence *sequence;
 
     fork_lock lock; /* guards all that follows, but for what a file_page leads to */
     byte_source source;
@@ -42,7 +44,9 @@ wpx_file *file_make(byte_source *source, const wpx_source *spec, bool salvage);
 wpx_status file_lock(wpx_file *file, wpx_error *error);
 void file_unlock(wpx_file *file);
 
-/* file_select, for a caller that holds the lock. */
+/* file_select and file_metadata, for a caller that holds the lock. */
+wpx_status file_metadata_locked(wpx_file *file, const wpx_source *part, wpx_metadata *metadata,
+                                wpx_error *error);
 wpx_status file_select_locked(wpx_file *file, const wpx_source *part, file_array *array,
                               wpx_error *error);
 

@@ -55,16 +55,12 @@ static bool has_straight_alpha(const file_page *page, uint32_t channels)
            page->alpha == ALPHA_STRAIGHT;
 }
 
-static bool takes_all_samples(const file_page *page, selection channels)
-{
-    return channels.step == 1 && channels.count == (int64_t)page->planes * page->samples;
-}
-
 bool mode_gives_alpha(const read_request *request, const file_page *page, selection channels)
 {
     if (request->options.mode != WPX_MODE_DEFAULT)
         return request->options.mode == WPX_MODE_RGBA;
-    return takes_all_samples(page, channels) && has_straight_alpha(page, (uint32_t)channels.count);
+    return selection_is_all(&channels, (int64_t)page->planes * page->samples) &&
+           has_straight_alpha(page, (uint32_t)channels.count);
 }
 
 /* Scaling and the cast come after resizing, so only the mode is left to the job. */
@@ -113,7 +109,7 @@ wpx_status mode_plan(const read_request *request, const file_page *page, selecti
                          .from_size = (uint32_t)dtype_size(page->dtype),
                          .bits = page->value_bits,
                          .mode_bits = page->value_bits};
-    bool whole = takes_all_samples(page, channels);
+    bool whole = selection_is_all(&channels, (int64_t)page->planes * page->samples);
     if (request->luma && codec_traits_of[page->codec].may_have_luma && page->samples == 3 &&
         !(page->image && whole))
         return FAIL(error, WPX_ERROR_UNSUPPORTED,

@@ -104,7 +104,7 @@ static wpx_status plan_ops(const wpx_source *source, transform *plan, wpx_error 
     resizing *last = &plan->last;
     if (facts->indexed ? dtype_size(last->dtype) != 1
                        : facts->sample_dtype != WPX_UINT8 || facts->sample_bits != 8)
-        return WRONG(error, "%s needs 8-bit pixels, and the image has %d bits in %s",
+        return WRONG(error, "%s needs 8-bit pixels, and the image has %d-bit samples in %s",
                      wpx_op_name(ops->kind), facts->sample_bits,
                      dtype_name((wpx_dtype)facts->sample_dtype));
     plan->chain = (op_chain){ops,

@@ -165,3 +165,15 @@ def test_wrong_views_are_named(views, named):
 def test_the_first_bad_file_is_raised(device):
     with pytest.raises(wx.UnsupportedError, match="source 1"):
         wx.read_batch([jpeg(picture(8, 8)), b"what is this?"], views=[{}, {}], device=device)
+
+
+def test_bounds_serve_views_and_geometry(device):
+    pixels = np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8)
+    file = wx.encode(pixels, format="tiff", metadata={"transform": (2, 0, 100, 0, -2, 500)})
+    options = {"bounds": (110, 440, 150, 490), "device": device}
+    plain, inverted = wx.read_batch([file], views=[{}, {"ops": (("invert",),)}], **options)
+    assert np.array_equal(inverted[0].numpy(), 255 - pixels[5:30, 5:25])
+    assert plain.geometry[0].source_size == (40, 50)
+    assert plain.geometry[0].matrix.tolist() == [[1, 0, -5], [0, 1, -5]]
+    with pytest.raises(wx.Error, match="either bounds or a region"):
+        wx.read_batch([file], views=[{}, {"region": (0, 0, 2, 2)}], **options)

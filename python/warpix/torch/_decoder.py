@@ -202,7 +202,9 @@ class DecodingPass:
                 views, failed = self._sort_out(spare, self.read(spare))
             if good := [at for at in range(len(spare.numbers)) if at not in failed]:
                 return _Sound(views, spare.labels_at, good)
-        return self._last_spare
+        if not (kept := self._last_spare):
+            return None
+        return _Sound([view.at([0, 0]) for view in kept.views], kept.labels_at, kept.good)
 
     def _complete(self, sound: _Sound, kept: list[int] | None, numbers: Numbers) -> tuple[Any, ...]:
         decoder, recipe = self._decoder, self._decoder.recipe

@@ -104,6 +104,10 @@ class RandomErasing:
             return
         channels, height, width = images.shape[-3:]
         self._check(channels)
+        if not images.is_floating_point() and images.dtype is not torch.bool:
+            limits = torch.iinfo(images.dtype)
+            for value in self._values:
+                number(f"RandomErasing's value for {limits.dtype}", value, limits.min, limits.max)
         each = 2 + 2 * _ATTEMPTS
         drawn = uniforms(~key, numbers[rows], 2 + self.max_count * each)
         counts = 1 + below(self.max_count, drawn[0])

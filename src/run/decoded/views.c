@@ -37,6 +37,8 @@ static wpx_status share_region(const read_call *calls, size_t view_count, size_t
     }
     region_set(shared, box);
     shared->draw_within_region = false;
+    if (shared->has_bounds && any)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "give either bounds or a region");
     if (shared->mpp != 0 && any && !(shared->has_region && same_origin))
         return FAIL(error, WPX_ERROR_ARGUMENT,
                     "with mpp, the views need regions with the same top and left");

@@ -27,36 +27,58 @@ static size_t chunk_count(const tiff_plan *plan, int level)
     return plan->pages * plan->planes * plan->levels[level].chunks;
 }
 
-static directory_request request_for(tiff_output *file, uint64_t start)
+/* `mask` gets what the request points to, if the file has a mask band. */
+static directory_request request_for(tiff_output *file, uint64_t start, directory_request *mask)
 {
+    if (file->mask)
+        *mask = (directory_request){&file->mask->plan, &file->mask->tags, file->mask->places};
     return (directory_request){.plan = &file->plan,
                                .tags = &file->tags,
                                .places = file->places,
                                .pages = file->one_directory ? 1 : file->plan.pages,
                                .start = start,
-                               .big = file->tags.big};
+                               .big = file->tags.big,
+                               .mask = file->mask ? mask : NULL};
 }
 
-/* ImageJ reads no BigTIFF. It finds the planes of a large raw stack from the first directory. */
+static bool is_raw_imagej(const tiff_output *file)
+{
+    return file->plan.kind == WPX_TIFF_IMAGEJ && file->plan.compression == WPX_COMPRESSION_NONE &&
+           !file->tags.big;
+}
+
+/* ImageJ reads no BigTIFF. It finds the planes of a large raw stack from the first directory, which
+ * has to lie before them. */
 static wpx_status start_imagej(tiff_output *file, wpx_error *error)
 {
+    enum { LONGER_NUMBERS = 128 };
     const tiff_plan *plan = &file->plan;
     uint64_t page_bytes = (uint64_t)plan->levels[0].height * plan->levels[0].width * plan->samples *
                           dtype_size(plan->dtype);
     draft directories = {0};
-    directory_request request = request_for(file, HEADER_ROOM);
-    wpx_status status = draft_directories(&directories, &request, error);
+    directory_request mask, request = request_for(file, HEADER_ROOM, &mask);
+    wpx_status status =
+        plan->open_ended ? WPX_OK : draft_directories(&directories, &request, error);
     if (status == WPX_OK &&
-        round_up(file->end + plan->pages * page_bytes, 2) + directories.size > MOST_CLASSIC_BYTES) {
+        (plan->open_ended || round_up(file->end + plan->pages * page_bytes, 2) + directories.size >
+                                 MOST_CLASSIC_BYTES)) {
         request.pages = 1;
         status = draft_directories(&directories, &request, error);
-        uint64_t start = round_up(HEADER_ROOM + directories.size, HEADER_ROOM);
-        file->one_directory = start + page_bytes <= MOST_CLASSIC_BYTES;
-        if (file->one_directory)
+        size_t room = directories.size + (plan->open_ended ? LONGER_NUMBERS : 0);
+        uint64_t start = round_up(HEADER_ROOM + room, HEADER_ROOM);
+        file->has_front_room = start + page_bytes <= MOST_CLASSIC_BYTES;
+        file->one_directory = file->has_front_room && !plan->open_ended;
+        if (file->has_front_room)
             file->end = start;
     }
     free(directories.bytes);
     return status;
+}
+
+static bool has_raw_levels(const tiff_output *file)
+{
+    return file->plan.compression == WPX_COMPRESSION_NONE && !is_cog(file) &&
+           !file->plan.open_ended;
 }
 
 /* Gives each uncompressed level its own room. If the chunks of one raw page follow each other,
@@ -72,10 +94,9 @@ static void part_raw_levels(tiff_output *file)
     }
 }
 
-wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error)
+static wpx_status start_levels(tiff_output *file, const char *path, wpx_error *error)
 {
     const tiff_plan *plan = &file->plan;
-    file->end = HEADER_ROOM;
     for (int i = 0; i < plan->level_count; i++) {
         file->places[i] = calloc(chunk_count(plan, i), sizeof(chunk_place));
         if (!file->places[i])
@@ -83,11 +104,42 @@ wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *err
         if (is_cog(file) && path)
             TRY(sink_open(path, &file->spills[i].sink, error));
     }
-    if (plan->compression != WPX_COMPRESSION_NONE || is_cog(file))
-        return WPX_OK;
-    if (plan->kind == WPX_TIFF_IMAGEJ && !file->tags.big)
+    return WPX_OK;
+}
+
+wpx_status tiff_output_start(tiff_output *file, const char *path, wpx_error *error)
+{
+    const tiff_plan *plan = &file->plan;
+    file->end = HEADER_ROOM;
+    file->page_room = plan->pages;
+    if (file->is_live && sink_is_stream(output_file(file->to)))
+        return FAIL(error, WPX_ERROR_ARGUMENT, "keep_partial needs a regular file");
+    TRY(start_levels(file, path, error));
+    if (file->mask) {
+        file->mask->to = file->to;
+        TRY(start_levels(file->mask, path, error));
+    }
+    if (is_raw_imagej(file))
         TRY(start_imagej(file, error));
-    part_raw_levels(file);
+    if (has_raw_levels(file))
+        part_raw_levels(file);
+    return WPX_OK;
+}
+
+wpx_status tiff_output_reserve(tiff_output *file, size_t pages, wpx_error *error)
+{
+    const tiff_plan *plan = &file->plan;
+    if (pages <= file->page_room)
+        return WPX_OK;
+    pages = max_size(pages, 2 * file->page_room);
+    for (int i = 0; i < plan->level_count; i++) {
+        chunk_place *places = reallocarray(file->places[i], pages,
+                                           plan->planes * plan->levels[i].chunks * sizeof *places);
+        if (!places)
+            return FAIL_MEMORY(error);
+        file->places[i] = places;
+    }
+    file->page_room = pages;
     return WPX_OK;
 }
 
@@ -100,9 +152,14 @@ wpx_status tiff_output_store(tiff_output *file, int level, size_t first, const e
                              wpx_error *error)
 {
     level_spill *spill = &file->spills[level];
-    bool raw = file->plan.compression == WPX_COMPRESSION_NONE;
-    uint64_t *end = is_cog(file) ? &spill->size : raw ? &file->raw_ends[level] : &file->end;
+    bool raw = has_raw_levels(file);
+    uint64_t *end = is_cog(file)  ? &spill->size
+                    : raw         ? &file->raw_ends[level]
+                    : file->image ? &file->image->end
+                                  : &file->end;
     uint64_t start = *end;
+    if (file->is_live)
+        TRY(live_make_room(file, start + run->bytes, error));
     for (size_t i = 0; i < run->count; i++) {
         file->places[level][first + i] = (chunk_place){*end, run->sizes[i]};
         *end += run->sizes[i];
@@ -123,20 +180,33 @@ static wpx_status write_draft(const tiff_output *file, uint64_t offset, const dr
     return output_write(file->to, offset, bytes->bytes, bytes->size, NULL, error);
 }
 
+static wpx_status draft_plain(tiff_output *file, directory_request *request,
+                              directory_request *mask, draft *directories, wpx_error *error)
+{
+    if (file->plan.open_ended)
+        TRY(tag_set_describe(&file->plan, &file->tags, error));
+    *request = request_for(file, file->one_directory ? HEADER_ROOM : round_up(file->end, 2), mask);
+    return draft_directories(directories, request, error);
+}
+
 /* Directories come last, when it is known whether 32 bits reach them. */
 static wpx_status complete_plain(tiff_output *file, draft *header, draft *directories,
                                  wpx_error *error)
 {
-    directory_request request =
-        request_for(file, file->one_directory ? HEADER_ROOM : round_up(file->end, 2));
-    TRY(draft_directories(directories, &request, error));
+    directory_request mask, request;
+    TRY(draft_plain(file, &request, &mask, directories, error));
     if (!request.big && request.start + directories->size > MOST_CLASSIC_BYTES) {
-        request.big = true;
-        TRY(draft_directories(directories, &request, error));
+        file->plan.labels_once = file->one_directory = file->has_front_room;
+        file->tags.big = !file->one_directory;
+        TRY(draft_plain(file, &request, &mask, directories, error));
     }
+    uint64_t end = max_size(file->end, request.start + directories->size);
+    if (file->is_live)
+        TRY(live_make_room(file, end, error));
     draft_header(header, request.big, request.start);
     TRY(write_draft(file, request.start, directories, error));
-    return write_draft(file, 0, header, error);
+    TRY(write_draft(file, 0, header, error));
+    return file->is_live ? sink_cut(output_file(file->to), end, error) : WPX_OK;
 }
 
 static void free_spill(level_spill *spill)
@@ -161,13 +231,15 @@ static wpx_status add_framed(draft *to, const level_spill *spill, uint64_t offse
     return WPX_OK;
 }
 
-static wpx_status copy_level(tiff_output *file, int level, draft *tiles, wpx_error *error)
+/* Moves a level of `part`, which is the file or its mask band, to the file's end. */
+static wpx_status copy_level(tiff_output *file, tiff_output *part, int level, draft *tiles,
+                             wpx_error *error)
 {
     uint64_t from = 0;
     tiles->size = 0;
-    for (size_t i = 0, count = chunk_count(&file->plan, level); i < count; i++) {
-        size_t size = file->places[level][i].size;
-        TRY(add_framed(tiles, &file->spills[level], from, size, error));
+    for (size_t i = 0, count = chunk_count(&part->plan, level); i < count; i++) {
+        size_t size = part->places[level][i].size;
+        TRY(add_framed(tiles, &part->spills[level], from, size, error));
         from += size;
         if (tiles->size >= COPY_BYTES || i + 1 == count) {
             TRY(write_draft(file, file->end, tiles, error));
@@ -175,7 +247,7 @@ static wpx_status copy_level(tiff_output *file, int level, draft *tiles, wpx_err
             tiles->size = 0;
         }
     }
-    free_spill(&file->spills[level]);
+    free_spill(&part->spills[level]);
     return WPX_OK;
 }
 
@@ -199,11 +271,12 @@ static wpx_status complete_cog(tiff_output *file, draft *header, draft *director
 {
     uint64_t bytes = 0;
     for (int level = file->plan.level_count - 1; level >= 0; level--)
-        for (size_t i = 0; i < chunk_count(&file->plan, level); i++) {
-            file->places[level][i].offset = bytes + COG_FRAME;
-            bytes += file->places[level][i].size + 2 * COG_FRAME;
-        }
-    directory_request request = request_for(file, 0);
+        for (tiff_output *part = file; part; part = part->mask)
+            for (size_t i = 0; i < chunk_count(&part->plan, level); i++) {
+                part->places[level][i].offset = bytes + COG_FRAME;
+                bytes += part->places[level][i].size + 2 * COG_FRAME;
+            }
+    directory_request mask, request = request_for(file, 0, &mask);
     TRY(draft_cog_front(&request, header, directories, error));
     if (!request.big && request.shift + bytes > MOST_CLASSIC_BYTES) {
         request.big = true;
@@ -213,7 +286,8 @@ static wpx_status complete_cog(tiff_output *file, draft *header, draft *director
     TRY(write_draft(file, request.start, directories, error));
     file->end = request.shift;
     for (int level = file->plan.level_count - 1; level >= 0; level--)
-        TRY(copy_level(file, level, directories, error));
+        for (tiff_output *part = file; part; part = part->mask)
+            TRY(copy_level(file, part, level, directories, error));
     return WPX_OK;
 }
 

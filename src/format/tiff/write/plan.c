@@ -7,7 +7,9 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "format/jpeg/write.h"
+#include "format/map.h"
 #include "format/page.h"
+#include "format/tiff/gdal.h"
 
 #define STRIP_BYTES (256 * KIB)
 #define MOST_CHUNK_BYTES (2048 * MIB)
@@ -46,10 +48,14 @@ static wpx_status take_shape(tiff_plan *plan, const int64_t *shape, wpx_error *e
     size_t bytes = dtype_size(plan->dtype);
     bool negative = false, too_long = false;
     for (int i = 0; i < plan->ndim; i++) {
-        view.shape[i] = plan->shape[i] = shape[i];
-        negative |= shape[i] < 0;
-        too_long |= shape[i] > INT32_MAX;
-        bytes = multiply_saturating(bytes, (size_t)shape[i]);
+        /* A growing axis is planned with a length that suggests no colours. */
+        plan->grows |= i == 0 && shape[i] == WPX_GROWING;
+        if (i > 0 && shape[i] == WPX_GROWING)
+            return FAIL(error, WPX_ERROR_ARGUMENT, "only the first axis of a shape can grow");
+        int64_t length = view.shape[i] = plan->shape[i] = i == 0 && plan->grows ? 2 : shape[i];
+        negative |= length < 0;
+        too_long |= length > INT32_MAX;
+        bytes = multiply_saturating(bytes, (size_t)length);
     }
     if (negative)
         return FAIL(error, WPX_ERROR_ARGUMENT, "shape %s has a negative length",
@@ -87,11 +93,58 @@ static wpx_status check_dtype(const tiff_plan *plan, wpx_error *error)
     return WPX_OK;
 }
 
+static bool colormap_fits(const tiff_plan *plan, const wpx_write_options *options)
+{
+    size_t count = options->metadata->colormap_count;
+    return count && count % 3 == 0 && (plan->dtype == WPX_UINT8 || plan->dtype == WPX_UINT16) &&
+           count <= (size_t)3 << 8 * dtype_size(plan->dtype) && plan_bands(plan) <= 2 &&
+           plan->compression != WPX_COMPRESSION_JPEG;
+}
+
+static bool has_meanings_of(const tiff_plan *plan, const wpx_metadata *metadata,
+                            uint16_t photometric, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (i >= plan_bands(plan) || !metadata->band_meanings[i] ||
+            strcasecmp(metadata->band_meanings[i], implied_meaning(photometric, i)) != 0)
+            return false;
+    return true;
+}
+
+static wpx_photometric photometric_of_meanings(const tiff_plan *plan, const wpx_metadata *metadata)
+{
+    if (is_complex_dtype(plan->dtype) || plan->dtype == WPX_BOOL)
+        return WPX_PHOTOMETRIC_MINISBLACK;
+    /* Three samples side by side can only be colours to JPEG and to ImageJ. */
+    bool forced = plan->samples > 2 &&
+                  (plan->compression == WPX_COMPRESSION_JPEG || plan->kind == WPX_TIFF_IMAGEJ);
+    return forced || has_meanings_of(plan, metadata, PHOTOMETRIC_RGB, 3) ? WPX_PHOTOMETRIC_RGB
+           : has_meanings_of(plan, metadata, PHOTOMETRIC_CMYK, 4)        ? WPX_PHOTOMETRIC_CMYK
+                                                                  : WPX_PHOTOMETRIC_MINISBLACK;
+}
+
+/* The options go before the metadata. */
+static void take_from_metadata(tiff_plan *plan, const wpx_write_options *options)
+{
+    const wpx_metadata *metadata = options->metadata;
+    if (!metadata)
+        return;
+    plan->takes_colormap =
+        !options->colormap && colormap_fits(plan, options) &&
+        (!options->photometric || options->photometric == WPX_PHOTOMETRIC_PALETTE);
+    plan->takes_meanings = metadata->band_meanings && metadata->band_count == plan_bands(plan) &&
+                           !options->alpha &&
+                           (!options->photometric || options->colormap ||
+                            options->photometric == photometric_of_meanings(plan, metadata));
+}
+
 static wpx_photometric usual_photometric(const tiff_plan *plan, const wpx_write_options *options)
 {
     uint32_t count = plan->planes * plan->samples;
-    if (options->colormap)
+    if (options->colormap || plan->takes_colormap)
         return WPX_PHOTOMETRIC_PALETTE;
+    if (plan->takes_meanings)
+        return photometric_of_meanings(plan, options->metadata);
     /* A map's bands are seldom colours. */
     bool bands =
         plan->has_planes && (plan->axes[plan->page_axes] != 'S' || plan->kind == WPX_TIFF_COG);
@@ -111,6 +164,7 @@ static wpx_status plan_colours(tiff_plan *plan, const wpx_write_options *options
                     [WPX_PHOTOMETRIC_RGB] = {"rgb", PHOTOMETRIC_RGB, 3},
                     [WPX_PHOTOMETRIC_PALETTE] = {"palette", PHOTOMETRIC_PALETTE, 1},
                     [WPX_PHOTOMETRIC_CMYK] = {"cmyk", PHOTOMETRIC_CMYK, 4}};
+    take_from_metadata(plan, options);
     wpx_photometric chosen =
         options->photometric ? options->photometric : usual_photometric(plan, options);
     uint32_t count = plan->planes * plan->samples;
@@ -123,11 +177,14 @@ static wpx_status plan_colours(tiff_plan *plan, const wpx_write_options *options
     plan->photometric = meanings[chosen].code;
     plan->extra_samples = count - meanings[chosen].samples;
     wpx_alpha alpha = options->alpha;
+    /* A map's fourth band is more often infrared, whose zeros would hide the other bands. */
+    bool is_rgba = chosen == WPX_PHOTOMETRIC_RGB && count == 4 &&
+                   (options->photometric || !metadata_is_map(options->metadata));
     if (!alpha)
-        alpha = chosen == WPX_PHOTOMETRIC_RGB && count == 4 ? WPX_ALPHA_STRAIGHT : WPX_ALPHA_NONE;
+        alpha = is_rgba ? WPX_ALPHA_STRAIGHT : WPX_ALPHA_NONE;
     plan->first_extra = (uint16_t)(alpha - WPX_ALPHA_NONE);
 
-    if ((chosen == WPX_PHOTOMETRIC_PALETTE) != (options->colormap != NULL))
+    if ((chosen == WPX_PHOTOMETRIC_PALETTE) != (options->colormap || plan->takes_colormap))
         return FAIL(error, WPX_ERROR_ARGUMENT, "a colormap and photometric palette go together");
     if (!options->colormap)
         return WPX_OK;
@@ -279,6 +336,54 @@ static void prefer_ome_for_volume(tiff_plan *plan, const wpx_write_options *opti
         *plan = ome;
 }
 
+static wpx_status plan_open_end(tiff_plan *plan, const wpx_write_options *options, wpx_error *error)
+{
+    const char *cause = plan->grows ? "a growing axis" : "keep_partial";
+    plan->open_ended = plan->grows || options->keep_partial;
+    if (!plan->open_ended)
+        return WPX_OK;
+    if (plan->page_axes == 0 || plan->kind == WPX_TIFF_COG || options->mask ||
+        options->mask_follows)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "%s needs a first axis of pages, but axes \"%s\" make one image", cause,
+                    plan->axes);
+    /* Readers take the raw planes of each level to follow each other. */
+    if (plan->level_count > 1 && plan->compression == WPX_COMPRESSION_NONE)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "with %s, levels need a compression", cause);
+    if (plan->grows && is_hyperstack(plan) && plan->axes[0] == 'C' &&
+        options->metadata->channel_name_count)
+        return FAIL(error, WPX_ERROR_ARGUMENT, "an axis with channel names cannot grow");
+    plan->step_pages = plan->pages / (size_t)plan->shape[0];
+    return WPX_OK;
+}
+
+const char *misread_by(wpx_tiff_kind kind, wpx_dtype dtype, wpx_compression compression,
+                       bool has_predictor)
+{
+    if (kind != WPX_TIFF_OME && kind != WPX_TIFF_IMAGEJ)
+        return NULL;
+    if (has_predictor && is_float_dtype(dtype))
+        return "ImageJ and Bio-Formats may misread floats with a predictor; leave it out";
+    if (kind == WPX_TIFF_OME)
+        return NULL;
+    if (has_predictor && compression == WPX_COMPRESSION_DEFLATE && dtype_size(dtype) == 2)
+        return "ImageJ misreads 16-bit Deflate with a predictor; leave it out, or take LZW";
+    if (compression == WPX_COMPRESSION_JPEG || compression == WPX_COMPRESSION_ZSTD)
+        return "ImageJ itself opens neither JPEG nor Zstandard in a TIFF; take LZW or Deflate";
+    return NULL;
+}
+
+static void warn_of_readers(const tiff_plan *plan, wpx_tiff_kind meant, wpx_error *warning)
+{
+    const char *fault = misread_by(meant, plan->dtype, plan->compression, plan->predictor > 1);
+    if (fault)
+        warning_add(warning, "%s", fault);
+    /* It converts such colours once more after JPEG's decoder has. */
+    if ((meant == WPX_TIFF_OME || meant == WPX_TIFF_IMAGEJ) &&
+        plan->photometric == PHOTOMETRIC_YCBCR && plan->subsampling[0] == 1)
+        warning_add(warning, "Bio-Formats misreads the colours of 4:4:4 JPEG; take 4:2:0 or 4:2:2");
+}
+
 wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
                           const wpx_write_options *options, const char *path, tiff_plan *plan,
                           wpx_error *error)
@@ -296,6 +401,7 @@ wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
             ends_in(path, ".ome.tif") || ends_in(path, ".ome.tiff") || ends_in(path, ".ome.btf");
         plan->kind = ome ? WPX_TIFF_OME : WPX_TIFF_SHAPED;
     }
+    wpx_tiff_kind meant = plan->kind;
     TRY(take_shape(plan, shape, error));
     TRY(plan_axes(plan, options, error));
     if (options->kind == WPX_TIFF_DEFAULT)
@@ -305,5 +411,32 @@ wpx_status tiff_make_plan(int ndim, const int64_t *shape, wpx_dtype dtype,
     TRY(plan_predictor(plan, options->predictor, error));
     if (plan->compression == WPX_COMPRESSION_JPEG)
         TRY(plan_jpeg(plan, options->subsampling, error));
-    return plan_levels(plan, options, error);
+    TRY(plan_levels(plan, options, error));
+    warn_of_readers(plan, meant, options->warning);
+    return plan_open_end(plan, options, error);
+}
+
+wpx_status tiff_plan_mask(const tiff_plan *image, tiff_plan *mask, wpx_error *error)
+{
+    if (is_hyperstack(image) || image->pages > 1 || image->ndim < 2)
+        return FAIL(error, WPX_ERROR_ARGUMENT,
+                    "a mask is for one image with its bands, in a file that is neither OME-TIFF "
+                    "nor ImageJ's");
+    *mask = (tiff_plan){.kind = image->kind,
+                        .dtype = WPX_BOOL,
+                        .ndim = 2,
+                        .shape = {image->levels[0].height, image->levels[0].width},
+                        .axes = "YX",
+                        .pages = 1,
+                        .planes = 1,
+                        .samples = 1,
+                        .compression = WPX_COMPRESSION_DEFLATE,
+                        .predictor = 1,
+                        .photometric = PHOTOMETRIC_MASK,
+                        .subsampling = {1, 1},
+                        .is_mask = true,
+                        .tiled = image->tiled,
+                        .level_count = image->level_count};
+    memcpy(mask->levels, image->levels, sizeof mask->levels);
+    return WPX_OK;
 }

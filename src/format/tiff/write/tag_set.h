@@ -3,6 +3,7 @@
 #define WPX_FORMAT_TIFF_WRITE_TAG_SET_H
 
 #include "format/draft.h"
+#include "format/file_arena.h"
 #include "format/tiff/write/plan.h"
 #include "format/units.h"
 
@@ -38,8 +39,9 @@ typedef struct set_tag {
     uint16_t code, type;
     tag_scope scope;
     uint64_t count;
-    size_t start;  /* in the set's values */
-    uint64_t home; /* where in the file its values are, once a directory has put them there */
+    size_t start;   /* in the set's values */
+    bool describes; /* it is one of those that lay out the series */
+    uint64_t home;  /* where in the file its values are, once a directory has put them there */
 } set_tag;
 
 /* A file's tags. The set holds copies, so that the options need not outlive it. */
@@ -47,11 +49,25 @@ typedef struct tag_set {
     draft list; /* of set_tag, by code once it is made */
     draft values;
     bool big; /* whether the options call for BigTIFF */
+
+    /* For an open-ended plan: what the descriptions are made from, and how many of `values` stay
+     * when they are made anew. */
+    wpx_metadata metadata;
+    wpx_write_options options;
+    file_arena arena;
+    size_t lasting;
 } tag_set;
 
-/* Collects the tags for a plan. `set` starts as zeros, and is to be freed even after a failure. */
+/* Copies the caller's metadata, which may be NULL, and checks it. Its counts are 0 where it has no
+ * values. */
+wpx_status take_metadata(const wpx_metadata *theirs, wpx_metadata *ours, wpx_error *error);
+
+/* Collects the tags for a plan. The options' metadata comes from take_metadata. `set` starts as
+ * zeros, and is to be freed even after a failure. */
 wpx_status tag_set_make(const tiff_plan *plan, const wpx_write_options *options, tag_set *set,
                         wpx_error *error);
+/* Makes the descriptions anew, for the same open-ended plan with another length. */
+wpx_status tag_set_describe(const tiff_plan *plan, tag_set *set, wpx_error *error);
 void tag_set_free(tag_set *set);
 
 static inline set_tag *tag_set_list(const tag_set *set, size_t *count)
@@ -67,6 +83,8 @@ void tag_set_add(tag_set *set, tag_scope scope, uint16_t code, uint16_t type, ui
                  const void *values);
 /* Adds a tag whose values are in a draft, and frees the draft. */
 void tag_set_take(tag_set *set, tag_scope scope, uint16_t code, uint16_t type, draft *values);
+
+bool has_custom_tag(const wpx_write_options *options, uint16_t code);
 
 /* Returns the step along the axis, or 0 if it is unknown. `unit` gets NULL if that is unknown. */
 double metadata_step(const wpx_metadata *metadata, char axis, const char **unit);
@@ -95,12 +113,14 @@ typedef struct model_tags {
     double values[16];
 } model_tags;
 
-wpx_status model_tags_make(const double transform[6], model_heights heights, model_tags *model,
+wpx_status model_tags_make(const wpx_metadata *metadata, model_heights heights, model_tags *model,
                            wpx_error *error);
-wpx_status add_geo_tags(const wpx_metadata *metadata, tag_set *set, wpx_error *error);
-/* Adds a map's channel names as GDAL's descriptions of its bands. */
-void add_band_names(const tiff_plan *plan, const wpx_metadata *metadata,
-                    const wpx_write_options *options, tag_set *set);
+wpx_status add_geo_tags(const wpx_metadata *metadata, const wpx_write_options *options,
+                        tag_set *set, wpx_error *error);
+void add_gdal_tags(const tiff_plan *plan, const wpx_metadata *metadata,
+                   const wpx_write_options *options, tag_set *set);
+/* Whether the channel names become GDAL's descriptions of the bands. */
+bool names_are_of_bands(const tiff_plan *plan, const wpx_metadata *metadata);
 wpx_status add_resolution_tags(const tiff_plan *plan, const wpx_metadata *metadata,
                                const wpx_write_options *options, tag_set *set, wpx_error *error);
 
