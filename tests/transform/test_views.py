@@ -175,5 +175,5 @@ def test_bounds_serve_views_and_geometry(device):
     assert np.array_equal(inverted[0].numpy(), 255 - pixels[5:30, 5:25])
     assert plain.geometry[0].source_size == (40, 50)
     assert plain.geometry[0].matrix.tolist() == [[1, 0, -5], [0, 1, -5]]
-    with pytest.raises(wx.Error, match="either bounds or a region"):
+    with pytest.raises(ValueError, match="either bounds or a region"):
         wx.read_batch([file], views=[{}, {"region": (0, 0, 2, 2)}], **options)
