@@ -41,7 +41,7 @@ def _stack_to_numpy(name: str, folder: Path) -> Iterator[Row]:
 
 def _photos_to(library: str, name: str, _: Path) -> Iterator[Row]:
     photos = workloads.photos_1024()
-    quick = partial(ours.read, workloads.separate_copies(photos))
+    quick = partial(ours.read, workloads.separate_copies(photos), device="cuda")
     wanted = {data: np.asarray(workloads.rgb(data)) for data in set(photos)}
     pairs = zip(quick(to=library), photos, strict=True)
     _require(

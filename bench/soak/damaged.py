@@ -8,7 +8,7 @@ from itertools import count, product
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 import warpix as wx
 from bench.ours import BenchError
@@ -19,7 +19,7 @@ GOOD_EVERY = 5
 # Damaged headers may ask for any size, and decoding those would take most of the time.
 MAX_PIXELS = 1 << 18
 RESIZED = (20, 28)
-STEPS = ("whole", "crop", "stack", "resize", "salvage")
+STEPS = ("whole", "crop", "stack", "resize", "ops", "salvage")
 WAYS = list(product(STEPS, ("host", "GPU"), (False, True)))
 SHOWN = 10
 
@@ -37,6 +37,9 @@ def _options(step: str, good: list[inputs.Sample], rng: random.Random) -> tuple[
     if step == "resize":
         options["resize"], bilinear = RESIZED, Image.Resampling.BILINEAR
         pixels = [np.asarray(Image.fromarray(p).resize(RESIZED[::-1], bilinear)) for p in pixels]
+    if step == "ops":
+        options["ops"] = (("equalize",),)
+        pixels = [np.asarray(ImageOps.equalize(Image.fromarray(p))) for p in pixels]
     return options, pixels
 
 
@@ -47,6 +50,7 @@ def _faults(
     rng = random.Random(number)
     step, place, fallback = WAYS[number % len(WAYS)]
     label = f"batch {number} ({step}, from the {place}, fallback={fallback})"
+    good = inputs.readable(good, fallback)
     kinds = rng.choices(range(len(good)), k=size)
     kinds[0] = 0  # a stack takes its shape from the first image that can be read
     files = [
@@ -82,7 +86,7 @@ def _faults(
 
 
 def soak(
-    total: int = 100_000, batch: int = 640, shape: tuple[int, int] = (90, 122), limit: float = 14
+    total: int = 1_000_000, batch: int = 640, shape: tuple[int, int] = (90, 122), limit: float = 300
 ) -> dict[str, int]:
     good = inputs.samples(*shape)
     tally: Counter[str] = Counter()

@@ -1,5 +1,6 @@
-"""Small files of every kind that the kernels decode, all of one shape, and ways to damage them."""
+"""Small files of every format and coding, all of one shape, and ways to damage them."""
 
+import importlib.util
 import io
 import random
 from itertools import accumulate, product
@@ -20,6 +21,21 @@ JPEGS: dict[str, dict[str, Any]] = {
     "progressive 4:4:4": {"progressive": True, "subsampling": "4:4:4", "quality": 95},
     "progressive restarts": {"progressive": True, "restart_marker_rows": 1},
 }
+OTHERS: dict[str, dict[str, Any]] = {
+    "PNG": {"format": "PNG"},
+    "PNG stored": {"format": "PNG", "compress_level": 0},
+    "JPEG 2000 lossless": {"format": "JPEG2000", "mct": 1},
+    "JPEG 2000 small blocks": {"format": "JPEG2000", "codeblock_size": (8, 8), "no_jp2": True},
+    "JPEG 2000 lossy tiles": {
+        "format": "JPEG2000",
+        "irreversible": True,
+        "mct": 1,
+        "tile_size": (64, 64),
+        "quality_layers": [20, 8],
+    },
+    "WebP": {"format": "WEBP"},
+    "WebP lossless": {"format": "WEBP", "lossless": True},
+}
 CODECS = ("none", "packbits", "lzw", "deflate", "zstd", "jpeg")
 HEADER_BYTES = 640
 
@@ -28,6 +44,7 @@ class Sample(NamedTuple):
     name: str
     data: bytes
     pixels: np.ndarray
+    has_kernels: bool = True
 
 
 def _picture(height: int, width: int, seed: int) -> np.ndarray:
@@ -60,7 +77,25 @@ def samples(height: int, width: int) -> list[Sample]:
         data = wx.encode(pixels, "tiff", device="cpu", **options)
         name = f"TIFF {codec} {'tiles' if tiled else 'strips'}"
         made.append(Sample(name, data, _pillow(data) if codec == "jpeg" else pixels))
+    for name, options in OTHERS.items():
+        file = io.BytesIO()
+        Image.fromarray(_picture(height, width, len(made))).save(file, **options)
+        data = file.getvalue()
+        # Pillow's build of OpenJPEG may differ by 1 from the strict one, on lossy data.
+        pixels = wx.read(data, device="cpu").numpy() if "lossy" in name else _pillow(data)
+        made.append(Sample(name, data, pixels, has_kernels=options["format"] != "WEBP"))
+    if importlib.util.find_spec("imagecodecs"):
+        from imagecodecs import htj2k_encode
+
+        pixels = _picture(height, width, len(made))
+        made.append(Sample("HTJ2K", bytes(htj2k_encode(pixels, reversible=True)), pixels))
+    else:
+        print("  HTJ2K is left out, since imagecodecs is not installed", flush=True)
     return made
+
+
+def readable(good: list[Sample], fallback: bool) -> list[Sample]:
+    return [sample for sample in good if fallback or sample.has_kernels]
 
 
 def damage(data: bytes, rng: random.Random) -> bytes:

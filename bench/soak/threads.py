@@ -36,7 +36,7 @@ class Reader:
         self.wrong = torch.zeros((), dtype=torch.int64, device=device)
         plans = []
         for way in rng.sample(WAYS, len(WAYS)):
-            chosen = rng.choices(good, k=size)
+            chosen = rng.choices(inputs.readable(good, way == "default"), k=size)
             files = [sample.data for sample in chosen]
             sources: Any = files
             options: dict[str, Any] = {"device": device, "fallback": way == "default"}
@@ -101,7 +101,7 @@ def soak(
     batch: int = 500,
     side: int = 4096,
     device: str = "cuda",
-    limit: float = 16,
+    limit: float = 60,
 ) -> dict[str, float]:
     good, stop = inputs.samples(*SHAPE), threading.Event()
     readers = [Reader(seed, good, batch, device) for seed in range(THREADS)]

@@ -187,7 +187,7 @@ def test_steps_have_torchvisions_distribution(name, recorded):
     [
         ("rand-m9-mstd0.5-inc1", "random"),
         ("rand-m7-n3-p0.9-mstd101", "bicubic"),
-        ("rand-m14-mmax15-mstd2-inc0", "bilinear"),
+        ("rand-m14-mmax15-mstd2", "bilinear"),
         ("rand-mstd1-tweights-p1", "bilinear"),
         ("rand-m6-n3-t3aw", "nearest"),
         ("rand-m3-mstd1-t3a", "bilinear"),
@@ -203,6 +203,11 @@ def test_steps_have_timms_distribution(text, interpolation, recorded):
         (3, 22, 30), True, auto_augment=text, color_jitter=None, separate=True, **options
     )
     assert_same_steps(drawn_by(text, **options), recorded(theirs))
+
+
+def test_inc0_is_off_as_in_todays_timm():
+    """timm 1.0.27 took it for inc1, and 1.0.32 does not."""
+    assert drawn_by("rand-m9-inc0") == drawn_by("rand-m9") != drawn_by("rand-m9-inc1")
 
 
 @pytest.mark.parametrize("name", ["v0", "v0r", "original", "originalr", "3a"])

@@ -174,8 +174,7 @@ class _RandAugment(_Policy):
     def __init__(self, text: str, painting: Painting) -> None:
         get = _settings(text, ("m", "n", "p", "mstd", "mmax", "inc", "t")).get
         self._probability, self._magnitude = get("p", 0.5), get("m", 10)
-        # To timm, inc0 means the same as inc1.
-        names = _STEADY + (_GROWING if get("inc") is None else _INCREASING)
+        names = _STEADY + (_INCREASING if get("inc") else _GROWING)
         weights = _WEIGHTS.get(get("t", ""))
         self._ops = np.array([_INDEX[n] for n in weights or (_THREE if get("t") else names)])
         self._weights = np.array(list(weights.values()))[:, None] if weights else None
