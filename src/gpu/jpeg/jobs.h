@@ -1,5 +1,11 @@
 /* What the host tells the JPEG kernels, and what they tell each other.
  *
+ *   jpeg_prepare  builds the Huffman look-up tables
+ *   jpeg_index    unstuffs each sector, and finds the bit at which each unit starts
+ *   jpeg_decode   decodes, dequantises and transforms the units
+ *   jpeg_scans    in place of the last two, decodes a progressive file to coefficients
+ *   jpeg_restore  dequantises and transforms those, or the ones that the CPU has decoded
+ *
  * An 8x8 is a "unit" here, so that "block" always means CUDA's. Every size_t is an offset into
  * the wave's workspace. The host has checked all of this; only entropy-coded data is untrusted. */
 #ifndef WPX_GPU_JPEG_JOBS_H

@@ -1,4 +1,10 @@
-/* What the host tells the JPEG 2000 kernels. */
+/* What the host tells the JPEG 2000 kernels. It works back from each chunk's box to the code-blocks
+ * that are needed, and stages only those. A wave then goes through these:
+ *
+ *   j2k_clear           zeroes the coefficients
+ *   j2k_passes, j2k_ht  decode classic and HT code-blocks, one on each lane
+ *   j2k_wavelet         dequantises, and undoes one level of the wavelet in each launch
+ *   j2k_colour          undoes the colour transform, rounds, and writes the chunk's rows */
 #ifndef WPX_GPU_JPEG_2000_JOBS_H
 #define WPX_GPU_JPEG_2000_JOBS_H
 
