@@ -3,8 +3,8 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 SETUPS := $(addprefix setup-,test guard install aarch64 s3 torch)
-.PHONY: demo dev emu wheel wheel-aarch64 gpu-bundle lint format fuzz clean \
-	build-dev build-sanitize setup-build $(SETUPS) test test-c test-python test-torch \
+.PHONY: demo dev emu wheel wheel-aarch64 gpu-bundle docs lint format fuzz clean \
+	build-dev build-sanitize setup-build setup-docs $(SETUPS) test test-c test-python test-torch \
 	test-more test-release test-install test-sanitize test-threads test-machines test-aarch64
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
@@ -79,7 +79,7 @@ test:
 
 test-more:
 	@$(MAKE) $(AT_ONCE) lint test-release test-install test-sanitize test-threads test-machines \
-		test-aarch64 ONE_IN=$(if $(filter file,$(origin ONE_IN)),3,$(ONE_IN))
+		test-aarch64 docs ONE_IN=$(if $(filter file,$(origin ONE_IN)),3,$(ONE_IN))
 
 test-c: build-dev
 	$(CTEST) --test-dir build
@@ -134,6 +134,13 @@ test-release: build-dev setup-test setup-guard
 	PYTHONPATH=scripts python -m release_guard build
 	PYTHONPATH=scripts $(PYTEST) tests/project/test_release_guard.py $(PYTEST_ARGS)
 
+# The site needs no build of warpix. Any warning fails it, such as that of a broken link or anchor.
+docs: setup-docs
+	@rm -rf build/site
+	@$(GIVE_WAY) .venv/docs/bin/sphinx-build --quiet --fail-on-warning --fresh-env \
+		--conf-dir scripts/site --doctree-dir build/site-cache . build/site
+	@echo 'The manual is in build/site/index.html'
+
 lint: build-dev setup-test
 	@$(GIVE_WAY) bash scripts/lint.sh check $(FILES)
 
@@ -151,5 +158,5 @@ clean:
 	rm -rf build dist
 
 $(SETUPS): setup-build
-setup-build $(SETUPS): setup-%:
+setup-build setup-docs $(SETUPS): setup-%:
 	@bash scripts/setup.sh $*

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: setup.sh PURPOSE
 # Installs what is missing: system packages through apt, and all else into .venv.
-# PURPOSE is build, test, guard, install, aarch64, s3 or torch. The last two are conda-forge
-# environments, and need `build` to have run.
+# PURPOSE is build, test, guard, install, aarch64, docs, s3 or torch. The last three have
+# environments of their own. Those of s3 and torch are conda-forge's, and need `build` to have run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 purpose=${1:?usage: setup.sh PURPOSE}
@@ -68,7 +68,7 @@ os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
         version=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
         apt_install "python$version-venv" "python$version-dev"
     fi
-    "$python" -m venv .venv
+    "$python" -m venv "$1"
 }
 
 # Packages come without bytecode, as most of their modules are never imported. These always are.
@@ -76,10 +76,11 @@ compile_imports() { PYTHONDONTWRITEBYTECODE='' "$1/bin/python" -c "import $2"; }
 
 # A copy of the list in .venv records that it is installed.
 install_requirements() {
-    local list=scripts/requirements/$1.txt record=.venv/installed-$1.txt
+    local venv=${2:-.venv}
+    local list=scripts/requirements/$1.txt record=$venv/installed-$1.txt
     cmp -s "$list" "$record" && return
-    echo "Installing $list into .venv"
-    .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r "$list"
+    echo "Installing $list into $venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile -r "$list"
     [ "$1" != test ] || compile_imports .venv 'hypothesis, numpy, PIL.Image, pytest, tifffile'
     cp "$list" "$record"
 }
@@ -106,7 +107,12 @@ if [[ $purpose = s3 || $purpose = torch ]]; then
     exit
 fi
 lock setup
+if [ "$purpose" = docs ]; then
+    [ -x .venv/docs/bin/pip ] || make_venv .venv/docs
+    install_requirements docs .venv/docs
+    exit
+fi
 install_system_packages
-[ -x .venv/bin/pip ] || make_venv
+[ -x .venv/bin/pip ] || make_venv .venv
 install_requirements build
 [ ! -f "scripts/requirements/$purpose.txt" ] || install_requirements "$purpose"

@@ -1,0 +1,47 @@
+"""The names, signatures and docstrings of warpix._core, so that the site needs no compiler.
+
+The signatures come from _core.pyi, and the docstrings from the tables in python/ext/.
+"""
+
+import ast
+import re
+from collections import defaultdict
+from pathlib import Path
+from types import ModuleType
+
+_CLASSES = {"Array": "array.c", "Selection": "selection.c", "Texture": "texture.c"}
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_ENTRY = re.compile(rf'\{{(?:"(\w+)"|(Py_tp_doc)),[^"{{}}]*((?:{_STRING}\s*)+)')
+
+
+class _Macro(str):
+    """Stands for a default in a signature, under its name in warpix.h."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _describe(owner: object, source: Path) -> None:
+    for name, of_class, literals in _ENTRY.findall(source.read_text()):
+        text = ast.literal_eval(f"({literals})").split("\n--\n\n")[-1]
+        if of_class:
+            owner.__doc__ = text
+        elif name in vars(owner):
+            vars(owner)[name].__doc__ = text
+
+
+def make(root: Path, version: str) -> ModuleType:
+    stub = (root / "python/warpix/_core.pyi").read_text()
+    # The package imports this module, so the stub's imports from the package are left out.
+    code = "from __future__ import annotations\n"
+    code += re.sub(r"^from \.\w+ import (\w+)$", r"\1 = object", stub, flags=re.M)
+    core = ModuleType("warpix._core")
+    exec(code, vars(core))
+    vars(core).update(VERSION=version, OPTIONS={}, OP_KINDS=defaultdict(int))
+    for name in re.findall(r"^(MAX_\w+):", stub, re.M):
+        setattr(core, name, _Macro(f"WPX_DEFAULT_{name}"))
+    _describe(core, root / "python/ext/module.c")
+    for name, file in _CLASSES.items():
+        getattr(core, name).__module__ = "warpix"
+        _describe(getattr(core, name), root / "python/ext" / file)
+    return core
