@@ -1,4 +1,4 @@
-"""Decode JPEG, PNG and TIFF files straight into GPU arrays, and encode JPEG and TIFF from there.
+"""Decode JPEG, PNG, TIFF and JPEG 2000 into GPU arrays, and encode the first three from there.
 
 >>> import warpix as wx
 >>> image = wx.read("cat.jpg")  # a wx.Array, on the GPU if there is one

@@ -18,7 +18,10 @@ class Batch(Sequence[Any]):
     errors: dict[int, Exception]
     """The error of each item that failed, by index."""
     stacked: Any
-    """With stack=True or out=, the (N, ...) array that the items are views of; otherwise None."""
+    """With stack=True or out=, the (N, ...) array that the items are views of; otherwise None.
+
+    JAX has no views, so there each item is a copy, made on first access.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,10 @@ class Batch(Sequence[Any]):
 
     @cached_property
     def geometry(self) -> list[Geometry | None]:
-        """Each item's map from its source's points to its own; None where it failed."""
+        """Each item's map from its source's points to its own.
+
+        It is None where the item failed, or `index` has dropped its rows or columns.
+        """
         maps = unpack(self._pack_geometry()) or [None] * len(self)
         return [None if index in self.errors else one for index, one in enumerate(maps)]
 

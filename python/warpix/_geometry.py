@@ -34,7 +34,7 @@ class Geometry:
     source_size: tuple[int, int]
     """The source's height and width."""
     size: tuple[int, int]
-    """The result's."""
+    """The result's height and width."""
     matrix: NDArray[np.float64]
     """2 x 3: it takes (row, column, 1) to the result's (row, column)."""
 

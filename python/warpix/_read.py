@@ -160,19 +160,25 @@ def read(
 
     Args:
         source: A path, a URL, bytes, a 1-D uint8 array on the host or a GPU, a binary file, an
-            open file, series, level or page, or what select() makes of one of these.
+            open file, series, level or page, or what select() makes of one of these. A data:
+            URL is in base64 or percent-encoded; a file of that very name goes first.
         device: "cuda", "cuda:1", "cpu" or a torch.device. Default: that of `out`, else that of a
-            source on a GPU, else the current GPU, else the CPU.
+            source on a GPU, else the current GPU, else the CPU. If a GPU is there but unusable,
+            the default gives one RuntimeWarning per process that says why.
         to: Return a "torch", "cupy", "jax" or "numpy" array in place of a warpix.Array.
-        out: Fill and return this array, which may be strided.
-        stream: Write the result only after the work that is queued on this CUDA stream.
-        series: Which of the file's arrays. Default: the first.
+        out: Fill and return this array, which may be strided. Not together with `to`. Read-only,
+            broadcast and JAX arrays are refused. A failed read of a whole JPEG leaves it as it
+            was; any other may have written a part of it.
+        stream: Write the result only after the work that is queued on this CUDA stream: a
+            PyTorch or CuPy stream, an object with `__cuda_stream__`, or a handle, where 0 is the
+            legacy default stream. A result in host memory waits for no stream.
+        series: Which of the file's arrays. Default: the first. To count from the end, use open().
         level: Which level of its pyramid. Default: the full size.
         index: Integers, slices, ..., None and one list, as in NumPy. Only what they touch is read.
         page: In place of those three: one top-level TIFF page, negative from the end.
         orient: Apply the EXIF or TIFF orientation.
         background: Lay transparent pixels on this grey level or (red, green, blue), from 0 to 255,
-            as Pillow's alpha_composite does. Implies mode="RGB".
+            at any depth, as Pillow's alpha_composite does. Implies mode="RGB".
         mode: Convert to "L", "RGB" or "RGBA", as Pillow does, or take a JPEG's luma with "Y".
         full_depth: A 16-bit PNG with colour or alpha gives uint16, not Pillow's high bytes.
         region: (top, left, height, width), in the pixels of the level.
@@ -181,23 +187,27 @@ def read(
         mpp: Give this many microns per pixel, from the coarsest level that is fine enough. A
             region's top and left stay in the pixels of `level`, and its size is the result's.
         fill: The value outside the image, and in a slide's absent tiles. Without it, a region
-            must lie inside. For `pad`, it may be a colour.
+            must lie inside. An integer dtype saturates it. For `pad`, it may be a colour.
         resize: To (height, width), or the shorter side to an integer, exactly as Pillow does.
             A function gets each image's height and width, and returns the new ones.
         fit: In its place: to the largest size within (height, width), as ImageOps.contain.
         interpolation: "bilinear" (the default), "bicubic", "lanczos" or "nearest".
         center_crop: Then keep the middle: one side, or (height, width). Zeros pad a smaller image.
-        crop_rounding: Its offsets round to "even", as in torchvision, or "down", as in transformers.
+        crop_rounding: Its offsets round to "even", as in torchvision, or "down", as in
+            transformers.
         flip: Then mirror left to right.
         ops: Then these steps, exactly as Pillow's, such as (("contrast", 1.4), ("blur", 0.8)).
         pad: Then add a border of `fill`, up to (height, width).
         pad_at: Where the image lies within that: "center" (the default) or "top_left".
         pillow_version: The Pillow whose resizing to match, such as "12.3". Default: the installed.
-        dtype: Default: that of `out`, else float32 when scaling, else the file's.
+        dtype: An integer type, float16, bfloat16, float32 or float64, as a name or a NumPy, PyTorch
+            or JAX type. Default: that of `out`, else float32 when scaling, else the file's.
+            Arithmetic is in float32, and casts to integers round and saturate.
         scale: True divides by the largest sample value (255 for 8 bits); a number multiplies.
-        mean: Then subtract this: one number, or one per channel. Implies scale=True.
+        mean: Then subtract this: one number, or one per channel for up to 512. Implies scale=True.
         std: Then divide by this, likewise.
-        layout: "HWC" or "CHW". The channel axis is then there even for one channel.
+        layout: "HWC" or "CHW". The channel axis is then there even for one channel, and other axes
+            lead. It is the axis S or, without one, C.
         salvage: True returns what a damaged file still holds, with a SalvageWarning. None does so
             only for damage that Pillow or tifffile reads past, and False never.
         max_pixels: Refuse a larger image or page. None lifts this limit, and each of the next four.
@@ -207,11 +217,10 @@ def read(
             open() had them.
         max_tags: Refuse a TIFF page with more tags.
         max_metadata_bytes: Refuse a larger description, profile or other tag of a TIFF.
-        fallback: False demands the GPU kernels, and is an error where they cannot run.
-        other: What reads the formats that we do not: "pillow", or a function from a file's bytes to
-            an (H, W) or (H, W, C) array or a Pillow image. The result takes the same steps. Threads
-            may call a function side by side. It gets PNG, JPEG 2000 and WebP files too, and may
-            return None to leave one to warpix.
+        fallback: False demands the GPU kernels. A file that they do not decode is then an
+            UnsupportedError, and a missing GPU a DeviceError. It has no effect with device="cpu".
+        other: What reads the formats that warpix does not: "pillow", or a function as described
+            below. The result takes the same steps, and has the route "cpu".
         io: How files reach the GPU: "cufile", or "posix" for pinned memory. Default: cuFile where
             it does DMA.
         storage_options: Credentials, endpoint, headers and retries for URLs, named as in s3fs.
@@ -219,6 +228,27 @@ def read(
     Raises:
         warpix.Error: The image could not be read.
         TypeError, ValueError: An argument is wrong.
+
+    A function as `other` gets the bytes of each file that would be an UnsupportedError. It also
+    gets each PNG, JPEG 2000 and WebP file, and each TIFF with PNG compression. It returns one of:
+
+    - An (H, W) or (H, W, C) array of any dtype. 2 channels are grey and alpha, and 4 are RGBA.
+    - A Pillow image. Palette, CMYK and similar modes become RGB, or RGBA if they have
+      transparency, and "1" becomes "L". A 16-bit PGM is uint16. `orient` follows its EXIF.
+    - None, to have warpix read the file if it can.
+
+    It is not asked about a damaged JPEG or TIFF, a file that only fallback=False refuses, an open
+    file, a read with `mpp`, or any series, level or page but the first. It gets a selection of a
+    TIFF or JPEG 2000 file only if warpix cannot read that.
+
+    Several threads may call it at once, unless WARPIX_THREADS is 1. Its results for up to 256 files
+    are held at full size in host memory. `max_pixels` is checked before it is called for a PNG,
+    GIF, BMP, WebP, JPEG 2000, AVIF or HEIF file, before a Pillow image is loaded, and otherwise
+    afterwards.
+
+    Its exception becomes the `__cause__` of that file's UnsupportedError. A MemoryError stays one,
+    Pillow's DecompressionBombError is a LimitError, and KeyboardInterrupt and SystemExit end the
+    call.
     """
     return _read(source, dict(locals()))
 
@@ -292,7 +322,8 @@ def read_batch(
 
     Args:
         sources: Any iterable of what read() takes; or one buffer, on the host or a GPU, with:
-        offsets, lengths: Where each file lies in that buffer, as lists or arrays.
+        offsets, lengths: Where each file lies in that buffer, as lists or arrays on any device.
+            This is the cheapest way to hand over many files. A range outside is a ValueError.
         on_error: "raise" raises the error of the first source that fails. "collect" decodes the
             others, and keeps the errors in Batch.errors.
         stack: Decode into one (N, ...) array, Batch.stacked. An image of another shape than the
@@ -300,10 +331,27 @@ def read_batch(
         out: An (N, ...) array to fill, which becomes Batch.stacked.
         views: Decode once, and return a list with a Batch for each of these dicts of options. They
             may hold `stack`, `out`, and all options from `region` on that apply to decoded pixels.
+            With `mpp`, their regions need the same top and left. That patch, and a slide's absent
+            tiles, take the first view's `fill`.
 
     The other options are those of read(), and apply to every image. `level`, `page`, `region`,
-    `bounds`, `mpp` and the options from `resize` to `pad_at` also take a list with one value per
-    source; a tuple is one value. pad="batch" pads to the largest height and width. A
-    selection's own options go before the call's.
+    `bounds`, `mpp` and the options from `resize` to `pad_at` also take a list or array with one
+    value per source, in which None is the default; a tuple is one value. pad="batch" pads to the
+    largest height and width. A selection's own options go before the call's. With `to`, only the
+    first source can make its GPU the default device.
+
+    Sources that take parts of the same path or bytes share one open file. To share a file object,
+    open() it and pass its parts.
+
+    With on_error="collect":
+
+    - A stack takes its shape from the first image without an error or a SalvageWarning, or else
+      from the first that is salvaged. If no image is read, it is zeros in the shape of the headers;
+      or (N, 0, 0, 0) if those are unreadable, disagree, or ask for more than 128 MiB.
+    - A file for whose size there is no memory fails alone: with a DeviceError on a GPU, and else
+      with a MemoryError.
+    - The call raises if there is no memory for a stack whose shape a sound image shares with
+      another. It also raises if no image is read because memory is full, and the memory was for an
+      image of up to 32 MiB or for several images of a stack.
     """
     return _read_batch(sources, dict(locals()))

@@ -27,8 +27,9 @@ def transform(arrays: Any, *, input_layout: Layout | None = None, **options: Any
     """Apply the steps of read_batch() to pixels that are decoded already.
 
     Args:
-        arrays: Images of any sizes, or one (N, ...) array, on the host or a GPU. Each is (H, W), or
-            has three axes. 2 or 4 channels end with alpha. None stands for an image that failed.
+        arrays: Images of any sizes, or one (N, ...) array, with any strides, on the host or a GPU.
+            Each is (H, W), or has three axes. 2 or 4 channels end with alpha. None stands for an
+            image that failed. The result goes to the device that read_batch() would choose.
         input_layout: "HWC" (the default) or "CHW". It is also the default of `layout`.
         **options: `background`, `mode`, `region` and all later steps of read_batch(), and its
             `device`, `to`, `out`, `stream`, `stack`, `on_error` and `max_pixels`.

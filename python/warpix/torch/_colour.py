@@ -85,7 +85,10 @@ class RandomGrayscale(Augmentation):
 
 @dataclass
 class RandomBlur(Augmentation):
-    """Pillow's GaussianBlur with a uniform radius, as in DINO, MoCo and DeiT III."""
+    """Pillow's GaussianBlur with a uniform radius, as in DINO, MoCo and DeiT III.
+
+    torchvision's GaussianBlur gives other pixels.
+    """
 
     __module__ = "warpix.torch"
     _draw_count = 2

@@ -62,6 +62,9 @@ def decode_jpeg(
 ) -> Any:
     """Decode a JPEG into a uint8 tensor (channels, height, width), or a list into a list.
 
+    On every device, the pixels are those of torchvision's decode_jpeg on the CPU. Unlike that, it
+    refuses damaged data that libjpeg only warns of, and does not work in TorchScript.
+
     Args:
         input: A 1-D uint8 tensor on any device, another source of warpix.read, or a list of them.
         mode: UNCHANGED, GRAY or RGB: our ImageReadMode, torchvision's, or the name.

@@ -45,6 +45,10 @@ class RandomErasing:
 
     `value` is a number, one for each channel, or "random" for normal noise. As in timm, up to
     `max_count` rectangles share the area.
+
+    timm's re_mode="pixel" is scale=(0.02, 1/3), ratio=(0.3, 1/0.3) and value="random", and its
+    `re_count` is `max_count`. The noise is a random stretch of about a million normal numbers,
+    which are new in each epoch.
     """
 
     __module__ = "warpix.torch"

@@ -57,47 +57,96 @@ class Loader:
     """Yields (images, labels) on the device, and decodes the next batches while the model runs.
 
     It stands in for ImageFolder, its transforms, DataLoader and DistributedSampler. `images` is
-    (N, C, H, W), and uint8 unless `dtype`, `scale`, `mean` or `std` says otherwise.
+    (N, C, H, W), and uint8 unless `dtype`, `scale`, `mean` or `std` says otherwise. A Loader can
+    be pickled if its data can, and the copy goes on from the same place.
 
     Args:
         data: A folder of class folders, or of images; a list or map-style data set of samples; or
             an iterable of samples or of batches. A sample is (source, label), a source alone, or a
             dict. A source may be a selection, such as a patch of a slide.
+
+            A batch is (sources, labels) or a list of samples, and the first batch decides which.
+            Two pairs of strings count as (sources, labels), and just two sources as one sample. If
+            an iterable or its `sampler` has `set_epoch`, that gets the epoch before each pass.
         batch_size: For each rank. Default: 1 for samples; batches stay as they come.
-        source: The key of the image in samples that are dicts. The label is the rest of the dict.
+        source: The key of the image in samples that are dicts. It holds a source, or a dict with
+            "bytes" and "path". The label is the rest of the sample. A sample without the key is
+            always a KeyError. `data` may then also be an Arrow table, a pandas DataFrame, or an
+            iterable of Arrow record batches or of dicts of columns.
         mask: True if each label is the file of a mask, or that file's key in the label. A mask
-            moves with its image. A dict may give "key", "fill", "dtype" and "mode".
+            moves with its image. Masks are (N, H, W), or (N, C, H, W) with several channels.
+
+            A dict may give "key"; "fill" for padding and uncovered corners, from 0 (the default) to
+            255; "dtype", by default the file's; and "mode", such as "L" for grey masks saved as
+            RGB. A mask of single bits is bool, and needs a "dtype" to hold a "fill" above 1. The
+            border that `center_crop` adds is always 0.
+
+            The sample is a bad file if its mask cannot be read or has another size than its image,
+            or if a policy moves a mask of other than 8 bits.
         shuffle: A new order for each epoch, that of DistributedSampler.
-        sampler: Gives this rank's indices, in place of `shuffle`, `rank` and `world_size`.
+        sampler: Gives this rank's indices, in place of `shuffle`, `rank` and `world_size`. It may
+            be endless, and without `batch_size` it may give lists. Its `set_epoch` gets the epoch.
+            Each repeat of an index gets new draws, and so does each rank, unless it is a
+            DistributedSampler.
         seed: With the epoch, it decides the order and all that is drawn for each sample.
         drop_last: Leave out the samples that do not fill a batch on every rank.
-        rank, world_size: This process's share. Default: those of torch.distributed.
+        rank, world_size: This process's share. Default: those of torch.distributed, else 0 and 1.
         random_resized_crop: The size of torchvision's RandomResizedCrop.
         crop_scale, crop_ratio: Its `scale` and `ratio`.
         random_flip: The probability of a mirror image; True is 0.5.
         augment: "trivial_wide", "rand", a string of timm's, an augmentation such as
-            ColorJitter(0.4), or a list of those.
-        transform: Your function of each uint8 batch, before normalising and erasing.
-        views: A dict for each view, with what it changes of the six arguments above and of the
-            options for size, padding and normalising. `images` is then a list of the views.
+            ColorJitter(0.4), or a list of those. timm's strings move pixels with `interpolation`,
+            and fill with the colour that `mean` turns into zero, or else with 128.
+
+            Rotations and shifts need the image's size. Unless `random_resized_crop`, `center_crop`
+            or resize=(h, w) fixes it, the batch takes a second pass with Python work for each
+            image. With mode=None, that pass decodes the files again.
+        transform: Your function of each batch of good files, after `augment` and padding, and
+            before normalising and erasing. It returns as many images, of any one size. With `mean`,
+            `std`, `scale` or `dtype`, it must keep their dtype. That is uint8, or a deeper file's
+            own, by whose largest value scale=True then divides, even for 12 bits in uint16.
+
+            It runs on a thread and a stream of the Loader's, one batch after the other. Its random
+            numbers do not repeat after resuming.
+        views: A dict for each view, with what it changes of the six arguments above, of `stack`,
+            and of the options for region, size, flip, ops, padding, scaling and dtype. None takes
+            one back. Images, masks and geometry are then lists by view. A file that fails in one
+            view is bad in all.
         geometry: Also yield a list of each image's warpix.Geometry, as a third item.
-        mode: As in read(). None keeps the files' channels.
+        mode: As in read(). None keeps the files' channels. A TIFF of several pages gives its first,
+            but with None, `series`, `level`, `index` or `mpp` it gives its series. A selection or a
+            part of an open file gives what it names.
         channels_last: Give `images` that memory format. Their shape stays the same.
-        device: Default: PyTorch's current GPU when the first epoch starts, else the CPU.
+        device: Of the images, and of every tensor in the labels. Default: PyTorch's current GPU
+            when the first epoch starts, else the CPU.
         on_error: "skip" leaves a bad file and its label out, and "replace" puts a good sample in
-            their place. Both warn, and note the file in `skipped`.
-        other: Decodes the formats that warpix does not: "pillow", a function of bytes, or None.
+            their place. Both warn, and note the file in `skipped`. The labels of an empty batch
+            keep their fields, each without rows.
+
+            The replacement is a copy of a good sample of the batch, with the same crop. If the
+            batch has none, it is a random other sample; or, for an iterable, one from the batches
+            with the epoch's first 32, or else the pass's first good one. If none of these is good,
+            the bad file's error is raised.
+        other: Decodes the formats that warpix does not: "pillow", a function as in read(), or None.
         collate_labels: Makes a batch's labels from a list. Default: PyTorch's default_collate.
-        prefetch: How many batches are decoded ahead. By default 2, and more if that is needed to
-            hide slow files.
-        **options: Those of read_batch(), such as resize, center_crop, pad, mean, std and dtype.
-            With stack=False, `images` is a list of tensors, which may differ in size.
+            `list` suits labels that differ in shape.
+        prefetch: How many batches are decoded ahead. The default starts at 2, and grows by one
+            whenever the loop waits for a batch that all later ones have overtaken. It stops at 32
+            batches, at 1 GiB or at a 32nd of the GPU's memory. That counts images and sources that
+            are bytes, with each batch as large as the largest so far.
+        **options: Those of read_batch(), such as resize, center_crop, pad, mean, std and dtype,
+            with one value for all samples; but not `out`, `to`, `stream` or `layout`.
+            interpolation="random" draws bilinear or bicubic, as timm does.
+
+            With stack=False, images and masks are lists of tensors that may differ in size, also
+            for `transform`. pad="batch" pads to the batch's largest image, even if that is then
+            skipped for its dtype or its mask.
     """
 
     __module__ = "warpix.torch"
 
     classes: list[str] | None
-    """The names of a folder's classes, in order; None for other data."""
+    """The names of a folder's classes, in order, even without images; None for other data."""
     class_to_idx: dict[str, int] | None
     samples: Any
     """The samples, such as each (source, label) of a folder; None for an iterable."""
@@ -238,7 +287,12 @@ class Loader:
         return {"seed": self._seed, "epoch": self._epoch, "step": self._step, **self._plan}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next pass go on from there, with the same batches and draws."""
+        """Make the next pass go on from there, with the same batches and draws.
+
+        Within an epoch, another batch size, world size or number of samples is a ValueError. An
+        iterable or a sampler is read again up to the place, without decoding, so it must repeat its
+        order for an epoch.
+        """
         seed = integer("seed", state["seed"])
         epoch, step = (integer(name, state[name], 0) for name in ("epoch", "step"))
         for name, ours in self._plan.items():
