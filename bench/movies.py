@@ -18,7 +18,7 @@ import warpix as wx
 from bench.ours import BenchError
 from bench.timing import Row, median_seconds
 
-FRAMES, CHOSEN, SIDE = 4000, 1000, 256
+FRAMES, CHOSEN, RECORDED, SIDE = 4000, 1000, 250, 256
 SCATTERED_RATIO, GROWING_RATIO = 1.5, 1.1
 URL_MIB, FLAT_MIB = (128, 1024), 32
 COMPRESSIONS = None, "lzw"
@@ -64,7 +64,7 @@ def growing_writer() -> Iterator[Row]:
     def seconds(length: int | None, **options: Any) -> float:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "movie.ome.tif")
-            return _seconds(partial(_record, path, list(frames), CHOSEN, length, **options))
+            return _seconds(partial(_record, path, list(frames), RECORDED, length, **options))
 
     for compression in COMPRESSIONS:
         how, timed = (
@@ -72,7 +72,7 @@ def growing_writer() -> Iterator[Row]:
             partial(seconds, compression=compression),
         )
         # They take turns, since a disk's speed drifts.
-        rounds = [[timed(CHOSEN), timed(None), timed(None, keep_partial=True)] for _ in range(5)]
+        rounds = [[timed(RECORDED), timed(None), timed(None, keep_partial=True)] for _ in range(5)]
         fixed, growing, kept = np.median(rounds, axis=0).tolist()
         yield Row(name, f"fixed, {how}", fixed)
         yield Row(name, f"growing, {how}", growing, _against(growing, fixed, GROWING_RATIO))

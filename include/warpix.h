@@ -135,8 +135,9 @@ WPX_API size_t wpx_scratch_limit(void);
 WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
 /* Returns the bytes of scratch that are held now. */
 WPX_API size_t wpx_scratch_size(void);
-/* Gives idle scratch, the memory of released arrays, and what wpx_source.is_selection has
- * kept, back to the system. May wait for all work that is queued on a GPU. */
+/* Gives idle scratch, the memory of released arrays and downloads, and what
+ * wpx_source.is_selection has kept, back to the system. May wait for all work that is queued on a
+ * GPU. */
 WPX_API void wpx_release_scratch(void);
 
 /* ---- Arrays ---------------------------------------------------------------------------------- */

@@ -1,7 +1,6 @@
 """Understands other libraries' devices, streams, dtypes and arrays."""
 
 import functools
-import importlib
 import operator
 import re
 import sys

@@ -1,6 +1,8 @@
 #include "cuda/context.h"
 
 #include <math.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/watch.h"
@@ -8,6 +10,10 @@
 #include "cuda/scratch.h"
 
 #define RETRY_SECONDS 30
+/* The driver's own wait keeps a core busy. Beside a model, whose kernels delay ours, several such
+ * waits would take the cores from the thread that feeds the model. So a long wait sleeps. */
+#define POLL_MICROSECONDS 1000
+#define SLEEP_MICROSECONDS 50
 
 static gpu_context gpus[MOST_GPUS];
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
@@ -183,6 +189,13 @@ void gpu_return_stream(gpu_context *gpu, void *stream)
 
 wpx_status gpu_drain(void *stream, wpx_error *error)
 {
+    double start = seconds_now();
+    while (cuda.stream_query(stream) == CUDA_NOT_READY) {
+        if ((seconds_now() - start) * 1e6 < POLL_MICROSECONDS)
+            sched_yield();
+        else
+            usleep(SLEEP_MICROSECONDS);
+    }
     return cuda_check(cuda.stream_wait(stream), "finish its work", error);
 }
 

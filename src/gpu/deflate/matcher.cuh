@@ -366,8 +366,10 @@ DEVICE void find_tokens(match_memory *shared, const format &rules, const portion
     survey_words(shared, own.bytes());
     __syncthreads();
 
-    estimate_literal_costs(shared);
     uint32_t distances[] = {1, likeliest_pixel_size(shared), row_bytes};
+    /* The compiler loads the votes as vectors, which take in the last of the literals' costs. */
+    __syncthreads();
+    estimate_literal_costs(shared);
 #pragma unroll
     for (uint32_t i = 0; i < FIXED_DISTANCES; i++)
         shared->changes[i][threadIdx.x] =
