@@ -21,7 +21,7 @@ class Destination:
             _checks.mapping("storage_options", storage_options)
         self.path = _fsspec_urls.local_path(name) or name
         # It tells the format and the kind, and may be shown.
-        self.name = _urls.public(self.path).partition("::")[0] if _urls.scheme(self.path) else name
+        self.name = _urls.file_link(self.path) if _urls.scheme(self.path) else name
         self._upload = self._remove = None
         if _urls.scheme(self.path):
             import tempfile  # slow to import

@@ -11,6 +11,7 @@ KEYS = (
     "geokeys", "gcps", "rpcs", "scales", "offsets", "band_units", "colorinterp", "colormap",
     "tags", "band_tags", "has_mask_band",
 )  # fmt: skip
+PLACE_KEYS = "transform", "crs", "geokeys", "gcps", "rpcs"
 # The numbers of RPCCoefficientTag, by rasterio's names: twelve single ones, and four lists.
 _RPC_NUMBERS = (
     "err_bias", "err_rand", "line_off", "samp_off", "lat_off", "long_off", "height_off",

@@ -267,8 +267,18 @@ def _join_kind(settings: Settings, file_name: str) -> None:
         settings["kind"] = _KINDS[chosen[0]]
     elif "ome" in settings:
         settings["kind"] = _SHAPED
-    elif file_name.lower().rpartition(".")[0].endswith(".ome"):
+    elif _is_named_ome(file_name):
         settings["kind"] = _OME
+
+
+def _is_named_ome(file_name: str) -> bool:
+    return file_name.lower().rpartition(".")[0].endswith(".ome")
+
+
+def is_hyperstack(options: Mapping[str, Any], file_name: str) -> bool:
+    """Whether these options make an OME or ImageJ file, whose channels are pages."""
+    by_name = options.get("ome") is None and not options.get("cog") and _is_named_ome(file_name)
+    return bool(by_name or options.get("ome") or options.get("imagej"))
 
 
 def _join_metadata(settings: Settings) -> None:

@@ -36,6 +36,14 @@ def public(path: str) -> str:
     return "::".join(map(_public_link, _NEXT_LINK.split(path)))
 
 
+def file_link(url: str) -> str:
+    """The link of an fsspec chain that names the file, without its secrets."""
+    while cache := _CACHED_PATH.match(url):
+        url = url[cache.end() :]
+    link = public(url)
+    return link if scheme(link) == "s3" else link.partition("::")[0]  # a key may hold colons
+
+
 def _public_link(link: str) -> str:
     url = _URL.match(link)
     if not url:

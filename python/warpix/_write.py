@@ -9,7 +9,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
-from . import _checks, _core, _dask_write, _pixels, _settings, _sources, _targets
+from . import (
+    _checks,
+    _core,
+    _dask_write,
+    _map_metadata,
+    _masked,
+    _pixels,
+    _settings,
+    _sources,
+    _targets,
+)
 from ._batch import Batch
 from ._destination import Destination
 from ._errors import source_error, warn_of_omission
@@ -93,6 +103,8 @@ def encode(
         TypeError, ValueError: An argument is wrong.
     """
     array, settings = _prepare(array, _settings.format_of(format), {**options, "device": device})
+    if isinstance(array, Part):
+        _warn_of_lost_place(array, options)
     return _encode(_with_axes(array, settings), _ONE, settings, to)[0]
 
 
@@ -112,6 +124,9 @@ def encode_batch(
     settings = _settings.parse(_settings.format_of(format), {**options, "device": device})
     if isinstance(arrays, Batch):
         arrays = list(arrays) if arrays.stacked is None or arrays.errors else arrays.stacked
+    # The first image stands for all.
+    is_listed = isinstance(arrays, list | tuple) and arrays
+    _warn_of_lost_place(arrays[0] if is_listed else arrays, options)
     if _pixels.is_array(arrays):
         return _encode(_pixels.unwrap(arrays), _STACKED, settings, to)
     if isinstance(arrays, str | bytes) or not hasattr(arrays, "__iter__"):
@@ -122,15 +137,38 @@ def encode_batch(
 def _prepare(
     image: Any, format: int, options: Mapping[str, Any], name: str = ""
 ) -> tuple[Any, Settings]:
-    """A DataArray of a map brings options of its own."""
+    """A DataArray of a map, and a masked array, bring options of their own."""
     if is_instance(image, "xarray", "DataArray"):
         from . import _from_xarray
 
         if _from_xarray.is_map(image) and format == _settings.TIFF:
-            image, options = _from_xarray.prepare(image, options)
-        elif _from_xarray.is_map(image):
-            warn_of_omission("only a TIFF holds the georeferencing")
-    return image, _settings.parse(format, options, name)
+            image, options = _from_xarray.prepare(
+                image, options, _settings.is_hyperstack(options, name)
+            )
+        elif _from_xarray.is_placed(image):
+            warn_of_omission(
+                "the georeferencing is left out: the DataArray has no dimensions y and x"
+                if format == _settings.TIFF
+                else "only a TIFF holds the georeferencing"
+            )
+    settings = _settings.parse(format, options, name)
+    if is_instance(image, "numpy.ma", "MaskedArray") and format == _settings.TIFF:
+        has_bands = not _settings.is_hyperstack(options, name)
+        image = _masked.prepare(image, options.get("metadata") or {}, settings, has_bands)
+    return image, settings
+
+
+def _warn_of_lost_place(image: Any, options: Mapping[str, Any]) -> None:
+    if isinstance(image, Part):
+        is_placed = bool(image.metadata.keys() & _map_metadata.PLACE_KEYS)
+    elif is_instance(image, "xarray", "DataArray"):
+        from . import _from_xarray
+
+        is_placed = _from_xarray.is_placed(image)
+    else:
+        return
+    if is_placed and options.get("metadata") is None:
+        warn_of_omission("the georeferencing is left out; write() keeps it, in a file object too")
 
 
 def _with_axes(image: Any, settings: Settings) -> Any:

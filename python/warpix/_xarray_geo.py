@@ -11,7 +11,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from . import _crs
-from ._from_xarray import GEOKEYS, as_attribute
+from ._from_xarray import GEOKEYS, WHOLE, as_attribute, whole_of
 
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
@@ -52,7 +52,7 @@ def coordinates(metadata: Any, shape: tuple[int, ...], of_pixels: bool) -> dict[
     if "gcps" in metadata:
         attrs["gcps"] = _geojson(metadata["gcps"])
     keys = {key: metadata[key] for key in ("crs", "geokeys") if key in metadata}
-    encoding = {GEOKEYS: (attrs.get("spatial_ref"), keys)}
+    encoding = {GEOKEYS: (attrs.get("spatial_ref"), keys), WHOLE: whole_of(metadata, shape[1:])}
     return coords | {"spatial_ref": xr.Variable((), 0, attrs, encoding)}
 
 
@@ -95,8 +95,8 @@ def _unit_of_heights(metadata: Any) -> str | None:
     with suppress(ImportError, RuntimeError):
         crs = _crs.describe(metadata)
         if crs and not crs.startswith("EPSG:"):
-            axes = importlib.import_module("pyproj").CRS(crs).axis_info
-            return next((str(axis.unit_name) for axis in axes[2:]), None)
+            parts = importlib.import_module("pyproj").CRS(crs).sub_crs_list
+            return next((str(part.axis_info[0].unit_name) for part in parts[1:]), None)
     return None
 
 

@@ -160,6 +160,7 @@ static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx
     TRY(conversion_plan(c, error));
     TRY(check_companions(c, error));
     TRY(keep_metadata(c, error));
+    check_sidecars(c);
     if (c->writing.format != WPX_FORMAT_TIFF)
         return convert_to_single(c, path, route, error);
     TRY(plan_mask(c, error));
@@ -216,9 +217,49 @@ wpx_status wpx_convert(const wpx_source *source, const wpx_read_options *reading
     return status;
 }
 
+/* Takes the ops and the pad out of a source, and returns a source that has only those. */
+static wpx_source take_late_steps(wpx_source *source)
+{
+    wpx_source steps = {.struct_size = sizeof steps,
+                        .ops = source->ops,
+                        .op_count = source->op_count,
+                        .pad_height = source->pad_height,
+                        .pad_width = source->pad_width,
+                        .pad_at_top_left = source->pad_at_top_left};
+    source->op_count = 0;
+    source->pad_height = source->pad_width = 0;
+    return steps;
+}
+
+/* Moves the transform `t` of the conversion's pixels through the ops and the pad. */
+static wpx_status follow_late_steps(const conversion *c, const wpx_source *steps, double t[6],
+                                    wpx_error *error)
+{
+    result_facts facts = c->plan.facts;
+    facts.map = point_map_of(c->whole.shape[facts.axes.rows], c->whole.shape[facts.axes.columns]);
+    transform plan;
+    TRY(transform_check_source(steps, error));
+    TRY(transform_plan(&c->request, steps, &c->whole, &facts, &plan, error));
+    const double *y = plan.facts.map.matrix[0], *x = plan.facts.map.matrix[1];
+    double determinant = y[0] * x[1] - y[1] * x[0];
+    if (!isnormal(determinant))
+        return WRONG(error, "an affine step that has no inverse leaves no transform");
+    for (double *line = t; line < t + 6; line += 3) {
+        double per_column = (line[0] * y[0] - line[1] * y[1]) / determinant;
+        double per_row = (line[1] * x[1] - line[0] * x[0]) / determinant;
+        line[0] = per_column;
+        line[1] = per_row;
+        line[2] -= per_column * x[2] + per_row * y[2];
+    }
+    return WPX_OK;
+}
+
 static wpx_status find_transform(conversion *c, double transform[6], wpx_error *error)
 {
     wpx_metadata from = WPX_INIT(wpx_metadata);
+    if (c->source.size_is_chosen)
+        return WRONG(error, "a transform needs the size itself, not a function that chooses it");
+    wpx_source steps = take_late_steps(&c->source);
     TRY(conversion_plan(c, error));
     TRY(wpx_get_metadata(&c->source, &from, error));
     if (!from.has_transform || !keeps_a_grid(c))
@@ -226,7 +267,7 @@ static wpx_status find_transform(conversion *c, double transform[6], wpx_error *
                      from.has_transform ? "these pixels have no transform" : "it has no transform");
     pixel_move move = move_of(c);
     move_transform(&move, from.transform, transform);
-    return WPX_OK;
+    return transform_wanted(&steps) ? follow_late_steps(c, &steps, transform, error) : WPX_OK;
 }
 
 wpx_status wpx_get_transform(const wpx_source *source, const wpx_read_options *options,

@@ -102,6 +102,11 @@ wpx_status keep_map(conversion *c, const wpx_metadata *from, wpx_error *error);
 /* Sets `mask` if the source has a mask band that can be kept. */
 wpx_status plan_mask(conversion *c, wpx_error *error);
 
+/* ---- sidecars.c ---- */
+
+/* Warns of a world file, an .aux.xml or an .msk beside a local source, after keep_metadata. */
+void check_sidecars(conversion *c);
+
 /* ---- calibration.c ---- */
 
 /* Adds a single plane's steps along Z and T to a TIFF's metadata, and sets `density`. */

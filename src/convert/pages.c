@@ -279,7 +279,7 @@ static wpx_status check_other_pages(conversion *c, const tiff_part *part, wpx_er
         const tiff_level *base = &file->catalog.series[i]->base;
         others -= base->key->subfile_type & SUBFILE_MASK && base->page_count == 1;
     }
-    if (others > 0 && (c->source.series == 0 || c->in_place))
+    if (others > 0 && ((c->source.series == 0 && !c->source.mask) || c->in_place))
         conversion_lose(c, "only series %zu of its %zu is written", c->source.series,
                         file->catalog.count);
     if (file->catalog.has_unreadable_pages)

@@ -73,8 +73,9 @@ void tag_names_add(tag_names *names, uint16_t code)
 /* A tag that we do not know may hold offsets into the old file, or claim a vendor's layout. */
 static tag_fate fate_of(const tag_list *list, const tiff_entry *entry)
 {
-    static const uint16_t descriptive[] = {269, 272, 285, 287,   305,   306,   315,   316,   318,
-                                           319, 700, 700, 33432, 33432, 33723, 33723, 65000, 65399};
+    static const uint16_t descriptive[] = {269,   272,   285,   287,   305,   306,   315,
+                                           316,   318,   319,   700,   700,   33432, 33432,
+                                           33723, 33723, 50908, 50909, 65000, 65399};
     static const uint16_t of_values[] = {263, 265, 280, 281, 290, 291, 301,
                                          301, 321, 321, 332, 337, 340, 341};
     const conversion *c = list->c;

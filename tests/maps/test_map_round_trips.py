@@ -194,3 +194,34 @@ def test_convert_moves_points_and_picks_bands(tmp_path):
     shown = command.run("info", tmp_path / "b.tif")[0]
     for line in ("ground control points: 2", "scales: 4, 1, 2", "mask band: yes"):
         assert line in shown
+
+
+def test_sidecar_files_get_a_warning(tmp_path):
+    def convert(name):
+        wx.write(tmp_path / "out.tif", wx.open(tmp_path / name), device="cpu")
+
+    # GeoKeys cannot hold this projection.
+    maps.write(tmp_path / "a.tif", PIXELS, crs="+proj=eqearth +lon_0=11 +datum=WGS84")
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False),
+        maps.create(tmp_path / "b.tif", PIXELS) as out,
+    ):
+        out.write(PIXELS)
+        out.write_mask(VALID)
+    for name in "c.tif", "d.PNG":
+        wx.write(tmp_path / name, VALID.view(np.uint8), device="cpu")
+    for name in "c.tfw", "d.PGW", "e.tfw":
+        (tmp_path / name).write_text("30\n0\n0\n-20\n500015\n3999990\n")
+    for name, sidecar in [
+        ("a.tif", "a.tif.aux.xml"),
+        ("b.tif", "b.tif.msk"),
+        ("c.tif", "c.tfw"),
+        ("d.PNG", "d.PGW"),
+    ]:
+        with pytest.warns(UserWarning, match=f"what {sidecar} says is left out"):
+            convert(name)
+
+    with rasterio.open(maps.write(tmp_path / "e.tif", PIXELS)) as file:
+        file.stats()
+    assert (tmp_path / "e.tif.aux.xml").exists()
+    convert("e.tif")

@@ -148,3 +148,43 @@ def test_wrong_masks(tmp_path):
         with pytest.raises(ValueError, match=words):
             wx.write(tmp_path / "a.tif", PIXELS, device="cpu", **{"axes": "SYX"} | options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("transform", [maps.NORTH_UP, maps.ROTATED])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"pad": (71, 90)},
+        {"pad": 90, "pad_at": "top_left", "layout": "HWC"},
+        {"pad": "batch", "ops": (("posterize", 8),)},
+        {"flip": True, "fit": 30, "pad": 33, "interpolation": "nearest"},
+        {
+            "ops": (("affine", (0.9, 0.3, 3, -0.2, 0.8, 2)), ("affine", (1, 0, -4, 0, 1, 1))),
+            "pad": 81,
+        },
+    ],
+    ids=str,
+)
+def test_the_transform_follows_ops_and_pads(tmp_path, transform, options, device):
+    rows, columns = np.indices((64, 80), np.uint8)
+    path = maps.write(
+        tmp_path / "a.tif", np.stack([rows, columns, rows * 0 + 1]), transform=transform
+    )
+    file = wx.open(path, device=device, to="numpy", bounds=(5e5 + 300, 4e6 - 900, 5e5 + 1900, 4e6))
+    pixels = file.read(**options)
+    back = ~rasterio.Affine(*transform) * rasterio.Affine(*file.window_transform(**options))
+    down, across = np.nonzero(pixels[..., 2])
+    assert len(down) > 300
+    centres = pixels[down, across, 1::-1].T + 0.5
+    assert_allclose(back * (across + 0.5, down + 0.5), centres, atol=0.5001)
+
+
+def test_steps_that_leave_no_transform(tmp_path):
+    file = wx.open(maps.write(tmp_path / "a.tif", PIXELS))
+    for options, words in [
+        ({"pad": 9}, "fit makes it smaller"),
+        ({"ops": (("affine", (1, 1, 0, 1, 1, 0)),)}, "no inverse"),
+        ({"resize": lambda height, width: (9, 9)}, "function"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=words):
+            file.window_transform(**options)

@@ -162,3 +162,9 @@ def test_urls_that_cannot_be_written():
     for url in "http://127.0.0.1:9/a.tif", "nonsense://a.tif":
         with pytest.raises(wx.UnsupportedError):
             wx.write(url, SMALL, device="cpu")
+
+
+def test_a_chain_is_named_by_its_file(memory):
+    wx.write("simplecache::memory://a.ome.tif", SMALL, device="cpu")
+    assert b"<OME " in memory.cat("/a.ome.tif")
+    assert list(memory.store) == ["/a.ome.tif"]

@@ -16,7 +16,8 @@
 
 const text_item text_items[TEXT_ITEM_COUNT] = {
     {269, "TIFFTAG_DOCUMENTNAME"}, {305, "TIFFTAG_SOFTWARE"},     {306, "TIFFTAG_DATETIME"},
-    {315, "TIFFTAG_ARTIST"},       {316, "TIFFTAG_HOSTCOMPUTER"}, {33432, "TIFFTAG_COPYRIGHT"}};
+    {315, "TIFFTAG_ARTIST"},       {316, "TIFFTAG_HOSTCOMPUTER"}, {33432, "TIFFTAG_COPYRIGHT"},
+    {50908, "TIFF_RSID"},          {50909, "GEO_METADATA"}};
 
 const char *implied_meaning(uint16_t photometric, size_t sample)
 {
@@ -127,7 +128,8 @@ static void take_item(band_reader *r, const xml_node *node)
     if (!name || !xml_text(node) || band < -1 || band >= (int64_t)r->bands ||
         xml_is(domain, "IMAGE_STRUCTURE"))
         return;
-    char *text = unescaped(r, xml_text(node));
+    /* GDAL keeps the white space at a value's end. */
+    char *text = unescaped(r, role ? xml_text(node) : node->padded_text);
     role = role && band >= 0 ? role : "";
     if (!text)
         return;

@@ -10,7 +10,7 @@ typedef struct text_item {
     const char *name;
 } text_item;
 
-#define TEXT_ITEM_COUNT 6
+#define TEXT_ITEM_COUNT 8
 extern const text_item text_items[TEXT_ITEM_COUNT];
 
 #define AREA_OR_POINT "AREA_OR_POINT"

@@ -115,13 +115,16 @@ static void on_end(void *user, const char *name)
     builder->open = node->parent;
     const char *text = (const char *)builder->text.bytes;
     size_t size = node->first ? 0 : builder->text.size;
-    while (size > 0 && strchr(SPACES, text[size - 1]))
-        size--;
     for (; size > 0 && strchr(SPACES, *text); size--)
         text++;
+    size_t padded = size;
+    while (size > 0 && strchr(SPACES, text[size - 1]))
+        size--;
+    file_arena *arena = &builder->tree->arena;
     if (size > 0)
-        node->text = file_arena_text(&builder->tree->arena, text, size);
-    if (builder->text.failed || (size > 0 && !node->text))
+        node->text = file_arena_text(arena, text, size);
+    node->padded_text = padded > size ? file_arena_text(arena, text, padded) : node->text;
+    if (builder->text.failed || (size > 0 && !(node->text && node->padded_text)))
         stop(builder, true);
 }
 

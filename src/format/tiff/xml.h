@@ -17,7 +17,8 @@ const char *xml_attribute(const char **attributes, const char *name);
 /* An element. Its name is without a prefix. */
 typedef struct xml_node {
     const char *name, **attributes;
-    const char *text; /* of an element without children, or NULL */
+    const char *text;        /* of an element without children, or NULL */
+    const char *padded_text; /* the same, with the white space at its end */
     struct xml_node *parent, *first, *last, *next;
 } xml_node;
 
