@@ -449,9 +449,10 @@ static bool suits_table(const slice *plan, const read_request *request)
 {
     const convert_job *job = &plan->conversion;
     const slice_axis *channels = plan->channel_axis < 0 ? NULL : &plan->axes[plan->channel_axis];
-    bool in_order = request->means_count == 1 ||
-                    (channels && channels->source.role == AXIS_SAMPLE &&
-                     channels->chosen.step > 0 && job->to_channels <= MOST_CHANNELS);
+    bool in_order =
+        request->means_count == 1 ||
+        (channels && channels->source.role == AXIS_SAMPLE && channels->chosen.step > 0 &&
+         !channels->chosen.list && job->to_channels <= MOST_CHANNELS);
     return plan->converted && !plan->resized && job->to_floats && in_order &&
            job->from_dtype == WPX_UINT8 && job->bits == 8 &&
            job->from_channels == job->to_channels && exact_fits(plan->fill, 8, false);

@@ -114,3 +114,14 @@ def test_only_the_listed_frames_are_read(tmp_path):
 def test_wrong_lists(key, error, words):
     with pytest.raises(error, match=words):
         wx.open(written("raw")[1], device="cpu")[key]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_scaling_follows_the_listed_channels_and_pixels(seed, device):
+    rng = np.random.default_rng(seed)
+    file, mean = wx.open(written("tiles")[1], device=device), np.float32([5, 70, 130])
+    for axis in range(MOVIE.ndim):
+        positions = rng.integers(MOVIE.shape[axis], size=3).tolist()
+        key = (*[slice(None)] * axis, positions)
+        found = file.read(index=key, mean=tuple(mean.tolist()), scale=False)
+        assert_array_equal(found, MOVIE[key] - mean, str(key))
