@@ -147,7 +147,7 @@ def _is_cut_blindly(image: Any, y: str, x: str, place: Any) -> bool:
     """Whether a side without coordinates has changed, while the place is still the file's."""
     mapping = _mapping(image)
     whole = None if mapping is None else mapping.encoding.get(WHOLE)
-    sides, stated = whole or _extras(image).get(WHOLE) or (None, None)
+    sides, stated = whole or _extras(image).get(WHOLE) or ((), None)
     if not place or not stated or {"xc", "yc"} <= set(image.coords):
         return False
     is_cut = any(

@@ -289,9 +289,26 @@ class Mask(Series):
 
     def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         own: dict[str, Any] = dict.fromkeys(with_topic("pixels"))
-        if self._opened.defaults.get("fill") is not None:
+        defaults = self._opened.defaults
+        if defaults.get("fill") is not None:
             own["fill"] = 0
+        if defaults.get("ops") is not None:  # what an affine step brings in has no data
+            own["ops"] = tuple(tuple(op[:3]) for op in defaults["ops"] if op[0] == "affine")
+        if defaults.get("index") is not None:
+            own["index"] = self._own_index(defaults["index"])
         return self._opened.options({**own, **given})
+
+    def _own_index(self, of_image: Any) -> tuple[Any, ...]:
+        """An index of the image, without its item for the bands."""
+        axes = Part(self._opened, *self._numbers()).axes
+        items = list(of_image) if isinstance(of_image, tuple) else [of_image]
+        named = sum(item is not None and item is not ... for item in items)
+        kept, letters = [], iter(axes)
+        for item in items:
+            for each in [slice(None)] * (len(axes) - named) if item is ... else [item]:
+                if each is None or next(letters, "") in self.axes:
+                    kept.append(each)
+        return tuple(kept)
 
     def _title(self) -> str:
         return f"Series, the mask of {self._opened.name!r}"

@@ -125,8 +125,8 @@ def encode_batch(
     if isinstance(arrays, Batch):
         arrays = list(arrays) if arrays.stacked is None or arrays.errors else arrays.stacked
     # The first image stands for all.
-    is_listed = isinstance(arrays, list | tuple) and arrays
-    _warn_of_lost_place(arrays[0] if is_listed else arrays, options)
+    first = arrays[0] if isinstance(arrays, list | tuple) and arrays else arrays
+    _warn_of_lost_place(first, options)
     if _pixels.is_array(arrays):
         return _encode(_pixels.unwrap(arrays), _STACKED, settings, to)
     if isinstance(arrays, str | bytes) or not hasattr(arrays, "__iter__"):

@@ -188,3 +188,22 @@ def test_steps_that_leave_no_transform(tmp_path):
     ]:
         with pytest.raises((ValueError, TypeError), match=words):
             file.window_transform(**options)
+
+
+@pytest.mark.parametrize("has_alpha", [False, True])
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+def test_a_mask_follows_only_the_defaults_that_move_pixels(tmp_path, has_alpha, interleave, device):
+    pixels = np.concatenate([PIXELS, VALID[None] * np.uint8(255)])
+    profile = {"alpha": "yes"} if has_alpha else {"mask": VALID}
+    profile |= {"photometric": "rgb", "interleave": interleave}
+    path = maps.write(tmp_path / "a.tif", pixels[: 3 + has_alpha], **profile)
+
+    def mask(**defaults):
+        return wx.open(path, device=device, to="numpy", **defaults).mask.read() > 0
+
+    ops = ("invert",), ("affine", (1, 0, 3, 0, 1, 2), "nearest", 7)
+    assert_array_equal(mask(ops=ops), np.pad(VALID[2:, 3:], ((0, 2), (0, 3))))
+    first = interleave == "band"
+    assert_array_equal(mask(index=1 if first else np.s_[..., 1]), VALID)
+    index = np.s_[[2, 0], 4:9, ::2] if first else np.s_[4:9, ::2, [2, 0]]
+    assert_array_equal(mask(index=index), VALID[4:9, ::2])
