@@ -117,6 +117,8 @@ wpx_status keep_map(conversion *c, const wpx_metadata *from, wpx_error *error)
     c->own_transform = to->has_transform || to->control_point_count;
     c->own_bands = to->band_count || to->item_count || c->own_names;
     to->has_mask_band = false;
+    if (from->has_mask_band && !c->writing.mask && !tiff_state_of(c->source.file))
+        conversion_lose(c, "the mask bands of a list of files are left out");
     if (!c->own_crs)
         keep_system(from, to);
     TRY(keep_place(c, from, error));

@@ -262,9 +262,7 @@ static wpx_status read_metadata(wpx_file *file, const wpx_source *part, wpx_meta
                                 wpx_error *error)
 {
     wpx_source own = part_of(part);
-    TRY(file_metadata(first_of(file), &own, metadata, error));
-    metadata->has_mask_band = false;
-    return WPX_OK;
+    return file_metadata(first_of(file), &own, metadata, error);
 }
 
 static wpx_status count_tags(wpx_file *file, int64_t page, size_t *count, wpx_error *error)

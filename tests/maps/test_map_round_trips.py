@@ -173,6 +173,7 @@ def test_what_cannot_be_kept_gets_a_warning(tmp_path):
         (band * 0.5, "b.tif", {"colormap": {0: (1, 2, 3)}}, "colour table is left out"),
         (band, "b.tif", {"transform": maps.NORTH_UP, "gcps": [(0, 0, 1, 2)]}, "control points"),
         (wx.open(source), "b.ome.tif", None, "mask band is left out"),
+        (wx.open([source] * 2), "b.tif", None, "mask bands of a list of files are left out"),
         (wx.open(source, scale=True), "b.tif", None, "scales, offsets and units are left out"),
     ]:
         with pytest.warns(UserWarning, match=words):
