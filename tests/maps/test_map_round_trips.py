@@ -173,6 +173,7 @@ def test_what_cannot_be_kept_gets_a_warning(tmp_path):
         (band * 0.5, "b.tif", {"colormap": {0: (1, 2, 3)}}, "colour table is left out"),
         (band, "b.tif", {"transform": maps.NORTH_UP, "gcps": [(0, 0, 1, 2)]}, "control points"),
         (wx.open(source), "b.ome.tif", None, "mask band is left out"),
+        (wx.open([source] * 2), "b.tif", None, "mask bands of a list of files are left out"),
         (wx.open(source, scale=True), "b.tif", None, "scales, offsets and units are left out"),
     ]:
         with pytest.warns(UserWarning, match=words):
@@ -194,3 +195,34 @@ def test_convert_moves_points_and_picks_bands(tmp_path):
     shown = command.run("info", tmp_path / "b.tif")[0]
     for line in ("ground control points: 2", "scales: 4, 1, 2", "mask band: yes"):
         assert line in shown
+
+
+def test_sidecar_files_get_a_warning(tmp_path):
+    def convert(name):
+        wx.write(tmp_path / "out.tif", wx.open(tmp_path / name), device="cpu")
+
+    # GeoKeys cannot hold this projection.
+    maps.write(tmp_path / "a.tif", PIXELS, crs="+proj=eqearth +lon_0=11 +datum=WGS84")
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False),
+        maps.create(tmp_path / "b.tif", PIXELS) as out,
+    ):
+        out.write(PIXELS)
+        out.write_mask(VALID)
+    for name in "c.tif", "d.PNG":
+        wx.write(tmp_path / name, VALID.view(np.uint8), device="cpu")
+    for name in "c.tfw", "d.PGW", "e.tfw":
+        (tmp_path / name).write_text("30\n0\n0\n-20\n500015\n3999990\n")
+    for name, sidecar in [
+        ("a.tif", "a.tif.aux.xml"),
+        ("b.tif", "b.tif.msk"),
+        ("c.tif", "c.tfw"),
+        ("d.PNG", "d.PGW"),
+    ]:
+        with pytest.warns(UserWarning, match=f"what {sidecar} says is left out"):
+            convert(name)
+
+    with rasterio.open(maps.write(tmp_path / "e.tif", PIXELS)) as file:
+        file.stats()
+    assert (tmp_path / "e.tif.aux.xml").exists()
+    convert("e.tif")
