@@ -60,7 +60,7 @@ PORTABLE uint32_t hue_of(op_pixel pixel, uint32_t most, float range)
 
 PORTABLE uint32_t share_of_level(uint32_t level, double share)
 {
-    return (uint32_t)(level * share + 0.5);
+    return (uint32_t)(level * share + 0.5); /* NOLINT(bugprone-incorrect-roundings): as Pillow */
 }
 
 /* Goes to 8-bit HSV, adds `shift` to the hue, and goes back. */
@@ -149,6 +149,7 @@ PORTABLE uint8_t table_entry(wpx_op_kind kind, float factor, const uint32_t *his
                              level_counts counts, uint32_t level)
 {
     if (kind == WPX_OP_CONTRAST)
+        /* NOLINTNEXTLINE(bugprone-incorrect-roundings): as Pillow */
         return (uint8_t)blend_level((uint32_t)((double)counts.sum / counts.total + 0.5), level,
                                     factor);
     if (kind == WPX_OP_AUTOCONTRAST && counts.highest > counts.lowest) {

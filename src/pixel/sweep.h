@@ -152,7 +152,8 @@ PORTABLE void box_run(const sweep_job *job, uint32_t item, uint32_t *histogram)
                 BOX_FRACTION_BITS;
         sweep_store(job, job->vertical ? place * job->width + line : line * job->width + place,
                     pixel, histogram);
-        if (++place == length || place - start == job->run)
+        place++;
+        if (place == length || place - start == job->run)
             return;
         before = box_load(job, line, place - reach - 1);
         for (int c = 0; c < 4; c++)

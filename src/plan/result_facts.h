@@ -3,6 +3,7 @@
 #define WPX_PLAN_RESULT_FACTS_H
 
 #include "plan/point_map.h"
+#include "plan/region.h"
 #include "warpix.h"
 
 /* Which of a view's axes these are; -1 for one that it lacks. */
@@ -11,7 +12,8 @@ typedef struct image_axes {
 } image_axes;
 
 typedef struct result_facts {
-    point_map map; /* valid only with rows and columns */
+    point_map map;    /* valid only with rows and columns */
+    region of_bounds; /* with clips_regions: what the source's bounds cover, before clipping */
     image_axes axes;
     uint8_t sample_dtype, sample_bits; /* before scaling and the cast */
     bool alpha;                        /* the last channel is alpha */

@@ -464,6 +464,11 @@ wpx_status slice_plan(const read_request *request, wpx_file *file, const wpx_sou
     wpx_source plain;
     if (slice_has_units(source)) {
         TRY(slice_resolve_units(request, file, source, plan, &plain, error));
+        if (source->has_bounds && request->clips_regions) {
+            plan->facts.of_bounds = region_given(&plain);
+            plain.draw_within_region = false;
+            region_clip(request, &plain, plan->facts.map.size, &plain);
+        }
         source = &plain;
     } else {
         TRY(plan_axes(request, file, source, plan, error));

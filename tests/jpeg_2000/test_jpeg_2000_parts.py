@@ -123,6 +123,8 @@ def test_a_large_image_on_the_cpu_is_shared_among_threads():
 def test_a_level_for_which_some_tiles_are_too_small(device):
     flat = np.full((20, 21), 90, np.uint8)
     data = imagecodecs.htj2k_encode(flat, reversible=False, tile=(3, 3), resolutions=4)
+    if data[data.index(b"\xff\x52") + 9] < 3:  # the COD segment's number of levels
+        pytest.skip("this imagecodecs writes fewer levels for such small tiles")
     assert_reads(data, flat[::8, ::8], device, level=3)
 
 

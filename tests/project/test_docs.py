@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -257,7 +258,7 @@ def test_the_chart_shows_the_figures(chart):
     assert chart.CHART.read_text() == chart.draw(json.loads(chart.FIGURES.read_text()))
 
 
-def test_a_run_replaces_only_its_own_figures(chart, tmp_path, monkeypatch):
+def test_a_run_adds_only_its_own_figures(chart, tmp_path, monkeypatch):
     before = json.loads(chart.FIGURES.read_text())
     monkeypatch.setattr(chart, "FIGURES", Path(shutil.copy(chart.FIGURES, tmp_path)))
     monkeypatch.setattr(chart, "CHART", tmp_path / "chart.svg")
@@ -269,6 +270,7 @@ def test_a_run_replaces_only_its_own_figures(chart, tmp_path, monkeypatch):
     (tmp_path / "run.json").write_text(json.dumps({"gpu": "NVIDIA A&B", "rows": rows}))
     monkeypatch.setattr(sys, "argv", ["chart", str(tmp_path / "run.json")])
     chart.main()
-    patches = {"gpu": "A&B", "warpix": 409_600, "peer": 8000}
-    assert json.loads(chart.FIGURES.read_text()) == before | {"patches": patches}
-    assert ">51.2x<" in chart.CHART.read_text() and "(A&amp;B)" in chart.CHART.read_text()
+    before["patches"].append({"gpu": "A&B", "warpix": 409_600, "peer": 8000})
+    assert json.loads(chart.FIGURES.read_text()) == before
+    median = statistics.median(run["warpix"] / run["peer"] for run in before["patches"])
+    assert f">{median:.1f}x<" in chart.CHART.read_text() and "A&amp;B)" in chart.CHART.read_text()

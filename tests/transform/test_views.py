@@ -175,5 +175,10 @@ def test_bounds_serve_views_and_geometry(device):
     assert np.array_equal(inverted[0].numpy(), 255 - pixels[5:30, 5:25])
     assert plain.geometry[0].source_size == (40, 50)
     assert plain.geometry[0].matrix.tolist() == [[1, 0, -5], [0, 1, -5]]
+    padded = {"fill": np.nan, "dtype": "float32", "pad": 70, "device": device}
+    by_bounds = wx.read_batch([file], bounds=(90, 440, 150, 504), **padded)
+    by_region = wx.read_batch([file], region=(-2, -5, 32, 30), **padded)
+    assert np.array_equal(by_bounds[0].numpy(), by_region[0].numpy(), equal_nan=True)
+    assert np.array_equal(by_bounds.geometry[0].matrix, by_region.geometry[0].matrix)
     with pytest.raises(ValueError, match="either bounds or a region"):
         wx.read_batch([file], views=[{}, {"region": (0, 0, 2, 2)}], **options)

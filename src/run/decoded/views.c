@@ -12,8 +12,8 @@
  * image, since a fill need not be a value of the file's dtype. */
 static bool leaves_region(const read_call *calls, size_t view_count, const wpx_source *source)
 {
-    return view_count > 1 ||
-           (source->has_region && calls->request.options.has_fill && source->mpp == 0);
+    return view_count > 1 || ((source->has_region || source->has_bounds) &&
+                              calls->request.options.has_fill && source->mpp == 0);
 }
 
 /* Sets the region of `shared` to the box around all views' regions, or to none. */
@@ -84,6 +84,10 @@ static void plan_second_round(read_call *call, size_t view_count, const wpx_batc
         if (pixels->items[i].error || facts->axes.rows < 0 || facts->axes.columns < 0)
             continue;
         if (leaves_region(call, view_count, &steps[i])) {
+            if (steps[i].has_bounds) {
+                region_set(&steps[i], facts->of_bounds);
+                steps[i].has_region = steps[i].draw_within_region = true;
+            }
             if (steps[i].has_region)
                 move_region(call, i, &facts->map, &steps[i]);
             continue;
