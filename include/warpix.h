@@ -232,8 +232,7 @@ typedef enum wpx_index_kind {
     WPX_INDEX_ELLIPSIS = 2, /* as many whole axes as the others leave */
     WPX_INDEX_NEW_AXIS = 3,
     /* The `positions` of a wpx_source, for one axis at most. As in NumPy, that axis comes first if
-     * another kind of index stands between this and an integer. `stop`, unless it is 0, is the
-     * length that the axis must have. */
+     * another kind of index stands between this and an integer. */
     WPX_INDEX_LIST = 4
 } wpx_index_kind;
 
@@ -509,6 +508,7 @@ typedef struct wpx_source {
     /* For a WPX_INDEX_LIST: in any order and with repeats, and negative from the end. */
     const int64_t *positions;
     size_t position_count;
+    int64_t listed_axis_length; /* unless 0, the length that the list's axis must have */
 
     /* In place of a region: left, bottom, right and top in the map's coordinates. The region is the
      * smallest that covers them. Without the option `fill`, it ends at the image's edges. */
@@ -606,11 +606,11 @@ typedef struct wpx_control_point {
 } wpx_control_point;
 
 /* One of GDAL's metadata items. */
-typedef struct wpx_item {
+typedef struct wpx_metadata_item {
     const char *name, *value;
     const char *domain; /* NULL for the default one */
     size_t band;        /* from 1; 0 for the whole image */
-} wpx_item;
+} wpx_metadata_item;
 
 #define WPX_RPC_COUNT 92
 
@@ -657,7 +657,7 @@ typedef struct wpx_metadata {
     const char *const *band_units, *const *band_meanings;
     const uint16_t *colormap; /* all reds, greens and then blues */
     size_t colormap_count;
-    const wpx_item *items;
+    const wpx_metadata_item *items;
     size_t item_count;
     bool has_mask_band; /* wpx_source.mask reads it; a writer that gets no mask warns */
 } wpx_metadata;
@@ -743,14 +743,15 @@ typedef struct wpx_other {
 } wpx_other;
 
 /* A TIFF's strip or tile, in a compression that the library lacks. */
-typedef struct wpx_chunk {
+typedef struct wpx_foreign_chunk {
+    size_t struct_size;
     int compression;   /* TIFF's number */
     int parameters[3]; /* for EER: the bits of a run length, and of a place across and down */
     const void *data;  /* NULL only asks whether this compression can be decoded */
     size_t size;
     int64_t height, width; /* as it is stored */
     wpx_view pixels; /* to fill: the rows, columns and samples of it that lie within the image */
-} wpx_chunk;
+} wpx_foreign_chunk;
 
 /* How to read. The steps apply in this order: the source's index, orient, background, mode, the
  * source's region, mpp, resize, center crop, flip, ops and pad, scaling, mean, std, dtype, layout.
@@ -854,7 +855,7 @@ typedef struct wpx_read_options {
     /* The caller's decoder for compressions that the library lacks. Unlike the other callbacks it
      * runs on any thread, and on several at once; it must not call the library. It describes a
      * failure in `error`, as WPX_ERROR_UNSUPPORTED if it lacks the compression too. */
-    wpx_status (*decode_chunk)(void *user, const wpx_chunk *chunk, wpx_error *error);
+    wpx_status (*decode_chunk)(void *user, const wpx_foreign_chunk *chunk, wpx_error *error);
 } wpx_read_options;
 
 /* Reads one image and waits for it. `options` may be NULL, and so may `array`, as with `out`. After
@@ -1100,6 +1101,9 @@ typedef struct wpx_write_options {
      * along that axis, and from then on holds all complete steps, whatever ends the writer or the
      * process. */
     bool keep_partial;
+    /* For wpx_convert: the caller will put the new file in the source's place, as by an upload. It
+     * is then refused if writing over the source itself would be. */
+    bool replaces_source;
 } wpx_write_options;
 
 /* Encodes a whole file, as an array of bytes whose route says what encoded it. */

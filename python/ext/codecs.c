@@ -5,7 +5,7 @@
 #include <string.h>
 
 typedef struct chunk_call {
-    const wpx_chunk *chunk;
+    const wpx_foreign_chunk *chunk;
     wpx_error *error;
     wpx_status status;
 } chunk_call;
@@ -28,7 +28,7 @@ static bool store_rows(PyObject *rows, const wpx_view *to)
 static void decode_with_gil(void *argument)
 {
     chunk_call *call = argument;
-    const wpx_chunk *it = call->chunk;
+    const wpx_foreign_chunk *it = call->chunk;
     PyObject *refusal = call_helper(PY_CODECS, "refusal", "(i)", it->compression), *rows = NULL;
     const char *text =
         refusal && refusal != Py_None ? PyUnicode_AsUTF8AndSize(refusal, NULL) : NULL;
@@ -52,7 +52,7 @@ static void decode_with_gil(void *argument)
     Py_XDECREF(rows);
 }
 
-wpx_status decode_by_imagecodecs(void *user, const wpx_chunk *chunk, wpx_error *error)
+wpx_status decode_by_imagecodecs(void *user, const wpx_foreign_chunk *chunk, wpx_error *error)
 {
     (void)user;
     chunk_call call = {chunk, error, WPX_ERROR_UNSUPPORTED};

@@ -71,7 +71,7 @@ PyObject *report_exception(const char *what, wpx_error *error);
  */
 
 /* The decode_chunk callback. It needs no GIL. */
-wpx_status decode_by_imagecodecs(void *user, const wpx_chunk *chunk, wpx_error *error);
+wpx_status decode_by_imagecodecs(void *user, const wpx_foreign_chunk *chunk, wpx_error *error);
 
 /* ---- signals.c --------------------------------------------------------------------------------
  */

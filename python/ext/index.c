@@ -17,7 +17,8 @@ static bool parse_slice_part(PyObject *slice, const char *name, int64_t *value)
     return ok;
 }
 
-/* Makes the index a list if the key is one. */
+/* Makes the index a list if the key is one. Until set_source_index, its `stop` holds the number of
+ * values in a boolean key. */
 static bool parse_list(PyObject *key, wpx_index *index, PyObject **positions)
 {
     PyObject *found = call_helper(PY_FRAMEWORKS, "positions", "(O)", key), *bytes;
@@ -84,6 +85,10 @@ void set_source_index(wpx_source *source, const wpx_index *indices, size_t count
     source->index_count = count;
     source->positions = positions ? (const void *)PyBytes_AsString(positions) : NULL;
     source->position_count = positions ? (size_t)PyBytes_Size(positions) / sizeof(int64_t) : 0;
+    source->listed_axis_length = 0;
+    for (size_t i = 0; i < count; i++)
+        if (indices[i].kind == WPX_INDEX_LIST)
+            source->listed_axis_length = indices[i].stop;
 }
 
 static PyObject *slice_part_object(int64_t value)

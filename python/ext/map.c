@@ -11,7 +11,7 @@ static PyObject *items_object(const wpx_metadata *it)
 {
     PyObject *list = PyList_New((Py_ssize_t)it->item_count);
     for (size_t i = 0; list && i < it->item_count; i++) {
-        const wpx_item *item = &it->items[i];
+        const wpx_metadata_item *item = &it->items[i];
         PyObject *row = Py_BuildValue("NNNn", text_object(item->name), text_object(item->value),
                                       text_object(item->domain), (Py_ssize_t)item->band);
         if (!row || PyList_SetItem(list, (Py_ssize_t)i, row) != 0)
@@ -51,7 +51,7 @@ static const void *numbers_in(PyObject *bytes, size_t size, size_t *count)
 
 static bool parse_items(PyObject *tuple, wpx_metadata *it)
 {
-    wpx_item *items = allocate_for(tuple, sizeof *items);
+    wpx_metadata_item *items = allocate_for(tuple, sizeof *items);
     it->items = items;
     it->item_count = (size_t)PyTuple_Size(tuple);
     for (Py_ssize_t i = 0; items && i < PyTuple_Size(tuple); i++)

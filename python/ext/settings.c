@@ -124,7 +124,7 @@ bool parse_settings(PyObject *dict, write_settings *settings)
 {
     wpx_write_options *it = &settings->options;
     PyObject *value, *device = Py_None, *stream = Py_None, *metadata = NULL;
-    int fallback = 1;
+    int fallback = 1, replaces_source = 0;
     it->struct_size = sizeof *it;
     bool ok = TAKE("format", "i", &it->format) && TAKE("device", "O", &device) &&
               TAKE("stream", "O", &stream) && TAKE("fallback", "p", &fallback) &&
@@ -133,9 +133,11 @@ bool parse_settings(PyObject *dict, write_settings *settings)
               TAKE("resolution", "(dd)", &it->resolution[0], &it->resolution[1]) &&
               TAKE("value_range", "(dd)", &it->value_range[0], &it->value_range[1]) &&
               TAKE("level", "i", &it->compression_level) &&
+              TAKE("replaces_source", "p", &replaces_source) &&
               TAKE("colormap", "y#", &it->colormap, &it->colormap_count) && parse_jpeg(dict, it) &&
               (it->format != WPX_FORMAT_TIFF || parse_tiff(dict, it));
     it->colormap_count /= sizeof *it->colormap;
+    it->replaces_source = replaces_source;
     it->no_fallback = !fallback;
     it->metadata = metadata ? &settings->metadata : NULL;
     it->progress = check_signals;

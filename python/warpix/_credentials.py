@@ -144,7 +144,7 @@ def from_object(credentials: Any) -> Credentials:
     return _checked(now.access_key, now.secret_key, getattr(now, "token", None), expires)
 
 
-def _ask_function(function: Callable[[], Any]) -> Credentials:
+def ask_function(function: Callable[[], Any]) -> Credentials:
     answer = function()
     if isinstance(answer, Mapping):
         parts = {_ANSWER_ALIASES.get(name, name): value for name, value in answer.items()}

@@ -5,6 +5,7 @@ import weakref
 from typing import Any
 
 from . import _checks, _fsspec_urls, _sources, _urls
+from ._errors import Error
 from ._types import StorageOptions
 
 
@@ -33,17 +34,41 @@ class Destination:
             self._remove = weakref.finalize(self, _remove, folder, os.getpid())
             self.path = os.path.join(folder, "image")
 
-    def commit(self) -> None:
-        """Does nothing if the library has left no file."""
+    def replaces(self, origin: object) -> bool:
+        """Whether the upload goes to this URL, or to one in this tuple."""
+        origins = origin if isinstance(origin, tuple) else (origin,)
+        upload = self._upload
+        return bool(
+            upload and any(isinstance(url, str) and upload.replaces(url) for url in origins)
+        )
+
+    def commit(self, keep: bool = False) -> None:
+        """Does nothing if the library has left no file. With `keep`, the file outlasts a failed
+        upload, and the error says where it is."""
         try:
             if self._upload and os.path.exists(self.path):
                 self._upload.run(self.path)
+        except BaseException as error:
+            if keep and self._remove:
+                self._remove.detach()
+                _add_text(error, f"the file is kept at {self.path}")
+            raise
         finally:
             self.discard()
 
     def discard(self) -> None:
         if self._remove:
             self._remove()
+
+
+def _add_text(error: BaseException, text: str) -> None:
+    if isinstance(error, OSError) and error.strerror:
+        error.strerror += f"; {text}"
+        error.args = error.errno, error.strerror
+    elif isinstance(error, Error):
+        error.args = (f"{error}; {text}",)
+    else:
+        error.add_note(text)
 
 
 def _remove(folder: str, process: int) -> None:

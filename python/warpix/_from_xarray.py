@@ -19,7 +19,7 @@ EXTRAS, GEOKEYS = "warpix_metadata", "warpix_geokeys"
 WHOLE = "warpix_whole"
 EXTRA_KEYS = (
     "colorinterp", "colormap", "rpcs", "has_mask_band", "tags", "band_tags", "band_units",
-    "channel_names", "pixel_size", "units",
+    "channel_names", "pixel_size", "units", "domain_tags", "band_domain_tags",
 )  # fmt: skip
 _PLACES = ("y", "x"), ("lat", "lon"), ("latitude", "longitude"), ("northing", "easting")
 _CF_NAMES = (
@@ -294,15 +294,18 @@ def _tags(image: Any, extras: Mapping[str, Any], count: int) -> dict[str, Any]:
     back where it came from, and in its own spelling."""
     original, of_bands = extras.get("tags", {}), extras.get("band_tags", [])
     first = of_bands[0] if of_bands else {}
-    tags = {key: text for key, text in original.items() if isinstance(key, tuple) or key in first}
+    tags = {key: text for key, text in original.items() if key in first}
     for key, value in image.attrs.items():
         text = first.get(key, original.get(key))
         is_same = text is not None and str(as_attribute(text)) == str(value)
         if (is_same or key not in _NO_TAGS) and not (is_same and key in first):
             tags[str(key)] = text if is_same else value
-    if "band_tags" in image.attrs:
-        return {"tags": tags, "band_tags": image.attrs["band_tags"]}
-    return {"tags": tags, "band_tags": _chosen(of_bands, image, count)}
+    return {
+        "tags": tags,
+        "band_tags": image.attrs.get("band_tags", _chosen(of_bands, image, count)),
+        "domain_tags": extras.get("domain_tags"),
+        "band_domain_tags": _chosen(extras.get("band_domain_tags", []), image, count),
+    }
 
 
 def _encode(

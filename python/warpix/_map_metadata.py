@@ -9,7 +9,7 @@ from . import _checks as check
 
 KEYS = (
     "geokeys", "gcps", "rpcs", "scales", "offsets", "band_units", "colorinterp", "colormap",
-    "tags", "band_tags", "has_mask_band",
+    "tags", "band_tags", "domain_tags", "band_domain_tags", "has_mask_band",
 )  # fmt: skip
 PLACE_KEYS = "transform", "crs", "geokeys", "gcps", "rpcs"
 # The numbers of RPCCoefficientTag, by rasterio's names: twelve single ones, and four lists.
@@ -30,9 +30,13 @@ def _unpacked(data: bytes, dtype: str = "f8") -> tuple[Any, ...]:
 def keys_of(fields: tuple[Any, ...]) -> dict[str, Any]:
     keys, doubles, text, points, rpc, bands, scales, offsets, units, meanings = fields[:10]
     colormap, items, has_mask_band = fields[10:]
-    tags: dict[int, dict[Any, str]] = {}
+    tags: dict[int, dict[str, str]] = {}
+    domains: dict[int, dict[str, dict[str, str]]] = {}
     for name, value, domain, band in items:
-        tags.setdefault(band, {})[(domain, name) if domain else name] = value
+        if domain:
+            domains.setdefault(band, {}).setdefault(domain, {})[name] = value
+        else:
+            tags.setdefault(band, {})[name] = value
     found = {
         "geokeys": keys and {
             "directory": _unpacked(keys, "u2"),
@@ -47,10 +51,16 @@ def keys_of(fields: tuple[Any, ...]) -> dict[str, Any]:
         "colorinterp": meanings,
         "colormap": colormap and np.frombuffer(colormap, "u2").reshape(3, -1).tolist(),
         "tags": tags.pop(0, None),
-        "band_tags": tags and [tags.get(i + 1, {}) for i in range(max(bands, *tags))],
+        "band_tags": _per_band(tags, bands),
+        "domain_tags": domains.pop(0, None),
+        "band_domain_tags": _per_band(domains, bands),
         "has_mask_band": has_mask_band,
     }  # fmt: skip
     return {key: value for key, value in found.items() if value}
+
+
+def _per_band(found: Mapping[int, Any], bands: int) -> list[Any]:
+    return [found.get(i + 1, {}) for i in range(max(bands, *found))] if found else []
 
 
 def _rpcs_of(numbers: tuple[float, ...]) -> dict[str, Any]:
@@ -69,7 +79,12 @@ def fields(metadata: Mapping[str, Any]) -> tuple[object, ...]:
     )
     if len(counts := {len(values) for values in per_band if values}) > 1:
         raise ValueError("scales, offsets, band_units and colorinterp differ in their lengths")
-    tags = enumerate([metadata.get("tags"), *listed("band_tags")])
+    items = []
+    for band, tags in enumerate([metadata.get("tags"), *listed("band_tags")]):
+        items += _items(tags, None, band)
+    for band, domains in enumerate([metadata.get("domain_tags"), *listed("band_domain_tags")]):
+        for domain, tags in check.mapping("domain_tags", domains or {}).items():
+            items += _items(tags, check.text("a tag's domain", domain) or None, band)
     return (
         *_geokeys(metadata.get("geokeys")),
         b"".join(map(_point, listed("gcps"))),
@@ -80,7 +95,7 @@ def fields(metadata: Mapping[str, Any]) -> tuple[object, ...]:
         tuple(check.text("a band's unit", unit or "") for unit in units),
         tuple(map(_meaning, meanings)),
         b"" if metadata.get("colormap") is None else _colormap(metadata["colormap"]),
-        tuple(item for band, own in tags if own is not None for item in _items(own, band)),
+        tuple(items),
         bool(metadata.get("has_mask_band")),
     )
 
@@ -144,10 +159,10 @@ def _colormap(given: Any) -> bytes:
     return _shorts("colormap", given)
 
 
-def _items(tags: object, band: int) -> list[tuple[str, str, str | None, int]]:
-    items = []
-    for key, value in check.mapping("tags", tags).items():
-        domain, name = key if isinstance(key, tuple) and len(key) == 2 else (None, key)
-        domain = check.text("a tag's domain", domain) if domain else None
-        items.append((check.text("a tag's name", name), check.text(name, str(value)), domain, band))
-    return items
+def _items(tags: object, domain: str | None, band: int) -> list[tuple[str, str, str | None, int]]:
+    """Statistics are left out: they are those of the pixels that were read, not of these."""
+    return [
+        (name, check.text(name, str(value)), domain, band)
+        for name, value in check.mapping("tags", {} if tags is None else tags).items()
+        if not check.text("a tag's name", name).startswith("STATISTICS_")
+    ]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from . import _core, _credentials, _imports, _s3fs_options, _sessions
 from . import _storage_values as values
-from ._credentials import _ask_function
+from ._credentials import ask_function
 from ._errors import source_error, warn_of_omission
 
 SCHEMES = ("s3", "http", "https")
@@ -210,7 +210,7 @@ def _shared(items: _Given, aws_state: object) -> object:
     ask: Callable[..., Any] | None = None
     finds = False
     if "credentials" in given:
-        ask = functools.partial(_ask_function, given["credentials"].value)
+        ask = functools.partial(ask_function, given["credentials"].value)
     elif "session" in given:
         ask = functools.partial(_credentials.ask_session, given["session"].value)
     elif aws_state is not None:

@@ -27,7 +27,12 @@ class Upload:
             raise UnsupportedError(f"{self._name}: {scheme}:// URLs cannot be written")
         if missing := _fsspec_urls.missing_for(url):
             raise UnsupportedError(f"{self._name}: {missing}")
-        arguments = _s3fs_arguments(options) if scheme == "s3" else None
+        self._url, self._options = url, options
+        self._connect()
+
+    def _connect(self) -> None:
+        url, options = self._url, self._options
+        arguments = _s3fs_arguments(options) if _urls.scheme(url) == "s3" else None
         try:
             if arguments is None:
                 self._fs, self._path = _fsspec_urls.Stores(options).locate(url)
@@ -37,11 +42,24 @@ class Upload:
         except Exception as cause:  # a backend may raise anything
             raise self._failure(cause) from cause
 
+    def replaces(self, url: str) -> bool:
+        """Whether that URL names the object that is written, perhaps in another spelling."""
+        if _urls.scheme(url) != _urls.scheme(self._url):
+            return False
+        strip = self._fs._strip_protocol  # part of fsspec's interface for file systems
+        return bool(strip(url) == strip(self._url))
+
+    def _asks_for_keys(self) -> bool:
+        found = _storage.for_s3(self._options)[0] if _urls.scheme(self._url) == "s3" else {}
+        return "credentials" in found or "session" in found
+
     def _failure(self, cause: Exception) -> Exception:
         number, text = summary(cause)
         return source_error(number, f"{self._name}: writing failed: {text}")
 
     def run(self, local: str) -> None:
+        if self._asks_for_keys():  # those that it gave may have expired by now
+            self._connect()
         try:
             if not self._fs.async_impl:  # the object stores are the asynchronous file systems
                 self._move_copy(local)
@@ -112,7 +130,7 @@ def _s3fs_arguments(options: Mapping[str, Any]) -> dict[str, Any]:
         raise TypeError("storage_options['headers'] cannot be sent with an upload")
     if "credentials" in found or "session" in found:
         function = "credentials" in found
-        ask = _credentials._ask_function if function else _credentials.ask_session
+        ask = _credentials.ask_function if function else _credentials.ask_session
         keys = ask(found["credentials" if function else "session"].value)
         found |= dict(zip(("key", "secret", "token"), keys[:3], strict=True), profile=None)
     plain = "key", "secret", "token", "profile", "endpoint_url", "anon", "requester_pays", "use_ssl"

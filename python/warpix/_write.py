@@ -252,6 +252,8 @@ def write(
 
     if to:
         try:
+            if isinstance(data, Part) and to.replaces(data._opened.origin()):
+                settings["replaces_source"] = True
             _write_path(to.path, data, settings)
             to.commit()
         finally:

@@ -21,7 +21,7 @@ class TiffWriter:
     left by an exception or dropped publishes nothing, and leaves an existing file untouched.
 
     Args:
-        path: A path or a URL.
+        path: A path or a URL. If the upload fails, the error names a local file that is kept.
         shape, dtype: Of the whole series. With None as its first length, it has as many frames as
             are appended.
         keep_partial: The file appears with its first frame, and keeps all complete frames if an
@@ -76,8 +76,18 @@ class TiffWriter:
         if writer := self._take():
             try:
                 writer.finish()
-            finally:
-                self._to.commit()
+            except BaseException as error:
+                self._commit_after(error)
+                raise
+            self._to.commit(keep=True)
+
+    def _commit_after(self, error: BaseException) -> None:
+        """Uploads the frames that were kept. A failure becomes a note on what ended the run."""
+        try:
+            self._to.commit(keep=True)
+        except Exception as failure:  # a function for credentials may raise anything
+            for line in (str(failure), *getattr(failure, "__notes__", ())):
+                error.add_note(line)
 
     def _turn(self) -> AbstractContextManager[bool]:
         if self._process != os.getpid():
@@ -98,12 +108,12 @@ class TiffWriter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, *exception: object) -> None:
+    def __exit__(self, kind: object, *exception: Any) -> None:
         if kind is None:
             self.close()
         elif writer := self._take():
             writer.abort()
-            self._to.commit()
+            self._commit_after(exception[0] or Exception())
 
     def __repr__(self) -> str:
         return f"<warpix.TiffWriter {self._to.name!r}{': closed' * self.closed}>"

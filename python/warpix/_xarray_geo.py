@@ -105,7 +105,7 @@ def attributes(metadata: Any, bands: int) -> dict[str, Any]:
     is_placed = metadata.keys() & {"crs", "geokeys"}
     tags = {"AREA_OR_POINT": "Area"} if is_placed else {}
     tags |= metadata.get("tags", {}) | metadata.get("band_tags", [{}])[0]
-    attrs = {key: as_attribute(text) for key, text in tags.items() if isinstance(key, str)}
+    attrs = {key: as_attribute(text) for key, text in tags.items()}
     if "description" in metadata:
         attrs["TIFFTAG_IMAGEDESCRIPTION"] = metadata["description"]
     for several, one, usual in (("scales", "scale_factor", 1.0), ("offsets", "add_offset", 0.0)):

@@ -59,17 +59,17 @@ selection selection_span(const selection *chosen)
     return (selection){least, 1, most - least + 1};
 }
 
-static wpx_status select_listed(const wpx_index *index, const wpx_source *spec, int64_t length,
-                                indexed_axis *listed, wpx_error *error)
+static wpx_status select_listed(const wpx_source *spec, int64_t length, indexed_axis *listed,
+                                wpx_error *error)
 {
     static const int64_t none;
     int64_t count = (int64_t)spec->position_count;
     if (spec->position_count > INT32_MAX || (count > 0 && !spec->positions))
         return FAIL(error, WPX_ERROR_ARGUMENT, "a list of indices needs up to 2^31 - 1 positions");
-    if (index->stop != 0 && index->stop != length)
+    if (spec->listed_axis_length != 0 && spec->listed_axis_length != length)
         return FAIL(error, WPX_ERROR_INDEX,
                     "a boolean index of %" PRId64 " values does not fit axis %d with size %" PRId64,
-                    index->stop, listed->axis, length);
+                    spec->listed_axis_length, listed->axis, length);
     for (int64_t i = 0; i < count; i++) {
         wpx_index one = {.kind = WPX_INDEX_INTEGER, .start = spec->positions[i]};
         TRY(select_along(&one, listed->axis, length, &listed->chosen, error));
@@ -139,7 +139,7 @@ wpx_status index_resolve(const int64_t *shape, int ndim, const wpx_source *spec,
         } else if (index[i].kind == WPX_INDEX_LIST) {
             resolved->leading = has_gap(index, count) ? (int)(next - resolved->axes) : -1;
             *next = (indexed_axis){.axis = axis};
-            TRY(select_listed(&index[i], spec, shape[axis++], next++, error));
+            TRY(select_listed(spec, shape[axis++], next++, error));
         } else {
             *next = (indexed_axis){.axis = axis, .dropped = index[i].kind == WPX_INDEX_INTEGER};
             TRY(select_along(&index[i], axis, shape[axis], &next++->chosen, error));

@@ -7,6 +7,7 @@
 #include "base/sizes.h"
 #include "base/view.h"
 #include "base/watch.h"
+#include "format/sequence.h"
 #include "format/tiff/file.h"
 #include "plan/transform.h"
 #include "run/write/setup.h"
@@ -65,6 +66,7 @@ static wpx_status resolve_units(conversion *c, wpx_error *error)
     wpx_source plain;
     TRY(slice_resolve_units(&c->request, c->source.file, &c->source, &c->plan, &plain, error));
     c->source = plain;
+    c->alike = c->plan.array.alike;
     return wpx_describe(&c->source, &c->described, error);
 }
 
@@ -114,14 +116,26 @@ wpx_status conversion_plan(conversion *c, wpx_error *error)
     return status;
 }
 
+static bool is_at(const char *path, const struct stat *file)
+{
+    struct stat found;
+    return stat(path, &found) == 0 && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
 static bool is_own_file(const conversion *c, const char *path)
 {
     /* Of a file object, only the name is known. */
     const char *own = file_source(c->source.file)->path;
     own = own ? own : file_name(c->source.file);
-    struct stat from, to;
-    return stat(own, &from) == 0 && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
-           from.st_ino == to.st_ino;
+    struct stat to;
+    if (stat(path, &to) != 0)
+        return false;
+    if (!c->source.file->sequence)
+        return is_at(own, &to);
+    for (size_t i = 0; (own = sequence_member_path(c->source.file, i)); i++)
+        if (is_at(own, &to))
+            return true;
+    return false;
 }
 
 /* Refuses a conversion after which the other files of a data set would point to the wrong pages. */
@@ -154,13 +168,17 @@ wpx_status conversion_check_losses(const conversion *c, wpx_error *error)
 
 static wpx_status convert(conversion *c, const char *path, wpx_route *route, wpx_error *error)
 {
-    c->in_place = is_own_file(c, path);
+    c->in_place = c->writing.replaces_source || is_own_file(c, path);
+    if (c->in_place && c->source.file->sequence)
+        return WRONG(error, "%s: the new file would replace one of them, so write to another name",
+                     file_name(c->source.file));
     /* What the damage hides would be lost for good. */
     c->reading.strict |= c->in_place;
     TRY(conversion_plan(c, error));
     TRY(check_companions(c, error));
     TRY(keep_metadata(c, error));
     check_sidecars(c);
+    TRY(check_members(c, error));
     if (c->writing.format != WPX_FORMAT_TIFF)
         return convert_to_single(c, path, route, error);
     TRY(plan_mask(c, error));

@@ -44,6 +44,7 @@ typedef struct conversion {
     bool in_place;          /* the new file replaces the source */
     bool loses;             /* conversion_lose has been called */
     wpx_error warning;      /* what the new file lacks */
+    unsigned alike;         /* the ALIKE_ facts by which bounds or mpp became pixels */
 } conversion;
 
 /* ---- conversion.c ---- */
@@ -133,6 +134,9 @@ wpx_status keep_description(conversion *c, const char **text, wpx_error *error);
 
 /* Calls conversion_lose for other pages and series, and for what only later pages say. */
 wpx_status check_pages(conversion *c, wpx_error *error);
+/* The new file says of all of a sequence's files what the first says. This refuses one whose pixels
+ * would then look wrong, and warns of other differences. */
+wpx_status check_members(conversion *c, wpx_error *error);
 
 /* ---- tags.c ---- */
 

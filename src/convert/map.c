@@ -91,9 +91,10 @@ static wpx_status keep_items(conversion *c, const wpx_metadata *from, wpx_error 
 {
     selection chosen = chosen_bands(c);
     bool same_pixels = keeps_values(c) && keeps_places(c);
-    wpx_item *items = NULL;
+    wpx_metadata_item *items = NULL;
     size_t count = 0;
-    for (const wpx_item *item = from->items; item < from->items + from->item_count; item++) {
+    for (const wpx_metadata_item *item = from->items; item < from->items + from->item_count;
+         item++) {
         if (!same_pixels && text_starts(item->name, "STATISTICS_"))
             continue;
         for (int64_t i = 0; i < (item->band ? chosen.count : 1); i++) {

@@ -186,6 +186,36 @@ static bool find_place(const slice *plan, int64_t number, int64_t *place)
     return number == 0;
 }
 
+static wpx_status compare_members(const conversion *c, unsigned facts, wpx_error *error)
+{
+    file_array array = c->plan.array;
+    array.alike = facts;
+    page_place found;
+    for (int64_t number = 0, place; find_place(&c->plan, number, &place); number++)
+        TRY(file_page_at(&array, place, &found, error));
+    return WPX_OK;
+}
+
+wpx_status check_members(conversion *c, wpx_error *error)
+{
+    if (!c->source.file->sequence)
+        return WPX_OK;
+    for (const slice_axis *axis = c->plan.axes; axis < c->plan.axes + c->plan.axis_count; axis++)
+        if (axis->source.role == AXIS_PAGE && axis->source.letter == 'I' &&
+            axis->source.page_stride == c->plan.array.axes[0].page_stride)
+            file_open_ahead(&c->plan.array, &axis->chosen);
+    wpx_error fault;
+    unsigned needed = c->alike | ALIKE_ORIENTATION | (c->reading.mode ? 0 : ALIKE_COLOURS);
+    if (compare_members(c, needed, &fault) != WPX_OK) {
+        error_prefix(&fault, file_name(c->source.file));
+        return error_copy(error, &fault);
+    }
+    wpx_status status = compare_members(c, ALIKE_PLACE | ALIKE_PIXEL_SIZE | ALIKE_VALUES, &fault);
+    if (status == WPX_ERROR_ARGUMENT)
+        conversion_lose(c, "%s", fault.message);
+    return status == WPX_OK || status == WPX_ERROR_ARGUMENT ? WPX_OK : error_copy(error, &fault);
+}
+
 /* The reader takes packed planes from the first directory alone, but each may have its own. */
 static wpx_status find_directory(const tiff_level *base, int64_t place, page_record **page,
                                  wpx_error *error)

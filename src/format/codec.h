@@ -26,7 +26,7 @@ typedef enum codec_id {
 
 /* The `setup` of a page whose codec is unknown. */
 typedef struct unknown_setup {
-    uint16_t compression, parameters[3]; /* as in wpx_chunk */
+    uint16_t compression, parameters[3]; /* as in wpx_foreign_chunk */
     const char *refusal;                 /* for when the caller lacks it too */
 } unknown_setup;
 

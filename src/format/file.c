@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "format/open_file.h"
+#include "format/sequence.h"
 
 /* The file, and those beside it, must still be found after a change of the working directory. */
 static wpx_status keep_path(wpx_file *file, wpx_error *error)
@@ -268,8 +269,12 @@ static wpx_status select_from_twin(wpx_file *file, bool salvage, const wpx_sourc
                                  .strict = !salvage};
         byte_source bytes;
         wpx_file *twin, *none = NULL;
-        source_range(&file->source, 0, file->source.size, &bytes);
-        TRY(file_open(&bytes, &spec, file->name, salvage, file->count_rows, &twin, error));
+        if (file->sequence) {
+            TRY(sequence_open_twin(file, salvage, &twin, error));
+        } else {
+            source_range(&file->source, 0, file->source.size, &bytes);
+            TRY(file_open(&bytes, &spec, file->name, salvage, file->count_rows, &twin, error));
+        }
         if (!atomic_compare_exchange_strong(&file->twins[salvage], &none, twin))
             wpx_file_release(twin);
     }
@@ -292,16 +297,31 @@ static wpx_status salvage_array(const wpx_source *part, file_array *array, wpx_e
     return WPX_OK;
 }
 
+/* Any of a sequence's files may be damaged, so a read with salvage takes them all from the twin. */
+static wpx_status salvage_sequence(const wpx_source *part, bool keep_shape, file_array *array,
+                                   wpx_error *error)
+{
+    file_array salvaged;
+    TRY(select_from_twin(array->file, true, part, &salvaged, error));
+    bool same = salvaged.ndim == array->ndim;
+    for (int i = 0; same && i < array->ndim; i++)
+        same = salvaged.axes[i].length == array->axes[i].length;
+    if (same || !keep_shape)
+        *array = salvaged;
+    return WPX_OK;
+}
+
 wpx_status file_select_for_read(wpx_file *file, const wpx_source *part,
                                 const wpx_read_options *options, bool keep_shape, file_array *array,
                                 wpx_error *error)
 {
     wpx_status status = file_select(file, part, array, error);
-    if (file->salvage || file->sequence ||
-        !(options->salvage || (options->strict && !file->strict)))
+    if (file->salvage || !(options->salvage || (options->strict && !file->strict)))
         return status;
     if (status == WPX_ERROR_CORRUPT)
         return select_from_twin(file, options->salvage, part, array, error);
+    if (status == WPX_OK && options->salvage && file->sequence)
+        return salvage_sequence(part, keep_shape, array, error);
     if (status != WPX_OK || !options->salvage || keep_shape || !array->level)
         return status;
     /* The array stays if salvage drops its series or level, or if the chain is too long to walk. */
@@ -342,6 +362,7 @@ void file_open_ahead(const file_array *array, const selection *chosen)
 
 wpx_status file_page_at(const file_array *array, int64_t place, page_place *found, wpx_error *error)
 {
+    found->member = NULL;
     if (!array->level) {
         *found = (page_place){.page = array->key, .number = array->key->number};
         return WPX_OK;

@@ -41,6 +41,15 @@ typedef struct array_axis {
     int64_t page_stride; /* for AXIS_PAGE: a page's place is the sum of index * page_stride */
 } array_axis;
 
+/* What the files of a sequence may differ in, though their pages are laid out alike. */
+enum {
+    ALIKE_ORIENTATION = 1,
+    ALIKE_COLOURS = 2,
+    ALIKE_PLACE = 4, /* the transform and the coordinate system */
+    ALIKE_PIXEL_SIZE = 8,
+    ALIKE_VALUES = 16 /* nodata, scales and offsets */
+};
+
 /* A level of a series, or one page. A role that no axis has is of length 1. */
 typedef struct file_array {
     int ndim;
@@ -64,6 +73,10 @@ typedef struct file_array {
      * length is 0 in any other array. */
     array_axis alpha_axis;
     int64_t alpha_sample;
+
+    /* The ALIKE_ facts that the reader takes from the first file for all. file_page_at refuses a
+     * page of a file that differs in one, with WPX_ERROR_ARGUMENT. */
+    unsigned alike;
 
     wpx_file *file;
     /* `series` and `level` are private to the format. Without a `level`, `key` is the array's only
@@ -99,6 +112,7 @@ typedef struct page_place {
     const file_page *page; /* NULL for a plane that is missing: it reads as zeros, with a warning */
     uint64_t shift;        /* added to the chunks' offsets, where one directory stands for many */
     uint64_t number;       /* for messages */
+    const char *member;    /* for messages: the name of its file in a sequence, else NULL */
 } page_place;
 
 /* Says that these steps of the array's first axis are about to be read. If each lies in a file of

@@ -23,7 +23,8 @@ struct wpx_file {
     /* The same bytes, opened with `strict` [0] and with `salvage` [1] when a read first needs that.
      * The file owns them, and they borrow its source. */
     wpx_file *_Atomic twins[2];
-    /* Set if the file is several files. It then has no twins, and its source is the first's. */
+    /* Set if the file is several files. Its source is then the first's, and its twins have their
+     * own. */
     struct file_sequence *sequence;
 
     fork_lock lock; /* guards all that follows, but for what a file_page leads to */

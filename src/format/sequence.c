@@ -1,11 +1,14 @@
 #include "format/sequence.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/io_pool.h"
 #include "base/view.h"
+#include "format/alike.h"
 #include "format/open_file.h"
 #include "source/remote/storage.h"
 #include "source/remote/store.h"
@@ -13,6 +16,9 @@
 typedef struct member {
     wpx_source source;
     wpx_file *_Atomic file; /* once it is open */
+    /* The ALIKE_ facts that it was last found to share with the first file, and in which part. */
+    unsigned alike;
+    const struct common_part *alike_in;
 } member;
 
 /* It is apart from the file's arena, which a fork may make the file forget. */
@@ -178,6 +184,16 @@ static wpx_status check_member(const file_array *own, const file_array *model, w
                 view_shape_text(&wanted).text);
 }
 
+static wpx_status check_facts(member *one, const file_array *own, const common_part *common,
+                              unsigned facts, wpx_error *error)
+{
+    unsigned known = one->alike_in == common ? one->alike : 0;
+    TRY(check_alike(own, &common->model, &common->part, facts & ~known, error));
+    one->alike = known | facts;
+    one->alike_in = common;
+    return WPX_OK;
+}
+
 static wpx_status page_at(const file_array *array, int64_t place, page_place *found,
                           wpx_error *error)
 {
@@ -190,7 +206,10 @@ static wpx_status page_at(const file_array *array, int64_t place, page_place *fo
     if (status == WPX_OK)
         status = check_member(&own, &common->model, error);
     if (status == WPX_OK)
+        status = check_facts(one, &own, common, array->alike, error);
+    if (status == WPX_OK)
         status = file_page_at(&own, place % common->pages, found, error);
+    found->member = file_name(one->file);
     if (status != WPX_OK)
         error_prefix(error, file_name(one->file));
     return status;
@@ -299,6 +318,25 @@ static bool keep_text(file_arena *arena, const char **text)
     return !*text || (*text = file_arena_text(arena, *text, strlen(*text)));
 }
 
+/* A file is opened later, when the working folder may be another. */
+static wpx_status make_absolute(file_arena *arena, wpx_source *source, wpx_error *error)
+{
+    const char *path = source->path;
+    char folder[PATH_MAX];
+    if (!path || !path[0] || path[0] == '/' || remote_wanted(source) || strstr(path, "://"))
+        return WPX_OK;
+    if (!getcwd(folder, sizeof folder))
+        return FAIL(error, WPX_ERROR_SOURCE, "%s: the working folder cannot be found", path);
+    size_t room = strlen(folder) + strlen(path) + 2;
+    char *whole = file_arena_take(arena, room, 1);
+    if (!whole)
+        return FAIL_MEMORY(error);
+    (void)snprintf(whole, room, "%s/%s", folder, path);
+    source->name = source->name ? source->name : path;
+    source->path = whole;
+    return WPX_OK;
+}
+
 static wpx_status keep_members(file_sequence *all, const wpx_source *sources, size_t count,
                                wpx_error *error)
 {
@@ -309,6 +347,7 @@ static wpx_status keep_members(file_sequence *all, const wpx_source *sources, si
             return FAIL(error, WPX_ERROR_ARGUMENT, "a sequence takes no file that is open already");
         if (!keep_text(&all->arena, &source->path) || !keep_text(&all->arena, &source->name))
             return FAIL_MEMORY(error);
+        TRY(make_absolute(&all->arena, source, error));
         source->storage = source->storage ? storage_retain(source->storage) : NULL;
     }
     wpx_file *first;
@@ -355,4 +394,27 @@ wpx_status sequence_open(const wpx_source *sources, size_t count, bool salvage,
     if (status != WPX_OK)
         free_sequence(all);
     return status;
+}
+
+wpx_status sequence_open_twin(const wpx_file *file, bool salvage, wpx_file **twin, wpx_error *error)
+{
+    const file_sequence *all = file->sequence;
+    wpx_source *sources = calloc(all->count, sizeof *sources);
+    if (!sources)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < all->count; i++) {
+        sources[i] = all->members[i].source;
+        sources[i].strict = !salvage;
+    }
+    wpx_status status = sequence_open(sources, all->count, salvage, all->opener, twin, error);
+    free(sources);
+    return status;
+}
+
+const char *sequence_member_path(const wpx_file *file, size_t number)
+{
+    if (number >= file->sequence->count)
+        return NULL;
+    const wpx_source *source = &file->sequence->members[number].source;
+    return source->path ? source->path : source->name ? source->name : "";
 }

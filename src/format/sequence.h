@@ -12,4 +12,11 @@ typedef wpx_status member_opener(const wpx_source *source, bool salvage, wpx_fil
 wpx_status sequence_open(const wpx_source *sources, size_t count, bool salvage,
                          member_opener *opener, wpx_file **file, wpx_error *error);
 
+/* Opens the same sources again, with salvage or else strictly. */
+wpx_status sequence_open_twin(const wpx_file *file, bool salvage, wpx_file **twin,
+                              wpx_error *error);
+
+/* Returns the path, or else the name, of a sequence's file; NULL past the last one. */
+const char *sequence_member_path(const wpx_file *file, size_t number);
+
 #endif

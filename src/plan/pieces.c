@@ -285,9 +285,12 @@ static wpx_status cut_page(cutter *state, int64_t place, uint64_t offset, bool *
     const file_page *page = part->place.page;
     *missing |= !page;
     if (page) {
-        TRY(check_page(page, part->place.number, state->error));
-        if (page != state->plan->array.key)
-            TRY(slice_check_page(state->plan, page, state->error));
+        wpx_status status = check_page(page, part->place.number, state->error);
+        if (status == WPX_OK && page != state->plan->array.key)
+            status = slice_check_page(state->plan, page, state->error);
+        if (status != WPX_OK && part->place.member)
+            error_prefix(state->error, part->place.member);
+        TRY(status);
         part->job.format = format_of(page);
     }
     if (!state->listed)

@@ -374,6 +374,7 @@ static wpx_status plan_axes(const read_request *request, wpx_file *file, const w
     bool by_name = sides_go_by_name(&plan->array);
     plan->row_axis = find_side(plan, by_name, AXIS_ROW, 'Y');
     plan->column_axis = find_side(plan, by_name, AXIS_COLUMN, 'X');
+    plan->array.alike = options->orient ? ALIKE_ORIENTATION : 0;
     return options->orient ? apply_orientation(plan, plan->array.key->orientation, error) : WPX_OK;
 }
 
@@ -406,6 +407,7 @@ static wpx_status resolve_bounds(const read_request *request, wpx_file *file,
         sides[i] = plan->axes[places[i]].length;
     }
     plan->facts.map = point_map_of(sides[0], sides[1]);
+    plan->array.alike |= ALIKE_PLACE;
     return bounds_plan(request, file, source, sides, plain, error);
 }
 
@@ -421,6 +423,7 @@ wpx_status slice_resolve_units(const read_request *request, wpx_file *file,
                                  plan->axes[plan->column_axis].source};
     TRY(microns_plan(request, source, &plan->array, sides, plain, &plan->facts.map, error));
     TRY(plan_axes(request, file, plain, plan, error));
+    plan->array.alike |= ALIKE_PIXEL_SIZE;
     return check_whole_sides(plan, error);
 }
 

@@ -76,9 +76,14 @@ static void test_a_movie(wpx_device device)
     wpx_writer_abort(writer);
 
     wpx_source files[] = {WPX_INIT(wpx_source), WPX_INIT(wpx_source)}, part = WPX_INIT(wpx_source);
-    files[0].path = files[1].path = path;
+    char *folder = strndup(path, (size_t)(strrchr(path, '/') - path));
+    CHECK(folder && chdir(folder) == 0);
+    free(folder);
+    files[0].path = files[1].path = strrchr(path, '/') + 1;
     CHECK(wpx_open_sequence(files, 0, false, &part.file, NULL) == WPX_ERROR_ARGUMENT);
     CHECK(wpx_open_sequence(files, COUNT(files), false, &part.file, NULL) == WPX_OK);
+    CHECK(chdir("/") == 0);
+    part.listed_axis_length = FRAMES;
     part.index = (const wpx_index[]){{WPX_INDEX_INTEGER, 1}, {WPX_INDEX_LIST}};
     part.positions = (const int64_t[]){-1, 0};
     part.index_count = part.position_count = 2;

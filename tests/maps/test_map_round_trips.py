@@ -1,5 +1,6 @@
 """GDAL writes a map, warpix takes it somewhere and back, and GDAL must report the same."""
 
+import json
 import sys
 import warnings
 
@@ -226,3 +227,33 @@ def test_sidecar_files_get_a_warning(tmp_path):
         file.stats()
     assert (tmp_path / "e.tif.aux.xml").exists()
     convert("e.tif")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_metadata_of_other_domains_is_json(tmp_path, seed):
+    random_map(first := tmp_path / "a.tif", seed)
+    with rasterio.open(first, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as file:
+        file.update_tags(ns="survey", crew="north")
+        file.update_tags(1, ns="sensor", gain="2")
+    with wx.open(first, device="cpu") as file:
+        metadata = json.loads(json.dumps(file.metadata))
+        wx.write(tmp_path / "b.tif", file.read(), metadata=metadata, mask=file.mask, device="cpu")
+    assert metadata["domain_tags"]["survey"] == {"crew": "north"}
+    with rasterio.open(tmp_path / "b.tif") as file:
+        assert file.tags(ns="survey") == {"crew": "north"}
+        assert file.tags(1, ns="sensor") == {"gain": "2"}
+
+
+def test_computed_pixels_get_no_stale_statistics_or_palette(tmp_path):
+    metadata = {
+        "crs": "EPSG:32633",
+        "transform": (1, 0, 5, 0, -1, 7),
+        "tags": {"STATISTICS_MEAN": "5", "crew": "north"},
+        "band_tags": [{"STATISTICS_MAXIMUM": "7"}],
+        "colormap": np.arange(768).reshape(3, 256).tolist(),
+    }
+    with pytest.warns(UserWarning, match="colour table is left out"):
+        wx.write(tmp_path / "a.tif", PIXELS[0] * 200, metadata=metadata, device="cpu")
+    with rasterio.open(tmp_path / "a.tif") as file:
+        assert file.colorinterp[0].name == "gray"
+        assert (file.tags(), file.tags(1)) == ({"crew": "north", "AREA_OR_POINT": "Area"}, {})

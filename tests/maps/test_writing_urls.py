@@ -3,7 +3,9 @@
 import errno
 import gc
 import io
+import shutil
 import tempfile
+import traceback
 import tracemalloc
 
 import numpy as np
@@ -168,3 +170,49 @@ def test_a_chain_is_named_by_its_file(memory):
     wx.write("simplecache::memory://a.ome.tif", SMALL, device="cpu")
     assert b"<OME " in memory.cat("/a.ome.tif")
     assert list(memory.store) == ["/a.ome.tif"]
+
+
+def test_a_url_is_not_replaced_by_less_than_it_holds(memory):
+    with memory.open("/two.tif", "wb") as file, tifffile.TiffWriter(file) as writer:
+        writer.write(SMALL[0])
+        writer.write(SMALL[1, :9])
+    before = memory.cat("/two.tif")
+    for url in "memory://two.tif", "memory:///two.tif":
+        with pytest.raises(ValueError, match="replacing it would lose data"):
+            wx.write(url, wx.open("memory://two.tif", device="cpu"))
+    wx.write("memory://one.tif", SMALL[0], device="cpu")
+    with pytest.raises(ValueError, match="would replace one of them"):
+        wx.write("memory://two.tif", wx.open(["memory://one.tif", "memory://two.tif"]))
+    assert memory.cat("/two.tif") == before
+    wx.write("memory://one.tif", wx.open("memory://one.tif", device="cpu"), compression="zlib")
+    assert_array_equal(tifffile.imread(io.BytesIO(memory.cat("/one.tif"))), SMALL[0])
+
+
+@pytest.mark.parametrize("ending", [None, KeyboardInterrupt])
+def test_a_recording_outlasts_a_failed_upload(memory, monkeypatch, tmp_path, ending):
+    def fail(local, file):
+        raise OSError(errno.ENETDOWN, "network down")
+
+    monkeypatch.setattr("warpix._upload._copy", fail)
+    writer = wx.TiffWriter("memory://a.tif", (None, 30, 40), "u1", keep_partial=True, device="cpu")
+    with pytest.raises(ending or wx.SourceError) as caught, writer:
+        writer.append(SMALL)
+        if ending:
+            raise ending
+    text = "".join(traceback.format_exception_only(caught.value))
+    del writer, caught
+    gc.collect()
+    (kept,) = tmp_path.glob("warpix-*/*")
+    assert "network down" in text and str(kept) in text
+    assert_array_equal(tifffile.imread(kept), SMALL)
+    shutil.rmtree(kept.parent)
+
+
+def test_keys_are_asked_for_again_at_the_upload(store):
+    keys = ["EARLY", "hush"]
+    options = {k: v for k, v in store.options.items() if k not in ("key", "secret")}
+    options["credentials"] = lambda: keys
+    with wx.TiffWriter(URL, SMALL.shape, "uint8", device="cpu", storage_options=options) as writer:
+        writer.append(SMALL)
+        keys[0] = "OWNER"
+    assert "Credential=OWNER/" in store.signed[-1]

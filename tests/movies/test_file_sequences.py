@@ -124,3 +124,83 @@ def test_closing_leaves_no_descriptor(paths):
     with wx.open(paths, device="cpu") as movie:
         movie[:]
     assert len(os.listdir("/proc/self/fd")) <= before
+
+
+@pytest.mark.parametrize("number", [0, 3])
+def test_none_of_its_files_is_replaced(paths, number):
+    before = paths[number].read_bytes()
+    with pytest.raises(ValueError, match="would replace one of them"):
+        wx.write(paths[number], wx.open(paths, device="cpu"))
+    assert paths[number].read_bytes() == before
+
+
+def test_files_that_differ_in_orientation(tmp_path, device):
+    pixels, files = picture(16, 24), []
+    for orientation in 3, 3, 1:
+        (exif := Image.Exif())[274] = orientation
+        files.append(tmp_path / f"{len(files)}.png")
+        Image.fromarray(pixels).save(files[-1], exif=exif)
+    movie = wx.open(files, device=device, to="numpy")
+    assert_array_equal(movie[:], [pixels] * 3)
+    assert_array_equal(movie.read(index=1, orient=True), pixels[::-1, ::-1])
+    with pytest.raises(ValueError, match=r"2\.png: its orientation differs"):
+        movie.read(orient=True)
+    with pytest.raises(ValueError, match=r"2\.png: its orientation differs"):
+        wx.write(tmp_path / "all.tif", wx.open(files, device=device))
+
+
+def test_files_that_differ_in_palette(tmp_path):
+    tables = np.random.default_rng(0).integers(0, 65536, (2, 3, 256), np.uint16)
+    files = [tmp_path / "a.tif", tmp_path / "b.tif"]
+    for file, table in zip(files, tables, strict=True):
+        tifffile.imwrite(file, STACKS[0, 0].astype("u1"), colormap=table)
+    with pytest.raises(ValueError, match=r"b\.tif: its palette"):
+        wx.write(tmp_path / "all.tif", wx.open(files, device="cpu"))
+    wx.write(tmp_path / "all.tif", wx.open([files[1]] * 2, device="cpu"))
+    with tifffile.TiffFile(tmp_path / "all.tif") as written:
+        assert_array_equal(written.pages[1].colormap, tables[1])
+
+
+@pytest.mark.parametrize("other", [{"crs": "EPSG:32634"}, {"transform": (1, 0, 5, 0, -1, 40)}])
+def test_files_that_differ_in_place(tmp_path, other, device):
+    place = {"crs": "EPSG:32633", "transform": (1, 0, 0, 0, -1, 40)}
+    files = [tmp_path / f"{number}.tif" for number in range(3)]
+    for number, metadata in enumerate([place, place, place | other]):
+        wx.write(files[number], STACKS[number, 0], metadata=metadata, device="cpu")
+    maps, bounds = wx.open(files, device=device), (10, 30, 20, 40)
+    assert_array_equal(maps.read(index=slice(2), bounds=bounds).numpy(), STACKS[:2, 0, :10, 10:20])
+    with pytest.raises(ValueError, match=r"2\.tif: its transform or coordinate system differs"):
+        maps.read(bounds=bounds)
+    with pytest.raises(ValueError, match=r"2\.tif: its transform"):
+        wx.write(tmp_path / "all.tif", wx.open(files, device=device, bounds=bounds))
+    with pytest.warns(UserWarning, match=r"2\.tif: its transform"):
+        wx.write(tmp_path / "all.tif", maps)
+
+
+def test_files_that_differ_in_pixel_size(tmp_path):
+    files = [tmp_path / "a.ome.tif", tmp_path / "b.ome.tif"]
+    for size, file in enumerate(files, 1):
+        sizes = {"PhysicalSizeX": size, "PhysicalSizeY": size}
+        tifffile.imwrite(file, STACKS[0, 0], metadata=sizes)
+    movie = wx.open(files, device="cpu")
+    assert movie.read(index=0, mpp=2).shape == (20, 26)
+    with pytest.raises(ValueError, match=r"b\.ome\.tif: its pixel size differs"):
+        movie.read(mpp=2)
+
+
+def test_an_error_in_decoding_names_its_file(tmp_path, device):
+    data = encode(picture(64, 80), "JPEG")
+    (tmp_path / "whole.jpg").write_bytes(data)
+    (tmp_path / "cut.jpg").write_bytes(data[: len(data) * 3 // 4])
+    with pytest.raises(wx.CorruptError, match=r"cut\.jpg: .*truncated"):
+        wx.open([tmp_path / "whole.jpg", tmp_path / "cut.jpg"], device=device).read()
+
+
+def test_salvage_for_one_read(tmp_path, device):
+    path = tmp_path / "cut.tif"
+    tifffile.imwrite(path, np.ones((6, 64, 64), "u1"), photometric="minisblack", compression="zlib")
+    os.truncate(path, path.stat().st_size * 3 // 4)
+    with pytest.warns(wx.SalvageWarning):
+        alone = wx.read(path, salvage=True, device=device, to="numpy")
+        both = wx.open([path, path], device=device).read(salvage=True, to="numpy")
+    assert_array_equal(both, [alone, alone])

@@ -2,13 +2,14 @@
 #include "base/view.h"
 #include "cpu/chunks/decoders.h"
 
-static wpx_status ask(const wpx_read_options *options, const file_page *page, wpx_chunk *chunk,
-                      wpx_error *error)
+static wpx_status ask(const wpx_read_options *options, const file_page *page,
+                      wpx_foreign_chunk *chunk, wpx_error *error)
 {
     const unknown_setup *setup = page->setup;
     chunk->compression = setup->compression;
     for (size_t i = 0; i < COUNT_OF(chunk->parameters); i++)
         chunk->parameters[i] = setup->parameters[i];
+    chunk->struct_size = sizeof *chunk;
     wpx_error fault;
     error_clear(&fault);
     wpx_status status = options && options->decode_chunk
@@ -26,14 +27,14 @@ static wpx_status ask(const wpx_read_options *options, const file_page *page, wp
 
 wpx_status check_unknown(const wpx_read_options *options, const file_page *page, wpx_error *error)
 {
-    return ask(options, page, &(wpx_chunk){0}, error);
+    return ask(options, page, &(wpx_foreign_chunk){0}, error);
 }
 
 wpx_status decode_unknown(const cpu_chunk *chunk, wpx_error *error)
 {
     const file_page *page = chunk->page;
     int64_t size = (int64_t)dtype_size(page->dtype);
-    wpx_chunk asked = {
+    wpx_foreign_chunk asked = {
         .data = chunk->input,
         .size = chunk->input_bytes,
         .height =

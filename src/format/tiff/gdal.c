@@ -48,7 +48,7 @@ typedef struct band_reader {
     size_t bands, item_count;
     double *scales, *offsets;
     const char **names, **units, **meanings;
-    wpx_item *items;
+    wpx_metadata_item *items;
     bool failed; /* memory has run out */
 } band_reader;
 
@@ -81,9 +81,9 @@ static const char *kept(band_reader *r, const char *text)
     return copy;
 }
 
-static void add_item(band_reader *r, wpx_item item)
+static void add_item(band_reader *r, wpx_metadata_item item)
 {
-    wpx_item *items = file_arena_grow(r->arena, r->items, r->item_count, sizeof item);
+    wpx_metadata_item *items = file_arena_grow(r->arena, r->items, r->item_count, sizeof item);
     r->failed |= !items;
     if (items) {
         r->items = items;
@@ -142,8 +142,9 @@ static void take_item(band_reader *r, const xml_node *node)
     else if (strcasecmp(role, "colorinterp") == 0)
         set_meaning(r, (size_t)band, text);
     else
-        add_item(r, (wpx_item){kept(r, name), text, domain && *domain ? kept(r, domain) : NULL,
-                               (size_t)(band + 1)});
+        add_item(r, (wpx_metadata_item){kept(r, name), text,
+                                        domain && *domain ? kept(r, domain) : NULL,
+                                        (size_t)(band + 1)});
 }
 
 static wpx_status read_xml(band_reader *r, const tiff_entry *entry, wpx_error *error)
@@ -182,14 +183,14 @@ static wpx_status read_text_items(band_reader *r, const wpx_metadata *metadata, 
     geo_keys keys;
     geo_keys_parse(metadata, &keys);
     if (geo_keys_code(&keys, KEY_RASTER) == PIXEL_IS_POINT)
-        add_item(r, (wpx_item){AREA_OR_POINT, "Point"});
+        add_item(r, (wpx_metadata_item){AREA_OR_POINT, "Point"});
     for (size_t i = 0; i < TEXT_ITEM_COUNT; i++) {
         tiff_entry entry;
         const char *text;
         TRY(record_find(r->record, text_items[i].code, &entry, error));
         TRY(entry_keep(r->record->file, &entry, r->record->page.number, &text, error));
         if (text && *text && entry_bytes(&entry) == entry.count)
-            add_item(r, (wpx_item){text_items[i].name, text});
+            add_item(r, (wpx_metadata_item){text_items[i].name, text});
     }
     return WPX_OK;
 }

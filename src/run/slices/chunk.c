@@ -137,6 +137,8 @@ static void tell_images(read_call *call, const chunk *one_chunk, const piece *pi
             error_set(&error, cause->status, "page %" PRIu64 ", %s %" PRIu64 ": %s",
                       one_chunk->place.number, one_chunk->place.page->chunk_name, one_chunk->number,
                       cause->message);
+        if (one_chunk->place.member)
+            error_prefix(&error, one_chunk->place.member);
         error.os_error = cause->os_error;
         (salvaged ? call_warn : call_fail)(call, index, &error);
     }

@@ -105,7 +105,7 @@ static bool are_like_patches(const wpx_source *one, const wpx_source *other)
            SAME(has_region) && SAME(height) && SAME(width) && SAME(resize_height) &&
            SAME(resize_width) && SAME(resize_shorter) && SAME(center_height) &&
            SAME(center_width) && SAME(fit_height) && SAME(fit_width) && SAME(mpp) && SAME(mask) &&
-           SAME(positions) && SAME(position_count);
+           SAME(positions) && SAME(position_count) && SAME(listed_axis_length);
 #undef SAME
 }
 

@@ -58,9 +58,9 @@ def test_what_a_credentials_function_may_return():
     when = datetime(2040, 1, 2, tzinfo=UTC)
     sts = {"AccessKeyId": "k", "SecretAccessKey": "s", "SessionToken": "t", "Expiration": when}
     for answer in (sts, sts | {"Expiration": "2040-01-02T00:00:00Z"}, ("k", "s", "t", when)):
-        assert _storage._ask_function(lambda a=answer: a) == ("k", "s", "t", when.timestamp())
+        assert _storage.ask_function(lambda a=answer: a) == ("k", "s", "t", when.timestamp())
     frozen = SimpleNamespace(access_key="k", secret_key="s", token=None)
-    assert _storage._ask_function(lambda: frozen) == ("k", "s", None, 0)
+    assert _storage.ask_function(lambda: frozen) == ("k", "s", None, 0)
 
 
 @pytest.mark.parametrize(

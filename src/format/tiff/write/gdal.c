@@ -21,7 +21,7 @@ static void put_attribute(draft *xml, const char *name, const char *value)
     draft_text(xml, "\"");
 }
 
-static void open_item(draft *xml, const wpx_item *item, const char *role)
+static void open_item(draft *xml, const wpx_metadata_item *item, const char *role)
 {
     draft_text(xml, xml->size ? "<Item" : "<GDALMetadata><Item");
     put_attribute(xml, "name", item->name);
@@ -32,7 +32,7 @@ static void open_item(draft *xml, const wpx_item *item, const char *role)
     draft_text(xml, ">");
 }
 
-static void put_item(draft *xml, wpx_item item, const char *role)
+static void put_item(draft *xml, wpx_metadata_item item, const char *role)
 {
     if (!item.value || !*item.value)
         return;
@@ -50,7 +50,7 @@ static void put_item(draft *xml, wpx_item item, const char *role)
     free(once.bytes);
 }
 
-static void put_number(draft *xml, wpx_item item, const char *role, double value)
+static void put_number(draft *xml, wpx_metadata_item item, const char *role, double value)
 {
     open_item(xml, &item, role);
     draft_real(xml, value);
@@ -62,11 +62,12 @@ static void put_values(draft *xml, const wpx_metadata *metadata, size_t i)
     double scale = metadata->scales ? metadata->scales[i] : 1;
     double offset = metadata->offsets ? metadata->offsets[i] : 0;
     if (scale != 1 || offset != 0) {
-        put_number(xml, (wpx_item){"OFFSET", .band = i + 1}, "offset", offset);
-        put_number(xml, (wpx_item){"SCALE", .band = i + 1}, "scale", scale);
+        put_number(xml, (wpx_metadata_item){"OFFSET", .band = i + 1}, "offset", offset);
+        put_number(xml, (wpx_metadata_item){"SCALE", .band = i + 1}, "scale", scale);
     }
     if (metadata->band_units)
-        put_item(xml, (wpx_item){"UNITTYPE", metadata->band_units[i], .band = i + 1}, "unittype");
+        put_item(xml, (wpx_metadata_item){"UNITTYPE", metadata->band_units[i], .band = i + 1},
+                 "unittype");
 }
 
 /* Only a meaning that the standard tags do not give is written. */
@@ -77,15 +78,15 @@ static void put_meaning(draft *xml, const tiff_plan *plan, const char *meaning, 
     if (!meaning || strcasecmp(meaning, implied_meaning(colours, i)) == 0 ||
         strcasecmp(meaning, "palette") == 0 || (is_extra && alpha_of_meaning(meaning)))
         return;
-    put_item(
-        xml,
-        (wpx_item){"COLORINTERP", alpha_of_meaning(meaning) ? "Alpha" : meaning, .band = i + 1},
-        "colorinterp");
+    put_item(xml,
+             (wpx_metadata_item){"COLORINTERP", alpha_of_meaning(meaning) ? "Alpha" : meaning,
+                                 .band = i + 1},
+             "colorinterp");
 }
 
 /* Whether an item has a place outside GDAL_METADATA, where this puts it if that is a tag. */
-static bool add_elsewhere(const wpx_item *item, const wpx_write_options *options, tag_set *set,
-                          bool written[TEXT_ITEM_COUNT])
+static bool add_elsewhere(const wpx_metadata_item *item, const wpx_write_options *options,
+                          tag_set *set, bool written[TEXT_ITEM_COUNT])
 {
     if (item->band || item->domain)
         return false;
@@ -107,7 +108,7 @@ static bool put_items(draft *xml, const wpx_metadata *metadata, size_t bands,
 {
     bool written[TEXT_ITEM_COUNT] = {0}, all = true;
     for (size_t i = 0; i < metadata->item_count; i++) {
-        const wpx_item *item = &metadata->items[i];
+        const wpx_metadata_item *item = &metadata->items[i];
         all &= item->band <= bands;
         if (item->band <= bands && !add_elsewhere(item, options, set, written))
             put_item(xml, *item, NULL);
@@ -135,7 +136,8 @@ void add_gdal_tags(const tiff_plan *plan, const wpx_metadata *metadata,
         if (fit)
             put_values(&xml, metadata, i);
         if (has_names)
-            put_item(&xml, (wpx_item){"DESCRIPTION", metadata->channel_names[i], .band = i + 1},
+            put_item(&xml,
+                     (wpx_metadata_item){"DESCRIPTION", metadata->channel_names[i], .band = i + 1},
                      "description");
         if (plan->takes_meanings)
             put_meaning(&xml, plan, metadata->band_meanings[i], i);

@@ -28,7 +28,7 @@ static bool is_pixel_a_point(const wpx_metadata *metadata)
     if (own ? geo_keys_code(&keys, KEY_RASTER) == 0 : metadata->epsg == 0)
         return false;
     for (size_t i = 0; i < metadata->item_count; i++) {
-        const wpx_item *item = &metadata->items[i];
+        const wpx_metadata_item *item = &metadata->items[i];
         if (!item->band && !item->domain && strcmp(item->name, AREA_OR_POINT) == 0)
             return strcasecmp(item->value, "Point") == 0;
     }

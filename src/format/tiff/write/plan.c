@@ -96,6 +96,9 @@ static wpx_status check_dtype(const tiff_plan *plan, wpx_error *error)
 static bool colormap_fits(const tiff_plan *plan, const wpx_write_options *options)
 {
     size_t count = options->metadata->colormap_count;
+    /* The table of an 8-bit image does not hold for wider values that were computed from it. */
+    if (plan->dtype == WPX_UINT16 && count == (size_t)3 << 8)
+        return false;
     return count && count % 3 == 0 && (plan->dtype == WPX_UINT8 || plan->dtype == WPX_UINT16) &&
            count <= (size_t)3 << 8 * dtype_size(plan->dtype) && plan_bands(plan) <= 2 &&
            plan->compression != WPX_COMPRESSION_JPEG;
