@@ -176,6 +176,7 @@ static bool find_place(const slice *plan, int64_t number, int64_t *place)
 {
     *place = 0;
     for (int i = plan->axis_count - 1; i >= 0; i--) {
+        /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): axis_count is within it */
         const slice_axis *axis = &plan->axes[i];
         if (axis->source.role != AXIS_PAGE)
             continue;
