@@ -335,10 +335,11 @@ def read_batch(
             tiles, take the first view's `fill`.
 
     The other options are those of read(), and apply to every image. `level`, `page`, `region`,
-    `bounds`, `mpp` and the options from `resize` to `pad_at` also take a list or array with one
-    value per source, in which None is the default; a tuple is one value. pad="batch" pads to the
-    largest height and width. A selection's own options go before the call's. With `to`, only the
-    first source can make its GPU the default device.
+    `bounds`, `mpp`, `resize`, `fit`, `interpolation`, `center_crop`, `crop_rounding`, `flip`,
+    `ops`, `pad` and `pad_at` also take a list or array with one value per source, in which None is
+    the default; a tuple is one value. pad="batch" pads to the largest height and width. A
+    selection's own options go before the call's. With `to`, only the first source can make its GPU
+    the default device.
 
     Sources that take parts of the same path or bytes share one open file. To share a file object,
     open() it and pass its parts.
