@@ -18,6 +18,7 @@ from support import hostile, tiffs
 from support.checks import assert_same
 from support.command import run
 from support.images import jpeg, noise, picture, pillow
+from support.library import turbo_major_version
 from support.tiff_samples import jpeg_page
 
 END = b"\xff\xd9"
@@ -110,7 +111,11 @@ def test_random_damage_is_read_or_refused_as_by_pillow(device, options):
             assert not said and outcome(wx.read, data, device="cpu", salvage=False)[0] is not None
         elif want is not None:
             assert got is not None, data.hex()
-            assert_same(got, want)
+            if options.get("progressive") and turbo_major_version() < 3:
+                # That version smooths an incomplete progressive image in another way than Pillow's.
+                assert np.abs(got.numpy().astype(int) - want).mean() < 8
+            else:
+                assert_same(got, want)
         tolerated, refused = tolerated + bool(said), refused + (got is None)
     assert tolerated > 3 and refused > 3
 

@@ -90,7 +90,7 @@ def test_palette_indices_take_only_an_affine_step_and_are_never_blended(device):
     numbers = (0.9, 0.2, 1, -0.2, 0.9, 2)
     got = wx.read(file.getvalue(), ops=(("affine", numbers, "bicubic", 255),), device=device)
     assert_same(got, np.asarray(mask.transform(mask.size, Image.AFFINE, numbers, fillcolor=255)))
-    with pytest.raises(ValueError, match="invert needs colours.*palette"):
+    with pytest.raises(ValueError, match=r"invert needs colours.*palette"):
         wx.read(file.getvalue(), ops=(("invert",),), device=device)
 
 
