@@ -27,6 +27,10 @@ bool has_text_after_nul(const char *text, size_t size)
 
 wpx_status find_hidden_text(const page_record *page, bool *found, wpx_error *error)
 {
+    *found = false;
+    /* A picture that is embedded in a description has no directory of its own. */
+    if (page->page.source != page->file->source)
+        return WPX_OK;
     tiff_directory directory;
     TRY(directory_read(page->file, page->directory, page->page.number, &directory, error));
     *found = directory_find(&directory, TAG_DESCRIPTION, COUNT_OF(page->descriptions)).count > 1;
