@@ -91,4 +91,9 @@ void slice_aim(slice *plan, const wpx_view *result, void *own);
 /* Locates one of a resized slice's planes, in `staged` or in the result. */
 plane_place slice_plane(const slice *plan, const wpx_view *view, size_t plane);
 
+static inline bool slice_axis_is_leading(const slice *plan, int axis)
+{
+    return axis != plan->row_axis && axis != plan->column_axis && axis != plan->channel_axis;
+}
+
 #endif
