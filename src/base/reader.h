@@ -3,6 +3,7 @@
 #ifndef WPX_BASE_READER_H
 #define WPX_BASE_READER_H
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -34,6 +35,11 @@ static inline uint32_t read_number(reader *from, size_t size)
 {
     const uint8_t *bytes = read_bytes(from, size);
     uint32_t value = 0;
+    /* Compilers do not turn the loop below into one load. */
+    if (bytes && (size == 2 || size == 4)) {
+        memcpy(&value, bytes, size);
+        return from->little_endian ? le32toh(value) : be32toh(value) >> (32 - 8 * size);
+    }
     for (size_t i = 0; bytes && i < size; i++)
         value = value << 8 | bytes[from->little_endian ? size - 1 - i : i];
     return value;

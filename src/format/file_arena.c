@@ -6,6 +6,15 @@
 #include "base/error.h"
 #include "base/sizes.h"
 
+/* Small items share blocks, since even a file of one page has some twenty of them. Under
+ * AddressSanitizer each gets a block of its own, whose ends are guarded. */
+#define SHARED_BLOCK (2 * KIB)
+#ifdef __SANITIZE_ADDRESS__
+#define LARGEST_SHARING_ITEM 0
+#else
+#define LARGEST_SHARING_ITEM (SHARED_BLOCK / 4)
+#endif
+
 typedef struct arena_block {
     struct arena_block *previous;
     max_align_t data[];
@@ -16,9 +25,8 @@ typedef struct map_slot {
     void *value;
 } map_slot;
 
-void *file_arena_take(file_arena *arena, size_t count, size_t size)
+static void *add_block(file_arena *arena, size_t bytes)
 {
-    size_t bytes = multiply_saturating(count, size);
     arena_block *block = calloc(1, sizeof *block + bytes);
     if (!block)
         return NULL;
@@ -26,6 +34,24 @@ void *file_arena_take(file_arena *arena, size_t count, size_t size)
     arena->last = block;
     arena->bytes += sizeof *block + bytes;
     return block->data;
+}
+
+void *file_arena_take(file_arena *arena, size_t count, size_t size)
+{
+    size_t bytes = multiply_saturating(count, size);
+    if (bytes == 0 || bytes > LARGEST_SHARING_ITEM)
+        return add_block(arena, bytes);
+    bytes = round_up(bytes, _Alignof(max_align_t));
+    if (bytes > arena->unused_bytes) {
+        uint8_t *shared = add_block(arena, SHARED_BLOCK);
+        if (!shared)
+            return NULL;
+        arena->unused = shared;
+        arena->unused_bytes = SHARED_BLOCK;
+    }
+    arena->unused += bytes;
+    arena->unused_bytes -= bytes;
+    return arena->unused - bytes;
 }
 
 char *file_arena_text(file_arena *arena, const char *text, size_t length)
@@ -49,7 +75,7 @@ void file_arena_free(file_arena *arena)
         arena->last = block->previous;
         free(block);
     }
-    arena->bytes = 0;
+    *arena = (file_arena){0};
 }
 
 wpx_status byte_list_add(byte_list *list, file_arena *arena, const void *bytes, size_t size,

@@ -12,6 +12,9 @@
 typedef struct file_arena {
     struct arena_block *last;
     size_t bytes; /* of all blocks */
+    /* The part of a shared block that no small item has taken yet. */
+    uint8_t *unused;
+    size_t unused_bytes;
 } file_arena;
 
 /* Allocates `count` zeroed items. This function and the next two return NULL when memory runs

@@ -22,6 +22,8 @@
 
 /* The fewest bytes that a peek reads. Most headers fit in this. */
 #define SMALLEST_PEEK (4 * KIB)
+/* A batch of files of 100 kB has about 2,000 under way. */
+#define MOST_LINGERING 4096
 /* A limit that ends the reading of an endless pipe. */
 #define LONGEST_PIPE (4096 * MIB)
 
@@ -185,7 +187,9 @@ static size_t most_lingering(void)
     static atomic_size_t most;
     struct rlimit limit;
     if (most == 0)
-        most = 1 + (getrlimit(RLIMIT_NOFILE, &limit) == 0 ? min_size(limit.rlim_cur / 4, 1024) : 0);
+        most = 1 + (getrlimit(RLIMIT_NOFILE, &limit) == 0
+                        ? min_size(limit.rlim_cur / 4, MOST_LINGERING)
+                        : 0);
     return most - 1;
 }
 
@@ -271,11 +275,15 @@ bool source_has_facts(const byte_source *source, const struct stat *facts)
 bool source_absolute_path(const char *given, char *path, size_t size)
 {
     bool relative = given[0] != '/';
-    char folder[PATH_MAX];
-    if (relative && !getcwd(folder, sizeof folder))
+    if (relative && !getcwd(path, size))
         return false;
-    int length = snprintf(path, size, "%s%s%s", relative ? folder : "", relative ? "/" : "", given);
-    return length >= 0 && (size_t)length < size;
+    size_t folder = relative ? strlen(path) + 1 : 0, length = strlen(given);
+    if (length >= size - folder)
+        return false;
+    if (relative)
+        path[folder - 1] = '/';
+    memcpy(path + folder, given, length + 1);
+    return true;
 }
 
 wpx_status source_check_unchanged(const byte_source *source, wpx_error *error)
@@ -294,8 +302,9 @@ wpx_status source_reopen(const byte_source *source, int flags, int *descriptor, 
 {
     /* An open file may have lost its name. */
     char link[40];
-    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", source->descriptor);
-    bool linked = source->descriptor >= 0 && access(link, F_OK) == 0;
+    bool linked = source->descriptor >= 0 &&
+                  snprintf(link, sizeof link, "/proc/self/fd/%d", source->descriptor) > 0 &&
+                  access(link, F_OK) == 0;
     struct stat facts = {0};
     wpx_status status = open_file(linked ? link : source->path, flags, descriptor, &facts, error);
     if (status == WPX_OK && !linked && !is_same_version(source, &facts))

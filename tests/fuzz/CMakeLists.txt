@@ -24,4 +24,5 @@ set_source_files_properties(../emu/kernels.cpp DIRECTORY "${PROJECT_SOURCE_DIR}"
 set_source_files_properties(../emu/fibers.cpp DIRECTORY "${PROJECT_SOURCE_DIR}" PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=all)
 # GCC's name for ASan, which older releases of clang lack.
+target_compile_definitions(warpix PRIVATE __SANITIZE_ADDRESS__=1)
 target_compile_definitions(warpix_emu PRIVATE __SANITIZE_ADDRESS__=1)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import warpix as wx
 from support import tiffs
@@ -280,3 +281,22 @@ def test_a_patch_of_long_raw_rows_reads_only_its_columns(device, tmp_path, dtype
         for index in (np.s_[1:, 301:340], np.s_[::-3, :-90:-7, ::-2], np.s_[:, -1, 2]):
             size, _ = cost_of(lambda i=index: assert_reads(file, pixels[i], device, index=i))
             assert size < 50_000, index
+
+
+@pytest.mark.parametrize(("writer", "reads"), [("tifffile", 2), ("pillow", 2), ("last", 3)])
+def test_a_small_file_takes_few_reads(device, tmp_path, writer, reads):
+    """One for the header, one more if the directory comes last, and one for the pixels."""
+    want, paths = values((40, 50, 3), np.uint8), [tmp_path / f"{i}.tif" for i in range(50)]
+    for path in paths:
+        if writer == "tifffile":
+            tifffile.imwrite(path, want, rowsperstrip=4)
+        elif writer == "pillow":
+            Image.fromarray(want).save(path, strip_size=600)
+        else:
+            path.write_bytes(tiffs.tiff(tiffs.page(want, rows=4)))
+
+    def read():
+        stack = wx.read_batch(paths, stack=True, device=device).stacked
+        assert_same(stack, np.stack([want] * len(paths)))
+
+    assert cost_of(read)[1] < (reads + 0.5) * len(paths)

@@ -9,6 +9,8 @@
 enum { LONG = 4, RATIONAL = 5, SIGNED_RATIONAL = 10, FLOAT = 11, DOUBLE = 12, LONG8 = 16 };
 
 #define HALF_BYTES 4
+/* The first directory's values are kept with the file if they end within this of its start. */
+#define NEAR_BYTES (4 * KIB)
 
 static size_t type_size(uint16_t type)
 {
@@ -230,6 +232,32 @@ static wpx_status end_chain(tiff_file *file, const wpx_error *damage, wpx_error 
     return WPX_OK;
 }
 
+/* Keeps those of the next directory's values that were read along with it. Writers put them there,
+ * so a small file's tags and strip tables then take no reads of their own. */
+static wpx_status keep_near_values(tiff_file *file, const tiff_directory *directory,
+                                   wpx_error *error)
+{
+    const uint8_t *peeked;
+    size_t size;
+    TRY(source_peek(file->source, file->next, directory->bytes, &peeked, &size, error));
+    uint64_t start = file->next + directory->bytes, end = start;
+    for (size_t i = 0; i < directory->count; i++) {
+        tiff_entry entry = directory_entry(directory, i);
+        if (entry.readable && !entry.inside &&
+            entry.offset + entry_bytes(&entry) <= file->next + min_size(size, NEAR_BYTES))
+            end = max_size(end, entry.offset + entry_bytes(&entry));
+    }
+    if (end == start)
+        return WPX_OK;
+    uint8_t *kept = file_arena_take(file->arena, end - start, 1);
+    if (!kept)
+        return FAIL_MEMORY(error);
+    file->near_values = memcpy(kept, peeked + directory->bytes, end - start);
+    file->near_offset = start;
+    file->near_size = end - start;
+    return WPX_OK;
+}
+
 wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
 {
     while (file->link_count < count && file->next != 0) {
@@ -241,6 +269,8 @@ wpx_status tiff_walk(tiff_file *file, uint64_t count, wpx_error *error)
             return end_chain(file, &damage, error);
         TRY(tiff_check_count(file, page, "pages", error));
         TRY(tiff_spend(file, directory.bytes, page, error));
+        if (page == 0 && !source_in_memory(file->source))
+            TRY(keep_near_values(file, &directory, error));
         chain_link *links = file_arena_grow(file->arena, file->links, page, sizeof *links);
         if (!links)
             return FAIL_MEMORY(error);
@@ -303,10 +333,12 @@ uint64_t entry_bytes(const tiff_entry *entry)
 static wpx_status read_part(const tiff_file *file, const tiff_entry *entry, uint64_t from,
                             size_t size, void *to, wpx_error *error)
 {
-    if (!entry->inside)
+    uint64_t place = entry->offset + from - file->near_offset;
+    bool is_near = place < file->near_size && size <= file->near_size - place;
+    if (!entry->inside && !is_near)
         return source_read(file->source, entry->offset + from, size, to, error);
     if (size > 0)
-        memcpy(to, entry->field + from, size);
+        memcpy(to, entry->inside ? entry->field + from : file->near_values + place, size);
     return WPX_OK;
 }
 

@@ -38,6 +38,10 @@ typedef struct tiff_file {
     uint64_t sub_page_count;
     const page_record *latest; /* parsed last; the next page may share its tables */
     uint64_t spent;            /* see tiff_spend */
+    /* A copy of the values that lie right behind the first directory. It is made before any page is
+     * parsed and never changes, so reading it needs no lock. */
+    const uint8_t *near_values;
+    uint64_t near_offset, near_size;
 } tiff_file;
 
 typedef struct tiff_entry {

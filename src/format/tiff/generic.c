@@ -90,6 +90,8 @@ static wpx_status add_sub_pages(grouping *groups, const page_record *parent, wpx
 static page_record *usual_page(const page_group *group)
 {
     page_record **pages = group->pages, *usual = pages[0];
+    if (group->count == 1)
+        return usual;
     uint64_t first = likeness(usual), leader = first;
     if (group->count > 7 && likeness(pages[1]) == first && likeness(pages[7]) == first &&
         likeness(pages[group->count - 1]) == first)
