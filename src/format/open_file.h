@@ -28,8 +28,9 @@ struct wpx_file {
     struct file_sequence *sequence;
 
     byte_source source; /* guarded by the lock too */
-    /* Other threads read the source for each chunk, while the next two change for each patch. */
-    char apart[CACHE_LINE];
+    /* Other threads read the source for each chunk, while the lock is taken for each patch.
+     * Processors fetch cache lines in pairs. */
+    char apart[2 * CACHE_LINE];
     atomic_size_t references;
     fork_lock lock; /* guards all that follows, but for what a file_page leads to */
     file_arena arena;

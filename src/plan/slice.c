@@ -181,8 +181,10 @@ static wpx_status apply_region(slice *plan, const read_request *request, const w
         for (int i = 0; i < 2; i++)
             point_map_axis(&plan->facts.map, i, 1, (double)-bounds.start[i], bounds.length[i]);
     }
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         crop(axes[i], bounds.start[i], bounds.length[i]);
+        plan->origin[i] = bounds.start[i];
+    }
     return WPX_OK;
 }
 

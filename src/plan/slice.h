@@ -19,9 +19,8 @@ typedef struct slice_axis {
 
 typedef struct slice {
     file_array array;
-    int axis_count;
-    slice_axis axes[2 * WPX_MAX_DIMS + 1];
     int row_axis, column_axis, channel_axis; /* or -1 */
+    int64_t origin[2];                       /* the top and left of the region, if there is one */
     wpx_dtype dtype;                         /* of the result */
     long double fill;
     uint64_t max_pixels;
@@ -34,12 +33,20 @@ typedef struct slice {
     convert_job conversion;
     uint64_t samples; /* the address of the first sample that is chosen */
 
-    /* If set, the fields above describe the pixels that `resize` reads, and they go to `staged`. */
+    /* If set, the other fields describe the pixels that `resize` reads, and they go to `staged`. */
     bool resized;
     resizing resize;
     wpx_view staged;
     uint64_t work; /* the address of the passes_work_bytes that `resize` needs */
+
+    int axis_count;
+    slice_axis axes[2 * WPX_MAX_DIMS + 1]; /* last, so that slice_copy can leave out unused ones */
 } slice;
+
+static inline void slice_copy(const slice *plan, slice *copy)
+{
+    memcpy(copy, plan, offsetof(slice, axes) + (size_t)plan->axis_count * sizeof *plan->axes);
+}
 
 /* Whether the source asks for other than a file's first array, indexes it, or needs its pixel
  * size. */

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/spares.h"
+#include "plan/patches.h"
 #include "run/remote.h"
 
 #define HEADERS_PER_STEP 8
@@ -32,22 +33,25 @@ static size_t index_of(const image_group *group, size_t number)
     return order ? order[group->first + number] : group->first + number;
 }
 
-static void read_some_headers(image_group *group, size_t first)
+/* Returns the last image that it has opened. */
+static const image *read_some_headers(image_group *group, size_t first, const image *earlier)
 {
     size_t end = min_size(first + HEADERS_PER_STEP, group->count);
     for (size_t i = first; i < end && group->call->order; i++)
         claim_lines(&group->call->sources[index_of(group, i)], sizeof(wpx_source));
     for (size_t i = first; i < end; i++)
         source_prefetch(&group->call->sources[index_of(group, i)]);
-    for (size_t i = first; i < end; i++)
-        image_open(&group->images[i], group->call, index_of(group, i));
+    for (size_t i = first; i < end; earlier = &group->images[i++])
+        image_open(&group->images[i], group->call, index_of(group, i), earlier);
+    return earlier;
 }
 
 static void read_headers(void *context, size_t step)
 {
     image_group *group = context;
+    const image *earlier = NULL;
     for (size_t i = step; i * HEADERS_PER_STEP < group->count; i += group->headers.steps)
-        read_some_headers(group, i * HEADERS_PER_STEP);
+        earlier = read_some_headers(group, i * HEADERS_PER_STEP, earlier);
 }
 
 /* Whether all of the group's sources are one open file. */
@@ -60,18 +64,26 @@ static bool is_one_open_file(const image_group *group)
     return true;
 }
 
+static size_t count_steps(const image_group *group)
+{
+    size_t steps = divide_up(group->count, HEADERS_PER_STEP);
+    if (!is_one_open_file(group))
+        return steps;
+    /* Plain patches share a plan, so another core would save less than it costs. */
+    const read_call *call = group->call;
+    bool moved = patch_is_plain(&call->request, &call->sources[index_of(group, 0)]);
+    return min_size(steps, moved ? 1 : STEPS_FOR_ONE_FILE);
+}
+
 void group_read_headers(image_group *group, size_t first, size_t count)
 {
     group->first = first;
     group->count = count;
     if (remote_read_headers(group))
         return;
-    size_t steps = divide_up(count, HEADERS_PER_STEP);
+    size_t steps = count_steps(group);
     group->headers =
-        (task){.run = read_headers,
-               .context = group,
-               .steps = is_one_open_file(group) ? min_size(steps, STEPS_FOR_ONE_FILE) : steps,
-               .owner = group->call};
+        (task){.run = read_headers, .context = group, .steps = steps, .owner = group->call};
     (steps > 1 ? pool_post : pool_run)(&group->headers);
 }
 

@@ -80,9 +80,10 @@ wpx_status image_take_slice(image *one_image, const read_call *call, wpx_error *
 }
 
 static wpx_status plan_slice_of(image *one_image, const read_call *call, wpx_file *file,
-                                wpx_error *error)
+                                const image *earlier, wpx_error *error)
 {
-    TRY(slice_read_of_file(call, one_image->index, file, &one_image->slice, error));
+    TRY(slice_read_of_file(call, one_image->index, file, earlier ? earlier->slice : NULL,
+                           &one_image->slice_plan, &one_image->slice, error));
     const file_page *key = one_image->slice->plan->array.key;
     const codec_traits *traits = &codec_traits_of[key->codec];
     if (traits->other_first && !key->image && !one_image->left_to_other &&
@@ -109,7 +110,7 @@ static wpx_status plan_slice(image *one_image, read_call *call, wpx_error *error
     if (!call->request.options.other || !format->other_first ||
         other_is_bypassed(&call->sources[one_image->index], format))
         shared_files_offer(call, one_image->index, &file);
-    return plan_slice_of(one_image, call, file, error);
+    return plan_slice_of(one_image, call, file, NULL, error);
 }
 
 /* Whether a wave can resize the image on either route, since damage sends it from one to the
@@ -177,14 +178,14 @@ wpx_status image_plan_own(image *one_image, read_call *call, wpx_error *error)
     return plan_format(one_image, call, format, error);
 }
 
-static wpx_status plan(image *one_image, read_call *call, wpx_error *error)
+static wpx_status plan(image *one_image, read_call *call, const image *earlier, wpx_error *error)
 {
     const wpx_source *source = &call->sources[one_image->index];
-    wpx_file *file = source->file         ? wpx_file_retain(source->file)
+    wpx_file *file = source->file         ? source->file
                      : call->shared_files ? shared_files_take(call, one_image->index)
                                           : NULL;
     if (file)
-        return plan_slice_of(one_image, call, file, error);
+        return plan_slice_of(one_image, call, file, earlier, error);
     const file_format *format;
     TRY(remote_open_for(call, source, &one_image->source, error));
     if (one_image->source.gpu)
@@ -211,7 +212,7 @@ static void open_decoded(image *one_image, read_call *call)
     }
 }
 
-void image_open(image *one_image, read_call *call, size_t index)
+void image_open(image *one_image, read_call *call, size_t index, const image *earlier)
 {
     wpx_error error;
     one_image->index = index;
@@ -227,7 +228,7 @@ void image_open(image *one_image, read_call *call, size_t index)
     if (call->order && call->request.options.stop_on_error && index > call->first_failed)
         return;
     bool leads = shared_files_lead(call, index);
-    wpx_status status = plan(one_image, call, &error);
+    wpx_status status = plan(one_image, call, earlier, &error);
     if (leads)
         shared_files_end_lead(call, index);
     if (status != WPX_OK) {

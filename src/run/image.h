@@ -18,7 +18,8 @@ typedef enum image_way {
 typedef struct image {
     size_t index; /* the image's index in the batch */
     image_way way;
-    /* Owned; if set, the image is a slice of a file, and the rest is unused. */
+    /* Owned; if set, the image is a slice of a file, whose plan lies in `slice_plan` or in
+     * that of an earlier image of the group. */
     slice_read *slice;
     wpx_error *refusal;  /* owned; set if the image was left to the caller's decoder */
     bool left_to_other;  /* left to the caller's decoder, although we can read it */
@@ -26,13 +27,19 @@ typedef struct image {
     whole_load load;
     picture plan;
     byte_source source;
-    image_header header;
-    resizing resize; /* valid only if plan.resized */
-    transform steps; /* valid only for WAY_DECODED */
+    union {
+        struct {
+            image_header header;
+            resizing resize; /* valid only if plan.resized */
+        };
+        slice slice_plan;
+        transform steps; /* for WAY_DECODED */
+    };
 } image;
 
-/* Reads the headers and picks the route, or records the image's error. */
-void image_open(image *one_image, read_call *call, size_t index);
+/* Reads the headers and picks the route, or records the image's error. `earlier` is NULL, or an
+ * image of the same group that this thread has opened. */
+void image_open(image *one_image, read_call *call, size_t index, const image *earlier);
 /* Reads the headers and picks the route of a `left_to_other` image that the caller's decoder has
  * not taken. */
 wpx_status image_plan_own(image *one_image, read_call *call, wpx_error *error);

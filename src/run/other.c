@@ -34,11 +34,12 @@ static bool is_unlike_pillow(image *one_image, const file_format *format, const 
 {
     if (!format->parse || options->full_depth)
         return false;
+    image_header header; /* the image's own may hold the plan of a slice */
     /* Pillow converts before the index applies, and reads some headers that break the rules. */
     return (source->index_count > 0 && options->mode != WPX_MODE_DEFAULT) ||
-           format->parse(&one_image->source, NULL, parse_flags_for(options), &one_image->header,
-                         NULL) != WPX_OK ||
-           one_image->header.facts.unlike_pillow;
+           format->parse(&one_image->source, NULL, parse_flags_for(options), &header, NULL) !=
+               WPX_OK ||
+           header.facts.unlike_pillow;
 }
 
 bool other_goes_first(const read_call *call, image *one_image, const file_format *format)
@@ -128,7 +129,8 @@ static wpx_status adopt(image *one_image, const read_call *call, const wpx_view 
         return error_copy(error, one_image->refusal);
     wpx_file *file;
     TRY(file_of_pixels(pixels, &file, error));
-    TRY(slice_read_of_file(call, one_image->index, file, &one_image->slice, error));
+    TRY(slice_read_of_file(call, one_image->index, file, NULL, &one_image->slice_plan,
+                           &one_image->slice, error));
     one_image->slice->used_cpu = true;
     return image_take_slice(one_image, call, error);
 }

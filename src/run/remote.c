@@ -54,7 +54,7 @@ static void open_image(void *context, size_t step)
     image_group *group = context;
     read_call *call = group->call;
     image *one_image = &group->images[step];
-    image_open(one_image, call, index_of(group, step));
+    image_open(one_image, call, index_of(group, step), NULL);
     const wpx_source *spec = &call->sources[one_image->index];
     wpx_error error;
     /* The attempt to read a slice has taken the source, which the option `other` will need. */

@@ -22,6 +22,8 @@
 
 /* The fewest bytes that a peek reads. Most headers fit in this. */
 #define SMALLEST_PEEK (4 * KIB)
+/* The same for the first peek at a range, which is usually a tile with a short header. */
+#define FIRST_PEEK_AT_RANGE KIB
 /* A batch of files of 100 kB has about 2,000 under way. */
 #define MOST_LINGERING 4096
 /* A limit that ends the reading of an endless pipe. */
@@ -133,8 +135,8 @@ wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *e
     return WPX_OK;
 }
 
-wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const uint8_t **bytes,
-                       size_t *size, wpx_error *error)
+wpx_status source_fetch_peek(byte_source *source, size_t offset, size_t wanted,
+                             const uint8_t **bytes, size_t *size, wpx_error *error)
 {
     if (offset >= source->size) {
         *bytes = (const uint8_t *)"";
@@ -142,17 +144,13 @@ wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const 
         return WPX_OK;
     }
     size_t left = source->size - offset;
-    if (source_in_memory(source)) {
-        *bytes = source->data + offset;
-        *size = left;
-        return WPX_OK;
-    }
     if (source->excerpts &&
         (*bytes = source_find_excerpt(source, offset, min_size(wanted, left), size)))
         return WPX_OK;
     if (offset < source->peeked_offset ||
         offset + min_size(wanted, left) > source->peeked_offset + source->peeked_size) {
-        size_t fetch = min_size(max_size(wanted, SMALLEST_PEEK), left);
+        size_t least = source->is_range && !source->peeked ? FIRST_PEEK_AT_RANGE : SMALLEST_PEEK;
+        size_t fetch = min_size(max_size(wanted, least), left);
         source->peeked_size = 0;
         if (fetch > source->peeked_capacity) {
             free(source->peeked);

@@ -63,10 +63,28 @@ void source_prefetch(const wpx_source *spec);
  * too. */
 wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error);
 
+/* The part of source_peek that finds or reads bytes which are not at hand. */
+wpx_status source_fetch_peek(byte_source *source, size_t offset, size_t wanted,
+                             const uint8_t **bytes, size_t *size, wpx_error *error);
+
 /* Peeks at headers: gives at least `wanted` bytes at `offset` where the source has them, and
  * perhaps more. They are valid until the next call. */
-wpx_status source_peek(byte_source *source, size_t offset, size_t wanted, const uint8_t **bytes,
-                       size_t *size, wpx_error *error);
+static inline wpx_status source_peek(byte_source *source, size_t offset, size_t wanted,
+                                     const uint8_t **bytes, size_t *size, wpx_error *error)
+{
+    size_t place = offset - source->peeked_offset;
+    if (source_in_memory(source) && offset < source->size) {
+        *bytes = source->data + offset;
+        *size = source->size - offset;
+    } else if (offset >= source->peeked_offset && place < source->peeked_size &&
+               wanted <= source->peeked_size - place) {
+        *bytes = source->peeked + place;
+        *size = source->peeked_size - place;
+    } else {
+        return source_fetch_peek(source, offset, wanted, bytes, size, error);
+    }
+    return WPX_OK;
+}
 
 /* Like source_peek, but gives a big-endian reader that ends with the range. */
 wpx_status source_peek_range(byte_source *source, size_t offset, size_t size, reader *bytes,

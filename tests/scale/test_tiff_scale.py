@@ -68,6 +68,15 @@ def test_neighbouring_reads_are_merged(device, tmp_path):
     assert calls < 100
 
 
+@pytest.mark.parametrize("tables", [False, True], ids=["whole streams", "shared tables"])
+def test_neighbouring_jpeg_tiles_are_staged_with_one_read(cuda, tmp_path, tables):
+    """Each tile's header takes a read too. The file is large enough for several steps."""
+    page, want = jpeg_page(640, 960, "4:4:4", tables=tables, tile=(32, 32))
+    path = saved(tmp_path, [page])
+    _, calls = cost_of(lambda: assert_reads(path, want, cuda))
+    assert calls < 1.2 * len(page.chunks)
+
+
 def test_patches_read_a_shared_tile_once(device, tmp_path):
     want = incompressible(256, 256)
     origins = np.random.default_rng(0).integers(0, 248, (200, 2))

@@ -12,17 +12,20 @@
 
 #define CLAIMED_AHEAD 1024
 
+/* Claims the memory of a later item. A list's items follow each other, so that covers every line.
+ */
 static void claim_ahead(const void *item, size_t size)
 {
-    claim_lines((const void *)((uintptr_t)item + CLAIMED_AHEAD), size);
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        claim_line((uintptr_t)item + CLAIMED_AHEAD + offset);
 }
 
-/* Makes room for one more item than `count`. */
+/* Makes room for `count` items. */
 static bool grow(void **items, size_t *room, size_t count, size_t size)
 {
-    if (count < *room)
+    if (count <= *room)
         return true;
-    size_t more = max_size(4 * count, 16);
+    size_t more = max_size(max_size(4 * *room, count), 16);
     void *grown = realloc(*items, multiply_saturating(more, size));
     if (grown) {
         *items = grown;
@@ -31,26 +34,31 @@ static bool grow(void **items, size_t *room, size_t count, size_t size)
     return grown != NULL;
 }
 
-wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error *error)
+wpx_status chunk_list_add_pieces(chunk_list *list, const piece *added, size_t count,
+                                 wpx_error *error)
 {
-    if (!grow((void **)&list->pieces, &list->piece_room, list->piece_count, sizeof *added))
+    if (!grow((void **)&list->pieces, &list->piece_room, list->piece_count + count, sizeof *added))
         return FAIL_MEMORY(error);
-    claim_ahead(&list->pieces[list->piece_count], sizeof *added);
-    list->pieces[list->piece_count++] = *added;
+    piece *to = &list->pieces[list->piece_count];
+    list->piece_count += count;
+    for (size_t i = 0; i < count; i++) {
+        claim_ahead(&to[i], sizeof *added);
+        to[i] = added[i];
+    }
     return WPX_OK;
 }
 
 wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pieces,
                           wpx_error *error)
 {
-    if (!grow((void **)&list->chunks, &list->room, list->count, sizeof *added))
+    if (!grow((void **)&list->chunks, &list->room, list->count + 1, sizeof *added))
         return FAIL_MEMORY(error);
     size_t first = list->piece_count;
-    for (size_t i = 0; i < added->piece_count; i++)
-        TRY(chunk_list_add_piece(list, &pieces[i], error));
-    claim_ahead(&list->chunks[list->count], sizeof *added);
-    list->chunks[list->count] = *added;
-    list->chunks[list->count++].first_piece = first;
+    TRY(chunk_list_add_pieces(list, pieces, added->piece_count, error));
+    chunk *to = &list->chunks[list->count++];
+    claim_ahead(to, sizeof *added);
+    *to = *added;
+    to->first_piece = first;
     return WPX_OK;
 }
 
@@ -279,15 +287,15 @@ static void read_to_host(read_call *call, const chunk *one_chunk, const piece *p
     free(rows);
 }
 
-/* The end of the chunks from `first` on, and before `end`, that one read can fetch. */
-static const chunk *end_of_neighbours(const chunk *first, const chunk *end)
+const chunk *chunks_end_of_neighbours(const chunk *first, const chunk *end, size_t most)
 {
     const chunk *next = first + 1;
     const file_page *page = first->place.page;
     while (page && !page->list_ranges && !source_in_memory(page->source) && next < end &&
            next->place.page && next->place.page->source == page->source && !page->reversed_bits &&
            !next->place.page->reversed_bits && !first->slat_count && !next->slat_count &&
-           next->range.offset - (next[-1].range.offset + next[-1].range.size) <= WIDEST_GAP)
+           next->range.offset - (next[-1].range.offset + next[-1].range.size) <= WIDEST_GAP &&
+           next->range.offset + next->range.size - first->range.offset <= most)
         next++;
     return next;
 }
@@ -296,7 +304,7 @@ void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t
                    uint8_t *staged)
 {
     for (const chunk *one_chunk = list->chunks + first; one_chunk < list->chunks + end;) {
-        const chunk *after = end_of_neighbours(one_chunk, list->chunks + end);
+        const chunk *after = chunks_end_of_neighbours(one_chunk, list->chunks + end, SIZE_MAX);
         size_t offset = one_chunk->range.offset,
                size = after[-1].range.offset + after[-1].range.size - offset;
         /* If this fails, each chunk is read by itself, and gets its own error. */
@@ -304,7 +312,7 @@ void chunks_decode(read_call *call, const chunk_list *list, size_t first, size_t
         bool fetched = bytes && source_read(one_chunk->place.page->source, offset, size, bytes,
                                             NULL) == WPX_OK;
         for (; one_chunk < after; one_chunk++) {
-            const piece *pieces = &list->pieces[one_chunk->first_piece];
+            const piece *pieces = chunk_pieces(list, one_chunk);
             const uint8_t *stored = fetched ? bytes + (one_chunk->range.offset - offset) : NULL;
             if (!chunk_is_wanted(call, one_chunk, pieces))
                 continue;

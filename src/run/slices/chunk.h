@@ -91,10 +91,20 @@ typedef struct chunk_list {
     size_t room, piece_room;
 } chunk_list;
 
+static inline piece *chunk_pieces(const chunk_list *list, const chunk *one_chunk)
+{
+    return &list->pieces[one_chunk->first_piece];
+}
+
+/* Returns the end of the chunks from `first` on, and before `end`, that one read of at most `most`
+ * bytes can fetch. That is at least the first. */
+const chunk *chunks_end_of_neighbours(const chunk *first, const chunk *end, size_t most);
+
 /* Copies the chunk, whose first_piece it sets, and its piece_count pieces. */
 wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pieces,
                           wpx_error *error);
-wpx_status chunk_list_add_piece(chunk_list *list, const piece *added, wpx_error *error);
+wpx_status chunk_list_add_pieces(chunk_list *list, const piece *added, size_t count,
+                                 wpx_error *error);
 void chunk_list_clear(chunk_list *list);
 void chunk_list_free(chunk_list *list);
 

@@ -1,15 +1,12 @@
 /* Parses the headers of chunks whose streams are images, and picks each chunk's route. */
 #include "run/slices/headers.h"
 
-#include <stdlib.h>
-
 #include "base/bytes.h"
 #include "base/error.h"
 #include "run/slices/slats.h"
 #include "run/slices/state.h"
 #include "source/device.h"
 
-#define SET_SIZE 256
 /* Where the host has to find each chunk's boxes, smaller sets give the GPU its first work soon. */
 #define BOX_SET_SIZE 64
 #define HEADERS_PER_STEP 8
@@ -62,15 +59,13 @@ static wpx_status measure(const header_set *set, const chunk *one_chunk, const e
 }
 
 /* Sets the chunk's `image` if the kernels can decode the chunk, and otherwise says why not. */
-static wpx_status parse_chunk(const header_set *set, chunk *one_chunk, const excerpt *known,
+static wpx_status parse_chunk(header_set *set, size_t number, const excerpt *known,
                               wpx_error *error)
 {
-    image_chunk *image = malloc(sizeof *image);
-    wpx_status status = image ? measure(set, one_chunk, known, image, error) : FAIL_MEMORY(error);
-    if (status != WPX_OK) {
-        free(image);
-        return status;
-    }
+    chunk *one_chunk = &set->list.chunks[number];
+    image_chunk *image = set->rooms[number];
+    TRY(image ? measure(set, one_chunk, known, image, error) : FAIL_MEMORY(error));
+    set->rooms[number] = NULL;
     const file_page *page = one_chunk->place.page;
     if (!page_decodes_boxes(page))
         one_chunk->capacity =
@@ -81,11 +76,10 @@ static wpx_status parse_chunk(const header_set *set, chunk *one_chunk, const exc
 
 static void parse_step(void *context, size_t step)
 {
-    const header_set *set = context;
-    const chunk_list *list = &set->list;
-    size_t end = min_size((step + 1) * HEADERS_PER_STEP, list->count);
+    header_set *set = context;
+    size_t end = min_size((step + 1) * HEADERS_PER_STEP, set->list.count);
     for (size_t i = step * HEADERS_PER_STEP; i < end; i++)
-        parse_chunk(set, &list->chunks[i], gathered_at(&set->excerpts, i), NULL);
+        parse_chunk(set, i, gathered_at(&set->excerpts, i), NULL);
 }
 
 /* Fetches the headers of the chunks that lie on the first GPU that has any. */
@@ -121,10 +115,10 @@ static wpx_status send_on(slice_scheduler *scheduler, header_set *set, wpx_error
             claim_lines(list->chunks[i].image, offsetof(image_chunk, header));
     for (size_t i = 0; i < list->count; i++) {
         chunk *one_chunk = &list->chunks[i];
-        piece *pieces = &list->pieces[one_chunk->first_piece];
+        piece *pieces = chunk_pieces(list, one_chunk);
         /* The rare chunk that was refused is parsed again, for the reason. */
         wpx_error obstacle;
-        if (one_chunk->image || parse_chunk(set, one_chunk, NULL, &obstacle) == WPX_OK)
+        if (one_chunk->image || parse_chunk(set, i, NULL, &obstacle) == WPX_OK)
             TRY(route_to_kernels(scheduler, one_chunk, pieces, error));
         else
             TRY(route_to_cpu(scheduler, one_chunk, pieces, &obstacle, error));
@@ -138,6 +132,8 @@ static wpx_status take_turns(slice_scheduler *scheduler, wpx_error *error)
     header_sets *waiting = &scheduler->unparsed;
     header_set *full = &waiting->sets[waiting->filling];
     TRY(gather_excerpts(scheduler, full, error));
+    for (size_t i = 0; i < full->list.count; i++)
+        full->rooms[i] = full->rooms[i] ? full->rooms[i] : stock_take(&scheduler->stock);
     full->call = scheduler->call;
     full->steps = (task){.run = parse_step,
                          .context = full,
@@ -164,10 +160,14 @@ wpx_status headers_drain(slice_scheduler *scheduler, wpx_error *error)
     return take_turns(scheduler, error);
 }
 
-void headers_free(header_sets *waiting)
+void headers_free(slice_scheduler *scheduler)
 {
-    for (size_t i = 0; i < COUNT_OF(waiting->sets); i++) {
-        await_headers(&waiting->sets[i]);
-        chunk_list_free(&waiting->sets[i].list);
+    for (size_t i = 0; i < COUNT_OF(scheduler->unparsed.sets); i++) {
+        header_set *set = &scheduler->unparsed.sets[i];
+        await_headers(set);
+        chunk_list_free(&set->list);
+        for (size_t j = 0; set->call && j < SET_SIZE; j++)
+            if (set->rooms[j])
+                stock_return(&scheduler->stock, set->rooms[j]);
     }
 }

@@ -7,8 +7,12 @@
 #include "run/slices/chunk.h"
 #include "run/slices/scheduler.h"
 
+#define SET_SIZE 256
+
 typedef struct header_set {
     chunk_list list;
+    /* Memory for each chunk's header, or NULL. A chunk that is parsed takes it as its `image`. */
+    image_chunk *rooms[SET_SIZE];
     gathered excerpts;
     read_call *call;
     task steps;
@@ -25,6 +29,6 @@ wpx_status headers_add(slice_scheduler *scheduler, const chunk *one_chunk, const
 /* Parses all waiting chunks, and sends them on. */
 wpx_status headers_drain(slice_scheduler *scheduler, wpx_error *error);
 
-void headers_free(header_sets *waiting);
+void headers_free(slice_scheduler *scheduler);
 
 #endif

@@ -43,16 +43,27 @@ static wpx_status land_faulty(slice_scheduler *scheduler, const chunk *whole, si
     return chunk_list_add(&scheduler->faulty, &one_chunk, pieces, error);
 }
 
+static void return_headers(slice_wave *one_wave)
+{
+    slice_scheduler *scheduler = one_wave->owner;
+    const image_kernels *kernels = one_wave->decode.kernels;
+    for (size_t i = 0; kernels && !kernels->release && i < one_wave->list.count; i++) {
+        stock_return(&scheduler->stock, one_wave->list.chunks[i].image);
+        one_wave->list.chunks[i].image = NULL;
+    }
+}
+
 static wpx_status land(wave *base, bool sound, wpx_error *error)
 {
     slice_wave *one_wave = (slice_wave *)base;
     wpx_status status = WPX_OK;
+    return_headers(one_wave);
     /* Claims the cache lines in a loop of its own, so that the misses overlap. */
     for (size_t i = 0; i < one_wave->list.piece_count; i++)
         claim_lines(one_wave->list.pieces[i].owner, sizeof(slice_read));
     for (size_t i = 0; i < one_wave->list.count && sound && status == WPX_OK; i++) {
         const chunk *one_chunk = &one_wave->list.chunks[i];
-        const piece *pieces = &one_wave->list.pieces[one_chunk->first_piece];
+        const piece *pieces = chunk_pieces(&one_wave->list, one_chunk);
         wpx_error cause;
         for (size_t stream = 0; stream < chunk_streams(one_chunk) && status == WPX_OK; stream++)
             if (slice_wave_fault(one_wave, one_chunk, stream, &cause))
@@ -83,8 +94,8 @@ static bool is_direct(const slice_scheduler *scheduler, codec_id codec, const ch
     const byte_source *source =
         one_chunk->place.page && codec != CODEC_ON_CPU ? one_chunk->place.page->source : NULL;
     return source && !is_hybrid(one_chunk) && !one_chunk->slat_count &&
-           (source->gpu == scheduler->call->gpu ||
-            (source->path && ((slice_read *)pieces->owner)->through_cufile));
+           (source->gpu == scheduler->call->gpu || (scheduler->any_through_cufile && source->path &&
+                                                    ((slice_read *)pieces->owner)->through_cufile));
 }
 
 /* How much pinned memory the wave that is being filled may take. */
@@ -103,13 +114,15 @@ static size_t wave_room(const slice_scheduler *scheduler, const slice_wave *one_
     return usual >> halvings;
 }
 
+/* `need` is the chunk's need in a wave that is not direct. */
 static wpx_status add_to_wave(slice_scheduler *scheduler, codec_id codec, chunk *one_chunk,
-                              const piece *pieces, wpx_error *error)
+                              const piece *pieces, scratch_need need, wpx_error *error)
 {
     bool direct = is_direct(scheduler, codec, one_chunk, pieces);
     int kind = wave_kind(codec, one_chunk->image ? &one_chunk->image->load.coded : NULL, direct);
-    scratch_need need = chunk_need(codec, direct, one_chunk, pieces),
-                 *filled = &scheduler->filled[kind];
+    if (direct)
+        need = chunk_need(codec, true, one_chunk, pieces);
+    scratch_need *filled = &scheduler->filled[kind];
     size_t most = wave_room(scheduler, scheduler->filling[kind]);
     if (filled->pinned + need.pinned > most ||
         filled->device + need.device > most * WAVE_DEVICE_RATIO)
@@ -135,9 +148,8 @@ static wpx_status add_to_wave(slice_scheduler *scheduler, codec_id codec, chunk 
     return WPX_OK;
 }
 
-static bool fits(codec_id codec, const chunk *one_chunk, const piece *pieces)
+static bool fits(scratch_need need)
 {
-    scratch_need need = chunk_need(codec, false, one_chunk, pieces);
     return need.pinned + need.device + 2 * SLICE_WAVE_OVERHEAD <= scratch_limit();
 }
 
@@ -314,9 +326,10 @@ wpx_status route_to_cpu(slice_scheduler *scheduler, chunk *one_chunk, piece *pie
         return route_failed(scheduler, one_chunk, pieces, obstacle, error);
     for (size_t i = 0; i < one_chunk->piece_count; i++)
         ((slice_read *)pieces[i].owner)->used_cpu = true;
-    if (call->gpu && !fits(CODEC_ON_CPU, one_chunk, pieces))
+    scratch_need need = chunk_need(CODEC_ON_CPU, false, one_chunk, pieces);
+    if (call->gpu && !fits(need))
         return route_through_host(scheduler, one_chunk, pieces, error);
-    return add_to_wave(scheduler, CODEC_ON_CPU, one_chunk, pieces, error);
+    return add_to_wave(scheduler, CODEC_ON_CPU, one_chunk, pieces, need, error);
 }
 
 wpx_status route_to_kernels(slice_scheduler *scheduler, chunk *one_chunk, piece *pieces,
@@ -327,8 +340,9 @@ wpx_status route_to_kernels(slice_scheduler *scheduler, chunk *one_chunk, piece 
                  max_size(one_chunk->capacity, one_chunk->range.size) <= LARGEST_GPU_CHUNK;
     for (size_t i = 0; i < one_chunk->piece_count && is_hybrid(one_chunk); i++)
         ((slice_read *)pieces[i].owner)->is_hybrid = true;
-    if (small && fits(codec, one_chunk, pieces))
-        return add_to_wave(scheduler, codec, one_chunk, pieces, error);
+    scratch_need need = small ? chunk_need(codec, false, one_chunk, pieces) : (scratch_need){0};
+    if (small && fits(need))
+        return add_to_wave(scheduler, codec, one_chunk, pieces, need, error);
     chunk_drop_image(one_chunk);
     wpx_error too_large;
     decode_refuse_size(&too_large);
@@ -377,9 +391,11 @@ wpx_status route_run(slice_scheduler *scheduler, piece *whole, const byte_range 
     *taken = takes_runs(scheduler, page) && run_join(&one_chunk, ranges, piece_strips(whole));
     if (*taken && !one_chunk.run)
         return route_bands(scheduler, &one_chunk, whole, error);
-    *taken = *taken && fits(page->codec, &one_chunk, whole);
+    scratch_need need =
+        *taken ? chunk_need(page->codec, false, &one_chunk, whole) : (scratch_need){0};
+    *taken = *taken && fits(need);
     wpx_status status =
-        *taken ? add_to_wave(scheduler, page->codec, &one_chunk, whole, error) : WPX_OK;
+        *taken ? add_to_wave(scheduler, page->codec, &one_chunk, whole, need, error) : WPX_OK;
     free(one_chunk.run);
     return status;
 }
@@ -390,8 +406,11 @@ wpx_status route_arrived(slice_scheduler *scheduler, chunk *one_chunk, piece *pi
     static const wpx_error no_kernels = {
         WPX_ERROR_UNSUPPORTED, 0, "it is decoded on the CPU only, and the fallback is turned off"};
     const file_page *page = one_chunk->place.page;
-    if (one_chunk->is_band)
-        return add_to_wave(scheduler, codec_for_rows(scheduler), one_chunk, pieces, error);
+    if (one_chunk->is_band) {
+        codec_id codec = codec_for_rows(scheduler);
+        return add_to_wave(scheduler, codec, one_chunk, pieces,
+                           chunk_need(codec, false, one_chunk, pieces), error);
+    }
     if (page->codec == CODEC_NONE || !scheduler->call->gpu || !page_has_kernels(page) ||
         slice_read_prefers_cpu(scheduler->call, pieces->owner, one_chunk->place.page,
                                one_chunk->range.size))
@@ -409,7 +428,7 @@ wpx_status route_faulty(slice_scheduler *scheduler, wpx_error *error)
     wpx_status status = WPX_OK;
     for (size_t i = 0; i < list.count && status == WPX_OK; i++) {
         chunk *one_chunk = &list.chunks[i];
-        piece *pieces = &list.pieces[one_chunk->first_piece];
+        piece *pieces = chunk_pieces(&list, one_chunk);
         /* Without the fallback, only chunks that have been reported as salvaged come here. */
         status = scheduler->call->request.options.no_fallback
                      ? route_zeros(scheduler, one_chunk, pieces, error)

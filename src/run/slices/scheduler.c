@@ -154,11 +154,12 @@ static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
                                                                             : WPX_ROUTE_GPU;
         call->finished++;
         /* Another page may come to lie where a closed file's did. */
-        scheduler->ranges_page = NULL;
+        if (!one_slice->borrows_file)
+            scheduler->ranges_page = NULL;
         if (one_slice->samples && !has_failed(scheduler, one_slice)) {
             one_slice->next = converted;
             converted = one_slice;
-        } else if (one_slice->samples || call->sources[one_slice->index].file) {
+        } else if (one_slice->samples || one_slice->borrows_file) {
             slice_read_free(one_slice);
         } else {
             slice_read **list = &spent[spent_count++ % FREEING_STEPS];
@@ -360,7 +361,7 @@ static wpx_status dispatch_gathered(slice_scheduler *scheduler, uint64_t top, wp
 static bool is_shared(const read_call *call, const slice_read *one_slice)
 {
     const wpx_source *source = &call->sources[one_slice->index];
-    return (call->count > 1 && source->file) ||
+    return (call->count > 1 && one_slice->borrows_file) ||
            ((source->has_region || source->has_bounds) &&
             shared_files_has_others(call, one_slice->index)) ||
            one_slice->plan->array.key->chunk_depth > 1 ||
@@ -374,11 +375,11 @@ static wpx_status gather(void *context, const piece *added, wpx_error *error)
     chunk_list *list = &scheduler->gathered;
     if (has_failed(scheduler, one_slice))
         return FAIL(error, WPX_ERROR_CANCELLED, "an earlier chunk has failed");
-    bool shared = is_shared(scheduler->call, one_slice);
+    bool shared = scheduler->cutting_shared;
     if (shared && list->piece_count > 0 && !scheduler->unsorted)
         scheduler->unsorted = pieces_compare(&list->pieces[list->piece_count - 1], added) > 0;
     one_slice->holds++;
-    scheduler->fatal = chunk_list_add_piece(list, added, error);
+    scheduler->fatal = chunk_list_add_pieces(list, added, 1, error);
     if (scheduler->fatal == WPX_OK &&
         list->piece_count >= (shared || scheduler->unsorted ? MANY_PIECES : FEW_PIECES))
         scheduler->fatal = dispatch_gathered(scheduler, ALL_ROWS, error);
@@ -429,6 +430,7 @@ static wpx_status take_samples(slice_scheduler *scheduler, slice_read *one_slice
 static wpx_status cut(slice_scheduler *scheduler, slice_read *one_slice, wpx_error *error)
 {
     read_call *call = scheduler->call;
+    TRY(slice_read_take_plan(call, one_slice, error));
     slice *plan = one_slice->plan;
     void *samples = NULL;
     if (plan->converted || plan->resized)
@@ -448,8 +450,10 @@ static wpx_status cut(slice_scheduler *scheduler, slice_read *one_slice, wpx_err
                         buffer_zero_lazily(call->batch->items[one_slice->index].memory, result.data,
                                            view_bytes(&result));
     bool missing = false;
+    scheduler->cutting_shared = is_shared(call, one_slice);
+    scheduler->any_through_cufile |= one_slice->through_cufile;
     piece_sink sink = {gather, scheduler, count_missing,
-                       is_shared(call, one_slice) ? 0 : route_run_bytes(scheduler, one_slice)};
+                       scheduler->cutting_shared ? 0 : route_run_bytes(scheduler, one_slice)};
     TRY(pieces_cut(plan, one_slice, sink, &missing, error));
     if (plan->array.warning || missing) {
         error_set(error, WPX_ERROR_CORRUPT, "%s",
@@ -519,8 +523,8 @@ wpx_status slices_add(slice_scheduler **made, wave_queue *waves, slice_read *one
     }
     one_slice->holds--;
     uint64_t top = top_from_here_on(scheduler->call, one_slice);
-    if (!one_slice->samples)
-        slice_read_drop_plan(one_slice);
+    if (!one_slice->owns_plan)
+        one_slice->plan = NULL;
     if (top > 0 && scheduler->gathered.piece_count >= 2 * scheduler->kept + PIECES_OF_PATCHES)
         TRY(dispatch_gathered(scheduler, top, error));
     bool full = scheduler->sample_bytes > MOST_SAMPLE_BYTES || scheduler->waiting >= MOST_WAITING;
@@ -538,7 +542,8 @@ void slices_free(slice_scheduler *scheduler)
 {
     if (!scheduler)
         return;
-    headers_free(&scheduler->unparsed);
+    headers_free(scheduler);
+    stock_put_aside(scheduler->stock);
     arrivals_free(&scheduler->arriving);
     for (size_t i = 0; i < COUNT_OF(scheduler->filling); i++) {
         if (scheduler->filling[i])

@@ -19,7 +19,7 @@ wpx_status slices_finish(slice_scheduler *scheduler, wpx_error *error);
 /* Frees the scheduler. No wave may be under way. Accepts NULL. */
 void slices_free(slice_scheduler *scheduler);
 
-/* Frees the waves' lists that are kept between calls. */
+/* Frees the waves' lists and the headers' memory that are kept between calls. */
 void slices_free_spares(void);
 
 #endif

@@ -9,6 +9,7 @@
 #include "base/view.h"
 #include "cuda/scratch.h"
 #include "format/format.h"
+#include "plan/patches.h"
 #include "run/codecs.h"
 #include "run/decode.h"
 #include "run/remembered_files.h"
@@ -61,13 +62,11 @@ static wpx_status check_size(const read_call *call, const slice *plan, wpx_error
         call->gpu ? "GPU" : "host", (double)room / 1e9);
 }
 
-static wpx_status plan(const read_call *call, slice_read *one_slice, wpx_error *error)
+static wpx_status plan_anew(const read_call *call, slice_read *one_slice, wpx_error *error)
 {
-    one_slice->plan = malloc(sizeof *one_slice->plan);
-    if (!one_slice->plan)
-        return FAIL_MEMORY(error);
-    TRY(slice_plan(&call->request, one_slice->file, &call->sources[one_slice->index],
-                   one_slice->plan, error));
+    const wpx_source *source = &call->sources[one_slice->index];
+    TRY(slice_plan(&call->request, one_slice->file, source, one_slice->plan, error));
+    one_slice->is_movable = patch_is_movable(&call->request, one_slice->plan, source);
     const file_page *page = one_slice->plan->array.key;
     one_slice->is_slide = one_slice->plan->array.is_slide;
     one_slice->sample_bytes = slice_sample_bytes(one_slice->plan);
@@ -88,6 +87,20 @@ static wpx_status plan(const read_call *call, slice_read *one_slice, wpx_error *
     one_slice->through_cufile =
         kernels && direct_chosen(call->gpu, call->request.options.io, page->source);
     return check_size(call, one_slice->plan, error);
+}
+
+static wpx_status plan_after(const read_call *call, const slice_read *earlier,
+                             slice_read *one_slice, wpx_error *error)
+{
+    size_t index = one_slice->index;
+    const wpx_source *source = &call->sources[index];
+    if (!earlier || !earlier->is_movable || earlier->file != one_slice->file ||
+        !patch_serves(earlier->plan, &call->sources[earlier->index], source))
+        return plan_anew(call, one_slice, error);
+    *one_slice = *earlier;
+    one_slice->index = index;
+    patch_move(one_slice->plan, source);
+    return slice_check_page(one_slice->plan, one_slice->plan->array.key, error);
 }
 
 wpx_status slice_read_check_fallback(const read_call *call, const slice_read *one_slice,
@@ -123,15 +136,17 @@ wpx_status slice_read_open_file(read_call *call, size_t index, byte_source *byte
 }
 
 wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *file,
-                              slice_read **made, wpx_error *error)
+                              const slice_read *earlier, slice *room, slice_read **made,
+                              wpx_error *error)
 {
+    bool borrowed = file == call->sources[index].file;
     slice_read *one_slice = malloc(sizeof *one_slice);
     if (!one_slice) {
-        wpx_file_release(file);
+        wpx_file_release(borrowed ? NULL : file);
         return FAIL_MEMORY(error);
     }
-    *one_slice = (slice_read){.index = index, .file = file};
-    wpx_status status = plan(call, one_slice, error);
+    *one_slice = (slice_read){.index = index, .file = file, .borrows_file = borrowed, .plan = room};
+    wpx_status status = plan_after(call, earlier, one_slice, error);
     if (status == WPX_OK)
         *made = one_slice;
     else
@@ -139,18 +154,29 @@ wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *fil
     return status;
 }
 
-void slice_read_drop_plan(slice_read *one_slice)
+wpx_status slice_read_take_plan(const read_call *call, slice_read *one_slice, wpx_error *error)
 {
-    free(one_slice->plan);
-    one_slice->plan = NULL;
+    if (one_slice->is_movable)
+        patch_move(one_slice->plan, &call->sources[one_slice->index]);
+    if (!one_slice->plan->converted && !one_slice->plan->resized)
+        return WPX_OK;
+    slice *copy = malloc(sizeof *copy);
+    if (!copy)
+        return FAIL_MEMORY(error);
+    slice_copy(one_slice->plan, copy);
+    one_slice->plan = copy;
+    one_slice->owns_plan = true;
+    return WPX_OK;
 }
 
 void slice_read_free(slice_read *one_slice)
 {
     if (!one_slice)
         return;
-    slice_read_drop_plan(one_slice);
+    if (one_slice->owns_plan)
+        free(one_slice->plan);
     buffer_release(one_slice->samples);
-    wpx_file_release(one_slice->file);
+    if (!one_slice->borrows_file)
+        wpx_file_release(one_slice->file);
     free(one_slice);
 }

@@ -14,11 +14,15 @@ typedef struct slice_read {
     size_t holds;    /* counts the pieces not yet in place, plus one while the slice is being cut */
     bool used_cpu, is_hybrid;
     bool through_cufile;
-    bool is_slide; /* as in its array */
-    bool zeroed;   /* the result is known to start as zeros */
+    bool is_slide;     /* as in its array */
+    bool zeroed;       /* the result is known to start as zeros */
+    bool borrows_file; /* the file is the source's own, which the caller keeps open */
+    bool is_movable;   /* other patches may share the plan; see plan/patches.h */
+    bool owns_plan;
     struct slice_read *next;
     size_t sample_bytes;
-    slice *plan; /* owned; once the slice is cut, kept only with `samples` */
+    /* The plan is borrowed until the slice is cut. After that it is NULL, unless it is owned. */
+    slice *plan;
     work_tally tally;
 } slice_read;
 
@@ -31,11 +35,16 @@ wpx_status slice_read_open_file(read_call *call, size_t index, byte_source *byte
 wpx_status slice_read_check_fallback(const read_call *call, const slice_read *one_slice,
                                      wpx_error *error);
 
-/* Plans what the source asks of this file. Takes over the reference, also if it fails. */
+/* Plans what the source asks of this file. Unless that is the source's own, this takes over the
+ * reference, also if it fails. The plan goes to `room`, unless that of `earlier` serves. `earlier`
+ * is NULL, or a slice that has not been cut and that no other thread is using. */
 wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *file,
-                              slice_read **made, wpx_error *error);
+                              const slice_read *earlier, slice *room, slice_read **made,
+                              wpx_error *error);
 
-void slice_read_drop_plan(slice_read *one_slice);
+/* Makes the plan ready to be aimed and cut. A slice that is converted or resized needs it for
+ * longer, and gets a copy of its own. */
+wpx_status slice_read_take_plan(const read_call *call, slice_read *one_slice, wpx_error *error);
 
 /* Frees the slice read and releases its file. Accepts NULL. */
 void slice_read_free(slice_read *one_slice);

@@ -5,6 +5,7 @@
 
 #include "run/slices/arrivals.h"
 #include "run/slices/headers.h"
+#include "run/slices/stock.h"
 #include "run/slices/wave.h"
 
 #define RANGES_AT_ONCE 1024
@@ -26,8 +27,10 @@ struct slice_scheduler {
 
     chunk_list gathered; /* the pieces that wait to be dispatched; it has no chunks */
     bool unsorted;
-    size_t kept;      /* how many pieces the last dispatch left for later patches */
-    wpx_status fatal; /* while a slice is cut: the failure that is the call's, not the image's */
+    size_t kept;         /* how many pieces the last dispatch left for later patches */
+    wpx_status fatal;    /* while a slice is cut: the failure that is the call's, not the image's */
+    bool cutting_shared; /* while a slice is cut: other pieces may want its chunks */
+    bool any_through_cufile; /* if not, a chunk's route needs no look at its slice */
 
     /* A stretch of one page's chunk ranges. */
     const file_page *ranges_page;
@@ -36,6 +39,7 @@ struct slice_scheduler {
 
     arrivals arriving;
     header_sets unparsed;
+    chunk_stock *stock;
     /* Chunks that the kernels could not decode; the libraries have the last word. */
     chunk_list faulty;
     slice_wave *filling[WAVE_KINDS];

@@ -5,13 +5,11 @@
 
 #include "base/error.h"
 #include "base/spares.h"
-#include "cpu/rows.h"
 #include "run/slices/scheduler.h"
-#include "run/slices/slats.h"
+#include "run/slices/stage.h"
+#include "run/slices/stock.h"
 
 #define STEP_BYTES (256 * KIB)
-/* Describing a chunk takes about as long as reading this. */
-#define CHUNK_WEIGHT KIB
 
 /* A wave whose list has room for more pieces is not kept. */
 #define LARGEST_SPARE_WAVE 4096
@@ -44,6 +42,7 @@ void slices_free_spares(void)
 {
     for (slice_wave *spare; (spare = spares_take(&spare_waves));)
         destroy(spare);
+    stock_free_spares();
 }
 
 static const gpu_codec *kernels_of(codec_id codec)
@@ -55,13 +54,6 @@ static const gpu_codec *kernels_of(codec_id codec)
 static bool stages_rows(codec_id codec)
 {
     return codec == CODEC_NONE || codec == CODEC_ON_CPU;
-}
-
-static size_t staged_size(codec_id codec, const chunk *one_chunk)
-{
-    if (one_chunk->image)
-        return one_chunk->image->staged_bytes;
-    return codec == CODEC_ON_CPU ? one_chunk->capacity : one_chunk->range.size;
 }
 
 /* Returns the scratch bytes that each of the chunk's streams needs. */
@@ -78,7 +70,7 @@ static size_t scratch_size_of(codec_id codec, const chunk *one_chunk)
 
 scratch_need chunk_need(codec_id codec, bool direct, const chunk *added, const piece *pieces)
 {
-    size_t staged = staged_size(codec, added) + WIDEST_GAP;
+    size_t staged = chunk_staged_size(codec, added) + WIDEST_GAP;
     size_t fetches = added->image ? added->image->load.coded.ranges : 1;
     size_t pinned = (direct ? fetches * sizeof(fetch_job) : staged) +
                     chunk_streams(added) * sizeof(chunk_job) + sizeof(predictor_job) +
@@ -115,7 +107,7 @@ wpx_status slice_wave_add(slice_wave *one_wave, const chunk *added, const piece 
     TRY(chunk_list_add(&one_wave->list, added, pieces, error));
     chunk *one_chunk = &one_wave->list.chunks[one_wave->list.count - 1];
     one_chunk->staged = staged_place(one_wave, one_chunk);
-    one_wave->staged_bytes = one_chunk->staged + staged_size(one_wave->codec, one_chunk);
+    one_wave->staged_bytes = one_chunk->staged + chunk_staged_size(one_wave->codec, one_chunk);
     one_chunk->output = one_wave->output_bytes;
     one_wave->output_bytes +=
         stages_rows(one_wave->codec) ? 0 : round_up(one_chunk->capacity, CHUNK_OUTPUT_ALIGNMENT);
@@ -180,11 +172,6 @@ static void lay_out(slice_wave *one_wave, const read_request *request)
     }
     decode_lay_out_device(&one_wave->decode, &room, &layout->decode);
     layout->need.device = room.size;
-}
-
-static const piece *pieces_of(const slice_wave *one_wave, const chunk *one_chunk)
-{
-    return &one_wave->list.pieces[one_chunk->first_piece];
 }
 
 /* Returns the wave's fetch jobs, or NULL unless the wave is direct. */
@@ -270,105 +257,10 @@ static void describe(const slice_wave *one_wave, size_t number)
         rows_describe_predictor(&one_wave->predictors, pinned, one_chunk->predictor_number, &job);
     }
     for (size_t i = 0; i < one_chunk->piece_count; i++) {
-        place_job job = chunk_place_job(&pieces_of(one_wave, one_chunk)[i], rows);
+        place_job job = chunk_place_job(&chunk_pieces(&one_wave->list, one_chunk)[i], rows);
         job.gaps = gaps;
         rows_describe_place(&one_wave->places, pinned, one_chunk->first_piece + i, &job);
     }
-}
-
-/* Bytes of the chunks from `first` to `last`, which lie alike in the file and in pinned memory. */
-typedef struct stretch {
-    const chunk *first, *last;
-    size_t from, to; /* offsets from the start of `first` */
-} stretch;
-
-static wpx_status stage_image(direct_reader *direct, const chunk *one_chunk, stretch bytes,
-                              uint8_t *staged, wpx_error *error)
-{
-    const image_header *header = &one_chunk->image->header;
-    if (!one_chunk->slat_count)
-        return decode_stage(direct, header, one_chunk->place.page->source, one_chunk->range.offset,
-                            bytes.from, bytes.to, staged, error);
-    chunk_stream stream;
-    chunk_stream_open(one_chunk, FOR_GPU, &stream);
-    wpx_status status =
-        decode_stage(NULL, header, &stream.source, 0, bytes.from, bytes.to, staged, error);
-    source_close(&stream.source);
-    return status;
-}
-
-static void stage_stretch(const slice_wave *one_wave, direct_reader *direct, stretch bytes)
-{
-    if (bytes.to <= bytes.from)
-        return;
-    const chunk *one_chunk = bytes.first;
-    const byte_source *source = one_chunk->place.page->source;
-    const workspace *space = one_wave->base.space;
-    uint8_t *staged = (direct ? (uint8_t *)space->device : space->pinned) +
-                      one_wave->layout.staged + one_chunk->staged;
-    wpx_error error;
-    wpx_status status = one_chunk->image
-                            ? stage_image(direct, one_chunk, bytes, staged, &error)
-                            : stage_range(direct, source, one_chunk->range.offset + bytes.from,
-                                          bytes.to - bytes.from, staged + bytes.from, &error);
-    if (one_chunk->place.page->reversed_bits && !direct)
-        cpu_reverse_bits(staged + bytes.from, bytes.to - bytes.from);
-    for (; status != WPX_OK && one_chunk <= bytes.last; one_chunk++)
-        chunk_report(one_wave->base.call, one_chunk, pieces_of(one_wave, one_chunk), &error);
-}
-
-static bool continues(stretch bytes, const chunk *next)
-{
-    const chunk *one_chunk = bytes.first;
-    return one_chunk && !next->image && next == bytes.last + 1 &&
-           next->place.page->source == one_chunk->place.page->source &&
-           next->place.page->reversed_bits == one_chunk->place.page->reversed_bits &&
-           next->range.offset - one_chunk->range.offset == next->staged - one_chunk->staged;
-}
-
-/* Steps cut the wave evenly by this measure, so a large chunk is read by several threads. */
-static size_t weight_before(const slice_wave *one_wave, size_t number)
-{
-    return one_wave->list.chunks[number].staged + number * CHUNK_WEIGHT;
-}
-
-/* The number of the first chunk that begins at this weight or later. */
-static size_t first_from(const slice_wave *one_wave, size_t weight)
-{
-    size_t first = 0;
-    for (size_t end = one_wave->list.count; first < end;) {
-        size_t middle = (first + end) / 2;
-        if (weight_before(one_wave, middle) < weight)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    return first;
-}
-
-/* Stages what the chunks from `first` to `end` have between these two weights. */
-static void stage_stored(const slice_wave *one_wave, size_t first, size_t end, size_t from,
-                         size_t to)
-{
-    direct_reader reader = {.gpu = one_wave->base.call->gpu},
-                  *direct = one_wave->direct ? &reader : NULL;
-    stretch bytes = {0};
-    for (size_t i = first; i < end; i++) {
-        const chunk *one_chunk = &one_wave->list.chunks[i];
-        size_t start = weight_before(one_wave, i), skipped = max_size(from, start) - start;
-        size_t last = min_size(to - start, staged_size(one_wave->codec, one_chunk));
-        if (skipped >= last)
-            continue;
-        if (continues(bytes, one_chunk)) {
-            bytes.last = one_chunk;
-            bytes.to = one_chunk->staged - bytes.first->staged + last;
-        } else {
-            stage_stretch(one_wave, direct, bytes);
-            bytes = (stretch){one_chunk, one_chunk, skipped, last};
-        }
-    }
-    stage_stretch(one_wave, direct, bytes);
-    direct_end(&reader);
 }
 
 static size_t step_bytes(const slice_wave *one_wave)
@@ -380,14 +272,14 @@ static void run_step(wave *base, size_t step)
 {
     const slice_wave *one_wave = (slice_wave *)base;
     size_t from = step * step_bytes(one_wave), to = from + step_bytes(one_wave);
-    size_t first = first_from(one_wave, from), end = first_from(one_wave, to);
+    size_t first = stage_first_from(one_wave, from), end = stage_first_from(one_wave, to);
     for (size_t i = first; base->space && i < end; i++)
         describe(one_wave, i);
     if (one_wave->codec == CODEC_ON_CPU)
         chunks_decode(base->call, &one_wave->list, first, end,
                       base->space ? base->space->pinned + one_wave->layout.staged : NULL);
     else
-        stage_stored(one_wave, first - (first > 0), end, from, to);
+        stage_stored(one_wave, from, to);
 }
 
 static wpx_status queue_kernels(const slice_wave *one_wave, wpx_error *error)
@@ -426,8 +318,9 @@ static wpx_status queue_work(wave *base, wpx_error *error)
 {
     slice_wave *one_wave = (slice_wave *)base;
     wpx_status status = queue_kernels(one_wave, error);
-    /* The headers are freed here, to spare the calling thread. */
-    for (size_t i = 0; one_wave->decode.kernels && i < one_wave->list.count; i++)
+    /* Headers that own memory are freed here, to spare the calling thread. */
+    const image_kernels *kernels = one_wave->decode.kernels;
+    for (size_t i = 0; kernels && kernels->release && i < one_wave->list.count; i++)
         chunk_drop_image(&one_wave->list.chunks[i]);
     return status;
 }

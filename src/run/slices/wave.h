@@ -35,6 +35,13 @@ typedef struct slice_wave {
 slice_wave *slice_wave_make(void);
 void slice_wave_free(slice_wave *one_wave);
 
+static inline size_t chunk_staged_size(codec_id codec, const chunk *one_chunk)
+{
+    if (one_chunk->image)
+        return one_chunk->image->staged_bytes;
+    return codec == CODEC_ON_CPU ? one_chunk->capacity : one_chunk->range.size;
+}
+
 /* Returns an upper bound on the memory that the chunk adds to a wave of this codec. */
 scratch_need chunk_need(codec_id codec, bool direct, const chunk *added, const piece *pieces);
 
