@@ -26,6 +26,13 @@ static inline void claim_line(uintptr_t address)
 #endif
 }
 
+/* Hints that this core will soon read the range. */
+static inline void prefetch_lines(const void *bytes, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)bytes + offset);
+}
+
 static inline void claim_lines(const void *bytes, size_t size)
 {
     for (uintptr_t line = (uintptr_t)bytes & -(uintptr_t)CACHE_LINE; line < (uintptr_t)bytes + size;

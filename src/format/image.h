@@ -50,6 +50,9 @@ typedef struct image_header {
     };
 } image_header;
 
+/* How much of a header is used, but for a JPEG's own Huffman tables and its progression. */
+#define USUAL_HEADER_BYTES offsetof(image_header, jpeg.own_pairs)
+
 enum {
     PARSE_METADATA = 1,    /* also find the orientation and what else a file holds */
     PARSE_FOR_KERNELS = 2, /* also find all that the kernels need */

@@ -41,8 +41,12 @@ static const image *read_some_headers(image_group *group, size_t first, const im
         claim_lines(&group->call->sources[index_of(group, i)], sizeof(wpx_source));
     for (size_t i = first; i < end; i++)
         source_prefetch(&group->call->sources[index_of(group, i)]);
-    for (size_t i = first; i < end; earlier = &group->images[i++])
+    for (size_t i = first; i < end; earlier = &group->images[i++]) {
+        /* An open file has no header to parse, and so writes little of its image. */
+        if (i + 1 < end && !group->call->any_open_file)
+            claim_lines(&group->images[i + 1], IMAGE_USUAL_BYTES);
         image_open(&group->images[i], group->call, index_of(group, i), earlier);
+    }
     return earlier;
 }
 
@@ -94,8 +98,7 @@ void group_await_headers(image_group *group)
     pool_finish(&group->headers);
     /* Other cores wrote the images, and the scheduler is about to go through them one by one. */
     for (size_t i = 0; i < group->count; i++) {
-        for (size_t offset = 0; offset < offsetof(image, source); offset += CACHE_LINE)
-            __builtin_prefetch((char *)&group->images[i] + offset);
+        prefetch_lines(&group->images[i], offsetof(image, source));
         claim_lines(&group->members[i], sizeof *group->members);
     }
 }

@@ -37,6 +37,9 @@ typedef struct image {
     };
 } image;
 
+/* The start of an image that its stages go through. Each runs on another core than the last. */
+#define IMAGE_USUAL_BYTES (offsetof(image, header) + USUAL_HEADER_BYTES)
+
 /* Reads the headers and picks the route, or records the image's error. `earlier` is NULL, or an
  * image of the same group that this thread has opened. */
 void image_open(image *one_image, read_call *call, size_t index, const image *earlier);

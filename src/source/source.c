@@ -101,9 +101,8 @@ static wpx_status drain(byte_source *source, wpx_error *error)
 void source_prefetch(const wpx_source *spec)
 {
     enum { USUAL_HEADER = 640 };
-    for (size_t at = 0; !spec->path && spec->data && at < min_size(spec->size, USUAL_HEADER);
-         at += CACHE_LINE)
-        __builtin_prefetch((const char *)spec->data + at);
+    if (!spec->path && spec->data)
+        prefetch_lines(spec->data, min_size(spec->size, USUAL_HEADER));
 }
 
 wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error)
@@ -273,14 +272,13 @@ bool source_has_facts(const byte_source *source, const struct stat *facts)
 bool source_absolute_path(const char *given, char *path, size_t size)
 {
     bool relative = given[0] != '/';
-    if (relative && !getcwd(path, size))
+    char folder[PATH_MAX];
+    if (relative && !getcwd(folder, sizeof folder))
         return false;
-    size_t folder = relative ? strlen(path) + 1 : 0, length = strlen(given);
-    if (length >= size - folder)
+    if ((relative ? strlen(folder) + 1 : 0) + strlen(given) >= size)
         return false;
-    if (relative)
-        path[folder - 1] = '/';
-    memcpy(path + folder, given, length + 1);
+    /* snprintf would take longer than parsing a small file's directory. */
+    stpcpy(relative ? stpcpy(stpcpy(path, folder), "/") : path, given);
     return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "format/jpeg/coefficients.h"
 #include "gpu/jpeg/progressive/jobs.h"
@@ -409,6 +410,11 @@ void jpeg_describe(const jpeg_header *header, const jpeg_place *place, pixel_job
         at.units += shape.units;
         at.slot_bytes += shape.slot_bytes;
     }
+    /* This thread probably describes the next image too, whose jobs follow these. */
+    claim_lines((plane_job *)(place->pinned + layout->planes) + at.planes,
+                header->component_count * sizeof(plane_job));
+    claim_lines((scan_job *)(place->pinned + layout->scans) + at.scans, sizeof(scan_job));
+    claim_lines(pixels + 1, sizeof *pixels);
 }
 
 void jpeg_describe_wave(const jpeg_layout *layout, uint8_t *pinned)

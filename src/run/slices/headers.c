@@ -78,8 +78,10 @@ static void parse_step(void *context, size_t step)
 {
     header_set *set = context;
     size_t end = min_size((step + 1) * HEADERS_PER_STEP, set->list.count);
-    for (size_t i = step * HEADERS_PER_STEP; i < end; i++)
+    for (size_t i = step * HEADERS_PER_STEP; i < end; i++) {
+        claim_lines(set->rooms[i], offsetof(image_chunk, header) + USUAL_HEADER_BYTES);
         parse_chunk(set, i, gathered_at(&set->excerpts, i), NULL);
+    }
 }
 
 /* Fetches the headers of the chunks that lie on the first GPU that has any. */

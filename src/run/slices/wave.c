@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/spares.h"
 #include "run/slices/scheduler.h"
@@ -273,8 +274,12 @@ static void run_step(wave *base, size_t step)
     const slice_wave *one_wave = (slice_wave *)base;
     size_t from = step * step_bytes(one_wave), to = from + step_bytes(one_wave);
     size_t first = stage_first_from(one_wave, from), end = stage_first_from(one_wave, to);
-    for (size_t i = first; base->space && i < end; i++)
+    for (size_t i = first; base->space && i < end; i++) {
+        const image_chunk *next = i + 1 < end ? one_wave->list.chunks[i + 1].image : NULL;
+        if (next)
+            prefetch_lines(next, offsetof(image_chunk, header) + USUAL_HEADER_BYTES);
         describe(one_wave, i);
+    }
     if (one_wave->codec == CODEC_ON_CPU)
         chunks_decode(base->call, &one_wave->list, first, end,
                       base->space ? base->space->pinned + one_wave->layout.staged : NULL);

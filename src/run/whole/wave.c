@@ -119,6 +119,8 @@ static void stage_for_kernels(const whole_wave *one_wave, size_t step)
             describe_for_kernels(one_wave, member);
         else if (whole)
             continue;
+        if (i + 1 < one_wave->load.decode.images)
+            prefetch_lines(member[1].image, IMAGE_USUAL_BYTES);
         wpx_error error;
         if (decode_stage(direct, &one_image->header, &one_image->source, 0,
                          max_size(from, start) - start, whole ? SIZE_MAX : to - start,
