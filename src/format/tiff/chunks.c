@@ -72,6 +72,13 @@ static wpx_status repair_size(const page_record *record, uint64_t chunk, uint64_
     return WPX_OK;
 }
 
+/* False if repair_size would change none of the page's sizes, as in the long tables of a slide. */
+static bool may_need_repairs(const page_record *record)
+{
+    return record_is_raw(record) || record->file->lsm || record->sizes.count == 0 ||
+           record->offsets.count == 1;
+}
+
 static wpx_status read_offsets(const page_record *record, uint64_t first, size_t count,
                                uint64_t *offsets, wpx_error *error)
 {
@@ -102,10 +109,10 @@ static wpx_status read_batch(const page_record *record, uint64_t first, size_t c
     bool has_sizes = record->sizes.count > 0;
     if (has_sizes)
         TRY(entry_integers(record->file, &record->sizes, first, count, sizes, error));
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         ranges[i] = (byte_range){offsets[i], has_sizes ? sizes[i] : 0};
+    for (size_t i = 0, end = may_need_repairs(record) ? count : 0; i < end; i++)
         TRY(repair_size(record, first + i, offsets[i + 1], &ranges[i], error));
-    }
     return WPX_OK;
 }
 

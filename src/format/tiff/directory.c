@@ -348,17 +348,28 @@ wpx_status entry_read(const tiff_file *file, const tiff_entry *entry, size_t siz
     return read_part(file, entry, 0, size, to, error);
 }
 
+/* Widens stored values in place, from the last to the first. */
+static inline void widen(const tiff_file *file, uint64_t *values, size_t count, size_t size)
+{
+    bool little_endian = !file->big_endian;
+    for (size_t i = count; i-- > 0;) {
+        reader from = {(const uint8_t *)values + i * size, size, little_endian};
+        values[i] = read_wide(&from, size);
+    }
+}
+
 wpx_status entry_integers(const tiff_file *file, const tiff_entry *entry, uint64_t first,
                           size_t count, uint64_t *values, wpx_error *error)
 {
     size_t size = type_size(entry->type);
-    /* The stored values are widened in place, from the last to the first. */
-    uint8_t *stored = (uint8_t *)values;
-    TRY(read_part(file, entry, first * size, count * size, stored, error));
-    for (size_t i = count; i-- > 0;) {
-        reader from = tiff_reader(file, stored + i * size, size);
-        values[i] = read_wide(&from, size);
-    }
+    TRY(read_part(file, entry, first * size, count * size, values, error));
+    /* Tile tables are long, and a constant size makes their loop several times as fast. */
+    if (size == 4)
+        widen(file, values, count, 4);
+    else if (size == 8)
+        widen(file, values, count, 8);
+    else
+        widen(file, values, count, size);
     return WPX_OK;
 }
 

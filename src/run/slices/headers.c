@@ -136,6 +136,7 @@ static wpx_status take_turns(slice_scheduler *scheduler, wpx_error *error)
     TRY(gather_excerpts(scheduler, full, error));
     for (size_t i = 0; i < full->list.count; i++)
         full->rooms[i] = full->rooms[i] ? full->rooms[i] : stock_take(&scheduler->stock);
+    full->rooms_used = max_size(full->rooms_used, full->list.count);
     full->call = scheduler->call;
     full->steps = (task){.run = parse_step,
                          .context = full,
@@ -168,8 +169,7 @@ void headers_free(slice_scheduler *scheduler)
         header_set *set = &scheduler->unparsed.sets[i];
         await_headers(set);
         chunk_list_free(&set->list);
-        for (size_t j = 0; set->call && j < SET_SIZE; j++)
-            if (set->rooms[j])
-                stock_return(&scheduler->stock, set->rooms[j]);
+        for (size_t j = 0; j < set->rooms_used; j++)
+            stock_return(&scheduler->stock, set->rooms[j]);
     }
 }

@@ -13,6 +13,7 @@ typedef struct header_set {
     chunk_list list;
     /* Memory for each chunk's header, or NULL. A chunk that is parsed takes it as its `image`. */
     image_chunk *rooms[SET_SIZE];
+    size_t rooms_used; /* later ones have never been set */
     gathered excerpts;
     read_call *call;
     task steps;
