@@ -118,12 +118,13 @@ size_t host_cores(void)
     return min_size(cores, least_limit(CGROUP_ROOT "/cpu,cpuacct", "cpu", cores_v1));
 }
 
-static size_t memory_limit;
+static size_t memory_limit, memory_size;
 
 static void find_memory_limit(void)
 {
     memory_limit = min_size(least_limit(CGROUP_ROOT, "", memory_v2),
                             least_limit(CGROUP_ROOT "/memory", "memory", memory_v1));
+    memory_size = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 }
 
 size_t host_memory_limit(void)
@@ -135,6 +136,6 @@ size_t host_memory_limit(void)
 
 size_t host_memory(void)
 {
-    return min_size(host_memory_limit(),
-                    (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
+    size_t limit = host_memory_limit(); /* which also finds the size */
+    return min_size(limit, memory_size);
 }

@@ -13,6 +13,7 @@ import warpix as wx
 from support import tiffs
 from support.checks import assert_reads, assert_same, scratch_capped
 from support.oracle import window
+from support.pyramids import settle
 from support.tiff_samples import jpeg_page, values
 from support.timing import cheaper_than_decoding
 
@@ -75,6 +76,22 @@ def test_neighbouring_jpeg_tiles_are_staged_with_one_read(cuda, tmp_path, tables
     path = saved(tmp_path, [page])
     _, calls = cost_of(lambda: assert_reads(path, want, cuda))
     assert calls < 1.2 * len(page.chunks)
+
+
+def test_a_patch_from_each_of_many_slides_reads_little_of_their_tables(device, tmp_path):
+    want = incompressible(1024, 512)
+    paths = [tmp_path / f"{number}.tif" for number in range(20)]
+    for path in paths:
+        tifffile.imwrite(path, want, tile=(16, 16))
+    settle(paths[-1])
+    patches = [wx.select(path, region=(300 + i, 200, 8, 8)) for i, path in enumerate(paths)]
+
+    def read():
+        stack = wx.read_batch(patches, stack=True, device=device).stacked
+        assert_same(stack, np.stack([want[300 + i :, 200:][:8, :8] for i in range(len(paths))]))
+
+    # The first 4 KiB tell the format. The entries of 1,024 tiles would take 6 KiB more.
+    assert cost_of(read)[0] < 6000 * len(paths)
 
 
 def test_patches_read_a_shared_tile_once(device, tmp_path):

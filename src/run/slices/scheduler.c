@@ -1,5 +1,4 @@
 /* Cuts slices into pieces, gathers the pieces by chunk, and completes the finished slices. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -25,8 +24,6 @@
 
 #define ALL_ROWS UINT64_MAX
 
-_Static_assert(LONGEST_RUN <= RANGES_AT_ONCE, "a run's ranges are read at once");
-
 void pieces_hold(const piece *pieces, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -43,71 +40,6 @@ static bool has_failed(const slice_scheduler *scheduler, const slice_read *one_s
 {
     return call_any_failed(scheduler->call) &&
            scheduler->call->batch->items[one_slice->index].error;
-}
-
-/* Returns a length that no sound stream of the chunk exceeds. Without a bound, every chunk could
- * claim the whole file. */
-static size_t longest_stream(const chunk *one_chunk)
-{
-    const file_page *page = one_chunk->place.page;
-    if (page->image || page->list_ranges)
-        return SIZE_MAX;
-    return multiply_saturating(one_chunk->capacity, 4) +
-           (page_gives_samples(page) ? 4 * MIB : 64 * KIB);
-}
-
-/* Finds the byte ranges of `count` chunks, at most RANGES_AT_ONCE. They last until the next
- * call. */
-static wpx_status find_ranges(slice_scheduler *scheduler, const file_page *page, uint64_t first,
-                              size_t count, const byte_range **ranges, wpx_error *error)
-{
-    if (first + count > page->listed_chunks)
-        return FAIL(error, WPX_ERROR_CORRUPT,
-                    "the page has %" PRIu64 " of them, but lists only %" PRIu64,
-                    page_chunk_count(page), page->listed_chunks);
-    if (page != scheduler->ranges_page || first < scheduler->first_range ||
-        first + count > scheduler->first_range + scheduler->range_count) {
-        scheduler->ranges_page = NULL;
-        scheduler->first_range = first;
-        scheduler->range_count =
-            min_size(RANGES_AT_ONCE, min_size(page->listed_chunks, page_chunk_count(page)) - first);
-        /* A table that is cut short may still hold these chunks. */
-        if (page->locate(page, first, scheduler->range_count, scheduler->ranges, NULL) != WPX_OK) {
-            scheduler->range_count = count;
-            TRY(page->locate(page, first, count, scheduler->ranges, error));
-        }
-        scheduler->ranges_page = page;
-    }
-    *ranges = &scheduler->ranges[first - scheduler->first_range];
-    return WPX_OK;
-}
-
-/* Sets all that follows from where the chunk is stored. A sparse one gets the size 0. */
-static wpx_status set_range(chunk *one_chunk, byte_range range, wpx_error *error)
-{
-    const file_page *page = one_chunk->place.page;
-    one_chunk->extent = page_chunk_extent(page, one_chunk->number);
-    one_chunk->capacity =
-        multiply_saturating(page_row_bytes(page), (size_t)page->chunk_height * page->chunk_depth);
-    if (range.size == 0)
-        return WPX_OK;
-    size_t size = page->source->size;
-    if (range.offset >= size || one_chunk->place.shift >= size - range.offset)
-        return FAIL(error, WPX_ERROR_CORRUPT,
-                    "its offset %" PRIu64
-                    " lies past the end of the file, which is truncated or damaged",
-                    range.offset + one_chunk->place.shift);
-    one_chunk->range.offset = range.offset + one_chunk->place.shift;
-    one_chunk->range.size =
-        min_size(min_size(range.size, size - one_chunk->range.offset), longest_stream(one_chunk));
-    return WPX_OK;
-}
-
-static wpx_status locate(slice_scheduler *scheduler, chunk *one_chunk, wpx_error *error)
-{
-    const byte_range *found;
-    TRY(find_ranges(scheduler, one_chunk->place.page, one_chunk->number, 1, &found, error));
-    return set_range(one_chunk, *found, error);
 }
 
 static void free_slices(slice_read *list)
@@ -155,7 +87,7 @@ static wpx_status finish_slices(slice_scheduler *scheduler, wpx_error *error)
         call->finished++;
         /* Another page may come to lie where a closed file's did. */
         if (!one_slice->borrows_file)
-            scheduler->ranges_page = NULL;
+            scheduler->locator.page = NULL;
         if (one_slice->samples && !has_failed(scheduler, one_slice)) {
             one_slice->next = converted;
             converted = one_slice;
@@ -234,7 +166,7 @@ static wpx_status dispatch_unlisted(slice_scheduler *scheduler, chunk *one_chunk
         told &= call->batch->items[one_slice->index].damaged;
     }
     /* Wording the cause takes longer than filling a small chunk, so it is done once for a slice. */
-    if (!(sparse && told) && locate(scheduler, one_chunk, &cause) != WPX_OK) {
+    if (!(sparse && told) && locate_chunk(&scheduler->locator, one_chunk, &cause) != WPX_OK) {
         if (!sparse)
             return route_failed(scheduler, one_chunk, pieces, &cause, error);
         chunk_warn(call, one_chunk, pieces, &cause);
@@ -285,10 +217,10 @@ static wpx_status dispatch_chunk(slice_scheduler *scheduler, piece *pieces, size
     if (unlisted && (!page->block_offset || scheduler->call->request.options.strict))
         return dispatch_unlisted(scheduler, &one_chunk, pieces, error);
     wpx_error cause;
-    wpx_status status = page ? locate(scheduler, &one_chunk, &cause) : WPX_OK;
+    wpx_status status = page ? locate_chunk(&scheduler->locator, &one_chunk, &cause) : WPX_OK;
     if (unlisted && status != WPX_OK) {
         chunk_warn(scheduler->call, &one_chunk, pieces, &cause);
-        status = set_range(&one_chunk, page_strip_in_block(page, one_chunk.number), &cause);
+        status = locate_at(&one_chunk, page_strip_in_block(page, one_chunk.number), &cause);
     }
     if (status != WPX_OK)
         return route_failed(scheduler, &one_chunk, pieces, &cause, error);
@@ -302,7 +234,7 @@ static wpx_status dispatch_run(slice_scheduler *scheduler, piece *whole, wpx_err
     bool taken = false;
     const file_page *page = whole->place.page;
     if (!has_failed(scheduler, whole->owner) &&
-        find_ranges(scheduler, page, whole->chunk, count, &ranges, NULL) == WPX_OK) {
+        locate_ranges(&scheduler->locator, page, whole->chunk, count, &ranges, NULL) == WPX_OK) {
         size_t stored = ranges[count - 1].offset + ranges[count - 1].size - ranges->offset;
         TRY(route_run(scheduler, whole, ranges, &taken, error));
         if (taken) /* a run is taken only if its strips follow each other */
@@ -341,6 +273,8 @@ static wpx_status dispatch_gathered(slice_scheduler *scheduler, uint64_t top, wp
     scheduler->kept = scheduler->gathered.piece_count = 0;
     scheduler->unsorted = false;
     for (size_t first = 0, end; first < count; first = end) {
+        scheduler->locator.upcoming = &pieces[first];
+        scheduler->locator.upcoming_end = &pieces[count];
         for (end = first + 1; end < count && share_chunk(&pieces[first], &pieces[end]);)
             end++;
         if (reaches(&pieces[first], top)) {

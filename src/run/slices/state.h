@@ -5,10 +5,10 @@
 
 #include "run/slices/arrivals.h"
 #include "run/slices/headers.h"
+#include "run/slices/locator.h"
 #include "run/slices/stock.h"
 #include "run/slices/wave.h"
 
-#define RANGES_AT_ONCE 1024
 #define FREEING_STEPS 8
 
 struct slice_scheduler {
@@ -32,11 +32,7 @@ struct slice_scheduler {
     bool cutting_shared; /* while a slice is cut: other pieces may want its chunks */
     bool any_through_cufile; /* if not, a chunk's route needs no look at its slice */
 
-    /* A stretch of one page's chunk ranges. */
-    const file_page *ranges_page;
-    uint64_t first_range, range_count;
-    byte_range ranges[RANGES_AT_ONCE];
-
+    chunk_locator locator;
     arrivals arriving;
     header_sets unparsed;
     chunk_stock *stock;
