@@ -135,7 +135,7 @@ WPX_API size_t wpx_scratch_limit(void);
 WPX_API wpx_status wpx_set_scratch_limit(size_t bytes, wpx_error *error);
 /* Returns the bytes of scratch that are held now. */
 WPX_API size_t wpx_scratch_size(void);
-/* Gives idle scratch, the memory of released arrays and downloads, and what
+/* Gives idle scratch, the memory of released arrays, downloads and headers, and what
  * wpx_source.is_selection has kept, back to the system. May wait for all work that is queued on a
  * GPU. */
 WPX_API void wpx_release_scratch(void);
@@ -442,7 +442,7 @@ typedef struct wpx_source {
     const wpx_reader *reader;
     wpx_storage *storage; /* for a URL; NULL for the defaults */
     const char *name;     /* for messages; default: the path, else the position in the batch */
-    wpx_file *file;
+    wpx_file *file;       /* the caller keeps its reference until the call or job has ended */
 
     /* A pyramid level of a series, as tifffile groups pages; by default the first, at full size. A
      * file of one image, such as a JPEG, has one series of one page. */

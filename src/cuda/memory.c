@@ -3,15 +3,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/poison.h"
 #include "base/sizes.h"
 #include "cuda/parking.h"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, bytes) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(address, bytes) ((void)0)
-#endif
 
 /* Threads take turns in the driver, and the pool would cost a small image three of its eight calls.
  * So a few blocks up to this size are kept for the next results. */

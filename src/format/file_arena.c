@@ -4,16 +4,12 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/poison.h"
 #include "base/sizes.h"
 
-/* Small items share blocks, since even a file of one page has some twenty of them. Under
- * AddressSanitizer each gets a block of its own, whose ends are guarded. */
+/* Small items share blocks, since even a file of one page has some twenty of them. */
 #define SHARED_BLOCK (2 * KIB)
-#ifdef __SANITIZE_ADDRESS__
-#define LARGEST_SHARING_ITEM 0
-#else
 #define LARGEST_SHARING_ITEM (SHARED_BLOCK / 4)
-#endif
 
 typedef struct arena_block {
     struct arena_block *previous;
@@ -41,17 +37,20 @@ void *file_arena_take(file_arena *arena, size_t count, size_t size)
     size_t bytes = multiply_saturating(count, size);
     if (bytes == 0 || bytes > LARGEST_SHARING_ITEM)
         return add_block(arena, bytes);
-    bytes = round_up(bytes, _Alignof(max_align_t));
-    if (bytes > arena->unused_bytes) {
+    size_t room = round_up(bytes + POISONED_GAP, _Alignof(max_align_t));
+    if (room > arena->unused_bytes) {
         uint8_t *shared = add_block(arena, SHARED_BLOCK);
         if (!shared)
             return NULL;
+        ASAN_POISON_MEMORY_REGION(shared, SHARED_BLOCK);
         arena->unused = shared;
         arena->unused_bytes = SHARED_BLOCK;
     }
-    arena->unused += bytes;
-    arena->unused_bytes -= bytes;
-    return arena->unused - bytes;
+    void *item = arena->unused;
+    arena->unused += room;
+    arena->unused_bytes -= room;
+    ASAN_UNPOISON_MEMORY_REGION(item, bytes);
+    return item;
 }
 
 char *file_arena_text(file_arena *arena, const char *text, size_t length)

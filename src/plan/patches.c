@@ -16,12 +16,16 @@ bool patch_is_movable(const read_request *request, const slice *plan, const wpx_
 }
 
 /* Compares bytes, so that no field can be forgotten. Unequal padding only costs time. */
-bool patch_serves(const slice *plan, const wpx_source *own, const wpx_source *other)
+bool patch_is_like(const wpx_source *one, const wpx_source *other)
 {
     const size_t start = offsetof(wpx_source, top), end = offsetof(wpx_source, height);
-    return memcmp(own, other, start) == 0 &&
-           memcmp((const char *)own + end, (const char *)other + end, sizeof *own - end) == 0 &&
-           lies_within(plan, other);
+    return memcmp(one, other, start) == 0 &&
+           memcmp((const char *)one + end, (const char *)other + end, sizeof *one - end) == 0;
+}
+
+bool patch_serves(const slice *plan, const wpx_source *own, const wpx_source *other)
+{
+    return patch_is_like(own, other) && lies_within(plan, other);
 }
 
 void patch_move(slice *plan, const wpx_source *to)

@@ -68,15 +68,23 @@ static bool is_one_open_file(const image_group *group)
     return true;
 }
 
+/* Whether the group seems to be patches that share a plan, as far as its first sources tell. */
+static bool shares_plan(const image_group *group)
+{
+    const wpx_source *sources = group->call->sources, *first = &sources[index_of(group, 0)];
+    for (size_t i = 1; i < min_size(group->count, HEADERS_PER_STEP); i++)
+        if (!patch_is_like(first, &sources[index_of(group, i)]))
+            return false;
+    return patch_is_plain(&group->call->request, first);
+}
+
 static size_t count_steps(const image_group *group)
 {
     size_t steps = divide_up(group->count, HEADERS_PER_STEP);
     if (!is_one_open_file(group))
         return steps;
-    /* Plain patches share a plan, so another core would save less than it costs. */
-    const read_call *call = group->call;
-    bool moved = patch_is_plain(&call->request, &call->sources[index_of(group, 0)]);
-    return min_size(steps, moved ? 1 : STEPS_FOR_ONE_FILE);
+    /* Moving a shared plan costs the calling thread less than fetching it from another core. */
+    return min_size(steps, shares_plan(group) ? 1 : STEPS_FOR_ONE_FILE);
 }
 
 void group_read_headers(image_group *group, size_t first, size_t count)

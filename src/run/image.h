@@ -18,8 +18,7 @@ typedef enum image_way {
 typedef struct image {
     size_t index; /* the image's index in the batch */
     image_way way;
-    /* Owned; if set, the image is a slice of a file, whose plan lies in `slice_plan` or in
-     * that of an earlier image of the group. */
+    /* Owned; if set, the image is a slice of a file, and `load` and `plan` are unused. */
     slice_read *slice;
     wpx_error *refusal;  /* owned; set if the image was left to the caller's decoder */
     bool left_to_other;  /* left to the caller's decoder, although we can read it */
@@ -32,12 +31,14 @@ typedef struct image {
             image_header header;
             resizing resize; /* valid only if plan.resized */
         };
+        /* It replaces the header of a file that turns out to be read as a slice. Later images of
+         * the group may share it, so it stays until they are cut. */
         slice slice_plan;
         transform steps; /* for WAY_DECODED */
     };
 } image;
 
-/* The start of an image that its stages go through. Each runs on another core than the last. */
+/* The part of an image that is worth prefetching before it is opened or staged. */
 #define IMAGE_USUAL_BYTES (offsetof(image, header) + USUAL_HEADER_BYTES)
 
 /* Reads the headers and picks the route, or records the image's error. `earlier` is NULL, or an

@@ -217,19 +217,14 @@ void source_linger(byte_source *source)
         source_suspend(source);
 }
 
-wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
-                       wpx_error *error)
+/* Not inlined, so that only a copy from a file takes this much of the stack. */
+__attribute__((noinline)) static wpx_status copy_from_file(const byte_source *source, size_t offset,
+                                                           size_t size, void *to, wpx_error *error)
 {
-    if (source_in_memory(source)) {
-        copy_past_cache(to, source->data + offset, size);
-        return WPX_OK;
-    }
     /* The kernel's copy would leave the bytes dirty in the cache, so they pass through a buffer
      * that stays there. Without it, a long read is an eighth faster on one Xeon, and takes a third
      * longer on another. */
     _Alignas(CACHE_LINE) uint8_t passage[64 * KIB];
-    if (!source->path)
-        return source_read(source, offset, size, to, error);
     int descriptor = source->descriptor;
     if (descriptor < 0)
         TRY(source_reopen(source, 0, &descriptor, error));
@@ -242,6 +237,15 @@ wpx_status source_copy(const byte_source *source, size_t offset, size_t size, vo
     if (source->descriptor < 0)
         close(descriptor);
     return status;
+}
+
+wpx_status source_copy(const byte_source *source, size_t offset, size_t size, void *to,
+                       wpx_error *error)
+{
+    if (!source_in_memory(source))
+        return (source->path ? copy_from_file : source_read)(source, offset, size, to, error);
+    copy_past_cache(to, source->data + offset, size);
+    return WPX_OK;
 }
 
 void source_range(const byte_source *whole, size_t offset, size_t size, byte_source *range)

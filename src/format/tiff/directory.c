@@ -232,8 +232,9 @@ static wpx_status end_chain(tiff_file *file, const wpx_error *damage, wpx_error 
     return WPX_OK;
 }
 
-/* Keeps those of the next directory's values that were read along with it. Writers put them there,
- * so a small file's tags and strip tables then take no reads of their own. */
+/* Keeps those values of the first directory, which is at file->next, that were read along with it.
+ * Writers put them there, so a small file's tags and strip tables then take no reads of their own.
+ */
 static wpx_status keep_near_values(tiff_file *file, const tiff_directory *directory,
                                    wpx_error *error)
 {

@@ -62,12 +62,20 @@ wpx_status chunk_list_add(chunk_list *list, const chunk *added, const piece *pie
     return WPX_OK;
 }
 
-void chunk_drop_image(chunk *one_chunk)
+void chunk_release_header(const chunk *one_chunk)
 {
     image_chunk *image = one_chunk->image;
-    if (image && image->load.kernels->release)
+    if (!image || !image->load.kernels)
+        return;
+    if (image->load.kernels->release)
         image->load.kernels->release(&image->header);
-    free(image);
+    image->load.kernels = NULL;
+}
+
+void chunk_drop_image(chunk *one_chunk)
+{
+    chunk_release_header(one_chunk);
+    free(one_chunk->image);
     one_chunk->image = NULL;
 }
 

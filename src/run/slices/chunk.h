@@ -18,6 +18,8 @@ typedef struct image_chunk {
     image_header header;
 } image_chunk;
 
+#define IMAGE_CHUNK_USUAL_BYTES (offsetof(image_chunk, header) + USUAL_HEADER_BYTES)
+
 /* Compressed strips that go to the kernels as one chunk. */
 typedef struct strip_run {
     size_t count;
@@ -61,6 +63,9 @@ static inline size_t chunk_streams(const chunk *one_chunk)
 /* Sets the box of a chunk whose codec `decodes_boxes`. If its page has `list_ranges`, the chunk
  * keeps only the box's rows, and the pieces' rows then count from there. */
 void chunk_find_box(chunk *one_chunk, piece *pieces);
+
+/* Frees what the header of the chunk's `image` owns, unless that has been done. */
+void chunk_release_header(const chunk *one_chunk);
 
 /* Frees the chunk's `image`, which may be NULL. */
 void chunk_drop_image(chunk *one_chunk);

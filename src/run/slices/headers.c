@@ -79,7 +79,7 @@ static void parse_step(void *context, size_t step)
     header_set *set = context;
     size_t end = min_size((step + 1) * HEADERS_PER_STEP, set->list.count);
     for (size_t i = step * HEADERS_PER_STEP; i < end; i++) {
-        claim_lines(set->rooms[i], offsetof(image_chunk, header) + USUAL_HEADER_BYTES);
+        claim_lines(set->rooms[i], IMAGE_CHUNK_USUAL_BYTES);
         parse_chunk(set, i, gathered_at(&set->excerpts, i), NULL);
     }
 }
@@ -87,7 +87,7 @@ static void parse_step(void *context, size_t step)
 /* Fetches the headers of the chunks that lie on the first GPU that has any. */
 static wpx_status gather_excerpts(slice_scheduler *scheduler, header_set *set, wpx_error *error)
 {
-    gather_job files[SET_SIZE];
+    gather_job files[HEADER_SET_SIZE];
     gpu_context *gpu = NULL;
     size_t count = set->list.count;
     for (size_t i = 0; i < count; i++) {
@@ -153,7 +153,7 @@ wpx_status headers_add(slice_scheduler *scheduler, const chunk *one_chunk, const
     chunk_list *list = &scheduler->unparsed.sets[scheduler->unparsed.filling].list;
     TRY(chunk_list_add(list, one_chunk, pieces, error));
     bool full =
-        list->count >= (page_decodes_boxes(one_chunk->place.page) ? BOX_SET_SIZE : SET_SIZE);
+        list->count >= (page_decodes_boxes(one_chunk->place.page) ? BOX_SET_SIZE : HEADER_SET_SIZE);
     return full ? take_turns(scheduler, error) : WPX_OK;
 }
 

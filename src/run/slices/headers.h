@@ -7,12 +7,12 @@
 #include "run/slices/chunk.h"
 #include "run/slices/scheduler.h"
 
-#define SET_SIZE 256
+#define HEADER_SET_SIZE 256
 
 typedef struct header_set {
     chunk_list list;
     /* Memory for each chunk's header, or NULL. A chunk that is parsed takes it as its `image`. */
-    image_chunk *rooms[SET_SIZE];
+    image_chunk *rooms[HEADER_SET_SIZE];
     size_t rooms_used; /* later ones have never been set */
     gathered excerpts;
     read_call *call;

@@ -18,7 +18,7 @@ static size_t longest_stream(const chunk *one_chunk)
 }
 
 /* Returns how many chunks from `first` on are worth locating at once. A few patches of a slide need
- * only a short stretch of its table. */
+ * only a small part of its table. */
 static size_t count_upcoming(const chunk_locator *locator, const file_page *page, uint64_t first)
 {
     size_t count = 0;

@@ -1,4 +1,4 @@
-/* Finds where chunks are stored. It reads a stretch of a page's table at a time. */
+/* Finds where chunks are stored. It reads one part of a page's table at a time. */
 #ifndef WPX_RUN_SLICES_LOCATOR_H
 #define WPX_RUN_SLICES_LOCATOR_H
 
@@ -8,9 +8,9 @@
 
 typedef struct chunk_locator {
     /* The owner keeps these at the piece that it is dispatching, and at the end of those after it.
-     * They decide how long a stretch is. */
+     * They decide how much of a table is read. */
     const piece *upcoming, *upcoming_end;
-    const file_page *page; /* of the stretch; the owner sets it to NULL when a file may be closed */
+    const file_page *page; /* of `ranges`; the owner sets it to NULL when a file may be closed */
     uint64_t first, count;
     byte_range ranges[RANGES_AT_ONCE];
 } chunk_locator;

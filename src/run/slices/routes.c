@@ -43,21 +43,11 @@ static wpx_status land_faulty(slice_scheduler *scheduler, const chunk *whole, si
     return chunk_list_add(&scheduler->faulty, &one_chunk, pieces, error);
 }
 
-static void return_headers(slice_wave *one_wave)
-{
-    slice_scheduler *scheduler = one_wave->owner;
-    const image_kernels *kernels = one_wave->decode.kernels;
-    for (size_t i = 0; kernels && !kernels->release && i < one_wave->list.count; i++) {
-        stock_return(&scheduler->stock, one_wave->list.chunks[i].image);
-        one_wave->list.chunks[i].image = NULL;
-    }
-}
-
 static wpx_status land(wave *base, bool sound, wpx_error *error)
 {
     slice_wave *one_wave = (slice_wave *)base;
     wpx_status status = WPX_OK;
-    return_headers(one_wave);
+    slice_wave_return_headers(one_wave, &((slice_scheduler *)one_wave->owner)->stock);
     /* Claims the cache lines in a loop of its own, so that the misses overlap. */
     for (size_t i = 0; i < one_wave->list.piece_count; i++)
         claim_lines(one_wave->list.pieces[i].owner, sizeof(slice_read));

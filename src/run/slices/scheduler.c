@@ -16,7 +16,7 @@
 /* Slices that wait for their conversion hold about this much at most, or one slice. */
 #define MOST_SAMPLE_BYTES scratch_limit()
 #define SHARED_SAMPLE_BYTES (32 * MIB)
-/* The most unfinished slices. One that waits for its conversion holds a plan of some 4 KiB, however
+/* The most unfinished slices. One that waits for its conversion holds a plan of some 5 KiB, however
  * small it is. */
 #define MOST_WAITING 32768
 
@@ -364,7 +364,7 @@ static wpx_status take_samples(slice_scheduler *scheduler, slice_read *one_slice
 static wpx_status cut(slice_scheduler *scheduler, slice_read *one_slice, wpx_error *error)
 {
     read_call *call = scheduler->call;
-    TRY(slice_read_take_plan(call, one_slice, error));
+    TRY(slice_read_prepare_plan(call, one_slice, error));
     slice *plan = one_slice->plan;
     void *samples = NULL;
     if (plan->converted || plan->resized)

@@ -89,8 +89,8 @@ static wpx_status plan_anew(const read_call *call, slice_read *one_slice, wpx_er
     return check_size(call, one_slice->plan, error);
 }
 
-static wpx_status plan_after(const read_call *call, const slice_read *earlier,
-                             slice_read *one_slice, wpx_error *error)
+static wpx_status plan_or_share(const read_call *call, const slice_read *earlier,
+                                slice_read *one_slice, wpx_error *error)
 {
     size_t index = one_slice->index;
     const wpx_source *source = &call->sources[index];
@@ -146,7 +146,7 @@ wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *fil
         return FAIL_MEMORY(error);
     }
     *one_slice = (slice_read){.index = index, .file = file, .borrows_file = borrowed, .plan = room};
-    wpx_status status = plan_after(call, earlier, one_slice, error);
+    wpx_status status = plan_or_share(call, earlier, one_slice, error);
     if (status == WPX_OK)
         *made = one_slice;
     else
@@ -154,7 +154,7 @@ wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *fil
     return status;
 }
 
-wpx_status slice_read_take_plan(const read_call *call, slice_read *one_slice, wpx_error *error)
+wpx_status slice_read_prepare_plan(const read_call *call, slice_read *one_slice, wpx_error *error)
 {
     if (one_slice->is_movable)
         patch_move(one_slice->plan, &call->sources[one_slice->index]);

@@ -44,9 +44,9 @@ wpx_status slice_read_of_file(const read_call *call, size_t index, wpx_file *fil
 
 /* Makes the plan ready to be aimed and cut. A slice that is converted or resized needs it for
  * longer, and gets a copy of its own. */
-wpx_status slice_read_take_plan(const read_call *call, slice_read *one_slice, wpx_error *error);
+wpx_status slice_read_prepare_plan(const read_call *call, slice_read *one_slice, wpx_error *error);
 
-/* Frees the slice read and releases its file. Accepts NULL. */
+/* Frees the slice read and releases a file that it has not borrowed. Accepts NULL. */
 void slice_read_free(slice_read *one_slice);
 
 /* Whether our kernels take this page's chunks. Only the CPU expands subsampled YCbCr. */

@@ -62,7 +62,7 @@ static size_t weight_before(const slice_wave *one_wave, size_t number)
     return one_wave->list.chunks[number].staged + number * CHUNK_WEIGHT;
 }
 
-size_t stage_first_from(const slice_wave *one_wave, size_t weight)
+size_t chunk_at_weight(const slice_wave *one_wave, size_t weight)
 {
     size_t first = 0;
     for (size_t end = one_wave->list.count; first < end;) {
@@ -75,42 +75,50 @@ size_t stage_first_from(const slice_wave *one_wave, size_t weight)
     return first;
 }
 
-/* Stages image chunks from `first` on that one read of their file can fetch, and returns how many.
- * Returns 0 if there are none or the read fails: each chunk is then read by itself, and gets its
- * own error. */
-static size_t stage_neighbours(const slice_wave *one_wave, const chunk *first, const chunk *end)
+/* Stages image chunks that are neighbours in their file with one read, and says whether it could.
+ * Not inlined, so that its buffer is never on the stack beside that of source_copy. */
+__attribute__((noinline)) static bool stage_joined(const slice_wave *one_wave, const chunk *first,
+                                                   const chunk *end)
 {
-    const file_page *page = first->place.page;
-    if (one_wave->direct || !first->image || !page->source->path || page_decodes_boxes(page))
-        return 0;
-    const chunk *after = chunks_end_of_neighbours(first, end, JOINED_BYTES);
-    if (after == first + 1)
-        return 0;
     _Alignas(CACHE_LINE) uint8_t joined[JOINED_BYTES];
-    size_t offset = first->range.offset;
-    byte_source source = {.data = joined,
-                          .size = after[-1].range.offset + after[-1].range.size - offset,
-                          .descriptor = -1};
-    wpx_status status = source_read(page->source, offset, source.size, joined, NULL);
+    size_t offset = first->range.offset, size = end[-1].range.offset + end[-1].range.size - offset;
+    byte_source source = {.data = joined, .size = size, .descriptor = -1};
+    wpx_status status = source_read(first->place.page->source, offset, size, joined, NULL);
     uint8_t *staged = one_wave->base.space->pinned + one_wave->layout.staged;
-    for (const chunk *one = first; one < after && status == WPX_OK; one++)
+    for (const chunk *one = first; one < end && status == WPX_OK; one++)
         status = decode_stage(NULL, &one->image->header, &source, one->range.offset - offset, 0,
                               one->image->staged_bytes, staged + one->staged, NULL);
-    return status == WPX_OK ? (size_t)(after - first) : 0;
+    return status == WPX_OK;
+}
+
+/* Returns how many of the chunks from `first` to `end` stage_joined can take at once. */
+static size_t count_joinable(const chunk *first, const chunk *end)
+{
+    const file_page *page = first->place.page;
+    if (!first->image || !page->source->path || page_decodes_boxes(page))
+        return 0;
+    return (size_t)(chunks_end_of_neighbours(first, end, JOINED_BYTES) - first);
 }
 
 void stage_stored(const slice_wave *one_wave, size_t from, size_t to)
 {
     const chunk *chunks = one_wave->list.chunks;
-    size_t first = stage_first_from(one_wave, from), end = stage_first_from(one_wave, to);
+    size_t first = chunk_at_weight(one_wave, from), end = chunk_at_weight(one_wave, to);
     direct_reader reader = {.gpu = one_wave->base.call->gpu},
                   *direct = one_wave->direct ? &reader : NULL;
     stretch bytes = {0};
-    /* The chunk before `first` may reach into the step, and the one before `end` out of it. */
+    bool joins = !direct;
+    /* The chunk before `first` may reach into the step, and the one before `end` out of it. Only
+     * those between them are surely whole, and can be joined. */
     for (size_t i = first - (first > 0); i < end; i++) {
-        for (size_t joined = 1; i >= first && i + 2 < end && joined > 0; i += joined)
-            joined = stage_neighbours(one_wave, &chunks[i], &chunks[end - 1]);
         const chunk *one_chunk = &chunks[i];
+        size_t count = joins && i >= first ? count_joinable(one_chunk, &chunks[end - 1]) : 0;
+        /* After a failure each chunk is read by itself, and gets its own error. */
+        joins &= count < 2 || stage_joined(one_wave, one_chunk, one_chunk + count);
+        if (joins && count >= 2) {
+            i += count - 1;
+            continue;
+        }
         size_t start = weight_before(one_wave, i), skipped = max_size(from, start) - start;
         size_t last = min_size(to - start, chunk_staged_size(one_wave->codec, one_chunk));
         if (skipped >= last)

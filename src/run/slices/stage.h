@@ -11,7 +11,7 @@
 #define CHUNK_WEIGHT KIB
 
 /* Returns the number of the first chunk that begins at this weight or later. */
-size_t stage_first_from(const slice_wave *one_wave, size_t weight);
+size_t chunk_at_weight(const slice_wave *one_wave, size_t weight);
 
 /* Stages the bytes between these two weights. An error goes to the images that need them. */
 void stage_stored(const slice_wave *one_wave, size_t from, size_t to);

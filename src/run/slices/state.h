@@ -4,9 +4,9 @@
 #define WPX_RUN_SLICES_STATE_H
 
 #include "run/slices/arrivals.h"
+#include "run/slices/header_stock.h"
 #include "run/slices/headers.h"
 #include "run/slices/locator.h"
-#include "run/slices/stock.h"
 #include "run/slices/wave.h"
 
 #define FREEING_STEPS 8
@@ -35,7 +35,7 @@ struct slice_scheduler {
     chunk_locator locator;
     arrivals arriving;
     header_sets unparsed;
-    chunk_stock *stock;
+    header_stock *stock;
     /* Chunks that the kernels could not decode; the libraries have the last word. */
     chunk_list faulty;
     slice_wave *filling[WAVE_KINDS];

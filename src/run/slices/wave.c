@@ -8,7 +8,6 @@
 #include "base/spares.h"
 #include "run/slices/scheduler.h"
 #include "run/slices/stage.h"
-#include "run/slices/stock.h"
 
 #define STEP_BYTES (256 * KIB)
 
@@ -273,11 +272,11 @@ static void run_step(wave *base, size_t step)
 {
     const slice_wave *one_wave = (slice_wave *)base;
     size_t from = step * step_bytes(one_wave), to = from + step_bytes(one_wave);
-    size_t first = stage_first_from(one_wave, from), end = stage_first_from(one_wave, to);
+    size_t first = chunk_at_weight(one_wave, from), end = chunk_at_weight(one_wave, to);
     for (size_t i = first; base->space && i < end; i++) {
         const image_chunk *next = i + 1 < end ? one_wave->list.chunks[i + 1].image : NULL;
         if (next)
-            prefetch_lines(next, offsetof(image_chunk, header) + USUAL_HEADER_BYTES);
+            prefetch_lines(next, IMAGE_CHUNK_USUAL_BYTES);
         describe(one_wave, i);
     }
     if (one_wave->codec == CODEC_ON_CPU)
@@ -319,15 +318,29 @@ static wpx_status queue_kernels(const slice_wave *one_wave, wpx_error *error)
         "copy from the GPU", error);
 }
 
+/* Where there is nothing to release, the headers stay out of this core's cache. */
+static void release_headers(slice_wave *one_wave)
+{
+    const image_kernels *kernels = one_wave->decode.kernels;
+    for (size_t i = 0; kernels && kernels->release && i < one_wave->list.count; i++)
+        chunk_release_header(&one_wave->list.chunks[i]);
+}
+
 static wpx_status queue_work(wave *base, wpx_error *error)
 {
     slice_wave *one_wave = (slice_wave *)base;
     wpx_status status = queue_kernels(one_wave, error);
-    /* Headers that own memory are freed here, to spare the calling thread. */
-    const image_kernels *kernels = one_wave->decode.kernels;
-    for (size_t i = 0; kernels && kernels->release && i < one_wave->list.count; i++)
-        chunk_drop_image(&one_wave->list.chunks[i]);
+    release_headers(one_wave); /* here, to spare the calling thread */
     return status;
+}
+
+void slice_wave_return_headers(slice_wave *one_wave, header_stock **stock)
+{
+    release_headers(one_wave); /* a wave that was abandoned has not done so */
+    for (size_t i = 0; one_wave->decode.kernels && i < one_wave->list.count; i++) {
+        stock_return(stock, one_wave->list.chunks[i].image);
+        one_wave->list.chunks[i].image = NULL;
+    }
 }
 
 wpx_status slice_wave_start(slice_wave *one_wave, wave_queue *waves, bool now, wpx_error *error)

@@ -5,7 +5,7 @@
 #define WPX_RUN_SLICES_WAVE_H
 
 #include "gpu/chunks/launch.h"
-#include "run/slices/chunk.h"
+#include "run/slices/header_stock.h"
 #include "run/wave.h"
 
 /* The `codec` of a wave whose chunks the libraries decode on the CPU. */
@@ -54,6 +54,9 @@ wpx_status slice_wave_add(slice_wave *one_wave, const chunk *added, const piece 
 
 /* Starts the wave, whose base.land must be set. If this fails, the wave has not begun. */
 wpx_status slice_wave_start(slice_wave *one_wave, wave_queue *waves, bool now, wpx_error *error);
+
+/* Gives the memory of the chunks' headers to the stock. Call it first as the wave lands. */
+void slice_wave_return_headers(slice_wave *one_wave, header_stock **stock);
 
 /* Returns whether the kernels could not decode a stream of a chunk, and then sets `error`. Call it
  * as the wave lands. */
