@@ -178,16 +178,16 @@ wpx_status source_peek_range(byte_source *source, size_t offset, size_t size, re
 
 static atomic_size_t lingering;
 
-/* Returns how many descriptors may linger: a quarter of what the process may hold. */
-static size_t most_lingering(void)
+/* Whether a descriptor may linger beside so many others. They may take a quarter of the process's
+ * limit, and only from its lower half. The system hands out the lowest free number, so a process
+ * that has few left keeps them. */
+static bool may_linger(int descriptor, size_t others)
 {
-    static atomic_size_t most;
-    struct rlimit limit;
-    if (most == 0)
-        most = 1 + (getrlimit(RLIMIT_NOFILE, &limit) == 0
-                        ? min_size(limit.rlim_cur / 4, MOST_LINGERING)
-                        : 0);
-    return most - 1;
+    static atomic_size_t limit;
+    struct rlimit now;
+    if (others == 0 || limit == 0) /* the program may change it between calls */
+        limit = getrlimit(RLIMIT_NOFILE, &now) == 0 ? now.rlim_cur : 0;
+    return others < min_size(limit / 4, MOST_LINGERING) && (size_t)descriptor < limit / 2;
 }
 
 static void free_peeked(byte_source *source)
@@ -211,7 +211,7 @@ void source_suspend(byte_source *source)
 void source_linger(byte_source *source)
 {
     source->lingers = source->descriptor >= 0;
-    if (source->lingers && atomic_fetch_add(&lingering, 1) < most_lingering())
+    if (source->lingers && may_linger(source->descriptor, atomic_fetch_add(&lingering, 1)))
         free_peeked(source);
     else
         source_suspend(source);
