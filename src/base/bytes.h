@@ -15,17 +15,6 @@ void copy_past_cache(void *to, const void *from, size_t size);
  * that a core has read at a third of the link's speed. */
 void evict_from_cache(const void *bytes, size_t size);
 
-/* Hints that this core will soon write to the cache line, which may be at any address. Where other
- * cores have used the memory, each write would otherwise wait for them to let go. */
-static inline void claim_line(uintptr_t address)
-{
-#ifdef __x86_64__
-    __asm__("prefetchw (%0)" : : "r"(address));
-#else
-    __builtin_prefetch((const void *)address, 1);
-#endif
-}
-
 /* Hints that this core will soon read the range. */
 static inline void prefetch_lines(const void *bytes, size_t size)
 {
@@ -33,11 +22,18 @@ static inline void prefetch_lines(const void *bytes, size_t size)
         __builtin_prefetch((const char *)bytes + offset);
 }
 
+/* Hints that this core will soon write to the range, which may be any address. Where other cores
+ * have used the memory, each write would otherwise wait for them to let go. */
 static inline void claim_lines(const void *bytes, size_t size)
 {
     for (uintptr_t line = (uintptr_t)bytes & -(uintptr_t)CACHE_LINE; line < (uintptr_t)bytes + size;
-         line += CACHE_LINE)
-        claim_line(line);
+         line += CACHE_LINE) {
+#ifdef __x86_64__
+        __asm__("prefetchw (%0)" : : "r"(line));
+#else
+        __builtin_prefetch((const void *)line, 1);
+#endif
+    }
 }
 
 #endif

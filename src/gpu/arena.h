@@ -5,11 +5,8 @@
 #ifndef WPX_GPU_ARENA_H
 #define WPX_GPU_ARENA_H
 
+#include "base/poison.h"
 #include "base/sizes.h"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#endif
 
 #define ARENA_ALIGNMENT 256
 
@@ -24,20 +21,16 @@ static inline size_t arena_take(arena *from, size_t bytes)
 {
     size_t offset = from->size;
     from->size = round_up(offset + bytes + 1, ARENA_ALIGNMENT);
-#ifdef __SANITIZE_ADDRESS__
     if (from->guarded_address)
-        __asan_poison_memory_region((char *)from->guarded_address + offset + bytes,
-                                    from->size - offset - bytes);
-#endif
+        ASAN_POISON_MEMORY_REGION((char *)from->guarded_address + offset + bytes,
+                                  from->size - offset - bytes);
     return offset;
 }
 
 /* Lifts an earlier wave's guards from this memory, and guards the parts taken from now on. */
 static inline void arena_guard(arena *room, uint64_t address, size_t bytes)
 {
-#ifdef __SANITIZE_ADDRESS__
-    __asan_unpoison_memory_region((char *)address, bytes);
-#endif
+    ASAN_UNPOISON_MEMORY_REGION((char *)address, bytes);
     room->guarded_address = address;
     (void)bytes;
 }

@@ -16,7 +16,7 @@ bool patch_is_movable(const read_request *request, const slice *plan, const wpx_
 }
 
 /* Compares bytes, so that no field can be forgotten. Unequal padding only costs time. */
-bool patch_is_like(const wpx_source *one, const wpx_source *other)
+bool patch_differs_only_in_origin(const wpx_source *one, const wpx_source *other)
 {
     const size_t start = offsetof(wpx_source, top), end = offsetof(wpx_source, height);
     return memcmp(one, other, start) == 0 &&
@@ -25,7 +25,7 @@ bool patch_is_like(const wpx_source *one, const wpx_source *other)
 
 bool patch_serves(const slice *plan, const wpx_source *own, const wpx_source *other)
 {
-    return patch_is_like(own, other) && lies_within(plan, other);
+    return patch_differs_only_in_origin(own, other) && lies_within(plan, other);
 }
 
 void patch_move(slice *plan, const wpx_source *to)

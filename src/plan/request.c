@@ -116,9 +116,12 @@ static void fill_table(read_request *request)
     wpx_dtype dtype = request_dtype(request, 8);
     uint32_t size = (uint32_t)dtype_size(dtype);
     request->mapped = request->arithmetic || dtype != WPX_UINT8;
+    if (!request->mapped) {
+        for (uint32_t i = 0; i < MOST_CHANNELS * 256; i++)
+            request->table.u8[i] = (uint8_t)i;
+        return;
+    }
     for (uint32_t i = 0; i < MOST_CHANNELS * 256; i++)
-        request->table.u8[i] = (uint8_t)i;
-    for (uint32_t i = 0; request->mapped && i < MOST_CHANNELS * 256; i++)
         store_element((uint8_t *)&request->table + (size_t)i * size,
                       element_bits(&request->values, i % 256, (int)i / 256, 8, dtype, size), size);
 }

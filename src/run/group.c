@@ -73,7 +73,7 @@ static bool shares_plan(const image_group *group)
 {
     const wpx_source *sources = group->call->sources, *first = &sources[index_of(group, 0)];
     for (size_t i = 1; i < min_size(group->count, HEADERS_PER_STEP); i++)
-        if (!patch_is_like(first, &sources[index_of(group, i)]))
+        if (!patch_differs_only_in_origin(first, &sources[index_of(group, i)]))
             return false;
     return patch_is_plain(&group->call->request, first);
 }

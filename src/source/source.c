@@ -137,33 +137,24 @@ wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *e
 wpx_status source_fetch_peek(byte_source *source, size_t offset, size_t wanted,
                              const uint8_t **bytes, size_t *size, wpx_error *error)
 {
-    if (offset >= source->size) {
-        *bytes = (const uint8_t *)"";
-        *size = 0;
-        return WPX_OK;
-    }
     size_t left = source->size - offset;
     if (source->excerpts &&
         (*bytes = source_find_excerpt(source, offset, min_size(wanted, left), size)))
         return WPX_OK;
-    if (offset < source->peeked_offset ||
-        offset + min_size(wanted, left) > source->peeked_offset + source->peeked_size) {
-        size_t least = source->is_range && !source->peeked ? FIRST_PEEK_AT_RANGE : SMALLEST_PEEK;
-        size_t fetch = min_size(max_size(wanted, least), left);
-        source->peeked_size = 0;
-        if (fetch > source->peeked_capacity) {
-            free(source->peeked);
-            source->peeked = malloc(fetch);
-            source->peeked_capacity = source->peeked ? fetch : 0;
-            if (!source->peeked)
-                return FAIL_MEMORY(error);
-        }
-        TRY(source_read(source, offset, fetch, source->peeked, error));
-        source->peeked_offset = offset;
-        source->peeked_size = fetch;
+    size_t least = source->is_range && !source->peeked ? FIRST_PEEK_AT_RANGE : SMALLEST_PEEK;
+    size_t fetch = min_size(max_size(wanted, least), left);
+    source->peeked_size = 0;
+    if (fetch > source->peeked_capacity) {
+        free(source->peeked);
+        source->peeked = malloc(fetch);
+        source->peeked_capacity = source->peeked ? fetch : 0;
+        if (!source->peeked)
+            return FAIL_MEMORY(error);
     }
-    *bytes = source->peeked + (offset - source->peeked_offset);
-    *size = source->peeked_offset + source->peeked_size - offset;
+    TRY(source_read(source, offset, fetch, source->peeked, error));
+    source->peeked_offset = offset;
+    *bytes = source->peeked;
+    *size = source->peeked_size = fetch;
     return WPX_OK;
 }
 

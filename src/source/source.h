@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/reader.h"
+#include "base/sizes.h"
 #include "source/excerpt.h"
 #include "warpix.h"
 
@@ -63,7 +64,8 @@ void source_prefetch(const wpx_source *spec);
  * too. */
 wpx_status source_open(byte_source *source, const wpx_source *spec, wpx_error *error);
 
-/* The part of source_peek that finds or reads bytes which are not at hand. */
+/* The part of source_peek that finds or reads bytes which lie in the source, but are not at hand.
+ */
 wpx_status source_fetch_peek(byte_source *source, size_t offset, size_t wanted,
                              const uint8_t **bytes, size_t *size, wpx_error *error);
 
@@ -72,14 +74,17 @@ wpx_status source_fetch_peek(byte_source *source, size_t offset, size_t wanted,
 static inline wpx_status source_peek(byte_source *source, size_t offset, size_t wanted,
                                      const uint8_t **bytes, size_t *size, wpx_error *error)
 {
-    size_t place = offset - source->peeked_offset;
-    if (source_in_memory(source) && offset < source->size) {
+    size_t left = source->size - min_size(offset, source->size);
+    size_t peeked_end = source->peeked_offset + source->peeked_size;
+    if (left == 0) {
+        *bytes = (const uint8_t *)"";
+        *size = 0;
+    } else if (source_in_memory(source)) {
         *bytes = source->data + offset;
-        *size = source->size - offset;
-    } else if (offset >= source->peeked_offset && place < source->peeked_size &&
-               wanted <= source->peeked_size - place) {
-        *bytes = source->peeked + place;
-        *size = source->peeked_size - place;
+        *size = left;
+    } else if (offset >= source->peeked_offset && offset + min_size(wanted, left) <= peeked_end) {
+        *bytes = source->peeked + (offset - source->peeked_offset);
+        *size = peeked_end - offset;
     } else {
         return source_fetch_peek(source, offset, wanted, bytes, size, error);
     }

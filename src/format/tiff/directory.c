@@ -232,8 +232,8 @@ static wpx_status end_chain(tiff_file *file, const wpx_error *damage, wpx_error 
     return WPX_OK;
 }
 
-/* Keeps those values of the first directory, which is at file->next, that were read along with it.
- * Writers put them there, so a small file's tags and strip tables then take no reads of their own.
+/* Keeps the values that were read along with the first directory, which is at file->next. Writers
+ * usually put them right behind it, so a small file's tags and strip tables need no further read.
  */
 static wpx_status keep_near_values(tiff_file *file, const tiff_directory *directory,
                                    wpx_error *error)
@@ -352,9 +352,10 @@ wpx_status entry_read(const tiff_file *file, const tiff_entry *entry, size_t siz
 /* Widens stored values in place, from the last to the first. */
 static inline void widen(const tiff_file *file, uint64_t *values, size_t count, size_t size)
 {
-    bool little_endian = !file->big_endian;
+    reader from = tiff_reader(file, NULL, 0);
     for (size_t i = count; i-- > 0;) {
-        reader from = {(const uint8_t *)values + i * size, size, little_endian};
+        from.at = (const uint8_t *)values + i * size;
+        from.left = size;
         values[i] = read_wide(&from, size);
     }
 }

@@ -12,12 +12,9 @@
 
 #define CLAIMED_AHEAD 1024
 
-/* Claims the memory of a later item. A list's items follow each other, so that covers every line.
- */
 static void claim_ahead(const void *item, size_t size)
 {
-    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
-        claim_line((uintptr_t)item + CLAIMED_AHEAD + offset);
+    claim_lines((const void *)((uintptr_t)item + CLAIMED_AHEAD), size);
 }
 
 /* Makes room for `count` items. */

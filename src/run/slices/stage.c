@@ -100,10 +100,9 @@ static size_t count_joinable(const chunk *first, const chunk *end)
     return (size_t)(chunks_end_of_neighbours(first, end, JOINED_BYTES) - first);
 }
 
-void stage_stored(const slice_wave *one_wave, size_t from, size_t to)
+void stage_stored(const slice_wave *one_wave, size_t first, size_t end, size_t from, size_t to)
 {
     const chunk *chunks = one_wave->list.chunks;
-    size_t first = chunk_at_weight(one_wave, from), end = chunk_at_weight(one_wave, to);
     direct_reader reader = {.gpu = one_wave->base.call->gpu},
                   *direct = one_wave->direct ? &reader : NULL;
     stretch bytes = {0};

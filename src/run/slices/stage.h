@@ -13,7 +13,8 @@
 /* Returns the number of the first chunk that begins at this weight or later. */
 size_t chunk_at_weight(const slice_wave *one_wave, size_t weight);
 
-/* Stages the bytes between these two weights. An error goes to the images that need them. */
-void stage_stored(const slice_wave *one_wave, size_t from, size_t to);
+/* Stages the bytes between the weights `from` and `to`, for which chunk_at_weight gives `first` and
+ * `end`. An error goes to the images that need them. */
+void stage_stored(const slice_wave *one_wave, size_t first, size_t end, size_t from, size_t to);
 
 #endif

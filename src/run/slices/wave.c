@@ -283,7 +283,7 @@ static void run_step(wave *base, size_t step)
         chunks_decode(base->call, &one_wave->list, first, end,
                       base->space ? base->space->pinned + one_wave->layout.staged : NULL);
     else
-        stage_stored(one_wave, from, to);
+        stage_stored(one_wave, first, end, from, to);
 }
 
 static wpx_status queue_kernels(const slice_wave *one_wave, wpx_error *error)
