@@ -170,6 +170,14 @@ DEVICE uint32_t byte_of(uint32_t word, uint32_t index)
     return __byte_perm(word, 0, 0x4440 + index);
 }
 
+/* Turns four pixels from a word for each of three channels into three words in pixel order. */
+DEVICE void interleave_three(uint32_t first, uint32_t second, uint32_t third, uint32_t words[3])
+{
+    words[0] = __byte_perm(__byte_perm(first, second, 0x1040), third, 0x3410);
+    words[1] = __byte_perm(__byte_perm(first, second, 0x6205), third, 0x3250);
+    words[2] = __byte_perm(__byte_perm(first, second, 0x0730), third, 0x7216);
+}
+
 /* Returns `sum` plus two bytes of a word times their 16-bit weights: bytes 0 and 1, or with HIGH
  * bytes 2 and 3. */
 template <bool HIGH, int FIRST, int SECOND> DEVICE int add_weighted(uint32_t bytes, int sum)

@@ -14,24 +14,6 @@ typedef struct colour_rule {
     bool convert;  /* to L, RGB or RGBA, as `channels` says; otherwise the samples stay */
 } colour_rule;
 
-/* These three return red, green and blue before clamping. The factors have 16 fraction bits, and so
- * has `luma`, which is Y + 1/2. Chroma is signed. gpu/pixels/stage.cuh has a faster form of them.
- */
-PORTABLE int ycbcr_red(int luma, int cr)
-{
-    return (luma + 91881 * cr) >> 16;
-}
-
-PORTABLE int ycbcr_green(int luma, int cb, int cr)
-{
-    return (luma - 22554 * cb - 46802 * cr) >> 16;
-}
-
-PORTABLE int ycbcr_blue(int luma, int cb)
-{
-    return (luma + 116130 * cb) >> 16;
-}
-
 PORTABLE uint32_t clamp_to_byte(int value)
 {
     return value < 0 ? 0 : value > 255 ? 255 : (uint32_t)value;
@@ -48,11 +30,13 @@ PORTABLE void colour_convert(colour_rule rule, uint32_t pixel[MOST_CHANNELS])
 {
     uint32_t most = (1U << rule.bits) - 1;
     if (rule.ycbcr) {
+        /* The factors have 16 fraction bits, and so has `luma`, which is Y + 1/2.
+         * gpu/pixels/stage.cuh has a faster form of these sums. */
         int luma = (int)(pixel[0] << 16 | 0x8000), cb = (int)pixel[1] - 128,
             cr = (int)pixel[2] - 128;
-        pixel[0] = clamp_to_byte(ycbcr_red(luma, cr));
-        pixel[1] = clamp_to_byte(ycbcr_green(luma, cb, cr));
-        pixel[2] = clamp_to_byte(ycbcr_blue(luma, cb));
+        pixel[0] = clamp_to_byte((luma + 91881 * cr) >> 16);
+        pixel[1] = clamp_to_byte((luma - 22554 * cb - 46802 * cr) >> 16);
+        pixel[2] = clamp_to_byte((luma + 116130 * cb) >> 16);
     }
     /* JPEG stores inks inverted. For YCCK's first three, the step above has undone that. */
     for (int i = 0; i < 4; i++)

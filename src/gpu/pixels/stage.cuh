@@ -4,6 +4,7 @@
 
 #include "gpu/device.cuh"
 #include "gpu/pixels/jobs.h"
+#include "gpu/pixels/upsample.cuh"
 
 /* Converts one pixel to red, green and blue before clamping. It is the first or the SECOND half of
  * `with_cb` and of `with_cr`: a byte of luma, and then one of chroma.
@@ -49,8 +50,8 @@ DEVICE void four_to_rgb(uint32_t luma, const uint32_t cb[2], const uint32_t cr[2
 DEVICE void convert_four(colour_rule rule, uint32_t words[MOST_CHANNELS])
 {
     if (rule.ycbcr && rule.samples == 3 && rule.channels >= 3) {
-        const uint32_t cb[2] = {words[1] << 8, words[1]}, cr[2] = {words[2] << 8, words[2]};
-        four_to_rgb<false>(words[0], cb, cr, words);
+        sample_pairs chroma = pairs_of(make_uint2(words[1], words[2])); /* Cb, and then Cr */
+        four_to_rgb<false>(words[0], chroma.words, chroma.words + 2, words);
         words[3] = ~0U;
     } else if (rule.samples == 1) {
         words[1] = words[2] = words[0];
@@ -74,10 +75,7 @@ DEVICE void stage_four(uint8_t *row, uint32_t group, const uint32_t words[MOST_C
                        uint32_t channels, bool interleaved)
 {
     if (interleaved && channels == 3) {
-        uint32_t *to = (uint32_t *)row + (size_t)3 * group;
-        to[0] = __byte_perm(__byte_perm(words[0], words[1], 0x1040), words[2], 0x3410);
-        to[1] = __byte_perm(__byte_perm(words[0], words[1], 0x6205), words[2], 0x3250);
-        to[2] = __byte_perm(__byte_perm(words[0], words[1], 0x0730), words[2], 0x7216);
+        interleave_three(words[0], words[1], words[2], (uint32_t *)row + (size_t)3 * group);
         return;
     }
 #pragma unroll

@@ -20,7 +20,7 @@ enum { ENCODE_WARPS = ENCODE_THREADS / WARP };
 struct coder_shared {
     uint32_t codes[2][TABLE_ENTRIES];
     uint32_t words[PART_WORDS];
-    uint32_t markers[PART_WORDS / 8]; /* a bit for each byte: an FF that is not stuffed */
+    uint32_t markers[PART_WORDS / 8]; /* a bit for each byte of `words`: an unstuffed FF */
     uint32_t places[ENCODE_THREADS];  /* in the order of the stream: lengths, then positions */
     uint32_t totals[2][ENCODE_WARPS];
     uint64_t before;
@@ -99,12 +99,12 @@ struct coded_unit {
 /* Writes a unit's bits and marker into the part that starts at word `first`. */
 DEVICE void emit_unit(coder_shared *shared, const coded_unit &own, uint32_t first)
 {
-    symbol_sink sink = {own.codes, {shared->words}, own.start / 32 - first, 0, own.start % 32};
+    symbol_sink sink = {own.codes, shared->words, own.start / 32 - first, 0, own.start % 32};
     take_unit<EMIT_SYMBOLS>(&sink, own.units, own.dc);
     if (own.marker) {
         uint32_t ones = (0 - sink.bits) % 8, byte = 4 * sink.word + (sink.bits + ones) / 8;
-        if (byte < 4 * PART_WORDS)
-            atomicOr(&shared->markers[byte / 32], 1U << byte % 32);
+        if (byte < 4 * PART_WORDS) /* a word's first byte is its highest */
+            atomicOr(&shared->markers[byte / 32], 1U << (byte % 32 ^ 3));
         put_bits<EMIT_SYMBOLS>(&sink, ((1U << ones) - 1) << 16 | own.marker, ones + 16);
     }
     if (sink.bits)
@@ -138,13 +138,14 @@ DEVICE uint32_t await_head(const coder_shared *shared, const volatile block_reco
     return (uint32_t)tail << 24;
 }
 
-/* Returns a bit for each byte of word `index` that a stuffed zero must follow, the first lowest. */
-DEVICE uint32_t stuffed_in(const coder_shared *shared, uint32_t index, uint32_t bytes)
+/* Returns the top bit of each byte of word `index` that a stuffed zero must follow. The block's
+ * unfinished last byte ends in zeros, and so is never among them. */
+DEVICE uint32_t stuffed_in(const coder_shared *shared, uint32_t index)
 {
-    uint32_t word = shared->words[index], found = 0;
-    for (uint32_t i = 0; i < 4; i++)
-        found |= byte_of(word, 3 - i) == 0xff && 4 * index + i < bytes ? 1U << i : 0;
-    return found & ~(shared->markers[index / 8] >> 4 * (index % 8));
+    uint32_t word = shared->words[index];
+    uint32_t all_ones = ((word & 0x7f7f7f7f) + 0x01010101) & word & 0x80808080;
+    /* The product moves each of four bits to the top of its byte. */
+    return all_ones & ~((shared->markers[index / 8] >> 4 * (index % 8) & 15) * 0x10204080);
 }
 
 DEVICE uint32_t header_size(const encode_args *args, const encode_job *job,
@@ -199,19 +200,21 @@ DEVICE word_run count_stuffed(coder_shared *shared, uint32_t first, uint32_t end
     uint32_t each = (words + ENCODE_THREADS - 1) / ENCODE_THREADS | 1; /* odd: no bank conflicts */
     uint32_t from = min(threadIdx.x * each, words), to = min(from + each, words);
     for (uint32_t index = from; index < to; index++)
-        stuffed += __popc(stuffed_in(shared, index, bytes));
+        stuffed += __popc(stuffed_in(shared, index));
     return {from, to, bytes, block_scan<join_by_adding, ENCODE_WARPS>(stuffed, shared->totals[0])};
 }
 
 DEVICE void write_stuffed(const coder_shared *shared, uint8_t *to, word_run run)
 {
     to += 4 * run.first + run.stuffed.before;
-    for (uint32_t index = run.first; index < run.end; index++) {
-        uint32_t word = shared->words[index], stuffed = stuffed_in(shared, index, run.bytes);
-        for (uint32_t i = 0; i < 4 && 4 * index + i < run.bytes; i++) {
-            *to++ = (uint8_t)byte_of(word, 3 - i);
-            if (stuffed >> i & 1)
-                *to++ = 0;
+    for (uint32_t index = run.first; index < run.end; index++, to += 4) {
+        uint32_t word = shared->words[index], stuffed = stuffed_in(shared, index);
+#pragma unroll
+        for (uint32_t i = 0; i < 4; i++) {
+            if (4 * index + i < run.bytes)
+                to[i] = (uint8_t)byte_of(word, 3 - i);
+            if (stuffed >> (31 - 8 * i) & 1)
+                (++to)[i] = 0;
         }
     }
 }
@@ -240,7 +243,7 @@ KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_args args)
     const coding_tables *tables = &args.tables[args.optimize ? image : 0];
     const unit_block *units = &args.units[ticket];
     block_records *records = &args.records[ticket];
-    unit_place place = place_of_thread(job, ticket);
+    unit_place place = place_of_unit(job, ticket, threadIdx.x);
     int dc = place.real ? dc_difference(units, &frame, place) : 0;
     block_copy(shared->codes, tables->codes, sizeof shared->codes, ENCODE_THREADS);
     __syncthreads(); /* waits for the codes */

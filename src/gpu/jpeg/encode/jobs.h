@@ -1,7 +1,7 @@
 /* What the host tells the JPEG encoder's kernels, and what they tell each other.
  *
- * A block takes ENCODE_THREADS units in whole MCUs. Thread t has unit t / mcus of MCU t % mcus, so
- * that a warp's units are of one component, and alike. */
+ * A unit_block holds ENCODE_THREADS units in whole MCUs. Its unit number n is unit n / mcus of MCU
+ * n % mcus, so that a warp's units are of one component, and alike. */
 #ifndef WPX_GPU_JPEG_ENCODE_JOBS_H
 #define WPX_GPU_JPEG_ENCODE_JOBS_H
 
@@ -10,6 +10,10 @@
 
 /* An MCU has 1, 3, 4 or 6 units. */
 enum { ENCODE_THREADS = 192, TABLE_THREADS = 128 };
+
+/* Several blocks of jpeg_transform share a unit_block. Chroma takes less time than luma, and a
+ * small block that has only chroma makes room for the next one as soon as it is done. */
+enum { TRANSFORM_THREADS = 64, TRANSFORMS_PER_BLOCK = ENCODE_THREADS / TRANSFORM_THREADS };
 
 /* A table's entries are DC sizes and then AC symbols. */
 enum { FIRST_AC_ENTRY = 16, TABLE_ENTRIES = FIRST_AC_ENTRY + 256 };
@@ -35,19 +39,19 @@ typedef struct block_records {
     uint64_t bytes;
 } block_records;
 
+enum { UNIT_CODED = 1, UNIT_WORDS = 32 };
+
 /* What jpeg_transform leaves of each unit. Where the Huffman tables are known by then, it codes the
  * AC coefficients at once: blocks of jpeg_emit wait for each other, and so should all be quick. */
 typedef struct unit_block {
-    /* In zigzag order, eight to a vector. A vector of zeros is left unwritten, unless it is the
-     * unit's first. A coded unit has its DC, and from the second word on its codes; the last of
-     * those are the low bits of their word. */
-    int16_t coefficients[8][ENCODE_THREADS][8];
+    /* The coefficients in zigzag order, two to a word. A word of zeros is left unwritten, unless it
+     * is the unit's first. A coded unit has its DC, and from the second word on its codes; the last
+     * of those are the low bits of their word. */
+    uint32_t words[UNIT_WORDS][ENCODE_THREADS];
     /* A bit for each AC coefficient that is not 0; or for a coded unit, UNIT_CODED and above it the
      * number of bits. */
     uint64_t contents[ENCODE_THREADS];
 } unit_block;
-
-enum { UNIT_CODED = 1, UNIT_WORDS = 32 };
 
 typedef struct encode_args {
     const encode_job *jobs;
@@ -72,7 +76,7 @@ typedef struct encode_args {
 } encode_args;
 
 enum {
-    TRANSFORM_SHARED_BYTES = 64 * ENCODE_THREADS * 2,
+    TRANSFORM_SHARED_BYTES = 64 * TRANSFORM_THREADS * 2,
     COUNT_SHARED_BYTES = 2 * TABLE_ENTRIES * 4,
     TABLE_SHARED_BYTES = 4 * 2064,
     /* A block's bits are put together a part at a time. Few blocks have a second part. */

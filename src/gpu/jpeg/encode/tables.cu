@@ -1,5 +1,5 @@
 /* Builds Huffman tables that suit one image (T.81, K.2), with libjpeg's choice at every tie.
- * jpeg_count:  a thread for each unit, as in jpeg_transform.
+ * jpeg_count:  a block for each unit_block, and a thread for each unit.
  * jpeg_tables: a block for each image, and a warp for each of its tables. */
 #include "gpu/jpeg/encode/units.cuh"
 
@@ -11,7 +11,7 @@ KERNEL(ENCODE_THREADS, 8) jpeg_count(encode_args args)
     __syncthreads(); /* waits until the counts are cleared */
     const encode_job *job = &args.jobs[image];
     const unit_block *units = &args.units[blockIdx.x];
-    unit_place place = place_of_thread(job, blockIdx.x);
+    unit_place place = place_of_unit(job, blockIdx.x, threadIdx.x);
     symbol_sink sink = {counts + (place.chroma ? TABLE_ENTRIES : 0)};
     if (place.real)
         take_unit<COUNT_SYMBOLS>(&sink, units, dc_difference(units, &job->frame, place));

@@ -1,26 +1,39 @@
 /* From pixels to quantised coefficients, exact to libjpeg-turbo: colour, downsampling, and the
  * accurate integer DCT. It goes on to the AC coefficients' codes where it can; see unit_block.
+ * Grid:   TRANSFORMS_PER_BLOCK blocks for each unit_block.
  * Thread: one unit, whose rows it keeps in its own column of shared memory. There is no barrier.
  * Edge:   pixels beyond the image repeat its last column and row. */
 #include "gpu/jpeg/encode/units.cuh"
 
-/* The weights that make one component from red, green and blue, with 16 fraction bits. */
+/* The weights that make one component from red, green and blue, with 16 fraction bits. They are
+ * unsigned, so that one instruction can scale and add two bytes. A colour whose weight would be
+ * negative is inverted first, and the bias makes up for that. */
 struct colour_mix {
-    int red, green, blue, bias;
+    uint32_t red, green, blue, bias;
+    uint32_t inverted; /* a mask for the bytes red, green, blue and red again */
 };
 
 DEVICE colour_mix mix_of(uint32_t component)
 {
+    const uint32_t chroma_bias = (128 << 16) + 32767 - 255 * 32768;
     if (component == 0)
-        return {19595, 38470, 7471, 32768};
+        return {19595, 38470, 7471, 32768, 0};
     if (component == 1)
-        return {-11059, -21709, 32768, (128 << 16) + 32767};
-    return {32768, -27439, -5329, (128 << 16) + 32767};
+        return {11059, 21709, 32768, chroma_bias, 0xff00ffff};
+    return {32768, 27439, 5329, chroma_bias, 0x00ffff00};
 }
 
-DEVICE int mix_pixel(colour_mix mix, uint32_t red, uint32_t green, uint32_t blue)
+/* Converts four RGB pixels, which fill three words, to one component. */
+DEVICE void mix_four(colour_mix mix, const uint32_t words[3], uint32_t samples[4])
 {
-    return (mix.red * (int)red + mix.green * (int)green + mix.blue * (int)blue + mix.bias) >> 16;
+    uint32_t rgbr = words[0] ^ mix.inverted;
+    uint32_t gbrg = words[1] ^ __byte_perm(mix.inverted, 0, 0x1021);
+    uint32_t brgb = words[2] ^ __byte_perm(mix.inverted, 0, 0x2102);
+    uint32_t red_green = mix.red | mix.green << 16, green_blue = mix.green | mix.blue << 16;
+    samples[0] = __dp2a_lo(red_green, rgbr, __dp2a_hi(mix.blue, rgbr, mix.bias)) >> 16;
+    samples[1] = __dp2a_hi(mix.red << 16, rgbr, __dp2a_lo(green_blue, gbrg, mix.bias)) >> 16;
+    samples[2] = __dp2a_hi(red_green, gbrg, __dp2a_lo(mix.blue, brgb, mix.bias)) >> 16;
+    samples[3] = __dp2a_lo(mix.red << 16, brgb, __dp2a_hi(green_blue, brgb, mix.bias)) >> 16;
 }
 
 /* Loads WORDS words from any alignment. It reads only the aligned words that hold these bytes. */
@@ -35,46 +48,66 @@ template <uint32_t WORDS> DEVICE void load_words(const uint8_t *bytes, uint32_t 
         words[i] = __funnelshift_r(aligned[i], aligned[i + 1], 8 * skew);
 }
 
-DEVICE uint32_t byte_in(const uint32_t *words, uint32_t index)
+/* How a thread loads the pixels of its unit. */
+enum pixel_access { INTERLEAVED_WORDS, PLANAR_WORDS, SINGLE_BYTES };
+
+DEVICE int64_t next_sample(const encode_box *box)
 {
-    return byte_of(words[index / 4], index % 4);
+    return box->samples == 1 ? 0 : box->strides[2];
+}
+
+/* Whole words may reach past the pixels, and the caller's memory may end with a row. */
+DEVICE pixel_access access_of(const encode_box *box, uint32_t column, uint32_t pixels)
+{
+    bool interleaved = box->strides[1] == 3 && next_sample(box) == 1;
+    bool aligned = (box->data | box->strides[0] | (interleaved ? 0 : next_sample(box))) % 4 == 0;
+    bool inner = aligned ? column + pixels <= box->columns
+                         : column > 0 && column + pixels + 3 <= box->columns;
+    if (inner && interleaved)
+        return INTERLEAVED_WORDS;
+    return inner && box->strides[1] == 1 ? PLANAR_WORDS : SINGLE_BYTES;
+}
+
+/* Loads 4 * GROUPS pixels of a row as RGB, in pixel order. */
+template <uint32_t GROUPS>
+DEVICE void load_pixels(const encode_box *box, pixel_access access, uint32_t row, uint32_t column,
+                        uint32_t words[3 * GROUPS])
+{
+    const uint8_t *pixels = (const uint8_t *)box->data + min(row, box->rows - 1) * box->strides[0];
+    if (access == INTERLEAVED_WORDS) {
+        load_words<3 * GROUPS>(pixels + (size_t)3 * column, words);
+    } else if (access == PLANAR_WORDS) {
+        uint32_t planes[3][GROUPS];
+#pragma unroll
+        for (uint32_t i = 0; i < 3; i++)
+            load_words<GROUPS>(pixels + column + i * next_sample(box), planes[i]);
+#pragma unroll
+        for (size_t i = 0; i < GROUPS; i++)
+            interleave_three(planes[0][i], planes[1][i], planes[2][i], words + 3 * i);
+    } else {
+        column = opaque(column); /* or each byte's offset is kept in a register across the rows */
+#pragma unroll
+        for (uint32_t i = 0; i < 12 * GROUPS; i++) {
+            const uint8_t *pixel = pixels + min(column + i / 3, box->columns - 1) * box->strides[1];
+            uint32_t sample = __ldg(pixel + i % 3 * next_sample(box));
+            words[i / 4] = (i % 4 ? words[i / 4] : 0) | sample << 8 * (i % 4);
+        }
+    }
 }
 
 /* Converts 8 * ACROSS pixels of a row to one component, and adds each ACROSS of them to a sum. */
 template <uint32_t ACROSS>
-DEVICE void add_row(const encode_box *box, colour_mix mix, uint32_t row, uint32_t first,
-                    int sums[8])
+DEVICE void add_row(const encode_box *box, pixel_access access, colour_mix mix, uint32_t row,
+                    uint32_t column, int sums[8])
 {
-    constexpr uint32_t PIXELS = 8 * ACROSS, WORDS = PIXELS / 4;
-    const uint8_t *pixels = (const uint8_t *)box->data + min(row, box->rows - 1) * box->strides[0];
-    int64_t next = box->samples == 1 ? 0 : box->strides[2];
-    uint32_t column = ACROSS * first, words[3 * WORDS];
-    /* Whole words may reach past the pixels, and the caller's memory may end with the row. */
-    bool aligned = (uintptr_t)pixels % 4 == 0 && (box->strides[1] == 3 || next % 4 == 0);
-    bool inner = aligned ? column + PIXELS <= box->columns
-                         : column > 0 && column + PIXELS + 3 <= box->columns;
-    if (inner && box->strides[1] == 3 && next == 1) {
-        load_words<3 * WORDS>(pixels + (size_t)3 * column, words);
+    uint32_t words[6 * ACROSS], samples[8 * ACROSS];
+    load_pixels<2 * ACROSS>(box, access, row, column, words);
 #pragma unroll
-        for (uint32_t i = 0; i < PIXELS; i++)
-            sums[i / ACROSS] += mix_pixel(mix, byte_in(words, 3 * i), byte_in(words, 3 * i + 1),
-                                          byte_in(words, 3 * i + 2));
-    } else if (inner && box->strides[1] == 1) {
+    for (size_t i = 0; i < (size_t)2 * ACROSS; i++)
+        mix_four(mix, words + 3 * i, samples + 4 * i);
 #pragma unroll
-        for (uint32_t i = 0; i < 3; i++)
-            load_words<WORDS>(pixels + column + i * next, words + (size_t)i * WORDS);
-#pragma unroll
-        for (uint32_t i = 0; i < PIXELS; i++)
-            sums[i / ACROSS] += mix_pixel(mix, byte_in(words, i), byte_in(words, PIXELS + i),
-                                          byte_in(words, 2 * PIXELS + i));
-    } else {
-#pragma unroll
-        for (uint32_t i = 0; i < PIXELS; i++) {
-            const uint8_t *pixel = pixels + min(column + i, box->columns - 1) * box->strides[1];
-            sums[i / ACROSS] +=
-                mix_pixel(mix, __ldg(pixel), __ldg(pixel + next), __ldg(pixel + 2 * next));
-        }
-    }
+    for (uint32_t i = 0; i < 8 * ACROSS; i++)
+        sums[i / ACROSS] += (int)samples[i];
 }
 
 /* Transforms eight values in place. The constants have 13 fraction bits; SHIFT bits are dropped. */
@@ -141,16 +174,18 @@ DEVICE void transform_rows(const encode_job *job, unit_place place, unit_positio
     uint32_t luma_units = job->frame.across * job->frame.down;
     colour_mix mix = mix_of(place.chroma ? place.slot - luma_units + 1 : 0);
     uint32_t merged = place.chroma ? luma_units : 1, last_pair = (job->frame.height - 1) / 2;
-    if (!place.chroma)
+    uint32_t pixels = merged == 1 ? 8 : 16, column = pixels * unit.column;
+    pixel_access access = access_of(&box, column, pixels);
+    if (merged == 1)
         prefetch_unit(&box, unit);
 #pragma unroll 1
     for (uint32_t row = 8 * unit.row; row < 8 * unit.row + 8; row++) {
         int line[8] = {};
         if (merged == 1)
-            add_row<1>(&box, mix, row, 8 * unit.column, line);
+            add_row<1>(&box, access, mix, row, column, line);
 #pragma unroll 1
         for (uint32_t i = 0; i < merged / 2; i++)
-            add_row<2>(&box, mix, merged == 2 ? row : 2 * min(row, last_pair) + i, 8 * unit.column,
+            add_row<2>(&box, access, mix, merged == 2 ? row : 2 * min(row, last_pair) + i, column,
                        line);
         /* The bias of a mean alternates from column to column. */
         if (merged > 1)
@@ -161,7 +196,7 @@ DEVICE void transform_rows(const encode_job *job, unit_place place, unit_positio
         line[0] -= 128 * 8 * 4; /* as if 128 had been taken from each of the 8 samples */
 #pragma unroll
         for (uint32_t i = 0; i < 8; i++)
-            kept[(size_t)(row % 8 * 8 + i) * ENCODE_THREADS] = (int16_t)line[i];
+            kept[(size_t)(row % 8 * 8 + i) * TRANSFORM_THREADS] = (int16_t)line[i];
     }
 }
 
@@ -182,7 +217,7 @@ DEVICE uint64_t quantise(const int columns[8][8], const float *reciprocals, int1
         for (uint32_t i = first; i < first + 4; i++) {
             int value = columns[natural[i] % 8][natural[i] / 8];
             float sum = __fmaf_rn((float)value, by[i % 4], ROUNDER);
-            kept[(size_t)i * ENCODE_THREADS] = (int16_t)__float_as_uint(sum);
+            kept[(size_t)i * TRANSFORM_THREADS] = (int16_t)__float_as_uint(sum);
             nonzero |= i > 0 && sum != ROUNDER ? 1ULL << i : 0;
         }
     }
@@ -190,44 +225,41 @@ DEVICE uint64_t quantise(const int columns[8][8], const float *reciprocals, int1
 }
 
 /* Stores a coded unit, and returns whether it had room. */
-DEVICE bool store_codes(const int16_t *kept, uint64_t nonzero, uint32_t *codes, unit_block *units)
+DEVICE bool store_codes(const int16_t *kept, uint64_t nonzero, uint32_t *codes, unit_block *units,
+                        uint32_t number)
 {
     symbol_sink sink = {codes};
-    sink.units = units;
+    sink.words = &units->words[0][number];
     put_word<KEEP_SYMBOLS>(&sink, (uint16_t)kept[0]);
     take_coefficients<KEEP_SYMBOLS>(&sink, kept, nonzero);
-    units->contents[threadIdx.x] = 2 * (32 * (sink.word - 1) + sink.bits) | UNIT_CODED;
+    units->contents[number] = 2 * (32 * (sink.word - 1) + sink.bits) | UNIT_CODED;
     put_word<KEEP_SYMBOLS>(&sink, (uint32_t)sink.pending & ((1U << sink.bits) - 1));
     return sink.word <= UNIT_WORDS;
 }
 
-DEVICE void store_coefficients(const int16_t *kept, uint64_t nonzero, unit_block *units)
+DEVICE void store_coefficients(const int16_t *kept, uint64_t nonzero, unit_block *units,
+                               uint32_t number)
 {
 #pragma unroll
-    for (uint32_t group = 0; group < 8; group++) {
-        if (group > 0 && !(nonzero >> 8 * group & 255))
-            continue;
-        uint32_t pairs[4] = {};
-#pragma unroll
-        for (size_t i = 0; i < 8; i++)
-            pairs[i / 2] |= (uint32_t)(uint16_t)kept[(8 * (size_t)group + i) * ENCODE_THREADS]
-                            << 16 * (i % 2);
-        *(uint4 *)units->coefficients[group][threadIdx.x] =
-            make_uint4(pairs[0], pairs[1], pairs[2], pairs[3]);
+    for (size_t word = 0; word < UNIT_WORDS; word++) {
+        const uint16_t *pair = (const uint16_t *)kept + 2 * word * TRANSFORM_THREADS;
+        if (word == 0 || nonzero >> 2 * word & 3)
+            units->words[word][number] = pair[0] | (uint32_t)pair[TRANSFORM_THREADS] << 16;
     }
-    units->contents[threadIdx.x] = nonzero;
+    units->contents[number] = nonzero;
 }
 
-KERNEL(ENCODE_THREADS, 4) jpeg_transform(encode_args args)
+KERNEL(TRANSFORM_THREADS, 12) jpeg_transform(encode_args args)
 {
-    uint32_t image = args.job_of_block[blockIdx.x];
+    uint32_t block = blockIdx.x / TRANSFORMS_PER_BLOCK, image = args.job_of_block[block];
+    uint32_t number = blockIdx.x % TRANSFORMS_PER_BLOCK * TRANSFORM_THREADS + threadIdx.x;
     const encode_job *job = &args.jobs[image];
-    if (threadIdx.x < 2)
-        args.records[threadIdx.x * gridDim.x + blockIdx.x] = {};
-    if (args.optimize && blockIdx.x == job->first_block)
-        for (uint32_t i = threadIdx.x; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
+    if (number < 2)
+        args.records[number * (gridDim.x / TRANSFORMS_PER_BLOCK) + block] = {};
+    if (args.optimize && block == job->first_block)
+        for (uint32_t i = number; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
             args.histograms[(size_t)image * 2 * TABLE_ENTRIES + i] = 0;
-    unit_place place = place_of_thread(job, blockIdx.x);
+    unit_place place = place_of_unit(job, block, number);
     if (!place.real)
         return;
     unit_position unit = position_of(&job->frame, place);
@@ -239,12 +271,13 @@ KERNEL(ENCODE_THREADS, 4) jpeg_transform(encode_args args)
     for (size_t column = 0; column < 8; column++) {
 #pragma unroll
         for (size_t row = 0; row < 8; row++)
-            columns[column][row] = kept[(8 * row + column) * ENCODE_THREADS];
+            columns[column][row] = kept[(8 * row + column) * TRANSFORM_THREADS];
         forward_line<15>(columns[column]);
     }
     uint64_t nonzero = quantise(columns, args.reciprocals + (place.chroma ? 64 : 0), kept);
     nonzero = unit.dummy ? 0 : nonzero;
-    unit_block *units = &args.units[blockIdx.x];
-    if (args.optimize || !store_codes(kept, nonzero, args.tables->codes[place.chroma], units))
-        store_coefficients(kept, nonzero, units);
+    unit_block *units = &args.units[block];
+    if (args.optimize ||
+        !store_codes(kept, nonzero, args.tables->codes[place.chroma], units, number))
+        store_coefficients(kept, nonzero, units, number);
 }

@@ -11,11 +11,11 @@ struct unit_place {
     bool real, chroma;
 };
 
-DEVICE unit_place place_of_thread(const encode_job *job, uint32_t block)
+DEVICE unit_place place_of_unit(const encode_job *job, uint32_t block, uint32_t number)
 {
     const jpeg_frame *frame = &job->frame;
-    uint32_t mcus = ENCODE_THREADS / frame->mcu_units, slot = threadIdx.x / mcus;
-    uint32_t mcu = (block - job->first_block) * mcus + threadIdx.x % mcus;
+    uint32_t mcus = ENCODE_THREADS / frame->mcu_units, slot = number / mcus;
+    uint32_t mcu = (block - job->first_block) * mcus + number % mcus;
     return {mcus, mcu, slot, mcu < frame->mcus_across * frame->mcus_down,
             slot >= frame->across * frame->down};
 }
@@ -28,21 +28,15 @@ DEVICE bool starts_interval(const jpeg_frame *frame, uint32_t mcu)
 /* Returns the DC of the thread's unit, less that of the component's previous unit. */
 DEVICE int dc_difference(const unit_block *units, const jpeg_frame *frame, unit_place place)
 {
-    int dc = units->coefficients[0][threadIdx.x][0];
+    int dc = (int16_t)units->words[0][threadIdx.x];
     if (!place.chroma && place.slot > 0)
-        return dc - units->coefficients[0][threadIdx.x - place.mcus][0];
+        return dc - (int16_t)units->words[0][threadIdx.x - place.mcus];
     if (starts_interval(frame, place.mcu))
         return dc;
     uint32_t slot = place.chroma ? place.slot : frame->across * frame->down - 1;
     uint32_t own = threadIdx.x % place.mcus;
     const unit_block *holder = own == 0 ? units - 1 : units;
-    return dc - holder->coefficients[0][slot * place.mcus + (own == 0 ? place.mcus : own) - 1][0];
-}
-
-/* Returns one of the UNIT_WORDS words of the thread's unit. */
-DEVICE uint32_t *unit_word(const unit_block *units, uint32_t word)
-{
-    return (uint32_t *)units->coefficients[word / 4][threadIdx.x] + word % 4;
+    return dc - (int16_t)holder->words[0][slot * place.mcus + (own == 0 ? place.mcus : own) - 1];
 }
 
 /* KEEP_SYMBOLS writes to the thread's unit, and EMIT_SYMBOLS to a part of the stream. */
@@ -50,11 +44,8 @@ enum symbol_use { COUNT_SYMBOLS, MEASURE_SYMBOLS, KEEP_SYMBOLS, EMIT_SYMBOLS };
 
 struct symbol_sink {
     uint32_t *table; /* counts, or codes */
-    union {
-        uint32_t *words; /* the part, with the first bit of a word highest */
-        unit_block *units;
-    };
-    uint32_t word; /* the word that the pending bits go to; it may lie outside the part or unit */
+    uint32_t *words; /* the part or the unit, with the first bit of a word highest */
+    uint32_t word;   /* the word that the pending bits go to; it may lie outside the part or unit */
     uint64_t pending;
     uint32_t bits;
 };
@@ -63,7 +54,7 @@ struct symbol_sink {
 template <symbol_use USE> DEVICE void put_word(symbol_sink *sink, uint32_t word)
 {
     if (USE == KEEP_SYMBOLS && sink->word < UNIT_WORDS)
-        *unit_word(sink->units, sink->word) = word;
+        sink->words[(size_t)sink->word * ENCODE_THREADS] = word;
     if (USE == EMIT_SYMBOLS && sink->word < PART_WORDS)
         atomicOr(&sink->words[sink->word], word);
     sink->word++;
@@ -96,8 +87,8 @@ template <symbol_use USE> DEVICE void take_symbol(symbol_sink *sink, uint32_t en
         sink, (code >> 8 << size) | ((uint32_t)(value - (value < 0)) & ((1U << size) - 1)), length);
 }
 
-/* Takes the AC coefficients that have a bit in `nonzero`. With KEEP_SYMBOLS they lie ENCODE_THREADS
- * apart from `first` on, and else as in a unit_block. */
+/* Takes the AC coefficients that have a bit in `nonzero`. With KEEP_SYMBOLS they lie
+ * TRANSFORM_THREADS apart from `first` on, and else as in a unit_block. */
 template <symbol_use USE>
 DEVICE void take_coefficients(symbol_sink *sink, const int16_t *first, uint64_t nonzero)
 {
@@ -108,8 +99,8 @@ DEVICE void take_coefficients(symbol_sink *sink, const int16_t *first, uint64_t 
             uint32_t position = half + __ffs((int)left) - 1, run = position - next;
             int value =
                 USE == KEEP_SYMBOLS
-                    ? first[(size_t)position * ENCODE_THREADS]
-                    : __ldg(first + (size_t)(position / 8) * 8 * ENCODE_THREADS + position % 8);
+                    ? first[(size_t)position * TRANSFORM_THREADS]
+                    : __ldg(first + (size_t)(position / 2) * 2 * ENCODE_THREADS + position % 2);
             for (; run >= 16; run -= 16)
                 take_symbol<USE>(sink, FIRST_AC_ENTRY + 0xf0, 0);
             take_symbol<USE>(sink, FIRST_AC_ENTRY + 16 * run, value);
@@ -126,12 +117,13 @@ template <symbol_use USE> DEVICE void take_unit(symbol_sink *sink, const unit_bl
     uint64_t contents = units->contents[threadIdx.x];
     uint32_t bits = (uint32_t)contents / 2;
     if (USE == COUNT_SYMBOLS || !(contents & UNIT_CODED))
-        take_coefficients<USE>(sink, units->coefficients[0][threadIdx.x], contents);
+        take_coefficients<USE>(sink, (const int16_t *)&units->words[0][threadIdx.x], contents);
     else if (USE == MEASURE_SYMBOLS)
         sink->bits += bits;
     else
         for (uint32_t done = 0; done < bits; done += 32)
-            put_bits<USE>(sink, __ldg(unit_word(units, 1 + done / 32)), min(bits - done, 32U));
+            put_bits<USE>(sink, __ldg(&units->words[1 + done / 32][threadIdx.x]),
+                          min(bits - done, 32U));
 }
 
 #endif
