@@ -14,6 +14,9 @@
 /* A result of this size is copied a huge page a step: it is likely to be fresh memory, and threads
  * that copy into one huge page would all wait for its fault. */
 #define SMALLEST_IN_HUGE_STEPS (16 * MIB)
+/* Smaller results are likely to be reused memory. From this size on they are written past the
+ * cache, which spares the cores fetching their old contents. */
+#define SMALLEST_PAST_CACHE (2 * MIB)
 
 wpx_status deliver_device(const wpx_write_options *options, gpu_context **gpu, wpx_error *error)
 {
@@ -56,7 +59,7 @@ typedef struct sharing {
     const wpx_view *views;
     size_t count, *starts;
     size_t step_bytes, skew; /* the first step is shorter by `skew` */
-    bool evicts;
+    bool past_cache, evicts;
 } sharing;
 
 static void copy_step(void *context, size_t step)
@@ -71,7 +74,10 @@ static void copy_step(void *context, size_t step)
     for (; i < work->count && work->starts[i] < to; i++) {
         size_t first = max_size(from, work->starts[i]), end = min_size(to, work->starts[i + 1]);
         char *place = (char *)work->views[i].data + (first - work->starts[i]);
-        memcpy(place, work->data + first, end - first);
+        if (work->past_cache)
+            copy_past_cache(place, work->data + first, end - first);
+        else
+            memcpy(place, work->data + first, end - first);
         if (work->evicts)
             evict_from_cache(work->data + first, end - first);
     }
@@ -92,6 +98,7 @@ static wpx_status share_on_host(const uint8_t *data, const wpx_view *views, size
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < count; i++)
         work.starts[i + 1] = work.starts[i] + (size_t)views[i].shape[0];
+    work.past_cache = !huge && work.starts[count] >= SMALLEST_PAST_CACHE;
     pool_run(&(task){.run = copy_step,
                      .context = &work,
                      .steps = divide_up(work.skew + work.starts[count], work.step_bytes),
