@@ -121,6 +121,31 @@ def test_any_strides(device):
         assert_same_file(file, jpeg(pixels[key]), key)
 
 
+@pytest.mark.parametrize("subsampling", SUBSAMPLINGS)
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+def test_strong_colours_at_every_alignment(device, layout, subsampling):
+    """The kernels load whole words, wherever a row starts. Pure colours give the extreme sums."""
+    arrays, wanted = [], []
+    options = {"quality": 100, "subsampling": subsampling}
+    for width, left in itertools.product(range(48, 52), range(4)):
+        pixels = np.array([0, 1, 254, 255], np.uint8)[noise(17, width, seed=left) % 4]
+        if layout == "HWC":
+            arrays.append(wx.asarray(pixels, device)[:, left:])
+        else:
+            arrays.append(wx.asarray(pixels.transpose(2, 0, 1).copy(), device)[..., left:])
+        wanted.append(jpeg(pixels[:, left:], **options))
+    files = wx.encode_batch(arrays, "jpeg", layout=layout, **options, **on_route(device))
+    for array, file, want in zip(arrays, files, wanted, strict=True):
+        assert_same_file(file, want, array)
+
+
+def test_files_of_several_megabytes_in_all(device):
+    """Threads copy these to their places past the cache, in steps that end within a file."""
+    images = [noise(500, 501), picture(1, 1), noise(333, 777, seed=1), picture(9, 9)]
+    check_jpegs(images, device, quality=100, subsampling="4:4:4")
+    assert sum(len(jpeg(image, quality=100, subsampling="4:4:4")) for image in images) > 2 << 20
+
+
 def test_host_arrays_of_any_order(device):
     pixels = picture(30, 41)
     for array in np.asfortranarray(pixels), np.broadcast_to(pixels[:1], pixels.shape), pixels[::-1]:

@@ -14,8 +14,8 @@
 /* A result of this size is copied a huge page a step: it is likely to be fresh memory, and threads
  * that copy into one huge page would all wait for its fault. */
 #define SMALLEST_IN_HUGE_STEPS (16 * MIB)
-/* Smaller results are likely to be reused memory. From this size on they are written past the
- * cache, which spares the cores fetching their old contents. */
+/* Other results are likely to be reused memory. Those that come to this size together are written
+ * past the cache, which spares the cores fetching the memory's old contents. */
 #define SMALLEST_PAST_CACHE (2 * MIB)
 
 wpx_status deliver_device(const wpx_write_options *options, gpu_context **gpu, wpx_error *error)
