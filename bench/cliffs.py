@@ -19,11 +19,15 @@ CHIPS, CHIP_SIDE, CHIP_BANDS = 4096, 64, 13
 _Call = Callable[[], Any]
 
 
-def _beside(name: str, call: _Call, quick: _Call, bytes_ratio: float = 1) -> Iterator[Row]:
+def _rows(name: str, seconds: float, plain: float, bytes_ratio: float = 1) -> Iterator[Row]:
     """`bytes_ratio` is the size of the call's pixels over that of the quick one's."""
-    plain, seconds = median_seconds(quick), median_seconds(call)
     yield Row(name, "warpix, the quick call", plain)
     yield Row(name, "warpix", seconds, f"{seconds / plain / bytes_ratio:.2f} times as long a byte")
+
+
+def _beside(name: str, call: _Call, quick: _Call, bytes_ratio: float = 1) -> Iterator[Row]:
+    plain = median_seconds(quick)
+    return _rows(name, median_seconds(call), plain, bytes_ratio)
 
 
 def _require(name: str, equal: bool) -> None:
@@ -84,10 +88,23 @@ def _float_patches(name: str, folder: Path) -> Iterator[Row]:
     return _beside(name, call, quick)
 
 
+def _tiles_beside_arrays(name: str, _: Path) -> Iterator[Row]:
+    """The same call, before and while the program holds 4 GB of earlier results."""
+    tiles = workloads.tiles_4096()
+    call = partial(ours.read, workloads.separate_copies(tiles), device="cuda")
+    plain = median_seconds(call)
+    held = [call() for _ in range(5)]
+    seconds = median_seconds(call)
+    for batch in (*held, call()):
+        _require(name, np.array_equal(batch[-1].numpy(), workloads.rgb(tiles[-1])))
+    return _rows(name, seconds, plain)
+
+
 ALL: dict[str, Callable[[str, Path], Iterator[Row]]] = {
     "stack_to_numpy": _stack_to_numpy,
     "photos_to_numpy": partial(_photos_to, "numpy"),
     "chips": _chips,
     "patches_float16": _float_patches,
+    "tiles_beside_arrays": _tiles_beside_arrays,
     "photos_to_torch": partial(_photos_to, "torch"),
 }

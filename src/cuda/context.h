@@ -41,6 +41,7 @@ typedef struct gpu_context {
     pthread_mutex_t lock;        /* guards late_event and all that follows */
     struct parked_block *parked; /* see cuda/parking.h */
     size_t parked_bytes;
+    size_t bytes_in_use; /* of the pool, by results that have not been released */
     void *spare_streams[MOST_SPARE_STREAMS];
     int spare_count;
     spare_block spare_blocks[MOST_SPARE_BLOCKS]; /* of the pool, oldest first */

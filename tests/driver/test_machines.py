@@ -63,6 +63,22 @@ assert wx.scratch_limit() == 512 << 20
     run_program(tmp_path, FULL_SIZES + program, WARPIX_CUDA_DRIVER=smaller_gpu.build(tmp_path))
 
 
+def test_live_results_leave_the_pool_its_room_for_freed_ones(driver, tmp_path):
+    """The driver's threshold counts both. The tiny GPU keeps 256 MiB of freed results."""
+    program = """
+from support.environment import stand_in
+live = []
+for mib in 1, 3, 100, 5, 150, 60, None, None, None, None, None, None:
+    if mib:
+        live.append(wx.asarray(np.zeros(mib << 20, np.uint8), "cuda"))
+    else:
+        del live[0]
+    room = stand_in().wpx_emu_pool_threshold() - sum(array.nbytes for array in live)
+    assert 224 << 20 < room <= 256 << 20, (mib, room)
+"""
+    run_program(tmp_path, program, WARPIX_EMU_MACHINE="tiny")
+
+
 @pytest.mark.parametrize(("machine", "mib"), [("", 1024), ("small", 512), ("tiny", 256)])
 def test_the_default_scratch_limit_follows_the_gpus_memory(driver, tmp_path, machine, mib):
     program = f"""

@@ -20,6 +20,7 @@ struct allocation {
 /* Never destroyed: arrays may be released after static destructors have run. */
 auto &allocations = *new std::map<device_address, allocation>; /* NOLINT(cert-err58-cpp) */
 size_t bytes_in_use;
+uint64_t pool_threshold;
 /* Where frees are queued. They happen by the next allocation, as in a pool. */
 auto &freeing_streams = *new std::vector<void *>; /* NOLINT(cert-err58-cpp) */
 
@@ -94,6 +95,12 @@ size_t wpx_emu_bytes_in_use()
     return bytes_in_use;
 }
 
+uint64_t wpx_emu_pool_threshold()
+{
+    auto held = emu_lock();
+    return pool_threshold;
+}
+
 int cuDeviceTotalMem_v2(size_t *bytes, int /*device*/)
 {
     *bytes = device_bytes();
@@ -137,9 +144,11 @@ int cuMemPoolCreate(void **pool, const cuda_pool_properties *properties)
     return properties->location_id == emu_current_device() ? 0 : EMU_INVALID_VALUE;
 }
 
-int cuMemPoolSetAttribute(void * /*pool*/, int /*attribute*/, void * /*value*/)
+int cuMemPoolSetAttribute(void * /*pool*/, int attribute, void *value)
 {
     EMU_MAY_FAIL(EMU_UNKNOWN);
+    if (attribute == CUDA_POOL_RELEASE_THRESHOLD)
+        pool_threshold = *(uint64_t *)value;
     return 0;
 }
 
