@@ -121,6 +121,7 @@ def test_each_cliff_is_checked_and_timed_beside_its_quick_call(cuda, tmp_path, m
         monkeypatch.setattr(tiff_files, constant, size)
     monkeypatch.setattr(tiff_files, "_slide_tiles", lambda: [jpeg(picture(16, 16))] * 256)
     monkeypatch.setattr(cliffs.workloads, "photos_1024", lambda: [jpeg(picture(9, 9))] * 2)
+    monkeypatch.setattr(cliffs.workloads, "tiles_4096", lambda: [jpeg(picture(9, 9))] * 2)
     monkeypatch.setattr(cliffs, "CHIPS", 3)
     monkeypatch.setattr(cliffs, "CHIP_SIDE", 2)
     monkeypatch.setattr(cliffs, "median_seconds", lambda call: len([call()]))
