@@ -170,6 +170,12 @@ DEVICE uint32_t byte_of(uint32_t word, uint32_t index)
     return __byte_perm(word, 0, 0x4440 + index);
 }
 
+/* Returns the top bit of each byte that is FF. Only seven low ones carry into that bit. */
+DEVICE uint32_t ff_tops(uint32_t word)
+{
+    return ((word & 0x7f7f7f7f) + 0x01010101) & word & 0x80808080;
+}
+
 /* Turns four pixels from a word for each of three channels into three words in pixel order. */
 DEVICE void interleave_three(uint32_t first, uint32_t second, uint32_t third, uint32_t words[3])
 {

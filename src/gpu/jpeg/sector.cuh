@@ -58,7 +58,7 @@ DEVICE uint8_t *sector_byte(const jpeg_sector *sector, uint32_t place)
 /* Returns a bit for each of the word's bytes that is FF. */
 DEVICE uint32_t ff_bytes(uint32_t word)
 {
-    return (((word & 0x7f7f7f7f) + 0x01010101) & word & 0x80808080) * 0x00204081 >> 28;
+    return ff_tops(word) * 0x00204081 >> 28;
 }
 
 struct stuffed_vector {

@@ -137,7 +137,7 @@ DEVICE uint32_t j2k_four_bytes(const uint8_t *at)
 
 DEVICE bool j2k_has_ff_byte(uint32_t word)
 {
-    return (((word & 0x7f7f7f7f) + 0x01010101) & word & 0x80808080) != 0;
+    return ff_tops(word) != 0;
 }
 
 #endif

@@ -4,7 +4,6 @@
 
 #include "gpu/device.cuh"
 #include "gpu/pixels/jobs.h"
-#include "gpu/pixels/upsample.cuh"
 
 /* Converts one pixel to red, green and blue before clamping. It is the first or the SECOND half of
  * `with_cb` and of `with_cr`: a byte of luma, and then one of chroma.
@@ -50,8 +49,8 @@ DEVICE void four_to_rgb(uint32_t luma, const uint32_t cb[2], const uint32_t cr[2
 DEVICE void convert_four(colour_rule rule, uint32_t words[MOST_CHANNELS])
 {
     if (rule.ycbcr && rule.samples == 3 && rule.channels >= 3) {
-        sample_pairs chroma = pairs_of(make_uint2(words[1], words[2])); /* Cb, and then Cr */
-        four_to_rgb<false>(words[0], chroma.words, chroma.words + 2, words);
+        const uint32_t cb[2] = {words[1] << 8, words[1]}, cr[2] = {words[2] << 8, words[2]};
+        four_to_rgb<false>(words[0], cb, cr, words);
         words[3] = ~0U;
     } else if (rule.samples == 1) {
         words[1] = words[2] = words[0];

@@ -142,10 +142,9 @@ DEVICE uint32_t await_head(const coder_shared *shared, const volatile block_reco
  * unfinished last byte ends in zeros, and so is never among them. */
 DEVICE uint32_t stuffed_in(const coder_shared *shared, uint32_t index)
 {
-    uint32_t word = shared->words[index];
-    uint32_t all_ones = ((word & 0x7f7f7f7f) + 0x01010101) & word & 0x80808080;
+    uint32_t markers = shared->markers[index / 8] >> 4 * (index % 8) & 15;
     /* The product moves each of four bits to the top of its byte. */
-    return all_ones & ~((shared->markers[index / 8] >> 4 * (index % 8) & 15) * 0x10204080);
+    return ff_tops(shared->words[index]) & ~(markers * 0x10204080);
 }
 
 DEVICE uint32_t header_size(const encode_args *args, const encode_job *job,
@@ -213,8 +212,10 @@ DEVICE void write_stuffed(const coder_shared *shared, uint8_t *to, word_run run)
         for (uint32_t i = 0; i < 4; i++) {
             if (4 * index + i < run.bytes)
                 to[i] = (uint8_t)byte_of(word, 3 - i);
-            if (stuffed >> (31 - 8 * i) & 1)
-                (++to)[i] = 0;
+            if (stuffed >> (31 - 8 * i) & 1) {
+                to[i + 1] = 0;
+                to++;
+            }
         }
     }
 }
@@ -248,11 +249,11 @@ KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_args args)
     block_copy(shared->codes, tables->codes, sizeof shared->codes, ENCODE_THREADS);
     __syncthreads(); /* waits for the codes */
 
-    uint32_t number = threadIdx.x % place.mcus * frame.mcu_units + place.slot;
+    uint32_t in_stream = threadIdx.x % place.mcus * frame.mcu_units + place.slot;
     symbol_sink sink = {shared->codes[place.chroma]};
     if (place.real)
         take_unit<MEASURE_SYMBOLS>(&sink, units, dc);
-    shared->places[number] = sink.bits;
+    shared->places[in_stream] = sink.bits;
     __syncthreads(); /* waits for the lengths */
 
     uint32_t end = find_places(shared, &frame, (ticket - job->first_block) * place.mcus, records);
@@ -261,7 +262,7 @@ KERNEL(ENCODE_THREADS, 8) jpeg_emit(encode_args args)
                       sink.table,
                       dc,
                       marker_after(&frame, place.mcu, place.slot),
-                      shared->places[number],
+                      shared->places[in_stream],
                       sink.bits};
 
     /* The block's size is counted from its last part to its first, since the next block waits for

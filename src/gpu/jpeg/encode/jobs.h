@@ -1,9 +1,11 @@
 /* What the host tells the JPEG encoder's kernels, and what they tell each other.
  *
- * A unit_block holds ENCODE_THREADS units in whole MCUs. Its unit number n is unit n / mcus of MCU
- * n % mcus, so that a warp's units are of one component, and alike. */
+ * A unit_block holds ENCODE_THREADS units, which make m whole MCUs. Its unit number n is unit n / m
+ * of MCU n % m, so that a warp's units are of one component, and alike. */
 #ifndef WPX_GPU_JPEG_ENCODE_JOBS_H
 #define WPX_GPU_JPEG_ENCODE_JOBS_H
+
+#include <assert.h>
 
 #include "format/jpeg/write.h"
 #include "pixel/cut.h"
@@ -11,9 +13,11 @@
 /* An MCU has 1, 3, 4 or 6 units. */
 enum { ENCODE_THREADS = 192, TABLE_THREADS = 128 };
 
-/* Several blocks of jpeg_transform share a unit_block. Chroma takes less time than luma, and a
- * small block that has only chroma makes room for the next one as soon as it is done. */
-enum { TRANSFORM_THREADS = 64, TRANSFORMS_PER_BLOCK = ENCODE_THREADS / TRANSFORM_THREADS };
+/* Several blocks of jpeg_transform share a unit_block, each with fewer components. Chroma has fewer
+ * coefficients to code than luma, and its blocks then make room as soon as they are done. On an
+ * H200, blocks of 32 threads are no quicker. */
+enum { TRANSFORM_THREADS = 64, TRANSFORM_SPLIT = ENCODE_THREADS / TRANSFORM_THREADS };
+static_assert(ENCODE_THREADS % TRANSFORM_THREADS == 0, "the blocks fill a unit_block");
 
 /* A table's entries are DC sizes and then AC symbols. */
 enum { FIRST_AC_ENTRY = 16, TABLE_ENTRIES = FIRST_AC_ENTRY + 256 };
@@ -64,7 +68,7 @@ typedef struct encode_args {
     coding_tables *tables; /* for each image if `optimize`, else one */
     bool optimize;
 
-    /* jpeg_transform clears two records for each block: these, and a set for a second run. */
+    /* jpeg_transform clears two records for each unit_block: these, and a set for a second run. */
     block_records *records;
     uint32_t *tickets; /* uploaded as 0 */
     const uint8_t *preamble;

@@ -110,7 +110,7 @@ wpx_status jpeg_encode_launch(const jpeg_encoding *work, const workspace *space,
     args.twin = twin;
     args.ends = ends;
     if (!again)
-        TRY(gpu_launch(space->gpu, KERNEL_jpeg_transform, work->blocks * TRANSFORMS_PER_BLOCK,
+        TRY(gpu_launch(space->gpu, KERNEL_jpeg_transform, work->blocks * TRANSFORM_SPLIT,
                        TRANSFORM_THREADS, TRANSFORM_SHARED_BYTES, space->stream, &args, error));
     if (!again && args.optimize) {
         TRY(gpu_launch(space->gpu, KERNEL_jpeg_count, work->blocks, ENCODE_THREADS,

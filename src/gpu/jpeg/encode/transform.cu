@@ -1,6 +1,6 @@
 /* From pixels to quantised coefficients, exact to libjpeg-turbo: colour, downsampling, and the
  * accurate integer DCT. It goes on to the AC coefficients' codes where it can; see unit_block.
- * Grid:   TRANSFORMS_PER_BLOCK blocks for each unit_block.
+ * Grid:   TRANSFORM_SPLIT blocks for each unit_block.
  * Thread: one unit, whose rows it keeps in its own column of shared memory. There is no barrier.
  * Edge:   pixels beyond the image repeat its last column and row. */
 #include "gpu/jpeg/encode/units.cuh"
@@ -15,6 +15,7 @@ struct colour_mix {
 
 DEVICE colour_mix mix_of(uint32_t component)
 {
+    /* The two inverted weights add up to 32768. */
     const uint32_t chroma_bias = (128 << 16) + 32767 - 255 * 32768;
     if (component == 0)
         return {19595, 38470, 7471, 32768, 0};
@@ -51,18 +52,19 @@ template <uint32_t WORDS> DEVICE void load_words(const uint8_t *bytes, uint32_t 
 /* How a thread loads the pixels of its unit. */
 enum pixel_access { INTERLEAVED_WORDS, PLANAR_WORDS, SINGLE_BYTES };
 
-DEVICE int64_t next_sample(const encode_box *box)
+DEVICE int64_t sample_stride(const encode_box *box)
 {
     return box->samples == 1 ? 0 : box->strides[2];
 }
 
-/* Whole words may reach past the pixels, and the caller's memory may end with a row. */
-DEVICE pixel_access access_of(const encode_box *box, uint32_t column, uint32_t pixels)
+/* Returns how to load `width` pixels from `column` on. Words that are not aligned take up to 3 more
+ * bytes on either side. Those must lie within the row, since the caller's memory may end there. */
+DEVICE pixel_access access_of(const encode_box *box, uint32_t column, uint32_t width)
 {
-    bool interleaved = box->strides[1] == 3 && next_sample(box) == 1;
-    bool aligned = (box->data | box->strides[0] | (interleaved ? 0 : next_sample(box))) % 4 == 0;
-    bool inner = aligned ? column + pixels <= box->columns
-                         : column > 0 && column + pixels + 3 <= box->columns;
+    bool interleaved = box->strides[1] == 3 && sample_stride(box) == 1;
+    bool aligned = (box->data | box->strides[0] | (interleaved ? 0 : sample_stride(box))) % 4 == 0;
+    bool inner =
+        aligned ? column + width <= box->columns : column > 0 && column + width + 3 <= box->columns;
     if (inner && interleaved)
         return INTERLEAVED_WORDS;
     return inner && box->strides[1] == 1 ? PLANAR_WORDS : SINGLE_BYTES;
@@ -80,7 +82,7 @@ DEVICE void load_pixels(const encode_box *box, pixel_access access, uint32_t row
         uint32_t planes[3][GROUPS];
 #pragma unroll
         for (uint32_t i = 0; i < 3; i++)
-            load_words<GROUPS>(pixels + column + i * next_sample(box), planes[i]);
+            load_words<GROUPS>(pixels + column + i * sample_stride(box), planes[i]);
 #pragma unroll
         for (size_t i = 0; i < GROUPS; i++)
             interleave_three(planes[0][i], planes[1][i], planes[2][i], words + 3 * i);
@@ -89,7 +91,7 @@ DEVICE void load_pixels(const encode_box *box, pixel_access access, uint32_t row
 #pragma unroll
         for (uint32_t i = 0; i < 12 * GROUPS; i++) {
             const uint8_t *pixel = pixels + min(column + i / 3, box->columns - 1) * box->strides[1];
-            uint32_t sample = __ldg(pixel + i % 3 * next_sample(box));
+            uint32_t sample = __ldg(pixel + i % 3 * sample_stride(box));
             words[i / 4] = (i % 4 ? words[i / 4] : 0) | sample << 8 * (i % 4);
         }
     }
@@ -174,8 +176,8 @@ DEVICE void transform_rows(const encode_job *job, unit_place place, unit_positio
     uint32_t luma_units = job->frame.across * job->frame.down;
     colour_mix mix = mix_of(place.chroma ? place.slot - luma_units + 1 : 0);
     uint32_t merged = place.chroma ? luma_units : 1, last_pair = (job->frame.height - 1) / 2;
-    uint32_t pixels = merged == 1 ? 8 : 16, column = pixels * unit.column;
-    pixel_access access = access_of(&box, column, pixels);
+    uint32_t width = merged == 1 ? 8 : 16, column = width * unit.column;
+    pixel_access access = access_of(&box, column, width);
     if (merged == 1)
         prefetch_unit(&box, unit);
 #pragma unroll 1
@@ -251,15 +253,16 @@ DEVICE void store_coefficients(const int16_t *kept, uint64_t nonzero, unit_block
 
 KERNEL(TRANSFORM_THREADS, 12) jpeg_transform(encode_args args)
 {
-    uint32_t block = blockIdx.x / TRANSFORMS_PER_BLOCK, image = args.job_of_block[block];
-    uint32_t number = blockIdx.x % TRANSFORMS_PER_BLOCK * TRANSFORM_THREADS + threadIdx.x;
+    /* The thread has unit `number` of the unit_block `index`. */
+    uint32_t index = blockIdx.x / TRANSFORM_SPLIT, image = args.job_of_block[index];
+    uint32_t number = blockIdx.x % TRANSFORM_SPLIT * TRANSFORM_THREADS + threadIdx.x;
     const encode_job *job = &args.jobs[image];
     if (number < 2)
-        args.records[number * (gridDim.x / TRANSFORMS_PER_BLOCK) + block] = {};
-    if (args.optimize && block == job->first_block)
+        args.records[number * (gridDim.x / TRANSFORM_SPLIT) + index] = {};
+    if (args.optimize && index == job->first_block)
         for (uint32_t i = number; i < 2 * TABLE_ENTRIES; i += ENCODE_THREADS)
             args.histograms[(size_t)image * 2 * TABLE_ENTRIES + i] = 0;
-    unit_place place = place_of_unit(job, block, number);
+    unit_place place = place_of_unit(job, index, number);
     if (!place.real)
         return;
     unit_position unit = position_of(&job->frame, place);
@@ -276,7 +279,7 @@ KERNEL(TRANSFORM_THREADS, 12) jpeg_transform(encode_args args)
     }
     uint64_t nonzero = quantise(columns, args.reciprocals + (place.chroma ? 64 : 0), kept);
     nonzero = unit.dummy ? 0 : nonzero;
-    unit_block *units = &args.units[block];
+    unit_block *units = &args.units[index];
     if (args.optimize ||
         !store_codes(kept, nonzero, args.tables->codes[place.chroma], units, number))
         store_coefficients(kept, nonzero, units, number);

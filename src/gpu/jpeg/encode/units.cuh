@@ -6,16 +6,17 @@
 #include "gpu/jpeg/encode/jobs.h"
 
 struct unit_place {
-    uint32_t mcus;      /* the MCUs that a block takes */
+    uint32_t mcus;      /* the MCUs in a unit_block */
     uint32_t mcu, slot; /* the MCU in the image, and the unit in that MCU */
     bool real, chroma;
 };
 
-DEVICE unit_place place_of_unit(const encode_job *job, uint32_t block, uint32_t number)
+/* Locates unit `number` of the wave's unit_block `index`. */
+DEVICE unit_place place_of_unit(const encode_job *job, uint32_t index, uint32_t number)
 {
     const jpeg_frame *frame = &job->frame;
     uint32_t mcus = ENCODE_THREADS / frame->mcu_units, slot = number / mcus;
-    uint32_t mcu = (block - job->first_block) * mcus + number % mcus;
+    uint32_t mcu = (index - job->first_block) * mcus + number % mcus;
     return {mcus, mcu, slot, mcu < frame->mcus_across * frame->mcus_down,
             slot >= frame->across * frame->down};
 }
@@ -44,8 +45,10 @@ enum symbol_use { COUNT_SYMBOLS, MEASURE_SYMBOLS, KEEP_SYMBOLS, EMIT_SYMBOLS };
 
 struct symbol_sink {
     uint32_t *table; /* counts, or codes */
-    uint32_t *words; /* the part or the unit, with the first bit of a word highest */
-    uint32_t word;   /* the word that the pending bits go to; it may lie outside the part or unit */
+    /* The part's words, or the unit's, which lie ENCODE_THREADS apart. A word's first bit is its
+     * highest. */
+    uint32_t *words;
+    uint32_t word; /* the word that the pending bits go to; it may lie outside the part or unit */
     uint64_t pending;
     uint32_t bits;
 };
