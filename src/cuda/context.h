@@ -37,11 +37,11 @@ typedef struct gpu_context {
     void *pool_stream; /* never waits for anything, so that allocations are usable at once */
     void *late_stream; /* frees memory behind the work on the legacy stream */
     void *late_event;
+    atomic_size_t bytes_in_use; /* of the pool, by live and parked results */
 
     pthread_mutex_t lock;        /* guards late_event and all that follows */
     struct parked_block *parked; /* see cuda/parking.h */
     size_t parked_bytes;
-    size_t bytes_in_use; /* of the pool, by results that have not been released */
     void *spare_streams[MOST_SPARE_STREAMS];
     int spare_count;
     spare_block spare_blocks[MOST_SPARE_BLOCKS]; /* of the pool, oldest first */
@@ -63,6 +63,11 @@ gpu_context *gpu_if_open(int index);
  * that takes a gpu_context must be called between them. */
 wpx_status gpu_enter(gpu_context *gpu, wpx_error *error);
 void gpu_leave(void);
+
+/* Notes that more bytes of the pool are in use, or fewer. The pool gives back what it holds above a
+ * threshold, and the bytes in use count as held. So the threshold follows them, or large live
+ * arrays would leave no room for freed ones. */
+void gpu_count_in_use(gpu_context *gpu, ptrdiff_t change);
 
 wpx_status gpu_take_stream(gpu_context *gpu, void **stream, wpx_error *error);
 void gpu_return_stream(gpu_context *gpu, void *stream);

@@ -11,8 +11,6 @@
  * So a few blocks up to this size are kept for the next results. Only a few, since the driver
  * reclaims the pool's free blocks when another library needs memory, but cannot reclaim a spare. */
 #define LARGEST_SPARE (4 * MIB)
-/* The pool's threshold moves by this fraction of the freed bytes that it may keep. */
-#define THRESHOLD_STEPS 8
 
 static bool is_kept(const gpu_context *gpu, size_t bytes)
 {
@@ -97,23 +95,6 @@ static wpx_status allocate(gpu_context *gpu, size_t bytes, device_address *addre
     return cuda_check(result, "allocate memory", error);
 }
 
-/* The pool gives back what it holds above a threshold, and counts the results in use as held. So
- * the threshold follows those, in steps, or large live arrays would leave no room for freed ones.
- */
-static void count_in_use(gpu_context *gpu, size_t added, size_t removed)
-{
-    if (!gpu->pool)
-        return;
-    size_t kept = traits_pool_bytes(&gpu->traits), step = kept / THRESHOLD_STEPS;
-    pthread_mutex_lock(&gpu->lock);
-    size_t steps_before = gpu->bytes_in_use / step;
-    gpu->bytes_in_use += added - removed;
-    uint64_t threshold = gpu->bytes_in_use / step * step + kept;
-    if (gpu->bytes_in_use / step != steps_before) /* after a failure, the next step tries again */
-        cuda.pool_set(gpu->pool, CUDA_POOL_RELEASE_THRESHOLD, &threshold);
-    pthread_mutex_unlock(&gpu->lock);
-}
-
 wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address, wpx_error *error)
 {
     size_t size = block_size(gpu, bytes);
@@ -121,7 +102,7 @@ wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address,
     if (!*address)
         TRY(allocate(gpu, size, address, error));
     ASAN_POISON_MEMORY_REGION((char *)*address + bytes, size - bytes);
-    count_in_use(gpu, size, 0);
+    gpu_count_in_use(gpu, (ptrdiff_t)size);
     return WPX_OK;
 }
 
@@ -141,15 +122,18 @@ static bool follow_legacy_stream(gpu_context *gpu)
 
 void gpu_release(gpu_context *gpu, device_address address, size_t bytes, unsigned users)
 {
-    count_in_use(gpu, 0, block_size(gpu, bytes));
-    if (!users && is_kept(gpu, bytes))
-        keep_spare(gpu, (spare_block){address, block_size(gpu, bytes)});
-    else if (!users && gpu->pool)
+    size_t size = block_size(gpu, bytes);
+    if (!users && is_kept(gpu, bytes)) {
+        keep_spare(gpu, (spare_block){address, size});
+    } else if (!users && gpu->pool) {
         cuda.pool_release(address, gpu->pool_stream);
-    else if (users == USED_BY_LEGACY_STREAM && gpu->pool && follow_legacy_stream(gpu))
+    } else if (users == USED_BY_LEGACY_STREAM && gpu->pool && follow_legacy_stream(gpu)) {
         cuda.pool_release(address, gpu->late_stream);
-    else
-        parking_add(gpu, address, bytes);
+    } else {
+        parking_add(gpu, address, size); /* it stays in use until it is freed there */
+        return;
+    }
+    gpu_count_in_use(gpu, -(ptrdiff_t)size);
 }
 
 void gpu_trim(gpu_context *gpu)

@@ -18,6 +18,7 @@
 
 typedef struct parked_block {
     device_address address;
+    size_t bytes;
     struct parked_block *next;
 } parked_block;
 
@@ -36,12 +37,13 @@ bool gpu_await_all(void)
            cuda.release_pinned(pinned) == 0;
 }
 
-static void free_block(gpu_context *gpu, device_address address)
+static void free_block(gpu_context *gpu, device_address address, size_t bytes)
 {
     if (gpu->pool)
         cuda.pool_release(address, gpu->pool_stream);
     else
         cuda.release(address);
+    gpu_count_in_use(gpu, -(ptrdiff_t)bytes);
 }
 
 /* Frees the parked blocks. The caller holds `clearing`. */
@@ -59,7 +61,7 @@ static void clear(gpu_context *gpu)
     for (parked_block *block; (block = list); free(block)) {
         list = block->next;
         if (idle)
-            free_block(gpu, block->address);
+            free_block(gpu, block->address, block->bytes);
     }
     /* The pool gives back what it holds above its threshold only at a wait. */
     if (gpu->pool)
@@ -111,12 +113,12 @@ void parking_add(gpu_context *gpu, device_address address, size_t bytes)
     parked_block *block = malloc(sizeof *block);
     if (!block) {
         if (gpu_await_all())
-            free_block(gpu, address);
+            free_block(gpu, address, bytes);
         return;
     }
     size_t limit = min_size(gpu->traits.memory_bytes / 32, MOST_PARKED);
     pthread_mutex_lock(&gpu->lock);
-    *block = (parked_block){address, gpu->parked};
+    *block = (parked_block){address, bytes, gpu->parked};
     gpu->parked = block;
     bool was_full = gpu->parked_bytes >= limit;
     gpu->parked_bytes += max_size(bytes, LEAST_COUNTED);

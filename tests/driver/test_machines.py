@@ -75,6 +75,14 @@ for mib in 1, 3, 100, 5, 150, 60, None, None, None, None, None, None:
         del live[0]
     room = stand_in().wpx_emu_pool_threshold() - sum(array.nbytes for array in live)
     assert 224 << 20 < room <= 256 << 20, (mib, room)
+
+# Memory that an unknown stream may be using is parked, and stays in use until it is freed.
+array = wx.asarray(np.zeros(40 << 20, np.uint8), "cuda")
+array.__cuda_array_interface__
+del array
+assert stand_in().wpx_emu_pool_threshold() == 288 << 20
+wx.release_scratch()
+assert stand_in().wpx_emu_pool_threshold() == 256 << 20
 """
     run_program(tmp_path, program, WARPIX_EMU_MACHINE="tiny")
 
