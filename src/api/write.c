@@ -37,9 +37,10 @@ static wpx_status collect_files(void *context, const encoded_run *run, wpx_error
     buffer *memory;
     wpx_status status = deliver_allocate(state->options, state->gpu, run->first, run->sizes,
                                          run->count, views, &memory, error);
+    deliver_hints hints = {.downloaded = run->downloaded, .whole_files = true};
     wpx_view whole = bytes_view(memory ? memory->data : NULL, run->bytes, state->gpu);
     if (status == WPX_OK)
-        status = deliver_bytes(run->data, run->gpu, run->downloaded, memory ? &whole : views,
+        status = deliver_bytes(run->data, run->gpu, hints, memory ? &whole : views,
                                memory ? 1 : run->count, error);
     for (size_t i = 0; i < run->count && status == WPX_OK; i++)
         status =

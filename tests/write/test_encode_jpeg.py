@@ -141,9 +141,9 @@ def test_strong_colours_at_every_alignment(device, layout, subsampling):
 
 def test_files_of_several_megabytes_in_all(device):
     """Threads copy these to their places past the cache, in steps that end within a file."""
-    images = [noise(500, 501), picture(1, 1), noise(333, 777, seed=1), picture(9, 9)]
+    images = [noise(200, 201), picture(1, 1), noise(701, 777, seed=1), picture(9, 9)]
     check_jpegs(images, device, quality=100, subsampling="4:4:4")
-    assert sum(len(jpeg(image, quality=100, subsampling="4:4:4")) for image in images) > 2 << 20
+    assert len(jpeg(images[2], quality=100, subsampling="4:4:4")) > 2 << 20
 
 
 def test_host_arrays_of_any_order(device):

@@ -14,9 +14,11 @@
 /* A result of this size is copied a huge page a step: it is likely to be fresh memory, and threads
  * that copy into one huge page would all wait for its fault. */
 #define SMALLEST_IN_HUGE_STEPS (16 * MIB)
-/* Other results are likely to be reused memory. Those that come to this size together are written
- * past the cache, which spares the cores fetching the memory's old contents. */
+/* Files that come to this size together are written past the cache, which spares the cores fetching
+ * the old contents of reused memory. That does not pay for fresh memory, nor for short pieces, each
+ * of which ends in a fence. */
 #define SMALLEST_PAST_CACHE (2 * MIB)
+#define SMALLEST_PIECE_PAST_CACHE (16 * KIB)
 
 wpx_status deliver_device(const wpx_write_options *options, gpu_context **gpu, wpx_error *error)
 {
@@ -74,7 +76,7 @@ static void copy_step(void *context, size_t step)
     for (; i < work->count && work->starts[i] < to; i++) {
         size_t first = max_size(from, work->starts[i]), end = min_size(to, work->starts[i + 1]);
         char *place = (char *)work->views[i].data + (first - work->starts[i]);
-        if (work->past_cache)
+        if (work->past_cache && end - first >= SMALLEST_PIECE_PAST_CACHE)
             copy_past_cache(place, work->data + first, end - first);
         else
             memcpy(place, work->data + first, end - first);
@@ -84,7 +86,7 @@ static void copy_step(void *context, size_t step)
 }
 
 static wpx_status share_on_host(const uint8_t *data, const wpx_view *views, size_t count,
-                                bool downloaded, wpx_error *error)
+                                deliver_hints hints, wpx_error *error)
 {
     bool huge = count == 1 && (size_t)views->shape[0] >= SMALLEST_IN_HUGE_STEPS;
     sharing work = {.data = data,
@@ -93,12 +95,12 @@ static wpx_status share_on_host(const uint8_t *data, const wpx_view *views, size
                     .starts = calloc(count + 1, sizeof(size_t)),
                     .step_bytes = huge ? HUGE_PAGE : STEP_BYTES,
                     .skew = huge ? (uintptr_t)views->data % HUGE_PAGE : 0,
-                    .evicts = downloaded && !huge}; /* huge steps push it out by themselves */
+                    .evicts = hints.downloaded && !huge}; /* huge steps push it out by themselves */
     if (!work.starts)
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < count; i++)
         work.starts[i + 1] = work.starts[i] + (size_t)views[i].shape[0];
-    work.past_cache = !huge && work.starts[count] >= SMALLEST_PAST_CACHE;
+    work.past_cache = hints.whole_files && !huge && work.starts[count] >= SMALLEST_PAST_CACHE;
     pool_run(&(task){.run = copy_step,
                      .context = &work,
                      .steps = divide_up(work.skew + work.starts[count], work.step_bytes),
@@ -107,11 +109,11 @@ static wpx_status share_on_host(const uint8_t *data, const wpx_view *views, size
     return WPX_OK;
 }
 
-wpx_status deliver_bytes(const uint8_t *data, gpu_context *holder, bool downloaded,
+wpx_status deliver_bytes(const uint8_t *data, gpu_context *holder, deliver_hints hints,
                          const wpx_view *views, size_t count, wpx_error *error)
 {
     if (!holder && views->device.kind == WPX_DEVICE_CPU)
-        return share_on_host(data, views, count, downloaded, error);
+        return share_on_host(data, views, count, hints, error);
     for (size_t i = 0; i < count; i++) {
         wpx_view to = views[i];
         wpx_view from = bytes_view(data, (size_t)to.shape[0], holder);

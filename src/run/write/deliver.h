@@ -13,10 +13,18 @@ wpx_status deliver_allocate(const wpx_write_options *options, gpu_context *gpu, 
                             const size_t *sizes, size_t count, wpx_view *views, buffer **memory,
                             wpx_error *error);
 
+/* What the caller knows of a copy within the host. */
+typedef struct deliver_hints {
+    /* A download has brought the bytes. They are evicted from the CPU's caches after the copy,
+     * since they would slow the next download to that memory. */
+    bool downloaded;
+    bool
+        whole_files; /* each view was allocated for just these bytes, and so may be reused memory */
+} deliver_hints;
+
 /* Shares the bytes at `data`, which `holder` has or else the host, out among the views. They are
- * not on two different GPUs. With `downloaded`, the bytes are then evicted from the CPU's caches,
- * which would slow the next download to that memory. */
-wpx_status deliver_bytes(const uint8_t *data, gpu_context *holder, bool downloaded,
+ * not on two different GPUs. */
+wpx_status deliver_bytes(const uint8_t *data, gpu_context *holder, deliver_hints hints,
                          const wpx_view *views, size_t count, wpx_error *error);
 
 static inline wpx_view bytes_view(const void *data, size_t size, const gpu_context *gpu)

@@ -124,7 +124,8 @@ wpx_status output_write_run(output *to, uint64_t offset, const encoded_run *run,
     wpx_view place = bytes_view(last->data + last->size, size, last->gpu);
     last->size += size;
     to->size = max_size(to->size, offset + size);
-    return deliver_bytes(run->data, run->gpu, run->downloaded, &place, 1, error);
+    return deliver_bytes(run->data, run->gpu, (deliver_hints){.downloaded = run->downloaded},
+                         &place, 1, error);
 }
 
 wpx_status output_write(output *to, uint64_t offset, const void *data, size_t size,
@@ -153,7 +154,7 @@ static wpx_status join_segments(const output *to, uint8_t *array, wpx_error *err
         end = at + 1;
         if (!at->gpu || to->gpu) {
             wpx_view place = bytes_view(array + at->offset, at->size, to->gpu);
-            TRY(deliver_bytes(at->data, at->gpu, false, &place, 1, error));
+            TRY(deliver_bytes(at->data, at->gpu, (deliver_hints){0}, &place, 1, error));
             continue;
         }
         while (end < to->segments + to->count && end->gpu == at->gpu)
