@@ -11,8 +11,8 @@
 #define LARGEST_DEFAULT_LIMIT (1024 * MIB)
 /* A workspace that came back within this many returns, of all threads, is likely to be needed
  * again. Replacing it waits for the whole GPU and takes milliseconds more, and near the cap a
- * repeated call would do so each time. The price is that small workspaces in regular use can keep a
- * call from having one more large one. */
+ * repeated call would do so each time. So it gives way only to a larger one that can do its work
+ * too. Such replacements come to an end, as none of them is undone. */
 #define RECENT_RETURNS 16
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -72,35 +72,50 @@ static void destroy(workspace *space)
     free(space);
 }
 
-/* Frees idle workspaces, the least recently used first, until at most `target` bytes are held.
- * Under the lock. */
-static void shrink(size_t target)
+static bool holds(scratch_need size, scratch_need need)
 {
-    while (idle && held > target) {
-        workspace **last = &idle;
-        while ((*last)->next)
-            last = &(*last)->next;
-        size_t bytes = total((*last)->size);
-        destroy(*last);
-        *last = NULL;
-        held -= bytes;
+    return size.pinned >= need.pinned && size.device >= need.device;
+}
+
+/* Whether an idle workspace may be freed to make room. If `successor` is set, one that was used
+ * lately gives way only to a size that can do its work too. */
+static bool gives_way(const workspace *space, const scratch_need *successor)
+{
+    return !successor || returns - space->returned >= RECENT_RETURNS ||
+           holds(*successor, space->size);
+}
+
+/* Frees idle workspaces that give way to `successor`, the least recently used first, until at most
+ * `target` bytes are held. Under the lock. */
+static void shrink(size_t target, const scratch_need *successor)
+{
+    while (held > target) {
+        workspace **last = NULL;
+        for (workspace **link = &idle; *link; link = &(*link)->next)
+            last = gives_way(*link, successor) ? link : last;
+        if (!last)
+            return;
+        workspace *space = *last;
+        *last = space->next;
+        held -= total(space->size);
+        destroy(space);
     }
 }
 
 /* Takes the smallest idle workspace that fits, or else reserves room for a new one of `size` and
- * gives NULL. Recently used workspaces make way only if the caller `insists`. Returns false if
+ * gives NULL. Any idle workspace makes way if the caller `insists`. Returns false if
  * neither is possible. Under the lock. */
 static bool find_room(gpu_context *gpu, scratch_need need, scratch_need size, bool insists,
                       workspace **found)
 {
     workspace **best = NULL;
+    const scratch_need *successor = insists ? NULL : &size;
     size_t freeable = 0;
     for (workspace **link = &idle; *link; link = &(*link)->next) {
         scratch_need has = (*link)->size;
-        if (insists || returns - (*link)->returned >= RECENT_RETURNS)
+        if (gives_way(*link, successor))
             freeable += total(has);
-        if ((*link)->gpu == gpu && has.pinned >= need.pinned && has.device >= need.device &&
-            (!best || total(has) < total((*best)->size)))
+        if ((*link)->gpu == gpu && holds(has, need) && (!best || total(has) < total((*best)->size)))
             best = link;
     }
     *found = best ? *best : NULL;
@@ -111,7 +126,7 @@ static bool find_room(gpu_context *gpu, scratch_need need, scratch_need size, bo
     size_t limit = scratch_limit();
     if (held - freeable + total(size) > limit)
         return false;
-    shrink(limit - total(size));
+    shrink(limit - total(size), successor);
     held += total(size);
     return true;
 }
@@ -198,7 +213,7 @@ void scratch_return(workspace *space)
     space->returned = ++returns;
     space->next = idle;
     idle = space;
-    shrink(scratch_limit());
+    shrink(scratch_limit(), NULL);
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 }
@@ -223,7 +238,7 @@ void scratch_set_limit(size_t bytes)
     }
     pthread_mutex_lock(&lock);
     chosen_limit = bytes;
-    shrink(scratch_limit());
+    shrink(scratch_limit(), NULL);
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);
 }
@@ -238,7 +253,7 @@ void scratch_free_idle(void)
     if (cuda_forked())
         return;
     pthread_mutex_lock(&lock);
-    shrink(0);
+    shrink(0, NULL);
     pthread_mutex_unlock(&lock);
     for (int index = 0; index < MOST_GPUS; index++) {
         gpu_context *gpu = gpu_if_open(index);

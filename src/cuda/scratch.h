@@ -30,8 +30,8 @@ typedef struct workspace {
 typedef enum scratch_urgency {
     SCRATCH_WAIT,    /* frees any idle workspace, and waits; only for a caller that holds none */
     SCRATCH_AT_ONCE, /* frees any idle workspace, but never waits */
-    /* Frees only those that were not used lately, and never waits. It is for a caller that can
-     * retire a wave of its own instead. */
+    /* Frees only those that were not used lately or that the new one outsizes, and never waits. It
+     * is for a caller that can retire a wave of its own instead. */
     SCRATCH_ONE_MORE
 } scratch_urgency;
 
