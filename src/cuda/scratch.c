@@ -14,6 +14,10 @@
  * repeated call would do so each time. So it gives way only to a larger one that can do its work
  * too. Such replacements come to an end, as none of them is undone. */
 #define RECENT_RETURNS 16
+/* Large workspaces that other work has left can keep a call from having enough waves under the cap.
+ * One is then freed once no wave has nearly filled it for this many returns. By that time the waves
+ * have lost about as much time as replacing the workspaces takes. */
+#define OVERSIZED_RETURNS 512
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -21,7 +25,8 @@ static atomic_size_t held;
 static atomic_size_t chosen_limit;                      /* the caller's, or 0 */
 static atomic_size_t gpu_limit = LARGEST_DEFAULT_LIMIT; /* what suits the smallest GPU so far */
 static workspace *idle;                                 /* the most recently used first */
-static size_t returns; /* how often a workspace has been returned */
+static size_t returns;  /* how often a workspace has been returned */
+static size_t refusals; /* how often a caller has gone without one */
 
 /* Waiting callers are served in turn, so that small needs cannot starve a large one. */
 typedef struct waiter {
@@ -72,22 +77,23 @@ static void destroy(workspace *space)
     free(space);
 }
 
-static bool holds(scratch_need size, scratch_need need)
+static bool serves(const workspace *space, const gpu_context *gpu, scratch_need need)
 {
-    return size.pinned >= need.pinned && size.device >= need.device;
+    return space->gpu == gpu && space->size.pinned >= need.pinned &&
+           space->size.device >= need.device;
 }
 
 /* Whether an idle workspace may be freed to make room. If `successor` is set, one that was used
- * lately gives way only to a size that can do its work too. */
-static bool gives_way(const workspace *space, const scratch_need *successor)
+ * lately gives way only to a workspace that can do its work too. */
+static bool gives_way(const workspace *space, const workspace *successor)
 {
     return !successor || returns - space->returned >= RECENT_RETURNS ||
-           holds(*successor, space->size);
+           serves(successor, space->gpu, space->size);
 }
 
 /* Frees idle workspaces that give way to `successor`, the least recently used first, until at most
  * `target` bytes are held. Under the lock. */
-static void shrink(size_t target, const scratch_need *successor)
+static void shrink(size_t target, const workspace *successor)
 {
     while (held > target) {
         workspace **last = NULL;
@@ -109,13 +115,13 @@ static bool find_room(gpu_context *gpu, scratch_need need, scratch_need size, bo
                       workspace **found)
 {
     workspace **best = NULL;
-    const scratch_need *successor = insists ? NULL : &size;
+    const workspace planned = {.gpu = gpu, .size = size}, *successor = insists ? NULL : &planned;
     size_t freeable = 0;
     for (workspace **link = &idle; *link; link = &(*link)->next) {
         scratch_need has = (*link)->size;
         if (gives_way(*link, successor))
             freeable += total(has);
-        if ((*link)->gpu == gpu && holds(has, need) && (!best || total(has) < total((*best)->size)))
+        if (serves(*link, gpu, need) && (!best || total(has) < total((*best)->size)))
             best = link;
     }
     *found = best ? *best : NULL;
@@ -194,11 +200,17 @@ wpx_status scratch_acquire(gpu_context *gpu, scratch_need need, scratch_urgency 
     scratch_need size = rounded(need);
     bool room = !first_waiter && find_room(gpu, need, size, urgency != SCRATCH_ONE_MORE, space);
     wpx_status status = room || !wait ? WPX_OK : await_room(gpu, need, &size, space, error);
+    refusals += !room && !wait;
+    size_t returns_now = returns, refusals_now = refusals;
     pthread_mutex_unlock(&lock);
-    if (status != WPX_OK || *space || !(room || wait))
+    if (status != WPX_OK || !(room || wait))
         return status;
-    status = create(gpu, size, space, error);
-    if (status != WPX_OK) {
+    status = *space ? WPX_OK : create(gpu, size, space, error);
+    if (status == WPX_OK) {
+        (*space)->refusals = refusals_now;
+        if (total(size) >= total((*space)->size) / 8 * 7)
+            (*space)->filled = returns_now;
+    } else {
         pthread_mutex_lock(&lock);
         held -= total(size);
         pthread_cond_broadcast(&changed);
@@ -211,8 +223,13 @@ void scratch_return(workspace *space)
 {
     pthread_mutex_lock(&lock);
     space->returned = ++returns;
-    space->next = idle;
-    idle = space;
+    if (refusals != space->refusals && returns - space->filled > OVERSIZED_RETURNS) {
+        held -= total(space->size);
+        destroy(space);
+    } else {
+        space->next = idle;
+        idle = space;
+    }
     shrink(scratch_limit(), NULL);
     pthread_cond_broadcast(&changed);
     pthread_mutex_unlock(&lock);

@@ -23,6 +23,8 @@ typedef struct workspace {
     device_address device;
     scratch_need size;
     size_t returned; /* its place in the order in which workspaces were returned */
+    size_t filled;   /* the number of returns when it was last lent for nearly all its size */
+    size_t refusals; /* how often callers had gone without a workspace when it was last lent */
     struct workspace *next;
 } workspace;
 

@@ -17,6 +17,7 @@ from support.timing import cheaper_than_decoding
 
 MIB = 1 << 20
 SMALL = jpeg(picture(30, 40))
+LARGE = jpeg(np.zeros((1100, 1100), np.uint8))
 PROGRESSIVE = jpeg(picture(30, 40), progressive=True)
 BOMBS = [seg.with_size(SMALL, 65000, 65000), seg.with_size(PROGRESSIVE, 65000, 65000, seg.SOF2)]
 
@@ -73,21 +74,45 @@ def test_scratch_can_be_read_capped_and_released(cuda):
     assert_same(image, pillow(jpeg(picture(700, 900))))
 
 
-def test_a_second_wave_displaces_only_scratch_that_has_been_idle_for_long(cuda):
-    """Otherwise a call that nearly fills the cap frees and allocates scratch each time."""
-    large = jpeg(np.zeros((1100, 1100), np.uint8))
+def scratch_after(data, device):
+    """Reads a file with no scratch at hand, and returns the size of its workspaces."""
+    wx.release_scratch()
+    check(data, device)
+    return wx.scratch_size()
+
+
+def test_a_second_wave_displaces_a_smaller_workspace_at_once(cuda):
+    """Otherwise the workspaces of a call's first, small waves leave it with one wave fewer."""
     with scratch_capped(5 * MIB):
-        sizes = []
-        for data in (large, SMALL):
-            wx.release_scratch()
-            check(data, cuda)
-            sizes.append(wx.scratch_size())
-        for_large, for_small = sizes
+        for_large, for_small = scratch_after(LARGE, cuda), scratch_after(SMALL, cuda)
         assert 2 * for_large <= 5 * MIB < 2 * for_large + for_small
-        check_batch([large] * 2, cuda)
-        assert wx.scratch_size() == for_large + for_small
-        check_batch([large] * 24, cuda)
+        check_batch([LARGE] * 2, cuda)
         assert wx.scratch_size() == 2 * for_large
+
+
+def test_a_second_wave_displaces_more_pinned_memory_only_if_it_has_long_been_idle(cuda):
+    """Otherwise a call that nearly fills the cap frees and allocates scratch each time."""
+    plain = wx.encode(picture(500, 600, 1), "tiff", device="cpu")
+    with scratch_capped(64 * MIB):
+        for_large, for_plain = scratch_after(LARGE, cuda), scratch_after(plain, cuda)
+        wx.set_scratch_limit(5 * MIB)
+        assert 2 * for_large <= 5 * MIB < 2 * for_large + for_plain
+        check_batch([LARGE] * 2, cuda)
+        assert wx.scratch_size() == for_large + for_plain
+        check_batch([LARGE] * 24, cuda)
+        assert wx.scratch_size() == 2 * for_large
+
+
+def test_a_workspace_that_has_long_been_too_large_makes_room_for_more_waves(cuda):
+    with scratch_capped(5 * MIB // 2):
+        for_large = scratch_after(LARGE, cuda)
+        check_batch([SMALL] * 40, cuda)
+        assert wx.scratch_size() == for_large
+        for _ in range(520):
+            wx.read(SMALL, device=cuda)
+        assert wx.scratch_size() == for_large, "no wave has had to wait"
+        check_batch([SMALL] * 40, cuda)
+        assert wx.scratch_size() < for_large
 
 
 def test_the_cpu_route_takes_no_scratch():
