@@ -96,7 +96,7 @@ void gpu_count_in_use(gpu_context *gpu, ptrdiff_t change)
     /* Moving the threshold in steps spares most results the call to the driver. */
     size_t kept = traits_pool_bytes(&gpu->traits), step = kept / 8;
     size_t steps = atomic_fetch_add(&gpu->bytes_in_use, (size_t)change) / step;
-    /* Threads may set it out of order, so each looks again. A failure costs only time. */
+    /* Threads may set it out of order, so each looks again. The next step mends a failure. */
     for (size_t now; (now = atomic_load(&gpu->bytes_in_use) / step) != steps; steps = now)
         cuda.pool_set(gpu->pool, CUDA_POOL_RELEASE_THRESHOLD, &(uint64_t){now * step + kept});
 }

@@ -98,12 +98,15 @@ static wpx_status allocate(gpu_context *gpu, size_t bytes, device_address *addre
 wpx_status gpu_allocate(gpu_context *gpu, size_t bytes, device_address *address, wpx_error *error)
 {
     size_t size = block_size(gpu, bytes);
-    *address = is_kept(gpu, bytes) ? take_spare(gpu, size) : 0;
-    if (!*address)
-        TRY(allocate(gpu, size, address, error));
-    ASAN_POISON_MEMORY_REGION((char *)*address + bytes, size - bytes);
+    /* The block is counted first, since allocating ends in a wait, which trims the pool. */
     gpu_count_in_use(gpu, (ptrdiff_t)size);
-    return WPX_OK;
+    *address = is_kept(gpu, bytes) ? take_spare(gpu, size) : 0;
+    wpx_status status = *address ? WPX_OK : allocate(gpu, size, address, error);
+    if (status == WPX_OK)
+        ASAN_POISON_MEMORY_REGION((char *)*address + bytes, size - bytes);
+    else
+        gpu_count_in_use(gpu, (ptrdiff_t)(0 - size));
+    return status;
 }
 
 /* Makes late_stream wait for the work on the legacy stream. */

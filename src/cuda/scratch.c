@@ -12,12 +12,13 @@
 /* A workspace that came back within this many returns, of all threads, is likely to be needed
  * again. Replacing it waits for the whole GPU and takes milliseconds more, and near the cap a
  * repeated call would do so each time. So it gives way only to a larger one that can do its work
- * too. Such replacements come to an end, as none of them is undone. */
+ * too. That one cannot be displaced by a smaller one in turn. */
 #define RECENT_RETURNS 16
 /* Large workspaces that other work has left can keep a call from having enough waves under the cap.
- * One is then freed once no wave has nearly filled it for this many returns. By that time the waves
- * have lost about as much time as replacing the workspaces takes. */
-#define OVERSIZED_RETURNS 512
+ * One is freed after this many loans that it was too large for and in which a wave found no room,
+ * unless a wave fills it in between. Those waves have by then lost about as much time as replacing
+ * it takes. */
+#define MOST_WASTEFUL_LOANS 64
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -26,7 +27,7 @@ static atomic_size_t chosen_limit;                      /* the caller's, or 0 */
 static atomic_size_t gpu_limit = LARGEST_DEFAULT_LIMIT; /* what suits the smallest GPU so far */
 static workspace *idle;                                 /* the most recently used first */
 static size_t returns;  /* how often a workspace has been returned */
-static size_t refusals; /* how often a caller has gone without one */
+static size_t refusals; /* how often there was no room for one more wave */
 
 /* Waiting callers are served in turn, so that small needs cannot starve a large one. */
 typedef struct waiter {
@@ -200,16 +201,16 @@ wpx_status scratch_acquire(gpu_context *gpu, scratch_need need, scratch_urgency 
     scratch_need size = rounded(need);
     bool room = !first_waiter && find_room(gpu, need, size, urgency != SCRATCH_ONE_MORE, space);
     wpx_status status = room || !wait ? WPX_OK : await_room(gpu, need, &size, space, error);
-    refusals += !room && !wait;
-    size_t returns_now = returns, refusals_now = refusals;
+    refusals += !room && urgency == SCRATCH_ONE_MORE;
+    size_t refusals_now = refusals;
     pthread_mutex_unlock(&lock);
     if (status != WPX_OK || !(room || wait))
         return status;
     status = *space ? WPX_OK : create(gpu, size, space, error);
     if (status == WPX_OK) {
         (*space)->refusals = refusals_now;
-        if (total(size) >= total((*space)->size) / 8 * 7)
-            (*space)->filled = returns_now;
+        /* An eighth too much costs about one of a call's eight waves. */
+        (*space)->oversized = total(size) < total((*space)->size) / 8 * 7;
     } else {
         pthread_mutex_lock(&lock);
         held -= total(size);
@@ -223,7 +224,9 @@ void scratch_return(workspace *space)
 {
     pthread_mutex_lock(&lock);
     space->returned = ++returns;
-    if (refusals != space->refusals && returns - space->filled > OVERSIZED_RETURNS) {
+    space->wasteful_loans =
+        space->oversized ? space->wasteful_loans + (refusals != space->refusals) : 0;
+    if (space->wasteful_loans >= MOST_WASTEFUL_LOANS) {
         held -= total(space->size);
         destroy(space);
     } else {

@@ -23,8 +23,9 @@ typedef struct workspace {
     device_address device;
     scratch_need size;
     size_t returned; /* its place in the order in which workspaces were returned */
-    size_t filled;   /* the number of returns when it was last lent for nearly all its size */
-    size_t refusals; /* how often callers had gone without a workspace when it was last lent */
+    bool oversized;  /* for the wave that it was last lent to */
+    size_t refusals; /* how often a wave had found no room when it was last lent */
+    size_t wasteful_loans;
     struct workspace *next;
 } workspace;
 
@@ -42,7 +43,8 @@ typedef enum scratch_urgency {
 wpx_status scratch_acquire(gpu_context *gpu, scratch_need need, scratch_urgency urgency,
                            workspace **space, wpx_error *error);
 
-/* Gives a workspace back. Its stream must be idle. */
+/* Gives a workspace back. Its stream must be idle. Near the cap this may free it, which waits for
+ * the whole GPU. */
 void scratch_return(workspace *space);
 
 /* Lowers the default cap to what suits a GPU with this much memory. */

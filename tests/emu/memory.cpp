@@ -21,6 +21,7 @@ struct allocation {
 auto &allocations = *new std::map<device_address, allocation>; /* NOLINT(cert-err58-cpp) */
 size_t bytes_in_use;
 uint64_t pool_threshold;
+long pinned_allocations;
 /* Where frees are queued. They happen by the next allocation, as in a pool. */
 auto &freeing_streams = *new std::vector<void *>; /* NOLINT(cert-err58-cpp) */
 
@@ -95,6 +96,12 @@ size_t wpx_emu_bytes_in_use()
     return bytes_in_use;
 }
 
+long wpx_emu_pinned_allocations()
+{
+    auto held = emu_lock();
+    return pinned_allocations;
+}
+
 uint64_t wpx_emu_pool_threshold()
 {
     auto held = emu_lock();
@@ -129,6 +136,7 @@ int cuMemHostAlloc(void **pointer, size_t bytes, unsigned /*flags*/)
     device_address address = 0;
     int result = allocate(&address, bytes, PINNED);
     *pointer = (void *)address;
+    pinned_allocations++;
     return result;
 }
 

@@ -27,6 +27,7 @@ WPX_API int cuStreamEndCapture(void *stream, void **graph);
 WPX_API void wpx_emu_fail_call(long n);
 WPX_API long wpx_emu_calls(void);
 WPX_API size_t wpx_emu_bytes_in_use(void);
+WPX_API long wpx_emu_pinned_allocations(void); /* so far */
 /* The pool's release threshold, which the stand-in only records. */
 WPX_API uint64_t wpx_emu_pool_threshold(void);
 /* How often a context was retained, and how many of those have not been released. */

@@ -106,13 +106,22 @@ def test_a_second_wave_displaces_more_pinned_memory_only_if_it_has_long_been_idl
 def test_a_workspace_that_has_long_been_too_large_makes_room_for_more_waves(cuda):
     with scratch_capped(5 * MIB // 2):
         for_large = scratch_after(LARGE, cuda)
-        check_batch([SMALL] * 40, cuda)
-        assert wx.scratch_size() == for_large
-        for _ in range(520):
+        for _ in range(100):
             wx.read(SMALL, device=cuda)
-        assert wx.scratch_size() == for_large, "no wave has had to wait"
-        check_batch([SMALL] * 40, cuda)
+        check_batch([SMALL] * 17, cuda)
+        assert wx.scratch_size() == for_large, "hardly a wave has had to wait"
+        for _ in range(70):
+            wx.read_batch([SMALL] * 17, device=cuda)
         assert wx.scratch_size() < for_large
+
+
+def test_workspaces_that_fit_stay_however_often_waves_wait(driver, cuda):
+    with scratch_capped(MIB):
+        assert 2 * scratch_after(SMALL, cuda) > MIB, "a second wave finds no room"
+        allocations = driver.wpx_emu_pinned_allocations()
+        for _ in range(70):
+            wx.read_batch([SMALL] * 17, device=cuda)
+        assert driver.wpx_emu_pinned_allocations() == allocations
 
 
 def test_the_cpu_route_takes_no_scratch():

@@ -15,8 +15,8 @@
  * that copy into one huge page would all wait for its fault. */
 #define SMALLEST_IN_HUGE_STEPS (16 * MIB)
 /* Files that come to this size together are written past the cache, which spares the cores fetching
- * the old contents of reused memory. That does not pay for fresh memory, nor for short pieces, each
- * of which ends in a fence. */
+ * the old contents of reused memory. That does not pay for a result in huge steps, nor for short
+ * pieces, each of which ends in a fence. */
 #define SMALLEST_PAST_CACHE (2 * MIB)
 #define SMALLEST_PIECE_PAST_CACHE (16 * KIB)
 

@@ -18,8 +18,8 @@ typedef struct deliver_hints {
     /* A download has brought the bytes. They are evicted from the CPU's caches after the copy,
      * since they would slow the next download to that memory. */
     bool downloaded;
-    bool
-        whole_files; /* each view was allocated for just these bytes, and so may be reused memory */
+    /* The views are final results, whose memory the allocator has probably recycled. */
+    bool whole_files;
 } deliver_hints;
 
 /* Shares the bytes at `data`, which `holder` has or else the host, out among the views. They are
