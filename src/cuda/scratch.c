@@ -78,6 +78,7 @@ static void destroy(workspace *space)
     free(space);
 }
 
+/* Whether the workspace is on this GPU, and large enough for the need. */
 static bool serves(const workspace *space, const gpu_context *gpu, scratch_need need)
 {
     return space->gpu == gpu && space->size.pinned >= need.pinned &&

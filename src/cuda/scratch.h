@@ -23,8 +23,9 @@ typedef struct workspace {
     device_address device;
     scratch_need size;
     size_t returned; /* its place in the order in which workspaces were returned */
-    bool oversized;  /* for the wave that it was last lent to */
+    bool oversized;  /* it is too large for the wave that it was last lent to */
     size_t refusals; /* how often a wave had found no room when it was last lent */
+    /* Since a wave last filled it: the loans during which another wave found no room. */
     size_t wasteful_loans;
     struct workspace *next;
 } workspace;
